@@ -1,0 +1,86 @@
+"""The messages of the fleet API, as both the crawler and the portal read them."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, Literal
+from uuid import UUID
+
+from msgspec import Meta, Struct
+
+from ucap.scopes import Scope
+from ucap.urls import MAX_URL_LENGTH
+
+MAX_BATCH_RECORDS = 10_000
+MAX_BATCH_BYTES = 16 * 1024 * 1024  # after decompression
+MAX_JOB_LENGTH = 200
+
+REQUEST_ID_PATTERN = r"\A[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}\Z"
+METHOD_PATTERN = r"\A[A-Za-z][A-Za-z_-]{0,31}\Z"
+
+Instant = Annotated[datetime, Meta(tz=True)]
+
+
+class AgentForm(StrEnum):
+    """How `Signature-Agent` is written."""
+
+    DICTIONARY = "dictionary"
+    STRING = "string"
+
+
+class RecordLine(Struct, omit_defaults=True, gc=False):
+    """One line of `POST /fleet/v1/records`."""
+
+    request_uuid: str
+    method: Annotated[str, Meta(pattern=METHOD_PATTERN)]
+    url: Annotated[str, Meta(max_length=MAX_URL_LENGTH)]
+    timestamp: Instant
+    source_ip: str | None = None
+    status: Annotated[int, Meta(ge=100, le=999)] | None = None
+    job: Annotated[str, Meta(max_length=MAX_JOB_LENGTH, pattern=r"\A[^\x00]*\Z")] | None = None
+
+
+class Rejection(Struct):
+    line: int
+    detail: str
+
+
+class IngestReply(Struct):
+    accepted: int
+    rejected: list[Rejection]
+
+
+class SyncRequest(Struct):
+    instance: UUID
+    cursor: str | None = None
+    # The time of the oldest record still in the spool: what is lost if this instance vanishes.
+    unshipped_since: Instant | None = None
+
+
+class Change(Struct, gc=False):
+    op: Literal["add", "remove"]
+    policy: int
+    scope: Scope
+
+
+class Identity(Struct):
+    """What an instance signs with."""
+
+    operator: str
+    signature_agent: AgentForm
+    # The 32-byte Ed25519 seed, in base64url without padding: a JWK's "d".
+    private_key: str
+
+    def __repr__(self) -> str:
+        return f"Identity(operator={self.operator!r})"
+
+
+class SyncReply(Struct):
+    cursor: str
+    reset: bool
+    changes: list[Change]
+    more: bool
+    lease_seconds: float
+    poll_after: float
+    now: Instant
+    # Comes with a lease, so it is null while `more` is true.
+    identity: Identity | None = None
