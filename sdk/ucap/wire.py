@@ -69,6 +69,8 @@ class Identity(Struct):
     signature_agent: AgentForm
     # The 32-byte Ed25519 seed, in base64url without padding: a JWK's "d".
     private_key: str
+    # Names the token's crawler class for good, so that a spool outlives the replacement of the token.
+    crawler_class: str | None = None
 
     def __repr__(self) -> str:
         return f"Identity(operator={self.operator!r})"

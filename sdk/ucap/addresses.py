@@ -1,0 +1,28 @@
+"""Which IP addresses belong to the public Internet."""
+
+from ipaddress import IPv4Address, IPv6Address, ip_network
+
+Address = IPv4Address | IPv6Address
+
+# Everything else in IPv6 is local, reserved, or an IPv4 address in disguise (mapped, NAT64).
+_GLOBAL_UNICAST_V6 = ip_network("2000::/3")
+# What `is_global` lets through, in some or all versions of Python.
+_NOT_PUBLIC = [
+    ip_network(network)
+    for network in (
+        "168.63.129.16/32",  # Azure's host agent
+        "192.0.0.0/24",  # protocol assignments
+        "192.88.99.0/24",  # 6to4 relays
+        "224.0.0.0/4",  # multicast
+        "2001::/23",  # protocol assignments, Teredo among them
+        "2002::/16",  # 6to4
+        "3fff::/20",  # documentation
+    )
+]
+
+
+def is_public(address: Address) -> bool:
+    """Whether this is a public unicast address."""
+    if address.version == 6 and address not in _GLOBAL_UNICAST_V6:
+        return False
+    return address.is_global and not any(address in network for network in _NOT_PUBLIC)

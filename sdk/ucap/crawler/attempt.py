@@ -1,0 +1,86 @@
+"""One transmission of one request."""
+
+import os
+import re
+from datetime import UTC, datetime
+from functools import lru_cache
+from ipaddress import ip_address
+
+from ucap.crawler.errors import NoLease
+from ucap.crawler.instance import Instance
+from ucap.urls import Target
+from ucap.wire import MAX_JOB_LENGTH, METHOD_PATTERN, RecordLine
+
+_METHOD = re.compile(METHOD_PATTERN)
+
+
+class Attempt:
+    """Send `headers` to exactly `url`, once, and then call `finish`. A retry or redirect needs a new one."""
+
+    __slots__ = ("_instance", "_permit", "_record", "headers", "request_uuid", "url")
+
+    def __init__(
+        self,
+        instance: Instance,
+        method: str,
+        url: str,
+        target: Target,
+        job: str | None,
+        source_ip: str | None,
+    ) -> None:
+        if not _METHOD.match(method):
+            raise ValueError(f"{method!r} is not an HTTP method.")
+        self.url = url
+        self.request_uuid = request_uuid = _random_uuid()
+        self._instance = instance
+        self._permit = permit = instance.lease.admit(target)
+        try:
+            self.headers = permit.signer.sign(method, url, request_uuid, int(permit.issued), permit.expires)
+            issued = datetime.fromtimestamp(permit.issued, UTC)
+            self._record = RecordLine(request_uuid, method, url, issued, source_ip, None, job)
+            instance.spool.add(self._record)
+        except BaseException:
+            instance.lease.finish(permit)
+            raise
+
+    def check(self) -> None:
+        """The final check, for a request that waited. Raises `Excluded`, `NoLease` or `StaleAttempt`."""
+        if self._instance.pid != os.getpid():
+            raise NoLease("This attempt belongs to the process that prepared it.")
+        self._instance.lease.recheck(self._permit)
+
+    def finish(self, status: int | None = None, *, source_ip: str | None = None) -> None:
+        """Record the response's status, or none if there was no response. Only the first call counts."""
+        if status is not None and not (isinstance(status, int) and 100 <= status <= 999):
+            raise ValueError(f"{status!r} is not an HTTP status.")
+        self._record.status = status and int(status)
+        self._record.source_ip = checked_address(source_ip) or self._record.source_ip
+        self._end(sent=True)
+
+    def cancel(self) -> None:
+        """Withdraw the record of a request that was certainly never sent."""
+        self._end(sent=False)
+
+    def _end(self, *, sent: bool) -> None:
+        if self._instance.pid == os.getpid():
+            self._instance.spool.settle(self._record, sent=sent)
+            self._instance.lease.finish(self._permit)
+
+
+# The portal would reject a record with a bad job or address, when its request has long been sent.
+def checked_job(job: str | None) -> str | None:
+    if job is not None and not (isinstance(job, str) and len(job) <= MAX_JOB_LENGTH and "\0" not in job):
+        raise ValueError(f"A job is text of at most {MAX_JOB_LENGTH} characters, without NUL.")
+    return job
+
+
+@lru_cache(maxsize=256)
+def checked_address(address: str | None) -> str | None:
+    return None if address is None else str(ip_address(address)).partition("%")[0]
+
+
+def _random_uuid() -> str:
+    """What `str(uuid4())` gives, in a third of the time."""
+    digits = os.urandom(16).hex()
+    variant = "89ab"[int(digits[16], 16) & 3]
+    return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-{variant}{digits[17:20]}-{digits[20:]}"

@@ -1,0 +1,122 @@
+"""The crawler's one entry point."""
+
+import os
+import ssl
+import threading
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from ucap.crawler.attempt import Attempt, checked_address, checked_job
+from ucap.crawler.errors import Excluded, NoLease, PortalError
+from ucap.crawler.instance import Instance
+from ucap.crawler.portal import Portal
+from ucap.signatures import WireURL
+from ucap.urls import MAX_URL_LENGTH, InvalidURL, parse_target
+
+MAX_SPOOL_BYTES = 1024**3  # about two million requests
+
+
+class Crawler:
+    """Checks, records and signs requests. Use it in a `with` block. Safe across threads and `fork`."""
+
+    def __init__(
+        self,
+        portal_url: str,
+        fleet_token: str,
+        *,
+        spool_dir: str | os.PathLike[str],
+        job: str | None = None,
+        source_ip: str | None = None,
+        ssl_context: ssl.SSLContext | None = None,
+        timeout: float = 10.0,
+        max_spool_bytes: int = MAX_SPOOL_BYTES,
+    ) -> None:
+        self._connect = partial(Portal, portal_url, fleet_token, ssl_context, timeout)
+        self._spool_dir = Path(spool_dir).expanduser().absolute()
+        self._max_spool_bytes = max_spool_bytes
+        self._job = checked_job(job)
+        self._source_ip = checked_address(source_ip)
+        self._instance: Instance | None = None
+        self._locks: dict[int, threading.Lock] = {}
+
+    def __enter__(self) -> Self:
+        """Take a lease, or raise `PortalError`."""
+        with self._process_lock():
+            if self._instance and self._instance.pid == os.getpid():
+                raise RuntimeError("This crawler is already running.")
+            self._instance = self._start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def allows(self, url: str) -> bool:
+        """Whether the URL may be requested now: it is not excluded, and the crawler holds a lease."""
+        try:
+            self.check(url)
+        except (Excluded, NoLease):
+            return False
+        return True
+
+    def check(self, url: str) -> None:
+        """Like `allows`, but says why not by raising `Excluded` or `NoLease`."""
+        self._running().lease.require(parse_target(url))
+
+    def prepare(
+        self,
+        method: str,
+        url: str,
+        *,
+        job: str | None = None,
+        source_ip: str | None = None,
+        verbatim: bool = False,
+    ) -> Attempt:
+        """Check, record and sign a request. Raises `Excluded`, `NoLease` or `SpoolError`.
+
+        The URL is respelled as a browser would send it. With `verbatim`, for a client that has already
+        encoded it, its path and query stay as they are.
+        """
+        target = parse_target(url)
+        wire_url = str(WireURL.parse(url)) if verbatim else target.url
+        if len(wire_url) > MAX_URL_LENGTH:
+            raise InvalidURL(f"Once encoded, the URL is longer than {MAX_URL_LENGTH} characters.")
+        job = self._job if job is None else checked_job(job)
+        source_ip = self._source_ip if source_ip is None else checked_address(source_ip)
+        return Attempt(self._running(), method.upper(), wire_url, target, job, source_ip)
+
+    def flush(self) -> bool:
+        """Ship the records of finished attempts now. False if some could not be shipped."""
+        return self._running().flush()
+
+    def close(self) -> None:
+        """Stop, ship what is left and give the lease back. A forked child calls this before it exits."""
+        with self._process_lock():
+            instance, self._instance = self._instance, None
+        if instance and instance.pid == os.getpid():
+            instance.close()
+
+    def _running(self) -> Instance:
+        instance = self._instance
+        if instance and instance.pid != os.getpid():
+            instance = self._start_in_child()
+        if instance is None:
+            raise NoLease("The crawler is not running. Use it in a `with` block.")
+        return instance
+
+    def _start_in_child(self) -> Instance | None:
+        """The parent's lease is not the child's: the parent may acknowledge a policy, or give it back."""
+        with self._process_lock():
+            if self._instance and self._instance.pid != os.getpid():
+                try:
+                    self._instance = self._start()
+                except PortalError as error:
+                    raise NoLease(f"This forked process holds no lease. {error}") from error
+            return self._instance
+
+    def _start(self) -> Instance:
+        return Instance(self._connect(), self._spool_dir, self._max_spool_bytes)
+
+    def _process_lock(self) -> threading.Lock:
+        """One for each process, since a lock that is held during a fork stays held in the child."""
+        return self._locks.setdefault(os.getpid(), threading.Lock())

@@ -1,0 +1,30 @@
+class CrawlerError(Exception):
+    """The request must not be sent, or the crawler cannot start."""
+
+
+class Excluded(CrawlerError):
+    """The site has excluded this URL."""
+
+
+class NoLease(CrawlerError):
+    """The crawler may have missed an exclusion, so it sends nothing until it hears from the portal."""
+
+
+class StaleAttempt(CrawlerError):
+    """The attempt has finished, or its signature has expired. Prepare another."""
+
+
+class SpoolError(CrawlerError):
+    """The request cannot be recorded: the spool is full or cannot be written."""
+
+
+class PortalError(CrawlerError):
+    """The portal could not be reached (`status` is None), or refused a call."""
+
+    def __init__(
+        self, message: str, status: int | None = None, code: str | None = None, retry_after: float = 0
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+        self.retry_after = retry_after

@@ -1,0 +1,69 @@
+"""One process's time as a member of the fleet: from taking a lease to giving it back."""
+
+import hashlib
+import logging
+import os
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from ucap.crawler.errors import PortalError
+from ucap.crawler.lease import Lease
+from ucap.crawler.portal import Portal
+from ucap.crawler.shipper import Shipper
+from ucap.crawler.spool import Spool
+from ucap.crawler.syncer import Syncer
+
+logger = logging.getLogger("ucap")
+
+
+class Instance:
+    def __init__(self, portal: Portal, spool_dir: Path, max_spool_bytes: int) -> None:
+        self.pid = os.getpid()
+        self.lease = Lease()
+        self._portal = portal
+        self._syncer = Syncer(portal, self.lease)
+        try:
+            self._syncer.acquire()
+            # A folder for each portal and class, so that records go only where they belong.
+            owner = f"{portal.url} {self.lease.identity.crawler_class or portal.token}"
+            self.spool = Spool(spool_dir / hashlib.sha256(owner.encode()).hexdigest()[:32], max_spool_bytes)
+        except BaseException as error:
+            # A portal that failed would only make the caller wait a second time.
+            if not isinstance(error, PortalError):
+                with suppress(PortalError):
+                    portal.release(self._syncer.instance, None)
+            portal.close()
+            raise
+        self._shipper = Shipper(portal, self.spool)
+        self._stop = threading.Event()
+        # Two threads, so that a slow batch never delays the lease.
+        self._threads = [
+            threading.Thread(
+                target=self._syncer.run,
+                args=(self._stop, self.spool.unshipped_since),
+                name="ucap-sync",
+                daemon=True,
+            ),
+            threading.Thread(target=self._shipper.run, args=(self._stop,), name="ucap-ship", daemon=True),
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    def flush(self) -> bool:
+        return self._shipper.flush(self._portal.timeout)
+
+    def close(self) -> None:
+        # First, because the portal stops waiting for this instance once it has the lease back.
+        self.lease.close()
+        self._stop.set()
+        self.spool.close()
+        try:
+            self.flush()
+            self._portal.release(self._syncer.instance, self.spool.unshipped_since())
+        except PortalError as error:
+            logger.warning("The lease was not given back, and will run out by itself. %s", error)
+        finally:
+            for thread in self._threads:
+                thread.join(0.5)  # One that is stuck in a call can change nothing any more.
+            self._portal.close()

@@ -1,0 +1,154 @@
+"""Records on disk, from before their requests leave until the portal has them."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from datetime import datetime
+from pathlib import Path
+
+import msgspec
+
+from ucap.crawler.clock import uptime
+from ucap.crawler.errors import SpoolError
+from ucap.crawler.segments import PATTERN, Segment, oldest_record_time
+from ucap.wire import RecordLine
+
+OUTCOME_WAIT = 10.0  # A record whose request takes longer is shipped without a status.
+# No line is under 150 bytes, so a segment stays below the portal's 10,000 records a batch.
+SEGMENT_BYTES = 1_400_000
+CARRIED_BYTES = 1_000_000  # About 4,000 requests at once. The rest of a new segment is room for more.
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Spool:
+    """One process's use of a folder that others may share. Thread-safe."""
+
+    def __init__(self, folder: Path, max_bytes: int) -> None:
+        self._folder = folder
+        self._max_bytes = max_bytes
+        self._lock = threading.Lock()
+        self._active: Segment | None = None
+        # The active segment's records that await an outcome: when each was added, and its line.
+        self._awaiting: dict[str, tuple[float, datetime, bytes]] = {}
+        self._has_outcomes = False
+        self._closed = False
+        self._ours: set[Path] = set()  # what this process wrote or tried to ship
+        try:
+            folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            folder.mkdir(mode=0o700, exist_ok=True)
+            folder.chmod(0o700)
+            self.measure()
+        except OSError as error:
+            raise SpoolError(f"The spool folder cannot be used: {error}.") from error
+
+    def add(self, record: RecordLine) -> None:
+        line = _line(record)
+        with self._lock:
+            if self._closed:
+                raise SpoolError("The spool is closed.")
+            if self._used + len(line) > self._max_bytes:
+                raise SpoolError(
+                    f"The spool in {self._folder} is full: the portal is not taking its records."
+                )
+            try:
+                if self._active and self._active.size >= SEGMENT_BYTES:
+                    self._seal()
+                self._write(line, record.timestamp)
+            except OSError as error:
+                raise SpoolError(f"The spool in {self._folder} cannot be written: {error}.") from error
+            self._awaiting[record.request_uuid] = (uptime(), record.timestamp, line)
+
+    def settle(self, record: RecordLine, *, sent: bool) -> None:
+        """Note an outcome, or withdraw the record of a request that was never sent."""
+        line = _line(record) if sent else _withdrawal(record.request_uuid)
+        # The record itself is safe on disk, and a response must not be lost over its status.
+        with self._lock, suppress(OSError):
+            if self._awaiting.pop(record.request_uuid, None):
+                self._write(line, record.timestamp)
+                self._has_outcomes = True
+
+    def seal(self) -> None:
+        """Make ready for shipping each record that has its outcome or has waited long enough."""
+        with self._lock:
+            first = next(iter(self._awaiting.values()), None)
+            if self._has_outcomes or (first and uptime() - first[0] >= OUTCOME_WAIT):
+                self._seal()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._abandon()
+
+    def claim_sealed(self) -> Iterator[Segment]:
+        """Each segment that no one holds, whoever wrote it, oldest first. The caller closes it."""
+        for path in sorted(self._folder.glob(PATTERN)):
+            if segment := Segment.claim(path):
+                with self._lock:
+                    self._ours.add(path)
+                yield segment
+
+    def measure(self) -> None:
+        """Count the folder again: shipping and other processes change it."""
+        used = 0
+        for path in self._folder.glob("*"):
+            with suppress(FileNotFoundError):
+                used += path.stat().st_size
+        self._used = used
+
+    def unshipped(self) -> set[Path]:
+        with self._lock:
+            ours = list(self._ours)
+        gone = [path for path in ours if not path.exists()]
+        with self._lock:
+            self._ours.difference_update(gone)
+            return set(self._ours)
+
+    def sealed_unshipped(self) -> set[Path]:
+        active = self._active
+        return self.unshipped() - {active.path} if active else self.unshipped()
+
+    def unshipped_since(self) -> datetime | None:
+        return min(map(oldest_record_time, self.unshipped()), default=None)
+
+    def _write(self, lines: bytes, oldest: datetime) -> None:
+        if self._active is None:
+            self._active = Segment.create(self._folder, oldest)
+            self._ours.add(self._active.path)
+        self._used += len(lines)
+        try:
+            self._active.write(lines)
+        except OSError:
+            self._abandon()  # Its last line may be torn, and so must stay the last.
+            raise
+
+    def _seal(self) -> None:
+        """Close the active segment. Records that may yet get an outcome move to a new one."""
+        carried, room, cutoff = {}, CARRIED_BYTES, uptime() - OUTCOME_WAIT
+        for request_id, entry in reversed(self._awaiting.items()):
+            if entry[0] <= cutoff or (room := room - len(entry[2])) < 0:
+                break
+            carried[request_id] = entry
+        old, self._active, self._awaiting, self._has_outcomes = self._active, None, {}, False
+        if old is None:
+            return
+        with closing(old):
+            if carried:
+                # Copied first: a crash in between ships them twice, which the portal stores once.
+                _, times, lines = zip(*reversed(carried.values()), strict=True)
+                self._write(b"".join(lines), min(times))
+                self._awaiting = dict(reversed(carried.items()))
+                old.write(b"".join(map(_withdrawal, carried)))
+
+    def _abandon(self) -> None:
+        if self._active:
+            self._active.close()
+        self._active, self._awaiting, self._has_outcomes = None, {}, False
+
+
+def _line(record: RecordLine) -> bytes:
+    return b"%b %b\n" % (record.request_uuid.encode(), _encode(record))
+
+
+def _withdrawal(request_id: str) -> bytes:
+    return f"{request_id}\n".encode()

@@ -1,0 +1,76 @@
+"""Keeps a lease alive by syncing with the portal."""
+
+import threading
+import time
+from collections.abc import Callable
+from datetime import datetime
+from uuid import uuid4
+
+from ucap.crawler.errors import PortalError
+from ucap.crawler.lease import Lease
+from ucap.crawler.portal import Portal
+from ucap.crawler.retries import FIRST_WAIT, Retries
+from ucap.wire import SyncRequest
+
+_TICK = 0.02  # the shortest wait between syncs with nothing to say
+
+
+class Syncer:
+    def __init__(self, portal: Portal, lease: Lease) -> None:
+        self.instance = uuid4()
+        self._portal = portal
+        self._lease = lease
+        self._wait = 0.0
+
+    def acquire(self) -> None:
+        """Sync until there is a lease. Only a portal that is busy, or has more to send, is waited for."""
+        deadline = time.monotonic() + self._portal.timeout
+        while True:
+            try:
+                if self._sync(None):
+                    deadline = time.monotonic() + self._portal.timeout
+                    continue
+                if self._lease.remaining():
+                    return
+                raise PortalError(
+                    f"The portal at {self._portal.url} granted no lease.", retry_after=FIRST_WAIT
+                )
+            except PortalError as error:
+                if not error.retry_after or time.monotonic() + error.retry_after > deadline:
+                    raise
+                time.sleep(error.retry_after)
+
+    def run(self, stop: threading.Event, unshipped_since: Callable[[], datetime | None]) -> None:
+        retries = Retries("renew the lease")
+        self._rest(stop)
+        while not stop.is_set():
+            try:
+                more = self._sync(unshipped_since())
+            except Exception as error:
+                if stop.is_set():
+                    return
+                self._lease.trouble = str(error)
+                if isinstance(error, PortalError) and error.code == "instance_released":
+                    self._lease.close()  # The portal no longer waits for this instance.
+                    return
+                stop.wait(retries.failed(error, longest=max(1, self._lease.remaining() / 3)))
+            else:
+                self._lease.trouble = ""
+                retries.succeeded()
+                if not more or self._lease.owes_acknowledgement():
+                    self._rest(stop)
+
+    def _sync(self, unshipped_since: datetime | None) -> bool:
+        """Whether the portal has more to send."""
+        question = self._lease.ask()
+        reply = self._portal.sync(SyncRequest(self.instance, question.cursor, unshipped_since))
+        self._lease.apply(question, reply)
+        self._wait = max(_TICK, min(reply.poll_after, self._lease.remaining() / 3 or 1))
+        return reply.more
+
+    def _rest(self, stop: threading.Event) -> None:
+        """Wait for the next sync, or until there is something to acknowledge."""
+        end = time.monotonic() + self._wait
+        while not self._lease.can_acknowledge() and (left := end - time.monotonic()) > 0:
+            if stop.wait(min(left, _TICK) if self._lease.owes_acknowledgement() else left):
+                return

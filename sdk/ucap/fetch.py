@@ -1,0 +1,159 @@
+"""The guarded fetcher: the one way to request a URL that a stranger chose."""
+
+import ssl
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from enum import StrEnum
+from functools import cache, partial
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
+from typing import NamedTuple
+
+import httpcore
+import httpx
+
+from ucap.addresses import Address, is_public
+from ucap.deadline import Deadline, DeadlineStream
+from ucap.resolver import find_addresses
+from ucap.urls import InvalidURL, parse_target
+
+MAX_ADDRESSES = 4  # Each one tried gets a share of the time.
+
+Network = str | IPv4Network | IPv6Network
+Resolve = Callable[[str, float], Sequence[str]]
+"""`(host, timeout)` to addresses: none for an unknown name, `OSError` for a lookup that failed."""
+Connect = Callable[[str, int, float], httpcore.NetworkStream]
+"""`(address, port, timeout)` to an open TCP stream."""
+
+
+class FetchFailure(StrEnum):
+    INVALID_URL = "invalid_url"
+    NO_SUCH_NAME = "no_such_name"
+    LOOKUP_FAILED = "lookup_failed"
+    REFUSED_ADDRESS = "refused_address"
+    TIMEOUT = "timeout"
+    BAD_CERTIFICATE = "bad_certificate"
+    CONNECTION_FAILED = "connection_failed"
+    TOO_LARGE = "too_large"
+
+
+class FetchError(Exception):
+    """The message may be shown to whoever chose the URL: it names no address that was looked up."""
+
+    def __init__(self, reason: FetchFailure, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class Fetched(NamedTuple):
+    status: int
+    headers: httpx.Headers
+    body: bytes
+
+
+class Fetcher:
+    """Requests HTTPS URLs at public addresses. It follows no redirect and uses no proxy. Thread-safe."""
+
+    def __init__(
+        self,
+        *,
+        nameservers: Sequence[tuple[str, int]] = (),
+        trusted_networks: Iterable[Network] = (),
+        ssl_context: ssl.SSLContext | None = None,
+        resolve: Resolve | None = None,
+        connect: Connect | None = None,
+    ) -> None:
+        self._trusted = [ip_network(network) for network in trusted_networks]
+        self._ssl_context = ssl_context
+        self._resolve = resolve or partial(find_addresses, nameservers)
+        self._connect = connect or httpcore.SyncBackend().connect_tcp
+
+    def fetch(
+        self,
+        url: str,
+        *,
+        method: str = "GET",
+        headers: Mapping[str, str] | None = None,
+        body: bytes | None = None,
+        timeout: float = 10.0,
+        max_bytes: int = 64 * 1024,
+    ) -> Fetched:
+        """The response, whatever its status. `timeout` covers everything from the lookup to the last byte."""
+        address = _parse(url)
+        host, port = address.host.decode().strip("[]"), address.port or 443
+        fields = httpx.Headers({"Host": "", "User-Agent": "ucap", "Accept-Encoding": "identity"})
+        fields.update(headers)
+        fields["Host"] = address.host.decode() + (f":{port}" if address.port else "")
+        deadline = Deadline(timeout)
+        with _explained(host, timeout), closing(self._dial(host, port, deadline)) as stream:
+            stream.start_tls(self._ssl_context or _default_ssl_context(), host.rstrip("."))
+            connection = httpcore.HTTP11Connection(address.origin, stream)
+            with connection.stream(method, address, headers=fields.raw, content=body) as response:
+                received = bytearray()
+                for chunk in response.iter_stream():
+                    received += chunk
+                    if len(received) > max_bytes:
+                        raise FetchError(FetchFailure.TOO_LARGE, f"{host} sent more than {max_bytes} bytes.")
+                return Fetched(response.status, httpx.Headers(response.headers), bytes(received))
+
+    def _dial(self, host: str, port: int, deadline: Deadline) -> DeadlineStream:
+        permitted = [str(address) for address in self._addresses(host, deadline) if self._permits(address)]
+        if not permitted:
+            raise FetchError(FetchFailure.REFUSED_ADDRESS, f"{host} is not at a public address.")
+        *first, last = permitted[:MAX_ADDRESSES]
+        for tried, address in enumerate(first):
+            share = deadline.remaining() / (len(first) + 1 - tried)
+            try:
+                return DeadlineStream(self._connect(address, port, share), deadline)
+            except (httpcore.ConnectError, httpcore.ConnectTimeout):
+                continue
+        return DeadlineStream(self._connect(last, port, deadline.remaining()), deadline)
+
+    def _addresses(self, host: str, deadline: Deadline) -> list[Address]:
+        try:
+            return [ip_address(host)]
+        except ValueError:
+            pass
+        try:
+            found = self._resolve(host, deadline.remaining())
+        except TimeoutError:
+            raise
+        except OSError as error:
+            raise FetchError(FetchFailure.LOOKUP_FAILED, f"The DNS lookup of {host} failed.") from error
+        if not found:
+            raise FetchError(FetchFailure.NO_SUCH_NAME, f"{host} has no address in the DNS.")
+        return [ip_address(address) for address in found]
+
+    def _permits(self, address: Address) -> bool:
+        return is_public(address) or any(address in network for network in self._trusted)
+
+
+def _parse(url: str) -> httpcore.URL:
+    try:
+        target = parse_target(url)
+    except InvalidURL as error:
+        raise FetchError(FetchFailure.INVALID_URL, str(error)) from None
+    if not target.url.startswith("https://"):
+        raise FetchError(FetchFailure.INVALID_URL, "The URL must start with https://.")
+    port = target.origin.removeprefix(f"https://{target.host}").lstrip(":")
+    return httpcore.URL(
+        scheme="https", host=target.host, port=int(port) if port else None, target=target.request_target
+    )
+
+
+@cache
+def _default_ssl_context() -> ssl.SSLContext:
+    return httpcore.default_ssl_context()
+
+
+@contextmanager
+def _explained(host: str, timeout: float) -> Iterator[None]:
+    try:
+        yield
+    except (TimeoutError, httpcore.TimeoutException) as error:
+        raise FetchError(FetchFailure.TIMEOUT, f"{host} did not answer within {timeout:g} s.") from error
+    except (OSError, httpcore.NetworkError, httpcore.RemoteProtocolError) as error:
+        if isinstance(cause := error.__cause__, ssl.SSLCertVerificationError):
+            message = f"The certificate of {host} was refused: {cause.verify_message.rstrip('.')}."
+            raise FetchError(FetchFailure.BAD_CERTIFICATE, message) from error
+        message = f"The connection to {host} failed, or it did not answer in HTTPS."
+        raise FetchError(FetchFailure.CONNECTION_FAILED, message) from error

@@ -1,0 +1,1 @@
+"""What a website runs: the verification of signed requests."""

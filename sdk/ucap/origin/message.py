@@ -1,0 +1,89 @@
+"""A received request, and the values of its RFC 9421 components."""
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+import http_sf
+
+from ucap.origin.results import Reason, Refusal
+from ucap.signatures import WireURL
+from ucap.urls import InvalidURL
+
+MAX_FIELD_LENGTH = 8192  # what common servers allow a header, and twenty times a real signature
+
+Headers = Mapping[str, str] | Iterable[tuple[str, str]] | Iterable[tuple[bytes, bytes]]
+
+_FIELD_VALUE = re.compile(r"[\t -~]*")
+
+
+class Message:
+    def __init__(self, method: str, url: str, headers: Headers) -> None:
+        self._method = method
+        self._raw_url = url
+        self._lines: dict[str, list[str]] = {}
+        self._parsed: dict[tuple[str, str], Any] = {}
+        # Not every framework's headers are a Mapping, but all that resemble one have `items`.
+        for name, value in headers.items() if hasattr(headers, "items") else headers:
+            self._lines.setdefault(_text(name).lower(), []).append(_text(value).strip(" \t"))
+
+    def field(self, name: str) -> str | None:
+        lines = self._lines.get(name)
+        return ", ".join(lines) if lines else None
+
+    def structured(self, name: str, kind: str, failure: Reason) -> Any:
+        """A field parsed as a structured `dictionary` or `item`."""
+        if (name, kind) not in self._parsed:
+            if (value := self.field(name)) is None:
+                raise Refusal(failure, f"The request has no {name!r} field.")
+            if len(value) > MAX_FIELD_LENGTH:
+                raise Refusal(failure, f"The {name!r} field is longer than {MAX_FIELD_LENGTH} characters.")
+            try:
+                self._parsed[name, kind] = http_sf.parse(value.encode("ascii"), tltype=kind)
+            except ValueError:
+                raise Refusal(failure, f"The {name!r} field is not a structured {kind}.") from None
+        return self._parsed[name, kind]
+
+    def component(self, name: str, parameters: Mapping[str, Any]) -> str:
+        if name.startswith("@") and not parameters:
+            value = self._derived(name)
+        elif not parameters:
+            value = self.field(name)
+        elif parameters.keys() == {"key"} and isinstance(parameters["key"], str):
+            member = self.structured(name, "dictionary", Reason.BAD_COMPONENT).get(parameters["key"])
+            value = member and http_sf.ser([member])
+        else:
+            raise Refusal(Reason.UNSUPPORTED, f"The parameters of the component {name!r} are not supported.")
+        if value is None or not _FIELD_VALUE.fullmatch(value):
+            raise Refusal(Reason.BAD_COMPONENT, f"The covered {name!r} is missing, or is not plain ASCII.")
+        return value
+
+    @cached_property
+    def _url(self) -> WireURL:
+        try:
+            return WireURL.parse(self._raw_url)
+        except InvalidURL as error:
+            raise Refusal(Reason.MALFORMED_URL, str(error)) from None
+
+    def _derived(self, name: str) -> str | None:
+        match name:
+            case "@method":
+                return self._method
+            case "@authority":
+                return self._url.authority
+            case "@target-uri":
+                return str(self._url)
+            case "@scheme":
+                return self._url.scheme
+            case "@request-target":
+                return self._url.request_target
+            case "@path":
+                return self._url.request_target.partition("?")[0]
+            case "@query":
+                return "?" + self._url.request_target.partition("?")[2]
+        return None
+
+
+def _text(value: str | bytes) -> str:
+    return value.decode("latin-1") if isinstance(value, bytes) else value
