@@ -64,8 +64,8 @@ class Fetcher:
     ) -> None:
         self._trusted = [ip_network(network) for network in trusted_networks]
         self._ssl_context = ssl_context
-        self._resolve = resolve or partial(find_addresses, nameservers)
-        self._connect = connect or httpcore.SyncBackend().connect_tcp
+        self._resolve = partial(find_addresses, nameservers) if resolve is None else resolve
+        self._connect = httpcore.SyncBackend().connect_tcp if connect is None else connect
 
     def fetch(
         self,

@@ -18,7 +18,7 @@ from ucap.urls import InvalidURL
 class Transport(httpx.BaseTransport):
     def __init__(self, crawler: Crawler, transport: httpx.BaseTransport | None = None) -> None:
         self._crawler = crawler
-        self._inner = transport or httpx.HTTPTransport()
+        self._inner = httpx.HTTPTransport() if transport is None else transport
         self._route = _Route()
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
@@ -38,7 +38,7 @@ class Transport(httpx.BaseTransport):
 class AsyncTransport(httpx.AsyncBaseTransport):
     def __init__(self, crawler: Crawler, transport: httpx.AsyncBaseTransport | None = None) -> None:
         self._crawler = crawler
-        self._inner = transport or httpx.AsyncHTTPTransport()
+        self._inner = httpx.AsyncHTTPTransport() if transport is None else transport
         self._route = _Route()
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:

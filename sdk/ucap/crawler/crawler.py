@@ -77,8 +77,10 @@ class Crawler:
         The URL is respelled as a browser would send it. With `verbatim`, for a client that has already
         encoded it, its path and query stay as they are.
         """
-        target = parse_target(url)
-        wire_url = str(WireURL.parse(url)) if verbatim else target.url
+        if verbatim:
+            target = parse_target(wire_url := str(WireURL.parse(url)))
+        else:
+            wire_url = (target := parse_target(url)).url
         if len(wire_url) > MAX_URL_LENGTH:
             raise InvalidURL(f"Once encoded, the URL is longer than {MAX_URL_LENGTH} characters.")
         job = self._job if job is None else checked_job(job)
