@@ -1,0 +1,153 @@
+from typing import Any
+from uuid import UUID
+
+import msgspec
+from django.conf import settings
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apps.cases import access, actions
+from apps.cases.models import Case, HistoryEntry, ReportType
+from apps.cases.states import Status
+from apps.core import fields
+from apps.core.openapi import problem
+from apps.core.pagination import PageQuery, page_of, paginate
+from apps.tenants.access import SiteEndpoint
+from apps.tenants.fields import Origin
+from apps.tenants.models import Permission
+from ucap.urls import Target
+
+MAX_REQUEST_IDS = 100
+# Several pages of prose.
+MAX_MESSAGE_LENGTH = 10_000
+# A firewall event for each request that a report may cite.
+MAX_EVIDENCE_ITEMS = 100
+MAX_EVIDENCE_BYTES = 64 * 1024
+
+
+class NewReportSerializer(serializers.Serializer[None]):
+    type = fields.Choice(ReportType.values)
+    request_uuids = serializers.ListField(child=fields.Id(), max_length=MAX_REQUEST_IDS, default=list)
+    report_message = serializers.CharField(max_length=MAX_MESSAGE_LENGTH, allow_blank=True, default="")
+    evidence = serializers.ListField(
+        child=serializers.DictField(), max_length=MAX_EVIDENCE_ITEMS, default=list
+    )
+    origin = Origin(required=False)
+    since = fields.Time(required=False)
+    until = fields.Time(required=False)
+
+    def validate_origin(self, target: Target) -> str:
+        return target.origin
+
+    def validate_evidence(self, evidence: list[Any]) -> list[Any]:
+        if len(msgspec.json.encode(evidence)) > MAX_EVIDENCE_BYTES:
+            raise serializers.ValidationError(f"Evidence is at most {MAX_EVIDENCE_BYTES} bytes of JSON.")
+        return evidence
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if not attrs["request_uuids"] and not attrs.keys() >= {"origin", "since", "until"}:
+            raise serializers.ValidationError(
+                {"request_uuids": "Give request ids, or origin, since and until."}
+            )
+        if attrs.keys() >= {"since", "until"} and attrs["since"] > attrs["until"]:
+            raise serializers.ValidationError({"until": "This is earlier than since."})
+        return attrs
+
+
+class ReportQuery(PageQuery):
+    status = fields.Choice(Status.values, required=False)
+
+
+class ReportSerializer(serializers.Serializer[Case]):
+    """Holds only what the reporter wrote, and what staff wrote for it."""
+
+    report_uuid = serializers.UUIDField(source="uuid")
+    status = serializers.ChoiceField(Status.choices)
+    created_at = serializers.DateTimeField()
+    updated_at = serializers.DateTimeField()
+    request_count = serializers.SerializerMethodField()
+    message = serializers.CharField()
+    type = serializers.ChoiceField(ReportType.choices)
+    request_uuids = serializers.ListField(child=serializers.UUIDField())
+    report_message = serializers.CharField(allow_blank=True)
+    evidence = serializers.ListField(child=serializers.DictField())
+    origin = serializers.SerializerMethodField()
+    since = serializers.DateTimeField(allow_null=True)
+    until = serializers.DateTimeField(allow_null=True)
+
+    def get_request_count(self, case: Case) -> int:
+        return len(case.request_uuids)
+
+    def get_origin(self, case: Case) -> str | None:
+        return case.origin or None
+
+
+class HistoryEntrySerializer(serializers.Serializer[Any]):
+    event_uuid = serializers.UUIDField(source="uuid")
+    event = serializers.ChoiceField(HistoryEntry.Kind.choices)
+    status = serializers.ChoiceField(Status.choices)
+    message = serializers.CharField()
+    created_at = serializers.DateTimeField()
+
+
+class NewMessageSerializer(serializers.Serializer[None]):
+    message = serializers.CharField(max_length=MAX_MESSAGE_LENGTH)
+
+
+class ReportEndpoint(SiteEndpoint):
+    permission = Permission.WRITE_REPORTS
+
+
+class ReportList(ReportEndpoint):
+    @extend_schema(
+        operation_id="abuse_reports_list", parameters=[ReportQuery], responses=page_of(ReportSerializer)
+    )
+    def get(self, request: Request) -> Response:
+        """List your reports, newest first."""
+        query = self.validated(ReportQuery)
+        cases = access.visible_cases(self.caller)
+        if "status" in query:
+            cases = cases.filter(status=query["status"])
+        return paginate(request, cases, query, ReportSerializer)
+
+    @extend_schema(request=NewReportSerializer, responses={201: ReportSerializer, **problem(410)})
+    def post(self, request: Request) -> Response:
+        """Report requests by id or, if you have no ids, by origin and time."""
+        case = actions.open_case(self.caller, **self.validated(NewReportSerializer))
+        return Response(ReportSerializer(case).data, 201, headers={"Location": _location(case)})
+
+
+class ReportDetail(ReportEndpoint):
+    @extend_schema(responses=ReportSerializer)
+    def get(self, request: Request, report_uuid: UUID) -> Response:
+        """Show a report's status."""
+        return Response(ReportSerializer(access.access_case(self.caller, report_uuid)).data)
+
+
+class History(ReportEndpoint):
+    @extend_schema(parameters=[PageQuery], responses=page_of(HistoryEntrySerializer))
+    def get(self, request: Request, report_uuid: UUID) -> Response:
+        """List what has happened to a report, oldest first."""
+        history = access.access_case(self.caller, report_uuid).history.all()
+        return paginate(
+            request, history, self.validated(PageQuery), HistoryEntrySerializer, oldest_first=True
+        )
+
+
+class Messages(ReportEndpoint):
+    @extend_schema(request=NewMessageSerializer, responses={201: HistoryEntrySerializer})
+    def post(self, request: Request, report_uuid: UUID) -> Response:
+        """Write to the staff about a report."""
+        case = access.access_case(self.caller, report_uuid)
+        entry = actions.add_reporter_message(
+            self.caller.actor, case, self.validated(NewMessageSerializer)["message"]
+        )
+        return Response(
+            HistoryEntrySerializer(entry).data, 201, headers={"Location": f"{_location(case)}/history"}
+        )
+
+
+def _location(case: Case) -> str:
+    return f"{settings.UCAP_BASE_URL}/ucap/v1/abuse-reports/{case.uuid}"

@@ -1,0 +1,33 @@
+"""The life of a case. Only staff move one: no report, and no number of them, does anything by itself."""
+
+from django.db import models
+
+
+class Status(models.TextChoices):
+    RECEIVED = "received"
+    TRIAGING = "triaging"
+    INVESTIGATING = "investigating"
+    RESOLVED = "resolved"
+    CLOSED_NO_FINDING = "closed_no_finding"
+    INSUFFICIENT_EVIDENCE = "insufficient_evidence"
+
+
+_CLOSED = (Status.RESOLVED, Status.CLOSED_NO_FINDING, Status.INSUFFICIENT_EVIDENCE)
+
+TRANSITIONS: dict[str, tuple[Status, ...]] = {
+    Status.RECEIVED: (Status.TRIAGING, Status.INVESTIGATING, *_CLOSED),
+    Status.TRIAGING: (Status.INVESTIGATING, *_CLOSED),
+    Status.INVESTIGATING: _CLOSED,
+    # To change an outcome, staff reopen the case.
+    **dict.fromkeys(_CLOSED, (Status.INVESTIGATING,)),
+}
+
+# What the reporter reads when staff write nothing.
+STANDARD_MESSAGES: dict[str, str] = {
+    Status.RECEIVED: "We have received your report.",
+    Status.TRIAGING: "We are assessing your report.",
+    Status.INVESTIGATING: "We are investigating.",
+    Status.RESOLVED: "We have dealt with this.",
+    Status.CLOSED_NO_FINDING: "We investigated, and found nothing to act on.",
+    Status.INSUFFICIENT_EVIDENCE: "We need more evidence. You can add a message to this case.",
+}

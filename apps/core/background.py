@@ -1,0 +1,64 @@
+"""Background work. The database is the truth: a task only hastens what a periodic job would do anyway."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from celery import Task, shared_task
+from django.db import transaction
+from django.utils.module_loading import autodiscover_modules
+from kombu.exceptions import OperationalError as BrokerError
+
+from apps.core import database
+
+logger = logging.getLogger(__name__)
+
+
+class Job:
+    """Periodic work that never overlaps with itself, however many workers there are."""
+
+    def __init__(self, work: Callable[[], None], every: float) -> None:
+        self.name = f"{work.__module__}.{work.__name__}"
+        self.every = every
+        self.work = work
+
+        def run_unless_running() -> None:
+            self(wait=False)
+
+        self.task: Task[[], None] = shared_task(name=self.name)(run_unless_running)
+
+    def __call__(self, *, wait: bool = True) -> None:
+        with database.lock(self.name, wait=wait) as won:
+            if won:
+                self.work()
+
+    def hasten(self) -> None:
+        enqueue(self.task)
+
+
+_jobs: list[Job] = []
+
+
+def periodic(*, seconds: float) -> Callable[[Callable[[], None]], Job]:
+    def register(work: Callable[[], None]) -> Job:
+        _jobs.append(Job(work, seconds))
+        return _jobs[-1]
+
+    return register
+
+
+def periodic_jobs() -> list[Job]:
+    autodiscover_modules("tasks")
+    return _jobs
+
+
+def enqueue(task: "Task[Any, None]", *arguments: str) -> None:
+    """Queue a task once the current transaction commits."""
+
+    def send() -> None:
+        try:
+            task.delay(*arguments)
+        except BrokerError as error:
+            logger.warning("Could not queue %s, so it waits for the next sweep: %s", task.name, error)
+
+    transaction.on_commit(send, robust=True)

@@ -1,0 +1,62 @@
+"""Serializer fields that take values as people type them."""
+
+import re
+from datetime import datetime
+from ipaddress import IPv6Address, ip_address
+from typing import Any
+
+from rest_framework import ISO_8601, serializers
+
+
+class Choice(serializers.ChoiceField):
+    def to_internal_value(self, data: Any) -> Any:
+        word = data.strip().lower() if isinstance(data, str) else None
+        if word not in self.choices:
+            raise serializers.ValidationError(f"Use one of: {', '.join(self.choices)}.")
+        return word
+
+
+class Id(serializers.UUIDField):
+    def to_internal_value(self, data: Any) -> Any:
+        if not isinstance(data, str):
+            self.fail("invalid")
+        return super().to_internal_value(data.strip())
+
+
+class Time(serializers.DateTimeField):
+    """RFC 3339. A date alone, or a time without a zone, is taken as UTC."""
+
+    default_error_messages = {"invalid": "Give an RFC 3339 time, such as 2026-10-09T05:24:56Z."}
+    input_formats = [ISO_8601]
+
+    def to_internal_value(self, value: Any) -> datetime:
+        if not isinstance(value, str):
+            self.fail("invalid")
+        # An unescaped "+" in a query string arrives as a space.
+        moment = super().to_internal_value(
+            re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", value.strip().upper())
+        )
+        if not is_plausible(moment):
+            self.fail("invalid")
+        return moment
+
+
+class Address(serializers.CharField):
+    def to_internal_value(self, data: Any) -> str:
+        try:
+            return canonical_address(super().to_internal_value(data))
+        except ValueError:
+            raise serializers.ValidationError("Give an IPv4 or IPv6 address.") from None
+
+
+def is_plausible(moment: datetime) -> bool:
+    """Keeps date arithmetic far from overflow."""
+    return 1970 <= moment.year < 3000
+
+
+def canonical_address(text: str) -> str:
+    address = ip_address(text.strip())
+    if isinstance(address, IPv6Address):
+        # Going through the number drops a zone such as "%eth0".
+        address = address.ipv4_mapped or IPv6Address(int(address))
+    return str(address)

@@ -1,0 +1,25 @@
+"""Keyed hashes of guessable values, such as URLs and codes."""
+
+import hashlib
+import secrets
+from functools import cache
+from typing import Any
+
+from apps.core.models import HashKey
+
+DIGEST_BYTES = 16
+
+
+def keyed_hash(purpose: str, data: bytes) -> bytes:
+    """`purpose`, of at most 16 characters, keeps one use's hashes from standing in for another's."""
+    return hashlib.blake2b(data, key=hash_key(), person=purpose.encode(), digest_size=DIGEST_BYTES).digest()
+
+
+@cache
+def hash_key() -> bytes:
+    return HashKey.objects.get().value
+
+
+def create_key(**signal: Any) -> None:
+    if not HashKey.objects.exists():
+        HashKey.objects.create(pk=1, value=secrets.token_bytes(32))

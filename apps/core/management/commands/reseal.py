@@ -1,0 +1,11 @@
+from typing import Any
+
+from apps.core.sealing import reseal_everything
+from apps.core.startup import PortalCommand
+
+
+class Command(PortalCommand):
+    help = "Encrypt stored secrets under the current UCAP_SECRET_KEY, so that older keys can be dropped."
+
+    def handle(self, **options: Any) -> None:
+        self.stdout.write(f"Resealed {reseal_everything()} values. UCAP_OLD_SECRET_KEYS is no longer needed.")

@@ -1,0 +1,55 @@
+from uuid import uuid4
+
+from django.db import models
+from django.utils import timezone
+
+from apps.core.sealing import SealedField
+
+
+class AppendOnly(models.Model):
+    """The database refuses to update or delete these rows: see `append_only.py`."""
+
+    class Meta:
+        abstract = True
+
+
+class ChangePermit(models.Model):
+    pass
+
+
+class HashKey(models.Model):
+    """Stored, not derived, because hashes cannot be recomputed when the secret key is rotated."""
+
+    value = SealedField()
+
+
+class AuditEntry(AppendOnly):
+    """Has no foreign keys, so that an entry outlives its actor and its subject."""
+
+    at = models.DateTimeField(default=timezone.now, db_index=True)
+    event = models.CharField(max_length=40)
+    actor = models.CharField(max_length=80)
+    tenant = models.UUIDField(null=True)
+    address = models.GenericIPAddressField(null=True)
+    subject = models.TextField()
+    detail = models.JSONField(default=dict)
+
+
+class IdempotencyKey(models.Model):
+    # A hash of the caller and its key: for an anonymous caller, the key is enough to replay a secret.
+    key_hash = models.CharField(max_length=64, primary_key=True)
+    request_hash = models.CharField(max_length=32)
+    reply = SealedField(null=True)
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+
+class Mail(models.Model):
+    """A message in the outbox. It is deleted once sent."""
+
+    uuid = models.UUIDField(default=uuid4)
+    recipient = models.EmailField()
+    subject = models.TextField()
+    body = SealedField()
+    created_at = models.DateTimeField(default=timezone.now)
+    attempts = models.PositiveIntegerField(default=0)
+    due_at = models.DateTimeField(default=timezone.now, db_index=True)

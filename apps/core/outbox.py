@@ -1,0 +1,79 @@
+"""Mail is stored in the transaction that causes it, and sent afterwards, at least once."""
+
+import logging
+from contextlib import closing
+from datetime import timedelta
+from email.utils import formataddr
+from smtplib import SMTPDataError, SMTPRecipientsRefused
+from typing import Any
+
+from django.conf import settings
+from django.core.mail import EmailMessage, get_connection
+from django.template import Context, Engine
+from django.utils import timezone
+
+from apps.core.background import periodic
+from apps.core.models import Mail
+
+FIRST_RETRY = timedelta(seconds=5)
+LONGEST_RETRY = timedelta(hours=1)
+# As long as mail servers keep trying.
+GIVE_UP_AFTER = timedelta(days=5)
+
+logger = logging.getLogger(__name__)
+
+
+def send(recipient: str, template: str, **context: Any) -> None:
+    """Queue `templates/mail/<template>.txt`, whose first line is the subject."""
+    operator = {
+        "operator": settings.UCAP_OPERATOR_NAME,
+        "contact": settings.UCAP_CONTACT_EMAIL,
+        "api": f"{settings.UCAP_BASE_URL}/ucap/v1",
+    }
+    source = Engine.get_default().get_template(f"mail/{template}.txt")
+    subject, _, body = source.render(Context(operator | context, autoescape=False)).strip().partition("\n")
+    Mail.objects.create(recipient=recipient, subject=subject, body=f"{body.strip()}\n".encode())
+    deliver.hasten()
+
+
+@periodic(seconds=5)
+def deliver() -> None:
+    with closing(get_connection()) as server:
+        while mail := Mail.objects.filter(due_at__lte=timezone.now()).order_by("due_at", "pk").first():
+            try:
+                server.open()
+                server.send_messages([_message(mail)])
+            except (SMTPRecipientsRefused, SMTPDataError, ValueError) as refusal:
+                _postpone(mail, refusal)
+            except OSError as outage:
+                _postpone(mail, outage)
+                return
+            else:
+                mail.delete()
+
+
+def _message(mail: Mail) -> EmailMessage:
+    sender = settings.DEFAULT_FROM_EMAIL
+    return EmailMessage(
+        mail.subject,
+        mail.body.decode(),
+        formataddr((settings.UCAP_OPERATOR_NAME, sender)),
+        [mail.recipient],
+        # The same id on each try lets a mailbox drop a duplicate.
+        headers={
+            "Message-ID": f"<{mail.uuid}@{sender.rpartition('@')[2]}>",
+            "Auto-Submitted": "auto-generated",
+        },
+    )
+
+
+def _postpone(mail: Mail, error: Exception) -> None:
+    now = timezone.now()
+    if now - mail.created_at > GIVE_UP_AFTER:
+        logger.error("Gave up on mail %s: %r", mail.uuid, error)
+        mail.delete()
+        return
+    logger.warning("Mail %s was not sent, and will be tried again: %r", mail.uuid, error)
+    mail.due_at = now + min(FIRST_RETRY * 2 ** min(mail.attempts, 16), LONGEST_RETRY)
+    mail.attempts += 1
+    mail.save(update_fields=["due_at", "attempts"])

@@ -1,0 +1,107 @@
+"""Typed refusals. `errors.py` turns them into RFC 9457 documents, once, at the edge."""
+
+from typing import Any
+
+
+class Problem(Exception):
+    status = 400
+    code = "bad_request"
+    detail = "The request is malformed."
+
+    def __init__(self, detail: str = "", *, code: str = "", **members: Any) -> None:
+        self.detail = detail or self.detail
+        self.code = code or self.code
+        self.members = members
+        self.headers: dict[str, str] = {}
+        super().__init__(self.detail)
+
+
+class Invalid(Problem):
+    code = "invalid"
+
+    def __init__(self, errors: dict[str, str]) -> None:
+        """`errors` maps a JSON pointer, such as "/scope/path", to what is wrong there."""
+        pointer, first = next(iter(errors.items()))
+        super().__init__(
+            f"{pointer.lstrip('/')}: {first}" if pointer else first,
+            errors=[{"pointer": f"#{pointer}", "detail": detail} for pointer, detail in errors.items()],
+        )
+
+
+class Unauthenticated(Problem):
+    status = 401
+    code = "unauthenticated"
+    detail = "Send a valid token as `Authorization: Bearer ...`. It may have expired or been revoked."
+
+    def __init__(self, detail: str = "", *, code: str = "") -> None:
+        super().__init__(detail, code=code)
+        self.headers["WWW-Authenticate"] = "Bearer"
+
+
+class Forbidden(Problem):
+    status = 403
+    code = "forbidden"
+
+
+class NotFound(Problem):
+    """The one answer for what does not exist and what is someone else's."""
+
+    status = 404
+    code = "not_found"
+    detail = "Nothing with that id is within this token's scope."
+
+
+class MethodNotAllowed(Problem):
+    status = 405
+    code = "method_not_allowed"
+    detail = "This path does not take that method. See the Allow header."
+
+
+class Conflict(Problem):
+    status = 409
+    code = "conflict"
+
+
+class Expired(Problem):
+    status = 410
+    code = "expired"
+    detail = "The operator recorded this request, but the record has passed its retention period."
+
+
+class TooLarge(Problem):
+    status = 413
+    code = "too_large"
+
+
+class UnsupportedMediaType(Problem):
+    status = 415
+    code = "unsupported_media_type"
+
+
+class KeyReused(Problem):
+    status = 422
+    code = "idempotency_key_reused"
+    detail = "This Idempotency-Key was used for a different request. Use a new key."
+
+
+class Crash(Problem):
+    status = 500
+    code = "internal_error"
+    detail = "The portal failed unexpectedly, and has logged the fault."
+
+
+class _Temporary(Problem):
+    def __init__(self, detail: str = "", *, code: str = "", retry_after: int) -> None:
+        super().__init__(detail, code=code)
+        self.headers["Retry-After"] = str(retry_after)
+
+
+class RateLimited(_Temporary):
+    status = 429
+    code = "rate_limited"
+
+
+class Unavailable(_Temporary):
+    status = 503
+    code = "unavailable"
+    detail = "The portal cannot reach its storage. Try again shortly."

@@ -1,0 +1,43 @@
+"""Encryption at rest, under keys derived from the secret key and its predecessors."""
+
+import base64
+from functools import cache
+from typing import Any
+
+from cryptography.fernet import Fernet, MultiFernet
+from django.apps import apps
+from django.conf import settings
+from django.db import models
+from django.utils.crypto import salted_hmac
+
+
+class SealedField(models.BinaryField[Any, Any]):
+    """Bytes that reach the database only encrypted."""
+
+    def get_prep_value(self, value: Any) -> bytes | None:
+        return None if value is None else _cipher().encrypt(value)
+
+    def from_db_value(self, value: bytes | None, *context: Any) -> bytes | None:
+        return None if value is None else _cipher().decrypt(bytes(value))
+
+
+def reseal_everything() -> int:
+    """Encrypt every sealed value again under the current key. Returns how many there were."""
+    count = 0
+    for model in apps.get_models():
+        for field in model._meta.fields:
+            if isinstance(field, SealedField):
+                rows = model._default_manager
+                for key, value in rows.values_list("pk", field.name).iterator():
+                    count += rows.filter(pk=key).update(**{field.name: value})
+    return count
+
+
+def _cipher() -> MultiFernet:
+    return _cipher_for(settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS)
+
+
+@cache
+def _cipher_for(*secrets: str | bytes) -> MultiFernet:
+    keys = [salted_hmac("ucap.sealing", "", secret, algorithm="sha256").digest() for secret in secrets]
+    return MultiFernet([Fernet(base64.urlsafe_b64encode(key)) for key in keys])

@@ -1,0 +1,58 @@
+"""What a command does before it touches the portal's data."""
+
+from typing import Any
+
+from cryptography.fernet import InvalidToken
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import BaseCommand, CommandError, call_command
+from django.db import OperationalError, connection
+
+from apps.core import database, hashing, rate_limits
+from apps.core.problems import Problem
+
+
+def prepare() -> None:
+    """Migrate, and prove that the secret key opens the database. Any number of nodes may do so at once."""
+    try:
+        connection.ensure_connection()
+    except OperationalError as error:
+        name = "UCAP_DATA_DIR" if connection.vendor == "sqlite" else "UCAP_DATABASE_URL"
+        raise ImproperlyConfigured(f"{name}: cannot open the database: {error}") from None
+    try:
+        with database.lock("migrate", wait=True):
+            call_command("migrate", verbosity=0, skip_checks=True)
+        hashing.hash_key()
+    except InvalidToken:
+        raise ImproperlyConfigured(
+            "UCAP_SECRET_KEY: this is not the key that the database was written with. "
+            "To change keys, put the earlier one in UCAP_OLD_SECRET_KEYS."
+        ) from None
+
+
+def check_redis() -> None:
+    try:
+        reachable = not settings.UCAP_REDIS_URL or rate_limits.storage().check()
+    except ValueError:
+        reachable = False
+    if not reachable:
+        raise ImproperlyConfigured(
+            "UCAP_REDIS_URL: cannot reach Redis at that address with those credentials"
+        )
+
+
+class PortalCommand(BaseCommand):
+    """Works on a new data folder, and reports a refusal in one line."""
+
+    requires_system_checks: list[str] = []
+
+    def execute(self, *args: Any, **options: Any) -> str | None:
+        prepare()
+        try:
+            return super().execute(*args, **options)
+        except Problem as problem:
+            raise CommandError(problem.detail) from None
+
+    def handle(self, **options: Any) -> None:
+        """A command with verbs has one method for each."""
+        getattr(self, options["verb"].replace("-", "_"))(**options)

@@ -1,0 +1,70 @@
+"""Middleware: who the client is, that it came over HTTPS, and what a browser may do with the answer."""
+
+from collections.abc import Callable
+from ipaddress import ip_address
+
+from django.conf import settings
+from django.core.exceptions import DisallowedHost
+from django.http import HttpRequest, HttpResponse
+
+from apps.core.errors import problem_response
+from apps.core.fields import canonical_address
+from apps.core.problems import Forbidden, Problem
+
+View = Callable[[HttpRequest], HttpResponse]
+
+CONTENT_SECURITY_POLICY = (
+    "default-src 'none'; style-src 'self'; img-src 'self'; "
+    "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+)
+
+
+def check_transport(get_response: View) -> View:
+    def middleware(request: HttpRequest) -> HttpResponse:
+        meta = request.META
+        peer = canonical_address(meta["REMOTE_ADDR"])
+        meta["REMOTE_ADDR"] = _client(peer, meta.get("HTTP_X_FORWARDED_FOR", ""))
+        forwarded_scheme = meta.get("HTTP_X_FORWARDED_PROTO", "") if _is_proxy(peer) else ""
+        if forwarded_scheme:
+            meta["wsgi.url_scheme"] = forwarded_scheme.rpartition(",")[2].strip().lower()
+
+        try:
+            request.get_host()
+        except DisallowedHost:
+            detail = f"This portal is at {settings.UCAP_BASE_URL} (UCAP_BASE_URL), not at that Host."
+            return problem_response(Problem(detail, code="unknown_host"))
+        never_left_machine = ip_address(peer).is_loopback and not forwarded_scheme
+        if not (request.is_secure() or never_left_machine or settings.UCAP_BASE_URL.startswith("http://")):
+            detail = "Use HTTPS. A proxy must be in UCAP_TRUSTED_PROXIES and send X-Forwarded-Proto."
+            return problem_response(Forbidden(detail, code="https_required"))
+        return get_response(request)
+
+    return middleware
+
+
+def restrict_content(get_response: View) -> View:
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response = get_response(request)
+        response.setdefault("Content-Security-Policy", CONTENT_SECURITY_POLICY)
+        if not response.streaming and response.status_code not in (204, 304):
+            response.setdefault("Content-Length", str(len(response.content)))
+        return response
+
+    return middleware
+
+
+def _client(peer: str, forwarded_for: str) -> str:
+    """The nearest address that is not one of our proxies. Anything before it is the client's own claim."""
+    client = peer
+    for hop in reversed(forwarded_for.split(",")):
+        if not _is_proxy(client):
+            break
+        try:
+            client = canonical_address(hop)
+        except ValueError:
+            break
+    return client
+
+
+def _is_proxy(address: str) -> bool:
+    return any(ip_address(address) in network for network in settings.UCAP_TRUSTED_PROXIES)

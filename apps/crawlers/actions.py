@@ -1,0 +1,47 @@
+import re
+
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from apps.core import audit
+from apps.core.audit import Actor, Event
+from apps.core.problems import Conflict, Problem
+from apps.crawlers import keyring
+from apps.crawlers.models import ALL_CLASSES, CrawlerClass, FleetToken
+from ucap.wire import AgentForm
+
+
+@transaction.atomic
+def add_crawler_class(actor: Actor, name: str, *, signature_agent: AgentForm, covered: bool) -> CrawlerClass:
+    name = name.strip().lower()
+    if name == ALL_CLASSES or not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,49}", name):
+        raise Problem(f'A class name is up to 50 letters, digits, "-" and "_", and is not "{ALL_CLASSES}".')
+    try:
+        crawler_class = CrawlerClass.objects.create(
+            name=name, signature_agent=signature_agent, covered=covered
+        )
+    except IntegrityError:
+        raise Conflict(
+            f"The class {name} exists. `ucap-portal crawler token {name}` issues a token."
+        ) from None
+    audit.record(actor, Event.CRAWLER_CLASS_ADDED, name, covered=covered)
+    return crawler_class
+
+
+@transaction.atomic
+def issue_fleet_token(actor: Actor, crawler_class: CrawlerClass) -> tuple[FleetToken, str]:
+    token = FleetToken(crawler_class=crawler_class)
+    secret = token.new_secret()
+    token.save()
+    audit.record(actor, Event.FLEET_TOKEN_ISSUED, token.uuid, crawler_class=crawler_class.name)
+    return token, secret
+
+
+@transaction.atomic
+def revoke_fleet_token(actor: Actor, token: FleetToken, *, leaked: bool) -> None:
+    """Leases already granted run out by themselves. Whoever had the token also had the signing key."""
+    token.revoked_at = timezone.now()
+    token.save(update_fields=["revoked_at"])
+    audit.record(actor, Event.FLEET_TOKEN_REVOKED, token.uuid, leaked=leaked)
+    if leaked:
+        keyring.replace_keys(actor)

@@ -1,0 +1,83 @@
+"""Which keys are published, and which one signs."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from apps.core import audit, database
+from apps.core.audit import SYSTEM, Actor, Event
+from apps.core.problems import Conflict
+from apps.crawlers.models import SigningKey
+from ucap.keys import PrivateKey
+
+DIRECTORY_MAX_AGE = timedelta(hours=1)
+# Verifiers are told to cache the directory for an hour; the second allows for a proxy that adds its own.
+IMPORT_NOTICE = 2 * DIRECTORY_MAX_AGE
+# Outlasts the longest lease, so a key stays published until every signature made with it has expired.
+OVERLAP = timedelta(days=1)
+# "At once" is backdated by this much, so that it also holds on a node whose clock is behind.
+CLOCK_MARGIN = timedelta(minutes=10)
+
+
+def published_keys() -> QuerySet[SigningKey]:
+    still_published = Q(withdrawn_at=None) | Q(withdrawn_at__gt=timezone.now())
+    return SigningKey.objects.filter(still_published).order_by("-starts_at")
+
+
+def current_key() -> SigningKey:
+    return published_keys().filter(starts_at__lte=timezone.now())[0]
+
+
+def hand_out_key() -> SigningKey:
+    key = current_key()
+    if not key.handed_out:
+        with transaction.atomic():
+            # An import may be about to drop this key, as one that nobody has used.
+            database.lock_until_commit("keyring")
+            key = current_key()
+            SigningKey.objects.filter(pk=key.pk).update(handed_out=True)
+    return key
+
+
+@transaction.atomic
+def import_key(actor: Actor, key: PrivateKey, *, at_once: bool = False) -> SigningKey:
+    database.lock_until_commit("keyring")
+    if known := SigningKey.objects.filter(key_id=key.key_id).first():
+        if known.withdrawn_at:
+            raise Conflict("That key was retired or replaced here, and cannot be used again.")
+        return known
+    _withdraw(actor, published_keys().filter(handed_out=False))
+    in_use = published_keys().exists()
+    return _add(actor, key, IMPORT_NOTICE if in_use and not at_once else timedelta(0), imported=True)
+
+
+@transaction.atomic
+def replace_keys(actor: Actor) -> SigningKey:
+    """For a leak. Sites that have cached the directory cannot verify the new key until they refresh."""
+    database.lock_until_commit("keyring")
+    _withdraw(actor, published_keys())
+    return _add(actor, PrivateKey.generate(), timedelta(0))
+
+
+@transaction.atomic
+def create_first_key(**signal: Any) -> None:
+    if not SigningKey.objects.exists():
+        _add(SYSTEM, PrivateKey.generate(), timedelta(0))
+
+
+def _add(actor: Actor, key: PrivateKey, notice: timedelta, *, imported: bool = False) -> SigningKey:
+    starts_at = timezone.now() + notice
+    published_keys().filter(withdrawn_at=None).update(withdrawn_at=starts_at + OVERLAP)
+    first_use = starts_at if published_keys().exists() else starts_at - CLOCK_MARGIN
+    audit.record(actor, Event.KEY_ADDED, key.key_id, imported=imported, starts_at=starts_at.isoformat())
+    return SigningKey.objects.create(key_id=key.key_id, seed=key.seed, imported=imported, starts_at=first_use)
+
+
+def _withdraw(actor: Actor, keys: QuerySet[SigningKey]) -> None:
+    for key in keys:
+        key.withdrawn_at = timezone.now() - CLOCK_MARGIN
+        key.save(update_fields=["withdrawn_at"])
+        audit.record(actor, Event.KEY_WITHDRAWN, key.key_id)

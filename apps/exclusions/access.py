@@ -1,0 +1,33 @@
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+
+from apps.core.problems import NotFound
+from apps.exclusions.models import LIVE, Breach, Policy
+from apps.records import disclosure
+from apps.records.models import Record
+from apps.tenants import sites
+from apps.tenants.access import SiteCaller
+from apps.tenants.reach import Reach
+
+MAX_BREACHES_SHOWN = 100
+
+
+def visible_policies(caller: SiteCaller) -> QuerySet[Policy]:
+    """Those on the caller's sites, whoever wrote them, and live domain-wide ones that bind its sites."""
+    reach = Reach(caller)
+    above = {domain for _, part in reach.parts for domain in sites.covering(part)[1:]}
+    return Policy.objects.filter(reach.owned_now() | Q(site__in=above, status__in=LIVE))
+
+
+def access_policy(caller: SiteCaller, uuid: UUID) -> Policy:
+    policy = visible_policies(caller).filter(uuid=uuid).first()
+    if policy is None:
+        raise NotFound
+    return policy
+
+
+def visible_breaches(caller: SiteCaller, policy: Policy) -> list[Record]:
+    latest = Breach.objects.filter(policy=policy).order_by("-timestamp")[:MAX_BREACHES_SHOWN]
+    findings = disclosure.look_up(caller, list(latest.values_list("request_uuid", flat=True)))
+    return [finding.record for finding in findings.values() if finding.record]

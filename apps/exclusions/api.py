@@ -1,0 +1,177 @@
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+import isodate
+from django.conf import settings
+from django.utils import timezone
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apps.core import fields
+from apps.core.pagination import PageQuery, page_of, paginate
+from apps.crawlers.models import ALL_CLASSES
+from apps.exclusions import access, actions
+from apps.exclusions.models import Policy, Status
+from apps.tenants import sites
+from apps.tenants.access import SiteEndpoint
+from apps.tenants.fields import Origin, PathPrefix
+from apps.tenants.models import Permission
+from ucap.scopes import Scope, ScopeType
+
+INDEFINITE = "indefinite"
+LONGEST_DURATION = timedelta(days=100 * 366)
+
+
+class ScopeSerializer(serializers.Serializer[None]):
+    type = fields.Choice([scope_type.value for scope_type in ScopeType])
+    path = PathPrefix(required=False)
+
+    def validate(self, attrs: dict[str, str]) -> dict[str, str]:
+        if ("path" in attrs) != (attrs["type"] == ScopeType.PATH_PREFIX):
+            raise serializers.ValidationError(
+                {"path": "A path_prefix scope needs a path, and no other takes one."}
+            )
+        return attrs
+
+
+class NewExclusionSerializer(serializers.Serializer[None]):
+    origin = Origin()
+    scope = ScopeSerializer()
+    crawler_class = serializers.CharField(default=ALL_CLASSES, max_length=50)
+    action = fields.Choice(["deny"], default="deny")
+    duration = serializers.CharField(
+        default=INDEFINITE, max_length=40, help_text="`indefinite`, or ISO 8601."
+    )
+    reason = serializers.CharField(default="", allow_blank=True, max_length=2000)
+    related_request_uuid = fields.Id(
+        default=None, allow_null=True, help_text="Only a reference: it grants nothing."
+    )
+
+    def validate_duration(self, text: str) -> tuple[str, datetime | None]:
+        if text.lower() == INDEFINITE:
+            return INDEFINITE, None
+        now = timezone.now()
+        try:
+            end = now + isodate.parse_duration(text.upper())
+        except (ValueError, ArithmeticError):
+            end = now
+        if not now < end <= now + LONGEST_DURATION:
+            raise serializers.ValidationError(
+                'Give "indefinite", or an ISO 8601 duration such as P30D or PT12H.'
+            )
+        return text.upper(), end
+
+
+class ExclusionQuery(PageQuery):
+    status = fields.Choice(Status.values, required=False)
+
+
+class ExclusionSerializer(serializers.Serializer[Policy]):
+    exclusion_uuid = serializers.UUIDField(source="uuid")
+    origin = serializers.SerializerMethodField()
+    scope = serializers.SerializerMethodField()
+    crawler_class = serializers.CharField()
+    duration = serializers.CharField()
+    expires_at = serializers.DateTimeField(allow_null=True)
+    status = serializers.ChoiceField(Status.choices)
+    rejection_reason = serializers.SerializerMethodField()
+    created_at = serializers.DateTimeField()
+    updated_at = serializers.DateTimeField()
+    not_covered = serializers.SerializerMethodField(help_text="Crawler classes that no exclusion stops.")
+    reason = serializers.SerializerMethodField()
+    related_request_uuid = serializers.SerializerMethodField()
+
+    def get_origin(self, policy: Policy) -> str:
+        return sites.origin_of(policy.site)
+
+    @extend_schema_field(ScopeSerializer)
+    def get_scope(self, policy: Policy) -> dict[str, str]:
+        return {"type": policy.scope_type} | (
+            {"path": policy.requested_path} if policy.requested_path else {}
+        )
+
+    def get_rejection_reason(self, policy: Policy) -> str | None:
+        return policy.rejection_reason or None
+
+    def get_not_covered(self, policy: Policy) -> list[str]:
+        return list(self.context["not_covered"])
+
+    def get_reason(self, policy: Policy) -> str | None:
+        return policy.reason if policy.author_id == self.context["tenant_id"] else None
+
+    def get_related_request_uuid(self, policy: Policy) -> UUID | None:
+        return policy.related_request_uuid if policy.author_id == self.context["tenant_id"] else None
+
+
+class BreachSerializer(serializers.Serializer[Any]):
+    request_uuid = serializers.UUIDField()
+    timestamp = serializers.DateTimeField()
+
+
+class ExclusionDetailSerializer(ExclusionSerializer):
+    breaches = BreachSerializer(many=True, read_only=True, help_text="The latest requests sent despite it.")
+
+
+class ExclusionEndpoint(SiteEndpoint):
+    permission = Permission.WRITE_EXCLUSIONS
+
+    def context(self) -> dict[str, Any]:
+        return {"tenant_id": self.caller.tenant_id, "not_covered": actions.not_covered()}
+
+    def respond(self, policy: Policy, status: int) -> Response:
+        location = f"{settings.UCAP_BASE_URL}/ucap/v1/exclusions/{policy.uuid}"
+        return Response(
+            ExclusionSerializer(policy, context=self.context()).data, status, headers={"Location": location}
+        )
+
+
+class ExclusionList(ExclusionEndpoint):
+    @extend_schema(
+        operation_id="exclusions_list", parameters=[ExclusionQuery], responses=page_of(ExclusionSerializer)
+    )
+    def get(self, request: Request) -> Response:
+        """List the exclusions that apply to your sites, newest first."""
+        query = self.validated(ExclusionQuery)
+        policies = access.visible_policies(self.caller)
+        if "status" in query:
+            policies = policies.filter(status=query["status"])
+        return paginate(request, policies, query, ExclusionSerializer, **self.context())
+
+    @extend_schema(request=NewExclusionSerializer, responses={201: ExclusionSerializer})
+    def post(self, request: Request) -> Response:
+        """Ask this operator to stop crawling. It does not stop other crawlers, or replace robots.txt."""
+        wanted = self.validated(NewExclusionSerializer)
+        duration, expires_at = wanted["duration"]
+        policy = actions.create_policy(
+            self.caller,
+            Scope.parse(origin=wanted["origin"].origin, **wanted["scope"]),
+            requested_path=wanted["scope"].get("path", ""),
+            crawler_class=wanted["crawler_class"].lower(),
+            duration=duration,
+            expires_at=expires_at,
+            reason=wanted["reason"],
+            related_request_uuid=wanted["related_request_uuid"],
+        )
+        return self.respond(policy, 201)
+
+
+class ExclusionDetail(ExclusionEndpoint):
+    @extend_schema(responses=ExclusionDetailSerializer)
+    def get(self, request: Request, exclusion_uuid: UUID) -> Response:
+        """Show an exclusion. Once it is `active`, no covered crawler starts a request within its scope."""
+        policy = access.access_policy(self.caller, exclusion_uuid)
+        breaches = BreachSerializer(access.visible_breaches(self.caller, policy), many=True)
+        return Response(
+            {**ExclusionSerializer(policy, context=self.context()).data, "breaches": breaches.data}
+        )
+
+    @extend_schema(responses={202: ExclusionSerializer})
+    def delete(self, request: Request, exclusion_uuid: UUID) -> Response:
+        """Revoke an exclusion. You must own its whole scope."""
+        policy = access.access_policy(self.caller, exclusion_uuid)
+        self.caller.require_site(policy.site)
+        actions.revoke_policy(self.caller.actor, policy)
+        return self.respond(policy, 202)

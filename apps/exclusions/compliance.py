@@ -1,0 +1,92 @@
+"""Checks arriving records against the policies that were active when they were made."""
+
+from collections import defaultdict
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from apps.accounts.access import StaffPermission, staff_with
+from apps.core import audit, outbox
+from apps.crawlers.models import ALL_CLASSES
+from apps.exclusions.actions import not_covered
+from apps.exclusions.models import Breach, Policy
+from apps.records.models import Record
+from apps.tenants import sites
+from apps.tenants.ownership import Ownership
+from ucap.scopes import PolicySet
+from ucap.urls import parse_target
+
+# A crawler sets its clock by ours to within a round trip, so a record this close to an edge proves nothing.
+CLOCK_TOLERANCE = timedelta(seconds=2)
+# A broken crawler breaches a policy with every request; one mail a day says so.
+NOTICE_INTERVAL = timedelta(days=1)
+
+
+def find_breaches(records: list[Record]) -> None:
+    covering = {site: sites.covering(site) for site in {record.site for record in records}}
+    keys = {key for chain in covering.values() for key in chain}
+    policies: dict[str, list[Policy]] = defaultdict(list)
+    scopes = PolicySet()
+    for policy in Policy.objects.filter(site__in=keys, active_since__isnull=False).exclude(
+        active_until__lt=min((record.timestamp for record in records), default=timezone.now())
+    ):
+        policies[policy.site].append(policy)
+        scopes.add(policy.pk, policy.scope)
+    exempt = not_covered()
+
+    breaches: dict[Policy, list[Record]] = defaultdict(list)
+    for record in records:
+        if record.crawler_class in exempt or policies.keys().isdisjoint(covering[record.site]):
+            continue
+        target = parse_target(sites.origin_of(record.site))._replace(path=record.path[:-1])
+        for key in covering[record.site] if scopes.covers(target) else ():
+            for policy in policies.get(key, ()):
+                if _was_bound(record, policy) and policy.scope.covers(target):
+                    breaches[policy].append(record)
+    for policy, offending in breaches.items():
+        _report(policy, offending)
+
+
+def _was_bound(record: Record, policy: Policy) -> bool:
+    return (
+        policy.crawler_class in (ALL_CLASSES, record.crawler_class)
+        and policy.active_since is not None
+        and policy.active_since + CLOCK_TOLERANCE < record.timestamp
+        and (policy.active_until is None or record.timestamp < policy.active_until - CLOCK_TOLERANCE)
+    )
+
+
+@transaction.atomic
+def _report(policy: Policy, records: list[Record]) -> None:
+    known = Breach.objects.filter(policy=policy)
+    seen = set(
+        known.filter(request_uuid__in=[r.request_uuid for r in records]).values_list(
+            "request_uuid", flat=True
+        )
+    )
+    new = list(
+        {record.request_uuid: record for record in records if record.request_uuid not in seen}.values()
+    )
+    if not new:
+        return
+    already_told = known.filter(found_at__gt=timezone.now() - NOTICE_INTERVAL).exists()
+    Breach.objects.bulk_create(
+        Breach(policy=policy, request_uuid=r.request_uuid, timestamp=r.timestamp) for r in new
+    )
+    audit.record(
+        audit.SYSTEM, audit.Event.BREACH_FOUND, policy.uuid, tenant=policy.author_id, requests=len(new)
+    )
+    if already_told:
+        return
+    for user in staff_with(StaffPermission.WORK_CASES):
+        outbox.send(user.email, "staff_breach", policy=policy, records=new[:10])
+    ownership = Ownership(record.site for record in new)
+    owners = {
+        claim.tenant_id: claim
+        for record in new
+        if (claim := ownership.holder(record.site))
+        and claim == ownership.holder_at(record.site, record.timestamp)
+    }
+    for claim in owners.values():
+        outbox.send(claim.tenant.contact_email, "exclusion_breached", policy=policy)

@@ -1,0 +1,128 @@
+import uuid
+
+import django.db.models.deletion
+import django.utils.timezone
+from django.db import migrations, models
+
+import apps.core.database
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = [
+        ("tenants", "0001_initial"),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name="FeedEntry",
+            fields=[
+                ("version", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("cursor", models.CharField(max_length=100)),
+                ("crawler_class", models.CharField(max_length=50)),
+                ("change", models.TextField()),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="Restore",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("noticed_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("leases_end_at", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Policy",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("uuid", models.UUIDField(default=uuid.uuid4, unique=True)),
+                ("site", apps.core.database.BytewiseTextField(db_index=True)),
+                ("scope_type", models.CharField(max_length=20)),
+                ("path", models.TextField(blank=True)),
+                ("requested_path", models.TextField(blank=True)),
+                ("crawler_class", models.CharField(max_length=50)),
+                ("duration", models.CharField(max_length=40)),
+                ("expires_at", models.DateTimeField(null=True)),
+                ("reason", models.TextField(blank=True)),
+                ("related_request_uuid", models.UUIDField(null=True)),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("pending", "Pending"),
+                            ("active", "Active"),
+                            ("rejected", "Rejected"),
+                            ("revoking", "Revoking"),
+                            ("revoked", "Revoked"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                ("rejection_reason", models.TextField(blank=True)),
+                ("version", models.BigIntegerField(default=0)),
+                ("settles_by", models.DateTimeField(null=True)),
+                ("active_since", models.DateTimeField(null=True)),
+                ("active_until", models.DateTimeField(null=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("updated_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "author",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.SET_NULL, to="tenants.tenant"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Breach",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("request_uuid", models.UUIDField()),
+                ("timestamp", models.DateTimeField()),
+                ("found_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "policy",
+                    models.ForeignKey(
+                        db_index=False, on_delete=django.db.models.deletion.CASCADE, to="exclusions.policy"
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddIndex(
+            model_name="policy",
+            index=models.Index(fields=["status", "expires_at"], name="policy_by_status"),
+        ),
+        migrations.AddConstraint(
+            model_name="policy",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("status__in", ("pending", "active"))),
+                fields=("site", "scope_type", "path", "crawler_class"),
+                name="one_live_policy_per_scope",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="breach",
+            constraint=models.UniqueConstraint(
+                fields=("policy", "request_uuid"), name="one_breach_per_request"
+            ),
+        ),
+    ]

@@ -1,0 +1,44 @@
+"""After a restore from backup, nothing is known about the fleet until its leases have run out."""
+
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import F, Max
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from apps.core import audit, outbox
+from apps.core.audit import SYSTEM, Actor, Event
+from apps.crawlers.models import Instance
+from apps.exclusions import feed
+from apps.exclusions.models import Policy, Restore, Status
+from apps.tenants.models import Tenant
+
+
+@transaction.atomic
+def declare_restore(actor: Actor) -> None:
+    feed.lock()
+    granted = Instance.objects.aggregate(longest=Max(F("lease_expires_at") - F("last_sync_at")))["longest"]
+    longest_lease = max(timedelta(seconds=settings.UCAP_LEASE_SECONDS), granted or timedelta(0))
+    Restore.objects.create(leases_end_at=Now() + longest_lease)
+    Policy.objects.filter(status=Status.ACTIVE).update(
+        status=Status.PENDING, active_since=None, updated_at=timezone.now()
+    )
+    audit.record(actor, Event.DATABASE_RESTORED, "database")
+    for address in (
+        Tenant.objects.filter(claim__ended_at=None).values_list("contact_email", flat=True).distinct()
+    ):
+        outbox.send(address, "database_restored")
+
+
+@transaction.atomic
+def notice_lost_change(made_at: datetime) -> None:
+    """An instance holds a cursor that this portal signed but no longer has. Only a restore does that."""
+    feed.lock()
+    if not Restore.objects.filter(noticed_at__gte=made_at).exists():
+        declare_restore(SYSTEM)
+
+
+def leases_unknown() -> bool:
+    return Restore.objects.filter(leases_end_at__gt=Now()).exists()

@@ -1,0 +1,92 @@
+"""The documents that anyone may fetch."""
+
+import time
+from datetime import timedelta
+from functools import cache
+from urllib.parse import urlsplit
+
+import msgspec
+from django.conf import settings
+from django.http import HttpResponse
+from drf_spectacular.generators import SchemaGenerator
+from drf_spectacular.renderers import OpenApiJsonRenderer
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+
+from apps.core.bodies import JSON
+from apps.core.endpoint import Endpoint
+from apps.core.openapi import struct_schema
+from apps.core.rate_limits import MINUTE, Limit
+from apps.crawlers import keyring
+from apps.public import metadata
+from ucap import documents
+from ucap.keys import PrivateKey
+
+METADATA_MAX_AGE = timedelta(minutes=5)
+# Outlasts any cached copy.
+SIGNATURE_LIFETIME = timedelta(days=1)
+# A verifier must refuse a signature from the future, and its clock may be behind ours.
+BACKDATING = timedelta(seconds=30)
+
+
+class PublicEndpoint(Endpoint):
+    authentication_classes = []
+    allows_anonymous = True
+    # High, because the operator's website may proxy every verifier's fetch from one address.
+    rate_limit = Limit("public", 6000, MINUTE)
+    audited = False
+
+
+class Directory(PublicEndpoint):
+    @extend_schema(
+        operation_id="key_directory",
+        tags=["discovery"],
+        responses={(200, documents.DIRECTORY_MEDIA_TYPE): dict},
+    )
+    def get(self, request: Request) -> HttpResponse:
+        """The operator's public keys, as a JWK set signed by each of them."""
+        keys = [key.private_key for key in keyring.published_keys()]
+        body = msgspec.json.encode({"keys": [key.public_jwk for key in keys]})
+        return _signed(
+            body, keys, documents.DIRECTORY_MEDIA_TYPE, documents.DIRECTORY_TAG, keyring.DIRECTORY_MAX_AGE
+        )
+
+
+class Metadata(PublicEndpoint):
+    @extend_schema(
+        operation_id="metadata", tags=["discovery"], responses={200: struct_schema(metadata.Metadata)}
+    )
+    def get(self, request: Request) -> HttpResponse:
+        """Where the operator's UCAP service is and what it promises, signed by the operator's keys."""
+        keys = [key.private_key for key in keyring.published_keys()]
+        body = msgspec.json.encode(metadata.current_metadata())
+        return _signed(body, keys, JSON, documents.METADATA_TAG, METADATA_MAX_AGE)
+
+
+class OpenAPI(PublicEndpoint):
+    @extend_schema(exclude=True)
+    def get(self, request: Request) -> HttpResponse:
+        return HttpResponse(_description(), content_type=JSON)
+
+
+@cache
+def _description() -> bytes:
+    schema = SchemaGenerator().get_schema(public=True)  # type: ignore[no-untyped-call]
+    return bytes(OpenApiJsonRenderer().render(schema, renderer_context={}))
+
+
+def _signed(
+    body: bytes, keys: list[PrivateKey], media_type: str, tag: str, max_age: timedelta
+) -> HttpResponse:
+    """Signed for the operator's authority, whichever Host asked, so that its website can proxy the answer."""
+    created = int(time.time() - BACKDATING.total_seconds())
+    headers = documents.sign_document(
+        body,
+        keys,
+        authority=urlsplit(settings.UCAP_OPERATOR_URL).netloc,
+        tag=tag,
+        created=created,
+        expires=created + int(SIGNATURE_LIFETIME.total_seconds()),
+    )
+    headers["Cache-Control"] = f"public, max-age={int(max_age.total_seconds())}, no-transform"
+    return HttpResponse(body, content_type=media_type, headers=headers)

@@ -1,0 +1,128 @@
+"""What the operator publishes about itself, all of it from its real configuration."""
+
+from datetime import datetime
+
+from django.conf import settings
+from msgspec import Struct
+
+from apps.core.idempotency import REPLAY_WINDOW
+from apps.crawlers.gaps import record_gaps
+from apps.crawlers.models import CrawlerClass
+from apps.exclusions.leases import poll_seconds
+from apps.records.retention import TOMBSTONE_PERIOD
+from ucap.scopes import ScopeType
+
+MAX_PUBLISHED_GAPS = 100
+
+MISSING_WHEN = [
+    "A record arrives some seconds after its request, and later if the portal was unreachable.",
+    "A crawler instance that is lost may take its latest records with it. Our metadata lists those times.",
+    "A restore from backup loses the records that arrived after the backup.",
+]
+QUEUED_REQUESTS = (
+    "Each request is checked just before it is sent, so queued requests and redirects obey an exclusion. "
+    "One that was already sent may still arrive."
+)
+LIMITS = [
+    "An exclusion stops only our crawlers. It replaces neither robots.txt nor your own access controls.",
+    "Anyone can copy a request id or a User-Agent. Only a valid signature shows that a request came from us.",
+    "A signature says who sent a request, not that it was allowed.",
+]
+
+
+class Period(Struct):
+    since: datetime
+    until: datetime
+
+
+class Records(Struct):
+    expired_answer_days: int
+    kept_query_names: list[str]
+    source_addresses: str
+    may_be_missing_when: list[str]
+    may_be_missing_during: list[Period]
+
+
+class Propagation(Struct):
+    typical_seconds: float
+    max_seconds: int
+    queued_requests: str
+
+
+class Exclusions(Struct):
+    scopes: list[str]
+    not_covered: list[str]
+    propagation_delay: Propagation
+
+
+class PublishedClass(Struct):
+    name: str
+    covered: bool
+
+
+class ServiceLevels(Struct):
+    first_response_hours: int
+    resolution_hours: int
+
+
+class Metadata(Struct):
+    ucap_version: str
+    verification_base: str
+    authorization_endpoint: str
+    retention_days: int
+    supported_features: list[str]
+    operator: str
+    operator_name: str
+    documentation: str
+    idempotency_hours: int
+    case_retention_days: int
+    audit_retention_days: int
+    crawler_classes: list[PublishedClass]
+    records: Records
+    exclusions: Exclusions
+    service_levels: ServiceLevels
+    escalation_contact: str
+    limits: list[str]
+
+
+def current_metadata() -> Metadata:
+    api = f"{settings.UCAP_BASE_URL}/ucap/v1"
+    classes = [PublishedClass(row.name, row.covered) for row in CrawlerClass.objects.order_by("name")]
+    return Metadata(
+        ucap_version="1",
+        verification_base=api,
+        authorization_endpoint=f"{api}/authorizations",
+        retention_days=settings.UCAP_RETENTION_DAYS,
+        supported_features=["request-verification", "abuse-reports", "exclusions"],
+        operator=settings.UCAP_OPERATOR_URL,
+        operator_name=settings.UCAP_OPERATOR_NAME,
+        documentation=f"{settings.UCAP_BASE_URL}/bot",
+        idempotency_hours=int(REPLAY_WINDOW.total_seconds() // 3600),
+        case_retention_days=settings.UCAP_CASE_RETENTION_DAYS,
+        audit_retention_days=settings.UCAP_AUDIT_RETENTION_DAYS,
+        crawler_classes=classes,
+        records=Records(
+            expired_answer_days=TOMBSTONE_PERIOD.days,
+            kept_query_names=sorted(settings.UCAP_KEPT_QUERY_NAMES),
+            source_addresses=settings.UCAP_SOURCE_ADDRESSES,
+            may_be_missing_when=MISSING_WHEN,
+            may_be_missing_during=_gaps(),
+        ),
+        exclusions=Exclusions(
+            scopes=[scope_type.value for scope_type in ScopeType],
+            not_covered=[published.name for published in classes if not published.covered],
+            # One poll to hear of a change and, at worst, one more to acknowledge it.
+            propagation_delay=Propagation(2 * poll_seconds(), settings.UCAP_LEASE_SECONDS, QUEUED_REQUESTS),
+        ),
+        service_levels=ServiceLevels(settings.UCAP_FIRST_RESPONSE_HOURS, settings.UCAP_RESOLUTION_HOURS),
+        escalation_contact=f"mailto:{settings.UCAP_CONTACT_EMAIL}",
+        limits=LIMITS,
+    )
+
+
+def _gaps() -> list[Period]:
+    """The oldest are merged into one if there are too many, so that none goes unmentioned."""
+    periods = [Period(*gap) for gap in record_gaps()]
+    if oldest := periods[: 1 - MAX_PUBLISHED_GAPS]:
+        periods[: len(oldest)] = [Period(oldest[0].since, oldest[-1].until)]
+    return periods

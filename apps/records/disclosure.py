@@ -1,0 +1,97 @@
+"""Who sees a record. Every interface asks `decide`, and shows only what it returns."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import IntEnum
+from typing import Any
+from uuid import UUID
+
+from apps.core.pagination import Position
+from apps.records import retention, store
+from apps.records.models import Record, Trace, Unlock
+from apps.tenants.access import SiteCaller
+from apps.tenants.ownership import Ownership
+from apps.tenants.reach import Reach
+
+
+class Access(IntEnum):
+    NONE = 0
+    EXPIRED = 1
+    WITHHELD = 2
+    FULL = 3
+
+
+@dataclass(frozen=True)
+class Finding:
+    access: Access
+    # For the portal's own use, such as a case's copy. What a tenant may see is `record`.
+    trace: Trace | None = None
+
+    @property
+    def record(self) -> Record | None:
+        return self.trace if self.access is Access.FULL and isinstance(self.trace, Record) else None
+
+
+NOTHING = Finding(Access.NONE)
+
+
+def decide(caller: SiteCaller, traces: Sequence[Trace]) -> list[Finding]:
+    ownership = Ownership(trace.site for trace in traces)
+    owned = {site for site in {trace.site for trace in traces} if caller.owns(site, ownership.holder(site))}
+    oldest_served, oldest_known = retention.oldest_served(), retention.oldest_known()
+
+    def judge(trace: Trace) -> Finding:
+        if trace.site not in owned or trace.timestamp <= oldest_known:
+            return NOTHING
+        owner_then = ownership.holder_at(trace.site, trace.timestamp)
+        if owner_then and owner_then.tenant_id != caller.tenant_id:
+            return NOTHING
+        if trace.timestamp <= oldest_served or not isinstance(trace, Record):
+            return Finding(Access.EXPIRED, trace)
+        return Finding(Access.FULL if owner_then else Access.WITHHELD, trace)
+
+    return _with_unlocks(caller, [judge(trace) for trace in traces])
+
+
+def look_up(caller: SiteCaller, uuids: Collection[UUID]) -> dict[UUID, Finding]:
+    """If a crawler reused an id, the first to arrive of the records that the caller may best see."""
+    findings = dict.fromkeys(uuids, NOTHING)
+    for finding in decide(caller, store.traces_by_id(uuids)):
+        if finding.trace and finding.access > findings[finding.trace.request_uuid].access:
+            findings[finding.trace.request_uuid] = finding
+    return findings
+
+
+def search(
+    caller: SiteCaller,
+    cursor: Position | None,
+    count: int,
+    *,
+    site: str | None = None,
+    since: datetime | None = None,
+    **filters: Any,
+) -> list[Record]:
+    """The caller's records, newest first. What is withheld is never read, so it cannot shape a page."""
+    if site:
+        caller.require_site(site)
+    oldest = retention.oldest_served()
+    reach = Reach(caller).owned_now_and_then("timestamp", site)
+    candidates = store.newest(reach, cursor, count, since=max(since or oldest, oldest), **filters)
+    return [finding.record for finding in decide(caller, candidates) if finding.record]
+
+
+def _with_unlocks(caller: SiteCaller, findings: list[Finding]) -> list[Finding]:
+    withheld = [
+        found.trace.request_uuid for found in findings if found.trace and found.access is Access.WITHHELD
+    ]
+    if not withheld:
+        return findings
+    unlocks = Unlock.objects.filter(tenant_id=caller.tenant_id, request_uuid__in=withheld)
+    unlocked = set(unlocks.values_list("request_uuid", "timestamp"))
+    return [
+        Finding(Access.FULL, found.trace)
+        if found.access is Access.WITHHELD and found.trace and found.trace.pk in unlocked
+        else found
+        for found in findings
+    ]

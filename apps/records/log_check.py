@@ -1,0 +1,151 @@
+"""Compares what a site logged with what the operator recorded."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from enum import StrEnum
+from uuid import UUID
+
+from django.db import transaction
+
+from apps.core import audit, database
+from apps.core.hashing import keyed_hash
+from apps.crawlers.gaps import record_gaps
+from apps.records import disclosure
+from apps.records.disclosure import Access, Finding
+from apps.records.models import Guesses, Record, Trace, Unlock
+from apps.records.targets import target_hash
+from apps.tenants import sites
+from apps.tenants.access import SiteCaller
+from ucap.urls import InvalidURL, parse_target
+
+# Servers' clocks drift, and many log a request when its response ends.
+TIME_TOLERANCE = timedelta(minutes=5)
+MAX_WRONG_GUESSES = 5
+
+
+class Result(StrEnum):
+    VERIFIED = "verified"
+    MISMATCH = "mismatch"
+    WITHHELD = "withheld"
+    EXPIRED = "expired"
+    NOT_FOUND = "not_found"
+
+
+_WITHOUT_RECORD = {
+    Access.NONE: Result.NOT_FOUND,
+    Access.EXPIRED: Result.EXPIRED,
+    Access.WITHHELD: Result.WITHHELD,
+}
+
+
+@dataclass(frozen=True)
+class LogLine:
+    """What a log cannot say is None, and is not compared."""
+
+    request_uuid: UUID
+    method: str | None = None
+    url: str | None = None
+    source_ip: str | None = None
+    timestamp: datetime | None = None
+
+
+@dataclass
+class Verdict:
+    request_uuid: UUID
+    result: Result
+    mismatches: list[str] = field(default_factory=list)
+    record: Record | None = None
+    records_may_be_missing: bool = False
+
+
+def check_lines(caller: SiteCaller, lines: Sequence[LogLine], call_id: str | None = None) -> list[Verdict]:
+    """`call_id` is the same when a call is repeated, so that its wrong guesses count once."""
+    uuids = {line.request_uuid for line in lines}
+    findings = disclosure.look_up(caller, uuids)
+    guesses = [
+        (line, trace)
+        for line in lines
+        if line.url and line.timestamp
+        if (trace := findings[line.request_uuid].trace)
+        and findings[line.request_uuid].access is Access.WITHHELD
+    ]
+    if guesses and _unlock(caller, guesses, call_id or secrets.token_hex()):
+        findings = disclosure.look_up(caller, uuids)
+
+    verdicts = [_verdict(line, findings[line.request_uuid]) for line in lines]
+    unknown = [
+        (line.timestamp, verdict)
+        for line, verdict in zip(lines, verdicts, strict=True)
+        if line.timestamp and verdict.result is Result.NOT_FOUND
+    ]
+    gaps = record_gaps() if unknown else []
+    for moment, verdict in unknown:
+        earliest, latest = moment - TIME_TOLERANCE, moment + TIME_TOLERANCE
+        verdict.records_may_be_missing = any(gap.since <= latest and earliest <= gap.until for gap in gaps)
+    return verdicts
+
+
+def _verdict(line: LogLine, finding: Finding) -> Verdict:
+    record = finding.record
+    if record is None:
+        return Verdict(line.request_uuid, _WITHOUT_RECORD[finding.access])
+    differs = {
+        "method": line.method and line.method.upper() != record.method,
+        "url": line.url and not _same_target(line.url, record),
+        "source_ip": line.source_ip and record.source_ip and line.source_ip != record.source_ip,
+        "timestamp": line.timestamp and not _same_time(line.timestamp, record),
+    }
+    mismatches = [name for name, different in differs.items() if different]
+    return Verdict(line.request_uuid, Result.MISMATCH if mismatches else Result.VERIFIED, mismatches, record)
+
+
+@transaction.atomic
+def _unlock(caller: SiteCaller, guesses: list[tuple[LogLine, Trace]], call_id: str) -> bool:
+    """Unlock each record whose exact target and time the caller knows. Returns whether there were any."""
+    # Only an origin's owner gets this far, so this also makes the guesses at one record take turns.
+    database.lock_until_commit(f"guesses-{caller.tenant_id}")
+    earlier = Guesses.objects.in_bulk([trace.request_uuid for _, trace in guesses])
+    missed: dict[UUID, Guesses] = {}
+    unlocks: dict[UUID, Unlock] = {}
+    for line, trace in guesses:
+        uuid = trace.request_uuid
+        tries = earlier.setdefault(uuid, Guesses(request_uuid=uuid, timestamp=trace.timestamp))
+        if len(tries.wrong) >= MAX_WRONG_GUESSES:
+            continue
+        if (
+            line.url
+            and line.timestamp
+            and _same_target(line.url, trace)
+            and _same_time(line.timestamp, trace)
+        ):
+            unlocks[uuid] = Unlock(request_uuid=uuid, timestamp=trace.timestamp, tenant_id=caller.tenant_id)
+        elif (mark := keyed_hash("guess", f"{call_id} {line}".encode()).hex()) not in tries.wrong:
+            tries.wrong.append(mark)
+            missed[uuid] = tries
+
+    Guesses.objects.bulk_create(
+        missed.values(), update_conflicts=True, unique_fields=["request_uuid"], update_fields=["wrong"]
+    )
+    Unlock.objects.bulk_create(unlocks.values(), ignore_conflicts=True)
+    if unlocks:
+        audit.record(
+            caller.actor, audit.Event.RECORD_UNLOCKED, len(unlocks), requests=[str(u) for u in unlocks]
+        )
+    return bool(unlocks)
+
+
+def _same_target(logged: str, trace: Trace) -> bool:
+    try:
+        target = parse_target(sites.origin_of(trace.site) + logged if logged.startswith("/") else logged)
+    except InvalidURL:
+        return False
+    same_site = sites.origin_key(target.origin) == trace.site
+    return same_site and secrets.compare_digest(
+        target_hash(trace.request_uuid.hex, target), trace.target_hash
+    )
+
+
+def _same_time(logged: datetime, trace: Trace) -> bool:
+    return abs(logged - trace.timestamp) <= TIME_TOLERANCE

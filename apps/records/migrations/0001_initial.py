@@ -1,0 +1,112 @@
+import django.db.models.deletion
+from django.db import migrations, models
+
+import apps.core.database
+from apps.records.partitioning import CreateModelByDay
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = [
+        ("tenants", "0001_initial"),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name="Arrival",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("request_uuids", models.BinaryField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Guesses",
+            fields=[
+                ("request_uuid", models.UUIDField(primary_key=True, serialize=False)),
+                ("timestamp", models.DateTimeField(db_index=True)),
+                ("wrong", models.JSONField(default=list)),
+            ],
+        ),
+        CreateModelByDay(
+            name="Tombstone",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "request_uuid",
+                        "timestamp",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("request_uuid", models.UUIDField()),
+                ("timestamp", models.DateTimeField()),
+                ("site", apps.core.database.BytewiseTextField()),
+                ("target_hash", models.BinaryField()),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        CreateModelByDay(
+            name="Record",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "request_uuid",
+                        "timestamp",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("request_uuid", models.UUIDField()),
+                ("timestamp", models.DateTimeField()),
+                ("site", apps.core.database.BytewiseTextField()),
+                ("target_hash", models.BinaryField()),
+                ("received_at", models.DateTimeField()),
+                ("status", models.SmallIntegerField(null=True)),
+                ("crawler_class", models.TextField()),
+                ("method", models.TextField()),
+                ("url", models.TextField()),
+                ("path", apps.core.database.BytewiseTextField()),
+                ("source_ip", models.TextField(blank=True)),
+                ("job", models.TextField(blank=True)),
+            ],
+            options={
+                "indexes": [models.Index(fields=["site", "timestamp"], name="record_by_site")],
+            },
+        ),
+        migrations.CreateModel(
+            name="Unlock",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("request_uuid", models.UUIDField()),
+                ("timestamp", models.DateTimeField(db_index=True)),
+                (
+                    "tenant",
+                    models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to="tenants.tenant"),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("request_uuid", "tenant"), name="one_unlock")
+                ],
+            },
+        ),
+    ]

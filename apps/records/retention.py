@@ -1,0 +1,31 @@
+"""How long records are served, and their removal afterwards."""
+
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.utils import timezone
+
+from apps.core import audit
+from apps.records import store
+from apps.records.models import Guesses, Unlock
+
+TOMBSTONE_PERIOD = timedelta(days=30)
+
+
+def period() -> timedelta:
+    return timedelta(days=settings.UCAP_RETENTION_DAYS)
+
+
+def oldest_served() -> datetime:
+    return timezone.now() - period()
+
+
+def oldest_known() -> datetime:
+    return oldest_served() - TOMBSTONE_PERIOD
+
+
+def expire_records() -> None:
+    for day in store.expire(oldest_served().date(), oldest_known().date()):
+        audit.record(audit.SYSTEM, audit.Event.RECORDS_EXPIRED, day)
+    for model in (Guesses, Unlock):
+        model.objects.filter(timestamp__lt=oldest_known()).delete()

@@ -1,0 +1,27 @@
+"""What is kept of a request's target: a redacted URL to show, and a keyed hash to match a log line."""
+
+from collections.abc import Set
+from urllib.parse import unquote_plus
+
+from apps.core.hashing import keyed_hash
+from ucap.urls import Target
+
+REDACTED = "REDACTED"
+
+
+def redact(target: Target, kept_names: Set[str]) -> str:
+    address, _, query = target.url.partition("?")
+    if "=" not in query:
+        return target.url
+    pairs = []
+    for pair in query.split("&"):
+        name, equals, value = pair.partition("=")
+        # Some servers also split on ";", so what follows one could be another name's value.
+        kept = not equals or (kept_names and unquote_plus(name) in kept_names and ";" not in value)
+        pairs.append(pair if kept else f"{name}={REDACTED}")
+    return f"{address}?{'&'.join(pairs)}"
+
+
+def target_hash(request_hex: str, target: Target) -> bytes:
+    """Covers only the path and query, since many logs hold no host. The id keeps equal targets apart."""
+    return keyed_hash("target", f"{request_hex}{target.request_target}".encode())

@@ -1,0 +1,81 @@
+"""Site keys: origins and domains, spelled so that all of a domain sorts together.
+
+    org.example.                  example.org and everything under it
+    org.example.www./             https://www.example.org
+    org.example.www./https:8443   https://www.example.org:8443
+
+Of two keys that cover a site, the longer is the more specific.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from django.db.models import BooleanField, ExpressionWrapper, Q
+
+_TERMS_PER_GROUP = 50
+
+
+def domain_key(host: str) -> str:
+    return ".".join(reversed(host.split("."))) + "."
+
+
+@lru_cache(maxsize=4096)
+def origin_key(origin: str) -> str:
+    """`origin` is a `Target.origin`."""
+    scheme, _, authority = origin.partition("://")
+    host, colon, port = authority.rpartition(":")
+    if not colon or port.endswith("]"):
+        return f"{domain_key(authority)}/"
+    return f"{domain_key(host)}/{scheme}:{port}"
+
+
+def is_domain(key: str) -> bool:
+    return key.endswith(".")
+
+
+def host_of(key: str) -> str:
+    return ".".join(reversed(key.partition("/")[0][:-1].split(".")))
+
+
+def origin_of(key: str) -> str:
+    """For a domain, the origin of its own name."""
+    scheme, _, port = key.partition("/")[2].partition(":")
+    return f"{scheme}://{host_of(key)}:{port}" if port else f"https://{host_of(key)}"
+
+
+def describe(key: str) -> str:
+    return f"{host_of(key)} and everything under it" if is_domain(key) else origin_of(key)
+
+
+def covers(outer: str, inner: str) -> bool:
+    return inner.startswith(outer) if is_domain(outer) else inner == outer
+
+
+def narrower(one: str, other: str) -> str | None:
+    """What two keys have in common, if anything."""
+    return other if covers(one, other) else one if covers(other, one) else None
+
+
+def covering(key: str) -> list[str]:
+    """The key and each domain above it, the most specific first."""
+    domains = [key[: index + 1] for index, character in enumerate(key) if character == "."]
+    return [*([] if is_domain(key) else [key]), *reversed(domains)]
+
+
+def within(key: str) -> Q:
+    """Rows whose `site` the key covers."""
+    # "/" follows "." in ASCII, so this range is everything that starts with the key.
+    return Q(site__gte=key, site__lt=f"{key[:-1]}/") if is_domain(key) else Q(site=key)
+
+
+def any_of(conditions: Sequence[Q]) -> Q:
+    """True for no row if there are no conditions."""
+    if not conditions:
+        return Q(site__in=[])
+    if len(conditions) <= _TERMS_PER_GROUP:
+        return Q(*conditions, _connector=Q.OR)
+    # SQLite refuses a chain of a thousand terms, so they go in brackets.
+    groups = [
+        conditions[start : start + _TERMS_PER_GROUP] for start in range(0, len(conditions), _TERMS_PER_GROUP)
+    ]
+    return any_of([Q(ExpressionWrapper(any_of(group), BooleanField())) for group in groups])

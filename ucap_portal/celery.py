@@ -1,0 +1,60 @@
+"""The Celery application, and the worker with its scheduler."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from celery import Celery
+from celery.beat import Scheduler, Service
+from django.conf import settings
+
+from apps.core.background import periodic_jobs
+
+# Tasks wait on DNS, mail and the database, so threads serve as well as processes.
+WORKER_THREADS = 16
+
+app = Celery("ucap_portal")
+app.set_default()
+app.conf.update(
+    broker_url=settings.UCAP_REDIS_URL or "memory://",
+    broker_transport_options={"socket_connect_timeout": 2, "socket_timeout": 5}
+    if settings.UCAP_REDIS_URL
+    else {"polling_interval": 0.05},
+    broker_connection_max_retries=None,
+    broker_connection_retry_on_startup=True,
+    # The sweeps redo lost tasks, so a caller never needs to wait for a broker that is down.
+    task_publish_retry=False,
+    task_ignore_result=True,
+    worker_pool="threads",
+    worker_concurrency=WORKER_THREADS,
+    # With a limit, the thread pool stalls between polls while its acknowledgements wait.
+    worker_prefetch_multiplier=0,
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+    worker_redirect_stdouts=False,
+)
+_WORKER_OPTIONS: dict[str, Any] = {"without_gossip": True, "without_heartbeat": True, "without_mingle": True}
+
+
+def run_worker() -> int:
+    """Work until a signal says to stop. Returns the exit status."""
+    _start_scheduler()
+    worker: Any = app.Worker(quiet=True, **_WORKER_OPTIONS)
+    worker.start()
+    return int(worker.exitcode or 0)
+
+
+def start_embedded_worker() -> Callable[[], None]:
+    """Work inside this process, the only one that can see a `memory://` queue. Returns a way to halt it."""
+    scheduler = _start_scheduler()
+    worker: Any = app.WorkController(**_WORKER_OPTIONS)
+    threading.Thread(target=worker.start, name="worker", daemon=True).start()
+    return lambda: scheduler.stop(wait=True)
+
+
+def _start_scheduler() -> Service:
+    for job in periodic_jobs():
+        app.add_periodic_task(job.every, job.task.s(), name=job.name, expires=max(job.every, 5))
+    scheduler = Service(app, scheduler_cls=Scheduler)
+    threading.Thread(target=scheduler.start, name="scheduler", daemon=True).start()
+    return scheduler

@@ -1,0 +1,160 @@
+"""Reads settings from the environment. A bad value gives one line that names the setting."""
+
+import math
+import os
+import ssl
+from collections.abc import Callable, Container
+from contextlib import suppress
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import environ
+from django.core.exceptions import ImproperlyConfigured, ValidationError
+from django.core.validators import validate_email
+
+from ucap.urls import parse_target
+
+T = TypeVar("T")
+
+MIN_SECRET_LENGTH = 32
+POSTGRESQL = "django.db.backends.postgresql"
+SQLITE = "django.db.backends.sqlite3"
+
+
+def setting(name: str, parse: Callable[[str], T], default: str = "") -> T:
+    try:
+        return parse(os.environ.get(name, "").strip() or default)
+    except (ValueError, OSError) as error:
+        raise ImproperlyConfigured(f"{name}: {error}") from None
+
+
+def optional(parse: Callable[[str], T]) -> Callable[[str], T | None]:
+    return lambda text: parse(text) if text else None
+
+
+def list_of(parse: Callable[[str], T]) -> Callable[[str], list[T]]:
+    return lambda text: [parse(item) for item in text.replace(",", " ").split()]
+
+
+def whole_number(lowest: int, highest: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not (text.isdecimal() and lowest <= int(text) <= highest):
+            raise ValueError(f"expected a whole number from {lowest} to {highest}, not {text!r}")
+        return int(text)
+
+    return parse
+
+
+def one_of(*words: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if text.lower() not in words:
+            raise ValueError(f"expected {' or '.join(words)}, not {text!r}")
+        return text.lower()
+
+    return parse
+
+
+def positive_number(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise ValueError(f"expected a number above zero, not {text!r}")
+    return float(text)
+
+
+def secret(text: str) -> str:
+    if len(text) < MIN_SECRET_LENGTH:
+        raise ValueError(
+            f"give at least {MIN_SECRET_LENGTH} random characters, the same on every node "
+            "(for example from `openssl rand -hex 32`)"
+        )
+    return text
+
+
+def email_address(text: str) -> str:
+    try:
+        validate_email(text)
+    except ValidationError:
+        raise ValueError(f"{text!r} is not an email address") from None
+    return text
+
+
+def host_and_port(text: str) -> tuple[str, int]:
+    host, _, port = text.rpartition(":")
+    host = host.strip("[]")
+    if not (host and port.isdecimal() and 0 < int(port) < 65536):
+        raise ValueError(f"expected HOST:PORT, not {text!r}")
+    return "127.0.0.1" if host.lower() == "localhost" else str(ip_address(host)), int(port)
+
+
+def name_server(text: str) -> tuple[str, int]:
+    has_port = text.count(":") == 1 or "]:" in text
+    return host_and_port(text if has_port else f"{text}:53")
+
+
+def network(text: str) -> IPv4Network | IPv6Network:
+    return ip_network(text, strict=False)
+
+
+def ca_bundle(text: str) -> str:
+    ssl.create_default_context(cafile=text)
+    return str(Path(text).resolve())
+
+
+def base_url(text: str) -> str:
+    origin = _origin(text)
+    if origin.startswith("http://") and not _is_loopback(urlsplit(origin).hostname or ""):
+        raise ValueError(f"give the portal's public https:// address; {origin} is plain HTTP off loopback")
+    return origin
+
+
+def https_origin(text: str) -> str:
+    origin = _origin(text)
+    if not origin.startswith("https://"):
+        raise ValueError(f"expected an https:// origin, not {text!r}")
+    return origin
+
+
+def database(text: str) -> dict[str, Any]:
+    _check_service_url(
+        text, ("postgres", "postgresql", "sqlite"), "postgresql://USER:PASSWORD@HOST:PORT/NAME"
+    )
+    config: dict[str, Any] = environ.Env.db_url_config(text)
+    if config.get("NAME") in (None, "", ":memory:"):
+        raise ValueError("the URL names no database")
+    return config
+
+
+def redis_url(text: str) -> str:
+    _check_service_url(text, ("redis", "rediss"), "redis://HOST:PORT/NUMBER")
+    return text
+
+
+def email_backend(text: str) -> dict[str, Any]:
+    _check_service_url(
+        text, environ.Env.EMAIL_SCHEMES, "smtp+tls://USER:PASSWORD@HOST:PORT or consolemail://"
+    )
+    return {name: value for name, value in environ.Env.email_url_config(text).items() if value is not None}
+
+
+def _check_service_url(text: str, schemes: Container[str], example: str) -> None:
+    """The parsers' own messages can quote part of a password."""
+    with suppress(ValueError):
+        parts = urlsplit(text)
+        if parts.scheme in schemes and parts.port != 0:
+            return
+    raise ValueError(f"expected {example}, with any special characters in the password percent-encoded")
+
+
+def _origin(text: str) -> str:
+    target = parse_target(text)
+    if target.request_target != "/":
+        raise ValueError(f"expected only a scheme, host and port, not {text!r}")
+    return target.url.removesuffix("/")
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,91 @@
+"""`ucap-portal serve` and `ucap-portal worker`."""
+
+import multiprocessing
+import os
+import signal
+import socket
+import threading
+from contextlib import ExitStack
+from typing import Any
+
+import django
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.wsgi import get_wsgi_application
+from granian.constants import Interfaces
+from granian.log import LogLevels
+from granian.server import Server
+
+# Each thread holds a database connection, and more of them only queue for the interpreter.
+THREADS_PER_PROCESS = 8
+
+
+def serve(processes: int) -> None:
+    from apps.core import database, startup
+
+    embedded = not settings.UCAP_REDIS_URL
+    if embedded and processes > 1:
+        raise ImproperlyConfigured("UCAP_REDIS_URL: several processes need Redis to share tasks and limits")
+    host, port = settings.UCAP_BIND
+    _check_port_is_free(host, port)
+    startup.prepare()
+    startup.check_redis()
+    with ExitStack() as held:
+        if embedded and not held.enter_context(database.lock("embedded-server", wait=False)):
+            raise ImproperlyConfigured(
+                "UCAP_REDIS_URL: another server uses this database; several need Redis"
+            )
+        print(f"UCAP portal at {settings.UCAP_BASE_URL}", flush=True)
+        Server(
+            f"{__name__}:load_application",
+            factory=True,
+            interface=Interfaces.WSGI,
+            address=host,
+            port=port,
+            workers=processes,
+            blocking_threads=THREADS_PER_PROCESS,
+            websockets=False,
+            respawn_failed_workers=True,
+            workers_kill_timeout=10,
+            log_level=LogLevels.error,
+        ).serve()
+
+
+def work() -> int:
+    from apps.core import startup
+    from ucap_portal.celery import run_worker
+
+    if not settings.UCAP_REDIS_URL:
+        raise ImproperlyConfigured("UCAP_REDIS_URL: not set, so `ucap-portal serve` does the background work")
+    startup.prepare()
+    startup.check_redis()
+    print("UCAP worker started", flush=True)
+    return run_worker()
+
+
+def load_application() -> Any:
+    """Runs in each server process."""
+    django.setup()
+    from ucap_portal.celery import start_embedded_worker
+
+    if not settings.UCAP_REDIS_URL:
+        start_embedded_worker()
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    return get_wsgi_application()
+
+
+def _stop_with_parent() -> None:
+    """An orphan would go on serving, unseen, on the port of the next server."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+def _check_port_is_free(host: str, port: int) -> None:
+    """Granian sets SO_REUSEPORT, so it would silently share the port with another portal."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        reason = os.strerror(error.errno or 0)
+        raise ImproperlyConfigured(f"UCAP_BIND (--bind): cannot listen on {host}:{port}: {reason}") from None
