@@ -1,0 +1,66 @@
+"""Runs the real `ucap-portal` command in other processes, as an operator would."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+
+START_SECONDS = 60
+_COMMAND = [sys.executable, "-m", "ucap_portal"]
+
+
+class Portal:
+    def __init__(self, folder: Path, **settings: str) -> None:
+        self.bind = f"127.0.0.1:{free_port()}"
+        self.url = f"http://{self.bind}"
+        self.log = folder / "portal.log"
+        self.settings = {"UCAP_DATA_DIR": str(folder / "data"), "UCAP_BASE_URL": self.url, **settings}
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """Without the user's own UCAP settings, which could point at a real database."""
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("UCAP_")}
+        return inherited | self.settings
+
+    def command(self, *arguments: str) -> str:
+        """Returns the last line printed."""
+        done = subprocess.run([*_COMMAND, *arguments], env=self.environment, capture_output=True, text=True)  # noqa: S603
+        if done.returncode:
+            raise RuntimeError(f"ucap-portal {' '.join(arguments)} failed: {done.stderr}")
+        return done.stdout.strip().rpartition("\n")[2]
+
+    @contextmanager
+    def running(self, *arguments: str) -> Iterator["subprocess.Popen[bytes]"]:
+        with self.log.open("ab") as log:
+            process = subprocess.Popen([*_COMMAND, *arguments], env=self.environment, stdout=log, stderr=log)  # noqa: S603
+        try:
+            yield process
+        finally:
+            process.terminate()
+            process.wait()
+
+    @contextmanager
+    def serving(self, *options: str) -> Iterator["subprocess.Popen[bytes]"]:
+        with self.running("serve", "--bind", self.bind, *options) as process:
+            deadline = time.monotonic() + START_SECONDS
+            while not self._is_ready():
+                if process.poll() is not None or time.monotonic() > deadline:
+                    raise RuntimeError(f"The portal did not start:\n{self.log.read_text()}")
+                time.sleep(0.1)
+            yield process
+
+    def _is_ready(self) -> bool:
+        with suppress(httpx.TransportError):
+            return httpx.get(f"{self.url}/readyz", trust_env=False).is_success
+        return False
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])

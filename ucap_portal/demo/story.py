@@ -1,0 +1,148 @@
+"""The UCAP loop, step by step. Each step checks what it shows."""
+
+import signal
+import sys
+
+import httpx
+
+from ucap.documents import METADATA_PATH
+from ucap_portal.demo.script import Api, expect, show, step, until
+from ucap_portal.demo.stage import Crawl, Stage, set_stage
+from ucap_portal.demo.websites import Visit
+
+STAFF_EMAIL = "staff@operator.example"
+
+
+def run(*, stay_open: bool) -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    held = False
+    try:
+        step("Starting the portal, a DNS server and two HTTPS sites, all on loopback")
+        with set_stage() as stage:
+            token = tell(stage)
+            held = True
+            print("\nThe loop held.", flush=True)
+            if stay_open:
+                _invite(stage, token)
+                signal.pause()
+    except RuntimeError as error:
+        print(f"\nThe demo failed: {error}", file=sys.stderr)
+    except KeyboardInterrupt:
+        print()
+    return 0 if held else 1
+
+
+def tell(stage: Stage) -> str:
+    """Returns the site administrator's token."""
+    show(f"portal {stage.portal.url}, operator {stage.operator.origin}, site {stage.shop.origin}")
+    fleet_token = stage.portal.command("crawler", "add", "search")
+    with Crawl(stage, fleet_token) as crawl:
+        visit = _sign_and_verify(stage)
+        # The address comes from the operator that the signature proved, never from a User-Agent.
+        metadata = httpx.get(f"{visit.operator}{METADATA_PATH}", verify=stage.tls, trust_env=False).json()
+        token = _enroll(stage, metadata["verification_base"])
+        api = Api(metadata["verification_base"], token)
+        _look_up(api, visit)
+        _report(stage, api, visit)
+        _exclude_and_revoke(stage, api, crawl)
+    return token
+
+
+def _sign_and_verify(stage: Stage) -> Visit:
+    step("The crawler signs each request")
+    log = stage.shop.log
+    visit = until("a request at the site", lambda: next((v for v in log if v.path == "/admin/config"), None))
+    show(f"GET {visit.path}")
+    for name in ("crawler-request-id", "signature-agent", "signature-input", "signature"):
+        show(f"{name}: {visit.headers[name]}")
+
+    step("The site verifies the signature against the operator's key directory")
+    show(f"{visit.outcome}: request {visit.request_uuid} from {visit.operator}")
+    expect(visit.outcome == "verified" and visit.operator == stage.operator.origin, "a verified signature")
+    return visit
+
+
+def _enroll(stage: Stage, base: str) -> str:
+    step("The site's administrator enrolls it with a TXT record")
+    wanted = {"origin": stage.shop.origin, "contact_email": f"admin@{stage.shop.host}", "method": "dns"}
+    started = Api(base).call("POST", "/authorizations", wanted)
+    name, value = started["challenge"]["name"], started["challenge"]["value"]
+    stage.dns.publish(name, "TXT", f'"{value}"')
+    show(f'{name}. TXT "{value}"')
+    api = Api(f"{base}/authorizations/{started['authorization_uuid']}", started["enrollment_secret"])
+    api.call("POST", "/verify")
+    api.await_status("", "valid")
+    issued = api.call("POST", "/token")
+    show(f"valid: a token with {', '.join(issued['permissions'])}")
+    return str(issued["access_token"])
+
+
+def _look_up(api: Api, visit: Visit) -> None:
+    step("They check that request against the operator's record")
+    record = until("the record", lambda: api.find(f"/requests/{visit.request_uuid}"))
+    expect(record["verified"] and "url" not in record, "a withheld record")
+    show(f"verified, with details withheld ({record['withheld']})")
+    line = {"request_uuid": visit.request_uuid, "url": visit.path, "timestamp": visit.at.isoformat()}
+    (verdict,) = api.call("POST", "/requests/verify", {"requests": [line]})["results"]
+    expect(verdict["result"] == "verified", "the log line to unlock the record")
+    record = verdict["record"]
+    show(f"their log line unlocks it: {record['method']} {record['url']} at {record['timestamp']}")
+
+
+def _report(stage: Stage, api: Api, visit: Visit) -> None:
+    step("They report it")
+    report = {"request_uuids": [visit.request_uuid], "type": "suspected_unauthorized_security_scan"}
+    case = api.call("POST", "/abuse-reports", report)
+    show(f"case {case['report_uuid']}: {case['status']}")
+
+    step("The operator's staff move the case")
+    stage.portal.command("staff", "add", STAFF_EMAIL)
+    staff = Api(
+        f"{stage.portal.url}/staff/api/cases/{case['report_uuid']}",
+        stage.portal.command("staff", "token", STAFF_EMAIL),
+    )
+    staff.call("POST", "/status", {"status": "investigating"})
+    staff.call("POST", "/notes", {"text": "Private: the seed list was wrong."})
+    staff.call(
+        "POST", "/status", {"status": "resolved", "message": "A bad link sent us there. We removed it."}
+    )
+    history = api.call("GET", f"/abuse-reports/{case['report_uuid']}/history")["results"]
+    for entry in history:
+        show(f"{entry['status']}: {entry['message']}")
+    expect(
+        [entry["status"] for entry in history] == ["received", "investigating", "resolved"], "three statuses"
+    )
+    subject = f"{case['report_uuid']} is now resolved"
+    until("the mail about the case", lambda: subject in stage.portal.log.read_text())
+    show("the administrator was mailed")
+
+
+def _exclude_and_revoke(stage: Stage, api: Api, crawl: Crawl) -> None:
+    step("They exclude the site")
+    exclusion = api.call("POST", "/exclusions", {"origin": stage.shop.origin, "scope": {"type": "origin"}})
+    path = f"/exclusions/{exclusion['exclusion_uuid']}"
+    expect(exclusion["status"] == "pending", "a pending exclusion")
+    show("pending")
+    show(f"active after {api.await_status(path, 'active'):.1f} s, once the crawler had acknowledged it")
+
+    step("The site's own log shows that the crawler stopped")
+    log = stage.shop.log
+    logged, refusals = len(log), crawl.refusals
+    until("the crawler to try again", lambda: crawl.refusals >= refusals + 10)
+    show(f"{logged} requests before; {len(log) - logged} since, while the crawler wanted 10 more pages")
+    expect(len(log) == logged, "no request under an active exclusion")
+
+    step("They revoke the exclusion, and the crawler resumes")
+    show(api.call("DELETE", path)["status"])
+    show(f"revoked after {api.await_status(path, 'revoked'):.1f} s")
+    for visit in until("the crawler to resume", lambda: log[logged:]):
+        show(f"GET {visit.path} {visit.outcome} {visit.request_uuid}")
+
+
+def _invite(stage: Stage, token: str) -> None:
+    print(
+        f"\nThe portal is open at {stage.portal.url}/bot, and its mail goes to {stage.portal.log}. Try:\n\n"
+        f"  curl -H 'Authorization: Bearer {token}' {stage.portal.url}/ucap/v1/requests\n\n"
+        "Press Ctrl-C to stop it and delete its data.",
+        flush=True,
+    )
