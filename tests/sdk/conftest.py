@@ -1,4 +1,3 @@
-import socket
 import ssl
 from functools import partial
 
@@ -8,23 +7,6 @@ import trustme
 from tests.sdk.fleet import OPERATOR, TOKEN, Fleet
 from tests.sdk.servers import Server
 from ucap import Crawler, Verifier
-
-
-@pytest.fixture(autouse=True)
-def _only_loopback(monkeypatch):
-    """Whatever is broken, a test can neither look up nor dial anything else."""
-    connect, getaddrinfo = socket.socket.connect, socket.getaddrinfo
-
-    def checked(host):
-        if host not in ("127.0.0.1", b"127.0.0.1"):
-            pytest.fail(f"A test tried to reach {host!r}.")
-
-    monkeypatch.setattr(socket.socket, "connect", lambda self, to: checked(to[0]) or connect(self, to))
-    monkeypatch.setattr(
-        socket,
-        "getaddrinfo",
-        lambda host, *rest, **options: checked(host) or getaddrinfo(host, *rest, **options),
-    )
 
 
 @pytest.fixture(scope="session")

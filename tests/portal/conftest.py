@@ -1,0 +1,104 @@
+"""One portal for all these tests: Django in this process, with a real Celery worker, DNS and SMTP.
+
+It is set up on import, because test modules import models.
+"""
+
+import atexit
+import os
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import django
+import pytest
+
+from tests.support.mailbox import Mailbox
+from tests.support.services import ON_POSTGRESQL, production_settings
+from ucap_portal.demo.name_server import NameServer
+from ucap_portal.demo.portal import Portal
+
+_servers = ExitStack()
+atexit.register(_servers.close)
+_dns = _servers.enter_context(NameServer())
+_mailbox = _servers.enter_context(Mailbox())
+_portal = Portal(
+    Path(_servers.enter_context(tempfile.TemporaryDirectory(prefix="ucap-tests-"))),
+    UCAP_BASE_URL="https://verify.bots.example.net",
+    UCAP_OPERATOR_URL="https://bots.example.net",
+    UCAP_DNS_RESOLVERS=_dns.address,
+    UCAP_EMAIL_URL=_mailbox.url,
+    DJANGO_SETTINGS_MODULE="ucap_portal.settings",
+    **(_servers.enter_context(production_settings()) if ON_POSTGRESQL else {}),
+)
+with pytest.MonkeyPatch.context() as _patch:
+    _patch.setattr(os, "environ", _portal.environment)
+    django.setup()
+os.environ["DJANGO_SETTINGS_MODULE"] = "ucap_portal.settings"
+
+from apps.core import startup  # noqa: E402
+from tests.portal import world  # noqa: E402
+from tests.support.clients import Client, enroll  # noqa: E402
+from ucap_portal.celery import start_embedded_worker  # noqa: E402
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _worker():
+    startup.prepare()
+    if ON_POSTGRESQL:
+        with _portal.running("worker"):
+            yield
+    else:
+        stop = start_embedded_worker()
+        yield
+        stop()
+
+
+@pytest.fixture(autouse=True)
+def _fresh(_worker):
+    world.wipe()
+    _dns.records.clear()
+    _mailbox.messages.clear()
+    _mailbox.refused.clear()
+
+
+@pytest.fixture
+def dns():
+    return _dns
+
+
+@pytest.fixture
+def mailbox():
+    return _mailbox
+
+
+@pytest.fixture
+def paused():
+    """Holds the worker's periodic jobs back, for a test that runs their steps itself."""
+    with world.jobs_paused():
+        yield
+
+
+@pytest.fixture
+def stranger():
+    return Client(world.browser())
+
+
+@pytest.fixture
+def fleet():
+    return world.add_fleet("search")
+
+
+@pytest.fixture
+def owner(stranger, dns):
+    """Has owned https://example.org for 100 days."""
+    return world.backdated(enroll(stranger, dns, "https://example.org"), days=100)
+
+
+@pytest.fixture
+def outsider(stranger, dns):
+    return world.backdated(enroll(stranger, dns, "https://other.example"), days=100)
+
+
+@pytest.fixture
+def staff():
+    return world.add_staff("lead@bots.example.net", "lead")

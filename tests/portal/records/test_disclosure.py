@@ -1,0 +1,200 @@
+from uuid import uuid4
+
+import pytest
+from django.test import override_settings
+
+from apps.records import tasks
+from apps.records.models import Record, Tombstone
+from tests.portal import world
+from tests.support.clients import Client, enroll, ok, record_line, refused
+
+URL = "https://example.org/page?q=secret"
+
+
+def answers(site, uuid):
+    """Everything that each interface says about an id, with the id itself and the call count masked."""
+    replies = [
+        site.get(f"/requests/{uuid}"),
+        site.post("/requests/verify", {"requests": [{"request_uuid": uuid, "url": URL}]}),
+        site.post("/abuse-reports", {"request_uuids": [uuid], "type": "other"}),
+    ]
+    return [
+        (reply.status_code, reply.text.replace(uuid, "ID"), {**reply.headers, "ratelimit": ""})
+        for reply in replies
+    ]
+
+
+@pytest.fixture
+def buyer(owner, stranger, dns):
+    """Has owned example.org for 5 days. Nobody did for 5 days before that, and `owner` did until then."""
+    world.claim_of(owner).update(ended_at=world.ago(days=10))
+    return world.backdated(enroll(stranger, dns, owner.origin), days=5)
+
+
+@pytest.mark.requirement("VER-3", "API-8", "ABU-2", "REC-4")
+def test_foreign_and_unknown_ids_give_identical_answers(owner, outsider, fleet):
+    unknown = answers(outsider, str(uuid4()))
+    assert [status for status, *_ in unknown] == [404, 200, 404]
+    live, expired = fleet.crawl(URL), fleet.crawl(URL, world.ago(days=40))
+    unowned = fleet.crawl("https://nobody.example/")
+    tasks.expire_records()
+    for uuid in (live, expired, unowned):
+        assert answers(outsider, uuid) == unknown
+    assert outsider.get(f"/requests/{live}").content == outsider.get(f"/requests/{uuid4()}").content
+    assert outsider.every("/requests") == []
+
+
+@pytest.mark.requirement("SIG-11", "API-8")
+def test_an_id_is_no_credential(owner, fleet, stranger):
+    uuid = fleet.crawl(URL)
+    refused(Client(stranger.http, uuid).get(f"/requests/{uuid}"), 401, "unauthenticated")
+    assert answers(stranger, uuid) == answers(stranger, str(uuid4()))
+
+
+@pytest.mark.requirement("VER-5")
+def test_each_period_of_ownership_has_its_rule(owner, buyer, fleet):
+    theirs, nobodys, ours = (fleet.crawl(URL, world.ago(days=days)) for days in (15, 7, 1))
+    assert answers(buyer, theirs) == answers(buyer, str(uuid4()))
+    assert ok(buyer.get(f"/requests/{nobodys}")) == {
+        "request_uuid": nobodys,
+        "verified": True,
+        "operator": "https://bots.example.net",
+        "withheld": "before_ownership",
+    }
+    assert ok(buyer.get(f"/requests/{ours}"))["url"] == "https://example.org/page?q=REDACTED"
+    assert [record["request_uuid"] for record in buyer.every("/requests", limit=1)] == [ours]
+    assert ok(buyer.get("/requests", limit=1))["next"] is None
+    for uuid in (theirs, nobodys, ours):
+        assert answers(owner, uuid) == answers(owner, str(uuid4()))
+
+
+def test_a_withheld_record_can_be_reported_but_does_not_show_through_the_case(buyer, fleet, mailbox):
+    case = buyer.report(fleet.crawl(URL, world.ago(days=7), source_ip="192.0.2.77"))
+    mail = mailbox.wait_for(buyer.email, "was received")
+    shown = buyer.get(case).text + buyer.get(f"{case}/history").text + mail.get_content()
+    assert "/page" not in shown
+    assert "192.0.2.77" not in shown
+
+
+@pytest.mark.requirement("VER-5")
+def test_a_log_line_unlocks_one_withheld_record(buyer, fleet):
+    at = world.ago(days=7)
+    uuid, other = fleet.crawl(URL, at), fleet.crawl(URL, at)
+    line = {"request_uuid": uuid, "url": "/page?q=secret", "timestamp": at.isoformat()}
+    half_right = [
+        {**line, "url": "/page?q=REDACTED"},
+        {**line, "timestamp": world.ago(days=6).isoformat()},
+        {**line, "timestamp": None, "method": "PUT"},
+        {**line, "url": None},
+    ]
+    withheld = buyer.check({"request_uuid": uuid})
+    assert (withheld[0]["result"], withheld[0]["record"]) == ("withheld", None)
+    assert buyer.check(*half_right) == withheld * 4
+
+    assert buyer.check(line)[0]["result"] == "verified"
+    assert "url" in ok(buyer.get(f"/requests/{uuid}"))
+    assert "withheld" in ok(buyer.get(f"/requests/{other}"))
+    assert buyer.every("/requests") == []
+
+
+@pytest.mark.parametrize(("wrong_guesses", "result"), [(4, "verified"), (5, "withheld")])
+@pytest.mark.parametrize("together", [True, False])
+def test_a_record_allows_five_guesses(buyer, fleet, wrong_guesses, result, together):
+    at = world.ago(days=7)
+    line = {"request_uuid": fleet.crawl(URL, at), "url": URL, "timestamp": at.isoformat()}
+    wrong = [{**line, "url": f"/{number}"} for number in range(wrong_guesses)]
+    if not together:
+        world.at_once(wrong_guesses, lambda index: buyer.check(wrong[index]))
+    assert buyer.check(*wrong * together, line)[-1]["result"] == result
+
+
+def test_a_repeated_call_spends_one_guess(buyer, fleet):
+    at = world.ago(days=7)
+    line = {"request_uuid": fleet.crawl(URL, at), "url": URL, "timestamp": at.isoformat()}
+    for _ in range(6):
+        buyer.check({**line, "url": "/wrong"}, key="k")
+    assert buyer.check(line)[0]["result"] == "verified"
+
+
+@pytest.mark.requirement("REC-4", "REC-6")
+def test_an_expired_record_is_gone_swept_or_not(owner, fleet, paused):
+    kept, uuid = fleet.crawl(URL, world.ago(days=29)), fleet.crawl(URL, world.ago(days=32))
+    target_hash = Record.objects.get(request_uuid=uuid).target_hash
+    for _ in range(2):
+        refused(owner.get(f"/requests/{uuid}"), 410, "expired")
+        refused(owner.post("/abuse-reports", {"request_uuids": [uuid], "type": "other"}), 410, "expired")
+        assert owner.check({"request_uuid": uuid})[0]["result"] == "expired"
+        assert [record["request_uuid"] for record in owner.every("/requests", since="2020-01-01")] == [kept]
+        tasks.expire_records.work()
+    assert Record.objects.count() == 1
+    assert Tombstone.objects.get().target_hash == target_hash
+
+
+def test_a_tombstone_lasts_thirty_days(owner, fleet, paused):
+    uuid = fleet.crawl(URL, world.ago(days=58))
+    tasks.expire_records.work()
+    refused(owner.get(f"/requests/{uuid}"), 410, "expired")
+    with override_settings(UCAP_RETENTION_DAYS=26):
+        refused(owner.get(f"/requests/{uuid}"), 404, "not_found")
+        tasks.expire_records.work()
+    assert not Tombstone.objects.exists()
+
+
+@pytest.mark.requirement("VER-2", "API-9")
+def test_a_batch_names_what_differs_and_echoes_nothing(owner, fleet):
+    at = world.ago(hours=1)
+    uuid = fleet.crawl(URL, at, source_ip="192.0.2.40")
+    same = {"method": "get", "url": "HTTP://Example.org/page?q=secret", "source_ip": "::ffff:192.0.2.40"}
+    different = [
+        {"method": "POST"},
+        {"url": "/page?q=other"},
+        {"url": "https://www.example.org/page?q=secret"},
+        {"url": "*"},
+        {"source_ip": "192.0.2.41"},
+        {"timestamp": world.ago(minutes=54).isoformat()},
+    ]
+    lines = [
+        {**same, "timestamp": world.ago(minutes=56).isoformat()},
+        {"url": None, "method": ""},
+        *different,
+    ]
+    results = owner.check(*({"request_uuid": uuid, **line} for line in lines))
+    expected = [("verified", [])] * 2 + [("mismatch", list(line)) for line in different]
+    assert [(result["result"], result["mismatches"]) for result in results] == expected
+    assert all(result["record"] == ok(owner.get(f"/requests/{uuid}")) for result in results)
+
+
+@pytest.mark.requirement("API-9")
+def test_a_batch_holds_a_thousand_ids_in_order(owner, fleet):
+    lines = [record_line(f"https://example.org/{number}") for number in range(1000)]
+    fleet.ship(*lines)
+    assert [result["record"]["url"] for result in owner.check(*lines)] == [line["url"] for line in lines]
+    refused(owner.post("/requests/verify", {"requests": [*lines, lines[0]]}), 400, "invalid")
+
+
+@pytest.mark.requirement("API-9")
+def test_pages_hold_each_record_once_even_at_equal_times(owner, fleet):
+    times = [world.ago(days=days).replace(microsecond=0) for days in (1, 2, 3)]
+    lines = [record_line(URL, at) for at in times for _ in range(7)]
+    fleet.ship(*lines)
+    lines.sort(key=lambda line: (line["timestamp"], line["request_uuid"]), reverse=True)
+    listed = owner.every("/requests", limit=4)
+    assert [record["request_uuid"] for record in listed] == [line["request_uuid"] for line in lines]
+    refused(owner.get("/requests", cursor="nonsense"), 400, "invalid")
+
+
+def test_the_list_filters(owner, fleet):
+    paths = ["/a", "/a/b", "/ab", "/A", "/%61/c", "/a.b"]
+    for days, path in enumerate(paths):
+        fleet.crawl(f"https://example.org{path}", world.ago(days=days, hours=1), source_ip=f"192.0.2.{days}")
+
+    def found(**filters):
+        return [record["url"].removeprefix(owner.origin) for record in owner.every("/requests", **filters)]
+
+    assert found(origin="Example.org", path_prefix="/") == paths
+    assert found(path_prefix="/a/") == ["/a", "/a/b", "/%61/c"]
+    assert found(source_ip="192.0.2.2") == ["/ab"]
+    since, until = world.ago(days=3).isoformat(), world.ago(days=1).isoformat()
+    assert found(since=since.replace("+", " "), until=until) == ["/a/b", "/ab"]
+    for bad in ({"since": "01/02/2026"}, {"until": "9999-12-31T23:59:59-23:00"}, {"source_ip": "a\0"}):
+        refused(owner.get("/requests", **bad), 400, "invalid")

@@ -1,0 +1,159 @@
+"""Every route against every kind of caller. A route that is missing from the table fails the suite."""
+
+import ast
+import re
+from pathlib import Path
+from uuid import uuid4
+
+import pytest
+from django.urls import get_resolver
+
+from apps.core.endpoint import Endpoint
+from apps.core.models import AuditEntry
+from apps.tenants.models import SiteToken
+from tests.portal import world
+from tests.support.clients import ALL_PERMISSIONS, Applicant, Client
+
+SITE = "/ucap/v1"
+# Who may call; for site tokens, also the permission needed and what another tenant gets.
+ROUTES = {
+    "GET /": ("anyone",),
+    "GET /bot": ("anyone",),
+    "GET /openapi.json": ("anyone",),
+    "GET /.well-known/ucap": ("anyone",),
+    "GET /.well-known/http-message-signatures-directory": ("anyone",),
+    f"POST {SITE}/authorizations": ("site or stranger", "origins:write", None),
+    f"GET {SITE}/authorizations/{{authorization_uuid}}": ("applicant",),
+    f"POST {SITE}/authorizations/{{authorization_uuid}}/verify": ("applicant",),
+    f"POST {SITE}/authorizations/{{authorization_uuid}}/token": ("applicant",),
+    f"GET {SITE}/origins": ("site", None, None),
+    f"GET {SITE}/tokens/{{token_uuid}}": ("site", None, 404),
+    f"DELETE {SITE}/tokens/{{token_uuid}}": ("site", None, 404),
+    f"POST {SITE}/tokens/{{token_uuid}}/rotate": ("site", None, 404),
+    f"GET {SITE}/requests": ("site", "requests:read", None),
+    f"GET {SITE}/requests/{{request_uuid}}": ("site", "requests:read", 404),
+    f"POST {SITE}/requests/verify": ("site", "requests:read", None),
+    f"GET {SITE}/abuse-reports": ("site", "reports:write", None),
+    f"POST {SITE}/abuse-reports": ("site", "reports:write", 404),
+    f"GET {SITE}/abuse-reports/{{report_uuid}}": ("site", "reports:write", 404),
+    f"GET {SITE}/abuse-reports/{{report_uuid}}/history": ("site", "reports:write", 404),
+    f"POST {SITE}/abuse-reports/{{report_uuid}}/messages": ("site", "reports:write", 404),
+    f"GET {SITE}/exclusions": ("site", "exclusions:write", None),
+    f"POST {SITE}/exclusions": ("site", "exclusions:write", 403),
+    f"GET {SITE}/exclusions/{{exclusion_uuid}}": ("site", "exclusions:write", 404),
+    f"DELETE {SITE}/exclusions/{{exclusion_uuid}}": ("site", "exclusions:write", 404),
+    "POST /fleet/v1/records": ("fleet",),
+    "POST /fleet/v1/sync": ("fleet",),
+    "DELETE /fleet/v1/instances/{instance_uuid}": ("fleet",),
+    "GET /staff/api/cases": ("auditor",),
+    "GET /staff/api/cases/{report_uuid}": ("auditor",),
+    "POST /staff/api/cases/{report_uuid}/status": ("triager",),
+    "POST /staff/api/cases/{report_uuid}/notes": ("triager",),
+}
+ROLES = ["auditor", "triager", "lead", "administrator"]
+
+
+def served_routes():
+    for pattern in get_resolver().url_patterns:
+        path = "/" + re.sub(r"<\w+:(\w+)>", r"{\1}", str(pattern.pattern))
+        view = getattr(pattern.callback, "cls", None)
+        assert view is None or issubclass(view, Endpoint)
+        yield from (f"{method} {path}" for method in (view().allowed_methods if view else ["GET"]))
+
+
+def test_the_table_has_every_route():
+    assert set(served_routes()) == set(ROUTES)
+
+
+def test_the_openapi_description_has_every_api_route():
+    paths = world.browser().get("/openapi.json").json()["paths"]
+    described = {f"{method.upper()} {path}" for path, operations in paths.items() for method in operations}
+    assert set(ROUTES) - described == {"GET /", "GET /bot", "GET /openapi.json"}
+
+
+def test_views_leave_queries_to_access_and_actions():
+    apps = Path(__file__).parents[2] / "apps"
+    views = [
+        file for name in ("*api.py", "api/*.py", "staff*.py", "views.py") for file in apps.glob(f"*/{name}")
+    ]
+    assert len(views) > 8
+    for file in views:
+        nodes = ast.walk(ast.parse(file.read_text()))
+        assert not any(isinstance(node, ast.Attribute) and node.attr == "objects" for node in nodes), file
+
+
+@pytest.fixture
+def scene(owner, fleet, stranger, dns):
+    applicant = Applicant(stranger, "https://new.example")
+    applicant.publish(dns)
+    applicant.verify()
+    request = fleet.crawl("https://example.org/")
+    ids = {
+        "authorization_uuid": applicant.uuid,
+        "token_uuid": owner.token_uuid,
+        "request_uuid": request,
+        "report_uuid": owner.report(request)[-36:],
+        "exclusion_uuid": owner.exclude("/a")[-36:],
+        "instance_uuid": fleet.instance().uuid,
+    }
+    bodies = {
+        "authorizations": {"origin": "https://more.example", "contact_email": "a@more.example"},
+        "verify": {"requests": [{"request_uuid": request}]},
+        "abuse-reports": {"request_uuids": [request], "type": "other"},
+        "messages": {"message": "More."},
+        "exclusions": {"origin": owner.origin, "scope": {"type": "origin"}},
+        "sync": {"instance": str(uuid4())},
+        "status": {"status": "triaging"},
+        "notes": {"text": "A note."},
+    }
+    return applicant, ids, bodies
+
+
+@pytest.mark.requirement("API-2", "API-3", "API-4", "EXC-8")
+@pytest.mark.parametrize("route", ROUTES)
+def test_route(route, scene, owner, outsider, fleet, stranger):
+    (applicant, ids, bodies), (who, *rule) = scene, ROUTES[route]
+    method, path = route.format(**ids).split()
+
+    def call(token):
+        body = bodies.get(path.rpartition("/")[2]) if method == "POST" else None
+        return Client(stranger.http, token, "").request(method, path, body)
+
+    if who == "anyone":
+        assert call(None).status_code in (200, 302)
+        return
+    staff = {role: world.add_staff(f"{role}@bots.example.net", role).token for role in ROLES}
+    tokens = {"site": owner.token, "applicant": applicant.token, "fleet": fleet.token, "staff": staff["lead"]}
+    kind = "staff" if who in ROLES else who.split()[0]
+    rightful = tokens.pop(kind)
+    for token in ["ucap_site_unknown", *tokens.values()]:
+        assert call(token).status_code == 401
+    assert call(None).status_code == (201 if "stranger" in who else 401)
+
+    if kind == "site":
+        permission, foreign_status = rule
+        theirs = call(outsider.token)
+        if foreign_status:
+            assert theirs.status_code == foreign_status
+        else:
+            assert theirs.is_success
+            assert "example.org" not in theirs.text
+        token = SiteToken.objects.filter(pk=owner.token_uuid)
+        if permission:
+            token.update(permissions=[other for other in ALL_PERMISSIONS if other != permission])
+            assert call(rightful).status_code == 403
+        token.update(permissions=[permission] if permission else [])
+    elif kind == "applicant":
+        assert call(Applicant(stranger, "https://new.example").token).status_code == 404
+    elif kind == "staff":
+        for role in ROLES[: ROLES.index(who)]:
+            assert call(staff[role]).status_code == 403
+        rightful = staff[who]
+
+    logged = AuditEntry.objects.filter(event="api.call", subject=f"{method} {path}", detail__status__lt=300)
+    before = logged.count()
+    response = call(rightful)
+    assert response.is_success, response.text
+    assert "RateLimit" in response.headers
+    assert response.headers["Cache-Control"] == "no-store"
+    assert logged.count() == before + 1

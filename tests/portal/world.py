@@ -1,0 +1,120 @@
+"""Sets the scene for portal tests. Time passes by moving dates in the database, which the worker shares."""
+
+import io
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from datetime import timedelta
+from functools import cache
+
+import httpx
+from django.apps import apps
+from django.conf import settings
+from django.core.management import call_command
+from django.core.wsgi import get_wsgi_application
+from django.db import connection
+from django.utils import timezone
+
+from apps.accounts import actions as accounts
+from apps.core import database, rate_limits
+from apps.core.append_only import permit_changes
+from apps.core.audit import SYSTEM
+from apps.core.background import periodic_jobs
+from apps.core.models import ChangePermit, HashKey
+from apps.crawlers import actions as crawlers
+from apps.crawlers import keyring
+from apps.tenants import sites
+from apps.tenants.models import Claim
+from tests.support.clients import Client, Fleet
+from tests.support.conformance import ResponseChecker
+
+application = cache(get_wsgi_application)
+
+
+def ago(**period):
+    return timezone.now() - timedelta(**period)
+
+
+def browser(address="127.0.0.1", base_url=None, checked=True):
+    return httpx.Client(
+        transport=httpx.WSGITransport(application(), remote_addr=address),
+        base_url=base_url or settings.UCAP_BASE_URL,
+        event_hooks={"response": [_checker()] if checked else []},
+    )
+
+
+@cache
+def _checker():
+    return ResponseChecker(browser(checked=False).get("/openapi.json").json())
+
+
+def add_fleet(name, *, covered=True, form="dictionary"):
+    crawler_class = crawlers.add_crawler_class(SYSTEM, name, signature_agent=form, covered=covered)
+    return Fleet(browser(), crawlers.issue_fleet_token(SYSTEM, crawler_class)[1])
+
+
+def add_staff(email, role):
+    user = accounts.add_staff(SYSTEM, email, role)
+    return Client(browser(), accounts.issue_staff_token(SYSTEM, user)[1], "/staff/api")
+
+
+def claim_of(site):
+    return Claim.objects.filter(site=sites.origin_key(site.origin), ended_at=None)
+
+
+def backdated(site, **period):
+    claim_of(site).update(created_at=ago(**period))
+    return site
+
+
+def command(*arguments):
+    output = io.StringIO()
+    call_command(*arguments, stdout=output)
+    return output.getvalue().strip()
+
+
+def at_once(count, work):
+    """Call `work(index)` from that many threads, released together."""
+    gate = threading.Barrier(count)
+
+    def run(index):
+        gate.wait()
+        try:
+            return work(index)
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(count) as threads:
+        return list(threads.map(run, range(count)))
+
+
+def elsewhere(work):
+    """On another database connection."""
+    return at_once(1, lambda _: work())[0]
+
+
+def stored_text():
+    """All that someone who stole the database could read."""
+    with connection.cursor() as cursor:
+        rows = []
+        for table in connection.introspection.table_names():
+            cursor.execute(f"SELECT * FROM {table}")
+            rows += cursor.fetchall()
+    return repr(rows)
+
+
+@contextmanager
+def jobs_paused():
+    with ExitStack() as locks:
+        for job in periodic_jobs():
+            locks.enter_context(database.lock(job.name, wait=True))
+        yield
+
+
+def wipe():
+    with jobs_paused(), permit_changes(), connection.cursor() as cursor:
+        for model in apps.get_models():
+            if model.__module__.startswith("apps.") and model not in (ChangePermit, HashKey):
+                cursor.execute(f"DELETE FROM {model._meta.db_table}")
+        keyring.create_first_key()
+    rate_limits.storage().reset()

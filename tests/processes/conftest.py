@@ -1,0 +1,33 @@
+"""The shipped commands, as real processes: embedded, or with PostgreSQL, Redis and a worker."""
+
+from contextlib import ExitStack
+
+import httpx
+import pytest
+
+from tests.support.clients import Client, Fleet
+from tests.support.services import ON_POSTGRESQL, production_settings
+from ucap_portal.demo.stage import set_stage
+
+LEASE_SECONDS = 4
+
+
+@pytest.fixture(scope="module")
+def stage():
+    with ExitStack() as stack:
+        settings = stack.enter_context(production_settings()) if ON_POSTGRESQL else {}
+        stage = stack.enter_context(set_stage(UCAP_LEASE_SECONDS=str(LEASE_SECONDS), **settings))
+        if ON_POSTGRESQL:
+            stack.enter_context(stage.portal.running("worker"))
+        yield stage
+
+
+@pytest.fixture(scope="module")
+def stranger(stage):
+    with httpx.Client(base_url=stage.portal.url, trust_env=False, timeout=30) as http:
+        yield Client(http)
+
+
+@pytest.fixture(scope="module")
+def fleet(stage, stranger):
+    return Fleet(stranger.http, stage.portal.command("crawler", "add", "tests"))

@@ -1,0 +1,133 @@
+import json
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.support.clients import enroll, ok, record_line, refused
+from tests.support.waiting import eventually
+from ucap import Crawler, Excluded, NoLease
+
+
+@pytest.fixture(scope="module")
+def shop(stage, stranger):
+    return enroll(stranger, stage.dns, stage.shop.origin)
+
+
+class Relay(ThreadingHTTPServer):
+    """Stands between a crawler and the portal, and can drop every call."""
+
+    def __init__(self, portal_url):
+        super().__init__(("127.0.0.1", 0), self.Handler)
+        self.portal = httpx.Client(base_url=portal_url, trust_env=False)
+        self.url, self.cut = f"http://127.0.0.1:{self.server_port}", False
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if not self.server.cut:
+                reply = self.server.portal.request(
+                    self.command, self.path, headers=self.headers.items(), content=body
+                )
+                self.send_response(reply.status_code)
+                self.end_headers()
+                self.wfile.write(reply.content)
+
+        do_DELETE = do_POST
+
+
+@pytest.mark.requirement("EXC-3", "EXC-9")
+def test_a_cut_off_instance_keeps_an_exclusion_pending_until_its_lease_ends(stage, stranger, fleet, tmp_path):
+    site = enroll(stranger, stage.dns, "https://cut.example")
+    with Relay(stage.portal.url) as relay, Crawler(relay.url, fleet.token, spool_dir=tmp_path) as crawler:
+        relay.cut = True
+        time.sleep(0.3)
+        exclusion, prepared = site.exclude(), 0
+        # Each request is prepared after the status is read, so one that passes under `active` is a breach.
+        while (status := site.status(exclusion)) == "pending":
+            with suppress(NoLease):
+                crawler.prepare("GET", site.origin).finish(status=200)
+                prepared += 1
+            time.sleep(0.05)
+        assert status == "active"
+        assert prepared > 5
+        for url in (site.origin, "https://elsewhere.example/"):
+            with pytest.raises(NoLease):
+                crawler.prepare("GET", url)
+
+        relay.cut = False
+        eventually(lambda: crawler.allows("https://elsewhere.example/"))
+        with pytest.raises(Excluded):
+            crawler.prepare("GET", site.origin)
+    relay.shutdown()
+
+
+@pytest.mark.requirement("EXC-3")
+def test_a_request_in_flight_keeps_an_exclusion_pending(stage, stranger, fleet, tmp_path):
+    site = enroll(stranger, stage.dns, "https://slow.example")
+    with Crawler(stage.portal.url, fleet.token, spool_dir=tmp_path) as crawler:
+        attempt = crawler.prepare("GET", f"{site.origin}/a")
+        exclusion = site.exclude()
+        eventually(lambda: not crawler.allows(site.origin))
+        time.sleep(0.8)
+        assert site.status(exclusion) == "pending"
+        attempt.finish(status=200)
+        site.await_status(exclusion, "active")
+
+
+@pytest.mark.requirement("REC-1", "SIG-1", "SIG-3")
+def test_a_killed_crawler_loses_no_record_once_restarted(stage, fleet, shop, tmp_path):
+    log = stage.shop.log
+    roots = stage.authority.cert_pem.bytes().decode()
+    script = Path(__file__).with_name("crawl.py")
+    for requests in (40, 150, 7):
+        wanted = len(log) + requests
+        command = [sys.executable, script, stage.portal.url, fleet.token, tmp_path, shop.origin]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, text=True) as crawler:
+            crawler.stdin.write(roots)
+            crawler.stdin.close()
+            try:
+                eventually(lambda wanted=wanted: len(log) >= wanted, timeout=60, interval=0.002)
+            finally:
+                crawler.kill()
+
+    def recorded():
+        return [record["request_uuid"] for record in shop.every("/requests", limit=1000)]
+
+    assert {visit.request_uuid for visit in log} - set(recorded()), "the kill left nothing to recover"
+    with Crawler(stage.portal.url, fleet.token, spool_dir=tmp_path):
+        pass
+    assert {visit.outcome for visit in log} == {"verified"}
+    assert {visit.request_uuid for visit in log} <= set(recorded())
+    assert len(recorded()) == len(set(recorded()))
+
+
+@pytest.mark.requirement("API-6")
+def test_twenty_concurrent_requests_with_one_key_make_one_case(stage, stranger, fleet):
+    site = enroll(stranger, stage.dns, "https://storm.example")
+    body = {"request_uuids": [fleet.crawl(site.origin)], "type": "other"}
+    with ThreadPoolExecutor(20) as threads:
+        replies = list(threads.map(lambda _: ok(site.post("/abuse-reports", body, key="k"), 201), range(20)))
+    assert replies == site.every("/abuse-reports") * 20
+
+
+def test_a_chunked_batch_is_read_whole_and_within_the_limit(fleet):
+    def ship(chunks):
+        return fleet.post("/records", content=chunks, headers={"Content-Type": "application/x-ndjson"})
+
+    lines = (json.dumps(record_line("https://chunked.example/")).encode() + b"\n" for _ in range(3000))
+    assert ok(ship(lines)) == {"accepted": 3000, "rejected": []}
+    refused(fleet.post("/sync", content=iter([b" " * 3000] * 2)), 413, "too_large")
+
+
+def test_the_page_has_its_stylesheet(stranger):
+    assert "/static/site.css" in stranger.http.get("/bot").text
+    assert stranger.http.get("/static/site.css").headers["Content-Type"].startswith("text/css")

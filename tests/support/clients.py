@@ -1,0 +1,167 @@
+"""The portal's users, as HTTP clients. They work on a portal in this process or in another."""
+
+import json
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from uuid import uuid4
+
+import httpx
+
+from tests.support.waiting import eventually
+
+ALL_PERMISSIONS = ["requests:read", "reports:write", "exclusions:write", "origins:write", "tokens:write"]
+
+
+def ok(response, status=200):
+    assert response.status_code == status, response.text
+    return response.json() if response.content else None
+
+
+def refused(response, status, code):
+    assert response.status_code == status, response.text
+    assert response.headers["Content-Type"] == "application/problem+json"
+    assert response.json()["code"] == code, response.text
+    return response.json()
+
+
+@dataclass
+class Client:
+    http: httpx.Client
+    token: str | None = None
+    base: str = "/ucap/v1"
+
+    def request(self, method, path, body=None, *, key=None, headers=(), **options):
+        headers = dict(headers)
+        if self.token:
+            headers["Authorization"] = f"Bearer {self.token}"
+        if key:
+            headers["Idempotency-Key"] = key
+        return self.http.request(method, self.base + path, json=body, headers=headers, **options)
+
+    def get(self, path, **params):
+        return self.request("GET", path, params=params or None)
+
+    def post(self, path, body=None, **options):
+        return self.request("POST", path, body, **options)
+
+    def delete(self, path, **options):
+        return self.request("DELETE", path, **options)
+
+    def every(self, path, **params):
+        page = ok(self.get(path, **params))
+        results = page["results"]
+        while page["next"]:
+            page = ok(self.http.get(page["next"], headers={"Authorization": f"Bearer {self.token}"}))
+            results += page["results"]
+        return results
+
+
+class Applicant(Client):
+    def __init__(self, asker, origin, **fields):
+        host = httpx.URL(origin).host
+        body = {"origin": origin, "contact_email": f"admin@{host}", "method": "dns", **fields}
+        self.started = ok(asker.post("/authorizations", body), 201)
+        self.email = body["contact_email"]
+        self.uuid, self.challenge = self.started["authorization_uuid"], self.started["challenge"]
+        super().__init__(
+            asker.http, self.started["enrollment_secret"], f"/ucap/v1/authorizations/{self.uuid}"
+        )
+
+    def publish(self, dns):
+        dns.publish(self.challenge["name"], "TXT", f'"{self.challenge["value"]}"')
+
+    def verify(self):
+        """The authorization, once a check has passed or failed."""
+        before = ok(self.post("/verify"), 202)["last_error"]
+
+        def checked():
+            state = ok(self.get(""))
+            return (state["status"] != "pending" or state["last_error"] != before) and state
+
+        return eventually(checked, interval=0.06)
+
+    def collect(self, permissions=ALL_PERMISSIONS):
+        issued = ok(self.post("/token", {"permissions": permissions}), 201)
+        return Site(
+            self.http,
+            issued["access_token"],
+            origin=self.started["origin"],
+            email=self.email,
+            token_uuid=issued["token_uuid"],
+        )
+
+
+@dataclass
+class Site(Client):
+    origin: str = ""
+    email: str = ""
+    token_uuid: str = ""
+
+    def check(self, *lines, **options):
+        return ok(self.post("/requests/verify", {"requests": lines}, **options))["results"]
+
+    def report(self, *request_uuids, **fields):
+        body = {"request_uuids": request_uuids, "type": "excessive_rate", **fields}
+        return f"/abuse-reports/{ok(self.post('/abuse-reports', body), 201)['report_uuid']}"
+
+    def exclude(self, path=None, **fields):
+        scope = {"type": "path_prefix", "path": path} if path else {"type": "origin"}
+        created = ok(self.post("/exclusions", {"origin": self.origin, "scope": scope, **fields}), 201)
+        return f"/exclusions/{created['exclusion_uuid']}"
+
+    def status(self, path):
+        return ok(self.get(path))["status"]
+
+    def await_status(self, path, status):
+        eventually(lambda: self.status(path) == status, interval=0.05)
+
+
+def enroll(asker, dns, origin, permissions=ALL_PERMISSIONS):
+    applicant = Applicant(asker, origin)
+    applicant.publish(dns)
+    assert applicant.verify()["status"] == "valid"
+    return applicant.collect(permissions)
+
+
+def record_line(url, at=None, **fields):
+    at = at or datetime.now(UTC)
+    return {"request_uuid": str(uuid4()), "method": "GET", "url": url, "timestamp": at.isoformat(), **fields}
+
+
+@dataclass
+class Fleet(Client):
+    base: str = "/fleet/v1"
+
+    def ship(self, *lines, key=None):
+        content = "\n".join(line if isinstance(line, str) else json.dumps(line) for line in lines)
+        headers = {"Content-Type": "application/x-ndjson"}
+        return self.post("/records", content=content, headers=headers, key=key or str(uuid4()))
+
+    def crawl(self, url, at=None, **fields):
+        line = record_line(url, at, **fields)
+        assert ok(self.ship(line)) == {"accepted": 1, "rejected": []}
+        return line["request_uuid"]
+
+    def instance(self):
+        instance = Instance(self)
+        instance.sync()
+        return instance
+
+
+class Instance:
+    """Follows the feed by hand. Each sync acknowledges the reply before it."""
+
+    def __init__(self, fleet):
+        self.fleet, self.uuid, self.cursor = fleet, str(uuid4()), None
+
+    def peek(self, **fields):
+        return ok(self.fleet.post("/sync", {"instance": self.uuid, "cursor": self.cursor, **fields}))
+
+    def sync(self, **fields):
+        reply = self.peek(**fields)
+        self.cursor = reply["cursor"]
+        return reply
+
+    def acknowledge(self):
+        self.sync()
+        self.sync()

@@ -1,0 +1,89 @@
+"""Throwaway PostgreSQL and Redis servers on free loopback ports."""
+
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+import tempfile
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psycopg
+import redis
+
+from tests.support.waiting import eventually
+from ucap_portal.demo.portal import free_port
+
+# `make test-full` runs the same tests again with TEST_SERVICES=postgresql.
+ON_POSTGRESQL = os.environ.get("TEST_SERVICES") == "postgresql"
+
+
+def program(name):
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    found = shutil.which(name, path=os.pathsep.join([*map(str, debian), os.environ["PATH"], "/usr/sbin"]))
+    assert found, f"{name} is not installed: see docs/contributing.md"
+    return found
+
+
+@contextmanager
+def process(command, stop=signal.SIGTERM, **options):
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options)
+    try:
+        yield child
+    finally:
+        child.send_signal(stop)
+        child.wait()
+
+
+@contextmanager
+def postgresql():
+    """Yields a function that creates a database and returns its URL."""
+    # PostgreSQL refuses to run as root.
+    user = "nobody" if os.geteuid() == 0 else None
+    with tempfile.TemporaryDirectory(prefix="ucap-postgresql-") as folder:
+        if user:
+            shutil.chown(folder, user)
+        # A collation that ignores punctuation, as most servers have, so that key ranges are really tested.
+        locale = ["--encoding=UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=en-u-ka-shifted"]
+        initdb = [program("initdb"), "-D", folder, "-U", "ucap", "-A", "trust", "--no-sync", *locale]
+        subprocess.run(initdb, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        port = free_port()
+        server = f"postgresql://ucap@127.0.0.1:{port}"
+
+        def create_database():
+            name = f"ucap_{secrets.token_hex(4)}"
+            with (
+                suppress(psycopg.OperationalError),
+                psycopg.connect(f"{server}/postgres", autocommit=True) as db,
+            ):
+                db.execute(f"CREATE DATABASE {name}")
+                return f"{server}/{name}"
+
+        command = [program("postgres"), "-D", folder, "-k", folder, "-h", "127.0.0.1", "-p", str(port), "-F"]
+        with process(command, stop=signal.SIGINT, user=user, cwd=folder):
+            yield lambda: eventually(create_database)
+
+
+@contextmanager
+def redis_server(port=None):
+    port = port or free_port()
+    url = f"redis://127.0.0.1:{port}/0"
+
+    def answers():
+        with suppress(redis.ConnectionError), redis.Redis.from_url(url) as client:
+            return client.ping()
+
+    with process([program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]):
+        eventually(answers)
+        yield url
+
+
+@contextmanager
+def production_settings():
+    with postgresql() as create_database, redis_server() as redis_url:
+        yield {
+            "UCAP_DATABASE_URL": create_database(),
+            "UCAP_REDIS_URL": redis_url,
+            "UCAP_SECRET_KEY": secrets.token_hex(32),
+        }
