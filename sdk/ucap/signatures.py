@@ -1,8 +1,13 @@
 """What the signer and the verifier must agree on."""
 
+import hashlib
 import re
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
+import http_sf
+
+from ucap.keys import PrivateKey
 from ucap.urls import InvalidURL
 
 TAG = "web-bot-auth"
@@ -31,3 +36,26 @@ class WireURL(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.scheme}://{self.authority}{self.request_target}"
+
+
+def content_digest(body: bytes) -> str:
+    return http_sf.ser({"sha-256": hashlib.sha256(body).digest()})
+
+
+def sign_fields(
+    keys: Sequence[PrivateKey], covered: Mapping[str, str], parameters: Mapping[str, Any]
+) -> dict[str, str]:
+    """The headers of one RFC 9421 signature for each key, over serialised identifiers and their values."""
+    lines = "".join(f"{identifier}: {value}\n" for identifier, value in covered.items())
+    inputs: list[str] = []
+    signatures: dict[str, Any] = {}
+    for number, key in enumerate(keys, start=1):
+        own = serialise_input(list(covered), {**parameters, "keyid": key.key_id, "alg": "ed25519"})
+        inputs.append(f"sig{number}={own}")
+        signatures[f"sig{number}"] = key.sign(f'{lines}"@signature-params": {own}'.encode())
+    return {"Signature-Input": ", ".join(inputs), "Signature": http_sf.ser(signatures)}
+
+
+def serialise_input(identifiers: Sequence[str], parameters: dict[str, Any]) -> str:
+    # The parameters go behind an empty list, which saves serialising the identifiers a second time.
+    return f"({' '.join(identifiers)}){http_sf.ser([([], parameters)]).removeprefix('()')}"

@@ -1,5 +1,6 @@
 """A received request, and the values of its RFC 9421 components."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -15,6 +16,7 @@ MAX_FIELD_LENGTH = 8192  # what common servers allow a header, and twenty times 
 
 Headers = Mapping[str, str] | Iterable[tuple[str, str]] | Iterable[tuple[bytes, bytes]]
 
+_DIGESTS = {"sha-256": hashlib.sha256, "sha-512": hashlib.sha512}
 _FIELD_VALUE = re.compile(r"[\t -~]*")
 
 
@@ -44,6 +46,12 @@ class Message:
             except ValueError:
                 raise Refusal(failure, f"The {name!r} field is not a structured {kind}.") from None
         return self._parsed[name, kind]
+
+    def digests(self, body: bytes) -> bool:
+        """Whether `Content-Digest` vouches for this body."""
+        stated = self.structured("content-digest", "dictionary", Reason.BAD_COMPONENT)
+        known = [(_DIGESTS[name], value) for name, (value, _) in stated.items() if name in _DIGESTS]
+        return bool(known) and all(digest(body).digest() == value for digest, value in known)
 
     def component(self, name: str, parameters: Mapping[str, Any]) -> str:
         if name.startswith("@") and not parameters:

@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ucap.fetch import Fetcher, Network
+from ucap.origin.bot_signature import BotSignature, agent_origin
 from ucap.origin.directories import Directories
 from ucap.origin.jwks import PublicKey, read_keys
 from ucap.origin.message import Headers, Message
 from ucap.origin.results import Outcome, Reason, Refusal, Verification
-from ucap.origin.signature import Signature, agent_origin, signature_labels
+from ucap.origin.signature import tagged_labels
+from ucap.signatures import TAG
 
 MAX_SIGNATURES = 3  # Each may cost a fetch.
 
@@ -44,13 +46,13 @@ class Verifier:
         """`url` is the one that the client asked for: its scheme, its host, and the target undecoded."""
         message = Message(method, url, headers)
         try:
-            labels = signature_labels(message)
+            labels = tagged_labels(message, TAG)
         except Refusal as refusal:
             return refusal.result
         results = []
         for label in labels[:MAX_SIGNATURES]:
             try:
-                result = self._check(Signature(message, label))
+                result = self._check(BotSignature(message, label))
             except Refusal as refusal:
                 result = refusal.result
             if result.request_uuid:
@@ -58,7 +60,7 @@ class Verifier:
             results.append(result)
         return max(results, key=lambda result: result.outcome is Outcome.VERIFIED, default=_UNSIGNED)
 
-    def _check(self, signature: Signature) -> Verification:
+    def _check(self, signature: BotSignature) -> Verification:
         # All that can fail without a key comes first, so that it causes no fetch.
         now = self._clock()
         if signature.created > now + self._skew:
@@ -68,14 +70,14 @@ class Verifier:
         if signature.expires < now - self._skew:
             raise Refusal(Reason.EXPIRED, f"The signature expired {now - signature.expires:.0f} s ago.")
         operator, request_uuid, base = signature.operator(), signature.request_uuid(), signature.base()
-        if signature.algorithm != "ed25519":
+        if signature.algorithm not in (None, "ed25519"):
             raise Refusal(Reason.UNSUPPORTED, "Only Ed25519 signatures are supported.")
 
         if operator in self._pinned:
             key = self._pinned[operator].get(signature.key_id)
         else:
             key = self._directories.key(operator, signature.key_id)
-        if key is None or not key.not_before - self._skew <= now <= key.not_after + self._skew:
+        if key is None or not key.is_current(now, self._skew):
             raise Refusal(Reason.UNKNOWN_KEY, f"{operator} has no current Ed25519 key with this keyid.")
         if not key.verifies(signature.value, base):
             raise Refusal(Reason.BAD_SIGNATURE, "The signature does not match this method, URL and headers.")

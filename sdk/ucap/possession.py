@@ -1,0 +1,81 @@
+"""Proof that whoever presents a token also holds the key that the token is bound to."""
+
+import secrets
+import time
+from collections.abc import Mapping
+
+from ucap.keys import PrivateKey, b64url_encode
+from ucap.origin.jwks import read_ed25519
+from ucap.origin.message import Message
+from ucap.origin.results import Refusal
+from ucap.origin.signature import Signature, tagged_labels
+from ucap.signatures import WireURL, content_digest, sign_fields
+
+TAG = "ucap-token"
+FRESH_SECONDS = 60
+MAX_NONCE_LENGTH = 200  # The service has to remember each one.
+
+
+class PossessionError(Exception):
+    """The call does not prove possession of the key. The message says what to fix."""
+
+
+def read_public_key(jwk: object) -> dict[str, str]:
+    """The members that define a public Ed25519 JWK. Anything else is a `ValueError`."""
+    if isinstance(jwk, Mapping) and "d" in jwk:
+        raise ValueError('This is a private key. Keep it secret, and send the JWK without its "d".')
+    return {"kty": "OKP", "crv": "Ed25519", "x": b64url_encode(read_ed25519(jwk).raw)}
+
+
+def sign_call(
+    key: PrivateKey, method: str, url: str, headers: Mapping[str, str], body: bytes
+) -> dict[str, str]:
+    """The headers to add to a call. `headers` holds its `Authorization` already."""
+    digest = {"Content-Digest": content_digest(body)} if body else {}
+    fields = {name.lower(): value.strip() for name, value in {**headers, **digest}.items()}
+    values = {**fields, "@method": method, "@target-uri": str(WireURL.parse(url))}
+    covered = {f'"{name}"': values[name] for name in _required("idempotency-key" in fields, body)}
+    parameters = {"created": int(time.time()), "nonce": secrets.token_urlsafe(16), "tag": TAG}
+    return digest | sign_fields([key], covered, parameters)
+
+
+def check_call(
+    jwk: Mapping[str, str], method: str, url: str, headers: Mapping[str, str], body: bytes, now: float
+) -> str:
+    """The signature's nonce, which the caller must refuse to see twice."""
+    try:
+        return _check(jwk, Message(method, url, headers), body, now)
+    except Refusal as refusal:
+        raise PossessionError(refusal.result.detail) from None
+
+
+def _check(jwk: Mapping[str, str], message: Message, body: bytes, now: float) -> str:
+    key = read_ed25519(jwk)
+    if not (labels := tagged_labels(message, TAG)):
+        raise PossessionError(f'This token is bound to a key: sign the call (RFC 9421) with tag="{TAG}".')
+    signature = Signature(message, labels[0])
+    required = _required(message.field("idempotency-key") is not None, body)
+    if missing := [name for name in required if name not in signature.covered]:
+        raise PossessionError(f"The signature must also cover {', '.join(missing)}.")
+    if signature.key_id != key.thumbprint or signature.algorithm not in (None, key.algorithm):
+        raise PossessionError(f"Sign with the token's Ed25519 key, whose keyid is {key.thumbprint}.")
+    if abs(now - signature.created) > FRESH_SECONDS:
+        raise PossessionError(
+            f"The signature's `created` is {abs(now - signature.created):.0f} s from now, and may be "
+            f"{FRESH_SECONDS} s at most. Sign each call afresh, and check your clock."
+        )
+    if signature.expires is not None and signature.expires < now:
+        raise PossessionError("The signature has expired. Sign each call afresh.")
+    if not signature.nonce or len(signature.nonce) > MAX_NONCE_LENGTH:
+        raise PossessionError(f"The signature needs a random nonce of at most {MAX_NONCE_LENGTH} characters.")
+    # Also without a body, or one could be stripped from a signed call.
+    if "content-digest" in signature.covered and not message.digests(body):
+        raise PossessionError("Content-Digest must hold the sha-256 of the body as it is sent.")
+    if not key.verifies(signature.value, signature.base()):
+        raise PossessionError("The signature does not match this call's method, URL and headers.")
+    return signature.nonce
+
+
+def _required(has_idempotency_key: bool, body: bytes) -> list[str]:
+    optional = {"idempotency-key": has_idempotency_key, "content-digest": bool(body)}
+    return ["@method", "@target-uri", "authorization", *(name for name in optional if optional[name])]
