@@ -17,7 +17,7 @@ def keyed_hash(purpose: str, data: bytes) -> bytes:
 
 @cache
 def hash_key() -> bytes:
-    return HashKey.objects.get().value
+    return bytes(HashKey.objects.get().value)
 
 
 def create_key(**signal: Any) -> None:
