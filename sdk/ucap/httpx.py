@@ -1,170 +1,194 @@
-"""Transports that check, record and sign each request of an httpx client."""
+"""httpx clients and transports that check, record and sign each request."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import lru_cache
-from ipaddress import ip_address
-from typing import Any
+from contextlib import aclosing, closing, suppress
+from functools import partial
+from typing import Any, cast
 
 import httpx
 
-from ucap.addresses import is_public
-from ucap.crawler.attempt import Attempt
 from ucap.crawler.crawler import Crawler
-from ucap.crawler.errors import CrawlerError, StaleAttempt
+from ucap.crawler.hop import Hop
+from ucap.crawler.robots import FETCH_SECONDS, Answer
+from ucap.crawler.sending import read_robots, read_robots_async, robots_headers, send, send_async
 from ucap.urls import InvalidURL
+
+_HOST_ERRORS = (httpx.NetworkError, httpx.ConnectTimeout, httpx.ReadTimeout, httpx.RemoteProtocolError)
+
+
+class Client(httpx.Client):
+    """Wraps every transport that the options make, those of proxies and mounts included."""
+
+    def __init__(self, crawler: Crawler, **options: Any) -> None:
+        super().__init__(**options)
+        self._transport = Transport(crawler, self._transport)
+        self._mounts = {where: inner and Transport(crawler, inner) for where, inner in self._mounts.items()}
+
+
+class AsyncClient(httpx.AsyncClient):
+    def __init__(self, crawler: Crawler, **options: Any) -> None:
+        super().__init__(**options)
+        wrap = partial(AsyncTransport, crawler)
+        self._transport = wrap(self._transport)
+        self._mounts = {where: inner and wrap(inner) for where, inner in self._mounts.items()}
 
 
 class Transport(httpx.BaseTransport):
     def __init__(self, crawler: Crawler, transport: httpx.BaseTransport | None = None) -> None:
         self._crawler = crawler
         self._inner = httpx.HTTPTransport() if transport is None else transport
-        self._route = _Route()
+        self._route = _Route(type(self._inner).handle_request is httpx.HTTPTransport.handle_request)
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
-        def trace(event: str, info: dict[str, Any]) -> None:
-            if callers_trace := request.extensions.get("trace"):
-                callers_trace(event, info)
-            hop.observe(event, info)
-
-        hop = _Hop(self._crawler, self._route, request, trace)
-        with hop.guarded():
-            return hop.answered(self._inner.handle_request(hop.request))
+        return self._send(_hop(self._crawler, request), request)
 
     def close(self) -> None:
         self._inner.close()
+
+    def _send(self, hop: Hop, request: httpx.Request) -> httpx.Response:
+        def trace(event: str, info: dict[str, Any]) -> None:
+            if callers_trace := request.extensions.get("trace"):
+                callers_trace(event, info)
+            if watch.is_retry(event, info):
+                _set_headers(info["request"], send(hop, hop.sign, fetch_robots, ()))
+
+        def transmit() -> httpx.Response:
+            return watch.answered(self._inner.handle_request(watch.outgoing(trace)))
+
+        def fetch_robots(robots_hop: Hop) -> Answer:
+            with closing(self._send(robots_hop, _robots_request(robots_hop, request))) as response:
+                body = read_robots(cast(httpx.SyncByteStream, response.stream))
+                return Answer(response.status_code, response.headers.get, body)
+
+        watch = _Watch(hop, self._route, request)
+        return send(hop, transmit, fetch_robots, _HOST_ERRORS)
 
 
 class AsyncTransport(httpx.AsyncBaseTransport):
     def __init__(self, crawler: Crawler, transport: httpx.AsyncBaseTransport | None = None) -> None:
         self._crawler = crawler
         self._inner = httpx.AsyncHTTPTransport() if transport is None else transport
-        self._route = _Route()
+        own_handler = httpx.AsyncHTTPTransport.handle_async_request
+        self._route = _Route(type(self._inner).handle_async_request is own_handler)
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        async def trace(event: str, info: dict[str, Any]) -> None:
-            if callers_trace := request.extensions.get("trace"):
-                await callers_trace(event, info)
-            hop.observe(event, info)
-
-        hop = _Hop(self._crawler, self._route, request, trace)
-        with hop.guarded():
-            return hop.answered(await self._inner.handle_async_request(hop.request))
+        return await self._send(_hop(self._crawler, request), request)
 
     async def aclose(self) -> None:
         await self._inner.aclose()
 
+    async def _send(self, hop: Hop, request: httpx.Request) -> httpx.Response:
+        async def trace(event: str, info: dict[str, Any]) -> None:
+            if callers_trace := request.extensions.get("trace"):
+                await callers_trace(event, info)
+            if watch.is_retry(event, info):
+                _set_headers(info["request"], await send_async(hop, sign, fetch_robots, ()))
+
+        async def sign() -> dict[str, str]:
+            return hop.sign()
+
+        async def transmit() -> httpx.Response:
+            return watch.answered(await self._inner.handle_async_request(watch.outgoing(trace)))
+
+        async def fetch_robots(robots_hop: Hop) -> Answer:
+            async with aclosing(await self._send(robots_hop, _robots_request(robots_hop, request))) as reply:
+                body = await read_robots_async(cast(httpx.AsyncByteStream, reply.stream))
+                return Answer(reply.status_code, reply.headers.get, body)
+
+        watch = _Watch(hop, self._route, request)
+        return await send_async(hop, transmit, fetch_robots, _HOST_ERRORS)
+
 
 class _Route:
-    """Whether a transport connects straight to sites. httpx does not say, so its connections are watched."""
+    """What is known of an inner transport. httpx does not say whether it has a proxy, so it is watched."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_traced: bool) -> None:
+        self.is_traced = is_traced
         self._direct: set[bool] = set()
 
     def connecting(self, url: httpx.URL, host: str, port: int) -> None:
         default_port = 443 if url.scheme == "https" else 80
         self._direct.add((host, port) == (url.raw_host.decode(), url.port or default_port))
 
-    def source_ip(self, response: httpx.Response) -> str | None:
-        """The address that the site saw, if the socket can tell."""
+    def local_address(self, response: httpx.Response) -> str | None:
         if self._direct == {True} and (stream := response.extensions.get("network_stream")):
             with suppress(OSError):  # already closed
                 if address := stream.get_extra_info("client_addr"):
-                    return _if_public(address[0])
+                    return str(address[0])
         return None
 
 
-class _Hop:
-    """One request, followed through the inner transport by httpcore's `trace` extension."""
+class _Watch:
+    """Follows one request through the inner transport, by httpcore's `trace` extension."""
 
-    _attempt: Attempt
-    _status: int | None
-
-    def __init__(self, crawler: Crawler, route: _Route, request: httpx.Request, trace: object) -> None:
-        self._crawler = crawler
+    def __init__(self, hop: Hop, route: _Route, request: httpx.Request) -> None:
+        self._hop = hop
         self._route = route
-        # A copy, or httpx would pass this hop's id and signature on to a redirect.
-        self.request = httpx.Request(
-            request.method,
-            request.url,
-            headers=request.headers,
-            stream=request.stream,
-            extensions={**request.extensions, "trace": trace},
+        self._request = request
+        self._written = self._tunnelling = False
+        self._head: tuple[Any, ...] = ()
+
+    def outgoing(self, trace: object) -> httpx.Request:
+        """A copy, or httpx would pass this hop's id and signature on to a redirect."""
+        request, extensions = self._request, {**self._request.extensions, "trace": trace}
+        copy = httpx.Request(
+            request.method, request.url, headers=request.headers, stream=request.stream, extensions=extensions
         )
-        # The caller may send another host or target than the URL's. The site sees those.
-        url, target = request.url, request.extensions.get("target", request.url.raw_path)
-        target = target.decode("latin-1") if isinstance(target, bytes) else target
-        self._dialled_url = f"{url.scheme}://{url.netloc.decode()}{target}"
-        self._url = f"{url.scheme}://{request.headers.get('Host', url.netloc.decode())}{target}"
-        try:
-            self._check_dialled_url()
-            self._prepare()
-        except InvalidURL as error:
-            # A redirect can lead anywhere, so this is raised as httpx would raise it.
-            kind = httpx.LocalProtocolError if url.scheme in ("http", "https") else httpx.UnsupportedProtocol
-            raise kind(str(error), request=request) from error
+        if not self._route.is_traced:  # No event may come, so it is signed now.
+            copy.headers.update(self._hop.sign())
+        return copy
 
-    def observe(self, event: str, info: dict[str, Any]) -> None:
+    def is_retry(self, event: str, info: dict[str, Any]) -> bool:
+        """Signs the first transmission. True for a later one, which must first wait its turn."""
         if event.endswith(".connect_tcp.started"):
-            self._route.connecting(self.request.url, info["host"], info["port"])
-        elif event.endswith(".send_request_headers.started"):
-            self._tunnelling = info["request"].method == b"CONNECT"
-            if not self._tunnelling:
-                self._before_transmission(info["request"])
+            self._route.connecting(self._request.url, info["host"], info["port"])
         elif event.endswith(".receive_response_headers.complete") and not self._tunnelling:
-            self._status = next(part for part in info["return_value"] if isinstance(part, int))
-
-    def answered(self, response: httpx.Response) -> httpx.Response:
-        status = response.status_code if 100 <= response.status_code <= 999 else None
-        self._attempt.finish(status, source_ip=self._route.source_ip(response))
-        response.extensions["request_uuid"] = self._attempt.request_uuid
-        return response
-
-    @contextmanager
-    def guarded(self) -> Iterator[None]:
-        try:
-            yield
-        except BaseException as error:
-            if isinstance(error, CrawlerError):
-                self._end_attempt()
-            else:
-                self._attempt.finish()
-            raise
-
-    def _prepare(self) -> None:
-        self._attempt = self._crawler.prepare(self.request.method, self._url, verbatim=True)
-        self.request.headers.update(self._attempt.headers)
-        self._sent = self._tunnelling = False
-        self._status = None
-
-    def _before_transmission(self, outgoing: Any) -> None:
-        """The final check: the request has its connection, and nothing of it has been written."""
-        self._check_dialled_url()
-        if self._sent or self._is_stale():  # A retry beneath us, or a long wait for the pool.
-            self._end_attempt()
-            self._prepare()
-            fresh = {name.lower().encode(): value.encode() for name, value in self._attempt.headers.items()}
-            outgoing.headers = [(name, fresh.get(name.lower(), value)) for name, value in outgoing.headers]
-        self._sent = True
-
-    def _is_stale(self) -> bool:
-        try:
-            self._attempt.check()
-        except StaleAttempt:
-            return True
+            self._head = info["return_value"]
+        elif event.endswith(".send_request_headers.started"):
+            self._tunnelling = info["request"].method == b"CONNECT" and self._request.method != "CONNECT"
+            if self._tunnelling:
+                return False
+            if self._written:
+                self._report_earlier_answer()
+                return True
+            _set_headers(info["request"], self._hop.sign() if self._route.is_traced else self._hop.confirm())
+            self._written = True
         return False
 
-    def _check_dialled_url(self) -> None:
-        if self._dialled_url != self._url:
-            self._crawler.check(self._dialled_url)
+    def answered(self, response: httpx.Response) -> httpx.Response:
+        self._hop.local_address = self._route.local_address(response)
+        self._hop.answered(response.status_code, response.headers.get("Retry-After"))
+        response.extensions["request_uuid"] = self._hop.request_uuid
+        return response
 
-    def _end_attempt(self) -> None:
-        if self._sent:
-            self._attempt.finish(self._status)
-        else:
-            self._attempt.cancel()
+    def _report_earlier_answer(self) -> None:
+        head, self._head = self._head, ()
+        if head:  # HTTP/1.1 and HTTP/2 give its parts in different places.
+            status = next(part for part in head if isinstance(part, int))
+            headers = next(part for part in head if isinstance(part, list))
+            self._hop.answered(status, httpx.Headers(headers).get("Retry-After"))
 
 
-@lru_cache(maxsize=256)
-def _if_public(address: str) -> str | None:
-    return address if is_public(ip_address(address)) else None
+def _hop(crawler: Crawler, request: httpx.Request) -> Hop:
+    url, target = request.url, request.extensions.get("target", request.url.raw_path)
+    target = target.decode("latin-1") if isinstance(target, bytes) else target
+    try:
+        dialled = f"{url.scheme}://{url.netloc.decode()}{target}"
+        return Hop(crawler, request.method, dialled, request.headers.get("Host"))
+    except InvalidURL as error:
+        # A redirect can lead anywhere, so this is raised as httpx would raise it.
+        kind = httpx.LocalProtocolError if url.scheme in ("http", "https") else httpx.UnsupportedProtocol
+        raise kind(str(error), request=request) from error
+
+
+def _robots_request(hop: Hop, cause: httpx.Request) -> httpx.Request:
+    url = httpx.URL(str(hop.dialled))
+    extensions = {"timeout": httpx.Timeout(FETCH_SECONDS, pool=None).as_dict()}
+    if url.host == cause.url.host and "sni_hostname" in cause.extensions:
+        extensions["sni_hostname"] = cause.extensions["sni_hostname"]
+    return httpx.Request("GET", url, headers=robots_headers(hop), extensions=extensions)
+
+
+def _set_headers(outgoing: Any, headers: dict[str, str]) -> None:
+    names = {name.lower().encode() for name in headers}
+    kept = [field for field in outgoing.headers if field[0].lower() not in names]
+    outgoing.headers = kept + [(name.encode(), value.encode()) for name, value in headers.items()]

@@ -76,6 +76,26 @@ class Identity(Struct):
         return f"Identity(operator={self.operator!r})"
 
 
+class Platform(Struct, frozen=True):
+    """Hosts that share their servers, and so share one pace."""
+
+    name: str
+    # Each stands for itself and every host beneath it.
+    domains: tuple[str, ...]
+    delay_seconds: float
+
+
+class Conduct(Struct, frozen=True):
+    """What the bot page promises of a crawler class. The defaults promise nothing."""
+
+    user_agent: str = ""
+    robots_token: str = ""
+    obeys_robots_txt: bool = False
+    host_delay_seconds: float = 0
+    platforms: tuple[Platform, ...] = ()
+    backs_off: bool = False
+
+
 class SyncReply(Struct):
     cursor: str
     reset: bool
@@ -86,3 +106,4 @@ class SyncReply(Struct):
     now: Instant
     # Comes with a lease, so it is null while `more` is true.
     identity: Identity | None = None
+    conduct: Conduct = Conduct()

@@ -15,6 +15,7 @@ from ucap.wire import (
     MAX_BATCH_RECORDS,
     AgentForm,
     Change,
+    Conduct,
     Identity,
     IngestReply,
     RecordLine,
@@ -24,6 +25,7 @@ from ucap.wire import (
 
 OPERATOR = "https://bots.example.net"
 TOKEN = "fleet-token"
+USER_AGENT = "ExampleBot/1.0 (+https://bots.example.net/bot)"
 
 
 def problem(status, code, **headers):
@@ -37,6 +39,7 @@ class Fleet(Server):
         self.classes = {TOKEN: "search"}
         self.lease_seconds, self.poll_after, self.page_size = 300, 0.02, 100
         self.clock_ahead = timedelta()
+        self.conduct = Conduct()
         self.history, self.changes = "first", []
         self.syncs, self.releases, self.batches = [], [], []
         # Each may return a response to send instead. `after_records` runs once the batch is stored.
@@ -58,6 +61,9 @@ class Fleet(Server):
 
     def revoke(self, change):
         self.changes.append(Change("remove", change.policy, change.scope))
+
+    def promise(self, **conduct):
+        self.conduct = Conduct(USER_AGENT, "ExampleBot", **conduct)
 
     def wait_for_syncs(self, count=3):
         goal = len(self.syncs) + count
@@ -97,6 +103,7 @@ class Fleet(Server):
             poll_after=self.poll_after,
             now=datetime.now(UTC) + self.clock_ahead,
             identity=None if more else identity,
+            conduct=self.conduct,
         )
         return 200, {}, msgspec.json.encode(reply)
 

@@ -1,1 +1,5 @@
-"""What a crawler runs: its lease, its spool and their traffic with the portal."""
+"""What a crawler runs: its lease, its spool, their traffic with the portal, and its manners on sites."""
+
+from ucap.crawler.errors import Closed, Disallowed, HostPaused, RobotsUnavailable, Unsignable
+
+__all__ = ["Closed", "Disallowed", "HostPaused", "RobotsUnavailable", "Unsignable"]

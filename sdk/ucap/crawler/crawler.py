@@ -1,5 +1,7 @@
 """The crawler's one entry point."""
 
+import asyncio
+import math
 import os
 import ssl
 import threading
@@ -7,18 +9,21 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
+from ucap.crawler import shutdown
 from ucap.crawler.attempt import Attempt, checked_address, checked_job
-from ucap.crawler.errors import Excluded, NoLease, PortalError
+from ucap.crawler.errors import Closed, Excluded, NoLease, PortalError
 from ucap.crawler.instance import Instance
 from ucap.crawler.portal import Portal
 from ucap.signatures import WireURL
 from ucap.urls import MAX_URL_LENGTH, InvalidURL, parse_target
+from ucap.wire import Conduct
 
 MAX_SPOOL_BYTES = 1024**3  # about two million requests
+MAX_HOST_WAIT = 300.0  # A longer wait for one host would hold up the crawl of the others.
 
 
 class Crawler:
-    """Checks, records and signs requests. Use it in a `with` block. Safe across threads and `fork`."""
+    """Checks, records and signs requests. Use `with` or `async with`. Safe across threads and `fork`."""
 
     def __init__(
         self,
@@ -31,7 +36,11 @@ class Crawler:
         ssl_context: ssl.SSLContext | None = None,
         timeout: float = 10.0,
         max_spool_bytes: int = MAX_SPOOL_BYTES,
+        max_portal_wait: float = math.inf,
+        max_host_wait: float = MAX_HOST_WAIT,
     ) -> None:
+        self.max_portal_wait = max_portal_wait
+        self.max_host_wait = max_host_wait
         self._connect = partial(Portal, portal_url, fleet_token, ssl_context, timeout)
         self._spool_dir = Path(spool_dir).expanduser().absolute()
         self._max_spool_bytes = max_spool_bytes
@@ -42,14 +51,32 @@ class Crawler:
 
     def __enter__(self) -> Self:
         """Take a lease, or raise `PortalError`."""
-        with self._process_lock():
-            if self._instance and self._instance.pid == os.getpid():
-                raise RuntimeError("This crawler is already running.")
-            self._instance = self._start()
+        self._open()
+        shutdown.update_signal_handler()
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    async def __aenter__(self) -> Self:
+        await asyncio.to_thread(self._open)
+        shutdown.update_signal_handler()
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await asyncio.to_thread(self.close)
+        shutdown.update_signal_handler()
+
+    @property
+    def conduct(self) -> Conduct:
+        """What the portal promises of this crawler's class. The adapters keep it; `prepare` does not."""
+        return self.instance().lease.conduct
+
+    @property
+    def is_inherited(self) -> bool:
+        """Whether the next call will wait for the portal, as a forked child's first does."""
+        instance = self._instance
+        return instance is not None and instance.pid != os.getpid()
 
     def allows(self, url: str) -> bool:
         """Whether the URL may be requested now: it is not excluded, and the crawler holds a lease."""
@@ -61,7 +88,7 @@ class Crawler:
 
     def check(self, url: str) -> None:
         """Like `allows`, but says why not by raising `Excluded` or `NoLease`."""
-        self._running().lease.require(parse_target(url))
+        self.instance().lease.require(parse_target(url))
 
     def prepare(
         self,
@@ -85,26 +112,34 @@ class Crawler:
             raise InvalidURL(f"Once encoded, the URL is longer than {MAX_URL_LENGTH} characters.")
         job = self._job if job is None else checked_job(job)
         source_ip = self._source_ip if source_ip is None else checked_address(source_ip)
-        return Attempt(self._running(), method.upper(), wire_url, target, job, source_ip)
+        return Attempt(self.instance(), method.upper(), wire_url, target, job, source_ip)
 
     def flush(self) -> bool:
         """Ship the records of finished attempts now. False if some could not be shipped."""
-        return self._running().flush()
+        return self.instance().flush()
 
     def close(self) -> None:
-        """Stop, ship what is left and give the lease back. A forked child calls this before it exits."""
+        """Stop, ship what is left and give the lease back."""
         with self._process_lock():
             instance, self._instance = self._instance, None
         if instance and instance.pid == os.getpid():
             instance.close()
+        shutdown.update_signal_handler()
 
-    def _running(self) -> Instance:
+    def instance(self) -> Instance:
+        """This process's lease, spool and memory of hosts, for the adapters."""
         instance = self._instance
         if instance and instance.pid != os.getpid():
             instance = self._start_in_child()
         if instance is None:
-            raise NoLease("The crawler is not running. Use it in a `with` block.")
+            raise Closed("The crawler is not running. Use it in a `with` block.")
         return instance
+
+    def _open(self) -> None:
+        with self._process_lock():
+            if self._instance and self._instance.pid == os.getpid():
+                raise RuntimeError("This crawler is already running.")
+            self._instance = self._start()
 
     def _start_in_child(self) -> Instance | None:
         """The parent's lease is not the child's: the parent may acknowledge a policy, or give it back."""

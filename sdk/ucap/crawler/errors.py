@@ -10,6 +10,30 @@ class NoLease(CrawlerError):
     """The crawler may have missed an exclusion, so it sends nothing until it hears from the portal."""
 
 
+class Closed(NoLease):
+    """The crawler has stopped or was never started, so waiting will bring no lease."""
+
+
+class Disallowed(CrawlerError):
+    """The site's robots.txt does not allow this URL."""
+
+
+class HostPaused(CrawlerError):
+    """The host is to be left alone for `retry_after` seconds, which is too long to wait."""
+
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class RobotsUnavailable(HostPaused):
+    """The site's robots.txt did not answer, so nothing else is fetched from it for now."""
+
+
+class Unsignable(CrawlerError):
+    """The request would have left by a way that the adapter cannot sign."""
+
+
 class StaleAttempt(CrawlerError):
     """The attempt has finished, or its signature has expired. Prepare another."""
 

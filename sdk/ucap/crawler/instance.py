@@ -7,9 +7,12 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+from ucap.crawler import shutdown
 from ucap.crawler.errors import PortalError
 from ucap.crawler.lease import Lease
+from ucap.crawler.pacing import Pacer
 from ucap.crawler.portal import Portal
+from ucap.crawler.robots import RobotsCache
 from ucap.crawler.shipper import Shipper
 from ucap.crawler.spool import Spool
 from ucap.crawler.syncer import Syncer
@@ -21,6 +24,8 @@ class Instance:
     def __init__(self, portal: Portal, spool_dir: Path, max_spool_bytes: int) -> None:
         self.pid = os.getpid()
         self.lease = Lease()
+        self.pacer = Pacer()
+        self.robots = RobotsCache()
         self._portal = portal
         self._syncer = Syncer(portal, self.lease)
         try:
@@ -37,6 +42,7 @@ class Instance:
             raise
         self._shipper = Shipper(portal, self.spool)
         self._stop = threading.Event()
+        self._closing = threading.Lock()
         # Two threads, so that a slow batch never delays the lease.
         self._threads = [
             threading.Thread(
@@ -49,11 +55,21 @@ class Instance:
         ]
         for thread in self._threads:
             thread.start()
+        shutdown.register(self.close)
 
     def flush(self) -> bool:
         return self._shipper.flush(self._portal.timeout)
 
     def close(self) -> None:
+        """A second caller waits for the first, so that the process does not end halfway through."""
+        with self._closing:
+            try:
+                if not self._stop.is_set():
+                    self._leave()
+            finally:
+                shutdown.unregister(self.close)
+
+    def _leave(self) -> None:
         # First, because the portal stops waiting for this instance once it has the lease back.
         self.lease.close()
         self._stop.set()

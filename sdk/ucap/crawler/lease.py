@@ -7,12 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ucap.crawler.clock import uptime
-from ucap.crawler.errors import Excluded, NoLease, StaleAttempt
+from ucap.crawler.errors import Closed, Excluded, NoLease, StaleAttempt
 from ucap.keys import PrivateKey, b64url_decode
 from ucap.scopes import PolicySet
 from ucap.signer import SIGNATURE_SECONDS, Signer
 from ucap.urls import Target
-from ucap.wire import Identity, SyncReply
+from ucap.wire import Conduct, Identity, SyncReply
 
 
 @dataclass(slots=True, eq=False)
@@ -42,6 +42,7 @@ class Lease:
 
     def __init__(self, clock: Callable[[], float] = uptime) -> None:
         self.trouble = ""  # why the last sync failed
+        self.conduct = Conduct()
         self._clock = clock
         self._lock = threading.Lock()
         self._policies = PolicySet()
@@ -110,6 +111,7 @@ class Lease:
             self._apply_changes(reply)
             if reply.identity and not reply.more:
                 self._adopt(reply.identity)
+                self.conduct = reply.conduct
                 self._deadline = question.asked_at + reply.lease_seconds
                 self._last_expiry = int(self._deadline + least_offset)
 
@@ -142,7 +144,7 @@ class Lease:
 
     def _require(self, target: Target) -> float:
         if self._closed:
-            raise NoLease("The crawler is closed.")
+            raise Closed("The crawler is closed.")
         if (now := self._clock()) >= self._deadline:
             raise NoLease(f"The crawler holds no lease. {self.trouble}".rstrip())
         if self._policies.covers(target):

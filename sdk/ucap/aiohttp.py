@@ -1,0 +1,117 @@
+"""An aiohttp session that checks, records and signs each request."""
+
+from collections.abc import Sequence
+from contextvars import ContextVar
+from typing import Any
+
+import aiohttp
+from aiohttp import ClientHandlerType, ClientMiddlewareType, ClientRequest, ClientResponse
+from aiohttp.connector import Connection
+from yarl import URL
+
+from ucap.crawler.crawler import Crawler
+from ucap.crawler.errors import Unsignable
+from ucap.crawler.hop import Hop
+from ucap.crawler.robots import FETCH_SECONDS, Answer
+from ucap.crawler.sending import read_robots_async, robots_headers, send_async
+from ucap.urls import InvalidURL
+
+# aiohttp's own default has a total of 5 minutes, which would end the wait for the portal or for a turn.
+_TIMEOUT = aiohttp.ClientTimeout(sock_connect=30, sock_read=300)
+_ROBOTS_TIMEOUT = aiohttp.ClientTimeout(sock_connect=FETCH_SECONDS, sock_read=FETCH_SECONDS)
+_HOST_ERRORS = (aiohttp.ClientConnectionError, aiohttp.ClientResponseError, TimeoutError)
+
+# The hop that `middleware` has cleared, and its request's method, URL and host at that time.
+_cleared: ContextVar[list[tuple[Hop, object]]] = ContextVar("ucap_cleared")
+
+
+def client_session(
+    crawler: Crawler,
+    *,
+    middlewares: Sequence[ClientMiddlewareType] = (),
+    request_class: type[ClientRequest] = ClientRequest,
+    **options: Any,
+) -> aiohttp.ClientSession:
+    """Takes the options of `aiohttp.ClientSession`."""
+    signing = type(request_class.__name__, (_Request, request_class), {"crawler": crawler})
+    return aiohttp.ClientSession(
+        middlewares=(*middlewares, middleware), request_class=signing, **{"timeout": _TIMEOUT, **options}
+    )
+
+
+async def middleware(request: ClientRequest, handler: ClientHandlerType) -> ClientResponse:
+    """A request's own `middlewares=` replaces the session's, so it must end with this."""
+    if not isinstance(request, _Request):
+        raise Unsignable("This middleware works only in a session from ucap.aiohttp.client_session.")
+    scheme = "https" if request.is_ssl() else "http"  # also for a WebSocket's handshake
+    url = f"{scheme}://{request.url.host_port_subcomponent}{request.url.raw_path_qs}"
+    try:
+        hop = Hop(request.crawler, request.method, url, request.headers.get("Host"))
+    except InvalidURL as error:
+        raise aiohttp.InvalidURL(request.url, str(error)) from error
+    return await _send(hop, request, handler)
+
+
+class _Request(ClientRequest):
+    crawler: Crawler
+
+    async def send(self, conn: Connection) -> ClientResponse:
+        """Runs once the request has its connection, whichever middlewares came before."""
+        cleared = _cleared.get([])
+        hop, destination = cleared.pop() if cleared else (None, None)
+        if hop is None or destination != _destination(self):
+            raise Unsignable("A request's own `middlewares=` must end with ucap.aiohttp.middleware.")
+        address = conn.transport.get_extra_info("sockname") if conn.transport else None
+        # A subclass of the connector may hide a proxy, as those for SOCKS do.
+        is_direct = not self.proxy and type(self.session.connector) is aiohttp.TCPConnector
+        hop.local_address = address[0] if address and is_direct else None
+        self.headers.update(hop.sign())
+        return await super().send(conn)
+
+
+async def _send(hop: Hop, request: ClientRequest, handler: ClientHandlerType) -> ClientResponse:
+    async def transmit() -> ClientResponse:
+        token = _cleared.set([(hop, _destination(request))])
+        try:
+            response = await handler(request)
+        finally:
+            _cleared.reset(token)
+        hop.answered(response.status, response.headers.get("Retry-After"))
+        return response
+
+    async def fetch_robots(robots_hop: Hop) -> Answer:
+        url = URL(str(robots_hop.dialled), encoded=True)
+        async with request.session.get(
+            url,
+            headers=robots_headers(robots_hop),
+            middlewares=[lambda fetch, handler: _send(robots_hop, _without_credentials(fetch), handler)],
+            allow_redirects=False,
+            auto_decompress=False,
+            raise_for_status=False,
+            timeout=_ROBOTS_TIMEOUT,
+            proxy=request.proxy,
+            proxy_headers=_proxy_headers(request),
+            ssl=request.ssl,
+            server_hostname=request.server_hostname if url.host == request.url.host else None,
+        ) as response:
+            body = await read_robots_async(response.content.iter_any())
+            return Answer(response.status, response.headers.get, body)
+
+    return await send_async(hop, transmit, fetch_robots, _HOST_ERRORS)
+
+
+def _destination(request: ClientRequest) -> object:
+    return request.method, request.url, request.headers.get("Host")
+
+
+def _without_credentials(request: ClientRequest) -> ClientRequest:
+    """The session adds its own to every request, and robots.txt may redirect to another site."""
+    for name in set(request.headers):
+        if name.lower() not in ("host", "accept", "accept-encoding", "user-agent"):
+            request.headers.popall(name, None)
+    return request
+
+
+def _proxy_headers(request: ClientRequest) -> dict[str, str]:
+    credentials = {"Proxy-Authorization": request.proxy_auth.encode()} if request.proxy_auth else {}
+    return {**(request.proxy_headers or {}), **credentials}

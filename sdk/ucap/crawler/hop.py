@@ -1,0 +1,238 @@
+"""All that an adapter does for one request, without the I/O. `sending.py` carries the steps out."""
+
+import logging
+import re
+from collections.abc import Callable, Generator
+from contextlib import closing
+from functools import lru_cache, partial
+from ipaddress import ip_address
+from typing import Any, TypeAlias
+
+from ada_url import join_url
+
+from ucap.addresses import is_public
+from ucap.crawler import robots, shutdown
+from ucap.crawler.attempt import Attempt
+from ucap.crawler.clock import uptime
+from ucap.crawler.crawler import Crawler
+from ucap.crawler.errors import (
+    Closed,
+    Disallowed,
+    HostPaused,
+    NoLease,
+    RobotsUnavailable,
+    SpoolError,
+    StaleAttempt,
+)
+from ucap.crawler.pacing import Turn
+from ucap.crawler.robots import ROBOTS_PATH, Answer, Rules
+from ucap.signatures import WireURL
+from ucap.urls import InvalidURL, parse_target
+
+LONGEST_SLEEP = 0.5  # A waiting request notices an exclusion, or the crawler's end, this soon.
+ROBOTS_TRIES = 2  # One dropped connection must not cost a site's whole queue.
+
+# Seconds to sleep; a request for robots.txt, whose `Answer` is sent back; or work that blocks.
+Step: TypeAlias = "float | Hop | Callable[[], object]"
+Steps: TypeAlias = Generator[Step, Any, Any]
+
+_NOT_IN_A_HOST = re.compile(r"[/\\?#@]")
+
+logger = logging.getLogger("ucap")
+
+
+class Overtaken(Exception):
+    """The request lost its turn while it waited for a connection."""
+
+
+class Hop:
+    """One request to one URL. Each transmission of it is `clearance`, `sign`, then `answered` or `failed`."""
+
+    def __init__(self, crawler: Crawler, method: str, url: str, host: str | None = None) -> None:
+        """`url` is what the client dials. `host` is the Host header, which may name another site."""
+        self.request_uuid: str | None = None
+        self.local_address: str | None = None  # the socket's, if it goes straight to the site
+        self.dialled = WireURL.parse(url)
+        self._crawler = crawler
+        self._method = method
+        self._dialled_target = parse_target(str(self.dialled))
+        self._sent = self._as_sent(host, None)
+        same = self._sent == self.dialled
+        self._target = self._dialled_target if same else parse_target(str(self._sent))
+        self._needs_robots = self._sent.request_target != ROBOTS_PATH
+        self._crawl_delay = 0.0
+        self._turn: Turn | None = None
+        self._attempt: Attempt | None = None
+        self._spool_refused = False
+
+    @property
+    def host(self) -> str:
+        return self._sent.authority
+
+    @property
+    def is_under_way(self) -> bool:
+        return self._turn is not None
+
+    def clearance(self) -> Steps:
+        """Ends when the request may take a connection. Raises if it must not be sent."""
+        self.failed(by_host=True)  # The client is retrying a transmission that had no answer.
+        yield from self._portal_ready()
+        instance = self._crawler.instance()
+        if self._needs_robots and instance.lease.conduct.obeys_robots_txt:
+            yield from self._obey_robots()
+            self._needs_robots = False
+        turn = instance.pacer.turn(self._target.host, instance.lease.conduct, self._crawl_delay)
+        with closing(turn.wait(self._crawler.max_host_wait)) as waits:
+            for seconds in waits:
+                yield min(seconds, LONGEST_SLEEP)
+                yield from self._portal_ready()
+        self._turn = turn
+
+    def sign(self, target: str | None = None, host: str | None = None) -> dict[str, str]:
+        """The final check, the record, and the headers to set. Call it with the connection in hand.
+
+        `target` and `host` are those about to be written, which a client may have respelled.
+        """
+        self._check()
+        if self._turn is None or not self._turn.depart():
+            raise Overtaken
+        return self._prepare(self._as_sent(host or self.host, target) if target or host else self._sent)
+
+    def confirm(self) -> dict[str, str]:
+        """The final check and the headers, for a request that had to be signed before it had a connection."""
+        if (attempt := self._attempt) is None:
+            raise Overtaken
+        try:
+            self._check()
+            attempt.check()
+        except Exception as refusal:
+            attempt.cancel()
+            if not isinstance(refusal, StaleAttempt):
+                raise
+            return self._prepare(self._sent)
+        return attempt.headers
+
+    def answered(self, status: int, retry_after: str | None) -> None:
+        if self._turn:
+            self._turn.report(status, retry_after)
+        self._finish(status if 100 <= status <= 999 else None)
+
+    def failed(self, *, by_host: bool) -> None:
+        """No response will come. Does nothing if no transmission is under way."""
+        if self._turn and by_host:
+            self._turn.report(None)
+        elif self._turn:
+            self._turn.give_up()
+        self._finish(None)
+
+    def _finish(self, status: int | None) -> None:
+        attempt, self._attempt, self._turn = self._attempt, None, None
+        if attempt:
+            attempt.finish(status, source_ip=_if_public(self.local_address) if self.local_address else None)
+
+    def _as_sent(self, host: str | None, target: str | None) -> WireURL:
+        if host and _NOT_IN_A_HOST.search(host):
+            raise InvalidURL(f"{host!r} is not a Host header.")
+        if target and not target.startswith("/"):  # the form that a proxy is sent
+            target = WireURL.parse(target).request_target
+        scheme, authority, own_target = self.dialled
+        if host in (None, authority) and target in (None, own_target):
+            return self.dialled
+        return WireURL.parse(f"{scheme}://{host or authority}{target or own_target}")
+
+    def _check(self) -> None:
+        lease = self._crawler.instance().lease
+        lease.require(self._target)
+        if self._dialled_target is not self._target:
+            lease.require(self._dialled_target)
+
+    def _prepare(self, url: WireURL) -> dict[str, str]:
+        try:
+            self._attempt = attempt = self._crawler.prepare(self._method, str(url), verbatim=True)
+        except SpoolError:
+            self._spool_refused = True
+            raise
+        self.request_uuid = attempt.request_uuid
+        if user_agent := self._crawler.conduct.user_agent:
+            attempt.headers["User-Agent"] = user_agent
+        return attempt.headers
+
+    def _portal_ready(self) -> Steps:
+        """Waits for a lease, and for room in a spool that had none."""
+        since = None
+        while True:
+            try:
+                if self._crawler.is_inherited:
+                    yield self._crawler.instance
+                self._check()
+                if self._spool_refused:  # Tried here, so that finding out costs the site no connection.
+                    self._crawler.prepare(self._method, str(self._sent), verbatim=True).cancel()
+                    self._spool_refused = False
+                return
+            except (NoLease, SpoolError) as refusal:
+                # After SIGTERM the process is about to die. Errors would only empty its queue first.
+                if isinstance(refusal, Closed) and not shutdown.is_terminating():
+                    raise
+                since = since or uptime()
+                if (waited := uptime() - since) >= self._crawler.max_portal_wait:
+                    raise
+                _warn_once_a_minute(f"Requests are waiting. {refusal}", int(uptime() // 60))
+            yield min(0.02 + waited, LONGEST_SLEEP)
+
+    def _obey_robots(self) -> Steps:
+        cache, token = self._crawler.instance().robots, self._crawler.conduct.robots_token
+        site, pause = (self.dialled.scheme, self.dialled.authority, self.host, token), 0.005
+        while not (rules := cache.get(site)):
+            if cache.claim(site):
+                try:
+                    rules = yield from self._fetch_rules(token)
+                    break
+                finally:
+                    cache.settle(site, rules)
+            yield (pause := min(pause * 1.5, LONGEST_SLEEP))
+            yield from self._portal_ready()
+        assert rules  # noqa: S101
+        where = f"{self._sent.scheme}://{self.host}{ROBOTS_PATH}"
+        if rules.failure:
+            raise RobotsUnavailable(f"{where} {rules.failure}.", max(0, rules.expires - uptime()))
+        # A server resolves dot segments, so the rules hold for that spelling too.
+        if not all(map(rules.allows, {str(self._sent), self._target.url})):
+            raise Disallowed(f"{where} does not allow {token} to fetch {self._target.path or '/'}.")
+        self._crawl_delay = rules.crawl_delay
+
+    def _fetch_rules(self, token: str) -> Steps:
+        for _ in range(ROBOTS_TRIES):
+            try:
+                answer = yield from self._fetch_robots()
+            except (NoLease, SpoolError, HostPaused):
+                raise
+            except Exception as error:
+                rules = Rules(token, failure=f"could not be fetched: {error!r}")
+            else:
+                rules = yield partial(Rules.read, token, answer)
+            if not rules.failure:
+                break
+        return rules
+
+    def _fetch_robots(self) -> Steps:
+        url = self._sent._replace(request_target=ROBOTS_PATH)
+        for _ in range(1 + robots.MAX_REDIRECTS):
+            same_site = url[:2] == self._sent[:2]
+            dialled = url._replace(authority=self.dialled.authority) if same_site else url
+            hop = Hop(self._crawler, "GET", str(dialled), url.authority)
+            hop._needs_robots = False
+            answer: Answer = yield hop
+            if not (300 <= answer.status < 400 and (location := answer.header("Location"))):
+                break
+            url = WireURL.parse(join_url(str(url), location))
+        return answer
+
+
+@lru_cache(maxsize=8)
+def _warn_once_a_minute(message: str, minute: int) -> None:
+    logger.warning("%s", message)
+
+
+@lru_cache(maxsize=256)
+def _if_public(address: str) -> str | None:
+    return address if is_public(ip_address(address)) else None

@@ -1,0 +1,104 @@
+"""What a robots.txt allows (RFC 9309), and one instance's memory of them. No I/O."""
+
+import re
+import threading
+import zlib
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from typing import NamedTuple
+
+from protego import Protego
+
+from ucap.crawler.clock import uptime
+
+ROBOTS_PATH = "/robots.txt"
+MAX_BYTES = 512 * 1024  # RFC 9309 asks for at least 500 KiB.
+MAX_REDIRECTS = 5
+FETCH_SECONDS = 30
+RULES_SECONDS = 3600.0
+FAILURE_SECONDS = 60.0
+CLAIM_SECONDS = 120.0  # after which another request takes over a fetch that is stuck
+CACHE_BYTES = 32 * 1024 * 1024  # of text
+ENTRY_BYTES = 512  # counted for each site besides its text
+
+_AGENT_LINE = re.compile(r"^[ \t]*user[- ]?agent\b[ \t]*:?[ \t]*(\*?[\w-]*).*", re.IGNORECASE | re.MULTILINE)
+
+
+class Answer(NamedTuple):
+    """A response to a request for robots.txt. The body is undecoded, and may be cut after `MAX_BYTES`."""
+
+    status: int
+    header: Callable[[str], str | None]
+    body: bytes
+
+
+class Rules:
+    """One site's rules for one product token."""
+
+    def __init__(self, token: str, text: str = "", *, failure: str = "") -> None:
+        def whole_token(line: re.Match[str]) -> str:
+            name = line[1].lower()
+            return f"User-agent: {'*' if name == '*' else 'us' if name.strip('*') == token.lower() else 'x'}"
+
+        self.failure = failure  # why the site's rules are not known
+        self.size = ENTRY_BYTES + len(text)
+        self.expires = uptime() + (FAILURE_SECONDS if failure else RULES_SECONDS)
+        # Protego would give ExampleBot the group of "Example", and not that of "ExampleBot/1.0".
+        self._parsed = Protego.parse(_AGENT_LINE.sub(whole_token, "\n".join(text.splitlines())))
+        self.crawl_delay = self._parsed.crawl_delay("us") or 0.0
+
+    @classmethod
+    def read(cls, token: str, answer: Answer) -> "Rules":
+        if 400 <= answer.status < 500 and answer.status != 429:
+            return cls(token)
+        if not 200 <= answer.status < 300:
+            return cls(token, failure=f"answered {answer.status}")
+        body = answer.body
+        if (coding := (answer.header("Content-Encoding") or "").lower()) not in ("", "identity", "utf-8"):
+            try:
+                body = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(body, MAX_BYTES + 1)
+            except zlib.error:
+                return cls(token, failure=f"cannot be decoded as {coding!r}")
+        if len(body) > MAX_BYTES:  # Half a line could allow more than the whole.
+            body = body[: max(body.rfind(b"\n", 0, MAX_BYTES), body.rfind(b"\r", 0, MAX_BYTES), 0)]
+        return cls(token, body.decode("utf-8-sig", "replace"))
+
+    def allows(self, url: str) -> bool:
+        return self._parsed.can_fetch(url, "us")
+
+
+class RobotsCache:
+    """Thread-safe. Of the requests that miss one site's rules, one fetches them and the others wait."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._rules: OrderedDict[Hashable, Rules] = OrderedDict()
+        self._claims: dict[Hashable, float] = {}
+        self._size = 0
+
+    def get(self, site: Hashable) -> Rules | None:
+        with self._lock:
+            if (rules := self._rules.get(site)) is None or rules.expires <= uptime():
+                return None
+            self._rules.move_to_end(site)
+            return rules
+
+    def claim(self, site: Hashable) -> bool:
+        """Whether the caller is the one to fetch. If so, it calls `settle` whatever happens."""
+        with self._lock:
+            if self.get(site) or self._claims.get(site, 0) > uptime():
+                return False
+            self._claims[site] = uptime() + CLAIM_SECONDS
+            return True
+
+    def settle(self, site: Hashable, rules: Rules | None) -> None:
+        with self._lock:
+            self._claims.pop(site, None)
+            if rules is None:
+                return
+            if old := self._rules.pop(site, None):
+                self._size -= old.size
+            self._rules[site] = rules
+            self._size += rules.size
+            while self._size > CACHE_BYTES:
+                self._size -= self._rules.popitem(last=False)[1].size

@@ -1,0 +1,114 @@
+"""Carries out a hop's steps, for a blocking client or on an event loop."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from typing import Any, TypeVar
+
+from ucap.crawler import robots
+from ucap.crawler.errors import NoLease, SpoolError
+from ucap.crawler.hop import Hop, Overtaken, Step, Steps
+from ucap.crawler.robots import Answer
+
+Result = TypeVar("Result")
+Errors = tuple[type[BaseException], ...]
+
+
+def send(
+    hop: Hop, transmit: Callable[[], Result], fetch_robots: Callable[[Hop], Answer], host_errors: Errors
+) -> Result:
+    """Wait until the hop may go, and call `transmit`, which signs it. `host_errors` lead to backoff."""
+    while True:
+        with closing(_Walk(hop.clearance())) as walk:
+            for step in walk:
+                with walk.passing_errors():
+                    if isinstance(step, Hop):
+                        walk.result = fetch_robots(step)
+                    elif callable(step):
+                        walk.result = step()
+                    else:
+                        time.sleep(step)
+        with _transmission(hop, host_errors):
+            return transmit()
+
+
+async def send_async(
+    hop: Hop,
+    transmit: Callable[[], Awaitable[Result]],
+    fetch_robots: Callable[[Hop], Awaitable[Answer]],
+    host_errors: Errors,
+    before_sleep: Callable[[], None] = lambda: None,
+) -> Result:
+    """`before_sleep` may raise to stop the waiting."""
+    while True:
+        with closing(_Walk(hop.clearance())) as walk:
+            for step in walk:
+                with walk.passing_errors():
+                    if isinstance(step, Hop):
+                        walk.result = await fetch_robots(step)
+                    elif callable(step):
+                        walk.result = await asyncio.to_thread(step)
+                    else:
+                        before_sleep()
+                        await asyncio.sleep(step)
+        with _transmission(hop, host_errors):
+            return await transmit()
+
+
+def robots_headers(hop: Hop) -> dict[str, str]:
+    return {"Host": hop.host, "Accept": "text/plain, */*", "Accept-Encoding": "gzip"}
+
+
+def read_robots(chunks: Iterable[bytes]) -> bytes:
+    body = bytearray()
+    for chunk in chunks:
+        body += chunk
+        if len(body) > robots.MAX_BYTES:
+            break
+    return bytes(body)
+
+
+async def read_robots_async(chunks: AsyncIterable[bytes]) -> bytes:
+    body = bytearray()
+    async for chunk in chunks:
+        body += chunk
+        if len(body) > robots.MAX_BYTES:
+            break
+    return bytes(body)
+
+
+@contextmanager
+def _transmission(hop: Hop, host_errors: Errors) -> Iterator[None]:
+    """Swallows the refusals that waiting will cure. They come before anything has been written."""
+    try:
+        yield
+    except BaseException as error:
+        refused = isinstance(error, (NoLease, SpoolError, Overtaken)) and hop.is_under_way
+        hop.failed(by_host=isinstance(error, host_errors))
+        if not refused:
+            raise
+
+
+class _Walk:
+    """Iterates over steps, handing each one's result or error back to the code that asked for it."""
+
+    def __init__(self, steps: Steps) -> None:
+        self.result: Any = None
+        self.close = steps.close
+        self._steps = steps
+        self._error: Exception | None = None
+
+    def __iter__(self) -> "_Walk":
+        return self
+
+    def __next__(self) -> Step:
+        result, error, self.result, self._error = self.result, self._error, None, None
+        return self._steps.throw(error) if error else self._steps.send(result)
+
+    @contextmanager
+    def passing_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._error = error

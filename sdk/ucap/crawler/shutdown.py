@@ -1,0 +1,59 @@
+"""Closes a process's crawlers before it ends, because a container takes its spool with it."""
+
+import multiprocessing.util
+import os
+import signal
+import threading
+from collections.abc import Callable
+from types import FrameType
+
+_closers: dict[Callable[[], None], multiprocessing.util.Finalize] = {}
+_terminating = False
+
+
+def register(close: Callable[[], None]) -> None:
+    # Unlike `atexit`, this also runs at the end of a `multiprocessing` child, and never in another process.
+    _closers[close] = multiprocessing.util.Finalize(None, close, exitpriority=-1)
+
+
+def unregister(close: Callable[[], None]) -> None:
+    if finalizer := _closers.pop(close, None):
+        finalizer.cancel()
+
+
+def is_terminating() -> bool:
+    return _terminating
+
+
+def update_signal_handler() -> None:
+    """Handle SIGTERM only while a crawler runs, and only if it would otherwise kill the process outright."""
+    if threading.current_thread() is threading.main_thread():
+        current = signal.getsignal(signal.SIGTERM)
+        if _closers and current is signal.SIG_DFL and not _terminating:
+            signal.signal(signal.SIGTERM, _on_sigterm)
+        elif not _closers and current is _on_sigterm:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+def _on_sigterm(number: int, frame: FrameType | None) -> None:
+    global _terminating
+    if signal.getsignal(signal.SIGTERM) is not _on_sigterm:
+        return  # A later handler passed the signal on. When to stop is its decision.
+    _terminating = True
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    # In a thread, and waited for only briefly: the interrupted code may hold a lock that closing needs.
+    closer = threading.Thread(target=_close_and_die, name="ucap-sigterm", daemon=False)
+    closer.start()
+    closer.join(1)
+
+
+def _close_and_die() -> None:
+    try:
+        for close in list(_closers):
+            close()
+    finally:
+        signal.raise_signal(signal.SIGTERM)
+        os._exit(128 + signal.SIGTERM)  # A container's first process is immune to the default action.
+
+
+os.register_at_fork(after_in_child=_closers.clear)

@@ -1,0 +1,64 @@
+"""Signs each request of a Twisted connection pool as it is about to be written."""
+
+from collections.abc import Callable
+from typing import Any
+
+from twisted.internet.defer import Deferred
+from twisted.internet.interfaces import IHandshakeListener
+from twisted.python.failure import Failure
+from twisted.web.client import ResponseNeverReceived
+from zope.interface import alsoProvides
+
+from ucap.crawler.hop import Hop
+
+
+def sign_requests(pool: Any, current: Callable[[], tuple[Hop, bool]]) -> None:
+    """`current` gives the hop that is asking for a connection, and whether it goes straight to the site."""
+    connect = pool.getConnection
+    pool.retryAutomatically = False  # That would send the same id again.
+    pool.getConnection = lambda *route: (
+        connect(*route).addCallback(_after_handshake).addCallback(_Connection, *current())
+    )
+
+
+def _after_handshake(protocol: Any) -> Any:
+    """Twisted hands a connection over before its TLS handshake, which may yet take any time."""
+    tls = protocol.transport
+    if getattr(tls, "_handshakeDone", True):
+        return protocol
+    ready: Deferred[Any] = Deferred(lambda _: tls.abortConnection())
+    listener, connection_lost = tls.wrappedProtocol, protocol.connectionLost
+
+    def lost(reason: Failure) -> None:
+        connection_lost(reason)
+        if not ready.called:
+            ready.errback(ResponseNeverReceived([reason]))  # type: ignore[no-untyped-call]
+
+    protocol.connectionLost = lost
+    listener.handshakeCompleted = lambda: ready.called or ready.callback(protocol)
+    alsoProvides(listener, IHandshakeListener)
+    return ready
+
+
+class _Connection:
+    def __init__(self, protocol: Any, hop: Hop, is_direct: bool) -> None:
+        self._protocol = protocol
+        self._hop = hop
+        self._is_direct = is_direct
+
+    def request(self, outgoing: Any) -> Any:
+        hop, transport = self._hop, self._protocol.transport
+        try:
+            hop.local_address = transport.getHost().host if self._is_direct else None
+            headers = hop.sign(outgoing.uri.decode(), outgoing.headers.getRawHeaders("Host")[0])
+        except BaseException:
+            transport.loseConnection()
+            raise
+        for name, value in headers.items():
+            outgoing.headers.setRawHeaders(name, [value])
+        return self._protocol.request(outgoing).addCallback(self._answered)
+
+    def _answered(self, response: Any) -> Any:
+        retry_after = response.headers.getRawHeaders(b"Retry-After", [b""])[0]
+        self._hop.answered(int(response.code), retry_after.decode("latin-1"))
+        return response

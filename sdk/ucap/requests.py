@@ -1,0 +1,129 @@
+"""A requests session and adapter that check, record and sign each request."""
+
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import requests
+from requests.adapters import BaseAdapter, HTTPAdapter
+from requests.structures import CaseInsensitiveDict
+from urllib3 import HTTPConnectionPool
+from urllib3.connection import HTTPConnection
+from urllib3.exceptions import HTTPError
+
+from ucap.crawler.crawler import Crawler
+from ucap.crawler.errors import Unsignable
+from ucap.crawler.hop import Hop
+from ucap.crawler.robots import FETCH_SECONDS, Answer
+from ucap.crawler.sending import read_robots, robots_headers, send
+from ucap.urls import InvalidURL
+
+
+class Session(requests.Session):
+    """Takes the options of `HTTPAdapter`, such as `max_retries`."""
+
+    def __init__(self, crawler: Crawler, **options: Any) -> None:
+        super().__init__()
+        for prefix in ("http://", "https://"):
+            self.mount(prefix, Adapter(crawler, **options))
+
+    def get_adapter(self, url: str) -> BaseAdapter:
+        adapter = super().get_adapter(url)
+        if not isinstance(adapter, Adapter):
+            raise Unsignable(f"{type(adapter).__name__} does not sign. Mount a ucap.requests.Adapter.")
+        return adapter
+
+
+class Adapter(HTTPAdapter):
+    """urllib3 retries beneath `send`, so the work is done in its pool and its connection."""
+
+    def __init__(self, crawler: Crawler, **options: Any) -> None:
+        self._crawler = crawler
+        super().__init__(**options)
+
+    def send(self, request: requests.PreparedRequest, *arguments: Any, **options: Any) -> requests.Response:
+        host = request.headers.get("Host")
+        try:
+            host = host.decode("latin-1") if isinstance(host, bytes) else host
+            hop = Hop(self._crawler, request.method or "", request.url or "", host)
+        except InvalidURL as error:
+            raise requests.exceptions.InvalidURL(str(error), request=request) from error
+        names = ("stream", "timeout", "verify", "cert", "proxies")
+        return self._send(hop, request, dict(zip(names, arguments, strict=False)) | options)
+
+    def get_connection_with_tls_context(self, *arguments: Any, **options: Any) -> Any:
+        pool: Any = super().get_connection_with_tls_context(*arguments, **options)
+        # Here, whichever manager made the pool: a proxy's, or that of a subclass with its own TLS settings.
+        pool.__class__ = _signing(pool.__class__)
+        return pool
+
+    def _send(
+        self, hop: Hop, request: requests.PreparedRequest, options: dict[str, Any]
+    ) -> requests.Response:
+        token = _current.set(_Call(hop, partial(self._fetch_robots, options)))
+        try:
+            response = super().send(request, **options)
+        finally:
+            _current.reset(token)
+        vars(response)["request_uuid"] = hop.request_uuid
+        return response
+
+    def _fetch_robots(self, options: dict[str, Any], hop: Hop) -> Answer:
+        request = requests.Request("GET", str(hop.dialled), robots_headers(hop)).prepare()
+        with self._send(hop, request, options | {"timeout": FETCH_SECONDS}) as response:
+            body = read_robots(response.raw.stream(decode_content=False))
+            return Answer(response.status_code, response.headers.get, body)
+
+
+class _Call(NamedTuple):
+    hop: Hop
+    fetch_robots: Callable[[Hop], Answer]
+
+
+_current: ContextVar[_Call] = ContextVar("ucap_call")
+
+
+class _Pool(HTTPConnectionPool):
+    def urlopen(self, *arguments: Any, **options: Any) -> Any:
+        """urllib3 calls this again for each retry."""
+        hop, fetch_robots = _current.get()
+        return send(hop, partial(super().urlopen, *arguments, **options), fetch_robots, (HTTPError,))
+
+
+class _Connection(HTTPConnection):
+    def request(  # type: ignore[override]
+        self,
+        method: str,
+        url: str,
+        body: Any = None,
+        headers: Mapping[str, str] | None = None,
+        **options: Any,
+    ) -> None:
+        hop = _current.get().hop
+        if self.sock is None:
+            self.connect()  # Plain HTTP would connect only after the final check.
+        is_direct = self.proxy is None and not hasattr(self, "_socks_options")
+        hop.local_address = self.sock.getsockname()[0] if self.sock and is_direct else None
+        signed = CaseInsensitiveDict({"Host": hop.host})
+        signed.update(headers or {})
+        signed.update(hop.sign(url))
+        super().request(method, url, body, signed, **options)
+
+    def getresponse(self) -> Any:
+        response = super().getresponse()
+        _current.get().hop.answered(response.status, response.headers.get("Retry-After"))
+        return response
+
+
+@cache
+def _signing(pool: type[Any]) -> type[Any]:
+    if issubclass(pool, _Pool):
+        return pool
+    connection = _mixed(_Connection, pool.ConnectionCls)
+    return _mixed(_Pool, pool, ConnectionCls=connection)
+
+
+def _mixed(mixin: type, base: type, **attributes: object) -> type:
+    """Keeps the base's name, which urllib3 puts in its messages."""
+    return type(base.__name__, (mixin, base), attributes)

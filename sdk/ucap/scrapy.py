@@ -1,0 +1,193 @@
+"""A Scrapy add-on that checks, records and signs each download."""
+
+import logging
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, Self
+
+import scrapy.crawler
+from scrapy import Request, exceptions, signals
+from scrapy.core.downloader.handlers.base import BaseDownloadHandler
+from scrapy.core.downloader.handlers.http11 import HTTP11DownloadHandler
+from scrapy.exceptions import CloseSpider, IgnoreRequest
+from scrapy.http import Response
+from scrapy.http.request import NO_CALLBACK
+from scrapy.settings import Settings
+from scrapy.utils.misc import load_object
+from twisted.internet.error import ConnectError
+
+from ucap.crawler.crawler import Crawler
+from ucap.crawler.errors import (
+    CrawlerError,
+    Disallowed,
+    Excluded,
+    HostPaused,
+    NoLease,
+    RobotsUnavailable,
+    SpoolError,
+    Unsignable,
+)
+from ucap.crawler.hop import Hop
+from ucap.crawler.robots import FETCH_SECONDS, MAX_BYTES, Answer
+from ucap.crawler.sending import robots_headers, send_async
+from ucap.crawler.twisted_pool import sign_requests
+from ucap.urls import InvalidURL
+
+_ABOVE_EVERY_SETTING = 100
+_OFFLINE_SCHEMES = ("data", "file")
+_ROUTE_KEYS = ("proxy", "proxy_headers", "bindaddress")
+_HOST_ERRORS = (
+    exceptions.CannotResolveHostError,
+    exceptions.DownloadConnectionRefusedError,
+    exceptions.DownloadFailedError,
+    exceptions.DownloadTimeoutError,
+    ConnectError,
+)
+_STATS = {
+    Excluded: "excluded",
+    Disallowed: "disallowed",
+    RobotsUnavailable: "robots_unavailable",
+    HostPaused: "host_paused",
+    NoLease: "no_lease",
+    SpoolError: "spool_full",
+}
+
+_current: ContextVar[tuple[Hop, bool]] = ContextVar("ucap_download")
+
+logger = logging.getLogger("ucap")
+
+
+class Addon:
+    """Runs a `Crawler` while the spider is open, and puts every download through it."""
+
+    crawler: Crawler
+
+    def __init__(self, scrapy_crawler: scrapy.crawler.Crawler) -> None:
+        scrapy_crawler.signals.connect(self._open, signals.spider_opened)
+        scrapy_crawler.signals.connect(self._close, signals.spider_closed)
+
+    @classmethod
+    def from_crawler(cls, scrapy_crawler: scrapy.crawler.Crawler) -> Self:
+        return cls(scrapy_crawler)
+
+    def update_settings(self, settings: Settings) -> None:
+        for name in ("UCAP_PORTAL_URL", "UCAP_FLEET_TOKEN", "UCAP_SPOOL_DIR"):
+            if not settings[name]:
+                raise ValueError(f"The UCAP add-on needs the setting {name}.")
+        is_asyncio = "asyncio" in (settings["TWISTED_REACTOR"] or "")
+        if not (is_asyncio and settings.getbool("TWISTED_REACTOR_ENABLED", True)):
+            raise ValueError("The UCAP add-on needs Scrapy's default, Twisted's asyncio reactor.")
+        self.crawler = Crawler(
+            settings["UCAP_PORTAL_URL"],
+            settings["UCAP_FLEET_TOKEN"],
+            spool_dir=settings["UCAP_SPOOL_DIR"],
+            **settings.getdict("UCAP_OPTIONS"),
+        )
+        for name in ("DOWNLOAD_HANDLERS", "DOWNLOAD_HANDLERS_BY_NAME"):
+            handlers = {**settings.getdict(f"{name}_BASE"), **settings.getdict(name)}
+            safe = {key: _safe_handler(key, handler) for key, handler in handlers.items()}
+            settings.set(name, safe, _ABOVE_EVERY_SETTING)
+
+    async def _open(self) -> None:
+        try:
+            await self.crawler.__aenter__()
+        except (CrawlerError, ValueError) as error:
+            logger.error("The crawl cannot start. %s", error)
+            stop = CloseSpider("ucap_failed")
+            stop.error = True
+            raise stop from error
+
+    async def _close(self) -> None:
+        await self.crawler.__aexit__()
+
+
+class DownloadHandler(HTTP11DownloadHandler):
+    """Requests queue after the downloader middlewares, so the work is done here, beneath that queue."""
+
+    def __init__(self, crawler: scrapy.crawler.Crawler) -> None:
+        super().__init__(crawler)
+        if (addon := crawler.get_addon(Addon)) is None:
+            raise ValueError("Put ucap.scrapy.Addon in the ADDONS setting.")
+        self._ucap = addon.crawler
+        sign_requests(self._pool, _current.get)
+
+    async def download_request(self, request: Request) -> Response:
+        try:
+            hop = Hop(self._ucap, request.method, request.url, _header(request, "Host"))
+            return await self._send(hop, request)
+        except _Closing:
+            if self.crawler.engine and request.callback is not NO_CALLBACK:  # not a pipeline's own download
+                self.crawler.engine.crawl(request.replace(dont_filter=True))
+            raise _ignored(self.crawler, "interrupted", "The spider closed while it waited.") from None
+        except (CrawlerError, InvalidURL) as refusal:
+            kind = next((name for error, name in _STATS.items() if isinstance(refusal, error)), "unsignable")
+            raise _ignored(self.crawler, kind, str(refusal)) from refusal
+
+    async def _send(self, hop: Hop, request: Request) -> Response:
+        download = super().download_request
+
+        async def transmit() -> Response:
+            token = _current.set((hop, not request.meta.get("proxy")))
+            try:
+                return await download(request)
+            finally:
+                _current.reset(token)
+                request.meta["ucap_request_uuid"] = hop.request_uuid
+
+        fetch_robots = partial(self._fetch_robots, request)
+        return await send_async(hop, transmit, fetch_robots, _HOST_ERRORS, self._stop_if_closing)
+
+    async def _fetch_robots(self, cause: Request, hop: Hop) -> Answer:
+        meta = {key: cause.meta[key] for key in _ROUTE_KEYS if key in cause.meta}
+        meta |= {"download_timeout": FETCH_SECONDS, "download_maxsize": 32 * MAX_BYTES}
+        request = Request(str(hop.dialled), headers=robots_headers(hop), meta=meta)
+        if meta.get("proxy") and (credentials := cause.headers.get("Proxy-Authorization")):
+            request.headers["Proxy-Authorization"] = credentials
+        response = await self._send(hop, request)
+        return Answer(response.status, partial(_header, response), response.body)
+
+    def _stop_if_closing(self) -> None:
+        """Scrapy waits for its downloads before it closes, and these might wait for hours."""
+        engine = self.crawler.engine
+        if engine and engine._slot and engine._slot.closing:
+            raise _Closing
+
+
+class Blocked(BaseDownloadHandler):
+    """Stands in for each handler that would use the network without signing."""
+
+    async def download_request(self, request: Request) -> Response:
+        refusal = Unsignable("Only ucap.scrapy.DownloadHandler can sign a download.")
+        raise _ignored(self.crawler, "unsignable", str(refusal)) from refusal
+
+
+class _Closing(NoLease):
+    pass
+
+
+def _safe_handler(key: str, handler: Any) -> Any:
+    if handler is None or key in _OFFLINE_SCHEMES:
+        return handler
+    if key in ("ftp", "ftps", "s3"):  # Loading these needs optional packages.
+        return Blocked
+    if (loaded := load_object(handler)) is HTTP11DownloadHandler:
+        return DownloadHandler
+    if isinstance(loaded, type) and issubclass(loaded, DownloadHandler):
+        return loaded
+    if key in ("http", "https"):
+        raise ValueError(
+            f"{handler} does not sign. Remove it, or derive it from ucap.scrapy.DownloadHandler."
+        )
+    return Blocked
+
+
+def _header(message: Request | Response, name: str) -> str | None:
+    value = message.headers.get(name)
+    return value.decode("latin-1") if value else None
+
+
+def _ignored(crawler: scrapy.crawler.Crawler, kind: str, message: str) -> IgnoreRequest:
+    if crawler.stats:
+        crawler.stats.inc_value(f"ucap/{kind}")
+    logger.debug("Not sent: %s", message)
+    return IgnoreRequest(message)
