@@ -1,4 +1,5 @@
 import re
+from typing import Any
 
 from django.db import IntegrityError, transaction
 from django.utils import timezone
@@ -6,25 +7,38 @@ from django.utils import timezone
 from apps.core import audit
 from apps.core.audit import Actor, Event
 from apps.core.problems import Conflict, Problem
-from apps.crawlers import keyring
+from apps.crawlers import keyring, profiles
 from apps.crawlers.models import ALL_CLASSES, CrawlerClass, FleetToken
 from ucap.wire import AgentForm
 
 
 @transaction.atomic
-def add_crawler_class(actor: Actor, name: str, *, signature_agent: AgentForm, covered: bool) -> CrawlerClass:
+def add_crawler_class(
+    actor: Actor, name: str, *, signature_agent: AgentForm, covered: bool, **profile: Any
+) -> CrawlerClass:
+    """`profile` is as for `change_crawler_class`."""
     name = name.strip().lower()
     if name == ALL_CLASSES or not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,49}", name):
         raise Problem(f'A class name is up to 50 letters, digits, "-" and "_", and is not "{ALL_CLASSES}".')
+    crawler_class = CrawlerClass(name=name, signature_agent=signature_agent, covered=covered)
+    chosen = profiles.apply(crawler_class, profile)
     try:
-        crawler_class = CrawlerClass.objects.create(
-            name=name, signature_agent=signature_agent, covered=covered
-        )
+        crawler_class.save()
     except IntegrityError:
         raise Conflict(
             f"The class {name} exists. `ucap-portal crawler token {name}` issues a token."
         ) from None
-    audit.record(actor, Event.CRAWLER_CLASS_ADDED, name, covered=covered)
+    audit.record(actor, Event.CRAWLER_CLASS_ADDED, name, covered=covered, **chosen)
+    return crawler_class
+
+
+@transaction.atomic
+def change_crawler_class(actor: Actor, crawler_class: CrawlerClass, **profile: Any) -> CrawlerClass:
+    """Change what a class says and promises. Its instances follow at their next sync."""
+    crawler_class = CrawlerClass.objects.select_for_update().get(pk=crawler_class.pk)
+    if changed := profiles.apply(crawler_class, profile):
+        crawler_class.save(update_fields=changed)
+        audit.record(actor, Event.CRAWLER_CLASS_CHANGED, crawler_class.name, **changed)
     return crawler_class
 
 

@@ -1,12 +1,31 @@
+from typing import Any
+
+import msgspec
+from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
 from apps.core.credentials import Credential
 from apps.core.sealing import SealedField
 from ucap.keys import PrivateKey
-from ucap.wire import AgentForm
+from ucap.wire import AgentForm, Conduct, Platform
 
 ALL_CLASSES = "all"
+MAX_TEXT_LENGTH = 2000
+MAX_USER_AGENT_LENGTH = 300
+MAX_TOKEN_LENGTH = 60
+
+
+def default_platforms() -> list[dict[str, Any]]:
+    """Well-known services that give each customer a host under one domain."""
+    domains = {
+        "Blogger": "blogspot.com",
+        "GitHub Pages": "github.io",
+        "Shopify": "myshopify.com",
+        "Wix": "wixsite.com",
+        "WordPress.com": "wordpress.com",
+    }
+    return [{"name": name, "domains": [domain], "delay_seconds": 1.0} for name, domain in domains.items()]
 
 
 class CrawlerClass(models.Model):
@@ -17,6 +36,35 @@ class CrawlerClass(models.Model):
     # Fixed at creation: the guarantee of an active exclusion depends on it.
     covered = models.BooleanField(default=True)
     created_at = models.DateTimeField(default=timezone.now)
+
+    # What the bot page says of it. Only the operator knows these three, so they start empty.
+    purpose = models.TextField(blank=True, default="")
+    fetches = models.TextField(blank=True, default="")
+    use_of_results = models.TextField(blank=True, default="")
+    # Empty for the default, whose link follows the portal's address.
+    user_agent = models.CharField(max_length=MAX_USER_AGENT_LENGTH, blank=True, default="")
+    robots_token = models.CharField(max_length=MAX_TOKEN_LENGTH)
+
+    # What the bot page promises, and the SDK's adapters keep.
+    obeys_robots_txt = models.BooleanField(default=True)
+    host_delay_seconds = models.FloatField(default=1.0)
+    platforms = models.JSONField(default=default_platforms)
+    backs_off = models.BooleanField(default=True)
+
+    @property
+    def effective_user_agent(self) -> str:
+        return self.user_agent or f"{self.robots_token}/1.0 (+{settings.UCAP_BASE_URL}/bot)"
+
+    @property
+    def conduct(self) -> Conduct:
+        return Conduct(
+            user_agent=self.effective_user_agent,
+            robots_token=self.robots_token,
+            obeys_robots_txt=self.obeys_robots_txt,
+            host_delay_seconds=self.host_delay_seconds,
+            platforms=msgspec.convert(self.platforms, tuple[Platform, ...]),
+            backs_off=self.backs_off,
+        )
 
 
 class FleetToken(Credential):

@@ -43,6 +43,7 @@ def sync(caller: FleetCaller, request: SyncRequest) -> SyncReply:
         poll_after=0 if page.more else poll_seconds(),
         now=timezone.now(),
         identity=None if page.more else _identity(caller),
+        conduct=caller.crawler_class.conduct,
     )
 
 

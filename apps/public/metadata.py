@@ -11,6 +11,7 @@ from apps.crawlers.models import CrawlerClass
 from apps.exclusions.leases import poll_seconds
 from apps.records.retention import TOMBSTONE_PERIOD
 from ucap.scopes import ScopeType
+from ucap.wire import Conduct
 
 MAX_PUBLISHED_GAPS = 100
 
@@ -58,6 +59,10 @@ class Exclusions(Struct):
 class PublishedClass(Struct):
     name: str
     covered: bool
+    purpose: str
+    fetches: str
+    use_of_results: str
+    conduct: Conduct
 
 
 class ServiceLevels(Struct):
@@ -87,7 +92,10 @@ class Metadata(Struct):
 
 def current_metadata() -> Metadata:
     api = f"{settings.UCAP_BASE_URL}/ucap/v1"
-    classes = [PublishedClass(row.name, row.covered) for row in CrawlerClass.objects.order_by("name")]
+    classes = [
+        PublishedClass(row.name, row.covered, row.purpose, row.fetches, row.use_of_results, row.conduct)
+        for row in CrawlerClass.objects.order_by("name")
+    ]
     return Metadata(
         ucap_version="1",
         verification_base=api,

@@ -30,4 +30,4 @@ def stranger(stage):
 
 @pytest.fixture(scope="module")
 def fleet(stage, stranger):
-    return Fleet(stranger.http, stage.portal.command("crawler", "add", "tests"))
+    return Fleet(stranger.http, stage.portal.command("crawler", "add", "tests", "--host-delay", "0"))

@@ -9,11 +9,10 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import httpx
 import trustme
 
 from ucap import Crawler, Excluded, NoLease, Verifier
-from ucap.httpx import Transport
+from ucap.httpx import Client
 from ucap_portal.demo.name_server import NameServer
 from ucap_portal.demo.portal import Portal
 from ucap_portal.demo.websites import LoopbackTransport, OperatorWebsite, Shop
@@ -58,17 +57,20 @@ class Crawl(threading.Thread):
         self.refusals = 0
 
     def run(self) -> None:
-        stage = self._stage
+        stage, spool_dir = self._stage, self._stage.folder / "spool"
         with (
-            Crawler(stage.portal.url, self._fleet_token, spool_dir=stage.folder / "spool") as crawler,
-            httpx.Client(transport=Transport(crawler, LoopbackTransport(verify=stage.tls))) as client,
+            Crawler(stage.portal.url, self._fleet_token, spool_dir=spool_dir, max_portal_wait=1) as crawler,
+            Client(crawler, transport=LoopbackTransport(verify=stage.tls)) as client,
         ):
             for page in itertools.cycle(PAGES):
                 try:
                     client.get(stage.shop.origin + page)
-                except (Excluded, NoLease) as refusal:
-                    self.refusals += isinstance(refusal, Excluded)
-                if self._stopping.wait(0.2):
+                except Excluded:
+                    self.refusals += 1
+                    self._stopping.wait(0.2)
+                except NoLease:
+                    pass
+                if self._stopping.is_set():
                     return
 
     def __enter__(self) -> "Crawl":

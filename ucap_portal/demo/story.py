@@ -11,6 +11,7 @@ from ucap_portal.demo.stage import Crawl, Stage, set_stage
 from ucap_portal.demo.websites import Visit
 
 STAFF_EMAIL = "staff@operator.example"
+PURPOSE = "Builds the index of Example Search."
 
 
 def run(*, stay_open: bool) -> int:
@@ -35,7 +36,9 @@ def run(*, stay_open: bool) -> int:
 def tell(stage: Stage) -> str:
     """Returns the site administrator's token."""
     show(f"portal {stage.portal.url}, operator {stage.operator.origin}, site {stage.shop.origin}")
-    fleet_token = stage.portal.command("crawler", "add", "search")
+    fleet_token = stage.portal.command(
+        "crawler", "add", "search", "--host-delay", "0.2", "--purpose", PURPOSE
+    )
     with Crawl(stage, fleet_token) as crawl:
         visit = _sign_and_verify(stage)
         # The address comes from the operator that the signature proved, never from a User-Agent.
@@ -52,8 +55,9 @@ def _sign_and_verify(stage: Stage) -> Visit:
     step("The crawler signs each request")
     log = stage.shop.log
     visit = until("a request at the site", lambda: next((v for v in log if v.path == "/admin/config"), None))
-    show(f"GET {visit.path}")
-    for name in ("crawler-request-id", "signature-agent", "signature-input", "signature"):
+    expect(log[0].path == "/robots.txt", "robots.txt to come first")
+    show(f"GET {visit.path}, after {log[0].path}")
+    for name in ("user-agent", "crawler-request-id", "signature-agent", "signature-input", "signature"):
         show(f"{name}: {visit.headers[name]}")
 
     step("The site verifies the signature against the operator's key directory")

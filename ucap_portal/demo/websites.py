@@ -67,7 +67,8 @@ class Shop(Website):
         self.log.append(
             Visit(datetime.now(UTC), path, fields, result.outcome, result.operator, str(result.request_uuid))
         )
-        return 200, {"Content-Type": "text/plain"}, b"A page.\n"
+        body = b"User-agent: *\nDisallow: /basket\n" if path == "/robots.txt" else b"A page.\n"
+        return 200, {"Content-Type": "text/plain"}, body
 
 
 class OperatorWebsite(Website):

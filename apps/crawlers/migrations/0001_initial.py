@@ -5,6 +5,7 @@ import django.utils.timezone
 from django.db import migrations, models
 
 import apps.core.sealing
+import apps.crawlers.models
 
 
 class Migration(migrations.Migration):
@@ -26,6 +27,15 @@ class Migration(migrations.Migration):
                 ("signature_agent", models.CharField(default="dictionary", max_length=20)),
                 ("covered", models.BooleanField(default=True)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("purpose", models.TextField(blank=True, default="")),
+                ("fetches", models.TextField(blank=True, default="")),
+                ("use_of_results", models.TextField(blank=True, default="")),
+                ("user_agent", models.CharField(blank=True, default="", max_length=300)),
+                ("robots_token", models.CharField(max_length=60)),
+                ("obeys_robots_txt", models.BooleanField(default=True)),
+                ("host_delay_seconds", models.FloatField(default=1.0)),
+                ("platforms", models.JSONField(default=apps.crawlers.models.default_platforms)),
+                ("backs_off", models.BooleanField(default=True)),
             ],
         ),
         migrations.CreateModel(

@@ -1,3 +1,4 @@
+from argparse import SUPPRESS, BooleanOptionalAction
 from typing import Any
 from uuid import UUID
 
@@ -6,9 +7,9 @@ from django.db import transaction
 
 from apps.core.audit import COMMAND_LINE
 from apps.core.startup import PortalCommand
-from apps.crawlers import actions
+from apps.crawlers import actions, profiles
 from apps.crawlers.models import CrawlerClass, FleetToken
-from ucap.wire import AgentForm
+from ucap.wire import AgentForm, Platform
 
 
 class Command(PortalCommand):
@@ -25,6 +26,10 @@ class Command(PortalCommand):
             default="dictionary",
         )
         add.add_argument("--not-covered", action="store_true", help="exclusions do not stop this class")
+        _add_profile_options(add)
+        change = verbs.add_parser("set", help="change what a class says of itself and promises")
+        change.add_argument("name")
+        _add_profile_options(change)
         verbs.add_parser("list", help="show the classes and the ids of their tokens")
         verbs.add_parser("token", help="print another fleet token for a class").add_argument("name")
         revoke = verbs.add_parser("revoke", help="revoke a fleet token, and replace the signing key")
@@ -33,22 +38,27 @@ class Command(PortalCommand):
 
     @transaction.atomic
     def add(self, name: str, signature_agent: str, not_covered: bool, **options: Any) -> None:
-        form = AgentForm(signature_agent)
-        self.token(
-            actions.add_crawler_class(COMMAND_LINE, name, signature_agent=form, covered=not not_covered).name
+        form, profile = AgentForm(signature_agent), _profile(CrawlerClass(), options)
+        added = actions.add_crawler_class(
+            COMMAND_LINE, name, signature_agent=form, covered=not not_covered, **profile
         )
+        self.token(added.name)
+
+    @transaction.atomic
+    def set(self, name: str, **options: Any) -> None:
+        crawler_class = _find(name)
+        if not (profile := _profile(crawler_class, options)):
+            raise CommandError("Say what to change. See `ucap-portal crawler set --help`.")
+        self._describe(actions.change_crawler_class(COMMAND_LINE, crawler_class, **profile))
 
     def token(self, name: str, **options: Any) -> None:
-        crawler_class = CrawlerClass.objects.filter(name=name.strip().lower()).first()
-        if crawler_class is None:
-            raise CommandError(f"There is no class {name}. See `ucap-portal crawler list`.")
+        crawler_class = _find(name)
         token, secret = actions.issue_fleet_token(COMMAND_LINE, crawler_class)
         self.stdout.write(f"Fleet token {token.uuid} for {crawler_class.name}, shown only now:\n{secret}")
 
     def list(self, **options: Any) -> None:
         for crawler_class in CrawlerClass.objects.order_by("name"):
-            coverage = "covered" if crawler_class.covered else "not covered"
-            self.stdout.write(f"{crawler_class.name}: {coverage}, {crawler_class.signature_agent} form")
+            self._describe(crawler_class)
             for token in crawler_class.fleettoken_set.filter(revoked_at=None).order_by("created_at"):
                 self.stdout.write(f"  token {token.uuid}, issued {token.created_at:%Y-%m-%d}")
 
@@ -58,3 +68,77 @@ class Command(PortalCommand):
             raise CommandError("No live token has that id. See `ucap-portal crawler list`.")
         actions.revoke_fleet_token(COMMAND_LINE, token, leaked=not keep_key)
         self.stdout.write("Revoked." if keep_key else "Revoked, and the signing key is replaced.")
+
+    def _describe(self, crawler_class: CrawlerClass) -> None:
+        coverage, conduct = "covered" if crawler_class.covered else "not covered", crawler_class.conduct
+        self.stdout.write(f"{crawler_class.name}: {coverage}, {crawler_class.signature_agent} form")
+        lines = [
+            ("purpose", crawler_class.purpose or "not stated"),
+            ("fetches", crawler_class.fetches or "not stated"),
+            ("use of results", crawler_class.use_of_results or "not stated"),
+            ("User-Agent", conduct.user_agent),
+            ("robots.txt", f"obeyed as {conduct.robots_token}" if conduct.obeys_robots_txt else "not read"),
+            ("host delay", f"{conduct.host_delay_seconds:g} s"),
+            *(
+                (f"platform {shared.name}", f"{','.join(shared.domains)} {shared.delay_seconds:g} s")
+                for shared in conduct.platforms
+            ),
+            ("backoff", "on" if conduct.backs_off else "off"),
+        ]
+        for label, value in lines:
+            self.stdout.write(f"  {label}: {value}")
+
+
+def _find(name: str) -> CrawlerClass:
+    crawler_class = CrawlerClass.objects.filter(name=name.strip().lower()).first()
+    if crawler_class is None:
+        raise CommandError(f"There is no class {name}. See `ucap-portal crawler list`.")
+    return crawler_class
+
+
+def _add_profile_options(parser: CommandParser) -> None:
+    says = parser.add_argument_group("what the bot page says", argument_default=SUPPRESS).add_argument
+    says("--purpose", metavar="TEXT", help="why it crawls")
+    says("--fetches", metavar="TEXT", help="what it requests")
+    says("--use-of-results", metavar="TEXT", help="what happens to what it fetched")
+    says("--user-agent", metavar="TEXT", help="by default, its token and a link to the bot page")
+    says("--robots-token", metavar="TOKEN", help="its name in robots.txt; by default, such as SearchBot")
+    keeps = parser.add_argument_group("what it promises", argument_default=SUPPRESS).add_argument
+    switch = BooleanOptionalAction
+    keeps("--robots-txt", dest="obeys_robots_txt", action=switch, help="read it first (a new class does)")
+    keeps("--backoff", dest="backs_off", action=switch, help="pause for a failing host (a new class does)")
+    keeps(
+        "--host-delay",
+        dest="host_delay_seconds",
+        type=float,
+        metavar="SECONDS",
+        help="between one instance's requests to a host (1 for a new class)",
+    )
+    keeps(
+        "--platform",
+        action="append",
+        nargs=3,
+        metavar=("NAME", "DOMAIN,...", "SECONDS"),
+        help="add or replace a platform, whose hosts share one pace",
+    )
+    keeps("--drop-platform", action="append", metavar="NAME", help="remove a platform")
+    keeps("--no-platforms", action="store_true", help="remove all but those given with --platform")
+
+
+def _profile(current: CrawlerClass, options: dict[str, Any]) -> dict[str, Any]:
+    profile = {name: options[name] for name in profiles.FIELDS if name in options}
+    if options.keys().isdisjoint(("platform", "drop_platform", "no_platforms")):
+        return profile
+    platforms = {platform.name.lower(): platform for platform in current.conduct.platforms}
+    for name in options.get("drop_platform", ()):
+        if not platforms.pop(name.strip().lower(), None):
+            raise CommandError(f"This class has no platform {name}. See `ucap-portal crawler list`.")
+    if "no_platforms" in options:
+        platforms.clear()
+    for name, domains, seconds in options.get("platform", ()):
+        try:
+            delay = float(seconds)
+        except ValueError:
+            raise CommandError(f"A platform's delay is a number of seconds, not {seconds!r}.") from None
+        platforms[" ".join(name.lower().split())] = Platform(name, domains.replace(",", " ").split(), delay)
+    return profile | {"platforms": platforms.values()}

@@ -1,0 +1,108 @@
+"""What a crawler class says of itself and promises, checked before it is stored."""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import msgspec
+
+from apps.core.problems import Problem
+from apps.crawlers.models import MAX_TEXT_LENGTH, MAX_TOKEN_LENGTH, MAX_USER_AGENT_LENGTH, CrawlerClass
+from ucap.urls import InvalidURL, parse_target
+from ucap.wire import Platform
+
+MAX_DELAY_SECONDS = 300  # Crawlers wait no longer than this for one host, unless they are told to.
+MAX_PLATFORM_DOMAINS = 500  # They travel with every sync.
+
+_PRODUCT = r"[A-Za-z_-]+"  # RFC 9309's product token
+
+
+def apply(crawler_class: CrawlerClass, values: dict[str, Any]) -> dict[str, Any]:
+    """Set these fields, without saving. Returns those that changed."""
+    checked = {name: FIELDS[name](value) for name, value in values.items()}
+    changed = {name: value for name, value in checked.items() if getattr(crawler_class, name) != value}
+    for name, value in changed.items():
+        setattr(crawler_class, name, value)
+    if not crawler_class.robots_token:
+        crawler_class.robots_token = _default_token(crawler_class)
+    if crawler_class.robots_token.lower() not in crawler_class.effective_user_agent.lower():
+        raise Problem(
+            f"The User-Agent must contain the robots.txt token {crawler_class.robots_token}, "
+            "or sites cannot tell what to write in their robots.txt. Change both together."
+        )
+    return changed
+
+
+def _default_token(crawler_class: CrawlerClass) -> str:
+    """The product that its own User-Agent names, or else its name: `news-feed` is NewsFeedBot."""
+    if product := re.search(rf"(?:^(?!Mozilla/)|compatible; )({_PRODUCT})", crawler_class.user_agent):
+        return product[1][:MAX_TOKEN_LENGTH]
+    words = re.findall(r"[a-z]+", crawler_class.name.removesuffix("bot"))
+    return "".join(map(str.capitalize, words)) + "Bot"
+
+
+def _text(text: str) -> str:
+    text = " ".join(text.split())
+    if len(text) > MAX_TEXT_LENGTH or not text.isprintable():
+        raise Problem(f"A description is up to {MAX_TEXT_LENGTH} printable characters.")
+    return text
+
+
+def _user_agent(text: str) -> str:
+    if not re.fullmatch(rf"[ -~]{{0,{MAX_USER_AGENT_LENGTH}}}", text := text.strip()):
+        raise Problem(f"A User-Agent is one line of up to {MAX_USER_AGENT_LENGTH} ASCII characters.")
+    return text
+
+
+def _token(text: str) -> str:
+    if not re.fullmatch(_PRODUCT, text := text.strip()) or len(text) > MAX_TOKEN_LENGTH:
+        raise Problem(f'A robots.txt token is up to {MAX_TOKEN_LENGTH} letters, "-" and "_".')
+    return text
+
+
+def _delay(seconds: float) -> float:
+    if not 0 <= seconds <= MAX_DELAY_SECONDS:
+        raise Problem(f"A delay is from 0 to {MAX_DELAY_SECONDS} seconds.")
+    return float(seconds)
+
+
+def _domain(text: str) -> str:
+    name = text.strip().removeprefix("*").removeprefix(".")
+    try:
+        target = parse_target(name if "://" in name else f"https://{name}")
+        if target.origin == f"https://{target.host}" and not target.path and "*" not in target.host:
+            return target.host
+    except InvalidURL:
+        pass
+    raise Problem(f"{text!r} is not a domain name, such as myshopify.com.")
+
+
+def _platforms(platforms: Iterable[Platform]) -> list[dict[str, Any]]:
+    checked = [
+        Platform(_text(name), tuple(dict.fromkeys(map(_domain, domains))), _delay(delay))
+        for name, domains, delay in map(msgspec.structs.astuple, platforms)
+    ]
+    domains = [domain for platform in checked for domain in platform.domains]
+    if not all(platform.name and platform.domains for platform in checked):
+        raise Problem("A platform needs a name and at least one domain.")
+    if len(domains) > MAX_PLATFORM_DOMAINS:
+        raise Problem(f"A class's platforms have at most {MAX_PLATFORM_DOMAINS} domains.")
+    for platform in checked:
+        others = {domain for other in checked if other is not platform for domain in other.domains}
+        for domain in platform.domains:
+            if any(f".{domain}".endswith(f".{other}") for other in others):
+                raise Problem(f"{domain} would belong to two platforms.")
+    return list(msgspec.json.decode(msgspec.json.encode(checked)))
+
+
+FIELDS: dict[str, Callable[[Any], Any]] = {
+    "purpose": _text,
+    "fetches": _text,
+    "use_of_results": _text,
+    "user_agent": _user_agent,
+    "robots_token": _token,
+    "obeys_robots_txt": bool,
+    "host_delay_seconds": _delay,
+    "platforms": _platforms,
+    "backs_off": bool,
+}
