@@ -7,7 +7,7 @@ from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IHandshakeListener
 from twisted.python.failure import Failure
 from twisted.web.client import ResponseNeverReceived
-from zope.interface import alsoProvides
+from zope.interface import alsoProvides  # type: ignore[import-untyped]
 
 from ucap.crawler.hop import Hop
 
@@ -35,7 +35,7 @@ def _after_handshake(protocol: Any) -> Any:
             ready.errback(ResponseNeverReceived([reason]))  # type: ignore[no-untyped-call]
 
     protocol.connectionLost = lost
-    listener.handshakeCompleted = lambda: ready.called or ready.callback(protocol)
+    listener.handshakeCompleted = lambda: None if ready.called else ready.callback(protocol)
     alsoProvides(listener, IHandshakeListener)
     return ready
 
