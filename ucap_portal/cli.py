@@ -14,7 +14,7 @@ OWN_COMMANDS = ("serve", "worker", "demo", "-h", "--help")
 MANAGEMENT_COMMANDS = """\
 more commands (each takes --help):
   crawler     add and list crawler classes; issue and revoke fleet tokens
-  key         import, list and replace signing keys
+  key         import, list, rotate and replace signing keys
   staff       add and remove staff; issue staff API tokens
   sweep       run all periodic work once, now
   restored    tell the portal that its database was restored from a backup

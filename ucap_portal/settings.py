@@ -38,7 +38,7 @@ UCAP_KEPT_QUERY_NAMES = frozenset(setting("UCAP_KEPT_QUERY_NAMES", env.list_of(s
 UCAP_CASE_RETENTION_DAYS = setting("UCAP_CASE_RETENTION_DAYS", env.whole_number(1, 3650), "365")
 UCAP_AUDIT_RETENTION_DAYS = setting("UCAP_AUDIT_RETENTION_DAYS", env.whole_number(1, 3650), "365")
 UCAP_SOURCE_ADDRESSES = setting("UCAP_SOURCE_ADDRESSES", env.one_of("full", "coarsened", "withheld"), "full")
-UCAP_KEY_ROTATION_DAYS = setting("UCAP_KEY_ROTATION_DAYS", env.whole_number(2, 3650), "90")
+UCAP_KEY_ROTATION_DAYS = setting("UCAP_KEY_ROTATION_DAYS", env.whole_number(7, 3650), "90")
 UCAP_RATE_LIMIT_FACTOR = setting("UCAP_RATE_LIMIT_FACTOR", env.positive_number, "1")
 
 # The network
@@ -110,6 +110,7 @@ INSTALLED_APPS = [
     "apps.records",
     "apps.exclusions",
     "apps.cases",
+    "apps.privacy",
     "apps.public",
 ]
 MIDDLEWARE = [
@@ -143,6 +144,8 @@ SPECTACULAR_SETTINGS = {
     "ENUM_NAME_OVERRIDES": {
         "AuthorizationStatus": "apps.tenants.models.AuthorizationStatus",
         "CaseStatus": "apps.cases.states.Status",
+        "ReviewStatus": "apps.tenants.models.Decision",
+        "DisputeStatus": "apps.tenants.models.DisputeStatus",
         "ExclusionStatus": "apps.exclusions.models.Status",
         "ReportType": "apps.cases.models.ReportType",
     },

@@ -15,11 +15,13 @@ from apps.core.rate_limits import MINUTE, Limit
 class StaffPermission(StrEnum):
     READ = "staff:read"
     WORK_CASES = "cases:write"
+    DECIDE = "decisions:write"
 
 
 ROLES_WITH: dict[str, set[StaffRole]] = {
     StaffPermission.READ: set(StaffRole),
     StaffPermission.WORK_CASES: {StaffRole.TRIAGER, StaffRole.LEAD, StaffRole.ADMINISTRATOR},
+    StaffPermission.DECIDE: {StaffRole.LEAD, StaffRole.ADMINISTRATOR},
 }
 
 

@@ -11,14 +11,18 @@ from apps.core.audit import Actor, Event
 STAFF_TOKEN_LIFETIME = timedelta(days=90)
 
 
+def user_for(email: str) -> User:
+    """A new user has no password, so only someone who reads the mailbox can come to use the account."""
+    new = {"email": email.lower(), "password": make_password(None)}
+    return User.objects.get_or_create(email__iexact=email, defaults=new)[0]
+
+
 @transaction.atomic
 def add_staff(actor: Actor, email: str, role: StaffRole) -> User:
     """Also changes the role of someone who is already staff."""
-    user, _ = User.objects.update_or_create(
-        email__iexact=email,
-        defaults={"staff_role": role},
-        create_defaults={"staff_role": role, "email": email.lower(), "password": make_password(None)},
-    )
+    user = user_for(email)
+    user.staff_role = role
+    user.save(update_fields=["staff_role"])
     audit.record(actor, Event.STAFF_ADDED, user.uuid, role=role)
     return user
 

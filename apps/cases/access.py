@@ -4,7 +4,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from apps.accounts.access import StaffCaller, StaffPermission
 from apps.cases.models import Case, CaseSite
-from apps.core.problems import NotFound
+from apps.core.problems import NotFound, found
 from apps.tenants.access import SiteCaller
 from apps.tenants.reach import Reach
 
@@ -29,7 +29,4 @@ def cases_for_staff(caller: StaffCaller) -> QuerySet[Case]:
 
 
 def access_case_as_staff(caller: StaffCaller, uuid: UUID) -> Case:
-    case = cases_for_staff(caller).filter(uuid=uuid).first()
-    if case is None:
-        raise NotFound
-    return case
+    return found(cases_for_staff(caller).filter(uuid=uuid).first())

@@ -7,17 +7,19 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from apps.accounts.access import StaffCaller, StaffPermission, staff_with
+from apps.accounts.access import StaffCaller, StaffPermission
+from apps.accounts.notices import tell_staff
 from apps.cases.models import Case, CaseSite, CitedRecord, HistoryEntry, PrivateNote
 from apps.cases.states import STANDARD_MESSAGES, TRANSITIONS, Status
-from apps.core import audit, outbox
-from apps.core.audit import Actor, Event
+from apps.core import audit
+from apps.core.audit import Event
 from apps.core.problems import Conflict, Expired, NotFound
 from apps.records import disclosure
 from apps.records.disclosure import Access, Finding
 from apps.records.models import Record
-from apps.tenants import sites
+from apps.tenants import notices, quotas, sites
 from apps.tenants.access import SiteCaller
+from apps.tenants.ownership import Ownership
 
 _COPIED_FIELDS = ("request_uuid", "timestamp", "crawler_class", "method", "url", "source_ip", "status", "job")
 
@@ -39,6 +41,9 @@ def open_case(
         caller.require_site(key)
     findings = disclosure.look_up(caller, request_uuids)
     _require_reportable([findings[uuid] for uuid in request_uuids])
+    cited = [(found.trace, found.access) for found in findings.values() if isinstance(found.trace, Record)]
+    keys |= {record.site for record, _ in cited}
+    quotas.REPORTS.spend(caller, keys)
 
     now = timezone.now()
     case = Case.objects.create(
@@ -55,10 +60,7 @@ def open_case(
         created_at=now,
         updated_at=now,
     )
-    cited = [(found.trace, found.access) for found in findings.values() if isinstance(found.trace, Record)]
-    CaseSite.objects.bulk_create(
-        CaseSite(case=case, site=key) for key in keys | {record.site for record, _ in cited}
-    )
+    CaseSite.objects.bulk_create(CaseSite(case=case, site=key) for key in keys)
     CitedRecord.objects.bulk_create(
         CitedRecord(
             case=case,
@@ -71,15 +73,16 @@ def open_case(
         event=HistoryEntry.Kind.OPENED, status=case.status, message=case.message, created_at=now
     )
     audit.record(caller.actor, Event.CASE_OPENED, case.uuid, type=type)
-    outbox.send(case.tenant.contact_email, "case_opened", case=case, hours=settings.UCAP_FIRST_RESPONSE_HOURS)
+    _tell_reporter(case, "case_opened")
     _tell_staff(case, "was opened")
     return case
 
 
 @transaction.atomic
-def add_reporter_message(actor: Actor, case: Case, message: str) -> HistoryEntry:
+def add_reporter_message(caller: SiteCaller, case: Case, message: str) -> HistoryEntry:
+    quotas.MESSAGES.spend(caller, case.sites.values_list("site", flat=True))
     entry = _extend_history(_lock(case), HistoryEntry.Kind.REPORTER_MESSAGE, message)
-    audit.record(actor, Event.CASE_MESSAGE_ADDED, case.uuid)
+    audit.record(caller.actor, Event.CASE_MESSAGE_ADDED, case.uuid)
     _tell_staff(case, "has a message from its reporter")
     return entry
 
@@ -95,7 +98,7 @@ def change_status(staff: StaffCaller, case: Case, status: Status, message: str) 
     case.status, case.message = status, message or STANDARD_MESSAGES[status]
     _extend_history(case, HistoryEntry.Kind.STATUS_CHANGED, case.message)
     audit.record(staff.actor, Event.CASE_STATUS_CHANGED, case.uuid, tenant=case.tenant_id, status=status)
-    outbox.send(case.tenant.contact_email, "case_changed", case=case)
+    _tell_reporter(case, "case_changed")
     return case
 
 
@@ -130,6 +133,14 @@ def _extend_history(case: Case, event: str, message: str) -> HistoryEntry:
     return case.history.create(event=event, status=case.status, message=message, created_at=case.updated_at)
 
 
+def _tell_reporter(case: Case, template: str) -> None:
+    """Not once it has lost a site in the case: the buyer of a domain also gets its mailboxes."""
+    keys = list(case.sites.values_list("site", flat=True))
+    ownership = Ownership(keys)
+    holders = map(ownership.holder, keys)
+    if all(claim and claim.tenant_id == case.tenant_id and not claim.suspended for claim in holders):
+        notices.notify(case.tenant, template, case=case, hours=settings.UCAP_FIRST_RESPONSE_HOURS)
+
+
 def _tell_staff(case: Case, news: str) -> None:
-    for user in staff_with(StaffPermission.WORK_CASES):
-        outbox.send(user.email, "staff_case", case=case, news=news, portal=settings.UCAP_BASE_URL)
+    tell_staff(StaffPermission.WORK_CASES, "staff_case", case=case, news=news)

@@ -14,7 +14,7 @@ from apps.cases.states import Status
 from apps.core import fields
 from apps.core.openapi import problem
 from apps.core.pagination import PageQuery, page_of, paginate
-from apps.tenants.access import SiteEndpoint
+from apps.tenants.authentication import SiteEndpoint
 from apps.tenants.fields import Origin
 from apps.tenants.models import Permission
 from ucap.urls import Target
@@ -73,15 +73,12 @@ class ReportSerializer(serializers.Serializer[Case]):
     request_uuids = serializers.ListField(child=serializers.UUIDField())
     report_message = serializers.CharField(allow_blank=True)
     evidence = serializers.ListField(child=serializers.DictField())
-    origin = serializers.SerializerMethodField()
+    origin = fields.TextOrNull()
     since = serializers.DateTimeField(allow_null=True)
     until = serializers.DateTimeField(allow_null=True)
 
     def get_request_count(self, case: Case) -> int:
         return len(case.request_uuids)
-
-    def get_origin(self, case: Case) -> str | None:
-        return case.origin or None
 
 
 class HistoryEntrySerializer(serializers.Serializer[Any]):
@@ -101,15 +98,11 @@ class ReportEndpoint(SiteEndpoint):
 
 
 class ReportList(ReportEndpoint):
-    @extend_schema(
-        operation_id="abuse_reports_list", parameters=[ReportQuery], responses=page_of(ReportSerializer)
-    )
+    @extend_schema(parameters=[ReportQuery], responses=page_of(ReportSerializer))
     def get(self, request: Request) -> Response:
         """List your reports, newest first."""
         query = self.validated(ReportQuery)
         cases = access.visible_cases(self.caller)
-        if "status" in query:
-            cases = cases.filter(status=query["status"])
         return paginate(request, cases, query, ReportSerializer)
 
     @extend_schema(request=NewReportSerializer, responses={201: ReportSerializer, **problem(410)})
@@ -142,7 +135,7 @@ class Messages(ReportEndpoint):
         """Write to the staff about a report."""
         case = access.access_case(self.caller, report_uuid)
         entry = actions.add_reporter_message(
-            self.caller.actor, case, self.validated(NewMessageSerializer)["message"]
+            self.caller, case, self.validated(NewMessageSerializer)["message"]
         )
         return Response(
             HistoryEntrySerializer(entry).data, 201, headers={"Location": f"{_location(case)}/history"}

@@ -53,7 +53,7 @@ class CaseSite(models.Model):
 class CitedRecord(AppendOnly):
     """The case's own copy of a record, for staff, which outlives the original."""
 
-    case = models.ForeignKey(Case, models.PROTECT, related_name="records")
+    case = models.ForeignKey(Case, models.CASCADE, related_name="records")
     request_uuid = models.UUIDField(db_index=True)
     timestamp = models.DateTimeField()
     crawler_class = models.TextField()
@@ -74,7 +74,7 @@ class HistoryEntry(AppendOnly):
         REPORTER_MESSAGE = "reporter_message"
 
     uuid = models.UUIDField(primary_key=True, default=uuid4)
-    case = models.ForeignKey(Case, models.PROTECT, related_name="history")
+    case = models.ForeignKey(Case, models.CASCADE, related_name="history")
     event = models.CharField(max_length=30, choices=Kind)
     status = models.CharField(max_length=30, choices=Status)
     message = models.TextField()
@@ -85,7 +85,7 @@ class PrivateNote(AppendOnly):
     """Nothing here is ever shown to the reporter."""
 
     uuid = models.UUIDField(primary_key=True, default=uuid4)
-    case = models.ForeignKey(Case, models.PROTECT, related_name="notes")
+    case = models.ForeignKey(Case, models.CASCADE, related_name="notes")
     author = models.ForeignKey(User, models.PROTECT)
     text = models.TextField()
     created_at = models.DateTimeField(default=timezone.now)

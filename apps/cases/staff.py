@@ -63,15 +63,11 @@ class StatusChangeSerializer(serializers.Serializer[None]):
 
 
 class CaseList(StaffEndpoint):
-    @extend_schema(
-        operation_id="cases_list", parameters=[ReportQuery], responses=page_of(QueuedCaseSerializer)
-    )
+    @extend_schema(parameters=[ReportQuery], responses=page_of(QueuedCaseSerializer))
     def get(self, request: Request) -> Response:
         """List every tenant's cases, newest first."""
         query = self.validated(ReportQuery)
         cases = access.cases_for_staff(self.caller).select_related("tenant").prefetch_related("sites")
-        if "status" in query:
-            cases = cases.filter(status=query["status"])
         return paginate(request, cases, query, QueuedCaseSerializer)
 
 

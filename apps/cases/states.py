@@ -12,14 +12,14 @@ class Status(models.TextChoices):
     INSUFFICIENT_EVIDENCE = "insufficient_evidence"
 
 
-_CLOSED = (Status.RESOLVED, Status.CLOSED_NO_FINDING, Status.INSUFFICIENT_EVIDENCE)
+CLOSED = (Status.RESOLVED, Status.CLOSED_NO_FINDING, Status.INSUFFICIENT_EVIDENCE)
 
 TRANSITIONS: dict[str, tuple[Status, ...]] = {
-    Status.RECEIVED: (Status.TRIAGING, Status.INVESTIGATING, *_CLOSED),
-    Status.TRIAGING: (Status.INVESTIGATING, *_CLOSED),
-    Status.INVESTIGATING: _CLOSED,
+    Status.RECEIVED: (Status.TRIAGING, Status.INVESTIGATING, *CLOSED),
+    Status.TRIAGING: (Status.INVESTIGATING, *CLOSED),
+    Status.INVESTIGATING: CLOSED,
     # To change an outcome, staff reopen the case.
-    **dict.fromkeys(_CLOSED, (Status.INVESTIGATING,)),
+    **dict.fromkeys(CLOSED, (Status.INVESTIGATING,)),
 }
 
 # What the reporter reads when staff write nothing.

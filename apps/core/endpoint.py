@@ -1,6 +1,7 @@
 """The base of every API view: limits, authentication, idempotency, audit and errors, written once."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 from django.db import transaction
@@ -38,7 +39,6 @@ class Endpoint(APIView):
 
     audited = True
     caller: Caller
-    body = b""
     idempotency_key: idempotency.Key | None = None
     _usage: Usage | None = None
 
@@ -57,6 +57,12 @@ class Endpoint(APIView):
             response.setdefault(name, value)
         response.setdefault("Cache-Control", "no-store")
         return response
+
+    @cached_property
+    def body(self) -> bytes:
+        if self.request.method in READS:
+            return b""
+        return bodies.read_body(self.request._request, self.media_type, self.max_body_bytes)
 
     def validated(self, serializer_class: type[BaseSerializer[Any]]) -> dict[str, Any]:
         """The body of a POST, or else the query, checked by a serializer."""
@@ -95,9 +101,9 @@ class Endpoint(APIView):
     def _answer(self, request: HttpRequest, handler: Handler) -> HttpResponse:
         if request.method in READS:
             return self._run(handler)
-        self.body = bodies.read_body(request, self.media_type, self.max_body_bytes)
+        body = self.body
         if (header := request.headers.get("Idempotency-Key")) is not None:
-            self.idempotency_key = idempotency.Key(header, self.caller, request, self.body)
+            self.idempotency_key = idempotency.Key(header, self.caller, request, body)
         key = self.idempotency_key
 
         if self.answers_afresh:

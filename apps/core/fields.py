@@ -49,6 +49,16 @@ class Address(serializers.CharField):
             raise serializers.ValidationError("Give an IPv4 or IPv6 address.") from None
 
 
+class TextOrNull(serializers.CharField):
+    """Shows text that is stored as empty as null."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(read_only=True, allow_null=True, **kwargs)
+
+    def to_representation(self, value: str) -> Any:
+        return value or None
+
+
 def is_plausible(moment: datetime) -> bool:
     """Keeps date arithmetic far from overflow."""
     return 1970 <= moment.year < 3000

@@ -10,10 +10,11 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
 from apps.core.callers import ANONYMOUS, Caller
+from apps.core.converters import AnyCaseUUID
 from apps.core.credentials import hash_secret
 from apps.core.hashing import keyed_hash
 from apps.core.models import IdempotencyKey
-from apps.core.problems import KeyReused, Problem
+from apps.core.problems import Conflict, KeyReused, Problem
 
 REPLAY_WINDOW = timedelta(hours=24)
 _KEY = re.compile(r'(?P<quote>"?)(?P<key>[ !#-~]{1,255})(?P=quote)')
@@ -28,7 +29,7 @@ class Reply(msgspec.Struct):
 
 class Key:
     def __init__(self, header: str, caller: Caller, request: HttpRequest, body: bytes) -> None:
-        self._caller = caller
+        self._caller, self._path = caller, request.path
         self.hash = hash_secret(f"{caller.actor.name} {_parse(header, caller)}")
         call = f"{request.method} {request.get_full_path()}\n".encode()
         self._request_hash = keyed_hash("idempotency", call + body).hex()
@@ -52,13 +53,20 @@ class Key:
     def store(self, response: HttpResponse) -> None:
         relied_on = sorted(self._caller.relied_on)
         reply = Reply(response.status_code, dict(response.headers), response.content, relied_on)
-        self._row.update(reply=msgspec.msgpack.encode(reply))
+        named = re.search(AnyCaseUUID.regex, f"{self._path} {response.get('Location')}")
+        self._row.update(reply=msgspec.msgpack.encode(reply), subject=named[0].lower() if named else "")
 
     def replay(self, earlier: IdempotencyKey) -> HttpResponse:
+        if earlier.reply is None:
+            raise Conflict("That call succeeded, but its answer has since been redacted.", code="redacted")
         reply = msgspec.msgpack.decode(earlier.reply, type=Reply)
         self._caller.recheck(reply.relied_on)
         headers = reply.headers | {"Idempotent-Replayed": "true"}
         return HttpResponse(reply.body, status=reply.status, headers=headers)
+
+
+def erase_replies_about(subject: UUID) -> None:
+    IdempotencyKey.objects.filter(subject=str(subject)).update(reply=None)
 
 
 def forget_old_keys() -> None:

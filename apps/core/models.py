@@ -40,6 +40,8 @@ class IdempotencyKey(models.Model):
     key_hash = models.CharField(max_length=64, primary_key=True)
     request_hash = models.CharField(max_length=32)
     reply = SealedField(null=True)
+    # The resource that the reply describes, so that redaction can find it.
+    subject = models.CharField(max_length=36, blank=True, db_index=True)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
 
 
@@ -53,3 +55,14 @@ class Mail(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     attempts = models.PositiveIntegerField(default=0)
     due_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+
+class Tally(models.Model):
+    """How much of a daily quota has been used."""
+
+    key = models.CharField(max_length=64)
+    day = models.DateField()
+    used = models.PositiveIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["key", "day"], name="one_tally_a_day")]

@@ -73,6 +73,16 @@ class EndpointSchema(AutoSchema):
         schemes = [auth for auth in super().get_auth() if auth]
         return [*schemes, {}] if view.allows_anonymous else schemes
 
+    def get_operation_id(self) -> str:
+        name = super().get_operation_id()
+        name = name if self.path.endswith("}") else name.replace("_retrieve", "_list")
+        return f"staff_{name}" if self.path.startswith("/staff/") else name
+
+    def get_tags(self) -> list[str]:
+        return (
+            [self.path.split("/")[1]] if self.path.startswith(("/staff/", "/fleet/")) else super().get_tags()
+        )
+
     def map_parsers(self) -> list[Any]:
         view: Any = self.view
         return [view.media_type]

@@ -36,6 +36,12 @@ def send(recipient: str, template: str, **context: Any) -> None:
     deliver.hasten()
 
 
+def send_within_quota(excess: int, recipient: str, template: str, **context: Any) -> None:
+    """`excess` is how far past its quota this mail is. The first one past it announces the pause."""
+    if excess <= 1:
+        send(recipient, "mail_paused" if excess else template, **context)
+
+
 @periodic(seconds=5)
 def deliver() -> None:
     with closing(get_connection()) as server:

@@ -91,7 +91,9 @@ def paginate(
     oldest_first: bool = False,
     **context: Any,
 ) -> Response:
-    """A page of any model that has `created_at` and `uuid`."""
+    """A page of any model that has `created_at` and `uuid`, filtered by the query's `status`, if any."""
+    if "status" in query:
+        rows = rows.filter(status=query["status"])
     ordered = after(rows, query["cursor"], "created_at", "uuid", oldest_first=oldest_first)
     return page_response(
         request,

@@ -1,6 +1,8 @@
 """Typed refusals. `errors.py` turns them into RFC 9457 documents, once, at the edge."""
 
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
 class Problem(Exception):
@@ -49,6 +51,12 @@ class NotFound(Problem):
     status = 404
     code = "not_found"
     detail = "Nothing with that id is within this token's scope."
+
+
+def found(thing: T | None) -> T:
+    if thing is None:
+        raise NotFound
+    return thing
 
 
 class MethodNotAllowed(Problem):

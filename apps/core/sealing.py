@@ -7,7 +7,7 @@ from typing import Any
 from cryptography.fernet import Fernet, MultiFernet
 from django.apps import apps
 from django.conf import settings
-from django.db import models
+from django.db import models, transaction
 from django.utils.crypto import salted_hmac
 
 
@@ -28,8 +28,13 @@ def reseal_everything() -> int:
         for field in model._meta.fields:
             if isinstance(field, SealedField):
                 rows = model._default_manager
-                for key, value in rows.values_list("pk", field.name).iterator():
-                    count += rows.filter(pk=key).update(**{field.name: value})
+                for key in list(rows.values_list("pk", flat=True)):
+                    # Locked, or this could bring back a value that was erased a moment ago.
+                    with transaction.atomic():
+                        for value in (
+                            rows.select_for_update().filter(pk=key).values_list(field.name, flat=True)
+                        ):
+                            count += rows.filter(pk=key).update(**{field.name: value})
     return count
 
 

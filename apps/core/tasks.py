@@ -1,4 +1,4 @@
-from apps.core import idempotency
+from apps.core import idempotency, quotas
 from apps.core.background import periodic
 from apps.core.outbox import deliver
 
@@ -6,5 +6,6 @@ __all__ = ["deliver"]
 
 
 @periodic(seconds=300)
-def forget_idempotency_keys() -> None:
+def forget_keys_and_tallies() -> None:
     idempotency.forget_old_keys()
+    quotas.forget_past_days()

@@ -3,6 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
@@ -16,6 +17,8 @@ from ucap.keys import PrivateKey
 DIRECTORY_MAX_AGE = timedelta(hours=1)
 # Verifiers are told to cache the directory for an hour; the second allows for a proxy that adds its own.
 IMPORT_NOTICE = 2 * DIRECTORY_MAX_AGE
+# Outlasts a verifier that keeps the directory for a day whatever it is told.
+ROTATION_NOTICE = timedelta(days=2)
 # Outlasts the longest lease, so a key stays published until every signature made with it has expired.
 OVERLAP = timedelta(days=1)
 # "At once" is backdated by this much, so that it also holds on a node whose clock is behind.
@@ -55,6 +58,32 @@ def import_key(actor: Actor, key: PrivateKey, *, at_once: bool = False) -> Signi
 
 
 @transaction.atomic
+def rotate_key(actor: Actor) -> SigningKey:
+    """Publish a new key now, and sign with it once every cached directory has it."""
+    database.lock_until_commit("keyring")
+    newest = published_keys()[0]
+    if newest.starts_at > timezone.now():
+        raise Conflict(
+            f"A new key is already published, and signs from {newest.starts_at:%Y-%m-%d %H:%M} UTC."
+        )
+    return _add(actor, PrivateKey.generate(), ROTATION_NOTICE)
+
+
+@transaction.atomic
+def tend_keys() -> None:
+    """Rotate on schedule, and erase the private half of each key that has been withdrawn."""
+    database.lock_until_commit("keyring")
+    now, newest = timezone.now(), published_keys()[0]
+    due_at = newest.starts_at + timedelta(days=settings.UCAP_KEY_ROTATION_DAYS) - ROTATION_NOTICE
+    # An imported key may be registered with verifiers that never read our directory.
+    if due_at <= now and not newest.imported:
+        rotate_key(SYSTEM)
+    for key in SigningKey.objects.filter(withdrawn_at__lt=now - CLOCK_MARGIN):
+        if key.seed:
+            SigningKey.objects.filter(pk=key.pk).update(seed=b"")
+
+
+@transaction.atomic
 def replace_keys(actor: Actor) -> SigningKey:
     """For a leak. Sites that have cached the directory cannot verify the new key until they refresh."""
     database.lock_until_commit("keyring")
@@ -70,7 +99,10 @@ def create_first_key(**signal: Any) -> None:
 
 def _add(actor: Actor, key: PrivateKey, notice: timedelta, *, imported: bool = False) -> SigningKey:
     starts_at = timezone.now() + notice
-    published_keys().filter(withdrawn_at=None).update(withdrawn_at=starts_at + OVERLAP)
+    # The key that signs now does so until this one starts, even if another was meant to follow it.
+    last_to_start = published_keys().filter(starts_at__lte=timezone.now()).values_list("pk", flat=True)[:1]
+    outgoing = published_keys().filter(Q(withdrawn_at=None) | Q(pk__in=list(last_to_start)))
+    outgoing.update(withdrawn_at=starts_at + OVERLAP)
     first_use = starts_at if published_keys().exists() else starts_at - CLOCK_MARGIN
     audit.record(actor, Event.KEY_ADDED, key.key_id, imported=imported, starts_at=starts_at.isoformat())
     return SigningKey.objects.create(key_id=key.key_id, seed=key.seed, imported=imported, starts_at=first_use)

@@ -2,7 +2,7 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
-from apps.core.problems import NotFound
+from apps.core.problems import found
 from apps.exclusions.models import LIVE, Breach, Policy
 from apps.records import disclosure
 from apps.records.models import Record
@@ -21,10 +21,7 @@ def visible_policies(caller: SiteCaller) -> QuerySet[Policy]:
 
 
 def access_policy(caller: SiteCaller, uuid: UUID) -> Policy:
-    policy = visible_policies(caller).filter(uuid=uuid).first()
-    if policy is None:
-        raise NotFound
-    return policy
+    return found(visible_policies(caller).filter(uuid=uuid).first())
 
 
 def visible_breaches(caller: SiteCaller, policy: Policy) -> list[Record]:

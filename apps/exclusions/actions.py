@@ -4,13 +4,13 @@ from uuid import UUID
 from django.db import transaction
 from django.utils import timezone
 
-from apps.core import audit, outbox
+from apps.core import audit
 from apps.core.audit import SYSTEM, Actor, Event
 from apps.core.problems import Conflict, Invalid
 from apps.crawlers.models import ALL_CLASSES, CrawlerClass
 from apps.exclusions import feed
 from apps.exclusions.models import LIVE, Policy, Status
-from apps.tenants import ownership, sites
+from apps.tenants import notices, ownership, quotas, sites
 from apps.tenants.access import SiteCaller
 from ucap.scopes import Scope, ScopeType
 
@@ -32,6 +32,7 @@ def create_policy(
         site = sites.domain_key(sites.host_of(site))
     caller.require_site(site)
     rejection = _rejection(crawler_class)
+    quotas.EXCLUSIONS.spend(caller, [site])
 
     feed.lock()
     what = {"site": site, "scope_type": scope.type.value, "path": scope.path, "crawler_class": crawler_class}
@@ -77,9 +78,7 @@ def finish_propagation(policy: Policy, status: Status) -> None:
         policy.active_since = timezone.now()
     _move(SYSTEM, policy, status)
     if claim := ownership.holder(policy.site):
-        outbox.send(
-            claim.tenant.contact_email, f"exclusion_{status}", policy=policy, not_covered=not_covered()
-        )
+        notices.notify(claim.tenant, f"exclusion_{status}", policy=policy, not_covered=not_covered())
 
 
 def not_covered() -> list[str]:

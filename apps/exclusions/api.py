@@ -16,7 +16,7 @@ from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions import access, actions
 from apps.exclusions.models import Policy, Status
 from apps.tenants import sites
-from apps.tenants.access import SiteEndpoint
+from apps.tenants.authentication import SiteEndpoint
 from apps.tenants.fields import Origin, PathPrefix
 from apps.tenants.models import Permission
 from ucap.scopes import Scope, ScopeType
@@ -77,7 +77,7 @@ class ExclusionSerializer(serializers.Serializer[Policy]):
     duration = serializers.CharField()
     expires_at = serializers.DateTimeField(allow_null=True)
     status = serializers.ChoiceField(Status.choices)
-    rejection_reason = serializers.SerializerMethodField()
+    rejection_reason = fields.TextOrNull()
     created_at = serializers.DateTimeField()
     updated_at = serializers.DateTimeField()
     not_covered = serializers.SerializerMethodField(help_text="Crawler classes that no exclusion stops.")
@@ -92,9 +92,6 @@ class ExclusionSerializer(serializers.Serializer[Policy]):
         return {"type": policy.scope_type} | (
             {"path": policy.requested_path} if policy.requested_path else {}
         )
-
-    def get_rejection_reason(self, policy: Policy) -> str | None:
-        return policy.rejection_reason or None
 
     def get_not_covered(self, policy: Policy) -> list[str]:
         return list(self.context["not_covered"])
@@ -129,15 +126,11 @@ class ExclusionEndpoint(SiteEndpoint):
 
 
 class ExclusionList(ExclusionEndpoint):
-    @extend_schema(
-        operation_id="exclusions_list", parameters=[ExclusionQuery], responses=page_of(ExclusionSerializer)
-    )
+    @extend_schema(parameters=[ExclusionQuery], responses=page_of(ExclusionSerializer))
     def get(self, request: Request) -> Response:
         """List the exclusions that apply to your sites, newest first."""
         query = self.validated(ExclusionQuery)
         policies = access.visible_policies(self.caller)
-        if "status" in query:
-            policies = policies.filter(status=query["status"])
         return paginate(request, policies, query, ExclusionSerializer, **self.context())
 
     @extend_schema(request=NewExclusionSerializer, responses={201: ExclusionSerializer})
@@ -172,6 +165,6 @@ class ExclusionDetail(ExclusionEndpoint):
     def delete(self, request: Request, exclusion_uuid: UUID) -> Response:
         """Revoke an exclusion. You must own its whole scope."""
         policy = access.access_policy(self.caller, exclusion_uuid)
-        self.caller.require_site(policy.site)
+        self.caller.require_site(policy.site, in_good_standing=True)
         actions.revoke_policy(self.caller.actor, policy)
         return self.respond(policy, 202)

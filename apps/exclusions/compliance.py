@@ -6,13 +6,14 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from apps.accounts.access import StaffPermission, staff_with
-from apps.core import audit, outbox
+from apps.accounts.access import StaffPermission
+from apps.accounts.notices import tell_staff
+from apps.core import audit
 from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions.actions import not_covered
 from apps.exclusions.models import Breach, Policy
 from apps.records.models import Record
-from apps.tenants import sites
+from apps.tenants import notices, sites
 from apps.tenants.ownership import Ownership
 from ucap.scopes import PolicySet
 from ucap.urls import parse_target
@@ -79,8 +80,6 @@ def _report(policy: Policy, records: list[Record]) -> None:
     )
     if already_told:
         return
-    for user in staff_with(StaffPermission.WORK_CASES):
-        outbox.send(user.email, "staff_breach", policy=policy, records=new[:10])
     ownership = Ownership(record.site for record in new)
     owners = {
         claim.tenant_id: claim
@@ -89,4 +88,5 @@ def _report(policy: Policy, records: list[Record]) -> None:
         and claim == ownership.holder_at(record.site, record.timestamp)
     }
     for claim in owners.values():
-        outbox.send(claim.tenant.contact_email, "exclusion_breached", policy=policy)
+        notices.notify(claim.tenant, "exclusion_breached", policy=policy)
+    tell_staff(StaffPermission.WORK_CASES, "staff_breach", policy=policy, records=new[:10])

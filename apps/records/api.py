@@ -11,11 +11,11 @@ from apps.core import fields
 from apps.core.openapi import problem
 from apps.core.pagination import PageQuery, Position, page_of, page_response
 from apps.core.problems import Expired, NotFound
-from apps.records import disclosure, log_check, retention
+from apps.records import addresses, disclosure, log_check, retention
 from apps.records.disclosure import Access
 from apps.records.models import Record
 from apps.tenants import sites
-from apps.tenants.access import SiteEndpoint
+from apps.tenants.authentication import SiteEndpoint
 from apps.tenants.fields import Origin, PathPrefix
 from apps.tenants.models import Permission
 from ucap.urls import MAX_URL_LENGTH, normalise_path
@@ -31,11 +31,12 @@ def show_record(record: Record) -> dict[str, Any]:
         "operator": settings.UCAP_OPERATOR_URL,
         "method": record.method,
         "url": record.url,
-        "source_ip": record.source_ip or None,
+        "source_ip": addresses.disclosed(record.source_ip),
         "timestamp": record.timestamp,
         "record_retention_until": record.timestamp + retention.period(),
         "crawler_class": record.crawler_class,
         "status": record.status,
+        "redacted": record.redacted,
     }
 
 
@@ -55,11 +56,14 @@ class WithheldRecordSerializer(KnownRequestSerializer):
 class RecordSerializer(KnownRequestSerializer):
     method = serializers.CharField()
     url = serializers.CharField(help_text="Query values are redacted.")
-    source_ip = serializers.CharField(allow_null=True)
+    source_ip = serializers.CharField(
+        allow_null=True, help_text="A range, if the operator coarsens addresses."
+    )
     timestamp = serializers.DateTimeField()
     record_retention_until = serializers.DateTimeField()
     crawler_class = serializers.CharField()
     status = serializers.IntegerField(allow_null=True, help_text="The status that the crawler received.")
+    redacted = serializers.BooleanField(help_text="The path and address were removed on request.")
 
 
 class RecordQuery(PageQuery):
@@ -126,9 +130,7 @@ class RecordDetail(RecordEndpoint):
 
 
 class RecordList(RecordEndpoint):
-    @extend_schema(
-        operation_id="requests_list", parameters=[RecordQuery], responses=page_of(RecordSerializer)
-    )
+    @extend_schema(parameters=[RecordQuery], responses=page_of(RecordSerializer))
     def get(self, request: Request) -> Response:
         """List the requests made to your sites while you owned them, newest first."""
         query = self.validated(RecordQuery)

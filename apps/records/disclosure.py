@@ -38,29 +38,36 @@ NOTHING = Finding(Access.NONE)
 
 def decide(caller: SiteCaller, traces: Sequence[Trace]) -> list[Finding]:
     ownership = Ownership(trace.site for trace in traces)
-    owned = {site for site in {trace.site for trace in traces} if caller.owns(site, ownership.holder(site))}
+    named = {trace.site for trace in traces}
+    owned = {site for site in named if caller.owns(site, ownership.holder(site), in_good_standing=True)}
     oldest_served, oldest_known = retention.oldest_served(), retention.oldest_known()
 
     def judge(trace: Trace) -> Finding:
         if trace.site not in owned or trace.timestamp <= oldest_known:
             return NOTHING
         owner_then = ownership.holder_at(trace.site, trace.timestamp)
-        if owner_then and owner_then.tenant_id != caller.tenant_id:
+        entitled = owner_then and owner_then.tenant_id == caller.tenant_id
+        entitled = entitled or ownership.history_granted(trace.site, trace.timestamp, caller.tenant_id)
+        if owner_then and not entitled:
             return NOTHING
         if trace.timestamp <= oldest_served or not isinstance(trace, Record):
             return Finding(Access.EXPIRED, trace)
-        return Finding(Access.FULL if owner_then else Access.WITHHELD, trace)
+        return Finding(Access.FULL if entitled else Access.WITHHELD, trace)
 
     return _with_unlocks(caller, [judge(trace) for trace in traces])
 
 
 def look_up(caller: SiteCaller, uuids: Collection[UUID]) -> dict[UUID, Finding]:
-    """If a crawler reused an id, the first to arrive of the records that the caller may best see."""
-    findings = dict.fromkeys(uuids, NOTHING)
-    for finding in decide(caller, store.traces_by_id(uuids)):
-        if finding.trace and finding.access > findings[finding.trace.request_uuid].access:
-            findings[finding.trace.request_uuid] = finding
-    return findings
+    return {uuid: findings[0] for uuid, findings in look_up_all(caller, uuids).items()}
+
+
+def look_up_all(caller: SiteCaller, uuids: Collection[UUID]) -> dict[UUID, list[Finding]]:
+    """An id has several findings if a crawler reused it: the most open first, then by arrival."""
+    findings: dict[UUID, list[Finding]] = {uuid: [] for uuid in uuids}
+    for finding in sorted(decide(caller, store.traces_by_id(uuids)), key=lambda finding: -finding.access):
+        if finding.trace:
+            findings[finding.trace.request_uuid].append(finding)
+    return {uuid: found or [NOTHING] for uuid, found in findings.items()}
 
 
 def search(
@@ -74,9 +81,9 @@ def search(
 ) -> list[Record]:
     """The caller's records, newest first. What is withheld is never read, so it cannot shape a page."""
     if site:
-        caller.require_site(site)
+        caller.require_site(site, in_good_standing=True)
     oldest = retention.oldest_served()
-    reach = Reach(caller).owned_now_and_then("timestamp", site)
+    reach = Reach(caller).readable(site)
     candidates = store.newest(reach, cursor, count, since=max(since or oldest, oldest), **filters)
     return [finding.record for finding in decide(caller, candidates) if finding.record]
 

@@ -2,8 +2,9 @@
 
 import codecs
 import re
-from datetime import UTC, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from uuid import UUID
 
 import msgspec
 from django.conf import settings
@@ -13,7 +14,7 @@ from django.utils import timezone
 from apps.core.fields import canonical_address
 from apps.core.problems import TooLarge
 from apps.crawlers.models import CrawlerClass
-from apps.records import retention, store
+from apps.records import retention, reuse, store
 from apps.records.models import Arrival
 from apps.records.store import NewRecord
 from apps.records.targets import redact, target_hash
@@ -40,7 +41,6 @@ def ingest(crawler_class: CrawlerClass, body: bytes) -> IngestReply:
     kept_names = settings.UCAP_KEPT_QUERY_NAMES
 
     numbered: list[tuple[int, NewRecord]] = []
-    distinct: dict[tuple[object, ...], NewRecord] = {}
     rejected: list[Rejection] = []
     for number, text in enumerate(lines, start=1):
         if not text or text.isspace():
@@ -49,25 +49,28 @@ def ingest(crawler_class: CrawlerClass, body: bytes) -> IngestReply:
             line = _decode_line(text)
             if not earliest < line.timestamp < latest:
                 raise ValueError("The timestamp is past retention, or over a day in the future.")
-            record = _record(line, kept_names)
-            if distinct.setdefault(record[:2], record)[2:4] != record[2:4]:
-                raise ValueError(_CLASH)
+            numbered.append((number, _record(line, kept_names)))
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
             rejected.append(Rejection(number, str(error)[:200]))
-        else:
-            numbered.append((number, record))
 
-    clashes = {record[:2] for record in store.add(list(distinct.values()), crawler_class.name, now)}
-    clashed = (
-        [Rejection(number, _CLASH) for number, record in numbered if record[:2] in clashes] if clashes else []
-    )
-    if distinct:
-        Arrival.objects.create(
-            request_uuids=bytes.fromhex("".join(record[0] for record in distinct.values()))
-        )
-    return IngestReply(
-        len(numbered) - len(clashed), sorted(rejected + clashed, key=lambda rejection: rejection.line)
-    )
+    clashing = _store([record for _, record in numbered], crawler_class.name, now)
+    clashes = [
+        Rejection(number, _CLASH) for number, record in numbered if clashing and record[:4] in clashing
+    ]
+    return IngestReply(len(numbered) - len(clashes), sorted(rejected + clashes, key=lambda each: each.line))
+
+
+def _store(records: list[NewRecord], crawler_class: str, now: datetime) -> set[tuple[object, ...]]:
+    """Returns the id, time and target of each record whose id and time belong to another request."""
+    first = {record[:2]: record for record in reversed(records)}
+    clashes = store.add(list(first.values()), crawler_class, now)
+    if len(first) < len(records):
+        clashes += [record for record in records if first[record[:2]][2:4] != record[2:4]]
+    if first:
+        Arrival.objects.create(request_uuids=bytes.fromhex("".join(key[0] for key in first)))
+    if clashes:
+        reuse.report((UUID(record.request_uuid), crawler_class) for record in clashes)
+    return {record[:4] for record in clashes}
 
 
 def _record(line: RecordLine, kept_names: frozenset[str]) -> NewRecord:

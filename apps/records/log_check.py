@@ -13,6 +13,7 @@ from apps.core import audit, database
 from apps.core.hashing import keyed_hash
 from apps.crawlers.gaps import record_gaps
 from apps.records import disclosure
+from apps.records.addresses import disclosed
 from apps.records.disclosure import Access, Finding
 from apps.records.models import Guesses, Record, Trace, Unlock
 from apps.records.targets import target_hash
@@ -63,18 +64,17 @@ class Verdict:
 def check_lines(caller: SiteCaller, lines: Sequence[LogLine], call_id: str | None = None) -> list[Verdict]:
     """`call_id` is the same when a call is repeated, so that its wrong guesses count once."""
     uuids = {line.request_uuid for line in lines}
-    findings = disclosure.look_up(caller, uuids)
+    findings = disclosure.look_up_all(caller, uuids)
     guesses = [
-        (line, trace)
+        (line, best.trace)
         for line in lines
-        if line.url and line.timestamp
-        if (trace := findings[line.request_uuid].trace)
-        and findings[line.request_uuid].access is Access.WITHHELD
+        if (best := findings[line.request_uuid][0]).access is Access.WITHHELD
+        if best.trace and line.url and line.timestamp
     ]
     if guesses and _unlock(caller, guesses, call_id or secrets.token_hex()):
-        findings = disclosure.look_up(caller, uuids)
+        findings = disclosure.look_up_all(caller, uuids)
 
-    verdicts = [_verdict(line, findings[line.request_uuid]) for line in lines]
+    verdicts = [_closest(line, findings[line.request_uuid]) for line in lines]
     unknown = [
         (line.timestamp, verdict)
         for line, verdict in zip(lines, verdicts, strict=True)
@@ -87,14 +87,21 @@ def check_lines(caller: SiteCaller, lines: Sequence[LogLine], call_id: str | Non
     return verdicts
 
 
+def _closest(line: LogLine, findings: list[Finding]) -> Verdict:
+    verdicts = (_verdict(line, finding) for finding in findings if finding.access is findings[0].access)
+    return min(verdicts, key=lambda verdict: len(verdict.mismatches))
+
+
 def _verdict(line: LogLine, finding: Finding) -> Verdict:
     record = finding.record
     if record is None:
         return Verdict(line.request_uuid, _WITHOUT_RECORD[finding.access])
     differs = {
         "method": line.method and line.method.upper() != record.method,
-        "url": line.url and not _same_target(line.url, record),
-        "source_ip": line.source_ip and record.source_ip and line.source_ip != record.source_ip,
+        "url": line.url and not record.redacted and not _same_target(line.url, record),
+        "source_ip": line.source_ip
+        and record.source_ip
+        and disclosed(line.source_ip) != disclosed(record.source_ip),
         "timestamp": line.timestamp and not _same_time(line.timestamp, record),
     }
     mismatches = [name for name, different in differs.items() if different]

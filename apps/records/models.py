@@ -1,4 +1,5 @@
 from django.db import models
+from django.utils import timezone
 
 from apps.core.database import BytewiseTextField
 from apps.core.models import AppendOnly
@@ -17,6 +18,10 @@ class Trace(AppendOnly):
 
     class Meta:
         abstract = True
+
+    @property
+    def redacted(self) -> bool:
+        return not self.target_hash
 
 
 class Record(Trace):
@@ -62,3 +67,9 @@ class Unlock(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["request_uuid", "tenant"], name="one_unlock")]
+
+
+class ReusedId(models.Model):
+    uuid = models.UUIDField(primary_key=True)
+    crawler_class = models.TextField()
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from apps.core import audit
 from apps.records import store
-from apps.records.models import Guesses, Unlock
+from apps.records.models import Guesses, ReusedId, Unlock
 
 TOMBSTONE_PERIOD = timedelta(days=30)
 
@@ -29,3 +29,4 @@ def expire_records() -> None:
         audit.record(audit.SYSTEM, audit.Event.RECORDS_EXPIRED, day)
     for model in (Guesses, Unlock):
         model.objects.filter(timestamp__lt=oldest_known()).delete()
+    ReusedId.objects.filter(created_at__lt=oldest_known()).delete()

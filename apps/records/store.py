@@ -13,7 +13,9 @@ from django.db.models import Min, Q
 from apps.core import database
 from apps.core.append_only import permit_changes
 from apps.core.pagination import Position, after
+from apps.records import addresses
 from apps.records.models import Record, Tombstone, Trace
+from apps.records.targets import bare_url
 
 RECORDS, TOMBSTONES = Record._meta.db_table, Tombstone._meta.db_table
 _TRACE_COLUMNS = 'request_uuid, "timestamp", site, target_hash'
@@ -55,7 +57,8 @@ def add(records: Sequence[NewRecord], crawler_class: str, received_at: datetime)
             repeated = [record for record in records if record[:2] in stored]
             if not repeated:
                 raise
-            clashes += [record for record in repeated if stored[record[:2]] != record[2:4]]
+            # A redacted record has no hash left, and the line that comes again is taken to be its own.
+            clashes += [r for r in repeated if stored[r[:2]] not in (r[2:4], (r.site, b""))]
             records = [record for record in records if record[:2] not in stored]
     return clashes
 
@@ -86,11 +89,20 @@ def newest(
     if until:
         rows = rows.filter(timestamp__lt=until)
     if source_ip:
-        rows = rows.filter(source_ip=source_ip)
+        rows = rows.filter(addresses.indistinguishable_from(source_ip))
     if path_prefix:
         # "0" follows "/" in ASCII.
         rows = rows.filter(path__gte=f"{path_prefix}/", path__lt=f"{path_prefix}0")
     return list(after(rows, cursor, "timestamp", "request_uuid")[:count])
+
+
+def redact(uuid: UUID) -> int:
+    """Call this under `permit_changes`. Returns how many rows held the id."""
+    changed = 0
+    for record in by_id([uuid]):
+        row = Record.objects.filter(request_uuid=uuid, timestamp=record.timestamp)
+        changed += row.update(url=bare_url(record.url), path="/", source_ip="", job="", target_hash=b"")
+    return changed + Tombstone.objects.filter(request_uuid=uuid).update(target_hash=b"")
 
 
 def expire(records_before: date, tombstones_before: date) -> list[date]:

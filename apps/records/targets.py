@@ -22,6 +22,11 @@ def redact(target: Target, kept_names: Set[str]) -> str:
     return f"{address}?{'&'.join(pairs)}"
 
 
+def bare_url(url: str) -> str:
+    """What is left of a stored URL after a redaction."""
+    return "/".join([*url.split("/", 3)[:3], REDACTED])
+
+
 def target_hash(request_hex: str, target: Target) -> bytes:
     """Covers only the path and query, since many logs hold no host. The id keeps equal targets apart."""
     return keyed_hash("target", f"{request_hex}{target.request_target}".encode())

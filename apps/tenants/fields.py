@@ -2,7 +2,8 @@ from typing import Any
 
 from rest_framework import serializers
 
-from ucap.urls import InvalidURL, Target, normalise_path, parse_target
+from apps.tenants import sites
+from ucap.urls import InvalidURL, normalise_path, parse_target
 
 # Deeper than any real section of a site, and short enough for a database index.
 MAX_PREFIX_LENGTH = 1024
@@ -34,8 +35,14 @@ class Origin(serializers.CharField):
             )
         return target
 
-    def run_validators(self, value: Target) -> None:
-        super().run_validators(value.origin)
+
+class SitePattern(Origin):
+    """An origin, or `*.example.org` for a domain with everything under it. Gives a site key."""
+
+    def to_internal_value(self, data: Any) -> str:
+        if isinstance(data, str) and data.strip().startswith("*."):
+            return sites.domain_key(super().to_internal_value(data.strip().removeprefix("*.")).host)
+        return sites.origin_key(super().to_internal_value(data).origin)
 
 
 class PathPrefix(serializers.CharField):

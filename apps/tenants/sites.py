@@ -47,6 +47,11 @@ def describe(key: str) -> str:
     return f"{host_of(key)} and everything under it" if is_domain(key) else origin_of(key)
 
 
+def pattern(key: str) -> str:
+    """As tokens name what they cover."""
+    return f"*.{host_of(key)}" if is_domain(key) else origin_of(key)
+
+
 def covers(outer: str, inner: str) -> bool:
     return inner.startswith(outer) if is_domain(outer) else inner == outer
 

@@ -11,9 +11,11 @@ from pathlib import Path
 
 import django
 import pytest
+import trustme
 
 from tests.support.mailbox import Mailbox
 from tests.support.services import ON_POSTGRESQL, production_settings
+from tests.support.websites import ScriptedWebsite
 from ucap_portal.demo.name_server import NameServer
 from ucap_portal.demo.portal import Portal
 
@@ -21,8 +23,13 @@ _servers = ExitStack()
 atexit.register(_servers.close)
 _dns = _servers.enter_context(NameServer())
 _mailbox = _servers.enter_context(Mailbox())
+_folder = Path(_servers.enter_context(tempfile.TemporaryDirectory(prefix="ucap-tests-")))
+_authority = trustme.CA()
+_authority.cert_pem.write_to_path(_folder / "roots.pem")
 _portal = Portal(
-    Path(_servers.enter_context(tempfile.TemporaryDirectory(prefix="ucap-tests-"))),
+    _folder,
+    UCAP_CA_BUNDLE=str(_folder / "roots.pem"),
+    UCAP_TRUSTED_NETWORKS="127.0.0.1",
     UCAP_BASE_URL="https://verify.bots.example.net",
     UCAP_OPERATOR_URL="https://bots.example.net",
     UCAP_DNS_RESOLVERS=_dns.address,
@@ -35,7 +42,7 @@ with pytest.MonkeyPatch.context() as _patch:
     django.setup()
 os.environ["DJANGO_SETTINGS_MODULE"] = "ucap_portal.settings"
 
-from apps.core import startup  # noqa: E402
+from apps.core import outbox, startup  # noqa: E402
 from tests.portal import world  # noqa: E402
 from tests.support.clients import Client, enroll  # noqa: E402
 from ucap_portal.celery import start_embedded_worker  # noqa: E402
@@ -69,6 +76,27 @@ def dns():
 @pytest.fixture
 def mailbox():
     return _mailbox
+
+
+@pytest.fixture
+def authority():
+    return _authority
+
+
+@pytest.fixture
+def website(authority, dns):
+    """https://web.example, on a port of its own."""
+    dns.publish("web.example", "A", "127.0.0.1")
+    with ScriptedWebsite(authority, "web.example") as server:
+        yield server
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Stops the worker's jobs and the portal's clock. Queued tasks run at once, in the test's thread."""
+    with world.jobs_paused(), world.Clock(monkeypatch) as stopped:
+        monkeypatch.setattr(_mailbox, "deliver", outbox.deliver.work)
+        yield stopped
 
 
 @pytest.fixture

@@ -8,11 +8,13 @@ from uuid import uuid4
 import pytest
 from django.urls import get_resolver
 
+from apps.core.audit import SYSTEM
 from apps.core.endpoint import Endpoint
 from apps.core.models import AuditEntry
+from apps.tenants.actions import mailboxes
 from apps.tenants.models import SiteToken
 from tests.portal import world
-from tests.support.clients import ALL_PERMISSIONS, Applicant, Client
+from tests.support.clients import ALL_PERMISSIONS, Applicant, Client, ok
 
 SITE = "/ucap/v1"
 # Who may call; for site tokens, also the permission needed and what another tenant gets.
@@ -26,7 +28,22 @@ ROUTES = {
     f"GET {SITE}/authorizations/{{authorization_uuid}}": ("applicant",),
     f"POST {SITE}/authorizations/{{authorization_uuid}}/verify": ("applicant",),
     f"POST {SITE}/authorizations/{{authorization_uuid}}/token": ("applicant",),
+    f"POST {SITE}/authorizations/{{authorization_uuid}}/confirm": ("applicant",),
     f"GET {SITE}/origins": ("site", None, None),
+    f"GET {SITE}/origins/{{origin_uuid}}": ("site", None, 404),
+    f"DELETE {SITE}/origins/{{origin_uuid}}": ("site", "origins:write", 404),
+    f"POST {SITE}/origins/{{origin_uuid}}/verify": ("site", None, 404),
+    f"GET {SITE}/origins/{{origin_uuid}}/history-requests": ("site", "requests:read", 404),
+    f"POST {SITE}/origins/{{origin_uuid}}/history-requests": ("site", "requests:read", 404),
+    f"GET {SITE}/disputes/{{dispute_uuid}}": ("site", None, 404),
+    f"POST {SITE}/disputes/{{dispute_uuid}}/verify": ("site", None, 404),
+    f"POST {SITE}/disputes/{{dispute_uuid}}/hand-over": ("site", "origins:write", 404),
+    f"GET {SITE}/members": ("site", "tokens:write", None),
+    f"DELETE {SITE}/members/{{member_uuid}}": ("site", "tokens:write", 404),
+    f"GET {SITE}/tokens": ("site", "tokens:write", None),
+    f"POST {SITE}/tokens": ("site", "tokens:write", 403),
+    f"POST {SITE}/redaction-requests": ("site", "reports:write", 404),
+    f"GET {SITE}/redaction-requests/{{redaction_request_uuid}}": ("site", "reports:write", 404),
     f"GET {SITE}/tokens/{{token_uuid}}": ("site", None, 404),
     f"DELETE {SITE}/tokens/{{token_uuid}}": ("site", None, 404),
     f"POST {SITE}/tokens/{{token_uuid}}/rotate": ("site", None, 404),
@@ -49,6 +66,16 @@ ROUTES = {
     "GET /staff/api/cases/{report_uuid}": ("auditor",),
     "POST /staff/api/cases/{report_uuid}/status": ("triager",),
     "POST /staff/api/cases/{report_uuid}/notes": ("triager",),
+    "GET /staff/api/disputes": ("auditor",),
+    "POST /staff/api/disputes/{dispute_uuid}/decision": ("lead",),
+    "GET /staff/api/history-requests": ("auditor",),
+    "POST /staff/api/history-requests/{history_request_uuid}/decision": ("lead",),
+    "GET /staff/api/tenants": ("auditor",),
+    "POST /staff/api/tenants/{tenant_uuid}/quota": ("lead",),
+    "GET /staff/api/redaction-requests": ("auditor",),
+    "POST /staff/api/redaction-requests/{redaction_request_uuid}/decision": ("lead",),
+    "POST /staff/api/redactions": ("lead",),
+    "GET /staff/api/reused-ids": ("auditor",),
 }
 ROLES = ["auditor", "triager", "lead", "administrator"]
 
@@ -83,13 +110,26 @@ def test_views_leave_queries_to_access_and_actions():
 
 
 @pytest.fixture
-def scene(owner, fleet, stranger, dns):
+def scene(clock, owner, outsider, fleet, stranger, dns, mailbox):
     applicant = Applicant(stranger, "https://new.example")
     applicant.publish(dns)
     applicant.verify()
+    challenger = Applicant(stranger, owner.origin)
+    challenger.publish(dns)
+    challenger.verify()
+    tenant = world.claim_of(owner).get().tenant
+    mailboxes.confirm_tenant(SYSTEM, tenant)
     request = fleet.crawl("https://example.org/")
+    history = {"since": "2020-01-01T00:00:00Z", "reason": "Ours since then."}
+    redaction = {"request_uuid": request, "reason": "It names a person."}
     ids = {
         "authorization_uuid": applicant.uuid,
+        "origin_uuid": owner.claim_uuid,
+        "tenant_uuid": tenant.uuid,
+        "dispute_uuid": owner.claim()["disputes"][0]["dispute_uuid"],
+        "member_uuid": owner.every("/members")[0]["member_uuid"],
+        **ok(owner.post("/redaction-requests", redaction), 201),
+        **ok(outsider.post(f"/origins/{outsider.claim_uuid}/history-requests", history), 201),
         "token_uuid": owner.token_uuid,
         "request_uuid": request,
         "report_uuid": owner.report(request)[-36:],
@@ -100,6 +140,13 @@ def scene(owner, fleet, stranger, dns):
         "authorizations": {"origin": "https://more.example", "contact_email": "a@more.example"},
         "verify": {"requests": [{"request_uuid": request}]},
         "abuse-reports": {"request_uuids": [request], "type": "other"},
+        "confirm": {"code": applicant.code(mailbox)},
+        "history-requests": history,
+        "redaction-requests": redaction,
+        "redactions": redaction,
+        "tokens": {"origins": [owner.origin]},
+        "decision": {"winner": "holder", "grant": True, "message": "Checked."},
+        "quota": {"factor": 2},
         "messages": {"message": "More."},
         "exclusions": {"origin": owner.origin, "scope": {"type": "origin"}},
         "sync": {"instance": str(uuid4())},

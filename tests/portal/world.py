@@ -4,10 +4,11 @@ import io
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cache
 
 import httpx
+from celery import current_app
 from django.apps import apps
 from django.conf import settings
 from django.core.management import call_command
@@ -16,14 +17,14 @@ from django.db import connection
 from django.utils import timezone
 
 from apps.accounts import actions as accounts
-from apps.core import database, rate_limits
+from apps.core import database, outbox, rate_limits
 from apps.core.append_only import permit_changes
 from apps.core.audit import SYSTEM
-from apps.core.background import periodic_jobs
+from apps.core.background import Job, periodic_jobs
 from apps.core.models import ChangePermit, HashKey
 from apps.crawlers import actions as crawlers
 from apps.crawlers import keyring
-from apps.tenants import sites
+from apps.tenants import tasks as tenant_tasks
 from apps.tenants.models import Claim
 from tests.support.clients import Client, Fleet
 from tests.support.conformance import ResponseChecker
@@ -59,7 +60,7 @@ def add_staff(email, role):
 
 
 def claim_of(site):
-    return Claim.objects.filter(site=sites.origin_key(site.origin), ended_at=None)
+    return Claim.objects.filter(pk=site.claim_uuid)
 
 
 def backdated(site, **period):
@@ -111,8 +112,44 @@ def jobs_paused():
         yield
 
 
+class Clock:
+    """The portal's time, which moves only by `advance` and by a microsecond at each reading."""
+
+    def __init__(self, monkeypatch):
+        self.now = timezone.now()
+        clock = self
+
+        class Stopped(datetime):
+            @classmethod
+            def now(cls, tz=None):
+                clock.now += timedelta(microseconds=1)
+                return clock.now
+
+        monkeypatch.setattr(timezone, "datetime", Stopped)
+        # The worker has the real time, so it must get no tasks.
+        monkeypatch.setattr(Job, "hasten", lambda job: None)
+
+    def __enter__(self):
+        current_app.conf.update(task_always_eager=True, task_eager_propagates=True)
+        return self
+
+    def __exit__(self, *exception):
+        current_app.conf.update(task_always_eager=False, task_eager_propagates=False)
+
+    def advance(self, **period):
+        """Let the time pass, then run the checks that are due and send the mail."""
+        self.now += timedelta(**period)
+        tenant_tasks.run_due_checks.work()
+        outbox.deliver.work()
+
+
 def wipe():
-    with jobs_paused(), permit_changes(), connection.cursor() as cursor:
+    with jobs_paused():
+        wipe_while_paused()
+
+
+def wipe_while_paused():
+    with permit_changes(), connection.cursor() as cursor:
         for model in apps.get_models():
             if model.__module__.startswith("apps.") and model not in (ChangePermit, HashKey):
                 cursor.execute(f"DELETE FROM {model._meta.db_table}")

@@ -1,11 +1,13 @@
 """The portal's users, as HTTP clients. They work on a portal in this process or in another."""
 
 import json
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from uuid import uuid4
 
 import httpx
+from dns.name import from_text
 
 from tests.support.waiting import eventually
 
@@ -61,14 +63,22 @@ class Applicant(Client):
         host = httpx.URL(origin).host
         body = {"origin": origin, "contact_email": f"admin@{host}", "method": "dns", **fields}
         self.started = ok(asker.post("/authorizations", body), 201)
-        self.email = body["contact_email"]
+        self.email = self.started["contact_email"]
         self.uuid, self.challenge = self.started["authorization_uuid"], self.started["challenge"]
         super().__init__(
             asker.http, self.started["enrollment_secret"], f"/ucap/v1/authorizations/{self.uuid}"
         )
 
-    def publish(self, dns):
-        dns.publish(self.challenge["name"], "TXT", f'"{self.challenge["value"]}"')
+    def publish(self, where):
+        publish(where, self.challenge)
+
+    def confirm(self, mailbox):
+        return ok(self.post("/confirm", {"code": self.code(mailbox)}))
+
+    def code(self, mailbox):
+        return re.search(
+            r"^Code: (\S+)", mailbox.wait_for(self.email, "Your code").get_content(), re.MULTILINE
+        )[1]
 
     def verify(self):
         """The authorization, once a check has passed or failed."""
@@ -82,13 +92,32 @@ class Applicant(Client):
 
     def collect(self, permissions=ALL_PERMISSIONS):
         issued = ok(self.post("/token", {"permissions": permissions}), 201)
-        return Site(
-            self.http,
-            issued["access_token"],
-            origin=self.started["origin"],
-            email=self.email,
-            token_uuid=issued["token_uuid"],
+        site = Site(self.http, issued["access_token"], origin=self.started["origin"], email=self.email)
+        (claim,) = site.every("/origins")
+        site.token_uuid, site.claim_uuid, site.challenge = (
+            issued["token_uuid"],
+            claim["origin_uuid"],
+            self.challenge,
         )
+        return site
+
+
+def publish(where, challenge):
+    """Add a proof to a DNS server or a website, beside any others."""
+    if "url" in challenge:
+        where.pages[httpx.URL(challenge["url"]).path] = (200, {}, challenge["value"].encode())
+    else:
+        where.publish(challenge["name"], "TXT", *_txt_values(where, challenge["name"]), challenge["value"])
+
+
+def withdraw(dns, challenge):
+    dns.publish(challenge["name"], "TXT", *_txt_values(dns, challenge["name"]) - {challenge["value"]})
+
+
+def _txt_values(dns, name):
+    return {
+        record.strings[0].decode() for records in dns.records.get(from_text(name), ()) for record in records
+    }
 
 
 @dataclass
@@ -96,6 +125,15 @@ class Site(Client):
     origin: str = ""
     email: str = ""
     token_uuid: str = ""
+    claim_uuid: str = ""
+    challenge: dict | None = None
+
+    def claim(self):
+        return ok(self.get(f"/origins/{self.claim_uuid}"))
+
+    def child(self, **wish):
+        issued = ok(self.post("/tokens", wish), 201)
+        return replace(self, token=issued["access_token"], token_uuid=issued["token_uuid"])
 
     def check(self, *lines, **options):
         return ok(self.post("/requests/verify", {"requests": lines}, **options))["results"]
@@ -121,6 +159,15 @@ def enroll(asker, dns, origin, permissions=ALL_PERMISSIONS):
     applicant.publish(dns)
     assert applicant.verify()["status"] == "valid"
     return applicant.collect(permissions)
+
+
+def enroll_domain(asker, dns, mailbox, origin):
+    applicant = Applicant(asker, origin, scope="domain")
+    if not applicant.started["mailbox_confirmed"]:
+        applicant.confirm(mailbox)
+    applicant.publish(dns)
+    assert applicant.verify()["status"] == "valid"
+    return applicant.collect()
 
 
 def record_line(url, at=None, **fields):

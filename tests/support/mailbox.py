@@ -13,6 +13,7 @@ class Mailbox:
     def __init__(self):
         self.messages = []
         self.refused = set()
+        self.deliver = lambda: None  # for a test that holds the worker back
         self._server = Controller(self, hostname="127.0.0.1", port=free_port(), server_hostname="localhost")
         self.url = f"smtp://127.0.0.1:{self._server.port}"
 
@@ -33,4 +34,5 @@ class Mailbox:
         return [mail for mail in self.messages if mail["To"] == recipient and subject in mail["Subject"]]
 
     def wait_for(self, recipient, subject):
+        self.deliver()
         return eventually(lambda: self.to(recipient, subject))[-1]

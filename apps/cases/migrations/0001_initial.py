@@ -106,7 +106,7 @@ class Migration(migrations.Migration):
                 (
                     "case",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="records", to="cases.case"
+                        on_delete=django.db.models.deletion.CASCADE, related_name="records", to="cases.case"
                     ),
                 ),
             ],
@@ -148,7 +148,7 @@ class Migration(migrations.Migration):
                 (
                     "case",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="history", to="cases.case"
+                        on_delete=django.db.models.deletion.CASCADE, related_name="history", to="cases.case"
                     ),
                 ),
             ],
@@ -171,7 +171,7 @@ class Migration(migrations.Migration):
                 (
                     "case",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="notes", to="cases.case"
+                        on_delete=django.db.models.deletion.CASCADE, related_name="notes", to="cases.case"
                     ),
                 ),
             ],

@@ -62,6 +62,7 @@ class Migration(migrations.Migration):
                 ("key_hash", models.CharField(max_length=64, primary_key=True, serialize=False)),
                 ("request_hash", models.CharField(max_length=32)),
                 ("reply", apps.core.sealing.SealedField(null=True)),
+                ("subject", models.CharField(blank=True, db_index=True, max_length=36)),
                 ("created_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
             ],
         ),
@@ -82,5 +83,22 @@ class Migration(migrations.Migration):
                 ("attempts", models.PositiveIntegerField(default=0)),
                 ("due_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
             ],
+        ),
+        migrations.CreateModel(
+            name="Tally",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.CharField(max_length=64)),
+                ("day", models.DateField()),
+                ("used", models.PositiveIntegerField()),
+            ],
+            options={
+                "constraints": [models.UniqueConstraint(fields=("key", "day"), name="one_tally_a_day")],
+            },
         ),
     ]

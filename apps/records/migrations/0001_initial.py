@@ -1,4 +1,5 @@
 import django.db.models.deletion
+import django.utils.timezone
 from django.db import migrations, models
 
 import apps.core.database
@@ -31,6 +32,14 @@ class Migration(migrations.Migration):
                 ("request_uuid", models.UUIDField(primary_key=True, serialize=False)),
                 ("timestamp", models.DateTimeField(db_index=True)),
                 ("wrong", models.JSONField(default=list)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="ReusedId",
+            fields=[
+                ("uuid", models.UUIDField(primary_key=True, serialize=False)),
+                ("crawler_class", models.TextField()),
+                ("created_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
             ],
         ),
         CreateModelByDay(

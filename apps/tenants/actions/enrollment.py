@@ -1,6 +1,5 @@
-"""From asking to enroll a site, through its proof, to the claim."""
+"""From asking to enroll a site to seeing its proof."""
 
-import secrets
 from datetime import timedelta
 from uuid import UUID
 
@@ -8,34 +7,54 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from apps.core import audit, database, outbox
-from apps.core.audit import SYSTEM, Actor, Event
-from apps.core.problems import Conflict
-from apps.tenants import ownership, sites
-from apps.tenants.models import Authorization, AuthorizationStatus, Claim, SiteToken, Tenant
-from apps.tenants.proofs import txt_record
-from apps.tenants.proofs.failure import ProofFailed
+from apps.core import audit
+from apps.core.audit import Event
+from apps.core.callers import Caller
+from apps.core.problems import Conflict, Forbidden, Invalid
+from apps.core.rate_limits import HOUR, Limit
+from apps.tenants import ownership, proofs, quotas, sites, suffixes
+from apps.tenants.access import SiteCaller
+from apps.tenants.actions import admission, mailboxes
+from apps.tenants.models import Authorization, AuthorizationStatus, Method, Permission
 
 FIRST_RETRY = timedelta(seconds=10)
 LONGEST_RETRY = timedelta(minutes=5)
+# Checks reach other people's servers. They are counted by who asked, and never by site alone,
+# so that strangers cannot use up the real owner's.
+CHECKS_OF_A_HOST = Limit("checks-of-a-host", 120, HOUR)
+CHECKS_FOR_A_STRANGER = Limit("checks-for-an-address", 1000, HOUR)
+CHECKS_FOR_A_TENANT = Limit("checks-for-a-tenant", 10_000, HOUR)
 
 
 @transaction.atomic
 def start_authorization(
-    actor: Actor, site: str, method: str, contact_email: str, requested_by: SiteToken | None
+    caller: Caller, site: str, method: str, contact_email: str
 ) -> tuple[Authorization, str]:
     """Behaves the same whether or not the site is enrolled."""
+    if sites.is_domain(site):
+        _require_claimable_domain(sites.host_of(site), method)
     authorization = Authorization(
         site=site,
         method=method,
-        challenge_value=f"ucap-verification={secrets.token_hex(20)}",
+        challenge_value=proofs.new_value(),
         contact_email=contact_email,
-        requested_by=requested_by,
+        requester=str(caller.counted_as),
         expires_at=timezone.now() + timedelta(seconds=settings.UCAP_CHALLENGE_SECONDS),
     )
+    if isinstance(caller, SiteCaller):
+        caller.require_permission(Permission.WRITE_ORIGINS)
+        if site not in caller.parts_of(site):
+            raise Forbidden("This token is limited to other origins.", code="origin_not_covered")
+        quotas.ENROLLMENTS.spend(caller)
+        authorization.requested_by, authorization.contact_email = caller.token, caller.tenant.contact_email
+    elif not contact_email:
+        raise Invalid({"/contact_email": "This field is required."})
     secret = authorization.new_secret()
     authorization.save()
-    audit.record(actor, Event.AUTHORIZATION_CREATED, authorization.uuid, site=sites.describe(site))
+    mailboxes.send_code(authorization, proven=False)
+    audit.record(
+        caller.actor, Event.AUTHORIZATION_CREATED, authorization.uuid, site=authorization.description
+    )
     return authorization, secret
 
 
@@ -57,49 +76,51 @@ def check_authorization(uuid: UUID) -> None:
         due.update(next_check_at=None)
         return
     # Booking the next check first keeps a twin task out, and survives this one's death.
-    retry_at = now + min(FIRST_RETRY * 2 ** min(authorization.checks, 10), LONGEST_RETRY)
-    if not due.update(next_check_at=retry_at, checks=authorization.checks + 1):
+    retry_at = now + min(FIRST_RETRY * 2 ** min(authorization.failed_checks, 10), LONGEST_RETRY)
+    if not due.update(next_check_at=retry_at, failed_checks=authorization.failed_checks + 1):
         return
-    try:
-        txt_record.check(sites.host_of(authorization.site), authorization.challenge_value)
-    except ProofFailed as failure:
-        still_pending = Authorization.objects.filter(pk=uuid, outcome=AuthorizationStatus.PENDING)
-        still_pending.update(last_error=str(failure), last_error_code=failure.code)
+    if not _may_check(authorization):
+        _note(uuid, "too_many_checks", "You have asked for too many checks. They will go on within the hour.")
+    elif failure := proofs.check(authorization.method, authorization.site, authorization.challenge_value):
+        _note(uuid, failure.code, str(failure))
     else:
         _accept_proof(uuid)
 
 
 @transaction.atomic
 def _accept_proof(uuid: UUID) -> None:
-    # A claim depends on the claims above it, which a unique index cannot express.
-    database.lock_until_commit("ownership")
+    ownership.lock()
     authorization = Authorization.objects.select_for_update().get(pk=uuid)
     if authorization.status != AuthorizationStatus.PENDING:
         return
-    tenant = authorization.requested_by.tenant if authorization.requested_by else None
-    holder = ownership.holder(authorization.site)
-    if holder and holder.tenant != tenant:
-        authorization.outcome = AuthorizationStatus.DISPUTED
-        audit.record(SYSTEM, Event.AUTHORIZATION_DISPUTED, uuid, tenant=holder.tenant_id)
-        outbox.send(holder.tenant.contact_email, "claim_disputed", site=sites.describe(authorization.site))
+    if authorization.code_sent_at is None:
+        mailboxes.send_code(authorization, proven=True)
+    if sites.is_domain(authorization.site) and not authorization.mailbox_confirmed:
+        message = (
+            f"The TXT record is right. Now confirm the code that was mailed to {authorization.contact_email}."
+        )
+        _note(uuid, "mailbox_unconfirmed", message)
     else:
-        authorization.outcome = AuthorizationStatus.VALID
-        already_held = holder and holder.site == authorization.site
-        authorization.claim = holder if already_held else _grant(authorization, tenant)
-    authorization.decided_at = timezone.now()
-    authorization.next_check_at = None
-    authorization.last_error = authorization.last_error_code = ""
-    authorization.save()
+        admission.admit(authorization)
 
 
-def _grant(authorization: Authorization, tenant: Tenant | None) -> Claim:
-    tenant = tenant or Tenant.objects.create(contact_email=authorization.contact_email)
-    claim = Claim.objects.create(
-        tenant=tenant,
-        site=authorization.site,
-        method=authorization.method,
-        challenge_value=authorization.challenge_value,
-    )
-    audit.record(SYSTEM, Event.CLAIM_GRANTED, claim.uuid, tenant=tenant.uuid, site=sites.describe(claim.site))
-    outbox.send(tenant.contact_email, "claim_granted", site=sites.describe(claim.site))
-    return claim
+def _note(uuid: UUID, code: str, message: str) -> None:
+    pending = Authorization.objects.filter(pk=uuid, outcome=AuthorizationStatus.PENDING)
+    pending.update(last_error=message, last_error_code=code)
+
+
+def _may_check(authorization: Authorization) -> bool:
+    overall = CHECKS_FOR_A_TENANT if authorization.requested_by_id else CHECKS_FOR_A_STRANGER
+    of_this_host = f"{authorization.requester} {sites.host_of(authorization.site)}"
+    return not (CHECKS_OF_A_HOST.count(of_this_host).excess or overall.count(authorization.requester).excess)
+
+
+def _require_claimable_domain(host: str, method: str) -> None:
+    if method != Method.DNS:
+        raise Invalid({"/method": "A whole domain can be proved only by DNS."})
+    if suffixes.is_public_suffix(host):
+        raise Invalid({"/origin": f"{host} is a public suffix: the names under it belong to other people."})
+    if suffix := suffixes.suffix_beneath(host):
+        raise Invalid(
+            {"/origin": f"{host} has a public suffix beneath it, {suffix}. Enroll each origin instead."}
+        )

@@ -1,97 +1,143 @@
 """Site tokens. A token can only ever make a narrower one."""
 
-from datetime import timedelta
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from ipaddress import ip_network
 from typing import Any
+from uuid import UUID
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from apps.core import audit, database
 from apps.core.audit import Actor, Event
 from apps.core.problems import Conflict, Forbidden, Unauthenticated
-from apps.tenants import access
-from apps.tenants.models import DEFAULT_PERMISSIONS, Authorization, SiteToken
+from apps.tenants import access, notices, quotas
+from apps.tenants.access import SiteCaller
+from apps.tenants.models import DEFAULT_PERMISSIONS, Authorization, Membership, SiteToken
 
 TOKEN_LIFETIME = timedelta(days=90)
-# A proof says who controls a site at the time, so it cannot be saved up to get a token much later.
-COLLECTION_WINDOW = timedelta(days=3)
+EXPIRY_NOTICE = timedelta(days=14)
+_INHERITED = ("tenant_id", "member_id", "sites", "allowed_networks", "public_key", "final_expiry")
 
 Issued = tuple[SiteToken, str]
 
 
+@dataclass(frozen=True)
+class Wish:
+    """What a new token should be. Whatever is left out, it inherits."""
+
+    name: str = ""
+    permissions: list[str] | None = None
+    sites: list[str] | None = None
+    allowed_networks: list[str] | None = None
+    public_key: dict[str, str] | None = None
+    expires_at: datetime | None = None
+    member: Membership | None = None
+
+
 @transaction.atomic
-def issue_first_token(actor: Actor, authorization: Authorization, permissions: list[str] | None) -> Issued:
+def issue_first_token(actor: Actor, authorization: Authorization, wish: Wish) -> Issued:
+    if authorization.requested_by:
+        _lock(authorization.requested_by.tenant_id)
     authorization = Authorization.objects.select_for_update().get(pk=authorization.pk)
-    claim = authorization.claim
-    if claim is None or authorization.decided_at is None:
+    if authorization.claim is None:
         raise Conflict(
             f"The authorization is {authorization.status}, not valid.", code="authorization_not_valid"
         )
     if authorization.token_issued:
         raise Conflict("This authorization has already given its one token.", code="token_already_issued")
-    if claim.ended_at or timezone.now() > authorization.decided_at + COLLECTION_WINDOW:
+    if authorization.is_spent:
         raise Conflict("This proof is too old. Start a new authorization.", code="authorization_expired")
     authorization.token_issued = True
     authorization.save(update_fields=["token_issued"])
 
     if parent := authorization.requested_by:
         # Otherwise `origins:write` and any one domain would buy full power over the tenant.
-        return _issue_child(actor, parent, permissions, [claim.site])
-    return _issue(
-        actor,
-        tenant_id=claim.tenant_id,
-        permissions=permissions or DEFAULT_PERMISSIONS,
+        return _issue_child(actor, parent, replace(wish, sites=[authorization.site]))
+    token = SiteToken(
+        tenant_id=authorization.claim.tenant_id,
+        permissions=DEFAULT_PERMISSIONS,
         expires_at=timezone.now() + TOKEN_LIFETIME,
     )
+    return _issue(actor, token, wish)
 
 
 @transaction.atomic
-def rotate_token(actor: Actor, token: SiteToken) -> Issued:
+def issue_token(caller: SiteCaller, wish: Wish) -> Issued:
+    quotas.TOKENS.spend(caller)
+    for key in set(wish.sites or ()) - caller.owned_among(wish.sites or ()):
+        caller.require_site(key)
+    return _issue_child(caller.actor, caller.token, wish)
+
+
+@transaction.atomic
+def rotate_token(caller: SiteCaller, token: SiteToken) -> Issued:
     """Replace a token with one of the same power and a new lifetime. Its children pass to the new one."""
     token = _lock_live(token)
-    expires_at = timezone.now() + TOKEN_LIFETIME
-    successor, secret = _issue(
-        actor,
-        tenant_id=token.tenant_id,
-        parent=token.parent,
-        permissions=token.permissions,
-        sites=token.sites,
-        expires_at=min(expires_at, token.parent.expires_at) if token.parent else expires_at,
+    limits = (
+        timezone.now() + TOKEN_LIFETIME,
+        token.final_expiry,
+        token.parent.expires_at if token.parent else None,
     )
+    successor = _copy(
+        token, parent=token.parent, permissions=token.permissions, expires_at=min(filter(None, limits))
+    )
+    issued = _issue(caller.actor, successor, Wish(name=token.name))
     SiteToken.objects.filter(parent=token).update(parent=successor)
     Authorization.objects.filter(requested_by=token).update(requested_by=successor)
     SiteToken.objects.filter(pk=token.pk).update(revoked_at=timezone.now(), successor=successor)
-    audit.record(actor, Event.TOKEN_ROTATED, token.uuid, successor=str(successor.uuid))
-    return successor, secret
+    audit.record(caller.actor, Event.TOKEN_ROTATED, token.uuid, successor=str(successor.uuid))
+    return issued
 
 
 @transaction.atomic
 def revoke_token(actor: Actor, token: SiteToken) -> None:
-    revoked = [member.uuid for member in access.family(_lock_live(token))]
-    SiteToken.objects.filter(pk__in=revoked).update(revoked_at=timezone.now())
-    for uuid in revoked:
-        audit.record(actor, Event.TOKEN_REVOKED, uuid, tenant=token.tenant_id)
+    _revoke(actor, access.family(_lock_live(token)))
 
 
-def _issue_child(
-    actor: Actor, parent: SiteToken, permissions: list[str] | None, sites: list[str] | None
-) -> Issued:
+def revoke_members_tokens(actor: Actor, membership: Membership) -> None:
+    _lock(membership.tenant_id)
+    _revoke(actor, access.live_tokens().filter(member=membership))
+
+
+def announce_expiries() -> None:
+    """When an organisation's first token expires, so do all that were made from it."""
+    soon = access.live_tokens().filter(parent=None, expires_at__lt=timezone.now() + EXPIRY_NOTICE)
+    for token in soon.filter(expiry_announced=False, final_expiry=None):
+        with transaction.atomic():
+            SiteToken.objects.filter(pk=token.pk).update(expiry_announced=True)
+            notices.notify(token.tenant, "token_expiring", token=token)
+
+
+def _issue_child(actor: Actor, parent: SiteToken, wish: Wish) -> Issued:
     parent = _lock_live(parent)
-    permissions = permissions or [name for name in DEFAULT_PERMISSIONS if name in parent.permissions]
-    if wider := set(permissions) - set(parent.permissions):
+    if wider := set(wish.permissions or ()) - set(parent.permissions):
         raise Forbidden(f"The parent token lacks `{min(wider)}`.", code="missing_permission")
-    return _issue(
-        actor,
-        tenant_id=parent.tenant_id,
-        parent=parent,
-        permissions=permissions,
-        sites=sites or parent.sites,
-        expires_at=parent.expires_at,
-    )
+    if parent.allowed_networks and not all(
+        _within(net, parent.allowed_networks) for net in wish.allowed_networks or ()
+    ):
+        raise Forbidden("A token's networks must lie within its parent's.", code="missing_permission")
+    if parent.public_key and wish.public_key not in (None, parent.public_key):
+        raise Forbidden(
+            "A key-bound token can only make tokens bound to the same key.", code="missing_permission"
+        )
+    usual = [name for name in DEFAULT_PERMISSIONS if name in parent.permissions]
+    return _issue(actor, _copy(parent, parent=parent, permissions=usual, expires_at=parent.expires_at), wish)
 
 
-def _issue(actor: Actor, **fields: Any) -> Issued:
-    token = SiteToken(**fields)
+def _copy(token: SiteToken, **changes: Any) -> SiteToken:
+    return SiteToken(**{name: getattr(token, name) for name in _INHERITED}, **changes)
+
+
+def _issue(actor: Actor, token: SiteToken, wish: Wish) -> Issued:
+    for name in ("name", "permissions", "sites", "allowed_networks", "public_key", "member"):
+        if value := getattr(wish, name):
+            setattr(token, name, value)
+    if wish.expires_at:
+        token.final_expiry = min(wish.expires_at, token.final_expiry or wish.expires_at)
+        token.expires_at = min(wish.expires_at, token.expires_at)
     token.permissions = [str(name) for name in dict.fromkeys(token.permissions)]
     secret = token.new_secret()
     token.save()
@@ -99,9 +145,24 @@ def _issue(actor: Actor, **fields: Any) -> Issued:
     return token, secret
 
 
-def _lock_live(token: SiteToken) -> SiteToken:
+def _revoke(actor: Actor, tokens: QuerySet[SiteToken]) -> None:
+    for uuid, tenant_id in tokens.values_list("uuid", "tenant"):
+        audit.record(actor, Event.TOKEN_REVOKED, uuid, tenant=tenant_id)
+    tokens.update(revoked_at=timezone.now())
+
+
+def _within(network: str, allowed: list[str]) -> bool:
+    inner = ip_network(network)
+    return any(inner[0] in outer and inner[-1] in outer for outer in map(ip_network, allowed))
+
+
+def _lock(tenant_id: UUID) -> None:
     """A tenant's token changes take turns, so that no new token slips past its parent's revocation."""
-    database.lock_until_commit(f"tokens-{token.tenant_id}")
+    database.lock_until_commit(f"tokens-{tenant_id}")
+
+
+def _lock_live(token: SiteToken) -> SiteToken:
+    _lock(token.tenant_id)
     live = access.live_tokens().filter(pk=token.pk).first()
     if live is None:
         raise Unauthenticated("That token has expired or been revoked.")

@@ -3,6 +3,7 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
+from django.http import HttpResponse
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -11,14 +12,17 @@ from rest_framework.response import Response
 from apps.core import fields
 from apps.core.background import enqueue
 from apps.core.endpoint import Endpoint
-from apps.core.problems import Forbidden
+from apps.core.errors import problem_response
+from apps.core.problems import Problem
 from apps.core.rate_limits import HOUR, MINUTE, Limit
 from apps.tenants import sites, tasks
-from apps.tenants.access import EnrollmentEndpoint, SiteAuthentication, SiteCaller
-from apps.tenants.actions import enrollment, tokens
-from apps.tenants.api.tokens import IssuedTokenSerializer, issued_response, permissions_field
+from apps.tenants.access import SiteCaller
+from apps.tenants.actions import enrollment, mailboxes, tokens
+from apps.tenants.api.challenges import ChallengedSerializer
+from apps.tenants.api.tokens import IssuedTokenSerializer, TokenWishSerializer, issued_response
+from apps.tenants.authentication import EnrollmentEndpoint, SiteAuthentication, SiteEndpoint
 from apps.tenants.fields import Origin
-from apps.tenants.models import Authorization, AuthorizationStatus, Method, Permission
+from apps.tenants.models import Authorization, AuthorizationStatus, DisputeStatus, Method
 from apps.tenants.proofs import txt_record
 from ucap.urls import MAX_HOST_LENGTH, Target
 
@@ -28,50 +32,52 @@ _DNS_NAME = re.compile(r"([a-z0-9_-]{1,63}\.)+[a-z][a-z0-9-]{0,62}")
 
 class NewAuthorizationSerializer(serializers.Serializer[None]):
     origin = Origin(https_only=True)
-    contact_email = serializers.EmailField(max_length=254)
+    contact_email = serializers.EmailField(
+        max_length=254, default="", help_text="Needed without a token. With one, the tenant's contact serves."
+    )
     method = fields.Choice(Method.values, default=Method.DNS.value)
-    scope = fields.Choice(["origin"], default="origin")
+    scope = fields.Choice(["origin", "domain"], default="origin")
 
     def validate_origin(self, target: Target) -> Target:
         if not _DNS_NAME.fullmatch(target.host) or len(txt_record.record_name(target.host)) > MAX_HOST_LENGTH:
             raise serializers.ValidationError("Give a public DNS name, such as example.org, not an address.")
         return target
 
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        target = attrs["origin"]
+        whole_domain = attrs["scope"] == "domain"
+        return {
+            **attrs,
+            "site": sites.domain_key(target.host) if whole_domain else sites.origin_key(target.origin),
+        }
 
-class ChallengeSerializer(serializers.Serializer[None]):
-    name = serializers.CharField(help_text="The name of the TXT record.")
-    value = serializers.CharField()
+
+class ChallengersDisputeSerializer(serializers.Serializer[Any]):
+    status = serializers.ChoiceField(DisputeStatus.choices)
+    deadline = serializers.DateTimeField()
+    message = serializers.CharField(allow_blank=True)
 
 
-class AuthorizationSerializer(serializers.Serializer[Authorization]):
+class AuthorizationSerializer(ChallengedSerializer):
     authorization_uuid = serializers.UUIDField(source="uuid")
-    origin = serializers.CharField()
-    scope = serializers.CharField()
-    method = serializers.CharField()
     status = serializers.ChoiceField(AuthorizationStatus.choices)
     expires_at = serializers.DateTimeField()
-    challenge = serializers.SerializerMethodField()
-    last_error = serializers.SerializerMethodField()
-    last_error_code = serializers.SerializerMethodField()
+    contact_email = serializers.EmailField()
+    mailbox_confirmed = serializers.BooleanField()
+    dispute = serializers.SerializerMethodField()
 
-    @extend_schema_field(ChallengeSerializer)
-    def get_challenge(self, authorization: Authorization) -> dict[str, str]:
-        name = txt_record.record_name(sites.host_of(authorization.site))
-        return {"name": name, "value": authorization.challenge_value}
-
-    def get_last_error(self, authorization: Authorization) -> str | None:
-        return authorization.last_error or None
-
-    def get_last_error_code(self, authorization: Authorization) -> str | None:
-        return authorization.last_error_code or None
+    @extend_schema_field(ChallengersDisputeSerializer(allow_null=True))
+    def get_dispute(self, authorization: Authorization) -> object:
+        latest = authorization.disputes.order_by("created_at").last()
+        return latest and ChallengersDisputeSerializer(latest).data
 
 
 class StartedAuthorizationSerializer(AuthorizationSerializer):
     enrollment_secret = serializers.CharField(read_only=True)
 
 
-class FirstTokenSerializer(serializers.Serializer[None]):
-    permissions = permissions_field()
+class CodeSerializer(serializers.Serializer[None]):
+    code = serializers.CharField(max_length=40)
 
 
 class AuthorizationList(Endpoint):
@@ -82,22 +88,15 @@ class AuthorizationList(Endpoint):
     @property
     def rate_limit(self) -> Limit:  # type: ignore[override]
         if isinstance(self.caller, SiteCaller):
-            return Limit("enrollment", 1000, HOUR)
+            return SiteEndpoint.rate_limit
         return Limit("anonymous-enrollment", 60, HOUR)
 
     @extend_schema(request=NewAuthorizationSerializer, responses={201: StartedAuthorizationSerializer})
     def post(self, request: Request) -> Response:
         """Start to enroll a site. With an `origins:write` token, the site joins that token's tenant."""
-        token = None
-        if isinstance(self.caller, SiteCaller):
-            self.caller.require_permission(Permission.WRITE_ORIGINS)
-            token = self.caller.token
         wanted = self.validated(NewAuthorizationSerializer)
-        site = sites.origin_key(wanted["origin"].origin)
-        if isinstance(self.caller, SiteCaller) and site not in self.caller.parts_of(site):
-            raise Forbidden("This token is limited to other origins.", code="origin_not_covered")
         authorization, secret = enrollment.start_authorization(
-            self.caller.actor, site, wanted["method"], wanted["contact_email"], token
+            self.caller, wanted["site"], wanted["method"], wanted["contact_email"]
         )
         return _respond(authorization, 201, enrollment_secret=secret)
 
@@ -122,13 +121,26 @@ class Verification(EnrollmentEndpoint):
         return _respond(authorization, 202)
 
 
+class Confirmation(EnrollmentEndpoint):
+    @extend_schema(request=CodeSerializer, responses=AuthorizationSerializer)
+    def post(self, request: Request, authorization_uuid: UUID) -> HttpResponse:
+        """Confirm the contact's mailbox, with the code that was mailed to it."""
+        authorization = self.caller.authorization(authorization_uuid)
+        if not mailboxes.confirm(self.caller.actor, authorization, self.validated(CodeSerializer)["code"]):
+            left = mailboxes.MAX_WRONG_CODES - authorization.wrong_codes
+            # Returned, since raising it would take back the count of wrong codes.
+            return problem_response(Problem(f"That is not the code. Tries left: {left}.", code="wrong_code"))
+        enqueue(tasks.check_authorization, str(authorization.uuid))
+        return _respond(authorization, 200)
+
+
 class FirstToken(EnrollmentEndpoint):
-    @extend_schema(request=FirstTokenSerializer, responses={201: IssuedTokenSerializer})
+    @extend_schema(request=TokenWishSerializer, responses={201: IssuedTokenSerializer})
     def post(self, request: Request, authorization_uuid: UUID) -> Response:
         """Collect the one token of a valid authorization."""
         authorization = self.caller.authorization(authorization_uuid)
-        permissions = self.validated(FirstTokenSerializer).get("permissions")
-        return issued_response(*tokens.issue_first_token(self.caller.actor, authorization, permissions))
+        wish = tokens.Wish(**self.validated(TokenWishSerializer))
+        return issued_response(*tokens.issue_first_token(self.caller.actor, authorization, wish))
 
 
 def _respond(authorization: Authorization, status: int, **more: Any) -> Response:

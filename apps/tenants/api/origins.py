@@ -1,25 +1,110 @@
-from drf_spectacular.utils import extend_schema
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.core import fields
+from apps.core.background import enqueue
 from apps.core.pagination import PageQuery, page_of, paginate
-from apps.tenants.access import SiteEndpoint
-from apps.tenants.models import Claim
+from apps.tenants import access, tasks
+from apps.tenants.actions import history, rechecks
+from apps.tenants.api.challenges import OWNERS_CHECKS, ChallengedSerializer
+from apps.tenants.api.disputes import DisputeSerializer
+from apps.tenants.authentication import SiteEndpoint
+from apps.tenants.models import Claim, Decision, Dispute, Permission
 from apps.tenants.reach import Reach
 
+MAX_REASON_LENGTH = 5000
 
-class ClaimSerializer(serializers.Serializer[Claim]):
+
+class HistoryRequestSerializer(serializers.Serializer[Any]):
+    history_request_uuid = serializers.UUIDField(source="uuid", read_only=True)
+    since = fields.Time()
+    reason = serializers.CharField(max_length=MAX_REASON_LENGTH, help_text="Why the site was yours then.")
+    status = serializers.ChoiceField(Decision.choices, read_only=True)
+    message = serializers.CharField(read_only=True)
+    created_at = serializers.DateTimeField(read_only=True)
+
+
+class ClaimSerializer(ChallengedSerializer):
     origin_uuid = serializers.UUIDField(source="uuid")
-    origin = serializers.CharField()
-    scope = serializers.CharField()
-    method = serializers.CharField()
+    health = serializers.ChoiceField(["ok", "failing", "suspended"])
     owned_since = serializers.DateTimeField(source="created_at")
+    history_since = serializers.DateTimeField(allow_null=True)
+    last_proved_at = serializers.DateTimeField()
+    lapses_at = serializers.DateTimeField(allow_null=True)
+
+
+class OwnClaimSerializer(ClaimSerializer):
+    disputes = serializers.SerializerMethodField()
+
+    @extend_schema_field(DisputeSerializer(many=True))
+    def get_disputes(self, claim: Claim) -> object:
+        caller = self.context["caller"]
+        shown = [
+            d for d in claim.disputes.all() if d.status in Dispute.UNRESOLVED and caller.parts_of(d.site)
+        ]
+        return DisputeSerializer(shown, many=True).data
 
 
 class ClaimList(SiteEndpoint):
-    @extend_schema(parameters=[PageQuery], responses=page_of(ClaimSerializer))
+    @extend_schema(parameters=[PageQuery], responses=page_of(OwnClaimSerializer))
     def get(self, request: Request) -> Response:
-        """List the tenant's claims that this token covers."""
-        claims = Reach(self.caller).claims()
-        return paginate(request, claims, self.validated(PageQuery), ClaimSerializer)
+        """List the claims that this token covers, with the health of their proofs and any disputes."""
+        claims = Reach(self.caller).claims().prefetch_related("disputes__challenger")
+        return paginate(request, claims, self.validated(PageQuery), OwnClaimSerializer, caller=self.caller)
+
+
+class ClaimEndpoint(SiteEndpoint):
+    def show(self, claim: Claim, status: int = 200) -> Response:
+        return Response(OwnClaimSerializer(claim, context={"caller": self.caller}).data, status)
+
+
+class ClaimDetail(ClaimEndpoint):
+    @extend_schema(responses=OwnClaimSerializer)
+    def get(self, request: Request, origin_uuid: UUID) -> Response:
+        """Show a claim."""
+        return self.show(access.access_claim(self.caller, origin_uuid))
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, origin_uuid: UUID) -> Response:
+        """Give a site up. Its exclusions stay in force. Needs `origins:write`."""
+        self.caller.require_permission(Permission.WRITE_ORIGINS)
+        rechecks.release(self.caller.actor, access.access_claim(self.caller, origin_uuid))
+        # A repeat of this call must not fail for having succeeded.
+        self.caller.relied_on.clear()
+        return Response(status=204)
+
+
+class Recheck(ClaimEndpoint):
+    rate_limit = OWNERS_CHECKS
+
+    @extend_schema(request=None, responses={202: OwnClaimSerializer})
+    def post(self, request: Request, origin_uuid: UUID) -> Response:
+        """Look for the proof now, for example after restoring it."""
+        claim = access.access_claim(self.caller, origin_uuid)
+        rechecks.request_recheck(claim)
+        enqueue(tasks.recheck_claim, str(claim.uuid))
+        return self.show(claim, 202)
+
+
+class HistoryRequests(SiteEndpoint):
+    permission = Permission.READ_REQUESTS
+
+    @extend_schema(parameters=[PageQuery], responses=page_of(HistoryRequestSerializer))
+    def get(self, request: Request, origin_uuid: UUID) -> Response:
+        """List your requests for this site's earlier records."""
+        requests = access.access_claim(self.caller, origin_uuid).history_requests.all()
+        return paginate(request, requests, self.validated(PageQuery), HistoryRequestSerializer)
+
+    @extend_schema(request=HistoryRequestSerializer, responses={201: HistoryRequestSerializer})
+    def post(self, request: Request, origin_uuid: UUID) -> Response:
+        """Ask staff for the records from before you enrolled."""
+        claim = access.access_claim(self.caller, origin_uuid)
+        made = history.request_history(self.caller, claim, **self.validated(HistoryRequestSerializer))
+        location = settings.UCAP_BASE_URL + request.path
+        return Response(HistoryRequestSerializer(made).data, 201, headers={"Location": location})

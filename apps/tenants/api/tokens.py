@@ -1,30 +1,85 @@
+from datetime import datetime
+from ipaddress import ip_network
+from typing import Any
 from uuid import UUID
 
 from django.conf import settings
+from django.utils import timezone
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.core import fields
-from apps.core.problems import Unauthenticated
-from apps.tenants import access
+from apps.core.pagination import PageQuery, page_of, paginate
+from apps.core.problems import Unauthenticated, found
+from apps.tenants import access, sites
 from apps.tenants.actions import tokens
+from apps.tenants.authentication import RotationAuthentication, SiteEndpoint
+from apps.tenants.fields import SitePattern
 from apps.tenants.models import Permission, SiteToken
+from ucap import possession
+
+MAX_ORIGINS = 1000
+MAX_NETWORKS = 100
 
 
-def permissions_field() -> serializers.ListField:
-    return serializers.ListField(
+class TokenWishSerializer(serializers.Serializer[None]):
+    name = serializers.CharField(max_length=100, allow_blank=True, required=False)
+    permissions = serializers.ListField(
         child=fields.Choice(Permission.values), min_length=1, max_length=20, required=False
+    )
+    allowed_networks = serializers.ListField(
+        child=serializers.CharField(), min_length=1, max_length=MAX_NETWORKS, required=False
+    )
+    public_key = serializers.DictField(
+        required=False, help_text="An Ed25519 JWK whose key must sign each call."
+    )
+    expires_at = fields.Time(required=False, help_text="Rotation cannot extend this.")
+
+    def validate_allowed_networks(self, networks: list[str]) -> list[str]:
+        try:
+            return [str(ip_network(network, strict=False)) for network in networks]
+        except ValueError:
+            raise serializers.ValidationError("Give addresses or ranges, such as 192.0.2.0/24.") from None
+
+    def validate_public_key(self, jwk: dict[str, Any]) -> dict[str, str]:
+        try:
+            return possession.read_public_key(jwk)
+        except ValueError as error:
+            raise serializers.ValidationError(str(error)) from None
+
+    def validate_expires_at(self, moment: datetime) -> datetime:
+        if moment <= timezone.now():
+            raise serializers.ValidationError("Give a time in the future.")
+        return moment
+
+
+class NewTokenSerializer(TokenWishSerializer):
+    origins = serializers.ListField(
+        source="sites", child=SitePattern(), min_length=1, max_length=MAX_ORIGINS, required=False
+    )
+    member_uuid = fields.Id(
+        required=False, help_text="Makes it that member's token, which ends with the membership."
     )
 
 
 class TokenSerializer(serializers.Serializer[SiteToken]):
     token_uuid = serializers.UUIDField(source="uuid")
+    name = serializers.CharField(allow_blank=True)
     permissions = serializers.ListField(child=serializers.CharField())
+    origins = serializers.SerializerMethodField(
+        help_text="Null covers all that the tenant owns, now and later."
+    )
+    allowed_networks = serializers.ListField(child=serializers.CharField(), allow_null=True)
+    public_key = serializers.DictField(allow_null=True)
+    member_uuid = serializers.UUIDField(source="member_id", allow_null=True)
     created_at = serializers.DateTimeField()
     expires_at = serializers.DateTimeField()
     last_used_at = serializers.DateTimeField(allow_null=True)
+
+    def get_origins(self, token: SiteToken) -> list[str] | None:
+        return None if token.sites is None else [sites.pattern(key) for key in token.sites]
 
 
 class IssuedTokenSerializer(TokenSerializer):
@@ -38,7 +93,26 @@ def issued_response(token: SiteToken, secret: str) -> Response:
     )
 
 
-class TokenDetail(access.SiteEndpoint):
+class TokenList(SiteEndpoint):
+    permission = Permission.WRITE_TOKENS
+
+    @extend_schema(parameters=[PageQuery], responses=page_of(TokenSerializer))
+    def get(self, request: Request) -> Response:
+        """List the calling token, and the live tokens made from it."""
+        return paginate(request, access.family(self.caller.token), self.validated(PageQuery), TokenSerializer)
+
+    @extend_schema(request=NewTokenSerializer, responses={201: IssuedTokenSerializer})
+    def post(self, request: Request) -> Response:
+        """Make a narrower token. It inherits the caller's limits, and is revoked with it."""
+        wanted = self.validated(NewTokenSerializer)
+        if "member_uuid" in wanted:
+            wanted["member"] = found(
+                access.memberships(self.caller).filter(uuid=wanted.pop("member_uuid")).first()
+            )
+        return issued_response(*tokens.issue_token(self.caller, tokens.Wish(**wanted)))
+
+
+class TokenDetail(SiteEndpoint):
     @extend_schema(responses=TokenSerializer)
     def get(self, request: Request, token_uuid: UUID) -> Response:
         """Show the calling token or, with `tokens:write`, one made from it."""
@@ -51,8 +125,8 @@ class TokenDetail(access.SiteEndpoint):
         return Response(status=204)
 
 
-class Rotation(access.SiteEndpoint):
-    authentication_classes = [access.RotationAuthentication]
+class Rotation(SiteEndpoint):
+    authentication_classes = [RotationAuthentication]
 
     @extend_schema(request=None, responses={201: IssuedTokenSerializer})
     def post(self, request: Request, token_uuid: UUID) -> Response:
@@ -60,5 +134,5 @@ class Rotation(access.SiteEndpoint):
         if self.caller.token.revoked_at:
             raise Unauthenticated
         return issued_response(
-            *tokens.rotate_token(self.caller.actor, access.access_token(self.caller, token_uuid))
+            *tokens.rotate_token(self.caller, access.access_token(self.caller, token_uuid))
         )

@@ -2,6 +2,7 @@ import uuid
 
 import django.db.models.deletion
 import django.utils.timezone
+from django.conf import settings
 from django.db import migrations, models
 
 import apps.core.database
@@ -10,18 +11,29 @@ import apps.core.database
 class Migration(migrations.Migration):
     initial = True
 
-    dependencies = []
+    dependencies = [
+        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
+    ]
 
     operations = [
         migrations.CreateModel(
             name="Claim",
             fields=[
                 ("site", apps.core.database.BytewiseTextField(db_index=True)),
-                ("method", models.CharField(choices=[("dns", "Dns")], max_length=10)),
+                ("method", models.CharField(choices=[("dns", "Dns"), ("https", "Https")], max_length=10)),
                 ("challenge_value", models.CharField(max_length=80)),
+                ("next_check_at", models.DateTimeField(db_index=True, null=True)),
+                ("failed_checks", models.PositiveIntegerField(default=0)),
+                ("last_error", models.TextField(blank=True)),
+                ("last_error_code", models.CharField(blank=True, max_length=30)),
                 ("uuid", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("ended_at", models.DateTimeField(null=True)),
+                ("unowned_since", models.DateTimeField(null=True)),
+                ("history_since", models.DateTimeField(null=True)),
+                ("last_proved_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("failing_since", models.DateTimeField(null=True)),
+                ("absent_since", models.DateTimeField(null=True)),
             ],
         ),
         migrations.CreateModel(
@@ -29,7 +41,165 @@ class Migration(migrations.Migration):
             fields=[
                 ("uuid", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
                 ("contact_email", models.EmailField(max_length=254)),
+                ("contact_confirmed", models.BooleanField(default=False)),
+                ("quota_factor", models.PositiveIntegerField(default=1)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="UsedNonce",
+            fields=[
+                ("digest", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ("used_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Authorization",
+            fields=[
+                ("uuid", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ("secret_hash", models.CharField(max_length=64, unique=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("site", apps.core.database.BytewiseTextField(db_index=True)),
+                ("method", models.CharField(choices=[("dns", "Dns"), ("https", "Https")], max_length=10)),
+                ("challenge_value", models.CharField(max_length=80)),
+                ("next_check_at", models.DateTimeField(db_index=True, null=True)),
+                ("failed_checks", models.PositiveIntegerField(default=0)),
+                ("last_error", models.TextField(blank=True)),
+                ("last_error_code", models.CharField(blank=True, max_length=30)),
+                ("requester", models.CharField(max_length=50)),
+                (
+                    "outcome",
+                    models.CharField(
+                        choices=[
+                            ("pending", "Pending"),
+                            ("valid", "Valid"),
+                            ("disputed", "Disputed"),
+                            ("expired", "Expired"),
+                        ],
+                        default="pending",
+                        max_length=10,
+                    ),
+                ),
+                ("expires_at", models.DateTimeField()),
+                ("decided_at", models.DateTimeField(null=True)),
+                ("token_issued", models.BooleanField(default=False)),
+                ("contact_email", models.EmailField(max_length=254)),
+                ("contact_confirmed", models.BooleanField(default=False)),
+                ("code_hash", models.CharField(blank=True, max_length=32)),
+                ("code_sent_at", models.DateTimeField(null=True)),
+                ("wrong_codes", models.PositiveIntegerField(default=0)),
+                (
+                    "claim",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.PROTECT, to="tenants.claim"
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="Dispute",
+            fields=[
+                ("site", apps.core.database.BytewiseTextField(db_index=True)),
+                ("method", models.CharField(choices=[("dns", "Dns"), ("https", "Https")], max_length=10)),
+                ("challenge_value", models.CharField(max_length=80)),
+                ("next_check_at", models.DateTimeField(db_index=True, null=True)),
+                ("failed_checks", models.PositiveIntegerField(default=0)),
+                ("last_error", models.TextField(blank=True)),
+                ("last_error_code", models.CharField(blank=True, max_length=30)),
+                ("uuid", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("open", "Open"),
+                            ("with_staff", "With Staff"),
+                            ("conceded", "Conceded"),
+                            ("transferred", "Transferred"),
+                            ("dismissed", "Dismissed"),
+                            ("superseded", "Superseded"),
+                        ],
+                        default="open",
+                        max_length=20,
+                    ),
+                ),
+                ("holder_proved_at", models.DateTimeField(null=True)),
+                ("deadline", models.DateTimeField()),
+                ("message", models.TextField(blank=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "challenger",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="disputes",
+                        to="tenants.authorization",
+                    ),
+                ),
+                (
+                    "claim",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="disputes",
+                        to="tenants.claim",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="HistoryRequest",
+            fields=[
+                ("uuid", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ("since", models.DateTimeField()),
+                ("reason", models.TextField()),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[("pending", "Pending"), ("granted", "Granted"), ("refused", "Refused")],
+                        default="pending",
+                        max_length=10,
+                    ),
+                ),
+                ("message", models.TextField(blank=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "claim",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="history_requests",
+                        to="tenants.claim",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Membership",
+            fields=[
+                ("uuid", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                (
+                    "role",
+                    models.CharField(
+                        choices=[("owner", "Owner"), ("member", "Member"), ("read_only", "Read Only")],
+                        max_length=10,
+                    ),
+                ),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, to=settings.AUTH_USER_MODEL
+                    ),
+                ),
+                (
+                    "tenant",
+                    models.ForeignKey(
+                        db_index=False, on_delete=django.db.models.deletion.CASCADE, to="tenants.tenant"
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
@@ -38,11 +208,22 @@ class Migration(migrations.Migration):
                 ("uuid", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
                 ("secret_hash", models.CharField(max_length=64, unique=True)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("name", models.CharField(blank=True, max_length=100)),
                 ("permissions", models.JSONField()),
                 ("sites", models.JSONField(null=True)),
-                ("expires_at", models.DateTimeField()),
+                ("allowed_networks", models.JSONField(null=True)),
+                ("public_key", models.JSONField(null=True)),
+                ("expires_at", models.DateTimeField(db_index=True)),
+                ("final_expiry", models.DateTimeField(null=True)),
+                ("expiry_announced", models.BooleanField(default=False)),
                 ("revoked_at", models.DateTimeField(null=True)),
                 ("last_used_at", models.DateTimeField(null=True)),
+                (
+                    "member",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.CASCADE, to="tenants.membership"
+                    ),
+                ),
                 (
                     "parent",
                     models.ForeignKey(
@@ -67,57 +248,21 @@ class Migration(migrations.Migration):
                 "abstract": False,
             },
         ),
-        migrations.CreateModel(
-            name="Authorization",
-            fields=[
-                ("uuid", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
-                ("secret_hash", models.CharField(max_length=64, unique=True)),
-                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
-                ("site", apps.core.database.BytewiseTextField(db_index=True)),
-                ("method", models.CharField(choices=[("dns", "Dns")], max_length=10)),
-                ("challenge_value", models.CharField(max_length=80)),
-                ("contact_email", models.EmailField(max_length=254)),
-                (
-                    "outcome",
-                    models.CharField(
-                        choices=[
-                            ("pending", "Pending"),
-                            ("valid", "Valid"),
-                            ("disputed", "Disputed"),
-                            ("expired", "Expired"),
-                        ],
-                        default="pending",
-                        max_length=10,
-                    ),
-                ),
-                ("expires_at", models.DateTimeField()),
-                ("checks", models.PositiveIntegerField(default=0)),
-                ("next_check_at", models.DateTimeField(db_index=True, null=True)),
-                ("last_error", models.TextField(blank=True)),
-                ("last_error_code", models.CharField(blank=True, max_length=30)),
-                ("decided_at", models.DateTimeField(null=True)),
-                ("token_issued", models.BooleanField(default=False)),
-                (
-                    "claim",
-                    models.ForeignKey(
-                        null=True, on_delete=django.db.models.deletion.PROTECT, to="tenants.claim"
-                    ),
-                ),
-                (
-                    "requested_by",
-                    models.ForeignKey(
-                        null=True, on_delete=django.db.models.deletion.CASCADE, to="tenants.sitetoken"
-                    ),
-                ),
-            ],
-            options={
-                "abstract": False,
-            },
+        migrations.AddField(
+            model_name="authorization",
+            name="requested_by",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.CASCADE, to="tenants.sitetoken"
+            ),
         ),
         migrations.AddField(
             model_name="claim",
             name="tenant",
             field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to="tenants.tenant"),
+        ),
+        migrations.AddConstraint(
+            model_name="membership",
+            constraint=models.UniqueConstraint(fields=("tenant", "user"), name="one_membership"),
         ),
         migrations.AddConstraint(
             model_name="claim",

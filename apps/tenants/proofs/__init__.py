@@ -1,0 +1,30 @@
+"""The two ways to prove control of a site."""
+
+import secrets
+
+from apps.tenants import sites
+from apps.tenants.models import Method
+from apps.tenants.proofs import txt_record, well_known
+from apps.tenants.proofs.failure import ProofFailed
+
+
+def new_value() -> str:
+    return f"{txt_record.VALUE_PREFIX}{secrets.token_hex(20)}"
+
+
+def instructions(method: str, site: str, value: str) -> dict[str, str]:
+    if method == Method.DNS:
+        return {"name": txt_record.record_name(sites.host_of(site)), "value": value}
+    return {"url": well_known.file_url(sites.origin_of(site), value), "value": value}
+
+
+def check(method: str, site: str, value: str) -> ProofFailed | None:
+    """None if the proof is there. This waits on the network, so never call it inside a transaction."""
+    try:
+        if method == Method.DNS:
+            txt_record.check(sites.host_of(site), value)
+        else:
+            well_known.check(sites.origin_of(site), value)
+    except ProofFailed as failure:
+        return failure
+    return None

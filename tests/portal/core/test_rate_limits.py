@@ -5,6 +5,7 @@ import http_sf
 import pytest
 from django.test import override_settings
 
+from apps.core import rate_limits
 from apps.core.models import AuditEntry
 from tests.portal import world
 from tests.support.clients import Client, ok, refused
@@ -12,6 +13,7 @@ from tests.support.clients import Client, ok, refused
 
 @pytest.mark.requirement("API-3")
 def test_concurrent_calls_cannot_pass_the_limit(owner, outsider):
+    rate_limits.storage().reset()
     with override_settings(UCAP_RATE_LIMIT_FACTOR=10 / 600):
         replies = world.at_once(25, lambda _: owner.get("/origins"))
         ok(outsider.get("/origins"))
@@ -22,6 +24,7 @@ def test_concurrent_calls_cannot_pass_the_limit(owner, outsider):
 
 
 def test_answers_say_what_is_left(owner):
+    rate_limits.storage().reset()
     owner.get("/origins")
     headers = owner.get("/exclusions", status="bad").headers
     assert http_sf.parse(headers["RateLimit-Policy"].encode(), tltype="list") == [

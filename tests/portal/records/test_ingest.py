@@ -32,6 +32,7 @@ def test_a_record_holds_the_request_and_nothing_about_its_job(owner, fleet):
         "record_retention_until": f"{at + timedelta(days=30):%Y-%m-%dT%H:%M:%SZ}",
         "crawler_class": "search",
         "status": 403,
+        "redacted": False,
     }
 
 

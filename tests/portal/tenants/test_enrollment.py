@@ -65,7 +65,7 @@ def test_the_sweep_redoes_a_lost_check(stranger, dns, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(background.transaction, "on_commit", lambda *arguments, **options: None)
         ok(applicant.post("/verify"), 202)
-    tasks.check_due_authorizations()
+    tasks.run_due_checks()
     eventually(lambda: ok(applicant.get(""))["status"] == "valid", interval=0.1)
 
 

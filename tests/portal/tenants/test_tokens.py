@@ -1,8 +1,15 @@
+import time
+from datetime import datetime
+from types import SimpleNamespace
+
 import pytest
 
+from apps.tenants import authentication, tasks
 from apps.tenants.models import SiteToken
 from tests.portal import world
-from tests.support.clients import Client, enroll, ok, refused
+from tests.support.clients import ALL_PERMISSIONS, Client, enroll, enroll_domain, ok, refused
+from ucap import possession
+from ucap.keys import PrivateKey
 
 
 @pytest.mark.requirement("API-5")
@@ -42,3 +49,150 @@ def test_rotation_ends_the_old_token_and_survives_a_lost_answer(owner, dns):
     ok(child.get("/origins"))
     ok(successor.delete(f"/tokens/{issued['token_uuid']}"), 204)
     refused(child.get("/origins"), 401, "unauthenticated")
+
+
+@pytest.mark.requirement("ENR-7", "API-2")
+def test_a_token_is_limited_to_its_origins_and_permissions(owner, dns, fleet):
+    shop = enroll(owner, dns, "https://shop.example")
+    inside, outside = fleet.crawl(shop.origin), fleet.crawl(owner.origin)
+    case, exclusion = owner.report(inside, outside), owner.exclude()
+    narrow = owner.child(origins=["Shop.example"], permissions=[*ALL_PERMISSIONS])
+    assert [record["request_uuid"] for record in narrow.every("/requests")] == [inside]
+    for path in (f"/requests/{outside}", case, exclusion, f"/origins/{owner.claim_uuid}"):
+        refused(narrow.get(path), 404, "not_found")
+    assert narrow.every("/abuse-reports") == narrow.every("/exclusions") == []
+
+    for origins in ([owner.origin], ["*.shop.example"]):
+        refused(narrow.post("/tokens", {"origins": origins}), 403, "origin_not_covered")
+    refused(narrow.post("/authorizations", {"origin": "https://more.example"}), 403, "origin_not_covered")
+    refused(narrow.get("/members"), 403, "missing_permission")
+    grandchild = narrow.child(permissions=["tokens:write"])
+    refused(grandchild.post("/tokens", {"permissions": ["requests:read"]}), 403, "missing_permission")
+    listed = narrow.every("/tokens")
+    assert [token["origins"] for token in listed] == [["https://shop.example"]] * 2
+    assert not any("access_token" in token for token in listed)
+
+
+def test_without_origins_a_token_covers_later_ones(owner, dns):
+    reader = owner.child(name="Dashboard")
+    ok(reader.get("/requests", origin=enroll(owner, dns, "https://later.example").origin))
+
+
+def test_expiry_is_inherited_and_rotation_cannot_pass_a_chosen_one(clock, owner):
+    def expiry(site):
+        return datetime.fromisoformat(ok(owner.get(f"/tokens/{site.token_uuid}"))["expires_at"])
+
+    tomorrow = world.ago(days=-1)
+    brief = owner.child(expires_at=tomorrow.isoformat(), permissions=["tokens:write"])
+    assert (
+        expiry(brief)
+        == expiry(brief.child(expires_at="2999-01-01", permissions=["tokens:write"]))
+        == tomorrow
+    )
+    assert expiry(owner.child(expires_at="2999-01-01")) == expiry(owner)
+    rotated = ok(brief.post(f"/tokens/{brief.token_uuid}/rotate"), 201)
+    assert datetime.fromisoformat(rotated["expires_at"]) == tomorrow
+
+
+def test_last_use_is_kept_and_expiry_is_announced_once(clock, owner, mailbox):
+    reader = owner.child()
+    assert ok(owner.get(f"/tokens/{reader.token_uuid}"))["last_used_at"] is None
+    for days in (75, 2, 1):
+        clock.advance(days=days)
+        tasks.tend_tokens.work()
+    reader.get("/origins")
+    assert ok(owner.get(f"/tokens/{reader.token_uuid}"))["last_used_at"].startswith(
+        f"{clock.now:%Y-%m-%dT%H:%M}"
+    )
+    mailbox.deliver()
+    assert len(mailbox.to(owner.email, "Rotate your token")) == 1
+
+
+@pytest.mark.requirement("ENR-8")
+def test_an_allowlist_adds_to_the_token_and_is_inherited(owner):
+    office = owner.child(allowed_networks=["192.0.2.0/24", "2001:db8::1"], permissions=["tokens:write"])
+    refused(office.get("/origins"), 401, "address_not_allowed")
+    office.http = world.browser("192.0.2.9")
+    refused(Client(office.http).get("/origins"), 401, "unauthenticated")
+    refused(office.post("/tokens", {"allowed_networks": ["192.0.0.0/8"]}), 403, "missing_permission")
+    office.child(allowed_networks=["192.0.2.128/25"])
+    successor = ok(office.post(f"/tokens/{office.token_uuid}/rotate"), 201)["access_token"]
+    child = Client(office.http, successor).post("/tokens", {}).json()["access_token"]
+    for token in (successor, child):
+        ok(Client(office.http, token).get("/origins"))
+        refused(Client(world.browser("192.0.3.9"), token).get("/origins"), 401, "address_not_allowed")
+
+
+def signed(site, key, method, path, body=None):
+    headers = {"Authorization": f"Bearer {site.token}"}
+    request = site.http.build_request(method, f"/ucap/v1{path}", json=body, headers=headers)
+    request.headers.update(
+        possession.sign_call(key, method, str(request.url), request.headers, request.read())
+    )
+    return request
+
+
+@pytest.mark.requirement("ENR-9", "API-5")
+def test_a_bound_token_needs_a_fresh_signature_on_each_call(owner, monkeypatch):
+    key, send = PrivateKey.generate(), owner.http.send
+    bound = owner.child(public_key=key.public_jwk, permissions=ALL_PERMISSIONS)
+    refused(bound.get("/origins"), 401, "invalid_signature")
+    refused(send(signed(bound, PrivateKey.generate(), "GET", "/origins")), 401, "invalid_signature")
+
+    call = signed(bound, key, "GET", "/requests?origin=https%3A%2F%2Fexample.org&path_prefix=/a%20b")
+    replies = world.at_once(4, lambda _: send(call))
+    assert sorted(reply.json().get("code", "") for reply in replies) == [""] + ["replayed_signature"] * 3
+
+    write = signed(bound, key, "POST", "/tokens", {"name": "a"})
+    altered = owner.http.build_request(
+        "POST", write.url, headers=write.headers, content=write.content.replace(b'"a"', b'"b"')
+    )
+    refused(send(altered), 401, "invalid_signature")
+    refused(
+        Client(owner.http, ok(send(write), 201)["access_token"]).get("/origins"), 401, "invalid_signature"
+    )
+    rebind = signed(bound, key, "POST", "/tokens", {"public_key": PrivateKey.generate().public_jwk})
+    refused(send(rebind), 403, "missing_permission")
+
+    stale, later = signed(bound, key, "GET", "/origins"), time.time() + 2 * possession.FRESH_SECONDS
+    monkeypatch.setattr(authentication, "time", SimpleNamespace(time=lambda: later))
+    refused(send(stale), 401, "invalid_signature")
+
+
+@pytest.mark.parametrize(
+    "wish",
+    [
+        {"public_key": {"kty": "RSA"}},
+        {"public_key": {**PrivateKey.generate().public_jwk, "d": "secret"}},
+        {"allowed_networks": ["office"]},
+        {"allowed_networks": []},
+        {"origins": []},
+        {"permissions": []},
+        {"expires_at": "2020-01-01"},
+    ],
+    ids=lambda wish: str(wish)[:24],
+)
+def test_a_limit_that_cannot_be_understood_is_never_dropped(owner, wish):
+    refused(owner.post("/tokens", wish), 400, "invalid")
+
+
+def test_removing_a_member_ends_their_tokens_and_not_the_organisations(stranger, dns, mailbox):
+    organisation = enroll_domain(stranger, dns, mailbox, "https://example.org")
+    (member,) = organisation.every("/members")
+    personal = organisation.child(member_uuid=member["member_uuid"], permissions=["tokens:write"])
+    derived, shared = personal.child(), organisation.child()
+    ok(organisation.delete(f"/members/{member['member_uuid']}"), 204)
+    assert [site.get("/origins").status_code for site in (personal, derived, shared, organisation)] == [
+        401,
+        401,
+        200,
+        200,
+    ]
+
+
+def test_no_child_outlives_a_revocation_that_races_it(owner):
+    parent = owner.child(permissions=["tokens:write"])
+    world.at_once(
+        8, lambda index: parent.post("/tokens", {}) if index else owner.delete(f"/tokens/{parent.token_uuid}")
+    )
+    assert SiteToken.objects.filter(revoked_at=None).count() == 1

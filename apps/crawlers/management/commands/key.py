@@ -20,6 +20,7 @@ class Command(PortalCommand):
             "--now", action="store_true", help="sites know this key already: sign with it at once"
         )
         verbs.add_parser("list", help="show the published keys")
+        verbs.add_parser("rotate", help="publish a new key now, and sign with it in two days")
         verbs.add_parser("replace", help="after a leak: withdraw every key now, and sign with a new one")
 
     def adopt(self, file: Path, now: bool, **options: Any) -> None:
@@ -29,6 +30,10 @@ class Command(PortalCommand):
         except OSError as error:
             raise CommandError(f"Cannot read {file}: {error.strerror}.") from None
         keyring.import_key(COMMAND_LINE, key_files.read_private_key(content), at_once=now)
+        self.list()
+
+    def rotate(self, **options: Any) -> None:
+        keyring.rotate_key(COMMAND_LINE)
         self.list()
 
     def replace(self, **options: Any) -> None:

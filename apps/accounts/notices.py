@@ -1,0 +1,16 @@
+from typing import Any
+
+from django.conf import settings
+
+from apps.accounts.access import StaffPermission, staff_with
+from apps.core import outbox
+from apps.core.quotas import Quota
+
+# For each kind of news, so that a storm of reports cannot crowd out a breach.
+STAFF_MAILS = Quota("staff mails", 50)
+
+
+def tell_staff(permission: StaffPermission, template: str, **context: Any) -> None:
+    for user in staff_with(permission).order_by("pk"):
+        excess = STAFF_MAILS.excess(f"{template} {user.uuid}")
+        outbox.send_within_quota(excess, user.email, template, portal=settings.UCAP_BASE_URL, **context)

@@ -1,0 +1,99 @@
+"""Removes personal data from a record or a case. Apart from retention, nothing else changes either."""
+
+from contextlib import suppress
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from apps.accounts.access import StaffPermission
+from apps.accounts.notices import tell_staff
+from apps.cases.access import access_case
+from apps.cases.models import Case, CitedRecord
+from apps.core import audit, idempotency
+from apps.core.append_only import permit_changes
+from apps.core.audit import Actor, Event
+from apps.core.problems import Conflict, NotFound, found
+from apps.privacy.models import RedactionRequest
+from apps.records import disclosure, store
+from apps.records.targets import REDACTED, bare_url
+from apps.tenants import notices, quotas
+from apps.tenants.access import SiteCaller
+from apps.tenants.models import Decision
+
+
+@transaction.atomic
+def request_redaction(
+    caller: SiteCaller, reason: str, request_uuid: UUID | None = None, report_uuid: UUID | None = None
+) -> RedactionRequest:
+    if report_uuid:
+        keys = [row.site for row in access_case(caller, report_uuid).sites.all()]
+    else:
+        uuid = found(request_uuid)
+        keys = [found(disclosure.look_up(caller, [uuid])[uuid].trace).site]
+    quotas.REVIEW_REQUESTS.spend(caller, keys)
+    request = RedactionRequest.objects.create(
+        tenant_id=caller.tenant_id,
+        sites=keys,
+        request_uuid=request_uuid,
+        report_uuid=report_uuid,
+        reason=reason,
+    )
+    audit.record(caller.actor, Event.REDACTION_REQUESTED, request.uuid)
+    tell_staff(
+        StaffPermission.DECIDE, "staff_review", what="A request for redaction", desk="redaction-requests"
+    )
+    return request
+
+
+@transaction.atomic
+def decide(actor: Actor, request: RedactionRequest, *, grant: bool, message: str) -> None:
+    request.refresh_from_db(from_queryset=RedactionRequest.objects.select_for_update())
+    if request.status != Decision.PENDING:
+        raise Conflict(f"This request was already {request.status}.", code="already_decided")
+    if grant:
+        # What has expired meanwhile needs no redacting.
+        with suppress(NotFound):
+            redact(actor, request.request_uuid, request.report_uuid)
+        # The reason is likely to repeat what was to be removed.
+        request.reason = ""
+    request.status, request.message = Decision.GRANTED if grant else Decision.REFUSED, message
+    request.save()
+    audit.record(
+        actor, Event.REDACTION_DECIDED, request.uuid, tenant=request.tenant_id, status=request.status
+    )
+    what = f"the redaction of {request.request_uuid or request.report_uuid}"
+    notices.notify(request.tenant, "request_decided", what=what, request=request)
+
+
+def redact(actor: Actor, request_uuid: UUID | None = None, report_uuid: UUID | None = None) -> None:
+    with permit_changes():
+        if report_uuid:
+            _redact_case(actor, found(Case.objects.select_for_update().filter(uuid=report_uuid).first()))
+        else:
+            _redact_record(actor, found(request_uuid))
+
+
+def _redact_record(actor: Actor, uuid: UUID) -> None:
+    """Leaves the id, origin, time, method, class and status, so the request is still owned up to."""
+    if not store.redact(uuid) + _redact_copies(CitedRecord.objects.filter(request_uuid=uuid)):
+        raise NotFound("No record, tombstone or case holds that request id.")
+    audit.record(actor, Event.RECORD_REDACTED, uuid)
+
+
+def _redact_case(actor: Actor, case: Case) -> None:
+    """Leaves the type, the request ids, and each status with its time."""
+    case.report_message, case.message, case.evidence = REDACTED, REDACTED, []
+    case.save()
+    case.history.update(message=REDACTED)
+    case.notes.update(text=REDACTED)
+    _redact_copies(case.records.all())
+    idempotency.erase_replies_about(case.uuid)
+    audit.record(actor, Event.CASE_REDACTED, case.uuid, tenant=case.tenant_id)
+
+
+def _redact_copies(copies: QuerySet[CitedRecord]) -> int:
+    for copy in copies:
+        copy.url, copy.source_ip, copy.job = bare_url(copy.url), "", ""
+        copy.save()
+    return len(copies)

@@ -1,0 +1,55 @@
+"""The retention schedule of everything but records, which `apps.records.retention` has."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from apps.cases.models import Case
+from apps.cases.states import CLOSED
+from apps.core.append_only import permit_changes
+from apps.core.models import AuditEntry
+from apps.exclusions.models import Breach, Policy, Status
+from apps.privacy.models import RedactionRequest
+from apps.tenants.models import Authorization, Decision, Dispute, HistoryRequest, SiteToken
+
+# Long enough to look into why a credential stopped working.
+DEAD_CREDENTIAL_DAYS = 30
+# An attempt that proved nothing holds a stranger's words and perhaps a bystander's address.
+UNPROVEN_DAYS = 7
+# Each step is a transaction, and on SQLite holds the only write lock.
+ROWS_PER_STEP = 500
+
+
+def expire() -> None:
+    handled, dead = _days_ago(settings.UCAP_CASE_RETENTION_DAYS), _days_ago(DEAD_CREDENTIAL_DAYS)
+    decided = (Decision.GRANTED, Decision.REFUSED)
+    undisputed = Authorization.objects.filter(disputes=None)
+    for rows in (
+        Case.objects.filter(status__in=CLOSED, updated_at__lt=handled),
+        Policy.objects.filter(status__in=[Status.REVOKED, Status.REJECTED], updated_at__lt=handled),
+        Breach.objects.filter(found_at__lt=handled),
+        Dispute.objects.filter(created_at__lt=handled).exclude(status__in=Dispute.UNRESOLVED),
+        HistoryRequest.objects.filter(created_at__lt=handled, status__in=decided),
+        RedactionRequest.objects.filter(created_at__lt=handled, status__in=decided),
+        undisputed.filter(claim=None, expires_at__lt=_days_ago(UNPROVEN_DAYS)),
+        undisputed.filter(decided_at__lt=dead),
+        # Deleting a token deletes what it started and made, so it waits until those have gone.
+        SiteToken.objects.filter(
+            Q(revoked_at__lt=dead) | Q(expires_at__lt=dead), authorization=None, sitetoken=None
+        ),
+        AuditEntry.objects.filter(at__lt=_days_ago(settings.UCAP_AUDIT_RETENTION_DAYS)),
+    ):
+        _delete(rows)
+
+
+def _delete(rows: QuerySet[Any]) -> None:
+    while keys := list(rows.values_list("pk", flat=True)[:ROWS_PER_STEP]):
+        with permit_changes():
+            rows.filter(pk__in=keys).delete()
+
+
+def _days_ago(days: int) -> datetime:
+    return timezone.now() - timedelta(days=days)

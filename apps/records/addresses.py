@@ -1,0 +1,32 @@
+"""How much of a source address tenants see. Showing, comparing and filtering all go by the same policy."""
+
+from ipaddress import ip_network
+
+from django.conf import settings
+from django.db.models import Q
+
+from apps.core.problems import Invalid
+
+
+def disclosed(address: str | None) -> str | None:
+    if not address or settings.UCAP_SOURCE_ADDRESSES == "withheld":
+        return None
+    if settings.UCAP_SOURCE_ADDRESSES == "coarsened":
+        return str(ip_network((address, 48 if ":" in address else 24), strict=False))
+    return address
+
+
+def indistinguishable_from(address: str) -> Q:
+    """Records whose address is disclosed as this one would be."""
+    shown = disclosed(address)
+    if shown is None:
+        raise Invalid({"/source_ip": "This operator withholds source addresses, so they cannot be searched."})
+    if shown == address:
+        return Q(source_ip=address)
+    network = ip_network(shown).network_address
+    if network.version == 4:
+        return Q(source_ip__startswith=str(network).removesuffix("0"))
+    groups = [f"{int(group, 16):x}" for group in network.exploded.split(":")[:3]]
+    written_out = Q(source_ip__startswith=":".join(groups) + ":")
+    # Only a zero at the end of the prefix can be part of a "::".
+    return written_out | Q(source_ip__startswith=str(network)) if groups[2] == "0" else written_out

@@ -1,0 +1,30 @@
+"""Notices a request id that a crawler has used for more than one request."""
+
+from collections.abc import Iterable
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from apps.accounts.access import StaffCaller, StaffPermission
+from apps.accounts.notices import tell_staff
+from apps.core import audit
+from apps.records.models import ReusedId
+
+
+@transaction.atomic
+def report(uses: Iterable[tuple[UUID, str]]) -> None:
+    """Each use is an id and the class of the crawler that sent it again."""
+    classes = dict(uses)
+    known = set(ReusedId.objects.filter(uuid__in=classes).values_list("uuid", flat=True))
+    if new := [
+        ReusedId(uuid=uuid, crawler_class=name) for uuid, name in classes.items() if uuid not in known
+    ]:
+        ReusedId.objects.bulk_create(new, ignore_conflicts=True)
+        audit.record(audit.SYSTEM, audit.Event.REQUEST_ID_REUSED, new[0].uuid, ids=len(new))
+        tell_staff(StaffPermission.WORK_CASES, "staff_reused_id", count=len(new), reused=new[:10])
+
+
+def reused_ids(staff: StaffCaller) -> QuerySet[ReusedId]:
+    staff.require_permission(StaffPermission.READ)
+    return ReusedId.objects.all()

@@ -1,0 +1,106 @@
+"""What a passed proof leads to: a claim, or a dispute."""
+
+from datetime import datetime, timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+
+from apps.core import audit
+from apps.core.audit import SYSTEM, Event
+from apps.core.quotas import Quota
+from apps.tenants import notices, ownership, proofs
+from apps.tenants.access import live_tokens
+from apps.tenants.actions import mailboxes, rechecks
+from apps.tenants.models import Authorization, AuthorizationStatus, Claim, Dispute, DisputeStatus, Tenant
+
+DISPUTE_PERIOD = timedelta(days=7)
+# Counted only after a proof, so that strangers cannot use it up.
+DISPUTES = Quota("disputes over a site", 10)
+
+
+def admit(authorization: Authorization) -> None:
+    """Call this under the ownership lock, just after seeing the proof."""
+    if withdrawn(authorization):
+        return
+    holder = ownership.holder(authorization.site)
+    if holder is None or holder.tenant == authorization.tenant:
+        grant(authorization)
+    elif DISPUTES.excess(authorization.site):
+        reject(
+            authorization,
+            "too_many_disputes",
+            "This site has had too many disputes today. Try again tomorrow.",
+        )
+    else:
+        _open_dispute(authorization, holder)
+
+
+def withdrawn(authorization: Authorization) -> bool:
+    """Revoking a token also stops what it had started."""
+    if authorization.requested_by_id and not live_tokens().filter(pk=authorization.requested_by_id).exists():
+        reject(authorization, "token_revoked", "The token that started this has expired or been revoked.")
+        return True
+    return False
+
+
+def grant(authorization: Authorization, *, unowned_since: datetime | None = None) -> None:
+    tenant = authorization.tenant or Tenant.objects.create(contact_email=authorization.contact_email)
+    site, now = authorization.site, timezone.now()
+    # A tenant that proves its own claim again is changing or restoring the proof.
+    claim = Claim.objects.filter(site=site, tenant=tenant, ended_at=None).first()
+    if claim is None:
+        claim = Claim(site=site, tenant=tenant, unowned_since=unowned_since)
+        if not authorization.requested_by_id:
+            notices.notify(tenant, "claim_granted", site=claim.description)
+    claim.method, claim.challenge_value = authorization.method, authorization.challenge_value
+    rechecks.mark_proved(claim)
+    audit.record(SYSTEM, Event.CLAIM_GRANTED, claim.uuid, tenant=tenant.uuid, site=claim.description)
+    # That was also a fresh challenge, for anyone who disputes the site.
+    disputes = Dispute.objects.filter(
+        Q(site=site) | Q(claim=claim), claim__tenant=tenant, status=DisputeStatus.OPEN
+    )
+    disputes.update(holder_proved_at=now, next_check_at=now)
+
+    authorization.claim = claim
+    _decide(authorization, AuthorizationStatus.VALID)
+    if authorization.contact_confirmed:
+        mailboxes.confirm_tenant(SYSTEM, tenant)
+
+
+def reject(authorization: Authorization, code: str, message: str) -> None:
+    _decide(authorization, AuthorizationStatus.EXPIRED, code, message)
+
+
+def _open_dispute(authorization: Authorization, holder: Claim) -> None:
+    now = timezone.now()
+    dispute = Dispute.objects.create(
+        claim=holder,
+        challenger=authorization,
+        site=authorization.site,
+        method=holder.method,
+        challenge_value=proofs.new_value(),
+        deadline=now + DISPUTE_PERIOD,
+        next_check_at=now + rechecks.RETRY_INTERVAL,
+    )
+    _decide(authorization, AuthorizationStatus.DISPUTED)
+    # If the domain was sold, the holder's proof has gone too, and it should stop reading at once.
+    Claim.objects.filter(pk=holder.pk).update(next_check_at=now)
+    audit.record(
+        SYSTEM, Event.DISPUTE_OPENED, dispute.uuid, tenant=holder.tenant_id, site=dispute.description
+    )
+    challenge = proofs.instructions(dispute.method, holder.site, dispute.challenge_value)
+    notices.alert(
+        holder.tenant.contact_email, dispute.site, "dispute_opened", dispute=dispute, challenge=challenge
+    )
+
+
+def _decide(
+    authorization: Authorization, outcome: AuthorizationStatus, code: str = "", message: str = ""
+) -> None:
+    authorization.outcome, authorization.decided_at, authorization.next_check_at = (
+        outcome,
+        timezone.now(),
+        None,
+    )
+    authorization.last_error_code, authorization.last_error = code, message
+    authorization.save()

@@ -1,0 +1,157 @@
+"""Settles a dispute. Whoever decides, a site transfers only once the challenger's proof is seen again."""
+
+from datetime import timedelta
+from uuid import UUID
+
+from django.db import transaction
+from django.utils import timezone
+
+from apps.accounts.access import StaffPermission
+from apps.accounts.notices import tell_staff
+from apps.core import audit
+from apps.core.audit import SYSTEM, Actor, Event
+from apps.core.problems import Conflict
+from apps.tenants import notices, ownership, proofs
+from apps.tenants.actions import admission, rechecks
+from apps.tenants.models import Authorization, Claim, Dispute, DisputeStatus, Method
+from apps.tenants.proofs.failure import ProofFailed
+
+# How long lookups of the challenger's proof may fail before that counts as having none.
+MAX_FAILED_CHECKS = timedelta(days=7) // rechecks.RETRY_INTERVAL
+
+
+def request_check(dispute: Dispute) -> None:
+    rechecks.ASKED_FOR_CHECKS.count(dispute.claim_id).enforce()
+    if not Dispute.objects.filter(pk=dispute.pk, status=DisputeStatus.OPEN).update(
+        next_check_at=timezone.now()
+    ):
+        raise Conflict(
+            f"This dispute is {dispute.status}, so it needs no fresh proof.", code="dispute_closed"
+        )
+
+
+@transaction.atomic
+def concede(actor: Actor, dispute: Dispute, message: str = "") -> None:
+    """The holder hands the site over, or staff award it to the challenger."""
+    _lock_unresolved(dispute)
+    dispute.message, dispute.next_check_at = message, timezone.now()
+    _move(actor, dispute, DisputeStatus.CONCEDED)
+
+
+@transaction.atomic
+def dismiss(actor: Actor, dispute: Dispute, message: str) -> None:
+    _lock_unresolved(dispute)
+    dispute.message = message
+    challenger = Authorization.objects.select_for_update().get(pk=dispute.challenger_id)
+    admission.reject(challenger, "dispute_dismissed", f"The dispute was dismissed. {message}")
+    _close(actor, dispute, DisputeStatus.DISMISSED)
+
+
+def advance_if_due(uuid: UUID) -> None:
+    now = timezone.now()
+    rows = Dispute.objects.filter(pk=uuid, status__in=Dispute.UNRESOLVED)
+    # Booking the next check first keeps a twin task out, and survives this one's death.
+    if not rows.filter(next_check_at__lte=now).update(next_check_at=now + rechecks.RETRY_INTERVAL):
+        return
+    dispute = Dispute.objects.get(pk=uuid)
+    holder = _holder(dispute)
+    if holder and dispute.status == DisputeStatus.OPEN and not dispute.holder_proved_at:
+        failure = proofs.check(dispute.method, dispute.claim.site, dispute.challenge_value)
+        if failure is None:
+            rows.update(holder_proved_at=now, last_error="", last_error_code="")
+        else:
+            rows.update(last_error=str(failure), last_error_code=failure.code)
+            if now < dispute.deadline:
+                return
+            rechecks.recheck(holder)
+    challenger = dispute.challenger
+    _settle(uuid, proofs.check(challenger.method, challenger.site, challenger.challenge_value))
+
+
+@transaction.atomic
+def _settle(uuid: UUID, challengers_failure: ProofFailed | None) -> None:
+    ownership.lock()
+    dispute = Dispute.objects.filter(pk=uuid, status__in=Dispute.UNRESOLVED).first()
+    if dispute is None:
+        return
+    dispute.failed_checks = dispute.failed_checks + 1 if challengers_failure else 0
+    dispute.save(update_fields=["failed_checks"])
+    if challengers_failure:
+        if challengers_failure.definite or dispute.failed_checks > MAX_FAILED_CHECKS:
+            dismiss(SYSTEM, dispute, "The challenger's proof is no longer published.")
+        return
+
+    challenger = Authorization.objects.select_for_update().get(pk=dispute.challenger_id)
+    holder = _holder(dispute)
+    if admission.withdrawn(challenger):
+        _close(SYSTEM, dispute, DisputeStatus.DISMISSED)
+    elif holder is None:
+        _close(SYSTEM, dispute, DisputeStatus.SUPERSEDED)
+        admission.admit(challenger)
+    elif dispute.status == DisputeStatus.CONCEDED or not _needs_staff(dispute, holder):
+        _transfer(dispute, holder, challenger)
+    else:
+        _refer_to_staff(dispute)
+
+
+def _holder(dispute: Dispute) -> Claim | None:
+    """The claim by which the disputed tenant holds the site, if it still does."""
+    holder = ownership.holder(dispute.site)
+    return holder if holder and holder.tenant_id == dispute.claim.tenant_id else None
+
+
+def _needs_staff(dispute: Dispute, holder: Claim) -> bool:
+    # Control of a web server is easier to come by than control of its DNS.
+    dns_stands = (
+        holder.method == Method.DNS and not holder.suspended and dispute.challenger.method == Method.HTTPS
+    )
+    return dispute.status == DisputeStatus.WITH_STAFF or dispute.holder_proved_at is not None or dns_stands
+
+
+def _refer_to_staff(dispute: Dispute) -> None:
+    dispute.next_check_at = timezone.now() + rechecks.RECHECK_INTERVAL
+    if dispute.status == DisputeStatus.WITH_STAFF:
+        dispute.save()
+        return
+    _move(SYSTEM, dispute, DisputeStatus.WITH_STAFF)
+    _tell_both(dispute)
+    tell_staff(
+        StaffPermission.DECIDE,
+        "staff_review",
+        what=f"The dispute over {dispute.description}",
+        desk="disputes",
+    )
+
+
+def _transfer(dispute: Dispute, holder: Claim, challenger: Authorization) -> None:
+    cut = rechecks.last_sure_moment(holder, dispute.site)
+    # Under a domain-wide claim the site is carved out, and the holder keeps the rest.
+    if holder.site == dispute.site:
+        rechecks.end(SYSTEM, holder, cut, "transferred")
+    admission.grant(challenger, unowned_since=cut)
+    _close(SYSTEM, dispute, DisputeStatus.TRANSFERRED)
+
+
+def _lock_unresolved(dispute: Dispute) -> None:
+    ownership.lock()
+    dispute.refresh_from_db()
+    if dispute.status not in Dispute.UNRESOLVED:
+        raise Conflict(f"This dispute is already {dispute.status}.", code="dispute_closed")
+
+
+def _close(actor: Actor, dispute: Dispute, status: DisputeStatus) -> None:
+    dispute.next_check_at = None
+    _move(actor, dispute, status)
+    _tell_both(dispute)
+
+
+def _move(actor: Actor, dispute: Dispute, status: DisputeStatus) -> None:
+    dispute.status = status
+    dispute.save()
+    audit.record(actor, Event.DISPUTE_CHANGED, dispute.uuid, tenant=dispute.claim.tenant_id, status=status)
+
+
+def _tell_both(dispute: Dispute) -> None:
+    sides = {"holder": dispute.claim.tenant.contact_email, "challenger": dispute.challenger.contact_email}
+    for side, address in sides.items():
+        notices.alert(address, dispute.site, "dispute_changed", dispute=dispute, side=side)

@@ -1,0 +1,76 @@
+"""Requests to see records from before a claim, which a person decides."""
+
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+
+from apps.accounts.access import StaffPermission
+from apps.accounts.notices import tell_staff
+from apps.core import audit
+from apps.core.audit import Actor, Event
+from apps.core.problems import Conflict, Invalid
+from apps.tenants import notices, ownership, quotas, sites
+from apps.tenants.access import SiteCaller
+from apps.tenants.models import Claim, Decision, HistoryRequest
+
+
+@transaction.atomic
+def request_history(caller: SiteCaller, claim: Claim, since: datetime, reason: str) -> HistoryRequest:
+    quotas.REVIEW_REQUESTS.spend(caller, [claim.site])
+    if since >= claim.created_at:
+        raise Invalid({"/since": "You can already see that time. Give one before the claim began."})
+    if claim.history_requests.filter(status=Decision.PENDING).exists():
+        raise Conflict("A request for this site is already waiting for staff.", code="duplicate_request")
+    request = claim.history_requests.create(since=since, reason=reason)
+    audit.record(caller.actor, Event.HISTORY_REQUESTED, request.uuid)
+    what = f"A request for the history of {claim.description}"
+    tell_staff(StaffPermission.DECIDE, "staff_review", what=what, desk="history-requests")
+    return request
+
+
+@transaction.atomic
+def decide(
+    actor: Actor,
+    request: HistoryRequest,
+    *,
+    grant: bool,
+    message: str,
+    since: datetime | None = None,
+    include_other_owners: bool = False,
+) -> None:
+    ownership.lock()
+    request.refresh_from_db()
+    claim = Claim.objects.get(pk=request.claim_id)
+    if request.status != Decision.PENDING:
+        raise Conflict(f"This request was already {request.status}.", code="already_decided")
+    if grant:
+        request.since = max(request.since, since or request.since)
+        if other_owners(claim, request.since).exists() and not include_other_owners:
+            raise Conflict(
+                "Another tenant owned the site for part of that time. Give a later `since` or, "
+                "if you have checked that it is the same organisation, `include_other_owners`.",
+                code="other_owners",
+            )
+        claim.history_since = min(request.since, claim.history_since or request.since)
+        claim.save(update_fields=["history_since"])
+    request.status, request.message = Decision.GRANTED if grant else Decision.REFUSED, message
+    request.save()
+    detail = {
+        "status": request.status,
+        "since": request.since.isoformat(),
+        "other_owners": include_other_owners,
+    }
+    audit.record(actor, Event.HISTORY_DECIDED, request.uuid, tenant=claim.tenant_id, **detail)
+    notices.notify(
+        claim.tenant, "request_decided", what=f"the history of {claim.description}", request=request
+    )
+
+
+def other_owners(claim: Claim, since: datetime) -> QuerySet[Claim]:
+    """Other tenants' claims on any of the site, between `since` and the start of this one."""
+    return (
+        Claim.objects.filter(sites.within(claim.site) | Q(site__in=sites.covering(claim.site)))
+        .filter(Q(ended_at=None) | Q(ended_at__gt=since), created_at__lt=claim.created_at)
+        .exclude(tenant_id=claim.tenant_id)
+    )

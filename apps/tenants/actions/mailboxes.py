@@ -1,0 +1,82 @@
+"""Confirms a contact's mailbox. That is never enough for a claim, and never joins two tenants."""
+
+import secrets
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from apps.accounts.actions import user_for
+from apps.core import audit, outbox
+from apps.core.audit import Actor, Event
+from apps.core.hashing import keyed_hash
+from apps.core.problems import Conflict
+from apps.core.quotas import Quota
+from apps.tenants import notices
+from apps.tenants.models import Authorization, Membership, Role, Tenant
+
+CODE_DIGITS = 8
+CODE_LIFETIME = timedelta(hours=24)
+MAX_WRONG_CODES = 5
+# Anyone can ask for these. Past the quota, a code is sent once the proof has passed.
+UNPROVEN_CODES = Quota("codes to a mailbox", 5)
+
+
+def send_code(authorization: Authorization, *, proven: bool) -> None:
+    address = authorization.contact_email
+    if authorization.mailbox_confirmed:
+        return
+    # A tenant that adds hundreds of origins needs no code for them, and so gets few.
+    if proven and (authorization.scope == "domain" or not authorization.requested_by_id):
+        excess = notices.ownership_excess(address, authorization.site)
+    else:
+        excess = UNPROVEN_CODES.excess(notices.mailbox(address))
+    if excess:
+        return
+    code = f"{secrets.randbelow(10**CODE_DIGITS):0{CODE_DIGITS}}"
+    authorization.code_hash, authorization.code_sent_at = _hash(authorization, code), timezone.now()
+    authorization.save(update_fields=["code_hash", "code_sent_at"])
+    outbox.send(address, "confirmation_code", authorization=authorization, code=code)
+
+
+@transaction.atomic
+def confirm(actor: Actor, authorization: Authorization, code: str) -> bool:
+    """False for a wrong code, which is counted, so the caller must let the transaction commit."""
+    authorization.refresh_from_db(from_queryset=Authorization.objects.select_for_update())
+    if authorization.mailbox_confirmed:
+        raise Conflict("The mailbox is already confirmed.", code="already_confirmed")
+    if authorization.code_sent_at is None:
+        raise Conflict(
+            "That mailbox has had many codes today. Yours is sent once the proof passes.", code="no_code"
+        )
+    if authorization.is_spent or timezone.now() > authorization.code_sent_at + CODE_LIFETIME:
+        raise Conflict("This code has expired. Start a new authorization.", code="authorization_expired")
+    if authorization.wrong_codes >= MAX_WRONG_CODES:
+        raise Conflict(
+            "There were too many wrong codes. Start a new authorization.", code="too_many_attempts"
+        )
+
+    typed = "".join(filter(str.isalnum, code.lower().removeprefix("code:")))
+    authorization.contact_confirmed = secrets.compare_digest(
+        _hash(authorization, typed), authorization.code_hash
+    )
+    authorization.wrong_codes += not authorization.contact_confirmed
+    if authorization.contact_confirmed and authorization.next_check_at:
+        authorization.next_check_at = timezone.now()
+    authorization.save()
+    if authorization.contact_confirmed and authorization.tenant:
+        confirm_tenant(actor, authorization.tenant)
+    return authorization.contact_confirmed
+
+
+def confirm_tenant(actor: Actor, tenant: Tenant) -> None:
+    """The person who reads the contact mailbox becomes the organisation's owner."""
+    if Tenant.objects.filter(pk=tenant.pk, contact_confirmed=False).update(contact_confirmed=True):
+        Membership.objects.get_or_create(
+            tenant=tenant, user=user_for(tenant.contact_email), defaults={"role": Role.OWNER}
+        )
+        audit.record(actor, Event.MAILBOX_CONFIRMED, tenant.uuid, tenant=tenant.uuid)
+
+
+def _hash(authorization: Authorization, code: str) -> str:
+    return keyed_hash("code", f"{authorization.uuid} {code}".encode()).hex()

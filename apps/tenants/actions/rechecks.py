@@ -1,0 +1,111 @@
+"""Keeps claims honest: the daily recheck, suspension, lapse and release."""
+
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from apps.core import audit
+from apps.core.audit import SYSTEM, Actor, Event
+from apps.core.rate_limits import HOUR, Limit
+from apps.tenants import notices, ownership, proofs, sites
+from apps.tenants.models import Claim, Dispute
+from apps.tenants.proofs.failure import ProofFailed
+
+RECHECK_INTERVAL = timedelta(days=1)
+RETRY_INTERVAL = timedelta(hours=1)
+# One failed lookup may be our resolver's fault, and is not worth a mail.
+FAILURES_BEFORE_NOTICE = 3
+# By now the name may point at someone else's server.
+ASKED_FOR_CHECKS = Limit("rechecks-of-a-claim", 60, HOUR)
+
+
+def request_recheck(claim: Claim) -> None:
+    ASKED_FOR_CHECKS.count(claim.uuid).enforce()
+    Claim.objects.filter(pk=claim.pk, ended_at=None).update(next_check_at=timezone.now())
+
+
+def recheck_if_due(uuid: UUID) -> None:
+    now = timezone.now()
+    # Booking the next check first keeps a twin task out, and survives this one's death.
+    if Claim.objects.filter(pk=uuid, next_check_at__lte=now).update(next_check_at=now + RETRY_INTERVAL):
+        recheck(Claim.objects.get(pk=uuid))
+
+
+def recheck(seen: Claim) -> None:
+    failure = proofs.check(seen.method, seen.site, seen.challenge_value)
+    with transaction.atomic():
+        ownership.lock()
+        # It may have ended, or got a new proof, during the check.
+        claim = Claim.objects.filter(pk=seen.pk, ended_at=None, challenge_value=seen.challenge_value).first()
+        if claim and failure:
+            _mark_failed(claim, failure)
+        elif claim:
+            mark_proved(claim)
+
+
+def mark_proved(claim: Claim) -> None:
+    if claim.suspended or claim.failed_checks >= FAILURES_BEFORE_NOTICE:
+        audit.record(SYSTEM, Event.CLAIM_RESTORED, claim.uuid, tenant=claim.tenant_id)
+        _tell(claim, "claim_restored")
+    claim.last_proved_at = timezone.now()
+    claim.next_check_at = claim.last_proved_at + RECHECK_INTERVAL
+    claim.failing_since = claim.absent_since = None
+    claim.failed_checks, claim.last_error, claim.last_error_code = 0, "", ""
+    claim.save()
+
+
+@transaction.atomic
+def release(actor: Actor, claim: Claim) -> None:
+    ownership.lock()
+    claim.refresh_from_db()
+    if claim.ended_at is None:
+        # In doubt, giving a site up must not keep more of its history than losing it would.
+        in_doubt = claim.suspended or _unresolved(claim).filter(site=claim.site).exists()
+        end(actor, claim, last_sure_moment(claim, claim.site) if in_doubt else timezone.now(), "released")
+
+
+def last_sure_moment(claim: Claim, site: str) -> datetime:
+    """The last good proof or the opening of a dispute over the site, whichever is earlier."""
+    openings = _unresolved(claim).filter(site=site).values_list("created_at", flat=True)
+    return max(claim.created_at, min([claim.last_proved_at, *openings]))
+
+
+def end(actor: Actor, claim: Claim, at: datetime, how: str) -> None:
+    """Call this under the ownership lock. The site's exclusions stay, so crawling does not restart."""
+    claim.ended_at, claim.next_check_at = at, None
+    claim.save()
+    _unresolved(claim).update(next_check_at=timezone.now())
+    audit.record(actor, Event.CLAIM_ENDED, claim.uuid, tenant=claim.tenant_id, how=how, at=at.isoformat())
+
+
+def _mark_failed(claim: Claim, failure: ProofFailed) -> None:
+    now = timezone.now()
+    newly_absent = failure.definite and not claim.suspended
+    claim.failing_since = claim.failing_since or now
+    claim.absent_since = now if newly_absent else claim.absent_since
+    claim.failed_checks += 1
+    claim.last_error, claim.last_error_code = str(failure), failure.code
+    claim.next_check_at = now + RETRY_INTERVAL
+    claim.save()
+    # A claim lapses only on a check that failed, never because no checks ran.
+    if claim.lapses_at and claim.lapses_at <= now:
+        end(SYSTEM, claim, last_sure_moment(claim, claim.site), "lapsed")
+        _tell(claim, "claim_lapsed")
+    elif newly_absent:
+        audit.record(SYSTEM, Event.CLAIM_SUSPENDED, claim.uuid, tenant=claim.tenant_id, why=failure.code)
+        _tell(claim, "claim_suspended")
+    elif claim.failed_checks == FAILURES_BEFORE_NOTICE and not claim.suspended:
+        _tell(claim, "claim_failing")
+
+
+def _unresolved(claim: Claim) -> QuerySet[Dispute]:
+    return Dispute.objects.filter(claim__tenant_id=claim.tenant_id, status__in=Dispute.UNRESOLVED).filter(
+        sites.within(claim.site)
+    )
+
+
+def _tell(claim: Claim, template: str) -> None:
+    notices.alert(claim.tenant.contact_email, claim.site, template, claim=claim)

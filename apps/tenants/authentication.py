@@ -1,0 +1,100 @@
+"""How site administrators' calls are authenticated."""
+
+import time
+from datetime import timedelta
+from ipaddress import ip_address, ip_network
+
+from django.conf import settings
+from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+from rest_framework.request import Request
+
+from apps.core.callers import BearerAuthentication, client_address
+from apps.core.credentials import hash_secret
+from apps.core.endpoint import Endpoint
+from apps.core.problems import Unauthenticated
+from apps.core.rate_limits import MINUTE, Limit
+from apps.tenants.access import Applicant, SiteCaller, live_tokens
+from apps.tenants.models import Authorization, SiteToken, UsedNonce
+from ucap import possession
+
+# Writing the time on every call would make each read a write to one contended row.
+LAST_USE_PRECISION = timedelta(minutes=1)
+
+
+class SiteAuthentication(BearerAuthentication):
+    """Reads the token's row on every call, so that a revocation holds at once on every node."""
+
+    scheme_name = "siteToken"
+    description = "An `access_token`. If it is bound to a key, each call also needs an RFC 9421 signature."
+
+    def usable_tokens(self) -> QuerySet[SiteToken]:
+        return live_tokens()
+
+    def find(self, secret_hash: str, request: Request) -> SiteCaller | None:
+        token = self.usable_tokens().filter(secret_hash=secret_hash).first()
+        if token is None:
+            return None
+        address = client_address(request)
+        if token.allowed_networks and not _is_allowed(address, token.allowed_networks):
+            raise Unauthenticated(f"This token may not be used from {address}.", code="address_not_allowed")
+        if token.public_key:
+            _require_possession(token, token.public_key, request)
+        now = timezone.now()
+        if token.last_used_at is None or now - token.last_used_at > LAST_USE_PRECISION:
+            SiteToken.objects.filter(pk=token.pk).update(last_used_at=now)
+        return SiteCaller(token, address)
+
+
+class RotationAuthentication(SiteAuthentication):
+    """A client that never got the answer to its rotation has only the old token with which to ask again."""
+
+    scheme_name = "rotatingToken"
+    description = "An `access_token`, even one that this same call has already replaced."
+
+    def usable_tokens(self) -> QuerySet[SiteToken]:
+        unclaimed = live_tokens().filter(last_used_at=None)
+        return live_tokens() | SiteToken.objects.filter(successor__in=unclaimed)
+
+
+class EnrollmentAuthentication(BearerAuthentication):
+    scheme_name = "enrollmentSecret"
+    description = "The `enrollment_secret` of this authorization."
+
+    def find(self, secret_hash: str, request: Request) -> Applicant | None:
+        authorization = Authorization.objects.filter(secret_hash=secret_hash).first()
+        return Applicant(authorization, client_address(request)) if authorization else None
+
+
+class SiteEndpoint(Endpoint):
+    authentication_classes = [SiteAuthentication]
+    # With batches of 1,000, enough to check a day's log of a very large site in minutes.
+    rate_limit = Limit("site", 600, MINUTE)
+    caller: SiteCaller
+
+
+class EnrollmentEndpoint(Endpoint):
+    authentication_classes = [EnrollmentAuthentication]
+    # Room to poll five times a second.
+    rate_limit = Limit("authorization", 300, MINUTE)
+    caller: Applicant
+
+
+def _is_allowed(address: str | None, networks: list[str]) -> bool:
+    return address is not None and any(ip_address(address) in ip_network(network) for network in networks)
+
+
+def _require_possession(token: SiteToken, jwk: dict[str, str], request: Request) -> None:
+    url = settings.UCAP_BASE_URL + request.get_full_path()
+    body = (request.parser_context or {})["view"].body
+    try:
+        nonce = possession.check_call(jwk, str(request.method), url, request.headers, body, time.time())
+        with transaction.atomic():
+            UsedNonce.objects.create(digest=hash_secret(f"{token.uuid} {nonce}"))
+    except possession.PossessionError as error:
+        raise Unauthenticated(str(error), code="invalid_signature") from None
+    except IntegrityError:
+        raise Unauthenticated(
+            "This signature was used before. Sign each call anew.", code="replayed_signature"
+        ) from None

@@ -1,0 +1,22 @@
+from apps.tenants.models.claims import Claim, Decision, HistoryRequest, Method
+from apps.tenants.models.enrollment import Authorization, AuthorizationStatus, Dispute, DisputeStatus
+from apps.tenants.models.organisations import Membership, Role, Tenant
+from apps.tenants.models.tokens import DEFAULT_PERMISSIONS, Permission, SiteToken, UsedNonce
+
+__all__ = [
+    "DEFAULT_PERMISSIONS",
+    "Authorization",
+    "AuthorizationStatus",
+    "Claim",
+    "Decision",
+    "Dispute",
+    "DisputeStatus",
+    "HistoryRequest",
+    "Membership",
+    "Method",
+    "Permission",
+    "Role",
+    "SiteToken",
+    "Tenant",
+    "UsedNonce",
+]

@@ -1,0 +1,92 @@
+from datetime import timedelta
+from uuid import uuid4
+
+from django.db import models
+from django.utils import timezone
+
+from apps.core.credentials import Credential
+from apps.tenants.models.claims import Challenged, Claim
+from apps.tenants.models.organisations import Tenant
+from apps.tenants.models.tokens import SiteToken
+
+# A proof says who controls a site at the time, so it cannot be saved up to get a token much later.
+COLLECTION_WINDOW = timedelta(days=7)
+
+
+class AuthorizationStatus(models.TextChoices):
+    PENDING = "pending"
+    VALID = "valid"
+    DISPUTED = "disputed"
+    EXPIRED = "expired"
+
+
+class Authorization(Challenged, Credential):
+    """One attempt to prove control of a site. Its secret is the bearer for the calls under it."""
+
+    PREFIX = "ucap_enroll_"
+
+    # The token that asked to add this site to its tenant, if any.
+    requested_by = models.ForeignKey(SiteToken, models.CASCADE, null=True)
+    # The tenant or network address whose allowance its checks use.
+    requester = models.CharField(max_length=50)
+    outcome = models.CharField(
+        max_length=10, choices=AuthorizationStatus, default=AuthorizationStatus.PENDING
+    )
+    expires_at = models.DateTimeField()
+    claim = models.ForeignKey(Claim, models.PROTECT, null=True)
+    decided_at = models.DateTimeField(null=True)
+    token_issued = models.BooleanField(default=False)
+
+    contact_email = models.EmailField()
+    contact_confirmed = models.BooleanField(default=False)
+    code_hash = models.CharField(max_length=32, blank=True)
+    code_sent_at = models.DateTimeField(null=True)
+    wrong_codes = models.PositiveIntegerField(default=0)
+
+    @property
+    def status(self) -> str:
+        ran_out = self.outcome == AuthorizationStatus.PENDING and self.expires_at <= timezone.now()
+        return AuthorizationStatus.EXPIRED.value if ran_out else self.outcome
+
+    @property
+    def tenant(self) -> Tenant | None:
+        owner = self.claim or self.requested_by
+        return owner.tenant if owner else None
+
+    @property
+    def mailbox_confirmed(self) -> bool:
+        return self.contact_confirmed or bool(self.tenant and self.tenant.contact_confirmed)
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether it is too late to get anything more from it."""
+        if self.claim and self.decided_at:
+            return bool(self.claim.ended_at) or timezone.now() > self.decided_at + COLLECTION_WINDOW
+        return self.status == AuthorizationStatus.EXPIRED
+
+
+class DisputeStatus(models.TextChoices):
+    OPEN = "open"
+    WITH_STAFF = "with_staff"
+    # The holder or staff have said yes. The site transfers once the challenger's proof is seen again.
+    CONCEDED = "conceded"
+    TRANSFERRED = "transferred"
+    DISMISSED = "dismissed"
+    # The holder lost the site in another way, so the challenger's proof was considered anew.
+    SUPERSEDED = "superseded"
+
+
+class Dispute(Challenged):
+    """Someone proved control of what another tenant owns. The challenge here is the holder's fresh one."""
+
+    UNRESOLVED = (DisputeStatus.OPEN, DisputeStatus.WITH_STAFF, DisputeStatus.CONCEDED)
+
+    uuid = models.UUIDField(primary_key=True, default=uuid4)
+    claim = models.ForeignKey(Claim, models.CASCADE, related_name="disputes")
+    challenger = models.ForeignKey(Authorization, models.CASCADE, related_name="disputes")
+    status = models.CharField(max_length=20, choices=DisputeStatus, default=DisputeStatus.OPEN)
+    holder_proved_at = models.DateTimeField(null=True)
+    deadline = models.DateTimeField()
+    # Why staff decided as they did. Both sides read it.
+    message = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)

@@ -1,0 +1,47 @@
+from django.db import models
+from django.utils import timezone
+
+from apps.core.credentials import Credential
+from apps.tenants.models.organisations import Membership, Tenant
+
+
+class Permission(models.TextChoices):
+    READ_REQUESTS = "requests:read"
+    WRITE_REPORTS = "reports:write"
+    WRITE_EXCLUSIONS = "exclusions:write"
+    WRITE_ORIGINS = "origins:write"
+    WRITE_TOKENS = "tokens:write"
+
+
+DEFAULT_PERMISSIONS = [Permission.READ_REQUESTS, Permission.WRITE_REPORTS, Permission.WRITE_EXCLUSIONS]
+
+
+class SiteToken(Credential):
+    PREFIX = "ucap_site_"
+
+    tenant = models.ForeignKey(Tenant, models.CASCADE)
+    # Null for the organisation's own tokens. A member's go with the membership.
+    member = models.ForeignKey(Membership, models.CASCADE, null=True)
+    parent = models.ForeignKey("self", models.CASCADE, null=True)
+    successor = models.OneToOneField("self", models.SET_NULL, null=True, related_name="+")
+    name = models.CharField(max_length=100, blank=True)
+
+    permissions = models.JSONField()
+    # Site keys. Null covers all that the tenant owns, now and later.
+    sites = models.JSONField(null=True)
+    allowed_networks = models.JSONField(null=True)
+    public_key = models.JSONField(null=True)
+
+    expires_at = models.DateTimeField(db_index=True)
+    # An expiry that its issuer chose, which rotation therefore cannot pass.
+    final_expiry = models.DateTimeField(null=True)
+    expiry_announced = models.BooleanField(default=False)
+    revoked_at = models.DateTimeField(null=True)
+    last_used_at = models.DateTimeField(null=True)
+
+
+class UsedNonce(models.Model):
+    """From the signature on a key-bound token's call. Kept until that signature is stale anyway."""
+
+    digest = models.CharField(max_length=64, primary_key=True)
+    used_at = models.DateTimeField(default=timezone.now, db_index=True)

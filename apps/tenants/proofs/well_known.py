@@ -1,0 +1,112 @@
+"""Proof of control by a file under /.well-known/."""
+
+import hashlib
+import time
+from http import HTTPStatus
+
+from ada_url import join_url
+from django.conf import settings
+
+from apps.core import outgoing
+from apps.tenants.proofs.failure import ProofAbsent, ProofFailed
+from ucap.fetch import Fetched, FetchError, FetchFailure
+from ucap.urls import parse_target
+
+FETCH_SECONDS = 10.0
+MAX_REDIRECTS = 3
+# The file is 60 bytes. The rest is room to recognise a page that was served instead.
+MAX_BYTES = 64 * 1024
+
+_REDIRECTS = (301, 302, 303, 307, 308)
+_FIREWALL_HEADERS = (
+    "cf-mitigated",
+    "x-amzn-waf-action",
+    "x-vercel-mitigated",
+    "x-datadome",
+    "x-sucuri-block",
+)
+_FIREWALL_WORDS = ("captcha", "just a moment", "checking your browser", "access denied", "enable javascript")
+_ADVICE = {
+    FetchFailure.NO_SUCH_NAME: "Check the spelling, and the host's A or AAAA record.",
+    FetchFailure.REFUSED_ADDRESS: "Use the DNS method instead.",
+    FetchFailure.BAD_CERTIFICATE: "Install a valid certificate with its whole chain, or use the DNS method.",
+    FetchFailure.TOO_LARGE: "That is a page, not the file. Serve only the value at that URL.",
+}
+
+
+def file_url(origin: str, value: str) -> str:
+    """The name does not give the value away, so a server that echoes paths proves nothing."""
+    return f"{origin}/.well-known/ucap-challenge/{hashlib.sha256(value.encode()).hexdigest()[:32]}"
+
+
+def check(origin: str, value: str) -> None:
+    url = file_url(origin, value)
+    response = _follow(origin, url)
+    text = response.body.decode("utf-8-sig", errors="replace").strip()
+    if response.status == HTTPStatus.OK and text == value:
+        return
+
+    serve_it = f"Serve a file there that holds only {value}"
+    is_page = text.startswith("<")
+    challenged = response.status in (403, 429, 503) and any(
+        words in text.lower() for words in _FIREWALL_WORDS
+    )
+    if response.status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
+        raise ProofAbsent("no_such_file", f"{url} answered {response.status}. {serve_it}")
+    if challenged or (
+        response.status != HTTPStatus.OK and any(name in response.headers for name in _FIREWALL_HEADERS)
+    ):
+        raise ProofFailed(
+            "firewall_challenge",
+            f"A firewall answered {url} with a challenge or block page ({response.status}). "
+            "Let /.well-known/ucap-challenge/ through it, or use the DNS method.",
+        )
+    if response.status != HTTPStatus.OK:
+        raise ProofFailed(
+            "http_error", f"{url} answered {response.status}, not 200. Make it readable by anyone."
+        )
+    # What the server sent is never repeated: the caller may not be someone who can read it.
+    if is_page:
+        raise ProofAbsent("html_page", f"{url} is an HTML page, perhaps from a catch-all route. {serve_it}")
+    raise ProofAbsent("wrong_value", f"{url} holds something else ({len(response.body)} bytes). {serve_it}")
+
+
+def _follow(origin: str, url: str) -> Fetched:
+    first, deadline = url, time.monotonic() + FETCH_SECONDS
+    for _ in range(MAX_REDIRECTS + 1):
+        response = _fetch(url, max(0.1, round(deadline - time.monotonic(), 1)))
+        if response.status not in _REDIRECTS:
+            return response
+        try:
+            target = parse_target(join_url(url, response.headers.get("Location", "")))
+        except ValueError:
+            raise ProofFailed(
+                "bad_redirect", f"{first} redirects to an invalid URL. Serve it directly."
+            ) from None
+        url = target.url
+        if target.origin != origin:
+            raise ProofAbsent(
+                "redirect_elsewhere",
+                f"{first} redirects to {target.origin}, which is another site. "
+                f"Enroll {target.origin} instead, or serve this one file without the redirect.",
+            )
+        if not url.startswith("https://"):
+            raise ProofFailed("bad_redirect", f"{first} redirects to plain HTTP. Serve it over HTTPS.")
+    raise ProofFailed(
+        "bad_redirect", f"{first} redirects more than {MAX_REDIRECTS} times. Serve it directly."
+    )
+
+
+def _fetch(url: str, timeout: float) -> Fetched:
+    headers = {
+        "User-Agent": f"ucap-ownership-check (+{settings.UCAP_BASE_URL}/bot)",
+        "Cache-Control": "no-cache",
+    }
+    try:
+        return outgoing.fetcher().fetch(url, headers=headers, timeout=timeout, max_bytes=MAX_BYTES)
+    except FetchError as error:
+        advice = _ADVICE.get(error.reason, "Check that the site is up, and that no firewall blocks us.")
+        gone = error.reason in (FetchFailure.NO_SUCH_NAME, FetchFailure.TOO_LARGE)
+        raise (ProofAbsent if gone else ProofFailed)(
+            error.reason.value, f"Fetching {url}: {error} {advice}"
+        ) from None

@@ -1,0 +1,34 @@
+"""What a tenant may do in a day. Each quota is far above a large site's real use, and staff can raise it."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from apps.core.quotas import Quota
+from apps.core.rate_limits import subscriber
+from apps.tenants.access import SiteCaller
+
+
+class Allowance(NamedTuple):
+    name: str
+    per_tenant: int
+    # These two hold someone who makes many tenants.
+    per_origin: int
+    per_address: int
+
+    def spend(self, caller: SiteCaller, keys: Iterable[str] = ()) -> None:
+        factor = caller.tenant.quota_factor
+        Quota(f"{self.name} for each tenant", self.per_tenant).spend(caller.tenant_id, factor)
+        for key in sorted(keys):
+            Quota(f"{self.name} for each origin", self.per_origin).spend(key, factor)
+        Quota(f"{self.name} from each address", self.per_address).spend(
+            subscriber(caller.actor.address), factor
+        )
+
+
+ENROLLMENTS = Allowance("enrollments", 1000, 0, 2000)
+TOKENS = Allowance("new tokens", 1000, 0, 2000)
+EXCLUSIONS = Allowance("exclusions", 2000, 500, 4000)
+# Each of these is work for a person.
+REPORTS = Allowance("reports", 100, 50, 200)
+MESSAGES = Allowance("messages", 200, 100, 400)
+REVIEW_REQUESTS = Allowance("requests for review", 50, 20, 100)
