@@ -43,7 +43,7 @@ def _default_token(crawler_class: CrawlerClass) -> str:
 
 def _text(text: str) -> str:
     text = " ".join(text.split())
-    if len(text) > MAX_TEXT_LENGTH or not text.isprintable():
+    if len(text) > MAX_TEXT_LENGTH or re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", text):
         raise Problem(f"A description is up to {MAX_TEXT_LENGTH} printable characters.")
     return text
 
