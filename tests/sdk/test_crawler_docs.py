@@ -16,7 +16,7 @@ BEFORE = {
     "aiohttp": "import aiohttp\naiohttp.connector.DefaultResolver = aiohttp.ThreadedResolver\n",
 }
 AFTER = {
-    "Scrapy": f"process = scrapy.crawler.AsyncCrawlerProcess({SCRAPY_ON_LOOPBACK | {'LOG_LEVEL': 'WARNING'}})\n"
+    "Scrapy": f"process = scrapy.crawler.AsyncCrawlerProcess({SCRAPY_ON_LOOPBACK})\n"
     "process.crawl(Pages)\nprocess.start()\n"
 }
 TARGETS = {"Scrapy": {"/robots.txt", "/", "/logo.svg"}, "Any other client": {"/"}}
