@@ -13,6 +13,7 @@ import pytest
 from tests.sdk.fleet import TOKEN, Fleet, problem
 from tests.support.waiting import eventually
 from ucap import Crawler, SpoolError
+from ucap.crawler.segments import Segment
 
 PAGE = "https://example.org/page"
 
@@ -286,3 +287,22 @@ def test_records_outlive_the_replacement_of_a_token(new_crawler, fleet, spool_di
     with Crawler(fleet.url, "new", spool_dir=spool_dir):
         pass
     assert ids(fleet) == sent
+
+
+def test_closing_ships_a_leftover_that_the_background_thread_had_just_claimed(
+    new_crawler, fleet, monkeypatch
+):
+    fleet.before_records = down
+    with new_crawler() as crawler:
+        left = crawl(crawler)
+    fleet.before_records, claim, claimed = up, Segment.claim, []
+
+    def claim_slowly(path):
+        claimed.append(segment := claim(path))
+        time.sleep(0.2 if len(claimed) == 1 else 0)
+        return segment
+
+    monkeypatch.setattr(Segment, "claim", claim_slowly)
+    with new_crawler():
+        eventually(lambda: claimed)
+    assert ids(fleet) == left

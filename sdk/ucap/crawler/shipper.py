@@ -22,6 +22,8 @@ class Shipper:
     def __init__(self, portal: Portal, spool: Spool) -> None:
         self._portal = portal
         self._spool = spool
+        # Or a flush would skip a segment that the thread holds, and is about to drop because it must stop.
+        self._shipping = threading.Lock()
 
     def run(self, stop: threading.Event) -> None:
         retries, wait = Retries("ship records"), 0.0
@@ -58,6 +60,10 @@ class Shipper:
             time.sleep(wait)
 
     def _ship_sealed(self, stop: threading.Event, deadline: float = float("inf")) -> None:
+        if not self._shipping.acquire(
+            timeout=min(max(0, deadline - time.monotonic()), threading.TIMEOUT_MAX)
+        ):
+            return
         try:
             for segment in self._spool.claim_sealed():
                 with closing(segment):
@@ -65,6 +71,7 @@ class Shipper:
                         return
                     self._ship(segment)
         finally:
+            self._shipping.release()
             self._spool.measure()
 
     def _ship(self, segment: Segment) -> None:
