@@ -51,7 +51,10 @@ class Fetched(NamedTuple):
 
 
 class Fetcher:
-    """Requests HTTPS URLs at public addresses. It follows no redirect and uses no proxy. Thread-safe."""
+    """Requests HTTPS URLs at public addresses. It follows no redirect and uses no proxy. Thread-safe.
+
+    `local` is for trials: it also allows loopback, and there alone plain HTTP.
+    """
 
     def __init__(
         self,
@@ -61,7 +64,9 @@ class Fetcher:
         ssl_context: ssl.SSLContext | None = None,
         resolve: Resolve | None = None,
         connect: Connect | None = None,
+        local: bool = False,
     ) -> None:
+        self.local = local
         self._trusted = [ip_network(network) for network in trusted_networks]
         self._ssl_context = ssl_context
         self._resolve = partial(find_addresses, nameservers) if resolve is None else resolve
@@ -78,14 +83,16 @@ class Fetcher:
         max_bytes: int = 64 * 1024,
     ) -> Fetched:
         """The response, whatever its status. `timeout` covers everything from the lookup to the last byte."""
-        address = _parse(url)
-        host, port = address.host.decode().strip("[]"), address.port or 443
+        address = _parse(url, self.local)
+        host, port = address.host.decode().strip("[]"), address.origin.port
+        secure = address.scheme == b"https"
         fields = httpx.Headers({"Host": "", "User-Agent": "ucap", "Accept-Encoding": "identity"})
         fields.update(headers)
         fields["Host"] = address.host.decode() + (f":{port}" if address.port else "")
         deadline = Deadline(timeout)
-        with _explained(host, timeout), closing(self._dial(host, port, deadline)) as stream:
-            stream.start_tls(self._ssl_context or _default_ssl_context(), host.rstrip("."))
+        with _explained(host, timeout), closing(self._dial(host, port, secure, deadline)) as stream:
+            if secure:
+                stream.start_tls(self._ssl_context or _default_ssl_context(), host.rstrip("."))
             connection = httpcore.HTTP11Connection(address.origin, stream)
             with connection.stream(method, address, headers=fields.raw, content=body) as response:
                 received = bytearray()
@@ -95,10 +102,11 @@ class Fetcher:
                         raise FetchError(FetchFailure.TOO_LARGE, f"{host} sent more than {max_bytes} bytes.")
                 return Fetched(response.status, httpx.Headers(response.headers), bytes(received))
 
-    def _dial(self, host: str, port: int, deadline: Deadline) -> DeadlineStream:
-        permitted = [str(address) for address in self._addresses(host, deadline) if self._permits(address)]
+    def _dial(self, host: str, port: int, secure: bool, deadline: Deadline) -> DeadlineStream:
+        permitted = [str(found) for found in self._addresses(host, deadline) if self._permits(found, secure)]
         if not permitted:
-            raise FetchError(FetchFailure.REFUSED_ADDRESS, f"{host} is not at a public address.")
+            where = "a public address" if secure else "a loopback address, so it needs HTTPS"
+            raise FetchError(FetchFailure.REFUSED_ADDRESS, f"{host} is not at {where}.")
         *first, last = permitted[:MAX_ADDRESSES]
         for tried, address in enumerate(first):
             share = deadline.remaining() / (len(first) + 1 - tried)
@@ -123,20 +131,23 @@ class Fetcher:
             raise FetchError(FetchFailure.NO_SUCH_NAME, f"{host} has no address in the DNS.")
         return [ip_address(address) for address in found]
 
-    def _permits(self, address: Address) -> bool:
-        return is_public(address) or any(address in network for network in self._trusted)
+    def _permits(self, address: Address, secure: bool) -> bool:
+        if self.local and address.is_loopback:
+            return True
+        return secure and (is_public(address) or any(address in network for network in self._trusted))
 
 
-def _parse(url: str) -> httpcore.URL:
+def _parse(url: str, allow_plain: bool) -> httpcore.URL:
     try:
         target = parse_target(url)
     except InvalidURL as error:
         raise FetchError(FetchFailure.INVALID_URL, str(error)) from None
-    if not target.url.startswith("https://"):
+    scheme = target.url.partition(":")[0]
+    if scheme != "https" and not allow_plain:
         raise FetchError(FetchFailure.INVALID_URL, "The URL must start with https://.")
-    port = target.origin.removeprefix(f"https://{target.host}").lstrip(":")
+    port = target.origin.partition("://")[2].removeprefix(target.host).lstrip(":")
     return httpcore.URL(
-        scheme="https", host=target.host, port=int(port) if port else None, target=target.request_target
+        scheme=scheme, host=target.host, port=int(port) if port else None, target=target.request_target
     )
 
 

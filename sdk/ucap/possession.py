@@ -46,7 +46,7 @@ def check_call(
     try:
         return _check(jwk, Message(method, url, headers), body, now)
     except Refusal as refusal:
-        raise PossessionError(refusal.result.detail) from None
+        raise PossessionError(str(refusal)) from None
 
 
 def _check(jwk: Mapping[str, str], message: Message, body: bytes, now: float) -> str:

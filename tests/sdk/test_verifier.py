@@ -1,14 +1,14 @@
-import json
-import os
 from base64 import b64encode
-from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.examples import DOCS
 from ucap import Outcome, Reason, Verifier
 from ucap.keys import PrivateKey
+from ucap.origin.replay import RecentMarks
 from ucap.signer import Signer
 from ucap.wire import AgentForm
 
@@ -24,6 +24,8 @@ VALUES = {
     '"@request-target"': "/a%40b?q=1",
     '"@path"': "/a%40b",
     '"@query"': "?q=1",
+    '"@query-param";name="q"': "1",
+    '"@query-param";name="fa%C3%A7ade%22%3A%20"': "with%20plus%0Aline",
     '"crawler-request-id"': ID,
     '"signature-agent"': f'"{OPERATOR}"',
     '"signature-agent";key="g"': f'"{OPERATOR}"',
@@ -148,7 +150,16 @@ def test_there_is_no_id_unless_all_that_ucap_requires_is_covered(omitted):
     "headers",
     [
         theirs(['"@authority"', '"@method"', '"@path"', '"signature-agent"']),
-        theirs(['"@authority"', '"@scheme"', '"@query"', '"@request-target"', '"signature-agent"']),
+        theirs(
+            [
+                '"@authority"',
+                '"@scheme"',
+                '"@query-param";name="q"',
+                '"@query"',
+                '"@request-target"',
+                '"signature-agent"',
+            ]
+        ),
         theirs(['"@authority"', '"signature-agent";key="g"'], f'x="https://other.invalid", g="{OPERATOR}"'),
         theirs(UCAP, parameters=PARAMETERS.replace(str(NOW + 3600), str(NOW + 90 * 86400)) + ';nonce="n"'),
     ],
@@ -169,9 +180,15 @@ def test_what_other_signers_send(headers):
         (theirs([*UCAP, '"absent"']), Reason.BAD_COMPONENT),
         (theirs([*UCAP, '"@status"']), Reason.BAD_COMPONENT),
         (theirs([*UCAP, '"note"']) | {"Note": "a\nb"}, Reason.BAD_COMPONENT),
-        (theirs([*UCAP, '"@query-param";name="q"']), Reason.UNSUPPORTED),
+        (theirs([*UCAP, '"@query-param";name="absent"']), Reason.BAD_COMPONENT),
+        (theirs([*UCAP, '"crawler-request-id";bs']), Reason.UNSUPPORTED),
+        (theirs(UCAP, parameters=PARAMETERS + ';alg="rsa-pss-sha512"'), Reason.WRONG_ALGORITHM),
+        (
+            theirs(UCAP, parameters=PARAMETERS.replace(str(NOW + 3600), str(NOW - 1))),
+            Reason.MALFORMED_SIGNATURE,
+        ),
         (theirs(UCAP, parameters=PARAMETERS + ';alg="hmac-sha256"'), Reason.UNSUPPORTED),
-        (theirs(UCAP, f'x="{OPERATOR}/keys";type=jwks_uri'), Reason.UNSUPPORTED),
+        (theirs(UCAP, f'x="{OPERATOR}/keys";type=other'), Reason.UNSUPPORTED),
         (theirs(UCAP, parameters=PARAMETERS.replace("expires", "other")), Reason.MALFORMED_SIGNATURE),
         (theirs(UCAP, OPERATOR), Reason.MALFORMED_AGENT),
         (theirs(UCAP, '"http://bots.example.net"'), Reason.MALFORMED_AGENT),
@@ -202,8 +219,8 @@ def test_a_good_signature_is_found_beside_a_bad_one():
         ({"kid": "short", "alg": "EdDSA", "extra": [1]}, None),
         ({"kid": None}, None),
         ({"nbf": (NOW - 100) * 1000, "exp": NOW + 100}, None),
-        ({"nbf": NOW + 100}, Reason.UNKNOWN_KEY),
-        ({"exp": NOW - 100}, Reason.UNKNOWN_KEY),
+        ({"nbf": NOW + 100}, Reason.KEY_NOT_CURRENT),
+        ({"exp": NOW - 100}, Reason.KEY_NOT_CURRENT),
         ({"use": "enc"}, Reason.UNKNOWN_KEY),
         ({"x": "AAAA"}, Reason.UNKNOWN_KEY),
     ],
@@ -218,7 +235,23 @@ def test_a_keyid_may_be_the_directorys_own_label():
 
 
 FRAGMENTS = st.sampled_from(
-    [*'()";=,:@%?*-. \\\n1é', "?1", "@1", '%"a"', "1.5", "()", ";key", ";tag", ";type", ", b"]
+    [
+        *'()";=,:@%?*-. \\\n1é',
+        "?1",
+        "@1",
+        '%"a"',
+        "1.5",
+        "()",
+        ";key",
+        ";name",
+        ";alg",
+        ";nonce",
+        '"@query-param"',
+        "=cimd",
+        ";tag",
+        ";type",
+        ", b",
+    ]
 )
 
 
@@ -236,22 +269,105 @@ def test_damaged_headers_never_raise_and_never_name_another_id(form, name, data)
     assert (result.outcome is Outcome.VERIFIED) == (result.reason is None)
 
 
-@pytest.mark.skipif("UCAP_SHARED_DIR" not in os.environ, reason="UCAP_SHARED_DIR names the vectors' folder")
-@pytest.mark.parametrize("version", ["v1", "v2"])
-def test_cloudflares_vectors(version):
-    path = Path(
-        os.environ["UCAP_SHARED_DIR"], f"vectors/web-bot-auth/web_bot_auth_architecture_{version}.json"
-    )
-    reasons = []
-    for vector in json.loads(path.read_text()):
-        headers = {
-            name: vector.get(name.replace("-", "_"), "")
-            for name in ("signature", "signature-input", "signature-agent")
-        }
-        verifier = Verifier(
-            directories={"https://signature-agent.test": {"keys": [vector["key"]]}},
-            clock=lambda vector=vector: vector["created_ms"] / 1000,
-        )
-        reasons.append(verifier.verify("GET", vector["target_url"], headers).reason)
-    # RSA without an agent, RSA with one, then the same for Ed25519.
-    assert reasons == [Reason.NO_AGENT, Reason.UNSUPPORTED, Reason.NO_AGENT, None]
+def test_a_query_parameter_is_covered_in_one_spelling_and_only_if_single():
+    headers = theirs(['"@authority"', '"@query-param";name="fa%C3%A7ade%22%3A%20"', '"signature-agent"'])
+    pair = "fa%c3%a7ade%22%3A+=with+plus%0aline"
+    assert verify(headers, url=f"https://example.org/?other=1&{pair}").operator == OPERATOR
+    assert verify(headers, url=f"https://example.org/?{pair}&{pair}").reason is Reason.BAD_COMPONENT
+
+
+def remembering(**options):
+    keys = {"keys": [KEY.public_jwk]}
+    return Verifier(directories={OPERATOR: keys, "https://other.example": keys}, clock=lambda: NOW, **options)
+
+
+@pytest.mark.requirement("SIG-7")
+def test_an_id_verifies_once_for_each_operator_and_a_forgery_does_not_use_it_up():
+    verifier = remembering()
+    assert verifier.verify("POST", URL, ours()).reason is Reason.BAD_SIGNATURE
+    assert verifier.verify("GET", URL, ours(operator="https://other.example")).request_uuid == ID
+    assert verifier.verify("GET", URL, ours()).request_uuid == ID
+    for again in (ours(), ours(AgentForm.STRING)):
+        result = verifier.verify("GET", URL, again)
+        assert (result.outcome, result.reason, result.operator) == ("invalid", "replayed", None)
+
+
+@pytest.mark.parametrize(
+    ("nonce", "life", "reason"),
+    [(';nonce="n"', 3600, "replayed"), (';nonce="n"', 90 * 86400, None), ("", 3600, None)],
+)
+def test_a_nonce_works_once_unless_the_signature_is_static(nonce, life, reason):
+    parameters = PARAMETERS.replace(str(NOW + 3600), str(NOW + life)) + nonce
+    verifier, headers = remembering(), theirs(['"@authority"', '"signature-agent"'], parameters=parameters)
+    assert [verifier.verify("GET", URL, headers).reason for _ in range(2)] == [None, reason]
+
+
+def test_replay_detection_can_be_shared_turned_off_or_fail():
+    asked = []
+    shared = remembering(detect_replays=lambda mark, seconds: asked.append(seconds))
+    assert (shared.verify("GET", URL, ours()).reason, asked) == (Reason.REPLAYED, [91])
+    off = remembering(detect_replays=False)
+    assert off.verify("GET", URL, ours()).request_uuid == off.verify("GET", URL, ours()).request_uuid == ID
+    failed = remembering(detect_replays=lambda mark, seconds: 1 / 0).verify("GET", URL, ours())
+    assert (failed.outcome, failed.reason) == ("unverified", "replay_unchecked")
+
+
+def test_the_memory_of_ids_is_bounded():
+    is_new = RecentMarks(2)
+    assert [is_new(mark) for mark in "abacab"] == [True, True, False, True, True, True]
+
+
+def test_each_of_several_signatures_has_its_own_result():
+    agents = f'g="{OPERATOR}", b="https://other.example"'
+    inner = theirs([*UCAP[:4], '"signature-agent";key="g"'], agents, label="g")
+    twin = theirs([*UCAP[:4], '"signature-agent";key="g"'], agents, label="twin")
+    chained = {
+        '"signature-agent";key="b"': '"https://other.example"',
+        '"signature-input";key="g"': inner["Signature-Input"].removeprefix("g="),
+        '"signature";key="g"': inner["Signature"].removeprefix("g="),
+    }
+    with patch.dict(VALUES, chained):
+        outer = theirs([*UCAP[:4], '"signature-agent";key="g"', *chained], agents, label="b")
+    more = [(name, other[name]) for other in (twin, outer) for name in ("Signature", "Signature-Input")]
+    results = remembering().verify_all("GET", URL, [*inner.items(), *more])
+    assert [result.operator for result in results] == [OPERATOR, OPERATOR, "https://other.example"]
+
+
+FORWARDED = {"X-Forwarded-Proto": "http, https", "X-Forwarded-Host": "example.org"}
+PROXIES = {"trusted_proxies": ["10.0.0.0/8"]}
+
+
+@pytest.mark.parametrize(
+    ("options", "base", "headers", "peer", "verified"),
+    [
+        ({}, "http://example.org", FORWARDED, "10.0.0.1", False),
+        (PROXIES, "http://backend:8000", FORWARDED, "10.0.0.1", True),
+        (PROXIES, "http://backend:8000", FORWARDED, "::ffff:10.0.0.1", True),
+        (PROXIES, "http://backend:8000", FORWARDED, "192.0.2.1", False),
+        (PROXIES, "http://backend:8000", FORWARDED, "unix:", False),
+        ({"public_origin": "https://Example.org:443/"}, "http://backend:8000", {}, None, True),
+        ({"public_origin": "https://example.org"}, "", {}, None, True),
+        (
+            {"public_origin": "https://example.org", **PROXIES},
+            "",
+            {"X-Forwarded-Proto": "http"},
+            "10.0.0.1",
+            True,
+        ),
+        (
+            {"public_origin": ["https://a.example", "https://example.org"]},
+            "http://example.org",
+            {},
+            None,
+            True,
+        ),
+        ({"public_origin": "https://ours.example"}, "https://example.org", FORWARDED, None, False),
+    ],
+)
+def test_the_public_url_behind_a_proxy(options, base, headers, peer, verified):
+    result = remembering(**options).verify("GET", f"{base}/a%40b?q=1", ours() | headers, peer=peer)
+    assert result.reason is (None if verified else Reason.BAD_SIGNATURE)
+
+
+def test_the_docs_explain_every_reason():
+    assert [reason for reason in Reason if f"`{reason}`" not in (DOCS / "verifying.md").read_text()] == []

@@ -1,18 +1,16 @@
 """What Web Bot Auth and UCAP ask of a signature, before any key is involved."""
 
 import re
-from functools import lru_cache
 from typing import Any
 
+from ucap.origin.agents import Agent, AgentType, read_agent
 from ucap.origin.message import Message
 from ucap.origin.results import Reason, Refusal
 from ucap.origin.signature import Signature
 from ucap.signatures import REQUEST_ID_FIELD, UCAP_COMPONENTS
-from ucap.urls import InvalidURL, parse_target
 from ucap.wire import REQUEST_ID_PATTERN
 
 _REQUEST_ID = re.compile(REQUEST_ID_PATTERN)
-_ORIGIN = re.compile(r"https://[^/?#@\\\s]{1,300}/?", re.IGNORECASE)
 
 
 class BotSignature(Signature):
@@ -26,14 +24,18 @@ class BotSignature(Signature):
                 Reason.TARGET_NOT_COVERED, "The signature covers neither @authority nor @target-uri."
             )
 
-    def operator(self) -> str:
-        """The origin named by the `Signature-Agent` member that this signature covers."""
-        url, parameters = self._agent()
-        if parameters.get("type", "directory") != "directory":
-            raise Refusal(Reason.UNSUPPORTED, "Only a Signature-Agent of the type 'directory' is supported.")
-        if not isinstance(url, str) or not (origin := agent_origin(url)):
-            raise Refusal(Reason.MALFORMED_AGENT, "The Signature-Agent is not a quoted HTTPS origin.")
-        return origin
+    def agent(self) -> Agent:
+        """The `Signature-Agent` member that this signature covers."""
+        url, parameters = self._member()
+        try:
+            agent_type = AgentType(str(parameters.get("type", AgentType.DIRECTORY)))
+        except ValueError:
+            known = ", ".join(AgentType)
+            raise Refusal(Reason.UNSUPPORTED, f"The Signature-Agent's type is none of {known}.") from None
+        if not isinstance(url, str) or not (agent := read_agent(url, agent_type)):
+            wanted = "origin" if agent_type is AgentType.DIRECTORY else "URL"
+            raise Refusal(Reason.MALFORMED_AGENT, f"The Signature-Agent is not a quoted HTTPS {wanted}.")
+        return agent
 
     def request_uuid(self) -> str | None:
         """The request id, if the signature covers all that UCAP requires."""
@@ -44,7 +46,7 @@ class BotSignature(Signature):
             raise Refusal(Reason.MALFORMED_REQUEST_ID, "Crawler-Request-ID is not one lowercase UUIDv4.")
         return value if self.covered.issuperset(UCAP_COMPONENTS) else None
 
-    def _agent(self) -> Any:
+    def _member(self) -> Any:
         if not (field := self._message.field("signature-agent")):
             raise Refusal(Reason.NO_AGENT, "The request has no Signature-Agent to say where its key is.")
         if field.startswith('"'):
@@ -53,17 +55,8 @@ class BotSignature(Signature):
             }
         else:
             members = self._message.structured("signature-agent", "dictionary", Reason.MALFORMED_AGENT)
-        keys = [parameters.get("key") for name, parameters in self._components if name == "signature-agent"]
+        keys = [parameters.get("key") for name, parameters in self.components if name == "signature-agent"]
         covered = [key for key in members if key in keys or "signature-agent" in self.covered]
         if not covered:
             raise Refusal(Reason.AGENT_NOT_COVERED, "The signature does not cover Signature-Agent.")
         return members[self._label if self._label in covered else covered[-1]]
-
-
-@lru_cache(maxsize=256)
-def agent_origin(url: str) -> str | None:
-    """The normal spelling of an HTTPS origin, or None for anything else."""
-    try:
-        return parse_target(url).origin if _ORIGIN.fullmatch(url) else None
-    except InvalidURL:
-        return None

@@ -17,8 +17,16 @@ from ucap.keys import b64url_decode, b64url_encode, thumbprint
 RSA_BITS = range(2048, 8193)
 MAX_RSA_EXPONENT = 2**32
 
+# Keys whose private halves are printed in standards, by thumbprint.
+_TEST_KEYS = {
+    "poqkLGiymh_W0uP6PZFw-dvez3QJT5SolqXBCW38r0U",  # RFC 9421, test-key-ed25519
+    "oD0HwocPBSfpNy5W3bpJeyFGY_IQ_YpqxSjQ3Yd-CLA",  # RFC 9421, test-key-rsa-pss
+    "BHj8s0GPnMEQtkaULIM-PLgEhLBbuGUQ1vMxmBWZzEo",  # RFC 9421, test-key-rsa
+    "kPrK_qmxVWaYVA9wwBF6Iuo3vVzz7TxHCTwXBygrS4k",  # RFC 8037 and RFC 8032
+}
+
 # No real time in seconds is this large, and one live directory gives milliseconds.
-_SURELY_MILLISECONDS = 1e11
+SURELY_MILLISECONDS = 1e11
 
 
 class _KeySet(msgspec.Struct):
@@ -48,6 +56,7 @@ class PublicKey(ABC):
     def __init__(self, jwk: _Jwk, required_members: dict[str, str]) -> None:
         self.thumbprint = thumbprint(required_members)
         self.label = jwk.kid
+        self.is_test_key = self.thumbprint in _TEST_KEYS
         self._not_before = _seconds(jwk.nbf or 0)
         self._not_after = _seconds(jwk.exp or float("inf"))
 
@@ -118,4 +127,4 @@ def read_ed25519(jwk: object) -> Ed25519Key:
 
 
 def _seconds(time: float) -> float:
-    return time / 1000 if time > _SURELY_MILLISECONDS else time
+    return time / 1000 if time > SURELY_MILLISECONDS else time

@@ -1,10 +1,11 @@
-"""A received request, and the values of its RFC 9421 components."""
+"""A received message, and the values of its RFC 9421 components."""
 
 import hashlib
 import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
+from urllib.parse import parse_qsl, quote
 
 import http_sf
 
@@ -23,7 +24,7 @@ _FIELD_VALUE = re.compile(r"[\t -~]*")
 class Message:
     def __init__(self, method: str, url: str, headers: Headers) -> None:
         self._method = method
-        self._raw_url = url
+        self.url = url
         self._lines: dict[str, list[str]] = {}
         self._parsed: dict[tuple[str, str], Any] = {}
         # Not every framework's headers are a Mapping, but all that resemble one have `items`.
@@ -61,36 +62,61 @@ class Message:
         elif parameters.keys() == {"key"} and isinstance(parameters["key"], str):
             member = self.structured(name, "dictionary", Reason.BAD_COMPONENT).get(parameters["key"])
             value = member and http_sf.ser([member])
+        elif name == "@query-param" and parameters.keys() == {"name"}:
+            value = self._query_parameter(parameters["name"])
         else:
             raise Refusal(Reason.UNSUPPORTED, f"The parameters of the component {name!r} are not supported.")
         if value is None or not _FIELD_VALUE.fullmatch(value):
-            raise Refusal(Reason.BAD_COMPONENT, f"The covered {name!r} is missing, or is not plain ASCII.")
+            raise Refusal(
+                Reason.BAD_COMPONENT, f"The covered {name!r} is missing, ambiguous or not plain ASCII."
+            )
         return value
 
     @cached_property
-    def _url(self) -> WireURL:
+    def _wire_url(self) -> WireURL:
         try:
-            return WireURL.parse(self._raw_url)
+            return WireURL.parse(self.url)
         except InvalidURL as error:
             raise Refusal(Reason.MALFORMED_URL, str(error)) from None
+
+    def _query_parameter(self, wanted: object) -> str | None:
+        pairs = parse_qsl(self._wire_url.request_target.partition("?")[2], keep_blank_values=True)
+        values = [value for name, value in pairs if _form_encoded(name) == wanted]
+        return _form_encoded(values[0]) if len(values) == 1 else None
 
     def _derived(self, name: str) -> str | None:
         match name:
             case "@method":
                 return self._method
             case "@authority":
-                return self._url.authority
+                return self._wire_url.authority
             case "@target-uri":
-                return str(self._url)
+                return str(self._wire_url)
             case "@scheme":
-                return self._url.scheme
+                return self._wire_url.scheme
             case "@request-target":
-                return self._url.request_target
+                return self._wire_url.request_target
             case "@path":
-                return self._url.request_target.partition("?")[0]
+                return self._wire_url.request_target.partition("?")[0]
             case "@query":
-                return "?" + self._url.request_target.partition("?")[2]
+                return "?" + self._wire_url.request_target.partition("?")[2]
         return None
+
+
+class Response(Message):
+    """The answer to a GET of `url`. Its signatures name parts of that request with `;req`."""
+
+    def __init__(self, url: str, headers: Headers) -> None:
+        super().__init__("GET", url, headers)
+
+    def component(self, name: str, parameters: Mapping[str, Any]) -> str:
+        return super().component(
+            name, {} if name.startswith("@") and parameters == {"req": True} else parameters
+        )
+
+
+def _form_encoded(text: str) -> str:
+    return quote(text, safe="*").replace("~", "%7E")
 
 
 def _text(value: str | bytes) -> str:

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from ucap.origin.agents import AgentType
+
 
 class Outcome(StrEnum):
     UNSIGNED = "unsigned"
     INVALID = "invalid"
-    UNVERIFIED = "unverified"  # It could not be checked: there was no key to be had.
+    UNVERIFIED = "unverified"  # It could not be checked, most often for want of the key.
     VERIFIED = "verified"
 
 
@@ -24,34 +26,52 @@ class Reason(StrEnum):
     NOT_YET_VALID = "not_yet_valid"
     EXPIRED = "expired"
     BAD_SIGNATURE = "bad_signature"
+    WRONG_ALGORITHM = "wrong_algorithm"
+    KEY_NOT_CURRENT = "key_not_current"
+    TEST_KEY = "test_key"
+    REPLAYED = "replayed"
 
     NO_AGENT = "no_agent"
     UNSUPPORTED = "unsupported"
     DIRECTORY_UNAVAILABLE = "directory_unavailable"
     UNKNOWN_KEY = "unknown_key"
+    TOO_MANY_FETCHES = "too_many_fetches"
+    REPLAY_UNCHECKED = "replay_unchecked"
+    TARGET_UNKNOWN = "target_unknown"
 
     @property
     def outcome(self) -> Outcome:
         if self is Reason.NO_SIGNATURE:
             return Outcome.UNSIGNED
-        if self in (Reason.NO_AGENT, Reason.UNSUPPORTED, Reason.DIRECTORY_UNAVAILABLE, Reason.UNKNOWN_KEY):
-            return Outcome.UNVERIFIED
-        return Outcome.INVALID
+        return Outcome.UNVERIFIED if self in _UNDECIDED else Outcome.INVALID
+
+
+_UNDECIDED = {
+    Reason.NO_AGENT,
+    Reason.UNSUPPORTED,
+    Reason.DIRECTORY_UNAVAILABLE,
+    Reason.UNKNOWN_KEY,
+    Reason.TOO_MANY_FETCHES,
+    Reason.REPLAY_UNCHECKED,
+    Reason.TARGET_UNKNOWN,
+}
 
 
 @dataclass(frozen=True, slots=True)
 class Verification:
-    """`operator` and `request_uuid` are set only once verified, and `reason` and `detail` only if not."""
+    """`reason` and `detail` are set only if it is not verified, and the rest only if it is."""
 
     outcome: Outcome
     reason: Reason | None = None
     detail: str = ""
     operator: str | None = None
     request_uuid: str | None = None
+    agent_type: AgentType | None = None
 
 
 class Refusal(Exception):
     """Ends the check of one signature. It never reaches the caller of `verify`."""
 
     def __init__(self, reason: Reason, detail: str) -> None:
+        super().__init__(detail)
         self.result = Verification(reason.outcome, reason, detail)

@@ -1,5 +1,6 @@
 """One RFC 9421 signature of a received message: what it covers, and the bytes that were signed."""
 
+from functools import lru_cache
 from typing import Any
 
 import http_sf
@@ -9,6 +10,8 @@ from ucap.origin.results import Reason, Refusal
 from ucap.signatures import serialise_input
 
 MAX_COMPONENTS = 64
+
+_quoted = lru_cache(maxsize=256)(http_sf.ser)
 
 
 def tagged_labels(message: Message, tag: str) -> list[str]:
@@ -27,14 +30,14 @@ class Signature:
         self._label = label
         inputs = message.structured("signature-input", "dictionary", Reason.MALFORMED_SIGNATURE)
         values = message.structured("signature", "dictionary", Reason.MALFORMED_SIGNATURE)
-        self._components, self._parameters = inputs[label]
+        self.components, self._parameters = inputs[label]
         self.value: bytes = values.get(label, (None,))[0]
         if not isinstance(self.value, bytes):
             raise Refusal(Reason.MALFORMED_SIGNATURE, f"The Signature field has no bytes for {label!r}.")
         if not (
-            isinstance(self._components, list)
-            and len(self._components) <= MAX_COMPONENTS
-            and all(isinstance(name, str) for name, _ in self._components)
+            isinstance(self.components, list)
+            and len(self.components) <= MAX_COMPONENTS
+            and all(isinstance(name, str) for name, _ in self.components)
         ):
             raise Refusal(
                 Reason.MALFORMED_SIGNATURE, f"Components are a list of at most {MAX_COMPONENTS} names."
@@ -44,15 +47,26 @@ class Signature:
         self.expires: int | None = self._parameter("expires", int, required=False)
         self.algorithm: str | None = self._parameter("alg", str, required=False)
         self.nonce: str | None = self._parameter("nonce", str, required=False)
-        self.covered = {name for name, parameters in self._components if not parameters}
+        self.covered = {name for name, parameters in self.components if not parameters}
+
+    def check_time(self, now: float, skew: float) -> None:
+        if self.created > now + skew:
+            raise Refusal(Reason.NOT_YET_VALID, f"The signature is dated {self.created - now:.0f} s ahead.")
+        if self.expires is not None and self.expires < now - skew:
+            raise Refusal(Reason.EXPIRED, f"The signature expired {now - self.expires:.0f} s ago.")
+        if self.expires is not None and self.expires < self.created:
+            raise Refusal(Reason.MALFORMED_SIGNATURE, "The signature expires before it was created.")
 
     def base(self) -> bytes:
-        identifiers = [http_sf.ser(component) for component in self._components]
+        identifiers = [
+            http_sf.ser((name, parameters)) if parameters else _quoted(name)
+            for name, parameters in self.components
+        ]
         if len(set(identifiers)) < len(identifiers):
             raise Refusal(Reason.MALFORMED_SIGNATURE, "The signature lists a component twice.")
         lines = [
             f"{identifier}: {self._message.component(*component)}\n"
-            for identifier, component in zip(identifiers, self._components, strict=True)
+            for identifier, component in zip(identifiers, self.components, strict=True)
         ]
         parameters = serialise_input(identifiers, self._parameters)
         return f'{"".join(lines)}"@signature-params": {parameters}'.encode()

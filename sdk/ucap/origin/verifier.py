@@ -1,84 +1,143 @@
 """The website's one entry point."""
 
+import hashlib
+import logging
+import math
 import ssl
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from ucap.documents import DIRECTORY_PATH
 from ucap.fetch import Fetcher, Network
-from ucap.origin.bot_signature import BotSignature, agent_origin
+from ucap.origin.agents import Agent, AgentType, read_agent
+from ucap.origin.bot_signature import BotSignature
 from ucap.origin.directories import Directories
-from ucap.origin.jwks import PublicKey, read_keys
+from ucap.origin.jwks import ALGORITHMS, PublicKey, read_keys
 from ucap.origin.message import Headers, Message
+from ucap.origin.public_url import PublicURL
+from ucap.origin.replay import FirstUse, RecentMarks
 from ucap.origin.results import Outcome, Reason, Refusal, Verification
 from ucap.origin.signature import tagged_labels
 from ucap.signatures import TAG
 
 MAX_SIGNATURES = 3  # Each may cost a fetch.
+# A signature that lasts longer than the day that Web Bot Auth advises was made to be reused, nonce and all.
+STATIC_SECONDS = 86_400
 
-_UNSIGNED = Verification(Outcome.UNSIGNED, Reason.NO_SIGNATURE, "The request has no Web Bot Auth signature.")
+UNSIGNED = Verification(Outcome.UNSIGNED, Reason.NO_SIGNATURE, "The request has no Web Bot Auth signature.")
+
+logger = logging.getLogger("ucap")
 
 
 class Verifier:
-    """Says who signed a request. Thread-safe; keep one, since it caches key directories."""
+    """Says who signed a request. Thread-safe; keep one, since it remembers keys and request ids."""
 
     def __init__(
         self,
         *,
         directories: Mapping[str, Mapping[str, Any]] | None = None,
+        public_origin: str | Iterable[str] = (),
+        trusted_proxies: Iterable[Network] = (),
+        detect_replays: bool | FirstUse = True,
         trusted_networks: Iterable[Network] = (),
         ssl_context: ssl.SSLContext | None = None,
         nameservers: Sequence[tuple[str, int]] = (),
         clock_skew: float = 30.0,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        self._pinned: dict[str, dict[str, PublicKey]] = {}
-        for url, jwks in (directories or {}).items():
-            if not (origin := agent_origin(url)):
-                raise ValueError(f"Keys are pinned for an HTTPS origin, which {url!r} is not.")
-            self._pinned[origin] = read_keys(jwks)
+        self._pinned = {_operator(url): read_keys(jwks) for url, jwks in (directories or {}).items()}
+        self._public_url = PublicURL(public_origin, trusted_proxies)
+        self._first_use = RecentMarks() if detect_replays is True else detect_replays
         fetcher = Fetcher(nameservers=nameservers, trusted_networks=trusted_networks, ssl_context=ssl_context)
         self._directories = Directories(fetcher, clock)
         self._skew = clock_skew
         self._clock = clock
 
-    def verify(self, method: str, url: str, headers: Headers) -> Verification:
-        """`url` is the one that the client asked for: its scheme, its host, and the target undecoded."""
+    def verify(self, method: str, url: str, headers: Headers, *, peer: str | None = None) -> Verification:
+        """The result of the signature that says most.
+
+        `url` holds the target undecoded. `peer` is the address that the connection came from.
+        """
+        return max(self.verify_all(method, url, headers, peer=peer), key=_weight, default=UNSIGNED)
+
+    def verify_all(
+        self, method: str, url: str, headers: Headers, *, peer: str | None = None
+    ) -> list[Verification]:
+        """One result for each signature, as when an agent and its remote browser both sign."""
         message = Message(method, url, headers)
         try:
             labels = tagged_labels(message, TAG)
         except Refusal as refusal:
-            return refusal.result
+            return [refusal.result]
+        if labels:
+            message.url = self._public_url.of(message, peer)
         results = []
+        own_marks: set[str] = set()
         for label in labels[:MAX_SIGNATURES]:
             try:
-                result = self._check(BotSignature(message, label))
+                results.append(self._check(BotSignature(message, label), own_marks))
             except Refusal as refusal:
-                result = refusal.result
-            if result.request_uuid:
-                return result
-            results.append(result)
-        return max(results, key=lambda result: result.outcome is Outcome.VERIFIED, default=_UNSIGNED)
+                results.append(refusal.result)
+        return results
 
-    def _check(self, signature: BotSignature) -> Verification:
+    def _check(self, signature: BotSignature, own_marks: set[str]) -> Verification:
         # All that can fail without a key comes first, so that it causes no fetch.
         now = self._clock()
-        if signature.created > now + self._skew:
+        signature.check_time(now, self._skew)
+        agent, request_uuid, base = signature.agent(), signature.request_uuid(), signature.base()
+        if signature.algorithm not in (None, *ALGORITHMS):
+            raise Refusal(Reason.UNSUPPORTED, f"The algorithm is none of {', '.join(ALGORITHMS)}.")
+        key = self._key(agent, signature.key_id, now)
+        if signature.algorithm not in (None, key.algorithm):
             raise Refusal(
-                Reason.NOT_YET_VALID, f"The signature is dated {signature.created - now:.0f} s ahead."
+                Reason.WRONG_ALGORITHM, f"The key is for {key.algorithm}, not {signature.algorithm}."
             )
-        if signature.expires < now - self._skew:
-            raise Refusal(Reason.EXPIRED, f"The signature expired {now - signature.expires:.0f} s ago.")
-        operator, request_uuid, base = signature.operator(), signature.request_uuid(), signature.base()
-        if signature.algorithm not in (None, "ed25519"):
-            raise Refusal(Reason.UNSUPPORTED, "Only Ed25519 signatures are supported.")
-
-        if operator in self._pinned:
-            key = self._pinned[operator].get(signature.key_id)
-        else:
-            key = self._directories.key(operator, signature.key_id)
-        if key is None or not key.is_current(now, self._skew):
-            raise Refusal(Reason.UNKNOWN_KEY, f"{operator} has no current Ed25519 key with this keyid.")
         if not key.verifies(signature.value, base):
             raise Refusal(Reason.BAD_SIGNATURE, "The signature does not match this method, URL and headers.")
-        return Verification(Outcome.VERIFIED, operator=operator, request_uuid=request_uuid)
+        # Only now, or a forgery could use up a real request's id.
+        lifetime = signature.expires - signature.created
+        if once := request_uuid or (lifetime <= STATIC_SECONDS and signature.nonce):
+            self._use(f"{agent.operator} {once}", signature.expires + self._skew - now, own_marks)
+        return Verification(
+            Outcome.VERIFIED, operator=agent.operator, request_uuid=request_uuid, agent_type=agent.type
+        )
+
+    def _key(self, agent: Agent, key_id: str, now: float) -> PublicKey:
+        pinned = self._pinned.get(agent.operator)
+        key = self._directories.key(agent, key_id) if pinned is None else pinned.get(key_id)
+        if key is None:
+            raise Refusal(Reason.UNKNOWN_KEY, f"{agent.operator} has no usable key with this keyid.")
+        if pinned is None and key.is_test_key:
+            raise Refusal(Reason.TEST_KEY, "The key is a published test key, which anyone can sign with.")
+        if not key.is_current(now, self._skew):
+            raise Refusal(
+                Reason.KEY_NOT_CURRENT, f"By its nbf and exp, {agent.operator} does not use the key now."
+            )
+        return key
+
+    def _use(self, text: str, seconds: float, own_marks: set[str]) -> None:
+        if not self._first_use:
+            return
+        mark = hashlib.blake2s(text.encode(), digest_size=16).hexdigest()
+        try:
+            is_new = mark in own_marks or self._first_use(mark, min(math.ceil(seconds) + 1, STATIC_SECONDS))
+        except Exception:
+            logger.exception("The store of seen requests failed.")
+            raise Refusal(Reason.REPLAY_UNCHECKED, "The store of seen requests failed.") from None
+        if not is_new:
+            raise Refusal(
+                Reason.REPLAYED, "The signature is right, but its request id or nonce was seen before."
+            )
+        own_marks.add(mark)
+
+
+def _weight(result: Verification) -> tuple[bool, ...]:
+    return bool(result.request_uuid), result.reason is Reason.REPLAYED, result.outcome is Outcome.VERIFIED
+
+
+def _operator(url: str) -> str:
+    origin = url.removesuffix(DIRECTORY_PATH)
+    if not (agent := read_agent(origin, AgentType.DIRECTORY) or read_agent(url, AgentType.JWKS_URI)):
+        raise ValueError(f"Keys are pinned for an HTTPS URL, which {url!r} is not.")
+    return agent.operator

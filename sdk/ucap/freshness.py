@@ -1,0 +1,42 @@
+"""How long HTTP's headers say to keep a response, or to wait before asking again."""
+
+import re
+from collections.abc import Mapping
+from email.utils import mktime_tz, parsedate_tz
+
+_MAX_AGE = re.compile(r'(?:^|[ ,])max-age="?([0-9]{1,12})')
+_SECONDS = re.compile(r"[0-9]{1,12}")
+
+
+def fresh_seconds(headers: Mapping[str, str], now: float, default: float) -> float:
+    """What is left of a response's life in a private cache (RFC 9111)."""
+    control = headers.get("cache-control", "").lower()
+    if "no-store" in control or "no-cache" in control:
+        return 0
+    if max_age := _MAX_AGE.search(control):
+        lifetime = float(max_age[1])
+    elif "expires" in headers:
+        lifetime = _seconds_until(headers["expires"], headers, now)
+    else:
+        lifetime = default
+    age = headers.get("age", "")
+    return max(lifetime - (int(age) if _SECONDS.fullmatch(age) else 0), 0)
+
+
+def retry_seconds(headers: Mapping[str, str], now: float) -> float:
+    """What `Retry-After` asks for, or 0."""
+    value = headers.get("retry-after", "")
+    return float(value) if _SECONDS.fullmatch(value) else _seconds_until(value, headers, now)
+
+
+def http_time(text: str) -> float | None:
+    try:
+        parts = parsedate_tz(text)
+        return float(mktime_tz(parts)) if parts else None
+    except (ValueError, OverflowError):
+        return None
+
+
+def _seconds_until(date: str, headers: Mapping[str, str], now: float) -> float:
+    # Counted from the server's own clock where it gives one.
+    return max((http_time(date) or 0) - (http_time(headers.get("date", "")) or now), 0)

@@ -1,0 +1,28 @@
+"""Remembers what may be used only once."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable
+
+MAX_MARKS = 200_000  # About 35 MB, and two minutes of the fastest crawl that a site would put up with.
+
+FirstUse = Callable[[str, int], bool]
+"""`(mark, seconds)`: atomically remembers a mark for that long, and says whether it was new."""
+
+
+class RecentMarks:
+    """A `FirstUse` for one process. It forgets by count and not by time, so its memory is bounded."""
+
+    def __init__(self, capacity: int = MAX_MARKS) -> None:
+        self._capacity = capacity
+        self._marks: OrderedDict[str, None] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def __call__(self, mark: str, seconds: int = 0) -> bool:
+        with self._lock:
+            if mark in self._marks:
+                return False
+            self._marks[mark] = None
+            if len(self._marks) > self._capacity:
+                self._marks.popitem(last=False)
+            return True
