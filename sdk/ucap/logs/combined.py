@@ -1,0 +1,85 @@
+"""The combined format of nginx and Apache, with more fields after the user agent."""
+
+import re
+
+from ucap.logs import values
+from ucap.logs.entry import BadLine, Entry, LogError
+from ucap.logs.fields import plain_name
+
+_TEXT = r'[^"\\]*+(?:\\.[^"\\]*+)*+'
+LINE = re.compile(
+    rf'(?>(?P<client>.*?)\[(?P<time>[^\[\]]*+)\]\s++")(?P<request>{_TEXT})"\s++(?P<status>[0-9]{{3}}|-)\s++\S++'
+    rf'(?:\s++"{_TEXT}"\s++"{_TEXT}")?+(?P<rest>.*)'
+)
+_FIELD = re.compile(rf'(?:([\w-]++)=)?+(?:"({_TEXT})"|([^\s"]++)|(")[^"]*+\Z)')
+_ESCAPE = re.compile(rb'\\x([0-9A-Fa-f]{2})|\\(["\\])')
+
+
+class Combined:
+    def __init__(self, id_field: str | None) -> None:
+        """`id_field` is a label, or a position that counts from the first field after the user agent."""
+        self._position = int(id_field) if id_field and id_field.isdecimal() else None
+        self._label = plain_name(id_field) if id_field and self._position is None else "crawlerrequestid"
+        self._is_chosen = id_field is not None
+
+    def read(self, line: str, number: int) -> Entry | None:
+        if not (parts := LINE.match(line)):
+            raise BadLine("it is in no known format")
+        labelled: dict[str, str] = {}
+        bare: dict[int, str] = {}
+        for position, (label, quoted, word, unclosed) in enumerate(_FIELD.findall(parts["rest"]), start=1):
+            if unclosed:
+                raise BadLine("it is cut short")
+            if label:
+                labelled[plain_name(label).removeprefix("http")] = quoted or word
+            else:
+                bare[position] = quoted or word
+        logged_id = labelled.get(self._label.removeprefix("http"))
+        if not (
+            request_uuid := values.request_id(self._bare_id(bare, number) if logged_id is None else logged_id)
+        ):
+            return None
+
+        verb, logged = values.request_line(_unescape(parts["request"]))
+        host, target = values.target(logged)
+        client = parts["client"].split() or [""]
+        source_ip, inside = values.address(client[0])
+        if source_ip is None and len(client) > 3:
+            # Behind syslog's prefix, or the server's own name, which need not be the host that was asked for.
+            source_ip, inside = values.address(client[-3])
+        others = [text for text in bare.values() if text is not request_uuid]
+        forwarded = [text for text in (*others, labelled.get("xforwardedfor")) if text]
+        agent = labelled.get("signatureagent") or next((text for text in others if "\\" in text), "")
+        return Entry(
+            line=number,
+            request_uuid=request_uuid,
+            method=values.method(verb),
+            host=host or values.host(labelled.get("host", "")),
+            target=target,
+            source_ip=source_ip,
+            timestamp=values.timestamp(parts["time"]),
+            status=values.status(parts["status"]),
+            agents=values.agents(agent) if agent else (),
+            proxied=inside
+            or any(values.address(text.partition(",")[0])[0] not in (None, source_ip) for text in forwarded),
+        )
+
+    def _bare_id(self, bare: dict[int, str], number: int) -> str:
+        if not self._is_chosen:
+            for position, text in bare.items():
+                if not values.ID_MARK.search(text, 13, 24):
+                    continue
+                if self._position not in (None, position):
+                    raise LogError(
+                        f"Line {number}: fields {self._position} and {position} after the user agent "
+                        "both hold UUIDs. Say which is the Crawler-Request-ID with --id-field NUMBER."
+                    )
+                self._position = position
+        return bare.get(self._position or 0, "")
+
+
+def _unescape(text: str) -> str:
+    if "\\" not in text:
+        return text
+    raw = _ESCAPE.sub(lambda escape: escape[2] or bytes.fromhex(escape[1].decode()), text.encode())
+    return raw.decode(errors="replace")

@@ -1,0 +1,34 @@
+"""What a log says of one request."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+
+class LogError(Exception):
+    """The file cannot be read as a log. The message says why, and what to do."""
+
+
+class BadLine(Exception):
+    """One line that may be a crawler's cannot be used. The rest of the file can."""
+
+
+class Entry(Struct, frozen=True, kw_only=True, gc=False):
+    """What the log does not say is None. All of it is a stranger's text, and none of it is proof."""
+
+    line: int
+    request_uuid: str
+    method: str | None
+    host: str | None
+    """In lower case, without a port."""
+    target: str | None
+    source_ip: str | None
+    timestamp: datetime | None
+    """In UTC, cut to the second."""
+    status: int | None
+    agents: tuple[str, ...] = ()
+    """The operators that the logged `Signature-Agent` names."""
+    exact_target: bool = True
+    """False if the server may have decoded or rewritten the target."""
+    proxied: bool = False
+    """True if the address, and perhaps the host, seems to be a proxy's."""

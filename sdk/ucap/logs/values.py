@@ -1,0 +1,117 @@
+"""Reads the values of a log line, however the server spells them. One that makes no sense is None."""
+
+import re
+from datetime import UTC, datetime
+from functools import lru_cache
+from ipaddress import IPv6Address, ip_address, ip_network
+
+from ucap.logs.entry import BadLine
+from ucap.origin.agents import AgentType, read_agent
+from ucap.urls import MAX_URL_LENGTH
+from ucap.wire import REQUEST_ID_PATTERN
+
+# The middle of a version 4 UUID. It starts with a literal, which makes searching for it fast.
+ID_MARK = re.compile(r"-4[0-9a-fA-F]{3}-[89abAB][0-9a-fA-F]{3}-")
+
+_REQUEST_ID = re.compile(REQUEST_ID_PATTERN)
+_METHOD = re.compile(r"[A-Za-z][A-Za-z_-]{0,31}")
+_STATUS = re.compile(r"[1-5][0-9][0-9]")
+_HOST = re.compile(r"(?:https?://)?([\w.-]{1,253}?|\[[0-9a-f:.]{2,45}\])\.?(?::[0-9]{1,5})?")
+_ABSOLUTE = re.compile(r"https?://([^/?#]*)", re.IGNORECASE)
+_CONTROL = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
+_WITH_PORT = re.compile(r"\[(.+)\](?::[0-9]+)?|([0-9.]+):[0-9]+")
+_AGENT_URL = re.compile(r'https://[^\s"\\,;]+', re.IGNORECASE)
+_EPOCH = re.compile(r"[0-9]{10}(?:[0-9]{3}){0,3}(?:\.[0-9]*)?")
+# ModSecurity 2 doubles the sign of a negative offset.
+_COMMON_TIME = re.compile(r"\[?(\d\d)/(\w{3})/(\d{4}):(\d\d:\d\d:\d\d)(?:\.\d+)? -?([+-]\d\d:?\d\d)\]?")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH_NUMBERS = {name: f"{number:02}" for number, name in enumerate(_MONTHS, start=1)}
+_INSIDE = [
+    ip_network(network)
+    for network in (
+        *("10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16", "172.16.0.0/12", "192.168.0.0/16"),
+        *("::1/128", "fc00::/7", "fe80::/10"),
+    )
+]
+_LONGEST_VALUE = 300  # Keeps long junk out of the caches below.
+
+
+def request_id(text: str) -> str | None:
+    """None for a line without the header. A header that UCAP refuses is a `BadLine`."""
+    if _REQUEST_ID.match(text := text.strip()):
+        return text
+    if text in ("", "-"):
+        return None
+    if len(ID_MARK.findall(text)) > 1:
+        raise BadLine("its Crawler-Request-ID is repeated")
+    raise BadLine("its Crawler-Request-ID is not a lowercase UUIDv4")
+
+
+def method(text: str) -> str | None:
+    return text if _METHOD.fullmatch(text) else None
+
+
+def status(text: str) -> int | None:
+    return int(text) if _STATUS.fullmatch(text) else None
+
+
+def request_line(text: str) -> tuple[str, str]:
+    """The method and the target."""
+    verb, _, rest = text.partition(" ")
+    before, _, version = rest.rpartition(" ")
+    return verb, before if version.startswith("HTTP/") else rest
+
+
+def target(text: str) -> tuple[str | None, str | None]:
+    """The host, if the target is a whole URL, and the path with its query."""
+    authority = None
+    if not text.startswith("/"):
+        if not (absolute := _ABSOLUTE.match(text)):
+            return None, None
+        authority, text = host(absolute[1]), "/" + text[absolute.end() :].removeprefix("/")
+    return authority, text if len(text) <= MAX_URL_LENGTH and not _CONTROL.search(text) else None
+
+
+def host(text: str) -> str | None:
+    found = _HOST.fullmatch(text.lower()) if text not in ("", "-", "_") else None
+    return found[1] if found else None
+
+
+def address(text: str) -> tuple[str | None, bool]:
+    """The address, and whether it is one that only a proxy of the site's own would have."""
+    return _address(text[:_LONGEST_VALUE])
+
+
+@lru_cache(maxsize=4096)
+def _address(text: str) -> tuple[str | None, bool]:
+    if with_port := _WITH_PORT.fullmatch(text):
+        text = with_port[1] or with_port[2]
+    try:
+        found = ip_address(text.partition("%")[0])
+    except ValueError:
+        return None, False
+    if isinstance(found, IPv6Address):
+        found = found.ipv4_mapped or found
+    return str(found), any(found in network for network in _INSIDE)
+
+
+def timestamp(text: str) -> datetime | None:
+    """None also for a time without a zone, which could be hours out."""
+    try:
+        if common := _COMMON_TIME.fullmatch(text):
+            day, month, year, clock, zone = common.groups()
+            moment = datetime.fromisoformat(f"{year}-{_MONTH_NUMBERS.get(month.lower())}-{day}T{clock}{zone}")
+        elif _EPOCH.fullmatch(text):
+            moment = datetime.fromtimestamp(int(text[:10]), UTC)
+        else:
+            moment = datetime.fromisoformat(text.upper()).replace(microsecond=0)
+        return moment.astimezone(UTC) if moment.tzinfo and 2000 <= moment.year < 3000 else None
+    except (ValueError, OverflowError):
+        return None
+
+
+def agents(text: str) -> tuple[str, ...]:
+    """Not parsed as a structured field, because each server escapes its quotes in its own way."""
+    urls = _AGENT_URL.findall(text[: 10 * _LONGEST_VALUE])
+    found = (read_agent(url, AgentType.DIRECTORY) or read_agent(url, AgentType.JWKS_URI) for url in urls)
+    return tuple(agent.operator for agent in found if agent)
