@@ -1,0 +1,123 @@
+"""Calls to one service, with retries that cannot repeat a write."""
+
+import random
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+from uuid import uuid4
+
+import msgspec
+
+from ucap.client.discovery import Service, origin_of
+from ucap.client.errors import APIError, ClientError
+from ucap.client.models import Problem
+from ucap.fetch import Fetched, FetchError, FetchFailure
+from ucap.freshness import retry_seconds
+from ucap.keys import PrivateKey
+from ucap.possession import sign_call
+from ucap.urls import InvalidURL, parse_target
+
+TRIES = 5
+FIRST_WAIT = 0.5
+LONGEST_WAIT = 90  # Sits out a limit by the minute. A longer Retry-After is the caller's to decide on.
+CALL_SECONDS = 30
+MAX_REPLY_BYTES = 32 * 1024 * 1024  # a thousand records with the longest URLs
+
+_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+_PASSING_FAILURES = (FetchFailure.TIMEOUT, FetchFailure.CONNECTION_FAILED, FetchFailure.LOOKUP_FAILED)
+
+Reply = TypeVar("Reply")
+
+
+class Calls:
+    def __init__(self, service: Service, sleep: Callable[[float], None]) -> None:
+        self._fetcher = service.fetcher
+        self._origins = {origin_of(service.base), origin_of(service.authorization_endpoint)}
+        self._sleep = sleep
+
+    def send(
+        self,
+        method: str,
+        url: str,
+        body: object = None,
+        *,
+        bearer: str | None,
+        key: PrivateKey | None = None,
+        idempotency_key: str | None = None,
+    ) -> Fetched:
+        """A successful response. Every try of a write has the same `Idempotency-Key`."""
+        url = self._own(url)
+        content = b"" if body is None else msgspec.json.encode(body)
+        headers = {"Accept": "application/json, application/problem+json"}
+        if bearer:
+            headers["Authorization"] = f"Bearer {_header_value(bearer, 'token')}"
+        if content:
+            headers["Content-Type"] = "application/json"
+        if method != "GET":
+            headers["Idempotency-Key"] = _header_value(idempotency_key or str(uuid4()), "idempotency key")
+        error: ClientError
+        for tried in range(1, TRIES + 1):
+            proof = sign_call(key, method, url, headers, content) if key and bearer else {}
+            wait = FIRST_WAIT * 2**tried * random.uniform(0.25, 0.5)  # noqa: S311
+            try:
+                response = self._fetcher.fetch(
+                    url,
+                    method=method,
+                    headers=headers | proof,
+                    body=None if method == "GET" else content,
+                    timeout=CALL_SECONDS,
+                    max_bytes=MAX_REPLY_BYTES,
+                )
+            except FetchError as failure:
+                error, may_pass = ClientError(str(failure)), failure.reason in _PASSING_FAILURES
+            else:
+                if 200 <= response.status < 300:
+                    return response
+                error = _refusal(response)
+                wait = max(wait, error.retry_after)
+                # A 409 to a repeat may only mean that the first try is still running.
+                is_running = response.status == 409 and (tried > 1 or error.retry_after > 0)
+                may_pass = (response.status in _PASSING_STATUSES or is_running) and wait <= LONGEST_WAIT
+            if not may_pass or tried == TRIES:
+                break
+            self._sleep(wait)
+        raise error
+
+    def _own(self, url: str) -> str:
+        """No link in an answer can lead a credential elsewhere."""
+        try:
+            if origin_of(url) in self._origins:
+                return parse_target(url).url
+        except InvalidURL:
+            pass
+        raise ClientError(f"The service pointed to {url!r}, which is not its own. That was not followed.")
+
+
+def decode(response: Fetched, reply_type: type[Reply]) -> Reply:
+    try:
+        return msgspec.json.decode(response.body, type=reply_type)
+    except (ValueError, RecursionError) as error:
+        raise ClientError(f"The service did not answer as UCAP prescribes: {error}.") from None
+
+
+def given(**members: Any) -> dict[str, Any]:
+    return {name: value for name, value in members.items() if value is not None}
+
+
+def _header_value(text: str, what: str) -> str:
+    if not (text.isascii() and text.isprintable()):
+        raise ClientError(f"The {what} holds characters that cannot be sent.")
+    return text.strip()
+
+
+def _refusal(response: Fetched) -> APIError:
+    try:
+        problem = decode(response, Problem)
+    except ClientError:
+        problem = Problem()
+    wait = retry_seconds(response.headers, time.time())
+    faults = [f"{fault.pointer.lstrip('#/')}: {fault.detail}" for fault in problem.errors]
+    parts = [f"The service answered {response.status}.", *(faults or [problem.detail or problem.title])]
+    if wait:
+        parts.append(f"Try again in {wait:.0f} s.")
+    return APIError(" ".join(parts).strip(), response.status, problem.code, wait)

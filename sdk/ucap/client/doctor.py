@@ -1,0 +1,176 @@
+"""Examines what an operator publishes, and explains each fault."""
+
+import time
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import Any, NamedTuple
+from uuid import uuid4
+
+import msgspec
+
+from ucap.client import binding
+from ucap.client.discovery import Discovery, Service
+from ucap.client.errors import DiscoveryError
+from ucap.documents import DIRECTORY_MEDIA_TYPE, DIRECTORY_PATH, DIRECTORY_TAG, METADATA_PATH, METADATA_TAG
+from ucap.fetch import Fetched, Fetcher, FetchError
+from ucap.freshness import fresh_seconds, http_time
+from ucap.origin.cache import MAX_DOCUMENT_BYTES
+from ucap.origin.jwks import SURELY_MILLISECONDS, PublicKey, read_keys
+from ucap.origin.results import Refusal
+
+FEATURES = ("request-verification", "abuse-reports", "exclusions")
+_PROBLEM_TYPE = "application/problem+json"
+
+
+class Level(StrEnum):
+    OK = "ok"
+    WARNING = "warning"
+    FAULT = "fault"
+
+
+class Check(NamedTuple):
+    part: str
+    level: Level
+    message: str
+
+
+Remark = tuple[Level, str]
+
+
+def examine(origin: str, fetcher: Fetcher) -> Iterator[Check]:
+    """Changes nothing at the operator, and sends no credential."""
+    discovery, service, metadata = Discovery(fetcher), None, None
+    try:
+        metadata = discovery.fetch(origin + METADATA_PATH, "application/json")
+        service, _ = discovery.read(origin, metadata)
+    except DiscoveryError as error:
+        yield Check("metadata", Level.FAULT, f"{error} Until that is mended, no site can find the service.")
+
+    keys: dict[str, PublicKey] = {}
+    try:
+        directory = discovery.fetch(origin + DIRECTORY_PATH, DIRECTORY_MEDIA_TYPE)
+        key_set = msgspec.json.decode(directory.body)
+        keys = read_keys(key_set)
+    except DiscoveryError as error:
+        yield Check("directory", Level.FAULT, f"{error} Without its keys, no site can verify a request.")
+    except (ValueError, RecursionError):
+        yield Check("directory", Level.FAULT, 'It is not a JSON Web Key Set. Serve {"keys": [...]}.')
+    else:
+        remarks = _directory(directory, key_set["keys"], keys, service.signs_as if service else origin)
+        yield from (Check("directory", *remark) for remark in remarks)
+
+    if service and metadata:
+        yield from (Check("metadata", *remark) for remark in _metadata(metadata, service, keys))
+        yield from (Check("api", *remark) for remark in _api(service))
+
+
+def _directory(
+    document: Fetched, entries: list[Any], keys: dict[str, PublicKey], operator: str
+) -> Iterator[Remark]:
+    now = time.time()
+    current = {key.thumbprint for key in keys.values() if key.is_current(now) and not key.is_test_key}
+    if current:
+        yield Level.OK, f"Keys in use: {', '.join(sorted(current))}."
+    else:
+        yield Level.FAULT, "It has no key that verifiers accept now. Publish an Ed25519 key."
+    for number, entry in enumerate(entries, start=1):
+        yield from ((level, f"Key {number} {text}") for level, text in _key(entry, now))
+    if len(document.body) > MAX_DOCUMENT_BYTES:
+        yield Level.FAULT, f"It is over {MAX_DOCUMENT_BYTES} bytes, which verifiers refuse. Remove old keys."
+    yield from _serving(document, DIRECTORY_MEDIA_TYPE, Level.FAULT)
+    try:
+        signed = binding.signers(document, operator, DIRECTORY_TAG, keys, now)
+    except Refusal as refusal:
+        yield Level.WARNING, f"{refusal} Some verifiers want each key to sign the directory."
+    else:
+        if unsigned := sorted(current - signed.keys()):
+            yield Level.WARNING, f"It is not signed by {', '.join(unsigned)}. Sign it with each key."
+        else:
+            yield Level.OK, f"Each key has signed it for {operator}."
+    skew = (http_time(document.headers.get("date", "")) or now) - now
+    if abs(skew) > binding.CLOCK_SKEW:
+        yield (
+            Level.WARNING,
+            f"Its server's clock is {abs(skew):.0f} s from this one. Signatures need both to be right.",
+        )
+
+
+def _key(entry: Any, now: float) -> Iterator[Remark]:
+    if isinstance(entry, dict) and "d" in entry:
+        yield Level.FAULT, 'has its private half ("d") in public. Replace the key now.'
+    if not (key := next(iter(read_keys({"keys": [entry]}).values()), None)):
+        yield (
+            Level.WARNING,
+            "is ignored: it is not a signing key of Ed25519, or of RSA with 2048 to 8192 bits.",
+        )
+        return
+    if key.is_test_key:
+        yield Level.FAULT, "is a published test key, which anyone can sign with. Remove it."
+    if key.label not in (None, key.thumbprint):
+        yield (
+            Level.WARNING,
+            f"has a kid that is not its thumbprint, so some verifiers miss it. Use {key.thumbprint}.",
+        )
+    if any((entry.get(name) or 0) > SURELY_MILLISECONDS for name in ("nbf", "exp")):
+        yield Level.WARNING, "gives nbf or exp in milliseconds. Use seconds."
+    if not key.is_current(now):
+        yield Level.WARNING, "is not in use now, by its nbf and exp. Remove it if it has expired."
+
+
+def _metadata(document: Fetched, service: Service, keys: dict[str, PublicKey]) -> Iterator[Remark]:
+    yield Level.OK, f"The service is at {service.base}."
+    yield from _serving(document, "application/json", Level.WARNING)
+    try:
+        binding.signers(document, service.signs_as, METADATA_TAG, keys, time.time())
+        yield Level.OK, "The operator's keys have signed it."
+    except Refusal as refusal:
+        yield Level.WARNING, f"{refusal} It needs a good one before the service can move to another origin."
+    if service.metadata.retention_days is None:
+        yield (
+            Level.FAULT,
+            "It has no retention_days. UCAP requires an operator to say how long it keeps records.",
+        )
+    if service.metadata.authorization_endpoint is None:
+        yield Level.WARNING, "It has no authorization_endpoint, so clients must guess where to enroll."
+    if missing := [name for name in FEATURES if name not in service.metadata.supported_features]:
+        yield Level.WARNING, f"Its supported_features lacks {', '.join(missing)}."
+
+
+def _serving(document: Fetched, media_type: str, level: Level) -> Iterator[Remark]:
+    if (served := _media_type(document)) != media_type:
+        yield level, f"It is served as {served or 'nothing'}. Set Content-Type to {media_type}."
+    if not fresh_seconds(document.headers, time.time(), 0):
+        yield (
+            Level.WARNING,
+            "It does not ask to be cached, so it is fetched often. Set Cache-Control: max-age.",
+        )
+
+
+def _api(service: Service) -> Iterator[Remark]:
+    probes = [
+        ("A lookup without a token", "GET", f"{service.base}/requests/{uuid4()}", None, (401,)),
+        ("An empty enrollment", "POST", service.authorization_endpoint, b"{}", (400, 422)),
+    ]
+    for name, method, url, body, wanted in probes:
+        try:
+            reply = service.fetcher.fetch(
+                url, method=method, body=body, headers={"Content-Type": "application/json"} if body else {}
+            )
+        except FetchError as error:
+            yield Level.FAULT, f"{url} could not be reached. {error}"
+            continue
+        if reply.status == 429:
+            yield Level.WARNING, f"{name} was rate limited, so it could not be checked."
+        elif reply.status not in wanted:
+            yield (
+                Level.FAULT,
+                f"{name} got {reply.status}, not {wanted[0]}. Check that {url} reaches the UCAP API.",
+            )
+        elif _media_type(reply) != _PROBLEM_TYPE:
+            yield Level.FAULT, f"{name} was refused without problem details. Send errors as {_PROBLEM_TYPE}."
+        else:
+            yield Level.OK, f"{name} is refused with {reply.status} and problem details."
+
+
+def _media_type(document: Fetched) -> str:
+    return str(document.headers.get("content-type", "")).partition(";")[0].strip().lower()

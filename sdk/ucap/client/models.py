@@ -1,0 +1,133 @@
+"""The bodies of the site API. Only what every UCAP service must send is required."""
+
+from datetime import datetime
+from typing import Annotated, Any, Generic, TypeVar
+
+from msgspec import Meta, Struct
+
+Item = TypeVar("Item")
+Time = Annotated[datetime, Meta(tz=True)]
+
+
+class Metadata(Struct, frozen=True):
+    ucap_version: str
+    verification_base: str
+    authorization_endpoint: str | None = None
+    retention_days: float | None = None
+    supported_features: list[str] = []
+    operator: str | None = None
+    operator_name: str | None = None
+    documentation: str | None = None
+
+
+class Challenge(Struct, frozen=True):
+    value: str
+    name: str | None = None
+    url: str | None = None
+
+
+class Authorization(Struct, frozen=True):
+    authorization_uuid: str
+    status: str
+    expires_at: Time | None = None
+    challenge: Challenge | None = None
+    last_error: str | None = None
+
+
+class Enrollment(Struct, frozen=True):
+    """An authorization as it was started, with the secret that its later calls need."""
+
+    authorization_uuid: str
+    enrollment_secret: str
+    challenge: Challenge
+    expires_at: Time
+
+    def __repr__(self) -> str:
+        return f"Enrollment({self.authorization_uuid!r})"
+
+
+class Token(Struct, frozen=True):
+    access_token: str
+    token_uuid: str
+    expires_at: Time | None = None
+    permissions: list[str] = []
+
+    def __repr__(self) -> str:
+        return f"Token({self.token_uuid!r})"
+
+
+class Record(Struct, frozen=True):
+    request_uuid: str
+    operator: str
+    verified: bool = True
+    method: str | None = None
+    url: str | None = None
+    source_ip: str | None = None
+    timestamp: Time | None = None
+    record_retention_until: Time | None = None
+    crawler_class: str | None = None
+    status: int | None = None
+    withheld: str | None = None
+
+
+class Observed(Struct, frozen=True, omit_defaults=True):
+    """A request as the site saw it. `url` may be just the path and query."""
+
+    request_uuid: str
+    method: str | None = None
+    url: str | None = None
+    source_ip: str | None = None
+    timestamp: datetime | None = None
+
+
+class Verdict(Struct, frozen=True):
+    request_uuid: str
+    result: str
+    mismatches: list[str] = []
+    record: Record | None = None
+    records_may_be_missing: bool = False
+
+
+class Report(Struct, frozen=True):
+    report_uuid: str
+    status: str
+    created_at: Time | None = None
+    updated_at: Time | None = None
+    request_count: int | None = None
+    type: str | None = None
+    message: str | None = None
+
+
+class Event(Struct, frozen=True):
+    event: str | None = None
+    status: str | None = None
+    message: str | None = None
+    created_at: Time | None = None
+
+
+class Exclusion(Struct, frozen=True):
+    exclusion_uuid: str
+    scope: dict[str, Any]
+    status: str
+    updated_at: Time | None = None
+    origin: str | None = None
+    expires_at: Time | None = None
+    not_covered: list[str] = []
+    rejection_reason: str | None = None
+
+
+class Page(Struct, Generic[Item]):
+    results: list[Item]
+    next: str | None = None
+
+
+class FieldError(Struct):
+    pointer: str = ""
+    detail: str = ""
+
+
+class Problem(Struct):
+    code: str | None = None
+    title: str = ""
+    detail: str = ""
+    errors: list[FieldError] = []
