@@ -1,0 +1,36 @@
+"""The `ucap` command."""
+
+import click
+
+from ucap.cli import enroll, exclude, logs, operators, report, tokens, verify
+
+
+@click.group(
+    commands=[
+        operators.discover,
+        enroll.enroll,
+        verify.verify,
+        report.report,
+        exclude.exclude,
+        logs.logs,
+        operators.doctor,
+        tokens.token,
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+def main() -> None:
+    """Find out whether a crawler's requests were real, report them, or make them stop.
+
+    \b
+    Start by proving to the crawler's operator that you run your site:
+      ucap enroll example.org --operator bots.example.net --email you@example.org
+      ucap logs check /var/log/nginx/access.log
+
+    \b
+    Exit codes:
+      0  done, and nothing is amiss
+      1  the answer is no: a request is unknown or differs, or a check found a fault
+      2  the command line is wrong
+      3  it could not be done: a network failure, a refusal or an unreadable file
+      4  not finished yet; ask again later
+    """

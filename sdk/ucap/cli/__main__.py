@@ -1,0 +1,3 @@
+from ucap.cli import main
+
+main(prog_name="ucap")

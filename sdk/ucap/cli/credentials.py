@@ -1,0 +1,94 @@
+"""What is saved for each operator, in files that only the user can read."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import quote
+
+import click
+import msgspec
+
+from ucap.client import ClientError, Service
+from ucap.client.discovery import origin_of
+from ucap.client.models import Enrollment, Token
+
+FOLDER_VARIABLE = "UCAP_CONFIG_DIR"
+
+
+class SavedEnrollment(msgspec.Struct):
+    enrollment: Enrollment
+    joins: bool
+    """It was started with a token, which will cover its origin too."""
+    finished: bool = False
+
+
+class Account(msgspec.Struct):
+    operator: str
+    origins: list[str]
+    """Where the service was when it issued these credentials. They are sent nowhere else."""
+    tokens: list[Token] = []
+    refused: list[Token] = []
+    """No longer used, but kept in case the refusal was the service's mistake."""
+    enrollments: dict[str, SavedEnrollment] = {}
+
+
+def operators() -> list[str]:
+    """Those for which a token is saved."""
+    accounts = map(_read, sorted(_folder().glob("*.json")))
+    return [account.operator for account in accounts if account.tokens]
+
+
+def load(service: Service) -> Account:
+    path = _path(service)
+    origins = sorted({origin_of(service.base), origin_of(service.authorization_endpoint)})
+    account = _read(path) if path.exists() else None
+    if not (account and (account.tokens or account.refused or account.enrollments)):
+        return Account(service.operator, origins)
+    if moved := sorted(set(origins) - set(account.origins)):
+        raise ClientError(
+            f"Your credentials for {service.operator} came from {account.origins[0]}, "
+            f"but its service is now at {moved[0]}, so they were not sent. "
+            f'If the move is real, add that to "origins" in {path}.'
+        )
+    return account
+
+
+@contextmanager
+def editing(service: Service) -> Iterator[Account]:
+    """Reads the account afresh, and replaces its file in one step, so that a crash loses no token."""
+    folder = _folder()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with _locked(folder):
+        account = load(service)
+        yield account
+        descriptor, name = tempfile.mkstemp(dir=folder)  # private from its first moment
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(msgspec.json.format(msgspec.json.encode(account)))
+            file.flush()
+            os.fsync(descriptor)
+        Path(name).replace(_path(service))
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    with (folder / "lock").open("w") as lock:
+        if hasattr(os, "lockf"):
+            os.lockf(lock.fileno(), os.F_LOCK, 0)
+        yield
+
+
+def _folder() -> Path:
+    return Path(os.environ.get(FOLDER_VARIABLE) or click.get_app_dir("ucap")) / "operators"
+
+
+def _path(service: Service) -> Path:
+    return _folder() / f"{quote(service.operator.removeprefix('https://'), safe='')}.json"
+
+
+def _read(path: Path) -> Account:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Account)
+    except ValueError as error:
+        raise ClientError(f"The credentials in {path} are damaged: {error}.") from None

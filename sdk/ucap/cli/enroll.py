@@ -1,0 +1,162 @@
+"""`ucap enroll`: from proving control of a site to a saved token."""
+
+import itertools
+import sys
+import time
+
+import click
+from msgspec import structs
+
+from ucap.cli import credentials, parameters
+from ucap.cli.credentials import SavedEnrollment
+from ucap.cli.output import Exit, when
+from ucap.cli.session import Session, online
+from ucap.client import APIError, Client, Service
+from ucap.client.models import Authorization, Enrollment
+from ucap.urls import Target
+
+JOINING = "origins:write"
+PERMISSIONS = ["requests:read", "reports:write", "exclusions:write", JOINING]
+RECHECK_SECONDS = 15
+
+
+@click.command(short_help="Prove that you run a site, and save a token.")
+@click.argument("site", type=parameters.site)
+@click.option(
+    "--operator", "-o", envvar="UCAP_OPERATOR", required=True, metavar="URL", help="The crawler's operator."
+)
+@click.option("--email", metavar="ADDRESS", help="Where the operator can write to you. Needed to start.")
+@click.option(
+    "--method",
+    type=click.Choice(["dns", "https"], case_sensitive=False),
+    help="Prove control with a TXT record (the default), or with a file on the site.",
+)
+@click.option(
+    "--domain", is_flag=True, help="Claim the domain and every host under it. Needs DNS and --code."
+)
+@click.option("--code", help="The code that the operator mailed to you.")
+@click.option(
+    "--wait", type=click.FloatRange(0), metavar="SECONDS", help="How long to wait for the proof to pass."
+)
+@online
+def enroll(
+    session: Session,
+    site: Target,
+    operator: str,
+    email: str | None,
+    method: str | None,
+    domain: bool,
+    code: str | None,
+    wait: float | None,
+) -> Exit:
+    """Prove that you run SITE, and save a token for the other commands.
+
+    It says what to publish and, at a terminal, waits for that. If you stop it, or it exits 4, run it again
+    to go on from there. example.org and www.example.org are two sites.
+    """
+    if site.request_target != "/":
+        raise click.UsageError(f"Enroll the whole site, without a path: {site.origin}.")
+    service = session.discover(operator)
+    name = f"{site.host} and its subdomains" if domain else site.origin
+    saved = credentials.load(service).enrollments.get(name)
+    client = Client(service)
+    is_new = not (saved and _can_resume(client, saved, method, code))
+    if is_new or not saved:
+        if not email or code:
+            raise click.UsageError(
+                f"No enrollment of {name} is under way. Start one with --email, and no --code."
+            )
+        saved = _start(service, name, site.origin, email, method or "dns", "domain" if domain else "origin")
+    enrollment = saved.enrollment
+    if code:
+        client.confirm_mailbox(enrollment, code.strip())
+
+    state = client.authorization(enrollment)
+    if state.status == "pending":
+        session.out.remark(*_instructions(enrollment, needs_code=domain and not code))
+        if wait is None:
+            wait = float("inf") if sys.stdin.isatty() else 0 if is_new else RECHECK_SECONDS
+        state = _await_proof(session, client, enrollment, wait) if wait or not is_new else state
+    if state.status == "valid" and not saved.finished:
+        with credentials.editing(service) as account:
+            if not saved.joins:
+                account.tokens.append(client.collect_token(enrollment, PERMISSIONS))
+            account.enrollments[name] = structs.replace(saved, finished=True)
+
+    exit_code, words = {
+        "valid": (Exit.OK, f"You have enrolled {name} with {service.operator}. Leave the proof published."),
+        "pending": (Exit.PENDING, "Not enrolled yet. Run this command again once that is done."),
+        "disputed": (
+            Exit.PENDING,
+            f"Your proof passed, but someone else holds {name} and has been told. Ask again later.",
+        ),
+    }.get(state.status, (Exit.NO, f"The enrollment is {state.status}. Run this command again for a new one."))
+    session.out.result(structs.replace(state, challenge=enrollment.challenge), words)
+    return exit_code
+
+
+def _can_resume(client: Client, saved: SavedEnrollment, method: str | None, code: str | None) -> bool:
+    if saved.finished:
+        return bool(code)
+    if method and (method == "https") != bool(saved.enrollment.challenge.url):
+        return False
+    try:
+        return client.authorization(saved.enrollment).status != "expired"
+    except APIError as error:
+        if error.status in (401, 404, 410):
+            return False
+        raise
+
+
+def _start(service: Service, name: str, origin: str, email: str, method: str, scope: str) -> SavedEnrollment:
+    """With a saved token if one still works, so that all of a user's sites share an organisation."""
+    tokens = [
+        token.access_token for token in credentials.load(service).tokens if JOINING in token.permissions
+    ]
+    for token in (*tokens, None):
+        try:
+            enrollment = Client(service, token).enroll(origin, email.strip(), method=method, scope=scope)
+            break
+        except APIError as error:
+            if error.status != 401 or token is None:
+                raise
+    with credentials.editing(service) as account:
+        # Whatever was tried before the one that worked has expired or been revoked.
+        dead = tokens[: tokens.index(token)] if token else tokens
+        account.refused += [saved for saved in account.tokens if saved.access_token in dead]
+        account.tokens = [saved for saved in account.tokens if saved.access_token not in dead]
+        account.enrollments[name] = SavedEnrollment(enrollment, joins=token is not None)
+    return account.enrollments[name]
+
+
+def _instructions(enrollment: Enrollment, *, needs_code: bool) -> list[str]:
+    challenge = enrollment.challenge
+    what = "a file that holds this value" if challenge.url else "this TXT record in your DNS"
+    return [
+        f"Before {when(enrollment.expires_at)}, publish {what}:",
+        f"  url:   {challenge.url}" if challenge.url else f"  name:  {challenge.name}",
+        f"  value: {challenge.value}",
+        *(
+            ["A domain also needs the code that the operator mails you: run this again with --code."]
+            * needs_code
+        ),
+    ]
+
+
+def _await_proof(session: Session, client: Client, enrollment: Enrollment, seconds: float) -> Authorization:
+    deadline, next_check, said = time.monotonic() + seconds, 0.0, None
+    for polls in itertools.count(1):
+        if time.monotonic() >= next_check:
+            client.request_check(enrollment)
+            next_check = time.monotonic() + RECHECK_SECONDS
+        time.sleep(max(min(0.2 * polls, 5, deadline - time.monotonic()), 0.2))
+        state = client.authorization(enrollment)
+        if state.last_error and state.last_error != said:
+            session.out.remark(said := state.last_error)
+        if (
+            state.status != "pending"
+            or time.monotonic() >= deadline
+            or enrollment.expires_at.timestamp() < time.time() + RECHECK_SECONDS
+        ):
+            break
+    return state

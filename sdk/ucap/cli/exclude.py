@@ -1,0 +1,93 @@
+"""`ucap exclude`: asks an operator to stay away, and follows or revokes that."""
+
+import time
+
+import click
+
+from ucap.cli import parameters
+from ucap.cli.output import Exit, row, when
+from ucap.cli.session import Session, first_answer, online, operator_option
+from ucap.client import Client
+from ucap.client.models import Exclusion
+from ucap.urls import Target
+
+_IN_PROGRESS = ("pending", "revoking")
+
+
+@click.command(short_help="Ask an operator to stop crawling.")
+@click.argument("url", required=False, type=parameters.site)
+@operator_option
+@click.option("--domain", is_flag=True, help="Exclude every host under the domain. Needs `enroll --domain`.")
+@click.option("--for", "duration", default="indefinite", show_default=True, help="Or ISO 8601, such as P30D.")
+@click.option(
+    "--crawler", default="all", show_default=True, help="Or the name of one of the operator's crawlers."
+)
+@click.option("--reason", default="site_owner_request", help="What to tell the operator.")
+@click.option(
+    "--wait", type=click.FloatRange(0), metavar="SECONDS", help="Wait until it takes effect, or exit 4."
+)
+@click.option("--list", "list_all", is_flag=True, help="List the exclusions on your sites.")
+@click.option("--show", type=parameters.uuid, metavar="EXCLUSION", help="Show one.")
+@click.option("--revoke", type=parameters.uuid, metavar="EXCLUSION", help="Let the crawler back in.")
+@online
+def exclude(
+    session: Session,
+    url: Target | None,
+    operator: str | None,
+    domain: bool,
+    duration: str,
+    crawler: str,
+    reason: str,
+    wait: float | None,
+    list_all: bool,
+    show: str | None,
+    revoke: str | None,
+) -> Exit:
+    """Ask an operator to stop crawling a site or, if URL has a path, all that is under that path.
+
+    This binds only that operator. Keep your robots.txt and your own access controls.
+    """
+    if sum(map(bool, (url, list_all, show, revoke))) != 1:
+        raise click.UsageError("Give a URL, or one of --list, --show and --revoke.")
+    if url and ("?" in url.request_target or (domain and url.path)):
+        raise click.UsageError("An exclusion has no query, and with --domain no path.")
+    clients = session.clients(operator)
+    if list_all:
+        exclusions = (found for client in clients for found in client.exclusions())
+        session.out.results(((found, _line(found)) for found in exclusions), "There are no exclusions.")
+        return Exit.OK
+
+    def act(client: Client) -> Exclusion:
+        if not url:
+            return client.revoke_exclusion(revoke) if revoke else client.get_exclusion(str(show))
+        return client.exclude(
+            url.origin, path=url.path, domain=domain, duration=duration, crawler_class=crawler, reason=reason
+        )
+
+    client, found = first_answer(clients, lambda client: (client, act(client)))
+    deadline, pause = time.monotonic() + (wait or 0), 0.2
+    while found.status in _IN_PROGRESS and (left := deadline - time.monotonic()) > 0:
+        time.sleep(min(pause := pause * 1.5, left, 5))
+        found = client.get_exclusion(found.exclusion_uuid)
+    notes = [
+        found.rejection_reason,
+        found.not_covered and f"It does not stop these crawlers: {', '.join(found.not_covered)}.",
+        found.status == "pending"
+        and f"It holds once it is active: `ucap exclude --show {found.exclusion_uuid}`.",
+    ]
+    session.out.result(found, _line(found), *(note for note in notes if isinstance(note, str)))
+    if found.status == "rejected":
+        return Exit.NO
+    return Exit.PENDING if wait is not None and found.status in _IN_PROGRESS else Exit.OK
+
+
+def _line(found: Exclusion) -> str:
+    place = f"{found.origin or ''}{found.scope.get('path') or ''}"
+    under = found.scope.get("type") == "domain" and "and its subdomains"
+    return row(
+        found.exclusion_uuid,
+        found.status,
+        place,
+        under,
+        found.expires_at and f"until {when(found.expires_at)}",
+    )

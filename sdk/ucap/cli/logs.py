@@ -1,0 +1,137 @@
+"""`ucap logs`: reads a web server's log, and checks it with the operators."""
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, BinaryIO
+
+import click
+from msgspec import structs
+
+from ucap.cli.output import Exit, Output, row
+from ucap.cli.session import Session, offline, online
+from ucap.cli.verify import MAY_BE_MISSING, MEANINGS, NO_PROOF, SUSPECT
+from ucap.client import Finding, check_entries
+from ucap.logs import Entry, LogReader
+
+_SHOWN = ("request_uuid", "method", "host", "target", "source_ip", "timestamp", "status")
+_NOTHING = (
+    "No line has a Crawler-Request-ID. Either no such crawler came, or the server does not log that header. "
+    "If it is logged under a name of your own, give --id-field."
+)
+
+file_argument = click.argument("file", type=click.File("rb"))
+id_option = click.option(
+    "--id-field",
+    metavar="NAME|NUMBER",
+    help="The key or column that holds the id or, in a combined log, its place after the user agent.",
+)
+
+
+@click.group()
+def logs() -> None:
+    """Read an access log, and check the crawlers' requests in it.
+
+    FILE may be gzipped, or - for standard input. It comes from nginx, Apache, Caddy, Cloudflare, AWS WAF,
+    ModSecurity or IIS, and must hold the Crawler-Request-ID header.
+    """
+
+
+@logs.command(short_help="List the requests with an id, offline.")
+@file_argument
+@id_option
+@offline
+def parse(out: Output, file: BinaryIO, id_field: str | None) -> None:
+    """List the requests in FILE that have a Crawler-Request-ID. Nothing is sent anywhere."""
+    reader = LogReader(file, id_field=id_field)
+    out.results(((_fields(entry), "" if out.as_json else _line(entry)) for entry in reader), _NOTHING)
+    _mention_skipped(out, reader)
+
+
+@logs.command(short_help="Compare those requests with the operators' records.")
+@file_argument
+@click.option("--operator", "-o", envvar="UCAP_OPERATOR", metavar="URL", help="Ask only this operator.")
+@id_option
+@click.option("--behind-proxy", is_flag=True, help="The log has a CDN's addresses, so do not compare them.")
+@online
+def check(
+    session: Session, file: BinaryIO, operator: str | None, id_field: str | None, behind_proxy: bool
+) -> Exit:
+    """Ask the operators that you have enrolled with about each crawler request in FILE.
+
+    An operator gets only the lines that name it or whose id it knows, and of those only the method, target,
+    address and time. Prints the lines that need a look, or with --json all of them, and then a summary.
+    Exits 1 if a request is unknown to the operator or differs from its record.
+    """
+    out, reader = session.out, LogReader(file, id_field=id_field)
+    clients = [client for name in session.operators(operator) for client in session.clients(name)]
+    results: Counter[str] = Counter()
+    repeated = only_address = 0
+    size = _size(file)
+    shows_bar = bool(size) and sys.stderr.isatty()
+    with click.progressbar(length=size, label="Checking", file=sys.stderr, hidden=not shows_bar) as bar:
+
+        def entries() -> Iterator[Entry]:
+            for block in reader.blocks():
+                yield from block
+                bar.update(reader.bytes_read - bar.pos)
+
+        for finding in check_entries(entries(), clients, behind_proxy=behind_proxy):
+            results[finding.result] += 1
+            repeated += finding.repeated
+            only_address += finding.mismatches == ["source_ip"]
+            if out.as_json or finding.result in SUSPECT or finding.repeated:
+                if shows_bar:
+                    click.echo("\r\x1b[K", nl=False, err=True)
+                _show(out, finding)
+
+    summary = {"lines": reader.lines, "requests": results.total(), "results": results}
+    out.result(
+        {"summary": summary | {"repeated": repeated, "skipped": reader.skipped}},
+        f"{results.total():,} of {reader.lines:,} lines have a request id.",
+        *(f"{count:>9,} {name}: {MEANINGS.get(name, '')}" for name, count in results.most_common()),
+        *([f"{repeated:>9,} of these repeat the id of an earlier line"] if repeated else []),
+    )
+    _mention_skipped(out, reader)
+    if only_address:
+        out.remark(f"{only_address:,} differ only in their address. Behind a CDN, use --behind-proxy.")
+    out.remark(NO_PROOF if results else _NOTHING)
+    return Exit.NO if any(results[name] for name in SUSPECT) else Exit.OK
+
+
+def _show(out: Output, finding: Finding) -> None:
+    entry, verdict = finding.entry, structs.asdict(finding)
+    del verdict["entry"]
+    notes = [
+        *finding.mismatches,
+        *["repeated id"] * finding.repeated,
+        *[MAY_BE_MISSING] * finding.records_may_be_missing,
+    ]
+    words = finding.result + (f" ({', '.join(notes)})" if notes else "")
+    out.result(
+        {"line": entry.line} | _fields(entry) | verdict, row(f"line {entry.line}: {words}", _line(entry))
+    )
+
+
+def _fields(entry: Entry) -> dict[str, Any]:
+    return {name: getattr(entry, name) for name in _SHOWN}
+
+
+def _line(entry: Entry) -> str:
+    place = (entry.host or "") + (entry.target or "")
+    return row(entry.request_uuid, entry.timestamp, entry.source_ip, entry.method, place, entry.status)
+
+
+def _mention_skipped(out: Output, reader: LogReader) -> None:
+    for line, reason in reader.notes:
+        out.remark(f"Line {line} was skipped: {reason}.")
+    if more := reader.skipped - len(reader.notes):
+        out.remark(f"{more:,} more lines were skipped.")
+
+
+def _size(file: BinaryIO) -> int:
+    with suppress(OSError):
+        return os.fstat(file.fileno()).st_size
+    return 0

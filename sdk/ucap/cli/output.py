@@ -1,0 +1,55 @@
+"""What the commands print, and how they end."""
+
+import re
+from collections.abc import Iterable
+from datetime import datetime
+from enum import IntEnum
+
+import click
+import msgspec
+
+# Logs and services are strangers, and must not be able to steer a terminal.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class Exit(IntEnum):
+    OK = 0
+    NO = 1
+    FAILED = 3
+    PENDING = 4
+
+
+class Output:
+    def __init__(self, as_json: bool) -> None:
+        self.as_json = as_json
+
+    def result(self, data: object, *lines: str) -> None:
+        """One line of JSON, or the same in words."""
+        if self.as_json:
+            click.echo(msgspec.json.encode(data))
+        elif lines:
+            click.echo("\n".join(map(printable, lines)))
+
+    def results(self, items: Iterable[tuple[object, str]], if_none: str) -> None:
+        is_empty = True
+        for data, line in items:
+            self.result(data, line)
+            is_empty = False
+        if is_empty:
+            self.remark(if_none)
+
+    def remark(self, *lines: str) -> None:
+        """Goes to standard error, so that it never mixes with results."""
+        click.echo("\n".join(map(printable, lines)), err=True)
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def row(*cells: object) -> str:
+    return "  ".join(when(cell) if isinstance(cell, datetime) else str(cell) for cell in cells if cell)
+
+
+def when(moment: datetime) -> str:
+    return moment.isoformat(timespec="seconds").replace("+00:00", "Z")

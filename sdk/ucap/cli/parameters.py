@@ -1,0 +1,40 @@
+"""Values as people type or paste them. Click shows a `ValueError` as a usage error."""
+
+from datetime import datetime
+from ipaddress import ip_address, ip_network
+from urllib.parse import urlsplit
+from uuid import UUID
+
+from ucap.client.discovery import with_scheme
+from ucap.logs import values
+from ucap.urls import Target, parse_target
+
+
+def uuid(text: str) -> str:
+    try:
+        return str(UUID(text.strip(" \t\r\n\"',")))
+    except ValueError:
+        raise ValueError(f"{text!r} is not a UUID.") from None
+
+
+def site(text: str) -> Target:
+    return parse_target(with_scheme(text.strip()))
+
+
+def moment(text: str) -> datetime:
+    if not (found := values.timestamp(text.strip())):
+        raise ValueError(f"{text!r} is not a time with its zone, such as 2026-10-09T15:30:00Z.")
+    return found
+
+
+def address(text: str) -> str:
+    return str(ip_address(text.strip()))
+
+
+def networks(text: str) -> list[str]:
+    return [str(ip_network(part)) for part in text.replace(",", " ").split()]
+
+
+def resolvers(text: str) -> list[tuple[str, int]]:
+    servers = [urlsplit(f"//{part}") for part in text.replace(",", " ").split()]
+    return [(address(server.hostname or ""), server.port or 53) for server in servers]

@@ -1,0 +1,89 @@
+"""`ucap report`: files abuse reports and follows them."""
+
+from datetime import datetime
+
+import click
+from msgspec import structs
+
+from ucap.cli import parameters
+from ucap.cli.output import row
+from ucap.cli.session import Session, first_answer, online, operator_option
+from ucap.client import Client
+from ucap.client.models import Report
+from ucap.urls import Target
+
+TYPES = (
+    "suspected_unauthorized_security_scan",
+    "excessive_rate",
+    "robots_txt_violation",
+    "exclusion_violation",
+    "unauthorized_content_use",
+    "impersonation",
+    "other",
+)
+
+
+@click.command(epilog="\b\nTypes:\n" + "\n".join(f"  {name}" for name in TYPES))
+@click.argument("request_ids", nargs=-1, type=parameters.uuid, metavar="[ID]...")
+@operator_option
+@click.option("--type", "report_type", metavar="TYPE", help="What went wrong: see below.")
+@click.option("--message", "-m", help="What you want to tell the operator's staff.")
+@click.option(
+    "--origin", type=parameters.site, metavar="SITE", help="Without ids: the site that was visited."
+)
+@click.option(
+    "--since", type=parameters.moment, metavar="TIME", help="Without ids: when it began, with its zone."
+)
+@click.option("--until", type=parameters.moment, metavar="TIME", help="Without ids: when it ended.")
+@click.option("--list", "list_all", is_flag=True, help="List your reports.")
+@click.option("--show", type=parameters.uuid, metavar="REPORT", help="Show a report and its history.")
+@click.option("--reply", type=parameters.uuid, metavar="REPORT", help="Add --message to a report.")
+@online
+def report(
+    session: Session,
+    request_ids: tuple[str, ...],
+    operator: str | None,
+    report_type: str | None,
+    message: str | None,
+    origin: Target | None,
+    since: datetime | None,
+    until: datetime | None,
+    list_all: bool,
+    show: str | None,
+    reply: str | None,
+) -> None:
+    """Report requests to their operator, or follow a report."""
+    is_new = bool(request_ids or origin or report_type)
+    if sum(map(bool, (is_new, list_all, show, reply))) != 1:
+        raise click.UsageError("Give request ids and --type, or one of --list, --show and --reply.")
+    if is_new and not (report_type and (request_ids or (origin and since and until))):
+        raise click.UsageError(
+            "A report needs --type, and either request ids or --origin, --since and --until."
+        )
+    if bool(message) != bool(reply) and not is_new:
+        raise click.UsageError("--reply and --message go together.")
+    clients = session.clients(operator)
+
+    def file(client: Client) -> Report:
+        kind = str(report_type).strip().lower().replace("-", "_")
+        site = origin.origin if origin else None
+        return client.report(kind, request_ids, message=message, origin=site, since=since, until=until)
+
+    if list_all:
+        reports = (found for client in clients for found in client.reports())
+        session.out.results(((found, _line(found)) for found in reports), "You have made no reports.")
+    elif case := show or reply:
+        client, found = first_answer(clients, lambda client: (client, client.get_report(case)))
+        if message:
+            client.send_message(case, message)
+            found = client.get_report(case)
+        history = list(client.history(case))
+        events = ("  " + row(event.created_at, event.status, event.message) for event in history)
+        session.out.result(structs.asdict(found) | {"history": history}, _line(found), *events)
+    else:
+        found = first_answer(clients, file)
+        session.out.result(found, _line(found), f"Follow it with `ucap report --show {found.report_uuid}`.")
+
+
+def _line(found: Report) -> str:
+    return row(found.report_uuid, found.status, found.type, found.created_at)

@@ -1,0 +1,161 @@
+"""What every command shares: its options, its way to the operator, and its handling of failure."""
+
+import functools
+import os
+import ssl
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import click
+import httpcore
+
+from ucap.cli import credentials, parameters
+from ucap.cli.output import Exit, Output, printable, when
+from ucap.client import APIError, Client, ClientError, Discovery, Service
+from ucap.client.discovery import operator_origin
+from ucap.fetch import Fetcher
+from ucap.logs import LogError
+
+TOKEN_VARIABLE = "UCAP_TOKEN"  # noqa: S105
+WARN_SECONDS = 21 * 86_400
+
+Answer = TypeVar("Answer")
+Command = Callable[..., Exit | None]
+
+operator_option = click.option(
+    "--operator",
+    "-o",
+    envvar="UCAP_OPERATOR",
+    show_envvar=True,
+    metavar="URL",
+    help="The crawler's operator. Needed only if you have enrolled with several.",
+)
+
+_NETWORK_OPTIONS: list[tuple[str, str, dict[str, Any]]] = [
+    (
+        "--local",
+        "UCAP_LOCAL",
+        {"is_flag": True, "help": "Allow a trial portal on loopback, even over plain HTTP."},
+    ),
+    (
+        "--ca-bundle",
+        "UCAP_CA_BUNDLE",
+        {"type": click.Path(exists=True, dir_okay=False), "help": "More TLS roots."},
+    ),
+    (
+        "--trusted-networks",
+        "UCAP_TRUSTED_NETWORKS",
+        {"type": parameters.networks, "metavar": "CIDR,...", "help": "Private ranges that may be fetched."},
+    ),
+    (
+        "--dns-resolvers",
+        "UCAP_DNS_RESOLVERS",
+        {
+            "type": parameters.resolvers,
+            "metavar": "IP:PORT,...",
+            "help": "Name servers, if not the system's.",
+        },
+    ),
+]
+
+
+@dataclass
+class Session:
+    out: Output
+    fetcher: Fetcher
+
+    def origin(self, operator: str) -> str:
+        origin = operator_origin(operator)
+        if origin.startswith("http://") and not self.fetcher.local:
+            raise ClientError(
+                f"{origin} is plain HTTP. Use https://, or --local for a trial portal on loopback."
+            )
+        return origin
+
+    def discover(self, operator: str) -> Service:
+        return Discovery(self.fetcher).discover(self.origin(operator))
+
+    def only_operator(self, operator: str | None) -> str:
+        if len(known := self.operators(operator)) > 1:
+            raise click.UsageError(f"Choose an --operator: {', '.join(known)}.")
+        return known[0]
+
+    def operators(self, operator: str | None) -> list[str]:
+        if not operator and os.environ.get(TOKEN_VARIABLE):
+            raise click.UsageError(f"Say whose token {TOKEN_VARIABLE} is, with --operator or UCAP_OPERATOR.")
+        if not (known := [operator] if operator else credentials.operators()):
+            raise ClientError("You have not enrolled with any operator. Start with `ucap enroll --help`.")
+        return known
+
+    def clients(self, operator: str | None) -> list[Client]:
+        """One for each token. Sites that were enrolled at the same time have one each."""
+        service = self.discover(self.only_operator(operator))
+        if token := os.environ.get(TOKEN_VARIABLE):
+            return [Client(service, token)]
+        if not (tokens := credentials.load(service).tokens):
+            raise ClientError(f"You have not enrolled with {service.operator}. See `ucap enroll --help`.")
+        for saved in tokens:
+            if saved.expires_at and 0 < saved.expires_at.timestamp() - time.time() < WARN_SECONDS:
+                self.out.remark(f"A token ends at {when(saved.expires_at)}. Run `ucap token rotate`.")
+        return [Client(service, saved.access_token) for saved in tokens]
+
+
+def first_answer(clients: Sequence[Client], call: Callable[[Client], Answer]) -> Answer:
+    """The answer of the first client whose token covers the call."""
+    for client in clients[:-1]:
+        try:
+            return call(client)
+        except APIError as error:
+            if error.status not in (401, 403, 404):
+                raise
+    return call(clients[-1])
+
+
+def offline(command: Command) -> Callable[..., None]:
+    """Adds `--json`, passes an `Output` first, and turns failures into a message and an exit code."""
+
+    @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+    @functools.wraps(command)
+    def run(as_json: bool, **options: Any) -> None:
+        out = Output(as_json)
+        try:
+            code = command(out, **options)
+        except BrokenPipeError:
+            raise
+        except (ClientError, LogError, OSError) as error:
+            refusal = {"status": error.status, "code": error.code} if isinstance(error, APIError) else {}
+            out.result({"error": printable(str(error)), **refusal})
+            out.remark(f"Error: {error}")
+            code = Exit.FAILED
+        click.get_current_context().exit(code or Exit.OK)
+
+    return run
+
+
+def online(command: Command) -> Callable[..., None]:
+    """As `offline`, but adds the network's options too, and passes a `Session`."""
+
+    @functools.wraps(command)
+    def run(out: Output, local: bool, ca_bundle: str | None, **options: Any) -> Exit | None:
+        fetcher = Fetcher(
+            nameservers=options.pop("dns_resolvers") or (),
+            trusted_networks=options.pop("trusted_networks") or (),
+            ssl_context=_with_roots(ca_bundle) if ca_bundle else None,
+            local=local,
+        )
+        return command(Session(out, fetcher), **options)
+
+    for name, variable, settings in reversed(_NETWORK_OPTIONS):
+        click.option(name, envvar=variable, show_envvar=True, **settings)(run)
+    return offline(run)
+
+
+def _with_roots(path: str) -> ssl.SSLContext:
+    context = httpcore.default_ssl_context()
+    try:
+        context.load_verify_locations(path)
+    except ssl.SSLError:
+        raise click.UsageError(f"--ca-bundle: {path} holds no PEM certificates.") from None
+    return context

@@ -1,0 +1,68 @@
+"""`ucap verify`: asks the operator about request ids."""
+
+from datetime import datetime
+
+import click
+
+from ucap.cli import parameters
+from ucap.cli.output import Exit, row
+from ucap.cli.session import Session, online, operator_option
+from ucap.client.models import Observed, Verdict
+
+NO_PROOF = "Anyone can copy an id. Only a valid signature shows that a request you saw was the operator's."
+MEANINGS = {
+    "verified": "the operator sent a request like this",
+    "mismatch": "the operator used the id, but for a request that differs",
+    "withheld": "the operator used the id before you enrolled; the exact URL and time unlock its record",
+    "expired": "the operator used the id, but no longer has the record",
+    "not_found": "the operator has no such request to a site of yours",
+    "other_operator": "names an operator that was not asked",
+}
+MAY_BE_MISSING = "the operator may have lost records of that time"
+SUSPECT = ("mismatch", "not_found")
+
+
+@click.command(short_help="Ask an operator about request ids.")
+@click.argument("request_ids", nargs=-1, required=True, type=parameters.uuid, metavar="ID...")
+@operator_option
+@click.option("--url", help="Compare this URL, or path and query, with the record.")
+@click.option("--method", help="Compare this method.")
+@click.option(
+    "--time", "timestamp", type=parameters.moment, metavar="TIME", help="Compare this time, with its zone."
+)
+@click.option("--ip", type=parameters.address, metavar="ADDRESS", help="Compare this source address.")
+@online
+def verify(
+    session: Session,
+    request_ids: tuple[str, ...],
+    operator: str | None,
+    url: str | None,
+    method: str | None,
+    timestamp: datetime | None,
+    ip: str | None,
+) -> Exit:
+    """Ask the operator whether it sent the requests with these Crawler-Request-IDs.
+
+    Exits 1 if one is unknown to it, or differs from what you give.
+    """
+    verdicts = {request_id: Verdict(request_id, "not_found") for request_id in request_ids}
+    for client in session.clients(operator):
+        unknown = [key for key, verdict in verdicts.items() if verdict.result == "not_found"]
+        for verdict in client.verify(Observed(key, method, url, ip, timestamp) for key in unknown):
+            verdicts[verdict.request_uuid] = verdict
+    for verdict in verdicts.values():
+        differences = verdict.mismatches and f"in {', '.join(verdict.mismatches)}"
+        doubt = verdict.records_may_be_missing and f"({MAY_BE_MISSING})"
+        lines = [
+            row(
+                verdict.request_uuid,
+                f"{verdict.result}: {MEANINGS.get(verdict.result, '')} {differences or doubt or ''}".strip(),
+            )
+        ]
+        if record := verdict.record:
+            lines.append(
+                "  " + row(record.timestamp, record.source_ip, record.method, record.url, record.status)
+            )
+        session.out.result(verdict, *lines)
+    session.out.remark(NO_PROOF)
+    return Exit.NO if any(verdict.result in SUSPECT for verdict in verdicts.values()) else Exit.OK

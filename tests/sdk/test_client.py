@@ -1,0 +1,226 @@
+import io
+import json
+import time
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from uuid import uuid4
+
+import pytest
+from click.testing import CliRunner
+
+from tests.sdk.service import Operator
+from ucap.cli import credentials, main
+from ucap.client import APIError, Client, ClientError, Discovery, check_entries
+from ucap.client.models import Observed, Token
+from ucap.fetch import Fetcher
+from ucap.keys import PrivateKey
+from ucap.logs import LogReader
+from ucap.possession import check_call
+
+ID = "550e8400-e29b-41d4-a716-446655440000"
+REPORT = {"report_uuid": ID, "status": "received"}
+RECORD = {"request_uuid": ID, "operator": "https://bots.example.net"}
+
+
+@pytest.fixture
+def operators(server_tls):
+    with ExitStack() as stack:
+        yield [stack.enter_context(Operator(server_tls)) for _ in range(2)]
+
+
+@pytest.fixture
+def operator(operators):
+    return operators[0]
+
+
+@pytest.fixture
+def waits():
+    return []
+
+
+@pytest.fixture
+def connect(client_tls, waits):
+    discovery = Discovery(Fetcher(local=True, ssl_context=client_tls))
+    return lambda operator, **options: Client(
+        discovery.discover(operator.url), "secret", sleep=waits.append, **options
+    )
+
+
+def test_a_write_is_retried_with_one_key_a_new_proof_and_the_wait_asked_for(operator, connect, waits):
+    key = PrivateKey.generate()
+    hang_up = lambda request: 1 / 0  # noqa: E731
+    operator.replies = [hang_up, (409, {}, {}), (429, {"Retry-After": "7"}, {}), *[(201, {}, REPORT)] * 2]
+    client = connect(operator, key=key)
+    assert client.report("other", [ID]) == client.report("other", [ID])
+    keys = [call.headers["Idempotency-Key"] for call in operator.calls]
+    assert (len(set(keys[:4])), len(set(keys)), waits[2]) == (1, 2, 7)
+    nonces = {
+        check_call(key.public_jwk, "POST", call.url, call.headers, call.body, time.time())
+        for call in operator.calls
+    }
+    assert len(nonces) == 5
+
+
+@pytest.mark.parametrize(
+    ("reply", "tries", "message"),
+    [
+        ((503, {}, "down"), 5, "answered 503"),
+        ((429, {"Retry-After": "3600"}, {}), 1, "Try again in 3600 s"),
+        ((409, {}, {"detail": "It exists."}), 1, "It exists"),
+        ((400, {}, {"errors": [{"pointer": "#/scope/path", "detail": "No."}]}), 1, "scope/path: No"),
+        ((307, {"Location": "/elsewhere"}, {}), 1, "answered 307"),
+    ],
+)
+def test_a_refusal_is_raised_with_its_reason(operator, connect, reply, tries, message):
+    operator.replies = [reply] * 9
+    with pytest.raises(APIError, match=message):
+        connect(operator).exclude("https://example.org")
+    assert len(operator.calls) == tries
+
+
+def test_pages_are_followed_only_within_the_service(operators, connect):
+    ours, other = operators
+    for last, message in ((other.url, "not its own"), ("?page=2", "circle")):
+        ours.replies = [(200, {}, {"results": [REPORT], "next": link}) for link in ("?page=2", last)]
+        reports = connect(ours).reports()
+        assert next(reports) == next(reports)
+        with pytest.raises(ClientError, match=message):
+            next(reports)
+    assert not other.log
+
+
+@pytest.mark.requirement("API-11")
+@pytest.mark.parametrize(
+    ("headers", "retention", "seconds"),
+    [
+        ({}, 999, 60),
+        ({"Cache-Control": "max-age=9999"}, 999, 60),
+        ({"Cache-Control": "no-store"}, 999, 0),
+        ({}, 5, 5),
+    ],
+)
+def test_a_record_is_cached_briefly_so_that_its_deletion_shows(
+    operator, connect, headers, retention, seconds
+):
+    now = 1_800_000_000
+    until = datetime.fromtimestamp(now + retention, UTC).isoformat()
+    operator.replies = [(200, headers, RECORD | {"record_retention_until": until}), (410, {}, {})]
+    client = connect(operator, clock=lambda: now)
+    record = client.lookup(ID)
+    if seconds:
+        now += seconds - 1
+        assert client.lookup(ID.upper()) == record
+        now += 1
+    with pytest.raises(APIError, match="410"):
+        client.lookup(ID)
+
+
+def knowing(*known, **verdict):
+    def respond(request):
+        asked = [line["request_uuid"] for line in json.loads(request.body)["requests"]]
+        results = [
+            {"request_uuid": each, "result": "not_found"}
+            | ({"result": "verified"} | verdict if each in known else {})
+            for each in asked
+        ]
+        return 200, {}, {"results": results}
+
+    return [respond] * 9
+
+
+def test_batches_are_bounded_by_count_and_by_size(operator, connect):
+    operator.replies = knowing()
+    asked = [Observed(str(uuid4())) for _ in range(1001)] + [Observed(ID, url="/" * 10_000)] * 100
+    assert len(list(connect(operator).verify(asked))) == 1101
+    assert [len(json.loads(call.body)["requests"]) for call in operator.calls] == [1000, 90, 11]
+
+
+def check(clients, *lines, **options):
+    text = "\n".join(json.dumps({"method": "GET", "request_uri": "/private", **line}) for line in lines)
+    return list(check_entries(LogReader(io.BytesIO(text.encode())), clients, **options))
+
+
+@pytest.mark.requirement("DIS-2", "SIG-7")
+def test_each_operator_learns_only_of_its_own_lines(operators, connect):
+    first, second = operators
+    named, unnamed, forged, foreign = (str(uuid4()) for _ in range(4))
+    first.replies, second.replies = knowing(named), knowing(unnamed)
+    findings = check(
+        [connect(first), connect(second)],
+        {"crawler_request_id": named, "signature_agent": f'sig1="{first.url}"'},
+        *({"crawler_request_id": each} for each in (unnamed, forged, forged)),
+        {"crawler_request_id": foreign, "signature_agent": '"https://stranger.invalid"'},
+    )
+    assert [(found.result, found.operator, found.repeated) for found in findings] == [
+        ("verified", first.url, False),
+        ("verified", second.url, False),
+        ("not_found", None, False),
+        ("not_found", None, True),
+        ("other_operator", None, False),
+    ]
+    for operator, own in ((first, named), (second, unnamed)):
+        sent = [line for call in operator.calls for line in json.loads(call.body)["requests"]]
+        assert {line["request_uuid"] for line in sent} == {own, unnamed, forged}
+        assert [line["request_uuid"] for line in sent if "url" in line] == [own]
+
+
+@pytest.mark.parametrize(
+    ("line", "differs", "result", "not_compared"),
+    [
+        ({"host": "example.org:8443", "remote_addr": "192.0.2.1"}, [], "verified", set()),
+        ({"host": "other.example", "remote_addr": "192.0.2.1"}, [], "mismatch", set()),
+        ({"host": "backend", "remote_addr": "10.0.0.1"}, [], "verified", {"host", "source_ip"}),
+        ({"remote_addr": "192.0.2.1"}, ["url"], "mismatch", {"host"}),
+        ({"request_uri": "", "uri": "/index.php"}, ["url"], "verified", {"host", "source_ip", "url"}),
+        ({"request_uri": "", "uri": "/café"}, [], "verified", {"host", "source_ip", "url"}),
+    ],
+)
+def test_what_a_log_cannot_say_is_not_compared(operator, connect, line, differs, result, not_compared):
+    record = RECORD | {"method": "GET", "url": "https://example.org/private", "source_ip": "192.0.2.1"}
+    operator.replies = knowing(
+        ID, result="mismatch" if differs else "verified", mismatches=differs, record=record
+    )
+    (finding,) = check([connect(operator)], {"crawler_request_id": ID, **line})
+    assert (finding.result, set(finding.not_compared)) == (result, not_compared | {"timestamp"})
+
+
+def test_a_saved_token_goes_only_to_the_place_that_issued_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("UCAP_CONFIG_DIR", str(tmp_path))
+
+    def run(*arguments, **variables):
+        return CliRunner().invoke(main, ["report", "--list", "--local", *arguments], env=variables)
+
+    with Operator(None) as ours, Operator(None) as other:
+        with credentials.editing(Discovery(Fetcher(local=True)).discover(ours.url)) as account:
+            account.tokens.append(Token("secret", ID))
+        ours.replies = [(200, {}, {"results": [REPORT]})]
+        assert run().stdout == f"{ID}  received\n"
+        other.publish_metadata(operator=ours.url)
+        assert "not enrolled" in run("-o", other.url).stderr
+        assert run(UCAP_TOKEN="whose").exit_code == 2
+        ours.publish_metadata(other.url)
+        assert "so they were not sent" in run().stderr
+    assert ([call.headers["Authorization"] for call in ours.calls], other.calls) == (["Bearer secret"], [])
+    assert [path.stat().st_mode & 0o777 for path in (tmp_path / "operators", *tmp_path.rglob("*.json"))] == [
+        0o700,
+        0o600,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "message"),
+    [
+        ("verify nonsense", 2, "is not a UUID"),
+        (f"verify {ID} --time 2026-10-09T15:00", 2, "with its zone"),
+        (f"verify {ID}", 3, "not enrolled"),
+        (f"report {ID}", 2, "needs --type"),
+        ("exclude", 2, "Give a URL"),
+        ("exclude example.org/a?b", 2, "no query"),
+        ("discover http://bots.invalid", 3, "--local"),
+        ("discover https://bots.invalid/bot", 3, "is an origin"),
+        ("logs parse /no/such/file", 2, "No such file"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_an_exit_code(tmp_path, arguments, code, message):
+    result = CliRunner().invoke(main, arguments, env={"UCAP_CONFIG_DIR": str(tmp_path)})
+    assert (result.exit_code, message in result.stderr) == (code, True)

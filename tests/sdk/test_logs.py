@@ -1,0 +1,213 @@
+import gzip
+import io
+import json
+import tracemalloc
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec import structs
+
+from ucap.cli import main
+from ucap.logs import LogError, LogReader
+
+SAMPLES = Path(__file__).with_name("logs")
+EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
+ID, TRACE = "550e8400-e29b-41d4-a716-446655440000", "0b418cdb-231e-4a22-9a98-aa46df815a01"
+START = '192.0.2.40 - - [09/Oct/2026:23:59:50 +0200] "GET /a HTTP/1.1" 200 1 "-" "Bot"'
+LINE = f'{START} "{ID}"'
+TIME = datetime(2026, 10, 9, 21, 59, 50, tzinfo=UTC)
+
+
+def read(*lines, **options):
+    reader = LogReader(io.BytesIO("\n".join(lines).encode()), **options)
+    return list(reader), reader
+
+
+def as_json(**members):
+    return json.dumps({"crawler_request_id": ID, **members})
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+@pytest.mark.parametrize(
+    "saved",
+    [bytes, gzip.compress, lambda data: b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n\r\n").rstrip()],
+    ids=["plain", "gzip", "windows"],
+)
+def test_each_sample_says_what_is_expected(name, saved):
+    result = CliRunner().invoke(main, ["logs", "parse", "-", "--json"], saved((SAMPLES / name).read_bytes()))
+    assert [json.loads(line) for line in result.stdout.splitlines()] == EXPECTED[name]
+    assert (result.exit_code, result.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("line", "wanted"),
+    [
+        (f'{START} "203.0.113.9" "{ID}"', {"proxied": True}),
+        (f'{START} "-" {ID} 0.004', {"proxied": False, "timestamp": TIME}),
+        (f"example.org:443 {LINE}", {"source_ip": "192.0.2.40"}),
+        (f"Oct  9 23:59:50 web nginx[7]: {LINE}", {"source_ip": "192.0.2.40", "timestamp": TIME}),
+        (LINE.replace("192.0.2.40", "::ffff:10.0.0.1"), {"source_ip": "10.0.0.1", "proxied": True}),
+        (LINE.replace("192.0.2.40", "crawl.example.net"), {"source_ip": None}),
+        (LINE.replace("- - [", "- a 203.0.113.9 b c ["), {"source_ip": "192.0.2.40"}),
+        (LINE.replace("/a", r"/\x22\xC3\xA9\"{}"), {"target": '/"é"{}'}),
+        (LINE.replace("/a", r"/\x00"), {"target": None}),
+        (LINE.replace("/a", "http://Example.org:80/a?b"), {"host": "example.org", "target": "/a?b"}),
+        (LINE.replace("GET /a HTTP/1.1", "-"), {"method": None, "target": None}),
+        (LINE.replace("Bot", rf"Bot\" \"{TRACE}"), {}),
+        (rf'{LINE} "sig1=\x22https://Bots.example\x22"', {"agents": ("https://bots.example",)}),
+        (f'{START} "{TRACE}" crawler_request_id="{ID}" host="Example.ORG."', {"host": "example.org"}),
+        (
+            as_json(request="POST /a HTTP/2", time_local="09/Oct/2026:23:59:50 +0200"),
+            {"method": "POST", "timestamp": TIME},
+        ),
+        (
+            as_json(msec="1791583190.999", remote_addr="[2001:DB8::1]:80"),
+            {"timestamp": TIME, "source_ip": "2001:db8::1"},
+        ),
+        (as_json(uri="/a b", args="q=1"), {"target": "/a b?q=1", "exact_target": False}),
+        (as_json(time="2026-10-09 21:59:50"), {"timestamp": None}),
+        (as_json(time="09/Oct/2026:17:59:50.1 --0400"), {"timestamp": TIME}),
+        (as_json(remote_addr="192.0.2.1", http_x_forwarded_for="203.0.113.9"), {"proxied": True}),
+        (as_json(request_uri="/a").replace("/a", r"/\x22\\x22"), {"target": '/"\\x22'}),
+        (as_json(request={"headers": {"Status": "200", "Method": "PUT"}}), {"status": None, "method": None}),
+        (
+            json.dumps(
+                {
+                    "transaction": {
+                        "client_ip": "192.0.2.4",
+                        "time_stamp": "Fri Oct  9 23:59:50 2026",
+                        "request": {"method": "GET", "uri": "/a", "headers": {"CRAWLER-REQUEST-ID": ID}},
+                        "response": {"http_code": 403},
+                    }
+                }
+            ),
+            {"source_ip": "192.0.2.4", "timestamp": None, "target": "/a", "status": 403},
+        ),
+    ],
+)
+def test_lines_as_servers_write_them(line, wanted):
+    (entry,), _ = read(line)
+    assert structs.asdict(entry).items() >= {"request_uuid": ID, **wanted}.items()
+
+
+@pytest.mark.requirement("SIG-4")
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        (f'{START} "{ID}, {TRACE}"', "repeated"),
+        (as_json(crawler_request_id=[ID, ID]), "repeated"),
+        (as_json(other=ID).replace("other", "crawler_request_id"), "repeated"),
+        (
+            json.dumps({"httpRequest": {"headers": [{"name": "Crawler-Request-ID", "value": ID}] * 2}}),
+            "repeated",
+        ),
+        (LINE.replace(ID, ID.upper()), "lowercase"),
+        (LINE[:-5], "cut short"),
+        (as_json()[:-1], "JSON"),
+        (as_json(deep="X").replace('"X"', "[" * 100_000), "JSON"),
+        (LINE + " " * 1_100_000, "longer"),
+    ],
+    ids=lambda value: value[-12:],
+)
+def test_a_bad_line_is_skipped_with_its_reason_and_the_rest_is_read(line, reason):
+    entries, reader = read(LINE, line, LINE)
+    assert ([entry.line for entry in entries], reader.skipped, reader.notes[0].line) == ([1, 3], 1, 2)
+    assert reason in reader.notes[0].reason
+
+
+def test_other_uuids_are_not_request_ids():
+    echoed = json.dumps({"x_request_id": ID, "resp_headers": {"Crawler-Request-Id": [ID]}})
+    entries, reader = read(
+        START.replace("Bot", ID), START.replace('"-"', f'"{ID}"'), f"{START} trace={ID}", echoed
+    )
+    assert (entries, reader.skipped, reader.lines) == ([], 0, 4)
+
+
+def test_two_columns_of_uuids_are_not_guessed_between():
+    lines = f'{START} "{TRACE}" "-"', f'{START} "{TRACE}" "{ID}"'
+    with pytest.raises(LogError, match=r"Line 2: fields 1 and 2.*--id-field"):
+        read(*lines)
+    assert [entry.request_uuid for entry in read(*lines, id_field="2")[0]] == [ID]
+
+
+@pytest.mark.parametrize(
+    "lines", [[json.dumps({"Bot-Ref": ID})], [f"{START} bot_ref={ID}"], ["#Fields: BotRef", ID]]
+)
+def test_the_id_may_have_any_name(lines):
+    assert [len(read(*lines, id_field=name)[0]) for name in (None, "bot-ref")] == [0, 1]
+
+
+def test_w3c_columns_change_at_a_heading_and_only_there():
+    entries, _ = read(
+        "#Fields: cs-method cs(Crawler-Request-ID)", "GET -", f"GET {ID}", "/#Fields: -", f"PUT {ID}",
+        "#Fields: Crawler-Request-ID cs-method", f"{ID} HEAD",
+    )  # fmt: skip
+    assert [(entry.line, entry.method) for entry in entries] == [(3, "GET"), (5, "PUT"), (7, "HEAD")]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (f"id,time\n{ID},now".encode(), "no known log format"),
+        (LINE.encode("utf-16"), "not UTF-16"),
+        (json.dumps([{"crawler_request_id": ID}], indent=1).encode(), "one JSON object a line"),
+        (gzip.compress(LINE.encode())[:-9], "cut short"),
+        (gzip.compress(bytes(3_000_000)), "longer than 2,000,000"),
+    ],
+    ids=["csv", "utf-16", "indented", "cut", "bomb"],
+)
+def test_a_file_that_cannot_be_read_says_why(data, message):
+    with pytest.raises(LogError, match=message):
+        list(LogReader(io.BytesIO(data), max_length=2_000_000))
+
+
+def test_a_long_log_is_read_in_flat_memory_and_its_lines_are_numbered():
+    stream = io.BytesIO((f'{START} "-"\n' * 199 + f"{LINE}\n").encode() * 1000)
+    reader = LogReader(stream)
+    tracemalloc.start()
+    numbers = [entry.line for entry in reader]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (numbers, reader.bytes_read) == (list(range(200, 200_001, 200)), stream.tell())
+    assert peak < stream.tell() / 5
+
+
+def test_a_log_cannot_steer_the_terminal():
+    result = CliRunner().invoke(main, ["logs", "parse", "-"], LINE.replace("/a", "/\x9b2J\u202e"))
+    assert r"/\x9b2J\u202e" in result.stdout
+
+
+PIECES = st.sampled_from(
+    [
+        *'"\\[]{}:,= \n\r\t\x00é#-',
+        ID,
+        "\\x",
+        "\\ud800",
+        "null",
+        "1e999",
+        "9" * 30,
+        "#Fields: ",
+        "https://",
+        "[]",
+        "%",
+    ]
+)
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=600)
+@given(st.sampled_from(sorted(EXPECTED)), st.data())
+def test_damaged_logs_never_crash_and_give_only_what_can_be_sent(name, data):
+    text = (SAMPLES / name).read_text()
+    for _ in range(data.draw(st.integers(1, 12))):
+        start = data.draw(st.integers(0, len(text)))
+        text = text[:start] + data.draw(PIECES) + text[start + data.draw(st.integers(0, 12)) :]
+    with suppress(LogError):
+        for entry in read(text)[0]:
+            assert entry.request_uuid in text
+            assert entry.target is None or (entry.target.encode()[:1] == b"/" and "\x00" not in entry.target)
+            assert entry.timestamp is None or entry.timestamp.tzinfo is UTC
