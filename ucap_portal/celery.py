@@ -16,7 +16,7 @@ WORKER_THREADS = 16
 app = Celery("ucap_portal")
 app.set_default()
 app.conf.update(
-    broker_url=settings.UCAP_REDIS_URL or "memory://",
+    broker_url=settings.UCAP_REDIS_URL or "memory://localhost",
     broker_transport_options={"socket_connect_timeout": 2, "socket_timeout": 5}
     if settings.UCAP_REDIS_URL
     else {"polling_interval": 0.05},

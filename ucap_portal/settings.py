@@ -69,7 +69,7 @@ DEFAULT_FROM_EMAIL = setting("UCAP_FROM_EMAIL", env.optional(env.email_address))
 _database = setting("UCAP_DATABASE_URL", env.optional(env.database))
 if _database and _database["ENGINE"] == env.POSTGRESQL:
     SECRET_KEY = setting("UCAP_SECRET_KEY", env.secret)
-    _options: dict[str, Any] = {"connect_timeout": 5}
+    _options: dict[str, Any] = {"connect_timeout": 5, "prepare_threshold": 2}
 else:
     _folder = setting("UCAP_DATA_DIR", data_folder.open_folder, "ucap-data")
     SECRET_KEY = setting("UCAP_SECRET_KEY", env.optional(env.secret)) or data_folder.generated_secret(_folder)

@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Any
 from uuid import UUID
 
+from apps.core import prepared
 from apps.core.models import AuditEntry
 
 
@@ -65,7 +66,7 @@ COMMAND_LINE = Actor("command-line")
 
 
 def record(actor: Actor, event: Event, subject: object, *, tenant: UUID | None = None, **detail: Any) -> None:
-    AuditEntry.objects.create(
+    entry = AuditEntry(
         event=event,
         actor=actor.name,
         address=actor.address,
@@ -73,3 +74,4 @@ def record(actor: Actor, event: Event, subject: object, *, tenant: UUID | None =
         subject=str(subject),
         detail=detail,
     )
+    prepared.insert(entry)

@@ -2,10 +2,13 @@
 
 import re
 from datetime import datetime
+from functools import lru_cache
 from ipaddress import IPv6Address, ip_address
 from typing import Any
 
 from rest_framework import ISO_8601, serializers
+
+MAX_ADDRESS_LENGTH = 80
 
 
 class Choice(serializers.ChoiceField):
@@ -65,6 +68,13 @@ def is_plausible(moment: datetime) -> bool:
 
 
 def canonical_address(text: str) -> str:
+    if len(text) > MAX_ADDRESS_LENGTH:
+        raise ValueError("This is too long for an IP address.")
+    return _canonical_address(text)
+
+
+@lru_cache(maxsize=4096)
+def _canonical_address(text: str) -> str:
     address = ip_address(text.strip())
     if isinstance(address, IPv6Address):
         # Going through the number drops a zone such as "%eth0".

@@ -17,6 +17,8 @@ MINUTE, HOUR, DAY = 60, 3600, 86400
 
 # The library's memory counter can lose a window's first hits to another thread.
 _memory_lock = threading.Lock()
+_window_ends: dict[str, float] = {}
+_WINDOWS_REMEMBERED = 10_000
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,12 @@ class Limit:
         key = f"{self.name}/{subject}"
         with nullcontext() if settings.UCAP_REDIS_URL else _memory_lock:
             used = storage().incr(key, self.seconds)
-            resets_at = storage().get_expiry(key)
+            # A window's end does not move, so it is fetched once, which saves a round trip on other calls.
+            resets_at = _window_ends.get(key, 0)
+            if used == 1 or resets_at <= time.time():
+                if len(_window_ends) >= _WINDOWS_REMEMBERED:
+                    _window_ends.clear()
+                resets_at = _window_ends[key] = storage().get_expiry(key)
         return Usage(self, used, max(1, math.ceil(resets_at - time.time())))
 
 

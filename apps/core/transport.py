@@ -33,8 +33,9 @@ def check_transport(get_response: View) -> View:
         except DisallowedHost:
             detail = f"This portal is at {settings.UCAP_BASE_URL} (UCAP_BASE_URL), not at that Host."
             return problem_response(Problem(detail, code="unknown_host"))
-        never_left_machine = ip_address(peer).is_loopback and not forwarded_scheme
-        if not (request.is_secure() or never_left_machine or settings.UCAP_BASE_URL.startswith("http://")):
+        secure = request.is_secure() or settings.UCAP_BASE_URL.startswith("http://")
+        # A call straight from loopback never left the machine.
+        if not secure and (forwarded_scheme or not ip_address(peer).is_loopback):
             detail = "Use HTTPS. A proxy must be in UCAP_TRUSTED_PROXIES and send X-Forwarded-Proto."
             return problem_response(Forbidden(detail, code="https_required"))
         return get_response(request)

@@ -3,8 +3,11 @@ from rest_framework.request import Request
 from apps.core.audit import Actor
 from apps.core.callers import BearerAuthentication, Caller, client_address
 from apps.core.endpoint import Endpoint
+from apps.core.prepared import RowsBy
 from apps.core.rate_limits import MINUTE, Limit
-from apps.crawlers.models import FleetToken
+from apps.crawlers.models import CrawlerClass, FleetToken
+
+_tokens_by_hash, _classes_by_id = RowsBy(FleetToken, "secret_hash"), RowsBy(CrawlerClass, "id")
 
 
 class FleetCaller(Caller):
@@ -19,9 +22,11 @@ class FleetAuthentication(BearerAuthentication):
     description = "From `ucap-portal crawler add NAME`."
 
     def find(self, secret_hash: str, request: Request) -> FleetCaller | None:
-        tokens = FleetToken.objects.select_related("crawler_class")
-        token = tokens.filter(secret_hash=secret_hash, revoked_at=None).first()
-        return FleetCaller(token, client_address(request)) if token else None
+        for token in _tokens_by_hash([secret_hash]):
+            if token.revoked_at is None:
+                (token.crawler_class,) = _classes_by_id([token.crawler_class_id])
+                return FleetCaller(token, client_address(request))
+        return None
 
 
 class FleetEndpoint(Endpoint):

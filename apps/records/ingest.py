@@ -3,7 +3,6 @@
 import codecs
 import re
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
 from uuid import UUID
 
 import msgspec
@@ -28,7 +27,6 @@ MAX_CLOCK_LEAD = timedelta(days=1)
 _CLASH = "Another request already has this request_uuid and timestamp."
 _decode_line = msgspec.json.Decoder(RecordLine).decode
 _is_request_id = re.compile(REQUEST_ID_PATTERN).match
-_address = lru_cache(maxsize=4096)(canonical_address)
 
 
 @transaction.atomic
@@ -79,8 +77,6 @@ def _record(line: RecordLine, kept_names: frozenset[str]) -> NewRecord:
         raise ValueError("The request_uuid is not a version 4 UUID.")
     request_hex = request_uuid.replace("-", "")
     target = parse_target(line.url)
-    if line.source_ip and len(line.source_ip) > 64:
-        raise ValueError("The source_ip is not an address.")
     return NewRecord(
         request_hex,
         line.timestamp.astimezone(UTC),
@@ -90,6 +86,6 @@ def _record(line: RecordLine, kept_names: frozenset[str]) -> NewRecord:
         line.method.upper(),
         redact(target, kept_names),
         f"{target.path}/",
-        _address(line.source_ip) if line.source_ip else "",
+        canonical_address(line.source_ip) if line.source_ip else "",
         line.job or "",
     )

@@ -13,6 +13,7 @@ from django.db.models import Min, Q
 from apps.core import database
 from apps.core.append_only import permit_changes
 from apps.core.pagination import Position, after
+from apps.core.prepared import RowsBy
 from apps.records import addresses
 from apps.records.models import Record, Tombstone, Trace
 from apps.records.targets import bare_url
@@ -22,6 +23,7 @@ _TRACE_COLUMNS = 'request_uuid, "timestamp", site, target_hash'
 # Each step of SQLite's expiry holds the only write lock, so it has to be short.
 _SQLITE_EXPIRY_ROWS = 5000
 _DROP_ATTEMPTS = 20
+_records_by_id, _tombstones_by_id = RowsBy(Record, "request_uuid"), RowsBy(Tombstone, "request_uuid")
 
 
 class NewRecord(NamedTuple):
@@ -65,14 +67,13 @@ def add(records: Sequence[NewRecord], crawler_class: str, received_at: datetime)
 
 def by_id(uuids: Collection[UUID]) -> list[Record]:
     """In order of arrival."""
-    rows = Record.objects.filter(request_uuid__in=uuids)
-    return sorted(rows, key=lambda row: (row.received_at, row.timestamp))
+    return sorted(_records_by_id(uuids), key=lambda row: (row.received_at, row.timestamp))
 
 
 def traces_by_id(uuids: Collection[UUID]) -> list[Trace]:
     records = by_id(uuids)
     missing = set(uuids) - {record.request_uuid for record in records}
-    return [*records, *Tombstone.objects.filter(request_uuid__in=missing)]
+    return [*records, *_tombstones_by_id(missing)]
 
 
 def newest(

@@ -6,21 +6,23 @@ from ipaddress import ip_address, ip_network
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
-from django.db.models import QuerySet
 from django.utils import timezone
 from rest_framework.request import Request
 
 from apps.core.callers import BearerAuthentication, client_address
 from apps.core.credentials import hash_secret
 from apps.core.endpoint import Endpoint
+from apps.core.prepared import RowsBy
 from apps.core.problems import Unauthenticated
 from apps.core.rate_limits import MINUTE, Limit
-from apps.tenants.access import Applicant, SiteCaller, live_tokens
+from apps.tenants.access import Applicant, SiteCaller
 from apps.tenants.models import Authorization, SiteToken, UsedNonce
 from ucap import possession
 
 # Writing the time on every call would make each read a write to one contended row.
 LAST_USE_PRECISION = timedelta(minutes=1)
+
+_tokens_by_hash = RowsBy(SiteToken, "secret_hash")
 
 
 class SiteAuthentication(BearerAuthentication):
@@ -29,11 +31,11 @@ class SiteAuthentication(BearerAuthentication):
     scheme_name = "siteToken"
     description = "An `access_token`. If it is bound to a key, each call also needs an RFC 9421 signature."
 
-    def usable_tokens(self) -> QuerySet[SiteToken]:
-        return live_tokens()
+    def accepts(self, token: SiteToken) -> bool:
+        return token.revoked_at is None and token.expires_at > timezone.now()
 
     def find(self, secret_hash: str, request: Request) -> SiteCaller | None:
-        token = self.usable_tokens().filter(secret_hash=secret_hash).first()
+        token = next(filter(self.accepts, _tokens_by_hash([secret_hash])), None)
         if token is None:
             return None
         address = client_address(request)
@@ -53,9 +55,9 @@ class RotationAuthentication(SiteAuthentication):
     scheme_name = "rotatingToken"
     description = "An `access_token`, even one that this same call has already replaced."
 
-    def usable_tokens(self) -> QuerySet[SiteToken]:
-        unclaimed = live_tokens().filter(last_used_at=None)
-        return live_tokens() | SiteToken.objects.filter(successor__in=unclaimed)
+    def accepts(self, token: SiteToken) -> bool:
+        successor = token.successor
+        return super().accepts(successor if successor and not successor.last_used_at else token)
 
 
 class EnrollmentAuthentication(BearerAuthentication):

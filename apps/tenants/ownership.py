@@ -6,10 +6,11 @@ from datetime import datetime
 from uuid import UUID
 
 from apps.core import database
+from apps.core.prepared import RowsBy
 from apps.tenants import sites
 from apps.tenants.models import Claim
 
-_KEYS_PER_QUERY = 5000
+_claims_on = RowsBy(Claim, "site")
 
 
 class Ownership:
@@ -17,11 +18,9 @@ class Ownership:
 
     def __init__(self, keys: Iterable[str]) -> None:
         self._covering = {key: sites.covering(key) for key in set(keys)}
-        wanted = list({outer for chain in self._covering.values() for outer in chain})
         self._claims: dict[str, list[Claim]] = defaultdict(list)
-        for start in range(0, len(wanted), _KEYS_PER_QUERY):
-            for claim in Claim.objects.filter(site__in=wanted[start : start + _KEYS_PER_QUERY]):
-                self._claims[claim.site].append(claim)
+        for claim in _claims_on({outer for chain in self._covering.values() for outer in chain}):
+            self._claims[claim.site].append(claim)
 
     def holder(self, key: str) -> Claim | None:
         return next(self._live(key), None)

@@ -110,7 +110,7 @@ def test_the_demo_holds_and_ignores_the_users_own_settings(tmp_path):
 
 
 @production
-def test_nodes_start_together_and_ride_out_a_redis_outage(tmp_path):
+def test_nodes_start_together_ride_out_a_redis_outage_and_agree_on_revocation(tmp_path):
     port = free_port()
     with postgresql() as create_database, NameServer() as dns, ExitStack() as nodes:
         portal = Portal(
@@ -132,3 +132,9 @@ def test_nodes_start_together_and_ride_out_a_redis_outage(tmp_path):
         with redis_server(port):
             eventually(lambda: site.get("/origins").is_success)
             site.await_status(site.exclude(), "active")
+
+            other_node = Portal(tmp_path, **portal.settings)
+            with other_node.serving(), httpx.Client(base_url=other_node.url, trust_env=False) as http:
+                assert Client(http, site.token).get("/origins").is_success
+                assert site.delete(f"/tokens/{site.token_uuid}").is_success
+                refused(Client(http, site.token).get("/origins"), 401, "unauthenticated")

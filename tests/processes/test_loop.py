@@ -1,4 +1,6 @@
 import json
+import os
+import re
 import subprocess
 import sys
 import threading
@@ -11,9 +13,10 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests.support.clients import enroll, ok, record_line, refused
+from tests.support.clients import enroll, ok, publish, record_line, refused
 from tests.support.waiting import eventually
-from ucap import Crawler, Excluded, NoLease
+from ucap import Crawler, Excluded, NoLease, Verifier
+from ucap.documents import DIRECTORY_PATH
 
 
 @pytest.fixture(scope="module")
@@ -131,3 +134,40 @@ def test_a_chunked_batch_is_read_whole_and_within_the_limit(fleet):
 def test_the_page_has_its_stylesheet(stranger):
     assert "/static/site.css" in stranger.http.get("/bot").text
     assert stranger.http.get("/static/site.css").headers["Content-Type"].startswith("text/css")
+
+
+def test_a_running_crawler_follows_a_change_of_key(stage, stranger, fleet, tmp_path):
+    def verified_by(directory):
+        attempt = crawler.prepare("GET", "https://keys.example/")
+        attempt.finish()
+        verifier = Verifier(directories={stage.operator.origin: directory})
+        return verifier.verify("GET", attempt.url, attempt.headers).outcome == "verified"
+
+    with Crawler(stage.portal.url, fleet.token, spool_dir=tmp_path) as crawler:
+        cached = stranger.http.get(DIRECTORY_PATH).json()
+        stage.portal.command("key", "rotate")
+        time.sleep(1.5)
+        assert verified_by(cached)
+        stage.portal.command("key", "replace")
+        fresh = stranger.http.get(DIRECTORY_PATH).json()
+        eventually(lambda: verified_by(fresh), interval=0.2)
+        assert not verified_by(cached)
+
+
+@pytest.mark.full
+def test_the_api_walkthrough_works_as_written(stage, fleet):
+    manual = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
+    start, check, poll, collect, look_up, report, exclude = re.findall(r"^curl .*", manual, re.MULTILINE)
+    shell = {"PATH": os.environ["PATH"], "API": f"{stage.portal.url}/ucap/v1"}
+
+    def run(line):
+        return json.loads(subprocess.check_output(f"{line} --silent --fail", shell=True, env=shell))
+
+    started = run(start)
+    shell |= {"AUTHORIZATION": started["authorization_uuid"], "SECRET": started["enrollment_secret"]}
+    publish(stage.dns, started["challenge"])
+    run(check)
+    eventually(lambda: run(poll)["status"] == "valid", interval=0.2)
+    shell |= {"TOKEN": run(collect)["access_token"], "REQUEST": fleet.crawl("https://example.org/a")}
+    assert run(look_up)["url"] == "https://example.org/a"
+    assert (run(report)["status"], run(exclude)["status"]) == ("received", "pending")

@@ -37,7 +37,7 @@ def process(command, stop=signal.SIGTERM, **options):
 
 
 @contextmanager
-def postgresql():
+def postgresql(durable=False):
     """Yields a function that creates a database and returns its URL."""
     # PostgreSQL refuses to run as root.
     user = "nobody" if os.geteuid() == 0 else None
@@ -60,7 +60,8 @@ def postgresql():
                 db.execute(f"CREATE DATABASE {name}")
                 return f"{server}/{name}"
 
-        command = [program("postgres"), "-D", folder, "-k", folder, "-h", "127.0.0.1", "-p", str(port), "-F"]
+        command = [program("postgres"), "-D", folder, "-k", folder, "-h", "127.0.0.1", "-p", str(port)]
+        command += [] if durable else ["-c", "fsync=off"]
         with process(command, stop=signal.SIGINT, user=user, cwd=folder):
             yield lambda: eventually(create_database)
 

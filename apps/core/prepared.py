@@ -1,0 +1,86 @@
+# ruff: noqa: S608  (the only names put into SQL here come from models)
+"""The few queries that every call makes, written out once and prepared.
+
+Building a query in the ORM, and planning it over a month of partitions, each cost more than running it.
+"""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+import msgspec
+import psycopg
+from django.db import DEFAULT_DB_ALIAS, connections
+from django.db.backends.utils import CursorWrapper
+from django.db.models import Model
+
+M = TypeVar("M", bound=Model)
+
+
+class RowsBy(Generic[M]):
+    """`RowsBy(Claim, "site")(keys)` is `list(Claim.objects.filter(site__in=keys))`."""
+
+    def __init__(self, model: type[M], field: str) -> None:
+        self._model = model
+        self._fields = list(model._meta.concrete_fields)
+        self._key = next(each for each in self._fields if each.name == field)
+        columns = ", ".join(f'"{each.column}"' for each in self._fields)
+        self._select = f'SELECT {columns} FROM {model._meta.db_table} WHERE "{self._key.column}"'
+
+    def __call__(self, values: Collection[Any]) -> list[M]:
+        if not values:
+            return []
+        connection = connections[DEFAULT_DB_ALIAS]
+        keys = [self._key.get_db_prep_value(value, connection) for value in values]
+        with _cursor() as cursor:
+            if len(keys) == 1:
+                cursor.execute(f"{self._select} = %s", keys)
+            elif connection.vendor == "postgresql":
+                cursor.execute(f"{self._select} = ANY(%s)", [keys])
+            else:
+                cursor.execute(
+                    f"{self._select} IN (SELECT value FROM json_each(%s))",
+                    [msgspec.json.encode(keys).decode()],
+                )
+            rows = [list(row) for row in cursor.fetchall()]
+        for index, column, convert in self._converters:
+            for row in rows:
+                row[index] = convert(row[index], column, connection)
+        return [self._model.from_db(DEFAULT_DB_ALIAS, (), row) for row in rows]
+
+    @cached_property
+    def _converters(self) -> list[tuple[int, Any, Any]]:
+        connection = connections[DEFAULT_DB_ALIAS]
+        columns: list[Any] = [field.cached_col for field in self._fields]
+        return [
+            (index, column, convert)
+            for index, column in enumerate(columns)
+            for convert in connection.ops.get_db_converters(column) + column.get_db_converters(connection)
+        ]
+
+
+def insert(row: Model) -> None:
+    """Like `save` for a new row whose automatic id nobody needs."""
+    connection = connections[DEFAULT_DB_ALIAS]
+    fields = [field for field in row._meta.concrete_fields if not field.primary_key]
+    columns, marks = ", ".join(f'"{field.column}"' for field in fields), ", ".join(["%s"] * len(fields))
+    with _cursor() as cursor:
+        cursor.execute(
+            f"INSERT INTO {row._meta.db_table} ({columns}) VALUES ({marks})",
+            [field.get_db_prep_save(getattr(row, field.attname), connection) for field in fields],
+        )
+
+
+@contextmanager
+def _cursor() -> Iterator[Any]:
+    """Django's own cursors bind values in the client, and so never prepare a statement."""
+    connection = connections[DEFAULT_DB_ALIAS]
+    if connection.vendor != "postgresql":
+        with connection.cursor() as cursor:
+            yield cursor
+        return
+    connection.close_if_health_check_failed()
+    connection.ensure_connection()
+    with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
+        yield CursorWrapper(cursor, connection)

@@ -1,0 +1,37 @@
+"""Times rivals in turns, so that whatever else the machine is doing falls on all of them."""
+
+import statistics
+import time
+from collections.abc import Callable, Mapping
+
+Trial = Callable[[], int]
+"""Does some work, and returns how many units of it."""
+
+
+def race(title: str, unit: str, rivals: Mapping[str, Trial], rounds: int = 5) -> None:
+    """The first rival is ours. Prints each one's median rate, and ours as a multiple of it."""
+    rates: dict[str, list[float]] = {name: [] for name in rivals}
+    for _ in range(1 + rounds):
+        for name, trial in rivals.items():
+            started = time.perf_counter()
+            units = trial()
+            rates[name].append(units / (time.perf_counter() - started))
+    # The first round only warms up.
+    report(title, unit, {name: statistics.median(measured[1:]) for name, measured in rates.items()})
+
+
+def report(title: str, unit: str, rates: Mapping[str, float]) -> None:
+    print(f"\n{title}")
+    ours = next(iter(rates.values()))
+    for position, (name, rate) in enumerate(rates.items()):
+        ratio = f"{ours / rate:7.2f}x" if position else ""
+        print(f"  {name:<48}{rate:>12,.0f} {unit}/s{1e6 / rate:>10.1f} µs {ratio}", flush=True)
+
+
+def repeat(count: int, work: Callable[[], object]) -> Trial:
+    def trial() -> int:
+        for _ in range(count):
+            work()
+        return count
+
+    return trial
