@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import shlex
 import subprocess
 import sys
@@ -153,6 +154,23 @@ def test_sites_enrolled_together_and_later_all_stay_usable(stage, fleet):
     assert ask("exclude not-ours.example", exits=3)[0]["status"] == 403
     assert len(ask("token revoke --yes")) == 2
     assert "not enrolled" in run("report --list", exits=3).stderr
+
+
+def test_a_domain_needs_the_mailed_code_and_can_then_be_excluded(stage):
+    command = f"enroll whole.example --domain -o {stage.operator.origin} --email owner@whole.example"
+    start(stage, command)
+    assert "--code" in run(f"{command} --wait 0", exits=4).stderr
+    mail = re.compile(r"To: owner@whole.example.*?Code: (\w+)", re.DOTALL)
+    code = eventually(lambda: mail.search(stage.portal.log.read_text()))[1]
+    assert ask(f"{command} --code 0", exits=3)[0]["code"] == "wrong_code"
+    run(f"{command} --code {code} --wait 60")
+    assert ask("exclude whole.example --domain")[0]["scope"] == {"type": "domain"}
+
+
+def test_another_method_starts_another_challenge(stage):
+    command = f"enroll file.example -o {stage.operator.origin} --email owner@file.example"
+    assert "TXT record" in run(command, exits=4).stderr
+    assert "https://file.example/.well-known/" in run(f"{command} --method HTTPS", exits=4).stderr
 
 
 @pytest.mark.full

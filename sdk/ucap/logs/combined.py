@@ -11,7 +11,7 @@ LINE = re.compile(
     rf'(?>(?P<client>.*?)\[(?P<time>[^\[\]]*+)\]\s++")(?P<request>{_TEXT})"\s++(?P<status>[0-9]{{3}}|-)\s++\S++'
     rf'(?:\s++"{_TEXT}"\s++"{_TEXT}")?+(?P<rest>.*)'
 )
-_FIELD = re.compile(rf'(?:([\w-]++)=)?+(?:"({_TEXT})"|([^\s"]++)|(")[^"]*+\Z)')
+_FIELD = re.compile(rf'(?:([\w-]++)=)?+(?:"({_TEXT})"|([^\s"]++)|(").*)')
 _ESCAPE = re.compile(rb'\\x([0-9A-Fa-f]{2})|\\(["\\])')
 
 

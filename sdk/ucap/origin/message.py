@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import parse_qsl, quote
 
@@ -19,6 +19,8 @@ Headers = Mapping[str, str] | Iterable[tuple[str, str]] | Iterable[tuple[bytes, 
 
 _DIGESTS = {"sha-256": hashlib.sha256, "sha-512": hashlib.sha512}
 _FIELD_VALUE = re.compile(r"[\t -~]*")
+# For a field that is the same in all of a crawler's requests.
+_parse_once = lru_cache(maxsize=64)(http_sf.parse)
 
 
 class Message:
@@ -43,7 +45,8 @@ class Message:
             if len(value) > MAX_FIELD_LENGTH:
                 raise Refusal(failure, f"The {name!r} field is longer than {MAX_FIELD_LENGTH} characters.")
             try:
-                self._parsed[name, kind] = http_sf.parse(value.encode("ascii"), tltype=kind)
+                parse: Any = _parse_once if name == "signature-agent" else http_sf.parse
+                self._parsed[name, kind] = parse(value.encode("ascii"), tltype=kind)
             except ValueError:
                 raise Refusal(failure, f"The {name!r} field is not a structured {kind}.") from None
         return self._parsed[name, kind]

@@ -4,7 +4,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable
 
-MAX_MARKS = 200_000  # About 35 MB, and two minutes of the fastest crawl that a site would put up with.
+MAX_MARKS = 200_000  # About 35 MB. At 2,000 requests a second, that outlasts a signature of a minute.
 
 FirstUse = Callable[[str, int], bool]
 """`(mark, seconds)`: atomically remembers a mark for that long, and says whether it was new."""
