@@ -8,7 +8,7 @@ from apps.accounts.models import StaffRole, StaffToken, User
 from apps.core.audit import Actor
 from apps.core.callers import BearerAuthentication, Caller, client_address
 from apps.core.endpoint import Endpoint
-from apps.core.problems import Forbidden
+from apps.core.problems import Forbidden, Unauthenticated
 from apps.core.rate_limits import MINUTE, Limit
 
 
@@ -33,6 +33,14 @@ class StaffCaller(Caller):
     def __init__(self, user: User, address: str | None) -> None:
         super().__init__(Actor(f"staff:{user.uuid}", address), user.uuid)
         self.user = user
+
+    def reconfirm(self) -> None:
+        if (
+            not staff_with(StaffPermission.READ)
+            .filter(pk=self.user.pk, staff_role=self.user.staff_role)
+            .exists()
+        ):
+            raise Unauthenticated
 
     def require_permission(self, permission: str) -> None:
         if self.user.staff_role not in ROLES_WITH[permission]:

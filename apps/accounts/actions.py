@@ -7,14 +7,16 @@ from django.utils import timezone
 from apps.accounts.models import StaffRole, StaffToken, User
 from apps.core import audit
 from apps.core.audit import Actor, Event
+from apps.core.emails import canonical_email
 
 STAFF_TOKEN_LIFETIME = timedelta(days=90)
 
 
 def user_for(email: str) -> User:
     """A new user has no password, so only someone who reads the mailbox can come to use the account."""
-    new = {"email": email.lower(), "password": make_password(None)}
-    return User.objects.get_or_create(email__iexact=email, defaults=new)[0]
+    return User.objects.get_or_create(
+        email=canonical_email(email), defaults={"password": make_password(None)}
+    )[0]
 
 
 @transaction.atomic

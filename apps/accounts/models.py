@@ -6,6 +6,7 @@ from django.db.models.functions import Lower
 from django.utils import timezone
 
 from apps.core.credentials import Credential
+from apps.core.emails import canonical_email
 
 
 class StaffRole(models.TextChoices):
@@ -17,7 +18,11 @@ class StaffRole(models.TextChoices):
 
 class UserManager(BaseUserManager["User"]):
     def get_by_natural_key(self, username: str | None) -> "User":
-        return self.get(email__iexact=(username or "").strip())
+        # Never `iexact`: PostgreSQL folds some other letters into ASCII ones, so a look-alike would match.
+        try:
+            return self.get(email=canonical_email(username or ""))
+        except ValueError:
+            raise User.DoesNotExist from None
 
 
 class User(AbstractBaseUser):

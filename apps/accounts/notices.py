@@ -12,5 +12,5 @@ STAFF_MAILS = Quota("staff mails", 50)
 
 def tell_staff(permission: StaffPermission, template: str, **context: Any) -> None:
     for user in staff_with(permission).order_by("pk"):
-        excess = STAFF_MAILS.excess(f"{template} {user.uuid}")
+        excess = STAFF_MAILS.excess(f"{template} {context.get('desk')} {user.uuid}")
         outbox.send_within_quota(excess, user.email, template, portal=settings.UCAP_BASE_URL, **context)

@@ -24,6 +24,9 @@ class Caller:
     def require_permission(self, permission: str) -> None:
         raise Unauthenticated
 
+    def reconfirm(self) -> None:
+        """Refuse the call if its credential has ended since it was authenticated."""
+
     def recheck(self, origins: list[str]) -> None:
         """Refuse to replay an answer unless what it relied on still holds."""
 

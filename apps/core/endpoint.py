@@ -1,11 +1,11 @@
 """The base of every API view: limits, authentication, idempotency, audit and errors, written once."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any
 
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
+from django.utils.functional import cached_property
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
@@ -58,6 +58,7 @@ class Endpoint(APIView):
         response.setdefault("Cache-Control", "no-store")
         return response
 
+    # Not the standard library's, which before Python 3.12 would make all threads wait for one slow upload.
     @cached_property
     def body(self) -> bytes:
         if self.request.method in READS:
@@ -71,21 +72,25 @@ class Endpoint(APIView):
         serializer.is_valid(raise_exception=True)
         return dict(serializer.validated_data)
 
+    def counted_as(self) -> object:
+        """Whose allowance of `rate_limit` this call uses."""
+        return self.caller.counted_as
+
     def _admit(self, request: Request) -> None:
         try:
             if isinstance(request.user, Caller):
                 self.caller = request.user
             elif not self.allows_anonymous:
                 raise problems.Unauthenticated
-        except problems.Unauthenticated:
-            self._count(FAILED_AUTHENTICATION)
+        except problems.Problem:
+            self._count(FAILED_AUTHENTICATION, self.caller.counted_as)
             raise
-        self._count(self.rate_limit)
+        self._count(self.rate_limit, self.counted_as())
         if self.permission:
             self.caller.require_permission(self.permission)
 
-    def _count(self, limit: Limit) -> None:
-        self._usage = limit.count(self.caller.counted_as)
+    def _count(self, limit: Limit, subject: object) -> None:
+        self._usage = limit.count(subject)
         # Only the first call past a limit is logged, or a flood would fill the audit log instead.
         self.audited = self.audited and self._usage.excess <= 1
         self._usage.enforce()
@@ -102,6 +107,8 @@ class Endpoint(APIView):
         if request.method in READS:
             return self._run(handler)
         body = self.body
+        # A client can take as long as it likes over its body.
+        self.caller.reconfirm()
         if (header := request.headers.get("Idempotency-Key")) is not None:
             self.idempotency_key = idempotency.Key(header, self.caller, request, body)
         key = self.idempotency_key

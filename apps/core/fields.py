@@ -8,6 +8,8 @@ from typing import Any
 
 from rest_framework import ISO_8601, serializers
 
+from apps.core.emails import canonical_email
+
 MAX_ADDRESS_LENGTH = 80
 
 
@@ -42,6 +44,14 @@ class Time(serializers.DateTimeField):
         if not is_plausible(moment):
             self.fail("invalid")
         return moment
+
+
+class Email(serializers.EmailField):
+    def to_internal_value(self, data: Any) -> str:
+        try:
+            return canonical_email(super().to_internal_value(data))
+        except ValueError as error:
+            raise serializers.ValidationError(str(error)) from None
 
 
 class Address(serializers.CharField):

@@ -36,10 +36,11 @@ def send(recipient: str, template: str, **context: Any) -> None:
     deliver.hasten()
 
 
-def send_within_quota(excess: int, recipient: str, template: str, **context: Any) -> None:
+def send_within_quota(excess: int, recipient: str, template: str, **context: Any) -> bool:
     """`excess` is how far past its quota this mail is. The first one past it announces the pause."""
     if excess <= 1:
         send(recipient, "mail_paused" if excess else template, **context)
+    return not excess
 
 
 @periodic(seconds=5)

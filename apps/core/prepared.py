@@ -52,7 +52,7 @@ class RowsBy(Generic[M]):
     @cached_property
     def _converters(self) -> list[tuple[int, Any, Any]]:
         connection = connections[DEFAULT_DB_ALIAS]
-        columns: list[Any] = [field.cached_col for field in self._fields]
+        columns: list[Any] = [field.get_col(self._model._meta.db_table) for field in self._fields]
         return [
             (index, column, convert)
             for index, column in enumerate(columns)

@@ -4,6 +4,7 @@ from apps.core.audit import Actor
 from apps.core.callers import BearerAuthentication, Caller, client_address
 from apps.core.endpoint import Endpoint
 from apps.core.prepared import RowsBy
+from apps.core.problems import Unauthenticated
 from apps.core.rate_limits import MINUTE, Limit
 from apps.crawlers.models import CrawlerClass, FleetToken
 
@@ -15,6 +16,10 @@ class FleetCaller(Caller):
         super().__init__(Actor(f"fleet:{token.uuid}", address), token.uuid)
         self.token = token
         self.crawler_class = token.crawler_class
+
+    def reconfirm(self) -> None:
+        if any(token.revoked_at for token in _tokens_by_hash([self.token.secret_hash])):
+            raise Unauthenticated
 
 
 class FleetAuthentication(BearerAuthentication):

@@ -45,9 +45,9 @@ def append(operation: Literal["add", "remove"], policy: Policy) -> int:
 
 def version_of(cursor: str | None) -> int | None:
     """None for a cursor that is not in this feed."""
-    if cursor in (None, START):
+    if cursor is None or cursor == START:
         return 0
-    if cursor is None or issued_at(cursor) is None:
+    if issued_at(cursor) is None:
         return None
     version = int(cursor.partition("-")[0])
     return version if FeedEntry.objects.filter(version=version, cursor=cursor).exists() else None

@@ -81,9 +81,12 @@ def _renew(caller: FleetCaller, request: SyncRequest, acknowledged: int) -> None
 
 
 def _identity(caller: FleetCaller) -> Identity:
+    key = keyring.hand_out_key()
+    # In this order, a token can never see the key that replaced the one that it leaked.
+    caller.reconfirm()
     return Identity(
         operator=settings.UCAP_OPERATOR_URL,
         signature_agent=AgentForm(caller.crawler_class.signature_agent),
-        private_key=b64url_encode(keyring.hand_out_key().seed),
+        private_key=b64url_encode(key.seed),
         crawler_class=caller.crawler_class.name,
     )

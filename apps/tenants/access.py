@@ -2,15 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cached_property
 from uuid import UUID
 
 from django.db.models import QuerySet
 from django.utils import timezone
+from django.utils.functional import cached_property
 
 from apps.core.audit import Actor
 from apps.core.callers import Caller
-from apps.core.problems import Forbidden, NotFound, found
+from apps.core.problems import Forbidden, NotFound, Unauthenticated, found
 from apps.tenants import sites
 from apps.tenants.models import Authorization, Claim, Dispute, Membership, Permission, SiteToken, Tenant
 from apps.tenants.ownership import Ownership
@@ -30,6 +30,11 @@ class SiteCaller(Caller):
     def require_permission(self, permission: str) -> None:
         if permission not in self.token.permissions:
             raise Forbidden(f"This token lacks `{permission}`.", code="missing_permission")
+
+    def reconfirm(self) -> None:
+        # A token that was already replaced can only be replaying its rotation.
+        if not self.token.revoked_at and not live_tokens().filter(pk=self.token.pk).exists():
+            raise Unauthenticated
 
     def parts_of(self, key: str) -> list[str]:
         """The parts of a site that the token is scoped to, whoever owns them."""
@@ -101,11 +106,12 @@ def family(token: SiteToken) -> QuerySet[SiteToken]:
 
 
 def access_token(caller: SiteCaller, uuid: UUID) -> SiteToken:
-    """The caller's own token or, with `tokens:write`, one that descends from it."""
-    if uuid == caller.token.uuid:
+    """The caller's own token or, with `tokens:write`, a descendant. An old id leads to its successor."""
+    named = SiteToken.objects.filter(uuid=uuid, tenant_id=caller.tenant_id).first()
+    if named and named.lineage == caller.token.lineage:
         return caller.token
     caller.require_permission(Permission.WRITE_TOKENS)
-    return found(family(caller.token).filter(uuid=uuid).first())
+    return found(family(caller.token).filter(lineage=found(named).lineage).first())
 
 
 def memberships(caller: SiteCaller) -> QuerySet[Membership]:

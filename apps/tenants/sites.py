@@ -7,7 +7,7 @@
 Of two keys that cover a site, the longer is the more specific.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 
 from django.db.models import BooleanField, ExpressionWrapper, Q
@@ -71,6 +71,11 @@ def within(key: str) -> Q:
     """Rows whose `site` the key covers."""
     # "/" follows "." in ASCII, so this range is everything that starts with the key.
     return Q(site__gte=key, site__lt=f"{key[:-1]}/") if is_domain(key) else Q(site=key)
+
+
+def within_any(keys: Collection[str]) -> Q:
+    origins = [key for key in keys if not is_domain(key)]
+    return any_of([Q(site__in=origins), *(within(key) for key in keys if is_domain(key))])
 
 
 def any_of(conditions: Sequence[Q]) -> Q:

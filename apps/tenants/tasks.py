@@ -1,31 +1,42 @@
+from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 from uuid import UUID
 
 from celery import shared_task
 from django.utils import timezone
 
 from apps.core.background import enqueue, periodic
+from apps.core.lanes import Lanes
 from apps.tenants.actions import disputes, enrollment, rechecks, tokens
 from apps.tenants.models import Authorization, Claim, Dispute, UsedNonce
+from apps.tenants.models.claims import Challenged
 from ucap.possession import FRESH_SECONDS
 
-# A backlog, such as after an outage, goes out a little at a time and leaves threads for other work.
+# A backlog, such as after an outage, is queued a little at a time.
 CHECKS_PER_SWEEP = 200
+# Leaves the worker's other threads to exclusions and mail, however slowly strangers' servers answer.
+_lanes = Lanes(10, per_requester=4)
 
 
 @shared_task
 def check_authorization(uuid: str) -> None:
-    enrollment.check_authorization(UUID(uuid))
+    _in_lane(Authorization, uuid, "requester", enrollment.check_authorization)
 
 
 @shared_task
 def recheck_claim(uuid: str) -> None:
-    rechecks.recheck_if_due(UUID(uuid))
+    _in_lane(Claim, uuid, "tenant", rechecks.recheck_if_due)
 
 
 @shared_task
 def advance_dispute(uuid: str) -> None:
-    disputes.advance_if_due(UUID(uuid))
+    _in_lane(Dispute, uuid, "challenger__requester", disputes.advance_if_due)
+
+
+def _in_lane(model: type[Challenged], uuid: str, requester: str, check: Callable[[UUID], None]) -> None:
+    for who in model._default_manager.filter(pk=uuid).values_list(requester, flat=True):
+        _lanes.run(str(who), uuid, partial(check, UUID(uuid)))
 
 
 @periodic(seconds=5)
@@ -35,7 +46,8 @@ def run_due_checks() -> None:
         (Claim.objects.all(), recheck_claim),
         (Dispute.objects.all(), advance_dispute),
     ):
-        due = rows.filter(next_check_at__lte=timezone.now()).order_by("next_check_at", "created_at")
+        # In no order, so that one requester's backlog cannot hide everyone else's checks.
+        due = rows.filter(next_check_at__lte=timezone.now()).order_by("?")
         for uuid in due.values_list("pk", flat=True)[:CHECKS_PER_SWEEP]:
             enqueue(task, str(uuid))
 

@@ -49,9 +49,9 @@ def parse_target(url: str) -> Target:
     host, colon, port = authority.rpartition(":")
     if not colon or port.endswith("]"):
         host, port = authority, ""
-    host = host.rstrip(".")
-    if not 0 < len(host) <= MAX_HOST_LENGTH:
-        raise InvalidURL(f"A host name has 1 to {MAX_HOST_LENGTH} characters.")
+    host = host.removesuffix(".")
+    if not 0 < len(host) <= MAX_HOST_LENGTH or host.endswith("."):
+        raise InvalidURL(f"A host name has 1 to {MAX_HOST_LENGTH} characters, and at most one final dot.")
 
     return Target(
         f"{scheme}://{host}:{port}" if port else f"https://{host}",

@@ -8,11 +8,10 @@ from uuid import uuid4
 import pytest
 from django.urls import get_resolver
 
-from apps.core.audit import SYSTEM
+from apps.accounts.actions import user_for
 from apps.core.endpoint import Endpoint
 from apps.core.models import AuditEntry
-from apps.tenants.actions import mailboxes
-from apps.tenants.models import SiteToken
+from apps.tenants.models import Membership, SiteToken
 from tests.portal import world
 from tests.support.clients import ALL_PERMISSIONS, Applicant, Client, ok
 
@@ -118,7 +117,7 @@ def scene(clock, owner, outsider, fleet, stranger, dns, mailbox):
     challenger.publish(dns)
     challenger.verify()
     tenant = world.claim_of(owner).get().tenant
-    mailboxes.confirm_tenant(SYSTEM, tenant)
+    member = Membership.objects.create(tenant=tenant, user=user_for("dev@example.org"), role="member")
     request = fleet.crawl("https://example.org/")
     history = {"since": "2020-01-01T00:00:00Z", "reason": "Ours since then."}
     redaction = {"request_uuid": request, "reason": "It names a person."}
@@ -127,7 +126,7 @@ def scene(clock, owner, outsider, fleet, stranger, dns, mailbox):
         "origin_uuid": owner.claim_uuid,
         "tenant_uuid": tenant.uuid,
         "dispute_uuid": owner.claim()["disputes"][0]["dispute_uuid"],
-        "member_uuid": owner.every("/members")[0]["member_uuid"],
+        "member_uuid": member.uuid,
         **ok(owner.post("/redaction-requests", redaction), 201),
         **ok(outsider.post(f"/origins/{outsider.claim_uuid}/history-requests", history), 201),
         "token_uuid": owner.token_uuid,

@@ -6,9 +6,11 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from uuid import uuid4
 
 import httpx
 import pytest
@@ -171,3 +173,32 @@ def test_the_api_walkthrough_works_as_written(stage, fleet):
     shell |= {"TOKEN": run(collect)["access_token"], "REQUEST": fleet.crawl("https://example.org/a")}
     assert run(look_up)["url"] == "https://example.org/a"
     assert (run(report)["status"], run(exclude)["status"]) == ("received", "pending")
+
+
+@contextmanager
+def stalled_upload(stage, path, token, body):
+    """Sends all but the body's last byte. Yields a function that sends that, and returns the response."""
+    with closing(HTTPConnection(stage.portal.bind, timeout=30)) as connection:
+        headers = {"Content-Type": "application/json", "Content-Length": len(body)}
+        connection.request("POST", path, body[:-1], {**headers, "Authorization": f"Bearer {token}"})
+        time.sleep(0.3)
+        yield lambda: connection.send(body[-1:]) or connection.getresponse()
+
+
+@pytest.mark.requirement("ENR-7")
+def test_a_slow_upload_neither_blocks_others_nor_outlasts_a_revocation(stage, stranger):
+    site = enroll(stranger, stage.dns, "https://stalled.example")
+    body = json.dumps({"origin": site.origin, "scope": {"type": "origin"}}).encode()
+    with stalled_upload(stage, "/ucap/v1/exclusions", site.token, body) as finish:
+        ok(site.delete(f"/tokens/{site.token_uuid}"), 204)
+        assert finish().status == 401
+
+
+def test_a_leaked_fleet_token_never_gets_the_replacement_key(stage):
+    leaked = stage.portal.command("crawler", "add", "zz-leaked")
+    token_id = stage.portal.command("crawler", "list").split()[1].rstrip(",")
+    with stalled_upload(
+        stage, "/fleet/v1/sync", leaked, json.dumps({"instance": str(uuid4())}).encode()
+    ) as finish:
+        stage.portal.command("crawler", "revoke", token_id)
+        assert finish().status == 401

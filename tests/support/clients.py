@@ -93,7 +93,8 @@ class Applicant(Client):
     def collect(self, permissions=ALL_PERMISSIONS):
         issued = ok(self.post("/token", {"permissions": permissions}), 201)
         site = Site(self.http, issued["access_token"], origin=self.started["origin"], email=self.email)
-        (claim,) = site.every("/origins")
+        wanted = (self.started["origin"], self.started["scope"])
+        (claim,) = (row for row in site.every("/origins") if (row["origin"], row["scope"]) == wanted)
         site.token_uuid, site.claim_uuid, site.challenge = (
             issued["token_uuid"],
             claim["origin_uuid"],

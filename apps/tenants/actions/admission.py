@@ -14,23 +14,32 @@ from apps.tenants.actions import mailboxes, rechecks
 from apps.tenants.models import Authorization, AuthorizationStatus, Claim, Dispute, DisputeStatus, Tenant
 
 DISPUTE_PERIOD = timedelta(days=7)
-# Counted only after a proof, so that strangers cannot use it up.
-DISPUTES = Quota("disputes over a site", 10)
+# Counted only after a proof, and by method, so that control of a web server cannot keep out the DNS's owner.
+DISPUTES_OVER_A_SITE = Quota("disputes over a site", 10)
+DISPUTES_BY_A_STRANGER = Quota("disputes from an address", 20)
+DISPUTES_BY_A_TENANT = Quota("disputes by a tenant", 500)
 
 
-def admit(authorization: Authorization) -> None:
+def too_many_disputes(authorization: Authorization) -> bool:
+    holder, tenant = ownership.holder(authorization.site), authorization.tenant
+    if holder is None or holder.tenant == tenant:
+        return False
+    if tenant:
+        excess = DISPUTES_BY_A_TENANT.excess(tenant.uuid, tenant.quota_factor)
+    else:
+        excess = DISPUTES_BY_A_STRANGER.excess(authorization.requester)
+    return bool(excess or DISPUTES_OVER_A_SITE.excess(f"{authorization.site} {authorization.method}"))
+
+
+def admit(authorization: Authorization, *, disputed_since: datetime | None = None) -> None:
     """Call this under the ownership lock, just after seeing the proof."""
     if withdrawn(authorization):
         return
     holder = ownership.holder(authorization.site)
-    if holder is None or holder.tenant == authorization.tenant:
+    if holder is None:
+        grant(authorization, unowned_since=disputed_since)
+    elif holder.tenant == authorization.tenant:
         grant(authorization)
-    elif DISPUTES.excess(authorization.site):
-        reject(
-            authorization,
-            "too_many_disputes",
-            "This site has had too many disputes today. Try again tomorrow.",
-        )
     else:
         _open_dispute(authorization, holder)
 
@@ -44,8 +53,10 @@ def withdrawn(authorization: Authorization) -> bool:
 
 
 def grant(authorization: Authorization, *, unowned_since: datetime | None = None) -> None:
-    tenant = authorization.tenant or Tenant.objects.create(contact_email=authorization.contact_email)
     site, now = authorization.site, timezone.now()
+    tenant = authorization.tenant or Tenant.objects.create(
+        contact_email=authorization.contact_email, first_domain=notices.domain_of(site)
+    )
     # A tenant that proves its own claim again is changing or restoring the proof.
     claim = Claim.objects.filter(site=site, tenant=tenant, ended_at=None).first()
     if claim is None:
@@ -88,10 +99,17 @@ def _open_dispute(authorization: Authorization, holder: Claim) -> None:
     audit.record(
         SYSTEM, Event.DISPUTE_OPENED, dispute.uuid, tenant=holder.tenant_id, site=dispute.description
     )
+    tell_holder(dispute)
+
+
+def tell_holder(dispute: Dispute) -> None:
+    holder = dispute.claim
+    dispute.deadline = timezone.now() + DISPUTE_PERIOD
     challenge = proofs.instructions(dispute.method, holder.site, dispute.challenge_value)
-    notices.alert(
-        holder.tenant.contact_email, dispute.site, "dispute_opened", dispute=dispute, challenge=challenge
+    dispute.holder_told = notices.alert_holder(
+        holder.tenant, dispute.site, "dispute_opened", dispute=dispute, challenge=challenge
     )
+    dispute.save(update_fields=["deadline", "holder_told"])
 
 
 def _decide(

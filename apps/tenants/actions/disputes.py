@@ -56,6 +56,9 @@ def advance_if_due(uuid: UUID) -> None:
     dispute = Dispute.objects.get(pk=uuid)
     holder = _holder(dispute)
     if holder and dispute.status == DisputeStatus.OPEN and not dispute.holder_proved_at:
+        if not dispute.holder_told:
+            with transaction.atomic():
+                admission.tell_holder(dispute)
         failure = proofs.check(dispute.method, dispute.claim.site, dispute.challenge_value)
         if failure is None:
             rows.update(holder_proved_at=now, last_error="", last_error_code="")
@@ -87,7 +90,7 @@ def _settle(uuid: UUID, challengers_failure: ProofFailed | None) -> None:
         _close(SYSTEM, dispute, DisputeStatus.DISMISSED)
     elif holder is None:
         _close(SYSTEM, dispute, DisputeStatus.SUPERSEDED)
-        admission.admit(challenger)
+        admission.admit(challenger, disputed_since=dispute.created_at)
     elif dispute.status == DisputeStatus.CONCEDED or not _needs_staff(dispute, holder):
         _transfer(dispute, holder, challenger)
     else:
@@ -152,6 +155,5 @@ def _move(actor: Actor, dispute: Dispute, status: DisputeStatus) -> None:
 
 
 def _tell_both(dispute: Dispute) -> None:
-    sides = {"holder": dispute.claim.tenant.contact_email, "challenger": dispute.challenger.contact_email}
-    for side, address in sides.items():
-        notices.alert(address, dispute.site, "dispute_changed", dispute=dispute, side=side)
+    notices.alert_holder(dispute.claim.tenant, dispute.site, "dispute_changed", dispute=dispute)
+    notices.alert_challenger(dispute.challenger, "dispute_changed", dispute=dispute, side="challenger")

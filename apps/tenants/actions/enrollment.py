@@ -100,6 +100,8 @@ def _accept_proof(uuid: UUID) -> None:
             f"The TXT record is right. Now confirm the code that was mailed to {authorization.contact_email}."
         )
         _note(uuid, "mailbox_unconfirmed", message)
+    elif admission.too_many_disputes(authorization):
+        _note(uuid, "too_many_disputes", "The proof is right, but there were too many disputes today.")
     else:
         admission.admit(authorization)
 

@@ -20,6 +20,7 @@ CODE_LIFETIME = timedelta(hours=24)
 MAX_WRONG_CODES = 5
 # Anyone can ask for these. Past the quota, a code is sent once the proof has passed.
 UNPROVEN_CODES = Quota("codes to a mailbox", 5)
+PROVEN_CODES = Quota("codes to a mailbox about a domain", 10)
 
 
 def send_code(authorization: Authorization, *, proven: bool) -> None:
@@ -28,7 +29,7 @@ def send_code(authorization: Authorization, *, proven: bool) -> None:
         return
     # A tenant that adds hundreds of origins needs no code for them, and so gets few.
     if proven and (authorization.scope == "domain" or not authorization.requested_by_id):
-        excess = notices.ownership_excess(address, authorization.site)
+        excess = PROVEN_CODES.excess(f"{notices.mailbox(address)} {notices.domain_of(authorization.site)}")
     else:
         excess = UNPROVEN_CODES.excess(notices.mailbox(address))
     if excess:

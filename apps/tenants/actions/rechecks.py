@@ -77,7 +77,12 @@ def end(actor: Actor, claim: Claim, at: datetime, how: str) -> None:
     """Call this under the ownership lock. The site's exclusions stay, so crawling does not restart."""
     claim.ended_at, claim.next_check_at = at, None
     claim.save()
-    _unresolved(claim).update(next_check_at=timezone.now())
+    for dispute in _unresolved(claim):
+        # The tenant may still hold the site, through its domain.
+        if (heir := ownership.holder(dispute.site)) and heir.tenant_id == claim.tenant_id:
+            dispute.claim, dispute.method = heir, heir.method
+        dispute.next_check_at = timezone.now()
+        dispute.save(update_fields=["claim", "method", "next_check_at"])
     audit.record(actor, Event.CLAIM_ENDED, claim.uuid, tenant=claim.tenant_id, how=how, at=at.isoformat())
 
 
@@ -108,4 +113,4 @@ def _unresolved(claim: Claim) -> QuerySet[Dispute]:
 
 
 def _tell(claim: Claim, template: str) -> None:
-    notices.alert(claim.tenant.contact_email, claim.site, template, claim=claim)
+    notices.alert_holder(claim.tenant, claim.site, template, claim=claim)

@@ -84,6 +84,7 @@ def rotate_token(caller: SiteCaller, token: SiteToken) -> Issued:
     successor = _copy(
         token, parent=token.parent, permissions=token.permissions, expires_at=min(filter(None, limits))
     )
+    successor.lineage = token.lineage
     issued = _issue(caller.actor, successor, Wish(name=token.name))
     SiteToken.objects.filter(parent=token).update(parent=successor)
     Authorization.objects.filter(requested_by=token).update(requested_by=successor)
@@ -94,7 +95,10 @@ def rotate_token(caller: SiteCaller, token: SiteToken) -> Issued:
 
 @transaction.atomic
 def revoke_token(actor: Actor, token: SiteToken) -> None:
-    _revoke(actor, access.family(_lock_live(token)))
+    """Also if it has been rotated meanwhile, which is the first thing that a thief would do."""
+    _lock(token.tenant_id)
+    for live in access.live_tokens().filter(tenant_id=token.tenant_id, lineage=token.lineage):
+        _revoke(actor, access.family(live))
 
 
 def revoke_members_tokens(actor: Actor, membership: Membership) -> None:
@@ -107,8 +111,8 @@ def announce_expiries() -> None:
     soon = access.live_tokens().filter(parent=None, expires_at__lt=timezone.now() + EXPIRY_NOTICE)
     for token in soon.filter(expiry_announced=False, final_expiry=None):
         with transaction.atomic():
-            SiteToken.objects.filter(pk=token.pk).update(expiry_announced=True)
-            notices.notify(token.tenant, "token_expiring", token=token)
+            told = notices.notify(token.tenant, "token_expiring", token=token)
+            SiteToken.objects.filter(pk=token.pk).update(expiry_announced=told)
 
 
 def _issue_child(actor: Actor, parent: SiteToken, wish: Wish) -> Issued:

@@ -32,8 +32,8 @@ _DNS_NAME = re.compile(r"([a-z0-9_-]{1,63}\.)+[a-z][a-z0-9-]{0,62}")
 
 class NewAuthorizationSerializer(serializers.Serializer[None]):
     origin = Origin(https_only=True)
-    contact_email = serializers.EmailField(
-        max_length=254, default="", help_text="Needed without a token. With one, the tenant's contact serves."
+    contact_email = fields.Email(
+        default="", help_text="Needed without a token. With one, the tenant's contact serves."
     )
     method = fields.Choice(Method.values, default=Method.DNS.value)
     scope = fields.Choice(["origin", "domain"], default="origin")

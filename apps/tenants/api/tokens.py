@@ -13,6 +13,7 @@ from rest_framework.response import Response
 from apps.core import fields
 from apps.core.pagination import PageQuery, page_of, paginate
 from apps.core.problems import Unauthenticated, found
+from apps.core.rate_limits import DAY, MINUTE, Limit
 from apps.tenants import access, sites
 from apps.tenants.actions import tokens
 from apps.tenants.authentication import RotationAuthentication, SiteEndpoint
@@ -93,7 +94,16 @@ def issued_response(token: SiteToken, secret: str) -> Response:
     )
 
 
-class TokenList(SiteEndpoint):
+class TokenEndpoint(SiteEndpoint):
+    """Counted apart from the tenant's calls, so that a stolen token cannot use up the means to revoke it."""
+
+    rate_limit = Limit("tokens", 600, MINUTE)
+
+    def counted_as(self) -> object:
+        return self.caller.token.lineage
+
+
+class TokenList(TokenEndpoint):
     permission = Permission.WRITE_TOKENS
 
     @extend_schema(parameters=[PageQuery], responses=page_of(TokenSerializer))
@@ -112,7 +122,7 @@ class TokenList(SiteEndpoint):
         return issued_response(*tokens.issue_token(self.caller, tokens.Wish(**wanted)))
 
 
-class TokenDetail(SiteEndpoint):
+class TokenDetail(TokenEndpoint):
     @extend_schema(responses=TokenSerializer)
     def get(self, request: Request, token_uuid: UUID) -> Response:
         """Show the calling token or, with `tokens:write`, one made from it."""
@@ -125,8 +135,10 @@ class TokenDetail(SiteEndpoint):
         return Response(status=204)
 
 
-class Rotation(SiteEndpoint):
+class Rotation(TokenEndpoint):
     authentication_classes = [RotationAuthentication]
+    # Each rotation leaves a row behind.
+    rate_limit = Limit("rotations", 1000, DAY)
 
     @extend_schema(request=None, responses={201: IssuedTokenSerializer})
     def post(self, request: Request, token_uuid: UUID) -> Response:

@@ -42,6 +42,7 @@ class Migration(migrations.Migration):
                 ("uuid", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
                 ("contact_email", models.EmailField(max_length=254)),
                 ("contact_confirmed", models.BooleanField(default=False)),
+                ("first_domain", models.CharField(max_length=253)),
                 ("quota_factor", models.PositiveIntegerField(default=1)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
             ],
@@ -125,6 +126,7 @@ class Migration(migrations.Migration):
                         max_length=20,
                     ),
                 ),
+                ("holder_told", models.BooleanField(default=False)),
                 ("holder_proved_at", models.DateTimeField(null=True)),
                 ("deadline", models.DateTimeField()),
                 ("message", models.TextField(blank=True)),
@@ -208,6 +210,7 @@ class Migration(migrations.Migration):
                 ("uuid", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
                 ("secret_hash", models.CharField(max_length=64, unique=True)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("lineage", models.UUIDField(default=uuid.uuid4)),
                 ("name", models.CharField(blank=True, max_length=100)),
                 ("permissions", models.JSONField()),
                 ("sites", models.JSONField(null=True)),
@@ -221,7 +224,7 @@ class Migration(migrations.Migration):
                 (
                     "member",
                     models.ForeignKey(
-                        null=True, on_delete=django.db.models.deletion.CASCADE, to="tenants.membership"
+                        null=True, on_delete=django.db.models.deletion.SET_NULL, to="tenants.membership"
                     ),
                 ),
                 (

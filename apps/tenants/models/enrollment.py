@@ -85,6 +85,8 @@ class Dispute(Challenged):
     claim = models.ForeignKey(Claim, models.CASCADE, related_name="disputes")
     challenger = models.ForeignKey(Authorization, models.CASCADE, related_name="disputes")
     status = models.CharField(max_length=20, choices=DisputeStatus, default=DisputeStatus.OPEN)
+    # The deadline runs from the notice, which the holder's quota of mail can delay.
+    holder_told = models.BooleanField(default=False)
     holder_proved_at = models.DateTimeField(null=True)
     deadline = models.DateTimeField()
     # Why staff decided as they did. Both sides read it.

@@ -12,6 +12,8 @@ class Tenant(models.Model):
     uuid = models.UUIDField(primary_key=True, default=uuid4)
     contact_email = models.EmailField()
     contact_confirmed = models.BooleanField(default=False)
+    # The registrable domain of its first site.
+    first_domain = models.CharField(max_length=253)
     quota_factor = models.PositiveIntegerField(default=1)
     created_at = models.DateTimeField(default=timezone.now)
 

@@ -1,3 +1,5 @@
+from uuid import uuid4
+
 from django.db import models
 from django.utils import timezone
 
@@ -20,10 +22,12 @@ class SiteToken(Credential):
     PREFIX = "ucap_site_"
 
     tenant = models.ForeignKey(Tenant, models.CASCADE)
-    # Null for the organisation's own tokens. A member's go with the membership.
-    member = models.ForeignKey(Membership, models.CASCADE, null=True)
+    # Null for the organisation's own tokens. A member's are revoked with the membership.
+    member = models.ForeignKey(Membership, models.SET_NULL, null=True)
     parent = models.ForeignKey("self", models.CASCADE, null=True)
     successor = models.OneToOneField("self", models.SET_NULL, null=True, related_name="+")
+    # The same for a token and all its successors.
+    lineage = models.UUIDField(default=uuid4)
     name = models.CharField(max_length=100, blank=True)
 
     permissions = models.JSONField()

@@ -9,6 +9,7 @@ from django.test import override_settings
 
 from apps.core import hashing, startup
 from apps.core.models import AppendOnly, AuditEntry
+from apps.core.prepared import RowsBy
 from tests.portal import world
 from tests.support.clients import ok
 
@@ -65,6 +66,20 @@ def test_the_secret_key_can_be_changed_without_losing_anything(owner, fleet, pau
     finally:
         with override_settings(SECRET_KEY_FALLBACKS=[new]):
             world.command("reseal")
+
+
+@pytest.mark.parametrize(
+    ("name", "field"),
+    [("tenants.Claim", "site"), ("tenants.SiteToken", "secret_hash"), ("records.Record", "request_uuid")],
+)
+@pytest.mark.parametrize("count", [1, 2])
+def test_prepared_queries_give_what_the_orm_does(owner, outsider, fleet, name, field, count):
+    for _ in range(2):
+        fleet.crawl("https://example.org/")
+    model = apps.get_model(name)
+    expected = list(model.objects.order_by(field).values()[:count])
+    rows = sorted(RowsBy(model, field)([row[field] for row in expected]), key=lambda row: getattr(row, field))
+    assert [{column: getattr(row, column) for column in expected[0]} for row in rows] == expected
 
 
 def test_migrations_match_the_models():

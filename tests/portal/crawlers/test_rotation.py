@@ -1,11 +1,12 @@
 from datetime import timedelta
+from uuid import uuid4
 
 import pytest
 from django.core.management import CommandError
 
 from apps.core.audit import SYSTEM
 from apps.crawlers import keyring, tasks
-from apps.crawlers.models import SigningKey
+from apps.crawlers.models import FleetToken, SigningKey
 from tests.portal import world
 from ucap.keys import PrivateKey, b64url_decode
 
@@ -71,3 +72,14 @@ def test_an_emergency_replacement_withdraws_every_key_at_once(fleet):
     world.command("key", "replace")
     assert directory() == {signing(instance)}
     assert len(leaked - directory()) == 2
+
+
+def test_a_sync_that_races_a_revocation_does_not_get_the_new_key(fleet, monkeypatch):
+    hand_out_key = keyring.hand_out_key
+
+    def revoke_first():
+        world.command("crawler", "revoke", str(FleetToken.objects.get().uuid))
+        return hand_out_key()
+
+    monkeypatch.setattr(keyring, "hand_out_key", revoke_first)
+    assert fleet.post("/sync", {"instance": str(uuid4())}).status_code == 401

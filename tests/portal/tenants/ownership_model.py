@@ -123,6 +123,8 @@ class Model:
             self.disputes.remove(dispute)
         elif not contested:
             self.disputes.remove(dispute)
+            if not holder:
+                self._disown(dispute.site, dispute.opened)
             self.prove(dispute.challenger, dispute.site, dispute.proof)
         elif dispute.conceded or waiting:
             self._transfer(dispute, holder)
@@ -135,11 +137,14 @@ class Model:
         self.seen["transfer" if holder.site == dispute.site else "carve-out"] += 1
         if holder.site == dispute.site:
             self._end(holder, cut)
-        for record in self.records:
-            if record.at >= cut and dispute.site in COVERED_BY[record.host]:
-                record.stamps.setdefault(dispute.site, None)
+        self._disown(dispute.site, cut)
         self.disputes.remove(dispute)
         self._grant(dispute.challenger, dispute.site, dispute.proof)
+
+    def _disown(self, site, since):
+        for record in self.records:
+            if record.at >= since and site in COVERED_BY[record.host]:
+                record.stamps.setdefault(site, None)
 
     def _grant(self, tenant, site, proof):
         claim = self.claims.setdefault(site, Claim(site, tenant, self.now))
@@ -157,6 +162,14 @@ class Model:
 
     def _end(self, claim, cut):
         del self.claims[claim.site]
+        for dispute in self.disputes:
+            heir = self.holder(dispute.site)
+            if (
+                claim.site in COVERED_BY[dispute.site]
+                and heir
+                and heir.tenant == dispute.against.tenant == claim.tenant
+            ):
+                dispute.against = heir
         for record in self.records:
             if record.at >= cut:
                 record.stamps.pop(claim.site, None)

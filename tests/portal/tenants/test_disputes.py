@@ -1,5 +1,8 @@
 import pytest
 
+from apps.accounts.actions import user_for
+from apps.tenants import notices
+from apps.tenants.models import Membership
 from tests.portal import world
 from tests.support.clients import Applicant, enroll, enroll_domain, ok, publish, refused, withdraw
 
@@ -166,3 +169,36 @@ def test_revoking_a_token_withdraws_its_challenge(owner, outsider, dns, clock):
     ok(outsider.delete(f"/tokens/{script.token_uuid}"), 204)
     clock.advance(days=8)
     assert status(applicant) == ("expired", "dismissed")
+
+
+def test_the_seven_days_start_only_once_the_holder_is_told(owner, stranger, dns, clock, mailbox):
+    for _ in range(20):
+        notices.alert_holder(world.claim_of(owner).get().tenant, "org.example./", "claim_restored")
+    buyer = challenge(stranger, dns, owner.origin)
+    clock.advance(days=8)
+    assert status(buyer) == ("disputed", "open")
+    assert len(mailbox.to(owner.email, "Someone else")) == 1
+    clock.advance(days=7, minutes=1)
+    assert status(buyer) == ("valid", "transferred")
+
+
+def test_releasing_a_domain_does_not_keep_a_disputed_subdomains_past(stranger, dns, mailbox, fleet, clock):
+    domain = enroll_domain(stranger, dns, mailbox, "https://example.org")
+    shop = enroll(domain, dns, "https://shop.example.org")
+    buyer = challenge(stranger, dns, shop.origin)
+    during = fleet.crawl(shop.origin, world.ago())
+    ok(domain.delete(f"/origins/{shop.claim_uuid}"), 204)
+    assert len(domain.claim()["disputes"]) == 1
+    ok(domain.delete(f"/origins/{domain.claim_uuid}"), 204)
+    clock.advance(seconds=5)
+    assert "withheld" in ok(buyer.collect().get(f"/requests/{during}"))
+
+
+def test_removing_a_member_withdraws_their_challenge_in_good_order(owner, outsider, dns, clock):
+    tenant = world.claim_of(outsider).get().tenant
+    member = Membership.objects.create(tenant=tenant, user=user_for("dev@other.example"), role="member")
+    challenge(outsider.child(member_uuid=str(member.uuid), permissions=["origins:write"]), dns, owner.origin)
+    dispute = dispute_of(owner)
+    ok(outsider.delete(f"/members/{member.uuid}"), 204)
+    clock.advance(days=8)
+    assert owner.status(dispute) == "dismissed"

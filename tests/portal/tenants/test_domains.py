@@ -1,8 +1,12 @@
 """Mailbox confirmation, and claims on a whole domain."""
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
-from apps.tenants.models import Membership, Tenant
+from apps.accounts.actions import user_for
+from apps.accounts.models import User
+from apps.tenants.models import Claim, Membership, Tenant
 from tests.portal import world
 from tests.support.clients import Applicant, enroll, enroll_domain, ok, refused
 
@@ -125,3 +129,22 @@ def test_a_publisher_enrolls_400_domains_with_one_confirmation_and_one_token(str
     publisher.exclude(origin="https://title7.example", scope={"type": "domain"})
     mailbox.deliver()
     assert len(mailbox.messages) == 2
+
+
+def test_a_look_alike_address_is_another_person():
+    look_alike = user_for("lead@g\u0131thub.example")
+    world.command("staff", "add", "Lead@github.example")
+    assert User.objects.get(staff_role="administrator") != look_alike
+
+
+def test_listing_grows_in_step_with_the_claims_under_a_domain(stranger, dns, mailbox, fleet):
+    domain = enroll_domain(stranger, dns, mailbox, "https://example.org")
+    tenant, sizes = Tenant.objects.get(), []
+    for numbers in (range(50), range(50, 200)):
+        for number in numbers:
+            Claim.objects.create(tenant=tenant, site=f"org.example.s{number}./")
+        request = fleet.crawl(f"https://s{numbers[-1]}.example.org/", world.ago())
+        with CaptureQueriesContext(connection) as queries:
+            assert domain.every("/requests")[0]["request_uuid"] == request
+            sizes.append(max(len(query["sql"]) for query in queries))
+    assert 2 * sizes[0] < sizes[1] < 5 * sizes[0]

@@ -143,7 +143,12 @@ def test_an_origin_is_taken_as_typed(stranger, typed, origin):
         {"origin": "https://a..example"},
         {"origin": "https://" + "a." * 120 + "org"},
         {"contact_email": "a@example.org\nBcc: b@example.org"},
+        {"origin": "foo.1.."},
         {"contact_email": None},
+        {"contact_email": '"admin"@example.org'},
+        {"contact_email": "root@localhost"},
+        {"contact_email": "a@[10.0.0.1]"},
+        {"contact_email": "=?utf-8?q?admin?=@example.org"},
     ],
 )
 def test_what_cannot_be_enrolled_is_refused(stranger, change):

@@ -63,9 +63,8 @@ def test_a_storm_of_reports_is_contained_until_staff_raise_the_quota(owner, flee
     assert [owner.post("/abuse-reports", report).status_code for _ in range(5)] == [201] * 5
     mailbox.deliver()
     assert len(mailbox.to("lead@bots.example.net", "was opened")) == 50
-    for address in ("lead@bots.example.net", owner.email):
-        assert len(mailbox.to(address, "holding back")) == 1
-    assert len(mailbox.to(owner.email, "was received")) < 50
+    assert len(mailbox.to("lead@bots.example.net", "holding back")) == 1
+    assert len(mailbox.to(owner.email, "holding back")) == 1
 
 
 @pytest.mark.requirement("EXC-11")
@@ -122,3 +121,19 @@ def test_disputes_over_one_site_are_limited(owner, stranger, dns):
         challenger.publish(dns)
         outcomes.append(challenger.verify()["last_error_code"])
     assert outcomes == [None] * 10 + ["too_many_disputes"]
+
+
+def test_a_stranger_cannot_silence_a_tenant_by_sharing_its_address(owner, stranger, dns, mailbox):
+    applicant = Applicant(stranger, "https://evil.example", contact_email=owner.email)
+    applicant.publish(dns)
+    applicant.verify()
+    theirs, ours = (world.claim_of(site).get().tenant for site in (applicant.collect(), owner))
+    assert sum(notices.notify(theirs, "database_restored") for _ in range(60)) < 60
+    assert notices.notify(ours, "database_restored")
+
+
+def test_spellings_of_a_domain_are_one_mailbox(stranger, mailbox):
+    for number in range(8):
+        Applicant(stranger, "https://example.org", contact_email=f"Admin@EX{chr(0xAD) * number}ample.org")
+    mailbox.deliver()
+    assert len(mailbox.messages) == len(mailbox.to("admin@example.org")) == 5

@@ -3,9 +3,12 @@ from datetime import datetime
 from types import SimpleNamespace
 
 import pytest
+from django.test import override_settings
 
+from apps.accounts.actions import user_for
+from apps.core import rate_limits
 from apps.tenants import authentication, tasks
-from apps.tenants.models import SiteToken
+from apps.tenants.models import Membership, SiteToken, Tenant
 from tests.portal import world
 from tests.support.clients import ALL_PERMISSIONS, Client, enroll, enroll_domain, ok, refused
 from ucap import possession
@@ -178,7 +181,10 @@ def test_a_limit_that_cannot_be_understood_is_never_dropped(owner, wish):
 
 def test_removing_a_member_ends_their_tokens_and_not_the_organisations(stranger, dns, mailbox):
     organisation = enroll_domain(stranger, dns, mailbox, "https://example.org")
-    (member,) = organisation.every("/members")
+    (last_owner,) = organisation.every("/members")
+    refused(organisation.delete(f"/members/{last_owner['member_uuid']}"), 409, "last_owner")
+    Membership.objects.create(tenant=Tenant.objects.get(), user=user_for("dev@example.org"), role="member")
+    member = organisation.every("/members")[0]
     personal = organisation.child(member_uuid=member["member_uuid"], permissions=["tokens:write"])
     derived, shared = personal.child(), organisation.child()
     ok(organisation.delete(f"/members/{member['member_uuid']}"), 204)
@@ -196,3 +202,22 @@ def test_no_child_outlives_a_revocation_that_races_it(owner):
         8, lambda index: parent.post("/tokens", {}) if index else owner.delete(f"/tokens/{parent.token_uuid}")
     )
     assert SiteToken.objects.filter(revoked_at=None).count() == 1
+
+
+@pytest.mark.requirement("ENR-7")
+def test_a_stolen_token_cannot_dodge_its_revocation(owner):
+    stolen = owner.child()
+    successor = Client(
+        owner.http, ok(stolen.post(f"/tokens/{stolen.token_uuid}/rotate"), 201)["access_token"]
+    )
+    rate_limits.storage().reset()
+    with override_settings(UCAP_RATE_LIMIT_FACTOR=0.01):
+        for path in ("/origins", f"/tokens/{stolen.token_uuid}"):
+            assert [successor.get(path).status_code for _ in range(7)] == [200] * 6 + [429]
+        ok(owner.delete(f"/tokens/{stolen.token_uuid}"), 204)
+    refused(successor.get("/origins"), 401, "unauthenticated")
+
+
+def test_any_refusal_during_authentication_is_counted(owner):
+    bound = owner.child(public_key=PrivateKey.generate().public_jwk)
+    assert [bound.post("/exclusions", data={"a": "b"}).status_code for _ in range(31)] == [415] * 30 + [429]

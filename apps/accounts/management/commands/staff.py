@@ -1,13 +1,12 @@
 from typing import Any
 
-from django.core.exceptions import ValidationError
 from django.core.management import CommandError, CommandParser
-from django.core.validators import validate_email
 
 from apps.accounts import actions
 from apps.accounts.access import StaffPermission, staff_with
 from apps.accounts.models import StaffRole, User
 from apps.core.audit import COMMAND_LINE
+from apps.core.emails import canonical_email
 from apps.core.startup import PortalCommand
 
 
@@ -21,13 +20,9 @@ class Command(PortalCommand):
         token = verbs.add_parser("token", help="print a new staff API token")
         remove = verbs.add_parser("remove", help="end someone's role and all their tokens")
         for verb in (add, token, remove):
-            verb.add_argument("email", type=str.strip)
+            verb.add_argument("email", type=email_address)
 
     def add(self, email: str, role: str, **options: Any) -> None:
-        try:
-            validate_email(email)
-        except ValidationError:
-            raise CommandError(f"{email!r} is not an email address.") from None
         user = actions.add_staff(COMMAND_LINE, email, StaffRole(role))
         self.stdout.write(f"{user.email} has the {role} role. `ucap-portal staff token` gives an API token.")
 
@@ -42,8 +37,13 @@ class Command(PortalCommand):
         self.stdout.write(f"{email} is no longer staff.")
 
 
+def email_address(text: str) -> str:
+    """Named for argparse, which says "invalid email_address value"."""
+    return canonical_email(text)
+
+
 def _staff(email: str) -> User:
-    user = staff_with(StaffPermission.READ).filter(email__iexact=email).first()
+    user = staff_with(StaffPermission.READ).filter(email=email).first()
     if user is None:
         raise CommandError(f"{email} is not staff. Add them with `ucap-portal staff add`.")
     return user
