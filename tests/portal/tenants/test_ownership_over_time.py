@@ -163,7 +163,7 @@ class Rivalry(RuleBasedStateMachine):
         assert {result["request_uuid"]: result["result"] for result in results} == expected
         assert all(bool(result["record"]) == (result["result"] == "verified") for result in results)
         visible = {uuid for uuid, result in expected.items() if result == "verified"}
-        assert {record["request_uuid"] for record in tenant.every("/requests", limit=50)} == visible
+        assert {record["request_uuid"] for record in tenant.every("/requests", limit=15)} == visible
 
         self.model.seen.update(expected.values())
         # Lookups and reports cost a call each, so each step tries one record of one kind, in rotation.
