@@ -17,10 +17,11 @@ logger = logging.getLogger(__name__)
 class Job:
     """Periodic work that never overlaps with itself, however many workers there are."""
 
-    def __init__(self, work: Callable[[], None], every: float) -> None:
+    def __init__(self, work: Callable[[], None], every: float, in_full: Callable[[], None] | None) -> None:
         self.name = f"{work.__module__}.{work.__name__}"
         self.every = every
         self.work = work
+        self.run_in_full: Callable[[], None] = in_full or self
 
         def run_unless_running() -> None:
             self(wait=False)
@@ -39,9 +40,13 @@ class Job:
 _jobs: list[Job] = []
 
 
-def periodic(*, seconds: float) -> Callable[[Callable[[], None]], Job]:
+def periodic(
+    *, seconds: float, in_full: Callable[[], None] | None = None
+) -> Callable[[Callable[[], None]], Job]:
+    """`in_full` is what `ucap-portal sweep` runs instead, for a job that does only what has fallen due."""
+
     def register(work: Callable[[], None]) -> Job:
-        _jobs.append(Job(work, seconds))
+        _jobs.append(Job(work, seconds, in_full))
         return _jobs[-1]
 
     return register

@@ -3,7 +3,7 @@ from datetime import timedelta
 from functools import partial
 from uuid import UUID
 
-from celery import shared_task
+from celery import Task, shared_task
 from django.utils import timezone
 
 from apps.core.background import enqueue, periodic
@@ -39,15 +39,26 @@ def _in_lane(model: type[Challenged], uuid: str, requester: str, check: Callable
         _lanes.run(str(who), uuid, partial(check, UUID(uuid)))
 
 
-@periodic(seconds=5)
+_CHECKED: list[tuple[type[Challenged], "Task[[str], None]"]] = [
+    (Authorization, check_authorization),
+    (Claim, recheck_claim),
+    (Dispute, advance_dispute),
+]
+
+
+def run_all_checks() -> None:
+    for model, task in _CHECKED:
+        booked = model._default_manager.filter(next_check_at__isnull=False)
+        for uuid in list(booked.values_list("pk", flat=True)):
+            booked.filter(pk=uuid).update(next_check_at=timezone.now())
+            task(str(uuid))
+
+
+@periodic(seconds=5, in_full=run_all_checks)
 def run_due_checks() -> None:
-    for rows, task in (
-        (Authorization.objects.all(), check_authorization),
-        (Claim.objects.all(), recheck_claim),
-        (Dispute.objects.all(), advance_dispute),
-    ):
+    for model, task in _CHECKED:
         # In no order, so that one requester's backlog cannot hide everyone else's checks.
-        due = rows.filter(next_check_at__lte=timezone.now()).order_by("?")
+        due = model._default_manager.filter(next_check_at__lte=timezone.now()).order_by("?")
         for uuid in due.values_list("pk", flat=True)[:CHECKS_PER_SWEEP]:
             enqueue(task, str(uuid))
 

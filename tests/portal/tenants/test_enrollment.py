@@ -155,3 +155,9 @@ def test_what_cannot_be_enrolled_is_refused(stranger, change):
     body = {"origin": "https://example.org", "contact_email": "a@example.org", "method": "dns", **change}
     problem = refused(stranger.post("/authorizations", body), 400, "invalid")
     assert [error["pointer"] for error in problem["errors"]] == [f"#/{name}" for name in change]
+
+
+def test_the_sweep_command_rechecks_every_proof_now(owner, dns):
+    dns.records.clear()
+    world.command("sweep")
+    eventually(lambda: owner.claim()["health"] == "suspended")
