@@ -17,6 +17,8 @@ from django.db.models import Model
 
 M = TypeVar("M", bound=Model)
 
+SHORT_LIST = 6
+
 
 class RowsBy(Generic[M]):
     """`RowsBy(Claim, "site")(keys)` is `list(Claim.objects.filter(site__in=keys))`."""
@@ -34,8 +36,9 @@ class RowsBy(Generic[M]):
         connection = connections[DEFAULT_DB_ALIAS]
         keys = [self._key.get_db_prep_value(value, connection) for value in values]
         with _cursor() as cursor:
-            if len(keys) == 1:
-                cursor.execute(f"{self._select} = %s", keys)
+            # PostgreSQL keeps its plan for a list of known length, but plans an array anew each time.
+            if len(keys) <= SHORT_LIST:
+                cursor.execute(f"{self._select} IN ({', '.join(['%s'] * len(keys))})", keys)
             elif connection.vendor == "postgresql":
                 cursor.execute(f"{self._select} = ANY(%s)", [keys])
             else:

@@ -7,7 +7,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import IntegrityError, connection, transaction
 from django.test import override_settings
 
-from apps.core import hashing, startup
+from apps.core import hashing, prepared, startup
 from apps.core.models import AppendOnly, AuditEntry
 from apps.core.prepared import RowsBy
 from tests.portal import world
@@ -73,7 +73,8 @@ def test_the_secret_key_can_be_changed_without_losing_anything(owner, fleet, pau
     [("tenants.Claim", "site"), ("tenants.SiteToken", "secret_hash"), ("records.Record", "request_uuid")],
 )
 @pytest.mark.parametrize("count", [1, 2])
-def test_prepared_queries_give_what_the_orm_does(owner, outsider, fleet, name, field, count):
+def test_prepared_queries_give_what_the_orm_does(owner, outsider, fleet, monkeypatch, name, field, count):
+    monkeypatch.setattr(prepared, "SHORT_LIST", 1)
     for _ in range(2):
         fleet.crawl("https://example.org/")
     model = apps.get_model(name)
