@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import http_sf
@@ -17,6 +18,8 @@ UCAP_COMPONENTS = ("@method", "@authority", "@target-uri", REQUEST_ID_FIELD)
 
 _URL = re.compile(r"(https?)://(?:[^/?#]*@)?([^/?#@]+)([^#]*)", re.IGNORECASE)
 _VISIBLE_ASCII = re.compile(r"[!-~]+")
+# A signer repeats its names, key id and agent. Typed, because a token equals the string of its letters.
+_bare_item = lru_cache(maxsize=256, typed=True)(http_sf.ser)
 
 
 class WireURL(NamedTuple):
@@ -56,6 +59,19 @@ def sign_fields(
     return {"Signature-Input": ", ".join(inputs), "Signature": http_sf.ser(signatures)}
 
 
-def serialise_input(identifiers: Sequence[str], parameters: dict[str, Any]) -> str:
-    # The parameters go behind an empty list, which saves serialising the identifiers a second time.
-    return f"({' '.join(identifiers)}){http_sf.ser([([], parameters)]).removeprefix('()')}"
+def serialise_input(identifiers: Sequence[str], parameters: Mapping[str, Any]) -> str:
+    return f"({' '.join(identifiers)}){_serialise_parameters(parameters)}"
+
+
+def serialise_item(value: Any, parameters: Mapping[str, Any]) -> str:
+    return _bare_item(value) + _serialise_parameters(parameters) if parameters else _bare_item(value)
+
+
+def _serialise_parameters(parameters: Mapping[str, Any]) -> str:
+    text = ""
+    for name, value in parameters.items():
+        # Times differ in each request, so they would only churn the cache.
+        text += (
+            f";{name}" if value is True else f";{name}={value if type(value) is int else _bare_item(value)}"
+        )
+    return text

@@ -371,3 +371,8 @@ def test_the_public_url_behind_a_proxy(options, base, headers, peer, verified):
 
 def test_the_docs_explain_every_reason():
     assert [reason for reason in Reason if f"`{reason}`" not in (DOCS / "verifying.md").read_text()] == []
+
+
+def test_a_token_is_never_taken_for_the_string_of_its_letters():
+    for note in ('"a"', "a", "1", "1.0", "?0", "0", '"a"'):
+        assert verify(theirs(UCAP, parameters=f"{PARAMETERS};note={note};flag")).request_uuid == ID

@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, quote
 import http_sf
 
 from ucap.origin.results import Reason, Refusal
-from ucap.signatures import WireURL
+from ucap.signatures import WireURL, serialise_item
 from ucap.urls import InvalidURL
 
 MAX_FIELD_LENGTH = 8192  # what common servers allow a header, and twenty times a real signature
@@ -19,7 +19,8 @@ Headers = Mapping[str, str] | Iterable[tuple[str, str]] | Iterable[tuple[bytes, 
 
 _DIGESTS = {"sha-256": hashlib.sha256, "sha-512": hashlib.sha512}
 _FIELD_VALUE = re.compile(r"[\t -~]*")
-# For a field that is the same in all of a crawler's requests.
+# A crawler's agent never changes and, without a nonce, its input changes once a second.
+_REPEATING_FIELDS = ("signature-agent", "signature-input")
 _parse_once = lru_cache(maxsize=64)(http_sf.parse)
 
 
@@ -45,7 +46,7 @@ class Message:
             if len(value) > MAX_FIELD_LENGTH:
                 raise Refusal(failure, f"The {name!r} field is longer than {MAX_FIELD_LENGTH} characters.")
             try:
-                parse: Any = _parse_once if name == "signature-agent" else http_sf.parse
+                parse: Any = _parse_once if name in _REPEATING_FIELDS else http_sf.parse
                 self._parsed[name, kind] = parse(value.encode("ascii"), tltype=kind)
             except ValueError:
                 raise Refusal(failure, f"The {name!r} field is not a structured {kind}.") from None
@@ -58,13 +59,11 @@ class Message:
         return bool(known) and all(digest(body).digest() == value for digest, value in known)
 
     def component(self, name: str, parameters: Mapping[str, Any]) -> str:
-        if name.startswith("@") and not parameters:
-            value = self._derived(name)
-        elif not parameters:
-            value = self.field(name)
+        if not parameters:
+            value = self._derived(name) if name.startswith("@") else self.field(name)
         elif parameters.keys() == {"key"} and isinstance(parameters["key"], str):
             member = self.structured(name, "dictionary", Reason.BAD_COMPONENT).get(parameters["key"])
-            value = member and http_sf.ser([member])
+            value = member and (http_sf.ser([member]) if type(member[0]) is list else serialise_item(*member))
         elif name == "@query-param" and parameters.keys() == {"name"}:
             value = self._query_parameter(parameters["name"])
         else:

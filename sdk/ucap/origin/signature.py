@@ -1,17 +1,12 @@
 """One RFC 9421 signature of a received message: what it covers, and the bytes that were signed."""
 
-from functools import lru_cache
 from typing import Any
-
-import http_sf
 
 from ucap.origin.message import Message
 from ucap.origin.results import Reason, Refusal
-from ucap.signatures import serialise_input
+from ucap.signatures import serialise_input, serialise_item
 
 MAX_COMPONENTS = 64
-
-_quoted = lru_cache(maxsize=256)(http_sf.ser)
 
 
 def tagged_labels(message: Message, tag: str) -> list[str]:
@@ -58,18 +53,13 @@ class Signature:
             raise Refusal(Reason.MALFORMED_SIGNATURE, "The signature expires before it was created.")
 
     def base(self) -> bytes:
-        identifiers = [
-            http_sf.ser((name, parameters)) if parameters else _quoted(name)
-            for name, parameters in self.components
-        ]
+        identifiers = [serialise_item(name, parameters) for name, parameters in self.components]
         if len(set(identifiers)) < len(identifiers):
             raise Refusal(Reason.MALFORMED_SIGNATURE, "The signature lists a component twice.")
-        lines = [
-            f"{identifier}: {self._message.component(*component)}\n"
-            for identifier, component in zip(identifiers, self.components, strict=True)
-        ]
-        parameters = serialise_input(identifiers, self._parameters)
-        return f'{"".join(lines)}"@signature-params": {parameters}'.encode()
+        lines, value_of = "", self._message.component
+        for identifier, (name, parameters) in zip(identifiers, self.components, strict=True):
+            lines += f"{identifier}: {value_of(name, parameters)}\n"
+        return f'{lines}"@signature-params": {serialise_input(identifiers, self._parameters)}'.encode()
 
     def _parameter(self, name: str, kind: type, *, required: bool = True) -> Any:
         value = self._parameters.get(name)
