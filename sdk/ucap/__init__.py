@@ -2,23 +2,40 @@
 
 from ucap.crawler.attempt import Attempt
 from ucap.crawler.crawler import Crawler
-from ucap.crawler.errors import CrawlerError, Excluded, NoLease, PortalError, SpoolError, StaleAttempt
+from ucap.crawler.errors import (
+    Closed,
+    CrawlerError,
+    Disallowed,
+    Excluded,
+    HostPaused,
+    NoLease,
+    PortalError,
+    RobotsUnavailable,
+    SpoolError,
+    StaleAttempt,
+    Unsignable,
+)
 from ucap.origin.results import Outcome, Reason, Verification
 from ucap.origin.verifier import Verifier
 from ucap.urls import InvalidURL
 
 __all__ = [
     "Attempt",
+    "Closed",
     "Crawler",
     "CrawlerError",
+    "Disallowed",
     "Excluded",
+    "HostPaused",
     "InvalidURL",
     "NoLease",
     "Outcome",
     "PortalError",
     "Reason",
+    "RobotsUnavailable",
     "SpoolError",
     "StaleAttempt",
+    "Unsignable",
     "Verification",
     "Verifier",
 ]

@@ -6,6 +6,9 @@ from email.utils import mktime_tz, parsedate_tz
 
 _MAX_AGE = re.compile(r'(?:^|[ ,])max-age="?([0-9]{1,12})')
 _SECONDS = re.compile(r"[0-9]{1,12}")
+# Servers also send a fraction, and a repeated header arrives as a list.
+_DELAY = re.compile(r"\s*([0-9]+(?:\.[0-9]+)?)\s*(?:,|\Z)")
+_LONGEST_DELAY = 1e12  # Enough digits would make a float infinite.
 
 
 def fresh_seconds(headers: Mapping[str, str], now: float, default: float) -> float:
@@ -26,7 +29,9 @@ def fresh_seconds(headers: Mapping[str, str], now: float, default: float) -> flo
 def retry_seconds(headers: Mapping[str, str], now: float) -> float:
     """What `Retry-After` asks for, or 0."""
     value = headers.get("retry-after", "")
-    return float(value) if _SECONDS.fullmatch(value) else _seconds_until(value, headers, now)
+    if delay := _DELAY.match(value):
+        return min(float(delay[1]), _LONGEST_DELAY)
+    return _seconds_until(value, headers, now)
 
 
 def http_time(text: str) -> float | None:

@@ -5,6 +5,7 @@ from uuid import UUID
 
 import pytest
 
+import ucap
 from tests.sdk.fleet import OPERATOR, TOKEN, Fleet, problem
 from tests.support.waiting import eventually
 from ucap import Crawler, Excluded, InvalidURL, NoLease, PortalError, StaleAttempt, Verifier
@@ -232,3 +233,8 @@ def test_the_portals_certificate_is_checked(server_tls, client_tls, spool_dir):
             Crawler(fleet.url, TOKEN, spool_dir=spool_dir).__enter__()
         with Crawler(fleet.url, TOKEN, spool_dir=spool_dir, ssl_context=client_tls) as crawler:
             assert crawler.allows(PAGE)
+
+
+def test_every_error_is_exported():
+    errors = {name for name, value in vars(ucap.crawler.errors).items() if isinstance(value, type)}
+    assert {name for name in ucap.__all__ if hasattr(ucap, name)} >= errors >= {"Disallowed", "HostPaused"}

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from ucap.crawler import HostPaused
+from ucap import HostPaused
 from ucap.crawler.pacing import Pacer
 from ucap.wire import Conduct, Platform
 
@@ -60,6 +60,8 @@ def test_a_pause_lasts_at_most_a_day():
         *[(503, text, 86_400) for text in ("9" * 5000, "Fri, 31 Dec 9999 23:59:59 GMT")],
         (503, "Fri, 31 Dec 99999999999999999999 23:59:59 GMT", 1),
         (302, "7", 7),
+        (429, "7, 7", 7),
+        (503, "inf", 1),
         (200, "7", 0),
     ],
     ids=lambda value: str(value)[:12],

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ucap.crawler import RobotsUnavailable, robots
+from ucap import RobotsUnavailable
+from ucap.crawler import robots
 from ucap.crawler.robots import MAX_BYTES, Answer, RobotsCache, Rules
 from ucap.httpx import Client
 

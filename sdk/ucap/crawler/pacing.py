@@ -3,12 +3,11 @@
 import threading
 import time
 from collections.abc import Callable, Generator
-from contextlib import suppress
 from dataclasses import dataclass
-from email.utils import mktime_tz, parsedate_tz
 
 from ucap.crawler.clock import uptime
 from ucap.crawler.errors import HostPaused
+from ucap.freshness import retry_seconds
 from ucap.wire import Conduct, Platform
 
 FIRST_PAUSE = 1.0
@@ -108,7 +107,9 @@ class Turn:
             if not self._backs_off:
                 return
             host = self._lanes[0][0]
-            asked = _seconds(retry_after) if retry_after and status and status >= 300 else 0
+            asked = 0.0
+            if retry_after and status and status >= 300:
+                asked = retry_seconds({"retry-after": retry_after}, time.time())
             overloaded = status in (429, 503)
             # Requests that were already under way at the last failure are no news about the host.
             is_news = self._started_at >= host.failed_at
@@ -177,13 +178,3 @@ def _platform_of(host: str, conduct: Conduct) -> Platform | None:
         if host.endswith(platform.domains) and any(dotted.endswith(f".{name}") for name in platform.domains):
             return platform
     return None
-
-
-def _seconds(retry_after: str) -> float:
-    """What `Retry-After` asks for, in either of its forms. Zero if it is neither."""
-    with suppress(ValueError):
-        return max(0.0, float(retry_after))
-    with suppress(ValueError, OverflowError):
-        if date := parsedate_tz(retry_after):
-            return max(0.0, mktime_tz(date) - time.time())
-    return 0

@@ -3,6 +3,7 @@
 import gzip
 import re
 import ssl
+import time
 from datetime import datetime
 from ipaddress import ip_address
 from typing import Any, TypeVar
@@ -12,6 +13,7 @@ import httpx
 import msgspec
 
 from ucap.crawler.errors import PortalError
+from ucap.freshness import retry_seconds
 from ucap.urls import InvalidURL, parse_target
 from ucap.wire import IngestReply, SyncReply, SyncRequest
 
@@ -82,13 +84,13 @@ class Portal:
             problem = msgspec.json.decode(response.content, type=_Problem)
         except msgspec.DecodeError:
             problem = _Problem()
-        status, wait = response.status_code, response.headers.get("Retry-After", "")
+        status, wait = response.status_code, retry_seconds(response.headers, time.time())
         summary = "refused the fleet token" if status == 401 else f"answered {status}"
         raise PortalError(
             f"The portal at {self.url} {summary}. {problem.detail}".rstrip(),
             status,
             problem.code,
-            min(float(wait), MAX_RETRY_AFTER) if wait.isdecimal() else 0,
+            min(wait, MAX_RETRY_AFTER),
         )
 
 

@@ -13,8 +13,7 @@ from scrapy.exceptions import DownloadTimeoutError
 import ucap.aiohttp
 from tests.sdk.adapters.clients import run
 from tests.support.waiting import eventually
-from ucap import Excluded
-from ucap.crawler import Disallowed, Unsignable
+from ucap import Disallowed, Excluded, Unsignable
 from ucap.httpx import Transport
 from ucap.scrapy import Addon
 

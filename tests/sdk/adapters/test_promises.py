@@ -9,8 +9,7 @@ import pytest
 from tests.sdk.fleet import USER_AGENT
 from tests.sdk.servers import Server
 from tests.support.waiting import eventually
-from ucap import Excluded
-from ucap.crawler import Disallowed, HostPaused, RobotsUnavailable
+from ucap import Disallowed, Excluded, HostPaused, RobotsUnavailable
 from ucap.wire import Platform
 
 RULES = b"User-agent: *\nDisallow: /\n\nUser-agent: examplebot\nDisallow: /private\n"
