@@ -31,6 +31,7 @@ _CRAWLER_FIELDS = ("signature-input", "signature-agent", REQUEST_ID_FIELD)
 _CRAWLER_VARIABLES = frozenset(f"HTTP_{name.upper().replace('-', '_')}" for name in _CRAWLER_FIELDS)
 _CRAWLER_NAMES = frozenset(name.encode() for name in _CRAWLER_FIELDS)
 _PLAIN_PATH = re.compile(r"[A-Za-z0-9._~/-]*")
+_ORIGIN_OF_TARGET = re.compile(r"\Ahttps?://[^/?#]*/?", re.IGNORECASE)
 _PATH_CHARACTERS = "/!$&'()*+,;=:@"
 _TARGET_LOST = Refusal(
     Reason.TARGET_UNKNOWN, "This server decodes the path, so the target that was signed cannot be rebuilt."
@@ -43,6 +44,8 @@ class _Request(NamedTuple):
     method: str
     scheme: str
     raw_target: str | None
+    is_split: bool
+    """The server gave the path and query apart, which loses the "?" of an empty query."""
     decoded_path: bytes
     query: str
     headers: list[tuple[str, str]]
@@ -113,10 +116,12 @@ def _from_wsgi(environ: WSGIEnvironment) -> _Request:
         if name.startswith("HTTP_")
         or (name in ("CONTENT_TYPE", "CONTENT_LENGTH") and value and f"HTTP_{name}" not in environ)
     ]
+    raw_target = environ.get("RAW_URI") or environ.get("REQUEST_URI")
     return _Request(
         environ["REQUEST_METHOD"],
         environ["wsgi.url_scheme"],
-        environ.get("RAW_URI") or environ.get("REQUEST_URI"),
+        raw_target,
+        not raw_target,
         (environ.get("SCRIPT_NAME", "") + environ.get("PATH_INFO", "")).encode("latin-1", "replace"),
         environ.get("QUERY_STRING", ""),
         headers,
@@ -132,6 +137,7 @@ def _from_asgi(scope: Scope) -> _Request:
         scope.get("method", "GET"),
         scope.get("scheme", "http").replace("ws", "http"),
         f"{raw_path}?{query}" if raw_path and query and "?" not in raw_path else raw_path,
+        "?" not in raw_path,
         scope["path"].encode(errors="replace"),
         query,
         [(name.decode("latin-1").lower(), value.decode("latin-1")) for name, value in scope["headers"]],
@@ -143,13 +149,21 @@ def _verify(verifier: Verifier, request: _Request) -> Verification:
     def field(wanted: str) -> str:
         return ", ".join(value for name, value in request.headers if name == wanted)
 
+    def check(target: str) -> Verification:
+        url = f"{request.scheme}://{host}{target}" if target.startswith("/") else target
+        return verifier.verify(request.method, url, request.headers, peer=request.peer)
+
     path = quote(request.decoded_path, _PATH_CHARACTERS)
     is_guess = not request.raw_target and not _PLAIN_PATH.fullmatch(path)
     target = request.raw_target or (f"{path}?{request.query}" if request.query else path)
     # Neither a path in the Host nor a "#" may make the application see another target than was signed.
     host, target = quote(field("host"), ":[]"), target.replace("#", "%23")
-    url = f"{request.scheme}://{host}{target}" if target.startswith("/") else target
-    result = verifier.verify(request.method, url, request.headers, peer=request.peer)
+    # The application goes by the Host, so a whole URL as the target must not bring in another site's.
+    target = _ORIGIN_OF_TARGET.sub("/", target)
+    result = check(target)
+    if result.reason is Reason.BAD_SIGNATURE and request.is_split and not request.query:
+        result = check(f"{target}?")
+        target += "" if result.reason is Reason.BAD_SIGNATURE else "?"
     if is_guess and result.reason is Reason.BAD_SIGNATURE:
         result = _TARGET_LOST
     if logger.isEnabledFor(logging.INFO):

@@ -161,6 +161,7 @@ def test_a_server_that_decodes_the_path_does_not_make_a_good_signature_invalid(v
             return httpx.get(url, headers=signed(site.url, target), trust_env=False).text
 
         assert [get("/caf%C3%A9/a@b?q=%40"), get("/a%40b")] == ["verified", "target_unknown"]
+        assert get("/a?") == "verified"
 
 
 def test_the_host_cannot_carry_part_of_the_signed_path():
@@ -170,6 +171,23 @@ def test_the_host_cannot_carry_part_of_the_signed_path():
     for name in ("Host", "X-Forwarded-Host"):
         assert get("/admin", headers | {name: "example.org/public"}).text == "bad_signature"
     assert get("/public/admin", headers | {"Host": "example.org"}).text == "verified"
+
+
+def test_a_whole_url_as_the_target_does_not_let_another_sites_request_pass():
+    app = WSGIMiddleware(wsgi_app, Verifier(directories={ORIGIN: KEY_SET}))
+    transport = httpx.WSGITransport(lambda environ, start: app(environ | {"RAW_URI": f"{ORIGIN}/a"}, start))
+    get = partial(httpx.Client(transport=transport).get, headers=signed(ORIGIN, "/a"))
+    assert [get(f"{site}/a").text for site in ("https://victim.test", ORIGIN)] == [
+        "bad_signature",
+        "verified",
+    ]
+
+
+def test_an_empty_query_verifies_though_the_server_drops_its_question_mark(get, site, caplog):
+    caplog.set_level(logging.INFO, "ucap.requests")
+    assert get("/font.eot?", signed(site.url, "/font.eot?")).text == "verified"
+    assert get("/font.eot", signed(site.url, "/font.eot?v=1")).text == "bad_signature"
+    assert [json.loads(line)["request_uri"] for line in caplog.messages] == ["/font.eot?", "/font.eot"]
 
 
 def test_the_examples_of_the_docs(site, client_tls, monkeypatch, capsys):
