@@ -218,9 +218,43 @@ def test_a_saved_token_goes_only_to_the_place_that_issued_it(tmp_path, monkeypat
         ("exclude example.org/a?b", 2, "no query"),
         ("discover http://bots.invalid", 3, "--local"),
         ("discover https://bots.invalid/bot", 3, "is an origin"),
-        ("logs parse /no/such/file", 2, "No such file"),
     ],
 )
 def test_a_mistake_gets_a_message_and_an_exit_code(tmp_path, arguments, code, message):
     result = CliRunner().invoke(main, arguments, env={"UCAP_CONFIG_DIR": str(tmp_path)})
     assert (result.exit_code, message in result.stderr) == (code, True)
+
+
+@pytest.mark.parametrize(
+    ("recorded", "differs", "result", "is_compared"),
+    [
+        ({"url": "https://example.org/private?"}, ["url"], "verified", True),
+        ({"url": "https://example.org/private?a"}, ["url"], "mismatch", True),
+        ({"url": "https://example.org/REDACTED", "redacted": True}, [], "verified", False),
+    ],
+)
+def test_an_empty_query_is_no_difference_and_a_redacted_url_is_not_compared(
+    operator, connect, recorded, differs, result, is_compared
+):
+    verdict = "mismatch" if differs else "verified"
+    operator.replies = knowing(ID, result=verdict, mismatches=differs, record=RECORD | recorded)
+    (finding,) = check([connect(operator)], {"crawler_request_id": ID})
+    assert (finding.result, "url" not in finding.not_compared) == (result, is_compared)
+
+
+def test_text_that_is_not_unicode_is_refused_before_anything_is_sent(operator, connect):
+    with pytest.raises(ClientError, match="UTF-8"):
+        connect(operator).report("other", [ID], message="caf\udce9")
+    assert not operator.calls
+
+
+@pytest.mark.parametrize(
+    ("typed", "sent"),
+    [(" example.org/a?b ", "https://example.org/a?b"), ("/a", "/a"), ("http://a.test/", "http://a.test/")],
+)
+def test_the_command_takes_a_url_as_it_prints_one(operator, authority, typed, sent):
+    operator.replies = knowing(ID)
+    with authority.cert_pem.tempfile() as roots:
+        options = ["--local", "--ca-bundle", roots, "--operator", operator.url, "--url", typed]
+        result = CliRunner().invoke(main, ["verify", ID, *options], env={"UCAP_TOKEN": "secret"})
+    assert (result.exit_code, json.loads(operator.calls[0].body)["requests"][0]["url"]) == (0, sent)

@@ -179,6 +179,14 @@ def test_a_long_log_is_read_in_flat_memory_and_its_lines_are_numbered():
     assert peak < stream.tell() / 5
 
 
+@pytest.mark.parametrize("command", ["parse", "check"])
+@pytest.mark.parametrize(("name", "message"), [("absent.log", "No such file"), (".", "Is a directory")])
+def test_a_file_that_cannot_be_opened_is_a_failure_and_no_usage_error(tmp_path, command, name, message):
+    result = CliRunner().invoke(main, ["logs", command, str(tmp_path / name), "--json"])
+    assert result.exit_code == 3
+    assert message in json.loads(result.stdout)["error"]
+
+
 def test_a_log_cannot_steer_the_terminal():
     result = CliRunner().invoke(main, ["logs", "parse", "-"], LINE.replace("/a", "/\x9b2J\u202e"))
     assert r"/\x9b2J\u202e" in result.stdout

@@ -5,7 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import click
 from msgspec import structs
@@ -22,7 +22,8 @@ _NOTHING = (
     "If it is logged under a name of your own, give --id-field."
 )
 
-file_argument = click.argument("file", type=click.File("rb"))
+# Opened by the command, so that a failure has its exit code and its JSON.
+file_argument = click.argument("path", metavar="FILE", type=click.Path(readable=False, allow_dash=True))
 id_option = click.option(
     "--id-field",
     metavar="NAME|NUMBER",
@@ -43,9 +44,9 @@ def logs() -> None:
 @file_argument
 @id_option
 @offline
-def parse(out: Output, file: BinaryIO, id_field: str | None) -> None:
+def parse(out: Output, path: str, id_field: str | None) -> None:
     """List the requests in FILE that have a Crawler-Request-ID. Nothing is sent anywhere."""
-    reader = LogReader(file, id_field=id_field)
+    reader = LogReader(_open(path), id_field=id_field)
     out.results(((_fields(entry), "" if out.as_json else _line(entry)) for entry in reader), _NOTHING)
     _mention_skipped(out, reader)
 
@@ -57,7 +58,7 @@ def parse(out: Output, file: BinaryIO, id_field: str | None) -> None:
 @click.option("--behind-proxy", is_flag=True, help="The log has a CDN's addresses, so do not compare them.")
 @online
 def check(
-    session: Session, file: BinaryIO, operator: str | None, id_field: str | None, behind_proxy: bool
+    session: Session, path: str, operator: str | None, id_field: str | None, behind_proxy: bool
 ) -> Exit:
     """Ask the operators that you have enrolled with about each crawler request in FILE.
 
@@ -65,6 +66,7 @@ def check(
     address and time. Prints the lines that need a look, or with --json all of them, and then a summary.
     Exits 1 if a request is unknown to the operator or differs from its record.
     """
+    file = _open(path)
     out, reader = session.out, LogReader(file, id_field=id_field)
     clients = [client for name in session.operators(operator) for client in session.clients(name)]
     results: Counter[str] = Counter()
@@ -129,6 +131,10 @@ def _mention_skipped(out: Output, reader: LogReader) -> None:
         out.remark(f"Line {line} was skipped: {reason}.")
     if more := reader.skipped - len(reader.notes):
         out.remark(f"{more:,} more lines were skipped.")
+
+
+def _open(path: str) -> BinaryIO:
+    return cast(BinaryIO, click.get_current_context().with_resource(click.open_file(path, "rb")))
 
 
 def _size(file: BinaryIO) -> int:

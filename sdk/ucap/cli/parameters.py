@@ -21,6 +21,10 @@ def site(text: str) -> Target:
     return parse_target(with_scheme(text.strip()))
 
 
+def url_or_path(text: str) -> str:
+    return text.strip() if text.lstrip().startswith("/") else site(text).url
+
+
 def moment(text: str) -> datetime:
     if not (found := values.timestamp(text.strip())):
         raise ValueError(f"{text!r} is not a time with its zone, such as 2026-10-09T15:30:00Z.")

@@ -25,7 +25,12 @@ SUSPECT = ("mismatch", "not_found")
 @click.command(short_help="Ask an operator about request ids.")
 @click.argument("request_ids", nargs=-1, required=True, type=parameters.uuid, metavar="ID...")
 @operator_option
-@click.option("--url", help="Compare this URL, or path and query, with the record.")
+@click.option(
+    "--url",
+    type=parameters.url_or_path,
+    metavar="URL",
+    help="Compare this URL, or path and query, with the record.",
+)
 @click.option("--method", help="Compare this method.")
 @click.option(
     "--time", "timestamp", type=parameters.moment, metavar="TIME", help="Compare this time, with its zone."

@@ -47,7 +47,10 @@ class Calls:
     ) -> Fetched:
         """A successful response. Every try of a write has the same `Idempotency-Key`."""
         url = self._own(url)
-        content = b"" if body is None else msgspec.json.encode(body)
+        try:
+            content = b"" if body is None else msgspec.json.encode(body)
+        except UnicodeEncodeError:
+            raise ClientError("Some of the text is not UTF-8, so nothing was sent.") from None
         headers = {"Accept": "application/json, application/problem+json"}
         if bearer:
             headers["Authorization"] = f"Bearer {_header_value(bearer, 'token')}"

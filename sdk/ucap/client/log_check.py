@@ -81,20 +81,24 @@ def _note(finding: Finding, observed: Observed, verdict: Verdict, client: Client
         finding.operator, finding.records_may_be_missing = client.service.signs_as, False
     if verdict.result not in ("verified", "mismatch"):
         return
+    recorded = None
+    with suppress(InvalidURL):
+        recorded = parse_target(record.url) if record and record.url else None
     finding.mismatches = list(verdict.mismatches)
     finding.not_compared = [
         name for name in _DETAILS if not getattr(observed, name) or (record and not getattr(record, name))
     ]
-    if "url" in finding.mismatches and not entry.exact_target:
+    # A log that has the path and the query apart loses the "?" of an empty query.
+    is_same = recorded and recorded.request_target == f"{entry.target}?"
+    if "url" in finding.mismatches and (is_same or not entry.exact_target):
         finding.mismatches.remove("url")
-        finding.not_compared.append("url")
+        finding.not_compared += [] if is_same else ["url"]
         finding.result = "mismatch" if finding.mismatches else "verified"
+    if record and record.redacted and "url" not in finding.not_compared:
+        finding.not_compared.append("url")
     # Compared here, because a log seldom has the scheme and port that a whole URL would need.
-    recorded_host = None
-    with suppress(InvalidURL):
-        recorded_host = parse_target(record.url).host if record and record.url else None
-    if not (entry.host and recorded_host) or (entry.proxied and entry.host != recorded_host):
+    if not (entry.host and recorded) or (entry.proxied and entry.host != recorded.host):
         finding.not_compared.append("host")
-    elif entry.host != recorded_host:
+    elif entry.host != recorded.host:
         finding.mismatches.append("host")
         finding.result = "mismatch"

@@ -68,6 +68,7 @@ class Record(Struct, frozen=True):
     crawler_class: str | None = None
     status: int | None = None
     withheld: str | None = None
+    redacted: bool = False
 
 
 class Observed(Struct, frozen=True, omit_defaults=True):
