@@ -1,7 +1,6 @@
 """httpx clients and transports that check, record and sign each request."""
 
 from contextlib import aclosing, closing, suppress
-from functools import partial
 from typing import Any, cast
 
 import httpx
@@ -20,16 +19,13 @@ class Client(httpx.Client):
 
     def __init__(self, crawler: Crawler, **options: Any) -> None:
         super().__init__(**options)
-        self._transport = Transport(crawler, self._transport)
-        self._mounts = {where: inner and Transport(crawler, inner) for where, inner in self._mounts.items()}
+        _wrap_transports(self, Transport, crawler)
 
 
 class AsyncClient(httpx.AsyncClient):
     def __init__(self, crawler: Crawler, **options: Any) -> None:
         super().__init__(**options)
-        wrap = partial(AsyncTransport, crawler)
-        self._transport = wrap(self._transport)
-        self._mounts = {where: inner and wrap(inner) for where, inner in self._mounts.items()}
+        _wrap_transports(self, AsyncTransport, crawler)
 
 
 class Transport(httpx.BaseTransport):
@@ -166,6 +162,15 @@ class _Watch:
             status = next(part for part in head if isinstance(part, int))
             headers = next(part for part in head if isinstance(part, list))
             self._hop.answered(status, httpx.Headers(headers).get("Retry-After"))
+
+
+def _wrap_transports(client: Any, signing: type[Transport | AsyncTransport], crawler: Crawler) -> None:
+    def wrap(inner: Any) -> Any:
+        # A second wrapper would record a request that never leaves.
+        return inner if inner is None or isinstance(inner, signing) else signing(crawler, inner)
+
+    client._transport = wrap(client._transport)
+    client._mounts = {where: wrap(inner) for where, inner in client._mounts.items()}
 
 
 def _hop(crawler: Crawler, request: httpx.Request) -> Hop:

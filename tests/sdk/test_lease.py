@@ -2,12 +2,13 @@
 
 import time
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import pytest
 
-from ucap import Excluded, NoLease, StaleAttempt
+from ucap import Attempt, Excluded, NoLease, StaleAttempt, Verifier
 from ucap.crawler.lease import Lease
-from ucap.keys import b64url_encode
+from ucap.keys import PrivateKey, b64url_encode
 from ucap.scopes import Scope
 from ucap.urls import parse_target
 from ucap.wire import AgentForm, Change, Identity, SyncReply
@@ -195,3 +196,16 @@ def test_a_slow_reply_does_not_set_the_clock_back(lease):
     lease.now = 100
     lease.apply(question, reply)
     assert lease.admit(PAGE).issued == PORTAL_TIME + 100
+
+
+def test_a_signature_from_the_last_moment_of_a_slowly_granted_lease_verifies(lease):
+    question = lease.ask()
+    reply = lease.reply("0")
+    lease.now = 2
+    lease.apply(question, reply)
+    lease.now = 299.5
+    instance = SimpleNamespace(lease=lease, spool=SimpleNamespace(add=lambda record: None))
+    attempt = Attempt(instance, "GET", PAGE.url, PAGE, None, None)
+    keys = {IDENTITY.operator: {"keys": [PrivateKey(bytes(32)).public_jwk]}}
+    verifier = Verifier(directories=keys, clock=lambda: PORTAL_TIME + lease.now)
+    assert verifier.verify("GET", PAGE.url, attempt.headers).request_uuid == attempt.request_uuid

@@ -306,3 +306,12 @@ def test_closing_ships_a_leftover_that_the_background_thread_had_just_claimed(
     with new_crawler():
         eventually(lambda: claimed)
     assert ids(fleet) == left
+
+
+def test_leaving_outlasts_a_passing_failure(new_crawler, fleet, monkeypatch):
+    monkeypatch.setattr("ucap.crawler.shipper.Shipper.run", lambda *arguments: None)
+    answers = iter([down(), down(), up()])
+    fleet.before_records = lambda: next(answers)
+    with new_crawler() as crawler:
+        sent = crawl(crawler)
+    assert (ids(fleet), fleet.releases[0][1]) == (sent, {})

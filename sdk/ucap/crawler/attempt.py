@@ -35,7 +35,9 @@ class Attempt:
         self._instance = instance
         self._permit = permit = instance.lease.admit(target)
         try:
-            self.headers = permit.signer.sign(method, url, request_uuid, int(permit.issued), permit.expires)
+            # The lease's end is rounded down, and a signature must not end before it begins.
+            created = min(int(permit.issued), permit.expires)
+            self.headers = permit.signer.sign(method, url, request_uuid, created, permit.expires)
             issued = datetime.fromtimestamp(permit.issued, UTC)
             self._record = RecordLine(request_uuid, method, url, issued, source_ip, None, job)
             instance.spool.add(self._record)

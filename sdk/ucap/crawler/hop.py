@@ -128,7 +128,7 @@ class Hop:
     def _finish(self, status: int | None) -> None:
         attempt, self._attempt, self._turn = self._attempt, None, None
         if attempt:
-            attempt.finish(status, source_ip=_if_public(self.local_address) if self.local_address else None)
+            attempt.finish(status, source_ip=_if_public(self.local_address))
 
     def _as_sent(self, host: str | None, target: str | None) -> WireURL:
         if host and _NOT_IN_A_HOST.search(host):
@@ -148,7 +148,9 @@ class Hop:
 
     def _prepare(self, url: WireURL) -> dict[str, str]:
         try:
-            self._attempt = attempt = self._crawler.prepare(self._method, str(url), verbatim=True)
+            self._attempt = attempt = self._crawler.prepare(
+                self._method, str(url), source_ip=_if_public(self.local_address), verbatim=True
+            )
         except SpoolError:
             self._spool_refused = True
             raise
@@ -234,5 +236,5 @@ def _warn_once_a_minute(message: str, minute: int) -> None:
 
 
 @lru_cache(maxsize=256)
-def _if_public(address: str) -> str | None:
-    return address if is_public(ip_address(address)) else None
+def _if_public(address: str | None) -> str | None:
+    return address if address and is_public(ip_address(address)) else None

@@ -17,6 +17,8 @@ from ucap.crawler.shipper import Shipper
 from ucap.crawler.spool import Spool
 from ucap.crawler.syncer import Syncer
 
+LAST_TRIES = 3  # A container takes its spool with it, so one dropped connection must not cost the records.
+
 logger = logging.getLogger("ucap")
 
 
@@ -57,8 +59,8 @@ class Instance:
             thread.start()
         shutdown.register(self.close)
 
-    def flush(self) -> bool:
-        return self._shipper.flush(self._portal.timeout)
+    def flush(self, tries: int = 1) -> bool:
+        return self._shipper.flush(self._portal.timeout, tries)
 
     def close(self) -> None:
         """A second caller waits for the first, so that the process does not end halfway through."""
@@ -75,7 +77,7 @@ class Instance:
         self._stop.set()
         self.spool.close()
         try:
-            self.flush()
+            self.flush(LAST_TRIES)
             self._portal.release(self._syncer.instance, self.spool.unshipped_since())
         except PortalError as error:
             logger.warning("The lease was not given back, and will run out by itself. %s", error)

@@ -7,7 +7,7 @@ from contextlib import closing
 
 from ucap.crawler.errors import PortalError
 from ucap.crawler.portal import Portal
-from ucap.crawler.retries import Retries
+from ucap.crawler.retries import FIRST_WAIT, Retries
 from ucap.crawler.segments import Segment
 from ucap.crawler.spool import Spool
 
@@ -39,8 +39,8 @@ class Shipper:
                 retries.succeeded()
                 wait = SHIP_SECONDS
 
-    def flush(self, timeout: float) -> bool:
-        """Ship what is ready now. False if the portal failed, or if some is left when the time is up."""
+    def flush(self, timeout: float, tries: int) -> bool:
+        """Ship what is ready now. False after `tries` failures, or if some is left when the time is up."""
         deadline, stop = time.monotonic() + timeout, threading.Event()
         self._spool.seal()
         ready = self._spool.sealed_unshipped()
@@ -49,10 +49,10 @@ class Shipper:
             try:
                 self._ship_sealed(stop, deadline)
             except PortalError as error:
-                if not error.retry_after:
+                if not error.retry_after and (tries := tries - 1) == 0:
                     logger.warning("Records stay in the spool. %s", error)
                     return False
-                wait = error.retry_after
+                wait = error.retry_after or FIRST_WAIT
             if ready.isdisjoint(self._spool.unshipped()):
                 return True
             if time.monotonic() + wait >= deadline:

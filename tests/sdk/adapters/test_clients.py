@@ -14,7 +14,7 @@ import ucap.aiohttp
 from tests.sdk.adapters.clients import run
 from tests.support.waiting import eventually
 from ucap import Disallowed, Excluded, Unsignable
-from ucap.httpx import Transport
+from ucap.httpx import Client, Transport
 from ucap.scrapy import Addon
 
 
@@ -59,6 +59,24 @@ def test_a_transport_that_is_not_httpcores_gets_a_signed_request(crawler, verifi
         "https://site.test/"
     )
     assert response.text == response.extensions["request_uuid"]
+
+
+def test_a_transport_that_signs_already_is_not_wrapped_again(crawler, fleet, site, client_tls):
+    with Client(crawler, transport=Transport(crawler, httpx.HTTPTransport(verify=client_tls))) as client:
+        request_uuid = client.get(site.url).extensions["request_uuid"]
+    assert crawler.flush()
+    assert [record.request_uuid for record in fleet.records] == [request_uuid]
+    assert site.log[0].headers["Crawler-Request-ID"] == request_uuid
+
+
+@only("requests", "aiohttp", "scrapy")
+def test_a_record_that_is_shipped_before_its_response_has_the_address(new_client, fleet, site, monkeypatch):
+    monkeypatch.setattr("ucap.crawler.hop._if_public", lambda address: address)
+    monkeypatch.setattr("ucap.crawler.spool.OUTCOME_WAIT", 0)
+    client = new_client()
+    site.respond = lambda request: client.crawler.flush() and (200, {}, b"")
+    client.fetch(site.url)
+    assert [(record.status, record.source_ip) for record in fleet.records] == [(None, "127.0.0.1")]
 
 
 @pytest.mark.parametrize("meanwhile", ["expired", "excluded"])
