@@ -105,13 +105,13 @@ def client(fleet, new_crawler, client_tls):
 def test_rules_and_failures_are_both_fetched_again_in_time(client, site, monkeypatch):
     monkeypatch.setattr(robots, "RULES_SECONDS", 0)
     monkeypatch.setattr(robots, "FAILURE_SECONDS", 0)
-    statuses = iter([500, 404, 200, 500, 500, 404, 200])
+    statuses = iter([500, 500, 500, 404, 200, 404, 200])
     site.respond = lambda request: (next(statuses), {}, b"")
-    client.get(site.url)
     with pytest.raises(RobotsUnavailable, match="answered 500"):
         client.get(site.url)
     client.get(site.url)
-    assert [seen.target == "/" for seen in site.log] == [0, 0, 1, 0, 0, 0, 1]
+    client.get(site.url)
+    assert [seen.target == "/" for seen in site.log] == [0, 0, 0, 0, 1, 0, 1]
 
 
 @pytest.mark.parametrize(("location", "requests"), [("/robots.txt", 12), ("/excluded", 2), ("data:,", 2)])

@@ -182,18 +182,13 @@ class Hop:
             yield min(0.02 + waited, LONGEST_SLEEP)
 
     def _obey_robots(self) -> Steps:
-        cache, token = self._crawler.instance().robots, self._crawler.conduct.robots_token
-        site, pause = (self.dialled.scheme, self.dialled.authority, self.host, token), 0.005
-        while not (rules := cache.get(site)):
-            if cache.claim(site):
-                try:
-                    rules = yield from self._fetch_rules(token)
-                    break
-                finally:
-                    cache.settle(site, rules)
-            yield (pause := min(pause * 1.5, LONGEST_SLEEP))
+        token = self._crawler.conduct.robots_token
+        rules: Rules = yield from self._rules(token)
+        # In the middle of a crawl, refusing at once would empty the site's whole queue over a short outage.
+        while rules.failing_since and rules.expires - rules.failing_since <= self._crawler.max_host_wait:
+            yield min(max(0, rules.expires - uptime()), LONGEST_SLEEP)
             yield from self._portal_ready()
-        assert rules  # noqa: S101
+            rules = yield from self._rules(token)
         where = f"{self._sent.scheme}://{self.host}{ROBOTS_PATH}"
         if rules.failure:
             raise RobotsUnavailable(f"{where} {rules.failure}.", max(0, rules.expires - uptime()))
@@ -201,6 +196,19 @@ class Hop:
         if not all(map(rules.allows, {str(self._sent), self._target.url})):
             raise Disallowed(f"{where} does not allow {token} to fetch {self._target.path or '/'}.")
         self._crawl_delay = rules.crawl_delay
+
+    def _rules(self, token: str) -> Steps:
+        cache, pause = self._crawler.instance().robots, 0.005
+        site = self.dialled.scheme, self.dialled.authority, self.host, token
+        while not (rules := cache.get(site)):
+            if cache.claim(site):
+                try:
+                    return (rules := (yield from self._fetch_rules(token)))
+                finally:
+                    cache.settle(site, rules)
+            yield (pause := min(pause * 1.5, LONGEST_SLEEP))
+            yield from self._portal_ready()
+        return rules
 
     def _fetch_rules(self, token: str) -> Steps:
         for _ in range(ROBOTS_TRIES):

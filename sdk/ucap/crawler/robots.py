@@ -41,6 +41,7 @@ class Rules:
             return f"User-agent: {'*' if name == '*' else 'us' if name.strip('*') == token.lower() else 'x'}"
 
         self.failure = failure  # why the site's rules are not known
+        self.failing_since: float | None = None  # only of a site whose robots.txt used to answer
         self.size = ENTRY_BYTES + len(text)
         self.expires = uptime() + (FAILURE_SECONDS if failure else RULES_SECONDS)
         # Protego would give ExampleBot the group of "Example", and not that of "ExampleBot/1.0".
@@ -98,6 +99,8 @@ class RobotsCache:
                 return
             if old := self._rules.pop(site, None):
                 self._size -= old.size
+                if rules.failure:
+                    rules.failing_since = old.failing_since if old.failure else uptime()
             self._rules[site] = rules
             self._size += rules.size
             while self._size > CACHE_BYTES:

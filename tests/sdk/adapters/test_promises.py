@@ -71,6 +71,19 @@ def test_nothing_is_fetched_if_robots_txt_does_not_answer(new_client, fleet, sit
     assert len(site.log) <= 4
 
 
+def test_an_outage_of_robots_txt_in_mid_crawl_is_waited_out_for_a_time(new_client, fleet, site, monkeypatch):
+    monkeypatch.setattr("ucap.crawler.robots.RULES_SECONDS", 0)
+    monkeypatch.setattr("ucap.crawler.robots.FAILURE_SECONDS", 0.05)
+    fleet.promise(obeys_robots_txt=True)
+    statuses = iter([404, 503, 503, 503, 404])
+    serve(site, robots=lambda: (next(statuses, 503), {}, b""))
+    client = new_client(max_host_wait=1)
+    assert [client.fetch(site.url).status for _ in range(2)] == [200, 200]
+    with pytest.raises(RobotsUnavailable, match="answered 503"):
+        client.fetch(site.url)
+    assert [number for number, seen in enumerate(site.log) if seen.target == "/"] == [1, 6]
+
+
 @pytest.mark.requirement("EXC-9")
 def test_an_excluded_site_is_not_asked_for_its_robots_txt(new_client, fleet, site):
     fleet.promise(obeys_robots_txt=True)
