@@ -1,5 +1,6 @@
 from base64 import b64encode
 from unittest.mock import patch
+from urllib.parse import parse_qsl
 
 import pytest
 from hypothesis import given, settings
@@ -274,6 +275,14 @@ def test_a_query_parameter_is_covered_in_one_spelling_and_only_if_single():
     pair = "fa%c3%a7ade%22%3A+=with+plus%0aline"
     assert verify(headers, url=f"https://example.org/?other=1&{pair}").operator == OPERATOR
     assert verify(headers, url=f"https://example.org/?{pair}&{pair}").reason is Reason.BAD_COMPONENT
+
+
+def test_the_query_is_parsed_once_however_many_parameters_are_covered():
+    covered = {f'"@query-param";name="p{number}"': str(number) for number in range(60)}
+    url = "https://example.org/?" + "&".join(f"p{number}={number}" for number in range(60))
+    with patch.dict(VALUES, covered), patch("ucap.origin.message.parse_qsl", wraps=parse_qsl) as parse:
+        result = verify(theirs(['"@authority"', '"signature-agent"', *covered]), url=url)
+    assert (result.operator, parse.call_count) == (OPERATOR, 1)
 
 
 def remembering(**options):

@@ -65,7 +65,7 @@ class Message:
             member = self.structured(name, "dictionary", Reason.BAD_COMPONENT).get(parameters["key"])
             value = member and (http_sf.ser([member]) if type(member[0]) is list else serialise_item(*member))
         elif name == "@query-param" and parameters.keys() == {"name"}:
-            value = self._query_parameter(parameters["name"])
+            value = self._query_parameters.get(parameters["name"])
         else:
             raise Refusal(Reason.UNSUPPORTED, f"The parameters of the component {name!r} are not supported.")
         if value is None or not _FIELD_VALUE.fullmatch(value):
@@ -81,10 +81,14 @@ class Message:
         except InvalidURL as error:
             raise Refusal(Reason.MALFORMED_URL, str(error)) from None
 
-    def _query_parameter(self, wanted: object) -> str | None:
-        pairs = parse_qsl(self._wire_url.request_target.partition("?")[2], keep_blank_values=True)
-        values = [value for name, value in pairs if _form_encoded(name) == wanted]
-        return _form_encoded(values[0]) if len(values) == 1 else None
+    @cached_property
+    def _query_parameters(self) -> dict[str, str | None]:
+        """None for a name that is repeated."""
+        values: dict[str, str | None] = {}
+        for name, value in parse_qsl(self._wire_url.request_target.partition("?")[2], keep_blank_values=True):
+            encoded = _form_encoded(name)
+            values[encoded] = None if encoded in values else _form_encoded(value)
+        return values
 
     def _derived(self, name: str) -> str | None:
         match name:
