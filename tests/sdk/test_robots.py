@@ -1,4 +1,5 @@
 import gzip
+import tracemalloc
 
 import httpx
 import pytest
@@ -54,7 +55,7 @@ def test_a_long_file_is_cut_at_the_end_of_a_line():
     body = f"{start}\nAllow: /private/one-page\n".encode() + b"\n" * 10_000_000
     for rules in (read(body), read(gzip.compress(body, 1), Content_Encoding="GZIP")):
         assert not rules.allows(PRIVATE)
-        assert rules.size < MAX_BYTES + 1000
+        assert rules.size < 3 * MAX_BYTES
 
 
 def test_a_file_that_cannot_be_decoded_allows_nothing():
@@ -84,6 +85,18 @@ def test_whatever_comes_before_it_our_group_counts(junk):
     rules = read(b"".join(junk) + b"\nUser-agent: ExampleBot\nDisallow: /" + b"x" * 999)
     assert not rules.allows("https://example.org/" + "x" * 999)
     assert rules.crawl_delay >= 0
+
+
+@pytest.mark.parametrize(
+    "rule", ["allow:/{}", "allow:/*{}*b", "Disallow: /a/{}/page", "allow:/{}" + "*ab" * 30]
+)
+def test_the_cache_counts_the_memory_that_rules_really_take(rule):
+    text = TEXT + "\n".join(map(rule.format, range(2000)))
+    tracemalloc.start()
+    rules = read(text)
+    taken = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert 0.75 * taken < rules.size < 2 * taken
 
 
 def test_the_cache_drops_the_least_recently_used(monkeypatch):

@@ -18,8 +18,9 @@ FETCH_SECONDS = 30
 RULES_SECONDS = 3600.0
 FAILURE_SECONDS = 60.0
 CLAIM_SECONDS = 120.0  # after which another request takes over a fetch that is stuck
-CACHE_BYTES = 32 * 1024 * 1024  # of text
-ENTRY_BYTES = 512  # counted for each site besides its text
+CACHE_BYTES = 256 * 1024 * 1024
+# Parsed rules take up to thirty times their text: so much for a site, a line and a wildcard.
+ENTRY_BYTES, LINE_BYTES, WILDCARD_BYTES = 1500, 350, 100
 
 _AGENT_LINE = re.compile(r"^[ \t]*user[- ]?agent\b[ \t]*:?[ \t]*(\*?[\w-]*).*", re.IGNORECASE | re.MULTILINE)
 
@@ -42,10 +43,11 @@ class Rules:
 
         self.failure = failure  # why the site's rules are not known
         self.failing_since: float | None = None  # only of a site whose robots.txt used to answer
-        self.size = ENTRY_BYTES + len(text)
+        lines = text.splitlines()
+        self.size = ENTRY_BYTES + 2 * len(text) + LINE_BYTES * len(lines) + WILDCARD_BYTES * text.count("*")
         self.expires = uptime() + (FAILURE_SECONDS if failure else RULES_SECONDS)
         # Protego would give ExampleBot the group of "Example", and not that of "ExampleBot/1.0".
-        self._parsed = Protego.parse(_AGENT_LINE.sub(whole_token, "\n".join(text.splitlines())))
+        self._parsed = Protego.parse(_AGENT_LINE.sub(whole_token, "\n".join(lines)))
         self.crawl_delay = self._parsed.crawl_delay("us") or 0.0
 
     @classmethod
