@@ -4,7 +4,8 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.conf import settings
-from django.db.models import Q
+from django.db import transaction
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Coalesce, Least, Now
 from django.utils import timezone
 
@@ -18,24 +19,39 @@ class Gap(NamedTuple):
 
 def record_gaps() -> list[Gap]:
     """Oldest first, and not overlapping."""
+    return [gap for gap, _ in _merge(Instance.objects.all())]
+
+
+@transaction.atomic
+def forget_old_instances() -> None:
+    """Keeps one row for each old gap, so that a fleet with much turnover does not slow the metadata."""
+    now = timezone.now()
+    long_gone = Instance.objects.filter(lease_expires_at__lt=now - timedelta(days=1))
+    long_gone.filter(
+        Q(lease_expires_at__lt=now - timedelta(days=settings.UCAP_RETENTION_DAYS))
+        | Q(released_at__isnull=False, unshipped_since=None)
+    ).delete()
+    for gap, (*others, last) in _merge(long_gone.select_for_update()):
+        if others:
+            Instance.objects.filter(pk=last).update(unshipped_since=gap.since)
+            Instance.objects.filter(pk__in=others).delete()
+
+
+def _merge(instances: QuerySet[Instance]) -> list[tuple[Gap, list[int]]]:
+    """Each gap with the instances that make it up, the one that ends it last."""
     vanished = Q(released_at=None, lease_expires_at__lt=Now())
     left_records = Q(released_at__isnull=False, unshipped_since__isnull=False)
-    periods = Instance.objects.filter(vanished | left_records).values_list(
+    periods = instances.filter(vanished | left_records).values_list(
         Least(Coalesce("unshipped_since", "last_sync_at"), "last_sync_at"),
         Coalesce("released_at", "lease_expires_at"),
+        "pk",
     )
-    gaps: list[Gap] = []
-    for since, until in sorted(periods):
-        if gaps and since <= gaps[-1].until:
-            gaps[-1] = Gap(gaps[-1].since, max(gaps[-1].until, until))
-        else:
-            gaps.append(Gap(since, until))
-    return gaps
-
-
-def forget_old_instances() -> None:
-    now = timezone.now()
-    Instance.objects.filter(
-        Q(lease_expires_at__lt=now - timedelta(days=settings.UCAP_RETENTION_DAYS))
-        | Q(released_at__lt=now - timedelta(days=1), unshipped_since=None)
-    ).delete()
+    merged: list[tuple[Gap, list[int]]] = []
+    for since, until, instance in sorted(periods):
+        if not merged or since > merged[-1][0].until:
+            merged.append((Gap(since, until), [instance]))
+            continue
+        gap, members = merged[-1]
+        members.insert(len(members) if until >= gap.until else -1, instance)
+        merged[-1] = (Gap(gap.since, max(gap.until, until)), members)
+    return merged

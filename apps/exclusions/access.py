@@ -21,7 +21,13 @@ def visible_policies(caller: SiteCaller) -> QuerySet[Policy]:
 
 
 def access_policy(caller: SiteCaller, uuid: UUID) -> Policy:
-    return found(visible_policies(caller).filter(uuid=uuid).first())
+    policy = found(Policy.objects.filter(uuid=uuid).first())
+    binds_from_above = (
+        sites.is_domain(policy.site)
+        and policy.status in LIVE
+        and any(sites.covers(policy.site, part) for _, part in Reach(caller).parts)
+    )
+    return found(policy if binds_from_above or caller.owned_among([policy.site]) else None)
 
 
 def visible_breaches(caller: SiteCaller, policy: Policy) -> list[Record]:

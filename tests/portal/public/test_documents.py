@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from django.test import override_settings
 
 from apps.core.audit import SYSTEM
-from apps.crawlers import keyring
+from apps.crawlers import keyring, tasks
 from apps.crawlers.models import Instance
 from tests.portal import world
 from tests.support.clients import ok
@@ -105,6 +105,16 @@ def test_a_lost_instance_is_published_as_a_gap_until_it_returns(owner, fleet):
     assert metadata()["records"]["may_be_missing_during"] == []
     ok(fleet.delete(f"/instances/{lost.uuid}", params={"unshipped_since": backlog.isoformat()}), 204)
     assert may_be_missing(world.ago(minutes=150))
+
+
+def test_old_instances_are_forgotten_but_their_gaps_are_not(fleet):
+    for start, end in [(100, 90), (95, 70), (80, 75), (60, 50), (3, 2), (2.5, 1), (900, 800)]:
+        lost = Instance.objects.filter(uuid=fleet.instance().uuid)
+        lost.update(last_sync_at=world.ago(hours=start), lease_expires_at=world.ago(hours=end))
+    before = metadata()["records"]["may_be_missing_during"]
+    tasks.forget_old_instances()
+    assert metadata()["records"]["may_be_missing_during"] == before[1:]
+    assert (len(before), Instance.objects.count()) == (4, 4)
 
 
 def test_the_openapi_description_is_valid(tmp_path):
