@@ -61,9 +61,9 @@ def run() -> None:
     _read_log()
 
 
-def _sign() -> dict[str, str]:
+def _sign(seconds: int = 60) -> dict[str, str]:
     now = int(time.time())
-    return SIGNER.sign("GET", URL, str(uuid4()), now, now + 60)
+    return SIGNER.sign("GET", URL, str(uuid4()), now, now + seconds)
 
 
 def _peer_sign() -> None:
@@ -78,8 +78,8 @@ def _peer_sign() -> None:
 
 
 def _verify(npm: Trial) -> None:
-    # Each is new, since our verifier refuses a replay.
-    signed = [_sign() for _ in range((1 + ROUNDS) * CALLS)]
+    # Each has its own id, since a replay is refused, and its own Signature-Input, which defeats our cache.
+    signed = [_sign(60 + number) for number in range((1 + ROUNDS) * CALLS)]
     ours, theirs = iter(signed), iter(signed)
     verifier = Verifier(directories={OPERATOR: {"keys": [KEY.public_jwk]}})
     peer = HTTPMessageVerifier(**PEER_OPTIONS)

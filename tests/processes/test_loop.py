@@ -88,7 +88,7 @@ def test_a_request_in_flight_keeps_an_exclusion_pending(stage, stranger, fleet, 
         site.await_status(exclusion, "active")
 
 
-@pytest.mark.requirement("REC-1", "SIG-1", "SIG-3")
+@pytest.mark.requirement("REC-1", "SIG-1", "SIG-3", "API-10")
 def test_a_killed_crawler_loses_no_record_once_restarted(stage, fleet, shop, tmp_path):
     log = stage.shop.log
     roots = stage.authority.cert_pem.bytes().decode()
