@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 import psycopg
-from django.db import DEFAULT_DB_ALIAS, connections
+from django.db import DEFAULT_DB_ALIAS, connections, transaction
 from django.db.backends.utils import CursorWrapper
 from django.db.models import Model
 
@@ -40,7 +40,12 @@ class RowsBy(Generic[M]):
             if len(keys) <= SHORT_LIST:
                 cursor.execute(f"{self._select} IN ({', '.join(['%s'] * len(keys))})", keys)
             elif connection.vendor == "postgresql":
-                cursor.execute(f"{self._select} = ANY(%s)", [keys])
+                # The planner expects each partition to match every key, and so would read them all whole.
+                with transaction.atomic(savepoint=False):
+                    cursor.execute(
+                        "SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)"
+                    )
+                    cursor.execute(f"{self._select} = ANY(%s)", [keys])
             else:
                 cursor.execute(
                     f"{self._select} IN (SELECT value FROM json_each(%s))",

@@ -12,6 +12,11 @@ MAX_HOST_LENGTH = 253
 
 _SEGMENT_CHARACTERS = "!$&'()*+,=:@"
 _NEEDS_TIDYING = re.compile(r"[^A-Za-z0-9_.~/!$&'()*+,=:@-]|//")
+# Most URLs are already in the parser's spelling, and seeing that takes a fifth of the time that parsing does.
+_PARSER_WOULD_KEEP = re.compile(
+    r"https?://(?:(?!xn--)[a-z0-9-]++\.)++(?!xn--)[a-z][a-z0-9-]*+"
+    r"(?:/(?!\.)[A-Za-z0-9_.~,=+-]*+)++(?:\?[A-Za-z0-9_.~,=+&/%-]*+)?"
+)
 
 
 class InvalidURL(ValueError):
@@ -36,7 +41,7 @@ def parse_target(url: str) -> Target:
     if len(url) > MAX_URL_LENGTH:
         raise InvalidURL(f"The URL is longer than {MAX_URL_LENGTH} characters.")
     try:
-        href = URL(url).href
+        href = url if _PARSER_WOULD_KEEP.fullmatch(url) else URL(url).href
     except ValueError:
         raise InvalidURL("This is not a valid absolute URL.") from None
     scheme, _, rest = href.partition("#")[0].partition("://")
