@@ -25,6 +25,7 @@ HTML = b'<img src="/logo.svg"><a href="/private">excluded</a>'
 
 def test_no_example_is_missed():
     assert len(EXAMPLES) == PAGE.count("```python") == 5
+    assert EXAMPLES["httpx"] in (Path(__file__).parents[2] / "README.md").read_text()
 
 
 @pytest.mark.requirement("SIG-2", "SIG-3")
