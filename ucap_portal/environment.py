@@ -14,6 +14,7 @@ import environ
 from django.core.exceptions import ImproperlyConfigured, ValidationError
 from django.core.validators import validate_email
 
+from ucap.addresses import is_loopback_host
 from ucap.urls import parse_target
 
 T = TypeVar("T")
@@ -103,7 +104,7 @@ def ca_bundle(text: str) -> str:
 
 def base_url(text: str) -> str:
     origin = _origin(text)
-    if origin.startswith("http://") and not _is_loopback(urlsplit(origin).hostname or ""):
+    if origin.startswith("http://") and not is_loopback_host(urlsplit(origin).hostname or ""):
         raise ValueError(f"give the portal's public https:// address; {origin} is plain HTTP off loopback")
     return origin
 
@@ -151,10 +152,3 @@ def _origin(text: str) -> str:
     if target.request_target != "/":
         raise ValueError(f"expected only a scheme, host and port, not {text!r}")
     return target.url.removesuffix("/")
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

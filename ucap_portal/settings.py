@@ -17,6 +17,7 @@ django_stubs_ext.monkeypatch()
 UCAP_BIND = setting("UCAP_BIND", env.host_and_port, "127.0.0.1:8000")
 _bind_host = f"[{UCAP_BIND[0]}]" if ":" in UCAP_BIND[0] else UCAP_BIND[0]
 UCAP_BASE_URL = setting("UCAP_BASE_URL", env.base_url, f"http://{_bind_host}:{UCAP_BIND[1]}")
+SITE_API_URL = f"{UCAP_BASE_URL}/ucap/v1"
 _https = UCAP_BASE_URL.startswith("https://")
 UCAP_OPERATOR_URL = setting(
     "UCAP_OPERATOR_URL", env.https_origin, UCAP_BASE_URL if _https else "https://localhost"

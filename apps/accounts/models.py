@@ -41,10 +41,6 @@ class User(AbstractBaseUser):
     class Meta:
         constraints = [models.UniqueConstraint(Lower("email"), name="one_user_per_mailbox")]
 
-    @property
-    def is_staff(self) -> bool:
-        return bool(self.staff_role)
-
 
 class StaffToken(Credential):
     PREFIX = "ucap_staff_"

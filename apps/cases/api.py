@@ -143,4 +143,4 @@ class Messages(ReportEndpoint):
 
 
 def _location(case: Case) -> str:
-    return f"{settings.UCAP_BASE_URL}/ucap/v1/abuse-reports/{case.uuid}"
+    return f"{settings.SITE_API_URL}/abuse-reports/{case.uuid}"

@@ -119,7 +119,7 @@ class ExclusionEndpoint(SiteEndpoint):
         return {"tenant_id": self.caller.tenant_id, "not_covered": actions.not_covered()}
 
     def respond(self, policy: Policy, status: int) -> Response:
-        location = f"{settings.UCAP_BASE_URL}/ucap/v1/exclusions/{policy.uuid}"
+        location = f"{settings.SITE_API_URL}/exclusions/{policy.uuid}"
         return Response(
             ExclusionSerializer(policy, context=self.context()).data, status, headers={"Location": location}
         )

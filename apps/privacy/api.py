@@ -46,7 +46,7 @@ class RedactionRequestList(RedactionEndpoint):
     def post(self, request: Request) -> Response:
         """Ask staff to remove personal data from one of your records or reports."""
         made = redaction.request_redaction(self.caller, **self.validated(NewRedactionRequestSerializer))
-        location = f"{settings.UCAP_BASE_URL}/ucap/v1/redaction-requests/{made.uuid}"
+        location = f"{settings.SITE_API_URL}/redaction-requests/{made.uuid}"
         return Response(RedactionRequestSerializer(made).data, 201, headers={"Location": location})
 
 

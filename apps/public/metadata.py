@@ -91,7 +91,7 @@ class Metadata(Struct):
 
 
 def current_metadata() -> Metadata:
-    api = f"{settings.UCAP_BASE_URL}/ucap/v1"
+    api = settings.SITE_API_URL
     classes = [
         PublishedClass(row.name, row.covered, row.purpose, row.fetches, row.use_of_results, row.conduct)
         for row in CrawlerClass.objects.order_by("name")

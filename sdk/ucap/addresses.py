@@ -1,6 +1,7 @@
-"""Which IP addresses belong to the public Internet."""
+"""Which addresses belong to the public Internet, and which to this machine."""
 
-from ipaddress import IPv4Address, IPv6Address, ip_network
+from collections.abc import Iterable
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
 Address = IPv4Address | IPv6Address
 
@@ -26,3 +27,15 @@ def is_public(address: Address) -> bool:
     if address.version == 6 and address not in _GLOBAL_UNICAST_V6:
         return False
     return address.is_global and not any(address in network for network in _NOT_PUBLIC)
+
+
+def may_be_dialled(address: Address, trusted: Iterable[IPv4Network | IPv6Network]) -> bool:
+    """The guard for an address that a stranger chose."""
+    return is_public(address) or any(address in network for network in trusted)
+
+
+def is_loopback_host(host: str) -> bool:
+    try:
+        return ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host == "localhost"

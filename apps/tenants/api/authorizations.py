@@ -144,7 +144,7 @@ class FirstToken(EnrollmentEndpoint):
 
 
 def _respond(authorization: Authorization, status: int, **more: Any) -> Response:
-    location = f"{settings.UCAP_BASE_URL}/ucap/v1/authorizations/{authorization.uuid}"
+    location = f"{settings.SITE_API_URL}/authorizations/{authorization.uuid}"
     return Response(
         {**AuthorizationSerializer(authorization).data, **more}, status, headers={"Location": location}
     )

@@ -88,7 +88,7 @@ class IssuedTokenSerializer(TokenSerializer):
 
 
 def issued_response(token: SiteToken, secret: str) -> Response:
-    location = f"{settings.UCAP_BASE_URL}/ucap/v1/tokens/{token.uuid}"
+    location = f"{settings.SITE_API_URL}/tokens/{token.uuid}"
     return Response(
         {"access_token": secret, **TokenSerializer(token).data}, 201, headers={"Location": location}
     )

@@ -5,13 +5,13 @@ import re
 import ssl
 import time
 from datetime import datetime
-from ipaddress import ip_address
 from typing import Any, TypeVar
 from uuid import UUID
 
 import httpx
 import msgspec
 
+from ucap.addresses import is_loopback_host
 from ucap.crawler.errors import PortalError
 from ucap.freshness import retry_seconds
 from ucap.urls import InvalidURL, parse_target
@@ -33,7 +33,7 @@ class Portal:
             target = parse_target(url)
         except InvalidURL as error:
             raise ValueError(f"The portal's URL is wrong. {error}") from None
-        local = _is_loopback(target.host)
+        local = is_loopback_host(target.host)
         if not local and not target.url.startswith("https://"):
             raise ValueError("The portal's URL must start with https://, unless it is on loopback.")
         if not re.fullmatch(r"[!-~]+", token := token.strip()):
@@ -92,10 +92,3 @@ class Portal:
             problem.code,
             min(wait, MAX_RETRY_AFTER),
         )
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host == "localhost"
