@@ -16,12 +16,14 @@ class StaffPermission(StrEnum):
     READ = "staff:read"
     WORK_CASES = "cases:write"
     DECIDE = "decisions:write"
+    ADMINISTER = "configuration:write"
 
 
 ROLES_WITH: dict[str, set[StaffRole]] = {
     StaffPermission.READ: set(StaffRole),
     StaffPermission.WORK_CASES: {StaffRole.TRIAGER, StaffRole.LEAD, StaffRole.ADMINISTRATOR},
     StaffPermission.DECIDE: {StaffRole.LEAD, StaffRole.ADMINISTRATOR},
+    StaffPermission.ADMINISTER: {StaffRole.ADMINISTRATOR},
 }
 
 

@@ -24,6 +24,9 @@ class Caller:
     def require_permission(self, permission: str) -> None:
         raise Unauthenticated
 
+    def require_second_factor(self) -> None:
+        """Before a high-impact action. A token passes: it was issued behind one, or by a proof."""
+
     def reconfirm(self) -> None:
         """Refuse the call if its credential has ended since it was authenticated."""
 

@@ -7,18 +7,34 @@ from http import HTTPStatus
 from typing import Any
 
 import msgspec
+from django.core.exceptions import BadRequest, RequestDataTooBig, SuspiciousOperation
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
+from django.http.multipartparser import MultiPartParserError
+from django.template.loader import render_to_string
 from limits.errors import StorageError
 from rest_framework.exceptions import ValidationError
 from rest_framework.settings import api_settings
 
 from apps.core import problems
+from apps.core.display import operator
 from apps.core.problems import Problem
 
 PROBLEM_MEDIA_TYPE = "application/problem+json"
 # Enough to mend a request by, without a reply many times its size.
 MAX_VALIDATION_ERRORS = 50
+# A heading, and words to replace those that are meant for API clients.
+PAGE_WORDS = {
+    403: ("You cannot do that", ""),
+    404: (
+        "Page not found",
+        "Check the address. The page may belong to another organisation or account.",
+    ),
+    413: ("That is too large", ""),
+    429: ("Too many tries", ""),
+    500: ("Something went wrong on our side", ""),
+    503: ("The portal is unavailable", ""),
+}
 
 logger = logging.getLogger(__name__)
 
@@ -28,6 +44,10 @@ def as_problem(error: BaseException | None) -> Problem:
         return error
     if isinstance(error, ValidationError):
         return problems.Invalid(dict(list(_pointers(error.detail, ""))[:MAX_VALIDATION_ERRORS]))
+    if isinstance(error, RequestDataTooBig):
+        return problems.TooLarge("This form holds too much text. Go back and shorten it.")
+    if isinstance(error, BadRequest | MultiPartParserError | SuspiciousOperation):
+        return Problem()
     if isinstance(error, OperationalError | InterfaceError | StorageError):
         logger.error("Storage is unavailable: %r", error)
         return problems.Unavailable(retry_after=5)
@@ -52,17 +72,39 @@ def problem_response(problem: Problem) -> HttpResponse:
     )
 
 
+def problem_page(request: HttpRequest, problem: Problem) -> HttpResponse:
+    """Rendered without the request, so that it needs neither a session nor the database."""
+    heading, advice = PAGE_WORDS.get(problem.status, ("That could not be done", ""))
+    context = {"heading": heading, "detail": advice or problem.detail, **operator(request)}
+    headers = problem.headers | {"Cache-Control": "no-store"}
+    return HttpResponse(render_to_string("problem.html", context), status=problem.status, headers=headers)
+
+
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return problem_response(Problem())
+    return _answer(request, as_problem(exception))
+
+
+def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return _answer(request, problems.Forbidden("Your account does not have access to this page."))
+
+
+def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+    detail = "This form is out of date, or cookies are blocked. Go back, reload the page and send it again."
+    return _answer(request, problems.Forbidden(detail, code="csrf_failed"))
 
 
 def unknown_route(request: HttpRequest, exception: Exception) -> HttpResponse:
     detail = "No such path. Paths have no trailing slash, and ids are UUIDs; /openapi.json lists them."
-    return problem_response(problems.NotFound(detail))
+    return _answer(request, problems.NotFound(detail))
 
 
 def crash(request: HttpRequest) -> HttpResponse:
-    return problem_response(as_problem(sys.exception()))
+    return _answer(request, as_problem(sys.exception()))
+
+
+def _answer(request: HttpRequest, problem: Problem) -> HttpResponse:
+    from_browser = "text/html" in request.headers.get("Accept", "") and "Authorization" not in request.headers
+    return problem_page(request, problem) if from_browser else problem_response(problem)
 
 
 def _pointers(detail: Any, pointer: str) -> Iterator[tuple[str, str]]:

@@ -35,6 +35,14 @@ class Key:
         self._request_hash = keyed_hash("idempotency", call + body).hex()
         self._row = IdempotencyKey.objects.filter(key_hash=self.hash)
 
+    @classmethod
+    def of_form(cls, caller: Caller, request: HttpRequest) -> "Key | None":
+        """The same for two sendings of one form, unless it was edited between them."""
+        if "once" not in request.POST:
+            return None
+        digest = keyed_hash("form", f"{request.get_full_path()} {request.POST.urlencode()}".encode())
+        return cls(str(UUID(bytes=digest)), caller, request, b"")
+
     def claim(self) -> IdempotencyKey | None:
         """Take the key, or return its earlier use. The unique index makes a concurrent twin wait here."""
         while True:
@@ -49,6 +57,9 @@ class Key:
                 if earlier.request_hash != self._request_hash:
                     raise KeyReused
                 return earlier
+
+    def release(self) -> None:
+        self._row.delete()
 
     def store(self, response: HttpResponse) -> None:
         relied_on = sorted(self._caller.relied_on)

@@ -1,13 +1,15 @@
 """Pages by cursor. A cursor is the time and id of the last row shown, so it reveals nothing else."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import UTC
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 from uuid import UUID
 
 import msgspec
 from django.conf import settings
 from django.db.models import Model, Q, QuerySet
+from django.http import HttpRequest
 from drf_spectacular.utils import extend_schema_field, inline_serializer
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -19,6 +21,7 @@ from ucap.wire import Instant
 
 DEFAULT_PAGE_SIZE = 100
 MAX_PAGE_SIZE = 1000
+ROWS_ON_A_PAGE = 50
 
 Row = TypeVar("Row")
 M = TypeVar("M", bound=Model)
@@ -67,6 +70,43 @@ def after(
     )
 
 
+@dataclass(frozen=True)
+class Listing(Generic[Row]):
+    """A page of rows for a template. `parts/pages.html` draws its links."""
+
+    rows: Sequence[Row]
+    next_cursor: str | None
+
+    @classmethod
+    def of(cls, rows: Sequence[Row], limit: int, position: Callable[[Row], Position]) -> "Listing[Row]":
+        """`rows` holds one more than `limit` if there is another page."""
+        more = len(rows) > limit
+        return cls(
+            rows[:limit], b64url_encode(msgspec.json.encode(position(rows[limit - 1]))) if more else None
+        )
+
+
+def cursor_of(request: HttpRequest) -> Position | None:
+    text = request.GET.get("cursor")
+    return CursorField().to_internal_value(text) if text else None
+
+
+def listing(
+    request: HttpRequest,
+    rows: QuerySet[M],
+    *,
+    time: str = "created_at",
+    uuid: str = "uuid",
+    oldest_first: bool = False,
+) -> Listing[M]:
+    ordered = after(rows, cursor_of(request), time, uuid, oldest_first=oldest_first)
+    return Listing.of(
+        list(ordered[: ROWS_ON_A_PAGE + 1]),
+        ROWS_ON_A_PAGE,
+        lambda row: Position(getattr(row, time), getattr(row, uuid)),
+    )
+
+
 def page_response(
     request: Request,
     rows: Sequence[Row],
@@ -74,12 +114,10 @@ def page_response(
     position: Callable[[Row], Position],
     show: Callable[[Sequence[Row]], Any],
 ) -> Response:
-    """`rows` holds one more than `limit` if there is another page."""
-    link = None
-    if len(rows) > limit:
-        cursor = b64url_encode(msgspec.json.encode(position(rows[limit - 1])))
+    page, link = Listing.of(rows, limit, position), None
+    if cursor := page.next_cursor:
         link = replace_query_param(settings.UCAP_BASE_URL + request.get_full_path(), "cursor", cursor)
-    return Response({"results": show(rows[:limit]), "next": link})
+    return Response({"results": show(page.rows), "next": link})
 
 
 def paginate(

@@ -45,6 +45,12 @@ class Forbidden(Problem):
     code = "forbidden"
 
 
+class SecondFactorNeeded(Forbidden):
+    """A page answers this by asking for the code, and then brings the form back as it was."""
+
+    code = "second_factor_needed"
+
+
 class NotFound(Problem):
     """The one answer for what does not exist and what is someone else's."""
 

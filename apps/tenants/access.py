@@ -17,30 +17,19 @@ from apps.tenants.ownership import Ownership
 
 
 class SiteCaller(Caller):
-    def __init__(self, token: SiteToken, address: str | None) -> None:
-        # Counted by tenant, so that more tokens buy no more calls.
-        super().__init__(Actor(f"token:{token.uuid}", address, token.tenant_id), token.tenant_id)
-        self.token = token
-        self.tenant_id = token.tenant_id
+    """Acts for one tenant, by a token or as a member who has signed in."""
+
+    def __init__(self, actor: Actor, counted_as: object, tenant_id: UUID) -> None:
+        super().__init__(actor, counted_as)
+        self.tenant_id = tenant_id
 
     @cached_property
     def tenant(self) -> Tenant:
-        return self.token.tenant
-
-    def require_permission(self, permission: str) -> None:
-        if permission not in self.token.permissions:
-            raise Forbidden(f"This token lacks `{permission}`.", code="missing_permission")
-
-    def reconfirm(self) -> None:
-        # A token that was already replaced can only be replaying its rotation.
-        if not self.token.revoked_at and not live_tokens().filter(pk=self.token.pk).exists():
-            raise Unauthenticated
+        return Tenant.objects.get(pk=self.tenant_id)
 
     def parts_of(self, key: str) -> list[str]:
-        """The parts of a site that the token is scoped to, whoever owns them."""
-        if self.token.sites is None:
-            return [key]
-        return [part for allowed in self.token.sites if (part := sites.narrower(allowed, key))]
+        """The parts of a site that the caller is scoped to, whoever owns them."""
+        return [key]
 
     def owns(self, key: str, holder: Claim | None, *, in_good_standing: bool = False) -> bool:
         """Reading records and revoking exclusions need good standing: the proof must still be published."""
@@ -61,17 +50,39 @@ class SiteCaller(Caller):
         holder = Ownership([key]).holder(key)
         if not self.owns(key, holder):
             raise Forbidden(
-                f"This token does not cover {sites.describe(key)}. Each host, `www` included, "
+                f"Your access does not cover {sites.describe(key)}. Each host, `www` included, "
                 "is enrolled on its own, and a whole domain needs a domain-wide claim.",
                 code="origin_not_covered",
             )
         if not self.owns(key, holder, in_good_standing=in_good_standing):
-            detail = f"The proof for {sites.describe(key)} is gone. GET /origins says what to restore."
+            detail = f"The proof for {sites.describe(key)} is gone. Restore it to go on."
             raise Forbidden(detail, code="origin_suspended")
 
     def recheck(self, origins: list[str]) -> None:
         if self.owned_among(origins) != set(origins):
-            raise Forbidden("This token no longer covers that call's origin.", code="origin_not_covered")
+            raise Forbidden("Your access no longer covers that call's origin.", code="origin_not_covered")
+
+
+class TokenCaller(SiteCaller):
+    def __init__(self, token: SiteToken, address: str | None) -> None:
+        # Counted by tenant, so that more tokens buy no more calls.
+        tenant_id = token.tenant_id
+        super().__init__(Actor(f"token:{token.uuid}", address, tenant_id), tenant_id, tenant_id)
+        self.token = token
+
+    def require_permission(self, permission: str) -> None:
+        if permission not in self.token.permissions:
+            raise Forbidden(f"This token lacks `{permission}`.", code="missing_permission")
+
+    def reconfirm(self) -> None:
+        # A token that was already replaced can only be replaying its rotation.
+        if not self.token.revoked_at and not live_tokens().filter(pk=self.token.pk).exists():
+            raise Unauthenticated
+
+    def parts_of(self, key: str) -> list[str]:
+        if self.token.sites is None:
+            return [key]
+        return [part for allowed in self.token.sites if (part := sites.narrower(allowed, key))]
 
 
 class Applicant(Caller):
@@ -105,7 +116,7 @@ def family(token: SiteToken) -> QuerySet[SiteToken]:
     return SiteToken.objects.filter(pk__in=members)
 
 
-def access_token(caller: SiteCaller, uuid: UUID) -> SiteToken:
+def access_token(caller: TokenCaller, uuid: UUID) -> SiteToken:
     """The caller's own token or, with `tokens:write`, a descendant. An old id leads to its successor."""
     named = SiteToken.objects.filter(uuid=uuid, tenant_id=caller.tenant_id).first()
     if named and named.lineage == caller.token.lineage:
@@ -114,7 +125,7 @@ def access_token(caller: SiteCaller, uuid: UUID) -> SiteToken:
     return found(family(caller.token).filter(lineage=found(named).lineage).first())
 
 
-def memberships(caller: SiteCaller) -> QuerySet[Membership]:
+def memberships(caller: TokenCaller) -> QuerySet[Membership]:
     """Only the organisation's first token, or its successor, manages people."""
     if caller.token.parent_id or caller.token.member_id:
         raise Forbidden("Only the organisation's first token manages its members.", code="missing_permission")

@@ -15,7 +15,7 @@ from apps.core.endpoint import Endpoint
 from apps.core.prepared import RowsBy
 from apps.core.problems import Unauthenticated
 from apps.core.rate_limits import MINUTE, Limit
-from apps.tenants.access import Applicant, SiteCaller
+from apps.tenants.access import Applicant, TokenCaller
 from apps.tenants.models import Authorization, SiteToken, UsedNonce
 from ucap import possession
 
@@ -34,7 +34,7 @@ class SiteAuthentication(BearerAuthentication):
     def accepts(self, token: SiteToken) -> bool:
         return token.revoked_at is None and token.expires_at > timezone.now()
 
-    def find(self, secret_hash: str, request: Request) -> SiteCaller | None:
+    def find(self, secret_hash: str, request: Request) -> TokenCaller | None:
         token = next(filter(self.accepts, _tokens_by_hash([secret_hash])), None)
         if token is None:
             return None
@@ -46,7 +46,7 @@ class SiteAuthentication(BearerAuthentication):
         now = timezone.now()
         if token.last_used_at is None or now - token.last_used_at > LAST_USE_PRECISION:
             SiteToken.objects.filter(pk=token.pk).update(last_used_at=now)
-        return SiteCaller(token, address)
+        return TokenCaller(token, address)
 
 
 class RotationAuthentication(SiteAuthentication):
@@ -73,7 +73,7 @@ class SiteEndpoint(Endpoint):
     authentication_classes = [SiteAuthentication]
     # With batches of 1,000, enough to check a day's log of a very large site in minutes.
     rate_limit = Limit("site", 600, MINUTE)
-    caller: SiteCaller
+    caller: TokenCaller
 
 
 class EnrollmentEndpoint(Endpoint):

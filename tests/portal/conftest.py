@@ -43,6 +43,7 @@ with pytest.MonkeyPatch.context() as _patch:
 os.environ["DJANGO_SETTINGS_MODULE"] = "ucap_portal.settings"
 
 from apps.core import outbox, startup  # noqa: E402
+from tests.portal import chromium as browsers  # noqa: E402
 from tests.portal import world  # noqa: E402
 from tests.support.clients import Client, enroll  # noqa: E402
 from ucap_portal.celery import start_embedded_worker  # noqa: E402
@@ -104,6 +105,15 @@ def paused():
     """Holds the worker's periodic jobs back, for a test that runs their steps itself."""
     with world.jobs_paused():
         yield
+
+
+@pytest.fixture
+def chromium(monkeypatch):
+    # Playwright keeps an event loop in this thread, but tests call the ORM only between its steps.
+    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "true")
+    with browsers.serving() as url, browsers.launched() as browser:
+        yield (opened := browsers.Chromium(browser, url))
+    assert not opened.complaints
 
 
 @pytest.fixture

@@ -1,25 +1,23 @@
 """Every route against every kind of caller. A route that is missing from the table fails the suite."""
 
 import ast
-import re
+from importlib import import_module
 from pathlib import Path
 from uuid import uuid4
 
 import pytest
-from django.urls import get_resolver
 
 from apps.accounts.actions import user_for
 from apps.core.endpoint import Endpoint
 from apps.core.models import AuditEntry
 from apps.tenants.models import Membership, SiteToken
 from tests.portal import world
+from tests.portal.routing import all_routes
 from tests.support.clients import ALL_PERMISSIONS, Applicant, Client, ok
 
 SITE = "/ucap/v1"
 # Who may call; for site tokens, also the permission needed and what another tenant gets.
 ROUTES = {
-    "GET /": ("anyone",),
-    "GET /bot": ("anyone",),
     "GET /openapi.json": ("anyone",),
     "GET /.well-known/ucap": ("anyone",),
     "GET /.well-known/http-message-signatures-directory": ("anyone",),
@@ -76,15 +74,22 @@ ROUTES = {
     "POST /staff/api/redactions": ("lead",),
     "GET /staff/api/reused-ids": ("auditor",),
 }
+# An area's own `routes.py` adds its ROUTES, and a `prepare(request, ids, bodies)` that sets their scene.
+AREAS = [
+    import_module(f"tests.portal.{file.parent.name}.routes")
+    for file in Path(__file__).parent.glob("*/routes.py")
+]
+for area in AREAS:
+    ROUTES |= area.ROUTES
 ROLES = ["auditor", "triager", "lead", "administrator"]
 
 
 def served_routes():
-    for pattern in get_resolver().url_patterns:
-        path = "/" + re.sub(r"<\w+:(\w+)>", r"{\1}", str(pattern.pattern))
-        view = getattr(pattern.callback, "cls", None)
-        assert view is None or issubclass(view, Endpoint)
-        yield from (f"{method} {path}" for method in (view().allowed_methods if view else ["GET"]))
+    for path, view in all_routes():
+        if view and issubclass(view, Endpoint):
+            yield from (f"{method} {path}" for method in view().allowed_methods)
+        else:
+            assert not path.startswith((SITE, "/fleet/", "/staff/api/"))
 
 
 def test_the_table_has_every_route():
@@ -94,13 +99,15 @@ def test_the_table_has_every_route():
 def test_the_openapi_description_has_every_api_route():
     paths = world.browser().get("/openapi.json").json()["paths"]
     described = {f"{method.upper()} {path}" for path, operations in paths.items() for method in operations}
-    assert set(ROUTES) - described == {"GET /", "GET /bot", "GET /openapi.json"}
+    assert set(ROUTES) - described == {"GET /openapi.json"}
 
 
 def test_views_leave_queries_to_access_and_actions():
     apps = Path(__file__).parents[2] / "apps"
     views = [
-        file for name in ("*api.py", "api/*.py", "staff*.py", "views.py") for file in apps.glob(f"*/{name}")
+        file
+        for name in ("*api.py", "api/*.py", "staff*.py", "staff/*.py", "*views.py", "*views/*.py")
+        for file in apps.glob(f"*/{name}")
     ]
     assert len(views) > 8
     for file in views:
@@ -109,7 +116,7 @@ def test_views_leave_queries_to_access_and_actions():
 
 
 @pytest.fixture
-def scene(clock, owner, outsider, fleet, stranger, dns, mailbox):
+def scene(request, clock, owner, outsider, fleet, stranger, dns, mailbox):
     applicant = Applicant(stranger, "https://new.example")
     applicant.publish(dns)
     applicant.verify()
@@ -152,6 +159,8 @@ def scene(clock, owner, outsider, fleet, stranger, dns, mailbox):
         "status": {"status": "triaging"},
         "notes": {"text": "A note."},
     }
+    for area in AREAS:
+        area.prepare(request, ids, bodies)
     return applicant, ids, bodies
 
 
@@ -166,7 +175,7 @@ def test_route(route, scene, owner, outsider, fleet, stranger):
         return Client(stranger.http, token, "").request(method, path, body)
 
     if who == "anyone":
-        assert call(None).status_code in (200, 302)
+        assert call(None).status_code == 200
         return
     staff = {role: world.add_staff(f"{role}@bots.example.net", role).token for role in ROLES}
     tokens = {"site": owner.token, "applicant": applicant.token, "fleet": fleet.token, "staff": staff["lead"]}

@@ -11,6 +11,8 @@ import httpx
 from celery import current_app
 from django.apps import apps
 from django.conf import settings
+from django.contrib.auth.models import Permission
+from django.contrib.contenttypes.models import ContentType
 from django.core.management import call_command
 from django.core.wsgi import get_wsgi_application
 from django.db import connection
@@ -151,7 +153,7 @@ def wipe():
 def wipe_while_paused():
     with permit_changes(), connection.cursor() as cursor:
         for model in apps.get_models():
-            if model.__module__.startswith("apps.") and model not in (ChangePermit, HashKey):
+            if model not in (ChangePermit, HashKey, ContentType, Permission):
                 cursor.execute(f"DELETE FROM {model._meta.db_table}")
         keyring.create_first_key()
     rate_limits.storage().reset()

@@ -13,7 +13,7 @@ from apps.core.callers import Caller
 from apps.core.problems import Conflict, Forbidden, Invalid
 from apps.core.rate_limits import HOUR, Limit
 from apps.tenants import ownership, proofs, quotas, sites, suffixes
-from apps.tenants.access import SiteCaller
+from apps.tenants.access import TokenCaller
 from apps.tenants.actions import admission, mailboxes
 from apps.tenants.models import Authorization, AuthorizationStatus, Method, Permission
 
@@ -41,7 +41,7 @@ def start_authorization(
         requester=str(caller.counted_as),
         expires_at=timezone.now() + timedelta(seconds=settings.UCAP_CHALLENGE_SECONDS),
     )
-    if isinstance(caller, SiteCaller):
+    if isinstance(caller, TokenCaller):
         caller.require_permission(Permission.WRITE_ORIGINS)
         if site not in caller.parts_of(site):
             raise Forbidden("This token is limited to other origins.", code="origin_not_covered")

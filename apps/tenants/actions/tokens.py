@@ -14,7 +14,7 @@ from apps.core import audit, database
 from apps.core.audit import Actor, Event
 from apps.core.problems import Conflict, Forbidden, Unauthenticated
 from apps.tenants import access, notices, quotas
-from apps.tenants.access import SiteCaller
+from apps.tenants.access import TokenCaller
 from apps.tenants.models import DEFAULT_PERMISSIONS, Authorization, Membership, SiteToken
 
 TOKEN_LIFETIME = timedelta(days=90)
@@ -65,7 +65,7 @@ def issue_first_token(actor: Actor, authorization: Authorization, wish: Wish) ->
 
 
 @transaction.atomic
-def issue_token(caller: SiteCaller, wish: Wish) -> Issued:
+def issue_token(caller: TokenCaller, wish: Wish) -> Issued:
     quotas.TOKENS.spend(caller)
     for key in set(wish.sites or ()) - caller.owned_among(wish.sites or ()):
         caller.require_site(key)
@@ -73,7 +73,7 @@ def issue_token(caller: SiteCaller, wish: Wish) -> Issued:
 
 
 @transaction.atomic
-def rotate_token(caller: SiteCaller, token: SiteToken) -> Issued:
+def rotate_token(caller: TokenCaller, token: SiteToken) -> Issued:
     """Replace a token with one of the same power and a new lifetime. Its children pass to the new one."""
     token = _lock_live(token)
     limits = (

@@ -17,6 +17,9 @@ class Tenant(models.Model):
     quota_factor = models.PositiveIntegerField(default=1)
     created_at = models.DateTimeField(default=timezone.now)
 
+    def __str__(self) -> str:
+        return self.first_domain
+
 
 class Role(models.TextChoices):
     OWNER = "owner"

@@ -1,0 +1,58 @@
+"""The bases of pages for someone who has signed in."""
+
+from typing import Any
+
+from django.http import HttpRequest
+
+from apps.accounts import sessions
+from apps.accounts.access import ROLES_WITH, StaffCaller, StaffPermission
+from apps.accounts.models import User
+from apps.core.audit import Actor
+from apps.core.callers import Caller, client_address
+from apps.core.pages import Page
+from apps.core.problems import Forbidden
+
+
+class PersonCaller(Caller):
+    def __init__(self, user: User, request: HttpRequest) -> None:
+        super().__init__(Actor(f"user:{user.uuid}", client_address(request)), user.uuid)
+        self.user, self._request = user, request
+
+    def require_second_factor(self) -> None:
+        sessions.require_second_factor(self._request)
+
+
+class PersonPage(Page):
+    """Belongs to the account, not to any one organisation."""
+
+    caller: PersonCaller
+
+    def identify(self) -> PersonCaller:
+        return PersonCaller(sessions.signed_in_user(self.request), self.request)
+
+
+class ConsoleCaller(StaffCaller):
+    def __init__(self, user: User, request: HttpRequest) -> None:
+        super().__init__(user, client_address(request))
+        self._request = request
+
+    def require_second_factor(self) -> None:
+        sessions.require_second_factor(self._request)
+
+
+class StaffPage(Page):
+    permission: str | None = StaffPermission.READ
+    # A page that forgets to name one is for administrators.
+    post_permission: str | None = StaffPermission.ADMINISTER
+    caller: StaffCaller
+
+    def identify(self) -> StaffCaller:
+        user = sessions.signed_in_user(self.request)
+        if not user.staff_role:
+            raise Forbidden("These pages are for the operator's staff.")
+        sessions.require_second_factor(self.request, sessions.STAFF_WINDOW)
+        return ConsoleCaller(user, self.request)
+
+    def frame(self) -> dict[str, Any]:
+        role = self.caller.user.staff_role
+        return {"can": {each.name.lower(): role in ROLES_WITH[each] for each in StaffPermission}}

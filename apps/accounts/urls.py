@@ -1,0 +1,3 @@
+from apps.core.routes import Routes
+
+routes = Routes()

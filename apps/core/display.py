@@ -1,0 +1,57 @@
+"""Filters and tags that every template has."""
+
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.conf import settings
+from django.http import HttpRequest
+from django.utils.html import format_html
+
+register = template.Library()
+
+# A tag's colour repeats what its word says.
+_TONES = {
+    "good": "active ok valid verified resolved granted delivered live recognised",
+    "wait": "pending revoking failing disputed open with_staff triaging investigating retrying",
+    "bad": "suspended rejected refused failed overdue mismatch",
+    "info": "received withheld",
+}
+_TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
+
+
+def operator(request: HttpRequest | None = None) -> dict[str, Any]:
+    return {"operator": settings.UCAP_OPERATOR_NAME, "contact": settings.UCAP_CONTACT_EMAIL}
+
+
+@register.filter
+def words(code: str) -> str:
+    return str(code).replace("_", " ").capitalize()
+
+
+@register.simple_tag
+def tag(status: str, label: str = "", tone: str = "") -> str:
+    return format_html(
+        '<span class="tag {}">{}</span>', tone or _TONE_OF.get(status, "plain"), label or words(status)
+    )
+
+
+@register.filter
+def moment(at: datetime | None, precision: str = "minutes") -> str:
+    if not at:
+        return ""
+    clock = at.time().isoformat(precision)
+    return format_html('<time datetime="{}">{} UTC</time>', at.isoformat(), f"{at.day} {at:%b %Y}, {clock}")
+
+
+@register.inclusion_tag("parts/copy.html")
+def copyable(value: str, name: str) -> dict[str, str]:
+    return {"value": value, "name": name}
+
+
+@register.inclusion_tag("parts/nav_link.html", takes_context=True)
+def nav_link(context: template.Context, label: str, path: str, base: str = "", *also: str) -> dict[str, Any]:
+    """Current on its own page, and on those beneath `path` or any of `also`."""
+    here = context["request"].path if "request" in context else ""
+    beneath = tuple(base + start for start in (path, *also) if start)
+    return {"label": label, "href": base + path, "current": here == base + path or here.startswith(beneath)}

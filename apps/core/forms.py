@@ -1,0 +1,75 @@
+"""How every form is drawn, and fields that take values as people type them."""
+
+from datetime import datetime
+from typing import Any
+from uuid import uuid4
+
+from django import forms
+from django.forms.renderers import TemplatesSetting
+from rest_framework import serializers
+
+from apps.core import fields
+from apps.core.problems import Problem
+
+
+class Renderer(TemplatesSetting):
+    form_template_name = "forms/form.html"
+    field_template_name = "forms/field.html"
+
+
+class Form(forms.Form):
+    # The server's messages are clearer than a browser's, and reach a screen reader.
+    use_required_attribute = False
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.label_suffix = ""
+        # Sent back with the form, so that a double click acts once.
+        self.once = uuid4()
+        self.kind = type(self).__name__
+
+    def add_problem(self, problem: Problem) -> None:
+        """Show an action's refusal beside the field that it names, if this form has one of that name."""
+        for error in problem.members.get("errors") or [{"pointer": "#", "detail": problem.detail}]:
+            name = next((part for part in error["pointer"].split("/")[::-1] if part in self.fields), None)
+            self.add_error(name, error["detail"])
+
+
+class ApiField(forms.CharField):
+    """Reads text with one of the API's fields, so that a page and the API accept the same values."""
+
+    def __init__(self, reader: serializers.Field[Any, Any, Any, Any], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._reader = reader
+
+    def clean(self, value: Any) -> Any:
+        text = super().clean(value)
+        try:
+            return self._reader.run_validation(text) if text else None
+        except serializers.ValidationError as error:
+            raise forms.ValidationError([str(detail) for detail in error.detail]) from None
+
+
+class TimeField(forms.DateTimeField):
+    """In UTC unless it names a zone. Day and month are never guessed from 01/02/2027."""
+
+    input_formats = [
+        f"{day}{clock}"
+        for day in ("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%Y/%m/%d", "%d/%b/%Y")
+        for clock in ("", " %H:%M", " %H:%M:%S", ", %H:%M", ", %H:%M:%S", ":%H:%M:%S", ":%H:%M:%S %z")
+    ]
+    default_error_messages = {"invalid": "Enter the year first or name the month, like 2027-01-31 09:30."}
+
+    def to_python(self, value: Any) -> datetime | None:
+        text = value.strip(" []").upper().removesuffix(" UTC") if isinstance(value, str) else value
+        moment: datetime | None = super().to_python(text)
+        if moment and not fields.is_plausible(moment):
+            raise forms.ValidationError(self.error_messages["invalid"])
+        return moment
+
+
+class LongText(forms.CharField):
+    widget = forms.Textarea(attrs={"rows": 5})
+
+    def to_python(self, value: Any) -> str | None:
+        return super().to_python(value and value.replace("\r\n", "\n"))

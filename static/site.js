@@ -1,0 +1,46 @@
+// Conveniences only: every page works without this file.
+"use strict";
+
+const REFRESH_MS = 2000;
+const SLOWEST_REFRESH_MS = 30000;
+
+function revealButtons() {
+  for (const button of document.querySelectorAll("[data-copy]")) button.hidden = !navigator.clipboard;
+}
+
+document.addEventListener("click", async (event) => {
+  const button = event.target.closest("[data-copy]");
+  if (!button) return;
+  await navigator.clipboard.writeText(button.previousElementSibling.textContent);
+  const label = button.firstElementChild;
+  label.textContent = "Copied";
+  setTimeout(() => (label.textContent = "Copy"), 2000);
+});
+
+// An element with an id and `data-live` follows the server's copy until that drops the attribute.
+// It reloads the whole page instead if the server's copy has `data-reload`.
+const shown = new Map([...document.querySelectorAll("[data-live]")].map((part) => [part.id, part.innerHTML]));
+
+async function refresh(wait) {
+  const parts = document.querySelectorAll("[data-live]");
+  if (!parts.length) return;
+  const response = document.hidden ? null : await fetch(location.href, { redirect: "error" }).catch(() => null);
+  if (response?.ok) {
+    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    for (const part of parts) {
+      const fresh = page.getElementById(part.id);
+      if (!fresh || fresh.hasAttribute("data-reload")) return location.assign(location.pathname + location.search);
+      part.toggleAttribute("data-live", fresh.hasAttribute("data-live"));
+      if (fresh.innerHTML !== shown.get(part.id)) {
+        shown.set(part.id, fresh.innerHTML);
+        part.replaceChildren(...fresh.childNodes);
+      }
+    }
+    revealButtons();
+  }
+  setTimeout(refresh, wait, Math.min(wait * 1.05, SLOWEST_REFRESH_MS));
+}
+
+document.documentElement.classList.add("scripted");
+revealButtons();
+setTimeout(refresh, REFRESH_MS / 2, REFRESH_MS);

@@ -1,0 +1,13 @@
+import re
+
+from django.urls import get_resolver
+
+
+def all_routes(patterns=None, prefix="/"):
+    """Each route, spelled like /o/{organisation}/cases, with its view class if it has one."""
+    for pattern in get_resolver().url_patterns if patterns is None else patterns:
+        path = prefix + re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", str(pattern.pattern))
+        if hasattr(pattern, "url_patterns"):
+            yield from all_routes(pattern.url_patterns, path)
+        else:
+            yield path, getattr(pattern.callback, "view_class", None)

@@ -1,0 +1,104 @@
+"""People at browsers without JavaScript: they read pages and send the forms that those pages hold."""
+
+from urllib.parse import urljoin
+
+from django.conf import settings
+from django.test import Client
+from django.utils import timezone
+from lxml import html
+
+from apps.accounts import actions as accounts
+from apps.accounts.sessions import SECOND_FACTOR_AT
+from apps.core.audit import SYSTEM
+from apps.tenants.models import Membership
+from tests.portal import world
+
+MARKUP = """<b id="planted">'"&amp;{{7}}</b>"""
+
+
+class Seen:
+    """A page, after any redirects."""
+
+    def __init__(self, visitor, response):
+        self.visitor, self.response = visitor, response
+        self.status, self.path = response.status_code, response.url.raw_path.decode()
+        self.tree = html.fromstring(response.text or "<p>")
+        assert not self.tree.cssselect("#planted"), "Someone's text was written as markup."
+
+    @property
+    def text(self):
+        return " ".join(self.all("main") or self.all("body"))
+
+    @property
+    def errors(self):
+        return self.all(".error-summary li")
+
+    def all(self, selector):
+        return [" ".join(" ".join(node.itertext()).split()) for node in self.tree.cssselect(selector)]
+
+    def follow(self, label):
+        [link, *_] = [
+            a for a in self.tree.cssselect("a[href]") if label in " ".join(a.text_content().split())
+        ]
+        return self.visitor.get(urljoin(self.path, link.get("href")))
+
+    def press(self, label, files=None, **values):
+        """Send the form that has this button, with these fields changed."""
+        [button, *_] = [b for b in self.tree.cssselect("form button") if label in b.text_content()]
+        form = next(button.iterancestors("form"))
+        assert set(values) <= set(form.inputs.keys()), f"The form has only {form.inputs.keys()}"
+        data = {}
+        for name, value in form.form_values():
+            data.setdefault(name, []).append(value)
+        data |= {button.get("name"): button.get("value")} if button.get("name") else {}
+        data |= values
+        url = urljoin(self.path, button.get("formaction") or form.get("action") or self.path)
+        http = self.visitor.http
+        if form.method == "GET":
+            return Seen(self.visitor, http.get(url, params=data))
+        return Seen(self.visitor, http.post(url, data=data, files=files))
+
+
+class Visitor:
+    """Relative paths start from `home`."""
+
+    def __init__(self, user=None, home="/", second_factor=True, address="127.0.0.1"):
+        self.user, self.home = user, home
+        self.http = world.browser(address, checked=False)
+        self.http.follow_redirects = True
+        self.http.headers.update({"Accept": "text/html", "Origin": settings.UCAP_BASE_URL})
+        if user:
+            self.session_key = session_for(user, second_factor)
+            self.http.cookies.set(settings.SESSION_COOKIE_NAME, self.session_key, self.http.base_url.host)
+
+    def get(self, path=""):
+        return Seen(self, self.http.get(urljoin(self.home, path)))
+
+    def post(self, path, **data):
+        """Without the form, as someone would who was never offered it."""
+        token = self.http.cookies.get(settings.CSRF_COOKIE_NAME) or "x" * 32
+        self.http.cookies.set(settings.CSRF_COOKIE_NAME, token, self.http.base_url.host)
+        return Seen(self, self.http.post(urljoin(self.home, path), data=data, headers={"X-CSRFToken": token}))
+
+
+def session_for(user, second_factor):
+    client = Client()
+    client.force_login(user)
+    session = client.session
+    if second_factor:
+        session[SECOND_FACTOR_AT] = timezone.now().timestamp()
+        session.save()
+    return session.session_key
+
+
+def member_of(site, role="owner", *, email=None, second_factor=True):
+    """Signed in to the organisation that enrolled `site`."""
+    tenant = world.claim_of(site).get().tenant
+    user = accounts.user_for(email or f"{role}@people.{tenant.first_domain}")
+    Membership.objects.update_or_create(tenant=tenant, user=user, defaults={"role": role})
+    return Visitor(user, f"/o/{tenant.uuid}/", second_factor)
+
+
+def staff_member(role="lead", *, email=None, second_factor=True):
+    user = accounts.add_staff(SYSTEM, email or f"{role}@bots.example.net", role)
+    return Visitor(user, "/staff/", second_factor)

@@ -1,0 +1,103 @@
+"""Apps, middleware, templates and the API description."""
+
+from pathlib import Path
+
+from ucap_portal.settings.network import UCAP_BASE_URL
+from ucap_portal.settings.observability import OBSERVING_MIDDLEWARE
+from ucap_portal.settings.sign_in import SIGN_IN_APPS, SIGN_IN_MIDDLEWARE
+
+DEBUG = False
+TIME_ZONE = "UTC"
+USE_I18N = False
+APPEND_SLASH = False
+ROOT_URLCONF = "ucap_portal.urls"
+API_URLCONF = "ucap_portal.api_urls"
+
+INSTALLED_APPS = [
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "django.forms",
+    "rest_framework",
+    "drf_spectacular",
+    "apps.core",
+    "apps.accounts",
+    "apps.crawlers",
+    "apps.tenants",
+    "apps.webhooks",
+    "apps.records",
+    "apps.exclusions",
+    "apps.cases",
+    "apps.logchecks",
+    "apps.incidents",
+    "apps.privacy",
+    "apps.public",
+    *SIGN_IN_APPS,
+]
+MIDDLEWARE = [
+    *OBSERVING_MIDDLEWARE,
+    "apps.core.transport.check_transport",
+    "django.middleware.security.SecurityMiddleware",
+    "apps.core.transport.restrict_content",
+    "apps.core.routes.answer_token_calls",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    *SIGN_IN_MIDDLEWARE,
+]
+
+# A wheel carries these folders inside the package; a checkout has them beside it.
+_package = Path(__file__).resolve().parents[1]
+_assets = _package if (_package / "templates").is_dir() else _package.parent
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_assets / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "builtins": [
+                "apps.core.display",
+                "django.contrib.humanize.templatetags.humanize",
+                "django.templatetags.static",
+            ],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "apps.core.display.operator",
+            ],
+        },
+    }
+]
+FORM_RENDERER = "apps.core.forms.Renderer"
+CSRF_FAILURE_VIEW = "apps.core.errors.stale_form"
+MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
+# Files are dropped as they arrive, except by a page that brings its own handler.
+FILE_UPLOAD_HANDLERS: list[str] = []
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_assets / "static"]
+STATICFILES_FINDERS = ["django.contrib.staticfiles.finders.FileSystemFinder"]
+WHITENOISE_USE_FINDERS = True
+
+REST_FRAMEWORK = {
+    "DEFAULT_SCHEMA_CLASS": "apps.core.openapi.EndpointSchema",
+    "UNAUTHENTICATED_USER": None,
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "UCAP portal",
+    "DESCRIPTION": "Verify a crawler's requests, report them, and exclude a site from crawling.",
+    "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
+    "SERVERS": [{"url": UCAP_BASE_URL}],
+    "SCHEMA_PATH_PREFIX": r"/(ucap/v1|fleet/v1|staff/api)",
+    "ENUM_NAME_OVERRIDES": {
+        "AuthorizationStatus": "apps.tenants.models.AuthorizationStatus",
+        "CaseStatus": "apps.cases.states.Status",
+        "ReviewStatus": "apps.tenants.models.Decision",
+        "DisputeStatus": "apps.tenants.models.DisputeStatus",
+        "ExclusionStatus": "apps.exclusions.models.Status",
+        "ReportType": "apps.cases.models.ReportType",
+    },
+}
