@@ -29,6 +29,7 @@ def send(recipient: str, template: str, **context: Any) -> None:
         "operator": settings.UCAP_OPERATOR_NAME,
         "contact": settings.UCAP_CONTACT_EMAIL,
         "api": settings.SITE_API_URL,
+        "portal": settings.UCAP_BASE_URL,
     }
     source = Engine.get_default().get_template(f"mail/{template}.txt")
     subject, _, body = source.render(Context(operator | context, autoescape=False)).strip().partition("\n")

@@ -5,6 +5,8 @@ Each function returns whether the mail was queued.
 
 from typing import Any
 
+from django.conf import settings
+
 from apps.core import outbox
 from apps.core.quotas import Quota
 from apps.tenants import sites, suffixes
@@ -19,14 +21,14 @@ CHALLENGER_MAILS = Quota("mails to a challenger about a domain", 20)
 def notify(tenant: Tenant, template: str, **context: Any) -> bool:
     quota = CONFIRMED_MAILS if tenant.contact_confirmed else UNCONFIRMED_MAILS
     excess = quota.excess(_share(tenant), tenant.quota_factor)
-    return outbox.send_within_quota(excess, tenant.contact_email, template, **context)
+    return outbox.send_within_quota(excess, tenant.contact_email, template, home=home_of(tenant), **context)
 
 
 def alert_holder(tenant: Tenant, site: str, template: str, **context: Any) -> bool:
     """For news of ownership, which routine mail must not crowd out."""
     excess = OWNERSHIP_MAILS.excess(f"{_share(tenant)} {domain_of(site)}", tenant.quota_factor)
     return outbox.send_within_quota(
-        excess, tenant.contact_email, template, site=sites.describe(site), **context
+        excess, tenant.contact_email, template, site=sites.describe(site), home=home_of(tenant), **context
     )
 
 
@@ -34,6 +36,10 @@ def alert_challenger(challenger: Authorization, template: str, **context: Any) -
     address = challenger.contact_email
     excess = CHALLENGER_MAILS.excess(f"{mailbox(address)} {domain_of(challenger.site)}")
     return outbox.send_within_quota(excess, address, template, site=challenger.description, **context)
+
+
+def home_of(tenant: Tenant) -> str:
+    return f"{settings.UCAP_BASE_URL}/o/{tenant.uuid}/"
 
 
 def domain_of(site: str) -> str:
