@@ -14,6 +14,7 @@ ALL_CLASSES = "all"
 MAX_TEXT_LENGTH = 2000
 MAX_USER_AGENT_LENGTH = 300
 MAX_TOKEN_LENGTH = 60
+MAX_SOFTWARE_LENGTH = 100
 
 
 def default_platforms() -> list[dict[str, Any]]:
@@ -35,6 +36,8 @@ class CrawlerClass(models.Model):
     signature_agent = models.CharField(max_length=20, default=AgentForm.DICTIONARY.value)
     # Fixed at creation: the guarantee of an active exclusion depends on it.
     covered = models.BooleanField(default=True)
+    # Whether a live block pauses it. It changes in one transaction with the feed.
+    paused = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
 
     # What the bot page says of it. Only the operator knows these three, so they start empty.
@@ -95,11 +98,19 @@ class Instance(models.Model):
 
     uuid = models.UUIDField()
     token = models.ForeignKey(FleetToken, models.PROTECT, db_index=False)
+    # The User-Agent of its first sync.
+    software = models.CharField(max_length=MAX_SOFTWARE_LENGTH, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
     last_sync_at = models.DateTimeField()
     lease_expires_at = models.DateTimeField()
     acknowledged = models.BigIntegerField()
     unshipped_since = models.DateTimeField(null=True)
     released_at = models.DateTimeField(null=True)
+    # False once the lease is known to be over. Unlike the expiry, a sync leaves it and so its index alone.
+    present = models.BooleanField(default=True)
 
     class Meta:
+        indexes = [
+            models.Index(fields=["created_at"], condition=models.Q(present=True), name="present_instances")
+        ]
         constraints = [models.UniqueConstraint(fields=["token", "uuid"], name="one_row_per_instance")]

@@ -3,6 +3,7 @@ from uuid import uuid4
 from django.db import models
 from django.utils import timezone
 
+from apps.accounts.models import User
 from apps.core.database import BytewiseTextField
 from apps.core.models import AppendOnly
 from apps.tenants import sites
@@ -19,14 +20,21 @@ class Status(models.TextChoices):
 
 
 LIVE = (Status.PENDING, Status.ACTIVE)
+# The `scope_type` of a block that pauses a crawler class. It has no site.
+PAUSE = "pause"
 
 
 class Policy(models.Model):
-    """An exclusion. It belongs to its site: whoever owns that may see and revoke it."""
+    """What the fleet must not request.
+
+    An exclusion belongs to its site: whoever owns that may see and revoke it. No tenant sees the operator's
+    own policies, each of which has a `Block`.
+    """
 
     uuid = models.UUIDField(default=uuid4, unique=True)
     author = models.ForeignKey(Tenant, models.SET_NULL, null=True)
-    site = BytewiseTextField(db_index=True)
+    by_operator = models.BooleanField(default=False)
+    site = BytewiseTextField()
     scope_type = models.CharField(max_length=20)
     path = models.TextField(blank=True)
     requested_path = models.TextField(blank=True)
@@ -49,10 +57,16 @@ class Policy(models.Model):
     updated_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
-        indexes = [models.Index(fields=["status", "expires_at"], name="policy_by_status")]
+        indexes = [
+            models.Index(fields=["site", "created_at"], name="policy_by_site"),
+            models.Index(fields=["created_at"], name="policy_by_age"),
+            models.Index(fields=["status", "created_at"], name="policy_by_status"),
+            models.Index(fields=["status", "expires_at"], name="policy_by_expiry"),
+            models.Index(fields=["status", "version"], name="policy_by_version"),
+        ]
         constraints = [
             models.UniqueConstraint(
-                fields=["site", "scope_type", "path", "crawler_class"],
+                fields=["site", "scope_type", "path", "crawler_class", "by_operator"],
                 condition=models.Q(status__in=LIVE),
                 name="one_live_policy_per_scope",
             )
@@ -63,8 +77,39 @@ class Policy(models.Model):
         return Scope(ScopeType(self.scope_type), sites.origin_of(self.site), self.path)
 
     @property
+    def is_pause(self) -> bool:
+        return self.scope_type == PAUSE
+
+    @property
+    def is_live(self) -> bool:
+        return self.status in LIVE
+
+    @property
     def description(self) -> str:
+        if self.is_pause:
+            return f"Every request of {self.crawler_class}"
         return sites.describe(self.site) + self.path
+
+
+class Block(models.Model):
+    """Who made one of the operator's own policies, and why. All of it is for staff only."""
+
+    uuid = models.UUIDField(primary_key=True)
+    policy = models.OneToOneField(Policy, models.CASCADE)
+    case_uuid = models.UUIDField(null=True, db_index=True)
+    created_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    reason = models.TextField()
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+    lifted_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    lift_reason = models.TextField(blank=True)
+
+    @property
+    def description(self) -> str:
+        return self.policy.description
+
+    @property
+    def status(self) -> str:
+        return self.policy.status
 
 
 class FeedEntry(AppendOnly):
@@ -75,6 +120,23 @@ class FeedEntry(AppendOnly):
     crawler_class = models.CharField(max_length=50)
     # A `ucap.wire.Change` in JSON, ready to send.
     change = models.TextField()
+    # The version of the policy's `remove`, on both of its entries. A newer reader needs neither.
+    ended_at_version = models.BigIntegerField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(
+                fields=["ended_at_version"],
+                condition=models.Q(ended_at_version__isnull=False),
+                name="ended_feed_entries",
+            )
+        ]
+
+
+class FeedFloor(models.Model):
+    """The one row says how far the feed is compacted. An older cursor may have missed a `remove`."""
+
+    version = models.BigIntegerField()
 
 
 class Restore(models.Model):
@@ -90,9 +152,10 @@ class Breach(models.Model):
     policy = models.ForeignKey(Policy, models.CASCADE, db_index=False)
     request_uuid = models.UUIDField()
     timestamp = models.DateTimeField()
-    found_at = models.DateTimeField(default=timezone.now)
+    found_at = models.DateTimeField(default=timezone.now, db_index=True)
 
     class Meta:
+        indexes = [models.Index(fields=["policy", "timestamp"], name="breach_by_policy")]
         constraints = [
             models.UniqueConstraint(fields=["policy", "request_uuid"], name="one_breach_per_request")
         ]

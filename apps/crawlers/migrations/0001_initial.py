@@ -26,6 +26,7 @@ class Migration(migrations.Migration):
                 ("name", models.SlugField(unique=True)),
                 ("signature_agent", models.CharField(default="dictionary", max_length=20)),
                 ("covered", models.BooleanField(default=True)),
+                ("paused", models.BooleanField(default=False)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("purpose", models.TextField(blank=True, default="")),
                 ("fetches", models.TextField(blank=True, default="")),
@@ -78,11 +79,14 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("uuid", models.UUIDField()),
+                ("software", models.CharField(blank=True, max_length=100)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("last_sync_at", models.DateTimeField()),
                 ("lease_expires_at", models.DateTimeField()),
                 ("acknowledged", models.BigIntegerField()),
                 ("unshipped_since", models.DateTimeField(null=True)),
                 ("released_at", models.DateTimeField(null=True)),
+                ("present", models.BooleanField(default=True)),
                 (
                     "token",
                     models.ForeignKey(
@@ -91,6 +95,11 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("present", True)), fields=["created_at"], name="present_instances"
+                    )
+                ],
                 "constraints": [
                     models.UniqueConstraint(fields=("token", "uuid"), name="one_row_per_instance")
                 ],
