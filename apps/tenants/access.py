@@ -5,19 +5,25 @@ from collections.abc import Iterable
 from uuid import UUID
 
 from django.db.models import QuerySet
+from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.functional import cached_property
 
+from apps.accounts import sessions
 from apps.core.audit import Actor
-from apps.core.callers import Caller
+from apps.core.callers import Caller, client_address
 from apps.core.problems import Forbidden, NotFound, Unauthenticated, found
 from apps.tenants import sites
 from apps.tenants.models import Authorization, Claim, Dispute, Membership, Permission, SiteToken, Tenant
 from apps.tenants.ownership import Ownership
+from apps.tenants.roles import MANAGE, PERMISSIONS_OF
 
 
 class SiteCaller(Caller):
     """Acts for one tenant, by a token or as a member who has signed in."""
+
+    # The user behind the call, if one is known.
+    person_id: int | None = None
 
     def __init__(self, actor: Actor, counted_as: object, tenant_id: UUID) -> None:
         super().__init__(actor, counted_as)
@@ -50,8 +56,8 @@ class SiteCaller(Caller):
         holder = Ownership([key]).holder(key)
         if not self.owns(key, holder):
             raise Forbidden(
-                f"Your access does not cover {sites.describe(key)}. Each host, `www` included, "
-                "is enrolled on its own, and a whole domain needs a domain-wide claim.",
+                f"Your access does not cover {sites.describe(key)}. Each host, www included, "
+                "is a site of its own, unless you have proved the whole domain.",
                 code="origin_not_covered",
             )
         if not self.owns(key, holder, in_good_standing=in_good_standing):
@@ -68,7 +74,7 @@ class TokenCaller(SiteCaller):
         # Counted by tenant, so that more tokens buy no more calls.
         tenant_id = token.tenant_id
         super().__init__(Actor(f"token:{token.uuid}", address, tenant_id), tenant_id, tenant_id)
-        self.token = token
+        self.token, self.person_id = token, token.made_by_id
 
     def require_permission(self, permission: str) -> None:
         if permission not in self.token.permissions:
@@ -83,6 +89,31 @@ class TokenCaller(SiteCaller):
         if self.token.sites is None:
             return [key]
         return [part for allowed in self.token.sites if (part := sites.narrower(allowed, key))]
+
+
+class MemberCaller(SiteCaller):
+    def __init__(self, request: HttpRequest, tenant_id: UUID) -> None:
+        self.user, self._request = sessions.signed_in_user(request), request
+        memberships = Membership.objects.filter(user=self.user, tenant_id=tenant_id)
+        self.membership = found(memberships.select_related("tenant").first())
+        self.tenant, self.person_id = self.membership.tenant, self.user.pk
+        actor = Actor(f"user:{self.user.uuid}", client_address(request), tenant_id)
+        super().__init__(actor, self.user.uuid, tenant_id)
+
+    def can(self, permission: str) -> bool:
+        return permission in PERMISSIONS_OF[self.membership.role]
+
+    def require_permission(self, permission: str) -> None:
+        if not self.can(permission):
+            detail = "Your role in this organisation does not allow that. One of its owners can change it."
+            raise Forbidden(detail, code="missing_permission")
+
+    def require_second_factor(self) -> None:
+        sessions.require_second_factor(self._request)
+
+    def reconfirm(self) -> None:
+        if not Membership.objects.filter(pk=self.membership.pk, role=self.membership.role).exists():
+            raise NotFound
 
 
 class Applicant(Caller):
@@ -125,11 +156,11 @@ def access_token(caller: TokenCaller, uuid: UUID) -> SiteToken:
     return found(family(caller.token).filter(lineage=found(named).lineage).first())
 
 
-def memberships(caller: TokenCaller) -> QuerySet[Membership]:
-    """Only the organisation's first token, or its successor, manages people."""
-    if caller.token.parent_id or caller.token.member_id:
-        raise Forbidden("Only the organisation's first token manages its members.", code="missing_permission")
-    return Membership.objects.filter(tenant_id=caller.tenant_id).select_related("user")
+def tokens_seen_by(caller: MemberCaller) -> QuerySet[SiteToken]:
+    """Live or not. Owners see them all, and others their own."""
+    caller.require_permission(Permission.WRITE_TOKENS)
+    tokens = SiteToken.objects.filter(tenant_id=caller.tenant_id).select_related("member__user", "made_by")
+    return tokens if caller.can(MANAGE) else tokens.filter(member=caller.membership)
 
 
 def access_claim(caller: SiteCaller, uuid: UUID) -> Claim:

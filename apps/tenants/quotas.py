@@ -17,7 +17,10 @@ class Allowance(NamedTuple):
 
     def spend(self, caller: SiteCaller, keys: Iterable[str] = ()) -> None:
         factor = caller.tenant.quota_factor
-        Quota(f"{self.name} for each tenant", self.per_tenant).spend(caller.tenant_id, factor)
+        Quota(f"{self.name} for each organisation", self.per_tenant).spend(caller.tenant_id, factor)
+        if caller.person_id:
+            # So that being in more organisations buys nothing.
+            Quota(f"{self.name} for each person", self.per_tenant).spend(caller.person_id, factor)
         for key in sorted(keys):
             Quota(f"{self.name} for each origin", self.per_origin).spend(key, factor)
         Quota(f"{self.name} from each address", self.per_address).spend(
@@ -28,6 +31,9 @@ class Allowance(NamedTuple):
 ENROLLMENTS = Allowance("enrollments", 1000, 0, 2000)
 TOKENS = Allowance("new tokens", 1000, 0, 2000)
 EXCLUSIONS = Allowance("exclusions", 2000, 500, 4000)
+# These mail people who have not asked for it.
+INVITATIONS = Allowance("invitations", 100, 0, 200)
+EARLY_INVITATIONS = Allowance("invitations before proving a site", 5, 0, 10)
 # Each of these is work for a person.
 REPORTS = Allowance("reports", 100, 50, 200)
 MESSAGES = Allowance("messages", 200, 100, 400)

@@ -26,6 +26,7 @@ MAX_QUOTA_FACTOR = 1000
 
 class TenantSerializer(serializers.Serializer[Any]):
     tenant_uuid = serializers.UUIDField(source="uuid")
+    name = serializers.CharField(source="__str__", help_text="Chosen by the tenant.")
     contact_email = serializers.EmailField()
     contact_confirmed = serializers.BooleanField()
     quota_factor = serializers.IntegerField()
@@ -109,8 +110,7 @@ class DisputeDecision(StaffEndpoint):
         """Decide a dispute. A challenger gets the site once its proof has been seen again."""
         dispute = found(desks.disputes(self.caller).filter(uuid=dispute_uuid).first())
         decision = self.validated(DisputeDecisionSerializer)
-        decide = disputes.concede if decision["winner"] == "challenger" else disputes.dismiss
-        decide(self.caller.actor, dispute, decision["message"])
+        disputes.decide(self.caller, dispute, **decision)
         enqueue(tasks.advance_dispute, str(dispute.uuid))
         return Response(StaffDisputeSerializer(dispute).data)
 

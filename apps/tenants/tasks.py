@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from apps.core.background import enqueue, periodic
 from apps.core.lanes import Lanes
-from apps.tenants.actions import disputes, enrollment, rechecks, tokens
+from apps.tenants.actions import disputes, enrollment, invitations, rechecks, tokens
 from apps.tenants.models import Authorization, Claim, Dispute, UsedNonce
 from apps.tenants.models.claims import Challenged
 from ucap.possession import FRESH_SECONDS
@@ -68,3 +68,8 @@ def tend_tokens() -> None:
     tokens.announce_expiries()
     # A signature is fresh for that long on either side of now, and nodes' clocks differ.
     UsedNonce.objects.filter(used_at__lt=timezone.now() - timedelta(seconds=10 * FRESH_SECONDS)).delete()
+
+
+@periodic(seconds=3600)
+def forget_expired_invitations() -> None:
+    invitations.forget_expired()

@@ -11,7 +11,17 @@ from apps.core.quotas import Quota
 from apps.tenants import notices, ownership, proofs
 from apps.tenants.access import live_tokens
 from apps.tenants.actions import mailboxes, rechecks
-from apps.tenants.models import Authorization, AuthorizationStatus, Claim, Dispute, DisputeStatus, Tenant
+from apps.tenants.models import (
+    Authorization,
+    AuthorizationStatus,
+    Claim,
+    Dispute,
+    DisputeStatus,
+    Membership,
+    Permission,
+    Tenant,
+)
+from apps.tenants.roles import PERMISSIONS_OF
 
 DISPUTE_PERIOD = timedelta(days=7)
 # Counted only after a proof, and by method, so that control of a web server cannot keep out the DNS's owner.
@@ -24,7 +34,7 @@ def too_many_disputes(authorization: Authorization) -> bool:
     holder, tenant = ownership.holder(authorization.site), authorization.tenant
     if holder is None or holder.tenant == tenant:
         return False
-    if tenant:
+    if tenant and tenant.is_proven:
         excess = DISPUTES_BY_A_TENANT.excess(tenant.uuid, tenant.quota_factor)
     else:
         excess = DISPUTES_BY_A_STRANGER.excess(authorization.requester)
@@ -45,24 +55,32 @@ def admit(authorization: Authorization, *, disputed_since: datetime | None = Non
 
 
 def withdrawn(authorization: Authorization) -> bool:
-    """Revoking a token also stops what it had started."""
-    if authorization.requested_by_id and not live_tokens().filter(pk=authorization.requested_by_id).exists():
-        reject(authorization, "token_revoked", "The token that started this has expired or been revoked.")
-        return True
+    """Losing the right to add sites also stops what a token or a member had started."""
+    if authorization.requested_by_id:
+        token = live_tokens().filter(pk=authorization.requested_by_id).first()
+        if not token or Permission.WRITE_ORIGINS not in token.permissions:
+            reject(authorization, "token_revoked", "The token that started this can no longer add sites.")
+            return True
+    elif authorization.tenant_id:
+        member = Membership.objects.filter(pk=authorization.member_id).first()
+        if not member or Permission.WRITE_ORIGINS not in PERMISSIONS_OF[member.role]:
+            reject(authorization, "member_removed", "The person who started this can no longer add sites.")
+            return True
     return False
 
 
 def grant(authorization: Authorization, *, unowned_since: datetime | None = None) -> None:
     site, now = authorization.site, timezone.now()
-    tenant = authorization.tenant or Tenant.objects.create(
-        contact_email=authorization.contact_email, first_domain=notices.domain_of(site)
-    )
+    tenant = authorization.tenant or Tenant(contact_email=authorization.contact_email)
+    if not (authorization.tenant and tenant.is_proven):
+        tenant.first_domain = notices.domain_of(site)
+        tenant.save(update_fields=["first_domain"] if authorization.tenant else None)
     # A tenant that proves its own claim again is changing or restoring the proof.
     claim = Claim.objects.filter(site=site, tenant=tenant, ended_at=None).first()
     if claim is None:
         claim = Claim(site=site, tenant=tenant, unowned_since=unowned_since)
         if not authorization.requested_by_id:
-            notices.notify(tenant, "claim_granted", site=claim.description)
+            notices.notify(tenant, "claim_granted", site=claim.description, claim=claim)
     claim.method, claim.challenge_value = authorization.method, authorization.challenge_value
     rechecks.mark_proved(claim)
     audit.record(SYSTEM, Event.CLAIM_GRANTED, claim.uuid, tenant=tenant.uuid, site=claim.description)
@@ -72,7 +90,7 @@ def grant(authorization: Authorization, *, unowned_since: datetime | None = None
     )
     disputes.update(holder_proved_at=now, next_check_at=now)
 
-    authorization.claim = claim
+    authorization.claim, authorization.tenant = claim, tenant
     _decide(authorization, AuthorizationStatus.VALID)
     if authorization.contact_confirmed:
         mailboxes.confirm_tenant(SYSTEM, tenant)
@@ -121,4 +139,5 @@ def _decide(
         None,
     )
     authorization.last_error_code, authorization.last_error = code, message
+    authorization.check_awaited = False
     authorization.save()

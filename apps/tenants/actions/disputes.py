@@ -6,14 +6,15 @@ from uuid import UUID
 from django.db import transaction
 from django.utils import timezone
 
-from apps.accounts.access import StaffPermission
+from apps.accounts.access import StaffCaller, StaffPermission
 from apps.accounts.notices import tell_staff
 from apps.core import audit
 from apps.core.audit import SYSTEM, Actor, Event
 from apps.core.problems import Conflict
 from apps.tenants import notices, ownership, proofs
+from apps.tenants.access import SiteCaller
 from apps.tenants.actions import admission, rechecks
-from apps.tenants.models import Authorization, Claim, Dispute, DisputeStatus, Method
+from apps.tenants.models import Authorization, Claim, Dispute, DisputeStatus, Method, Permission
 from apps.tenants.proofs.failure import ProofFailed
 
 # How long lookups of the challenger's proof may fail before that counts as having none.
@@ -23,18 +24,28 @@ MAX_FAILED_CHECKS = timedelta(days=7) // rechecks.RETRY_INTERVAL
 def request_check(dispute: Dispute) -> None:
     rechecks.ASKED_FOR_CHECKS.count(dispute.claim_id).enforce()
     if not Dispute.objects.filter(pk=dispute.pk, status=DisputeStatus.OPEN).update(
-        next_check_at=timezone.now()
+        next_check_at=timezone.now(), check_awaited=True
     ):
-        raise Conflict(
-            f"This dispute is {dispute.status}, so it needs no fresh proof.", code="dispute_closed"
-        )
+        raise Conflict("This dispute no longer needs a fresh proof.", code="dispute_closed")
+
+
+def hand_over(caller: SiteCaller, dispute: Dispute) -> None:
+    caller.require_permission(Permission.WRITE_ORIGINS)
+    caller.require_second_factor()
+    concede(caller.actor, dispute)
+
+
+def decide(staff: StaffCaller, dispute: Dispute, winner: str, message: str) -> None:
+    staff.require_permission(StaffPermission.DECIDE)
+    staff.require_second_factor()
+    (concede if winner == "challenger" else dismiss)(staff.actor, dispute, message)
 
 
 @transaction.atomic
 def concede(actor: Actor, dispute: Dispute, message: str = "") -> None:
     """The holder hands the site over, or staff award it to the challenger."""
     _lock_unresolved(dispute)
-    dispute.message, dispute.next_check_at = message, timezone.now()
+    dispute.message, dispute.next_check_at = message or dispute.message, timezone.now()
     _move(actor, dispute, DisputeStatus.CONCEDED)
 
 
@@ -60,6 +71,7 @@ def advance_if_due(uuid: UUID) -> None:
             with transaction.atomic():
                 admission.tell_holder(dispute)
         failure = proofs.check(dispute.method, dispute.claim.site, dispute.challenge_value)
+        rows.update(checked_at=timezone.now(), check_awaited=False)
         if failure is None:
             rows.update(holder_proved_at=now, last_error="", last_error_code="")
         else:
@@ -123,6 +135,7 @@ def _refer_to_staff(dispute: Dispute) -> None:
         "staff_review",
         what=f"The dispute over {dispute.description}",
         desk="disputes",
+        uuid=dispute.uuid,
     )
 
 
@@ -156,4 +169,6 @@ def _move(actor: Actor, dispute: Dispute, status: DisputeStatus) -> None:
 
 def _tell_both(dispute: Dispute) -> None:
     notices.alert_holder(dispute.claim.tenant, dispute.site, "dispute_changed", dispute=dispute)
+    # Afresh, since settling may have given the challenger a tenant.
+    dispute.challenger.refresh_from_db()
     notices.alert_challenger(dispute.challenger, "dispute_changed", dispute=dispute, side="challenger")

@@ -1,6 +1,6 @@
 """From asking to enroll a site to seeing its proof."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.conf import settings
@@ -8,14 +8,15 @@ from django.db import transaction
 from django.utils import timezone
 
 from apps.core import audit
-from apps.core.audit import Event
+from apps.core.audit import SYSTEM, Event
 from apps.core.callers import Caller
 from apps.core.problems import Conflict, Forbidden, Invalid
-from apps.core.rate_limits import HOUR, Limit
+from apps.core.rate_limits import HOUR, Limit, subscriber
 from apps.tenants import ownership, proofs, quotas, sites, suffixes
-from apps.tenants.access import TokenCaller
-from apps.tenants.actions import admission, mailboxes
-from apps.tenants.models import Authorization, AuthorizationStatus, Method, Permission
+from apps.tenants.access import MemberCaller, SiteCaller, TokenCaller
+from apps.tenants.actions import admission, disputes, mailboxes
+from apps.tenants.models import Authorization, AuthorizationStatus, Dispute, Method, Permission
+from apps.tenants.models.enrollment import CANCELLED, RESTART_WINDOW
 
 FIRST_RETRY = timedelta(seconds=10)
 LONGEST_RETRY = timedelta(minutes=5)
@@ -28,7 +29,7 @@ CHECKS_FOR_A_TENANT = Limit("checks-for-a-tenant", 10_000, HOUR)
 
 @transaction.atomic
 def start_authorization(
-    caller: Caller, site: str, method: str, contact_email: str
+    caller: Caller, site: str, method: str, contact_email: str = ""
 ) -> tuple[Authorization, str]:
     """Behaves the same whether or not the site is enrolled."""
     if sites.is_domain(site):
@@ -38,15 +39,17 @@ def start_authorization(
         method=method,
         challenge_value=proofs.new_value(),
         contact_email=contact_email,
-        requester=str(caller.counted_as),
-        expires_at=timezone.now() + timedelta(seconds=settings.UCAP_CHALLENGE_SECONDS),
+        requester=_requester(caller),
+        expires_at=_expiry(),
     )
-    if isinstance(caller, TokenCaller):
+    if isinstance(caller, SiteCaller):
         caller.require_permission(Permission.WRITE_ORIGINS)
         if site not in caller.parts_of(site):
             raise Forbidden("This token is limited to other origins.", code="origin_not_covered")
         quotas.ENROLLMENTS.spend(caller)
-        authorization.requested_by, authorization.contact_email = caller.token, caller.tenant.contact_email
+        authorization.tenant, authorization.contact_email = caller.tenant, caller.tenant.contact_email
+        authorization.requested_by = caller.token if isinstance(caller, TokenCaller) else None
+        authorization.member = caller.membership if isinstance(caller, MemberCaller) else None
     elif not contact_email:
         raise Invalid({"/contact_email": "This field is required."})
     secret = authorization.new_secret()
@@ -58,11 +61,58 @@ def start_authorization(
     return authorization, secret
 
 
+def start_in_portal(caller: MemberCaller, site: str, method: str) -> Authorization:
+    """Goes back to an unfinished attempt, whose value may already be published. Nobody learns the secret."""
+    caller.require_permission(Permission.WRITE_ORIGINS)
+    earlier = Authorization.objects.filter(tenant=caller.tenant, site=site).order_by("created_at").last()
+    return earlier if earlier and earlier.can_continue else start_authorization(caller, site, method)[0]
+
+
+@transaction.atomic
+def check_in_portal(caller: MemberCaller, authorization: Authorization, method: str) -> None:
+    """Look for the same value by either method, for another challenge period and in this member's name."""
+    caller.require_permission(Permission.WRITE_ORIGINS)
+    authorization.refresh_from_db(from_queryset=Authorization.objects.select_for_update())
+    if authorization.outcome != AuthorizationStatus.PENDING:
+        return
+    if not authorization.can_continue:
+        raise Conflict("This attempt cannot go on. Start again.", code="authorization_expired")
+    if sites.is_domain(authorization.site):
+        _require_claimable_domain(authorization.host, method)
+    if authorization.status == AuthorizationStatus.EXPIRED:
+        quotas.ENROLLMENTS.spend(caller)
+    # Asking again cannot keep a value alive past its window.
+    latest = max(authorization.expires_at, authorization.created_at + RESTART_WINDOW)
+    authorization.expires_at = min(_expiry(), latest)
+    authorization.member, authorization.requester = caller.membership, _requester(caller)
+    authorization.method, authorization.failed_checks = method, 0
+    authorization.last_error = authorization.last_error_code = ""
+    authorization.save()
+    request_check(authorization)
+
+
+@transaction.atomic
+def cancel(caller: MemberCaller, authorization: Authorization) -> None:
+    """Also withdraws from a dispute that the attempt has opened."""
+    caller.require_permission(Permission.WRITE_ORIGINS)
+    ownership.lock()
+    authorization.refresh_from_db(from_queryset=Authorization.objects.select_for_update())
+    if authorization.claim_id:
+        raise Conflict("The proof has already passed. You can remove the site instead.", code="already_valid")
+    for dispute in authorization.disputes.filter(status__in=Dispute.UNRESOLVED):
+        # The holder reads this entry of the audit log, and must not learn who challenged it.
+        disputes.dismiss(SYSTEM, dispute, "The challenger has withdrawn.")
+    admission.reject(authorization, CANCELLED, "A member of the organisation cancelled this.")
+    audit.record(
+        caller.actor, Event.ORGANISATION_CHANGED, caller.tenant_id, cancelled=authorization.description
+    )
+
+
 def request_check(authorization: Authorization) -> None:
     if authorization.status == AuthorizationStatus.EXPIRED:
         raise Conflict("This challenge has expired. Start a new authorization.", code="authorization_expired")
     pending = Authorization.objects.filter(pk=authorization.pk, outcome=AuthorizationStatus.PENDING)
-    pending.update(next_check_at=timezone.now())
+    pending.update(next_check_at=timezone.now(), check_awaited=True)
 
 
 def check_authorization(uuid: UUID) -> None:
@@ -73,25 +123,30 @@ def check_authorization(uuid: UUID) -> None:
     if authorization is None:
         return
     if authorization.status != AuthorizationStatus.PENDING:
-        due.update(next_check_at=None)
+        due.update(next_check_at=None, check_awaited=False)
         return
     # Booking the next check first keeps a twin task out, and survives this one's death.
     retry_at = now + min(FIRST_RETRY * 2 ** min(authorization.failed_checks, 10), LONGEST_RETRY)
     if not due.update(next_check_at=retry_at, failed_checks=authorization.failed_checks + 1):
         return
     if not _may_check(authorization):
-        _note(uuid, "too_many_checks", "You have asked for too many checks. They will go on within the hour.")
+        _note(
+            authorization,
+            "too_many_checks",
+            "You have asked for too many checks. They will go on within the hour.",
+        )
     elif failure := proofs.check(authorization.method, authorization.site, authorization.challenge_value):
-        _note(uuid, failure.code, str(failure))
+        _note(authorization, failure.code, str(failure))
     else:
-        _accept_proof(uuid)
+        _accept_proof(uuid, authorization.method)
 
 
 @transaction.atomic
-def _accept_proof(uuid: UUID) -> None:
+def _accept_proof(uuid: UUID, method: str) -> None:
     ownership.lock()
     authorization = Authorization.objects.select_for_update().get(pk=uuid)
-    if authorization.status != AuthorizationStatus.PENDING:
+    # The method may have been changed during the check, and a file must not pass for a DNS record.
+    if authorization.status != AuthorizationStatus.PENDING or authorization.method != method:
         return
     if authorization.code_sent_at is None:
         mailboxes.send_code(authorization, proven=True)
@@ -99,20 +154,36 @@ def _accept_proof(uuid: UUID) -> None:
         message = (
             f"The TXT record is right. Now confirm the code that was mailed to {authorization.contact_email}."
         )
-        _note(uuid, "mailbox_unconfirmed", message)
+        _note(authorization, "mailbox_unconfirmed", message)
     elif admission.too_many_disputes(authorization):
-        _note(uuid, "too_many_disputes", "The proof is right, but there were too many disputes today.")
+        _note(
+            authorization, "too_many_disputes", "The proof is right, but there were too many disputes today."
+        )
     else:
         admission.admit(authorization)
 
 
-def _note(uuid: UUID, code: str, message: str) -> None:
-    pending = Authorization.objects.filter(pk=uuid, outcome=AuthorizationStatus.PENDING)
-    pending.update(last_error=message, last_error_code=code)
+def _note(checked: Authorization, code: str, message: str) -> None:
+    pending = Authorization.objects.filter(
+        pk=checked.pk, method=checked.method, outcome=AuthorizationStatus.PENDING
+    )
+    pending.update(last_error=message, last_error_code=code, checked_at=timezone.now(), check_awaited=False)
+
+
+def _expiry() -> datetime:
+    return timezone.now() + timedelta(seconds=settings.UCAP_CHALLENGE_SECONDS)
+
+
+def _requester(caller: Caller) -> str:
+    """Signing up buys no more checks than a stranger at the same address has."""
+    if isinstance(caller, SiteCaller) and not caller.tenant.is_proven:
+        return subscriber(caller.actor.address)
+    return str(caller.counted_as)
 
 
 def _may_check(authorization: Authorization) -> bool:
-    overall = CHECKS_FOR_A_TENANT if authorization.requested_by_id else CHECKS_FOR_A_STRANGER
+    tenant = authorization.tenant
+    overall = CHECKS_FOR_A_TENANT if tenant and tenant.is_proven else CHECKS_FOR_A_STRANGER
     of_this_host = f"{authorization.requester} {sites.host_of(authorization.site)}"
     return not (CHECKS_OF_A_HOST.count(of_this_host).excess or overall.count(authorization.requester).excess)
 
@@ -124,5 +195,5 @@ def _require_claimable_domain(host: str, method: str) -> None:
         raise Invalid({"/origin": f"{host} is a public suffix: the names under it belong to other people."})
     if suffix := suffixes.suffix_beneath(host):
         raise Invalid(
-            {"/origin": f"{host} has a public suffix beneath it, {suffix}. Enroll each origin instead."}
+            {"/origin": f"{host} has a public suffix beneath it, {suffix}. Add each site on its own instead."}
         )

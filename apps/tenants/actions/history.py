@@ -19,13 +19,13 @@ from apps.tenants.models import Claim, Decision, HistoryRequest
 def request_history(caller: SiteCaller, claim: Claim, since: datetime, reason: str) -> HistoryRequest:
     quotas.REVIEW_REQUESTS.spend(caller, [claim.site])
     if since >= claim.created_at:
-        raise Invalid({"/since": "You can already see that time. Give one before the claim began."})
+        raise Invalid({"/since": "You can already see that time. Give one from before you added the site."})
     if claim.history_requests.filter(status=Decision.PENDING).exists():
         raise Conflict("A request for this site is already waiting for staff.", code="duplicate_request")
     request = claim.history_requests.create(since=since, reason=reason)
     audit.record(caller.actor, Event.HISTORY_REQUESTED, request.uuid)
     what = f"A request for the history of {claim.description}"
-    tell_staff(StaffPermission.DECIDE, "staff_review", what=what, desk="history-requests")
+    tell_staff(StaffPermission.DECIDE, "staff_review", what=what, desk="history-requests", uuid=request.uuid)
     return request
 
 
@@ -63,7 +63,11 @@ def decide(
     }
     audit.record(actor, Event.HISTORY_DECIDED, request.uuid, tenant=claim.tenant_id, **detail)
     notices.notify(
-        claim.tenant, "request_decided", what=f"the history of {claim.description}", request=request
+        claim.tenant,
+        "request_decided",
+        what=f"the history of {claim.description}",
+        request=request,
+        claim=claim,
     )
 
 

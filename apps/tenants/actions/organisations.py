@@ -1,21 +1,94 @@
+"""An organisation's own details, and who is in it."""
+
 from django.db import transaction
 
+from apps.accounts.pages import PersonCaller
 from apps.core import audit
 from apps.core.audit import Actor, Event
-from apps.core.problems import Conflict
+from apps.core.problems import Conflict, found
+from apps.core.quotas import Quota
+from apps.tenants import notices, people
+from apps.tenants.access import MemberCaller, SiteCaller
 from apps.tenants.actions import tokens
-from apps.tenants.models import Membership, Role, Tenant
+from apps.tenants.models import Authorization, Invitation, Membership, Role, Tenant
+from apps.tenants.roles import MANAGE
+
+# An organisation costs nothing until it has proved a site.
+MAX_UNPROVEN = 3
+FOUNDINGS = Quota("new organisations", 20)
+
+
+@transaction.atomic
+def create(caller: PersonCaller, site: str) -> Tenant:
+    """It goes by the name of `site` until it proves one, or its owners choose a name."""
+    user = caller.user
+    # This also makes one person's calls take turns.
+    FOUNDINGS.spend(user.uuid)
+    if Membership.objects.filter(user=user, role=Role.OWNER, tenant__claim=None).count() >= MAX_UNPROVEN:
+        raise Conflict(
+            f"You own {MAX_UNPROVEN} organisations with no proven site. Add the site to one of those.",
+            code="too_many_organisations",
+        )
+    tenant = Tenant.objects.create(
+        contact_email=user.email, contact_confirmed=True, first_domain=notices.domain_of(site)
+    )
+    Membership.objects.create(tenant=tenant, user=user, role=Role.OWNER)
+    audit.record(caller.actor, Event.ORGANISATION_CREATED, tenant.uuid, tenant=tenant.uuid)
+    return tenant
+
+
+@transaction.atomic
+def rename(caller: MemberCaller, name: str) -> None:
+    caller.require_permission(MANAGE)
+    Tenant.objects.filter(pk=caller.tenant_id).update(name=name)
+    audit.record(caller.actor, Event.ORGANISATION_CHANGED, caller.tenant_id, name=name)
+
+
+@transaction.atomic
+def change_contact(caller: MemberCaller, membership: Membership) -> None:
+    caller.require_permission(MANAGE)
+    # Whoever gets this mail is the one who hears of a dispute.
+    caller.require_second_factor()
+    _set_contact(caller.actor, _locked(caller, membership))
+
+
+@transaction.atomic
+def change_role(caller: MemberCaller, membership: Membership, role: str) -> None:
+    caller.require_permission(MANAGE)
+    membership = _locked(caller, membership)
+    if role == membership.role:
+        return
+    _keep_an_owner(membership)
+    if Role.OWNER in (role, membership.role):
+        caller.require_second_factor()
+    was, membership.role = membership.role, role
+    membership.save(update_fields=["role"])
+    tokens.narrow_members_tokens(caller.actor, membership)
+    Invitation.objects.filter(invited_by=membership).delete()
+    audit.record(caller.actor, Event.MEMBER_ROLE_CHANGED, membership.user.uuid, role=role, was=was)
+
+
+@transaction.atomic
+def end_membership(caller: SiteCaller, membership: Membership) -> None:
+    """Someone leaves, or is removed. `people` decides whose membership a caller can get hold of."""
+    membership = _locked(caller, membership)
+    _keep_an_owner(membership)
+    if membership.role == Role.OWNER:
+        caller.require_second_factor()
+    remove_member(caller.actor, membership)
 
 
 @transaction.atomic
 def remove_member(actor: Actor, membership: Membership) -> None:
-    """Ends the member's own tokens, and leaves the organisation's."""
+    """Ends the member's own tokens and invitations, and leaves the organisation's tokens."""
     tokens.revoke_members_tokens(actor, membership)
-    owners = Membership.objects.filter(tenant_id=membership.tenant_id, role=Role.OWNER)
-    if membership.role == Role.OWNER and not owners.exclude(pk=membership.pk).exists():
-        raise Conflict("An organisation keeps at least one owner.", code="last_owner")
-    audit.record(actor, Event.MEMBER_REMOVED, membership.user.uuid, tenant=membership.tenant_id)
+    membership = found(Membership.objects.filter(pk=membership.pk).select_related("tenant", "user").first())
+    _keep_an_owner(membership)
+    tenant = membership.tenant
+    audit.record(actor, Event.MEMBER_REMOVED, membership.user.uuid, tenant=tenant.uuid)
     membership.delete()
+    if tenant.contact_email == membership.user.email and (heir := people.owners(tenant.uuid).first()):
+        _set_contact(actor, heir)
 
 
 @transaction.atomic
@@ -23,3 +96,26 @@ def set_quota_factor(actor: Actor, tenant: Tenant, factor: int) -> None:
     tenant.quota_factor = factor
     tenant.save(update_fields=["quota_factor"])
     audit.record(actor, Event.QUOTA_CHANGED, tenant.uuid, tenant=tenant.uuid, factor=factor)
+
+
+def _locked(caller: SiteCaller, membership: Membership) -> Membership:
+    """As it is once earlier changes have committed, which may also have cost the caller their right."""
+    people.lock(caller.tenant_id)
+    caller.reconfirm()
+    return found(Membership.objects.filter(pk=membership.pk, tenant_id=caller.tenant_id).first())
+
+
+def _keep_an_owner(leaving: Membership) -> None:
+    if people.is_last_owner(leaving):
+        raise Conflict(
+            "An organisation keeps at least one owner. Make someone else an owner first.", code="last_owner"
+        )
+
+
+def _set_contact(actor: Actor, membership: Membership) -> None:
+    tenant_id, address = membership.tenant_id, membership.user.email
+    Authorization.objects.filter(tenant_id=tenant_id).update(contact_email=address)
+    Tenant.objects.filter(pk=tenant_id).update(contact_email=address, contact_confirmed=True)
+    audit.record(
+        actor, Event.ORGANISATION_CHANGED, tenant_id, tenant=tenant_id, contact=str(membership.user.uuid)
+    )

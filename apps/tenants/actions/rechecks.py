@@ -11,7 +11,8 @@ from apps.core import audit
 from apps.core.audit import SYSTEM, Actor, Event
 from apps.core.rate_limits import HOUR, Limit
 from apps.tenants import notices, ownership, proofs, sites
-from apps.tenants.models import Claim, Dispute
+from apps.tenants.access import SiteCaller
+from apps.tenants.models import Claim, Dispute, Permission
 from apps.tenants.proofs.failure import ProofFailed
 
 RECHECK_INTERVAL = timedelta(days=1)
@@ -24,7 +25,7 @@ ASKED_FOR_CHECKS = Limit("rechecks-of-a-claim", 60, HOUR)
 
 def request_recheck(claim: Claim) -> None:
     ASKED_FOR_CHECKS.count(claim.uuid).enforce()
-    Claim.objects.filter(pk=claim.pk, ended_at=None).update(next_check_at=timezone.now())
+    Claim.objects.filter(pk=claim.pk, ended_at=None).update(next_check_at=timezone.now(), check_awaited=True)
 
 
 def recheck_if_due(uuid: UUID) -> None:
@@ -50,11 +51,18 @@ def mark_proved(claim: Claim) -> None:
     if claim.suspended or claim.failed_checks >= FAILURES_BEFORE_NOTICE:
         audit.record(SYSTEM, Event.CLAIM_RESTORED, claim.uuid, tenant=claim.tenant_id)
         _tell(claim, "claim_restored")
-    claim.last_proved_at = timezone.now()
+    claim.last_proved_at = claim.checked_at = timezone.now()
+    claim.check_awaited = False
     claim.next_check_at = claim.last_proved_at + RECHECK_INTERVAL
     claim.failing_since = claim.absent_since = None
     claim.failed_checks, claim.last_error, claim.last_error_code = 0, "", ""
     claim.save()
+
+
+def give_up(caller: SiteCaller, claim: Claim) -> None:
+    caller.require_permission(Permission.WRITE_ORIGINS)
+    caller.require_second_factor()
+    release(caller.actor, claim)
 
 
 @transaction.atomic
@@ -93,7 +101,7 @@ def _mark_failed(claim: Claim, failure: ProofFailed) -> None:
     claim.absent_since = now if newly_absent else claim.absent_since
     claim.failed_checks += 1
     claim.last_error, claim.last_error_code = str(failure), failure.code
-    claim.next_check_at = now + RETRY_INTERVAL
+    claim.checked_at, claim.check_awaited, claim.next_check_at = now, False, now + RETRY_INTERVAL
     claim.save()
     # A claim lapses only on a check that failed, never because no checks ran.
     if claim.lapses_at and claim.lapses_at <= now:

@@ -4,22 +4,30 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from ipaddress import ip_network
 from typing import Any
-from uuid import UUID
 
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from apps.core import audit, database
+from apps.core import audit
 from apps.core.audit import Actor, Event
-from apps.core.problems import Conflict, Forbidden, Unauthenticated
-from apps.tenants import access, notices, quotas
-from apps.tenants.access import TokenCaller
-from apps.tenants.models import DEFAULT_PERMISSIONS, Authorization, Membership, SiteToken
+from apps.core.problems import Conflict, Forbidden, Invalid, Unauthenticated, found
+from apps.tenants import access, notices, people, quotas
+from apps.tenants.access import MemberCaller, SiteCaller, TokenCaller
+from apps.tenants.models import DEFAULT_PERMISSIONS, Authorization, Membership, Permission, SiteToken
+from apps.tenants.roles import MANAGE, PERMISSIONS_OF
 
 TOKEN_LIFETIME = timedelta(days=90)
 EXPIRY_NOTICE = timedelta(days=14)
-_INHERITED = ("tenant_id", "member_id", "sites", "allowed_networks", "public_key", "final_expiry")
+_INHERITED = (
+    "tenant_id",
+    "member_id",
+    "made_by_id",
+    "sites",
+    "allowed_networks",
+    "public_key",
+    "final_expiry",
+)
 
 Issued = tuple[SiteToken, str]
 
@@ -40,7 +48,7 @@ class Wish:
 @transaction.atomic
 def issue_first_token(actor: Actor, authorization: Authorization, wish: Wish) -> Issued:
     if authorization.requested_by:
-        _lock(authorization.requested_by.tenant_id)
+        people.lock(authorization.requested_by.tenant_id)
     authorization = Authorization.objects.select_for_update().get(pk=authorization.pk)
     if authorization.claim is None:
         raise Conflict(
@@ -58,6 +66,7 @@ def issue_first_token(actor: Actor, authorization: Authorization, wish: Wish) ->
         return _issue_child(actor, parent, replace(wish, sites=[authorization.site]))
     token = SiteToken(
         tenant_id=authorization.claim.tenant_id,
+        is_first=True,
         permissions=DEFAULT_PERMISSIONS,
         expires_at=timezone.now() + TOKEN_LIFETIME,
     )
@@ -66,14 +75,57 @@ def issue_first_token(actor: Actor, authorization: Authorization, wish: Wish) ->
 
 @transaction.atomic
 def issue_token(caller: TokenCaller, wish: Wish) -> Issued:
-    quotas.TOKENS.spend(caller)
-    for key in set(wish.sites or ()) - caller.owned_among(wish.sites or ()):
-        caller.require_site(key)
+    people.lock(caller.tenant_id)
+    _allow(caller, wish)
     return _issue_child(caller.actor, caller.token, wish)
 
 
 @transaction.atomic
-def rotate_token(caller: TokenCaller, token: SiteToken) -> Issued:
+def issue_in_portal(caller: MemberCaller, wish: Wish, *, shared: bool) -> Issued:
+    """A `shared` token is the organisation's, and outlasts its maker's membership."""
+    caller.require_permission(MANAGE if shared else Permission.WRITE_TOKENS)
+    people.lock(caller.tenant_id)
+    caller.reconfirm()
+    if not caller.tenant.is_proven:
+        raise Conflict("Add a site and prove that it is yours before you make a token.", code="no_site")
+    _allow(caller, wish)
+    member = None if shared else caller.membership
+    # Also keeps a reload of the page that shows a token from making another.
+    if access.live_tokens().filter(tenant_id=caller.tenant_id, member=member, name=wish.name).exists():
+        raise Invalid(
+            {"/name": "There is already a token with this name. Choose another, or rotate that one."}
+        )
+    caller.require_second_factor()
+    token = SiteToken(
+        tenant_id=caller.tenant_id,
+        member=member,
+        made_by=caller.user,
+        permissions=DEFAULT_PERMISSIONS,
+        expires_at=timezone.now() + TOKEN_LIFETIME,
+    )
+    return _issue(caller.actor, token, wish)
+
+
+def may_rotate(caller: MemberCaller, token: SiteToken) -> bool:
+    """Rotation shows the new secret, with which even an owner could act in another member's name."""
+    return token.member_id == caller.membership.uuid or (token.member_id is None and caller.can(MANAGE))
+
+
+@transaction.atomic
+def rotate_in_portal(caller: MemberCaller, token: SiteToken) -> Issued:
+    people.lock(caller.tenant_id)
+    caller.reconfirm()
+    if not may_rotate(caller, token):
+        raise Forbidden("Only the member whose token this is can rotate it.", code="missing_permission")
+    if not access.live_tokens().filter(pk=token.pk).exists():
+        raise Conflict("This token has already been replaced or revoked, or has expired.", code="token_ended")
+    quotas.TOKENS.spend(caller)
+    caller.require_second_factor()
+    return rotate_token(caller, token)
+
+
+@transaction.atomic
+def rotate_token(caller: SiteCaller, token: SiteToken) -> Issued:
     """Replace a token with one of the same power and a new lifetime. Its children pass to the new one."""
     token = _lock_live(token)
     limits = (
@@ -84,7 +136,7 @@ def rotate_token(caller: TokenCaller, token: SiteToken) -> Issued:
     successor = _copy(
         token, parent=token.parent, permissions=token.permissions, expires_at=min(filter(None, limits))
     )
-    successor.lineage = token.lineage
+    successor.lineage, successor.is_first = token.lineage, token.is_first
     issued = _issue(caller.actor, successor, Wish(name=token.name))
     SiteToken.objects.filter(parent=token).update(parent=successor)
     Authorization.objects.filter(requested_by=token).update(requested_by=successor)
@@ -96,23 +148,39 @@ def rotate_token(caller: TokenCaller, token: SiteToken) -> Issued:
 @transaction.atomic
 def revoke_token(actor: Actor, token: SiteToken) -> None:
     """Also if it has been rotated meanwhile, which is the first thing that a thief would do."""
-    _lock(token.tenant_id)
+    people.lock(token.tenant_id)
     for live in access.live_tokens().filter(tenant_id=token.tenant_id, lineage=token.lineage):
         _revoke(actor, access.family(live))
 
 
 def revoke_members_tokens(actor: Actor, membership: Membership) -> None:
-    _lock(membership.tenant_id)
+    people.lock(membership.tenant_id)
     _revoke(actor, access.live_tokens().filter(member=membership))
 
 
+def narrow_members_tokens(actor: Actor, membership: Membership) -> None:
+    """Take away what the member's role no longer allows. A token with nothing left ends."""
+    for token in access.live_tokens().filter(member=membership):
+        row = SiteToken.objects.filter(pk=token.pk)
+        if kept := [name for name in token.permissions if name in PERMISSIONS_OF[membership.role]]:
+            row.update(permissions=kept)
+        else:
+            _revoke(actor, row)
+
+
 def announce_expiries() -> None:
-    """When an organisation's first token expires, so do all that were made from it."""
+    """When a token expires, so do all that were made from it."""
     soon = access.live_tokens().filter(parent=None, expires_at__lt=timezone.now() + EXPIRY_NOTICE)
     for token in soon.filter(expiry_announced=False, final_expiry=None):
         with transaction.atomic():
             told = notices.notify(token.tenant, "token_expiring", token=token)
             SiteToken.objects.filter(pk=token.pk).update(expiry_announced=told)
+
+
+def _allow(caller: SiteCaller, wish: Wish) -> None:
+    quotas.TOKENS.spend(caller)
+    for key in set(wish.sites or ()) - caller.owned_among(wish.sites or ()):
+        caller.require_site(key)
 
 
 def _issue_child(actor: Actor, parent: SiteToken, wish: Wish) -> Issued:
@@ -142,11 +210,21 @@ def _issue(actor: Actor, token: SiteToken, wish: Wish) -> Issued:
     if wish.expires_at:
         token.final_expiry = min(wish.expires_at, token.final_expiry or wish.expires_at)
         token.expires_at = min(wish.expires_at, token.expires_at)
+    if token.member_id:
+        _fit_role(token, wish)
     token.permissions = [str(name) for name in dict.fromkeys(token.permissions)]
     secret = token.new_secret()
     token.save()
     audit.record(actor, Event.TOKEN_ISSUED, token.uuid, tenant=token.tenant_id, permissions=token.permissions)
     return token, secret
+
+
+def _fit_role(token: SiteToken, wish: Wish) -> None:
+    membership = found(Membership.objects.filter(pk=token.member_id).first())
+    allowed = PERMISSIONS_OF[membership.role]
+    if wider := set(wish.permissions or ()) - allowed:
+        raise Forbidden(f"That member's role does not allow `{min(wider)}`.", code="missing_permission")
+    token.permissions = [name for name in token.permissions if name in allowed]
 
 
 def _revoke(actor: Actor, tokens: QuerySet[SiteToken]) -> None:
@@ -160,13 +238,8 @@ def _within(network: str, allowed: list[str]) -> bool:
     return any(inner[0] in outer and inner[-1] in outer for outer in map(ip_network, allowed))
 
 
-def _lock(tenant_id: UUID) -> None:
-    """A tenant's token changes take turns, so that no new token slips past its parent's revocation."""
-    database.lock_until_commit(f"tokens-{tenant_id}")
-
-
 def _lock_live(token: SiteToken) -> SiteToken:
-    _lock(token.tenant_id)
+    people.lock(token.tenant_id)
     live = access.live_tokens().filter(pk=token.pk).first()
     if live is None:
         raise Unauthenticated("That token has expired or been revoked.")

@@ -53,6 +53,6 @@ class HandOver(SiteEndpoint):
     def post(self, request: Request, dispute_uuid: UUID) -> Response:
         """Give the site to the challenger. Its exclusions stay, and your cases do not pass with it."""
         dispute = access.access_dispute(self.caller, dispute_uuid)
-        disputes.concede(self.caller.actor, dispute)
+        disputes.hand_over(self.caller, dispute)
         enqueue(tasks.advance_dispute, str(dispute.uuid))
         return Response(DisputeSerializer(dispute).data, 202)

@@ -7,7 +7,7 @@ from rest_framework.response import Response
 
 from apps.core.pagination import PageQuery, page_of, paginate
 from apps.core.problems import found
-from apps.tenants import access
+from apps.tenants import people
 from apps.tenants.actions import organisations
 from apps.tenants.authentication import SiteEndpoint
 from apps.tenants.models import Membership, Permission
@@ -25,7 +25,9 @@ class MemberList(SiteEndpoint):
     @extend_schema(parameters=[PageQuery], responses=page_of(MemberSerializer))
     def get(self, request: Request) -> Response:
         """List the organisation's people."""
-        return paginate(request, access.memberships(self.caller), self.validated(PageQuery), MemberSerializer)
+        return paginate(
+            request, people.managed_by_token(self.caller), self.validated(PageQuery), MemberSerializer
+        )
 
 
 class MemberDetail(SiteEndpoint):
@@ -34,6 +36,6 @@ class MemberDetail(SiteEndpoint):
     @extend_schema(responses={204: None})
     def delete(self, request: Request, member_uuid: UUID) -> Response:
         """Remove a member. Their tokens end, and the organisation's do not."""
-        membership = found(access.memberships(self.caller).filter(uuid=member_uuid).first())
-        organisations.remove_member(self.caller.actor, membership)
+        membership = found(people.managed_by_token(self.caller).filter(uuid=member_uuid).first())
+        organisations.end_membership(self.caller, membership)
         return Response(status=204)

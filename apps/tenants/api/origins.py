@@ -74,7 +74,7 @@ class ClaimDetail(ClaimEndpoint):
     def delete(self, request: Request, origin_uuid: UUID) -> Response:
         """Give a site up. Its exclusions stay in force. Needs `origins:write`."""
         self.caller.require_permission(Permission.WRITE_ORIGINS)
-        rechecks.release(self.caller.actor, access.access_claim(self.caller, origin_uuid))
+        rechecks.give_up(self.caller, access.access_claim(self.caller, origin_uuid))
         # A repeat of this call must not fail for having succeeded.
         self.caller.relied_on.clear()
         return Response(status=204)

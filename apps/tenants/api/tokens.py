@@ -14,7 +14,7 @@ from apps.core import fields
 from apps.core.pagination import PageQuery, page_of, paginate
 from apps.core.problems import Unauthenticated, found
 from apps.core.rate_limits import DAY, MINUTE, Limit
-from apps.tenants import access, sites
+from apps.tenants import access, people, sites
 from apps.tenants.actions import tokens
 from apps.tenants.authentication import RotationAuthentication, SiteEndpoint
 from apps.tenants.fields import SitePattern
@@ -117,7 +117,7 @@ class TokenList(TokenEndpoint):
         wanted = self.validated(NewTokenSerializer)
         if "member_uuid" in wanted:
             wanted["member"] = found(
-                access.memberships(self.caller).filter(uuid=wanted.pop("member_uuid")).first()
+                people.managed_by_token(self.caller).filter(uuid=wanted.pop("member_uuid")).first()
             )
         return issued_response(*tokens.issue_token(self.caller, tokens.Wish(**wanted)))
 

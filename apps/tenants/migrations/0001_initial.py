@@ -17,12 +17,139 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Tenant",
+            fields=[
+                ("uuid", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ("name", models.CharField(blank=True, max_length=80)),
+                ("contact_email", models.EmailField(db_index=True, max_length=254)),
+                ("contact_confirmed", models.BooleanField(default=False)),
+                ("first_domain", models.CharField(max_length=253)),
+                ("quota_factor", models.PositiveIntegerField(default=1)),
+                ("created_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="UsedNonce",
+            fields=[
+                ("digest", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ("used_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Membership",
+            fields=[
+                ("uuid", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                (
+                    "role",
+                    models.CharField(
+                        choices=[("owner", "Owner"), ("member", "Member"), ("read_only", "Read-only")],
+                        max_length=10,
+                    ),
+                ),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, to=settings.AUTH_USER_MODEL
+                    ),
+                ),
+                (
+                    "tenant",
+                    models.ForeignKey(
+                        db_index=False, on_delete=django.db.models.deletion.CASCADE, to="tenants.tenant"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="SiteToken",
+            fields=[
+                ("uuid", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ("secret_hash", models.CharField(max_length=64, unique=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("is_first", models.BooleanField(default=False)),
+                ("lineage", models.UUIDField(default=uuid.uuid4)),
+                ("name", models.CharField(blank=True, max_length=100)),
+                ("permissions", models.JSONField()),
+                ("sites", models.JSONField(null=True)),
+                ("allowed_networks", models.JSONField(null=True)),
+                ("public_key", models.JSONField(null=True)),
+                ("expires_at", models.DateTimeField(db_index=True)),
+                ("final_expiry", models.DateTimeField(null=True)),
+                ("expiry_announced", models.BooleanField(default=False)),
+                ("revoked_at", models.DateTimeField(null=True)),
+                ("last_used_at", models.DateTimeField(null=True)),
+                (
+                    "made_by",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.SET_NULL, to=settings.AUTH_USER_MODEL
+                    ),
+                ),
+                (
+                    "member",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.SET_NULL, to="tenants.membership"
+                    ),
+                ),
+                (
+                    "parent",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.CASCADE, to="tenants.sitetoken"
+                    ),
+                ),
+                (
+                    "successor",
+                    models.OneToOneField(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="tenants.sitetoken",
+                    ),
+                ),
+                (
+                    "tenant",
+                    models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to="tenants.tenant"),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="Invitation",
+            fields=[
+                ("uuid", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ("email", models.EmailField(db_index=True, max_length=254)),
+                (
+                    "role",
+                    models.CharField(
+                        choices=[("owner", "Owner"), ("member", "Member"), ("read_only", "Read-only")],
+                        max_length=10,
+                    ),
+                ),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("expires_at", models.DateTimeField()),
+                (
+                    "invited_by",
+                    models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to="tenants.membership"),
+                ),
+                (
+                    "tenant",
+                    models.ForeignKey(
+                        db_index=False, on_delete=django.db.models.deletion.CASCADE, to="tenants.tenant"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Claim",
             fields=[
                 ("site", apps.core.database.BytewiseTextField(db_index=True)),
                 ("method", models.CharField(choices=[("dns", "Dns"), ("https", "Https")], max_length=10)),
                 ("challenge_value", models.CharField(max_length=80)),
                 ("next_check_at", models.DateTimeField(db_index=True, null=True)),
+                ("checked_at", models.DateTimeField(null=True)),
+                ("check_awaited", models.BooleanField(default=False)),
                 ("failed_checks", models.PositiveIntegerField(default=0)),
                 ("last_error", models.TextField(blank=True)),
                 ("last_error_code", models.CharField(blank=True, max_length=30)),
@@ -34,24 +161,10 @@ class Migration(migrations.Migration):
                 ("last_proved_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("failing_since", models.DateTimeField(null=True)),
                 ("absent_since", models.DateTimeField(null=True)),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Tenant",
-            fields=[
-                ("uuid", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
-                ("contact_email", models.EmailField(max_length=254)),
-                ("contact_confirmed", models.BooleanField(default=False)),
-                ("first_domain", models.CharField(max_length=253)),
-                ("quota_factor", models.PositiveIntegerField(default=1)),
-                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
-            ],
-        ),
-        migrations.CreateModel(
-            name="UsedNonce",
-            fields=[
-                ("digest", models.CharField(max_length=64, primary_key=True, serialize=False)),
-                ("used_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
+                (
+                    "tenant",
+                    models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to="tenants.tenant"),
+                ),
             ],
         ),
         migrations.CreateModel(
@@ -64,6 +177,8 @@ class Migration(migrations.Migration):
                 ("method", models.CharField(choices=[("dns", "Dns"), ("https", "Https")], max_length=10)),
                 ("challenge_value", models.CharField(max_length=80)),
                 ("next_check_at", models.DateTimeField(db_index=True, null=True)),
+                ("checked_at", models.DateTimeField(null=True)),
+                ("check_awaited", models.BooleanField(default=False)),
                 ("failed_checks", models.PositiveIntegerField(default=0)),
                 ("last_error", models.TextField(blank=True)),
                 ("last_error_code", models.CharField(blank=True, max_length=30)),
@@ -95,6 +210,24 @@ class Migration(migrations.Migration):
                         null=True, on_delete=django.db.models.deletion.PROTECT, to="tenants.claim"
                     ),
                 ),
+                (
+                    "member",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.SET_NULL, to="tenants.membership"
+                    ),
+                ),
+                (
+                    "requested_by",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.CASCADE, to="tenants.sitetoken"
+                    ),
+                ),
+                (
+                    "tenant",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.CASCADE, to="tenants.tenant"
+                    ),
+                ),
             ],
             options={
                 "abstract": False,
@@ -107,6 +240,8 @@ class Migration(migrations.Migration):
                 ("method", models.CharField(choices=[("dns", "Dns"), ("https", "Https")], max_length=10)),
                 ("challenge_value", models.CharField(max_length=80)),
                 ("next_check_at", models.DateTimeField(db_index=True, null=True)),
+                ("checked_at", models.DateTimeField(null=True)),
+                ("check_awaited", models.BooleanField(default=False)),
                 ("failed_checks", models.PositiveIntegerField(default=0)),
                 ("last_error", models.TextField(blank=True)),
                 ("last_error_code", models.CharField(blank=True, max_length=30)),
@@ -149,7 +284,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "abstract": False,
+                "indexes": [models.Index(fields=["status", "created_at"], name="dispute_desk")],
             },
         ),
         migrations.CreateModel(
@@ -177,95 +312,17 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-        ),
-        migrations.CreateModel(
-            name="Membership",
-            fields=[
-                ("uuid", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
-                (
-                    "role",
-                    models.CharField(
-                        choices=[("owner", "Owner"), ("member", "Member"), ("read_only", "Read Only")],
-                        max_length=10,
-                    ),
-                ),
-                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
-                (
-                    "user",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, to=settings.AUTH_USER_MODEL
-                    ),
-                ),
-                (
-                    "tenant",
-                    models.ForeignKey(
-                        db_index=False, on_delete=django.db.models.deletion.CASCADE, to="tenants.tenant"
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="SiteToken",
-            fields=[
-                ("uuid", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
-                ("secret_hash", models.CharField(max_length=64, unique=True)),
-                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
-                ("lineage", models.UUIDField(default=uuid.uuid4)),
-                ("name", models.CharField(blank=True, max_length=100)),
-                ("permissions", models.JSONField()),
-                ("sites", models.JSONField(null=True)),
-                ("allowed_networks", models.JSONField(null=True)),
-                ("public_key", models.JSONField(null=True)),
-                ("expires_at", models.DateTimeField(db_index=True)),
-                ("final_expiry", models.DateTimeField(null=True)),
-                ("expiry_announced", models.BooleanField(default=False)),
-                ("revoked_at", models.DateTimeField(null=True)),
-                ("last_used_at", models.DateTimeField(null=True)),
-                (
-                    "member",
-                    models.ForeignKey(
-                        null=True, on_delete=django.db.models.deletion.SET_NULL, to="tenants.membership"
-                    ),
-                ),
-                (
-                    "parent",
-                    models.ForeignKey(
-                        null=True, on_delete=django.db.models.deletion.CASCADE, to="tenants.sitetoken"
-                    ),
-                ),
-                (
-                    "successor",
-                    models.OneToOneField(
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="+",
-                        to="tenants.sitetoken",
-                    ),
-                ),
-                (
-                    "tenant",
-                    models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to="tenants.tenant"),
-                ),
-            ],
             options={
-                "abstract": False,
+                "indexes": [models.Index(fields=["status", "created_at"], name="history_desk")],
             },
-        ),
-        migrations.AddField(
-            model_name="authorization",
-            name="requested_by",
-            field=models.ForeignKey(
-                null=True, on_delete=django.db.models.deletion.CASCADE, to="tenants.sitetoken"
-            ),
-        ),
-        migrations.AddField(
-            model_name="claim",
-            name="tenant",
-            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to="tenants.tenant"),
         ),
         migrations.AddConstraint(
             model_name="membership",
             constraint=models.UniqueConstraint(fields=("tenant", "user"), name="one_membership"),
+        ),
+        migrations.AddConstraint(
+            model_name="invitation",
+            constraint=models.UniqueConstraint(fields=("tenant", "email"), name="one_invitation"),
         ),
         migrations.AddConstraint(
             model_name="claim",

@@ -1,6 +1,6 @@
 from apps.tenants.models.claims import Claim, Decision, HistoryRequest, Method
 from apps.tenants.models.enrollment import Authorization, AuthorizationStatus, Dispute, DisputeStatus
-from apps.tenants.models.organisations import Membership, Role, Tenant
+from apps.tenants.models.organisations import Invitation, Membership, Role, Tenant
 from apps.tenants.models.tokens import DEFAULT_PERMISSIONS, Permission, SiteToken, UsedNonce
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "Dispute",
     "DisputeStatus",
     "HistoryRequest",
+    "Invitation",
     "Membership",
     "Method",
     "Permission",

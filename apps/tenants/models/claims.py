@@ -1,6 +1,7 @@
 from datetime import datetime, timedelta
 from uuid import uuid4
 
+from ada_url import idna_to_unicode
 from django.db import models
 from django.utils import timezone
 
@@ -24,6 +25,9 @@ class Challenged(models.Model):
     method = models.CharField(max_length=10, choices=Method)
     challenge_value = models.CharField(max_length=80)
     next_check_at = models.DateTimeField(null=True, db_index=True)
+    checked_at = models.DateTimeField(null=True)
+    # Someone has asked for a check, and is waiting for its result.
+    check_awaited = models.BooleanField(default=False)
     failed_checks = models.PositiveIntegerField(default=0)
     last_error = models.TextField(blank=True)
     last_error_code = models.CharField(max_length=30, blank=True)
@@ -42,6 +46,20 @@ class Challenged(models.Model):
     @property
     def description(self) -> str:
         return sites.describe(self.site)
+
+    @property
+    def host(self) -> str:
+        return sites.host_of(self.site)
+
+    @property
+    def pattern(self) -> str:
+        return sites.pattern(self.site)
+
+    @property
+    def name(self) -> str:
+        """As its owner would write it."""
+        _, colon, port = self.site.partition(":")
+        return f"{idna_to_unicode(self.host)}{colon}{port}"
 
 
 class Claim(Challenged):
@@ -99,3 +117,6 @@ class HistoryRequest(models.Model):
     status = models.CharField(max_length=10, choices=Decision, default=Decision.PENDING)
     message = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [models.Index(fields=["status", "created_at"], name="history_desk")]

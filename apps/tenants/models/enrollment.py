@@ -6,11 +6,15 @@ from django.utils import timezone
 
 from apps.core.credentials import Credential
 from apps.tenants.models.claims import Challenged, Claim
-from apps.tenants.models.organisations import Tenant
+from apps.tenants.models.organisations import Membership, Tenant
 from apps.tenants.models.tokens import SiteToken
 
 # A proof says who controls a site at the time, so it cannot be saved up to get a token much later.
 COLLECTION_WINDOW = timedelta(days=7)
+# Long enough for a slow DNS change. Any longer, and a forgotten record could outlive a sale of the site.
+RESTART_WINDOW = timedelta(days=7)
+# The `last_error_code` of an attempt that its organisation gave up.
+CANCELLED = "cancelled"
 
 
 class AuthorizationStatus(models.TextChoices):
@@ -25,9 +29,12 @@ class Authorization(Challenged, Credential):
 
     PREFIX = "ucap_enroll_"
 
-    # The token that asked to add this site to its tenant, if any.
+    # Null for a stranger's, until its proof makes a tenant.
+    tenant = models.ForeignKey(Tenant, models.CASCADE, null=True)
+    # The token, or else the signed-in member, that asked to add this site to its tenant.
     requested_by = models.ForeignKey(SiteToken, models.CASCADE, null=True)
-    # The tenant or network address whose allowance its checks use.
+    member = models.ForeignKey(Membership, models.SET_NULL, null=True)
+    # The tenant, person or network address whose allowance its checks use.
     requester = models.CharField(max_length=50)
     outcome = models.CharField(
         max_length=10, choices=AuthorizationStatus, default=AuthorizationStatus.PENDING
@@ -49,13 +56,17 @@ class Authorization(Challenged, Credential):
         return AuthorizationStatus.EXPIRED.value if ran_out else self.outcome
 
     @property
-    def tenant(self) -> Tenant | None:
-        owner = self.claim or self.requested_by
-        return owner.tenant if owner else None
+    def can_continue(self) -> bool:
+        """Whether a member may have its value looked for, if need be after it has run out."""
+        if self.requested_by_id or self.outcome != AuthorizationStatus.PENDING:
+            return False
+        return timezone.now() < max(self.expires_at, self.created_at + RESTART_WINDOW)
 
     @property
     def mailbox_confirmed(self) -> bool:
-        return self.contact_confirmed or bool(self.tenant and self.tenant.contact_confirmed)
+        return bool(
+            self.contact_confirmed or self.member_id or (self.tenant and self.tenant.contact_confirmed)
+        )
 
     @property
     def is_spent(self) -> bool:
@@ -92,3 +103,10 @@ class Dispute(Challenged):
     # Why staff decided as they did. Both sides read it.
     message = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [models.Index(fields=["status", "created_at"], name="dispute_desk")]
+
+    @property
+    def unresolved(self) -> bool:
+        return self.status in self.UNRESOLVED

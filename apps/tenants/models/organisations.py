@@ -1,5 +1,7 @@
 from uuid import uuid4
 
+from ada_url import idna_to_unicode
+from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
@@ -10,21 +12,33 @@ class Tenant(models.Model):
     """An organisation that runs websites."""
 
     uuid = models.UUIDField(primary_key=True, default=uuid4)
-    contact_email = models.EmailField()
+    # Its owners' own words, so never proof of who it is.
+    name = models.CharField(max_length=80, blank=True)
+    contact_email = models.EmailField(db_index=True)
     contact_confirmed = models.BooleanField(default=False)
-    # The registrable domain of its first site.
+    # The registrable domain of its first site or, until one is proved, of the first that it tried.
     first_domain = models.CharField(max_length=253)
     quota_factor = models.PositiveIntegerField(default=1)
-    created_at = models.DateTimeField(default=timezone.now)
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
 
     def __str__(self) -> str:
-        return self.first_domain
+        return self.name or idna_to_unicode(self.first_domain)
+
+    @property
+    def home(self) -> str:
+        """Where its pages begin. It ends in a slash."""
+        return f"/o/{self.uuid}/"
+
+    @property
+    def is_proven(self) -> bool:
+        """Until it has proved a site, an organisation is only a stranger with a mailbox."""
+        return self.claim_set.exists()
 
 
 class Role(models.TextChoices):
     OWNER = "owner"
     MEMBER = "member"
-    READ_ONLY = "read_only"
+    READ_ONLY = "read_only", "Read-only"
 
 
 class Membership(models.Model):
@@ -36,3 +50,22 @@ class Membership(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant", "user"], name="one_membership")]
+
+
+class Invitation(models.Model):
+    """Deleted once answered. Its link is no secret: only the account with that address can use it."""
+
+    uuid = models.UUIDField(primary_key=True, default=uuid4)
+    tenant = models.ForeignKey(Tenant, models.CASCADE, db_index=False)
+    email = models.EmailField(db_index=True)
+    role = models.CharField(max_length=10, choices=Role)
+    invited_by = models.ForeignKey(Membership, models.CASCADE)
+    created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "email"], name="one_invitation")]
+
+    @property
+    def link(self) -> str:
+        return f"{settings.UCAP_BASE_URL}/invitations/{self.uuid}"

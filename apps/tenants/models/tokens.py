@@ -3,6 +3,7 @@ from uuid import uuid4
 from django.db import models
 from django.utils import timezone
 
+from apps.accounts.models import User
 from apps.core.credentials import Credential
 from apps.tenants.models.organisations import Membership, Tenant
 
@@ -24,6 +25,10 @@ class SiteToken(Credential):
     tenant = models.ForeignKey(Tenant, models.CASCADE)
     # Null for the organisation's own tokens. A member's are revoked with the membership.
     member = models.ForeignKey(Membership, models.SET_NULL, null=True)
+    # Who made it, or its ancestor, in the portal. Its use counts towards that person's quotas.
+    made_by = models.ForeignKey(User, models.SET_NULL, null=True)
+    # Issued for the proof that made the tenant, or a successor of that one. No other manages members.
+    is_first = models.BooleanField(default=False)
     parent = models.ForeignKey("self", models.CASCADE, null=True)
     successor = models.OneToOneField("self", models.SET_NULL, null=True, related_name="+")
     # The same for a token and all its successors.

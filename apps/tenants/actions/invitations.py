@@ -1,0 +1,68 @@
+"""Invitations. Anyone can sign up and send one, so the mail holds nothing that its sender wrote."""
+
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from apps.accounts.pages import PersonCaller
+from apps.core import audit, outbox
+from apps.core.audit import Event
+from apps.core.problems import Invalid
+from apps.core.quotas import Quota
+from apps.tenants import notices, people, quotas
+from apps.tenants.access import MemberCaller
+from apps.tenants.models import Invitation, Membership, Role
+from apps.tenants.roles import MANAGE
+
+LIFETIME = timedelta(days=7)
+# From all senders. Past it, an invitation still stands, and shows when its invitee signs in.
+MAILS_TO_A_MAILBOX = Quota("invitations to a mailbox", 5)
+
+
+@transaction.atomic
+def invite(caller: MemberCaller, email: str, role: str) -> bool:
+    """Replaces any earlier invitation to that address. Returns whether it was mailed."""
+    caller.require_permission(MANAGE)
+    people.lock(caller.tenant_id)
+    caller.reconfirm()
+    if people.members(caller).filter(user__email=email).exists():
+        raise Invalid({"/email": "That person is already a member."})
+    if role == Role.OWNER:
+        caller.require_second_factor()
+    (quotas.INVITATIONS if caller.tenant.is_proven else quotas.EARLY_INVITATIONS).spend(caller)
+    invitation, _ = Invitation.objects.update_or_create(
+        tenant=caller.tenant,
+        email=email,
+        defaults={"role": role, "invited_by": caller.membership, "expires_at": timezone.now() + LIFETIME},
+    )
+    audit.record(caller.actor, Event.INVITATION_SENT, invitation.uuid, email=email, role=role)
+    if MAILS_TO_A_MAILBOX.excess(notices.mailbox(email)):
+        return False
+    outbox.send(email, "invitation", link=invitation.link, days=LIFETIME.days)
+    return True
+
+
+@transaction.atomic
+def revoke(caller: MemberCaller, invitation: Invitation) -> None:
+    caller.require_permission(MANAGE)
+    people.lock(caller.tenant_id)
+    audit.record(caller.actor, Event.INVITATION_REVOKED, people.access_sent(caller, invitation.uuid).uuid)
+    invitation.delete()
+
+
+@transaction.atomic
+def answer(caller: PersonCaller, invitation: Invitation, *, accept: bool) -> None:
+    people.lock(invitation.tenant_id)
+    invitation = people.access_invitation(caller, invitation.uuid)
+    if accept:
+        Membership.objects.get_or_create(
+            tenant_id=invitation.tenant_id, user=caller.user, defaults={"role": invitation.role}
+        )
+    event = Event.INVITATION_ACCEPTED if accept else Event.INVITATION_REVOKED
+    audit.record(caller.actor, event, invitation.uuid, tenant=invitation.tenant_id, role=invitation.role)
+    invitation.delete()
+
+
+def forget_expired() -> None:
+    Invitation.objects.filter(expires_at__lte=timezone.now()).delete()

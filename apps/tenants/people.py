@@ -1,0 +1,78 @@
+"""Which memberships and invitations a caller reaches."""
+
+from uuid import UUID
+
+from django.db.models import Count, Q, QuerySet
+from django.utils import timezone
+
+from apps.accounts.pages import PersonCaller
+from apps.core import database
+from apps.core.problems import Forbidden, found
+from apps.tenants.access import MemberCaller, TokenCaller
+from apps.tenants.models import Invitation, Membership, Role
+from apps.tenants.roles import MANAGE
+
+
+def lock(tenant_id: UUID) -> None:
+    """Changes to a tenant's people and tokens take turns, so that nothing new slips past a revocation."""
+    database.lock_until_commit(f"people-{tenant_id}")
+
+
+def owners(tenant_id: UUID) -> QuerySet[Membership]:
+    return Membership.objects.filter(tenant_id=tenant_id, role=Role.OWNER).order_by("created_at")
+
+
+def is_last_owner(membership: Membership) -> bool:
+    return (
+        membership.role == Role.OWNER and not owners(membership.tenant_id).exclude(pk=membership.pk).exists()
+    )
+
+
+def members(caller: MemberCaller) -> QuerySet[Membership]:
+    return Membership.objects.filter(tenant_id=caller.tenant_id).select_related("user")
+
+
+def access_member(caller: MemberCaller, uuid: UUID) -> Membership:
+    """To change or remove."""
+    if uuid != caller.membership.uuid:
+        caller.require_permission(MANAGE)
+    return found(members(caller).filter(uuid=uuid).first())
+
+
+def managed_by_token(caller: TokenCaller) -> QuerySet[Membership]:
+    if not caller.token.is_first:
+        raise Forbidden("Only the organisation's first token manages its members.", code="missing_permission")
+    return Membership.objects.filter(tenant_id=caller.tenant_id).select_related("user")
+
+
+def memberships_of(caller: PersonCaller) -> QuerySet[Membership]:
+    sites = Count("tenant__claim", filter=Q(tenant__claim__ended_at=None))
+    return Membership.objects.filter(user=caller.user).select_related("tenant").annotate(sites=sites)
+
+
+def sent_invitations(caller: MemberCaller) -> QuerySet[Invitation]:
+    caller.require_permission(MANAGE)
+    return _open_invitations().filter(tenant_id=caller.tenant_id)
+
+
+def access_sent(caller: MemberCaller, uuid: UUID) -> Invitation:
+    return found(sent_invitations(caller).filter(uuid=uuid).first())
+
+
+def invitations_to(caller: PersonCaller) -> QuerySet[Invitation]:
+    """Nobody signs in before confirming their address."""
+    return _open_invitations().filter(email=caller.user.email)
+
+
+def access_invitation(caller: PersonCaller, uuid: UUID) -> Invitation:
+    return found(invitations_to(caller).filter(uuid=uuid).first())
+
+
+def _open_invitations() -> QuerySet[Invitation]:
+    return (
+        Invitation.objects.filter(
+            expires_at__gt=timezone.now(), invited_by__role=Role.OWNER, invited_by__user__is_active=True
+        )
+        .select_related("tenant", "invited_by__user")
+        .order_by("created_at")
+    )
