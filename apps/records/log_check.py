@@ -1,9 +1,10 @@
 """Compares what a site logged with what the operator recorded."""
 
 import secrets
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from enum import StrEnum
 from uuid import UUID
 
@@ -11,7 +12,7 @@ from django.db import transaction
 
 from apps.core import audit, database
 from apps.core.hashing import keyed_hash
-from apps.crawlers.gaps import record_gaps
+from apps.crawlers.gaps import Gap, record_gaps
 from apps.records import disclosure
 from apps.records.addresses import disclosed
 from apps.records.disclosure import Access, Finding
@@ -19,10 +20,9 @@ from apps.records.models import Guesses, Record, Trace, Unlock
 from apps.records.targets import target_hash
 from apps.tenants import sites
 from apps.tenants.access import SiteCaller
+from ucap.logs.comparison import TIME_TOLERANCE
 from ucap.urls import InvalidURL, parse_target
 
-# Servers' clocks drift, and many log a request when its response ends.
-TIME_TOLERANCE = timedelta(minutes=5)
 MAX_WRONG_GUESSES = 5
 
 
@@ -82,9 +82,13 @@ def check_lines(caller: SiteCaller, lines: Sequence[LogLine], call_id: str | Non
     ]
     gaps = record_gaps() if unknown else []
     for moment, verdict in unknown:
-        earliest, latest = moment - TIME_TOLERANCE, moment + TIME_TOLERANCE
-        verdict.records_may_be_missing = any(gap.since <= latest and earliest <= gap.until for gap in gaps)
+        verdict.records_may_be_missing = is_in_gap(moment, gaps)
     return verdicts
+
+
+def is_in_gap(moment: datetime, gaps: Sequence[Gap]) -> bool:
+    place = bisect_left(gaps, moment - TIME_TOLERANCE, key=lambda gap: gap.until)
+    return place < len(gaps) and gaps[place].since <= moment + TIME_TOLERANCE
 
 
 def _closest(line: LogLine, findings: list[Finding]) -> Verdict:

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from msgspec import structs
 
 from ucap.cli import main
-from ucap.logs import LogError, LogReader
+from ucap.logs import LogError, LogParser, LogReader
 
 SAMPLES = Path(__file__).with_name("logs")
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
@@ -155,17 +155,79 @@ def test_w3c_columns_change_at_a_heading_and_only_there():
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (f"id,time\n{ID},now".encode(), "no known log format"),
+        (f"ref,colour\n{ID},red".encode(), "no known log format"),
         (LINE.encode("utf-16"), "not UTF-16"),
         (json.dumps([{"crawler_request_id": ID}], indent=1).encode(), "one JSON object a line"),
         (gzip.compress(LINE.encode())[:-9], "cut short"),
         (gzip.compress(bytes(3_000_000)), "longer than 2,000,000"),
     ],
-    ids=["csv", "utf-16", "indented", "cut", "bomb"],
+    ids=["other table", "utf-16", "indented", "cut", "bomb"],
 )
 def test_a_file_that_cannot_be_read_says_why(data, message):
     with pytest.raises(LogError, match=message):
         list(LogReader(io.BytesIO(data), max_length=2_000_000))
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("size", [1, 7, 4096])
+def test_bytes_may_arrive_in_pieces_of_any_size_and_gzip_files_may_be_joined(pack, size):
+    data = pack(f"\ufeff{LINE.replace('/a', '/é')}\r\n".encode()) + pack(f"{LINE}\r{LINE}".encode())
+    parser = LogParser()
+    pieces = [*(data[start : start + size] for start in range(0, len(data), size)), b""]
+    entries = [entry for piece in pieces for block in parser.feed(piece) for entry in block]
+    assert [(entry.line, entry.target) for entry in entries] == [(1, "/é"), (2, "/a"), (3, "/a")]
+
+
+def test_a_line_without_an_end_takes_no_memory():
+    stream = io.BytesIO(gzip.compress(f"{LINE}\n".encode() + b"x" * 40_000_000, 1))
+    tracemalloc.start()
+    entries = list(reader := LogReader(stream))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (len(entries), reader.skipped) == (1, 1)
+    assert peak < 10_000_000
+
+
+def test_unreadable_lines_are_counted_with_samples_whoever_they_are_from():
+    _, reader = read(START, "", "Segmentation fault", START[:60], '{"a": "b', "# a remark", START)
+    assert (reader.lines, reader.skipped) == (7, 3)
+    assert reader.samples == {3: "Segmentation fault", 4: START[:60], 5: '{"a": "b'}
+
+
+@pytest.mark.parametrize(
+    ("user_agent", "is_ours"),
+    [
+        ("SearchBot/1.0 (+https://bots.example/bot)", True),
+        ("Mozilla/5.0 (compatible; searchbot/2)", True),
+        ("İİİ SEARCHBOT", True),
+        ("OAI-SearchBot/1.0", False),
+        ("SearchBot-Images/1.0", False),
+        ("Other/1.0 (+https://other.example/searchbot)", False),
+    ],
+)
+def test_a_line_without_an_id_is_found_by_the_name_in_its_user_agent(user_agent, is_ours):
+    for lines in (
+        [START.replace("Bot", user_agent), START.replace("/a", "/SearchBot")],
+        [json.dumps({"request": {"uri": "/a", "headers": {"User-Agent": [user_agent]}}})],
+        ["#Fields: cs-uri-stem cs(User-Agent)", f"/a {user_agent.replace(' ', '+')}"],
+        ["Path,User agent", f'/a,"{user_agent}"'],
+    ):
+        entries, reader = read(*lines, user_agents=["SearchBot"])
+        assert [(entry.request_uuid, entry.target) for entry in entries] == [(None, "/a")] * is_ours
+        assert (read(*lines)[0], reader.skipped) == ([], 0)
+
+
+def test_an_unlabelled_uuid_beside_a_browser_is_a_trace_id():
+    browser = START.replace("Bot", "Mozilla/5.0 (X11; Linux x86_64) Firefox/140.0")
+    assert [entry.line for entry in read(f'{browser} "{ID}"', f"{browser} crawler_request_id={ID}")[0]] == [2]
+
+
+def test_ids_may_be_listed_as_people_paste_them():
+    entries, reader = read(
+        f" {ID.upper()} ", f'"{ID}", "{TRACE}",', f"- {{{ID}}}", f"Crawler-Request-ID: {ID}"
+    )
+    assert [entry.request_uuid for entry in entries] == [ID, ID, TRACE, ID, ID]
+    assert reader.skipped == 0
 
 
 def test_a_long_log_is_read_in_flat_memory_and_its_lines_are_numbered():
@@ -194,7 +256,7 @@ def test_a_log_cannot_steer_the_terminal():
 
 PIECES = st.sampled_from(
     [
-        *'"\\[]{}:,= \n\r\t\x00é#-',
+        *'"\\[]{}:,;= \n\r\t\x00é#-',
         ID,
         "\\x",
         "\\ud800",
@@ -202,6 +264,7 @@ PIECES = st.sampled_from(
         "1e999",
         "9" * 30,
         "#Fields: ",
+        "\nCrawler-Request-ID;time;url\n",
         "https://",
         "[]",
         "%",
@@ -217,7 +280,7 @@ def test_damaged_logs_never_crash_and_give_only_what_can_be_sent(name, data):
         start = data.draw(st.integers(0, len(text)))
         text = text[:start] + data.draw(PIECES) + text[start + data.draw(st.integers(0, 12)) :]
     with suppress(LogError):
-        for entry in read(text)[0]:
-            assert entry.request_uuid in text
+        for entry in read(text, user_agents=["ExampleCrawler"])[0]:
+            assert entry.request_uuid is None or entry.request_uuid in text.lower()
             assert entry.target is None or (entry.target.encode()[:1] == b"/" and "\x00" not in entry.target)
             assert entry.timestamp is None or entry.timestamp.tzinfo is UTC

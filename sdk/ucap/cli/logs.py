@@ -3,50 +3,74 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO, TypeVar, cast
 
 import click
 from msgspec import structs
 
+from ucap.cli import parameters
 from ucap.cli.output import Exit, Output, row
 from ucap.cli.session import Session, offline, online
 from ucap.cli.verify import MAY_BE_MISSING, MEANINGS, NO_PROOF, SUSPECT
 from ucap.client import Finding, check_entries
+from ucap.client.log_check import UNMATCHED
 from ucap.logs import Entry, LogReader
 
 _SHOWN = ("request_uuid", "method", "host", "target", "source_ip", "timestamp", "status")
 _NOTHING = (
     "No line has a Crawler-Request-ID. Either no such crawler came, or the server does not log that header. "
-    "If it is logged under a name of your own, give --id-field."
+    "If it is logged under a name of your own, give --id-field. To find lines without one, give --user-agent."
 )
 
 # Opened by the command, so that a failure has its exit code and its JSON.
 file_argument = click.argument("path", metavar="FILE", type=click.Path(readable=False, allow_dash=True))
-id_option = click.option(
-    "--id-field",
-    metavar="NAME|NUMBER",
-    help="The key or column that holds the id or, in a combined log, its place after the user agent.",
+_READING_OPTIONS = (
+    click.option(
+        "--id-field",
+        metavar="NAME|NUMBER",
+        help="The key or column that holds the id or, in a combined log, its place after the user agent.",
+    ),
+    click.option(
+        "--user-agent",
+        "user_agents",
+        multiple=True,
+        metavar="NAME",
+        help="Also take lines without an id whose User-Agent has this name, such as ExampleBot.",
+    ),
+    click.option(
+        "--time-zone", "zone", type=parameters.zone, metavar="ZONE", help="The zone of times that name none."
+    ),
+    click.option("--day-first/--month-first", default=None, help="How to read a date such as 01/02/2027."),
 )
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def reading_options(command: Command) -> Command:
+    """Each is named as `LogReader` takes it."""
+    for option in reversed(_READING_OPTIONS):
+        command = option(command)
+    return command
 
 
 @click.group()
 def logs() -> None:
     """Read an access log, and check the crawlers' requests in it.
 
-    FILE may be gzipped, or - for standard input. It comes from nginx, Apache, Caddy, Cloudflare, AWS WAF,
-    ModSecurity or IIS, and must hold the Crawler-Request-ID header.
+    FILE may be gzipped, or - for standard input. It comes from nginx, Apache, Caddy, Traefik, Cloudflare,
+    AWS WAF, ModSecurity or IIS, or is a CSV export or a list of ids.
     """
 
 
 @logs.command(short_help="List the requests with an id, offline.")
 @file_argument
-@id_option
+@reading_options
 @offline
-def parse(out: Output, path: str, id_field: str | None) -> None:
+def parse(out: Output, path: str, **reading: Any) -> None:
     """List the requests in FILE that have a Crawler-Request-ID. Nothing is sent anywhere."""
-    reader = LogReader(_open(path), id_field=id_field)
+    reader = LogReader(_open(path), **reading)
     out.results(((_fields(entry), "" if out.as_json else _line(entry)) for entry in reader), _NOTHING)
     _mention_skipped(out, reader)
 
@@ -54,12 +78,10 @@ def parse(out: Output, path: str, id_field: str | None) -> None:
 @logs.command(short_help="Compare those requests with the operators' records.")
 @file_argument
 @click.option("--operator", "-o", envvar="UCAP_OPERATOR", metavar="URL", help="Ask only this operator.")
-@id_option
+@reading_options
 @click.option("--behind-proxy", is_flag=True, help="The log has a CDN's addresses, so do not compare them.")
 @online
-def check(
-    session: Session, path: str, operator: str | None, id_field: str | None, behind_proxy: bool
-) -> Exit:
+def check(session: Session, path: str, operator: str | None, behind_proxy: bool, **reading: Any) -> Exit:
     """Ask the operators that you have enrolled with about each crawler request in FILE.
 
     An operator gets only the lines that name it or whose id it knows, and of those only the method, target,
@@ -67,7 +89,7 @@ def check(
     Exits 1 if a request is unknown to the operator or differs from its record.
     """
     file = _open(path)
-    out, reader = session.out, LogReader(file, id_field=id_field)
+    out, reader = session.out, LogReader(file, **reading)
     clients = [client for name in session.operators(operator) for client in session.clients(name)]
     results: Counter[str] = Counter()
     repeated = only_address = 0
@@ -84,7 +106,7 @@ def check(
             results[finding.result] += 1
             repeated += finding.repeated
             only_address += finding.mismatches == ["source_ip"]
-            if out.as_json or finding.result in SUSPECT or finding.repeated:
+            if out.as_json or finding.result in (*SUSPECT, UNMATCHED) or finding.repeated:
                 if shows_bar:
                     click.echo("\r\x1b[K", nl=False, err=True)
                 _show(out, finding)
@@ -92,7 +114,7 @@ def check(
     summary = {"lines": reader.lines, "requests": results.total(), "results": results}
     out.result(
         {"summary": summary | {"repeated": repeated, "skipped": reader.skipped}},
-        f"{results.total():,} of {reader.lines:,} lines have a request id.",
+        f"{results.total():,} of {reader.lines:,} lines are a crawler's.",
         *(f"{count:>9,} {name}: {MEANINGS.get(name, '')}" for name, count in results.most_common()),
         *([f"{repeated:>9,} of these repeat the id of an earlier line"] if repeated else []),
     )
@@ -131,6 +153,11 @@ def _mention_skipped(out: Output, reader: LogReader) -> None:
         out.remark(f"Line {line} was skipped: {reason}.")
     if more := reader.skipped - len(reader.notes):
         out.remark(f"{more:,} more lines were skipped.")
+    if example := reader.times.example:
+        out.remark(
+            f"{reader.times.untimed:,} of the times could not be used. {example} "
+            "See --time-zone, --day-first and --month-first."
+        )
 
 
 def _open(path: str) -> BinaryIO:

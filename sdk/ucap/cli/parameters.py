@@ -1,12 +1,12 @@
 """Values as people type or paste them. Click shows a `ValueError` as a usage error."""
 
-from datetime import datetime
+from datetime import datetime, tzinfo
 from ipaddress import ip_address, ip_network
 from urllib.parse import urlsplit
 from uuid import UUID
 
 from ucap.client.discovery import with_scheme
-from ucap.logs import values
+from ucap.logs.times import Times, read_zone
 from ucap.urls import Target, parse_target
 
 
@@ -26,8 +26,14 @@ def url_or_path(text: str) -> str:
 
 
 def moment(text: str) -> datetime:
-    if not (found := values.timestamp(text.strip())):
+    if not (found := Times().first([text.strip()], 1)):
         raise ValueError(f"{text!r} is not a time with its zone, such as 2026-10-09T15:30:00Z.")
+    return found
+
+
+def zone(text: str) -> tzinfo:
+    if not (found := read_zone(text)):
+        raise ValueError(f"{text!r} is not a time zone, such as UTC, Europe/Paris or +02:00.")
     return found
 
 

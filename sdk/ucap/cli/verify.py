@@ -16,6 +16,8 @@ MEANINGS = {
     "withheld": "the operator used the id before you enrolled; the exact URL and time unlock its record",
     "expired": "the operator used the id, but no longer has the record",
     "not_found": "the operator has no such request to a site of yours",
+    "matched": "has no id, but the operator sent a request with this time, path and address: a weaker match",
+    "unmatched": "has no id, and is like no request that the operator lists for your sites",
     "other_operator": "names an operator that was not asked",
 }
 MAY_BE_MISSING = "the operator may have lost records of that time"

@@ -1,33 +1,39 @@
-"""The combined format of nginx and Apache, with more fields after the user agent."""
+"""The combined format of nginx, Apache and Traefik, with more fields after the user agent."""
 
 import re
 
 from ucap.logs import values
 from ucap.logs.entry import BadLine, Entry, LogError
 from ucap.logs.fields import plain_name
+from ucap.logs.search import Search
 
 _TEXT = r'[^"\\]*+(?:\\.[^"\\]*+)*+'
 LINE = re.compile(
     rf'(?>(?P<client>.*?)\[(?P<time>[^\[\]]*+)\]\s++")(?P<request>{_TEXT})"\s++(?P<status>[0-9]{{3}}|-)\s++\S++'
-    rf'(?:\s++"{_TEXT}"\s++"{_TEXT}")?+(?P<rest>.*)'
+    rf'(?:\s++"{_TEXT}"\s++"(?P<agent>{_TEXT})")?+(?P<rest>.*)'
 )
 _FIELD = re.compile(rf'(?:([\w-]++)=)?+(?:"({_TEXT})"|([^\s"]++)|(").*)')
+# A count, a router and a server, whose names may hold UUIDs of their own.
+_TRAEFIK_FIELDS = re.compile(r' [0-9]++ (?:"[^"]*+"|-) (?:"[^"]*+"|-) [0-9]++ms')
+_ROBOT = re.compile(r"bot|crawl|spider|http", re.IGNORECASE)
 _ESCAPE = re.compile(rb'\\x([0-9A-Fa-f]{2})|\\(["\\])')
 
 
 class Combined:
-    def __init__(self, id_field: str | None) -> None:
-        """`id_field` is a label, or a position that counts from the first field after the user agent."""
+    def __init__(self, search: Search) -> None:
+        """The id's field is a label, or a position that counts from the first field after the user agent."""
+        self._search, id_field = search, search.id_field
         self._position = int(id_field) if id_field and id_field.isdecimal() else None
         self._label = plain_name(id_field) if id_field and self._position is None else "crawlerrequestid"
         self._is_chosen = id_field is not None
 
-    def read(self, line: str, number: int) -> Entry | None:
-        if not (parts := LINE.match(line)):
-            raise BadLine("it is in no known format")
+    def read(self, parts: re.Match[str], number: int) -> Entry | None:
+        """`parts` is a match of `LINE`."""
+        rest = "" if _TRAEFIK_FIELDS.fullmatch(parts["rest"]) else parts["rest"]
+        user_agent = values.user_agent(parts["agent"] or "")
         labelled: dict[str, str] = {}
         bare: dict[int, str] = {}
-        for position, (label, quoted, word, unclosed) in enumerate(_FIELD.findall(parts["rest"]), start=1):
+        for position, (label, quoted, word, unclosed) in enumerate(_FIELD.findall(rest), start=1):
             if unclosed:
                 raise BadLine("it is cut short")
             if label:
@@ -35,9 +41,10 @@ class Combined:
             else:
                 bare[position] = quoted or word
         logged_id = labelled.get(self._label.removeprefix("http"))
-        if not (
-            request_uuid := values.request_id(self._bare_id(bare, number) if logged_id is None else logged_id)
-        ):
+        if logged_id is None:
+            logged_id = self._bare_id(bare, number) if self._may_have_bare_id(user_agent) else ""
+        request_uuid = values.request_id(logged_id)
+        if not (request_uuid or self._search.is_named_by(user_agent)):
             return None
 
         verb, logged = values.request_line(_unescape(parts["request"]))
@@ -57,12 +64,18 @@ class Combined:
             host=host or values.host(labelled.get("host", "")),
             target=target,
             source_ip=source_ip,
-            timestamp=values.timestamp(parts["time"]),
+            timestamp=self._search.times.first([parts["time"]], number),
             status=values.status(parts["status"]),
+            user_agent=user_agent,
             agents=values.agents(agent) if agent else (),
-            proxied=inside
-            or any(values.address(text.partition(",")[0])[0] not in (None, source_ip) for text in forwarded),
+            proxied=inside or any(values.address(text)[0] not in (None, source_ip) for text in forwarded),
         )
+
+    def _may_have_bare_id(self, user_agent: str | None) -> bool:
+        """A UUID without a label, beside a browser's name, is the site's own trace id."""
+        if self._is_chosen or not user_agent or not user_agent.startswith("Mozilla/"):
+            return True
+        return bool(_ROBOT.search(user_agent)) or self._search.is_named_by(user_agent)
 
     def _bare_id(self, bare: dict[int, str], number: int) -> str:
         if not self._is_chosen:
@@ -72,7 +85,7 @@ class Combined:
                 if self._position not in (None, position):
                     raise LogError(
                         f"Line {number}: fields {self._position} and {position} after the user agent "
-                        "both hold UUIDs. Say which is the Crawler-Request-ID with --id-field NUMBER."
+                        "both hold UUIDs. Give the request id's number as the id field (--id-field)."
                     )
                 self._position = position
         return bare.get(self._position or 0, "")

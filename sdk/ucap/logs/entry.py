@@ -10,22 +10,24 @@ class LogError(Exception):
 
 
 class BadLine(Exception):
-    """One line that may be a crawler's cannot be used. The rest of the file can."""
+    """One line cannot be used. The rest of the file can."""
 
 
 class Entry(Struct, frozen=True, kw_only=True, gc=False):
     """What the log does not say is None. All of it is a stranger's text, and none of it is proof."""
 
     line: int
-    request_uuid: str
-    method: str | None
-    host: str | None
+    request_uuid: str | None
+    """None for a line that was found by its User-Agent alone."""
+    method: str | None = None
+    host: str | None = None
     """In lower case, without a port."""
-    target: str | None
-    source_ip: str | None
-    timestamp: datetime | None
+    target: str | None = None
+    source_ip: str | None = None
+    timestamp: datetime | None = None
     """In UTC, cut to the second."""
-    status: int | None
+    status: int | None = None
+    user_agent: str | None = None
     agents: tuple[str, ...] = ()
     """The operators that the logged `Signature-Agent` names."""
     exact_target: bool = True

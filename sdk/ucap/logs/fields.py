@@ -1,12 +1,14 @@
-"""Lines whose values have names: JSON, and the W3C format of IIS."""
+"""Lines whose values have names: JSON objects, and the rows of a table."""
 
 import json
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from ucap.logs import values
 from ucap.logs.entry import BadLine, Entry
+from ucap.logs.search import Search
 
 Fields = dict[str, list[str]]
 """Values by their plain names. A nested name is its whole path, so no header can pose as another value."""
@@ -25,31 +27,65 @@ def _headers(*names: str) -> tuple[str, ...]:
 
 
 # Each in order of preference.
-_ID = _headers(*_ID_NAMES)
+ID = _headers(*_ID_NAMES)
+USER_AGENT = (
+    "clientrequestuseragent", *_headers("useragent"), "useragentoriginal", "clientuseragent",
+    "useragentstring", "agent", "ua", "browser",
+)  # fmt: skip
 _AGENT = _headers("signatureagent")
 _PROXY = _headers(*_FORWARDING)
-_HOST = ("clientrequesthost", "requesthost", *_headers("host"), "vhost")
+_HOST = (
+    "clientrequesthost", "requesthost", "xhostheader", *_headers("host"), "clientrequesthttphost", "vhost",
+    "urldomain", "domain",
+)  # fmt: skip
 _METHOD = (
     "requestmethod", "method", "clientrequestmethod", "httprequesthttpmethod", "httpmethod", "csmethod",
-    "transactionrequestmethod",
+    "transactionrequestmethod", "httprequestmethod", "httprequestrequestmethod",
+    "clientrequesthttpmethodname", "verb",
 )  # fmt: skip
 _LINE = ("requestrequestline", "requestline", "request")
-_RAW_TARGET = ("requesturi", "clientrequesturi", "transactionrequesturi", "requesturl", "url", "target")
+_RAW_TARGET = (
+    "requesturi", "clientrequesturi", "transactionrequesturi", "requesturl", "httprequestrequesturl",
+    "urloriginal", "urlfull", "httpurl", "url", "target",
+)  # fmt: skip
 _RAW_PATH = ("httprequesturi",)
-_DECODED_PATH = ("csuristem", "uri", "path", "requestpath", "clientrequestpath")
-_QUERY = ("httprequestargs", "csuriquery", "args", "querystring", "query")
+_DECODED_PATH = ("csuristem", "uri", "path", "requestpath", "clientrequestpath", "urlpath", "uripath", "page")
+_QUERY = (
+    "httprequestargs", "csuriquery", "args", "querystring", "query", "clientrequestquery", "urlquery",
+    "uriquery",
+)  # fmt: skip
 _CLIENT = (
     "requestclientip", "clientip", "httprequestclientip", "transactionclientip", "transactionremoteaddress",
     "cip", "remoteaddr", "requestremoteip", "remoteip", "requestremoteaddr", "sourceip", "clienthost", "ip",
+    "httprequestremoteip", "networkclientip", "ipaddress", "clientipaddress", "sourceipaddress", "srcip",
+    "clientaddress", "remoteaddress", "sourceaddress", "clientaddr", "visitorip", "remotehost", "address",
+    "client",
 )  # fmt: skip
-_TIME = (
-    "edgestarttimestamp", "timeiso8601", "timestamp", "ts", "transactiontime", "startutc", "time",
-    "timelocal", "msec", "datetime",
+TIME = (
+    "edgestarttimestamp", "timeiso8601", "timestamp", "ts", "transactiontime", "transactiontimestamp",
+    "startutc", "time", "timelocal", "msec", "datetime", "dateandtime", "timegenerated", "eventtime",
+    "startlocal", "date", "when",
 )  # fmt: skip
 _STATUS = (
     "status", "edgeresponsestatus", "responsecodesent", "responsestatus", "transactionresponsehttpcode",
-    "scstatus", "statuscode", "downstreamstatus",
+    "scstatus", "statuscode", "downstreamstatus", "httpstatus", "httpstatuscode", "httpresponsestatuscode",
+    "httprequeststatus", "responsecode",
 )  # fmt: skip
+KNOWN_NAMES = frozenset(
+    ID
+    + USER_AGENT
+    + _HOST
+    + _METHOD
+    + _LINE
+    + _RAW_TARGET
+    + _RAW_PATH
+    + _DECODED_PATH
+    + _CLIENT
+    + TIME
+    + _STATUS
+)
+# Only Traefik has these, and its RequestPath is the whole target as it was sent.
+_TRAEFIK = ("startutc", "requestaddr", "routername", "downstreamstatus")
 
 _NOT_PLAIN = re.compile(r"[^a-z0-9]")
 _LONGEST_NAME = 100
@@ -66,13 +102,12 @@ _HEX_ESCAPE = re.compile(r"(\\\\)|\\x(?=[0-9A-Fa-f]{2})")
 
 
 def plain_name(name: str) -> str:
-    return _NOT_PLAIN.sub("", name[:_LONGEST_NAME].lower())
+    return _plain_name(name[:_LONGEST_NAME])
 
 
-def may_name_an_id(line: str) -> bool:
-    """Saves parsing the many lines that hold only trace ids."""
-    lowered = line.lower()
-    return "crawler" in lowered or "ucap" in lowered
+@lru_cache(maxsize=1024)
+def _plain_name(name: str) -> str:
+    return _NOT_PLAIN.sub("", name.lower())
 
 
 def json_fields(text: str) -> Fields:
@@ -101,19 +136,7 @@ def _leaves(path: str, node: Any, depth: int) -> Iterator[tuple[str, str]]:
             yield from _leaves(path, item, depth + 1)
 
 
-def w3c_fields(columns: list[str], line: str) -> Fields:
-    cells = line.split("\t") if "\t" in line.strip() else line.split()
-    if len(cells) != len(columns):
-        raise BadLine(f"it has {len(cells)} values, and #Fields names {len(columns)}")
-    fields: Fields = {}
-    for name, cell in zip(columns, cells, strict=True):
-        fields.setdefault(name, []).append(cell.strip('"'))
-    if "date" in fields and "time" in fields:
-        fields["time"] = [f"{fields['date'][0]}T{fields['time'][0]}Z"]
-    return fields
-
-
-def read_entry(fields: Fields, number: int, id_field: str | None) -> Entry | None:
+def read_entry(fields: Fields, number: int, search: Search) -> Entry | None:
     def each(names: tuple[str, ...]) -> Iterator[str]:
         texts = (", ".join(fields[name]).strip() for name in names if name in fields)
         return (text for text in texts if text not in ("", "-"))
@@ -121,15 +144,16 @@ def read_entry(fields: Fields, number: int, id_field: str | None) -> Entry | Non
     def first(names: tuple[str, ...]) -> str:
         return next(each(names), "")
 
-    if not (request_uuid := values.request_id(first((plain_name(id_field),) if id_field else _ID))):
+    request_uuid = values.request_id(first((plain_name(search.id_field),) if search.id_field else ID))
+    user_agent = values.user_agent(first(USER_AGENT))
+    if not (request_uuid or search.is_named_by(user_agent)):
         return None
     verb, logged = values.request_line(first(_LINE))
-    exact = True
-    if not (logged := first(_RAW_TARGET) or logged):
-        exact = bool(logged := first(_RAW_PATH))
-        logged = logged or first(_DECODED_PATH)
-        if query := first(_QUERY).removeprefix("?"):
-            logged = f"{logged.partition('?')[0]}?{query}"
+    raw = first(("requestpath",) if first(_TRAEFIK) else _RAW_TARGET) or logged
+    exact = bool(logged := raw or first(_RAW_PATH))
+    logged = logged or first(_DECODED_PATH)
+    if (query := first(_QUERY).removeprefix("?")) and not raw:
+        logged = f"{logged.partition('?')[0]}?{query}"
     host, target = values.target(logged)
     source_ip, inside = values.address(first(_CLIENT))
     return Entry(
@@ -139,9 +163,10 @@ def read_entry(fields: Fields, number: int, id_field: str | None) -> Entry | Non
         host=host or values.host(first(_HOST)),
         target=target,
         source_ip=source_ip,
-        timestamp=next(filter(None, map(values.timestamp, each(_TIME))), None),
+        timestamp=search.times.first(each(TIME), number),
         status=values.status(first(_STATUS)),
+        user_agent=user_agent,
         agents=values.agents(first(_AGENT)),
         exact_target=exact,
-        proxied=inside or any(values.address(text)[0] != source_ip for text in each(_PROXY)),
+        proxied=inside or any("," in text or values.address(text)[0] != source_ip for text in each(_PROXY)),
     )

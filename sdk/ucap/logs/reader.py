@@ -1,27 +1,23 @@
-"""Streams through a log, and parses only the lines that hold a UUID."""
+"""Streams through a log, and parses only the lines that may be a crawler's or look out of place."""
 
-import gzip
-import io
-import re
-import zlib
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from datetime import tzinfo
 from typing import Any, NamedTuple, Protocol
 
-from ucap.logs import combined, fields, values
 from ucap.logs.entry import BadLine, Entry, LogError
+from ucap.logs.formats import UNUSUAL_LINE, Formats
+from ucap.logs.search import Search
+from ucap.logs.text import BLOCK_BYTES, MAX_LINE_LENGTH, Blocks
+from ucap.logs.times import Times
 
-MAX_LINE_LENGTH = 1024 * 1024  # A firewall's line may hold a request's body.
 MAX_NOTES = 20
-_BLOCK_LENGTH = 256 * 1024
-_SAMPLE_LINES = 50
-_GZIP_MAGIC = b"\x1f\x8b"
-_W3C_HEADING = "#Fields:"
-# A JSON object, perhaps behind the prefix that syslog or a container runtime gave it.
-_JSON_START = re.compile(r'[^"{]*+(?=\{\s*+")')
+SAMPLE_LENGTH = 200
+# A file that starts with so many unreadable lines is no log, and need not be read to its end.
+_MOST_LINES_BEFORE_A_LOG = 10_000
 _UNKNOWN = (
-    "This is in no known log format: the combined format of nginx or Apache, one JSON object a line, or "
-    "W3C with its #Fields line. It must be UTF-8 (not UTF-16), either plain or gzipped."
+    "This is in no known log format: the combined format of nginx, Apache or Traefik, one JSON object a "
+    "line, W3C with its #Fields line, CSV with its column names, or a list of request ids. It must be UTF-8 "
+    "(not UTF-16), either plain or gzipped."
 )
 
 
@@ -34,31 +30,100 @@ class Skipped(NamedTuple):
     reason: str
 
 
-class LogReader:
-    """Iterate over it once for the `Entry` of each line with a request id. Memory stays flat.
+class LogParser:
+    """Finds an `Entry` for each line with a request id, in bytes that are fed to it. Memory stays flat.
 
-    The format is told line by line. `id_field` names the id's key or column where its name does not give
-    it away. `max_length` limits the characters after decompression. A `LogError` can come at any point.
+    It also finds lines without an id whose User-Agent has one of the names in `user_agents`. `id_field`
+    names the id's key or column where its name does not give it away. `zone` and `day_first` settle times
+    that are unclear. `max_length` limits the characters after decompression.
     """
 
     def __init__(
-        self, stream: Readable, *, id_field: str | None = None, max_length: int | None = None
+        self,
+        *,
+        id_field: str | None = None,
+        user_agents: Iterable[str] = (),
+        zone: tzinfo | None = None,
+        day_first: bool | None = None,
+        max_length: int | None = None,
     ) -> None:
-        self._source = _Source(stream)
-        self._id_field = id_field
-        self._max_length = max_length
-        self._combined = combined.Combined(id_field)
-        self._columns: list[str] | None = None
-        self._is_log = False
+        self.times = Times(zone, day_first)
+        self.search = Search(id_field, user_agents, self.times)
+        self._blocks = Blocks(max_length)
+        self._formats = Formats(self.search)
+        self.bytes_read = 0
         self.lines = 0
         self.skipped = 0
-        """How many lines may have been a crawler's but could not be used."""
+        """How many lines could not be read."""
         self.notes: list[Skipped] = []
         """The first few of them."""
+        self.samples: dict[int, str] = {}
+        """How each of those starts, by its number. It may be any visitor's line."""
 
-    @property
-    def bytes_read(self) -> int:
-        return self._source.position
+    def feed(self, data: bytes) -> Iterator[list[Entry]]:
+        """The entries completed, a stretch at a time. No bytes mean the end. May raise `LogError`."""
+        self.bytes_read += len(data)
+        for block in self._blocks.feed(data):
+            yield self._scan(block)
+            if self.skipped > _MOST_LINES_BEFORE_A_LOG and not self._formats.recognised:
+                raise LogError(_UNKNOWN)
+        if not data:
+            self._drop_cut_row(None, self.lines + 1)
+            if self.skipped and not self._formats.recognised:
+                raise LogError(_UNKNOWN)
+
+    def _scan(self, block: str) -> list[Entry]:
+        marked = {block.rfind("\n", 0, place) + 1 for place in self.search.marks(block)}
+        starts = sorted(marked.union(found.start() for found in UNUSUAL_LINE.finditer(f"\n{block}")))
+        entries: list[Entry] = []
+        position = 0
+        for start in starts:
+            self._pass_over(block, position, start)
+            position = block.find("\n", start) + 1
+            self.lines += 1
+            entries += self._read(block[start : position - 1], marked=start in marked)
+        self._pass_over(block, position, len(block))
+        return entries
+
+    def _pass_over(self, block: str, start: int, end: int) -> None:
+        """These lines are empty, or have a log's shape and nothing of a crawler's."""
+        count = block.count("\n", start, end)
+        self.lines += count
+        if count < end - start:
+            self._formats.recognised = True
+
+    def _read(self, line: str, *, marked: bool) -> list[Entry]:
+        was_log = self._formats.recognised
+        self._drop_cut_row(line, self.lines)
+        try:
+            if len(line) > MAX_LINE_LENGTH:
+                raise BadLine(f"it is longer than {MAX_LINE_LENGTH:,} characters")
+            entries = self._formats.read(line, self.lines, marked=marked)
+        except BadLine as fault:
+            self._skip(self.lines, str(fault), line)
+            return []
+        if self._formats.table and not was_log:
+            # What stood above the first heading was a title.
+            self.skipped, self.notes, self.samples = 0, [], {}
+        return entries
+
+    def _drop_cut_row(self, next_line: str | None, next_number: int) -> None:
+        if cut := self._formats.drop_cut_row(next_line):
+            self._skip(next_number - cut.count("\n"), "it is cut short", cut.partition("\n")[0])
+
+    def _skip(self, number: int, reason: str, line: str) -> None:
+        self.skipped += 1
+        if len(self.notes) < MAX_NOTES:
+            self.notes.append(Skipped(number, reason))
+            self.samples[number] = line[:SAMPLE_LENGTH]
+
+
+class LogReader(LogParser):
+    """A `LogParser` that feeds itself from a stream. Iterate over it once."""
+
+    def __init__(self, stream: Readable, **options: Any) -> None:
+        super().__init__(**options)
+        self._stream = stream
 
     def __iter__(self) -> Iterator[Entry]:
         for entries in self.blocks():
@@ -66,107 +131,6 @@ class LogReader:
 
     def blocks(self) -> Iterator[list[Entry]]:
         """The same entries, a stretch of the file at a time. A stretch without any is an empty list."""
-        has_text = False
-        for block in self._text():
-            has_text = has_text or not block.isspace()
-            entries = list(self._scan(block))
-            self._is_log = self._is_log or bool(entries or self._columns) or _looks_like_log(block)
-            yield entries
-        if (has_text or self.skipped) and not self._is_log:
-            raise LogError(_UNKNOWN)
-
-    def _text(self) -> Iterator[str]:
-        """Blocks of whole lines."""
-        length = 0
-
-        def counted(part: str) -> str:
-            nonlocal length
-            length += len(part)
-            if self._max_length is not None and length > self._max_length:
-                raise LogError(f"The log is longer than {self._max_length:,} characters. Split it.")
-            return part
-
-        binary: Any = io.BufferedReader(self._source)
-        if binary.peek(2).startswith(_GZIP_MAGIC):
-            binary = gzip.GzipFile(fileobj=binary)
-        try:
-            with io.TextIOWrapper(binary, encoding="utf-8-sig", errors="replace") as text:
-                while block := counted(text.read(_BLOCK_LENGTH)):
-                    start = block.rfind("\n") + 1
-                    room = MAX_LINE_LENGTH + 1 - (len(block) - start)
-                    end = counted(text.readline(room))
-                    if len(end) < room or end.endswith("\n"):
-                        yield block + end
-                        continue
-                    while (end := counted(text.readline(_BLOCK_LENGTH))) and not end.endswith("\n"):
-                        pass
-                    yield block[:start] + "\n"
-                    self._skip(self.lines, f"it is longer than {MAX_LINE_LENGTH:,} characters")
-        except (EOFError, zlib.error, gzip.BadGzipFile):
-            raise LogError(f"The gzip data is damaged or cut short, after line {self.lines}.") from None
-
-    def _scan(self, block: str) -> Iterator[Entry]:
-        if not block.endswith("\n"):
-            block += "\n"
-        position = 0
-        while position < len(block):
-            heading = block.find(_W3C_HEADING, position)
-            stop = len(block) if heading < 0 else block.find("\n", heading) + 1
-            while mark := values.ID_MARK.search(block, position, stop):
-                start = block.rfind("\n", 0, mark.start()) + 1
-                self.lines += block.count("\n", position, start) + 1
-                position = block.find("\n", mark.end()) + 1
-                try:
-                    if entry := self._parse(block[start : position - 1].strip()):
-                        yield entry
-                except BadLine as fault:
-                    self._skip(self.lines, str(fault))
-            self.lines += block.count("\n", position, stop)
-            # Anywhere but at the start of a line, it is something that a visitor wrote.
-            if heading >= 0 and not block[block.rfind("\n", 0, heading) + 1 : heading].strip(" \t\ufeff"):
-                self._columns = [fields.plain_name(name) for name in block[heading:stop].split()[1:]]
-            position = stop
-
-    def _parse(self, line: str) -> Entry | None:
-        if line.startswith("#"):
-            return None
-        if self._columns and line[0] != "{" and not combined.LINE.match(line):
-            return fields.read_entry(fields.w3c_fields(self._columns, line), self.lines, self._id_field)
-        if "{" in line and (prefix := _JSON_START.match(line)):
-            if not (self._id_field or fields.may_name_an_id(line)):
-                return None
-            return fields.read_entry(fields.json_fields(line[prefix.end() :]), self.lines, self._id_field)
-        return self._combined.read(line, self.lines)
-
-    def _skip(self, line: int, reason: str) -> None:
-        self.skipped += 1
-        if len(self.notes) < MAX_NOTES:
-            self.notes.append(Skipped(line, reason))
-
-
-def _looks_like_log(block: str) -> bool:
-    for line in block.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]:
-        if combined.LINE.match(line):
-            return True
-        if prefix := _JSON_START.match(line):
-            with suppress(BadLine):
-                fields.json_fields(line[prefix.end() :])
-                return True
-    return False
-
-
-class _Source(io.RawIOBase):
-    """Adapts anything with `read`, counts its bytes, and leaves it open."""
-
-    def __init__(self, stream: Readable) -> None:
-        self._stream = stream
-        self.position = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._stream.read(len(buffer))
-        buffer[: len(data)] = data
-        self.position += len(data)
-        return len(data)
+        while data := self._stream.read(BLOCK_BYTES):
+            yield from self.feed(data)
+        yield from self.feed(b"")

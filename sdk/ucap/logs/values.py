@@ -1,7 +1,6 @@
 """Reads the values of a log line, however the server spells them. One that makes no sense is None."""
 
 import re
-from datetime import UTC, datetime
 from functools import lru_cache
 from ipaddress import IPv6Address, ip_address, ip_network
 
@@ -15,17 +14,12 @@ ID_MARK = re.compile(r"-4[0-9a-fA-F]{3}-[89abAB][0-9a-fA-F]{3}-")
 
 _REQUEST_ID = re.compile(REQUEST_ID_PATTERN)
 _METHOD = re.compile(r"[A-Za-z][A-Za-z_-]{0,31}")
-_STATUS = re.compile(r"[1-5][0-9][0-9]")
+_STATUS = re.compile(r"[1-5][0-9][0-9](?:[.,]0+| [A-Za-z -]+)?")
 _HOST = re.compile(r"(?:https?://)?([\w.-]{1,253}?|\[[0-9a-f:.]{2,45}\])\.?(?::[0-9]{1,5})?")
 _ABSOLUTE = re.compile(r"https?://([^/?#]*)", re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 _WITH_PORT = re.compile(r"\[(.+)\](?::[0-9]+)?|([0-9.]+):[0-9]+")
 _AGENT_URL = re.compile(r'https://[^\s"\\,;]+', re.IGNORECASE)
-_EPOCH = re.compile(r"[0-9]{10}(?:[0-9]{3}){0,3}(?:\.[0-9]*)?")
-# ModSecurity 2 doubles the sign of a negative offset.
-_COMMON_TIME = re.compile(r"\[?(\d\d)/(\w{3})/(\d{4}):(\d\d:\d\d:\d\d)(?:\.\d+)? -?([+-]\d\d:?\d\d)\]?")
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH_NUMBERS = {name: f"{number:02}" for number, name in enumerate(_MONTHS, start=1)}
 _INSIDE = [
     ip_network(network)
     for network in (
@@ -40,7 +34,8 @@ def request_id(text: str) -> str | None:
     """None for a line without the header. A header that UCAP refuses is a `BadLine`."""
     if _REQUEST_ID.match(text := text.strip()):
         return text
-    if text in ("", "-"):
+    # The last is Traefik's word for a header that it was told to hide.
+    if text in ("", "-", "REDACTED"):
         return None
     if len(ID_MARK.findall(text)) > 1:
         raise BadLine("its Crawler-Request-ID is repeated")
@@ -52,7 +47,7 @@ def method(text: str) -> str | None:
 
 
 def status(text: str) -> int | None:
-    return int(text) if _STATUS.fullmatch(text) else None
+    return int(text[:3]) if _STATUS.fullmatch(text) else None
 
 
 def request_line(text: str) -> tuple[str, str]:
@@ -79,7 +74,8 @@ def host(text: str) -> str | None:
 
 def address(text: str) -> tuple[str | None, bool]:
     """The address, and whether it is one that only a proxy of the site's own would have."""
-    return _address(text[:_LONGEST_VALUE])
+    # A list is what X-Forwarded-For said, and starts with the client.
+    return _address(text[:_LONGEST_VALUE].partition(",")[0].strip())
 
 
 @lru_cache(maxsize=4096)
@@ -95,19 +91,8 @@ def _address(text: str) -> tuple[str | None, bool]:
     return str(found), any(found in network for network in _INSIDE)
 
 
-def timestamp(text: str) -> datetime | None:
-    """None also for a time without a zone, which could be hours out."""
-    try:
-        if common := _COMMON_TIME.fullmatch(text):
-            day, month, year, clock, zone = common.groups()
-            moment = datetime.fromisoformat(f"{year}-{_MONTH_NUMBERS.get(month.lower())}-{day}T{clock}{zone}")
-        elif _EPOCH.fullmatch(text):
-            moment = datetime.fromtimestamp(int(text[:10]), UTC)
-        else:
-            moment = datetime.fromisoformat(text.upper()).replace(microsecond=0)
-        return moment.astimezone(UTC) if moment.tzinfo and 2000 <= moment.year < 3000 else None
-    except (ValueError, OverflowError):
-        return None
+def user_agent(text: str) -> str | None:
+    return text[: 2 * _LONGEST_VALUE] if text not in ("", "-") else None
 
 
 def agents(text: str) -> tuple[str, ...]:

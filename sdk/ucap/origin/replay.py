@@ -18,6 +18,9 @@ class RecentMarks:
         self._marks: OrderedDict[str, None] = OrderedDict()
         self._lock = threading.Lock()
 
+    def __contains__(self, mark: str) -> bool:
+        return mark in self._marks
+
     def __call__(self, mark: str, seconds: int = 0) -> bool:
         with self._lock:
             if mark in self._marks:

@@ -1,0 +1,160 @@
+"""Holds log entries against an operator's records. What a log cannot say is never a mismatch."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
+from heapq import merge
+from itertools import islice
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+from ucap.logs.entry import Entry
+from ucap.urls import InvalidURL, Target, parse_target
+
+# Servers' clocks drift, and many log a request when its response ends.
+TIME_TOLERANCE = timedelta(minutes=5)
+_SAME_MOMENT = timedelta(seconds=2)
+_LONGEST_PAUSE = timedelta(hours=1)
+# Three times what a crawler sends to one path within the tolerance, at one request a second.
+_MOST_TRIES = 2000
+# Decoding leaves no trace in a target like this, so it was most likely sent just so.
+_PLAIN_TARGET = re.compile(r"[A-Za-z0-9._~/-]*(?:\?[!-~]*)?")
+
+R = TypeVar("R")
+
+
+class Recorded(Protocol):
+    @property
+    def method(self) -> str | None: ...
+    @property
+    def url(self) -> str | None: ...
+    @property
+    def source_ip(self) -> str | None: ...
+    @property
+    def timestamp(self) -> datetime | None: ...
+    @property
+    def redacted(self) -> bool: ...
+
+
+class Details(NamedTuple):
+    """What of an entry is fit to compare."""
+
+    method: str | None
+    url: str | None
+    source_ip: str | None
+    timestamp: datetime | None
+
+
+class Comparison(NamedTuple):
+    mismatches: list[str]
+    not_compared: list[str]
+
+
+def details(entry: Entry) -> Details:
+    # A withheld record allows few wrong guesses, so none is spent on a target that was surely changed.
+    target = entry.target or ""
+    is_usable = (entry.exact_target or _PLAIN_TARGET.fullmatch(target)) and "=REDACTED" not in target
+    source_ip = None if entry.proxied else entry.source_ip
+    return Details(entry.method, entry.target if is_usable else None, source_ip, entry.timestamp)
+
+
+def compare(entry: Entry, sent: Details, found: Iterable[str], record: Recorded | None) -> Comparison:
+    """Corrects the mismatches that an operator `found` in what was `sent`, by what is known of the log."""
+    recorded = None
+    with suppress(InvalidURL):
+        recorded = parse_target(record.url) if record and record.url else None
+    mismatches = list(found)
+    not_compared = [
+        name for name, value in sent._asdict().items() if not value or (record and not getattr(record, name))
+    ]
+    # A log that has the path and the query apart loses the "?" of an empty query.
+    is_same = recorded and recorded.request_target == f"{entry.target}?"
+    if "url" in mismatches and (is_same or not entry.exact_target):
+        mismatches.remove("url")
+        not_compared += [] if is_same else ["url"]
+    if record and record.redacted and "url" not in not_compared:
+        not_compared.append("url")
+    # Compared here, because a log seldom has the scheme and port that a whole URL would need.
+    if not (entry.host and recorded) or (entry.proxied and entry.host != recorded.host):
+        not_compared.append("host")
+    elif entry.host != recorded.host:
+        mismatches.append("host")
+    return Comparison(mismatches, not_compared)
+
+
+def is_alike(entry: Entry, recorded: Target, method: str | None) -> bool:
+    """Whether the method and host agree, as far as the log gives them."""
+    same_method = not (entry.method and method) or entry.method.upper() == method
+    return same_method and (not entry.host or entry.proxied or entry.host == recorded.host)
+
+
+class Sought(NamedTuple):
+    """A line without an id that has enough to be looked for."""
+
+    entry: Entry
+    at: datetime
+    target: Target
+    """Only its path and query mean anything."""
+
+
+class Stretch(NamedTuple):
+    lines: list[Sought]
+    since: datetime
+    until: datetime
+
+
+def stretches(entries: Iterable[Entry]) -> Iterator[Stretch]:
+    """The lines that have a time and a path, in runs that one search of the records can serve."""
+    sought = []
+    for entry in entries:
+        if entry.timestamp and entry.target:
+            with suppress(InvalidURL):
+                sought.append(
+                    Sought(entry, entry.timestamp, parse_target(f"https://log.invalid{entry.target}"))
+                )
+    sought.sort(key=lambda line: line.at)
+    start = 0
+    for end, line in enumerate(sought, start=1):
+        if end == len(sought) or sought[end].at - line.at > _LONGEST_PAUSE:
+            yield Stretch(sought[start:end], sought[start].at - TIME_TOLERANCE, line.at + TIME_TOLERANCE)
+            start = end
+
+
+class Candidate(NamedTuple, Generic[R]):
+    at: datetime
+    target: Target
+    record: R
+
+
+class Pool(Generic[R]):
+    """Records that lines without an id may be. Each is given to one line at most."""
+
+    def __init__(self, candidates: Iterable[Candidate[R]]) -> None:
+        self._by_path: dict[str, list[Candidate[R]]] = defaultdict(list)
+        for candidate in sorted(candidates, key=lambda candidate: candidate.at):
+            self._by_path[candidate.target.path].append(candidate)
+
+    def take(self, lines: Sequence[Sought], fits: Callable[[Sought, Candidate[R]], bool]) -> dict[int, R]:
+        """The nearest in time that has the line's path and `fits`, by the line's number."""
+        taken: dict[int, R] = {}
+        # Lines that agree to the second choose first, so that an earlier one cannot take their record.
+        for tolerance in (_SAME_MOMENT, TIME_TOLERANCE):
+            for line in lines:
+                if line.entry.line not in taken:
+                    candidates = self._by_path.get(line.target.path, [])
+                    for place in _nearest(candidates, line.at, tolerance):
+                        if fits(line, candidates[place]):
+                            taken[line.entry.line] = candidates.pop(place).record
+                            break
+        return taken
+
+
+def _nearest(candidates: Sequence[Candidate[R]], at: datetime, tolerance: timedelta) -> Iterator[int]:
+    first, middle, end = (
+        bisect_left(candidates, moment, key=lambda candidate: candidate.at)
+        for moment in (at - tolerance, at, at + tolerance)
+    )
+    earlier, later = reversed(range(first, middle)), range(middle, end)
+    return islice(merge(earlier, later, key=lambda place: abs(candidates[place].at - at)), _MOST_TRIES)

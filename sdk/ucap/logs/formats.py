@@ -1,0 +1,99 @@
+"""Tells each line's format from the line itself, and from any heading above it."""
+
+import re
+
+from ucap.logs import combined, fields, tables, values
+from ucap.logs.entry import BadLine, Entry
+from ucap.logs.search import Search
+
+# A JSON object, perhaps behind the prefix that syslog or a container runtime gave it.
+_JSON_START = re.compile(r'[^"{]*+(?=\{\s*+")')
+# A glance at a line's shape, which is all that most lines get.
+_COMBINED_SHAPE = r'[^\n"]*+(?<=\] )"[^\n"]*+" [0-9-]'
+_JSON_SHAPE = r'[^\n"{]*+\{ *+".*+(?:(?<=\})|(?<=\},))'
+UNUSUAL_LINE = re.compile(rf"\n(?!{_COMBINED_SHAPE}|{_JSON_SHAPE}|\n|\Z)")
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_LIST_OF_IDS = re.compile(
+    rf"(?:crawler-request-id\s*+[:=])?+(?:[\s,;\"'`<>(){{}}\[\]*•-]*+{_UUID.pattern})++\W*+", re.IGNORECASE
+)
+_HAS_DATA = re.compile(r"[0-9][:./-][0-9]")
+
+
+class Formats:
+    def __init__(self, search: Search) -> None:
+        self._search = search
+        self._combined = combined.Combined(search)
+        self.table: tables.W3C | tables.CSV | None = None
+        self.recognised = False
+        """Whether any line has been a log's."""
+
+    def read(self, line: str, number: int, *, marked: bool) -> list[Entry]:
+        """`marked` says that the line has a UUID or a crawler's name somewhere. May raise `BadLine`."""
+        text = line.strip().lstrip("\ufeff")
+        if isinstance(self.table, tables.CSV) and self.table.unfinished:
+            return self._row(self.table, line, number, marked=True)
+        if text.startswith(tables.W3C_HEADING):
+            self.table, self.recognised = tables.W3C(text), True
+            return []
+        if not (marked or (self.table and _HAS_DATA.search(text))) and self._take_heading(line):
+            return []
+        if not text or text.startswith("#"):
+            return []
+        if isinstance(self.table, tables.CSV):
+            return self._row(self.table, line, number, marked=marked)
+        if (entries := self._server_line(text, number, marked=marked)) is not None:
+            self.recognised = True
+            return entries
+        if self.table:
+            cells = self.table.cells(text)
+            return _listed(
+                fields.read_entry(self.table.fields(cells), number, self._search) if marked else None
+            )
+        if _LIST_OF_IDS.fullmatch(text):
+            self.recognised = True
+            return [
+                Entry(line=number, request_uuid=values.request_id(found.lower()))
+                for found in _UUID.findall(text)
+            ]
+        raise BadLine("it is in no known format")
+
+    def drop_cut_row(self, next_line: str | None) -> str:
+        """The text of a row whose quotes never closed, now that another row or the end has come."""
+        table = self.table
+        if (
+            isinstance(table, tables.CSV)
+            and table.unfinished
+            and (next_line is None or table.starts_row(next_line))
+        ):
+            cut, table.unfinished = table.unfinished, ""
+            return cut
+        return ""
+
+    def _take_heading(self, line: str) -> bool:
+        if table := tables.CSV.from_heading(line.lstrip("\ufeff"), self._search.id_field):
+            self.table, self.recognised = table, True
+        return bool(table)
+
+    def _row(self, table: tables.CSV, line: str, number: int, *, marked: bool) -> list[Entry]:
+        if (cells := table.cells(line)) is None or not marked:
+            return []
+        named = table.fields(cells)
+        if entry := fields.read_entry(named, number, self._search):
+            return [entry]
+        return self._server_line(named.get(tables.WHOLE_LINE, [""])[0], number, marked=True) or []
+
+    def _server_line(self, text: str, number: int, *, marked: bool) -> list[Entry] | None:
+        """None if it is neither JSON nor in the combined format."""
+        if "{" in text and (prefix := _JSON_START.match(text)):
+            if not text.endswith(("}", "},")):
+                raise BadLine("it is not one whole JSON object")
+            if not (marked and self._search.may_want(text)):
+                return []
+            return _listed(fields.read_entry(fields.json_fields(text[prefix.end() :]), number, self._search))
+        if parts := combined.LINE.match(text):
+            return _listed(self._combined.read(parts, number))
+        return None
+
+
+def _listed(entry: Entry | None) -> list[Entry]:
+    return [entry] if entry else []

@@ -1,0 +1,44 @@
+"""What makes a line a crawler's, and how to find such lines without parsing the others."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from ucap.logs.times import Times
+from ucap.logs.values import ID_MARK
+
+
+class Search:
+    def __init__(self, id_field: str | None, user_agents: Iterable[str], times: Times) -> None:
+        self.id_field = id_field
+        self.times = times
+        names = {name.strip().lower() for name in user_agents} - {""}
+        self._names = [_folded(name) for name in names]
+        # SearchBot is not OAI-SearchBot, nor the page about it that another crawler links to.
+        whole_names = rf"(?<![\w/.-])(?:{'|'.join(map(re.escape, names))})(?![\w-])"
+        self._named = re.compile(whole_names if names else "(?!)", re.IGNORECASE)
+
+    def is_named_by(self, user_agent: str | None) -> bool:
+        return bool(user_agent and self._named.search(user_agent))
+
+    def marks(self, block: str) -> Iterator[int]:
+        """A place in each line that has a UUID or a crawler's name. The block ends with a line break."""
+        position = 0
+        while mark := ID_MARK.search(block, position):
+            yield mark.start()
+            position = block.find("\n", mark.end())
+        folded = _folded(block) if self._names else b""
+        for name in self._names:
+            position = 0
+            while (found := folded.find(name, position)) >= 0:
+                yield found
+                position = block.find("\n", found + 1)
+
+    def may_want(self, json_line: str) -> bool:
+        """Saves parsing the many lines that hold only trace ids."""
+        folded = _folded(json_line)
+        return bool(self.id_field) or any(word in folded for word in (b"crawler", b"ucap", *self._names))
+
+
+def _folded(text: str) -> bytes:
+    """In lower case with every character in its place, which `str.lower` does not promise."""
+    return text.encode("ascii", "replace").lower()

@@ -1,0 +1,68 @@
+"""Turns a log's bytes, as they arrive, into blocks of whole lines."""
+
+import codecs
+import io
+import zlib
+from collections.abc import Iterator
+
+from ucap.logs.entry import LogError
+
+MAX_LINE_LENGTH = 1024 * 1024  # A firewall's line may hold a request's body.
+BLOCK_BYTES = 256 * 1024
+_GZIP_MAGIC = b"\x1f\x8b"
+_GZIP_ONLY = 16 + zlib.MAX_WBITS
+_DAMAGED = "The gzip file is damaged or cut short."
+
+
+class Blocks:
+    """Each block ends with a line break. Of a line that is too long, only enough is kept to tell so."""
+
+    def __init__(self, max_length: int | None) -> None:
+        self._max_length = max_length
+        self._length = 0
+        self._start: bytes | None = b""
+        self._gzip: zlib._Decompress | None = None
+        utf8 = codecs.getincrementaldecoder("utf-8-sig")("replace")
+        self._decoder = io.IncrementalNewlineDecoder(utf8, translate=True)
+        self._unfinished = ""
+
+    def feed(self, data: bytes) -> Iterator[str]:
+        """No bytes mean the end."""
+        for plain in self._unpack(data):
+            text = self._decoder.decode(plain)
+            self._length += len(text)
+            if self._max_length is not None and self._length > self._max_length:
+                raise LogError(f"The log is longer than {self._max_length:,} characters. Split it.")
+            if end := text.rfind("\n") + 1:
+                yield self._unfinished + text[:end]
+                self._unfinished = ""
+            if len(self._unfinished) <= MAX_LINE_LENGTH:
+                self._unfinished += text[end:]
+        if not data:
+            if self._gzip and not self._gzip.eof:
+                raise LogError(_DAMAGED)
+            if last := self._unfinished + self._decoder.decode(b"", final=True):
+                yield last.removesuffix("\n") + "\n"
+
+    def _unpack(self, data: bytes) -> Iterator[bytes]:
+        if self._start is not None:
+            self._start += data
+            if data and len(self._start) < len(_GZIP_MAGIC):
+                return
+            data, self._start = self._start, None
+            if data.startswith(_GZIP_MAGIC):
+                self._gzip = zlib.decompressobj(_GZIP_ONLY)
+        if not self._gzip:
+            yield from (data[start : start + BLOCK_BYTES] for start in range(0, len(data), BLOCK_BYTES))
+            return
+        while data:
+            # Rotated logs are often joined with `cat`, and some tools pad a file with zeros.
+            if self._gzip.eof:
+                if not (data := data.lstrip(b"\0")):
+                    return
+                self._gzip = zlib.decompressobj(_GZIP_ONLY)
+            try:
+                yield self._gzip.decompress(data, BLOCK_BYTES)
+            except zlib.error:
+                raise LogError(_DAMAGED) from None
+            data = self._gzip.unused_data if self._gzip.eof else self._gzip.unconsumed_tail

@@ -1,0 +1,141 @@
+"""Times as servers and spreadsheets spell them. Neither a zone nor the order of day and month is guessed."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from functools import cache
+from typing import NamedTuple
+from zoneinfo import ZoneInfo, available_timezones
+
+NO_ZONE = "has no time zone"
+UNCLEAR_ORDER = "could have the day or the month first"
+UNKNOWN_SPELLING = "is not a date with a time of day"
+
+_LONGEST = 80
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH_NUMBERS = {name: number for number, name in enumerate(_MONTHS, start=1)}
+_COMMON = re.compile(r"([0-9]{2})/(\w{3})/([0-9]{4}):([0-9:]{8}) ([+-][0-9]{4})")
+_EPOCH = re.compile(r"[0-9]{10}(?:[0-9]{3}){0,3}(?:[.,][0-9]*)?")
+_SPREADSHEET_DAYS = re.compile(r"[3-6][0-9]{4}[.,][0-9]+")
+_SPREADSHEET_START = datetime.fromisoformat("1899-12-30")
+# ModSecurity 2 doubles the sign of a negative offset.
+_ZONE = r"(?P<utc>z\b|utc|gmt)?\s*(?:-?(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?(?!\d))?"
+_CLOCK = re.compile(
+    r"(?<!\d)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?\s*(?:(?P<half>[ap])\.?m\b\.?)?"
+    rf"\s*\(?{_ZONE}"
+)
+_NUMBER = re.compile(r"\d+")
+_WORD = re.compile(r"[a-z]{3,}")
+_DOTTED = re.compile(r"\d\.\s?\d+\.")
+
+
+class Untimed(NamedTuple):
+    line: int
+    value: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f'On line {self.line:,}, "{self.value}" {self.reason}.'
+
+
+class _Unclear(Exception):
+    pass
+
+
+class Times:
+    def __init__(self, zone: tzinfo | None = None, day_first: bool | None = None) -> None:
+        self._zone = zone
+        self._day_first = day_first
+        self.untimed = 0
+        """How many requests had a time that could not be used."""
+        self.example: Untimed | None = None
+
+    def first(self, texts: Iterable[str], line: int) -> datetime | None:
+        """The first of a line's times that is certain, in UTC and cut to the second."""
+        doubt = None
+        for text in texts:
+            try:
+                return self._certain(text[:_LONGEST])
+            except _Unclear as unclear:
+                doubt = doubt or Untimed(line, text[:_LONGEST], str(unclear))
+        if doubt:
+            self.untimed += 1
+            self.example = self.example or doubt
+        return None
+
+    def _certain(self, text: str) -> datetime:
+        with suppress(ValueError, OverflowError):
+            moment = self._parse(text)
+            if 2000 <= moment.year < 3000:
+                if not (moment.tzinfo or self._zone):
+                    raise _Unclear(NO_ZONE)
+                return moment.replace(microsecond=0, tzinfo=moment.tzinfo or self._zone).astimezone(UTC)
+        raise _Unclear(UNKNOWN_SPELLING)
+
+    def _parse(self, text: str) -> datetime:
+        if common := _COMMON.fullmatch(text):
+            day, month, year, clock, zone = common.groups()
+            return datetime.fromisoformat(
+                f"{year}-{_MONTH_NUMBERS.get(month.lower(), 0):02}-{day}T{clock}{zone}"
+            )
+        if _EPOCH.fullmatch(text):
+            return datetime.fromtimestamp(int(text[:10]), UTC)
+        if _SPREADSHEET_DAYS.fullmatch(text):
+            return _SPREADSHEET_START + timedelta(seconds=round(float(text.replace(",", ".")) * 86_400))
+        # Anything shorter is a date alone, which this would take for midnight.
+        if len(text) >= len("20270131T0930Z"):
+            with suppress(ValueError):
+                return datetime.fromisoformat(text)
+        return self._parse_loosely(text.lower())
+
+    def _parse_loosely(self, text: str) -> datetime:
+        if not (clock := _CLOCK.search(text)):
+            raise ValueError
+        hour = int(clock["hour"])
+        if clock["half"]:
+            hour = hour % 12 + 12 * (clock["half"] == "p")
+        year, month, day = self._date(f"{text[: clock.start()]} {text[clock.end() :]}")
+        year += 2000 if year < 100 else 0
+        return datetime(
+            year, month, day, hour, int(clock["minute"]), int(clock["second"] or 0), tzinfo=_offset(clock)
+        )
+
+    def _date(self, text: str) -> tuple[int, int, int]:
+        numbers = [int(digits) for digits in _NUMBER.findall(text)]
+        for word in _WORD.findall(text):
+            if month := _MONTH_NUMBERS.get(word[:3]):
+                one, other = numbers
+                return (one, month, other) if one > 31 else (other, month, one)
+        first, second, last = numbers
+        if first > 31:
+            return first, second, last
+        if first > 12 or first == second or _DOTTED.search(text):
+            return last, second, first
+        if second > 12:
+            return last, first, second
+        if self._day_first is None:
+            raise _Unclear(UNCLEAR_ORDER)
+        return (last, second, first) if self._day_first else (last, first, second)
+
+
+def read_zone(text: str) -> tzinfo | None:
+    """A zone by its name or its offset, as someone would type it."""
+    text = text.strip().lower().replace(" ", "_")
+    if offset := re.fullmatch(_ZONE, text.replace("_", "")):
+        with suppress(ValueError):
+            return _offset(offset)
+    name = _zone_names().get(text)
+    return ZoneInfo(name) if name else None
+
+
+@cache
+def _zone_names() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones()}
+
+
+def _offset(zone: re.Match[str]) -> tzinfo | None:
+    if not zone["sign"]:
+        return UTC if zone["utc"] else None
+    offset = timedelta(hours=int(zone["hours"]), minutes=int(zone["minutes"] or 0))
+    return timezone(-offset if zone["sign"] == "-" else offset)
