@@ -2,12 +2,15 @@
 
 import fcntl
 import hashlib
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from django.db import DatabaseError, InterfaceError, connection, models
+from django.db.backends.signals import connection_created
+from django.dispatch import receiver
 
 
 class BytewiseTextField(models.TextField[str, str]):
@@ -16,6 +19,19 @@ class BytewiseTextField(models.TextField[str, str]):
     def db_parameters(self, connection: Any) -> dict[str, Any]:
         collation = "C" if connection.vendor == "postgresql" else None
         return {**super().db_parameters(connection), "collation": collation}
+
+
+@receiver(connection_created)
+def _tune(connection: Any, **signal: Any) -> None:
+    if connection.vendor == "postgresql":
+        # A plan over many partitions looks dear enough to compile, which takes far longer than running it.
+        connection.connection.execute("SET jit = off")
+
+
+def let_others_write() -> None:
+    """Between the steps of long work. SQLite's writers poll, and need a pause to find the lock free."""
+    if connection.vendor == "sqlite":
+        time.sleep(0.05)
 
 
 @contextmanager

@@ -4,7 +4,7 @@
 Building a query in the ORM, and planning it over a month of partitions, each cost more than running it.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, Generic, TypeVar
@@ -14,21 +14,54 @@ import psycopg
 from django.db import DEFAULT_DB_ALIAS, connections, transaction
 from django.db.backends.utils import CursorWrapper
 from django.db.models import Model
+from django.db.models.base import ModelState
 
 M = TypeVar("M", bound=Model)
 
 SHORT_LIST = 6
 
 
+class Instances(Generic[M]):
+    """Turns rows of `columns` into a model's instances, without its constructor's signals and defaults."""
+
+    def __init__(self, model: type[M]) -> None:
+        self._model = model
+        self._fields = list(model._meta.concrete_fields)
+        self._names = [field.attname for field in self._fields]
+        self.columns = ", ".join(f'"{field.column}"' for field in self._fields)
+
+    def __call__(self, rows: Iterable[Sequence[Any]]) -> list[M]:
+        connection, instances = connections[DEFAULT_DB_ALIAS], []
+        for row in rows:
+            instance = self._model.__new__(self._model)
+            values = instance.__dict__
+            values.update(zip(self._names, row, strict=True))
+            for name, column, convert in self._converters:
+                values[name] = convert(values[name], column, connection)
+            state = instance._state = ModelState()
+            state.db, state.adding = DEFAULT_DB_ALIAS, False
+            instances.append(instance)
+        return instances
+
+    @cached_property
+    def _converters(self) -> list[tuple[str, Any, Any]]:
+        connection = connections[DEFAULT_DB_ALIAS]
+        columns: list[Any] = [field.get_col(self._model._meta.db_table) for field in self._fields]
+        return [
+            (name, column, convert)
+            for name, column in zip(self._names, columns, strict=True)
+            for convert in connection.ops.get_db_converters(column) + column.get_db_converters(connection)
+        ]
+
+
 class RowsBy(Generic[M]):
     """`RowsBy(Claim, "site")(keys)` is `list(Claim.objects.filter(site__in=keys))`."""
 
     def __init__(self, model: type[M], field: str) -> None:
-        self._model = model
-        self._fields = list(model._meta.concrete_fields)
-        self._key = next(each for each in self._fields if each.name == field)
-        columns = ", ".join(f'"{each.column}"' for each in self._fields)
-        self._select = f'SELECT {columns} FROM {model._meta.db_table} WHERE "{self._key.column}"'
+        self._instances = Instances(model)
+        self._key = next(each for each in model._meta.concrete_fields if each.name == field)
+        table = model._meta.db_table
+        self._select = f'SELECT {self._instances.columns} FROM {table} WHERE "{self._key.column}"'
 
     def __call__(self, values: Collection[Any]) -> list[M]:
         if not values:
@@ -42,30 +75,14 @@ class RowsBy(Generic[M]):
             elif connection.vendor == "postgresql":
                 # The planner expects each partition to match every key, and so would read them all whole.
                 with transaction.atomic(savepoint=False):
-                    cursor.execute(
-                        "SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)"
-                    )
+                    cursor.execute("SET LOCAL enable_seqscan = off")
                     cursor.execute(f"{self._select} = ANY(%s)", [keys])
             else:
                 cursor.execute(
                     f"{self._select} IN (SELECT value FROM json_each(%s))",
                     [msgspec.json.encode(keys).decode()],
                 )
-            rows = [list(row) for row in cursor.fetchall()]
-        for index, column, convert in self._converters:
-            for row in rows:
-                row[index] = convert(row[index], column, connection)
-        return [self._model.from_db(DEFAULT_DB_ALIAS, (), row) for row in rows]
-
-    @cached_property
-    def _converters(self) -> list[tuple[int, Any, Any]]:
-        connection = connections[DEFAULT_DB_ALIAS]
-        columns: list[Any] = [field.get_col(self._model._meta.db_table) for field in self._fields]
-        return [
-            (index, column, convert)
-            for index, column in enumerate(columns)
-            for convert in connection.ops.get_db_converters(column) + column.get_db_converters(connection)
-        ]
+            return self._instances(cursor.fetchall())
 
 
 def insert(row: Model) -> None:
@@ -78,6 +95,12 @@ def insert(row: Model) -> None:
             f"INSERT INTO {row._meta.db_table} ({columns}) VALUES ({marks})",
             [field.get_db_prep_save(getattr(row, field.attname), connection) for field in fields],
         )
+
+
+def execute_many(sql: str, rows: Sequence[Sequence[Any]]) -> None:
+    if rows:
+        with _cursor() as cursor:
+            cursor.executemany(sql, rows)
 
 
 @contextmanager

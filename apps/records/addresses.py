@@ -3,7 +3,6 @@
 from ipaddress import ip_network
 
 from django.conf import settings
-from django.db.models import Q
 
 from apps.core.problems import Invalid
 
@@ -16,17 +15,17 @@ def disclosed(address: str | None) -> str | None:
     return address
 
 
-def indistinguishable_from(address: str) -> Q:
-    """Records whose address is disclosed as this one would be."""
+def indistinguishable_from(address: str) -> list[str]:
+    """How the addresses begin that are disclosed as this one would be. A slash stands for the end."""
     shown = disclosed(address)
     if shown is None:
         raise Invalid({"/source_ip": "This operator withholds source addresses, so they cannot be searched."})
     if shown == address:
-        return Q(source_ip=address)
+        return [f"{address}/"]
     network = ip_network(shown).network_address
     if network.version == 4:
-        return Q(source_ip__startswith=str(network).removesuffix("0"))
+        return [str(network).removesuffix("0")]
     groups = [f"{int(group, 16):x}" for group in network.exploded.split(":")[:3]]
-    written_out = Q(source_ip__startswith=":".join(groups) + ":")
+    written_out = ":".join(groups) + ":"
     # Only a zero at the end of the prefix can be part of a "::".
-    return written_out | Q(source_ip__startswith=str(network)) if groups[2] == "0" else written_out
+    return [written_out, str(network)] if groups[2] == "0" else [written_out]

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from enum import IntEnum
 from typing import Any
 from uuid import UUID
@@ -10,6 +9,8 @@ from uuid import UUID
 from apps.core.pagination import Position
 from apps.records import retention, store
 from apps.records.models import Record, Trace, Unlock
+from apps.records.store import Span
+from apps.tenants import sites
 from apps.tenants.access import SiteCaller
 from apps.tenants.ownership import Ownership
 from apps.tenants.reach import Reach
@@ -45,10 +46,8 @@ def decide(caller: SiteCaller, traces: Sequence[Trace]) -> list[Finding]:
     def judge(trace: Trace) -> Finding:
         if trace.site not in owned or trace.timestamp <= oldest_known:
             return NOTHING
-        owner_then = ownership.holder_at(trace.site, trace.timestamp)
-        entitled = owner_then and owner_then.tenant_id == caller.tenant_id
-        entitled = entitled or ownership.history_granted(trace.site, trace.timestamp, caller.tenant_id)
-        if owner_then and not entitled:
+        entitled = ownership.entitles(caller.tenant_id, trace.site, trace.timestamp)
+        if not entitled and ownership.holder_at(trace.site, trace.timestamp):
             return NOTHING
         if trace.timestamp <= oldest_served or not isinstance(trace, Record):
             return Finding(Access.EXPIRED, trace)
@@ -70,21 +69,30 @@ def look_up_all(caller: SiteCaller, uuids: Collection[UUID]) -> dict[UUID, list[
     return {uuid: found or [NOTHING] for uuid, found in findings.items()}
 
 
+def readable(caller: SiteCaller, keys: Collection[str]) -> list[Span]:
+    """The times at which `decide` opens every record of these sites, and of the origins under them.
+
+    Lists and counts read nothing else, so what is withheld cannot shape them.
+    """
+    named = {*keys, *store.origins_within([key for key in keys if sites.is_domain(key)])}
+    ownership, oldest = Ownership(named), retention.oldest_served()
+    return [
+        Span(site, max(since, oldest), until)
+        for site in sorted(named)
+        if caller.owns(site, ownership.holder(site), in_good_standing=True)
+        for since, until in ownership.periods(caller.tenant_id, site)
+        if until > oldest
+    ]
+
+
 def search(
-    caller: SiteCaller,
-    cursor: Position | None,
-    count: int,
-    *,
-    site: str | None = None,
-    since: datetime | None = None,
-    **filters: Any,
+    caller: SiteCaller, cursor: Position | None, count: int, *, site: str | None = None, **filters: Any
 ) -> list[Record]:
-    """The caller's records, newest first. What is withheld is never read, so it cannot shape a page."""
+    """The caller's records, newest first. `site` may be a domain. `store.newest` has the filters."""
     if site:
         caller.require_site(site, in_good_standing=True)
-    oldest = retention.oldest_served()
-    reach = Reach(caller).readable(site)
-    candidates = store.newest(reach, cursor, count, since=max(since or oldest, oldest), **filters)
+    spans = readable(caller, [site] if site else Reach(caller).keys)
+    candidates = store.newest(spans, cursor, count, **filters)
     return [finding.record for finding in decide(caller, candidates) if finding.record]
 
 

@@ -1,21 +1,32 @@
-"""Records as staff see them, whoever owns the site. Each reading is audited."""
+"""Records as staff see them, whoever owns the site. Each reading is audited.
 
-from collections import Counter
-from collections.abc import Collection
-from datetime import datetime, timedelta
-from typing import NamedTuple
+Whatever counts, or goes by a job, is fed by the rollups, and so is a few seconds behind the records.
+"""
 
-from django.db.models import Count, Max, Min
-from django.db.models.functions import TruncHour
+from collections.abc import Callable, Collection, Iterable
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.db.models import Max, Min, Q, QuerySet, Sum
+from django.utils import timezone
 
 from apps.accounts.access import StaffCaller, StaffPermission
 from apps.core import audit
-from apps.core.charts import Chart, Column
-from apps.records import retention
-from apps.records.models import Record
+from apps.core.charts import Chart
+from apps.core.pagination import Position
+from apps.records import retention, store
+from apps.records.charts import Charts
+from apps.records.models import JobRollup, Record, Trace
+from apps.records.store import Span
+from apps.records.traffic import DAY, HOUR, Traffic
 from apps.tenants import sites
+from apps.tenants.ownership import END_OF_TIME
 
-HOUR = timedelta(hours=1)
+MAX_COLUMNS = 100
+# Enough to say whose records were read, without making an entry as long as the page.
+SITES_AUDITED = 20
+TICK = timedelta(microseconds=1)
 
 
 class Touched(NamedTuple):
@@ -30,32 +41,91 @@ class Touched(NamedTuple):
 
 
 def traffic_chart(
-    staff: StaffCaller, site_key: str, since: datetime, until: datetime, marked: Collection[datetime] = ()
+    staff: StaffCaller,
+    site_key: str,
+    since: datetime,
+    until: datetime,
+    marked: Collection[datetime] = (),
+    link: Callable[[datetime, datetime], str] = lambda since, until: "",
 ) -> Chart:
-    _note_reading(staff, sites.pattern(site_key))
-    start = max(since, retention.oldest_served()).replace(minute=0, second=0, microsecond=0)
-    rows = Record.objects.filter(sites.within(site_key), timestamp__gte=start, timestamp__lt=until)
-    counts = Counter(dict(rows.values_list(TruncHour("timestamp")).annotate(Count("site"))))
-    hours = [start + HOUR * number for number in range(min(-((start - until) // HOUR), 1000))]
-    columns = [
-        Column(f"{at.day} {at:%b %H:%M}", [counts[at]], marked=any(at <= m < at + HOUR for m in marked))
-        for at in hours
-    ]
-    return Chart(f"Requests to {sites.describe(site_key)}", ["Requests"], columns, unit="Hour (UTC)")
+    """By hour, or by day if that makes too many columns. The ends are rounded outwards."""
+    _note_reading(staff, "traffic", [site_key])
+    since, until = since.astimezone(UTC), min(until, max(since, timezone.now())).astimezone(UTC)
+    width = HOUR if until - since < (MAX_COLUMNS - 1) * HOUR else DAY
+    since = max(since, until - (MAX_COLUMNS - 1) * DAY)
+    start = since - (since - store.midnight(since.date())) % width
+    traffic = Traffic([site_key], _spans(site_key), start, width, max(1, -((start - until) // width)))
+    charts = Charts(traffic, "Past retention", link=link, marked=marked)
+    return charts.by_status(f"Requests to {sites.describe(site_key)}")
 
 
 def origins_touched(
     staff: StaffCaller, job: str, since: datetime | None = None, until: datetime | None = None
 ) -> list[Touched]:
     """The busiest first."""
-    _note_reading(staff, "job")
+    since, until = _within_retention(since, until)
+    days, inside = _days_of(job, since, until), Q(first__gte=since, last__lt=until)
+    whole = days.filter(inside).values_list("site").annotate(Sum("requests"), Min("first"), Max("last"))
+    touched = {row[0]: Touched(*row) for row in whole}
+    for site, count, first, last in store.totals_of_job(_spans_of(days.exclude(inside), since, until), job):
+        other = touched.get(site) or Touched(site, 0, first, last)
+        touched[site] = Touched(site, count + other.count, min(first, other.first), max(last, other.last))
+    ranked = sorted(touched.values(), key=lambda each: (-each.count, each.site))
+    _note_reading(staff, "the origins of a job", [each.site for each in ranked])
+    return ranked
+
+
+def look_up(staff: StaffCaller, uuid: UUID) -> list[Trace]:
+    """Several if the id was reused. Of one past retention, show only what `Trace` has."""
+    traces = [trace for trace in store.traces_by_id([uuid]) if trace.timestamp > retention.oldest_known()]
+    _note_reading(staff, uuid, [trace.site for trace in traces])
+    return traces
+
+
+def search(
+    staff: StaffCaller,
+    site_key: str,
+    cursor: Position | None,
+    count: int,
+    *,
+    job: str | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
+) -> list[Record]:
+    _note_reading(staff, "records", [site_key])
+    since, until = _within_retention(since, until)
+    if job:
+        spans = _spans_of(_days_of(job, since, until).filter(sites.within(site_key)), since, until)
+    else:
+        spans = _spans(site_key)
+    return store.newest(spans, cursor, count, since=since, until=until, job=job)
+
+
+def _within_retention(since: datetime | None, until: datetime | None) -> tuple[datetime, datetime]:
     oldest = retention.oldest_served()
-    rows = Record.objects.filter(job=job, timestamp__gte=max(since or oldest, oldest)).exclude(job="")
-    rows = rows.filter(timestamp__lt=until) if until else rows
-    totals = rows.values_list("site").annotate(n=Count("site"), first=Min("timestamp"), last=Max("timestamp"))
-    return [Touched(*row) for row in totals.order_by("-n", "site")]
+    return max(since or oldest, oldest).astimezone(UTC), (until or END_OF_TIME).astimezone(UTC)
 
 
-def _note_reading(staff: StaffCaller, subject: str) -> None:
+def _spans(key: str) -> list[Span]:
+    named = [key, *store.origins_within([key])] if sites.is_domain(key) else [key]
+    return [Span(site, *_within_retention(None, None)) for site in named]
+
+
+def _days_of(job: str, since: datetime, until: datetime) -> QuerySet[JobRollup]:
+    days = JobRollup.objects.filter(job=job, day__gte=since.date(), day__lte=until.date())
+    return days.filter(last__gte=since, first__lt=until)
+
+
+def _spans_of(days: QuerySet[JobRollup], since: datetime, until: datetime) -> list[Span]:
+    rows = days.values_list("site", "first", "last")
+    return [Span(site, max(first, since), min(last + TICK, until)) for site, first, last in rows]
+
+
+def _note_reading(staff: StaffCaller, subject: object, keys: Iterable[str]) -> None:
+    """A job's name stays out of the entry, where no redaction could reach it."""
     staff.require_permission(StaffPermission.READ)
-    audit.record(staff.actor, audit.Event.RECORDS_READ_BY_STAFF, subject)
+    named = list(dict.fromkeys(keys))
+    detail: dict[str, Any] = {"sites": [sites.pattern(key) for key in named[:SITES_AUDITED]]}
+    if len(named) > SITES_AUDITED:
+        detail["more_sites"] = len(named) - SITES_AUDITED
+    audit.record(staff.actor, audit.Event.RECORDS_READ_BY_STAFF, subject, **detail)

@@ -14,9 +14,8 @@ from apps.core.fields import canonical_address
 from apps.core.problems import TooLarge
 from apps.crawlers.models import CrawlerClass
 from apps.records import retention, reuse, store
-from apps.records.models import Arrival
 from apps.records.store import NewRecord
-from apps.records.targets import redact, target_hash
+from apps.records.targets import spelling, target_hash
 from apps.tenants import sites
 from ucap.urls import parse_target
 from ucap.wire import MAX_BATCH_RECORDS, REQUEST_ID_PATTERN, IngestReply, RecordLine, Rejection
@@ -64,8 +63,6 @@ def _store(records: list[NewRecord], crawler_class: str, now: datetime) -> set[t
     clashes = store.add(list(first.values()), crawler_class, now)
     if len(first) < len(records):
         clashes += [record for record in records if first[record[:2]][2:4] != record[2:4]]
-    if first:
-        Arrival.objects.create(request_uuids=bytes.fromhex("".join(key[0] for key in first)))
     if clashes:
         reuse.report((UUID(record.request_uuid), crawler_class) for record in clashes)
     return {record[:4] for record in clashes}
@@ -84,7 +81,7 @@ def _record(line: RecordLine, kept_names: frozenset[str]) -> NewRecord:
         target_hash(request_hex, target),
         line.status,
         line.method.upper(),
-        redact(target, kept_names),
+        spelling(target, kept_names),
         f"{target.path}/",
         canonical_address(line.source_ip) if line.source_ip else "",
         line.job or "",

@@ -1,9 +1,17 @@
+from uuid import UUID
+
 from django.db import models
 from django.utils import timezone
 
 from apps.core.database import BytewiseTextField
 from apps.core.models import AppendOnly
+from apps.tenants import sites
 from apps.tenants.models import Tenant
+
+# What the two search indexes hold. A URL can be longer than an index entry may be.
+SEARCH_KEY_LENGTH = 400
+PATH_KEY = f"substr(site || path, 1, {SEARCH_KEY_LENGTH})"
+ADDRESS_KEY = "(site || '/' || source_ip || '/')"
 
 
 class Trace(AppendOnly):
@@ -29,7 +37,8 @@ class Record(Trace):
     status = models.SmallIntegerField(null=True)
     crawler_class = models.TextField()
     method = models.TextField()
-    url = models.TextField()
+    # What the URL adds to the site and path, or all of it if it spells them another way.
+    spelling = models.TextField(blank=True)
     # Normalised, and with a trailing slash, so that a prefix of whole segments is one range.
     path = BytewiseTextField()
     source_ip = models.TextField(blank=True)
@@ -37,7 +46,24 @@ class Record(Trace):
     job = models.TextField(blank=True)
 
     class Meta:
-        indexes = [models.Index(fields=["site", "timestamp"], name="record_by_site")]
+        indexes = [
+            models.Index(fields=["site", "timestamp"], name="record_by_site"),
+            models.Index(
+                models.Func(template=PATH_KEY, output_field=models.TextField()), name="record_by_path"
+            ),
+            models.Index(
+                models.Func(template=ADDRESS_KEY, output_field=models.TextField()), name="record_by_address"
+            ),
+        ]
+
+    @property
+    def origin(self) -> str:
+        return sites.origin_of(self.site)
+
+    @property
+    def url(self) -> str:
+        whole = self.spelling.startswith("http")
+        return self.spelling if whole else f"{self.origin}{self.path[:-1]}{self.spelling}"
 
 
 class Tombstone(Trace):
@@ -48,6 +74,36 @@ class Arrival(models.Model):
     """A batch that the sweep has yet to look at."""
 
     request_uuids = models.BinaryField()
+    # Tells this batch's records from others with the same ids.
+    received_at = models.DateTimeField()
+    first_day = models.DateField()
+
+    @property
+    def uuids(self) -> list[UUID]:
+        packed = bytes(self.request_uuids)
+        return [UUID(bytes=packed[start : start + 16]) for start in range(0, len(packed), 16)]
+
+
+class Rollup(models.Model):
+    """One origin's day in numbers, whoever owned it. `rollups.py` has the formats."""
+
+    pk = models.CompositePrimaryKey("site", "day")
+    site = BytewiseTextField()
+    day = models.DateField(db_index=True)
+    counts = models.BinaryField()
+    paths = models.BinaryField()
+
+
+class JobRollup(models.Model):
+    """What one job did to one origin on one day. For staff only."""
+
+    pk = models.CompositePrimaryKey("job", "day", "site")
+    job = BytewiseTextField()
+    day = models.DateField(db_index=True)
+    site = BytewiseTextField()
+    requests = models.BigIntegerField()
+    first = models.DateTimeField()
+    last = models.DateTimeField()
 
 
 class Guesses(models.Model):

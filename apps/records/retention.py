@@ -6,7 +6,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from apps.core import audit
-from apps.records import store
+from apps.records import rollups, store
 from apps.records.models import Guesses, ReusedId, Unlock
 
 TOMBSTONE_PERIOD = timedelta(days=30)
@@ -25,6 +25,7 @@ def oldest_known() -> datetime:
 
 
 def expire_records() -> None:
+    rollups.expire(before=oldest_served().date())
     for day in store.expire(oldest_served().date(), oldest_known().date()):
         audit.record(audit.SYSTEM, audit.Event.RECORDS_EXPIRED, day)
     for model in (Guesses, Unlock):

@@ -22,6 +22,13 @@ def redact(target: Target, kept_names: Set[str]) -> str:
     return f"{address}?{'&'.join(pairs)}"
 
 
+def spelling(target: Target, kept_names: Set[str]) -> str:
+    """The redacted URL as `Record.spelling` has it: nearly always just the query, or nothing."""
+    url = redact(target, kept_names)
+    rest = url.removeprefix(target.origin + target.path)
+    return rest if rest[:1] in "/?" else url
+
+
 def bare_url(url: str) -> str:
     """What is left of a stored URL after a redaction."""
     return "/".join([*url.split("/", 3)[:3], REDACTED])

@@ -2,13 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from datetime import datetime
+from datetime import UTC, datetime
+from itertools import pairwise
 from uuid import UUID
 
 from apps.core import database
 from apps.core.prepared import RowsBy
 from apps.tenants import sites
 from apps.tenants.models import Claim
+
+END_OF_TIME = datetime(3000, 1, 1, tzinfo=UTC)
 
 _claims_on = RowsBy(Claim, "site")
 
@@ -36,6 +39,29 @@ class Ownership:
             ):
                 break
         return None
+
+    def entitles(self, tenant_id: UUID, key: str, moment: datetime) -> bool:
+        """Whether the tenant owned the site then, or was granted that time by staff."""
+        holder = self.holder_at(key, moment)
+        return (holder is not None and holder.tenant_id == tenant_id) or self.history_granted(
+            key, moment, tenant_id
+        )
+
+    def periods(self, tenant_id: UUID, key: str) -> list[tuple[datetime, datetime]]:
+        """The times for which `entitles` holds, in order. Each leaves out its end."""
+        changes = {
+            moment
+            for outer in self._covering[key]
+            for claim in self._claims.get(outer, ())
+            for moment in (claim.history_since, claim.unowned_since, claim.created_at, claim.ended_at)
+            if moment
+        }
+        periods: list[tuple[datetime, datetime]] = []
+        for since, until in pairwise([*sorted(changes), END_OF_TIME]):
+            if self.entitles(tenant_id, key, since):
+                continues = periods and periods[-1][1] == since
+                periods.append((periods.pop()[0] if continues else since, until))
+        return periods
 
     def history_granted(self, key: str, moment: datetime, tenant_id: UUID) -> bool:
         return any(

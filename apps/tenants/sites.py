@@ -9,8 +9,11 @@ Of two keys that cover a site, the longer is the more specific.
 
 from collections.abc import Collection, Sequence
 from functools import lru_cache
+from typing import Any, TypeVar
 
-from django.db.models import BooleanField, ExpressionWrapper, Q
+from django.db.models import BooleanField, ExpressionWrapper, F, Func, Q
+
+T = TypeVar("T")
 
 _TERMS_PER_GROUP = 50
 
@@ -63,19 +66,40 @@ def narrower(one: str, other: str) -> str | None:
 
 def covering(key: str) -> list[str]:
     """The key and each domain above it, the most specific first."""
-    domains = [key[: index + 1] for index, character in enumerate(key) if character == "."]
-    return [*([] if is_domain(key) else [key]), *reversed(domains)]
+    chain, end = [key], len(key) - 1
+    while (end := key.rfind(".", 0, end)) >= 0:
+        chain.append(key[: end + 1])
+    return chain
+
+
+def key_range(domain: str) -> tuple[str, str]:
+    """From the first key under a domain to just past the last, since "/" follows "." in ASCII."""
+    return domain, f"{domain[:-1]}/"
 
 
 def within(key: str) -> Q:
     """Rows whose `site` the key covers."""
-    # "/" follows "." in ASCII, so this range is everything that starts with the key.
-    return Q(site__gte=key, site__lt=f"{key[:-1]}/") if is_domain(key) else Q(site=key)
+    low, high = key_range(key)
+    return Q(site__gte=low, site__lt=high) if is_domain(key) else Q(site=key)
 
 
 def within_any(keys: Collection[str]) -> Q:
-    origins = [key for key in keys if not is_domain(key)]
-    return any_of([Q(site__in=origins), *(within(key) for key in keys if is_domain(key))])
+    origins, domains = Q(site__in=[key for key in keys if not is_domain(key)]), list(filter(is_domain, keys))
+    return origins | Q(_UnderAny(F("site"), domains=domains)) if domains else origins
+
+
+class _UnderAny(Func):
+    """Writes its own SQL: for hundreds of domains, the ORM takes far longer than the query."""
+
+    output_field = BooleanField()
+
+    def as_sql(self, compiler: Any, connection: Any, *args: Any, **kwargs: Any) -> tuple[str, list[Any]]:
+        column, _ = compiler.compile(self.source_expressions[0])
+        domains = self.extra["domains"]
+        terms = [f"({column} >= %s AND {column} < %s)"] * len(domains)
+        while len(terms) > 1:
+            terms = [f"({' OR '.join(group)})" for group in _in_groups(terms)]
+        return terms[0], [bound for domain in domains for bound in key_range(domain)]
 
 
 def any_of(conditions: Sequence[Q]) -> Q:
@@ -84,8 +108,9 @@ def any_of(conditions: Sequence[Q]) -> Q:
         return Q(site__in=[])
     if len(conditions) <= _TERMS_PER_GROUP:
         return Q(*conditions, _connector=Q.OR)
-    # SQLite refuses a chain of a thousand terms, so they go in brackets.
-    groups = [
-        conditions[start : start + _TERMS_PER_GROUP] for start in range(0, len(conditions), _TERMS_PER_GROUP)
-    ]
-    return any_of([Q(ExpressionWrapper(any_of(group), BooleanField())) for group in groups])
+    return any_of([Q(ExpressionWrapper(any_of(group), BooleanField())) for group in _in_groups(conditions)])
+
+
+def _in_groups(terms: Sequence[T]) -> list[Sequence[T]]:
+    """SQLite refuses a chain of a thousand terms, so they go in brackets."""
+    return [terms[start : start + _TERMS_PER_GROUP] for start in range(0, len(terms), _TERMS_PER_GROUP)]

@@ -24,6 +24,8 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("request_uuids", models.BinaryField()),
+                ("received_at", models.DateTimeField()),
+                ("first_day", models.DateField()),
             ],
         ),
         migrations.CreateModel(
@@ -35,11 +37,43 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="JobRollup",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "job", "day", "site", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("job", apps.core.database.BytewiseTextField()),
+                ("day", models.DateField(db_index=True)),
+                ("site", apps.core.database.BytewiseTextField()),
+                ("requests", models.BigIntegerField()),
+                ("first", models.DateTimeField()),
+                ("last", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="ReusedId",
             fields=[
                 ("uuid", models.UUIDField(primary_key=True, serialize=False)),
                 ("crawler_class", models.TextField()),
                 ("created_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Rollup",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "site", "day", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("site", apps.core.database.BytewiseTextField()),
+                ("day", models.DateField(db_index=True)),
+                ("counts", models.BinaryField()),
+                ("paths", models.BinaryField()),
             ],
         ),
         CreateModelByDay(
@@ -87,13 +121,25 @@ class Migration(migrations.Migration):
                 ("status", models.SmallIntegerField(null=True)),
                 ("crawler_class", models.TextField()),
                 ("method", models.TextField()),
-                ("url", models.TextField()),
+                ("spelling", models.TextField(blank=True)),
                 ("path", apps.core.database.BytewiseTextField()),
                 ("source_ip", models.TextField(blank=True)),
                 ("job", models.TextField(blank=True)),
             ],
             options={
-                "indexes": [models.Index(fields=["site", "timestamp"], name="record_by_site")],
+                "indexes": [
+                    models.Index(fields=["site", "timestamp"], name="record_by_site"),
+                    models.Index(
+                        models.Func(output_field=models.TextField(), template="substr(site || path, 1, 400)"),
+                        name="record_by_path",
+                    ),
+                    models.Index(
+                        models.Func(
+                            output_field=models.TextField(), template="(site || '/' || source_ip || '/')"
+                        ),
+                        name="record_by_address",
+                    ),
+                ],
             },
         ),
         migrations.CreateModel(

@@ -9,7 +9,6 @@ from apps.core.models import AuditEntry, IdempotencyKey, Tally
 from apps.exclusions import tasks as exclusion_tasks
 from apps.exclusions.models import Policy
 from apps.privacy import retention
-from apps.records import addresses
 from apps.records.models import Record
 from apps.tenants.models import Authorization, SiteToken
 from tests.portal import world
@@ -108,7 +107,7 @@ def test_source_addresses_follow_the_published_policy(owner, fleet, policy, show
     assert (exact == far) == (policy == "withheld")
 
 
-def test_a_coarse_ipv6_search_finds_exactly_its_network(fleet):
+def test_a_coarse_ipv6_search_finds_exactly_its_network(owner, fleet):
     texts = [
         "2001:db8::1",
         "2001:db8:0:1:2:3:4:5",
@@ -118,12 +117,10 @@ def test_a_coarse_ipv6_search_finds_exactly_its_network(fleet):
         "2001:0:1::",
         "2001:0:0:1::",
     ]
-    fleet.ship(*(record_line(URL, source_ip=text) for text in texts))
+    addresses = {fleet.crawl(URL, source_ip=text): text for text in texts}
     with override_settings(UCAP_SOURCE_ADDRESSES="coarsened"):
         for text in texts:
-            found = Record.objects.filter(addresses.indistinguishable_from(text)).values_list(
-                "source_ip", flat=True
-            )
+            found = [addresses[row["request_uuid"]] for row in owner.every("/requests", source_ip=text)]
             network = ip_network((text, 48), strict=False)
             assert set(found) == {other for other in texts if IPv6Address(other) in network}
 

@@ -1,0 +1,125 @@
+# ruff: noqa: S608  (the only names put into SQL here come from models)
+"""Keeps each origin's day in numbers. Writers hold `store.take_turn`; `traffic.py` reads them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime
+
+import msgspec
+from django.db import connection
+from django.db.models import F
+
+from apps.core import database, prepared
+from apps.records.models import JobRollup, Record, Rollup
+
+# Any path with over a hundredth of an origin's requests on a day is sure to be among these.
+PATHS_A_DAY = 100
+# Longer ones are counted, but are never top paths. With the above, this bounds a row.
+MAX_PATH_LENGTH = 500
+NO_ANSWER = 0
+_ORIGINS_PER_DELETE = 2000
+
+Counts = dict[tuple[str, int], list[int]]
+"""The requests in each hour, by crawler class and outcome."""
+
+
+class TopPaths(msgspec.Struct, array_like=True):
+    """The Space-Saving summary of Metwally, Agrawal and El Abbadi: frequent items in bounded room."""
+
+    # For each path, the most requests that it may have had and the number that it certainly had.
+    bounds: dict[str, tuple[int, int]] = {}
+    # The most that a path which is not listed may have had. While this is zero, all is exact.
+    unlisted: int = 0
+
+    def add(self, paths: Iterable[str]) -> None:
+        for path, requests in Counter(paths).items():
+            most, least = self.bounds.get(path, (self.unlisted, 0))
+            self.bounds[path] = (most + requests, least + requests)
+        if len(self.bounds) > PATHS_A_DAY:
+            ranked = sorted(self.bounds.items(), key=lambda item: item[1], reverse=True)
+            self.bounds, self.unlisted = dict(ranked[:PATHS_A_DAY]), ranked[PATHS_A_DAY][1][0]
+
+    def subtract(self, path: str) -> None:
+        most, least = self.bounds.pop(path, (0, 0))
+        if least > 1:
+            self.bounds[path] = (most - 1, least - 1)
+
+
+read_counts, read_paths = msgspec.msgpack.Decoder(Counts).decode, msgspec.msgpack.Decoder(TopPaths).decode
+_write = msgspec.msgpack.encode
+
+_SAVE = (
+    f"INSERT INTO {Rollup._meta.db_table} (site, day, counts, paths) VALUES (%s, %s, %s, %s) "
+    "ON CONFLICT (site, day) DO UPDATE SET counts = excluded.counts, paths = excluded.paths"
+)
+_ADD_TO_JOB = (
+    f'INSERT INTO {JobRollup._meta.db_table} AS kept (job, day, site, requests, "first", "last") '
+    "VALUES (%s, %s, %s, %s, %s, %s) "
+    "ON CONFLICT (job, day, site) DO UPDATE SET requests = kept.requests + excluded.requests, "
+    '"first" = CASE WHEN excluded."first" < kept."first" THEN excluded."first" ELSE kept."first" END, '
+    '"last" = CASE WHEN excluded."last" > kept."last" THEN excluded."last" ELSE kept."last" END'
+)
+
+
+def outcome(status: int | None) -> int:
+    """The first digit of a status that HTTP defines."""
+    return status // 100 if status and status < 600 else NO_ANSWER
+
+
+def is_ranked(path: str, *, redacted: bool) -> bool:
+    return not redacted and len(path) <= MAX_PATH_LENGTH
+
+
+def add(records: Sequence[Record]) -> None:
+    by_day: dict[date, dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
+    for record in records:
+        by_day[record.timestamp.date()][record.site].append(record)
+    for day, by_site in by_day.items():
+        _add_to_day(day, by_site)
+    _add_to_jobs(records)
+
+
+def forget_details(record: Record) -> None:
+    """For a counted record that is about to be redacted. It stays in the totals."""
+    day = record.timestamp.date()
+    row = Rollup.objects.filter(site=record.site, day=day)
+    if not record.redacted and (stored := row.values_list("paths", flat=True).first()):
+        paths = read_paths(stored)
+        paths.subtract(record.path)
+        row.update(paths=_write(paths))
+    of_job = JobRollup.objects.filter(job=record.job, day=day, site=record.site)
+    of_job.update(requests=F("requests") - 1)
+    of_job.filter(requests__lte=0).delete()
+
+
+def expire(before: date) -> None:
+    for model in (Rollup, JobRollup):
+        old = model.objects.filter(day__lt=before)
+        while origins := list(old.values_list("site", flat=True)[:_ORIGINS_PER_DELETE]):
+            old.filter(site__in=origins).delete()
+            database.let_others_write()
+
+
+def _add_to_day(day: date, by_site: dict[str, list[Record]]) -> None:
+    stored = Rollup.objects.filter(day=day, site__in=by_site).values_list("site", "counts", "paths")
+    earlier = {site: (read_counts(counts), read_paths(paths)) for site, counts, paths in stored}
+    rows = []
+    for site, records in by_site.items():
+        counts, paths = earlier.get(site) or ({}, TopPaths())
+        for record in records:
+            hours = counts.setdefault((record.crawler_class, outcome(record.status)), [0] * 24)
+            hours[record.timestamp.hour] += 1
+        paths.add(record.path for record in records if is_ranked(record.path, redacted=record.redacted))
+        rows.append((site, day.isoformat(), _write(counts), _write(paths)))
+    prepared.execute_many(_SAVE, rows)
+
+
+def _add_to_jobs(records: Sequence[Record]) -> None:
+    times: dict[tuple[str, str, str], list[datetime]] = defaultdict(list)
+    for record in records:
+        if record.job:
+            times[record.job, record.timestamp.date().isoformat(), record.site].append(record.timestamp)
+    adapt = connection.ops.adapt_datetimefield_value
+    prepared.execute_many(
+        _ADD_TO_JOB, [(*key, len(each), adapt(min(each)), adapt(max(each))) for key, each in times.items()]
+    )

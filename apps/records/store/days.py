@@ -1,0 +1,111 @@
+# ruff: noqa: S608  (the only names put into SQL here are table names made from dates)
+"""Records are kept, and expire, by the day. On PostgreSQL each day is a partition."""
+
+import time
+from datetime import UTC, date, datetime, timedelta
+
+from django.db import OperationalError, connection, transaction
+from django.db.models import Min
+
+from apps.core import database
+from apps.core.append_only import permit_changes
+from apps.records.models import Record, Tombstone
+
+RECORDS, TOMBSTONES = Record._meta.db_table, Tombstone._meta.db_table
+_TRACE_COLUMNS = 'request_uuid, "timestamp", site, target_hash'
+# Each step of SQLite's expiry holds the only write lock, so it has to be short.
+_SQLITE_EXPIRY_ROWS = 2000
+_DROP_ATTEMPTS = 40
+
+
+def take_turn() -> None:
+    """Counting new records, redacting one and dropping a day never overlap."""
+    database.lock_until_commit("record-upkeep")
+
+
+def expire(records_before: date, tombstones_before: date) -> list[date]:
+    """Turn whole days of records into tombstones, and drop old tombstones. Returns the days turned."""
+    days = _days(Record, records_before)
+    for day in days:
+        _remove_day(RECORDS, day, leave_tombstones=True)
+    for day in _days(Tombstone, tombstones_before):
+        _remove_day(TOMBSTONES, day, leave_tombstones=False)
+    return days
+
+
+def _days(model: type[Record | Tombstone], before: date) -> list[date]:
+    if connection.vendor == "postgresql":
+        return sorted(day for day in _partition_days(model._meta.db_table) if day < before)
+    days: list[date] = []
+    rows = model.objects.filter(timestamp__lt=midnight(before))
+    while oldest := rows.aggregate(oldest=Min("timestamp"))["oldest"]:
+        days.append(oldest.date())
+        rows = rows.filter(timestamp__gte=midnight(days[-1] + timedelta(days=1)))
+    return days
+
+
+def _remove_day(table: str, day: date, *, leave_tombstones: bool) -> None:
+    bury = f"INSERT INTO {TOMBSTONES} ({_TRACE_COLUMNS}) SELECT {_TRACE_COLUMNS} FROM"
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            partition = f"{table}_{day:%Y%m%d}"
+            if leave_tombstones:
+                create_partitions(TOMBSTONES, {day})
+            with transaction.atomic():
+                if leave_tombstones:
+                    cursor.execute(f"LOCK TABLE {partition} IN SHARE MODE")
+                    cursor.execute(f"{bury} {partition} ON CONFLICT DO NOTHING")
+                _drop(partition)
+            return
+        oldest = f'SELECT rowid FROM {table} WHERE "timestamp" < %s ORDER BY "timestamp", rowid LIMIT %s'
+        bounds = (str(day + timedelta(days=1)), _SQLITE_EXPIRY_ROWS)
+        removed = _SQLITE_EXPIRY_ROWS
+        while removed == _SQLITE_EXPIRY_ROWS:
+            with permit_changes():
+                if leave_tombstones:
+                    cursor.execute(f"{bury} {table} WHERE rowid IN ({oldest}) ON CONFLICT DO NOTHING", bounds)
+                cursor.execute(f"DELETE FROM {table} WHERE rowid IN ({oldest})", bounds)
+                removed = cursor.rowcount
+            database.let_others_write()
+
+
+def _drop(partition: str) -> None:
+    """Everyone queues behind a waiting DROP, so it waits only briefly, and tries again."""
+    for attempts_left in reversed(range(_DROP_ATTEMPTS)):
+        try:
+            with transaction.atomic(), connection.cursor() as cursor:
+                take_turn()
+                cursor.execute(f"SET LOCAL lock_timeout = '100ms'; DROP TABLE {partition}")
+            return
+        except OperationalError:
+            if not attempts_left:
+                raise
+            time.sleep(0.25)
+
+
+def create_partitions(table: str, days: set[date]) -> None:
+    if connection.vendor != "postgresql" or days <= _partition_days(table):
+        return
+    with transaction.atomic(), connection.cursor() as cursor:
+        database.lock_until_commit(f"partitions-{table}")
+        for day in days - _partition_days(table):
+            partition = f"{table}_{day:%Y%m%d}"
+            # Unlike CREATE TABLE ... PARTITION OF, attaching blocks neither readers nor writers.
+            cursor.execute(
+                f"CREATE TABLE {partition} (LIKE {table} INCLUDING CONSTRAINTS);"
+                f"ALTER TABLE {table} ATTACH PARTITION {partition} "
+                f"FOR VALUES FROM ('{midnight(day)}') TO ('{midnight(day + timedelta(days=1))}')"
+            )
+
+
+def _partition_days(table: str) -> set[date]:
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT relname FROM pg_inherits JOIN pg_class ON oid = inhrelid WHERE inhparent = %s::regclass",
+            [table],
+        )
+        return {date.fromisoformat(name[-8:]) for (name,) in cursor.fetchall()}
+
+
+def midnight(day: date) -> datetime:
+    return datetime(day.year, day.month, day.day, tzinfo=UTC)
