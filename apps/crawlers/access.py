@@ -16,9 +16,12 @@ class FleetCaller(Caller):
         super().__init__(Actor(f"fleet:{token.uuid}", address), token.uuid)
         self.token = token
         self.crawler_class = token.crawler_class
+        self.needs_reconfirming = True
 
     def reconfirm(self) -> None:
-        if any(token.revoked_at for token in _tokens_by_hash([self.token.secret_hash])):
+        if self.needs_reconfirming and any(
+            token.revoked_at for token in _tokens_by_hash([self.token.secret_hash])
+        ):
             raise Unauthenticated
 
 

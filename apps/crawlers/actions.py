@@ -25,9 +25,7 @@ def add_crawler_class(
     try:
         crawler_class.save()
     except IntegrityError:
-        raise Conflict(
-            f"The class {name} exists. `ucap-portal crawler token {name}` issues a token."
-        ) from None
+        raise Conflict(f"The class {name} exists. Choose another name, or issue it another token.") from None
     audit.record(actor, Event.CRAWLER_CLASS_ADDED, name, covered=covered, **chosen)
     return crawler_class
 

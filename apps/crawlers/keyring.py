@@ -34,6 +34,20 @@ def current_key() -> SigningKey:
     return published_keys().filter(starts_at__lte=timezone.now())[0]
 
 
+def described_keys() -> list[tuple[SigningKey, str]]:
+    """Each published key, with what it does."""
+    current = current_key()
+
+    def state(key: SigningKey) -> str:
+        if key == current:
+            return "signs now"
+        if key.starts_at > current.starts_at:
+            return f"signs from {key.starts_at:%Y-%m-%d %H:%M} UTC"
+        return f"published until {key.withdrawn_at:%Y-%m-%d %H:%M} UTC"
+
+    return [(key, state(key)) for key in published_keys()]
+
+
 def hand_out_key() -> SigningKey:
     key = current_key()
     if not key.handed_out:

@@ -1,5 +1,10 @@
 from apps.core.background import periodic
-from apps.crawlers import gaps, keyring
+from apps.crawlers import gaps, instances, keyring
+
+
+@periodic(seconds=30)
+def note_absences() -> None:
+    instances.note_absences()
 
 
 @periodic(seconds=300)

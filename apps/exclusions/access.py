@@ -1,3 +1,6 @@
+"""What a tenant, and what staff, may see of policies. A block is never among a tenant's."""
+
+from collections.abc import Collection
 from uuid import UUID
 
 from django.db.models import Q, QuerySet
@@ -7,38 +10,136 @@ from apps.core.problems import found
 from apps.exclusions.models import LIVE, Block, Breach, Policy
 from apps.records import disclosure
 from apps.records.models import Record
-from apps.tenants import sites
+from apps.tenants import ownership, sites
 from apps.tenants.access import SiteCaller
+from apps.tenants.fields import MAX_PREFIX_LENGTH
+from apps.tenants.models import Tenant
 from apps.tenants.reach import Reach
+from ucap.urls import Target
 
 MAX_BREACHES_SHOWN = 100
+# Beneath someone else's domain-wide exclusion, each of the caller's sites takes a search of its own.
+MAX_SITES_SEARCHED = 10
 
 
 def visible_policies(caller: SiteCaller) -> QuerySet[Policy]:
     """Those on the caller's sites, whoever wrote them, and live domain-wide ones that bind its sites."""
     reach = Reach(caller)
     above = {domain for _, part in reach.parts for domain in sites.covering(part)[1:]}
-    return Policy.objects.filter(reach.owned_now() | Q(site__in=above, status__in=LIVE), by_operator=False)
+    return _exclusions().filter(reach.owned_now() | Q(site__in=above, status__in=LIVE))
 
 
 def access_policy(caller: SiteCaller, uuid: UUID) -> Policy:
-    policy = found(Policy.objects.filter(uuid=uuid, by_operator=False).first())
+    policy = found(_exclusions().filter(uuid=uuid).first())
     binds_from_above = (
         sites.is_domain(policy.site)
-        and policy.status in LIVE
+        and policy.is_live
         and any(sites.covers(policy.site, part) for _, part in Reach(caller).parts)
     )
     return found(policy if binds_from_above or caller.owned_among([policy.site]) else None)
 
 
+def owned_sites(caller: SiteCaller) -> list[str]:
+    return sorted(part for _, part in Reach(caller).parts)
+
+
+def policies_covering(caller: SiteCaller, target: Target) -> list[Policy]:
+    """The live exclusions that stop requests for a URL on one of the caller's sites."""
+    site = sites.origin_key(target.origin)
+    caller.require_site(site)
+    whole = f"{target.path}/"[: MAX_PREFIX_LENGTH + 1]
+    prefixes = [whole[:end] for end, character in enumerate(whole) if character == "/"]
+    near = _exclusions().filter(site__in=sites.covering(site), path__in=prefixes, status__in=LIVE)
+    return [policy for policy in near.order_by("created_at") if policy.scope.covers(target)]
+
+
 def visible_breaches(caller: SiteCaller, policy: Policy) -> list[Record]:
-    latest = Breach.objects.filter(policy=policy).order_by("-timestamp")[:MAX_BREACHES_SHOWN]
-    findings = disclosure.look_up(caller, list(latest.values_list("request_uuid", flat=True)))
-    return [finding.record for finding in findings.values() if finding.record]
+    return [record for _, record in _breaches(caller, [policy])]
+
+
+def breached_among(caller: SiteCaller, policies: Collection[Policy]) -> set[int]:
+    return {policy for policy, _ in _breaches(caller, policies)}
+
+
+def last_requests(caller: SiteCaller, policy: Policy) -> list[Record] | None:
+    """The newest request in its scope since it turned active, if any. None if the caller cannot know."""
+    if caller.owned_among([policy.site]):
+        keys = [policy.site]
+    else:
+        keys = [key for key in owned_sites(caller) if sites.covers(policy.site, key)]
+    if len(keys) > MAX_SITES_SEARCHED:
+        return None
+    holders = ownership.Ownership(keys)
+    if not all(caller.owns(key, holders.holder(key), in_good_standing=True) for key in keys):
+        return None
+    records = [
+        record
+        for key in keys
+        for record in disclosure.search(
+            caller, None, 1, site=key, since=policy.active_since, path_prefix=policy.path
+        )
+    ]
+    return sorted(records, key=lambda record: record.timestamp)[-1:]
+
+
+def exclusions_for_staff(staff: StaffCaller, wanted: UUID | Target | None = None) -> QuerySet[Policy]:
+    staff.require_permission(StaffPermission.READ)
+    return _exclusions().filter(_matching(wanted)).select_related("author")
+
+
+def access_policy_as_staff(staff: StaffCaller, uuid: UUID) -> Policy:
+    return found(exclusions_for_staff(staff, uuid).first())
+
+
+def owner_of(staff: StaffCaller, policy: Policy) -> Tenant | None:
+    staff.require_permission(StaffPermission.READ)
+    claim = ownership.holder(policy.site)
+    return claim.tenant if claim else None
+
+
+def blocks_for_staff(staff: StaffCaller, wanted: UUID | Target | None = None) -> QuerySet[Block]:
+    staff.require_permission(StaffPermission.READ)
+    blocks = Block.objects.select_related("policy", "created_by", "lifted_by")
+    return blocks.filter(policy__in=Policy.objects.filter(_matching(wanted))) if wanted else blocks
+
+
+def access_block(staff: StaffCaller, uuid: UUID) -> Block:
+    return found(blocks_for_staff(staff, uuid).first())
 
 
 def blocks_for_case(staff: StaffCaller, case_uuid: UUID) -> list[Block]:
     """Newest first. Each has a page at /staff/blocks/UUID."""
+    return list(blocks_for_staff(staff).filter(case_uuid=case_uuid).order_by("-created_at"))
+
+
+def counterpart(staff: StaffCaller, policy: Policy) -> Policy | None:
+    """The live block with the same scope as an exclusion, or the other way round."""
     staff.require_permission(StaffPermission.READ)
-    blocks = Block.objects.filter(case_uuid=case_uuid).select_related("policy", "created_by")
-    return list(blocks.order_by("-created_at"))
+    same = Policy.objects.filter(site=policy.site, scope_type=policy.scope_type, path=policy.path)
+    return same.filter(status__in=LIVE, by_operator=not policy.by_operator).first()
+
+
+def breaches_for_staff(staff: StaffCaller) -> QuerySet[Breach]:
+    staff.require_permission(StaffPermission.READ)
+    return Breach.objects.select_related("policy")
+
+
+def _exclusions() -> QuerySet[Policy]:
+    return Policy.objects.filter(by_operator=False)
+
+
+def _breaches(caller: SiteCaller, policies: Collection[Policy]) -> list[tuple[int, Record]]:
+    latest = Breach.objects.filter(policy__in=policies).order_by("-timestamp")[:MAX_BREACHES_SHOWN]
+    rows = list(latest.values_list("policy", "request_uuid"))
+    findings = disclosure.look_up(caller, {uuid for _, uuid in rows}) if rows else {}
+    return [(policy, record) for policy, uuid in rows if (record := findings[uuid].record)]
+
+
+def _matching(wanted: UUID | Target | None) -> Q:
+    """An id, or a host: the policies on it and beneath it, and the domain-wide ones above it."""
+    if wanted is None:
+        return Q()
+    if isinstance(wanted, UUID):
+        return Q(uuid=wanted)
+    domain = sites.domain_key(wanted.host)
+    return sites.within(domain) | Q(site__in=sites.covering(domain))

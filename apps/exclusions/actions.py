@@ -1,9 +1,11 @@
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
 from django.db import transaction
 from django.utils import timezone
 
+from apps.accounts.access import StaffCaller, StaffPermission
 from apps.core import audit
 from apps.core.audit import SYSTEM, Actor, Event
 from apps.core.problems import Conflict, Invalid
@@ -27,16 +29,14 @@ def create_policy(
     reason: str,
     related_request_uuid: UUID | None,
 ) -> Policy:
-    site = sites.origin_key(scope.origin)
+    what = identity_of(scope, crawler_class) | {"by_operator": False}
+    caller.require_site(what["site"])
     if scope.type is ScopeType.DOMAIN:
-        site = sites.domain_key(sites.host_of(site))
-    caller.require_site(site)
-    rejection = _rejection(crawler_class)
-    quotas.EXCLUSIONS.spend(caller, [site])
+        caller.require_second_factor()
+    covered = is_covered(crawler_class)
+    quotas.EXCLUSIONS.spend(caller, [what["site"]])
 
-    feed.lock()
-    what = {"site": site, "scope_type": scope.type.value, "path": scope.path, "crawler_class": crawler_class}
-    if twin := Policy.objects.filter(**what, status__in=LIVE).first():
+    if twin := live_twin(what):
         raise Conflict(
             f"Exclusion {twin.uuid} already has this scope and class. Revoke it to change its duration.",
             code="duplicate_exclusion",
@@ -50,39 +50,91 @@ def create_policy(
         expires_at=expires_at,
         reason=reason,
         related_request_uuid=related_request_uuid,
-        status=Status.REJECTED if rejection else Status.PENDING,
-        rejection_reason=rejection,
+        status=Status.PENDING if covered else Status.REJECTED,
+        rejection_reason=""
+        if covered
+        else f"The operator has declared {crawler_class} not covered by exclusions.",
     )
-    if not rejection:
-        policy.version = feed.append("add", policy)
-        policy.save(update_fields=["version"])
+    if covered:
+        publish(policy)
     audit.record(
         caller.actor, Event.EXCLUSION_CREATED, policy.uuid, scope=policy.description, status=policy.status
     )
     return policy
 
 
+def revoke_policy(caller: SiteCaller, policy: Policy) -> None:
+    caller.require_site(policy.site, in_good_standing=True)
+    if sites.is_domain(policy.site):
+        caller.require_second_factor()
+    end_policy(caller.actor, policy)
+
+
 @transaction.atomic
-def revoke_policy(actor: Actor, policy: Policy) -> None:
-    """Changes nothing if the policy is no longer live."""
+def reject_policy(staff: StaffCaller, policy: Policy, reason: str) -> None:
+    """It is `rejected` at once: that status promises nothing, so it need not wait for the fleet."""
+    staff.require_permission(StaffPermission.DECIDE)
+    if not end_policy(staff.actor, policy, Status.REJECTED):
+        raise Conflict("This exclusion has already ended.")
+    policy.rejection_reason = reason
+    policy.save(update_fields=["rejection_reason"])
+    audit.record(staff.actor, Event.EXCLUSION_REJECTED, policy.uuid, tenant=policy.author_id, reason=reason)
+    _tell_site(policy)
+
+
+@transaction.atomic
+def end_policy(actor: Actor, policy: Policy, status: Status = Status.REVOKING) -> bool:
+    """Changes nothing, and returns False, if the policy is no longer live."""
     feed.lock()
     policy.refresh_from_db()
-    if policy.status in LIVE:
-        policy.version = feed.append("remove", policy)
-        policy.active_until = timezone.now()
-        _move(actor, policy, Status.REVOKING)
+    if not policy.is_live:
+        return False
+    policy.version = feed.append("remove", policy)
+    policy.active_until = timezone.now()
+    _move(actor, policy, status)
+    return True
 
 
 def finish_propagation(policy: Policy, status: Status) -> None:
     if status == Status.ACTIVE:
         policy.active_since = timezone.now()
     _move(SYSTEM, policy, status)
-    if claim := ownership.holder(policy.site):
-        notices.notify(claim.tenant, f"exclusion_{status}", policy=policy, not_covered=not_covered())
+    if not policy.by_operator:
+        _tell_site(policy)
+
+
+def identity_of(scope: Scope, crawler_class: str) -> dict[str, Any]:
+    """The fields in which a policy and its duplicate agree, apart from whose they are."""
+    site = sites.origin_key(scope.origin)
+    if scope.type is ScopeType.DOMAIN:
+        site = sites.domain_key(sites.host_of(site))
+    return {"site": site, "scope_type": scope.type.value, "path": scope.path, "crawler_class": crawler_class}
+
+
+def live_twin(what: dict[str, Any]) -> Policy | None:
+    """The answer holds until the transaction ends."""
+    feed.lock()
+    return Policy.objects.filter(**what, status__in=LIVE).first()
+
+
+def publish(policy: Policy) -> None:
+    policy.version = feed.append("add", policy)
+    policy.save(update_fields=["version"])
+
+
+def is_covered(crawler_class: str) -> bool:
+    covered = {ALL_CLASSES: True, **coverage()}
+    if crawler_class not in covered:
+        raise Invalid({"/crawler_class": f"Use one of: {', '.join(covered)}."})
+    return covered[crawler_class]
+
+
+def coverage() -> dict[str, bool]:
+    return dict(CrawlerClass.objects.order_by("name").values_list("name", "covered"))
 
 
 def not_covered() -> list[str]:
-    return list(CrawlerClass.objects.filter(covered=False).order_by("name").values_list("name", flat=True))
+    return [name for name, covered in coverage().items() if not covered]
 
 
 def _move(actor: Actor, policy: Policy, status: Status) -> None:
@@ -91,15 +143,6 @@ def _move(actor: Actor, policy: Policy, status: Status) -> None:
     audit.record(actor, Event.EXCLUSION_STATUS_CHANGED, policy.uuid, tenant=policy.author_id, status=status)
 
 
-def _rejection(crawler_class: str) -> str:
-    covered = {
-        ALL_CLASSES: True,
-        **dict(CrawlerClass.objects.order_by("name").values_list("name", "covered")),
-    }
-    if crawler_class not in covered:
-        raise Invalid({"/crawler_class": f"Use one of: {', '.join(covered)}."})
-    return (
-        ""
-        if covered[crawler_class]
-        else f"The operator has declared {crawler_class} not covered by exclusions."
-    )
+def _tell_site(policy: Policy) -> None:
+    if claim := ownership.holder(policy.site):
+        notices.notify(claim.tenant, f"exclusion_{policy.status}", policy=policy, not_covered=not_covered())

@@ -1,10 +1,7 @@
-from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-import isodate
 from django.conf import settings
-from django.utils import timezone
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -14,15 +11,13 @@ from apps.core import fields
 from apps.core.pagination import PageQuery, page_of, paginate
 from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions import access, actions
-from apps.exclusions.models import Policy, Status
+from apps.exclusions.durations import Duration, read_duration
+from apps.exclusions.models import INDEFINITE, MAX_REASON_LENGTH, Policy, Status
 from apps.tenants import sites
 from apps.tenants.authentication import SiteEndpoint
 from apps.tenants.fields import Origin, PathPrefix
 from apps.tenants.models import Permission
 from ucap.scopes import Scope, ScopeType
-
-INDEFINITE = "indefinite"
-LONGEST_DURATION = timedelta(days=100 * 366)
 
 
 class ScopeSerializer(serializers.Serializer[None]):
@@ -45,24 +40,13 @@ class NewExclusionSerializer(serializers.Serializer[None]):
     duration = serializers.CharField(
         default=INDEFINITE, max_length=40, help_text="`indefinite`, or ISO 8601."
     )
-    reason = serializers.CharField(default="", allow_blank=True, max_length=2000)
+    reason = serializers.CharField(default="", allow_blank=True, max_length=MAX_REASON_LENGTH)
     related_request_uuid = fields.Id(
         default=None, allow_null=True, help_text="Only a reference: it grants nothing."
     )
 
-    def validate_duration(self, text: str) -> tuple[str, datetime | None]:
-        if text.lower() == INDEFINITE:
-            return INDEFINITE, None
-        now = timezone.now()
-        try:
-            end = now + isodate.parse_duration(text.upper())
-        except (ValueError, ArithmeticError):
-            end = now
-        if not now < end <= now + LONGEST_DURATION:
-            raise serializers.ValidationError(
-                'Give "indefinite", or an ISO 8601 duration such as P30D or PT12H.'
-            )
-        return text.upper(), end
+    def validate_duration(self, text: str) -> Duration:
+        return read_duration(text)
 
 
 class ExclusionQuery(PageQuery):
@@ -165,6 +149,5 @@ class ExclusionDetail(ExclusionEndpoint):
     def delete(self, request: Request, exclusion_uuid: UUID) -> Response:
         """Revoke an exclusion. You must own its whole scope."""
         policy = access.access_policy(self.caller, exclusion_uuid)
-        self.caller.require_site(policy.site, in_good_standing=True)
-        actions.revoke_policy(self.caller.actor, policy)
+        actions.revoke_policy(self.caller, policy)
         return self.respond(policy, 202)

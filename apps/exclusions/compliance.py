@@ -29,14 +29,18 @@ def find_breaches(records: list[Record]) -> None:
     keys = {key for chain in covering.values() for key in chain}
     policies: dict[str, list[Policy]] = defaultdict(list)
     scopes = PolicySet()
-    for policy in Policy.objects.filter(site__in=keys, active_since__isnull=False).exclude(
+    in_force = Policy.objects.filter(active_since__isnull=False).exclude(
         active_until__lt=min((record.timestamp for record in records), default=timezone.now())
-    ):
+    )
+    pauses = in_force.filter(site="")
+    for policy in in_force.filter(site__in=keys):
         policies[policy.site].append(policy)
         scopes.add(policy.pk, policy.scope)
     exempt = not_covered()
 
     breaches: dict[Policy, list[Record]] = defaultdict(list)
+    for pause in pauses:
+        breaches[pause] = [record for record in records if _was_bound(record, pause)]
     for record in records:
         if record.crawler_class in exempt or policies.keys().isdisjoint(covering[record.site]):
             continue
@@ -80,6 +84,9 @@ def _report(policy: Policy, records: list[Record]) -> None:
     )
     if already_told:
         return
+    tell_staff(StaffPermission.WORK_CASES, "staff_breach", policy=policy, records=new[:10])
+    if policy.by_operator:
+        return
     ownership = Ownership(record.site for record in new)
     owners = {
         claim.tenant_id: claim
@@ -89,4 +96,3 @@ def _report(policy: Policy, records: list[Record]) -> None:
     }
     for claim in owners.values():
         notices.notify(claim.tenant, "exclusion_breached", policy=policy)
-    tell_staff(StaffPermission.WORK_CASES, "staff_breach", policy=policy, records=new[:10])

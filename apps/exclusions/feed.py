@@ -1,21 +1,52 @@
 """The ordered log of policy changes that the fleet follows."""
 
+import re
 import secrets
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple
 
 import msgspec
+from django.db.models import Q
 from django.utils import timezone
 
 from apps.core import database
+from apps.core.append_only import permit_changes
 from apps.core.hashing import keyed_hash
 from apps.crawlers.models import ALL_CLASSES, CrawlerClass
-from apps.exclusions.models import FeedEntry, Policy
+from apps.exclusions.models import FeedEntry, FeedFloor, Policy
 from ucap.wire import Change
 
 START = "0"
 # About a megabyte a reply.
 PAGE_SIZE = 10_000
+# Far past the longest lease, so only an instance that stopped long ago has to start again.
+KEEP_ENDED = timedelta(days=2)
+# Each step is a transaction, and on SQLite holds the only write lock.
+ROWS_PER_STEP = 500
+
+# An entry's cursor and, during a first load, how far that has come.
+_CURSOR = re.compile(
+    r"(?P<entry>(?P<signed>(?P<version>\d+)-[\d.]+-\w+)-(?P<signature>\w+))(?:~(?P<after>\d{1,18}))?",
+    re.ASCII,
+)
+
+
+class Position(NamedTuple):
+    """A reader has every change up to `after`, and none of the policies that had ended by `version`.
+
+    The two differ only during a first load, which began when `entry` was the newest.
+    """
+
+    entry: str
+    version: int
+    after: int
+
+    @property
+    def cursor(self) -> str:
+        return self.entry if self.after == self.version else f"{self.entry}~{self.after}"
+
+
+EMPTY = Position(START, 0, 0)
 
 
 class Page(NamedTuple):
@@ -31,52 +62,86 @@ def lock() -> None:
 
 def append(operation: Literal["add", "remove"], policy: Policy) -> int:
     lock()
-    version = _head()[0] + 1
+    version = newest_version() + 1
     # The random part tells this change from one with the same version that a restore has lost.
-    position = f"{version}-{timezone.now().timestamp():.6f}-{secrets.token_hex(8)}"
-    FeedEntry.objects.create(
-        version=version,
-        cursor=f"{position}-{_signature(position)}",
-        crawler_class=policy.crawler_class,
-        change=msgspec.json.encode(Change(operation, policy.pk, policy.scope)).decode(),
-    )
+    signed = f"{version}-{timezone.now().timestamp():.6f}-{secrets.token_hex(8)}"
+    entry = FeedEntry(version=version, cursor=f"{signed}-{_signature(signed)}")
+    # A pause is for no reader: its entry is only a version to acknowledge.
+    if not policy.is_pause:
+        entry.crawler_class = policy.crawler_class
+        entry.change = msgspec.json.encode(Change(operation, policy.pk, policy.scope)).decode()
+    if operation == "remove":
+        entry.ended_at_version = version
+        with permit_changes():
+            FeedEntry.objects.filter(version=policy.version).update(ended_at_version=version)
+    entry.save(force_insert=True)
     return version
 
 
-def version_of(cursor: str | None) -> int | None:
-    """None for a cursor that is not in this feed."""
+def newest_version() -> int:
+    return FeedEntry.objects.order_by("-version").values_list("version", flat=True).first() or 0
+
+
+def position_of(cursor: str | None) -> Position | None:
+    """None for a cursor that this portal never made. Whether it still knows it is for `knows` to say."""
     if cursor is None or cursor == START:
-        return 0
-    if issued_at(cursor) is None:
+        return EMPTY
+    parts = _CURSOR.fullmatch(cursor)
+    if not parts or not secrets.compare_digest(parts["signature"], _signature(parts["signed"])):
         return None
-    version = int(cursor.partition("-")[0])
-    return version if FeedEntry.objects.filter(version=version, cursor=cursor).exists() else None
+    version = int(parts["version"])
+    return Position(parts["entry"], version, min(int(parts["after"] or version), version))
 
 
-def issued_at(cursor: str) -> datetime | None:
-    """When this portal made the cursor, if it did."""
-    position, _, signature = cursor.rpartition("-")
-    if not secrets.compare_digest(signature.encode(), _signature(position).encode()):
-        return None
-    return datetime.fromtimestamp(float(position.split("-")[1]), UTC)
+def knows(position: Position) -> bool:
+    entry = FeedEntry.objects.filter(version=position.version, cursor=position.entry)
+    return position == EMPTY or (entry.exists() and not _compacted(position))
 
 
-def read(crawler_class: CrawlerClass, after: int) -> Page:
-    version, cursor = _head()
-    if version == after or not crawler_class.covered:
-        return Page([], cursor, more=False)
+def lost_at(position: Position) -> datetime | None:
+    """When a cursor that the feed does not know was made, unless compaction explains that."""
+    return None if _compacted(position) else datetime.fromtimestamp(float(position.entry.split("-")[1]), UTC)
+
+
+def read(crawler_class: CrawlerClass, position: Position, head: Position) -> Page:
+    if position == head or not crawler_class.covered:
+        return Page([], head.cursor, more=False)
+    if position == EMPTY:
+        position = head._replace(after=0)
     entries = FeedEntry.objects.filter(
-        version__gt=after, version__lte=version, crawler_class__in=[ALL_CLASSES, crawler_class.name]
+        Q(ended_at_version=None) | Q(ended_at_version__gt=position.version),
+        version__gt=position.after,
+        version__lte=head.version,
+        crawler_class__in=[ALL_CLASSES, crawler_class.name],
     )
-    rows = list(entries.order_by("version").values_list("change", "cursor")[: PAGE_SIZE + 1])
-    more = len(rows) > PAGE_SIZE
-    changes = [msgspec.Raw(change) for change, _ in rows[:PAGE_SIZE]]
-    return Page(changes, rows[PAGE_SIZE - 1][1] if more else cursor, more)
+    rows = list(entries.order_by("version").values_list("change", "version", "cursor")[: PAGE_SIZE + 1])
+    changes = [msgspec.Raw(row[0]) for row in rows[:PAGE_SIZE]]
+    if len(rows) <= PAGE_SIZE:
+        return Page(changes, head.cursor, more=False)
+    _, last, cursor = rows[PAGE_SIZE - 1]
+    return Page(
+        changes, position._replace(after=last).cursor if last < position.version else cursor, more=True
+    )
 
 
-def _head() -> tuple[int, str]:
-    return FeedEntry.objects.order_by("-version").values_list("version", "cursor").first() or (0, START)
+def compact() -> None:
+    """Forget the policies that ended long ago. The floor rises first, so no reader is left with a hole."""
+    old = FeedEntry.objects.filter(created_at__lt=timezone.now() - KEEP_ENDED)
+    floor = old.order_by("-version").values_list("version", flat=True).first()
+    if floor is None:
+        return
+    FeedFloor.objects.get_or_create(pk=1, defaults={"version": floor})
+    FeedFloor.objects.filter(version__lt=floor).update(version=floor)
+    # The floor's own entry stays: a quiet fleet is still at its cursor.
+    spent = FeedEntry.objects.filter(ended_at_version__lte=floor).exclude(version=floor)
+    while versions := list(spent.values_list("version", flat=True)[:ROWS_PER_STEP]):
+        with permit_changes():
+            FeedEntry.objects.filter(version__in=versions).delete()
 
 
-def _signature(position: str) -> str:
-    return keyed_hash("cursor", position.encode()).hex()
+def _compacted(position: Position) -> bool:
+    return FeedFloor.objects.filter(version__gt=position.version).exists()
+
+
+def _signature(signed: str) -> str:
+    return keyed_hash("cursor", signed.encode()).hex()

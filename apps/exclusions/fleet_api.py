@@ -19,6 +19,11 @@ class Sync(FleetEndpoint):
     # A replayed reply would promise a lease that the portal had not recorded.
     answers_afresh = True
 
+    def _admit(self, request: Request) -> None:
+        super()._admit(request)
+        # A sync reads its token again together with the key.
+        self.caller.needs_reconfirming = False
+
     @extend_schema(
         request={bodies.JSON: struct_schema(SyncRequest)}, responses={200: struct_schema(SyncReply)}
     )
@@ -31,7 +36,7 @@ class Sync(FleetEndpoint):
             raise Invalid({f"/{field.rstrip('`')}" if field else "": detail}) from None
         if message.unshipped_since and not fields.is_plausible(message.unshipped_since):
             raise Invalid({"/unshipped_since": "The year is out of range."})
-        reply = leases.sync(self.caller, message)
+        reply = leases.sync(self.caller, message, request.META.get("HTTP_USER_AGENT", ""))
         self.audited = bool(reply.changes or reply.reset)
         return Response(reply)
 

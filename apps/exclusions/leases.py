@@ -1,49 +1,50 @@
 """The portal's side of a sync: take the acknowledgement, grant a lease, then say what changed."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import F
-from django.db.models.functions import Greatest, Now
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from apps.core import audit
 from apps.core.audit import Event
-from apps.core.problems import Conflict, NotFound
+from apps.core.problems import Conflict, NotFound, Unauthenticated
 from apps.crawlers import keyring
 from apps.crawlers.access import FleetCaller
-from apps.crawlers.models import Instance
-from apps.exclusions import feed, restores
+from apps.crawlers.models import MAX_SOFTWARE_LENGTH, CrawlerClass, Instance
+from apps.exclusions import feed, restores, sync_queries
+from apps.exclusions.sync_queries import Standing
 from ucap.keys import b64url_encode
 from ucap.wire import AgentForm, Identity, SyncReply, SyncRequest
 
 POLL_SECONDS = 1.0
 
 
-def sync(caller: FleetCaller, request: SyncRequest) -> SyncReply:
-    version = feed.version_of(request.cursor)
-    if version is None and request.cursor and (issued_at := feed.issued_at(request.cursor)):
-        restores.notice_lost_change(issued_at)
-
+def sync(caller: FleetCaller, request: SyncRequest, software: str) -> SyncReply:
+    position = feed.position_of(request.cursor)
     # The lease is committed before the feed is read. So a new policy either finds this lease and waits
     # for it, or is in this reply. With one transaction around both, it could be neither.
-    _renew(caller, request, acknowledged=version or 0)
-    page = feed.read(caller.crawler_class, after=version or 0)
+    _renew(caller, request, position or feed.EMPTY, software)
+    head, paused, seed = _standing(caller)
+    page, reset = _changes(caller.crawler_class, position, head)
 
+    # A reply with `more` leaves the old lease running, so a paused class gets its pages without it.
+    more = page.more and not paused
     changes: list[Any] = page.changes
     return SyncReply(
         cursor=page.cursor,
-        reset=version is None,
+        reset=reset,
         changes=changes,
-        more=page.more,
-        lease_seconds=0 if page.more else settings.UCAP_LEASE_SECONDS,
+        more=more,
+        lease_seconds=0 if more or paused else settings.UCAP_LEASE_SECONDS,
         poll_after=0 if page.more else poll_seconds(),
         now=timezone.now(),
-        identity=None if page.more else _identity(caller),
+        identity=None if more else _identity(caller, seed),
         conduct=caller.crawler_class.conduct,
+        paused=paused,
     )
 
 
@@ -54,25 +55,29 @@ def poll_seconds() -> float:
 @transaction.atomic
 def release(caller: FleetCaller, uuid: UUID, unshipped_since: datetime | None) -> None:
     instance = Instance.objects.filter(token=caller.token, uuid=uuid)
-    if instance.filter(released_at=None).update(released_at=Now(), unshipped_since=unshipped_since):
+    if instance.filter(released_at=None).update(
+        released_at=Now(), present=False, unshipped_since=unshipped_since
+    ):
         audit.record(caller.actor, Event.INSTANCE_RELEASED, uuid)
     elif not instance.exists():
         raise NotFound
 
 
-def _renew(caller: FleetCaller, request: SyncRequest, acknowledged: int) -> None:
-    expiry = Now() + timedelta(seconds=settings.UCAP_LEASE_SECONDS)
-    state = {"last_sync_at": Now(), "acknowledged": acknowledged, "unshipped_since": request.unshipped_since}
-    identity: dict[str, Any] = {"token": caller.token, "uuid": request.instance}
-    # The instance may still be counting an earlier, longer lease.
-    while not Instance.objects.filter(**identity, released_at=None).update(
-        lease_expires_at=Greatest(F("lease_expires_at"), expiry), **state
-    ):
+def _renew(caller: FleetCaller, request: SyncRequest, position: feed.Position, software: str) -> None:
+    while not sync_queries.renew(caller.token, request.instance, position, request.unshipped_since):
         with transaction.atomic():
             instance, created = Instance.objects.get_or_create(
-                **identity, defaults={"lease_expires_at": expiry, **state}
+                token=caller.token,
+                uuid=request.instance,
+                defaults={
+                    "software": "".join(filter(str.isprintable, software[:MAX_SOFTWARE_LENGTH])),
+                    "last_sync_at": Now(),
+                    "lease_expires_at": Now(),
+                    "acknowledged": 0,
+                },
             )
             if created:
+                sync_queries.renew(caller.token, request.instance, position, request.unshipped_since)
                 audit.record(caller.actor, Event.INSTANCE_STARTED, request.instance)
                 return
         # For good: otherwise a delayed DELETE could cancel a lease that the instance goes on using.
@@ -80,13 +85,34 @@ def _renew(caller: FleetCaller, request: SyncRequest, acknowledged: int) -> None
             raise Conflict("This instance gave its lease back. Use a new id.", code="instance_released")
 
 
-def _identity(caller: FleetCaller) -> Identity:
-    key = keyring.hand_out_key()
-    # In this order, a token can never see the key that replaced the one that it leaked.
-    caller.reconfirm()
+def _standing(caller: FleetCaller) -> Standing:
+    standing = sync_queries.standing(caller.token)
+    if standing is None:
+        raise Unauthenticated
+    return standing
+
+
+def _changes(
+    crawler_class: CrawlerClass, position: feed.Position | None, head: feed.Position
+) -> tuple[feed.Page, bool]:
+    """The page, and whether it starts again from the beginning."""
+    if position is not None:
+        page = feed.read(crawler_class, position, head)
+        # Asked after reading, or compaction could take a `remove` away in between.
+        if position == head or feed.knows(position):
+            return page, False
+        if made_at := feed.lost_at(position):
+            restores.notice_lost_change(made_at)
+    return feed.read(crawler_class, feed.EMPTY, head), True
+
+
+def _identity(caller: FleetCaller, seed: bytes | None) -> Identity:
+    while seed is None:
+        keyring.hand_out_key()
+        seed = _standing(caller).seed
     return Identity(
         operator=settings.UCAP_OPERATOR_URL,
         signature_agent=AgentForm(caller.crawler_class.signature_agent),
-        private_key=b64url_encode(key.seed),
+        private_key=b64url_encode(seed),
         crawler_class=caller.crawler_class.name,
     )

@@ -22,6 +22,8 @@ class Status(models.TextChoices):
 LIVE = (Status.PENDING, Status.ACTIVE)
 # The `scope_type` of a block that pauses a crawler class. It has no site.
 PAUSE = "pause"
+INDEFINITE = "indefinite"
+MAX_REASON_LENGTH = 2000
 
 
 class Policy(models.Model):
@@ -74,7 +76,7 @@ class Policy(models.Model):
 
     @property
     def scope(self) -> Scope:
-        return Scope(ScopeType(self.scope_type), sites.origin_of(self.site), self.path)
+        return Scope(ScopeType(self.scope_type), self.origin, self.path)
 
     @property
     def is_pause(self) -> bool:
@@ -83,6 +85,10 @@ class Policy(models.Model):
     @property
     def is_live(self) -> bool:
         return self.status in LIVE
+
+    @property
+    def origin(self) -> str:
+        return sites.origin_of(self.site)
 
     @property
     def description(self) -> str:
@@ -122,6 +128,7 @@ class FeedEntry(AppendOnly):
     change = models.TextField()
     # The version of the policy's `remove`, on both of its entries. A newer reader needs neither.
     ended_at_version = models.BigIntegerField(null=True)
+    created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
         indexes = [

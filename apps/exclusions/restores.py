@@ -41,4 +41,9 @@ def notice_lost_change(made_at: datetime) -> None:
 
 
 def leases_unknown() -> bool:
-    return Restore.objects.filter(leases_end_at__gt=Now()).exists()
+    return leases_unknown_until() is not None
+
+
+def leases_unknown_until() -> datetime | None:
+    recent = Restore.objects.filter(leases_end_at__gt=Now()).order_by("leases_end_at")
+    return recent.values_list("leases_end_at", flat=True).last()

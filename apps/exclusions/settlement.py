@@ -1,64 +1,90 @@
 """Decides when a change has reached the fleet. This is what makes `active` a guarantee."""
 
-from collections import defaultdict
 from datetime import datetime
 from typing import NamedTuple
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
 from apps.core.audit import SYSTEM
-from apps.crawlers.models import ALL_CLASSES, Instance
+from apps.crawlers import instances
+from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions import actions, feed, restores
-from apps.exclusions.models import LIVE, Policy, Status
+from apps.exclusions.models import LIVE, PAUSE, Policy, Status
 
 SETTLES_TO = {Status.PENDING: Status.ACTIVE, Status.REVOKING: Status.REVOKED}
+# Then it looks again, newest first, so that a new exclusion does not queue behind a restore's backlog.
+POLICIES_PER_PASS = 100
 
 
 class Lease(NamedTuple):
+    crawler_class: str
+    covered: bool
     acknowledged: int
     expires_at: datetime
 
 
-def end_timed_policies() -> None:
-    for policy in list(Policy.objects.filter(status__in=LIVE, expires_at__lte=Now())):
-        actions.revoke_policy(SYSTEM, policy)
+def propagate() -> None:
+    while end_timed_policies() + settle_policies() >= POLICIES_PER_PASS:
+        pass
 
 
-def settle_policies() -> None:
-    # Policies are read first: a lease that the second read misses comes with all of their changes.
-    unsettled = list(Policy.objects.filter(status__in=SETTLES_TO).annotate(now=Now()).order_by("version"))
-    if not unsettled or restores.leases_unknown():
-        return
-    leases = _live_leases()
-    for policy in unsettled:
-        behind = [
-            lease.expires_at for lease in leases[policy.crawler_class] if lease.acknowledged < policy.version
-        ]
-        if not behind or (policy.settles_by and policy.settles_by <= policy.now):
-            _settle(policy)
-        elif policy.settles_by is None:
+def end_timed_policies() -> int:
+    due = list(Policy.objects.filter(status__in=LIVE, expires_at__lte=Now())[:POLICIES_PER_PASS])
+    for policy in due:
+        actions.end_policy(SYSTEM, policy)
+    return len(due)
+
+
+def settle_policies() -> int:
+    if not Policy.objects.filter(status__in=SETTLES_TO).exists() or restores.leases_unknown():
+        return 0
+    # The feed is read first: a lease that the second read misses comes with all of these changes.
+    newest = feed.newest_version()
+    behind = [lease for lease in _live_leases() if lease.acknowledged < newest]
+    awaited = _note_deadlines(Policy.objects.filter(status__in=SETTLES_TO, version__lte=newest), behind)
+    settled = 0
+    for status in SETTLES_TO:
+        ready = Policy.objects.filter(~awaited | Q(settles_by__lte=Now()), status=status, version__lte=newest)
+        for policy in list(ready.order_by("-version")[:POLICIES_PER_PASS]):
+            settled += _settle(policy)
+    return settled
+
+
+def _note_deadlines(unsettled: QuerySet[Policy], behind: list[Lease]) -> Q:
+    """Gives a deadline to each policy that waits for one of these leases. Returns which policies do."""
+    audiences = [(Q(crawler_class=ALL_CLASSES), [lease for lease in behind if lease.covered])]
+    for name, covered in {lease[:2] for lease in behind}:
+        binds = Q(crawler_class=name) if covered else Q(crawler_class=name, scope_type=PAUSE)
+        audiences.append((binds, [lease for lease in behind if lease.crawler_class == name]))
+    awaited = Q(pk__in=[])
+    for binds, leases in audiences:
+        if leases:
+            waiting = binds & Q(version__gt=min(lease.acknowledged for lease in leases))
             # Any later lease is granted together with this change, acknowledged or not.
-            Policy.objects.filter(pk=policy.pk, version=policy.version).update(settles_by=max(behind))
+            if (undated := unsettled.filter(waiting, settles_by=None)).exists():
+                undated.update(settles_by=max(lease.expires_at for lease in leases))
+            awaited |= waiting
+    return awaited
 
 
-def _live_leases() -> dict[str, list[Lease]]:
-    """By class. A lease counts even if its token has been revoked, since its holder cannot know that."""
-    instances = Instance.objects.filter(released_at=None, lease_expires_at__gt=Now())
-    leases: dict[str, list[Lease]] = defaultdict(list)
-    for name, *lease in instances.filter(token__crawler_class__covered=True).values_list(
-        F("token__crawler_class__name"), "acknowledged", "lease_expires_at"
-    ):
-        leases[name].append(Lease(*lease))
-        leases[ALL_CLASSES].append(Lease(*lease))
-    return leases
+def _live_leases() -> list[Lease]:
+    columns = (
+        "token__crawler_class__name",
+        "token__crawler_class__covered",
+        "acknowledged",
+        "lease_expires_at",
+    )
+    return [Lease(*row) for row in instances.leased().values_list(*columns)]
 
 
 @transaction.atomic
-def _settle(seen: Policy) -> None:
+def _settle(seen: Policy) -> bool:
     feed.lock()
     # It may have been revoked, or the database restored, since it was read.
     policy = Policy.objects.filter(pk=seen.pk, status=seen.status, version=seen.version).first()
-    if policy and not restores.leases_unknown():
-        actions.finish_propagation(policy, SETTLES_TO[Status(policy.status)])
+    if policy is None or restores.leases_unknown():
+        return False
+    actions.finish_propagation(policy, SETTLES_TO[Status(policy.status)])
+    return True

@@ -1,12 +1,16 @@
 from apps.core.background import periodic
-from apps.exclusions import compliance, settlement
+from apps.exclusions import compliance, feed, settlement
 from apps.records import arrivals
 
 
 @periodic(seconds=0.5)
 def propagate() -> None:
-    settlement.end_timed_policies()
-    settlement.settle_policies()
+    settlement.propagate()
+
+
+@periodic(seconds=3600)
+def compact_feed() -> None:
+    feed.compact()
 
 
 @periodic(seconds=5)

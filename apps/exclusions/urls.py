@@ -1,7 +1,7 @@
 from django.urls import path
 
 from apps.core.routes import Routes
-from apps.exclusions import api, fleet_api
+from apps.exclusions import api, fleet_api, staff_views, views
 
 routes = Routes(
     site_api=[
@@ -11,5 +11,19 @@ routes = Routes(
     fleet_api=[
         path("sync", fleet_api.Sync.as_view()),
         path("instances/<id:instance_uuid>", fleet_api.Release.as_view()),
+    ],
+    site_pages=[
+        path("exclusions", views.ExclusionList.as_view()),
+        path("exclusions/new", views.NewExclusion.as_view()),
+        path("exclusions/<id:exclusion_uuid>", views.ExclusionPage.as_view()),
+        path("exclusions/<id:exclusion_uuid>/revoke", views.RevokeExclusion.as_view()),
+    ],
+    staff_pages=[
+        path("exclusions", staff_views.ExclusionDesk.as_view()),
+        path("exclusions/<id:exclusion_uuid>", staff_views.ExclusionReview.as_view()),
+        path("blocks", staff_views.BlockDesk.as_view()),
+        path("blocks/new", staff_views.NewBlock.as_view()),
+        path("blocks/<id:block_uuid>", staff_views.BlockPage.as_view()),
+        path("fleet", staff_views.FleetDesk.as_view()),
     ],
 )

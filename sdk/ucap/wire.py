@@ -107,3 +107,5 @@ class SyncReply(Struct):
     # Comes with a lease, so it is null while `more` is true.
     identity: Identity | None = None
     conduct: Conduct = Conduct()
+    # The operator has paused the class, so `lease_seconds` is 0.
+    paused: bool = False

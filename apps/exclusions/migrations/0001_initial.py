@@ -50,6 +50,7 @@ class Migration(migrations.Migration):
                 ("crawler_class", models.CharField(max_length=50)),
                 ("change", models.TextField()),
                 ("ended_at_version", models.BigIntegerField(null=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
             ],
             options={
                 "indexes": [

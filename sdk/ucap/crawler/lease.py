@@ -43,6 +43,7 @@ class Lease:
     def __init__(self, clock: Callable[[], float] = uptime) -> None:
         self.trouble = ""  # why the last sync failed
         self.conduct = Conduct()
+        self.paused = False
         self._clock = clock
         self._lock = threading.Lock()
         self._policies = PolicySet()
@@ -108,6 +109,7 @@ class Lease:
                 self._deadline = float("-inf")
                 self._policies, self._cursor = PolicySet(), None
                 self._unacknowledged.clear()
+            self.paused = reply.paused
             self._apply_changes(reply)
             if reply.identity and not reply.more:
                 self._adopt(reply.identity)
@@ -131,11 +133,14 @@ class Lease:
     def _apply_changes(self, reply: SyncReply) -> None:
         for change in reply.changes:
             (self._policies.add if change.op == "add" else self._policies.remove)(change.policy, change.scope)
-        if not reply.changes:
+        # A pause comes as a new cursor without a change, and concerns every attempt.
+        if not (reply.changes or (reply.paused and reply.cursor != self._cursor)):
             if not self._unacknowledged:
                 self._cursor = reply.cursor
         elif not self._unacknowledged or self._unacknowledged[-1][0] != reply.cursor:
-            affected = {permit for permit in self._in_flight if self._policies.covers(permit.target)}
+            affected = {
+                permit for permit in self._in_flight if reply.paused or self._policies.covers(permit.target)
+            }
             self._unacknowledged.append((reply.cursor, affected))
 
     def _adopt(self, identity: Identity) -> None:
@@ -146,7 +151,8 @@ class Lease:
         if self._closed:
             raise Closed("The crawler is closed.")
         if (now := self._clock()) >= self._deadline:
-            raise NoLease(f"The crawler holds no lease. {self.trouble}".rstrip())
+            why = self.trouble or ("The operator has paused its class." if self.paused else "")
+            raise NoLease(f"The crawler holds no lease. {why}".rstrip())
         if self._policies.covers(target):
-            raise Excluded(f"The site has excluded {target.origin}{target.path}.")
+            raise Excluded(f"The site or the operator has excluded {target.origin}{target.path}.")
         return now

@@ -4,7 +4,10 @@ import gzip
 import re
 import ssl
 import time
+from contextlib import suppress
 from datetime import datetime
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -27,6 +30,15 @@ class _Problem(msgspec.Struct):
     detail: str = ""
 
 
+@cache
+def _software() -> str:
+    """For the operator's list of instances. The SDK comes in either of two packages."""
+    for package in ("ucap", "ucap-portal"):
+        with suppress(PackageNotFoundError):
+            return f"ucap/{version(package)}"
+    return "ucap"
+
+
 class Portal:
     def __init__(self, url: str, token: str, ssl_context: ssl.SSLContext | None, timeout: float) -> None:
         try:
@@ -43,7 +55,7 @@ class Portal:
         self.timeout = timeout
         self._client = httpx.Client(
             base_url=f"{self.url}/fleet/v1",
-            headers={"Authorization": f"Bearer {token}", "User-Agent": "ucap"},
+            headers={"Authorization": f"Bearer {token}", "User-Agent": _software()},
             verify=ssl_context or True,
             timeout=timeout,
             trust_env=not local,  # A proxy would see the token of a plain-HTTP portal.

@@ -23,14 +23,14 @@ class Syncer:
         self._wait = 0.0
 
     def acquire(self) -> None:
-        """Sync until there is a lease. Only a portal that is busy, or has more to send, is waited for."""
+        """Sync until there is a lease, or a pause. Only a portal that is busy, or has more, is waited for."""
         deadline = time.monotonic() + self._portal.timeout
         while True:
             try:
                 if self._sync(None):
                     deadline = time.monotonic() + self._portal.timeout
                     continue
-                if self._lease.remaining():
+                if self._lease.remaining() or self._lease.paused:
                     return
                 raise PortalError(
                     f"The portal at {self._portal.url} granted no lease.", retry_after=FIRST_WAIT

@@ -41,12 +41,5 @@ class Command(PortalCommand):
         self.list()
 
     def list(self, **options: Any) -> None:
-        current = keyring.current_key()
-        for key in keyring.published_keys():
-            if key == current:
-                state = "signs now"
-            elif key.starts_at > current.starts_at:
-                state = f"signs from {key.starts_at:%Y-%m-%d %H:%M} UTC"
-            else:
-                state = f"published until {key.withdrawn_at:%Y-%m-%d %H:%M} UTC"
+        for key, state in keyring.described_keys():
             self.stdout.write(f"{key.key_id} {'imported' if key.imported else 'generated'}, {state}")

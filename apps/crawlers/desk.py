@@ -1,0 +1,39 @@
+"""What staff may read of the crawlers' configuration."""
+
+from uuid import UUID
+
+from django.db.models import Count, Prefetch, QuerySet
+
+from apps.accounts.access import StaffCaller, StaffPermission
+from apps.core.problems import found
+from apps.crawlers import instances, keyring
+from apps.crawlers.models import CrawlerClass, FleetToken, SigningKey
+
+
+def crawler_classes(staff: StaffCaller) -> QuerySet[CrawlerClass]:
+    """Each with its `live_tokens`."""
+    tokens = Prefetch("fleettoken_set", _live_tokens(staff).order_by("created_at"), "live_tokens")
+    return CrawlerClass.objects.order_by("name").prefetch_related(tokens)
+
+
+def access_class(staff: StaffCaller, name: str) -> CrawlerClass:
+    return found(crawler_classes(staff).filter(name=name).first())
+
+
+def access_token(staff: StaffCaller, uuid: UUID) -> FleetToken:
+    return found(_live_tokens(staff).select_related("crawler_class").filter(uuid=uuid).first())
+
+
+def instances_by_token(staff: StaffCaller) -> dict[UUID, int]:
+    staff.require_permission(StaffPermission.READ)
+    return dict(instances.leased().values_list("token").annotate(Count("pk")))
+
+
+def signing_keys(staff: StaffCaller) -> list[tuple[SigningKey, str]]:
+    staff.require_permission(StaffPermission.READ)
+    return keyring.described_keys()
+
+
+def _live_tokens(staff: StaffCaller) -> QuerySet[FleetToken]:
+    staff.require_permission(StaffPermission.READ)
+    return FleetToken.objects.filter(revoked_at=None)

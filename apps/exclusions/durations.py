@@ -1,0 +1,29 @@
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+import isodate
+from django.utils import timezone
+from rest_framework import serializers
+
+from apps.exclusions.models import INDEFINITE
+
+LONGEST_DURATION = timedelta(days=100 * 366)
+
+
+class Duration(NamedTuple):
+    text: str
+    expires_at: datetime | None
+
+
+def read_duration(text: str) -> Duration:
+    """`indefinite`, or ISO 8601, counted from now."""
+    if text.lower() == INDEFINITE:
+        return Duration(INDEFINITE, None)
+    now = timezone.now()
+    try:
+        end = now + isodate.parse_duration(text.upper())
+    except (ValueError, ArithmeticError):
+        end = now
+    if not now < end <= now + LONGEST_DURATION:
+        raise serializers.ValidationError('Give "indefinite", or an ISO 8601 duration such as P30D or PT12H.')
+    return Duration(text.upper(), end)

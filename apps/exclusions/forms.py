@@ -1,0 +1,219 @@
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+from uuid import UUID
+
+from django import forms
+
+from apps.core.forms import ApiField, Form, LongText
+from apps.crawlers.models import ALL_CLASSES
+from apps.exclusions.models import INDEFINITE, MAX_REASON_LENGTH, PAUSE, Status
+from apps.tenants.fields import Origin, PathPrefix
+from ucap.scopes import Scope, ScopeType
+from ucap.urls import MAX_URL_LENGTH, InvalidURL, Target, parse_target
+
+_ADDRESS = {"inputmode": "url", "autocapitalize": "none", "spellcheck": "false"}
+_NEEDS_REASON = {"required": "Say why"}
+
+
+def read_url(text: str) -> Target:
+    """With or without its scheme. Raises `InvalidURL`."""
+    has_scheme = "://" in text.partition("?")[0]
+    if text.startswith("/") and not text.startswith("//"):
+        raise InvalidURL("This is only a path.")
+    return parse_target(text if has_scheme else f"https://{text}")
+
+
+def prefilled(url: str) -> dict[str, str]:
+    """The narrowest scope that covers a URL which another page linked with."""
+    try:
+        target = read_url(url.strip())
+    except InvalidURL:
+        return {}
+    # A star or a final dollar in a real path is no wildcard.
+    path = target.path.replace("*", "%2A").replace("$", "%24")
+    return {"site": target.origin, "path": path, "scope": ScopeType.PATH_PREFIX if path else ScopeType.ORIGIN}
+
+
+def id_or_none(text: str) -> UUID | None:
+    with suppress(ValueError):
+        return UUID(text.strip())
+    return None
+
+
+class AddressField(forms.CharField):
+    widget = forms.TextInput(_ADDRESS)
+    default_error_messages = {"invalid": "Enter an address, like https://example.org/page"}
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(max_length=MAX_URL_LENGTH, **options)
+
+    def clean(self, value: Any) -> Any:
+        text = super().clean(value)
+        try:
+            return self.read(text) if text else None
+        except InvalidURL:
+            raise forms.ValidationError(self.error_messages["invalid"]) from None
+
+    def read(self, text: str) -> Any:
+        return read_url(text)
+
+
+class IdOrHostField(AddressField):
+    default_error_messages = {"invalid": "Enter an id, or a host like example.org"}
+
+    def read(self, text: str) -> UUID | Target:
+        return id_or_none(text) or read_url(text.removeprefix("*."))
+
+
+class ScopeForm(Form):
+    """Leaves the `Scope` in `cleaned_data["covers"]`."""
+
+    scope = forms.ChoiceField(
+        label="What to stop",
+        widget=forms.RadioSelect,
+        choices=[
+            (ScopeType.PATH_PREFIX.value, "One path, and everything beneath it"),
+            (ScopeType.ORIGIN.value, "The whole site"),
+            (ScopeType.DOMAIN.value, "The whole domain, with www and every other subdomain"),
+        ],
+        error_messages={"required": "Choose what to stop"},
+    )
+    site = ApiField(
+        Origin(),
+        label="Site",
+        required=False,
+        help_text="Like example.org. www.example.org is another site.",
+        widget=forms.TextInput(_ADDRESS),
+    )
+    path = forms.CharField(
+        required=False,
+        label="Path",
+        help_text="Only if you chose one path. /private covers /private/a, but not /privateer or /Private.",
+        widget=forms.TextInput(_ADDRESS),
+    )
+    crawler_class = forms.ChoiceField(label="Which crawlers", initial=ALL_CLASSES)
+
+    def clean(self) -> dict[str, Any]:
+        given = self.cleaned_data
+        if given.get("scope") in (None, PAUSE) or self.has_error("site"):
+            return given
+        if not given["site"]:
+            raise forms.ValidationError({"site": "Enter the site's address"})
+        if given["scope"] != ScopeType.PATH_PREFIX:
+            given["path"] = ""
+        elif not self.has_error("path"):
+            try:
+                reader = ApiField(PathPrefix(), error_messages={"required": "Enter a path, like /private"})
+                given["path"] = reader.clean(given["path"])
+            except forms.ValidationError as error:
+                raise forms.ValidationError({"path": error}) from None
+        if not self.has_error("path"):
+            given["covers"] = Scope.parse(given["scope"], given["site"].origin, given["path"] or "/")
+        return given
+
+    def offer(self, name: str, choices: list[tuple[str, str]]) -> None:
+        field = self.fields[name]
+        assert isinstance(field, forms.ChoiceField)  # noqa: S101
+        field.choices = choices
+
+
+class ExclusionForm(ScopeForm):
+    duration = forms.ChoiceField(
+        label="For how long",
+        choices=[
+            (INDEFINITE, "Until it is revoked"),
+            ("PT1H", "1 hour"),
+            ("P1D", "1 day"),
+            ("P7D", "7 days"),
+            ("P30D", "30 days"),
+            ("P90D", "90 days"),
+            ("P1Y", "1 year"),
+        ],
+    )
+    reason = LongText(
+        label="Note",
+        required=False,
+        max_length=MAX_REASON_LENGTH,
+        help_text="Your organisation and our staff can read it. A later owner of the site cannot.",
+        widget=forms.Textarea({"rows": 2}),
+    )
+    related_request_uuid = forms.UUIDField(required=False, widget=forms.HiddenInput)
+    trial = forms.CharField(
+        label="Address or path to try",
+        required=False,
+        max_length=MAX_URL_LENGTH,
+        widget=forms.TextInput(_ADDRESS),
+    )
+
+    def __init__(self, *args: Any, coverage: Mapping[str, bool], **options: Any) -> None:
+        super().__init__(*args, **options)
+        covered = [(name, f"Only {name}") for name in coverage if coverage[name]]
+        self.offer("crawler_class", [(ALL_CLASSES, "All that exclusions cover"), *covered])
+        self.fields["site"].required = True
+        self.fields["site"].error_messages["required"] = "Enter the site's address"
+        self.fields["site"].widget.attrs["list"] = "own-sites"
+
+    def tried(self) -> Target | None:
+        """For a preview of a valid form. A bare path is on the site being excluded."""
+        text = self.cleaned_data["trial"]
+        if text.startswith("/"):
+            text = self.cleaned_data["site"].origin + text
+        try:
+            return read_url(text)
+        except InvalidURL:
+            self.add_error("trial", "Enter an address or a path, like /private/page")
+            return None
+
+
+class BlockForm(ScopeForm):
+    reason = LongText(
+        label="Reason",
+        max_length=MAX_REASON_LENGTH,
+        help_text="Only staff can read it.",
+        error_messages=_NEEDS_REASON,
+    )
+    case = forms.UUIDField(required=False, widget=forms.HiddenInput)
+
+    def __init__(self, *args: Any, coverage: Mapping[str, bool], **options: Any) -> None:
+        super().__init__(*args, **options)
+        classes = [(name, name if covered else f"{name} (pause only)") for name, covered in coverage.items()]
+        self.offer("crawler_class", [(ALL_CLASSES, "Every covered class"), *classes])
+        self.offer(
+            "scope",
+            [
+                (ScopeType.PATH_PREFIX.value, "One path, and everything beneath it"),
+                (ScopeType.ORIGIN.value, "One origin"),
+                (ScopeType.DOMAIN.value, "A domain, with every subdomain (leads only)"),
+                (PAUSE, "Everything: pause the crawler class (leads only)"),
+            ],
+        )
+        self.fields["site"].help_text = "Not for a pause. It need not be enrolled."
+        self.fields["crawler_class"].label = "Crawler class"
+
+
+class LiftForm(Form):
+    reason = LongText(
+        label="Reason",
+        max_length=MAX_REASON_LENGTH,
+        help_text="Only staff can read it.",
+        error_messages=_NEEDS_REASON,
+    )
+
+
+class RejectionForm(Form):
+    reason = LongText(
+        label="Reason",
+        max_length=MAX_REASON_LENGTH,
+        help_text="It is mailed to the site's owner, and any later owner can read it too.",
+        error_messages=_NEEDS_REASON,
+    )
+
+
+class CheckForm(Form):
+    url = AddressField(label="Address", error_messages={"required": "Enter an address on one of your sites"})
+
+
+class SearchForm(Form):
+    q = IdOrHostField(label="Host, URL or id", required=False)
+    status = forms.ChoiceField(required=False, choices=[("", "Any"), *Status.choices])

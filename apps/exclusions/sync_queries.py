@@ -1,0 +1,97 @@
+# ruff: noqa: S608  (the only names put into SQL here come from models)
+"""The two statements of a sync with no changes, written out and prepared. Neither reads a policy."""
+
+from datetime import datetime
+from typing import NamedTuple
+from uuid import UUID
+
+from django.conf import settings
+from django.db import connection
+from django.utils import timezone
+
+from apps.core import prepared, sealing
+from apps.crawlers.models import CrawlerClass, FleetToken, Instance, SigningKey
+from apps.exclusions import feed
+from apps.exclusions.models import FeedEntry
+
+_FEED, _TOKENS, _CLASSES, _KEYS, _INSTANCES = (
+    model._meta.db_table for model in (FeedEntry, FleetToken, CrawlerClass, SigningKey, Instance)
+)
+
+_RENEWAL = f"""
+UPDATE {_INSTANCES} SET
+    last_sync_at = {{now}},
+    lease_expires_at = {{greatest}}(lease_expires_at, {{later}}),
+    acknowledged = COALESCE((SELECT %s FROM {_FEED} WHERE version = %s AND cursor = %s), 0),
+    unshipped_since = %s,
+    present = true
+WHERE token_id = %s AND uuid = %s AND released_at IS NULL
+"""
+_RENEWAL_ON = {
+    "postgresql": _RENEWAL.format(
+        now="statement_timestamp()", greatest="GREATEST", later="statement_timestamp() + %s::text::interval"
+    ),
+    "sqlite": _RENEWAL.format(
+        now="STRFTIME('%%Y-%%m-%%d %%H:%%M:%%f', 'NOW')",
+        greatest="MAX",
+        later="STRFTIME('%%Y-%%m-%%d %%H:%%M:%%f', 'NOW', %s)",
+    ),
+}
+
+_STANDING = f"""
+SELECT head.cursor, head.version, class.paused, signer.seed
+FROM {_TOKENS} AS token
+JOIN {_CLASSES} AS class ON class.id = token.crawler_class_id
+LEFT JOIN (SELECT cursor, version FROM {_FEED} ORDER BY version DESC LIMIT 1) AS head ON true
+LEFT JOIN (
+    SELECT seed, handed_out FROM {_KEYS}
+    WHERE starts_at <= %s AND (withdrawn_at IS NULL OR withdrawn_at > %s) ORDER BY starts_at DESC LIMIT 1
+) AS signer ON signer.handed_out
+WHERE token.uuid = %s AND token.revoked_at IS NULL
+"""
+
+
+class Standing(NamedTuple):
+    head: feed.Position
+    paused: bool
+    # Of `keyring.current_key`. None until that has been handed out.
+    seed: bytes | None
+
+
+def renew(
+    token: FleetToken, instance: UUID, position: feed.Position, unshipped_since: datetime | None
+) -> bool:
+    """False for a new or released instance. The expiry, by the database's clock, never moves earlier."""
+    lease = f"+{settings.UCAP_LEASE_SECONDS} seconds"
+    unshipped = connection.ops.adapt_datetimefield_value(unshipped_since)
+    with prepared._cursor() as cursor:
+        cursor.execute(
+            _RENEWAL_ON[connection.vendor],
+            [
+                lease,
+                position.after,
+                position.version,
+                position.entry,
+                unshipped,
+                token.uuid.hex,
+                instance.hex,
+            ],
+        )
+        return bool(cursor.rowcount)
+
+
+def standing(token: FleetToken) -> Standing | None:
+    """None if the token is revoked.
+
+    It is one snapshot. So a token never sees the key that replaced the one that it leaked, and no cursor is
+    past a pause without the pause being seen.
+    """
+    now = connection.ops.adapt_datetimefield_value(timezone.now())
+    with prepared._cursor() as cursor:
+        cursor.execute(_STANDING, [now, now, token.uuid.hex])
+        rows = cursor.fetchall()
+    if not rows:
+        return None
+    [(entry, version, paused, sealed)] = rows
+    head = feed.Position(entry, version, version) if entry else feed.EMPTY
+    return Standing(head, bool(paused), sealing.SealedField().from_db_value(sealed))
