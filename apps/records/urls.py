@@ -1,7 +1,7 @@
 from django.urls import path
 
 from apps.core.routes import Routes
-from apps.records import api, fleet_api, staff
+from apps.records import api, fleet_api, staff, staff_views, views
 
 routes = Routes(
     site_api=[
@@ -14,5 +14,16 @@ routes = Routes(
     ],
     staff_api=[
         path("reused-ids", staff.ReusedIdList.as_view()),
+    ],
+    site_pages=[
+        path("traffic", views.Overview.as_view()),
+        path("traffic/requests", views.Search.as_view()),
+        path("traffic/requests.csv", views.Export.as_view()),
+        path("traffic/requests/<id:request_uuid>", views.OneRequest.as_view()),
+        path("traffic/look-up", views.LookUp.as_view()),
+    ],
+    staff_pages=[
+        path("records", staff_views.Search.as_view()),
+        path("records/reused-ids", staff_views.ReusedIds.as_view()),
     ],
 )
