@@ -1,12 +1,26 @@
+import re
+from ipaddress import ip_network
 from typing import Any
 
 from rest_framework import serializers
 
 from apps.tenants import sites
-from ucap.urls import InvalidURL, normalise_path, parse_target
+from apps.tenants.proofs import txt_record
+from ucap.urls import MAX_HOST_LENGTH, InvalidURL, normalise_path, parse_target
 
 # Deeper than any real section of a site, and short enough for a database index.
 MAX_PREFIX_LENGTH = 1024
+MAX_REASON_LENGTH = 5000
+MAX_TOKEN_SITES = 1000
+MAX_NETWORKS = 100
+MAX_QUOTA_FACTOR = 1000
+
+# The last label starts with a letter, which rules out IP addresses.
+_DNS_NAME = re.compile(r"([a-z0-9_-]{1,63}\.)+[a-z][a-z0-9-]{0,62}")
+
+
+def is_provable(host: str) -> bool:
+    return bool(_DNS_NAME.fullmatch(host)) and len(txt_record.record_name(host)) <= MAX_HOST_LENGTH
 
 
 class Origin(serializers.CharField):
@@ -43,6 +57,14 @@ class SitePattern(Origin):
         if isinstance(data, str) and data.strip().startswith("*."):
             return sites.domain_key(super().to_internal_value(data.strip().removeprefix("*.")).host)
         return sites.origin_key(super().to_internal_value(data).origin)
+
+
+class Network(serializers.CharField):
+    def to_internal_value(self, data: Any) -> str:
+        try:
+            return str(ip_network(super().to_internal_value(data), strict=False))
+        except ValueError:
+            raise serializers.ValidationError("Give an address or a range, such as 192.0.2.0/24.") from None
 
 
 class PathPrefix(serializers.CharField):

@@ -17,11 +17,9 @@ from apps.tenants import desks, sites, tasks
 from apps.tenants.actions import disputes, history, organisations
 from apps.tenants.api.challenges import ChallengedSerializer
 from apps.tenants.api.disputes import DisputeSerializer
-from apps.tenants.api.origins import MAX_REASON_LENGTH, ClaimSerializer, HistoryRequestSerializer
-from apps.tenants.fields import Origin
+from apps.tenants.api.origins import ClaimSerializer, HistoryRequestSerializer
+from apps.tenants.fields import MAX_QUOTA_FACTOR, MAX_REASON_LENGTH, Origin
 from apps.tenants.models import Decision, DisputeStatus, HistoryRequest
-
-MAX_QUOTA_FACTOR = 1000
 
 
 class TenantSerializer(serializers.Serializer[Any]):

@@ -16,7 +16,7 @@ from apps.tenants import ownership, proofs, quotas, sites, suffixes
 from apps.tenants.access import MemberCaller, SiteCaller, TokenCaller
 from apps.tenants.actions import admission, disputes, mailboxes
 from apps.tenants.models import Authorization, AuthorizationStatus, Dispute, Method, Permission
-from apps.tenants.models.enrollment import CANCELLED, RESTART_WINDOW
+from apps.tenants.models.enrollment import CANCELLED
 
 FIRST_RETRY = timedelta(seconds=10)
 LONGEST_RETRY = timedelta(minutes=5)
@@ -65,7 +65,9 @@ def start_in_portal(caller: MemberCaller, site: str, method: str) -> Authorizati
     """Goes back to an unfinished attempt, whose value may already be published. Nobody learns the secret."""
     caller.require_permission(Permission.WRITE_ORIGINS)
     earlier = Authorization.objects.filter(tenant=caller.tenant, site=site).order_by("created_at").last()
-    return earlier if earlier and earlier.can_continue else start_authorization(caller, site, method)[0]
+    if earlier and (earlier.can_continue or earlier.outcome == AuthorizationStatus.DISPUTED):
+        return earlier
+    return start_authorization(caller, site, method)[0]
 
 
 @transaction.atomic
@@ -82,8 +84,7 @@ def check_in_portal(caller: MemberCaller, authorization: Authorization, method: 
     if authorization.status == AuthorizationStatus.EXPIRED:
         quotas.ENROLLMENTS.spend(caller)
     # Asking again cannot keep a value alive past its window.
-    latest = max(authorization.expires_at, authorization.created_at + RESTART_WINDOW)
-    authorization.expires_at = min(_expiry(), latest)
+    authorization.expires_at = min(_expiry(), authorization.usable_until)
     authorization.member, authorization.requester = caller.membership, _requester(caller)
     authorization.method, authorization.failed_checks = method, 0
     authorization.last_error = authorization.last_error_code = ""

@@ -46,10 +46,12 @@ def decide(
         raise Conflict(f"This request was already {request.status}.", code="already_decided")
     if grant:
         request.since = max(request.since, since or request.since)
+        if request.since >= claim.created_at:
+            raise Invalid({"/since": "That would grant nothing. Give a time from before the site was added."})
         if other_owners(claim, request.since).exists() and not include_other_owners:
             raise Conflict(
-                "Another tenant owned the site for part of that time. Give a later `since` or, "
-                "if you have checked that it is the same organisation, `include_other_owners`.",
+                "Another organisation owned the site for part of that time. Grant it since a later time or, "
+                "if you have checked that the two are the same, include other owners.",
                 code="other_owners",
             )
         claim.history_since = min(request.since, claim.history_since or request.since)

@@ -1,4 +1,3 @@
-import re
 from typing import Any
 from uuid import UUID
 
@@ -21,13 +20,9 @@ from apps.tenants.actions import enrollment, mailboxes, tokens
 from apps.tenants.api.challenges import ChallengedSerializer
 from apps.tenants.api.tokens import IssuedTokenSerializer, TokenWishSerializer, issued_response
 from apps.tenants.authentication import EnrollmentEndpoint, SiteAuthentication, SiteEndpoint
-from apps.tenants.fields import Origin
+from apps.tenants.fields import Origin, is_provable
 from apps.tenants.models import Authorization, AuthorizationStatus, DisputeStatus, Method
-from apps.tenants.proofs import txt_record
-from ucap.urls import MAX_HOST_LENGTH, Target
-
-# The last label starts with a letter, which rules out IP addresses.
-_DNS_NAME = re.compile(r"([a-z0-9_-]{1,63}\.)+[a-z][a-z0-9-]{0,62}")
+from ucap.urls import Target
 
 
 class NewAuthorizationSerializer(serializers.Serializer[None]):
@@ -39,7 +34,7 @@ class NewAuthorizationSerializer(serializers.Serializer[None]):
     scope = fields.Choice(["origin", "domain"], default="origin")
 
     def validate_origin(self, target: Target) -> Target:
-        if not _DNS_NAME.fullmatch(target.host) or len(txt_record.record_name(target.host)) > MAX_HOST_LENGTH:
+        if not is_provable(target.host):
             raise serializers.ValidationError("Give a public DNS name, such as example.org, not an address.")
         return target
 

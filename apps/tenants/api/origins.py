@@ -15,10 +15,9 @@ from apps.tenants.actions import history, rechecks
 from apps.tenants.api.challenges import OWNERS_CHECKS, ChallengedSerializer
 from apps.tenants.api.disputes import DisputeSerializer
 from apps.tenants.authentication import SiteEndpoint
+from apps.tenants.fields import MAX_REASON_LENGTH
 from apps.tenants.models import Claim, Decision, Dispute, Permission
 from apps.tenants.reach import Reach
-
-MAX_REASON_LENGTH = 5000
 
 
 class HistoryRequestSerializer(serializers.Serializer[Any]):

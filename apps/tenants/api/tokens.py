@@ -1,5 +1,4 @@
 from datetime import datetime
-from ipaddress import ip_network
 from typing import Any
 from uuid import UUID
 
@@ -17,12 +16,9 @@ from apps.core.rate_limits import DAY, MINUTE, Limit
 from apps.tenants import access, people, sites
 from apps.tenants.actions import tokens
 from apps.tenants.authentication import RotationAuthentication, SiteEndpoint
-from apps.tenants.fields import SitePattern
+from apps.tenants.fields import MAX_NETWORKS, MAX_TOKEN_SITES, Network, SitePattern
 from apps.tenants.models import Permission, SiteToken
 from ucap import possession
-
-MAX_ORIGINS = 1000
-MAX_NETWORKS = 100
 
 
 class TokenWishSerializer(serializers.Serializer[None]):
@@ -31,18 +27,12 @@ class TokenWishSerializer(serializers.Serializer[None]):
         child=fields.Choice(Permission.values), min_length=1, max_length=20, required=False
     )
     allowed_networks = serializers.ListField(
-        child=serializers.CharField(), min_length=1, max_length=MAX_NETWORKS, required=False
+        child=Network(), min_length=1, max_length=MAX_NETWORKS, required=False
     )
     public_key = serializers.DictField(
         required=False, help_text="An Ed25519 JWK whose key must sign each call."
     )
     expires_at = fields.Time(required=False, help_text="Rotation cannot extend this.")
-
-    def validate_allowed_networks(self, networks: list[str]) -> list[str]:
-        try:
-            return [str(ip_network(network, strict=False)) for network in networks]
-        except ValueError:
-            raise serializers.ValidationError("Give addresses or ranges, such as 192.0.2.0/24.") from None
 
     def validate_public_key(self, jwk: dict[str, Any]) -> dict[str, str]:
         try:
@@ -58,7 +48,7 @@ class TokenWishSerializer(serializers.Serializer[None]):
 
 class NewTokenSerializer(TokenWishSerializer):
     origins = serializers.ListField(
-        source="sites", child=SitePattern(), min_length=1, max_length=MAX_ORIGINS, required=False
+        source="sites", child=SitePattern(), min_length=1, max_length=MAX_TOKEN_SITES, required=False
     )
     member_uuid = fields.Id(
         required=False, help_text="Makes it that member's token, which ends with the membership."

@@ -1,4 +1,4 @@
-from datetime import timedelta
+from datetime import datetime, timedelta
 from uuid import uuid4
 
 from django.db import models
@@ -60,7 +60,11 @@ class Authorization(Challenged, Credential):
         """Whether a member may have its value looked for, if need be after it has run out."""
         if self.requested_by_id or self.outcome != AuthorizationStatus.PENDING:
             return False
-        return timezone.now() < max(self.expires_at, self.created_at + RESTART_WINDOW)
+        return timezone.now() < self.usable_until
+
+    @property
+    def usable_until(self) -> datetime:
+        return max(self.expires_at, self.created_at + RESTART_WINDOW)
 
     @property
     def mailbox_confirmed(self) -> bool:

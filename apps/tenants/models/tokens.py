@@ -48,6 +48,13 @@ class SiteToken(Credential):
     revoked_at = models.DateTimeField(null=True)
     last_used_at = models.DateTimeField(null=True)
 
+    def __str__(self) -> str:
+        return self.name or ("First token" if self.is_first else f"Token {self.uuid.hex[:8]}")
+
+    @property
+    def is_live(self) -> bool:
+        return self.revoked_at is None and self.expires_at > timezone.now()
+
 
 class UsedNonce(models.Model):
     """From the signature on a key-bound token's call. Kept until that signature is stale anyway."""

@@ -2,7 +2,7 @@
 
 import secrets
 
-from apps.tenants import sites
+from apps.tenants import sites, suffixes
 from apps.tenants.models import Method
 from apps.tenants.proofs import txt_record, well_known
 from apps.tenants.proofs.failure import ProofFailed
@@ -16,6 +16,15 @@ def instructions(method: str, site: str, value: str) -> dict[str, str]:
     if method == Method.DNS:
         return {"name": txt_record.record_name(sites.host_of(site)), "value": value}
     return {"url": well_known.file_url(sites.origin_of(site), value), "value": value}
+
+
+def guide(method: str, site: str, value: str) -> dict[str, str]:
+    """For a page: also the name without its zone, which is what most DNS panels ask for."""
+    steps = instructions(method, site, value)
+    if method == Method.DNS:
+        zone = suffixes.registrable_domain(sites.host_of(site))
+        return steps | {"zone": zone, "short_name": steps["name"].removesuffix(f".{zone}")}
+    return steps | {"file_name": steps["url"].rpartition("/")[2]}
 
 
 def check(method: str, site: str, value: str) -> ProofFailed | None:

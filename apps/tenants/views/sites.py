@@ -1,0 +1,116 @@
+"""The sites that an organisation has proved."""
+
+from typing import Any
+
+from django.conf import settings
+from django.http import HttpResponse
+from django.utils.functional import cached_property
+
+from apps.core.background import enqueue
+from apps.core.forms import Form
+from apps.core.pages import FormPage
+from apps.core.pagination import listing
+from apps.tenants import access, holdings, proofs, tasks
+from apps.tenants.actions import enrollment, history, rechecks
+from apps.tenants.forms.sites import HistoryForm, SearchForm
+from apps.tenants.models import Claim, Decision, Permission
+from apps.tenants.pages import SitePage
+
+# Few enough to leave the list of sites in sight.
+ATTEMPTS_SHOWN = 5
+SITES_WITHOUT_SEARCH = 10
+
+
+class Overview(SitePage):
+    template = "site/sites/overview.html"
+
+    def context(self) -> dict[str, Any]:
+        search = SearchForm(self.request.GET)
+        wanted, everything = search.wanted(), holdings.claims(self.caller)
+        shown = holdings.claims(self.caller, wanted["q"])
+        disputes = list(holdings.open_disputes(self.caller))
+        attempts = holdings.unfinished_attempts(self.caller).order_by("-created_at")
+        total = everything.count()
+        return {
+            "total": total,
+            "troubled": holdings.troubled(everything).count(),
+            "search": search if total > SITES_WITHOUT_SEARCH or any(wanted.values()) else None,
+            "page": listing(
+                self.request, holdings.troubled(shown) if wanted["troubled"] else shown, oldest_first=True
+            ),
+            "disputes": disputes,
+            "disputed": {dispute.claim_id for dispute in disputes},
+            "attempts": attempts[:ATTEMPTS_SHOWN],
+            "more_attempts": max(0, attempts.count() - ATTEMPTS_SHOWN),
+        }
+
+
+class ClaimPage(SitePage, FormPage):
+    post_permission = Permission.WRITE_ORIGINS
+
+    @cached_property
+    def claim(self) -> Claim:
+        return access.access_claim(self.caller, self.kwargs["claim"])
+
+    def context(self) -> dict[str, Any]:
+        return {"claim": self.claim}
+
+
+class Site(ClaimPage):
+    template = "site/sites/site.html"
+
+    def context(self) -> dict[str, Any]:
+        claim = holdings.past_or_present_claim(self.caller, self.kwargs["claim"])
+        return {
+            "claim": claim,
+            "proof": proofs.guide(claim.method, claim.site, claim.challenge_value),
+            "disputes": holdings.open_disputes(self.caller).filter(claim=claim),
+            "twin": holdings.missing_twin(self.caller, claim),
+        }
+
+    def act(self, form: Form) -> HttpResponse:
+        rechecks.request_recheck(self.claim)
+        enqueue(tasks.recheck_claim, str(self.claim.uuid))
+        return self.done(self.request.path)
+
+
+class ChangeOfProof(ClaimPage):
+    template = "site/sites/proof.html"
+    permission = Permission.WRITE_ORIGINS
+
+    def act(self, form: Form) -> HttpResponse:
+        attempt = enrollment.start_in_portal(self.caller, self.claim.site, self.claim.method)
+        return self.done(f"{self.home}sites/attempts/{attempt.uuid}")
+
+
+class Removal(ClaimPage):
+    template = "site/sites/remove.html"
+    permission = Permission.WRITE_ORIGINS
+
+    def context(self) -> dict[str, Any]:
+        return {"claim": self.claim, "disputes": holdings.open_disputes(self.caller).filter(claim=self.claim)}
+
+    def act(self, form: Form) -> HttpResponse:
+        rechecks.give_up(self.caller, self.claim)
+        self.caller.relied_on.clear()
+        return self.done(self.home, f"You have removed {self.claim.name}. Its exclusions stay in force.")
+
+
+class History(ClaimPage):
+    template = "site/sites/history.html"
+    form_class = HistoryForm
+    # It asks something of staff, as a report does.
+    post_permission = Permission.WRITE_REPORTS
+
+    def context(self) -> dict[str, Any]:
+        asked = self.claim.history_requests.all()
+        return {
+            "claim": self.claim,
+            "page": listing(self.request, asked),
+            "waiting": asked.filter(status=Decision.PENDING).exists(),
+            "retention_days": settings.UCAP_RETENTION_DAYS,
+        }
+
+    def act(self, form: HistoryForm) -> HttpResponse:
+        history.request_history(self.caller, self.claim, **form.cleaned_data)
+        return self.done(self.request.path, "Our staff have your request. We will email you their answer.")
