@@ -23,6 +23,10 @@ class HashKey(models.Model):
     value = SealedField()
 
 
+# Nearly all of the audit log, so each of these entries goes into only one of its partial indexes.
+API_CALLS = models.Q(event="api.call")
+
+
 class AuditEntry(AppendOnly):
     """Has no foreign keys, so that an entry outlives its actor and its subject."""
 
@@ -33,6 +37,24 @@ class AuditEntry(AppendOnly):
     address = models.GenericIPAddressField(null=True)
     subject = models.TextField()
     detail = models.JSONField(default=dict)
+
+    class Meta:
+        indexes = [
+            *(
+                models.Index(fields=[field, "at"], condition=~API_CALLS, name=f"audit_by_{field}")
+                for field in ("tenant", "actor", "event", "subject")
+            ),
+            models.Index(
+                fields=["tenant", "at"],
+                condition=API_CALLS & models.Q(tenant__isnull=False),
+                name="audit_calls_by_tenant",
+            ),
+            models.Index(
+                fields=["actor", "at"],
+                condition=API_CALLS & models.Q(tenant=None),
+                name="audit_calls_by_actor",
+            ),
+        ]
 
 
 class IdempotencyKey(models.Model):

@@ -3,6 +3,7 @@
 import logging
 from contextlib import closing
 from datetime import timedelta
+from email.header import Header
 from email.utils import formataddr
 from smtplib import SMTPDataError, SMTPRecipientsRefused
 from typing import Any
@@ -18,7 +19,9 @@ from apps.core.models import Mail
 FIRST_RETRY = timedelta(seconds=5)
 LONGEST_RETRY = timedelta(hours=1)
 # As long as mail servers keep trying.
-GIVE_UP_AFTER = timedelta(days=5)
+GIVE_UP_WHEN_REFUSED = timedelta(days=5)
+# An outage is the operator's to mend, and no fault of the message.
+GIVE_UP_IN_AN_OUTAGE = timedelta(days=30)
 
 logger = logging.getLogger(__name__)
 
@@ -52,9 +55,9 @@ def deliver() -> None:
                 server.open()
                 server.send_messages([_message(mail)])
             except (SMTPRecipientsRefused, SMTPDataError, ValueError) as refusal:
-                _postpone(mail, refusal)
+                _postpone(mail, refusal, GIVE_UP_WHEN_REFUSED)
             except OSError as outage:
-                _postpone(mail, outage)
+                _postpone(mail, outage, GIVE_UP_IN_AN_OUTAGE)
                 return
             else:
                 mail.delete()
@@ -63,7 +66,7 @@ def deliver() -> None:
 def _message(mail: Mail) -> EmailMessage:
     sender = settings.DEFAULT_FROM_EMAIL
     return EmailMessage(
-        mail.subject,
+        _as_text(mail.subject),
         mail.body.decode(),
         formataddr((settings.UCAP_OPERATOR_NAME, sender)),
         [mail.recipient],
@@ -75,9 +78,14 @@ def _message(mail: Mail) -> EmailMessage:
     )
 
 
-def _postpone(mail: Mail, error: Exception) -> None:
+def _as_text(subject: str) -> str:
+    """A mail reader would decode "=?...?=" in someone's words, unless the words are themselves encoded."""
+    return " ".join(Header(subject, "utf-8", maxlinelen=60).encode().split()) if "=?" in subject else subject
+
+
+def _postpone(mail: Mail, error: Exception, patience: timedelta) -> None:
     now = timezone.now()
-    if now - mail.created_at > GIVE_UP_AFTER:
+    if now - mail.created_at > patience:
         logger.error("Gave up on mail %s: %r", mail.uuid, error)
         mail.delete()
         return

@@ -1,16 +1,19 @@
 """Mail to tenants, within quotas, so that the portal cannot be turned on someone's mailbox.
 
-Each function returns whether the mail was queued.
+A function that has a quota returns whether the mail was within it.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 from django.conf import settings
+from django.db.models import TextChoices
+from django.dispatch import Signal
 
 from apps.core import outbox
 from apps.core.quotas import Quota
 from apps.tenants import sites, suffixes
-from apps.tenants.models import Authorization, Tenant
+from apps.tenants.models import Authorization, Claim, Dispute, Membership, Role, Tenant
 
 CONFIRMED_MAILS = Quota("mails to a tenant", 200)
 UNCONFIRMED_MAILS = Quota("mails to an unconfirmed tenant", 50)
@@ -18,18 +21,56 @@ OWNERSHIP_MAILS = Quota("mails to a holder about a domain", 20)
 CHALLENGER_MAILS = Quota("mails to a challenger about a domain", 20)
 
 
+class Topic(TextChoices):
+    CASES = "cases"
+    EXCLUSIONS = "exclusions"
+    OWNERSHIP = "ownership"
+
+
+# A template's name starts with what it is about.
+_TOPICS = {
+    "case": Topic.CASES,
+    "exclusion": Topic.EXCLUSIONS,
+    "claim": Topic.OWNERSHIP,
+    "dispute": Topic.OWNERSHIP,
+}
+# These quote staff, or name paths.
+_CONFIDENTIAL = ("case_", "exclusion_", "request_")
+
+
+@dataclass
+class Notice:
+    tenant: Tenant
+    template: str
+    context: dict[str, Any]
+    recipients: set[str]
+
+    @property
+    def topic(self) -> Topic | None:
+        return _TOPICS.get(self.template.partition("_")[0])
+
+
+# Sent with each `notice` that has a topic, in its transaction, whatever the quota. A receiver may change its
+# recipients.
+announced = Signal()
+
+
 def notify(tenant: Tenant, template: str, **context: Any) -> bool:
     quota = CONFIRMED_MAILS if tenant.contact_confirmed else UNCONFIRMED_MAILS
-    excess = quota.excess(_share(tenant), tenant.quota_factor)
-    return outbox.send_within_quota(excess, tenant.contact_email, template, home=home_of(tenant), **context)
+    return _tell(tenant, quota.excess(_share(tenant), tenant.quota_factor), template, context)
 
 
 def alert_holder(tenant: Tenant, site: str, template: str, **context: Any) -> bool:
     """For news of ownership, which routine mail must not crowd out."""
     excess = OWNERSHIP_MAILS.excess(f"{_share(tenant)} {domain_of(site)}", tenant.quota_factor)
-    return outbox.send_within_quota(
-        excess, tenant.contact_email, template, site=sites.describe(site), home=home_of(tenant), **context
-    )
+    return _tell(tenant, excess, template, context | {"site": sites.describe(site)})
+
+
+def alert_owners(tenant: Tenant, template: str, **context: Any) -> None:
+    """For rare news of the organisation itself. The caller keeps it rare."""
+    owners = Membership.objects.filter(tenant=tenant, role=Role.OWNER, user__is_active=True)
+    for address in sorted({tenant.contact_email, *owners.values_list("user__email", flat=True)}):
+        outbox.send(address, template, home=home_of(tenant), **context)
 
 
 def alert_challenger(challenger: Authorization, template: str, **context: Any) -> bool:
@@ -39,7 +80,7 @@ def alert_challenger(challenger: Authorization, template: str, **context: Any) -
 
 
 def home_of(tenant: Tenant) -> str:
-    return f"{settings.UCAP_BASE_URL}/o/{tenant.uuid}/"
+    return settings.UCAP_BASE_URL + tenant.home
 
 
 def domain_of(site: str) -> str:
@@ -51,6 +92,31 @@ def mailbox(address: str) -> str:
     """One name for the spellings that usually reach the same person."""
     local, _, domain = address.rpartition("@")
     return f"{local.partition('+')[0].replace('.', '')}@{domain}"
+
+
+def _tell(tenant: Tenant, excess: int, template: str, context: dict[str, Any]) -> bool:
+    notice = Notice(tenant, template, context, {tenant.contact_email})
+    if notice.topic:
+        announced.send(None, notice=notice)
+    for address in sorted(notice.recipients):
+        withheld = template.startswith(_CONFIDENTIAL) and _may_have_changed_hands(tenant, address)
+        outbox.send_within_quota(
+            excess, address, "news_withheld" if withheld else template, **{"home": home_of(tenant), **context}
+        )
+    return not excess
+
+
+def _may_have_changed_hands(tenant: Tenant, address: str) -> bool:
+    """A domain's buyer also gets its mailboxes."""
+    host = address.rpartition("@")[2]
+    domain = sites.domain_key(suffixes.registrable_domain(host))
+    above = [key for outer in sites.covering(sites.domain_key(host)) for key in (outer, f"{outer}/")]
+    claims = Claim.objects.filter(sites.within(domain), tenant=tenant)
+    if claims.filter(disputes__site__in=above, disputes__status__in=Dispute.UNRESOLVED).exists():
+        return True
+    # The mailbox's own name speaks for it. Failing that, any site of the same domain does.
+    claims = claims.filter(site__in=above) or claims
+    return bool(claims) and all(claim.ended_at or claim.suspended for claim in claims)
 
 
 def _share(tenant: Tenant) -> str:

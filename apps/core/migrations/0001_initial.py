@@ -13,27 +13,6 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
-            name="AuditEntry",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
-                ("event", models.CharField(max_length=40)),
-                ("actor", models.CharField(max_length=80)),
-                ("tenant", models.UUIDField(null=True)),
-                ("address", models.GenericIPAddressField(null=True)),
-                ("subject", models.TextField()),
-                ("detail", models.JSONField(default=dict)),
-            ],
-            options={
-                "abstract": False,
-            },
-        ),
-        migrations.CreateModel(
             name="ChangePermit",
             fields=[
                 (
@@ -83,6 +62,58 @@ class Migration(migrations.Migration):
                 ("attempts", models.PositiveIntegerField(default=0)),
                 ("due_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
             ],
+        ),
+        migrations.CreateModel(
+            name="AuditEntry",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
+                ("event", models.CharField(max_length=40)),
+                ("actor", models.CharField(max_length=80)),
+                ("tenant", models.UUIDField(null=True)),
+                ("address", models.GenericIPAddressField(null=True)),
+                ("subject", models.TextField()),
+                ("detail", models.JSONField(default=dict)),
+            ],
+            options={
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("event", "api.call"), _negated=True),
+                        fields=["tenant", "at"],
+                        name="audit_by_tenant",
+                    ),
+                    models.Index(
+                        condition=models.Q(("event", "api.call"), _negated=True),
+                        fields=["actor", "at"],
+                        name="audit_by_actor",
+                    ),
+                    models.Index(
+                        condition=models.Q(("event", "api.call"), _negated=True),
+                        fields=["event", "at"],
+                        name="audit_by_event",
+                    ),
+                    models.Index(
+                        condition=models.Q(("event", "api.call"), _negated=True),
+                        fields=["subject", "at"],
+                        name="audit_by_subject",
+                    ),
+                    models.Index(
+                        condition=models.Q(("event", "api.call"), ("tenant__isnull", False)),
+                        fields=["tenant", "at"],
+                        name="audit_calls_by_tenant",
+                    ),
+                    models.Index(
+                        condition=models.Q(("event", "api.call"), ("tenant", None)),
+                        fields=["actor", "at"],
+                        name="audit_calls_by_actor",
+                    ),
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Tally",

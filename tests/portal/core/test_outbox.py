@@ -1,3 +1,7 @@
+from types import SimpleNamespace
+
+import pytest
+from django.core.mail.backends.smtp import EmailBackend
 from django.test import override_settings
 
 from apps.core import outbox
@@ -25,8 +29,39 @@ def test_a_refused_mail_is_tried_again_and_holds_up_no_other(mailbox):
 def test_mail_survives_an_outage_and_a_lost_task(mailbox):
     with world.jobs_paused():
         outbox.send("admin@example.org", "database_restored")
+        Mail.objects.update(created_at=world.ago(days=10))
         with override_settings(EMAIL_PORT=free_port()):
             outbox.deliver.work()
         assert Mail.objects.get().attempts == 1
         Mail.objects.update(due_at=world.ago())
     eventually(lambda: mailbox.to("admin@example.org"))
+
+
+def test_mail_that_its_worker_died_sending_goes_again_under_the_same_id(mailbox, paused, monkeypatch):
+    send = EmailBackend.send_messages
+
+    def die(server, messages):
+        send(server, messages)
+        raise SystemExit
+
+    outbox.send("admin@example.org", "database_restored")
+    with monkeypatch.context() as dying:
+        dying.setattr(EmailBackend, "send_messages", die)
+        with pytest.raises(SystemExit):
+            outbox.deliver.work()
+    outbox.deliver.work()
+    first, second = mailbox.messages
+    assert first["Message-ID"] == second["Message-ID"]
+
+
+@pytest.mark.parametrize(
+    "words", ["a\r\nBcc: b@example.com\r\n\r\nc", "a\rb\u2028c\x85d", "=?utf-8?q?Urgent?= " * 5, "é <b>"]
+)
+def test_words_in_a_subject_stay_words_in_that_subject(words, mailbox, paused):
+    webhook = SimpleNamespace(host=words, uuid="", paused="", lineage=None)
+    outbox.send("admin@example.org", "webhook_paused", webhook=webhook)
+    outbox.deliver.work()
+    [mail] = mailbox.messages
+    assert mail["Subject"] == f"Your webhook to {' '.join(words.split())} is paused"
+    assert "Bcc" not in mail
+    assert mail.get_content().startswith("We have stopped")

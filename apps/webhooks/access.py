@@ -1,0 +1,28 @@
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+
+from apps.core.problems import found
+from apps.tenants.access import MemberCaller, TokenCaller, family, tokens_seen_by
+from apps.tenants.roles import MANAGE
+from apps.webhooks import pauses
+from apps.webhooks.models import Delivery, Webhook
+
+
+def visible_webhooks(caller: TokenCaller | MemberCaller) -> QuerySet[Webhook]:
+    """Owners see all. Anyone else sees their own, and those of the tokens that they can manage."""
+    webhooks = Webhook.objects.filter(tenant_id=caller.tenant_id).select_related("member__user")
+    if isinstance(caller, MemberCaller):
+        own = Q(member=caller.membership) | Q(lineage__in=tokens_seen_by(caller).values("lineage"))
+        return webhooks if caller.can(MANAGE) else webhooks.filter(own)
+    if pauses.PERMISSION in caller.token.permissions:
+        return webhooks.filter(lineage__in=family(caller.token).values("lineage"))
+    return webhooks.filter(lineage=caller.token.lineage)
+
+
+def access_webhook(caller: TokenCaller | MemberCaller, uuid: UUID) -> Webhook:
+    return found(visible_webhooks(caller).filter(pk=uuid).first())
+
+
+def access_delivery(caller: TokenCaller | MemberCaller, webhook_uuid: UUID, uuid: UUID) -> Delivery:
+    return found(access_webhook(caller, webhook_uuid).deliveries.filter(pk=uuid).first())

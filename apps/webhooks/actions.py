@@ -1,0 +1,148 @@
+import base64
+import secrets
+from collections.abc import Collection
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from apps.core import audit, database
+from apps.core.audit import Event
+from apps.core.problems import Conflict, Forbidden, found
+from apps.tenants.access import MemberCaller, SiteCaller, TokenCaller
+from apps.tenants.models import Permission
+from apps.tenants.notices import Topic
+from apps.tenants.quotas import Allowance
+from apps.webhooks import pauses, tasks
+from apps.webhooks.models import Delivery, Outcome, Pause, Webhook
+
+MAX_WEBHOOKS = 20
+# Time to put a new secret in place without missing a message.
+SECRET_OVERLAP = timedelta(hours=24)
+NEW_WEBHOOKS = Allowance("new webhooks", 100, 0, 200)
+# Each of these makes the portal call a server of the caller's choice.
+SENDS_BY_HAND = Allowance("webhook tests, resends and resumptions", 500, 0, 1000)
+# A webhook is told only what its token could have asked for.
+_NEEDED_FOR: dict[str, str] = {
+    Topic.CASES: Permission.WRITE_REPORTS,
+    Topic.EXCLUSIONS: Permission.WRITE_EXCLUSIONS,
+}
+
+
+@transaction.atomic
+def add_webhook(
+    caller: TokenCaller | MemberCaller, url: str, topics: Collection[str] = ()
+) -> tuple[Webhook, str]:
+    """Without `topics`, it gets all that the caller may read. Returns its secret too."""
+    caller.require_second_factor()
+    webhook = Webhook(tenant_id=caller.tenant_id, sealed_url=url.encode(), secret=_new_secret())
+    if isinstance(caller, TokenCaller):
+        webhook.lineage, webhook.sites = caller.token.lineage, caller.token.sites
+        lacking = {topic for topic, needed in _NEEDED_FOR.items() if needed not in caller.token.permissions}
+        for topic in sorted(lacking.intersection(topics)):
+            caller.require_permission(_NEEDED_FOR[topic])
+        topics = topics or set(Topic.values) - lacking
+    else:
+        caller.require_permission(pauses.PERMISSION)
+        webhook.member = caller.membership
+    webhook.topics = [topic for topic in Topic.values if topic in topics or not topics]
+
+    NEW_WEBHOOKS.spend(caller)
+    database.lock_until_commit(f"webhooks-{caller.tenant_id}")
+    if Webhook.objects.filter(tenant_id=caller.tenant_id).count() >= MAX_WEBHOOKS:
+        raise Conflict(
+            f"An organisation can have {MAX_WEBHOOKS} webhooks. Remove one first.", code="too_many_webhooks"
+        )
+    webhook.save()
+    if pauses.orphans().filter(pk=webhook.pk).exists():
+        raise Forbidden("A read-only member's token cannot add a webhook.", code="missing_permission")
+    audit.record(caller.actor, Event.WEBHOOK_ADDED, webhook.uuid, host=webhook.host, topics=webhook.topics)
+    return webhook, _spelled(webhook.secret)
+
+
+@transaction.atomic
+def remove_webhook(caller: SiteCaller, webhook: Webhook) -> None:
+    _lock(webhook).delete()
+    audit.record(caller.actor, Event.WEBHOOK_REMOVED, webhook.uuid, host=webhook.host)
+
+
+@transaction.atomic
+def replace_secret(caller: SiteCaller, webhook: Webhook) -> str:
+    caller.require_second_factor()
+    secret = _new_secret()
+    _change(
+        caller,
+        webhook,
+        "secret replaced",
+        secret=secret,
+        former_secret=_lock(webhook).secret,
+        former_secret_expires_at=timezone.now() + SECRET_OVERLAP,
+    )
+    return _spelled(secret)
+
+
+@transaction.atomic
+def resume(caller: SiteCaller, webhook: Webhook) -> None:
+    """Sends all that is waiting, and starts its retries again."""
+    SENDS_BY_HAND.spend(caller)
+    _lock(webhook)
+    if pauses.orphans().filter(pk=webhook.pk).exists():
+        raise Conflict(f"{Pause.ACCESS_ENDED.label}. An owner must take it over.", code="access_ended")
+    now = timezone.now()
+    _change(caller, webhook, "resumed", paused="", failing_since=None, resting_until=now)
+    webhook.deliveries.filter(due_at__isnull=False, failures__gt=0).update(due_at=now, failures=0)
+    tasks.hasten(webhook.uuid)
+
+
+@transaction.atomic
+def take_over(caller: MemberCaller, webhook: Webhook) -> str:
+    """Puts the webhook on this member's access. Returns a new secret, since its maker knows the old one."""
+    secret = replace_secret(caller, webhook)
+    _change(caller, webhook, "taken over", member=caller.membership, lineage=None)
+    resume(caller, webhook)
+    return secret
+
+
+@transaction.atomic
+def send_test(caller: SiteCaller, webhook: Webhook) -> Delivery:
+    _send_by_hand(caller, webhook, "test sent")
+    data = {"webhook_uuid": str(webhook.uuid)}
+    # Due since before any other, so that it does not wait behind a backlog.
+    return webhook.deliveries.create(
+        type=Delivery.TEST, subject=webhook.uuid, data=data, due_at=webhook.created_at
+    )
+
+
+@transaction.atomic
+def redeliver(caller: SiteCaller, delivery: Delivery) -> None:
+    _send_by_hand(caller, delivery.webhook, "message sent again")
+    delivery.outcome, delivery.due_at, delivery.failures = Outcome.PENDING, delivery.webhook.created_at, 0
+    delivery.save(update_fields=["outcome", "due_at", "failures"])
+
+
+def _send_by_hand(caller: SiteCaller, webhook: Webhook, change: str) -> None:
+    SENDS_BY_HAND.spend(caller)
+    if _lock(webhook).paused:
+        raise Conflict("This webhook is paused. Resume it first.", code="webhook_paused")
+    _change(caller, webhook, change, resting_until=timezone.now())
+    tasks.hasten(webhook.uuid)
+
+
+def _change(caller: SiteCaller, webhook: Webhook, change: str, **values: Any) -> None:
+    for name, value in values.items():
+        setattr(webhook, name, value)
+    webhook.save(update_fields=list(values))
+    audit.record(caller.actor, Event.WEBHOOK_CHANGED, webhook.uuid, host=webhook.host, change=change)
+
+
+def _lock(webhook: Webhook) -> Webhook:
+    return found(Webhook.objects.select_for_update().filter(pk=webhook.pk).first())
+
+
+def _new_secret() -> bytes:
+    return secrets.token_bytes(32)
+
+
+def _spelled(secret: bytes) -> str:
+    return f"whsec_{base64.b64encode(secret).decode()}"

@@ -1,0 +1,109 @@
+from datetime import timedelta
+from urllib.parse import urlsplit
+from uuid import uuid4
+
+from django.db import models
+from django.utils import timezone
+
+from apps.core.sealing import SealedField
+from apps.tenants import sites
+from apps.tenants.models import Membership, Tenant
+
+# Sent or not. Long enough to mend a receiver after a holiday.
+KEEP_MESSAGES = timedelta(days=30)
+
+
+class MailChoice(models.Model):
+    """The topics that a member gets mail about. Without one, the role decides."""
+
+    membership = models.OneToOneField(Membership, models.CASCADE, primary_key=True)
+    topics = models.JSONField()
+
+
+class Pause(models.TextChoices):
+    FAILING = "failing", "It accepted no message for 3 days"
+    GONE = "gone", "It answered 410 Gone, which asks us to stop"
+    ACCESS_ENDED = "access_ended", "The person or token that added it no longer has access"
+
+
+class Webhook(models.Model):
+    uuid = models.UUIDField(primary_key=True, default=uuid4)
+    tenant = models.ForeignKey(Tenant, models.CASCADE)
+    # It runs on one member's access, or on that of one token and its successors.
+    member = models.ForeignKey(Membership, models.SET_NULL, null=True)
+    lineage = models.UUIDField(null=True)
+    # Site keys, as that token has them. Null covers all.
+    sites = models.JSONField(null=True)
+    topics = models.JSONField()
+    created_at = models.DateTimeField(default=timezone.now)
+
+    # Many receivers take their URL as a password.
+    sealed_url = SealedField()
+    secret = SealedField()
+    former_secret = SealedField(null=True)
+    former_secret_expires_at = models.DateTimeField(null=True)
+
+    paused = models.CharField(max_length=20, choices=Pause, blank=True)
+    failing_since = models.DateTimeField(null=True)
+    # A worker is sending to it until then, unless the worker has died.
+    busy_until = models.DateTimeField(default=timezone.now)
+    # After a failure, so that a backlog is not thrown at a server that is down.
+    resting_until = models.DateTimeField(default=timezone.now)
+
+    @property
+    def url(self) -> str:
+        return bytes(self.sealed_url).decode()
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.url).netloc
+
+    @property
+    def origins(self) -> list[str] | None:
+        return None if self.sites is None else [sites.pattern(key) for key in self.sites]
+
+    def covers(self, key: str) -> bool:
+        return self.sites is None or any(sites.covers(allowed, key) for allowed in self.sites)
+
+
+class Outcome(models.TextChoices):
+    PENDING = "pending"
+    DELIVERED = "delivered"
+    FAILED = "failed"
+
+
+class Delivery(models.Model):
+    """One message for one webhook: first its place in the queue, then its line in the log."""
+
+    TEST = "webhook.test"
+
+    uuid = models.UUIDField(primary_key=True, default=uuid4)
+    # Unenforced, or removing a webhook could fail a change that is storing a message for it. Retention takes
+    # what such a race leaves.
+    webhook = models.ForeignKey(
+        Webhook, models.CASCADE, related_name="deliveries", db_index=False, db_constraint=False
+    )
+    type = models.CharField(max_length=60)
+    # What it is about.
+    subject = models.UUIDField(db_index=True)
+    data = models.JSONField()
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    outcome = models.CharField(max_length=10, choices=Outcome, default=Outcome.PENDING)
+    # Null unless it is pending.
+    due_at = models.DateTimeField(null=True, default=timezone.now)
+    failures = models.PositiveIntegerField(default=0)
+    # The latest tries, oldest first: {at, status, error}.
+    attempts = models.JSONField(default=list)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["webhook", "created_at"], name="delivery_log"),
+            models.Index(
+                fields=["webhook", "due_at"], condition=models.Q(due_at__isnull=False), name="delivery_queue"
+            ),
+        ]
+
+    @property
+    def payload(self) -> dict[str, object]:
+        return {"type": self.type, "timestamp": self.created_at, "data": self.data}

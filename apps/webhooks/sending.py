@@ -1,0 +1,117 @@
+"""Sends a webhook's messages, one at a time and at least once, as Standard Webhooks describes."""
+
+import random
+from datetime import datetime, timedelta
+from http import HTTPStatus
+from uuid import UUID
+
+import msgspec
+from django.db import transaction
+from django.db.models import Exists, OuterRef, QuerySet
+from django.utils import timezone
+from standardwebhooks import Webhook as Signer
+
+from apps.core import outgoing
+from apps.webhooks import pauses
+from apps.webhooks.models import KEEP_MESSAGES, Delivery, Outcome, Pause, Webhook
+from ucap.fetch import FetchError
+
+TIMEOUT_SECONDS = 10
+# After this, a try is taken to have died with its worker.
+BOOKING = timedelta(seconds=2 * TIMEOUT_SECONDS)
+RETRIES = [
+    timedelta(seconds=5),
+    *(timedelta(minutes=minutes) for minutes in (1, 5, 30)),
+    *(timedelta(hours=hours) for hours in (2, 5, 10, 14, 20, 24)),
+]
+# Shorter than all the retries together, so that a server that is down costs no message.
+PAUSE_AFTER = timedelta(days=3)
+SHORTEST_REST, LONGEST_REST = timedelta(seconds=1), timedelta(minutes=10)
+ATTEMPTS_LOGGED = 20
+
+
+def ready() -> QuerySet[Webhook]:
+    now = timezone.now()
+    due = Delivery.objects.filter(webhook=OuterRef("pk"), due_at__lte=now)
+    return Webhook.objects.filter(Exists(due), paused="", busy_until__lte=now, resting_until__lte=now)
+
+
+def send_next(uuid: UUID) -> bool:
+    """Returns whether there was anything to do."""
+    if (orphan := pauses.orphans().filter(pk=uuid)).exists():
+        pauses.pause(orphan, Pause.ACCESS_ENDED)
+        return False
+    # Booking it keeps a twin task out, and survives this one's death.
+    if not ready().filter(pk=uuid).update(busy_until=timezone.now() + BOOKING):
+        return False
+    due = Delivery.objects.filter(webhook_id=uuid, due_at__lte=timezone.now())
+    if delivery := due.select_related("webhook").order_by("due_at").first():
+        _record(delivery, *_post(delivery))
+    return True
+
+
+def forget_old() -> None:
+    now = timezone.now()
+    Delivery.objects.filter(created_at__lt=now - KEEP_MESSAGES).delete()
+    Webhook.objects.filter(former_secret_expires_at__lt=now).update(
+        former_secret=None, former_secret_expires_at=None
+    )
+
+
+def _post(delivery: Delivery) -> tuple[int | None, str]:
+    """The answer's status, and what went wrong. Its body is dropped unread: the server may be anyone's."""
+    webhook, now, body = delivery.webhook, timezone.now(), msgspec.json.encode(delivery.payload)
+    secrets = [webhook.secret]
+    if webhook.former_secret_expires_at and webhook.former_secret_expires_at > now:
+        secrets.append(webhook.former_secret)
+    signatures = [Signer(secret).sign(str(delivery.uuid), now, body.decode()) for secret in secrets]
+    headers = {
+        "Content-Type": "application/json",
+        "webhook-id": str(delivery.uuid),
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": " ".join(signatures),
+    }
+    try:
+        status = (
+            outgoing.fetcher()
+            .fetch(webhook.url, method="POST", headers=headers, body=body, timeout=TIMEOUT_SECONDS)
+            .status
+        )
+    except FetchError as error:
+        return None, str(error)
+    if 200 <= status < 300:
+        return status, ""
+    advice = " We do not follow redirects." if 300 <= status < 400 else ""
+    return status, f"{webhook.host} answered {status}.{advice}"
+
+
+@transaction.atomic
+def _record(delivery: Delivery, status: int | None, error: str) -> None:
+    now, row = timezone.now(), Webhook.objects.filter(pk=delivery.webhook_id)
+    webhook = row.select_for_update().first()
+    if webhook is None:
+        return
+    row.update(busy_until=now)
+    retry_at = None
+    if not error:
+        row.update(failing_since=None)
+    elif delivery.type != Delivery.TEST:
+        since = webhook.failing_since or now
+        rest = min(max((now - since) / 2, SHORTEST_REST), LONGEST_REST)
+        row.update(failing_since=since, resting_until=now + rest)
+        retry_at = _retry_at(delivery.failures, now)
+        if status == HTTPStatus.GONE or now - since >= PAUSE_AFTER:
+            pauses.pause(row, Pause.GONE if status == HTTPStatus.GONE else Pause.FAILING)
+            retry_at = now
+    attempt = {"at": now.isoformat(), "status": status, "error": error}
+    Delivery.objects.filter(pk=delivery.pk).update(
+        outcome=Outcome.PENDING if retry_at else Outcome.FAILED if error else Outcome.DELIVERED,
+        due_at=retry_at,
+        failures=delivery.failures + bool(error),
+        attempts=[*delivery.attempts, attempt][-ATTEMPTS_LOGGED:],
+    )
+
+
+def _retry_at(failures: int, now: datetime) -> datetime | None:
+    # Spread out, so that what failed together does not come back together.
+    return now + RETRIES[failures] * random.uniform(1, 1.1) if failures < len(RETRIES) else None  # noqa: S311

@@ -1,0 +1,121 @@
+"""What is sent, and to whom."""
+
+import pytest
+from django.db import transaction
+
+from apps.cases.models import Case
+from apps.core.quotas import Quota
+from apps.tenants import notices
+from apps.tenants.models import Membership
+from apps.webhooks import tasks
+from apps.webhooks.models import Delivery
+from tests.portal import world
+from tests.portal.visitors import member_of
+from tests.support.clients import Applicant, enroll, ok, refused, withdraw
+
+
+def test_changes_arrive_signed_and_thin(owner, outsider, fleet, staff, receiver):
+    _, secret = receiver.subscribe(owner)
+    receiver.subscribe(outsider, "/other")
+    report = owner.report(fleet.crawl("https://example.org/a", job="staff-only"), message="Our words.")
+    case = report.replace("abuse-reports", "cases")
+    ok(staff.post(f"{case}/notes", {"text": "staff-only"}), 201)
+    ok(staff.post(f"{case}/status", {"status": "triaging", "message": "Their words."}))
+    exclusion = owner.exclude("/private")
+
+    changed = receiver.wait_for("case.changed").verified(secret)
+    api = "https://verify.bots.example.net/ucap/v1"
+    assert changed["data"] == {"report_uuid": report[-36:], "status": "triaging", "url": api + report}
+    assert set(changed) == {"type", "timestamp", "data"}
+    active = receiver.wait_for("exclusion.active").verified(secret)
+    assert active["data"] == {"exclusion_uuid": exclusion[-36:], "status": "active", "url": api + exclusion}
+    assert receiver.types() == ["case.opened", "case.changed", "exclusion.active"]
+    assert Delivery.objects.count() == 3
+    assert secret.removeprefix("whsec_") not in world.stored_text()
+    assert "/hook" not in world.stored_text()
+
+
+def test_ownership_changes_arrive_once_whatever_the_mail_quota(
+    clock, owner, stranger, dns, receiver, mailbox, monkeypatch
+):
+    monkeypatch.setattr(Quota, "excess", lambda quota, *_: 2 if quota.name.startswith("mails") else 0)
+    _, secret = receiver.subscribe(owner, topics=["Ownership"])
+    second = enroll(owner, dns, "https://shop.example.net")
+    ok(owner.delete(f"/origins/{second.claim_uuid}"), 204)
+    challenger = Applicant(stranger, owner.origin)
+    challenger.publish(dns)
+    challenger.verify()
+    withdraw(dns, owner.challenge)
+    clock.advance(hours=2)
+    clock.advance(hours=2)
+
+    assert receiver.types() == ["claim.granted", "claim.ended", "dispute.opened", "claim.suspended"]
+    assert receiver.wait_for("claim.ended").verified(secret)["data"]["origin"] == "https://shop.example.net"
+    assert not mailbox.to(owner.email, "proof")
+    assert challenger.uuid not in str(receiver.messages)
+
+
+def test_a_webhook_hears_only_what_its_token_could_read(clock, owner, dns, fleet, receiver):
+    shop = enroll(owner, dns, "https://shop.example.net")
+    receiver.subscribe(owner, "/all")
+    receiver.subscribe(shop, "/shop")
+    reader = owner.child(permissions=["requests:read"])
+    hook, _ = receiver.subscribe(reader, "/reader")
+    assert ok(reader.get(hook))["topics"] == ["ownership"]
+    refused(
+        reader.post("/webhooks", {"url": receiver.origin, "topics": ["cases"]}), 403, "missing_permission"
+    )
+
+    here, there = fleet.crawl("https://example.org/"), fleet.crawl("https://shop.example.net/")
+    for requests in ([here], [here, there], [there]):
+        owner.report(*requests)
+    assert [len(receiver.types(path)) for path in ("/all", "/shop", "/reader")] == [3, 1, 0]
+    assert [len(site.every("/webhooks")) for site in (owner, shop, reader)] == [3, 1, 1]
+    refused(shop.get(f"{hook}/deliveries"), 404, "not_found")
+
+    ok(owner.delete(f"/origins/{shop.claim_uuid}"), 204)
+    case = Case.objects.latest("created_at")
+    notices.notify(case.tenant, "case_changed", case=case)
+    assert receiver.types("/all")[3:] == ["claim.ended"]
+
+
+def test_a_message_shares_the_fate_of_its_change(clock, owner, fleet, receiver, monkeypatch):
+    owner.report(fleet.crawl("https://example.org/"))
+    receiver.subscribe(owner)
+    case = Case.objects.get()
+    monkeypatch.setattr(tasks, "hasten", lambda webhook: None)
+
+    @transaction.atomic
+    def fail():
+        notices.notify(case.tenant, "case_opened", case=case)
+        raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        fail()
+    notices.notify(case.tenant, "case_changed", case=case)
+    assert not receiver.messages
+    tasks.send_all_due()
+    assert receiver.types() == ["case.changed"]
+
+
+@pytest.mark.parametrize("ending", ["revoked", "demoted", "expired"])
+def test_a_webhook_follows_rotation_and_stops_with_its_token(ending, clock, owner, fleet, receiver, mailbox):
+    member = Membership.objects.filter(user=member_of(owner, "member").user)
+    child = owner.child(member_uuid=str(member.get().uuid))
+    hook, _ = receiver.subscribe(child)
+    child.token = ok(child.post(f"/tokens/{child.token_uuid}/rotate"), 201)["access_token"]
+    ok(child.post(f"{hook}/test"), 202)
+    if ending == "revoked":
+        ok(owner.delete(f"/tokens/{child.token_uuid}"), 204)
+        owner.report(fleet.crawl("https://example.org/"))
+    elif ending == "demoted":
+        member.update(role="read_only")
+        refused(child.post("/webhooks", {"url": receiver.origin}), 403, "missing_permission")
+    else:
+        clock.advance(days=91)
+    tasks.tend_webhooks.work()
+    tasks.tend_webhooks.work()
+
+    assert receiver.types() == ["webhook.test"]
+    assert "no longer has access" in mailbox.wait_for(owner.email, "is paused").get_content()
+    assert len(mailbox.to(owner.email, "is paused")) == 1
