@@ -9,6 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.cases import access, actions
+from apps.cases.limits import MAX_EVIDENCE_BYTES, MAX_EVIDENCE_ITEMS, MAX_MESSAGE_LENGTH, MAX_REQUEST_IDS
 from apps.cases.models import Case, HistoryEntry, ReportType
 from apps.cases.states import Status
 from apps.core import fields
@@ -18,13 +19,6 @@ from apps.tenants.authentication import SiteEndpoint
 from apps.tenants.fields import Origin
 from apps.tenants.models import Permission
 from ucap.urls import Target
-
-MAX_REQUEST_IDS = 100
-# Several pages of prose.
-MAX_MESSAGE_LENGTH = 10_000
-# A firewall event for each request that a report may cite.
-MAX_EVIDENCE_ITEMS = 100
-MAX_EVIDENCE_BYTES = 64 * 1024
 
 
 class NewReportSerializer(serializers.Serializer[None]):

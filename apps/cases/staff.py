@@ -10,7 +10,8 @@ from rest_framework.response import Response
 
 from apps.accounts.access import StaffEndpoint, StaffPermission
 from apps.cases import access, actions
-from apps.cases.api import MAX_MESSAGE_LENGTH, HistoryEntrySerializer, ReportQuery, ReportSerializer
+from apps.cases.api import HistoryEntrySerializer, ReportQuery, ReportSerializer
+from apps.cases.limits import MAX_MESSAGE_LENGTH
 from apps.cases.models import Case, CitedRecord
 from apps.cases.states import Status
 from apps.core import fields
@@ -21,7 +22,7 @@ from apps.tenants import sites
 class CitedRecordSerializer(serializers.ModelSerializer[CitedRecord]):
     class Meta:
         model = CitedRecord
-        exclude = ["id", "case"]
+        exclude = ["id", "case", "target_hash"]
 
 
 class PrivateNoteSerializer(serializers.Serializer[Any]):

@@ -1,4 +1,4 @@
-"""The life of a case. Only staff move one: no report, and no number of them, does anything by itself."""
+"""The life of a case. Staff move one, and an appeal reopens it. Reports alone do nothing."""
 
 from django.db import models
 
@@ -22,6 +22,9 @@ TRANSITIONS: dict[str, tuple[Status, ...]] = {
     **dict.fromkeys(CLOSED, (Status.INVESTIGATING,)),
 }
 
+ON_APPEAL = Status.INVESTIGATING
+APPEAL_MESSAGE = "We have your appeal, and will look at this again."
+
 # What the reporter reads when staff write nothing.
 STANDARD_MESSAGES: dict[str, str] = {
     Status.RECEIVED: "We have received your report.",
@@ -29,5 +32,5 @@ STANDARD_MESSAGES: dict[str, str] = {
     Status.INVESTIGATING: "We are investigating.",
     Status.RESOLVED: "We have dealt with this.",
     Status.CLOSED_NO_FINDING: "We investigated, and found nothing to act on.",
-    Status.INSUFFICIENT_EVIDENCE: "We need more evidence. You can add a message to this case.",
+    Status.INSUFFICIENT_EVIDENCE: "We need more evidence. Send us what you have, and we will look again.",
 }

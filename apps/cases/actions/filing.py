@@ -1,0 +1,191 @@
+"""Opening a case, and citing requests in it."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.template.defaultfilters import pluralize
+from django.utils import timezone
+
+from apps.cases import notices, service_levels
+from apps.cases.actions.revisions import lock, publish
+from apps.cases.limits import MAX_REQUESTS_IN_CASE
+from apps.cases.models import Case, CaseSite, CitedRecord, HistoryEntry, Milestone, ReportType
+from apps.cases.states import STANDARD_MESSAGES, Status
+from apps.core import audit
+from apps.core.audit import Event
+from apps.core.callers import Caller
+from apps.core.problems import Expired, Invalid, NotFound
+from apps.core.quotas import Quota
+from apps.records import disclosure, retention, store
+from apps.records.disclosure import Access
+from apps.records.models import Record
+from apps.tenants import quotas, sites
+from apps.tenants.access import SiteCaller
+
+# Never by site: that would tell one stranger of another's complaints, and let either block the next.
+COMPLAINTS_FROM_ONE_ADDRESS = Quota("complaints from each address", 10)
+COMPLAINTS_IN_ALL = Quota("complaints", 2000)
+
+_COPIED_FIELDS = (
+    "request_uuid",
+    "timestamp",
+    "crawler_class",
+    "method",
+    "url",
+    "target_hash",
+    "source_ip",
+    "status",
+    "job",
+)
+
+Citation = tuple[Record, Access]
+
+
+@transaction.atomic
+def open_case(
+    caller: SiteCaller,
+    *,
+    type: str,
+    report_message: str,
+    evidence: list[Any],
+    request_uuids: Sequence[UUID],
+    origin: str = "",
+    since: datetime | None = None,
+    until: datetime | None = None,
+) -> Case:
+    named = {sites.origin_key(origin)} if origin else set()
+    for key in named:
+        caller.require_site(key)
+    cited = _reportable(caller, request_uuids)
+    quotas.REPORTS.spend(caller, named | {record.site for record, _ in cited})
+    case = Case(
+        tenant=caller.tenant,
+        type=type,
+        report_message=report_message,
+        evidence=evidence,
+        origin=origin,
+        since=since,
+        until=until,
+    )
+    _open(caller, case, request_uuids, cited)
+    notices.tell_reporter(case, "case_opened", hours=_hours_to_respond(case))
+    return case
+
+
+@transaction.atomic
+def open_complaint(
+    caller: Caller,
+    *,
+    complainant: str,
+    type: str,
+    report_message: str,
+    request_uuids: Sequence[UUID],
+    origin: str,
+    since: datetime | None = None,
+    until: datetime | None = None,
+) -> Case:
+    """From someone who has proved nothing. No id or site changes what they are told."""
+    COMPLAINTS_FROM_ONE_ADDRESS.spend(caller.counted_as)
+    COMPLAINTS_IN_ALL.spend("everyone")
+    oldest = retention.oldest_served()
+    records = {
+        trace.request_uuid: trace
+        for trace in store.traces_by_id(set(request_uuids))
+        if isinstance(trace, Record) and trace.timestamp > oldest
+    }
+    case = Case(
+        complainant=complainant,
+        type=type,
+        report_message=report_message,
+        origin=origin,
+        since=since,
+        until=until,
+    )
+    _open(caller, case, request_uuids, [(record, Access.WITHHELD) for record in records.values()])
+    notices.send_receipt(case, _hours_to_respond(case))
+    return case
+
+
+@transaction.atomic
+def add_requests(
+    caller: SiteCaller, case: Case, request_uuids: Sequence[UUID], evidence: Sequence[Any] = ()
+) -> Case:
+    case = lock(case)
+    known = set(map(UUID, case.request_uuids))
+    new = [uuid for uuid in dict.fromkeys(request_uuids) if uuid not in known]
+    if not new:
+        raise Invalid({"/request_uuids": "The case already has these requests."})
+    for name, total in (
+        ("request_uuids", len(known) + len(new)),
+        ("evidence", len(case.evidence) + len(evidence)),
+    ):
+        if total > MAX_REQUESTS_IN_CASE:
+            raise Invalid({f"/{name}": f"A case holds at most {MAX_REQUESTS_IN_CASE}. Make another report."})
+    cited = _reportable(caller, request_uuids, already=known)
+    quotas.MESSAGES.spend(caller, {row.site for row in case.sites.all()})
+    case.request_uuids += map(str, new)
+    case.evidence += evidence
+    case.reporter_replied = True
+    _cite(case, cited)
+    publish(case, HistoryEntry.Kind.REQUESTS_ADDED, f"Added {len(new)} request{pluralize(len(new))}.")
+    audit.record(caller.actor, Event.CASE_RECORDS_ADDED, case.uuid, count=len(new))
+    notices.tell_desk(case, "has more requests from its reporter")
+    return case
+
+
+def _open(caller: Caller, case: Case, request_uuids: Sequence[UUID], cited: list[Citation]) -> None:
+    now = case.created_at = case.updated_at = timezone.now()
+    case.request_uuids = [str(uuid) for uuid in dict.fromkeys(request_uuids)]
+    case.status, case.message = Status.RECEIVED, STANDARD_MESSAGES[Status.RECEIVED]
+    service_levels.start_clocks(case, now)
+    case.save(force_insert=True)
+    service_levels.reach(case, Milestone.Stage.OPENED, now)
+    _cite(case, cited)
+    publish(case, HistoryEntry.Kind.OPENED, case.message)
+    audit.record(caller.actor, Event.CASE_OPENED, case.uuid, type=case.type)
+    notices.tell_desk(case, "was opened")
+
+
+def _reportable(caller: SiteCaller, uuids: Sequence[UUID], already: Iterable[UUID] = ()) -> list[Citation]:
+    """A refusal names positions, not ids, so that a foreign id and an unknown one give the same bytes."""
+    findings = disclosure.look_up(caller, set(uuids).difference(already))
+    for access, refusal in ((Access.NONE, NotFound), (Access.EXPIRED, Expired)):
+        places = [
+            place for place, uuid in enumerate(uuids) if uuid in findings and findings[uuid].access is access
+        ]
+        if places:
+            raise refusal(
+                f"{refusal.detail} Leave such ids out, or report by origin and time.",
+                errors=[
+                    {"pointer": f"#/request_uuids/{place}", "detail": refusal.detail} for place in places
+                ],
+            )
+    return [(found.trace, found.access) for found in findings.values() if isinstance(found.trace, Record)]
+
+
+def _cite(case: Case, cited: list[Citation]) -> None:
+    known = {record.site for record, access in cited if access is Access.FULL}
+    known |= {sites.origin_key(case.origin)} if case.origin else set()
+    listed = dict(case.sites.values_list("site", "known_to_reporter"))
+    CaseSite.objects.bulk_create(
+        CaseSite(case=case, site=key, known_to_reporter=key in known)
+        for key in sorted(known.union(record.site for record, _ in cited).difference(listed))
+    )
+    case.sites.filter(site__in=[key for key in known if listed.get(key) is False]).update(
+        known_to_reporter=True
+    )
+    CitedRecord.objects.bulk_create(
+        CitedRecord(
+            case=case,
+            withheld_from_reporter=access is Access.WITHHELD,
+            **{name: getattr(record, name) for name in _COPIED_FIELDS},
+        )
+        for record, access in cited
+    )
+
+
+def _hours_to_respond(case: Case) -> int:
+    return service_levels.targets()[ReportType(case.type)].first_response_hours

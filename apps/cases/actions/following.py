@@ -1,0 +1,54 @@
+"""What a reporter says once a case is open."""
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from apps.cases import notices, service_levels, team
+from apps.cases.actions.assigning import give
+from apps.cases.actions.revisions import lock, publish
+from apps.cases.limits import MAX_APPEALS
+from apps.cases.models import Case, HistoryEntry
+from apps.cases.states import APPEAL_MESSAGE, ON_APPEAL
+from apps.core import audit
+from apps.core.audit import Event
+from apps.core.problems import Conflict
+from apps.tenants import quotas
+from apps.tenants.access import SiteCaller
+
+
+@transaction.atomic
+def add_reporter_message(caller: SiteCaller, case: Case, message: str) -> HistoryEntry:
+    """A closed case stays closed, but comes back to the queue as one whose reporter replied."""
+    case = lock(case)
+    quotas.MESSAGES.spend(caller, case.sites.values_list("site", flat=True))
+    case.reporter_replied = True
+    entry = publish(case, HistoryEntry.Kind.REPORTER_MESSAGE, message)
+    audit.record(caller.actor, Event.CASE_MESSAGE_ADDED, case.uuid)
+    notices.tell_desk(case, "has a message from its reporter")
+    return entry
+
+
+@transaction.atomic
+def appeal(caller: SiteCaller, case: Case, message: str) -> Case:
+    case = lock(case)
+    if not case.is_closed:
+        raise Conflict(
+            "This case is open, so there is no decision to appeal. Send a message instead.", code="not_closed"
+        )
+    if case.appeals >= MAX_APPEALS:
+        raise Conflict(
+            f"A case can be appealed {MAX_APPEALS} times. "
+            f"To take it further, write to {settings.UCAP_CONTACT_EMAIL}.",
+            code="no_more_appeals",
+        )
+    case.status, case.message = ON_APPEAL, APPEAL_MESSAGE
+    case.appeals += 1
+    case.under_appeal = case.reporter_replied = True
+    service_levels.start_clocks(case, timezone.now())
+    publish(case, HistoryEntry.Kind.APPEALED, message)
+    audit.record(caller.actor, Event.CASE_APPEALED, case.uuid)
+    give(case, team.reviewer_for(case))
+    notices.tell_reporter(case, "case_changed")
+    notices.tell_desk(case, "was appealed")
+    return case

@@ -1,0 +1,82 @@
+"""What staff write in a case. `seen` is the revision that they had read: any other refuses the write."""
+
+from django.db import transaction
+from django.utils import timezone
+
+from apps.accounts.access import StaffCaller, StaffPermission
+from apps.cases import notices, service_levels, team
+from apps.cases.actions.revisions import lock, publish, revise
+from apps.cases.models import Activity, Case, HistoryEntry, PrivateNote
+from apps.cases.states import CLOSED, STANDARD_MESSAGES, TRANSITIONS, Status
+from apps.core import audit
+from apps.core.audit import Event
+from apps.core.problems import Conflict
+
+
+@transaction.atomic
+def reply(staff: StaffCaller, case: Case, message: str, *, seen: int | None = None) -> HistoryEntry:
+    """Write to the reporter, and leave the status as it is."""
+    staff.require_permission(StaffPermission.WORK_CASES)
+    case = lock(case, seen)
+    case.message, case.reporter_replied = message, False
+    service_levels.note_response(case, timezone.now())
+    entry = publish(case, HistoryEntry.Kind.STAFF_REPLY, message, staff.user)
+    audit.record(staff.actor, Event.CASE_REPLIED, case.uuid, tenant=case.tenant_id)
+    notices.tell_reporter(case, "case_replied")
+    return entry
+
+
+@transaction.atomic
+def change_status(
+    staff: StaffCaller, case: Case, status: Status, message: str, *, seen: int | None = None
+) -> Case:
+    staff.require_permission(StaffPermission.WORK_CASES)
+    case, now = lock(case, seen), timezone.now()
+    require_transition(staff, case, status)
+    if case.is_closed:
+        service_levels.start_clocks(case, now, response_owed=False)
+    # A stock "we are investigating" answers nobody.
+    if message or status in CLOSED:
+        service_levels.note_response(case, now)
+        case.reporter_replied = False
+    if status in CLOSED:
+        service_levels.stop_clocks(case, now)
+        case.under_appeal = False
+    case.status, case.message = status, message or STANDARD_MESSAGES[status]
+    publish(case, HistoryEntry.Kind.STATUS_CHANGED, case.message, staff.user)
+    audit.record(staff.actor, Event.CASE_STATUS_CHANGED, case.uuid, tenant=case.tenant_id, status=status)
+    notices.tell_reporter(case, "case_changed")
+    return case
+
+
+def require_transition(staff: StaffCaller, case: Case, status: Status) -> None:
+    if status not in TRANSITIONS[case.status]:
+        allowed = ", ".join(TRANSITIONS[case.status])
+        raise Conflict(
+            f"A case that is {case.status} can move only to: {allowed}.", code="invalid_transition"
+        )
+    if status in CLOSED and case.under_appeal and staff.user not in team.eligible(case):
+        raise Conflict("You decided this case, so someone else must decide its appeal.", code="own_decision")
+
+
+@transaction.atomic
+def add_private_note(staff: StaffCaller, case: Case, text: str) -> PrivateNote:
+    """Never stale, since it overwrites nothing and reaches nobody outside."""
+    staff.require_permission(StaffPermission.WORK_CASES)
+    case = lock(case)
+    note = case.notes.create(author=staff.user, text=text)
+    revise(case, Activity.Kind.NOTE, staff.user, note=note)
+    audit.record(staff.actor, Event.CASE_NOTE_ADDED, case.uuid)
+    return note
+
+
+@transaction.atomic
+def mark_read(staff: StaffCaller, case: Case, *, seen: int | None = None) -> Case:
+    """For a reporter's message that needs no answer."""
+    staff.require_permission(StaffPermission.WORK_CASES)
+    case = lock(case, seen)
+    if case.reporter_replied:
+        case.reporter_replied = False
+        revise(case, Activity.Kind.MARKED_READ, staff.user)
+        audit.record(staff.actor, Event.CASE_CHANGED, case.uuid, reporter_replied=False)
+    return case

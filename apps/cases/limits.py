@@ -1,0 +1,14 @@
+"""How much a case may hold."""
+
+# In one call, and in all of a case.
+MAX_REQUEST_IDS = 100
+MAX_REQUESTS_IN_CASE = 500
+# Several pages of prose.
+MAX_MESSAGE_LENGTH = 10_000
+# A firewall event for each request that a call may cite.
+MAX_EVIDENCE_ITEMS = 100
+MAX_EVIDENCE_BYTES = 64 * 1024
+# After that, the way on is the published contact.
+MAX_APPEALS = 2
+# One step is one transaction, which on SQLite holds the only write lock.
+MAX_BULK_CASES = 200

@@ -1,0 +1,17 @@
+from apps.cases.models.cases import Case, CaseSite, CitedRecord, HistoryEntry, ReportType
+from apps.cases.models.configuration import CannedReply, ServiceLevel
+from apps.cases.models.staff_only import Activity, CaseWords, Milestone, PrivateNote
+
+__all__ = [
+    "Activity",
+    "CannedReply",
+    "Case",
+    "CaseSite",
+    "CaseWords",
+    "CitedRecord",
+    "HistoryEntry",
+    "Milestone",
+    "PrivateNote",
+    "ReportType",
+    "ServiceLevel",
+]

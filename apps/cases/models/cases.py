@@ -1,0 +1,140 @@
+from uuid import uuid4
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from apps.accounts.models import User
+from apps.cases.states import CLOSED, Status
+from apps.core.database import BytewiseTextField
+from apps.core.models import AppendOnly
+from apps.tenants import sites
+from apps.tenants.models import Tenant
+
+# Not a list of statuses: a database cannot match a partial index to bound parameters.
+OPEN = Q(closed_at=None)
+
+
+class ReportType(models.TextChoices):
+    SECURITY_SCAN = "suspected_unauthorized_security_scan", "Suspected security scan"
+    EXCESSIVE_RATE = "excessive_rate", "Too many requests"
+    ROBOTS_TXT_VIOLATION = "robots_txt_violation", "Ignored robots.txt"
+    EXCLUSION_VIOLATION = "exclusion_violation", "Ignored an exclusion"
+    CONTENT_USE = "unauthorized_content_use", "Unauthorised use of content"
+    IMPERSONATION = "impersonation", "Impersonation"
+    OTHER = "other", "Something else"
+
+
+class Case(models.Model):
+    """An abuse report: an allegation, for staff to assess. `ReportSerializer` has what its reporter sees."""
+
+    uuid = models.UUIDField(primary_key=True, default=uuid4)
+    # A complaint has no tenant, only an address that nobody has confirmed.
+    tenant = models.ForeignKey(Tenant, models.PROTECT, null=True, db_index=False)
+    complainant = models.EmailField(blank=True)
+    type = models.CharField(max_length=50, choices=ReportType)
+    report_message = models.TextField(blank=True)
+    evidence = models.JSONField(default=list)
+    request_uuids = models.JSONField(default=list)
+    # As the reporter named them. The origins of its records are in `CaseSite`, and may be withheld.
+    origin = models.TextField(blank=True)
+    since = models.DateTimeField(null=True)
+    until = models.DateTimeField(null=True)
+
+    status = models.CharField(max_length=30, choices=Status)
+    message = models.TextField()
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+    # Of the last entry in the history, so it shows nothing of private work.
+    updated_at = models.DateTimeField(default=timezone.now)
+    closed_at = models.DateTimeField(null=True)
+    appeals = models.PositiveSmallIntegerField(default=0)
+    under_appeal = models.BooleanField(default=False)
+
+    # The rest is for staff only.
+    revision = models.PositiveIntegerField(default=0)
+    assignee = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+", db_index=False)
+    reporter_replied = models.BooleanField(default=False)
+    # None once someone has responded.
+    respond_by = models.DateTimeField(null=True)
+    resolve_by = models.DateTimeField(default=timezone.now)
+    # The nearer of those two.
+    due_at = models.DateTimeField(default=timezone.now)
+    remind_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["tenant", "created_at"], name="case_by_tenant"),
+            models.Index(fields=["status", "created_at"], name="case_by_status"),
+            models.Index(fields=["type", "created_at"], name="case_by_type"),
+            models.Index(fields=["due_at"], name="case_open", condition=OPEN),
+            models.Index(fields=["assignee", "due_at"], name="case_open_by_assignee", condition=OPEN),
+            models.Index(fields=["due_at"], name="case_replied", condition=Q(reporter_replied=True)),
+            models.Index(fields=["remind_at"], name="case_to_remind", condition=Q(remind_at__isnull=False)),
+        ]
+
+    @property
+    def reference(self) -> str:
+        """Short enough to say aloud. The queue's search finds it."""
+        return self.uuid.hex[:8]
+
+    @property
+    def unverified(self) -> bool:
+        return self.tenant_id is None
+
+    @property
+    def is_closed(self) -> bool:
+        return self.status in CLOSED
+
+
+class CaseSite(models.Model):
+    """A site that a caller must own in order to open the case."""
+
+    case = models.ForeignKey(Case, models.CASCADE, related_name="sites")
+    site = BytewiseTextField(db_index=True)
+    # False if only withheld records name it.
+    known_to_reporter = models.BooleanField(default=False)
+
+    @property
+    def origin(self) -> str:
+        return sites.origin_of(self.site)
+
+
+class CitedRecord(AppendOnly):
+    """The case's own copy of a record, for staff, which outlives the original."""
+
+    case = models.ForeignKey(Case, models.CASCADE, related_name="records")
+    request_uuid = models.UUIDField(db_index=True)
+    timestamp = models.DateTimeField()
+    crawler_class = models.TextField()
+    method = models.TextField()
+    url = models.TextField()
+    target_hash = models.BinaryField(default=b"")
+    source_ip = models.TextField(blank=True)
+    status = models.SmallIntegerField(null=True)
+    job = models.TextField(blank=True)
+    withheld_from_reporter = models.BooleanField()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["crawler_class", "case"], name="cited_by_class"),
+            models.Index(fields=["job", "timestamp"], name="cited_by_job"),
+        ]
+
+
+class HistoryEntry(AppendOnly):
+    """Everything here is shown to the reporter."""
+
+    class Kind(models.TextChoices):
+        OPENED = "opened"
+        STATUS_CHANGED = "status_changed"
+        REPORTER_MESSAGE = "reporter_message"
+        STAFF_REPLY = "staff_reply"
+        REQUESTS_ADDED = "requests_added"
+        APPEALED = "appealed"
+
+    uuid = models.UUIDField(primary_key=True, default=uuid4)
+    case = models.ForeignKey(Case, models.CASCADE, related_name="history")
+    event = models.CharField(max_length=30, choices=Kind)
+    status = models.CharField(max_length=30, choices=Status)
+    message = models.TextField()
+    created_at = models.DateTimeField()

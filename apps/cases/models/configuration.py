@@ -1,0 +1,20 @@
+from uuid import uuid4
+
+from django.db import models
+
+from apps.cases.models.cases import ReportType
+
+
+class ServiceLevel(models.Model):
+    """An administrator's targets for one category. None leaves the setting in force."""
+
+    type = models.CharField(primary_key=True, max_length=50, choices=ReportType)
+    first_response_hours = models.PositiveIntegerField(null=True)
+    resolution_hours = models.PositiveIntegerField(null=True)
+
+
+class CannedReply(models.Model):
+    uuid = models.UUIDField(primary_key=True, default=uuid4)
+    title = models.CharField(max_length=80)
+    text = models.TextField()
+    revision = models.PositiveIntegerField(default=0)

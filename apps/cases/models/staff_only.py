@@ -1,0 +1,72 @@
+"""Nothing in these models is ever shown to a reporter."""
+
+from uuid import uuid4
+
+from django.db import models
+from django.utils import timezone
+
+from apps.accounts.models import User
+from apps.cases.full_text import WordsField, WordsIndex
+from apps.cases.models.cases import Case, HistoryEntry, ReportType
+from apps.core.models import AppendOnly
+
+
+class PrivateNote(AppendOnly):
+    uuid = models.UUIDField(primary_key=True, default=uuid4)
+    case = models.ForeignKey(Case, models.CASCADE, related_name="notes")
+    author = models.ForeignKey(User, models.PROTECT)
+    text = models.TextField()
+    created_at = models.DateTimeField(default=timezone.now)
+
+
+class Activity(AppendOnly):
+    """One revision of a case, and who made it."""
+
+    class Kind(models.TextChoices):
+        PUBLIC = "public"
+        NOTE = "note"
+        ASSIGNED = "assigned"
+        MARKED_READ = "marked_read"
+
+    case = models.ForeignKey(Case, models.CASCADE, related_name="activity", db_index=False)
+    revision = models.PositiveIntegerField()
+    kind = models.CharField(max_length=20, choices=Kind)
+    # None for the reporter, and for the portal itself.
+    staff = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    entry = models.ForeignKey(HistoryEntry, models.CASCADE, null=True, related_name="+")
+    note = models.ForeignKey(PrivateNote, models.CASCADE, null=True, related_name="+")
+    assignee = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["case", "revision"], name="one_activity_a_revision")]
+
+
+class CaseWords(models.Model):
+    """What the queue's search finds a case by."""
+
+    case = models.OneToOneField(Case, models.CASCADE, primary_key=True, related_name="index")
+    words = WordsField()
+
+    class Meta:
+        indexes = [WordsIndex(fields=["words"], name="case_by_words")]
+
+
+class Milestone(models.Model):
+    """The first time that a case reached a stage. Narrow, so that the dashboard reads only an index."""
+
+    class Stage(models.TextChoices):
+        OPENED = "opened"
+        RESPONDED = "responded"
+        CLOSED = "closed"
+
+    case = models.ForeignKey(Case, models.CASCADE, related_name="milestones", db_index=False)
+    stage = models.CharField(max_length=10, choices=Stage)
+    day = models.DateField()
+    type = models.CharField(max_length=50, choices=ReportType)
+    minutes = models.PositiveIntegerField()
+    late = models.BooleanField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["case", "stage"], name="one_milestone_a_stage")]
+        indexes = [models.Index(fields=["stage", "day", "type", "minutes", "late"], name="milestone_by_day")]

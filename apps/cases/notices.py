@@ -1,0 +1,62 @@
+"""Who is mailed about a case."""
+
+from typing import Any
+
+from django.conf import settings
+
+from apps.accounts.access import StaffPermission
+from apps.accounts.models import User
+from apps.accounts.notices import STAFF_MAILS, tell_staff
+from apps.cases.models import Case
+from apps.cases.team import can_work_cases
+from apps.core import outbox
+from apps.core.quotas import Quota
+from apps.tenants import notices
+from apps.tenants.ownership import Ownership
+
+# Anyone can type anyone's address into the complaint form.
+COMPLAINT_RECEIPTS = Quota("receipts to a complainant", 2)
+COMPLAINT_ANSWERS = Quota("answers to a complainant", 20)
+
+
+def reporter_is_reachable(case: Case) -> bool:
+    """Not once it has lost a site in the case: the buyer of a domain also gets its mailboxes."""
+    if case.unverified:
+        return bool(case.complainant)
+    keys = [row.site for row in case.sites.all()]
+    holders = map(Ownership(keys).holder, keys)
+    return all(claim and claim.tenant_id == case.tenant_id and not claim.suspended for claim in holders)
+
+
+def tell_reporter(case: Case, template: str, **context: Any) -> None:
+    if not reporter_is_reachable(case):
+        return
+    if case.tenant:
+        notices.notify(case.tenant, template, case=case, **context)
+    else:
+        excess = COMPLAINT_ANSWERS.excess(notices.mailbox(case.complainant))
+        outbox.send_within_quota(
+            excess, case.complainant, "complaint_answered", case=case, portal=settings.UCAP_BASE_URL
+        )
+
+
+def send_receipt(case: Case, hours: int) -> None:
+    """The template is given nothing that the complainant typed."""
+    if not COMPLAINT_RECEIPTS.excess(notices.mailbox(case.complainant)):
+        context = {"reference": case.reference, "hours": hours, "portal": settings.UCAP_BASE_URL}
+        outbox.send(case.complainant, "complaint_received", **context)
+
+
+def tell_desk(case: Case, news: str) -> None:
+    """Whoever has the case, or else everyone who could take it."""
+    if case.assignee and can_work_cases(case.assignee):
+        tell_colleague(case.assignee, "staff_case", case=case, news=news)
+    else:
+        # Counted apart, so that strangers' complaints cannot use up the mails about owners' reports.
+        desk = "complaints" if case.unverified else "cases"
+        tell_staff(StaffPermission.WORK_CASES, "staff_case", case=case, news=news, desk=desk)
+
+
+def tell_colleague(user: User, template: str, **context: Any) -> None:
+    excess = STAFF_MAILS.excess(f"{template} own {user.uuid}")
+    outbox.send_within_quota(excess, user.email, template, portal=settings.UCAP_BASE_URL, **context)

@@ -1,0 +1,96 @@
+"""Turns a case, and what someone types, into the same words."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+from ada_url import idna_to_ascii
+from django.db.models import Q
+
+from apps.cases.full_text import Term, as_value
+from apps.cases.models import Case, CaseWords
+from apps.core.converters import AnyCaseUUID
+
+# Together these keep a case well within the megabyte that PostgreSQL allows a `tsvector`.
+MAX_WORDS = 4000
+MAX_WORD_LENGTH = 60
+# Of each kind, the newest.
+MAX_TEXTS = 100
+# A shorter start would match most words.
+SHORTEST_PREFIX = 3
+MAX_TERMS = 12
+# An index entry for each parent of a host, up to this deep.
+MAX_LABELS = 8
+
+_ID = re.compile(AnyCaseUUID.regex)
+_RUN = re.compile(r"\w+(?:[.-]\w+)*")
+_URL = re.compile(r"\bhttps?://([^\s/:?#]+)\S*", re.IGNORECASE)
+
+
+def index(case: Case) -> None:
+    """Call it after any change to the case's text, with the case locked."""
+    words = dict.fromkeys(chain.from_iterable(map(_words, _texts(case))))
+    CaseWords.objects.bulk_create(
+        [CaseWords(case=case, words=as_value(islice(words, MAX_WORDS)))],
+        update_conflicts=True,
+        unique_fields=["case"],
+        update_fields=["words"],
+    )
+
+
+def matching(typed: str) -> Q:
+    """Cases that have every word, or its start. A host matches itself and those beneath it."""
+    terms: list[Term] = []
+    for run in _runs(_URL.sub(r"\1", typed)):
+        if "." in run:
+            terms.append(Term(_host_words(run)[0], False))
+        else:
+            terms += (Term(word, len(word) >= SHORTEST_PREFIX) for word in _plain_words(run))
+    return Q(index__words__has_all=terms[:MAX_TERMS]) if terms else Q(pk__in=[])
+
+
+def _texts(case: Case) -> Iterator[str]:
+    """The most telling first, since the rest may not fit."""
+    yield from (str(case.uuid), *case.request_uuids)
+    yield f"{case.tenant.uuid} {case.tenant.contact_email}" if case.tenant else case.complainant
+    yield from (row.origin for row in case.sites.all())
+    yield from case.records.values_list("job", flat=True).distinct()
+    yield case.report_message
+    yield from case.notes.order_by("-created_at").values_list("text", flat=True)[:MAX_TEXTS]
+    yield from case.history.order_by("-created_at").values_list("message", flat=True)[:MAX_TEXTS]
+    for item in case.evidence:
+        yield from _strings(item)
+
+
+def _strings(item: dict[str, Any]) -> Iterator[str]:
+    return (value for value in item.values() if isinstance(value, str))
+
+
+def _words(text: str) -> Iterator[str]:
+    for run in _runs(text):
+        yield from _plain_words(run)
+        if "." in run:
+            yield from _host_words(run)
+
+
+def _runs(text: str) -> list[str]:
+    """Words, keeping those that dots and hyphens join together. An id is one word."""
+    whole_ids = _ID.sub(lambda match: match[0].replace("-", ""), text)
+    return _RUN.findall(unicodedata.normalize("NFKC", whole_ids).lower())
+
+
+def _plain_words(run: str) -> list[str]:
+    if not run.isascii():
+        run = "".join(
+            each for each in unicodedata.normalize("NFKD", run.casefold()) if each.isalnum() or each in ".-_"
+        )
+    return [word[:MAX_WORD_LENGTH] for word in re.findall(r"[^\W_]+", run)]
+
+
+def _host_words(run: str) -> list[str]:
+    """The host and each domain above it, as one word each."""
+    host = run if run.isascii() or len(run) > 253 else idna_to_ascii(run).decode() or run
+    labels = host.replace("-", "__").split(".")[-MAX_LABELS:]
+    return ["_".join(labels[start:])[:MAX_WORD_LENGTH] for start in range(max(1, len(labels) - 1))]

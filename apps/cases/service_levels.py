@@ -1,0 +1,68 @@
+"""Targets by category, and each case's deadlines. A case keeps the targets published when it came."""
+
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from django.conf import settings
+
+from apps.cases.models import Case, Milestone, ReportType, ServiceLevel
+
+# One working day's warning.
+DUE_SOON = timedelta(hours=24)
+MAX_TARGET_HOURS = 8760
+
+
+class Target(NamedTuple):
+    first_response_hours: int
+    resolution_hours: int
+
+
+def default_target() -> Target:
+    return Target(settings.UCAP_FIRST_RESPONSE_HOURS, settings.UCAP_RESOLUTION_HOURS)
+
+
+def targets() -> dict[ReportType, Target]:
+    default, chosen = default_target(), ServiceLevel.objects.in_bulk()
+    levels = {type: chosen.get(type) or ServiceLevel() for type in ReportType}
+    return {
+        type: Target(
+            level.first_response_hours or default.first_response_hours,
+            level.resolution_hours or default.resolution_hours,
+        )
+        for type, level in levels.items()
+    }
+
+
+def start_clocks(case: Case, now: datetime, *, response_owed: bool = True) -> None:
+    """For a case that is new, appealed or reopened. Like the others below, it leaves saving to the caller."""
+    target = targets()[ReportType(case.type)]
+    case.closed_at = None
+    case.respond_by = now + timedelta(hours=target.first_response_hours) if response_owed else None
+    case.resolve_by = now + timedelta(hours=target.resolution_hours)
+    _schedule(case, now)
+
+
+def note_response(case: Case, now: datetime) -> None:
+    if case.respond_by:
+        reach(case, Milestone.Stage.RESPONDED, now, late=now > case.respond_by)
+        case.respond_by = None
+        if case.due_at != case.resolve_by:
+            _schedule(case, now)
+
+
+def stop_clocks(case: Case, now: datetime) -> None:
+    note_response(case, now)
+    reach(case, Milestone.Stage.CLOSED, now, late=now > case.resolve_by)
+    case.closed_at, case.remind_at = now, None
+
+
+def reach(case: Case, stage: Milestone.Stage, now: datetime, *, late: bool = False) -> None:
+    minutes = max(0, (now - case.created_at) // timedelta(minutes=1))
+    milestone = Milestone(case=case, stage=stage, day=now.date(), type=case.type, minutes=minutes, late=late)
+    Milestone.objects.bulk_create([milestone], ignore_conflicts=True)
+
+
+def _schedule(case: Case, now: datetime) -> None:
+    case.due_at = min(case.respond_by or case.resolve_by, case.resolve_by)
+    # A short target gets its warning when half of it is left.
+    case.remind_at = case.due_at - min(DUE_SOON, max(case.due_at - now, timedelta()) / 2)

@@ -1,0 +1,49 @@
+"""Who may have a case. An appeal is kept from whoever decided the case, while anyone else could hear it."""
+
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+
+from apps.accounts.access import ROLES_WITH, StaffPermission, staff_with
+from apps.accounts.models import User
+from apps.cases.models import Activity, Case, HistoryEntry
+from apps.cases.models.cases import OPEN
+from apps.cases.states import CLOSED
+
+
+def workers() -> QuerySet[User]:
+    return staff_with(StaffPermission.WORK_CASES).order_by("email")
+
+
+def can_work_cases(user: User) -> bool:
+    return user.is_active and user.staff_role in ROLES_WITH[StaffPermission.WORK_CASES]
+
+
+def deciders(case: Case) -> set[int]:
+    return set(_decisions().filter(case=case).values_list("staff", flat=True))
+
+
+def eligible(case: Case) -> list[User]:
+    """Those who may have the case, and close it."""
+    everyone = list(workers())
+    barred = deciders(case) if case.under_appeal else set()
+    return [user for user in everyone if user.pk not in barred] or everyone
+
+
+def reviewer_for(case: Case) -> User | None:
+    """The eligible lead with the fewest open cases, or failing that a triager."""
+    load = dict(Case.objects.filter(OPEN).values_list("assignee").annotate(Count("pk")))
+    leading = ROLES_WITH[StaffPermission.DECIDE]
+    return min(
+        eligible(case), key=lambda user: (user.staff_role not in leading, load.get(user.pk, 0)), default=None
+    )
+
+
+def open_to(user: User) -> Q:
+    """`eligible`, as a condition on cases."""
+    decided_by_user = _decisions().filter(case=OuterRef("pk"), staff=user)
+    decided_by_other = _decisions().filter(case=OuterRef(OuterRef("pk")), staff=OuterRef("pk"))
+    fresh_eyes = workers().filter(~Exists(decided_by_other))
+    return Q(under_appeal=False) | ~Exists(decided_by_user) | ~Exists(fresh_eyes)
+
+
+def _decisions() -> QuerySet[Activity]:
+    return Activity.objects.filter(entry__event=HistoryEntry.Kind.STATUS_CHANGED, entry__status__in=CLOSED)
