@@ -2,16 +2,19 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from celery import Celery
 from celery.beat import Scheduler, Service
 from django.conf import settings
+from redis import RedisError
 
+from apps.core import heartbeats
 from apps.core.background import periodic_jobs
 
 # Tasks wait on DNS, mail and the database, so threads serve as well as processes.
-WORKER_THREADS = 16
+WORKER_THREADS = 24
 
 app = Celery("ucap_portal")
 app.set_default()
@@ -36,6 +39,16 @@ app.conf.update(
 _WORKER_OPTIONS: dict[str, Any] = {"without_gossip": True, "without_heartbeat": True, "without_mingle": True}
 
 
+class SharedScheduler(Scheduler):
+    """Every worker runs one, and the first to find a task due queues it for all."""
+
+    def apply_entry(self, entry: Any, producer: Any = None) -> None:
+        # Without Redis there is no queue either, and the worker has already said so.
+        with suppress(RedisError):
+            if heartbeats.claim_turn(entry.name, entry.schedule.seconds):
+                super().apply_entry(entry, producer)
+
+
 def run_worker() -> int:
     """Work until a signal says to stop. Returns the exit status."""
     _start_scheduler()
@@ -55,6 +68,6 @@ def start_embedded_worker() -> Callable[[], None]:
 def _start_scheduler() -> Service:
     for job in periodic_jobs():
         app.add_periodic_task(job.every, job.task.s(), name=job.name, expires=max(job.every, 5))
-    scheduler = Service(app, scheduler_cls=Scheduler)
+    scheduler = Service(app, scheduler_cls=SharedScheduler)
     threading.Thread(target=scheduler.start, name="scheduler", daemon=True).start()
     return scheduler

@@ -1,9 +1,11 @@
 """`ucap-portal serve` and `ucap-portal worker`."""
 
+import logging
 import multiprocessing
 import os
 import signal
 import socket
+import tempfile
 import threading
 from contextlib import ExitStack
 from typing import Any
@@ -18,6 +20,8 @@ from granian.server import Server
 
 # Each thread holds a database connection, and more of them only queue for the interpreter.
 THREADS_PER_PROCESS = 8
+
+logger = logging.getLogger(__name__)
 
 
 def serve(processes: int) -> None:
@@ -35,7 +39,11 @@ def serve(processes: int) -> None:
             raise ImproperlyConfigured(
                 "UCAP_REDIS_URL: another server uses this database; several need Redis"
             )
-        print(f"UCAP portal at {settings.UCAP_BASE_URL}", flush=True)
+        if processes > 1 and settings.UCAP_METRICS_TOKEN:
+            # A scrape reaches one process, which adds up what all have written here.
+            folder = held.enter_context(tempfile.TemporaryDirectory(prefix="ucap-metrics-"))
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        _announce(f"UCAP portal at {settings.UCAP_BASE_URL}")
         Server(
             f"{__name__}:load_application",
             factory=True,
@@ -48,6 +56,7 @@ def serve(processes: int) -> None:
             respawn_failed_workers=True,
             workers_kill_timeout=10,
             log_level=LogLevels.error,
+            log_dictconfig={"loggers": {"_granian": {"propagate": True}}},
         ).serve()
 
 
@@ -59,7 +68,7 @@ def work() -> int:
         raise ImproperlyConfigured("UCAP_REDIS_URL: not set, so `ucap-portal serve` does the background work")
     startup.prepare()
     startup.check_redis()
-    print("UCAP worker started", flush=True)
+    _announce("UCAP worker started")
     return run_worker()
 
 
@@ -72,6 +81,15 @@ def load_application() -> Any:
         start_embedded_worker()
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     return get_wsgi_application()
+
+
+def _announce(message: str) -> None:
+    logging.captureWarnings(True)
+    logger.info(message)
+    if settings.SERVES_HTTPS and "console" in settings.EMAIL_BACKEND:
+        logger.warning(
+            "UCAP_EMAIL_URL is not set, so mail, with its codes and links, is printed and not sent."
+        )
 
 
 def _stop_with_parent() -> None:

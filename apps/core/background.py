@@ -2,14 +2,16 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from celery import Task, shared_task
 from django.db import transaction
 from django.utils.module_loading import autodiscover_modules
 from kombu.exceptions import OperationalError as BrokerError
+from redis import RedisError
 
-from apps.core import database
+from apps.core import database, heartbeats
 
 logger = logging.getLogger(__name__)
 
@@ -21,17 +23,21 @@ class Job:
         self.name = f"{work.__module__}.{work.__name__}"
         self.every = every
         self.work = work
-        self.run_in_full: Callable[[], None] = in_full or self
+        self.run_in_full: Callable[[], object] = in_full or self
 
         def run_unless_running() -> None:
-            self(wait=False)
+            if self(wait=False):
+                with suppress(RedisError):
+                    heartbeats.note_finished(self.name)
 
         self.task: Task[[], None] = shared_task(name=self.name)(run_unless_running)
 
-    def __call__(self, *, wait: bool = True) -> None:
+    def __call__(self, *, wait: bool = True) -> bool:
+        """Whether it ran."""
         with database.lock(self.name, wait=wait) as won:
             if won:
                 self.work()
+        return won
 
     def hasten(self) -> None:
         enqueue(self.task)

@@ -6,6 +6,7 @@ from ucap_portal import environment as env
 from ucap_portal.environment import setting
 
 UCAP_BIND = setting("UCAP_BIND", env.host_and_port, "127.0.0.1:8000")
+UCAP_SERVES = setting("UCAP_SERVES", env.one_of("all", "site", "fleet"), "all")
 _bind_host = f"[{UCAP_BIND[0]}]" if ":" in UCAP_BIND[0] else UCAP_BIND[0]
 UCAP_BASE_URL = setting("UCAP_BASE_URL", env.base_url, f"http://{_bind_host}:{UCAP_BIND[1]}")
 SITE_API_URL = f"{UCAP_BASE_URL}/ucap/v1"
@@ -35,6 +36,13 @@ _hosts = [
 ]
 ALLOWED_HOSTS = [f"[{host}]" if ":" in host else host for host in _hosts]
 SECURE_HSTS_SECONDS = 365 * 86400 if SERVES_HTTPS else 0
+SILENCED_SYSTEM_CHECKS = [
+    # Plain HTTP is refused, not redirected: a redirected client never learns that its token leaked.
+    "security.W008",
+    # HSTS for subdomains, and preloading, would bind hosts of the operator's that are not the portal's.
+    "security.W005",
+    "security.W021",
+]
 
 globals().update(setting("UCAP_EMAIL_URL", env.email_backend, "consolemail://"))
 EMAIL_TIMEOUT = 20

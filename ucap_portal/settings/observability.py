@@ -1,13 +1,41 @@
-"""Logs and metrics."""
+"""Logs, metrics and probes."""
 
+import os
+import sys
+
+from ucap_portal import environment as env
+from ucap_portal import logs
+from ucap_portal.environment import setting
+from ucap_portal.settings import network, storage
+
+UCAP_METRICS_TOKEN = setting("UCAP_METRICS_TOKEN", env.optional(env.secret))
+
+_format = setting("UCAP_LOG_FORMAT", env.one_of("json", "text"), "text" if sys.stderr.isatty() else "json")
+_secrets = [
+    storage.SECRET_KEY,
+    *storage.SECRET_KEY_FALLBACKS,
+    UCAP_METRICS_TOKEN,
+    storage.DATABASES["default"].get("PASSWORD"),
+    *logs.passwords_in(network.UCAP_REDIS_URL or "", os.environ.get("UCAP_EMAIL_URL", "")),
+]
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "filters": {"routes": {"()": lambda: logs.name_the_route}},
+    "formatters": {"censored": {"()": logs.JSON if _format == "json" else logs.Text, "secrets": _secrets}},
+    "handlers": {
+        "stderr": {"class": "logging.StreamHandler", "formatter": "censored", "filters": ["routes"]}
+    },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    # Refused calls are in the audit log; repeating them here would let a stranger fill the disk.
-    "loggers": {"django": {"level": "ERROR"}},
+    "loggers": {
+        # Refused calls are in the audit log; repeating them here would let a stranger fill the disk.
+        "django": {"level": "ERROR"},
+        "ucap_portal": {"level": "INFO"},
+    },
 }
 
-OBSERVING_MIDDLEWARE = ["apps.core.health.answer_probes"]
+OBSERVING_MIDDLEWARE = [
+    "apps.core.health.answer_probes",
+    "ucap_portal.metrics.calls.measure",
+    "ucap_portal.roles.keep_to_role",
+]

@@ -1,0 +1,50 @@
+"""When periodic work last ran. It is kept in Redis or, when embedded, in this process."""
+
+import math
+import time
+from functools import cache
+from typing import Any
+
+from django.conf import settings
+from redis import Redis
+
+FIRST = "first"
+_KEY = "ucap:finished"
+
+_finished_here: dict[str, float] = {}
+
+
+def claim_turn(name: str, every: float) -> bool:
+    """True for one caller in each period, since every worker runs a scheduler."""
+    if not settings.UCAP_REDIS_URL:
+        return True
+    key = f"ucap:turn:{name}:{time.time() // every:.0f}"
+    # Kept past its period, for a worker whose clock is behind.
+    return bool(_redis().set(key, 1, nx=True, ex=math.ceil(every) + 60))
+
+
+def note_finished(name: str) -> None:
+    now = time.time()
+    if settings.UCAP_REDIS_URL:
+        _redis().pipeline(transaction=False).hsetnx(_KEY, FIRST, now).hset(_KEY, name, now).execute()
+    else:
+        _finished_here.setdefault(FIRST, now)
+        _finished_here[name] = now
+
+
+def last_finished() -> dict[str, float]:
+    """Unix times by task. `FIRST` is when the earliest was noted."""
+    if not settings.UCAP_REDIS_URL:
+        return dict(_finished_here)
+    return {name: float(at) for name, at in _redis().hgetall(_KEY).items()}
+
+
+def silence() -> float:
+    """The seconds since any worker finished any task."""
+    return time.time() - max(last_finished().values(), default=0)
+
+
+@cache
+def _redis() -> Any:
+    url = str(settings.UCAP_REDIS_URL)
+    return Redis.from_url(url, decode_responses=True, socket_timeout=2, socket_connect_timeout=2)

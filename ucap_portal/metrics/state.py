@@ -1,0 +1,82 @@
+"""Gauges that are read from the database and Redis at each scrape, and so are the same on every node."""
+
+import time
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db import InterfaceError, OperationalError
+from django.db.models import Min, QuerySet
+from django.db.models.functions import Now
+from django.utils import timezone
+from prometheus_client.core import GaugeMetricFamily as Gauge
+from prometheus_client.registry import Collector
+from redis import RedisError
+
+from apps.core import heartbeats
+from apps.core.background import periodic_jobs
+from apps.core.models import Mail
+from apps.crawlers.models import Instance
+from apps.exclusions.models import Breach, Policy, Status
+from apps.records.models import Arrival
+
+
+class PortalState(Collector):
+    def collect(self) -> Iterator[Gauge]:
+        up = Gauge("ucap_storage_up", "Whether this node reaches the store.", labels=["store"])
+        for store, read in (("database", _work_in_hand), ("redis", _background_work)):
+            try:
+                yield from read()
+            except (OperationalError, InterfaceError, RedisError):
+                up.add_metric([store], 0)
+            else:
+                up.add_metric([store], 1)
+        yield up
+
+
+def _work_in_hand() -> Iterator[Gauge]:
+    crawling = Instance.objects.filter(released_at=None, lease_expires_at__gt=Now())
+    yield Gauge("ucap_crawler_instances", "Crawler processes that hold a lease.", crawling.count())
+    yield Gauge(
+        "ucap_ingest_lag_seconds",
+        "The age of the oldest record that a running crawler has not shipped.",
+        _age(crawling, "unshipped_since"),
+    )
+    yield Gauge(
+        "ucap_unreviewed_batches", "Batches of records not yet checked for breaches.", Arrival.objects.count()
+    )
+    yield Gauge(
+        "ucap_oldest_pending_exclusion_seconds",
+        "How long the oldest pending exclusion has waited for the fleet.",
+        _age(Policy.objects.filter(status=Status.PENDING), "updated_at"),
+    )
+    yield Gauge(
+        "ucap_recent_breaches",
+        "Requests sent under an active exclusion, found in the last day.",
+        Breach.objects.filter(found_at__gt=timezone.now() - timedelta(days=1)).count(),
+    )
+    yield Gauge(
+        "ucap_oldest_unsent_mail_seconds", "The age of the outbox.", _age(Mail.objects.all(), "created_at")
+    )
+
+
+def _background_work() -> Iterator[Gauge]:
+    finished = heartbeats.last_finished()
+    yield Gauge(
+        "ucap_worker_heartbeat_age_seconds",
+        "The time since any worker finished a periodic task.",
+        heartbeats.silence(),
+    )
+    late = Gauge(
+        "ucap_task_overdue_seconds", "How long ago the task should have finished again.", labels=["task"]
+    )
+    for job in periodic_jobs():
+        # A task that has never finished is counted from when the first heartbeat of all was kept.
+        if last := finished.get(job.name) or finished.get(heartbeats.FIRST):
+            late.add_metric([job.name], max(0, time.time() - last - job.every))
+    yield late
+
+
+def _age(rows: QuerySet[Any], field: str) -> float:
+    oldest: datetime | None = rows.aggregate(oldest=Min(field))["oldest"]
+    return max(0, (timezone.now() - oldest).total_seconds()) if oldest else 0

@@ -1,0 +1,24 @@
+"""Lets the fleet have nodes of its own, so that no flood from the public can delay a lease."""
+
+from django.conf import settings
+from django.core.exceptions import MiddlewareNotUsed
+from django.http import HttpRequest, HttpResponse
+
+from apps.core.errors import problem_response
+from apps.core.problems import NotFound
+from apps.core.routes import FLEET_API
+from apps.core.transport import View
+
+
+def keep_to_role(get_response: View) -> View:
+    role = settings.UCAP_SERVES
+    if role == "all":
+        raise MiddlewareNotUsed
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if request.path_info.startswith(FLEET_API, 1) == (role == "fleet"):
+            return get_response(request)
+        detail = f"This node does not serve that path (UCAP_SERVES={role}). Check the proxy's routes."
+        return problem_response(NotFound(detail, code="wrong_node"))
+
+    return middleware
