@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 from contextlib import contextmanager
@@ -43,6 +44,8 @@ CADDY = """
 {{
     admin off
     auto_https off
+    ocsp_stapling off
+    skip_install_trust
 }}
 https://:{port} {{
     bind 127.0.0.1
@@ -61,25 +64,37 @@ SERVERS = {
 @contextmanager
 def web_server(name, folder, port, backend):
     """Serves with `folder/site.pem`, and logs to `folder/access.log`."""
-    program, template, options = SERVERS[name]
+    (snippet,) = code_blocks("command-line.md", name)
+    with configured(
+        name,
+        SERVERS[name][1],
+        folder,
+        port,
+        backend=backend,
+        snippet=re.sub(r"/var/log/\w+", str(folder), snippet),
+    ):
+        yield
+
+
+@contextmanager
+def configured(name, template, folder, port, **values):
+    """The server trusts only `folder/roots.pem`."""
+    program, _, options = SERVERS[name]
     path = shutil.which(program) or shutil.which(program, path="/usr/sbin")
     if not path:
         assert name != "nginx", "nginx is not installed"
         pytest.skip(f"{program} is not installed")
-    (snippet,) = code_blocks("command-line.md", name)
-    snippet = re.sub(r"/var/log/\w+", str(folder), snippet)
     modules = Path(path).parents[1] / "lib/apache2/modules"
     config = folder / "config"
-    config.write_text(
-        template.format(folder=folder, port=port, backend=backend, snippet=snippet, modules=modules)
-    )
+    config.write_text(template.format(folder=folder, port=port, modules=modules, **values))
     home = dict.fromkeys(("XDG_CONFIG_HOME", "XDG_DATA_HOME"), str(folder))
+    home["SSL_CERT_FILE"] = str(folder / "roots.pem")
     with subprocess.Popen([path, *options, config], env=os.environ | home, start_new_session=True) as process:
         try:
             await_port(port)
             yield
         finally:
-            process.kill()
+            os.killpg(process.pid, signal.SIGKILL)
 
 
 def await_port(port):

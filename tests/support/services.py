@@ -26,19 +26,40 @@ def program(name):
     return found
 
 
-@contextmanager
-def process(command, stop=signal.SIGTERM, **options):
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options)
-    try:
-        yield child
-    finally:
-        child.send_signal(stop)
-        child.wait()
+class Service:
+    """A process that a test can stop and start again."""
+
+    def __init__(self, command, stop=signal.SIGTERM, **options):
+        self.command, self._stop = command, stop
+        self._options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, **options}
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *exception):
+        self.stop()
+
+    def start(self):
+        self.process = subprocess.Popen(self.command, **self._options)
+
+    def stop(self, how=None):
+        self.process.send_signal(how or self._stop)
+        try:
+            self.process.wait(60)
+        finally:
+            self.process.kill()
 
 
 @contextmanager
-def postgresql(durable=False):
-    """Yields a function that creates a database and returns its URL."""
+def process(command, **options):
+    with Service(command, **options) as service:
+        yield service.process
+
+
+@contextmanager
+def postgresql_server(*options):
+    """Yields the `Service`, with its `port`."""
     # PostgreSQL refuses to run as root.
     user = "nobody" if os.geteuid() == 0 else None
     with tempfile.TemporaryDirectory(prefix="ucap-postgresql-") as folder:
@@ -49,21 +70,31 @@ def postgresql(durable=False):
         initdb = [program("initdb"), "-D", folder, "-U", "ucap", "-A", "trust", "--no-sync", *locale]
         subprocess.run(initdb, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
         port = free_port()
-        server = f"postgresql://ucap@127.0.0.1:{port}"
-
-        def create_database():
-            name = f"ucap_{secrets.token_hex(4)}"
-            with (
-                suppress(psycopg.OperationalError),
-                psycopg.connect(f"{server}/postgres", autocommit=True) as db,
-            ):
-                db.execute(f"CREATE DATABASE {name}")
-                return f"{server}/{name}"
-
         command = [program("postgres"), "-D", folder, "-k", folder, "-h", "127.0.0.1", "-p", str(port)]
-        command += [] if durable else ["-c", "fsync=off"]
-        with process(command, stop=signal.SIGINT, user=user, cwd=folder):
-            yield lambda: eventually(create_database)
+        with Service([*command, *options], stop=signal.SIGINT, user=user, cwd=folder) as server:
+            server.port = port
+            yield server
+
+
+def create_database(server, name=None):
+    name, address = name or f"ucap_{secrets.token_hex(4)}", f"postgresql://ucap@127.0.0.1:{server.port}"
+
+    def create():
+        with (
+            suppress(psycopg.OperationalError),
+            psycopg.connect(f"{address}/postgres", autocommit=True) as db,
+        ):
+            db.execute(f"CREATE DATABASE {name}")
+            return f"{address}/{name}"
+
+    return eventually(create, timeout=60)
+
+
+@contextmanager
+def postgresql(durable=False):
+    """Yields a function that creates a database and returns its URL."""
+    with postgresql_server(*([] if durable else ["-c", "fsync=off"])) as server:
+        yield lambda: create_database(server)
 
 
 @contextmanager
@@ -75,7 +106,7 @@ def redis_server(port=None):
         with suppress(redis.ConnectionError), redis.Redis.from_url(url) as client:
             return client.ping()
 
-    with process([program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]):
+    with Service([program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]):
         eventually(answers)
         yield url
 

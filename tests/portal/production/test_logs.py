@@ -1,0 +1,68 @@
+import io
+import json
+import logging
+import random
+from base64 import urlsafe_b64encode
+from uuid import uuid4
+
+import pytest
+from django.test import override_settings
+from django.urls import path
+
+from tests.portal import world
+from ucap_portal import logs
+from ucap_portal.urls import handler500  # noqa: F401
+
+
+def crash(request, key):
+    try:
+        raise KeyError(request.headers["Authorization"])
+    except KeyError as error:
+        raise ValueError(f"{request.GET['next']} at smtp://me:hunter2@mail.example") from error
+
+
+urlpatterns = [path("link/<key>", crash)]
+
+
+@pytest.fixture
+def logged(monkeypatch):
+    """What the portal's own handler writes."""
+    world.application()  # Loading it replaces the handler.
+    (handler,) = (each for each in logging.getLogger().handlers if each.name == "stderr")
+    monkeypatch.setattr(handler, "stream", io.StringIO())
+    return handler
+
+
+@pytest.mark.parametrize("formatter", [logs.JSON, logs.Text])
+def test_a_crash_logs_its_traceback_and_route_but_no_secret(logged, monkeypatch, owner, formatter):
+    monkeypatch.setattr(logged, "formatter", formatter(["correct horse"]))
+    other_link = "/account/link/q83vEjRWeJCrze8SNFZ4kKvN7xI0VniQq83vEjRWeJA"
+    with override_settings(ROOT_URLCONF=__name__):
+        reply = world.browser().get(
+            "/link/short-key",
+            params={"next": f"{other_link} correct horse"},
+            headers={"Authorization": f"Bearer {owner.token}"},
+        )
+    assert reply.status_code == 500
+    text = logged.stream.getvalue()
+    for secret in ("short-key", other_link[-15:], owner.token[-15:], "hunter2", "correct horse"):
+        assert secret not in text
+    for clue in ("/link/<key>", "KeyError", "ValueError", "in crash", "mail.example"):
+        assert clue in text
+    if formatter is logs.JSON:
+        entries = [json.loads(line) for line in text.splitlines()]
+        assert all({"time", "level", "logger", "message"} <= set(entry) for entry in entries)
+
+
+@pytest.mark.parametrize("size", [16, 24, 32, 48])
+def test_random_secrets_are_hidden_whatever_their_letters(size):
+    source, censor = random.Random(size), logs.Censor([])
+    for _ in range(2000):
+        raw = source.randbytes(size)
+        for secret in (raw.hex(), urlsafe_b64encode(raw).decode().rstrip("=")):
+            assert secret not in censor(f"at /a/{secret}?b")
+
+
+def test_ids_and_names_in_code_stay_readable():
+    text = f"Mail {uuid4()}: SMTPRecipientsRefused MultiPartParserError one_live_policy_per_scope"
+    assert logs.Censor([])(text) == text
