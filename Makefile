@@ -1,18 +1,28 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+# The tests of one file share its servers.
+PYTEST := $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
+FAULT_SECONDS ?= 600
 
-.PHONY: demo test test-full lint bench pin
+.PHONY: demo test test-full test-faults conformance lint bench pin
 
 demo: $(INSTALLED)
 	$(BIN)/ucap-portal demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest -q -m "not full"
+	$(PYTEST) -m "not full"
 
 test-full: test
-	$(BIN)/pytest -q -m full
-	TEST_SERVICES=postgresql $(BIN)/pytest -q -m "not full" tests/portal tests/processes
+	$(PYTEST) -m full
+	TEST_SERVICES=postgresql $(PYTEST) -m "not full" tests/portal tests/processes
+
+test-faults: $(INSTALLED)
+	TEST_FAULT_SECONDS=$(FAULT_SECONDS) $(BIN)/pytest -q -s tests/processes/test_faults.py
+
+# Rewrites the lists of tests in docs/conformance.md.
+conformance: $(INSTALLED)
+	$(BIN)/python -m tests.support.requirements
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
