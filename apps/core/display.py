@@ -6,7 +6,7 @@ from typing import Any
 from django import template
 from django.conf import settings
 from django.http import HttpRequest
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 
 register = template.Library()
 
@@ -26,7 +26,30 @@ def operator(request: HttpRequest | None = None) -> dict[str, Any]:
 
 @register.filter
 def words(code: str) -> str:
-    return str(code).replace("_", " ").capitalize()
+    return str(code).replace("_", " ").replace("-", " ").capitalize()
+
+
+@register.filter
+def with_code(text: str) -> str:
+    """Sets what is between backticks as code."""
+    pieces = (
+        format_html("<code>{}</code>", piece) if index % 2 else piece
+        for index, piece in enumerate(text.split("`"))
+    )
+    return format_html_join("", "{}", ((piece,) for piece in pieces))
+
+
+@register.filter
+def seconds(count: float) -> str:
+    """In the largest unit that gives a whole number."""
+    units = ((86400, "day"), (3600, "hour"), (60, "minute"))
+    size, unit = next((each for each in units if count and count % each[0] == 0), (1, "second"))
+    return f"{count / size:g} {unit}{'' if count == size else 's'}"
+
+
+@register.filter
+def hours(count: int) -> str:
+    return seconds(count * 3600)
 
 
 @register.simple_tag

@@ -1,3 +1,16 @@
-from apps.core.routes import Routes
+from django.urls import path
 
-routes = Routes()
+from apps.core.routes import Routes
+from apps.incidents import staff_views
+
+routes = Routes(
+    staff_pages=[
+        path("incidents", staff_views.IncidentList.as_view()),
+        path("incidents/new", staff_views.NewIncident.as_view()),
+        path("incidents/attach", staff_views.Attach.as_view()),
+        path("incidents/<id:incident>", staff_views.IncidentDetail.as_view()),
+        path("incidents/<id:incident>/edit", staff_views.EditIncident.as_view()),
+        path("incidents/<id:incident>/reply", staff_views.ReplyToAll.as_view()),
+        path("incidents/<id:incident>/notice", staff_views.PostNotice.as_view()),
+    ]
+)

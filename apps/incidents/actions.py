@@ -1,0 +1,117 @@
+"""Every write to an incident. The audit entries name no tenant, so that no organisation's log shows them."""
+
+from collections.abc import Collection
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from apps.accounts.access import StaffCaller, StaffPermission
+from apps.cases.models import Case
+from apps.core import audit
+from apps.core.audit import Event
+from apps.core.problems import Conflict
+from apps.incidents import access, discretion
+from apps.incidents.models import Alert, Attachment, Incident, Notice
+
+# One reply to all is one transaction.
+MAX_CASES = 500
+
+
+@transaction.atomic
+def open_incident(staff: StaffCaller, **facts: Any) -> Incident:
+    staff.require_permission(StaffPermission.WORK_CASES)
+    incident = Incident.objects.create(**facts)
+    audit.record(staff.actor, Event.INCIDENT_OPENED, incident.uuid)
+    return incident
+
+
+@transaction.atomic
+def edit(staff: StaffCaller, incident: Incident, *, revision: int, **facts: Any) -> None:
+    staff.require_permission(StaffPermission.WORK_CASES)
+    if not Incident.objects.filter(pk=incident.pk, revision=revision).update(**facts, revision=revision + 1):
+        raise Conflict(
+            "Someone changed this incident while you were editing. Compare their version, and save again.",
+            code="stale",
+        )
+    audit.record(staff.actor, Event.INCIDENT_CHANGED, incident.uuid, change="edited")
+
+
+@transaction.atomic
+def set_closed(staff: StaffCaller, incident: Incident, closed: bool) -> None:
+    incident = lock(staff, incident)
+    if closed and incident.notices.filter(ended_at=None).exists():
+        raise Conflict("Take its notice off the bot page first.", code="notice_posted")
+    incident.closed_at = timezone.now() if closed else None
+    incident.save(update_fields=["closed_at"])
+    audit.record(staff.actor, Event.INCIDENT_CHANGED, incident.uuid, change=incident.status)
+
+
+@transaction.atomic
+def attach(staff: StaffCaller, incident: Incident, cases: Collection[UUID]) -> int:
+    """A case belongs to one incident, so this moves it from any other."""
+    incident = lock(staff, incident)
+    known = list(Case.objects.filter(pk__in=cases).order_by("pk").values_list("pk", flat=True))
+    if incident.attachments.exclude(case__in=known).count() + len(known) > MAX_CASES:
+        raise Conflict(f"An incident holds at most {MAX_CASES} cases. Open a second one.", code="too_many")
+    Attachment.objects.bulk_create(
+        [Attachment(case_id=uuid, incident=incident) for uuid in known],
+        update_conflicts=True,
+        unique_fields=["case"],
+        update_fields=["incident"],
+    )
+    audit.record(staff.actor, Event.INCIDENT_CHANGED, incident.uuid, attached=[str(uuid) for uuid in known])
+    return len(known)
+
+
+@transaction.atomic
+def detach(staff: StaffCaller, incident: Incident, cases: Collection[UUID]) -> int:
+    count, _ = lock(staff, incident).attachments.filter(case__in=cases).delete()
+    audit.record(staff.actor, Event.INCIDENT_CHANGED, incident.uuid, detached=[str(uuid) for uuid in cases])
+    return count
+
+
+@transaction.atomic
+def post_notice(staff: StaffCaller, incident: Incident, text: str) -> None:
+    """It replaces the incident's current one, which stays on the status page as an earlier notice."""
+    staff.require_permission(StaffPermission.DECIDE)
+    incident = lock(staff, incident)
+    if incident.closed_at:
+        raise Conflict("Reopen the incident first.", code="closed")
+    discretion.require_anonymous(text, access.attached_cases(staff, incident), field="text")
+    incident.notices.filter(ended_at=None).update(ended_at=timezone.now())
+    incident.notices.create(text=text)
+    audit.record(staff.actor, Event.NOTICE_CHANGED, incident.uuid, change="posted")
+
+
+@transaction.atomic
+def end_notice(staff: StaffCaller, incident: Incident, *, erase: bool) -> None:
+    """`erase` also takes the incident's earlier notices off the status page."""
+    staff.require_permission(StaffPermission.DECIDE)
+    notices = lock(staff, incident).notices
+    notices.filter(ended_at=None).update(ended_at=timezone.now())
+    if erase:
+        notices.all().delete()
+    audit.record(staff.actor, Event.NOTICE_CHANGED, incident.uuid, change="erased" if erase else "ended")
+
+
+@transaction.atomic
+def dismiss_alert(staff: StaffCaller, uuid: UUID) -> None:
+    staff.require_permission(StaffPermission.WORK_CASES)
+    if access.open_alerts().filter(pk=uuid).update(dismissed_at=timezone.now()):
+        audit.record(staff.actor, Event.INCIDENT_CHANGED, uuid, change="alert dismissed")
+
+
+def forget_old() -> None:
+    horizon = timezone.now() - timedelta(days=settings.UCAP_CASE_RETENTION_DAYS)
+    Incident.objects.filter(closed_at__lt=horizon).delete()
+    Notice.objects.filter(ended_at__lt=horizon).delete()
+    Alert.objects.filter(dismissed_at__lt=timezone.now() - timedelta(days=30)).delete()
+
+
+def lock(staff: StaffCaller, incident: Incident) -> Incident:
+    staff.require_permission(StaffPermission.WORK_CASES)
+    return Incident.objects.select_for_update().get(pk=incident.pk)

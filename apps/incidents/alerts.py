@@ -1,0 +1,65 @@
+"""Notices a spike of reports, or a breach of an exclusion."""
+
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import Count, Max, Min
+from django.utils import timezone
+
+from apps.accounts.access import StaffPermission
+from apps.accounts.notices import tell_staff
+from apps.cases.models import Case, CitedRecord
+from apps.exclusions.models import Breach
+from apps.incidents.models import Alert
+
+WINDOW = timedelta(hours=1)
+USUAL_OVER = timedelta(days=7)
+# Reporters are counted, not reports, so that one angry site is no spike.
+MIN_REPORTERS = 5
+TIMES_USUAL = 3
+# A breach's time is taken before its transaction commits.
+BREACH_VISIBLE_AFTER = timedelta(seconds=5)
+
+
+@transaction.atomic
+def look_for_spike() -> None:
+    now = timezone.now()
+    since = now - WINDOW
+    if Alert.objects.filter(kind=Alert.Kind.SPIKE, until__gt=since).exists():
+        return
+    recent = Case.objects.filter(created_at__gte=since)
+    reporters = recent.values("tenant", "complainant").distinct().count()
+    if reporters < MIN_REPORTERS or reporters < TIMES_USUAL * _usual_cases(since):
+        return
+    jobs = CitedRecord.objects.filter(case__in=recent).exclude(job="").values_list("job")
+    most_cited = jobs.annotate(cases=Count("case", distinct=True)).order_by("-cases", "job").first()
+    alert = Alert.objects.create(
+        kind=Alert.Kind.SPIKE,
+        count=reporters,
+        job=most_cited[0] if most_cited else "",
+        since=since,
+        until=now,
+    )
+    tell_staff(StaffPermission.WORK_CASES, "staff_spike", alert=alert)
+
+
+@transaction.atomic
+def look_for_breaches() -> None:
+    """Staff were mailed when each was found. While an alert is open, later ones add to it."""
+    now = timezone.now()
+    last = Alert.objects.select_for_update().filter(kind=Alert.Kind.BREACH).order_by("until").last()
+    new = Breach.objects.filter(
+        found_at__gt=last.until if last else now - USUAL_OVER, found_at__lt=now - BREACH_VISIBLE_AFTER
+    ).aggregate(count=Count("pk"), since=Min("timestamp"), until=Max("found_at"))
+    if not new["count"]:
+        return
+    if last and not last.dismissed_at:
+        last.count, last.until = last.count + new["count"], new["until"]
+        last.save(update_fields=["count", "until"])
+    else:
+        Alert.objects.create(kind=Alert.Kind.BREACH, **new)
+
+
+def _usual_cases(before: datetime) -> float:
+    earlier = Case.objects.filter(created_at__gte=before - USUAL_OVER, created_at__lt=before)
+    return earlier.count() * (WINDOW / USUAL_OVER)

@@ -1,0 +1,59 @@
+from uuid import uuid4
+
+from django.db import models
+from django.utils import timezone
+
+from apps.cases.models import Case
+
+
+class Incident(models.Model):
+    """One cause behind several cases. All of it is for staff only."""
+
+    uuid = models.UUIDField(primary_key=True, default=uuid4)
+    title = models.CharField(max_length=120)
+    summary = models.TextField(blank=True)
+    job = models.TextField(blank=True)
+    since = models.DateTimeField(null=True)
+    until = models.DateTimeField(null=True)
+    revision = models.PositiveIntegerField(default=0)
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+    closed_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.title
+
+    @property
+    def status(self) -> str:
+        return "closed" if self.closed_at else "open"
+
+
+class Attachment(models.Model):
+    case = models.OneToOneField(Case, models.CASCADE, primary_key=True, related_name="attachment")
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="attachments")
+
+
+class Notice(models.Model):
+    """Everything here is shown to the public."""
+
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="notices")
+    text = models.TextField()
+    posted_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True, db_index=True)
+
+
+class Alert(models.Model):
+    """Something for a person to look at. It never does anything by itself."""
+
+    class Kind(models.TextChoices):
+        SPIKE = "spike"
+        BREACH = "breach"
+
+    uuid = models.UUIDField(primary_key=True, default=uuid4)
+    kind = models.CharField(max_length=10, choices=Kind)
+    # Of reporters, or of requests.
+    count = models.PositiveIntegerField()
+    # The job that most of a spike's reporters cite.
+    job = models.TextField(blank=True)
+    since = models.DateTimeField()
+    until = models.DateTimeField()
+    dismissed_at = models.DateTimeField(null=True, db_index=True)

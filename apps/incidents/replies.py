@@ -1,0 +1,86 @@
+"""One reply to every open case of an incident. Each reporter gets it in their own case, and sees no other."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from django.db import transaction
+
+from apps.accounts.access import StaffCaller
+from apps.cases import actions as case_actions
+from apps.cases.actions.working import require_transition
+from apps.cases.models import Case
+from apps.cases.states import Status
+from apps.core import audit
+from apps.core.hashing import keyed_hash
+from apps.core.problems import Conflict
+from apps.incidents import access, actions, discretion
+from apps.incidents.models import Incident
+
+
+class Delivery(NamedTuple):
+    case: Case
+    # None where the case keeps its status.
+    status: Status | None
+
+
+@dataclass(frozen=True)
+class Reply:
+    message: str
+    status: str
+    include_unverified: bool
+
+
+@dataclass(frozen=True)
+class Preview:
+    reply: Reply
+    deliveries: list[Delivery]
+    left_out: list[Case]
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with the words, and with any case that they would reach."""
+        reached = [(each.case.pk, each.case.revision, each.status) for each in self.deliveries]
+        return keyed_hash("preview", repr((self.reply, reached)).encode()).hex()
+
+
+def preview(staff: StaffCaller, incident: Incident, reply: Reply) -> Preview:
+    cases = list(access.attached_cases(staff, incident))
+    if len({case.tenant_id or case.pk for case in cases}) > 1:
+        discretion.require_anonymous(reply.message, cases, field="message")
+    deliveries, left_out = [], []
+    for case in cases:
+        if case.is_closed or (case.unverified and not reply.include_unverified):
+            left_out.append(case)
+        else:
+            deliveries.append(Delivery(case, _move(staff, case, reply.status)))
+    if not deliveries:
+        raise Conflict("This incident has no open case to reply to.", code="no_cases")
+    return Preview(reply, deliveries, left_out)
+
+
+@transaction.atomic
+def send(staff: StaffCaller, incident: Incident, reply: Reply, previewed: str) -> int:
+    planned = preview(staff, actions.lock(staff, incident), reply)
+    if planned.fingerprint != previewed:
+        raise Conflict(
+            "The reply or one of the cases changed after the preview, so nothing was sent. Check it again.",
+            code="stale",
+        )
+    # In the order of their keys, as other bulk changes are, so that two cannot deadlock.
+    for case, status in sorted(planned.deliveries, key=lambda each: each.case.pk):
+        if status:
+            case_actions.change_status(staff, case, status, reply.message, seen=case.revision)
+        else:
+            case_actions.reply(staff, case, reply.message, seen=case.revision)
+    audit.record(staff.actor, audit.Event.INCIDENT_CHANGED, incident.uuid, replied=len(planned.deliveries))
+    return len(planned.deliveries)
+
+
+def _move(staff: StaffCaller, case: Case, wanted: str) -> Status | None:
+    if not wanted:
+        return None
+    try:
+        require_transition(staff, case, Status(wanted))
+    except Conflict:
+        return None
+    return Status(wanted)

@@ -1,0 +1,191 @@
+from datetime import timedelta
+
+import pytest
+from django.test import override_settings
+
+from apps.cases.models import Case
+from apps.core.models import AuditEntry
+from apps.exclusions.models import Breach, Policy
+from apps.exclusions.tasks import find_breaches
+from apps.incidents import actions, tasks
+from apps.incidents.models import Alert, Incident
+from tests.portal import world
+from tests.portal.visitors import MARKUP, Visitor, staff_member
+from tests.support.clients import enroll, ok
+
+JOB = "deploy-41"
+
+
+@pytest.fixture
+def lead(clock):
+    return staff_member("lead")
+
+
+@pytest.fixture
+def reports(lead, owner, outsider, fleet):
+    """Two sites report one job, which also touched a third."""
+    fleet.crawl("https://silent.example/", job=JOB)
+    return [site.report(fleet.crawl(f"{site.origin}/admin", job=JOB)) for site in (owner, outsider)]
+
+
+@pytest.fixture
+def incident(lead, reports):
+    page = lead.get("incidents").follow("Open an incident")
+    return page.press("Open the incident", title=MARKUP, summary=MARKUP, job=JOB).press("Attach the chosen")
+
+
+def raise_alerts(clock, **period):
+    clock.advance(**period)
+    tasks.raise_alerts.work()
+
+
+def test_a_job_finds_every_site_affected_and_their_cases(lead, reports, fleet, stranger, dns):
+    unrelated = world.backdated(enroll(stranger, dns, "https://calm.example"), days=1)
+    unrelated.report(fleet.crawl("https://calm.example/", job="nightly"))
+    find_breaches.work()
+    page = lead.get(f"incidents/new?job={JOB}").press("Open the incident", title="Bad deploy")
+    assert "3 sites affected" in page.text
+    assert "https://silent.example" in page.text
+    assert "calm.example" not in page.text
+    page = page.press("Attach the chosen")
+    assert "2 cases attached" in page.text
+    assert "may belong" not in page.text
+    assert "1 case attached" in page.press("Detach", case=reports[0][-36:]).text
+    assert page.press("Detach").errors == ["Choose at least one case."]
+
+
+def test_one_reply_reaches_each_reporter_alone(incident, reports, owner, outsider, mailbox, clock):
+    preview = incident.follow("Reply to all").press("Preview", message=MARKUP, status="resolved")
+    assert ok(owner.get(reports[0]))["status"] == "received"
+    assert "Replied to 2 cases" in preview.press("Send to 2 cases").text
+    preview.press("Send to 2 cases")
+    clock.advance(seconds=1)
+    for site, report, other in ((owner, reports[0], "other.example"), (outsider, reports[1], "example.org")):
+        history = site.get(f"{report}/history")
+        assert [(each["status"], each["message"]) for each in ok(history)["results"]][1:] == [
+            ("resolved", MARKUP)
+        ]
+        [mail] = [
+            each
+            for each in mailbox.messages
+            if report[-36:] in each.get_content() and MARKUP in each.get_content()
+        ]
+        assert other not in history.text + mail.as_string()
+
+
+@pytest.mark.parametrize("slip", ["See OTHER.example.", "https://www.example.org/admin", "{case}"])
+def test_words_for_everyone_may_not_name_a_reporter(incident, reports, slip):
+    slip = slip.format(case=reports[0][-36:])
+    for page in (
+        incident.follow("Reply to all").press("Preview", message=slip),
+        incident.follow("Post a notice").press("Post", text=slip),
+    ):
+        assert "would tell others who reported" in page.errors[0]
+        assert page.all("textarea") == [slip]
+        assert "Send to" not in page.text
+
+
+def test_only_what_was_previewed_is_sent(incident, reports, owner):
+    preview = incident.follow("Reply to all").press("Preview", message="Fixed.")
+    assert "changed after the preview" in preview.press("Send to", message="Not fixed.").errors[0]
+    ok(owner.post(f"{reports[0]}/messages", {"message": "It is back."}), 201)
+    again = preview.press("Send to")
+    assert "changed after the preview" in again.errors[0]
+    assert "Reporter replied" in again.text
+    assert not Case.objects.filter(message__contains="ixed").exists()
+    assert "Replied to 2 cases" in again.press("Send to").text
+
+
+def test_closed_and_unverified_cases_are_left_out(incident, lead, reports):
+    Case.objects.filter(pk=reports[0][-36:]).update(status="resolved")
+    Case.objects.filter(pk=reports[1][-36:]).update(tenant=None, complainant="a@b.example")
+    form = incident.follow("Reply to all")
+    assert form.press("Preview", message="Fixed.").errors == ["This incident has no open case to reply to."]
+    assert "Send to 1 case" in form.press("Preview", message="Fixed.", include_unverified="on").text
+
+
+def test_a_notice_is_public_until_a_lead_takes_it_down(incident):
+    assert staff_member("triager").post(f"{incident.path}/notice", text="Ours.").status == 403
+    page = incident.follow("Post a notice").press("Post", text=f"Sorry {MARKUP}")
+    assert f"Sorry {MARKUP}" in Visitor().get("/bot").text
+    assert JOB not in Visitor().get("/bot").text + Visitor().get("/status").text
+    assert page.press("Close").errors == ["Take its notice off the bot page first."]
+    page = page.follow("Replace or remove").press("Take it down")
+    assert "Sorry" not in Visitor().get("/bot").text
+    assert "Sorry" in Visitor().get("/status").text
+    page.follow("Post a notice").press("Erase")
+    assert "Sorry" not in Visitor().get("/status").text
+
+
+def test_two_people_editing_lose_nothing(incident):
+    mine, theirs = incident.follow("Edit"), staff_member("triager").get(f"{incident.path}/edit")
+    theirs.press("Save", summary="Their finding")
+    refused = mine.press("Save", summary="My finding")
+    assert refused.status == 409
+    assert "Their finding" in refused.text
+    assert refused.all("textarea") == ["My finding"]
+    assert "Both findings" in refused.press("Save", summary="Both findings").text
+
+
+def test_attaching_moves_a_case_and_is_bounded(incident, lead, reports, monkeypatch):
+    page = lead.get(f"incidents/attach?case={reports[0][-36:]}")
+    assert "Moves from" in page.text
+    assert "Enter a title" in page.press("Attach").errors[0]
+    assert "1 case attached" in page.press("Attach", title="Another cause").text
+    assert "1 case attached" in lead.get(incident.path).text
+    monkeypatch.setattr(actions, "MAX_CASES", 1)
+    assert "at most 1" in page.press("Attach", incident=incident.path[-36:]).errors[0]
+    assert "not a case" in lead.get("incidents/attach?case=1").text
+
+
+def test_an_auditor_reads_and_changes_nothing(incident):
+    auditor = staff_member("auditor")
+    assert not auditor.get(incident.path).all("main button")
+    assert auditor.post(incident.path, step="close").status == 403
+    assert not AuditEntry.objects.filter(event__startswith="incident.", tenant__isnull=False).exists()
+
+
+def test_many_reporters_are_a_spike_and_one_is_not(lead, owner, fleet, stranger, dns, mailbox, clock):
+    for _ in range(6):
+        owner.report(fleet.crawl("https://example.org/", job="nightly"))
+    raise_alerts(clock, seconds=1)
+    assert not Alert.objects.exists()
+    raise_alerts(clock, hours=2)
+    for number in range(5):
+        site = enroll(stranger, dns, f"https://site-{number}.example")
+        site.report(fleet.crawl(f"{site.origin}/", job=JOB))
+    for _ in range(2):
+        raise_alerts(clock, minutes=1)
+    page = lead.get("incidents")
+    assert page.all("nav .tag") == ["1 alert"]
+    assert "5 reporters wrote in the hour" in page.text
+    assert JOB in page.text
+    assert len([mail for mail in mailbox.messages if "spike" in mail["Subject"]]) == 1
+    assert not page.press("Dismiss").all("nav .tag")
+
+
+def test_breaches_gather_in_one_alert_until_it_is_dismissed(lead, owner, fleet, clock):
+    owner.exclude("/a")
+
+    def breach():
+        Breach.objects.create(
+            policy=Policy.objects.get(), request_uuid=fleet.crawl(owner.origin), timestamp=clock.now
+        )
+        raise_alerts(clock, seconds=30)
+        return lead.get("incidents")
+
+    breach()
+    page = breach()
+    assert "2 requests broke" in page.text
+    page.press("Dismiss")
+    assert "1 request broke" in breach().text
+
+
+def test_a_closed_incident_is_kept_as_long_as_cases_are(incident, clock):
+    incident.press("Close")
+    with override_settings(UCAP_CASE_RETENTION_DAYS=2):
+        for kept in (True, False):
+            clock.now += timedelta(hours=30)
+            actions.forget_old()
+            assert Incident.objects.exists() == kept
+    assert Case.objects.count() == 2
