@@ -2,14 +2,11 @@
 
 import time
 from datetime import timedelta
-from functools import cache
 from urllib.parse import urlsplit
 
 import msgspec
 from django.conf import settings
 from django.http import HttpResponse
-from drf_spectacular.generators import SchemaGenerator
-from drf_spectacular.renderers import OpenApiJsonRenderer
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 
@@ -18,7 +15,7 @@ from apps.core.endpoint import Endpoint
 from apps.core.openapi import struct_schema
 from apps.core.rate_limits import MINUTE, Limit
 from apps.crawlers import keyring
-from apps.public import metadata
+from apps.public import metadata, reference
 from ucap import documents
 from ucap.keys import PrivateKey
 
@@ -66,13 +63,7 @@ class Metadata(PublicEndpoint):
 class OpenAPI(PublicEndpoint):
     @extend_schema(exclude=True)
     def get(self, request: Request) -> HttpResponse:
-        return HttpResponse(_description(), content_type=JSON)
-
-
-@cache
-def _description() -> bytes:
-    schema = SchemaGenerator().get_schema(public=True)  # type: ignore[no-untyped-call]
-    return bytes(OpenApiJsonRenderer().render(schema, renderer_context={}))
+        return HttpResponse(reference.openapi_json(), content_type=JSON)
 
 
 def _signed(

@@ -5,6 +5,7 @@ from datetime import datetime
 from django.conf import settings
 from msgspec import Struct
 
+from apps.cases.service_levels import targets
 from apps.core.idempotency import REPLAY_WINDOW
 from apps.crawlers.gaps import record_gaps
 from apps.crawlers.models import CrawlerClass
@@ -70,6 +71,12 @@ class ServiceLevels(Struct):
     resolution_hours: int
 
 
+class ServiceLevelsByType(ServiceLevels):
+    """The two figures are the longest of any type's."""
+
+    by_type: dict[str, ServiceLevels]
+
+
 class Metadata(Struct):
     ucap_version: str
     verification_base: str
@@ -85,7 +92,7 @@ class Metadata(Struct):
     crawler_classes: list[PublishedClass]
     records: Records
     exclusions: Exclusions
-    service_levels: ServiceLevels
+    service_levels: ServiceLevelsByType
     escalation_contact: str
     limits: list[str]
 
@@ -122,9 +129,18 @@ def current_metadata() -> Metadata:
             # One poll to hear of a change and, at worst, one more to acknowledge it.
             propagation_delay=Propagation(2 * poll_seconds(), settings.UCAP_LEASE_SECONDS, QUEUED_REQUESTS),
         ),
-        service_levels=ServiceLevels(settings.UCAP_FIRST_RESPONSE_HOURS, settings.UCAP_RESOLUTION_HOURS),
+        service_levels=_service_levels(),
         escalation_contact=f"mailto:{settings.UCAP_CONTACT_EMAIL}",
         limits=LIMITS,
+    )
+
+
+def _service_levels() -> ServiceLevelsByType:
+    by_type = {type.value: ServiceLevels(*target) for type, target in targets().items()}
+    return ServiceLevelsByType(
+        max(levels.first_response_hours for levels in by_type.values()),
+        max(levels.resolution_hours for levels in by_type.values()),
+        by_type,
     )
 
 

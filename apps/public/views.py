@@ -1,18 +1,70 @@
+from typing import Any
+
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
-from django.views.decorators.http import require_safe
+from django.shortcuts import redirect
 
+from apps.cases.models import ReportType
+from apps.core.pages import Page
+from apps.core.problems import found
+from apps.incidents.access import current_notices, past_notices
+from apps.public import reference, status
 from apps.public.metadata import current_metadata
 
-
-@require_safe
-def home(request: HttpRequest) -> HttpResponse:
-    return redirect("/bot")
+GAPS_SHOWN = 10
 
 
-@require_safe
-def bot(request: HttpRequest) -> HttpResponse:
-    return render(
-        request, "public/bot.html", {"ucap": current_metadata(), "contact": settings.UCAP_CONTACT_EMAIL}
-    )
+class Home(Page):
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        return redirect("/portal" if request.user.is_authenticated else "/bot")
+
+
+class Bot(Page):
+    template = "public/bot.html"
+
+    def context(self) -> dict[str, Any]:
+        ucap = current_metadata()
+        conducts = [published.conduct for published in ucap.crawler_classes]
+        obeying = [conduct for conduct in conducts if conduct.obeys_robots_txt]
+        agents = "".join(dict.fromkeys(f"User-agent: {conduct.robots_token}\n" for conduct in obeying))
+        return {
+            "ucap": ucap,
+            "notices": current_notices(),
+            "targets": {ReportType(type).label: each for type, each in ucap.service_levels.by_type.items()},
+            "robots_stop": agents and f"{agents}Disallow: /",
+            "robots_slow": f"{agents}Crawl-delay: 10",
+            "ignoring_robots": [
+                each.name for each in ucap.crawler_classes if not each.conduct.obeys_robots_txt
+            ],
+            "backing_off": [each.name for each in ucap.crawler_classes if each.conduct.backs_off],
+        }
+
+
+class Status(Page):
+    template = "public/status.html"
+
+    def context(self) -> dict[str, Any]:
+        services = status.services()
+        gaps = current_metadata().records.may_be_missing_during
+        return {
+            "services": services,
+            "well": not any(service.late_since for service in services),
+            "notices": current_notices(),
+            "past_notices": past_notices(),
+            "gaps": gaps[::-1][:GAPS_SHOWN],
+            "more_gaps": len(gaps) > GAPS_SHOWN,
+        }
+
+
+class Docs(Page):
+    template = "public/docs.html"
+
+    def context(self) -> dict[str, Any]:
+        topics, topic = reference.topics(), self.kwargs.get("topic")
+        return {
+            "topics": {name: topics[name] for name in topics if name not in reference.OPERATORS_TOPICS},
+            "operators_topics": reference.OPERATORS_TOPICS,
+            "topic": topic,
+            "calls": topic and found(topics.get(topic)),
+            "api": settings.SITE_API_URL,
+        }

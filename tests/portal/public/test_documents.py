@@ -71,7 +71,7 @@ def test_the_promises_come_from_the_configuration(fleet):
     assert published["escalation_contact"] == "mailto:desk@example.net"
     for words in (
         "7 days",
-        "60 seconds",
+        "within 1 minute at most",
         "4 hours",
         "desk@example.net",
         "&lt;b&gt;Bots",

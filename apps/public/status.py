@@ -1,0 +1,55 @@
+"""Whether the portal is keeping its promises now, judged from its own data."""
+
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from django.conf import settings
+from django.db.models import Min
+from django.utils import timezone
+
+from apps.core.models import Mail
+from apps.crawlers.models import Instance
+from apps.exclusions.models import Policy, Status
+
+# Records usually take seconds, and mail less.
+RECORDS_LATE = timedelta(minutes=5)
+MAIL_LATE = timedelta(minutes=5)
+# The time that settling may take once the last lease has run out.
+SETTLING = timedelta(minutes=1)
+
+
+class Service(NamedTuple):
+    name: str
+    when_well: str
+    when_late: str
+    late_since: datetime | None
+
+
+def services() -> list[Service]:
+    now = timezone.now()
+    running = Instance.objects.filter(released_at=None, lease_expires_at__gt=now)
+    unshipped = running.filter(unshipped_since__lt=now - RECORDS_LATE)
+    promised = timedelta(seconds=settings.UCAP_LEASE_SECONDS) + SETTLING
+    unsettled = Policy.objects.filter(by_operator=False, status=Status.PENDING, updated_at__lt=now - promised)
+    # One address that refuses its mail is no outage, and is retried far apart.
+    unsent = Mail.objects.filter(due_at__lt=now - MAIL_LATE)
+    return [
+        Service(
+            "Request records",
+            "Records are arriving on time.",
+            "Some records are late, so a recent request may not be recognised yet.",
+            unshipped.aggregate(since=Min("unshipped_since"))["since"],
+        ),
+        Service(
+            "Exclusions",
+            "New exclusions take effect within the time that we promise.",
+            "New exclusions are being confirmed late. Active ones still hold.",
+            unsettled.aggregate(since=Min("updated_at"))["since"],
+        ),
+        Service(
+            "Email",
+            "No mail is overdue.",
+            "Mail is late. It is kept, and will be sent.",
+            unsent.aggregate(since=Min("due_at"))["since"],
+        ),
+    ]

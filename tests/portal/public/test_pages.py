@@ -1,0 +1,85 @@
+import pytest
+from django.test import override_settings
+from django.utils import timezone
+
+from apps.cases.models import ServiceLevel
+from apps.core.models import Mail
+from apps.crawlers.models import CrawlerClass, Instance
+from apps.exclusions.models import Policy
+from tests.portal import world
+from tests.portal.visitors import MARKUP, Visitor, member_of
+
+
+def test_the_bot_page_leads_with_lines_that_stop_every_crawler_that_reads_them(fleet):
+    world.add_fleet("agent", covered=False)
+    world.add_fleet("archive")
+    CrawlerClass.objects.filter(name="agent").update(obeys_robots_txt=False, purpose=MARKUP)
+    page = Visitor().get("/")
+    tokens = (
+        CrawlerClass.objects.exclude(name="agent").order_by("name").values_list("robots_token", flat=True)
+    )
+    agents = " ".join(f"User-agent: {token}" for token in dict.fromkeys(tokens))
+    assert page.path == "/bot"
+    assert page.all("h2")[0] == "Slow or stop it"
+    assert page.all(".copyable code") == [f"{agents} Disallow: /", f"{agents} Crawl-delay: 10"]
+    assert page.text.count("This does not stop agent.") == 2
+    assert MARKUP in page.text
+
+
+def test_the_bot_page_publishes_each_categorys_targets():
+    ServiceLevel.objects.create(type="excessive_rate", first_response_hours=4, resolution_hours=30 * 24)
+    rows = Visitor().get("/bot").all("table tbody tr")
+    assert {"Too many requests 4 hours 30 days", "Impersonation 3 days 14 days"} <= set(rows)
+    levels = world.browser().get("/.well-known/ucap").json()["service_levels"]
+    assert (levels["first_response_hours"], levels["resolution_hours"]) == (72, 720)
+    assert levels["by_type"]["excessive_rate"]["first_response_hours"] == 4
+
+
+def test_someone_who_is_signed_in_starts_at_their_sites(owner):
+    member = member_of(owner)
+    assert member.get("/").path == member.home
+
+
+@pytest.mark.parametrize("late", ["Request records", "Exclusions", "Email"])
+def test_the_status_page_names_what_is_late(late, paused, owner, fleet):
+    fleet.instance()
+    owner.exclude("/a")
+    assert "Nothing is running late" in Visitor().get("/status").text
+    long_ago = world.ago(hours=1)
+    if late == "Request records":
+        Instance.objects.update(unshipped_since=long_ago)
+    elif late == "Exclusions":
+        Policy.objects.update(updated_at=long_ago)
+    else:
+        Mail.objects.create(recipient="a@example.org", subject="", body=b"", due_at=long_ago)
+    page = Visitor().get("/status")
+    assert [
+        name for name, state in zip(page.all("dt"), page.all("dd .tag"), strict=True) if state == "Late"
+    ] == [late]
+    assert "example.org" not in page.text
+
+
+def test_the_status_page_lists_gaps(fleet):
+    fleet.instance()
+    Instance.objects.update(last_sync_at=world.ago(minutes=9), lease_expires_at=timezone.now())
+    assert len(Visitor().get("/status").all("main li")) == 1
+
+
+def test_the_api_pages_describe_every_call_and_its_fields():
+    paths = world.browser().get("/openapi.json").json()["paths"]
+    overview = Visitor().get("/docs")
+    topics = [overview.visitor.get(link.get("href")) for link in overview.tree.cssselect(".menu a")[1:]]
+    assert sorted(heading for topic in topics for heading in topic.all("h2")) == sorted(
+        f"{method.upper()} {path}" for path, operations in paths.items() for method in operations
+    )
+    rows = overview.follow("Exclusions").all("tbody tr")
+    assert "scope.type string, required One of origin , path_prefix , domain ." in rows
+    assert any(row.startswith("results[].exclusion_uuid uuid") for row in rows)
+    assert overview.visitor.get("/docs/nothing").status == 404
+
+
+def test_pages_are_rate_limited_with_a_page():
+    with override_settings(UCAP_RATE_LIMIT_FACTOR=0.001):
+        first, second = Visitor().get("/status"), Visitor().get("/status")
+    assert (first.status, second.status, second.all("h1")) == (200, 429, ["Too many tries"])
+    assert "Retry-After" in second.response.headers
