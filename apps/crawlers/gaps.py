@@ -1,11 +1,11 @@
 """The times for which records may be missing, because an instance went away with its spool."""
 
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import F, Max, Q, QuerySet, RowRange, Window
 from django.db.models.functions import Coalesce, Least, Now
 from django.utils import timezone
 
@@ -19,7 +19,20 @@ class Gap(NamedTuple):
 
 def record_gaps() -> list[Gap]:
     """Oldest first, and not overlapping."""
-    return [gap for gap, _ in _merge(Instance.objects.all())]
+    # Merged in the database, since a day of crashes leaves thousands of rows. A row opens a gap if it starts
+    # after all those before it have ended.
+    openings = _periods(Instance.objects.all()).annotate(
+        earlier_end=Window(Max("until"), order_by=("since", "pk"), frame=RowRange(end=-1)),
+        last_end=Window(Max("until")),
+    )
+    rows = sorted(
+        openings.filter(Q(earlier_end=None) | Q(earlier_end__lt=F("since"))).values_list(
+            "since", "earlier_end", "last_end"
+        ),
+        key=lambda row: row[0],
+    )
+    ends = [row[1] for row in rows[1:]] + [row[2] for row in rows[-1:]]
+    return [Gap(row[0], until) for row, until in zip(rows, ends, strict=True)]
 
 
 @transaction.atomic
@@ -37,17 +50,19 @@ def forget_old_instances() -> None:
             Instance.objects.filter(pk__in=others).delete()
 
 
-def _merge(instances: QuerySet[Instance]) -> list[tuple[Gap, list[int]]]:
-    """Each gap with the instances that make it up, the one that ends it last."""
+def _periods(instances: QuerySet[Instance]) -> QuerySet[Any]:
     vanished = Q(released_at=None, lease_expires_at__lt=Now())
     left_records = Q(released_at__isnull=False, unshipped_since__isnull=False)
-    periods = instances.filter(vanished | left_records).values_list(
-        Least(Coalesce("unshipped_since", "last_sync_at"), "last_sync_at"),
-        Coalesce("released_at", "lease_expires_at"),
-        "pk",
+    return instances.filter(vanished | left_records).annotate(
+        since=Least(Coalesce("unshipped_since", "last_sync_at"), "last_sync_at"),
+        until=Coalesce("released_at", "lease_expires_at"),
     )
+
+
+def _merge(instances: QuerySet[Instance]) -> list[tuple[Gap, list[int]]]:
+    """Each gap with the instances that make it up, the one that ends it last."""
     merged: list[tuple[Gap, list[int]]] = []
-    for since, until, instance in sorted(periods):
+    for since, until, instance in sorted(_periods(instances).values_list("since", "until", "pk")):
         if not merged or since > merged[-1][0].until:
             merged.append((Gap(since, until), [instance]))
             continue

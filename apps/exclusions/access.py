@@ -7,12 +7,11 @@ from django.db.models import Q, QuerySet
 
 from apps.accounts.access import StaffCaller, StaffPermission
 from apps.core.problems import found
-from apps.exclusions.models import LIVE, Block, Breach, Policy
+from apps.exclusions.models import LIVE, Block, Breach, Policy, paths_covering
 from apps.records import disclosure
 from apps.records.models import Record
 from apps.tenants import ownership, sites
 from apps.tenants.access import SiteCaller
-from apps.tenants.fields import MAX_PREFIX_LENGTH
 from apps.tenants.models import Tenant
 from apps.tenants.reach import Reach
 from ucap.urls import Target
@@ -25,7 +24,7 @@ MAX_SITES_SEARCHED = 10
 def visible_policies(caller: SiteCaller) -> QuerySet[Policy]:
     """Those on the caller's sites, whoever wrote them, and live domain-wide ones that bind its sites."""
     reach = Reach(caller)
-    above = {domain for _, part in reach.parts for domain in sites.covering(part)[1:]}
+    above = {domain for part in reach.keys for domain in sites.covering(part)[1:]}
     return _exclusions().filter(reach.owned_now() | Q(site__in=above, status__in=LIVE))
 
 
@@ -34,23 +33,21 @@ def access_policy(caller: SiteCaller, uuid: UUID) -> Policy:
     binds_from_above = (
         sites.is_domain(policy.site)
         and policy.is_live
-        and any(sites.covers(policy.site, part) for _, part in Reach(caller).parts)
+        and any(sites.covers(policy.site, part) for part in Reach(caller).keys)
     )
     return found(policy if binds_from_above or caller.owned_among([policy.site]) else None)
 
 
 def owned_sites(caller: SiteCaller) -> list[str]:
-    return sorted(part for _, part in Reach(caller).parts)
+    return sorted(Reach(caller).keys)
 
 
 def policies_covering(caller: SiteCaller, target: Target) -> list[Policy]:
     """The live exclusions that stop requests for a URL on one of the caller's sites."""
     site = sites.origin_key(target.origin)
     caller.require_site(site)
-    whole = f"{target.path}/"[: MAX_PREFIX_LENGTH + 1]
-    prefixes = [whole[:end] for end, character in enumerate(whole) if character == "/"]
-    near = _exclusions().filter(site__in=sites.covering(site), path__in=prefixes, status__in=LIVE)
-    return [policy for policy in near.order_by("created_at") if policy.scope.covers(target)]
+    near = _exclusions().filter(site__in=sites.covering(site), path__in=paths_covering(target.path))
+    return [policy for policy in near if policy.is_live and policy.scope.covers(target)]
 
 
 def visible_breaches(caller: SiteCaller, policy: Policy) -> list[Record]:

@@ -29,7 +29,7 @@ def create_policy(
     reason: str,
     related_request_uuid: UUID | None,
 ) -> Policy:
-    what = identity_of(scope, crawler_class) | {"by_operator": False}
+    what: dict[str, Any] = identity_of(scope, crawler_class) | {"by_operator": False}
     caller.require_site(what["site"])
     if scope.type is ScopeType.DOMAIN:
         caller.require_second_factor()

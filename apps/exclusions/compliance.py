@@ -1,9 +1,11 @@
 """Checks arriving records against the policies that were active when they were made."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from datetime import timedelta
 
 from django.db import transaction
+from django.db.models import Count, QuerySet
 from django.utils import timezone
 
 from apps.accounts.access import StaffPermission
@@ -11,7 +13,7 @@ from apps.accounts.notices import tell_staff
 from apps.core import audit
 from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions.actions import not_covered
-from apps.exclusions.models import Breach, Policy
+from apps.exclusions.models import Breach, Policy, paths_covering
 from apps.records.models import Record
 from apps.tenants import notices, sites
 from apps.tenants.ownership import Ownership
@@ -22,18 +24,20 @@ from ucap.urls import parse_target
 CLOCK_TOLERANCE = timedelta(seconds=2)
 # A broken crawler breaches a policy with every request; one mail a day says so.
 NOTICE_INTERVAL = timedelta(days=1)
+# Up to this many, reading all of a site's policies is cheaper than a query for its paths.
+FEW_POLICIES = 20
+PATHS_PER_QUERY = 1000
 
 
 def find_breaches(records: list[Record]) -> None:
     covering = {site: sites.covering(site) for site in {record.site for record in records}}
-    keys = {key for chain in covering.values() for key in chain}
     policies: dict[str, list[Policy]] = defaultdict(list)
     scopes = PolicySet()
     in_force = Policy.objects.filter(active_since__isnull=False).exclude(
         active_until__lt=min((record.timestamp for record in records), default=timezone.now())
     )
     pauses = in_force.filter(site="")
-    for policy in in_force.filter(site__in=keys):
+    for policy in _near(in_force, records, covering):
         policies[policy.site].append(policy)
         scopes.add(policy.pk, policy.scope)
     exempt = not_covered()
@@ -51,6 +55,20 @@ def find_breaches(records: list[Record]) -> None:
                     breaches[policy].append(record)
     for policy, offending in breaches.items():
         _report(policy, offending)
+
+
+def _near(
+    policies: QuerySet[Policy], records: list[Record], covering: dict[str, list[str]]
+) -> Iterator[Policy]:
+    """Every policy that could cover one of the records, and few others."""
+    keys = {key for chain in covering.values() for key in chain}
+    counts = dict(Policy.objects.filter(site__in=keys).values_list("site").annotate(Count("site")))
+    yield from policies.filter(site__in=[key for key, count in counts.items() if count <= FEW_POLICIES])
+    for key in (key for key, count in counts.items() if count > FEW_POLICIES):
+        requested = {record.path[:-1] for record in records if key in covering[record.site]}
+        paths = list({prefix for path in requested for prefix in paths_covering(path)})
+        for start in range(0, len(paths), PATHS_PER_QUERY):
+            yield from policies.filter(site=key, path__in=paths[start : start + PATHS_PER_QUERY])
 
 
 def _was_bound(record: Record, policy: Policy) -> bool:

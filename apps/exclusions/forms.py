@@ -75,7 +75,7 @@ class ScopeForm(Form):
         choices=[
             (ScopeType.PATH_PREFIX.value, "One path, and everything beneath it"),
             (ScopeType.ORIGIN.value, "The whole site"),
-            (ScopeType.DOMAIN.value, "The whole domain, with www and every other subdomain"),
+            (ScopeType.DOMAIN.value, "The whole domain: the name above and all under it, such as www"),
         ],
         error_messages={"required": "Choose what to stop"},
     )
@@ -100,6 +100,8 @@ class ScopeForm(Form):
             return given
         if not given["site"]:
             raise forms.ValidationError({"site": "Enter the site's address"})
+        if given["scope"] == ScopeType.DOMAIN and (host := given["site"].host).startswith("www."):
+            raise forms.ValidationError({"site": f"For the whole domain, enter {host.removeprefix('www.')}"})
         if given["scope"] != ScopeType.PATH_PREFIX:
             given["path"] = ""
         elif not self.has_error("path"):
@@ -184,7 +186,7 @@ class BlockForm(ScopeForm):
             [
                 (ScopeType.PATH_PREFIX.value, "One path, and everything beneath it"),
                 (ScopeType.ORIGIN.value, "One origin"),
-                (ScopeType.DOMAIN.value, "A domain, with every subdomain (leads only)"),
+                (ScopeType.DOMAIN.value, "A domain: the site's name and all under it (leads only)"),
                 (PAUSE, "Everything: pause the crawler class (leads only)"),
             ],
         )

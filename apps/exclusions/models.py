@@ -7,6 +7,7 @@ from apps.accounts.models import User
 from apps.core.database import BytewiseTextField
 from apps.core.models import AppendOnly
 from apps.tenants import sites
+from apps.tenants.fields import MAX_PREFIX_LENGTH
 from apps.tenants.models import Tenant
 from ucap.scopes import Scope, ScopeType
 
@@ -24,6 +25,12 @@ LIVE = (Status.PENDING, Status.ACTIVE)
 PAUSE = "pause"
 INDEFINITE = "indefinite"
 MAX_REASON_LENGTH = 2000
+
+
+def paths_covering(path: str) -> list[str]:
+    """Each `Policy.path` that would cover a normalised path, the empty one included."""
+    whole = f"{path}/"[: MAX_PREFIX_LENGTH + 1]
+    return [whole[:end] for end, character in enumerate(whole) if character == "/"]
 
 
 class Policy(models.Model):
@@ -61,6 +68,7 @@ class Policy(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["site", "created_at"], name="policy_by_site"),
+            models.Index(fields=["site", "path"], name="policy_by_path"),
             models.Index(fields=["created_at"], name="policy_by_age"),
             models.Index(fields=["status", "created_at"], name="policy_by_status"),
             models.Index(fields=["status", "expires_at"], name="policy_by_expiry"),

@@ -3,24 +3,25 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from django.db.models import Count, Q
+
 from apps.crawlers import instances
 from apps.crawlers.models import ALL_CLASSES, Instance
 from apps.exclusions import restores
 from apps.exclusions.models import Policy, Status
 
+AWAITED_SHOWN = 20
+
 
 @dataclass(frozen=True)
 class Progress:
     total: int
-    # The instances that have yet to acknowledge the change, the last lease to end first.
+    done: int
+    # Some instances that have yet to acknowledge the change, the last lease to end first.
     awaited: list[Instance]
     # The whole minute by which every instance has the change or has stopped. None if that is now.
     certain_by: datetime | None
     after_restore: bool
-
-    @property
-    def done(self) -> int:
-        return self.total - len(self.awaited)
 
 
 def of(policy: Policy) -> Progress | None:
@@ -32,18 +33,19 @@ def of(policy: Policy) -> Progress | None:
         concerned = concerned.filter(token__crawler_class__name=policy.crawler_class)
     if not policy.is_pause:
         concerned = concerned.filter(token__crawler_class__covered=True)
-    behind = concerned.filter(acknowledged__lt=policy.version).select_related("token__crawler_class")
-    awaited = list(behind.order_by("-lease_expires_at"))
+    behind = Q(acknowledged__lt=policy.version)
+    counts = concerned.aggregate(total=Count("pk"), done=Count("pk", filter=~behind))
+    latest = concerned.filter(behind).select_related("token__crawler_class").order_by("-lease_expires_at")
+    awaited = list(latest[:AWAITED_SHOWN])
     if policy.status == Status.REJECTED and not awaited:
         return None
-    deadlines = (
-        [min(awaited[0].lease_expires_at, policy.settles_by or awaited[0].lease_expires_at)]
-        if awaited
-        else []
-    )
-    if unknown_until := restores.leases_unknown_until():
-        deadlines.append(unknown_until)
-    certain_by = (
-        (max(deadlines) + timedelta(minutes=1)).replace(second=0, microsecond=0) if deadlines else None
-    )
-    return Progress(max(concerned.count(), len(awaited)), awaited, certain_by, bool(unknown_until))
+    unknown_until = restores.leases_unknown_until()
+    deadlines = [unknown_until] if unknown_until else []
+    if awaited:
+        deadlines.append(min(filter(None, (awaited[0].lease_expires_at, policy.settles_by))))
+    certain_by = _next_minute(max(deadlines)) if deadlines else None
+    return Progress(**counts, awaited=awaited, certain_by=certain_by, after_restore=bool(unknown_until))
+
+
+def _next_minute(moment: datetime) -> datetime:
+    return (moment + timedelta(minutes=1)).replace(second=0, microsecond=0)

@@ -168,6 +168,10 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="policy",
+            index=models.Index(fields=["site", "path"], name="policy_by_path"),
+        ),
+        migrations.AddIndex(
+            model_name="policy",
             index=models.Index(fields=["created_at"], name="policy_by_age"),
         ),
         migrations.AddIndex(

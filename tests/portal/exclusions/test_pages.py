@@ -85,6 +85,7 @@ def test_bad_input_is_explained_and_kept(owner, outsider):
         ({"scope": "origin", "site": "example.org/private"}, "only the scheme"),
         ({"scope": "origin", "site": "other.example"}, "not one of your sites"),
         ({"scope": "domain"}, "First add the whole domain"),
+        ({"scope": "domain", "site": "www.example.org"}, "enter example.org"),
         ({"scope": "pause"}, "valid choice"),
         ({"scope": "path_prefix"}, "Enter a path"),
         ({"scope": "path_prefix", "path": "/a/*"}, "no wildcards"),
