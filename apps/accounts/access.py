@@ -1,14 +1,15 @@
 from enum import StrEnum
+from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 from rest_framework.request import Request
 
-from apps.accounts.models import StaffRole, StaffToken, User
+from apps.accounts.models import SecondFactor, StaffRole, StaffToken, User
 from apps.core.audit import Actor
 from apps.core.callers import BearerAuthentication, Caller, client_address
 from apps.core.endpoint import Endpoint
-from apps.core.problems import Forbidden, Unauthenticated
+from apps.core.problems import Forbidden, Unauthenticated, found
 from apps.core.rate_limits import MINUTE, Limit
 
 
@@ -67,3 +68,45 @@ class StaffEndpoint(Endpoint):
     rate_limit = Limit("staff", 1200, MINUTE)
     permission = StaffPermission.READ
     caller: StaffCaller
+
+
+def colleagues() -> QuerySet[User]:
+    protected = Exists(SecondFactor.objects.filter(user=OuterRef("pk")))
+    return staff_with(StaffPermission.READ).annotate(protected=protected).order_by("email")
+
+
+def person(staff: StaffCaller, uuid: UUID) -> User:
+    """All staff see their colleagues. Those who help with accounts see anyone."""
+    helps = staff.user.staff_role in ROLES_WITH[StaffPermission.DECIDE]
+    return found((_accounts() if helps else colleagues()).filter(uuid=uuid).first())
+
+
+def account_at(staff: StaffCaller, email: str) -> User | None:
+    staff.require_permission(StaffPermission.DECIDE)
+    return _accounts().filter(email=email).first()
+
+
+def staff_tokens(user: User) -> QuerySet[StaffToken]:
+    return StaffToken.objects.filter(user=user, expires_at__gt=timezone.now()).order_by("-created_at")
+
+
+def staff_token(user: User, uuid: UUID) -> StaffToken:
+    return found(staff_tokens(user).filter(pk=uuid).first())
+
+
+def second_factor_of(user: User) -> SecondFactor | None:
+    return SecondFactor.objects.filter(user=user).first()
+
+
+def may_help(staff: StaffCaller, user: User) -> bool:
+    """Never oneself, nor anyone of a higher role: the power to let someone in is the power to get in."""
+    ranks = ["", *StaffRole.values]
+    return (
+        staff.user.staff_role in ROLES_WITH[StaffPermission.DECIDE]
+        and user != staff.user
+        and ranks.index(user.staff_role) <= ranks.index(staff.user.staff_role)
+    )
+
+
+def _accounts() -> QuerySet[User]:
+    return User.objects.filter(is_active=True, provisional=False)

@@ -4,12 +4,20 @@ from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
 from django.db.models.functions import Lower
 from django.utils import timezone
+from django.utils.crypto import salted_hmac
+from django_otp.models import ThrottlingMixin
 
 from apps.core.credentials import Credential
 from apps.core.emails import canonical_email
+from apps.core.sealing import SealedField
+
+# After these, each wrong code doubles the wait for the next try, from 16 seconds.
+FREE_WRONG_CODES = 4
 
 
 class StaffRole(models.TextChoices):
+    """From least to most trusted."""
+
     AUDITOR = "auditor"
     TRIAGER = "triager"
     LEAD = "lead"
@@ -30,9 +38,18 @@ class User(AbstractBaseUser):
 
     uuid = models.UUIDField(default=uuid4, unique=True)
     email = models.EmailField(unique=True)
+    # False once deleted. The row stays, without its address, for the notes that the person wrote.
     is_active = models.BooleanField(default=True)
-    staff_role = models.CharField(max_length=20, choices=StaffRole, blank=True)
+    staff_role = models.CharField(max_length=20, choices=StaffRole, blank=True, db_index=True)
     created_at = models.DateTimeField(default=timezone.now)
+    # A stranger typed this address, and nobody has yet shown that they read it.
+    provisional = models.BooleanField(default=False)
+    # Raised to end every session.
+    session_epoch = models.PositiveIntegerField(default=0)
+    # Staff have vouched for the mailbox, whatever has become of its domain.
+    recovery_allowed_until = models.DateTimeField(null=True)
+    # The issuer and subject that single sign-on first gave for this person.
+    oidc_identity = models.TextField(blank=True)
 
     objects = UserManager()
 
@@ -40,6 +57,35 @@ class User(AbstractBaseUser):
 
     class Meta:
         constraints = [models.UniqueConstraint(Lower("email"), name="one_user_per_mailbox")]
+
+    @property
+    def has_second_factor(self) -> bool:
+        return SecondFactor.objects.filter(user=self).exists()
+
+    def _get_session_auth_hash(self, secret: str | None = None) -> str:
+        state = f"{self.session_epoch} {self.password}"
+        return salted_hmac("ucap.session", state, secret, algorithm="sha256").hexdigest()
+
+
+class SecondFactor(ThrottlingMixin, models.Model):  # type: ignore[misc]
+    """An authenticator app. django-otp's own devices would store its key and the recovery codes in clear."""
+
+    user = models.OneToOneField(User, models.CASCADE, primary_key=True)
+    key = SealedField()
+    # The last 30-second step whose code was accepted. Neither it nor an earlier one works again.
+    last_step = models.BigIntegerField()
+    recovery_hashes = models.JSONField(default=list)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def get_throttle_factor(self) -> int:
+        return int(self.throttling_failure_count > FREE_WRONG_CODES)
+
+
+class SignInLink(Credential):
+    PREFIX = "ucap_link_"
+
+    user = models.OneToOneField(User, models.CASCADE)
+    expires_at = models.DateTimeField()
 
 
 class StaffToken(Credential):

@@ -10,16 +10,29 @@ from apps.accounts.models import User
 from apps.core.audit import Actor
 from apps.core.callers import Caller, client_address
 from apps.core.pages import Page
-from apps.core.problems import Forbidden
+from apps.core.problems import Forbidden, Unauthenticated
+
+
+def actor_for(user: User, request: HttpRequest) -> Actor:
+    return Actor(f"user:{user.uuid}", client_address(request))
 
 
 class PersonCaller(Caller):
     def __init__(self, user: User, request: HttpRequest) -> None:
-        super().__init__(Actor(f"user:{user.uuid}", client_address(request)), user.uuid)
+        super().__init__(actor_for(user, request), user.uuid)
         self.user, self._request = user, request
 
     def require_second_factor(self) -> None:
         sessions.require_second_factor(self._request)
+
+    def require_any_second_factor(self) -> None:
+        """For a step that asks for the password, which is enough from someone who has nothing else."""
+        if self.user.has_second_factor or not self.user.has_usable_password():
+            self.require_second_factor()
+
+    def reconfirm(self) -> None:
+        if not User.objects.filter(pk=self.user.pk, session_epoch=self.user.session_epoch).exists():
+            raise Unauthenticated
 
 
 class PersonPage(Page):

@@ -1,3 +1,38 @@
+from allauth.account.views import LogoutView
+from django.urls import include, path
+
+from apps.accounts.views import account, entrance, second_factor, single_sign_on
+from apps.accounts.views.entrance import Hosted
 from apps.core.routes import Routes
 
-routes = Routes()
+_sign_up = entrance.AskForLink.as_view(template_name="account/signup.html")
+
+# allauth finds its pages by these names. The rest of its pages are not routed.
+_account = [
+    path("signup/", Hosted.as_view(view=_sign_up), name="account_signup"),
+    path("login/", Hosted.as_view(view=entrance.SignIn.as_view()), name="account_login"),
+    path("login/code/", entrance.SignInCode.as_view()),
+    path("logout/", Hosted.as_view(view=LogoutView.as_view()), name="account_logout"),
+    path(
+        "password/reset/", Hosted.as_view(view=entrance.AskForLink.as_view()), name="account_reset_password"
+    ),
+    path(
+        "password/choose/<slug:uidb36>/<slug:key>/",
+        Hosted.as_view(view=entrance.ChoosePassword.as_view()),
+        name="account_reset_password_from_key",
+    ),
+    path("check-email/", entrance.LinkSent.as_view()),
+    path("staff-link", entrance.StaffLink.as_view()),
+    path("sso", single_sign_on.Start.as_view()),
+    path("sso/callback", single_sign_on.Callback.as_view()),
+    path("password", account.ChangePassword.as_view()),
+    path("email", account.ChangeAddress.as_view()),
+    path("email/confirm", account.ConfirmAddress.as_view()),
+    path("delete", account.Delete.as_view()),
+    path("second-factor", second_factor.Ask.as_view()),
+    path("second-factor/replace", second_factor.Replace.as_view()),
+    path("second-factor/recovery-codes", second_factor.NewRecoveryCodes.as_view()),
+    path("second-factor/remove", second_factor.Remove.as_view()),
+]
+
+routes = Routes(open_pages=[path("account", account.Overview.as_view()), path("account/", include(_account))])

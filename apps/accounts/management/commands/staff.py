@@ -2,8 +2,8 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from apps.accounts import actions
 from apps.accounts.access import StaffPermission, staff_with
+from apps.accounts.actions import second_factors, staff
 from apps.accounts.models import StaffRole, User
 from apps.core.audit import COMMAND_LINE
 from apps.core.emails import canonical_email
@@ -18,22 +18,33 @@ class Command(PortalCommand):
         add = verbs.add_parser("add", help="add a member of staff, or change their role")
         add.add_argument("--role", type=str.lower, choices=StaffRole.values, default="administrator")
         token = verbs.add_parser("token", help="print a new staff API token")
-        remove = verbs.add_parser("remove", help="end someone's role and all their tokens")
-        for verb in (add, token, remove):
+        remove = verbs.add_parser("remove", help="end someone's role, sessions and tokens")
+        link = verbs.add_parser("link", help="print a new one-time sign-in link")
+        reset = verbs.add_parser("reset-second-factor", help="remove a lost second factor")
+        for verb in (add, token, remove, link, reset):
             verb.add_argument("email", type=email_address)
 
     def add(self, email: str, role: str, **options: Any) -> None:
-        user = actions.add_staff(COMMAND_LINE, email, StaffRole(role))
+        user = staff.add_staff(COMMAND_LINE, email, StaffRole(role))
         self.stdout.write(f"{user.email} has the {role} role. `ucap-portal staff token` gives an API token.")
+        self.link(email)
+
+    def link(self, email: str, **options: Any) -> None:
+        link, url = staff.issue_sign_in_link(COMMAND_LINE, _staff(email))
+        self.stdout.write(f"One-time sign-in link, valid until {link.expires_at:%Y-%m-%d %H:%M} UTC:\n{url}")
+
+    def reset_second_factor(self, email: str, **options: Any) -> None:
+        second_factors.discard(COMMAND_LINE, _staff(email))
+        self.stdout.write(f"{email} will set up a new second factor at their next sign-in.")
 
     def token(self, email: str, **options: Any) -> None:
-        token, secret = actions.issue_staff_token(COMMAND_LINE, _staff(email))
+        token, secret = staff.issue_staff_token(COMMAND_LINE, _staff(email))
         self.stdout.write(
             f"Staff API token, shown only now, valid until {token.expires_at:%Y-%m-%d}:\n{secret}"
         )
 
     def remove(self, email: str, **options: Any) -> None:
-        actions.remove_staff(COMMAND_LINE, _staff(email))
+        staff.remove_staff(COMMAND_LINE, _staff(email))
         self.stdout.write(f"{email} is no longer staff.")
 
 

@@ -1,0 +1,60 @@
+"""A change of address needs the account and the new mailbox together."""
+
+from datetime import timedelta
+from urllib.parse import urlencode
+
+from django.conf import settings
+from django.core import signing
+from django.db import IntegrityError, transaction
+
+from apps.accounts import limits, notices
+from apps.accounts.actions import people
+from apps.accounts.models import User
+from apps.accounts.pages import PersonCaller
+from apps.core import audit, outbox
+from apps.core.audit import Event
+from apps.core.credentials import hash_secret
+from apps.core.problems import Conflict, Invalid
+
+LINK_LIFETIME = timedelta(hours=2)
+
+
+@transaction.atomic
+def request_change(caller: PersonCaller, email: str) -> None:
+    caller.require_any_second_factor()
+    if email == caller.user.email:
+        raise Invalid({"/email": "That is already your address."})
+    limits.enforce(limits.CHANGES_OF_ADDRESS, caller.user.uuid)
+    query = urlencode({"token": signing.dumps(email, salt=_salt(caller.user))})
+    # Not counted with links to choose a password, which this would crowd out without standing in for.
+    if not limits.LINKS_TO_A_MAILBOX.count(f"change {hash_secret(email)}").excess:
+        outbox.send(email, "account_address", link=f"{settings.UCAP_BASE_URL}/account/email/confirm?{query}")
+
+
+def address_in(user: User, token: str) -> str | None:
+    try:
+        return str(signing.loads(token, salt=_salt(user), max_age=LINK_LIFETIME))
+    except signing.BadSignature:
+        return None
+
+
+@transaction.atomic
+def change(caller: PersonCaller, token: str) -> None:
+    user, email = caller.user, address_in(caller.user, token)
+    if email is None:
+        raise Conflict("This link no longer works. Ask for a new one.")
+    notices.tell(user, "account_changed", news="Your email address was changed", new_address=email)
+    User.objects.filter(email=email, provisional=True).delete()
+    try:
+        with transaction.atomic():
+            User.objects.filter(pk=user.pk).update(email=email, recovery_allowed_until=None)
+    except IntegrityError:
+        # Only someone who reads that mailbox gets this far.
+        raise Conflict("Another account has that address. Sign in to it, and delete it first.") from None
+    user.email = email
+    people.end_sessions(user)
+    audit.record(caller.actor, Event.ACCOUNT_CHANGED, user.uuid, changed="email")
+
+
+def _salt(user: User) -> str:
+    return f"ucap.address {user.uuid} {user.get_session_auth_hash()}"

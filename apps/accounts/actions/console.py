@@ -1,0 +1,87 @@
+"""What staff do to other people's accounts. All of it but revoking a token asks for the second factor."""
+
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from apps.accounts import access, notices
+from apps.accounts.access import StaffCaller, StaffPermission
+from apps.accounts.actions import passwords, second_factors, staff
+from apps.accounts.models import StaffRole, StaffToken, User
+from apps.core import audit
+from apps.core.audit import Event
+from apps.core.problems import Conflict, Forbidden, Invalid
+
+RECOVERY_WINDOW = timedelta(hours=24)
+
+
+@transaction.atomic
+def appoint(caller: StaffCaller, email: str, role: StaffRole) -> User:
+    _administer(caller)
+    if access.colleagues().filter(email=email).exists():
+        raise Invalid({"/email": "They are already staff. Open them from the list to change their role."})
+    user = staff.add_staff(caller.actor, email, role)
+    notices.tell(user, "account_appointed", by=caller.user.email)
+    return user
+
+
+@transaction.atomic
+def change_role(caller: StaffCaller, user: User, role: StaffRole) -> None:
+    _administer(caller, user)
+    if role != StaffRole.ADMINISTRATOR:
+        staff.keep_an_administrator(user)
+    staff.add_staff(caller.actor, user.email, role)
+
+
+@transaction.atomic
+def dismiss(caller: StaffCaller, user: User) -> None:
+    _administer(caller, user)
+    staff.keep_an_administrator(user)
+    staff.remove_staff(caller.actor, user)
+
+
+@transaction.atomic
+def issue_token(caller: StaffCaller, user: User) -> tuple[StaffToken, str]:
+    _administer(caller, user)
+    notices.tell(user, "account_changed", news="A staff API token was made in your name")
+    return staff.issue_staff_token(caller.actor, user)
+
+
+@transaction.atomic
+def revoke_token(caller: StaffCaller, token: StaffToken) -> None:
+    if token.user_id != caller.user.pk:
+        caller.require_permission(StaffPermission.ADMINISTER)
+    audit.record(caller.actor, Event.TOKEN_REVOKED, token.uuid, user=str(token.user.uuid))
+    token.delete()
+
+
+@transaction.atomic
+def allow_recovery(caller: StaffCaller, user: User, reason: str) -> None:
+    """The link goes to the mailbox and never to staff, who therefore cannot take the account themselves."""
+    _help(caller, user)
+    user.recovery_allowed_until = timezone.now() + RECOVERY_WINDOW
+    user.save(update_fields=["recovery_allowed_until"])
+    audit.record(caller.actor, Event.ACCOUNT_RECOVERY_ALLOWED, user.uuid, reason=reason)
+    notices.tell(user, "account_link", link=passwords.link_for(user))
+
+
+@transaction.atomic
+def reset_second_factor(caller: StaffCaller, user: User, reason: str) -> None:
+    _help(caller, user)
+    second_factors.discard(caller.actor, user, reason=reason)
+
+
+def _administer(caller: StaffCaller, colleague: User | None = None) -> None:
+    caller.require_permission(StaffPermission.ADMINISTER)
+    caller.require_second_factor()
+    if colleague and not access.staff_with(StaffPermission.READ).select_for_update().filter(pk=colleague.pk):
+        raise Conflict("They are not staff.")
+
+
+def _help(caller: StaffCaller, user: User) -> None:
+    if not access.may_help(caller, user):
+        raise Forbidden(
+            "Ask a lead or administrator whose role is at least theirs. Nobody can help themselves."
+        )
+    caller.require_second_factor()

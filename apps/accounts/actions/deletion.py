@@ -1,0 +1,27 @@
+from django.db import transaction
+
+from apps.accounts import notices, ties
+from apps.accounts.actions import people, staff
+from apps.accounts.models import SecondFactor, User
+from apps.accounts.pages import PersonCaller
+from apps.core import audit
+from apps.core.audit import Event
+
+
+@transaction.atomic
+def delete_account(caller: PersonCaller) -> None:
+    """Leaves a row that names nobody, for the notes and audit entries that refer to it."""
+    caller.require_any_second_factor()
+    actor, user = caller.actor, caller.user
+    if user.staff_role:
+        staff.keep_an_administrator(user)
+        staff.remove_staff(actor, user)
+    ties.account_closing.send(User, actor=actor, user=user)
+    notices.tell(user, "account_deleted")
+    SecondFactor.objects.filter(user=user).delete()
+    people.end_sessions(user)
+    user.email, user.is_active = f"deleted-{user.uuid.hex[:12]}@account.invalid", False
+    user.last_login = user.recovery_allowed_until = None
+    user.set_unusable_password()
+    user.save()
+    audit.record(actor, Event.ACCOUNT_DELETED, user.uuid)

@@ -1,0 +1,71 @@
+"""A first password is chosen only through a mailed link, so nobody can plant one on another's address."""
+
+from urllib.parse import urlencode
+
+from allauth.account.utils import user_pk_to_url_str
+from django.conf import settings
+from django.contrib.auth.base_user import AbstractBaseUser
+from django.contrib.auth.tokens import PasswordResetTokenGenerator
+from django.db import transaction
+from django.urls import reverse
+
+from apps.accounts import limits, notices, ties
+from apps.accounts.actions import people
+from apps.accounts.models import User
+from apps.core import audit
+from apps.core.audit import Actor, Event
+from apps.core.credentials import hash_secret
+from apps.core.problems import Conflict
+from apps.core.rate_limits import subscriber
+
+
+class LinkTokens(PasswordResetTokenGenerator):
+    """A link dies with any sign-in, change of password or address, or end of the person's sessions."""
+
+    def _make_hash_value(self, user: AbstractBaseUser, timestamp: int) -> str:
+        return super()._make_hash_value(user, timestamp) + user.get_session_auth_hash()
+
+    def check_token(self, user: AbstractBaseUser | None, token: str | None) -> bool:
+        # Asked again here, because the domain may have come into doubt since the link was sent.
+        return super().check_token(user, token) and isinstance(user, User) and ties.mailbox_may_recover(user)
+
+
+@transaction.atomic
+def request_link(actor: Actor, email: str, next_path: str | None) -> None:
+    """Signs up or recovers. Only the mailbox learns which."""
+    limits.enforce(limits.LINKS_FROM_AN_ADDRESS, subscriber(actor.address))
+    user = people.applicant_for(email)
+    local, _, domain = user.email.rpartition("@")
+    # Endless addresses reach one bystander, but they must not use up a real account's allowance.
+    mailbox = f"{local.partition('+')[0]}+@{domain}" if user.provisional and "+" in local else user.email
+    if not user.is_active or limits.LINKS_TO_A_MAILBOX.count(hash_secret(mailbox)).excess:
+        return
+    if ties.mailbox_may_recover(user):
+        notices.tell(user, "account_link", link=link_for(user, next_path))
+    else:
+        audit.record(actor, Event.ACCOUNT_RECOVERY_REFUSED, user.uuid, why=ties.doubt_about(user))
+        notices.tell(user, "account_recovery_refused")
+
+
+def link_for(user: User, next_path: str | None = None) -> str:
+    parts = {"uidb36": user_pk_to_url_str(user), "key": LinkTokens().make_token(user)}
+    query = f"?{urlencode({'next': next_path})}" if next_path else ""
+    return settings.UCAP_BASE_URL + reverse("account_reset_password_from_key", kwargs=parts) + query
+
+
+def set_password(actor: Actor, user: User, password: str) -> None:
+    """Ends every session. The caller has checked a link, the old password or the second factor."""
+    limits.enforce(limits.SECURITY_CHANGES, f"password {user.uuid}")
+    unchanged = User.objects.filter(pk=user.pk, password=user.password, session_epoch=user.session_epoch)
+    is_new = user.provisional
+    user.set_password(password)
+    user.provisional = False
+    with transaction.atomic():
+        if not unchanged.update(password=user.password, provisional=False, recovery_allowed_until=None):
+            raise Conflict("The account has just been changed. Sign in, or ask for a new link.")
+        people.end_sessions(user)
+        if is_new:
+            audit.record(actor, Event.ACCOUNT_CREATED, user.uuid)
+        else:
+            audit.record(actor, Event.ACCOUNT_CHANGED, user.uuid, changed="password")
+            notices.tell(user, "account_changed", news="Your password was set")

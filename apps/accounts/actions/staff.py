@@ -1,0 +1,78 @@
+"""Who is staff, and their credentials. The command line may do all this; `console` adds the pages' rules."""
+
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from apps.accounts.access import StaffPermission, staff_with
+from apps.accounts.actions import people
+from apps.accounts.models import SignInLink, StaffRole, StaffToken, User
+from apps.core import audit, database
+from apps.core.audit import Actor, Event
+from apps.core.credentials import hash_secret
+from apps.core.problems import Conflict
+
+STAFF_TOKEN_LIFETIME = timedelta(days=90)
+SIGN_IN_LINK_LIFETIME = timedelta(hours=24)
+
+
+@transaction.atomic
+def add_staff(actor: Actor, email: str, role: StaffRole) -> User:
+    """Also changes the role of someone who is already staff."""
+    user = people.user_for(email)
+    user.staff_role = role
+    user.save(update_fields=["staff_role"])
+    audit.record(actor, Event.STAFF_ADDED, user.uuid, role=role)
+    return user
+
+
+@transaction.atomic
+def remove_staff(actor: Actor, user: User) -> None:
+    user.staff_role, user.oidc_identity = "", ""
+    user.save(update_fields=["staff_role", "oidc_identity"])
+    StaffToken.objects.filter(user=user).delete()
+    people.end_sessions(user)
+    audit.record(actor, Event.STAFF_REMOVED, user.uuid)
+
+
+def keep_an_administrator(leaving: User) -> None:
+    """Call this in the transaction that takes someone's role away."""
+    database.lock_until_commit("administrators")
+    if list(staff_with(StaffPermission.ADMINISTER)[:2]) == [leaving]:
+        raise Conflict("The portal must keep one administrator. Make someone else one first.")
+
+
+@transaction.atomic
+def issue_staff_token(actor: Actor, user: User) -> tuple[StaffToken, str]:
+    token = StaffToken(user=user, expires_at=timezone.now() + STAFF_TOKEN_LIFETIME)
+    secret = token.new_secret()
+    token.save()
+    audit.record(actor, Event.STAFF_TOKEN_ISSUED, token.uuid, user=str(user.uuid))
+    return token, secret
+
+
+@transaction.atomic
+def issue_sign_in_link(actor: Actor, user: User) -> tuple[SignInLink, str]:
+    """Replaces any earlier one."""
+    SignInLink.objects.filter(user=user).delete()
+    link = SignInLink(user=user, expires_at=timezone.now() + SIGN_IN_LINK_LIFETIME)
+    secret = link.new_secret()
+    link.save()
+    audit.record(actor, Event.STAFF_LINK_ISSUED, user.uuid)
+    return link, f"{settings.UCAP_BASE_URL}/account/staff-link?token={secret}"
+
+
+def holder_of_link(secret: str) -> User | None:
+    return staff_with(StaffPermission.READ).filter(signinlink__in=_link(secret)).first()
+
+
+def spend_link(secret: str) -> User | None:
+    user = holder_of_link(secret)
+    return user if _link(secret).delete()[0] else None
+
+
+def _link(secret: str) -> QuerySet[SignInLink]:
+    return SignInLink.objects.filter(secret_hash=hash_secret(secret), expires_at__gt=timezone.now())

@@ -1,0 +1,172 @@
+"""Secrets are checked as a form is cleaned, outside the action's transaction, so that failures are kept."""
+
+from typing import Any
+
+from django import forms
+from django.contrib.auth.password_validation import validate_password
+from django.http import HttpRequest, HttpResponse
+
+from apps.accounts import limits, sign_in
+from apps.accounts.actions import second_factors
+from apps.accounts.models import StaffRole, User
+from apps.accounts.pages import actor_for
+from apps.core import fields
+from apps.core.forms import ApiField, Form, LongText
+from apps.core.problems import RateLimited
+
+MAX_PASSWORD_LENGTH = 1000
+
+
+def email_field(label: str = "Email address", autocomplete: str = "username") -> ApiField:
+    # Not type="email": browsers would refuse some international names.
+    attributes = {"inputmode": "email", "autocapitalize": "none", "spellcheck": "false"}
+    return ApiField(
+        fields.Email(),
+        label=label,
+        widget=forms.TextInput({**attributes, "autocomplete": autocomplete}),
+        error_messages={"required": "Enter an email address"},
+    )
+
+
+def password_field(label: str, *, new: bool = False) -> forms.CharField:
+    return forms.CharField(
+        label=label,
+        strip=False,
+        max_length=MAX_PASSWORD_LENGTH,
+        widget=forms.PasswordInput({"autocomplete": "new-password" if new else "current-password"}),
+        help_text="At least 12 characters. Three unrelated words make a good one." if new else "",
+        error_messages={"required": "Enter a new password" if new else "Enter your password"},
+    )
+
+
+def code_field(hint: str = "Or enter one of your recovery codes.", mode: str = "text") -> forms.CharField:
+    attributes = {"autocomplete": "one-time-code", "autocapitalize": "none", "spellcheck": "false"}
+    return forms.CharField(
+        label="Code from your authenticator app",
+        max_length=60,
+        help_text=hint,
+        widget=forms.TextInput({**attributes, "inputmode": mode, "class": "short"}),
+        error_messages={"required": "Enter the 6-digit code"},
+    )
+
+
+class SignInForm(Form):
+    email = email_field()
+    password = password_field("Password")
+
+    def __init__(self, *args: Any, request: HttpRequest, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._request = request
+
+    def clean(self) -> None:
+        if self.errors:
+            return
+        try:
+            user = sign_in.check_password(self._request, **self.cleaned_data)
+        except RateLimited as problem:
+            raise forms.ValidationError(problem.detail) from None
+        if user is None:
+            raise forms.ValidationError("The email address or password is wrong.")
+        self._user = user
+
+    def login(self, request: HttpRequest, redirect_url: str | None) -> HttpResponse:
+        return sign_in.sign_in(request, self._user, redirect_url, method="password")
+
+
+class EmailForm(Form):
+    email = email_field()
+
+
+class AccountForm(Form):
+    """Has only the fields for what its user has: a password, a second factor, both or neither."""
+
+    def __init__(self, *args: Any, user: User, request: HttpRequest, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.user, self._request = user, request
+        if not user.has_usable_password():
+            self.fields.pop("current_password", None)
+        if "code" in self.fields and not user.has_second_factor:
+            del self.fields["code"]
+
+    def clean_current_password(self) -> None:
+        limits.enforce(limits.GUESSES_FROM_ONE_PLACE, self.user.uuid)
+        if not self.user.check_password(self.cleaned_data["current_password"]):
+            raise forms.ValidationError("That is not your password")
+
+    def clean_password(self) -> str:
+        validate_password(password := str(self.cleaned_data["password"]), self.user)
+        return password
+
+    def clean_code(self) -> None:
+        # A code works once, so it is not spent on a form that must be sent again.
+        if self.errors:
+            return
+        actor = actor_for(self.user, self._request)
+        if refusal := second_factors.refusal_of(actor, self.user, self.cleaned_data["code"]):
+            raise forms.ValidationError(refusal)
+
+
+class ChoosePasswordForm(AccountForm):
+    password = password_field("New password", new=True)
+    code = code_field()
+
+
+class ChangePasswordForm(AccountForm):
+    current_password = password_field("Current password")
+    password = password_field("New password", new=True)
+
+
+class ChangeAddressForm(AccountForm):
+    email = email_field("New email address", "email")
+    current_password = password_field("Your password")
+
+
+class PasswordForm(AccountForm):
+    current_password = password_field("Your password")
+
+
+class CodeForm(AccountForm):
+    code = code_field()
+
+    def clean(self) -> None:
+        if "code" not in self.fields:
+            raise forms.ValidationError("This account no longer has a second factor. Sign in again.")
+
+
+class NewFactorForm(Form):
+    code = code_field("", "numeric")
+
+
+ROLES = [
+    (StaffRole.TRIAGER, "Triager: works cases"),
+    (StaffRole.LEAD, "Lead: also decides disputes and requests, and helps with accounts"),
+    (StaffRole.ADMINISTRATOR, "Administrator: also manages staff and configuration"),
+    (StaffRole.AUDITOR, "Auditor: reads, and changes nothing"),
+]
+
+
+class RoleForm(Form):
+    role = forms.TypedChoiceField(
+        choices=ROLES,
+        coerce=StaffRole,
+        widget=forms.RadioSelect,
+        error_messages={"required": "Choose a role"},
+    )
+
+
+class AppointForm(RoleForm):
+    email = email_field(autocomplete="off")
+    field_order = ["email", "role"]
+
+
+class FindAccountForm(Form):
+    account = email_field("Their email address", "off")
+
+
+class ReasonForm(Form):
+    reason = LongText(
+        label="How did you check who is asking?",
+        help_text="This goes in the audit log.",
+        max_length=1000,
+        error_messages={"required": "Say how you checked"},
+    )

@@ -1,0 +1,57 @@
+"""Limits on guessing passwords and on causing mail, arranged so that a stranger locks nobody out."""
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+
+from apps.accounts.models import User
+from apps.core.callers import client_address
+from apps.core.credentials import hash_secret
+from apps.core.problems import RateLimited
+from apps.core.rate_limits import DAY, HOUR, MINUTE, Limit, subscriber
+
+# Room for an office that arrives at once.
+SIGN_INS_FROM_AN_ADDRESS = Limit("sign-ins-from-an-address", 100, 10 * MINUTE)
+GUESSES_FROM_ONE_PLACE = Limit("passwords-from-one-place", 10, 10 * MINUTE)
+# More than one place can use up. Past it, a browser that has signed in before and a mailed link still work.
+GUESSES_AT_AN_ACCOUNT = Limit("passwords-for-an-account", 100, HOUR)
+LINKS_FROM_AN_ADDRESS = Limit("links-from-an-address", 30, HOUR)
+# A link outlasts this window, so someone whose allowance a stranger has used up holds one that works.
+LINKS_TO_A_MAILBOX = Limit("links-to-a-mailbox", 4, HOUR)
+CHANGES_OF_ADDRESS = Limit("changes-of-address", 10, DAY)
+# Each is mailed to the account's address.
+SECURITY_CHANGES = Limit("security-changes", 30, DAY)
+CODES = Limit("second-factor-codes", 60, 10 * MINUTE)
+
+BROWSER_REMEMBERED_SECONDS = 365 * DAY
+
+
+def enforce(limit: Limit, subject: object, advice: str = "") -> None:
+    usage = limit.count(subject)
+    if usage.excess:
+        minutes = -(-usage.resets_in // MINUTE)
+        detail = f"There have been too many tries. Wait {minutes} minute{'s' * (minutes > 1)}{advice}."
+        raise RateLimited(detail, retry_after=usage.resets_in)
+
+
+def count_sign_in(request: HttpRequest, email: str) -> None:
+    """Counted before the password is checked, and alike whether or not the account exists."""
+    account, place = hash_secret(email), subscriber(client_address(request))
+    advice = ", or reset your password by email"
+    cookie = request.get_signed_cookie(settings.BROWSER_COOKIE_NAME, "", max_age=BROWSER_REMEMBERED_SECONDS)
+    if cookie and cookie.startswith(account):
+        enforce(GUESSES_FROM_ONE_PLACE, cookie, advice)
+    else:
+        enforce(SIGN_INS_FROM_AN_ADDRESS, place, advice)
+        enforce(GUESSES_FROM_ONE_PLACE, f"{account} {place}", advice)
+        enforce(GUESSES_AT_AN_ACCOUNT, account, advice)
+
+
+def remember_browser(response: HttpResponse, user: User) -> None:
+    response.set_signed_cookie(
+        settings.BROWSER_COOKIE_NAME,
+        f"{hash_secret(user.email)}-{user.last_login:%Y%m%d%H%M%S}",
+        max_age=BROWSER_REMEMBERED_SECONDS,
+        secure=settings.SESSION_COOKIE_SECURE,
+        httponly=True,
+        samesite="Lax",
+    )

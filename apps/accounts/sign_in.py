@@ -1,0 +1,98 @@
+"""Every way in ends in allauth's login, which holds the session back until any second factor is given."""
+
+from typing import Any
+
+from allauth.account.adapter import DefaultAccountAdapter
+from allauth.account.stages import LoginStage
+from allauth.account.utils import perform_login
+from django.conf import settings
+from django.contrib.auth import authenticate, logout
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.utils.http import url_has_allowed_host_and_scheme
+
+from apps.accounts import limits, sessions
+from apps.accounts.models import User
+from apps.accounts.pages import actor_for
+from apps.core import audit
+from apps.core.audit import Event
+from apps.core.callers import anonymous
+
+# Room for a link that fills in a report.
+MAX_NEXT_LENGTH = 8000
+
+
+def check_password(request: HttpRequest, email: str, password: str) -> User | None:
+    limits.count_sign_in(request, email)
+    user = authenticate(request, email=email, password=password)
+    if user is None:
+        account = User.objects.filter(email=email).values_list("uuid", flat=True).first()
+        audit.record(anonymous(request).actor, Event.ACCOUNT_SIGN_IN_FAILED, account or "unknown")
+    return user
+
+
+def sign_in(
+    request: HttpRequest, user: User, next_path: str | None, *, method: str, **shown: Any
+) -> HttpResponse:
+    """`shown` may hold `second_factor`, if that was just checked, and an `oidc_identity` to bind."""
+    if request.user.is_authenticated:
+        logout(request)
+    # Whoever planted this session's cookie must not get a half-finished sign-in.
+    request.session.cycle_key()
+    response: HttpResponse = perform_login(
+        request, user, redirect_url=next_path, signal_kwargs={"method": method, **shown}
+    )
+    return response
+
+
+def is_local_path(url: str) -> bool:
+    return url.startswith("/") and len(url) <= MAX_NEXT_LENGTH and url_has_allowed_host_and_scheme(url, None)
+
+
+class SecondFactorStage(LoginStage):  # type: ignore[misc]
+    key = "second_factor"
+
+    def handle(self) -> tuple[HttpResponse | None, bool]:
+        if self.login.signal_kwargs.get("second_factor") or not self.login.user.has_second_factor:
+            return None, True
+        return HttpResponseRedirect("/account/login/code/", status=303), True
+
+    def is_resumable(self, request: HttpRequest) -> bool:
+        """The sign-in page starts afresh, so that someone can try another account."""
+        return False
+
+    def passed(self) -> HttpResponse:
+        self.login.signal_kwargs["second_factor"] = True
+        response: HttpResponse = self.exit()
+        return response
+
+
+class Adapter(DefaultAccountAdapter):  # type: ignore[misc]
+    def get_login_stages(self) -> list[str]:
+        return [f"{__name__}.{SecondFactorStage.__name__}"]
+
+    def post_login(
+        self, request: HttpRequest, user: User, *, signal_kwargs: dict[str, Any], **login: Any
+    ) -> HttpResponse:
+        sessions.begin(request)
+        if signal_kwargs.get("second_factor"):
+            sessions.note_second_factor(request)
+        if identity := signal_kwargs.get("oidc_identity"):
+            User.objects.filter(pk=user.pk, oidc_identity="").update(oidc_identity=identity)
+        audit.record(
+            actor_for(user, request), Event.ACCOUNT_SIGNED_IN, user.uuid, method=signal_kwargs["method"]
+        )
+        response: HttpResponse = super().post_login(request, user, signal_kwargs=None, **login)
+        limits.remember_browser(response, user)
+        return response
+
+    def get_login_redirect_url(self, request: HttpRequest) -> str:
+        return "/staff/" if sessions.signed_in_user(request).staff_role else str(settings.LOGIN_REDIRECT_URL)
+
+    def is_safe_url(self, url: str) -> bool:
+        return is_local_path(url)
+
+    def is_ajax(self, request: HttpRequest) -> bool:
+        return False
+
+    def add_message(self, *args: Any, **kwargs: Any) -> None:
+        """The pages say what happened in their own words."""

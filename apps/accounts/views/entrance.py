@@ -1,0 +1,112 @@
+"""Signing up, in and out."""
+
+from collections.abc import Callable
+from typing import Any
+
+from allauth.account import views as allauth
+from allauth.account.stages import LoginStageController
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
+from django.template.response import TemplateResponse
+
+from apps.accounts import forms
+from apps.accounts.actions import passwords, staff
+from apps.accounts.pages import actor_for
+from apps.accounts.sign_in import SecondFactorStage, sign_in
+from apps.core.callers import anonymous
+from apps.core.pages import Page
+
+SENT_TO = "link_sent_to"
+
+
+class Hosted(Page):
+    """Gives a view of allauth's the limits and error pages that every page has."""
+
+    view: Callable[..., HttpResponseBase] | None = None
+
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        assert self.view  # noqa: S101
+        response = self.view(request, **kwargs)
+        if isinstance(response, TemplateResponse):
+            response.render()
+            response.status_code = 400 if request.method == "POST" else 200
+        return response
+
+    post = get
+
+
+class SignIn(allauth.LoginView):  # type: ignore[misc]
+    form_class = forms.SignInForm
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return {**super().get_context_data(**kwargs), "single_sign_on": bool(settings.UCAP_OIDC_ISSUER)}
+
+
+class AskForLink(allauth.PasswordResetView):  # type: ignore[misc]
+    """Both sign-up and reset: the link confirms the mailbox, and its page takes the password."""
+
+    form_class = forms.EmailForm
+
+    def form_valid(self, form: forms.EmailForm) -> HttpResponse:
+        email = form.cleaned_data["email"]
+        passwords.request_link(anonymous(self.request).actor, email, self.get_next_url())
+        self.request.session[SENT_TO] = email
+        return HttpResponseRedirect(self.passthrough_next_url("/account/check-email/"), status=303)
+
+
+class LinkSent(Page):
+    template = "account/link_sent.html"
+
+    def context(self) -> dict[str, Any]:
+        return {"email": self.request.session.get(SENT_TO)}
+
+
+class ChoosePassword(allauth.PasswordResetFromKeyView):  # type: ignore[misc]
+    """Takes any second factor along with the password, so that a mailbox alone changes nothing."""
+
+    def get_form(self, form_class: None = None) -> forms.ChoosePasswordForm | None:
+        data = self.request.POST if self.request.method == "POST" else None
+        user = self.reset_user
+        return forms.ChoosePasswordForm(data, user=user, request=self.request) if user else None
+
+    def form_valid(self, form: forms.ChoosePasswordForm) -> HttpResponse:
+        user = form.user
+        passwords.set_password(actor_for(user, self.request), user, form.cleaned_data["password"])
+        response = sign_in(
+            self.request, user, self.get_next_url(), method="email", second_factor="code" in form.fields
+        )
+        messages.success(self.request, "Your password is set, and you are signed in.")
+        return response
+
+
+class SignInCode(Page):
+    """Nobody is signed in yet: allauth holds the sign-in, for 15 minutes at most."""
+
+    template = "account/code.html"
+
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        stage = LoginStageController.enter(request, SecondFactorStage.key)
+        if stage is None:
+            return self.done(str(settings.LOGIN_URL))
+        data = request.POST if request.method == "POST" else None
+        form = forms.CodeForm(data, user=stage.login.user, request=request)
+        if form.is_valid():
+            response: HttpResponse = stage.passed()
+            return response
+        return self.show(400 if form.errors else 200, form=form)
+
+    post = get
+
+
+class StaffLink(Page):
+    """Opening the link does not use it up, because scanners and chat previews open links too."""
+
+    template = "account/staff_link.html"
+
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        return self.show(holder=staff.holder_of_link(request.GET.get("token", "")))
+
+    def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        user = staff.spend_link(request.GET.get("token", ""))
+        return sign_in(request, user, None, method="staff_link") if user else self.show(410)

@@ -1,0 +1,124 @@
+"""Giving the second factor again, setting it up, and changing it."""
+
+import secrets
+from base64 import b32encode
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import segno
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
+from django.utils.crypto import salted_hmac
+
+from apps.accounts import access, forms, sessions
+from apps.accounts.actions import second_factors
+from apps.accounts.views.base import AccountPage
+from apps.core.forms import Form
+from apps.core.problems import found
+
+NEW_KEY_SEED = "new_key_seed"
+# As RFC 4226 recommends.
+KEY_BYTES = 20
+
+
+class SetUp(AccountPage):
+    template = "account/second_factor_setup.html"
+    form_class: type[Form] = forms.NewFactorForm
+
+    def context(self) -> dict[str, Any]:
+        secret, issuer = b32encode(self._new_key()).decode(), settings.UCAP_OPERATOR_NAME.replace(":", "")
+        query = urlencode({"secret": secret, "issuer": issuer}, quote_via=quote)
+        uri = f"otpauth://totp/{quote(issuer, safe='')}:{quote(self.caller.user.email, safe='@')}?{query}"
+        return {
+            "key": " ".join(secret[start : start + 4] for start in range(0, len(secret), 4)),
+            "uri": uri,
+            "qr": segno.make_qr(uri).svg_inline(omitsize=True, svgclass="qr", lineclass=None, light="#fff"),
+            "replacing": self.caller.user.has_second_factor,
+            "interrupted": self.next_path != "/account",
+        }
+
+    def act(self, form: Any) -> HttpResponse:
+        codes = second_factors.set_up(self.caller, self._new_key(), form.cleaned_data["code"])
+        del self.request.session[NEW_KEY_SEED]
+        sessions.keep(self.request)
+        sessions.note_second_factor(self.request)
+        return _show_codes(self, codes)
+
+    def _new_key(self) -> bytes:
+        """Belongs to this session, which holds only a seed, since sessions are not encrypted."""
+        seed = self.request.session.setdefault(NEW_KEY_SEED, secrets.token_hex())
+        return salted_hmac("ucap.totp", seed, algorithm="sha256").digest()[:KEY_BYTES]
+
+
+class Ask(SetUp):
+    """Where any page sends someone whose second factor it needs."""
+
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        user = self.caller.user
+        data = request.POST if request.method == "POST" else None
+        if user.has_second_factor:
+            if sessions.is_recent(request, sessions.SECOND_FACTOR_AT) and data is None:
+                return self.done(self.next_path)
+            code = forms.CodeForm(data, user=user, request=request)
+            if not code.is_valid():
+                return self._question("account/code.html", code)
+            sessions.note_second_factor(request)
+            return self.done(self.next_path)
+        if sessions.is_recent(request, sessions.IDENTIFIED_AT):
+            return super().get(request) if data is None else super().post(request)
+        # Someone who found this browser open must not be able to add a factor of their own.
+        sent = data if data and "current_password" in data and user.has_usable_password() else None
+        password = forms.PasswordForm(sent, user=user, request=request)
+        if not password.is_valid():
+            return self._question("account/reauthenticate.html", password)
+        sessions.note_identified(request)
+        return self.done(request.get_full_path())
+
+    post = get  # type: ignore[assignment]
+
+    def _question(self, template: str, form: Form) -> HttpResponse:
+        return render(self.request, template, {"form": form}, status=400 if form.errors else 200)
+
+
+class ChangePage(AccountPage):
+    """For someone who has a second factor, and has just given it."""
+
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        self._require_factor()
+        return super().get(request)
+
+    def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        self._require_factor()
+        return super().post(request)
+
+    def _require_factor(self) -> None:
+        found(access.second_factor_of(self.caller.user))
+        self.caller.require_second_factor()
+
+
+class Replace(ChangePage, SetUp):
+    pass
+
+
+class NewRecoveryCodes(ChangePage):
+    template = "account/recovery_codes_replace.html"
+
+    def act(self, form: Form) -> HttpResponse:
+        codes = second_factors.replace_recovery_codes(self.caller)
+        return _show_codes(self, codes)
+
+
+class Remove(ChangePage):
+    template = "account/second_factor_remove.html"
+
+    def act(self, form: Form) -> HttpResponse:
+        second_factors.remove(self.caller)
+        sessions.keep(self.request)
+        del self.request.session[sessions.SECOND_FACTOR_AT]
+        return self.done("/account", "Your second factor is removed.")
+
+
+def _show_codes(page: AccountPage, codes: list[str]) -> HttpResponse:
+    context = {"codes": "\n".join(codes), "next": page.next_path}
+    return render(page.request, "account/recovery_codes.html", context)
