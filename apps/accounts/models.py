@@ -5,7 +5,7 @@ from django.db import models
 from django.db.models.functions import Lower
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
-from django_otp.models import ThrottlingMixin
+from django_otp.models import Device, ThrottlingMixin
 
 from apps.core.credentials import Credential
 from apps.core.emails import canonical_email
@@ -67,10 +67,11 @@ class User(AbstractBaseUser):
         return salted_hmac("ucap.session", state, secret, algorithm="sha256").hexdigest()
 
 
-class SecondFactor(ThrottlingMixin, models.Model):  # type: ignore[misc]
+class SecondFactor(ThrottlingMixin, Device, models.Model):  # type: ignore[misc]
     """An authenticator app. django-otp's own devices would store its key and the recovery codes in clear."""
 
     user = models.OneToOneField(User, models.CASCADE, primary_key=True)
+    name = confirmed = None
     key = SealedField()
     # The last 30-second step whose code was accepted. Neither it nor an earlier one works again.
     last_step = models.BigIntegerField()

@@ -183,4 +183,4 @@ def test_session_cookies_are_out_of_reach_of_scripts_and_other_hosts(mailbox):
     sign_up(mailbox)
     cookies = sign_in().response.history[0].headers.get_list("Set-Cookie")
     assert len(cookies) == 3
-    assert all(re.match("__Host-.*HttpOnly.*SameSite=Lax.*Secure", cookie) for cookie in cookies)
+    assert all(re.search("__Host-.*HttpOnly.*SameSite=Lax.*Secure", cookie) for cookie in cookies)

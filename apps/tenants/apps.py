@@ -1,0 +1,13 @@
+from django.apps import AppConfig
+
+
+class TenantsConfig(AppConfig):
+    name = "apps.tenants"
+    verbose_name = "Organisations"
+
+    def ready(self) -> None:
+        from apps.accounts import ties
+        from apps.tenants import departures, recovery
+
+        ties.mailbox_questioned.connect(recovery.doubt_about)
+        ties.account_closing.connect(departures.leave_organisations)
