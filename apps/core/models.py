@@ -40,6 +40,7 @@ class AuditEntry(AppendOnly):
 
     class Meta:
         indexes = [
+            models.Index(fields=["at"], condition=~API_CALLS, name="audit_by_time"),
             *(
                 models.Index(fields=[field, "at"], condition=~API_CALLS, name=f"audit_by_{field}")
                 for field in ("tenant", "actor", "event", "subject")

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -9,8 +10,21 @@ from apps.tenants.access import SiteCaller
 
 
 def access_request(caller: SiteCaller, uuid: UUID) -> RedactionRequest:
-    request = RedactionRequest.objects.filter(uuid=uuid, tenant_id=caller.tenant_id).first()
-    return found(request if request and caller.owned_among(request.sites) == set(request.sites) else None)
+    return found(next(iter(within_reach(caller, list(own_requests(caller).filter(uuid=uuid)))), None))
+
+
+def own_requests(caller: SiteCaller) -> QuerySet[RedactionRequest]:
+    """Show only those that `within_reach` keeps."""
+    return RedactionRequest.objects.filter(tenant_id=caller.tenant_id)
+
+
+def within_reach(caller: SiteCaller, requests: Sequence[RedactionRequest]) -> list[RedactionRequest]:
+    owned = caller.owned_among(key for request in requests for key in request.sites)
+    return [request for request in requests if owned.issuperset(request.sites)]
+
+
+def access_as_staff(staff: StaffCaller, uuid: UUID) -> RedactionRequest:
+    return found(requests_for_staff(staff).filter(uuid=uuid).first())
 
 
 def requests_for_staff(staff: StaffCaller) -> QuerySet[RedactionRequest]:

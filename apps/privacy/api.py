@@ -9,8 +9,8 @@ from rest_framework.response import Response
 
 from apps.core import fields
 from apps.privacy import access, redaction
-from apps.tenants.api.origins import MAX_REASON_LENGTH
 from apps.tenants.authentication import SiteEndpoint
+from apps.tenants.fields import MAX_REASON_LENGTH
 from apps.tenants.models import Decision, Permission
 
 

@@ -19,3 +19,6 @@ class RedactionRequest(models.Model):
     status = models.CharField(max_length=10, choices=Decision, default=Decision.PENDING)
     message = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [models.Index(fields=["status", "created_at"], name="redaction_desk")]

@@ -9,7 +9,6 @@ from rest_framework.response import Response
 
 from apps.accounts.access import StaffEndpoint, StaffPermission
 from apps.core.pagination import page_of, paginate
-from apps.core.problems import found
 from apps.privacy import access, redaction
 from apps.privacy.api import RedactionRequestSerializer, SubjectSerializer
 from apps.tenants.staff import DecisionQuery, DecisionSerializer, TenantSerializer
@@ -37,7 +36,7 @@ class RedactionDecision(StaffEndpoint):
     @extend_schema(request=DecisionSerializer, responses=RedactionRequestSerializer)
     def post(self, request: Request, redaction_request_uuid: UUID) -> Response:
         """Grant or refuse a request. Granting it redacts at once, and cannot be undone."""
-        asked = found(access.requests_for_staff(self.caller).filter(uuid=redaction_request_uuid).first())
+        asked = access.access_as_staff(self.caller, redaction_request_uuid)
         redaction.decide(self.caller.actor, asked, **self.validated(DecisionSerializer))
         return Response(RedactionRequestSerializer(asked).data)
 

@@ -1,7 +1,8 @@
 from django.urls import path
 
 from apps.core.routes import Routes
-from apps.privacy import api, staff
+from apps.privacy import api, staff, staff_views, views
+from apps.privacy.audit_log import views as audit_log
 
 routes = Routes(
     site_api=[
@@ -12,5 +13,16 @@ routes = Routes(
         path("redaction-requests", staff.RedactionRequestList.as_view()),
         path("redaction-requests/<id:redaction_request_uuid>/decision", staff.RedactionDecision.as_view()),
         path("redactions", staff.Redactions.as_view()),
+    ],
+    site_pages=[
+        path("redactions", views.RedactionList.as_view()),
+        path("redactions/new", views.NewRedaction.as_view()),
+        path("settings/audit-log", audit_log.OwnLog.as_view()),
+    ],
+    staff_pages=[
+        path("redactions", staff_views.Desk.as_view()),
+        path("redactions/new", staff_views.DirectRedaction.as_view()),
+        path("redactions/<id:asked>", staff_views.Review.as_view()),
+        path("audit-log", audit_log.WholeLog.as_view()),
     ],
 )

@@ -84,6 +84,11 @@ class Migration(migrations.Migration):
                 "indexes": [
                     models.Index(
                         condition=models.Q(("event", "api.call"), _negated=True),
+                        fields=["at"],
+                        name="audit_by_time",
+                    ),
+                    models.Index(
+                        condition=models.Q(("event", "api.call"), _negated=True),
                         fields=["tenant", "at"],
                         name="audit_by_tenant",
                     ),

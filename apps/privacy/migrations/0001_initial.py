@@ -36,5 +36,8 @@ class Migration(migrations.Migration):
                     models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to="tenants.tenant"),
                 ),
             ],
+            options={
+                "indexes": [models.Index(fields=["status", "created_at"], name="redaction_desk")],
+            },
         ),
     ]

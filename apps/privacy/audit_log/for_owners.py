@@ -1,0 +1,166 @@
+"""An organisation's own audit log. An event or a detail that is not listed here is never shown to it."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import Q
+
+from apps.cases.access import visible_cases
+from apps.core.audit import SYSTEM, Event
+from apps.core.models import API_CALLS, AuditEntry
+from apps.exclusions.access import visible_policies
+from apps.privacy.audit_log import search
+from apps.privacy.audit_log.names import as_uuid, in_words, mentioned, names, token_name
+from apps.tenants.access import MemberCaller
+from apps.tenants.models import Claim, Membership, SiteToken
+from apps.tenants.roles import MANAGE
+
+
+class Wording(NamedTuple):
+    label: str
+    details: tuple[str, ...] = ()
+
+
+_CHANGES: dict[str, Wording] = {
+    Event.AUTHORIZATION_CREATED: Wording("Started to add a site", ("site",)),
+    Event.BREACH_FOUND: Wording("Found that an exclusion was broken"),
+    Event.CASE_APPEALED: Wording("Appealed a case"),
+    Event.CASE_MESSAGE_ADDED: Wording("Sent a message in a case"),
+    Event.CASE_OPENED: Wording("Opened a case", ("type",)),
+    Event.CASE_RECORDS_ADDED: Wording("Added requests to a case"),
+    Event.CASE_REDACTED: Wording("Redacted a case"),
+    Event.CASE_REPLIED: Wording("Replied in a case"),
+    Event.CASE_STATUS_CHANGED: Wording("Changed the status of a case", ("status",)),
+    Event.CLAIM_ENDED: Wording("Ended the ownership of a site", ("how",)),
+    Event.CLAIM_GRANTED: Wording("Accepted the proof of a site"),
+    Event.CLAIM_RESTORED: Wording("Found the proof of a site again"),
+    Event.CLAIM_SUSPENDED: Wording("Suspended a site, because its proof was gone"),
+    Event.DISPUTE_CHANGED: Wording("Changed the status of a dispute", ("status",)),
+    Event.DISPUTE_OPENED: Wording("Opened a dispute", ("site",)),
+    Event.EXCLUSION_CREATED: Wording("Made an exclusion", ("scope",)),
+    Event.EXCLUSION_REJECTED: Wording("Rejected an exclusion"),
+    Event.EXCLUSION_STATUS_CHANGED: Wording("Changed the status of an exclusion", ("status",)),
+    Event.HISTORY_DECIDED: Wording("Decided a request for earlier records", ("status",)),
+    Event.HISTORY_REQUESTED: Wording("Asked for earlier records"),
+    Event.INVITATION_ACCEPTED: Wording("Joined the organisation", ("role",)),
+    Event.INVITATION_REVOKED: Wording("Withdrew an invitation"),
+    Event.INVITATION_SENT: Wording("Sent an invitation", ("email", "role")),
+    Event.LOG_CHECKED: Wording("Checked a log"),
+    Event.LOG_CHECK_DELETED: Wording("Deleted a log check"),
+    Event.MAILBOX_CONFIRMED: Wording("Confirmed the contact address"),
+    Event.MEMBER_REMOVED: Wording("Removed a member"),
+    Event.MEMBER_ROLE_CHANGED: Wording("Changed a role", ("role", "was")),
+    Event.NOTIFICATIONS_CHANGED: Wording("Chose what to be emailed about", ("topics",)),
+    Event.ORGANISATION_CHANGED: Wording("Changed the organisation's details", ("name", "cancelled")),
+    Event.ORGANISATION_CREATED: Wording("Made the organisation"),
+    Event.ORGANISATION_EXPORTED: Wording("Exported the organisation's data"),
+    Event.RECORDS_EXPORTED: Wording("Exported records"),
+    Event.RECORD_UNLOCKED: Wording("Unlocked earlier records with log lines"),
+    Event.REDACTION_DECIDED: Wording("Decided a request for redaction", ("status",)),
+    Event.REDACTION_REQUESTED: Wording("Asked for a redaction"),
+    Event.TOKEN_ISSUED: Wording("Made a token", ("permissions",)),
+    Event.TOKEN_REVOKED: Wording("Revoked a token"),
+    Event.TOKEN_ROTATED: Wording("Rotated a token"),
+    Event.WEBHOOK_ADDED: Wording("Added a webhook", ("host", "topics")),
+    Event.WEBHOOK_CHANGED: Wording("Changed a webhook", ("host", "change")),
+    Event.WEBHOOK_REMOVED: Wording("Removed a webhook", ("host",)),
+}
+# Their subject is the path that was asked for.
+_USES: dict[str, Wording] = {
+    Event.API_CALL: Wording("Called the API", ("status", "code")),
+    Event.PAGE_READ: Wording("Looked at records"),
+}
+SHOWN = _CHANGES | _USES
+KINDS = {"changes": "Changes", "reads": "Records looked at", "calls": "API calls"}
+# News of these stops when the organisation loses the site.
+_ABOUT_A_SITE = ("case.", "exclusion.", "breach.")
+
+
+class Line(NamedTuple):
+    at: datetime
+    who: str
+    address: str | None
+    event: str
+    what: str
+    subject: str
+    subject_name: str
+    # Beneath the organisation's home.
+    link: str
+    details: str
+
+
+def page(caller: MemberCaller, kind: str, before: datetime | None) -> tuple[list[Line], datetime | None]:
+    """Also returns where the next page starts."""
+    caller.require_permission(MANAGE)
+    own = Q(tenant=caller.tenant_id)
+    if kind == "calls":
+        found = search.newest([API_CALLS & own], before=before)
+    else:
+        events = [Event.PAGE_READ] if kind == "reads" else list(_CHANGES)
+        found = search.newest([search.CHANGES & own], before=before, event__in=events)
+    return lines(caller, found.entries), found.searched_to
+
+
+def lines(caller: MemberCaller, entries: Sequence[AuditEntry]) -> list[Line]:
+    entries = [entry for entry in entries if entry.event in SHOWN]
+    uuids = set(mentioned(entries))
+    ours, links = _ours(caller, uuids), _links(caller, uuids)
+    claims = Claim.objects.filter(tenant_id=caller.tenant_id, uuid__in=uuids)
+    named = names(ours) | {claim.uuid: claim.description for claim in claims}
+    shown = []
+    for entry in entries:
+        kind, actor, subject = entry.actor.partition(":")[0], as_uuid(entry.actor), as_uuid(entry.subject)
+        own = kind in ("user", "token") and actor in ours
+        who = named.get(actor) or token_name(actor) if own else _others().get(kind)
+        in_reach = subject in links or not entry.event.startswith(_ABOUT_A_SITE)
+        if not who or not (own or (in_reach and entry.event not in _USES)):
+            continue
+        wording = SHOWN[entry.event]
+        shown.append(
+            Line(
+                entry.at,
+                who,
+                entry.address if own else None,
+                entry.event,
+                wording.label,
+                entry.subject,
+                entry.subject if entry.event in _USES else named.get(subject, ""),
+                links.get(subject, ""),
+                in_words({key: entry.detail[key] for key in wording.details if key in entry.detail}),
+            )
+        )
+    return shown
+
+
+def _others() -> dict[str, str]:
+    """Other organisations' people and tokens are not here, so what they do is left out."""
+    staff = f"{settings.UCAP_OPERATOR_NAME} staff"
+    return {
+        SYSTEM.name: "The portal",
+        "staff": staff,
+        "command-line": staff,
+        "authorization": "Whoever proved the site",
+    }
+
+
+def _ours(caller: MemberCaller, uuids: set[UUID]) -> set[UUID]:
+    """Those that are, or were, the organisation's members and tokens."""
+    tenant = caller.tenant_id
+    about = AuditEntry.objects.filter(search.CHANGES, subject__in=list(map(str, uuids)))
+    former = search.sifted(about, tenant=tenant, event__in=[Event.MEMBER_REMOVED, Event.TOKEN_ISSUED])
+    return {
+        *Membership.objects.filter(tenant=tenant, user__uuid__in=uuids).values_list("user__uuid", flat=True),
+        *SiteToken.objects.filter(tenant=tenant, uuid__in=uuids).values_list("uuid", flat=True),
+        *map(UUID, former.values_list("subject", flat=True)),
+    }
+
+
+def _links(caller: MemberCaller, uuids: set[UUID]) -> dict[UUID | None, str]:
+    return {
+        uuid: f"{path}/{uuid}"
+        for path, rows in (("cases", visible_cases(caller)), ("exclusions", visible_policies(caller)))
+        for uuid in rows.filter(uuid__in=uuids).values_list("uuid", flat=True)
+    }

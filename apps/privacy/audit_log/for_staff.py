@@ -1,0 +1,115 @@
+"""The whole audit log, searched by actor, event, organisation, subject and time."""
+
+from datetime import datetime
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.db.models import Q
+
+from apps.accounts.access import StaffCaller, StaffPermission
+from apps.accounts.models import User
+from apps.core.audit import Event
+from apps.core.models import API_CALLS, AuditEntry
+from apps.privacy.audit_log import search
+from apps.privacy.audit_log.names import as_uuid, in_words, mentioned, names
+from apps.tenants import ownership
+from apps.tenants.models import SiteToken, Tenant
+
+_PEOPLE = ("user", "staff")
+_ANYONE = (*_PEOPLE, "token", "fleet", "authorization")
+
+
+class Line(NamedTuple):
+    entry: AuditEntry
+    who: str
+    subject: str
+    organisation: str
+    details: str
+
+
+def page(
+    staff: StaffCaller,
+    *,
+    actor: str = "",
+    event: str = "",
+    organisation: UUID | str | None = None,
+    subject: str = "",
+    since: datetime | None = None,
+    before: datetime | None = None,
+) -> tuple[list[Line], datetime | None]:
+    """`organisation` is an id, or the key of a site that it owns. Also returns where the next page starts."""
+    staff.require_permission(StaffPermission.READ)
+    wanted: dict[str, list[Any]] = {}
+    if subject:
+        wanted["subject"] = [str(uuid) for uuid in _people(subject)] or [subject]
+    if actor:
+        wanted["actor"] = _actors(actor)
+    if organisation:
+        wanted["tenant"] = [organisation] if isinstance(organisation, UUID) else _owner(organisation)
+    if event == Event.API_CALL:
+        stretches, conditions = _among_calls(wanted)
+    else:
+        stretches, conditions = _among_changes(wanted | ({"event": [event]} if event else {}))
+    found = search.newest(stretches, before=before, since=since, **conditions)
+
+    named = names(set(mentioned(found.entries)))
+    tenants = Tenant.objects.in_bulk({entry.tenant for entry in found.entries if entry.tenant})
+    return [
+        Line(
+            entry,
+            named.get(as_uuid(entry.actor), entry.actor),
+            named.get(as_uuid(entry.subject), entry.subject),
+            str(tenants.get(entry.tenant, "Deleted")) if entry.tenant else "",
+            in_words(entry.detail),
+        )
+        for entry in found.entries
+    ], found.searched_to
+
+
+def _among_changes(wanted: dict[str, list[Any]]) -> tuple[list[Q], dict[str, Any]]:
+    """Uses the index of the first field, which is the most telling."""
+    if not wanted:
+        return [search.CHANGES], {}
+    (field, values), *rest = wanted.items()
+    return [search.CHANGES & Q((field, value)) for value in values], {f"{key}__in": of for key, of in rest}
+
+
+def _among_calls(wanted: dict[str, list[Any]]) -> tuple[list[Q], dict[str, Any]]:
+    """A call is indexed by its tenant or, if it has none, by its actor. Its subject holds its path."""
+    conditions: dict[str, Any] = {"subject__contains": wanted["subject"][0]} if "subject" in wanted else {}
+    actors = wanted.get("actor")
+    tenants = wanted["tenant"] if "tenant" in wanted else _tenants_of_tokens(actors or []) or None
+    if tenants is not None:
+        conditions |= {} if actors is None else {"actor__in": actors}
+        return [API_CALLS & Q(tenant=tenant) for tenant in tenants], conditions
+    if actors is not None:
+        return [API_CALLS & Q(tenant=None, actor=actor) for actor in actors], conditions
+    return [Q()], conditions | {"event": Event.API_CALL}
+
+
+def _people(text: str) -> list[UUID]:
+    return list(User.objects.filter(email=text.lower()).values_list("uuid", flat=True)) if "@" in text else []
+
+
+def _actors(text: str) -> list[str]:
+    if "@" in text:
+        return [f"{kind}:{uuid}" for uuid in _people(text) for kind in _PEOPLE]
+    if ":" not in text and (uuid := as_uuid(text)):
+        return [f"{kind}:{uuid}" for kind in _ANYONE]
+    return [text.lower()]
+
+
+def _owner(site: str) -> list[UUID]:
+    claim = ownership.holder(site)
+    return [claim.tenant_id] if claim else []
+
+
+def _tenants_of_tokens(actors: list[str]) -> list[UUID]:
+    """A token's row may have gone, or the entry that made it, but rarely both."""
+    uuids = [uuid for actor in actors if actor.startswith("token:") and (uuid := as_uuid(actor))]
+    about = AuditEntry.objects.filter(search.CHANGES, subject__in=list(map(str, uuids)))
+    tenants = {
+        *SiteToken.objects.filter(uuid__in=uuids).values_list("tenant", flat=True),
+        *search.sifted(about, event=Event.TOKEN_ISSUED).values_list("tenant", flat=True),
+    }
+    return list(filter(None, tenants))

@@ -1,0 +1,45 @@
+from tests.portal import world
+from tests.portal.visitors import MARKUP, member_of, staff_member
+from tests.support.clients import ok
+
+
+def test_a_member_asks_and_a_lead_decides(clock, owner, outsider, fleet, mailbox):
+    uuid = fleet.crawl("https://example.org/MARKER")
+    member, lead = member_of(owner, "member"), staff_member()
+    form = member.get(f"redactions/new?request={uuid}")
+    assert form.press("Send request").errors == ["Why should it be removed?: Say why it should be removed."]
+    assert "Pending" in form.press("Send request", reason=MARKUP).text
+
+    review = lead.get("redactions").follow("Request ")
+    assert MARKUP in review.text
+    triager = staff_member("triager")
+    assert not triager.get(review.path).all("main button")
+    assert triager.post(review.path, grant="yes", message="Yes.").status == 403
+    assert "No request is pending" in review.press("Send decision", grant="yes", message=MARKUP).text
+    assert "already granted" in review.press("Send decision", grant="no", message="No.").errors[0]
+    assert ok(owner.get(f"/requests/{uuid}"))["redacted"]
+    assert f"Granted {MARKUP}" in member.get("redactions").text
+    assert f"{member.home}redactions" in mailbox.wait_for(owner.email, "was granted").get_content()
+
+    assert "Granted" not in member_of(outsider).get("redactions").text
+    ok(owner.delete(f"/origins/{owner.claim_uuid}"), 204)
+    assert "Granted" not in member.get("redactions").text
+
+
+def test_only_what_is_yours_can_be_named(owner, outsider, fleet):
+    uuid = fleet.crawl("https://example.org/")
+    case, foreigner = owner.report(uuid)[-36:], member_of(outsider)
+    for query in (f"request={uuid}", f"case={case}"):
+        page = foreigner.get(f"redactions/new?{query}").press("Send request", reason="Please.")
+        assert "We cannot find" in page.errors[0]
+    assert "whole id" in foreigner.get("redactions/new").press("Send", uuid=MARKUP, reason="x").errors[0]
+    assert member_of(owner, "read_only").get("redactions/new").status == 403
+
+
+def test_staff_redact_directly(fleet):
+    uuid = fleet.crawl("https://nobody.example/MARKER")
+    form = staff_member().get("redactions").follow("Redact for someone else")
+    assert form.press("Redact", uuid=uuid).errors
+    assert "is redacted" in form.press("Redact", uuid=uuid, sure="on").text
+    assert "MARKER" not in world.stored_text()
+    assert staff_member("triager").get("redactions/new").status == 403
