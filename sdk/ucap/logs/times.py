@@ -58,7 +58,9 @@ class Times:
             try:
                 return self._certain(text[:_LONGEST])
             except _Unclear as unclear:
-                doubt = doubt or Untimed(line, text[:_LONGEST], str(unclear))
+                doubt = doubt or Untimed(
+                    line, "".join(filter(str.isprintable, text[:_LONGEST])), str(unclear)
+                )
         if doubt:
             self.untimed += 1
             self.example = self.example or doubt

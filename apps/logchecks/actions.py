@@ -1,0 +1,113 @@
+from django.db import transaction
+from django.db.models import Max, Min, QuerySet
+from django.utils import timezone
+
+from apps.cases import actions as cases
+from apps.cases.limits import MAX_REQUEST_IDS
+from apps.cases.models import Case, ReportType
+from apps.core import audit
+from apps.core.audit import Event
+from apps.core.problems import Conflict, Invalid, found
+from apps.crawlers.models import ALL_CLASSES
+from apps.exclusions import actions as exclusions
+from apps.exclusions.models import Policy
+from apps.logchecks import access, checking, limits, tasks
+from apps.logchecks.evidence import evidence
+from apps.logchecks.models import DOUBTED, OURS, Batch, Line, LogCheck, Result
+from apps.logchecks.sieve import Sieve
+from apps.tenants import sites
+from apps.tenants.access import SiteCaller
+from apps.tenants.models import Permission
+from ucap.scopes import Scope, ScopeType
+
+
+@transaction.atomic
+def start_check(caller: SiteCaller, sieve: Sieve, *, file_name: str, site: str) -> LogCheck:
+    limits.CHECKS.spend(caller)
+    now, parser = timezone.now(), sieve.parser
+    too_many = access.checks(caller).values_list("pk", flat=True)[limits.MAX_CHECKS_KEPT - 1 :]
+    LogCheck.objects.filter(pk__in=list(too_many)).update(expires_at=now)
+    check = LogCheck.objects.create(
+        tenant_id=caller.tenant_id,
+        actor=caller.actor.name,
+        created_at=now,
+        expires_at=now + limits.KEPT_FOR,
+        state=LogCheck.State.CHECKING if sieve.kept else LogCheck.State.DONE,
+        file_name=file_name,
+        site=site,
+        lines_read=sieve.stopped_before - 1 if sieve.stopped_before else parser.lines,
+        kept=sieve.kept,
+        is_cut_short=bool(sieve.stopped_before),
+        of_other_operators=sieve.of_other_operators,
+        unreadable=parser.skipped,
+        unreadable_lines=parser.notes,
+        untimed=parser.times.untimed,
+        untimed_example=str(parser.times.example or ""),
+    )
+    Batch.objects.bulk_create(
+        Batch(log_check=check, number=number, content=content)
+        for number, content in enumerate(sieve.batches())
+    )
+    audit.record(caller.actor, Event.LOG_CHECKED, check.uuid, lines=check.lines_read, kept=check.kept)
+    if sieve.kept > limits.FEW_LINES:
+        tasks.check_logs.hasten()
+    else:
+        transaction.on_commit(lambda: checking.check_waiting(only=check.uuid), robust=True)
+    return check
+
+
+@transaction.atomic
+def delete_check(caller: SiteCaller, check: LogCheck) -> None:
+    """Someone who may only read can still delete a check of their own."""
+    if check.actor != caller.actor.name:
+        caller.require_permission(Permission.WRITE_REPORTS)
+    audit.record(caller.actor, Event.LOG_CHECK_DELETED, check.uuid)
+    checking.delete(check.uuid)
+
+
+def report_requests(caller: SiteCaller, check: LogCheck, *, type: str, report_message: str) -> Case:
+    """About the requests that were ours."""
+    lines = access.lines_of(caller, check, OURS)
+    if not lines.exists():
+        raise Conflict("None of these requests is in our records now, so there is nothing to report.")
+    return _report(caller, lines, type, report_message, origin="")
+
+
+def report_impersonation(caller: SiteCaller, check: LogCheck, *, origin: str, report_message: str) -> Case:
+    """About one site's lines that were not ours, or that copied an id."""
+    site = sites.origin_key(origin)
+    lines = access.lines_of(caller, check, DOUBTED).filter(site__in=("", site))
+    if not (caller.owned_among([site]) and lines.exists()):
+        raise Invalid({"/origin": "Enter the site of yours that these lines are from."})
+    return _report(caller, lines, ReportType.IMPERSONATION, report_message, origin=origin)
+
+
+def exclude_path(caller: SiteCaller, check: LogCheck, position: int) -> Policy:
+    (row,) = access.rows(caller, [found(access.lines_of(caller, check).filter(position=position).first())])
+    if not (target := row.to_exclude) or not target.path:
+        raise Conflict("That line has no path that can be excluded.")
+    scope = Scope(ScopeType.PATH_PREFIX, target.origin, target.path)
+    return exclusions.create_policy(
+        caller,
+        scope,
+        requested_path=scope.path,
+        crawler_class=ALL_CLASSES,
+        duration="indefinite",
+        expires_at=None,
+        reason="",
+        related_request_uuid=row.record.request_uuid if row.record else None,
+    )
+
+
+def _report(caller: SiteCaller, lines: QuerySet[Line], type: str, message: str, *, origin: str) -> Case:
+    rows = access.rows(caller, list(lines[:MAX_REQUEST_IDS]))
+    cited = (row.line.request_uuid for row in rows if row.record or row.line.result == Result.WITHHELD)
+    return cases.open_case(
+        caller,
+        type=type,
+        report_message=message,
+        evidence=evidence(rows, lines.count()),
+        request_uuids=list(dict.fromkeys(filter(None, cited))),
+        origin=origin,
+        **lines.aggregate(since=Min("timestamp"), until=Max("timestamp")),
+    )

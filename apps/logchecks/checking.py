@@ -1,0 +1,87 @@
+"""Works through the waiting batches. Each is one short transaction, so work that is lost is only redone."""
+
+from collections import Counter
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import Count, F, Min
+from django.utils import timezone
+
+from apps.core.audit import Actor
+from apps.logchecks import sieve
+from apps.logchecks.judging import Judge
+from apps.logchecks.models import WITH_RECORD, Batch, Line, LogCheck, Result
+from apps.records import retention
+from apps.tenants.access import SiteCaller
+
+# A batch that keeps failing must not hold up everyone else's.
+MAX_TRIES = 5
+
+
+def check_waiting(only: UUID | None = None) -> None:
+    """The lowest number goes first, so that a small log never waits behind a large one."""
+    waiting = Batch.objects.select_related("log_check").order_by("number", "pk")
+    while batch := (waiting.filter(log_check=only) if only else waiting).first():
+        if batch.tries >= MAX_TRIES:
+            _give_up(batch.log_check)
+        else:
+            Batch.objects.filter(pk=batch.pk).update(tries=F("tries") + 1)
+            _check(batch)
+
+
+def expire_lines(check: LogCheck) -> None:
+    """Catch up with records that have passed their retention since the check was made."""
+    oldest = retention.oldest_served()
+    if check.oldest_record is None or check.oldest_record > oldest:
+        return
+    with transaction.atomic():
+        check.refresh_from_db(from_queryset=LogCheck.objects.select_for_update())
+        expired = check.lines.filter(recorded_at__lte=oldest)
+        expired.filter(result=Result.MATCHED).update(request_uuid=None)
+        expired.filter(result__in=(*WITH_RECORD, Result.WITHHELD)).update(
+            result=Result.EXPIRED, recorded_at=None, mismatches="", not_compared="", site=""
+        )
+        check.counts = dict(check.lines.values_list("result").annotate(Count("pk")))
+        check.oldest_record = check.lines.aggregate(at=Min("recorded_at"))["at"]
+        check.save()
+
+
+def delete_old_checks() -> None:
+    for uuid in list(LogCheck.objects.filter(expires_at__lte=timezone.now()).values_list("pk", flat=True)):
+        delete(uuid)
+
+
+@transaction.atomic
+def delete(uuid: UUID) -> None:
+    # The lock keeps a batch from adding lines between the steps of the cascade.
+    if check := LogCheck.objects.select_for_update().filter(pk=uuid).first():
+        check.delete()
+
+
+def _check(batch: Batch) -> None:
+    tenant_id = batch.log_check.tenant_id
+    caller = SiteCaller(Actor(batch.log_check.actor, tenant=tenant_id), tenant_id, tenant_id)
+    judge = Judge(caller, batch.log_check, sieve.unpack(batch.content))
+    lines, claims = judge.lines(), judge.claims()
+    with transaction.atomic():
+        check = LogCheck.objects.select_for_update().filter(pk=batch.log_check_id).first()
+        # It may have been deleted meanwhile, or done by the request that made it.
+        if not check or not Batch.objects.filter(pk=batch.pk).only("pk").delete()[0]:
+            return
+        Line.objects.bulk_create(lines)
+        check.counts = Counter(check.counts) + Counter(line.result for line in lines)
+        check.note_counts = Counter(check.note_counts) + Counter(
+            n for line in lines for n in line.notes.split()
+        )
+        check.claims = claims | check.claims
+        times = filter(None, [check.oldest_record, *(line.recorded_at for line in lines)])
+        check.oldest_record = min(times, default=None)
+        if not check.batches.exists():
+            check.state = LogCheck.State.DONE
+        check.save()
+
+
+@transaction.atomic
+def _give_up(check: LogCheck) -> None:
+    LogCheck.objects.filter(pk=check.pk).update(state=LogCheck.State.FAILED)
+    check.batches.all().delete()

@@ -1,0 +1,39 @@
+"""A check's lines, as the evidence of a report. A case makes its own copy of the records that it cites."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from apps.cases.limits import MAX_EVIDENCE_BYTES, MAX_EVIDENCE_ITEMS
+from apps.logchecks.access import Row
+from apps.logchecks.models import Result
+
+_LONGEST_TARGET = 300
+
+
+def evidence(rows: Sequence[Row], total: int) -> list[dict[str, Any]]:
+    items: list[dict[str, Any]] = [{"source": "log check", "lines_of_this_kind_in_the_log": total}]
+    for row in rows[: MAX_EVIDENCE_ITEMS - 1]:
+        items.append(_item(row))
+        if len(msgspec.json.encode(items)) > MAX_EVIDENCE_BYTES:
+            return items[:-1]
+    return items
+
+
+def _item(row: Row) -> dict[str, Any]:
+    line = row.line
+    item = {
+        "log_line": line.number,
+        "result": "matched by time, path and address" if line.result == Result.MATCHED else line.result,
+        "request_uuid": line.request_uuid and str(line.request_uuid),
+        "timestamp": line.timestamp and line.timestamp.isoformat(),
+        "method": line.method,
+        "host": line.host,
+        "target": line.target[:_LONGEST_TARGET] if not row.record or "url" in row.mismatches else "",
+        "source_ip": line.source_ip if not row.record or "source_ip" in row.mismatches else "",
+        "status": line.status,
+        "differs_in": ", ".join(row.differences),
+        "notes": " ".join(row.notes),
+    }
+    return {name: value for name, value in item.items() if value}

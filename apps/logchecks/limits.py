@@ -1,0 +1,28 @@
+"""How much a log check may take. `ucap logs` has none of these limits."""
+
+from datetime import timedelta
+
+from apps.core.rate_limits import HOUR, Limit
+from apps.tenants.quotas import Allowance
+
+MB = 1024 * 1024
+MAX_FILE_BYTES = 200 * MB
+# Logs shrink about tenfold, so this takes the gzip of any file that would be taken plain, and far more.
+MAX_UNPACKED_LENGTH = 2000 * MB
+# A real log of the largest size takes a tenth of this.
+MAX_CPU_SECONDS = 60
+MAX_UPLOAD_SECONDS = 3600
+# An upload holds one of a process's eight threads, which the crawlers' syncs need too.
+UPLOADS_AT_ONCE, UPLOADS_AT_ONCE_EACH = 4, 2
+# More than a day of a crawler's requests at one a second.
+MAX_KEPT_LINES = 100_000
+MAX_KEPT_LENGTH = 32 * MB
+BATCH_LINES = 1000
+# So few are checked while the browser waits.
+FEW_LINES = 200
+
+KEPT_FOR = timedelta(hours=24)
+MAX_CHECKS_KEPT = 20
+CHECKS = Allowance("log checks", 100, 0, 200)
+# Counts the logs that are refused too, since they cost as much to read.
+TRIES = Limit("log uploads", 100, HOUR)

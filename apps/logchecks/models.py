@@ -1,0 +1,120 @@
+from uuid import uuid4
+
+from django.db import models
+from django.utils import timezone
+
+from apps.core.sealing import SealedField
+from apps.tenants.models import Tenant
+
+
+class Result(models.TextChoices):
+    RECOGNISED = "recognised"
+    MATCHED = "matched", "Probably ours"
+    DIFFERENT = "different", "Recognised but different"
+    NOT_RECOGNISED = "not_recognised", "Not recognised"
+    WITHHELD = "withheld"
+    EXPIRED = "expired"
+    UNCHECKED = "unchecked", "Could not be checked"
+
+
+WITH_RECORD = (Result.RECOGNISED, Result.MATCHED, Result.DIFFERENT)
+OURS = (Result.RECOGNISED, Result.MATCHED, Result.WITHHELD)
+DOUBTED = (Result.DIFFERENT, Result.NOT_RECOGNISED)
+
+
+class Note(models.TextChoices):
+    REPEATED = "repeated", "An earlier line has this id too. Someone copied it, or a proxy tried again."
+    GAP = "gap", "Our records may be missing for this time, so it could still be ours."
+    RECENT = "recent", "It is so recent that our record may not have arrived. Check again in a few minutes."
+    OTHER_NAME = "other_name", "Its User-Agent is not ours, so it may be another company's crawler."
+    OTHER_ADDRESS = "other_address", "We did ask for this path at about this time, but from another address."
+    TOO_OLD = "too_old", "It is older than the records that we keep."
+    NOT_YOURS = "not_yours", "This is not one of your sites, or its proof is missing."
+    BEFORE_PROOF = "before_proof", "It has no request id, and is from before you proved the site was yours."
+    INCOMPLETE = "incomplete", "It has no request id, so we need its time and its path."
+
+
+class LogCheck(models.Model):
+    class State(models.TextChoices):
+        CHECKING = "checking"
+        DONE = "done"
+        FAILED = "failed"
+
+    uuid = models.UUIDField(primary_key=True, default=uuid4)
+    tenant = models.ForeignKey(Tenant, models.CASCADE)
+    actor = models.TextField()
+    created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField(db_index=True)
+    state = models.CharField(max_length=10, choices=State, default=State.CHECKING)
+
+    file_name = models.TextField(blank=True)
+    # Where its owner says that the log is from, for lines that name no host.
+    site = models.TextField(blank=True)
+    lines_read = models.BigIntegerField()
+    kept = models.IntegerField()
+    is_cut_short = models.BooleanField()
+    of_other_operators = models.IntegerField()
+    unreadable = models.IntegerField()
+    # Numbers and reasons. The text may be any visitor's, so it is not stored.
+    unreadable_lines = models.JSONField()
+    untimed = models.IntegerField()
+    untimed_example = models.TextField(blank=True)
+
+    counts = models.JSONField(default=dict)
+    note_counts = models.JSONField(default=dict)
+    # The claim by which each site's records were read. If one no longer holds, nothing is shown.
+    claims = models.JSONField(default=dict)
+    # The time of the record that will expire first.
+    oldest_record = models.DateTimeField(null=True)
+
+    @property
+    def title(self) -> str:
+        return self.file_name or "Pasted text"
+
+    @property
+    def checked(self) -> int:
+        return sum(self.counts.values())
+
+    def count_of(self, results: tuple[Result, ...]) -> int:
+        return sum(self.counts.get(result, 0) for result in results)
+
+
+class Batch(models.Model):
+    """Lines that wait to be checked. Only here do they have their query values."""
+
+    log_check = models.ForeignKey(LogCheck, models.CASCADE, related_name="batches")
+    number = models.IntegerField()
+    content = SealedField()
+    tries = models.IntegerField(default=0)
+
+
+class Line(models.Model):
+    """Keeps only what no record says. The rest is fetched when it is shown, by the rules of that moment."""
+
+    log_check = models.ForeignKey(LogCheck, models.CASCADE, related_name="lines", db_index=False)
+    position = models.IntegerField()
+    number = models.BigIntegerField()
+    # As logged or, for a line that was matched without one, the record's.
+    request_uuid = models.UUIDField(null=True)
+    method = models.TextField(blank=True)
+    host = models.TextField(blank=True)
+    target = models.TextField(blank=True)
+    source_ip = models.TextField(blank=True)
+    timestamp = models.DateTimeField(null=True)
+    status = models.SmallIntegerField(null=True)
+    site = models.TextField(blank=True)
+
+    result = models.CharField(max_length=20, choices=Result)
+    # Each of these is words with spaces between them.
+    mismatches = models.TextField(blank=True)
+    not_compared = models.TextField(blank=True)
+    notes = models.TextField(blank=True)
+    # Never shown, since the record may be withheld.
+    recorded_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["log_check", "position"], name="one_line_a_position")]
+        indexes = [
+            models.Index(fields=["log_check", "result", "position"], name="line_by_result"),
+            models.Index(fields=["log_check", "request_uuid"], name="line_by_request"),
+        ]

@@ -1,0 +1,12 @@
+from apps.core.background import periodic
+from apps.logchecks import checking
+
+
+@periodic(seconds=5)
+def check_logs() -> None:
+    checking.check_waiting()
+
+
+@periodic(seconds=60)
+def delete_old_checks() -> None:
+    checking.delete_old_checks()

@@ -1,0 +1,90 @@
+"""Passes an upload through a sieve as it arrives. No byte of it reaches a file."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+from uuid import UUID
+
+from django.core.files.uploadedfile import UploadedFile
+from django.core.files.uploadhandler import FileUploadHandler, SkipFile
+from django.http import HttpRequest, QueryDict
+from django.http.multipartparser import MultiPartParser
+
+from apps.core.problems import Problem, RateLimited, TooLarge
+from apps.logchecks import limits
+from apps.logchecks.sieve import Sieve
+
+TOO_LARGE = (
+    f"The file is larger than {limits.MAX_FILE_BYTES // limits.MB} MB. "
+    "Compress it with gzip, or check it with the ucap command."
+)
+_ROOM_FOR_FIELDS = 3 * limits.MB
+
+_uploading: list[UUID] = []
+_lock = threading.Lock()
+
+
+class SievedFile(UploadedFile):
+    def __init__(self, name: str | None, size: int, sieve: Sieve) -> None:
+        super().__init__(name=name, size=size)
+        self.sieve = sieve
+
+    def close(self) -> None:
+        """There is no file."""
+
+
+class SievingHandler(FileUploadHandler):
+    def __init__(self, request: HttpRequest, make_sieve: Callable[[QueryDict], Sieve]) -> None:
+        """`make_sieve` gets the fields that came before the file."""
+        super().__init__(request)
+        self._make_sieve = make_sieve
+        self._parser: MultiPartParser | None = None
+        self._sieve: Sieve | None = None
+        self._deadline = time.monotonic() + limits.MAX_UPLOAD_SECONDS
+
+    def handle_raw_input(self, input_data: Any, meta: Any, content_length: int, *rest: Any) -> Any:  # type: ignore[override]
+        if content_length > limits.MAX_FILE_BYTES + _ROOM_FOR_FIELDS:
+            raise TooLarge(TOO_LARGE)
+        if self._parser:
+            return None
+        # Django tells a handler nothing of the other fields, so this one runs the parser that collects them.
+        self._parser = MultiPartParser(meta, input_data, [self], "utf-8")
+        return self._parser.parse()
+
+    def new_file(self, *arguments: Any, **options: Any) -> None:
+        if self._sieve:
+            raise SkipFile
+        super().new_file(*arguments, **options)
+        self._sieve = self._make_sieve(self._parser._post)  # type: ignore[union-attr]
+
+    def receive_data_chunk(self, raw_data: bytes, start: int) -> None:
+        if time.monotonic() > self._deadline:
+            raise Problem("The upload took too long. Compress the file with gzip, and try again.")
+        if start + len(raw_data) > limits.MAX_FILE_BYTES:
+            raise TooLarge(TOO_LARGE)
+        if self._sieve and raw_data:
+            self._sieve.feed(raw_data)
+
+    def file_complete(self, file_size: int) -> SievedFile | None:
+        if not self._sieve:
+            return None
+        self._sieve.feed(b"")
+        return SievedFile(self.file_name, file_size, self._sieve)
+
+
+@contextmanager
+def turn_to_upload(tenant_id: UUID) -> Iterator[None]:
+    with _lock:
+        if (
+            len(_uploading) >= limits.UPLOADS_AT_ONCE
+            or _uploading.count(tenant_id) >= limits.UPLOADS_AT_ONCE_EACH
+        ):
+            raise RateLimited("Other logs are being read just now. Try again in a minute.", retry_after=60)
+        _uploading.append(tenant_id)
+    try:
+        yield
+    finally:
+        with _lock:
+            _uploading.remove(tenant_id)

@@ -1,0 +1,224 @@
+import json
+from datetime import timedelta
+from uuid import uuid4
+
+import pytest
+from django.conf import settings
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from apps.cases.models import Case
+from apps.core.audit import SYSTEM
+from apps.crawlers.gaps import Gap
+from apps.exclusions.models import Policy
+from apps.logchecks import access, judging, limits, matching
+from apps.logchecks.models import Line, LogCheck
+from apps.privacy import redaction
+from apps.tenants.access import SiteCaller
+from tests.portal import world
+from tests.portal.logchecks.logs import BROWSER, crawled, line, paste, results, rows, upload
+from tests.portal.visitors import MARKUP, member_of
+from tests.portal.world import ago
+from tests.support.clients import enroll, ok, record_line
+
+OURS, WEAK, DIFFERENT = "Recognised", "Probably ours", "Recognised but different"
+UNKNOWN, UNCHECKED = "Not recognised", "Could not be checked"
+
+
+@pytest.fixture
+def me(owner, fleet):
+    return member_of(owner)
+
+
+def test_each_line_with_an_id_gets_its_result(me, owner, outsider, fleet, monkeypatch):
+    real, old = crawled(fleet, "/a?key=s3cret"), crawled(fleet, "/old", ago(days=20))
+    foreign = crawled(fleet, "/theirs", origin=outsider.origin)
+    monkeypatch.setattr(settings, "UCAP_RETENTION_DAYS", 10)
+    page = paste(
+        me,
+        line("/a?key=s3cret", uuid=real),
+        line("/admin", uuid=real, address="203.0.113.9"),
+        line("/old", ago(days=20), old),
+        line("/theirs", uuid=foreign),
+        line("/theirs", uuid=(unknown := str(uuid4()))),
+        line("/a", uuid=str(uuid4()), host="www.example.org"),
+        real.upper(),
+    )
+    assert results(page) == [OURS, DIFFERENT, "Expired", UNKNOWN, UNKNOWN, UNCHECKED, OURS]
+    said = rows(page)
+    assert "path or query differs" in said[1]
+    assert "address differs. Ours was 192.0.2.40" in said[1]
+    assert "An earlier line has this id" in said[1]
+    assert said[3].replace(foreign, "")[7:] == said[4].replace(unknown, "")[7:]
+    assert results(page.follow("Not recognised (2)")) == [UNKNOWN] * 2
+    assert "s3cret" not in page.text + world.stored_text()
+
+
+def test_a_record_from_before_ownership_needs_its_id_exact_target_and_time(me, owner, fleet):
+    world.backdated(owner, days=1)
+    at = ago(days=2)
+    first, second = crawled(fleet, "/a?q=1", at), crawled(fleet, "/hidden", at)
+    lines = (
+        line("/a?q=1", at, first),
+        second,
+        line("/guess", at, second),
+        line("/hidden", at),
+        line("/no", at),
+    )
+    for _ in range(6):
+        page = paste(me, *lines)
+    assert results(page) == [OURS, "Withheld", "Withheld", UNCHECKED, UNCHECKED]
+    assert "/hidden" not in "".join(rows(page)[:3])
+    assert rows(page)[3].replace("/hidden", "/no")[7:] == rows(page)[4][7:]
+    # Six checks of one log were one wrong guess. Even an unlocked record is not matched without its id.
+    assert results(paste(me, line("/hidden", at, second), line("/a?q=1", at))) == [OURS, UNCHECKED]
+
+
+@pytest.mark.parametrize("records_a_search", [100, 0])
+def test_lines_without_an_id_match_one_record_each_by_time_path_and_address(
+    me, outsider, fleet, monkeypatch, records_a_search
+):
+    monkeypatch.setattr(matching, "_RECORDS_A_SEARCH", records_a_search)
+    monkeypatch.setattr(limits, "BATCH_LINES", 3)
+    at = ago(hours=1)
+    ids = {
+        path: crawled(fleet, path, at) for path in ("/", "/once", "/taken", "/q?a=1", "/far", "/moved", "/h")
+    }
+    crawled(fleet, "/theirs", at, outsider.origin)
+    expected = {
+        line("/once", at - timedelta(minutes=3)): UNKNOWN,
+        line("/once", at): WEAK,
+        line("/", at + timedelta(seconds=90)): WEAK,
+        line("/", at + timedelta(seconds=91)): UNKNOWN,
+        line("/taken", at): UNKNOWN,
+        line("/taken", at, ids["/taken"]): OURS,
+        line("/q?a=2", at): UNKNOWN,
+        line("/q?a=1", at): WEAK,
+        line("/far", at + timedelta(minutes=6)): UNKNOWN,
+        line("/far", at, method="POST"): UNKNOWN,
+        line("/moved", at, address="203.0.113.9"): UNKNOWN,
+        line("/theirs", at): UNKNOWN,
+        line("/h", at, host="other.example"): UNCHECKED,
+        line("/h", ago(days=40)): UNCHECKED,
+    }
+    page = paste(me, *expected, line("/once", at, agent=BROWSER))
+    assert results(page) == list(expected.values())
+    assert "Weaker match" in rows(page)[1]
+    assert "from another address" in rows(page)[10]
+    assert results(paste(me, line("/moved", at, address="203.0.113.9"), behind_proxy="on")) == [WEAK]
+
+
+def test_a_log_without_hosts_is_not_disowned_for_a_site_that_came_later(me, owner, fleet, dns):
+    later = enroll(owner, dns, "https://shop.example")
+    assert results(paste(me, line("/a"))) == [UNCHECKED]
+    assert results(paste(me, line("/a"), site=world.claim_of(owner).get().site)) == [UNKNOWN]
+    assert results(paste(me, line("/a"), site=world.claim_of(later).get().site)) == [UNCHECKED]
+
+
+def test_a_gap_in_the_records_is_admitted(me, monkeypatch):
+    monkeypatch.setattr(judging, "record_gaps", lambda: [Gap(ago(minutes=62), ago(minutes=58))])
+    page = paste(me, line("/a", uuid=str(uuid4())), line("/a"), line("/a", ago(hours=2)))
+    assert ["may be missing" in row for row in rows(page)] == [True, True, False]
+
+
+def test_an_unclear_time_is_named_and_can_be_settled(me, fleet):
+    crawled(fleet, "/a", at := ago(hours=3))
+    export = f"Time;Path;User agent\n{at + timedelta(hours=2):%Y-%m-%d %H:%M};/a;SearchBot/1.0".encode()
+    page = upload(me, export)
+    assert (results(page), "has no time zone" in page.text) == ([UNCHECKED], True)
+    assert results(upload(me, export, zone="+02:00")) == [WEAK]
+    assert upload(me, export, zone="Mars").errors[0].startswith("Time zone: Enter")
+
+
+def test_a_result_follows_redaction_expiry_and_ownership(me, owner, fleet, monkeypatch):
+    named, old = crawled(fleet, "/people/ada"), crawled(fleet, "/old-page", ago(days=20))
+    path = paste(me, line("/people/ada", uuid=named), line("/old-page", ago(days=20)), old).path
+    assert results(me.get(path)) == [OURS, UNKNOWN, OURS]
+
+    redaction.redact(SYSTEM, named)
+    assert "ada" not in me.get(path).text
+    assert not Line.objects.filter(target__contains="ada").exists()
+    monkeypatch.setattr(settings, "UCAP_RETENTION_DAYS", 10)
+    page = me.get(path)
+    assert (results(page), "old-page" in rows(page)[2]) == ([OURS, UNKNOWN, "Expired"], False)
+    assert "Recognised (1)" in page.text
+
+    world.claim_of(owner).update(ended_at=ago(seconds=1))
+    assert (results(me.get(path)), "can no longer be shown" in me.get(path).text) == ([], True)
+    assert me.post(path, form="RequestsReportForm", type="other").status == 403
+    assert not Case.objects.exists()
+
+
+def test_one_step_reports_our_requests_with_the_evidence(me, owner, fleet):
+    first, second = crawled(fleet, "/a?key=s3cret"), crawled(fleet, "/b")
+    page = paste(me, line("/a?key=s3cret", uuid=first), line("/b"), line("/fake"))
+    refused = page.press("Send report", report_message=MARKUP)
+    assert (len(refused.errors), MARKUP in refused.text) == (1, True)
+    sent = page.press("Send report", type="excessive_rate", report_message="Too fast.")
+    (report,) = owner.every("/abuse-reports")
+    assert sent.path.endswith(f"cases/{report['report_uuid']}")
+    assert (report["type"], report["request_uuids"]) == ("excessive_rate", [first, second])
+    assert [item.get("log_line") for item in report["evidence"]] == [None, 1, 2]
+    assert "matched by time" in report["evidence"][2]["result"]
+
+
+def test_one_step_reports_an_impostor_by_site_and_time(me, owner):
+    at = ago(hours=3).replace(microsecond=0)
+    lines = [line(f"/{'x' * 900}?key=s3cret", at + timedelta(seconds=n), str(uuid4())) for n in range(120)]
+    page = paste(me, *lines)
+    assert page.press("Report impersonation", origin="other.example").errors
+    page.press("Report impersonation")
+    case = Case.objects.get()
+    assert (case.type, case.origin, case.request_uuids) == ("impersonation", owner.origin, [])
+    assert (case.since, case.until) == (at, at + timedelta(seconds=119))
+    assert case.evidence[1]["source_ip"] == "192.0.2.40"
+    assert len(json.dumps(case.evidence)) < 64 * 1024
+
+
+def test_one_step_excludes_a_path_but_never_the_whole_site(me, fleet):
+    page = paste(me, crawled(fleet, "/shop/cart?id=1"), crawled(fleet, "/"), line("/fake"))
+    assert page.all("form tbody button") == ["Exclude /shop/cart"]
+    assert me.post(page.path, form="ExcludeForm", position=1).status == 409
+    done = page.press("Exclude")
+    policy = Policy.objects.get()
+    assert (policy.path, done.path.endswith(str(policy.uuid))) == ("/shop/cart", True)
+    assert "already excluded" in me.get(page.path).press("Exclude").text
+    assert page.follow("Exclude the site").status == 200
+
+
+def test_roles_and_other_organisations(me, owner, outsider, fleet):
+    path = paste(me, crawled(fleet, "/a"), line("/fake")).path
+    stranger, reader = member_of(outsider), member_of(owner, "read_only")
+    assert stranger.get(path).status == stranger.get(path.replace(me.home, stranger.home)).status == 404
+    assert (results(reader.get(path)), reader.get(path).all("main button")) == ([OURS, UNKNOWN], [])
+    for form in ("RequestsReportForm", "ImpersonationForm", "ExcludeForm", "DeleteForm"):
+        assert reader.post(path, form=form, type="other", position=0, origin=owner.origin).status == 403
+    assert "deleted" in paste(reader, line("/a")).press("Delete it now").text
+    assert LogCheck.objects.count() == 1
+
+
+def test_markup_stays_text(me, fleet):
+    escaped = MARKUP.replace('"', r"\x22")
+    real = crawled(fleet, "/a")
+    log = "\n".join([line(f"/{escaped}", uuid=real), line(f"/{escaped}"), MARKUP])
+    page = upload(me, log.encode(), name='<b id="planted">.log')
+    assert page.text.count(MARKUP) == 3
+    page.press("Report impersonation", report_message=MARKUP)
+    assert Case.objects.get().evidence[1]["target"] == f"/{MARKUP}"
+    assert me.get("log-checks").all("tbody th") == ['<b id="planted">.log']
+
+
+def test_pages_follow_one_another_with_a_fixed_number_of_queries(me, owner, fleet):
+    records = [record_line(f"https://example.org/{number}", ago(hours=1)) for number in range(60)]
+    ok(fleet.ship(*records))
+    first = paste(me, *(record["request_uuid"] for record in records))
+    assert (len(rows(first)), len(rows(first.follow("Next page")))) == (50, 10)
+    assert me.get(f"{first.path}?result=nonsense").status == 404
+
+    check = LogCheck.objects.get()
+    caller, counts = SiteCaller(SYSTEM, "", check.tenant_id), []
+    for start in (0, 59):
+        with CaptureQueriesContext(connection) as queries:
+            access.page_of_rows(caller, check, None, start)
+        counts.append(len(queries))
+    assert counts[0] == counts[1]
