@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from apps.core.problems import found
-from apps.tenants import ownership, sites
+from apps.tenants import ownership, sites, suffixes
 from apps.tenants.access import MemberCaller
 from apps.tenants.models import Authorization, AuthorizationStatus, Claim, Dispute
 from apps.tenants.models.enrollment import CANCELLED, RESTART_WINDOW
@@ -42,9 +42,10 @@ def own_claim_over(caller: MemberCaller, site: str) -> Claim | None:
 
 def missing_twin(caller: MemberCaller, claim: Claim) -> str | None:
     """The host with or without `www`, if the organisation does not have it too."""
-    if sites.is_domain(claim.site) or ":" in claim.site:
+    bare = suffixes.registrable_domain(claim.host)
+    twin = {bare: f"www.{bare}", f"www.{bare}": bare}.get(claim.host)
+    if not twin or sites.is_domain(claim.site) or ":" in claim.site:
         return None
-    twin = claim.host.removeprefix("www.") if claim.host.startswith("www.") else f"www.{claim.host}"
     return None if own_claim_over(caller, sites.origin_key(f"https://{twin}")) else twin
 
 

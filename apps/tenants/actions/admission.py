@@ -56,17 +56,25 @@ def admit(authorization: Authorization, *, disputed_since: datetime | None = Non
 
 def withdrawn(authorization: Authorization) -> bool:
     """Losing the right to add sites also stops what a token or a member had started."""
+    if has_the_right(authorization):
+        return False
+    if authorization.requested_by_id:
+        reject(authorization, "token_revoked", "The token that started this can no longer add sites.")
+    else:
+        reject(authorization, "member_removed", "The person who started this can no longer add sites.")
+    return True
+
+
+def has_the_right(authorization: Authorization) -> bool:
+    """For one that has not yet been granted, which a stranger needs no right to start."""
     if authorization.requested_by_id:
         token = live_tokens().filter(pk=authorization.requested_by_id).first()
-        if not token or Permission.WRITE_ORIGINS not in token.permissions:
-            reject(authorization, "token_revoked", "The token that started this can no longer add sites.")
-            return True
-    elif authorization.tenant_id:
+        return token is not None and Permission.WRITE_ORIGINS in token.permissions
+    if authorization.member_id:
         member = Membership.objects.filter(pk=authorization.member_id).first()
-        if not member or Permission.WRITE_ORIGINS not in PERMISSIONS_OF[member.role]:
-            reject(authorization, "member_removed", "The person who started this can no longer add sites.")
-            return True
-    return False
+        return member is not None and Permission.WRITE_ORIGINS in PERMISSIONS_OF[member.role]
+    # With a tenant, it was a member's who has since gone.
+    return authorization.tenant_id is None
 
 
 def grant(authorization: Authorization, *, unowned_since: datetime | None = None) -> None:

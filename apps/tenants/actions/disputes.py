@@ -65,8 +65,9 @@ def advance_if_due(uuid: UUID) -> None:
     if not rows.filter(next_check_at__lte=now).update(next_check_at=now + rechecks.RETRY_INTERVAL):
         return
     dispute = Dispute.objects.get(pk=uuid)
-    holder = _holder(dispute)
-    if holder and dispute.status == DisputeStatus.OPEN and not dispute.holder_proved_at:
+    holder, challenger = _holder(dispute), dispute.challenger
+    unanswered = dispute.status == DisputeStatus.OPEN and not dispute.holder_proved_at
+    if holder and unanswered and admission.has_the_right(challenger):
         if not dispute.holder_told:
             with transaction.atomic():
                 admission.tell_holder(dispute)
@@ -79,7 +80,6 @@ def advance_if_due(uuid: UUID) -> None:
             if now < dispute.deadline:
                 return
             rechecks.recheck(holder)
-    challenger = dispute.challenger
     _settle(uuid, proofs.check(challenger.method, challenger.site, challenger.challenge_value))
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from ipaddress import ip_network
 from typing import Any
+from uuid import UUID
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -211,7 +212,7 @@ def _issue(actor: Actor, token: SiteToken, wish: Wish) -> Issued:
         token.final_expiry = min(wish.expires_at, token.final_expiry or wish.expires_at)
         token.expires_at = min(wish.expires_at, token.expires_at)
     if token.member_id:
-        _fit_role(token, wish)
+        _fit_role(token, token.member_id, wish)
     token.permissions = [str(name) for name in dict.fromkeys(token.permissions)]
     secret = token.new_secret()
     token.save()
@@ -219,8 +220,8 @@ def _issue(actor: Actor, token: SiteToken, wish: Wish) -> Issued:
     return token, secret
 
 
-def _fit_role(token: SiteToken, wish: Wish) -> None:
-    membership = found(Membership.objects.filter(pk=token.member_id).first())
+def _fit_role(token: SiteToken, member_id: UUID, wish: Wish) -> None:
+    membership = found(Membership.objects.filter(pk=member_id).first())
     allowed = PERMISSIONS_OF[membership.role]
     if wider := set(wish.permissions or ()) - allowed:
         raise Forbidden(f"That member's role does not allow `{min(wider)}`.", code="missing_permission")

@@ -34,7 +34,7 @@ class DisputeDecisionForm(Form):
 
 class HistoryDecisionForm(Form):
     grant = forms.TypedChoiceField(
-        label="Decision",
+        label="Do you grant it?",
         choices=[("yes", "Grant it"), ("no", "Refuse it")],
         coerce="yes".__eq__,
         widget=forms.RadioSelect,

@@ -36,7 +36,8 @@ class ContactForm(Form):
     def __init__(self, *args: Any, members: QuerySet[Membership], **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._members = {member.user.email: member for member in members.order_by("user__email")}
-        self.fields["contact"].choices = [(address, address) for address in self._members]  # type: ignore[attr-defined]
+        choices = [("", "Choose a member"), *((address, address) for address in self._members)]
+        self.fields["contact"].choices = choices  # type: ignore[attr-defined]
 
     def clean_contact(self) -> Membership:
         return self._members[self.cleaned_data["contact"]]

@@ -1,9 +1,11 @@
 """The sites that an organisation has proved."""
 
+from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
 from django.http import HttpResponse
+from django.utils import timezone
 from django.utils.functional import cached_property
 
 from apps.core.background import enqueue
@@ -103,11 +105,15 @@ class History(ClaimPage):
     post_permission = Permission.WRITE_REPORTS
 
     def context(self) -> dict[str, Any]:
-        asked = self.claim.history_requests.all()
+        asked, seen_since = (
+            self.claim.history_requests.all(),
+            self.claim.history_since or self.claim.created_at,
+        )
         return {
             "claim": self.claim,
             "page": listing(self.request, asked),
             "waiting": asked.filter(status=Decision.PENDING).exists(),
+            "sees_all": seen_since < timezone.now() - timedelta(days=settings.UCAP_RETENTION_DAYS),
             "retention_days": settings.UCAP_RETENTION_DAYS,
         }
 

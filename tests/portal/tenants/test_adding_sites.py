@@ -181,3 +181,12 @@ def test_a_challenger_follows_its_dispute_and_can_withdraw_unseen(owner, outside
     assert page.path in mailbox.wait_for(outsider.email, "dismissed").get_content()
     holders_log = AuditEntry.objects.filter(tenant=Claim.objects.get(pk=owner.claim_uuid).tenant_id)
     assert str(member.user.uuid) not in str(list(holders_log.values()))
+
+
+def test_a_removed_members_challenge_ends_at_the_next_check(owner, outsider, dns, clock):
+    member = member_of(outsider, "member")
+    prove(add_site(member, "example.org"), dns)
+    member_of(outsider).post(f"{membership_page(member)}/remove")
+    assert owner.claim()["disputes"]
+    clock.advance(hours=1, seconds=1)
+    assert owner.claim()["disputes"] == []

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.usefixtures("clock")
 
 
 def ask_for_history(site, since="1 Jan 2020"):
+    world.claim_of(site).update(created_at=world.ago())
     page = member_of(site).get(f"sites/{site.claim_uuid}/history")
     return page.press("Send the request", since=since, reason=MARKUP)
 
@@ -60,7 +61,8 @@ def test_history_is_asked_for_granted_and_its_answer_shown(owner, stranger, dns,
     )
     assert asked.path in mailbox.wait_for(buyer.email, "granted").get_content()
     answered = asked.visitor.get(asked.path).text
-    assert "our records since 1 Jan 2021" in answered
+    assert "You can already see all the records" in answered
+    assert ok(buyer.get(f"/origins/{buyer.claim_uuid}"))["history_since"].startswith("2021-01-01")
     assert "We saw the bill." in answered
 
 
