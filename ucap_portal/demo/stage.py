@@ -16,6 +16,7 @@ from ucap.httpx import Client
 from ucap_portal.demo.name_server import NameServer
 from ucap_portal.demo.portal import Portal
 from ucap_portal.demo.websites import LoopbackTransport, OperatorWebsite, Shop
+from ucap_portal.demo.welcome import FOLDER_PREFIX
 
 PAGES = ("/", "/catalogue?session=s3cret", "/admin/config")
 
@@ -34,7 +35,7 @@ class Stage:
 @contextmanager
 def set_stage(**settings: str) -> Iterator[Stage]:
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ucap-demo-")))
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=FOLDER_PREFIX)))
         authority, tls = trustme.CA(), ssl.create_default_context()
         authority.configure_trust(tls)
         dns = stack.enter_context(NameServer())

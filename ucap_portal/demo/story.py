@@ -6,6 +6,7 @@ import sys
 import httpx
 
 from ucap.documents import METADATA_PATH
+from ucap_portal.demo import welcome
 from ucap_portal.demo.script import Api, expect, show, step, until
 from ucap_portal.demo.stage import Crawl, Stage, set_stage
 from ucap_portal.demo.websites import Visit
@@ -20,12 +21,15 @@ def run(*, stay_open: bool) -> int:
     try:
         step("Starting the portal, a DNS server and two HTTPS sites, all on loopback")
         with set_stage() as stage:
-            token = tell(stage)
+            token, fleet_token = tell(stage)
             held = True
             print("\nThe loop held.", flush=True)
             if stay_open:
-                _invite(stage, token)
-                signal.pause()
+                step("Adding an invented month of traffic and cases")
+                sample = welcome.add_sample(stage.portal, stage.dns)
+                with Crawl(stage, fleet_token):
+                    welcome.invite(stage.portal, sample, stage.folder, token)
+                    signal.pause()
     except RuntimeError as error:
         print(f"\nThe demo failed: {error}", file=sys.stderr)
     except KeyboardInterrupt:
@@ -33,8 +37,8 @@ def run(*, stay_open: bool) -> int:
     return 0 if held else 1
 
 
-def tell(stage: Stage) -> str:
-    """Returns the site administrator's token."""
+def tell(stage: Stage) -> tuple[str, str]:
+    """Returns the site administrator's token, and the crawler's."""
     show(f"portal {stage.portal.url}, operator {stage.operator.origin}, site {stage.shop.origin}")
     fleet_token = stage.portal.command(
         "crawler", "add", "search", "--host-delay", "0.2", "--purpose", PURPOSE
@@ -48,7 +52,7 @@ def tell(stage: Stage) -> str:
         _look_up(api, visit)
         _report(stage, api, visit)
         _exclude_and_revoke(stage, api, crawl)
-    return token
+    return token, fleet_token
 
 
 def _sign_and_verify(stage: Stage) -> Visit:
@@ -141,12 +145,3 @@ def _exclude_and_revoke(stage: Stage, api: Api, crawl: Crawl) -> None:
     show(f"revoked after {api.await_status(path, 'revoked'):.1f} s")
     for visit in until("the crawler to resume", lambda: log[logged:]):
         show(f"GET {visit.path} {visit.outcome} {visit.request_uuid}")
-
-
-def _invite(stage: Stage, token: str) -> None:
-    print(
-        f"\nThe portal is open at {stage.portal.url}/bot, and its mail goes to {stage.portal.log}. Try:\n\n"
-        f"  curl -H 'Authorization: Bearer {token}' {stage.portal.url}/ucap/v1/requests\n\n"
-        "Press Ctrl-C to stop it and delete its data.",
-        flush=True,
-    )

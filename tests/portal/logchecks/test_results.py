@@ -201,11 +201,11 @@ def test_markup_stays_text(me, fleet):
     escaped = MARKUP.replace('"', r"\x22")
     real = crawled(fleet, "/a")
     log = "\n".join([line(f"/{escaped}", uuid=real), line(f"/{escaped}"), MARKUP])
-    page = upload(me, log.encode(), name='<b id=planted>.log')
+    page = upload(me, log.encode(), name="<b id=planted>.log")
     assert page.text.count(MARKUP) == 3
     page.press("Report impersonation", report_message=MARKUP)
     assert Case.objects.get().evidence[1]["target"] == f"/{MARKUP}"
-    assert me.get("log-checks").all("tbody th") == ['<b id=planted>.log']
+    assert me.get("log-checks").all("tbody th") == ["<b id=planted>.log"]
 
 
 def test_pages_follow_one_another_with_a_fixed_number_of_queries(me, owner, fleet):

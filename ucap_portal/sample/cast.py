@@ -1,0 +1,62 @@
+"""The sample's clock and people."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from itertools import count
+from unittest import mock
+
+from django.http import HttpRequest
+from django.utils import timezone
+
+from apps.accounts import actions as accounts
+from apps.accounts import sessions
+from apps.accounts.access import StaffCaller
+from apps.accounts.models import StaffRole, User
+from apps.accounts.pages import PersonCaller
+from apps.core.audit import COMMAND_LINE
+from apps.tenants import sites
+from apps.tenants.access import MemberCaller
+from apps.tenants.actions import admission, enrollment, organisations
+from apps.tenants.models import Authorization, Method
+
+_addresses = (f"198.51.100.{number % 250 + 1}" for number in count())
+
+
+def ago(**period: float) -> datetime:
+    return datetime.now(UTC) - timedelta(**period)
+
+
+@contextmanager
+def at(moment: datetime) -> Iterator[None]:
+    ticks = (moment + timedelta(microseconds=tick) for tick in count())
+    with mock.patch.object(timezone, "datetime", type("Past", (), {"now": lambda zone: next(ticks)})):
+        yield
+
+
+def browser_of(user: User | None = None) -> HttpRequest:
+    request = HttpRequest()
+    request.META["REMOTE_ADDR"] = next(_addresses)
+    vars(request).update(user=user, session={sessions.SECOND_FACTOR_AT: ago().timestamp()})
+    return request
+
+
+def staff_member(email: str, role: StaffRole) -> StaffCaller:
+    return StaffCaller(accounts.add_staff(COMMAND_LINE, email, role), next(_addresses))
+
+
+def organisation(domain: str) -> MemberCaller:
+    """Its owner, who has proved the whole domain."""
+    user = accounts.user_for(f"admin@{domain}")
+    browser = browser_of(user)
+    owner = MemberCaller(
+        browser, organisations.create(PersonCaller(user, browser), sites.domain_key(domain)).pk
+    )
+    prove(owner, sites.domain_key(domain))
+    return owner
+
+
+def prove(owner: MemberCaller, site: str) -> Authorization:
+    authorization = enrollment.start_in_portal(owner, site, Method.DNS)
+    admission.admit(authorization)
+    return authorization

@@ -1,0 +1,124 @@
+"""Puts the sample together."""
+
+import base64
+import secrets
+from collections import defaultdict
+from uuid import UUID
+
+from django.db import transaction
+from django_otp.oath import totp
+
+from apps.accounts import actions as accounts
+from apps.accounts.access import StaffCaller
+from apps.accounts.actions import passwords, second_factors
+from apps.accounts.models import StaffRole
+from apps.accounts.pages import PersonCaller
+from apps.core.audit import COMMAND_LINE
+from apps.core.models import Mail
+from apps.exclusions import actions as exclusions
+from apps.exclusions import compliance, settlement
+from apps.incidents import alerts
+from apps.privacy import redaction
+from apps.records import arrivals
+from apps.tenants import proofs, sites
+from apps.tenants.access import MemberCaller
+from apps.tenants.actions import history, invitations, organisations
+from apps.tenants.models import Authorization, Claim, Membership, Role
+from ucap.scopes import Scope, ScopeType
+from ucap.wire import RecordLine
+from ucap_portal.demo.welcome import Welcome
+from ucap_portal.sample import cast, desk, traffic
+from ucap_portal.sample.cast import ago, at
+
+DOMAINS = ["garden", "library", "bakery", "museum", "cycles", "ferries", "theatre", "clinic"]
+SECOND_SITE = "https://seeds.example"
+DAYS = 30
+
+
+@transaction.atomic
+def fill() -> Welcome:
+    with at(ago(days=DAYS + 10)):
+        traffic.add_crawlers()
+        lead = cast.staff_member("lead@operator.example", StaffRole.ADMINISTRATOR)
+        team = [lead, *(cast.staff_member(f"triage-{n}@operator.example", StaffRole.TRIAGER) for n in (1, 2))]
+        owners = [cast.organisation(f"{name}.example") for name in DOMAINS]
+    garden = owners[0]
+    last_day = _crawl_for_a_month(garden)
+    desk.ordinary_cases(owners, team)
+    desk.complaint()
+    probes = desk.bad_deploy(owners, lead)
+    _settle_in(garden)
+    _fill_other_desks(owners, probes[-1])
+    arrivals.review(compliance.find_breaches)
+    alerts.look_for_spike()
+
+    password = secrets.token_urlsafe(12)
+    for user in (garden.user, lead.user):
+        passwords.set_password(COMMAND_LINE, user, password)
+    key, codes = _add_second_factor(lead)
+    # The proofs cannot be published until this returns, and a month's mail is of no use now.
+    Claim.objects.update(next_check_at=ago(days=-1), last_proved_at=ago(hours=3))
+    Mail.objects.all().delete()
+    log = traffic.access_log(last_day[:20] + probes)
+    return Welcome(password, garden.user.email, lead.user.email, key, codes, _proofs(), log)
+
+
+def _crawl_for_a_month(owner: MemberCaller) -> list[RecordLine]:
+    """Returns the search crawler's last day."""
+    origin, lines = desk.origin_of(owner), defaultdict(list)
+    for days in reversed(range(DAYS)):
+        until = ago(days=days)
+        pace = 0.6 if until.weekday() >= 5 else 2.2 if days == 9 else 1
+        last_day = traffic.routine(origin, until, int(traffic.dice.uniform(110, 160) * pace), "search")
+        lines["search"] += last_day + traffic.routine(SECOND_SITE, until, 15, "search")
+        lines["archive"] += traffic.routine(origin, until, 70 if days % 7 == 3 else 8, "archive")
+        lines["preview"] += traffic.routine(origin, until, traffic.dice.randint(4, 20), "preview")
+    for crawler, requests in lines.items():
+        traffic.ship(crawler, requests)
+    return last_day
+
+
+def _settle_in(owner: MemberCaller) -> None:
+    with at(ago(days=DAYS)):
+        organisations.rename(owner, "Garden Supplies")
+        colleague = accounts.user_for("developer@garden.example")
+        Membership.objects.create(tenant=owner.tenant, user=colleague, role=Role.MEMBER)
+    with at(ago(days=12)):
+        exclusions.create_policy(
+            owner,
+            Scope(ScopeType.PATH_PREFIX, desk.origin_of(owner), "/checkout"),
+            requested_path="/checkout",
+            crawler_class="all",
+            duration="indefinite",
+            expires_at=None,
+            reason="Each visit makes an empty basket.",
+            related_request_uuid=None,
+        )
+        settlement.propagate()
+    with at(ago(days=8)):
+        claim = cast.prove(owner, sites.origin_key(SECOND_SITE)).claim
+    if claim:
+        history.request_history(owner, claim, ago(days=20), "We have run this site for three years.")
+    invitations.invite(owner, "agency@design.example", Role.READ_ONLY)
+
+
+def _fill_other_desks(owners: list[MemberCaller], personal: RecordLine) -> None:
+    with at(ago(days=2)):
+        cast.prove(owners[-1], sites.origin_key("https://tickets.theatre.example"))
+    reason = "That file's name is private."
+    redaction.request_redaction(owners[0], reason, request_uuid=UUID(personal.request_uuid))
+
+
+def _add_second_factor(staff: StaffCaller) -> tuple[str, list[str]]:
+    key = secrets.token_bytes(20)
+    caller = PersonCaller(staff.user, cast.browser_of(staff.user))
+    codes = second_factors.set_up(caller, key, f"{totp(key):06}")
+    return base64.b32encode(key).decode(), codes
+
+
+def _proofs() -> dict[str, list[str]]:
+    values = defaultdict(list)
+    for proved in Authorization.objects.all():
+        challenge = proofs.instructions(proved.method, proved.site, proved.challenge_value)
+        values[challenge["name"]].append(challenge["value"])
+    return values
