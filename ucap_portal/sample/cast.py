@@ -30,7 +30,7 @@ def ago(**period: float) -> datetime:
 @contextmanager
 def at(moment: datetime) -> Iterator[None]:
     ticks = (moment + timedelta(microseconds=tick) for tick in count())
-    with mock.patch.object(timezone, "datetime", type("Past", (), {"now": lambda zone: next(ticks)})):
+    with mock.patch.object(timezone, "datetime", type("Past", (), {"now": lambda tz: next(ticks)})):
         yield
 
 
