@@ -1,7 +1,9 @@
 from allauth.account.views import LogoutView
 from django.urls import include, path
+from django.utils.module_loading import autodiscover_modules
 
-from apps.accounts.views import account, entrance, second_factor, single_sign_on
+from apps.accounts import admin_site
+from apps.accounts.views import account, entrance, people, second_factor, single_sign_on
 from apps.accounts.views.entrance import Hosted
 from apps.core.routes import Routes
 
@@ -35,4 +37,25 @@ _account = [
     path("second-factor/remove", second_factor.Remove.as_view()),
 ]
 
-routes = Routes(open_pages=[path("account", account.Overview.as_view()), path("account/", include(_account))])
+_person = [
+    path("role", people.ChangeRole.as_view()),
+    path("remove", people.Dismiss.as_view()),
+    path("tokens/new", people.IssueToken.as_view()),
+    path("tokens/<id:token>/revoke", people.RevokeToken.as_view()),
+    path("allow-recovery", people.AllowRecovery.as_view()),
+    path("reset-second-factor", people.ResetSecondFactor.as_view()),
+]
+
+# Other packages register their models too, but with Django's default site, which is not routed.
+autodiscover_modules("admin")
+
+routes = Routes(
+    open_pages=[path("account", account.Overview.as_view()), path("account/", include(_account))],
+    staff_pages=[
+        path("people", people.People.as_view()),
+        path("people/new", people.Appoint.as_view()),
+        path("people/<id:person>", people.Person.as_view()),
+        path("people/<id:person>/", include(_person)),
+        path("admin/", admin_site.site.urls),
+    ],
+)

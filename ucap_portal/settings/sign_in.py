@@ -14,6 +14,7 @@ LOGIN_URL = ACCOUNT_LOGOUT_REDIRECT_URL = "/account/login/"
 LOGIN_REDIRECT_URL = "/portal"
 
 SIGN_IN_APPS = [
+    "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",
     "django.contrib.sessions",
     "allauth",
