@@ -26,6 +26,7 @@ _ON_ITS_WAY = timedelta(minutes=2)
 _LONGEST_TARGET = 2000
 # The same wrong line, checked again, is the same guess.
 _CALL = "log check"
+_UNDISCLOSED = (log_check.Result.WITHHELD, log_check.Result.EXPIRED)
 
 
 class Judge:
@@ -55,7 +56,7 @@ class Judge:
         verdicts = log_check.check_lines(self._caller, asked, _CALL)
         undisclosed = disclosure.look_up(
             self._caller,
-            {each.request_uuid for each in verdicts if each.result in (Result.WITHHELD, Result.EXPIRED)},
+            {each.request_uuid for each in verdicts if each.result in _UNDISCLOSED},
         )
         lines = []
         for kept, verdict in zip(self._batch, verdicts, strict=True):

@@ -14,7 +14,7 @@ class Result(models.TextChoices):
     NOT_RECOGNISED = "not_recognised", "Not recognised"
     WITHHELD = "withheld"
     EXPIRED = "expired"
-    UNCHECKED = "unchecked", "Could not be checked"
+    UNCHECKED = "unchecked", "Not checked"
 
 
 WITH_RECORD = (Result.RECOGNISED, Result.MATCHED, Result.DIFFERENT)

@@ -26,7 +26,7 @@ _uploading: list[UUID] = []
 _lock = threading.Lock()
 
 
-class SievedFile(UploadedFile):
+class SievedFile(UploadedFile):  # type: ignore[type-arg]
     def __init__(self, name: str | None, size: int, sieve: Sieve) -> None:
         super().__init__(name=name, size=size)
         self.sieve = sieve
@@ -44,7 +44,7 @@ class SievingHandler(FileUploadHandler):
         self._sieve: Sieve | None = None
         self._deadline = time.monotonic() + limits.MAX_UPLOAD_SECONDS
 
-    def handle_raw_input(self, input_data: Any, meta: Any, content_length: int, *rest: Any) -> Any:  # type: ignore[override]
+    def handle_raw_input(self, input_data: Any, meta: Any, content_length: int, *rest: Any) -> Any:
         if content_length > limits.MAX_FILE_BYTES + _ROOM_FOR_FIELDS:
             raise TooLarge(TOO_LARGE)
         if self._parser:

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from msgspec import structs
 
 from ucap.cli import main
-from ucap.logs import LogError, LogParser, LogReader
+from ucap.logs import Entry, LogError, LogParser, LogReader
 
 SAMPLES = Path(__file__).with_name("logs")
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
@@ -96,6 +96,63 @@ def test_lines_as_servers_write_them(line, wanted):
     assert structs.asdict(entry).items() >= {"request_uuid": ID, **wanted}.items()
 
 
+@pytest.mark.parametrize("name", [name for name in EXPECTED if name.endswith(".jsonl")])
+def test_json_may_be_indented_or_in_an_array(name):
+    lines = (SAMPLES / name).read_text().splitlines()
+    documents = [json.loads(line) for line in lines]
+    for text in (
+        json.dumps(documents, indent=2),
+        "\n".join(json.dumps(document, indent="\t") for document in documents),
+        "```json\n[" + ",\n".join(lines) + "]\n```",
+    ):
+        entries, reader = read(text)
+        assert [entry.target for entry in entries] == [each["target"] for each in EXPECTED[name]]
+        assert reader.skipped == 0
+
+
+def test_an_indented_object_keeps_its_inner_lines_and_one_that_is_cut_short_costs_only_itself():
+    whole = [
+        "{",
+        ' "headers": [',
+        '  {"name": "Host", "value": "example.org"}',
+        " ],",
+        f' "ucap_id": "{ID}"',
+        "}",
+    ]
+    (entry,), reader = read(*whole[:3], *whole)
+    assert (entry.line, entry.host, reader.notes) == (4, "example.org", [(1, "it is cut short")])
+
+
+def test_traefik_json_has_the_target_as_it_was_sent():
+    line = {
+        "ClientAddr": "192.0.2.40:50100",
+        "ClientHost": "192.0.2.40",
+        "DownstreamStatus": 404,
+        "OriginStatus": 0,
+        "RequestAddr": "example.org:443",
+        "RequestHost": "example.org",
+        "RequestMethod": "GET",
+        "RequestPath": "/caf%C3%A9?q=1",
+        "RouterName": f"{TRACE}@docker",
+        "StartUTC": "2026-10-09T21:59:50.125000321Z",
+        "request_Crawler-Request-Id": ID,
+        "request_User-Agent": "Bot",
+        "time": "2026-10-09T23:59:58+02:00",
+    }
+    (entry,), _ = read(json.dumps(line))
+    assert entry == Entry(
+        line=1, request_uuid=ID, method="GET", host="example.org", target="/caf%C3%A9?q=1",
+        source_ip="192.0.2.40", timestamp=TIME, status=404, user_agent="Bot",
+    )  # fmt: skip
+
+
+def test_traefik_common_lines_have_no_id_whatever_their_router_is_called():
+    line = f'{START} 7 "{TRACE}@docker" "http://172.18.0.3:80" 3ms'
+    entries, reader = read(line, line.replace(" - - ", ", 10.0.0.1 - - "), user_agents=["Bot"])
+    said = [(entry.request_uuid, entry.source_ip, entry.timestamp, entry.proxied) for entry in entries]
+    assert (said, reader.skipped) == ([(None, "192.0.2.40", TIME, False)] * 2, 0)
+
+
 @pytest.mark.requirement("SIG-4")
 @pytest.mark.parametrize(
     ("line", "reason"),
@@ -157,11 +214,11 @@ def test_w3c_columns_change_at_a_heading_and_only_there():
     [
         (f"ref,colour\n{ID},red".encode(), "no known log format"),
         (LINE.encode("utf-16"), "not UTF-16"),
-        (json.dumps([{"crawler_request_id": ID}], indent=1).encode(), "one JSON object a line"),
+        (json.dumps([{"crawler_request_id": ID}] * 2).encode(), "one JSON object a line"),
         (gzip.compress(LINE.encode())[:-9], "cut short"),
         (gzip.compress(bytes(3_000_000)), "longer than 2,000,000"),
     ],
-    ids=["other table", "utf-16", "indented", "cut", "bomb"],
+    ids=["other table", "utf-16", "array on one line", "cut", "bomb"],
 )
 def test_a_file_that_cannot_be_read_says_why(data, message):
     with pytest.raises(LogError, match=message):
@@ -264,6 +321,7 @@ PIECES = st.sampled_from(
         "1e999",
         "9" * 30,
         "#Fields: ",
+        "\n{\n",
         "\nCrawler-Request-ID;time;url\n",
         "https://",
         "[]",

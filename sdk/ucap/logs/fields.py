@@ -114,7 +114,7 @@ def json_fields(text: str) -> Fields:
     if "\\x" in text:
         text = _HEX_ESCAPE.sub(lambda escape: escape[1] or "\\u00", text)
     try:
-        document = _JSON.decode(text.rstrip(","))
+        document = _JSON.decode(text)
     except (ValueError, RecursionError):
         raise BadLine("it is not one whole JSON object") from None
     fields: Fields = {}

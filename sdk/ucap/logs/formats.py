@@ -2,7 +2,7 @@
 
 import re
 
-from ucap.logs import combined, fields, tables, values
+from ucap.logs import combined, fields, indented, tables, values
 from ucap.logs.entry import BadLine, Entry
 from ucap.logs.search import Search
 
@@ -24,20 +24,31 @@ class Formats:
         self._search = search
         self._combined = combined.Combined(search)
         self.table: tables.W3C | tables.CSV | None = None
+        self._object: indented.IndentedObject | None = None
         self.recognised = False
         """Whether any line has been a log's."""
+
+    @property
+    def is_in_mid_record(self) -> bool:
+        """Then the next line must be read, whatever it looks like."""
+        return bool(self._object or (isinstance(self.table, tables.CSV) and self.table.unfinished))
 
     def read(self, line: str, number: int, *, marked: bool) -> list[Entry]:
         """`marked` says that the line has a UUID or a crawler's name somewhere. May raise `BadLine`."""
         text = line.strip().lstrip("\ufeff")
         if isinstance(self.table, tables.CSV) and self.table.unfinished:
             return self._row(self.table, line, number, marked=True)
+        if self._object:
+            return self._continue_object(self._object, line)
+        if text in indented.OPENINGS:
+            self._object = indented.IndentedObject(line, number)
+            return []
         if text.startswith(tables.W3C_HEADING):
             self.table, self.recognised = tables.W3C(text), True
             return []
         if not (marked or (self.table and _HAS_DATA.search(text))) and self._take_heading(line):
             return []
-        if not text or text.startswith("#"):
+        if text in ("", "[", "]") or text.startswith(("#", "```")):
             return []
         if isinstance(self.table, tables.CSV):
             return self._row(self.table, line, number, marked=marked)
@@ -57,17 +68,27 @@ class Formats:
             ]
         raise BadLine("it is in no known format")
 
-    def drop_cut_row(self, next_line: str | None) -> str:
-        """The text of a row whose quotes never closed, now that another row or the end has come."""
-        table = self.table
-        if (
-            isinstance(table, tables.CSV)
-            and table.unfinished
-            and (next_line is None or table.starts_row(next_line))
-        ):
-            cut, table.unfinished = table.unfinished, ""
-            return cut
-        return ""
+    def drop_cut_record(self, next_line: str | None, next_number: int) -> tuple[int, str] | None:
+        """The first line of a record that never ended, now that another or the log's end has come."""
+        table, begun = self.table, self._object
+        if begun and (next_line is None or next_line == "{"):
+            self._object = None
+            return begun.number, "{"
+        if not (isinstance(table, tables.CSV) and (cut := table.unfinished)):
+            return None
+        if next_line is not None and not table.starts_row(next_line):
+            return None
+        table.unfinished = ""
+        return next_number - cut.count("\n"), cut.partition("\n")[0]
+
+    def _continue_object(self, begun: indented.IndentedObject, line: str) -> list[Entry]:
+        self._object = None
+        if (whole := begun.add(line)) is None:
+            self._object = begun
+            return []
+        named = fields.json_fields(whole)
+        self.recognised = True
+        return _listed(fields.read_entry(named, begun.number, self._search))
 
     def _take_heading(self, line: str) -> bool:
         if table := tables.CSV.from_heading(line.lstrip("\ufeff"), self._search.id_field):
@@ -85,7 +106,8 @@ class Formats:
     def _server_line(self, text: str, number: int, *, marked: bool) -> list[Entry] | None:
         """None if it is neither JSON nor in the combined format."""
         if "{" in text and (prefix := _JSON_START.match(text)):
-            if not text.endswith(("}", "},")):
+            # It may be an item of an array, each on a line of its own.
+            if not (text := text.rstrip("], ")).endswith("}"):
                 raise BadLine("it is not one whole JSON object")
             if not (marked and self._search.may_want(text)):
                 return []

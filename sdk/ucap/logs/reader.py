@@ -68,7 +68,7 @@ class LogParser:
             if self.skipped > _MOST_LINES_BEFORE_A_LOG and not self._formats.recognised:
                 raise LogError(_UNKNOWN)
         if not data:
-            self._drop_cut_row(None, self.lines + 1)
+            self._drop_cut_record(None, self.lines + 1)
             if self.skipped and not self._formats.recognised:
                 raise LogError(_UNKNOWN)
 
@@ -77,13 +77,20 @@ class LogParser:
         starts = sorted(marked.union(found.start() for found in UNUSUAL_LINE.finditer(f"\n{block}")))
         entries: list[Entry] = []
         position = 0
-        for start in starts:
+        for start in (*starts, len(block)):
+            while position < start and self._formats.is_in_mid_record:
+                position = self._read_line(block, position, entries, marked=False)
             self._pass_over(block, position, start)
-            position = block.find("\n", start) + 1
-            self.lines += 1
-            entries += self._read(block[start : position - 1], marked=start in marked)
-        self._pass_over(block, position, len(block))
+            if start < len(block):
+                position = self._read_line(block, start, entries, marked=start in marked)
         return entries
+
+    def _read_line(self, block: str, start: int, entries: list[Entry], *, marked: bool) -> int:
+        """Adds to `entries`, and returns where the next line starts."""
+        end = block.find("\n", start)
+        self.lines += 1
+        entries += self._read(block[start:end], marked=marked)
+        return end + 1
 
     def _pass_over(self, block: str, start: int, end: int) -> None:
         """These lines are empty, or have a log's shape and nothing of a crawler's."""
@@ -94,7 +101,7 @@ class LogParser:
 
     def _read(self, line: str, *, marked: bool) -> list[Entry]:
         was_log = self._formats.recognised
-        self._drop_cut_row(line, self.lines)
+        self._drop_cut_record(line, self.lines)
         try:
             if len(line) > MAX_LINE_LENGTH:
                 raise BadLine(f"it is longer than {MAX_LINE_LENGTH:,} characters")
@@ -107,9 +114,9 @@ class LogParser:
             self.skipped, self.notes, self.samples = 0, [], {}
         return entries
 
-    def _drop_cut_row(self, next_line: str | None, next_number: int) -> None:
-        if cut := self._formats.drop_cut_row(next_line):
-            self._skip(next_number - cut.count("\n"), "it is cut short", cut.partition("\n")[0])
+    def _drop_cut_record(self, next_line: str | None, next_number: int) -> None:
+        if cut := self._formats.drop_cut_record(next_line, next_number):
+            self._skip(cut[0], "it is cut short", cut[1])
 
     def _skip(self, number: int, reason: str, line: str) -> None:
         self.skipped += 1

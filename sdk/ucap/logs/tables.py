@@ -67,7 +67,7 @@ class CSV(Table):
     @classmethod
     def from_heading(cls, line: str, id_field: str | None) -> "CSV | None":
         """None unless the line names an id's column, or two others that a log would have."""
-        if len(line) > _LONGEST_HEADING:
+        if len(line) > _LONGEST_HEADING or '":' in line:
             return None
         ids = {plain_name(id_field)} if id_field else set(fields.ID)
 

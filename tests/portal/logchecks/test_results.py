@@ -22,7 +22,7 @@ from tests.portal.world import ago
 from tests.support.clients import enroll, ok, record_line
 
 OURS, WEAK, DIFFERENT = "Recognised", "Probably ours", "Recognised but different"
-UNKNOWN, UNCHECKED = "Not recognised", "Could not be checked"
+UNKNOWN, UNCHECKED = "Not recognised", "Not checked"
 
 
 @pytest.fixture
