@@ -67,3 +67,15 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: Mail has waited for 15 minutes. The workers' logs say why.
+      - alert: UcapWebhooksLate
+        expr: max(ucap_webhook_lag_seconds) > 900
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: Webhook messages wait for a worker. Add one.
+      - alert: UcapCasesOverdue
+        expr: max(ucap_overdue_cases) > 0
+        for: 1h
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $value }} cases are past the published deadline."

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from contextlib import ExitStack, closing
+from datetime import UTC, datetime
 from http.client import HTTPSConnection
 from uuid import uuid4
 
@@ -13,6 +14,7 @@ import pytest
 import redis
 
 from tests.processes import web_servers
+from tests.processes.callers import callers
 from tests.processes.deployment import PATIENCE, deployed, replaced
 from tests.support.clients import Client, Fleet, enroll, ok, record_line, refused
 from tests.support.examples import code_blocks
@@ -183,7 +185,30 @@ def test_an_upload_reaches_the_portal_as_it_is_sent(deployment):
         with ExitStack() as stack:
             return stall(deployment, stack, UPLOAD, 200 * 2**20).getresponse().status
 
-    eventually(lambda: status() in (302, 403, 404))
+    eventually(lambda: status() in (302, 303, 403))
+
+
+def test_a_large_log_is_checked_through_the_proxy(deployment, site, fleet):
+    inside, token = callers(deployment.portal("web"), site), "a" * 32
+    line = '192.0.2.1 - - [{:%d/%b/%Y:%H:%M:%S} +0000] "GET /logged HTTP/1.1" 200 5 "-" "Agent" "{}"\n'
+    now = datetime.now(UTC)
+    log = line.format(now, "-") * 200_000 + line.format(now, fleet.crawl(f"{site.origin}/logged"))
+    headers = {
+        "Cookie": f"{inside['owner_cookie']}; {inside['csrf_cookie']}={token}",
+        "Origin": deployment.url,
+    }
+    reply = deployment.http.post(
+        f"/o/{inside['organisation']}/log-checks",
+        headers=headers,
+        data={"csrfmiddlewaretoken": token},
+        files={"file": ("access.log", log.encode())},
+    )
+    assert reply.is_redirect, reply.text
+    eventually(
+        lambda: "/logged" in deployment.http.get(reply.headers["Location"], headers=headers).text,
+        PATIENCE,
+        0.3,
+    )
 
 
 def test_the_logs_are_json_and_hold_no_secret(deployment, site, fleet):

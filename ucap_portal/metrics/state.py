@@ -13,12 +13,14 @@ from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.registry import Collector
 from redis import RedisError
 
+from apps.cases.models.cases import OPEN, Case
 from apps.core import heartbeats
 from apps.core.background import periodic_jobs
 from apps.core.models import Mail
 from apps.crawlers.models import Instance
 from apps.exclusions.models import Breach, Policy, Status
 from apps.records.models import Arrival
+from apps.webhooks.models import Delivery
 
 
 class PortalState(Collector):
@@ -57,6 +59,19 @@ def _work_in_hand() -> Iterator[Gauge]:
     )
     yield Gauge(
         "ucap_oldest_unsent_mail_seconds", "The age of the outbox.", _age(Mail.objects.all(), "created_at")
+    )
+    yield Gauge(
+        "ucap_webhook_lag_seconds",
+        "How long a message has been due for a receiver that is not failing.",
+        _age(
+            Delivery.objects.filter(due_at__isnull=False, webhook__paused="", webhook__failing_since=None),
+            "due_at",
+        ),
+    )
+    yield Gauge(
+        "ucap_overdue_cases",
+        "Open cases that are past a published deadline.",
+        Case.objects.filter(OPEN, due_at__lt=timezone.now()).count(),
     )
 
 

@@ -6,7 +6,7 @@ import sys
 from ucap_portal import environment as env
 from ucap_portal import logs
 from ucap_portal.environment import setting
-from ucap_portal.settings import network, storage
+from ucap_portal.settings import network, sign_in, storage
 
 UCAP_METRICS_TOKEN = setting("UCAP_METRICS_TOKEN", env.optional(env.secret))
 
@@ -15,6 +15,7 @@ _secrets = [
     storage.SECRET_KEY,
     *storage.SECRET_KEY_FALLBACKS,
     UCAP_METRICS_TOKEN,
+    sign_in.UCAP_OIDC_CLIENT_SECRET,
     storage.DATABASES["default"].get("PASSWORD"),
     *logs.passwords_in(network.UCAP_REDIS_URL or "", os.environ.get("UCAP_EMAIL_URL", "")),
 ]

@@ -9,8 +9,10 @@ from django.db import OperationalError
 from django.test import override_settings
 from django.utils import timezone
 
+from apps.cases.models import Case
 from apps.core.models import Mail
 from apps.exclusions.models import Breach, Policy
+from apps.webhooks.models import Webhook
 from tests.portal import world
 from tests.processes.deployment import DOCKER, samples
 from tests.support.clients import refused
@@ -58,6 +60,7 @@ def test_gauges_show_what_is_stuck(node, owner, fleet, paused):
         "ucap_ingest_lag_seconds",
         "ucap_oldest_pending_exclusion_seconds",
         "ucap_oldest_unsent_mail_seconds",
+        "ucap_webhook_lag_seconds",
     ]
     assert max(gauges(node)[name] for name in ages) < 600
 
@@ -65,15 +68,17 @@ def test_gauges_show_what_is_stuck(node, owner, fleet, paused):
     owner.exclude()
     owner.report(record := fleet.crawl(owner.origin))
     Policy.objects.update(updated_at=hour_ago)
+    Case.objects.update(due_at=hour_ago)
+    webhook = Webhook.objects.create(
+        tenant=world.claim_of(owner).get().tenant, topics=[], sealed_url=b"", secret=b""
+    )
+    webhook.deliveries.create(subject=record, data={}, due_at=hour_ago)
     Mail.objects.update(created_at=hour_ago)
     Breach.objects.create(policy=Policy.objects.get(), request_uuid=record, timestamp=hour_ago)
     found = gauges(node)
-    assert [round(found[name] / 3600) for name in ages] == [1, 1, 1]
-    assert [found[f"ucap_{n}"] for n in ("crawler_instances", "recent_breaches", "unreviewed_batches")] == [
-        1,
-        1,
-        1,
-    ]
+    assert [round(found[name] / 3600) for name in ages] == [1] * len(ages)
+    counts = ["crawler_instances", "recent_breaches", "unreviewed_batches", "overdue_cases"]
+    assert [found[f"ucap_{name}"] for name in counts] == [1] * len(counts)
 
 
 def test_the_heartbeat_stops_with_the_work(node):

@@ -1,6 +1,5 @@
 """An embedded server, with a cap on its memory, that can reach nothing but the test's name server."""
 
-import json
 import resource
 from pathlib import Path
 from types import SimpleNamespace
@@ -9,6 +8,7 @@ import httpx
 import pytest
 
 from tests.processes.bad_input.fence import fenced
+from tests.processes.callers import callers
 from tests.support.clients import Client, Fleet, enroll
 from ucap_portal.demo.name_server import NameServer
 from ucap_portal.demo.portal import Portal
@@ -34,8 +34,7 @@ def target(tmp_path_factory):
             for pid in children:
                 resource.prlimit(int(pid), resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
             site = enroll(Client(http), dns, "https://example.org")
-            script = f"from tests.processes.bad_input.inside import describe; describe({site.claim_uuid!r})"
-            inside = json.loads(portal.command("shell", "--command", script))
+            inside = callers(portal, site)
             yield SimpleNamespace(
                 portal=portal,
                 pids=children,

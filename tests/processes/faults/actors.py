@@ -6,12 +6,14 @@ import sys
 import threading
 import time
 from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from uuid import uuid4
 
 import httpx
 
 from tests.support.services import Service
+from ucap_portal.demo.websites import Website
 
 
 class CrawlerProcess(Service):
@@ -43,6 +45,25 @@ class CrawlerProcess(Service):
                 self.said.append(event)
                 if event["event"] == "done":
                     self.next_page = event["number"] + 1
+
+
+class Receiver(Website):
+    """Takes webhook messages, and keeps one for each id."""
+
+    def __init__(self, authority, host):
+        super().__init__(authority, host)
+        self.RequestHandlerClass, self.messages = self.Handler, {}
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(length := int(self.headers["Content-Length"]))
+            if len(body) == length:
+                self.server.messages[self.headers["webhook-id"]] = body.decode()
+                self.send_response(204)
+                self.end_headers()
+
+        def log_message(self, *arguments):
+            pass
 
 
 @dataclass
@@ -96,7 +117,10 @@ class Administrator:
             self._call(self.site.http.get, path)
 
     def _write(self, path, body):
+        """Few answers are really lost on their way back, so some first ones are thrown away."""
         key, deadline = str(uuid4()), time.monotonic() + 120
+        if len(self.reports) % 3 == 0:
+            self._call(self.site.post, path, body, key=key)
         while not (reply := self._call(self.site.post, path, body, key=key)):
             assert time.monotonic() < deadline, self.refusals[-1]
             time.sleep(0.3)
@@ -106,11 +130,11 @@ class Administrator:
         try:
             reply = call(*arguments, **options)
         except httpx.TransportError as error:
-            self.refusals.append((repr(error), None, False))
+            self.refusals.append((repr(error), False, False))
             return None
         if reply.is_success:
             return reply
-        self.refusals.append(
-            (reply.status_code, reply.headers["Content-Type"], "Retry-After" in reply.headers)
-        )
+        # A page says it as a page.
+        explained = reply.headers["Content-Type"] == "application/problem+json" or reply.url.path == "/bot"
+        self.refusals.append((reply.status_code, explained, "Retry-After" in reply.headers))
         return None

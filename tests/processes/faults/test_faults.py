@@ -16,8 +16,8 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.processes.deployment import PATIENCE, deployed
-from tests.processes.faults.actors import Administrator, CrawlerProcess
-from tests.support.clients import Fleet, enroll
+from tests.processes.faults.actors import Administrator, CrawlerProcess, Receiver
+from tests.support.clients import Fleet, enroll, ok
 from tests.support.waiting import eventually
 from ucap import Verifier
 from ucap.documents import DIRECTORY_PATH
@@ -107,7 +107,11 @@ class Faults:
 
 @pytest.fixture(scope="module")
 def aftermath():
-    settings = {"UCAP_LEASE_SECONDS": str(LEASE_SECONDS), "UCAP_RATE_LIMIT_FACTOR": "1000"}
+    settings = {
+        "UCAP_LEASE_SECONDS": str(LEASE_SECONDS),
+        "UCAP_RATE_LIMIT_FACTOR": "1000",
+        "UCAP_TRUSTED_NETWORKS": "127.0.0.1",
+    }
     with deployed(**settings) as deployment, ExitStack() as stack:
         nodes = [deployment.start("web", "--processes", "1", UCAP_SERVES="all") for _ in range(2)]
         workers = [deployment.start("worker") for _ in range(2)]
@@ -124,6 +128,9 @@ def aftermath():
         keys = {deployment.settings["UCAP_OPERATOR_URL"]: deployment.http.get(DIRECTORY_PATH).json()}
         shop = stack.enter_context(Shop(deployment.authority, "shop.example", Verifier(directories=keys)))
         site = enroll(deployment.stranger, deployment.dns, shop.origin)
+        receiver = stack.enter_context(Receiver(deployment.authority, "hooks.example"))
+        deployment.dns.publish(receiver.host, "A", "127.0.0.1")
+        ok(site.post("/webhooks", {"url": receiver.origin}), 201)
         administrator = Administrator(site, Fleet(deployment.http, fleet_token).crawl(f"{shop.origin}/cited"))
         crawlers = [
             stack.enter_context(
@@ -156,6 +163,7 @@ def aftermath():
             node=nodes[0],
             site=site,
             visits=shop.log,
+            webhook_messages=receiver.messages,
             crawlers=crawlers,
             administrator=administrator,
             records=site.every("/requests", limit=1000),
@@ -210,25 +218,25 @@ def test_no_url_was_dropped_from_a_crawl(aftermath):
         } - fetched - excluded == set()
 
 
-def test_every_mail_arrived(aftermath):
-    administrator, mailbox = aftermath.administrator, aftermath.deployment.mailbox
+@pytest.mark.parametrize("channel", ["mail", "webhook"])
+def test_every_notification_arrived(aftermath, channel):
+    deployment, administrator = aftermath.deployment, aftermath.administrator
+    backlog = {"mail": "ucap_oldest_unsent_mail_seconds", "webhook": "ucap_webhook_lag_seconds"}[channel]
+    eventually(lambda: deployment.gauge(aftermath.node, backlog) == 0, PATIENCE, interval=0.5)
+    # One that is sent again keeps its id.
+    mails = {mail["Message-ID"]: mail.get_content() for mail in deployment.mailbox.to(aftermath.site.email)}
+    texts = (mails if channel == "mail" else aftermath.webhook_messages).values()
     subjects = [*administrator.reports, *(exclusion.uuid for exclusion in administrator.exclusions)]
-    eventually(
-        lambda: aftermath.deployment.gauge(aftermath.node, "ucap_oldest_unsent_mail_seconds") == 0,
-        PATIENCE,
-        0.5,
-    )
-    # A mail that is sent again keeps its id.
-    mails = {mail["Message-ID"]: mail.get_content() for mail in mailbox.to(aftermath.site.email)}
-    assert [uuid for uuid in subjects if sum(uuid in text for text in mails.values()) != 1] == []
+    assert [uuid for uuid in subjects if sum(uuid in text for text in texts) != 1] == []
 
 
 @pytest.mark.requirement("API-1")
 def test_every_error_was_a_503_problem_with_retry_after(aftermath):
-    assert set(aftermath.administrator.refusals) == {(503, "application/problem+json", True)}
+    assert set(aftermath.administrator.refusals) == {(503, True, True)}
     calls = map(json.loads, aftermath.deployment.proxy_log.read_text().splitlines())
-    # nginx logs 499 for a client that has gone, as a killed crawler has.
-    assert [call for call in calls if not call["status"].startswith(("2", "499", "503"))] == []
+    # With nothing sent and no answer from a node, the caller was killed or frozen in mid-call.
+    answered = (call for call in calls if call["bytes"] or call["node_status"][-3:].isdigit())
+    assert {call["status"] for call in answered} <= {"200", "201", "202", "204", "503"}
     assert "Unhandled error" not in aftermath.deployment.log.read_text()
 
 

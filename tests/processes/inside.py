@@ -16,7 +16,7 @@ def describe(claim_uuid):
         visitors.staff_member("administrator"),
     )
     found = {
-        "fleet_token": world.add_fleet("search").token,
+        "fleet_token": world.add_fleet("from-inside").token,
         "staff_token": world.add_staff("api@bots.example.net", "administrator").token,
         "organisation": owner.home.split("/")[2],
         "owner_cookie": f"{settings.SESSION_COOKIE_NAME}={owner.session_key}",
