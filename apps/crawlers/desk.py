@@ -1,8 +1,9 @@
 """What staff may read of the crawlers' configuration."""
 
+from collections import Counter
 from uuid import UUID
 
-from django.db.models import Count, Prefetch, QuerySet
+from django.db.models import Prefetch, QuerySet
 
 from apps.accounts.access import StaffCaller, StaffPermission
 from apps.core.problems import found
@@ -26,7 +27,7 @@ def access_token(staff: StaffCaller, uuid: UUID) -> FleetToken:
 
 def instances_by_token(staff: StaffCaller) -> dict[UUID, int]:
     staff.require_permission(StaffPermission.READ)
-    return dict(instances.leased().values_list("token").annotate(Count("pk")))
+    return Counter(instances.leased().values_list("token", flat=True))
 
 
 def signing_keys(staff: StaffCaller) -> list[tuple[SigningKey, str]]:

@@ -7,7 +7,7 @@ from django.db.models import Q, QuerySet
 
 from apps.accounts.access import StaffCaller, StaffPermission
 from apps.core.problems import found
-from apps.exclusions.models import LIVE, Block, Breach, Policy, paths_covering
+from apps.exclusions.models import LIVE, Block, Breach, Policy, Status, paths_covering
 from apps.records import disclosure
 from apps.records.models import Record
 from apps.tenants import ownership, sites
@@ -25,7 +25,16 @@ def visible_policies(caller: SiteCaller) -> QuerySet[Policy]:
     """Those on the caller's sites, whoever wrote them, and live domain-wide ones that bind its sites."""
     reach = Reach(caller)
     above = {domain for part in reach.keys for domain in sites.covering(part)[1:]}
-    return _exclusions().filter(reach.owned_now() | Q(site__in=above, status__in=LIVE))
+    # Fetched apart: there are seldom any, and without them one site's list is read in its index's order.
+    binding = list(in_status(_exclusions().filter(site__in=above), LIVE).values_list("pk", flat=True))
+    return _exclusions().filter(reach.owned_now() | Q(pk__in=binding))
+
+
+def in_status(policies: QuerySet[Policy], wanted: Collection[str]) -> QuerySet[Policy]:
+    """Most policies are active, but SQLite does not know that, and would start from the index of statuses."""
+    if Status.ACTIVE in wanted:
+        return policies.exclude(status__in=[status for status in Status if status not in wanted])
+    return policies.filter(status__in=wanted)
 
 
 def access_policy(caller: SiteCaller, uuid: UUID) -> Policy:
@@ -113,7 +122,7 @@ def counterpart(staff: StaffCaller, policy: Policy) -> Policy | None:
     """The live block with the same scope as an exclusion, or the other way round."""
     staff.require_permission(StaffPermission.READ)
     same = Policy.objects.filter(site=policy.site, scope_type=policy.scope_type, path=policy.path)
-    return same.filter(status__in=LIVE, by_operator=not policy.by_operator).first()
+    return in_status(same, LIVE).filter(by_operator=not policy.by_operator).first()
 
 
 def breaches_for_staff(staff: StaffCaller) -> QuerySet[Breach]:

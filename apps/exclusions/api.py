@@ -115,6 +115,8 @@ class ExclusionList(ExclusionEndpoint):
         """List the exclusions that apply to your sites, newest first."""
         query = self.validated(ExclusionQuery)
         policies = access.visible_policies(self.caller)
+        if status := query.pop("status", None):
+            policies = access.in_status(policies, [status])
         return paginate(request, policies, query, ExclusionSerializer, **self.context())
 
     @extend_schema(request=NewExclusionSerializer, responses={201: ExclusionSerializer})

@@ -25,7 +25,7 @@ class ExclusionDesk(StaffPage):
             return {"form": form}
         policies = access.exclusions_for_staff(self.caller, form.cleaned_data["q"])
         if status := form.cleaned_data["status"]:
-            policies = policies.filter(status=status)
+            policies = access.in_status(policies, [status])
         return {"form": form, "page": pagination.listing(self.request, policies)}
 
 

@@ -28,7 +28,7 @@ class ExclusionList(SitePage):
 
     def context(self) -> dict[str, Any]:
         ended = "ended" in self.request.GET
-        policies = access.visible_policies(self.caller).filter(status__in=ENDED if ended else CURRENT)
+        policies = access.in_status(access.visible_policies(self.caller), ENDED if ended else CURRENT)
         page = pagination.listing(self.request, policies)
         return {
             "page": page,
