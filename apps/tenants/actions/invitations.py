@@ -8,9 +8,9 @@ from django.utils import timezone
 from apps.accounts.pages import PersonCaller
 from apps.core import audit, outbox
 from apps.core.audit import Event
-from apps.core.problems import Invalid
+from apps.core.problems import Conflict, Invalid
 from apps.core.quotas import Quota
-from apps.tenants import notices, people, quotas
+from apps.tenants import notices, people, quotas, recovery
 from apps.tenants.access import MemberCaller
 from apps.tenants.models import Invitation, Membership, Role
 from apps.tenants.roles import MANAGE
@@ -55,6 +55,12 @@ def revoke(caller: MemberCaller, invitation: Invitation) -> None:
 def answer(caller: PersonCaller, invitation: Invitation, *, accept: bool) -> None:
     people.lock(invitation.tenant_id)
     invitation = people.access_invitation(caller, invitation.uuid)
+    if accept and not recovery.may_join(caller.user, invitation.tenant_id):
+        raise Conflict(
+            "This address's domain has changed hands, so this account cannot join. "
+            "Ask to be invited at another address.",
+            code="mailbox_in_doubt",
+        )
     if accept:
         Membership.objects.get_or_create(
             tenant_id=invitation.tenant_id, user=caller.user, defaults={"role": invitation.role}

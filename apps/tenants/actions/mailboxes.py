@@ -12,7 +12,7 @@ from apps.core.audit import Actor, Event
 from apps.core.hashing import keyed_hash
 from apps.core.problems import Conflict
 from apps.core.quotas import Quota
-from apps.tenants import notices
+from apps.tenants import notices, recovery
 from apps.tenants.models import Authorization, Membership, Role, Tenant
 
 CODE_DIGITS = 8
@@ -73,9 +73,9 @@ def confirm(actor: Actor, authorization: Authorization, code: str) -> bool:
 def confirm_tenant(actor: Actor, tenant: Tenant) -> None:
     """The person who reads the contact mailbox becomes the organisation's owner."""
     if Tenant.objects.filter(pk=tenant.pk, contact_confirmed=False).update(contact_confirmed=True):
-        Membership.objects.get_or_create(
-            tenant=tenant, user=user_for(tenant.contact_email), defaults={"role": Role.OWNER}
-        )
+        user = user_for(tenant.contact_email)
+        if recovery.may_join(user, tenant.uuid):
+            Membership.objects.get_or_create(tenant=tenant, user=user, defaults={"role": Role.OWNER})
         audit.record(actor, Event.MAILBOX_CONFIRMED, tenant.uuid, tenant=tenant.uuid)
 
 

@@ -1,7 +1,10 @@
 """An organisation's own details, and who is in it."""
 
+from typing import Any
+
 from django.db import transaction
 
+from apps.accounts.models import User
 from apps.accounts.pages import PersonCaller
 from apps.core import audit
 from apps.core.audit import Actor, Event
@@ -50,6 +53,13 @@ def change_contact(caller: MemberCaller, membership: Membership) -> None:
     # Whoever gets this mail is the one who hears of a dispute.
     caller.require_second_factor()
     _set_contact(caller.actor, _locked(caller, membership))
+
+
+@transaction.atomic
+def follow_address(actor: Actor, user: User, former: str, **signal: Any) -> None:
+    """A contact who changes address stays the contact."""
+    for membership in Membership.objects.filter(user=user, tenant__contact_email=former):
+        _set_contact(actor, membership)
 
 
 @transaction.atomic

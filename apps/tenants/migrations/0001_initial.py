@@ -225,13 +225,13 @@ class Migration(migrations.Migration):
                 (
                     "tenant",
                     models.ForeignKey(
-                        null=True, on_delete=django.db.models.deletion.CASCADE, to="tenants.tenant"
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        to="tenants.tenant",
                     ),
                 ),
             ],
-            options={
-                "abstract": False,
-            },
         ),
         migrations.CreateModel(
             name="Dispute",
@@ -329,5 +329,9 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(
                 condition=models.Q(("ended_at", None)), fields=("site",), name="one_owner_at_a_time"
             ),
+        ),
+        migrations.AddIndex(
+            model_name="authorization",
+            index=models.Index(fields=["tenant", "site", "created_at"], name="attempts_of_a_tenant"),
         ),
     ]

@@ -30,7 +30,7 @@ class Authorization(Challenged, Credential):
     PREFIX = "ucap_enroll_"
 
     # Null for a stranger's, until its proof makes a tenant.
-    tenant = models.ForeignKey(Tenant, models.CASCADE, null=True)
+    tenant = models.ForeignKey(Tenant, models.CASCADE, null=True, db_index=False)
     # The token, or else the signed-in member, that asked to add this site to its tenant.
     requested_by = models.ForeignKey(SiteToken, models.CASCADE, null=True)
     member = models.ForeignKey(Membership, models.SET_NULL, null=True)
@@ -49,6 +49,9 @@ class Authorization(Challenged, Credential):
     code_hash = models.CharField(max_length=32, blank=True)
     code_sent_at = models.DateTimeField(null=True)
     wrong_codes = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        indexes = [models.Index(fields=["tenant", "site", "created_at"], name="attempts_of_a_tenant")]
 
     @property
     def status(self) -> str:

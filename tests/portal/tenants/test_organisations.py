@@ -2,12 +2,16 @@ import re
 
 import pytest
 
+from apps.accounts.actions import user_for
+from apps.accounts.models import User
+from apps.core.audit import SYSTEM
 from apps.tenants import quotas
+from apps.tenants.actions import organisations
 from apps.tenants.models import Invitation, Membership, Tenant
 from tests.portal import world
 from tests.portal.tenants.steps import add_site, asks_for_second_factor, make_token, membership_page, person
 from tests.portal.visitors import MARKUP, member_of
-from tests.support.clients import Applicant, refused
+from tests.support.clients import Applicant, enroll_domain, ok, refused
 
 pytestmark = pytest.mark.usefixtures("clock")
 
@@ -137,3 +141,26 @@ def test_the_contact_is_a_members_address_and_does_not_leave_with_them(owner):
     assert Tenant.objects.get().contact_email == member.user.email
     member.post(f"{membership_page(member)}/remove")
     assert Tenant.objects.get().contact_email == boss.user.email
+
+
+def test_a_domains_seller_is_not_let_into_the_buyers_organisation(owner, stranger, dns, mailbox):
+    user = user_for(owner.email)
+    user.set_password("the seller knows this")
+    user.save()
+    seller = member_of(owner, email=owner.email)
+    ok(owner.delete(f"/origins/{owner.claim_uuid}"), 204)
+    mailbox.deliver()
+    mailbox.messages.clear()
+
+    bought = enroll_domain(stranger, dns, mailbox, owner.origin)
+    assert bought.every("/members") == []
+    invite(member_of(bought, email="buyer@buyer.example"), owner.email)
+    assert "changed hands" in seller.get(Invitation.objects.get().link).press("Accept").errors[0]
+    assert len(bought.every("/members")) == 1
+
+
+def test_the_contact_follows_its_members_change_of_address():
+    user = founder().user
+    User.objects.filter(pk=user.pk).update(email="ada@new.example")
+    organisations.follow_address(SYSTEM, user, former=user.email)
+    assert Tenant.objects.get().contact_email == "ada@new.example"
