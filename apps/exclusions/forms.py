@@ -13,7 +13,6 @@ from ucap.scopes import Scope, ScopeType
 from ucap.urls import MAX_URL_LENGTH, InvalidURL, Target, parse_target
 
 _ADDRESS = {"inputmode": "url", "autocapitalize": "none", "spellcheck": "false"}
-_NEEDS_REASON = {"required": "Say why"}
 
 
 def read_url(text: str) -> Target:
@@ -39,6 +38,15 @@ def id_or_none(text: str) -> UUID | None:
     with suppress(ValueError):
         return UUID(text.strip())
     return None
+
+
+def _reason(readers: str) -> LongText:
+    return LongText(
+        label="Reason",
+        max_length=MAX_REASON_LENGTH,
+        help_text=readers,
+        error_messages={"required": "Say why"},
+    )
 
 
 class AddressField(forms.CharField):
@@ -169,12 +177,7 @@ class ExclusionForm(ScopeForm):
 
 
 class BlockForm(ScopeForm):
-    reason = LongText(
-        label="Reason",
-        max_length=MAX_REASON_LENGTH,
-        help_text="Only staff can read it.",
-        error_messages=_NEEDS_REASON,
-    )
+    reason = _reason("Only staff can read it.")
     case = forms.UUIDField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, *args: Any, coverage: Mapping[str, bool], **options: Any) -> None:
@@ -195,21 +198,11 @@ class BlockForm(ScopeForm):
 
 
 class LiftForm(Form):
-    reason = LongText(
-        label="Reason",
-        max_length=MAX_REASON_LENGTH,
-        help_text="Only staff can read it.",
-        error_messages=_NEEDS_REASON,
-    )
+    reason = _reason("Only staff can read it.")
 
 
 class RejectionForm(Form):
-    reason = LongText(
-        label="Reason",
-        max_length=MAX_REASON_LENGTH,
-        help_text="It is mailed to the site's owner, and any later owner can read it too.",
-        error_messages=_NEEDS_REASON,
-    )
+    reason = _reason("It is mailed to the site's owner, and any later owner can read it too.")
 
 
 class CheckForm(Form):
