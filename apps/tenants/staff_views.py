@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.functional import cached_property
 
 from apps.accounts.access import StaffPermission
@@ -47,14 +47,15 @@ class HistoryList(StaffPage):
 class OrganisationList(StaffPage):
     template = "staff/ownership/organisations.html"
 
-    def context(self) -> dict[str, Any]:
-        form = FindForm(self.request.GET)
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        form = FindForm(request.GET)
         if not form.is_valid():
-            return {"form": form}
-        return {
-            "form": form,
-            "page": listing(self.request, desks.find_tenants(self.caller, **form.cleaned_data["q"])),
-        }
+            return self.show(400, form=form)
+        wanted = form.cleaned_data["q"]
+        # Both sides are told to quote this id when they write.
+        if "uuid" in wanted and desks.disputes(self.caller).filter(**wanted).exists():
+            return HttpResponseRedirect(f"/staff/ownership/disputes/{wanted['uuid']}")
+        return self.show(form=form, page=listing(request, desks.find_tenants(self.caller, **wanted)))
 
 
 class DecisionPage(StaffPage, FormPage):

@@ -31,6 +31,7 @@ def test_a_lead_decides_a_dispute_with_both_proofs_in_view(owner, outsider, dns,
     answer = prove(holder.get().follow("Someone else"), dns)
     page, dispute = linked_page(lead, mailbox), Dispute.objects.get()
     assert lead.get("ownership").follow("example.org").path == page.path
+    assert lead.get(f"ownership/organisations?q={dispute.uuid}").path == page.path
     for proof in (dispute, dispute.claim, dispute.challenger):
         assert proof.challenge_value in page.text
 
