@@ -1,10 +1,16 @@
+from collections.abc import Collection
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models.functions import Lower
 
 from apps.accounts.access import StaffCaller, StaffPermission
-from apps.cases.models import Case, CaseSite
+from apps.cases.models import CannedReply, Case, CaseSite, CitedRecord, ServiceLevel
+from apps.core import audit
 from apps.core.problems import NotFound, found
+from apps.crawlers.models import CrawlerClass
+from apps.records.for_staff import SITES_AUDITED
+from apps.tenants import sites
 from apps.tenants.access import SiteCaller
 from apps.tenants.reach import Reach
 
@@ -23,10 +29,49 @@ def access_case(caller: SiteCaller, uuid: UUID) -> Case:
     return case
 
 
+def only_origin(caller: SiteCaller) -> str:
+    """The caller's site, if it has just one."""
+    keys = Reach(caller).keys
+    return sites.origin_of(keys[0]) if len(keys) == 1 else ""
+
+
 def cases_for_staff(caller: StaffCaller) -> QuerySet[Case]:
     caller.require_permission(StaffPermission.READ)
     return Case.objects.all()
 
 
 def access_case_as_staff(caller: StaffCaller, uuid: UUID) -> Case:
-    return found(cases_for_staff(caller).filter(uuid=uuid).first())
+    return found(cases_for_staff(caller).select_related("tenant", "assignee").filter(uuid=uuid).first())
+
+
+def cases_among(caller: StaffCaller, uuids: Collection[UUID]) -> QuerySet[Case]:
+    return cases_for_staff(caller).filter(pk__in=uuids)
+
+
+def cited_records(caller: StaffCaller, case: Case) -> list[CitedRecord]:
+    """Each reading is audited."""
+    caller.require_permission(StaffPermission.READ)
+    records = list(case.records.order_by("timestamp", "pk"))
+    if records:
+        origins = sorted(row.origin for row in case.sites.all())[:SITES_AUDITED]
+        audit.record(caller.actor, audit.Event.RECORDS_READ_BY_STAFF, case.uuid, sites=origins)
+    return records
+
+
+def crawler_classes(caller: StaffCaller) -> list[str]:
+    caller.require_permission(StaffPermission.READ)
+    return list(CrawlerClass.objects.order_by("name").values_list("name", flat=True))
+
+
+def canned_replies(caller: StaffCaller) -> QuerySet[CannedReply]:
+    caller.require_permission(StaffPermission.READ)
+    return CannedReply.objects.order_by(Lower("title"))
+
+
+def access_canned_reply(caller: StaffCaller, uuid: UUID) -> CannedReply:
+    return found(canned_replies(caller).filter(uuid=uuid).first())
+
+
+def chosen_service_levels(caller: StaffCaller) -> dict[str, ServiceLevel]:
+    caller.require_permission(StaffPermission.READ)
+    return ServiceLevel.objects.in_bulk()

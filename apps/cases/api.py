@@ -21,24 +21,31 @@ from apps.tenants.models import Permission
 from ucap.urls import Target
 
 
-class NewReportSerializer(serializers.Serializer[None]):
-    type = fields.Choice(ReportType.values)
-    request_uuids = serializers.ListField(child=fields.Id(), max_length=MAX_REQUEST_IDS, default=list)
-    report_message = serializers.CharField(max_length=MAX_MESSAGE_LENGTH, allow_blank=True, default="")
+class WithEvidence(serializers.Serializer[None]):
     evidence = serializers.ListField(
         child=serializers.DictField(), max_length=MAX_EVIDENCE_ITEMS, default=list
     )
+
+    def validate_evidence(self, evidence: list[Any]) -> list[Any]:
+        if len(msgspec.json.encode(evidence)) > MAX_EVIDENCE_BYTES:
+            raise serializers.ValidationError(f"Evidence is at most {MAX_EVIDENCE_BYTES} bytes of JSON.")
+        return evidence
+
+
+class MoreRequestsSerializer(WithEvidence):
+    request_uuids = serializers.ListField(child=fields.Id(), min_length=1, max_length=MAX_REQUEST_IDS)
+
+
+class NewReportSerializer(WithEvidence):
+    type = fields.Choice(ReportType.values)
+    request_uuids = serializers.ListField(child=fields.Id(), max_length=MAX_REQUEST_IDS, default=list)
+    report_message = serializers.CharField(max_length=MAX_MESSAGE_LENGTH, allow_blank=True, default="")
     origin = Origin(required=False)
     since = fields.Time(required=False)
     until = fields.Time(required=False)
 
     def validate_origin(self, target: Target) -> str:
         return target.origin
-
-    def validate_evidence(self, evidence: list[Any]) -> list[Any]:
-        if len(msgspec.json.encode(evidence)) > MAX_EVIDENCE_BYTES:
-            raise serializers.ValidationError(f"Evidence is at most {MAX_EVIDENCE_BYTES} bytes of JSON.")
-        return evidence
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         if not attrs["request_uuids"] and not attrs.keys() >= {"origin", "since", "until"}:
@@ -70,6 +77,7 @@ class ReportSerializer(serializers.Serializer[Case]):
     origin = fields.TextOrNull()
     since = serializers.DateTimeField(allow_null=True)
     until = serializers.DateTimeField(allow_null=True)
+    under_appeal = serializers.BooleanField()
 
     def get_request_count(self, case: Case) -> int:
         return len(case.request_uuids)
@@ -134,6 +142,24 @@ class Messages(ReportEndpoint):
         return Response(
             HistoryEntrySerializer(entry).data, 201, headers={"Location": f"{_location(case)}/history"}
         )
+
+
+class Requests(ReportEndpoint):
+    @extend_schema(request=MoreRequestsSerializer, responses={200: ReportSerializer, **problem(410)})
+    def post(self, request: Request, report_uuid: UUID) -> Response:
+        """Add requests, and any evidence about them, to a report."""
+        case = access.access_case(self.caller, report_uuid)
+        case = actions.add_requests(self.caller, case, **self.validated(MoreRequestsSerializer))
+        return Response(ReportSerializer(case).data)
+
+
+class Appeal(ReportEndpoint):
+    @extend_schema(request=NewMessageSerializer, responses=ReportSerializer)
+    def post(self, request: Request, report_uuid: UUID) -> Response:
+        """Reopen a closed report, for someone else to decide if the operator has anyone else."""
+        case = access.access_case(self.caller, report_uuid)
+        case = actions.appeal(self.caller, case, self.validated(NewMessageSerializer)["message"])
+        return Response(ReportSerializer(case).data)
 
 
 def _location(case: Case) -> str:

@@ -1,4 +1,4 @@
-"""How much a case may hold."""
+"""How much a case, a call or a step may hold."""
 
 # In one call, and in all of a case.
 MAX_REQUEST_IDS = 100
@@ -8,7 +8,10 @@ MAX_MESSAGE_LENGTH = 10_000
 # A firewall event for each request that a call may cite.
 MAX_EVIDENCE_ITEMS = 100
 MAX_EVIDENCE_BYTES = 64 * 1024
+MAX_EVIDENCE_BYTES_IN_CASE = 5 * MAX_EVIDENCE_BYTES
 # After that, the way on is the published contact.
 MAX_APPEALS = 2
 # One step is one transaction, which on SQLite holds the only write lock.
 MAX_BULK_CASES = 200
+# They are all in one list on each case's page.
+MAX_CANNED_REPLIES = 100

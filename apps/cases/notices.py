@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from django.conf import settings
-
 from apps.accounts.access import StaffPermission
 from apps.accounts.models import User
 from apps.accounts.notices import STAFF_MAILS, tell_staff
@@ -35,16 +33,13 @@ def tell_reporter(case: Case, template: str, **context: Any) -> None:
         notices.notify(case.tenant, template, case=case, **context)
     else:
         excess = COMPLAINT_ANSWERS.excess(notices.mailbox(case.complainant))
-        outbox.send_within_quota(
-            excess, case.complainant, "complaint_answered", case=case, portal=settings.UCAP_BASE_URL
-        )
+        outbox.send_within_quota(excess, case.complainant, "complaint_answered", case=case)
 
 
 def send_receipt(case: Case, hours: int) -> None:
     """The template is given nothing that the complainant typed."""
     if not COMPLAINT_RECEIPTS.excess(notices.mailbox(case.complainant)):
-        context = {"reference": case.reference, "hours": hours, "portal": settings.UCAP_BASE_URL}
-        outbox.send(case.complainant, "complaint_received", **context)
+        outbox.send(case.complainant, "complaint_received", reference=case.reference, hours=hours)
 
 
 def tell_desk(case: Case, news: str) -> None:
@@ -59,4 +54,4 @@ def tell_desk(case: Case, news: str) -> None:
 
 def tell_colleague(user: User, template: str, **context: Any) -> None:
     excess = STAFF_MAILS.excess(f"{template} own {user.uuid}")
-    outbox.send_within_quota(excess, user.email, template, portal=settings.UCAP_BASE_URL, **context)
+    outbox.send_within_quota(excess, user.email, template, **context)

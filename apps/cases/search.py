@@ -25,7 +25,7 @@ MAX_TERMS = 12
 MAX_LABELS = 8
 
 _ID = re.compile(AnyCaseUUID.regex)
-_RUN = re.compile(r"\w+(?:[.-]\w+)*")
+_RUN = re.compile(r"\w+(?:(?:\.|-+)\w+)*")
 _URL = re.compile(r"\bhttps?://([^\s/:?#]+)\S*", re.IGNORECASE)
 
 

@@ -5,13 +5,14 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
+import msgspec
 from django.db import transaction
 from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
 from apps.cases import notices, service_levels
 from apps.cases.actions.revisions import lock, publish
-from apps.cases.limits import MAX_REQUESTS_IN_CASE
+from apps.cases.limits import MAX_EVIDENCE_BYTES_IN_CASE, MAX_REQUESTS_IN_CASE
 from apps.cases.models import Case, CaseSite, CitedRecord, HistoryEntry, Milestone, ReportType
 from apps.cases.states import STANDARD_MESSAGES, Status
 from apps.core import audit
@@ -118,16 +119,21 @@ def add_requests(
     new = [uuid for uuid in dict.fromkeys(request_uuids) if uuid not in known]
     if not new:
         raise Invalid({"/request_uuids": "The case already has these requests."})
-    for name, total in (
-        ("request_uuids", len(known) + len(new)),
-        ("evidence", len(case.evidence) + len(evidence)),
+    if len(known) + len(new) > MAX_REQUESTS_IN_CASE:
+        raise Invalid(
+            {"/request_uuids": f"A case holds at most {MAX_REQUESTS_IN_CASE} requests. Make another report."}
+        )
+    case.evidence += evidence
+    if (
+        len(case.evidence) > MAX_REQUESTS_IN_CASE
+        or len(msgspec.json.encode(case.evidence)) > MAX_EVIDENCE_BYTES_IN_CASE
     ):
-        if total > MAX_REQUESTS_IN_CASE:
-            raise Invalid({f"/{name}": f"A case holds at most {MAX_REQUESTS_IN_CASE}. Make another report."})
+        raise Invalid(
+            {"/evidence": "This case has no room for that much more evidence. Make another report."}
+        )
     cited = _reportable(caller, request_uuids, already=known)
     quotas.MESSAGES.spend(caller, {row.site for row in case.sites.all()})
     case.request_uuids += map(str, new)
-    case.evidence += evidence
     case.reporter_replied = True
     _cite(case, cited)
     publish(case, HistoryEntry.Kind.REQUESTS_ADDED, f"Added {len(new)} request{pluralize(len(new))}.")

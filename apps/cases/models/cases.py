@@ -82,6 +82,11 @@ class Case(models.Model):
         return self.tenant_id is None
 
     @property
+    def known_origins(self) -> list[str]:
+        """Those that its reporter may be told."""
+        return sorted(row.origin for row in self.sites.all() if row.known_to_reporter)
+
+    @property
     def is_closed(self) -> bool:
         return self.status in CLOSED
 

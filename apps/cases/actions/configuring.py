@@ -1,0 +1,62 @@
+"""Canned replies and service levels."""
+
+from collections.abc import Mapping
+
+from django.db import transaction
+
+from apps.accounts.access import StaffCaller, StaffPermission
+from apps.cases import service_levels
+from apps.cases.actions.revisions import Stale
+from apps.cases.limits import MAX_CANNED_REPLIES
+from apps.cases.models import CannedReply, ReportType, ServiceLevel
+from apps.core import audit, database
+from apps.core.audit import Event
+from apps.core.problems import Conflict, Invalid, found
+
+
+@transaction.atomic
+def save_canned_reply(
+    staff: StaffCaller, canned: CannedReply | None, title: str, text: str, seen: int = 0
+) -> CannedReply:
+    staff.require_permission(StaffPermission.DECIDE)
+    database.lock_until_commit("canned-replies")
+    existing = {each.pk: each for each in CannedReply.objects.defer("text")}
+    if canned:
+        canned = found(existing.pop(canned.pk, None))
+        if canned.revision != seen:
+            raise Stale("Someone else changed this reply meanwhile. Read their version, then save again.")
+    elif len(existing) >= MAX_CANNED_REPLIES:
+        raise Conflict(f"There can be at most {MAX_CANNED_REPLIES} canned replies. Delete one first.")
+    if title.casefold() in {other.title.casefold() for other in existing.values()}:
+        raise Invalid({"/title": "Choose a title that no other reply has."})
+    canned = canned or CannedReply()
+    canned.title, canned.text, canned.revision = title, text, canned.revision + 1
+    canned.save()
+    audit.record(staff.actor, Event.CANNED_REPLY_CHANGED, canned.uuid, title=title)
+    return canned
+
+
+@transaction.atomic
+def delete_canned_reply(staff: StaffCaller, canned: CannedReply) -> None:
+    staff.require_permission(StaffPermission.DECIDE)
+    database.lock_until_commit("canned-replies")
+    audit.record(staff.actor, Event.CANNED_REPLY_CHANGED, canned.uuid, title=canned.title, deleted=True)
+    canned.delete()
+
+
+@transaction.atomic
+def set_service_levels(staff: StaffCaller, changes: Mapping[ReportType, Mapping[str, int | None]]) -> None:
+    """Only what is named changes. Open cases keep the deadlines that they were promised."""
+    staff.require_permission(StaffPermission.ADMINISTER)
+    database.lock_until_commit("service-levels")
+    for type, hours in changes.items():
+        ServiceLevel.objects.update_or_create(type=type, defaults=hours)
+        audit.record(staff.actor, Event.SERVICE_LEVEL_CHANGED, type, hours=dict(hours))
+    targets = service_levels.targets()
+    too_soon = {
+        f"/{type}-resolution_hours": "Allow at least as long as for the first response."
+        for type in changes
+        if targets[type].resolution_hours < targets[type].first_response_hours
+    }
+    if too_soon:
+        raise Invalid(too_soon)

@@ -1,0 +1,160 @@
+"""Sets what a reporter alleges beside the operator's records. What either side leaves out is not compared."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from rest_framework.serializers import ValidationError
+
+from apps.cases.models import Case, CitedRecord
+from apps.core import fields
+from apps.records.targets import REDACTED, bare_url, target_hash
+from apps.tenants import sites
+from ucap.logs.comparison import TIME_TOLERANCE
+from ucap.urls import Target, parse_target
+
+Item = dict[str, Any]
+# Whether the alleged value agrees with the record: None if that cannot be told.
+Test = Callable[[str, CitedRecord], bool | None]
+
+
+class Line(NamedTuple):
+    label: str
+    alleged: str
+    recorded: str
+    agrees: bool | None = None
+
+
+@dataclass(frozen=True)
+class Pair:
+    """One request, or one piece of evidence that names none."""
+
+    request_uuid: UUID | None
+    record: CitedRecord | None
+    lines: list[Line]
+
+    @property
+    def differences(self) -> list[str]:
+        return [line.label.lower() for line in self.lines if line.agrees is False]
+
+    @property
+    def compared(self) -> bool:
+        return any(line.agrees is not None for line in self.lines)
+
+
+def compare(case: Case, records: Sequence[CitedRecord]) -> list[Pair]:
+    """Those that differ come first."""
+    by_id = {record.request_uuid: record for record in records}
+    cited = list(map(UUID, case.request_uuids))
+    evidence: dict[UUID | None, list[Item]] = defaultdict(list)
+    for item in case.evidence:
+        evidence[_subject(item, cited)].append(item)
+    pairs = []
+    for uuid in dict.fromkeys([*cited, *evidence]):
+        record = by_id.get(uuid) if uuid else None
+        pairs += (Pair(uuid, record, _lines(case, item, record)) for item in evidence[uuid] or [{}])
+    return sorted(pairs, key=lambda pair: (not pair.differences, pair.request_uuid is None))
+
+
+def _subject(item: Item, cited: list[UUID]) -> UUID | None:
+    """The draft's evidence names no request, which is plain only if the report has just one."""
+    if item.get("request_uuid"):
+        with suppress(ValueError):
+            return UUID(str(item["request_uuid"]).strip())
+        return None
+    describes_request = any(name in item for _, names, _, _ in _FIELDS for name in names)
+    return cited[0] if len(cited) == 1 and describes_request and "log_line" not in item else None
+
+
+def _lines(case: Case, item: Item, record: CitedRecord | None) -> list[Line]:
+    rest = {name: _text(value) for name, value in item.items() if value not in (None, "")}
+    if _subject(item, []):
+        del rest["request_uuid"]
+    lines = []
+    for label, names, show, test in _FIELDS:
+        recorded = show(record) if record else ""
+        for alleged in [rest.pop(name) for name in names if name in rest] or [""]:
+            if alleged or (recorded and label != "Host"):
+                agrees = _try(test, alleged, record) if record and alleged and recorded else None
+                lines.append(Line(label, alleged, recorded, agrees))
+    if record:
+        lines += _against_report(case, record)
+    return lines + [Line(name.replace("_", " ").capitalize(), value, "") for name, value in rest.items()]
+
+
+def _against_report(case: Case, record: CitedRecord) -> list[Line]:
+    """Only where the record falls outside the site or period that the report names."""
+    lines, origin = [], _target(record).origin
+    if case.origin and sites.origin_key(case.origin) != sites.origin_key(origin):
+        lines.append(Line("Site", case.origin, origin, False))
+    early = case.since and record.timestamp < case.since - TIME_TOLERANCE
+    if early or (case.until and record.timestamp > case.until + TIME_TOLERANCE):
+        alleged = f"From {_clock(case.since)}" if early else f"Until {_clock(case.until)}"
+        lines.append(Line("Period", alleged, _clock(record.timestamp), False))
+    return lines
+
+
+def _try(test: Test, alleged: str, record: CitedRecord) -> bool | None:
+    with suppress(ValueError, ValidationError):
+        return test(alleged.strip(), record)
+    return None
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _clock(at: Any) -> str:
+    return f"{at:%Y-%m-%d %H:%M:%S} UTC"
+
+
+def _target(record: CitedRecord) -> Target:
+    return parse_target(record.url)
+
+
+def _same_url(alleged: str, record: CitedRecord) -> bool | None:
+    if record.url == bare_url(record.url):
+        return None
+    recorded = _target(record)
+    target = parse_target(recorded.origin + alleged if alleged.startswith("/") else alleged)
+    if sites.origin_key(target.origin) != sites.origin_key(recorded.origin):
+        return False
+    if "?" not in alleged:
+        # Many logs keep the query apart from the path.
+        return target.path == recorded.path
+    if f"={REDACTED}" in alleged:
+        return target.request_target == recorded.request_target
+    return target_hash(record.request_uuid.hex, target) == bytes(record.target_hash)
+
+
+def _same_time(alleged: str, record: CitedRecord) -> bool:
+    return abs(fields.Time().to_internal_value(alleged) - record.timestamp) <= TIME_TOLERANCE
+
+
+_FIELDS: list[tuple[str, tuple[str, ...], Callable[[CitedRecord], str], Test]] = [
+    ("Time", ("timestamp", "time"), lambda record: _clock(record.timestamp), _same_time),
+    ("Method", ("method",), lambda record: record.method, lambda text, record: text.upper() == record.method),
+    (
+        "Host",
+        ("host",),
+        lambda record: _target(record).host,
+        lambda text, record: parse_target(f"https://{text}").host == _target(record).host,
+    ),
+    ("Target", ("url", "target", "path"), lambda record: record.url, _same_url),
+    (
+        "Address",
+        ("source_ip", "ip"),
+        lambda record: record.source_ip,
+        lambda text, record: fields.canonical_address(text) == record.source_ip,
+    ),
+    (
+        "Status",
+        ("status",),
+        lambda record: str(record.status or ""),
+        lambda text, record: int(text) == record.status,
+    ),
+]

@@ -1,0 +1,111 @@
+"""The queue's views and filters, which pages, bulk steps and the staff API share."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from django.db import models
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.functions import Left
+from django.utils import timezone
+
+from apps.accounts.access import StaffCaller
+from apps.cases import access, search
+from apps.cases.models import Case, CaseSite, CitedRecord
+from apps.cases.models.cases import OPEN
+from apps.cases.service_levels import DUE_SOON
+from apps.tenants import sites
+
+# Counting further would cost more than the page, and tell nobody anything.
+MAX_COUNTED = 1000
+MAX_SEARCH_LENGTH = 500
+EXCERPT_LENGTH = 140
+
+
+class View(models.TextChoices):
+    OPEN = "open"
+    MINE = "mine"
+    UNASSIGNED = "unassigned"
+    REPLIED = "replied", "Reporter replied"
+    DUE_SOON = "due_soon", "Due soon"
+    OVERDUE = "overdue"
+    ALL = "all"
+
+
+class Age(models.TextChoices):
+    UNDER_HOUR = "under_1h", "Under an hour"
+    UNDER_DAY = "under_1d", "Under a day"
+    UNDER_WEEK = "under_7d", "Under a week"
+    OVER_DAY = "over_1d", "Over a day"
+    OVER_WEEK = "over_7d", "Over a week"
+    OVER_MONTH = "over_30d", "Over 30 days"
+
+
+@dataclass(frozen=True)
+class Filters:
+    q: str = ""
+    status: str = ""
+    type: str = ""
+    crawler_class: str = ""
+    # A site key.
+    origin: str = ""
+    age: str = ""
+
+    @classmethod
+    def among(cls, values: dict[str, Any]) -> "Filters":
+        return cls(**{name: values.get(name) or "" for name in cls.__dataclass_fields__})
+
+    def cases(self, staff: StaffCaller, view: str = View.ALL) -> QuerySet[Case]:
+        cases = access.cases_for_staff(staff).filter(_condition(staff, view))
+        if self.q:
+            cases = cases.filter(search.matching(self.q))
+        if self.status:
+            cases = cases.filter(status=self.status)
+        if self.type:
+            cases = cases.filter(type=self.type)
+        if self.crawler_class:
+            cited = CitedRecord.objects.filter(case=OuterRef("pk"), crawler_class=self.crawler_class)
+            cases = cases.filter(Exists(cited))
+        if self.origin:
+            cases = cases.filter(pk__in=CaseSite.objects.filter(sites.within(self.origin)).values("case"))
+        if self.age:
+            cases = cases.filter(_aged(self.age))
+        return cases
+
+
+def count(cases: QuerySet[Case]) -> int:
+    """One more than `MAX_COUNTED` stands for any greater number."""
+    return cases.values("due_at")[: MAX_COUNTED + 1].count()
+
+
+def sizes(staff: StaffCaller) -> dict[View, int]:
+    """Of the views that hold work, whatever the filters."""
+    return {view: count(Filters().cases(staff, view)) for view in View if view != View.ALL}
+
+
+def as_rows(cases: QuerySet[Case]) -> QuerySet[Case]:
+    """With all that a list shows, and without the long texts."""
+    rows = cases.defer("report_message", "evidence", "request_uuids", "message")
+    rows = rows.annotate(excerpt=Left("report_message", EXCERPT_LENGTH))
+    # Not joins, which would be made for every match before a page is cut from them.
+    return rows.prefetch_related("sites", "assignee")
+
+
+def _condition(staff: StaffCaller, view: str) -> Q:
+    now = timezone.now()
+    conditions: dict[str, Q] = {
+        View.OPEN: OPEN,
+        View.MINE: OPEN & Q(assignee=staff.user),
+        View.UNASSIGNED: OPEN & Q(assignee=None),
+        View.REPLIED: Q(reporter_replied=True),
+        View.DUE_SOON: OPEN & Q(due_at__gte=now, due_at__lt=now + DUE_SOON),
+        View.OVERDUE: OPEN & Q(due_at__lt=now),
+        View.ALL: Q(),
+    }
+    return conditions[view]
+
+
+def _aged(age: str) -> Q:
+    side, _, length = age.partition("_")
+    boundary = timezone.now() - timedelta(hours=int(length[:-1]) * (24 if length.endswith("d") else 1))
+    return Q(created_at__gte=boundary) if side == "under" else Q(created_at__lt=boundary)

@@ -1,0 +1,90 @@
+"""What lies around a case: its sites' traffic, its jobs' other origins, and cases like it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+from urllib.parse import urlencode
+
+from apps.accounts.access import StaffCaller
+from apps.cases import access
+from apps.cases.models import Case, CaseSite, CitedRecord
+from apps.core.charts import Chart
+from apps.records import for_staff
+from apps.records.for_staff import Touched
+
+MARGIN = timedelta(hours=12)
+# The page links to the rest.
+MAX_CHARTS = 2
+MAX_JOBS = 3
+MAX_ORIGINS = 8
+MAX_RELATED = 5
+
+
+class Traffic(NamedTuple):
+    chart: Chart
+    link: str
+
+
+class Job(NamedTuple):
+    name: str
+    other_origins: list[Touched]
+    total: int
+    link: str
+
+
+class Related(NamedTuple):
+    case: Case
+    shares: list[str]
+
+
+class Surroundings:
+    def __init__(self, staff: StaffCaller, case: Case, records: Sequence[CitedRecord]) -> None:
+        self._staff, self._case, self._records = staff, case, records
+        self._keys = [row.site for row in case.sites.all()]
+        self._moments = [record.timestamp for record in records]
+        times = [*self._moments, *filter(None, (case.since, case.until))] or [case.created_at - MARGIN]
+        self._since, self._until = min(times) - MARGIN, max(times) + MARGIN
+        self._jobs = [job for job, _ in Counter(record.job for record in records if record.job).most_common()]
+
+    def traffic(self) -> list[Traffic]:
+        return [
+            Traffic(
+                for_staff.traffic_chart(self._staff, row.site, self._since, self._until, self._moments),
+                self._records_link(origin=row.origin),
+            )
+            for row in self._case.sites.all()[:MAX_CHARTS]
+        ]
+
+    def jobs(self) -> list[Job]:
+        jobs = []
+        for name in self._jobs[:MAX_JOBS]:
+            touched = for_staff.origins_touched(self._staff, name, self._since, self._until)
+            others = [each for each in touched if each.site not in self._keys]
+            jobs.append(Job(name, others[:MAX_ORIGINS], len(others), self._records_link(job=name)))
+        return jobs
+
+    def related(self) -> list[Related]:
+        """The newest few of each kind, the closest kind first."""
+        uuids = [record.request_uuid for record in self._records]
+        around = (self._since, self._until)
+        kinds = {
+            "request": CitedRecord.objects.filter(request_uuid__in=uuids),
+            "job": CitedRecord.objects.filter(job__in=self._jobs, timestamp__range=around),
+            "site": CaseSite.objects.filter(site__in=self._keys),
+        }
+        others = access.cases_for_staff(self._staff).exclude(pk=self._case.pk).order_by("-created_at")
+        others = others.only("type", "status", "tenant", "created_at")
+        related: dict[Case, Related] = {}
+        for kind, rows in kinds.items():
+            for case in others.filter(pk__in=rows.values("case"))[:MAX_RELATED]:
+                related.setdefault(case, Related(case, [])).shares.append(kind)
+        return list(related.values())
+
+    def _records_link(self, **subject: str) -> str:
+        period = {"since": _plain(self._since), "until": _plain(self._until)}
+        return f"/staff/records?{urlencode(subject | period)}"
+
+
+def _plain(at: datetime) -> str:
+    return f"{at:%Y-%m-%d %H:%M}"
