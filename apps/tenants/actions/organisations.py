@@ -97,7 +97,8 @@ def remove_member(actor: Actor, membership: Membership) -> None:
     tenant = membership.tenant
     audit.record(actor, Event.MEMBER_REMOVED, membership.user.uuid, tenant=tenant.uuid)
     membership.delete()
-    if tenant.contact_email == membership.user.email and (heir := people.owners(tenant.uuid).first()):
+    contact_stays = tenant.membership_set.filter(user__email=tenant.contact_email).exists()
+    if tenant.contact_confirmed and not contact_stays and (heir := people.owners(tenant.uuid).first()):
         _set_contact(actor, heir)
 
 

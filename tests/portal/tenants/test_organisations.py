@@ -139,6 +139,7 @@ def test_the_contact_is_a_members_address_and_does_not_leave_with_them(owner):
     assert page.press("Change the contact", contact="bystander@mail.example").errors
     page.press("Change the contact", contact=member.user.email)
     assert Tenant.objects.get().contact_email == member.user.email
+    User.objects.filter(pk=member.user.pk).update(email="moved@mail.example")
     member.post(f"{membership_page(member)}/remove")
     assert Tenant.objects.get().contact_email == boss.user.email
 
