@@ -1,30 +1,28 @@
 """The SDK's hot paths, in one process."""
 
-import io
 import json
 import random
 import subprocess
 import tempfile
 import time
 import tracemalloc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from types import SimpleNamespace
 from uuid import uuid4
 
-import apachelogs
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from http_message_signatures import HTTPMessageSigner, HTTPMessageVerifier, algorithms
 from http_message_signatures.resolvers import MappingKeyResolver
 from protego import Protego
 
+from benchmarks import sdk_adapters, sdk_logs
 from benchmarks.harness import Trial, race, repeat
 from tests.sdk.fleet import OPERATOR, TOKEN, Fleet
 from ucap import Crawler, Verifier
 from ucap.keys import PrivateKey, b64url_encode
-from ucap.logs import LogReader
 from ucap.scopes import PolicySet, Scope, ScopeType
 from ucap.signatures import UCAP_COMPONENTS
 from ucap.signer import Signer
@@ -33,7 +31,8 @@ from ucap.urls import parse_target
 CALLS = 2000
 ROUNDS = 5
 URL = "https://www.example.org/articles/2026/how-crawlers-work?page=2"
-LOG_BYTES = 20_000_000
+POLICIES = 1_000_000
+URLS = 20_000
 
 KEY = PrivateKey.generate()
 SIGNER = Signer(KEY, OPERATOR)
@@ -58,7 +57,8 @@ def run() -> None:
         _verify(node("verify"))
     _prepare()
     _match()
-    _read_log()
+    sdk_logs.run()
+    sdk_adapters.run()
 
 
 def _sign(seconds: int = 60) -> dict[str, str]:
@@ -112,58 +112,47 @@ def _prepare() -> None:
 def _match() -> None:
     tracemalloc.start()
     policies = PolicySet()
-    for number in range(1_000_000):
-        policies.add(number, Scope(ScopeType.PATH_PREFIX, f"https://www.site{number}.example", "/private"))
+    for number in range(POLICIES):
+        kind = {0: ScopeType.DOMAIN, 1: ScopeType.ORIGIN}.get(number % 10, ScopeType.PATH_PREFIX)
+        path = f"/private/{number % 100}" if kind is ScopeType.PATH_PREFIX else ""
+        policies.add(number, Scope(kind, f"https://www.site{number}.example", path))
     megabytes = tracemalloc.get_traced_memory()[0] / 1e6
     tracemalloc.stop()
     robots = Protego.parse(
         "User-agent: *\n" + "".join(f"Disallow: /private/{number}\n" for number in range(100))
     )
 
-    def url() -> str:
-        return f"https://www.site{random.randrange(2_000_000)}.example/articles/2026/how-crawlers-work"
-
-    rivals = {
-        "ucap": repeat(CALLS, lambda: policies.covers(parse_target(url()))),
-        "Protego, with 100 rules": repeat(CALLS, lambda: robots.can_fetch(url(), "ExampleBot")),
-    }
-    race(f"Match a URL among 1,000,000 policies, which take {megabytes:.0f} MB", "URLs", rivals)
-
-
-def _read_log() -> None:
-    log, lines = io.BytesIO(), 0
-    while log.tell() < LOG_BYTES:
-        agent, request_id = (
-            ("ExampleBot/1.0", uuid4())
-            if lines % 20 == 0
-            else ("Mozilla/5.0 (X11; Linux x86_64) Firefox/140.0", "-")
+    def url(is_refused: bool) -> str:
+        """Half of those that are allowed are on a site that has a policy."""
+        number = random.randrange(POLICIES // 10) * 10 + random.randrange(2, 10)
+        if is_refused:
+            return f"https://www.site{number}.example/private/{number % 100}/how-crawlers-work"
+        return (
+            f"https://www.site{number + random.choice((0, POLICIES))}.example/articles/2026/how-crawlers-work"
         )
-        when = f"09/Oct/2026:{lines // 36_000 % 24:02}:{lines // 600 % 60:02}:{lines // 10 % 60:02} +0000"
-        request = f"GET /articles/{random.randrange(10**6)} HTTP/1.1"
-        log.write(
-            f'192.0.2.{lines % 250} - - [{when}] "{request}" 200 2048 "-" "{agent}" "{request_id}"\n'.encode()
-        )
-        lines += 1
-    expected, parser = (
-        -(-lines // 20),
-        apachelogs.LogParser(apachelogs.COMBINED + ' "%{Crawler-Request-ID}i"'),
-    )
 
-    def ours() -> int:
-        assert sum(1 for _ in LogReader(io.BytesIO(log.getvalue()))) == expected
-        return lines
+    def trial(refuses: Callable[[str], bool], refused: int) -> Trial:
+        # New for every round, since a string remembers its hash and the processor what it has read.
+        rounds = [[url(place < refused) for place in range(URLS)] for _ in range(1 + ROUNDS)]
+        for urls in rounds:
+            random.shuffle(urls)
 
-    def peer() -> int:
-        entries = parser.parse_lines(io.StringIO(log.getvalue().decode()))
-        assert sum(1 for entry in entries if entry.headers_in["Crawler-Request-ID"]) == expected
-        return lines
+        def run() -> int:
+            assert sum(refuses(url) for url in rounds.pop()) == refused
+            return URLS
 
-    race(
-        f"Read a {LOG_BYTES // 10**6} MB combined log, 5% ours",
-        "lines",
-        {"ucap": ours, "PyPI apachelogs": peer},
-        3,
-    )
+        return run
+
+    for share, refused in (("none", 0), ("a tenth", URLS // 10)):
+        rivals = {
+            "ucap, as Crawler.allows does it": trial(lambda url: policies.covers_url(url), refused),
+            "Protego, with 100 rules": trial(lambda url: not robots.can_fetch(url, "ExampleBot"), refused),
+            "ucap, parsed in full as for signing": trial(
+                lambda url: policies.covers(parse_target(url)), refused
+            ),
+        }
+        title = f"Match a URL among 1,000,000 policies, which take {megabytes:.0f} MB; {share} refused"
+        race(title, "URLs", rivals, ROUNDS)
 
 
 @contextmanager

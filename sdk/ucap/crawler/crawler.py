@@ -11,7 +11,7 @@ from typing import Self
 
 from ucap.crawler import shutdown
 from ucap.crawler.attempt import Attempt, checked_address, checked_job
-from ucap.crawler.errors import Closed, Excluded, NoLease, PortalError
+from ucap.crawler.errors import Closed, NoLease, PortalError
 from ucap.crawler.instance import Instance
 from ucap.crawler.portal import Portal
 from ucap.signatures import WireURL
@@ -81,10 +81,9 @@ class Crawler:
     def allows(self, url: str) -> bool:
         """Whether the URL may be requested now: it is not excluded, and the crawler holds a lease."""
         try:
-            self.check(url)
-        except (Excluded, NoLease):
+            return self.instance().lease.allows(url)
+        except NoLease:
             return False
-        return True
 
     def check(self, url: str) -> None:
         """Like `allows`, but says why not by raising `Excluded` or `NoLease`."""

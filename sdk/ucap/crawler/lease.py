@@ -60,6 +60,10 @@ class Lease:
     def remaining(self) -> float:
         return max(0.0, self._deadline - self._clock())
 
+    def allows(self, url: str) -> bool:
+        with self._lock:
+            return not self._policies.covers_url(url) and self._clock() < self._deadline
+
     def require(self, target: Target) -> None:
         with self._lock:
             self._require(target)

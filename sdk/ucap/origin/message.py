@@ -3,13 +3,14 @@
 import hashlib
 import re
 from collections.abc import Iterable, Mapping
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 from urllib.parse import parse_qsl, quote
 
 import http_sf
 
 from ucap.origin.results import Reason, Refusal
+from ucap.origin.structured import parse
 from ucap.signatures import WireURL, serialise_item
 from ucap.urls import InvalidURL
 
@@ -19,9 +20,6 @@ Headers = Mapping[str, str] | Iterable[tuple[str, str]] | Iterable[tuple[bytes, 
 
 _DIGESTS = {"sha-256": hashlib.sha256, "sha-512": hashlib.sha512}
 _FIELD_VALUE = re.compile(r"[\t -~]*")
-# A crawler's agent never changes and, without a nonce, its input changes once a second.
-_REPEATING_FIELDS = ("signature-agent", "signature-input")
-_parse_once = lru_cache(maxsize=64)(http_sf.parse)
 
 
 class Message:
@@ -46,8 +44,7 @@ class Message:
             if len(value) > MAX_FIELD_LENGTH:
                 raise Refusal(failure, f"The {name!r} field is longer than {MAX_FIELD_LENGTH} characters.")
             try:
-                parse: Any = _parse_once if name in _REPEATING_FIELDS else http_sf.parse
-                self._parsed[name, kind] = parse(value.encode("ascii"), tltype=kind)
+                self._parsed[name, kind] = parse(name, value, kind)
             except ValueError:
                 raise Refusal(failure, f"The {name!r} field is not a structured {kind}.") from None
         return self._parsed[name, kind]
