@@ -84,7 +84,7 @@ class NewBlock(StaffPage, FormPage):
             **forms.prefilled(query.get("url", "")),
         }
         if name := query.get("crawler_class"):
-            initial = {"crawler_class": name, "scope": None if "case" in query else PAUSE} | initial
+            initial = {"crawler_class": name, "scope": None if "url" in query else PAUSE} | initial
         return {"coverage": actions.coverage(), "initial": initial}
 
     def act(self, form: forms.BlockForm) -> HttpResponse:

@@ -180,6 +180,14 @@ def test_a_site_learns_nothing_of_a_block_and_cannot_end_it(owner, fleet, paused
     assert status(uuid) == "active"
 
 
+def test_from_a_case(owner, fleet):
+    case, lead = f"cases/{owner.report(fleet.crawl(PRIVATE))[-36:]}", staff_member()
+    for step in ("Stop crawling", "Pause the search"):
+        page = lead.get(case).follow(step).press("Stop crawling", reason="A bad deploy.")
+        assert page.path in lead.get(case).response.text
+    assert [each.policy.is_pause for each in Block.objects.order_by("created_at")] == [False, True]
+
+
 def test_who_may_block_what(fleet, paused):
     auditor, triager, lead = map(staff_member, ("auditor", "triager", "lead"))
     assert auditor.post("blocks/new").status == 403

@@ -1,11 +1,11 @@
 from datetime import timedelta
-from urllib.parse import parse_qs, urlsplit
 from uuid import uuid4
 
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from apps.cases.models import Case
 from apps.core import outbox
 from apps.crawlers.models import Instance
 from apps.exclusions import tasks
@@ -178,11 +178,9 @@ def test_the_last_request_and_a_breach_with_its_report(owner, fleet):
     breach = fleet.crawl(f"https://example.org/private/{MARKUP}", world.ago(minutes=1))
     tasks.find_breaches()
     assert "Breached" in visitor.get("exclusions").text
-    (link,) = visitor.get(exclusion[1:]).tree.cssselect(".notice.bad a.button")
-    assert parse_qs(urlsplit(link.get("href")).query) == {
-        "type": ["exclusion_violation"],
-        "request": [breach],
-    }
+    visitor.get(exclusion[1:]).follow("Report the breach").press("Send", report_message="Again.")
+    (case,) = Case.objects.all()
+    assert (case.type, case.request_uuids) == ("exclusion_violation", [breach])
     auditor = staff_member("auditor")
     assert breach in auditor.get("fleet").follow("example.org/private").text
 
