@@ -1,9 +1,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 from uuid import UUID
 
 from django import forms
 from django.http import QueryDict
+from django.utils.html import format_html
 
 from apps.core.forms import Form, LongText
 from apps.core.problems import Invalid, NotFound
@@ -69,3 +71,21 @@ class DecisionForm(Form):
         max_length=MAX_REASON_LENGTH,
         error_messages={"required": "Give the reason for your decision."},
     )
+
+
+class DeletionForm(Form):
+    name = forms.CharField(
+        label="Organisation's name",
+        error_messages={"required": "Type the name, to show that you mean it."},
+        widget=forms.TextInput({"autocomplete": "off", "spellcheck": "false"}),
+    )
+
+    def __init__(self, *args: Any, name: str, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._name = name
+        # Django does not escape help text.
+        self.fields["name"].help_text = format_html("Type <strong>{}</strong> to confirm.", name)
+
+    def clean_name(self) -> None:
+        if self.cleaned_data["name"].casefold().split() != self._name.casefold().split():
+            raise forms.ValidationError("That is not this organisation's name.")

@@ -1,25 +1,30 @@
 """Removes personal data from a record or a case. Apart from retention, nothing else changes either."""
 
 from contextlib import suppress
+from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import QuerySet
 
 from apps.accounts.access import StaffPermission
 from apps.accounts.notices import tell_staff
+from apps.cases import actions as cases
 from apps.cases.access import access_case
 from apps.cases.models import Case, CitedRecord
 from apps.core import audit, idempotency
 from apps.core.append_only import permit_changes
 from apps.core.audit import Actor, Event
 from apps.core.problems import Conflict, NotFound, found
+from apps.logchecks.models import Line
+from apps.privacy.deletion import NOBODY
 from apps.privacy.models import RedactionRequest
 from apps.records import disclosure, store
-from apps.records.targets import REDACTED, bare_url
+from apps.records.targets import REDACTED
 from apps.tenants import notices, quotas
 from apps.tenants.access import SiteCaller
 from apps.tenants.models import Decision
+
+_DETAILS_OF_A_LINE = ("url", "target", "source_ip")
 
 
 @transaction.atomic
@@ -55,7 +60,7 @@ def decide(actor: Actor, request: RedactionRequest, *, grant: bool, message: str
         # What has expired meanwhile needs no redacting.
         with suppress(NotFound):
             redact(actor, request.request_uuid, request.report_uuid)
-        # The reason is likely to repeat what was to be removed.
+    if grant or request.tenant_id == NOBODY:
         request.reason = ""
     request.status, request.message = Decision.GRANTED if grant else Decision.REFUSED, message
     request.save()
@@ -69,31 +74,36 @@ def decide(actor: Actor, request: RedactionRequest, *, grant: bool, message: str
 def redact(actor: Actor, request_uuid: UUID | None = None, report_uuid: UUID | None = None) -> None:
     with permit_changes():
         if report_uuid:
-            _redact_case(actor, found(Case.objects.select_for_update().filter(uuid=report_uuid).first()))
+            _redact_case(actor, found(Case.objects.filter(uuid=report_uuid).first()))
         else:
             _redact_record(actor, found(request_uuid))
+        # Their reasons are likely to repeat what was to be removed.
+        RedactionRequest.objects.filter(request_uuid=request_uuid, report_uuid=report_uuid).update(reason="")
 
 
 def _redact_record(actor: Actor, uuid: UUID) -> None:
     """Leaves the id, origin, time, method, class and status, so the request is still owned up to."""
-    if not store.redact(uuid) + _redact_copies(CitedRecord.objects.filter(request_uuid=uuid)):
+    copies = CitedRecord.objects.filter(request_uuid=uuid)
+    held = store.redact(uuid)
+    for case in Case.objects.select_for_update().filter(pk__in=copies.values("case")).order_by("pk"):
+        case.evidence = [_without_details(item, uuid) for item in case.evidence]
+        case.save(update_fields=["evidence"])
+        idempotency.erase_replies_about(case.uuid)
+    if not held + cases.redact_citations(copies):
         raise NotFound("No record, tombstone or case holds that request id.")
+    # Lines with no `recorded_at` only quote the id, and may be another organisation's.
+    Line.objects.filter(request_uuid=uuid, recorded_at__isnull=False).update(target="", source_ip="")
     audit.record(actor, Event.RECORD_REDACTED, uuid)
 
 
+def _without_details(item: dict[str, Any], uuid: UUID) -> dict[str, Any]:
+    """For an item of evidence that is the reporter's own log line for the request."""
+    if str(item.get("request_uuid")).lower() != str(uuid):
+        return item
+    return {name: REDACTED if name in _DETAILS_OF_A_LINE else value for name, value in item.items()}
+
+
 def _redact_case(actor: Actor, case: Case) -> None:
-    """Leaves the type, the request ids, and each status with its time."""
-    case.report_message, case.message, case.evidence = REDACTED, REDACTED, []
-    case.save()
-    case.history.update(message=REDACTED)
-    case.notes.update(text=REDACTED)
-    _redact_copies(case.records.all())
+    cases.redact_case(case)
     idempotency.erase_replies_about(case.uuid)
     audit.record(actor, Event.CASE_REDACTED, case.uuid, tenant=case.tenant_id)
-
-
-def _redact_copies(copies: QuerySet[CitedRecord]) -> int:
-    for copy in copies:
-        copy.url, copy.source_ip, copy.job = bare_url(copy.url), "", ""
-        copy.save()
-    return len(copies)

@@ -4,16 +4,19 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Q, QuerySet
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from apps.cases.models import Case
 from apps.cases.states import CLOSED
 from apps.core.append_only import permit_changes
+from apps.core.audit import SYSTEM
 from apps.core.models import AuditEntry
 from apps.exclusions.models import Breach, Policy, Status
+from apps.privacy import deletion
 from apps.privacy.models import RedactionRequest
-from apps.tenants.models import Authorization, Decision, Dispute, HistoryRequest, SiteToken
+from apps.tenants.models import Authorization, Claim, Decision, Dispute, HistoryRequest, SiteToken, Tenant
 
 # Long enough to look into why a credential stopped working.
 DEAD_CREDENTIAL_DAYS = 30
@@ -43,6 +46,20 @@ def expire() -> None:
         AuditEntry.objects.filter(at__lt=_days_ago(settings.UCAP_AUDIT_RETENTION_DAYS)),
     ):
         _delete(rows)
+    _delete_abandoned(handled)
+
+
+def _delete_abandoned(since: datetime) -> None:
+    """Organisations that have long had no site, and that nobody is left to delete."""
+    recent = Claim.objects.filter(Q(ended_at=None) | Q(ended_at__gte=since), tenant=OuterRef("pk"))
+    abandoned = Tenant.objects.filter(
+        ~Exists(recent), created_at__lt=since, membership=None, sitetoken=None, authorization=None
+    ).exclude(pk=deletion.NOBODY)
+    for uuid in list(abandoned.values_list("pk", flat=True)[:ROWS_PER_STEP]):
+        with transaction.atomic():
+            tenant = deletion.lock(uuid)
+            if abandoned.filter(pk=uuid).exists():
+                deletion.erase(SYSTEM, tenant)
 
 
 def _delete(rows: QuerySet[Any]) -> None:

@@ -17,6 +17,8 @@ routes = Routes(
     site_pages=[
         path("redactions", views.RedactionList.as_view()),
         path("redactions/new", views.NewRedaction.as_view()),
+        path("settings/data", views.Data.as_view()),
+        path("settings/data/delete", views.Deletion.as_view()),
         path("settings/audit-log", audit_log.OwnLog.as_view()),
     ],
     staff_pages=[

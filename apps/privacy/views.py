@@ -1,13 +1,18 @@
 from typing import Any
 
-from django.http import HttpResponse
+from django.conf import settings
+from django.http import HttpResponse, StreamingHttpResponse
+from django.utils import timezone
+from django.utils.text import slugify
 
+from apps.core.forms import Form
 from apps.core.pages import FormPage
 from apps.core.pagination import listing
-from apps.privacy import access, redaction
-from apps.privacy.forms import RequestForm
+from apps.privacy import access, deletion, export, redaction
+from apps.privacy.forms import DeletionForm, RequestForm
 from apps.tenants.models import Permission
 from apps.tenants.pages import SitePage
+from apps.tenants.roles import MANAGE
 
 
 class RedactionList(SitePage):
@@ -30,3 +35,37 @@ class NewRedaction(SitePage, FormPage):
         with form.subject() as subject:
             redaction.request_redaction(self.caller, form.cleaned_data["reason"], **subject)
         return self.done(f"{self.home}redactions", "We have your request. A member of staff will decide it.")
+
+
+class Data(SitePage, FormPage):
+    template = "site/data/index.html"
+    permission = MANAGE
+
+    def act(self, form: Form) -> Any:
+        name = f"{slugify(self.caller.tenant.first_domain.replace('.', '-'))}-{timezone.now():%Y-%m-%d}.zip"
+        return StreamingHttpResponse(
+            export.as_zip(self.caller),
+            content_type="application/zip",
+            headers={"Content-Disposition": f'attachment; filename="{name}"'},
+        )
+
+
+class Deletion(SitePage, FormPage):
+    template = "site/data/delete.html"
+    form_class = DeletionForm
+    permission = MANAGE
+
+    def form_options(self) -> dict[str, Any]:
+        return {"name": str(self.caller.tenant)}
+
+    def context(self) -> dict[str, Any]:
+        return {
+            "has": deletion.what_it_has(self.caller),
+            "record_days": settings.UCAP_RETENTION_DAYS,
+            "case_days": settings.UCAP_CASE_RETENTION_DAYS,
+            "audit_days": settings.UCAP_AUDIT_RETENTION_DAYS,
+        }
+
+    def act(self, form: DeletionForm) -> HttpResponse:
+        deletion.delete_organisation(self.caller)
+        return self.done("/organisations", f"{self.caller.tenant} is deleted.")

@@ -95,6 +95,8 @@ def mailbox(address: str) -> str:
 
 
 def _tell(tenant: Tenant, excess: int, template: str, context: dict[str, Any]) -> bool:
+    if not tenant.contact_email:
+        return False  # It stands in for deleted organisations.
     notice = Notice(tenant, template, context, {tenant.contact_email})
     if notice.topic:
         announced.send(None, notice=notice)

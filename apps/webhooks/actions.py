@@ -35,6 +35,8 @@ def add_webhook(
     caller: TokenCaller | MemberCaller, url: str, topics: Collection[str] = ()
 ) -> tuple[Webhook, str]:
     """Without `topics`, it gets all that the caller may read. Returns its secret too."""
+    if not caller.tenant.is_proven:
+        raise Conflict("Prove control of a site first. Until then there is nothing to send.", code="no_site")
     caller.require_second_factor()
     webhook = Webhook(tenant_id=caller.tenant_id, sealed_url=url.encode(), secret=_new_secret())
     if isinstance(caller, TokenCaller):

@@ -1,3 +1,7 @@
+from apps.accounts.access import StaffCaller
+from apps.cases import actions as cases
+from apps.cases.models import Case
+from apps.logchecks.models import Line
 from tests.portal import world
 from tests.portal.visitors import MARKUP, member_of, staff_member
 from tests.support.clients import ok
@@ -43,3 +47,20 @@ def test_staff_redact_directly(fleet):
     assert "is redacted" in form.press("Redact", uuid=uuid, sure="on").text
     assert "MARKER" not in world.stored_text()
     assert staff_member("triager").get("redactions/new").status == 403
+
+
+def test_a_redaction_reaches_log_checks_evidence_and_replies(clock, owner, fleet, staff):
+    uuid = fleet.crawl("https://example.org/MARKER")
+    line = {"request_uuid": uuid, "url": "https://example.org/MARKER/else", "source_ip": "192.0.2.40"}
+    at = f"{clock.now:%d/%b/%Y:%H:%M:%S}"
+    logged = f'192.0.2.40 - - [{at} +0000] "GET /MARKER/else HTTP/1.1" 200 1 "-" "-" "{uuid}"'
+    member_of(owner).get("log-checks").press("Check", text=logged)
+    assert "MARKER" in str(Line.objects.values())
+    case = owner.report(uuid, evidence=[line, {"url": "/kept"}])
+    ok(staff.post("/redactions", {"request_uuid": uuid}), 204)
+    assert not [text for text in ("marker", "192.0.2.40") if text in world.stored_text().lower()]
+    assert ok(owner.get(case))["evidence"][1] == {"url": "/kept"}
+
+    cases.reply(StaffCaller(staff_member().user, None), Case.objects.get(), "About MARKER")
+    ok(staff.post("/redactions", {"report_uuid": case[-36:]}), 204)
+    assert "marker" not in world.stored_text().lower()

@@ -1,0 +1,14 @@
+from django.apps import AppConfig
+from django.db.models.signals import pre_save
+
+
+class PrivacyConfig(AppConfig):
+    name = "apps.privacy"
+
+    def ready(self) -> None:
+        from apps.cases.models import HistoryEntry
+        from apps.privacy import deletion
+        from apps.tenants.models import HistoryRequest
+
+        pre_save.connect(deletion.refuse_late_entry, HistoryEntry)
+        pre_save.connect(deletion.refuse_late_request, HistoryRequest)
