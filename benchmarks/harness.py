@@ -1,11 +1,28 @@
 """Times rivals in turns, so that whatever else the machine is doing falls on all of them."""
 
+import math
+import os
 import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 Trial = Callable[[], int]
 """Does some work, and returns how many units of it."""
+
+
+def sized(full: int) -> int:
+    """An amount of data, cut down by `--fraction`."""
+    return max(1, round(full * float(os.environ.get("BENCH_FRACTION", 1))))
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def percentile(values: Sequence[float], rank: float) -> float:
+    return sorted(values)[math.ceil(len(values) * rank / 100) - 1]
 
 
 def race(title: str, unit: str, rivals: Mapping[str, Trial], rounds: int = 5) -> None:

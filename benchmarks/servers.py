@@ -4,7 +4,8 @@ import http.client
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ import httpx
 import psycopg
 
 from tests.support import clients
-from tests.support.services import postgresql, process, redis_server
+from tests.support.services import process, redis_server
 from tests.support.waiting import eventually
 from ucap_portal.demo.name_server import NameServer
 from ucap_portal.demo.portal import Portal, free_port
@@ -21,77 +22,91 @@ from ucap_portal.server import THREADS_PER_PROCESS
 
 ORIGIN = "https://example.org"
 PEER_TOKEN = "0" * 40
+_BACKDATE = "UPDATE tenants_claim SET created_at = now() - interval '100 days'"
 
 
 class Connection:
     """Much lighter than httpx, since the client shares its cores with the server."""
 
-    def __init__(self, url: str, authorization: str) -> None:
+    def __init__(self, url: str, **headers: str) -> None:
         self._http = http.client.HTTPConnection(url.removeprefix("http://"))
-        self._authorization = authorization
+        self._headers, self._used_at = headers, time.monotonic()
+
+    def ask(self, path: str, body: bytes | None = None, **headers: str) -> tuple[int, bytes]:
+        # The server hangs up on an idle connection.
+        if time.monotonic() - self._used_at > 10:
+            self._http.close()
+        self._used_at = time.monotonic()
+        fields = {name.replace("_", "-"): value for name, value in headers.items()}
+        self._http.request("POST" if body else "GET", path, body, self._headers | fields)
+        response = self._http.getresponse()
+        return response.status, response.read()
 
     def call(self, path: str, body: bytes | None = None, **headers: str) -> bytes:
-        fields = {name.replace("_", "-"): value for name, value in headers.items()}
-        self._http.request(
-            "POST" if body else "GET", path, body, {"Authorization": self._authorization, **fields}
-        )
-        response = self._http.getresponse()
-        content = response.read()
-        if response.status >= 300:
-            raise RuntimeError(f"{path} answered {response.status}: {content[:300]!r}")
+        status, content = self.ask(path, body, **headers)
+        if status >= 300:
+            raise RuntimeError(f"{path} answered {status}: {content[:300]!r}")
         return content
 
 
 @dataclass
-class Servers:
+class Deployment:
     portal: Portal
+    dns: NameServer
+    stranger: clients.Client
+    # Has owned ORIGIN for 100 days, on PostgreSQL.
     site: clients.Site
     fleet: clients.Fleet
-    database: psycopg.Connection
-    peer_url: str
-    peer_database: psycopg.Connection
+    worker: ExitStack
 
-    def as_site(self) -> Connection:
-        return Connection(self.portal.url, f"Bearer {self.site.token}")
+    def database(self) -> psycopg.Connection:
+        return psycopg.connect(self.portal.settings["UCAP_DATABASE_URL"], autocommit=True)
 
-    def as_fleet(self) -> Connection:
-        return Connection(self.portal.url, f"Bearer {self.fleet.token}")
+    def connect(self, client: clients.Client) -> Connection:
+        return Connection(self.portal.url, Authorization=f"Bearer {client.token}")
 
-    def to_peer(self) -> Connection:
-        return Connection(self.peer_url, f"Token {PEER_TOKEN}")
+    def enroll(self, origin: str) -> clients.Site:
+        site = clients.enroll(self.stranger, self.dns, origin)
+        with self.database() as database:
+            database.execute(_BACKDATE)
+        return site
 
 
 @contextmanager
-def start_servers() -> Iterator[Servers]:
+def deployed(create_database: Callable[[], str] | None) -> Iterator[Deployment]:
+    """On PostgreSQL and Redis, with a worker. Without a database, the embedded default."""
     with ExitStack() as stack:
-        create_database, dns = (
-            stack.enter_context(postgresql(durable=True)),
-            stack.enter_context(NameServer()),
-        )
+        dns = stack.enter_context(NameServer())
         portal = Portal(
             Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ucap-bench-"))),
-            UCAP_DATABASE_URL=(ours := create_database()),
-            UCAP_REDIS_URL=stack.enter_context(redis_server()),
             UCAP_SECRET_KEY="benchmark" * 4,
             UCAP_DNS_RESOLVERS=dns.address,
             UCAP_RATE_LIMIT_FACTOR="100000",
+            UCAP_TRUSTED_NETWORKS="127.0.0.1",
         )
+        if create_database:
+            redis_url = stack.enter_context(redis_server())
+            portal.settings |= {"UCAP_DATABASE_URL": create_database(), "UCAP_REDIS_URL": redis_url}
         stack.enter_context(portal.serving())
-        stack.enter_context(portal.running("worker"))
+        worker = stack.enter_context(ExitStack())
+        if create_database:
+            worker.enter_context(portal.running("worker"))
         http = stack.enter_context(httpx.Client(base_url=portal.url, trust_env=False, timeout=60))
-        site = clients.enroll(clients.Client(http), dns, ORIGIN)
-        database = stack.enter_context(psycopg.connect(ours, autocommit=True))
-        database.execute("UPDATE tenants_claim SET created_at = now() - interval '100 days'")
-
-        peer_database = stack.enter_context(psycopg.connect(theirs := create_database(), autocommit=True))
-        peer_url = stack.enter_context(_peer(portal.environment | {"UCAP_DATABASE_URL": theirs}))
         fleet = clients.Fleet(http, portal.command("crawler", "add", "search"))
-        yield Servers(portal, site, fleet, database, peer_url, peer_database)
+        stranger = clients.Client(http)
+        deployment = Deployment(portal, dns, stranger, clients.enroll(stranger, dns, ORIGIN), fleet, worker)
+        if create_database:
+            with deployment.database() as database:
+                database.execute(_BACKDATE)
+        yield deployment
 
 
 @contextmanager
-def _peer(environment: dict[str, str]) -> Iterator[str]:
-    environment |= {"DJANGO_SETTINGS_MODULE": "benchmarks.drf_peer.settings"}
+def peer_beside(portal: Portal, database_url: str) -> Iterator[Callable[[], Connection]]:
+    environment = portal.environment | {
+        "DJANGO_SETTINGS_MODULE": "benchmarks.drf_peer.settings",
+        "UCAP_DATABASE_URL": database_url,
+    }
     token = f"Token.objects.create(key='{PEER_TOKEN}', user=User.objects.create())"
     for command in (["migrate", "--run-syncdb"], ["shell", "--command", token]):
         subprocess.run(
@@ -109,4 +124,4 @@ def _peer(environment: dict[str, str]) -> Iterator[str]:
         [sys.executable, "-m", "granian", *serve, "django.core.wsgi:get_wsgi_application"], env=environment
     ):
         eventually(answers, timeout=60)
-        yield f"http://127.0.0.1:{port}"
+        yield lambda: Connection(f"http://127.0.0.1:{port}", Authorization=f"Token {PEER_TOKEN}")

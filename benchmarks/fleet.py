@@ -1,0 +1,144 @@
+"""How soon an exclusion binds a fleet, and what a million policies cost it."""
+
+import json
+import random
+import statistics
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from uuid import uuid4
+
+from benchmarks import crawl
+from benchmarks.harness import percentile, seconds, sized
+from benchmarks.servers import Deployment, deployed
+from tests.support.services import postgresql
+from ucap import Crawler
+
+EXCLUSIONS = 100
+POLICIES = 1_000_000
+SYNCS = 1000
+
+
+def run() -> None:
+    with postgresql(durable=True) as create_database, deployed(create_database) as deployment:
+        print(f"\nPOST /exclusions to active, {EXCLUSIONS} times")
+        _propagation(deployment, sized(100), turnover=0)
+        _propagation(deployment, sized(300), turnover=5)
+        print(f"\nA sync with no changes, median of {SYNCS:,}")
+        _empty_sync(deployment)
+        _add_policies(deployment, sized(POLICIES))
+        _empty_sync(deployment)
+        crawler = _crawler(deployment)
+        took = seconds(crawler.__enter__)
+        assert not crawler.allows("https://site1.org/1/page")
+        crawler.__exit__(None, None, None)
+        print(f"\nA new instance loads {sized(POLICIES):,} policies in {took:.1f} s")
+
+
+def _crawler(deployment: Deployment) -> Crawler:
+    spool = deployment.portal.log.parent / "spools" / uuid4().hex
+    return Crawler(deployment.portal.url, deployment.fleet.token, spool_dir=spool)
+
+
+def _propagation(deployment: Deployment, instances: int, turnover: int) -> None:
+    """`turnover` instances a second give their leases back, and as many start."""
+    fleet = deque(_crawler(deployment).__enter__() for _ in range(instances))
+    asked: dict[str, float] = {}
+    times: list[float] = []
+    done = threading.Event()
+
+    def until_done(step: Callable[[], None], pause: float) -> None:
+        while not done.wait(pause):
+            step()
+
+    def replace_one() -> None:
+        fleet.popleft().__exit__(None, None, None)
+        fleet.append(_crawler(deployment).__enter__())
+
+    def note_active() -> None:
+        # Asking the API about each would be more load than the fleet.
+        active = "SELECT uuid::text FROM exclusions_policy WHERE uuid = ANY(%s::uuid[]) AND status = 'active'"
+        for (uuid,) in database.execute(active, [list(asked)]):
+            times.append(time.perf_counter() - asked.pop(uuid))
+
+    with deployment.database() as database, ThreadPoolExecutor() as threads:
+        steps = [(note_active, 0.03), *([(replace_one, 1 / turnover)] if turnover else [])]
+        running = [threads.submit(until_done, *step) for step in steps]
+        try:
+            for _ in range(EXCLUSIONS):
+                time.sleep(random.random() * 0.3)
+                started = time.perf_counter()
+                asked[deployment.site.exclude(f"/{uuid4().hex}")[-36:]] = started
+            while asked and not any(each.done() for each in running):
+                time.sleep(0.1)
+        finally:
+            done.set()
+        for each in running:
+            each.result()
+        list(threads.map(lambda crawler: crawler.__exit__(None, None, None), fleet))
+    title = f"{instances} instances" + (f", up to {turnover} replaced a second" if turnover else "")
+    print(
+        f"  {title:<48}median {statistics.median(times):.2f} s, 99% {percentile(times, 99):.2f} s, "
+        f"slowest {max(times):.2f} s",
+        flush=True,
+    )
+
+
+def _empty_sync(deployment: Deployment) -> None:
+    connection, instance = deployment.connect(deployment.fleet), str(uuid4())
+
+    def sync() -> bytes:
+        body = json.dumps({"instance": instance, "cursor": cursor}).encode()
+        return connection.call("/fleet/v1/sync", body, Content_Type="application/json")
+
+    with deployment.database() as database:
+        (cursor,) = database.execute(
+            "SELECT cursor FROM exclusions_feedentry ORDER BY version DESC"
+        ).fetchone()
+        (policies,) = database.execute("SELECT count(*) FROM exclusions_policy").fetchone()
+    assert json.loads(sync())["changes"] == []
+    took = statistics.median(seconds(sync) for _ in range(SYNCS))
+    print(f"  {f'{policies:,} policies':<48}{took * 1000:.2f} ms", flush=True)
+    deployment.fleet.delete(f"/instances/{instance}")
+
+
+def _add_policies(deployment: Deployment, count: int) -> None:
+    """Copies of an active exclusion and its entry in the feed, five to a host."""
+    model = deployment.site.exclude("/model")
+    deployment.site.await_status(model, "active")
+    name = f"'site' || n % {max(2, count // 5)}"
+    with deployment.database() as database:
+        policy, version = database.execute(
+            "SELECT id, version FROM exclusions_policy WHERE uuid = %s", [model[-36:]]
+        ).fetchone()
+
+        def copy(table: str, row: str, **changed: str) -> None:
+            columns = [
+                column.name for column in database.execute(f"SELECT * FROM {table} LIMIT 0").description
+            ]
+            values = ", ".join(changed.get(column, f'"{column}"') for column in columns)
+            database.execute(
+                f"INSERT INTO {table} SELECT {values} FROM {table}, generate_series(1, {count}) n WHERE {row}"
+            )
+
+        database.execute("SET session_replication_role = replica")
+        copy(
+            "exclusions_policy",
+            f"id = {policy}",
+            id="id + n",
+            uuid="md5(n::text)::uuid",
+            version="version + n",
+            site=f"replace(site, 'example', {name})",
+            path="'/' || n",
+        )
+        moved = f"replace(replace(change, 'example', {name}), '/model', '/' || n)"
+        change = f"""replace({moved}, '"policy":{policy}', '"policy":' || {policy} + n)"""
+        copy("exclusions_feedentry", f"version = {version}", version="version + n", change=change)
+        database.execute(
+            f"SELECT setval(pg_get_serial_sequence('exclusions_policy', 'id'), {policy + count})"
+        )
+        crawl.settle(database)
+    # The feed has to end with a cursor that the portal made.
+    deployment.site.await_status(deployment.site.exclude("/last"), "active")
