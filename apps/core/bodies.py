@@ -6,7 +6,7 @@ import zlib
 from typing import Any
 
 import msgspec
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from rest_framework.renderers import BaseRenderer
 
 from apps.core.problems import Problem, TooLarge, UnsupportedMediaType
@@ -69,6 +69,11 @@ def parse_json(body: bytes) -> Any:
             return document
         level = inner
     raise too_deep
+
+
+def json_response(document: Any) -> HttpResponse:
+    """For the busiest calls, to which DRF's rendering adds a noticeable share."""
+    return HttpResponse(msgspec.json.encode(document), content_type=JSON)
 
 
 class JSONRenderer(BaseRenderer):

@@ -12,7 +12,14 @@ DIGEST_BYTES = 16
 
 def keyed_hash(purpose: str, data: bytes) -> bytes:
     """`purpose`, of at most 16 characters, keeps one use's hashes from standing in for another's."""
-    return hashlib.blake2b(data, key=hash_key(), person=purpose.encode(), digest_size=DIGEST_BYTES).digest()
+    hasher = _keyed(purpose, hash_key()).copy()
+    hasher.update(data)
+    return hasher.digest()
+
+
+@cache
+def _keyed(purpose: str, key: bytes) -> hashlib.blake2b:
+    return hashlib.blake2b(key=key, person=purpose.encode(), digest_size=DIGEST_BYTES)
 
 
 @cache

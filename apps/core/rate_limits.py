@@ -7,9 +7,12 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
 from ipaddress import ip_network
+from typing import Any
 
+import redis
 from django.conf import settings
 from limits.storage import MemoryStorage, RedisStorage, Storage
+from redis.exceptions import NoScriptError
 
 from apps.core.problems import RateLimited
 
@@ -79,11 +82,33 @@ def subscriber(address: str | None) -> str:
     return str(ip_network((address, 64), strict=False)) if address and ":" in address else str(address)
 
 
+class _Redis(RedisStorage):
+    """Counts over a connection that each thread keeps: borrowing one costs more than the command."""
+
+    def __init__(self, uri: str, **options: Any) -> None:
+        super().__init__(uri, **options)
+        self._kept = threading.local()
+
+    def incr(self, key: str, expiry: int, amount: int = 1) -> int:
+        if not hasattr(self._kept, "connection"):
+            pool = self.get_connection().connection_pool  # type: ignore[attr-defined]
+            self._kept.connection = pool.connection_class(**pool.connection_kwargs)
+        connection = self._kept.connection
+        try:
+            connection.send_command(
+                "EVALSHA", self.lua_incr_expire.sha, 1, self.prefixed_key(key), expiry, amount
+            )
+            return int(connection.read_response())
+        except (redis.ConnectionError, NoScriptError):
+            # Redis may only have restarted. The library's way reconnects, and loads the script again.
+            return super().incr(key, expiry, amount)
+
+
 @cache
 def storage() -> Storage:
     if not settings.UCAP_REDIS_URL:
         return MemoryStorage()
-    return RedisStorage(
+    return _Redis(
         settings.UCAP_REDIS_URL,
         key_prefix="ucap",
         wrap_exceptions=True,

@@ -2,12 +2,13 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
+from django.http import HttpResponse
 from drf_spectacular.utils import PolymorphicProxySerializer, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.core import fields
+from apps.core import bodies, fields
 from apps.core.openapi import problem
 from apps.core.pagination import PageQuery, Position, page_of, page_response
 from apps.core.problems import Expired, NotFound
@@ -111,11 +112,11 @@ class RecordDetail(RecordEndpoint):
             **problem(410),
         }
     )
-    def get(self, request: Request, request_uuid: UUID) -> Response:
+    def get(self, request: Request, request_uuid: UUID) -> HttpResponse:
         """Look up a `Crawler-Request-ID`."""
         finding = disclosure.look_up(self.caller, [request_uuid])[request_uuid]
         if finding.record:
-            return Response(show_record(finding.record))
+            return bodies.json_response(show_record(finding.record))
         if finding.access is not Access.WITHHELD:
             raise Expired if finding.access is Access.EXPIRED else NotFound
         operator = settings.UCAP_OPERATOR_URL

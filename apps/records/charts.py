@@ -14,8 +14,7 @@ OUTCOMES = {
     3: "Redirected (3xx)",
     4: "Refused or not found (4xx)",
     5: "Server error (5xx)",
-    1: "Interim (1xx)",
-    NO_ANSWER: "No status recorded",
+    NO_ANSWER: "No final answer",
 }
 OTHER_CLASSES = "Other crawlers"
 
@@ -34,10 +33,7 @@ class Charts:
 
     def by_status(self, title: str) -> Chart:
         order = list(OUTCOMES)
-        used = max((order.index(tally.outcome) for tally in self.counts), default=0)
-        return self._chart(
-            title, list(OUTCOMES.values())[: max(4, used + 1)], lambda t: order.index(t.outcome)
-        )
+        return self._chart(title, list(OUTCOMES.values()), lambda tally: order.index(tally.outcome))
 
     def by_class(self, title: str) -> Chart:
         totals: Counter[str] = Counter()

@@ -48,7 +48,7 @@ def _row(record: Record) -> list[object]:
     return [
         record.request_uuid,
         record.timestamp.isoformat().replace("+00:00", "Z"),
-        _text(record.method),
+        record.method,
         _FORMULA_INSIDE.sub(lambda sign: f"%{ord(sign[0]):02X}", record.url),
         record.status,
         _text(record.crawler_class),

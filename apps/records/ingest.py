@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
@@ -28,44 +29,55 @@ _decode_line = msgspec.json.Decoder(RecordLine).decode
 _is_request_id = re.compile(REQUEST_ID_PATTERN).match
 
 
-@transaction.atomic
+@transaction.atomic(savepoint=False)
 def ingest(crawler_class: CrawlerClass, body: bytes) -> IngestReply:
-    lines = body.removeprefix(codecs.BOM_UTF8).rstrip().split(b"\n", MAX_BATCH_RECORDS)
-    if len(lines) > MAX_BATCH_RECORDS:
-        raise TooLarge(f"A batch has at most {MAX_BATCH_RECORDS} lines.")
-    now = timezone.now()
-    earliest, latest = retention.oldest_known(), now + MAX_CLOCK_LEAD
-    kept_names = settings.UCAP_KEPT_QUERY_NAMES
-
+    now, kept_names = timezone.now(), settings.UCAP_KEPT_QUERY_NAMES
+    lines, rejected = _decode(body, now)
     numbered: list[tuple[int, NewRecord]] = []
-    rejected: list[Rejection] = []
-    for number, text in enumerate(lines, start=1):
+
+    def records() -> Iterator[NewRecord]:
+        for number, line in lines:
+            try:
+                record = _record(line, kept_names)
+            except ValueError as error:
+                rejected.append(_rejection(number, error))
+            else:
+                numbered.append((number, record))
+                yield record
+
+    days = {line.timestamp.date() for _, line in lines}
+    clashes = set(store.add(records(), days, crawler_class.name, now))
+    refused = (
+        [Rejection(number, _CLASH) for number, record in numbered if record in clashes] if clashes else []
+    )
+    if clashes:
+        reuse.report((UUID(record.request_uuid), crawler_class.name) for record in clashes)
+    return IngestReply(len(numbered) - len(refused), sorted(rejected + refused, key=lambda each: each.line))
+
+
+def _decode(body: bytes, now: datetime) -> tuple[list[tuple[int, RecordLine]], list[Rejection]]:
+    """The lines with their numbers, and their times in UTC."""
+    texts = body.removeprefix(codecs.BOM_UTF8).rstrip().split(b"\n", MAX_BATCH_RECORDS)
+    if len(texts) > MAX_BATCH_RECORDS:
+        raise TooLarge(f"A batch has at most {MAX_BATCH_RECORDS} lines.")
+    earliest, latest = retention.oldest_known(), now + MAX_CLOCK_LEAD
+    lines, rejected = [], []
+    for number, text in enumerate(texts, start=1):
         if not text or text.isspace():
             continue
         try:
             line = _decode_line(text)
             if not earliest < line.timestamp < latest:
                 raise ValueError("The timestamp is past retention, or over a day in the future.")
-            numbered.append((number, _record(line, kept_names)))
+            line.timestamp = line.timestamp.astimezone(UTC)
+            lines.append((number, line))
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
-            rejected.append(Rejection(number, str(error)[:200]))
-
-    clashing = _store([record for _, record in numbered], crawler_class.name, now)
-    clashes = [
-        Rejection(number, _CLASH) for number, record in numbered if clashing and record[:4] in clashing
-    ]
-    return IngestReply(len(numbered) - len(clashes), sorted(rejected + clashes, key=lambda each: each.line))
+            rejected.append(_rejection(number, error))
+    return lines, rejected
 
 
-def _store(records: list[NewRecord], crawler_class: str, now: datetime) -> set[tuple[object, ...]]:
-    """Returns the id, time and target of each record whose id and time belong to another request."""
-    first = {record[:2]: record for record in reversed(records)}
-    clashes = store.add(list(first.values()), crawler_class, now)
-    if len(first) < len(records):
-        clashes += [record for record in records if first[record[:2]][2:4] != record[2:4]]
-    if clashes:
-        reuse.report((UUID(record.request_uuid), crawler_class) for record in clashes)
-    return {record[:4] for record in clashes}
+def _rejection(number: int, error: Exception) -> Rejection:
+    return Rejection(number, str(error)[:200])
 
 
 def _record(line: RecordLine, kept_names: frozenset[str]) -> NewRecord:
@@ -76,7 +88,7 @@ def _record(line: RecordLine, kept_names: frozenset[str]) -> NewRecord:
     target = parse_target(line.url)
     return NewRecord(
         request_hex,
-        line.timestamp.astimezone(UTC),
+        line.timestamp,
         sites.origin_key(target.origin),
         target_hash(request_hex, target),
         line.status,

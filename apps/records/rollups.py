@@ -62,8 +62,8 @@ _ADD_TO_JOB = (
 
 
 def outcome(status: int | None) -> int:
-    """The first digit of a status that HTTP defines."""
-    return status // 100 if status and status < 600 else NO_ANSWER
+    """The first digit of a final status."""
+    return status // 100 if status and 200 <= status < 600 else NO_ANSWER
 
 
 def is_ranked(path: str, *, redacted: bool) -> bool:

@@ -64,7 +64,7 @@ class Overview(TrafficPage):
             return f"{self.home}traffic/requests?{urlencode({'origin': origin} | query)}"
 
         traffic = overview.traffic
-        charts = Charts(traffic, "Not shown: from before you added the site", link=link)
+        charts = Charts(traffic, "Before you added the site", link=link)
         by_status = charts.by_status("Requests, by how your site answered")
         busiest = max(by_status.bars, key=lambda bar: bar.total)
         ranking = traffic.top_paths(TOP_PATHS)

@@ -93,13 +93,13 @@ class _UnderAny(Func):
 
     output_field = BooleanField()
 
-    def as_sql(self, compiler: Any, connection: Any, *args: Any, **kwargs: Any) -> tuple[str, list[Any]]:
+    def as_sql(self, compiler: Any, connection: Any, *args: Any, **kwargs: Any) -> tuple[str, Any]:
         column, _ = compiler.compile(self.source_expressions[0])
         domains = self.extra["domains"]
         terms = [f"({column} >= %s AND {column} < %s)"] * len(domains)
         while len(terms) > 1:
             terms = [f"({' OR '.join(group)})" for group in _in_groups(terms)]
-        return terms[0], [bound for domain in domains for bound in key_range(domain)]
+        return terms[0], tuple(bound for domain in domains for bound in key_range(domain))
 
 
 def any_of(conditions: Sequence[Q]) -> Q:

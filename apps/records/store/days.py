@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, timedelta
 from django.db import OperationalError, connection, transaction
 from django.db.models import Min
 
-from apps.core import database
+from apps.core import database, prepared
 from apps.core.append_only import permit_changes
 from apps.records.models import Record, Tombstone
 
@@ -99,12 +99,10 @@ def create_partitions(table: str, days: set[date]) -> None:
 
 
 def _partition_days(table: str) -> set[date]:
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "SELECT relname FROM pg_inherits JOIN pg_class ON oid = inhrelid WHERE inhparent = %s::regclass",
-            [table],
-        )
-        return {date.fromisoformat(name[-8:]) for (name,) in cursor.fetchall()}
+    names = (
+        "SELECT relname FROM pg_inherits JOIN pg_class ON oid = inhrelid WHERE inhparent = %s::text::regclass"
+    )
+    return {date.fromisoformat(name[-8:]) for (name,) in prepared.run(names, [table]).fetchall()}
 
 
 def midnight(day: date) -> datetime:

@@ -1,13 +1,17 @@
 # ruff: noqa: S608  (the only names put into SQL here come from models)
 """Records by id: storing, fetching and redacting them."""
 
-from collections.abc import Collection, Sequence
-from datetime import datetime
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from datetime import date, datetime
+from itertools import tee
 from typing import NamedTuple
 from uuid import UUID
 
 from django.db import IntegrityError, connection, transaction
+from psycopg.adapt import PyFormat
 
+from apps.core import prepared
 from apps.core.prepared import RowsBy
 from apps.records import rollups
 from apps.records.models import Arrival, Record, Tombstone, Trace
@@ -31,38 +35,48 @@ class NewRecord(NamedTuple):
 
 
 _NEW_COLUMNS = ", ".join(f'"{name}"' for name in (*NewRecord._fields, "crawler_class", "received_at"))
+# In binary, a UUID is just its bytes.
+_WIRE_TYPES = ["bytea", "timestamptz", "text", "bytea", "int2", *["text"] * 6, "timestamptz"]
 
 
-def add(records: Sequence[NewRecord], crawler_class: str, received_at: datetime) -> list[NewRecord]:
-    """Store what is new, and queue just that for the sweep.
+def add(
+    records: Iterable[NewRecord], days: set[date], crawler_class: str, received_at: datetime
+) -> list[NewRecord]:
+    """Store what is new, and queue just that for the sweep. `days` are those of the records.
 
-    Returns the records whose id and time belong to another request already.
+    They are taken one by one, so that the database works on the first while the last are being made.
+    Returns the records whose id and time belong to another request.
     """
-    days = {record.timestamp.date() for record in records}
+    if not days:
+        return []
     create_partitions(RECORDS, days)
-    clashes: list[NewRecord] = []
-    while records:
+    records, again = tee(records)
+    with suppress(IntegrityError):
+        _insert(records, crawler_class, received_at, min(days))
+        return []
+
+    batch = list(again)
+    first = {record[:2]: record for record in reversed(batch)}
+    targets = {key: record[2:4] for key, record in first.items()}
+
+    def leave_out_stored() -> bool:
+        waiting = len(first)
+        for row in by_id({UUID(uuid) for uuid, _ in first}):
+            if first.pop(key := (row.request_uuid.hex, row.timestamp), None):
+                targets[key] = (row.site, bytes(row.target_hash))
+        return len(first) < waiting
+
+    leave_out_stored()
+    while first:
         try:
-            with transaction.atomic():
-                _insert(records, crawler_class, received_at)
-                Arrival.objects.create(
-                    request_uuids=bytes.fromhex("".join([record.request_uuid for record in records])),
-                    received_at=received_at,
-                    first_day=min(days),
-                )
+            _insert(first.values(), crawler_class, received_at, min(days))
             break
         except IntegrityError:
-            found = by_id({UUID(record.request_uuid) for record in records})
-            stored = {
-                (row.request_uuid.hex, row.timestamp): (row.site, bytes(row.target_hash)) for row in found
-            }
-            repeated = [record for record in records if record[:2] in stored]
-            if not repeated:
+            # Another node may have stored some meanwhile.
+            if not leave_out_stored():
                 raise
-            # A redacted record has no hash left, and the line that comes again is taken to be its own.
-            clashes += [r for r in repeated if stored[r[:2]] not in (r[2:4], (r.site, b""))]
-            records = [record for record in records if record[:2] not in stored]
-    return clashes
+    # A redacted record has no hash left, and the line that comes again is taken to be its own.
+    return [record for record in batch if targets[record[:2]] not in (record[2:4], (record.site, b""))]
 
 
 def by_id(uuids: Collection[UUID]) -> list[Record]:
@@ -90,21 +104,27 @@ def redact(uuid: UUID) -> int:
     return changed + Tombstone.objects.filter(request_uuid=uuid).update(target_hash=b"")
 
 
-def _insert(records: Sequence[NewRecord], crawler_class: str, received_at: datetime) -> None:
+@transaction.atomic
+def _insert(records: Iterable[NewRecord], crawler_class: str, received_at: datetime, first_day: date) -> None:
+    uuids: list[bytes] = []
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
-            shared = (crawler_class, received_at.isoformat())
-            with (
-                connection.wrap_database_errors,
-                cursor.copy(f"COPY {RECORDS} ({_NEW_COLUMNS}) FROM STDIN") as copy,
-            ):
+            statement = f"COPY {RECORDS} ({_NEW_COLUMNS}) FROM STDIN (FORMAT BINARY)"
+            # Left to choose by type, psycopg takes one that is written in Python.
+            cursor.adapters.register_dumper(bytes, cursor.adapters.get_dumper(bytes, PyFormat.BINARY))
+            with connection.wrap_database_errors, cursor.copy(statement) as copy:
+                copy.set_types(_WIRE_TYPES)
                 for record in records:
-                    copy.write_row(record + shared)
+                    uuids.append(uuid := bytes.fromhex(record.request_uuid))
+                    copy.write_row((uuid, *record[1:], crawler_class, received_at))
         else:
             adapt = connection.ops.adapt_datetimefield_value
-            shared = (crawler_class, str(adapt(received_at)))
-            marks = ", ".join(["%s"] * (len(NewRecord._fields) + len(shared)))
-            cursor.executemany(
-                f"INSERT INTO {RECORDS} ({_NEW_COLUMNS}) VALUES ({marks})",
-                [(record[0], adapt(record[1]), *record[2:], *shared) for record in records],
-            )
+            shared = (crawler_class, adapt(received_at))
+            rows = [
+                (record.request_uuid, adapt(record.timestamp), *record[2:], *shared) for record in records
+            ]
+            uuids = [bytes.fromhex(row[0]) for row in rows]
+            marks = ", ".join(["%s"] * len(_WIRE_TYPES))
+            cursor.executemany(f"INSERT INTO {RECORDS} ({_NEW_COLUMNS}) VALUES ({marks})", rows)
+    if uuids:
+        prepared.insert(Arrival(request_uuids=b"".join(uuids), received_at=received_at, first_day=first_day))

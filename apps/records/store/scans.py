@@ -39,7 +39,7 @@ class Span(NamedTuple):
 class Seek(NamedTuple):
     """An index, and how its keys go on after the site."""
 
-    index: str = "record_by_site"
+    name: str = "record_by_site"
     beginnings: Sequence[str] = ("",)
 
 
@@ -64,7 +64,7 @@ def scan(
         for span in spans
         for beginning in seek.beginnings
     ]
-    where = f'{_SEEKS[seek.index]} AND "timestamp" >= since AND "timestamp" < until AND {condition.sql}'
+    where = f'{_SEEKS[seek.name]} AND "timestamp" >= since AND "timestamp" < until AND {condition.sql}'
     values = list(condition.values)
     if connection.vendor == "postgresql":
         # Bounds that are constants let the planner leave the other partitions out.
@@ -74,10 +74,10 @@ def scan(
         records = f"LATERAL (SELECT * FROM {RECORDS} WHERE {where} {limit}) AS found"
     elif latest:
         limit = f'ORDER BY "timestamp" DESC, request_uuid DESC LIMIT {latest}'
-        rowids = f"SELECT rowid FROM {RECORDS} INDEXED BY {seek.index} WHERE {where} {limit}"
+        rowids = f"SELECT rowid FROM {RECORDS} INDEXED BY {seek.name} WHERE {where} {limit}"
         records = f"{RECORDS} AS found ON found.rowid IN ({rowids})"
     else:
-        records = f"{RECORDS} INDEXED BY {seek.index} ON {where}"
+        records = f"{RECORDS} INDEXED BY {seek.name} ON {where}"
     return _run(ranges, f"SELECT {columns} FROM ranges CROSS JOIN {records} {ending}", values)
 
 

@@ -41,7 +41,7 @@ def test_the_overview_counts_by_day_class_status_and_path(owner, outsider, fleet
     page = member_of(owner, "read_only").get("traffic")
     day = f"{yesterday.day} {yesterday:%b}"
     assert page.all(".figures dd") == ["4", f"3 {day}", "2"]
-    assert {f"{day} 2 0 0 1", f"{day} 0 3"} <= set(page.all(".chart tbody tr"))
+    assert {f"{day} 2 0 0 1 0", f"{day} 0 3"} <= set(page.all(".chart tbody tr"))
     assert page.all("main > * > table tbody tr, main > table tbody tr") == ["/a 3", "/b 1"]
     assert "Earlier requests" not in page.text
     assert len(listed(page.follow(day))) == len(listed(page.follow("/a"))) == 3
@@ -117,7 +117,7 @@ def test_pages_take_no_more_queries_for_more_origins(owner, fleet):
             assert len(listed(member.get("traffic/requests"))) == 50
         return len(captured)
 
-    assert queries(1) >= queries(20)
+    assert queries(10) == queries(40)
     assert len(listed(member.get("traffic/requests").follow("Next page").follow("Next page"))) == 2
 
 
