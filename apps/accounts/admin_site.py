@@ -25,6 +25,9 @@ class Gate(StaffPage):
     view: Any = None
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        # Asked as the form opens too, because the admin's forms do not come back after a detour.
+        if "object_id" in kwargs:
+            self.caller.require_second_factor()
         request.caller = self.caller  # type: ignore[attr-defined]
         try:
             response: HttpResponse = self.view(request, **kwargs)

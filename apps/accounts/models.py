@@ -78,6 +78,8 @@ class SecondFactor(ThrottlingMixin, Device, models.Model):  # type: ignore[misc]
     recovery_hashes = models.JSONField(default=list)
     created_at = models.DateTimeField(default=timezone.now)
 
+    objects = models.Manager["SecondFactor"]()
+
     def get_throttle_factor(self) -> int:
         return int(self.throttling_failure_count > FREE_WRONG_CODES)
 

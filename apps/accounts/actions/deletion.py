@@ -20,7 +20,8 @@ def delete_account(caller: PersonCaller) -> None:
     notices.tell(user, "account_deleted")
     SecondFactor.objects.filter(user=user).delete()
     people.end_sessions(user)
-    user.email, user.is_active = f"deleted-{user.uuid.hex[:12]}@account.invalid", False
+    # Not an address, so nobody can have signed up with it.
+    user.email, user.is_active = f"(deleted account {user.uuid.hex[:12]})", False
     user.last_login = user.recovery_allowed_until = None
     user.set_unusable_password()
     user.save()

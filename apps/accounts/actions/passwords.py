@@ -4,7 +4,6 @@ from urllib.parse import urlencode
 
 from allauth.account.utils import user_pk_to_url_str
 from django.conf import settings
-from django.contrib.auth.base_user import AbstractBaseUser
 from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.db import transaction
 from django.urls import reverse
@@ -22,12 +21,12 @@ from apps.core.rate_limits import subscriber
 class LinkTokens(PasswordResetTokenGenerator):
     """A link dies with any sign-in, change of password or address, or end of the person's sessions."""
 
-    def _make_hash_value(self, user: AbstractBaseUser, timestamp: int) -> str:
+    def _make_hash_value(self, user: User, timestamp: int) -> str:
         return super()._make_hash_value(user, timestamp) + user.get_session_auth_hash()
 
-    def check_token(self, user: AbstractBaseUser | None, token: str | None) -> bool:
+    def check_token(self, user: User | None, token: str | None) -> bool:
         # Asked again here, because the domain may have come into doubt since the link was sent.
-        return super().check_token(user, token) and isinstance(user, User) and ties.mailbox_may_recover(user)
+        return super().check_token(user, token) and user is not None and ties.mailbox_may_recover(user)
 
 
 @transaction.atomic

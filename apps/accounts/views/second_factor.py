@@ -63,6 +63,8 @@ class Ask(SetUp):
             code = forms.CodeForm(data, user=user, request=request)
             if not code.is_valid():
                 return self._question("account/code.html", code)
+            # A copy of the old cookie must not gain what the code has just unlocked.
+            request.session.cycle_key()
             sessions.note_second_factor(request)
             return self.done(self.next_path)
         if sessions.is_recent(request, sessions.IDENTIFIED_AT):
@@ -72,6 +74,7 @@ class Ask(SetUp):
         password = forms.PasswordForm(sent, user=user, request=request)
         if not password.is_valid():
             return self._question("account/reauthenticate.html", password)
+        request.session.cycle_key()
         sessions.note_identified(request)
         return self.done(request.get_full_path())
 

@@ -64,6 +64,14 @@ def test_nobody_is_signed_in_until_they_give_the_code(ada):
     assert page.press("Continue", code=ada.app.code()).path == "/account/email"
 
 
+def test_a_copied_cookie_gains_nothing_from_a_later_code(ada):
+    thief = Visitor()
+    thief.http.cookies.update(ada.http.cookies)
+    assert is_signed_in(thief)
+    assert ada.get("/account/email").press("Continue", code=ada.app.code()).path == "/account/email"
+    assert not is_signed_in(thief)
+
+
 def test_a_waiting_sign_in_dies_with_the_password(ada):
     waiting = sign_in()
     form = ada.get("/account/password").press("Continue", code=ada.app.code())

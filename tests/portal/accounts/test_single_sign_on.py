@@ -13,6 +13,7 @@ from apps.core.audit import SYSTEM
 from tests.portal.accounts.steps import App, is_signed_in
 from tests.portal.visitors import Visitor
 from tests.support.clients import withdraw
+from tests.support.websites import ScriptedWebsite
 
 OPS = "ops@bots.example.net"
 
@@ -108,3 +109,12 @@ def test_without_a_provider():
         deaf.bind(("127.0.0.1", 0))
         with override_settings(UCAP_OIDC_ISSUER=f"http://127.0.0.1:{deaf.getsockname()[1]}"):
             assert "cannot be reached" in Visitor().get("/account/sso").text
+
+
+def test_the_providers_certificate_is_checked_against_the_operators_roots(authority):
+    with ScriptedWebsite(authority, "127.0.0.1") as server, override_settings(UCAP_OIDC_ISSUER=server.origin):
+        with override_settings(UCAP_CA_BUNDLE=None):
+            assert Visitor().get("/account/sso").status == 503
+        assert server.requested == []
+        Visitor().get("/account/sso")
+        assert server.requested == ["/.well-known/openid-configuration"]
