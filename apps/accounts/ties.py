@@ -9,6 +9,8 @@ from apps.accounts.models import User
 mailbox_questioned = Signal()
 # With `actor` and `user`, in the deletion's transaction. A receiver may refuse by raising a Problem.
 account_closing = Signal()
+# With `actor`, `user` and the `former` address, in the change's transaction.
+address_changed = Signal()
 
 
 def doubt_about(user: User) -> str:

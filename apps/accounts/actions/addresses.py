@@ -7,7 +7,7 @@ from django.conf import settings
 from django.core import signing
 from django.db import IntegrityError, transaction
 
-from apps.accounts import limits, notices
+from apps.accounts import limits, notices, ties
 from apps.accounts.actions import people
 from apps.accounts.models import User
 from apps.accounts.pages import PersonCaller
@@ -51,7 +51,8 @@ def change(caller: PersonCaller, token: str) -> None:
     except IntegrityError:
         # Only someone who reads that mailbox gets this far.
         raise Conflict("Another account has that address. Sign in to it, and delete it first.") from None
-    user.email = email
+    former, user.email = user.email, email
+    ties.address_changed.send(User, actor=caller.actor, user=user, former=former)
     people.end_sessions(user)
     audit.record(caller.actor, Event.ACCOUNT_CHANGED, user.uuid, changed="email")
 

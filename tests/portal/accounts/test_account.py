@@ -2,7 +2,7 @@ import pytest
 
 from apps.accounts.actions import user_for
 from apps.accounts.models import SecondFactor, User
-from apps.tenants.models import Membership
+from apps.tenants.models import Membership, Tenant
 from tests.portal import world
 from tests.portal.accounts.steps import (
     EMAIL,
@@ -61,6 +61,14 @@ def test_changing_the_address_needs_the_password_the_account_and_the_new_mailbox
     assert "no longer works" in Visitor().get(old_link).text
     assert sign_in().errors
     assert sign_in(NEW_EMAIL).path == "/account"
+
+
+def test_only_a_members_organisations_follow_the_new_address(ada, owner, outsider, mailbox):
+    Tenant.objects.update(contact_email=EMAIL)
+    member_of(owner, email=EMAIL)
+    ada.get(ask_to_move(ada, mailbox)).press("Change my address")
+    contacts = dict(Tenant.objects.values_list("first_domain", "contact_email"))
+    assert contacts == {"example.org": NEW_EMAIL, "other.example": EMAIL}
 
 
 def test_only_the_reader_of_a_mailbox_learns_that_it_has_an_account(ada, mailbox):

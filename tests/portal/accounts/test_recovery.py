@@ -149,3 +149,14 @@ def test_the_buyers_own_account_recovers_and_the_sellers_cannot_join_it(ada, own
     assert not recovery.may_join(ada.user, tenant)
     member_of(bought, email=EMAIL)
     assert ties.doubt_about(ada.user)
+
+
+def test_a_buyer_who_confirms_the_sellers_address_does_not_let_the_seller_in(
+    ada, owner, befall, stranger, dns, mailbox
+):
+    befall(owner, "released")
+    buyer = Applicant(stranger, owner.origin, contact_email=EMAIL)
+    buyer.confirm(mailbox)
+    buyer.publish(dns)
+    assert buyer.verify()["status"] == "valid"
+    assert ada.get(world.claim_of(buyer.collect()).get().tenant.home).status == 404
