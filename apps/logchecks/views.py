@@ -176,4 +176,6 @@ class LoggingHelp(Page):
     template = "help/logging.html"
 
     def context(self) -> dict[str, Any]:
-        return {"snippets": SNIPPETS, "limits": LIMITS}
+        names = "".join(f" --user-agent {name}" for name in sieve.crawler_names())
+        command = f"ucap logs check access.log.gz --operator {settings.UCAP_OPERATOR_URL}{names}"
+        return {"snippets": SNIPPETS, "limits": LIMITS, "command": command}
