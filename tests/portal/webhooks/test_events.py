@@ -1,5 +1,7 @@
 """What is sent, and to whom."""
 
+import re
+
 import pytest
 from django.db import transaction
 
@@ -12,6 +14,7 @@ from apps.webhooks.models import Delivery
 from tests.portal import world
 from tests.portal.visitors import member_of
 from tests.support.clients import Applicant, enroll, ok, refused, withdraw
+from tests.support.examples import DOCS, code_blocks
 
 
 def test_changes_arrive_signed_and_thin(owner, outsider, fleet, staff, receiver):
@@ -119,3 +122,16 @@ def test_a_webhook_follows_rotation_and_stops_with_its_token(ending, clock, owne
     assert receiver.types() == ["webhook.test"]
     assert "no longer has access" in mailbox.wait_for(owner.email, "is paused").get_content()
     assert len(mailbox.to(owner.email, "is paused")) == 1
+
+
+def test_the_manual_lists_every_event_and_its_receiver_works(clock, owner, receiver):
+    mails = {file.stem.replace("_", ".", 1) for file in (DOCS.parent / "templates/mail").iterdir()}
+    sent = {name for name in mails if name.startswith(("case.", "exclusion.", "claim.", "dispute."))}
+    listed = re.findall(r"`((?:case|exclusion|claim|dispute)\.\w+)`", (DOCS / "webhooks.md").read_text())
+    assert set(listed) == sent - {"claim.lapsed"} | {"claim.ended"}
+
+    hook, secret = receiver.subscribe(owner)
+    ok(owner.post(f"{hook}/test"), 202)
+    exec(code_blocks("webhooks.md", "python")[0], example := {})
+    [message] = receiver.messages
+    assert example["receive"](secret, message.body, message.headers) == "webhook.test"
