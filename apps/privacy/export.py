@@ -7,10 +7,11 @@ import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
-from zipfile import ZIP_DEFLATED, ZipFile
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import msgspec
 from django.db.models import Q, QuerySet
+from django.utils import timezone
 from rest_framework.serializers import Serializer
 
 from apps.cases.access import visible_cases
@@ -203,9 +204,11 @@ class _Pipe(io.RawIOBase):
 
 def _zipped(files: dict[str, Iterator[bytes]]) -> Iterator[bytes]:
     pipe = _Pipe()
-    with ZipFile(pipe, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+    with ZipFile(pipe, "w") as archive:
         for name, chunks in files.items():
-            with archive.open(name, "w", force_zip64=True) as file:
+            entry = ZipInfo(name, timezone.now().timetuple()[:6])
+            entry.compress_type = ZIP_DEFLATED
+            with archive.open(entry, "w", force_zip64=True) as file:
                 for chunk in chunks:
                     file.write(chunk)
                     yield from pipe.drain()

@@ -112,7 +112,11 @@ def _may_have_changed_hands(tenant: Tenant, address: str) -> bool:
     """A domain's buyer also gets its mailboxes."""
     host = address.rpartition("@")[2]
     domain = sites.domain_key(suffixes.registrable_domain(host))
-    above = [key for outer in sites.covering(sites.domain_key(host)) for key in (outer, f"{outer}/")]
+    above = [
+        key
+        for outer in sites.covering(sites.domain_key(host))
+        for key in (outer, f"{outer}/", f"{outer}www./")
+    ]
     claims = Claim.objects.filter(sites.within(domain), tenant=tenant)
     if claims.filter(disputes__site__in=above, disputes__status__in=Dispute.UNRESOLVED).exists():
         return True

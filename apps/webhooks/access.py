@@ -1,9 +1,10 @@
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from apps.core.problems import found
 from apps.tenants.access import MemberCaller, TokenCaller, family, tokens_seen_by
+from apps.tenants.models import SiteToken
 from apps.tenants.roles import MANAGE
 from apps.webhooks import pauses
 from apps.webhooks.models import Delivery, Webhook
@@ -14,6 +15,8 @@ def visible_webhooks(caller: TokenCaller | MemberCaller) -> QuerySet[Webhook]:
     webhooks = Webhook.objects.filter(tenant_id=caller.tenant_id).select_related("member__user")
     if isinstance(caller, MemberCaller):
         own = Q(member=caller.membership) | Q(lineage__in=tokens_seen_by(caller).values("lineage"))
+        tokens = SiteToken.objects.filter(tenant_id=caller.tenant_id, lineage=OuterRef("lineage"))
+        webhooks = webhooks.annotate(token_name=Subquery(tokens.values("name")[:1]))
         return webhooks if caller.can(MANAGE) else webhooks.filter(own)
     if pauses.PERMISSION in caller.token.permissions:
         return webhooks.filter(lineage__in=family(caller.token).values("lineage"))

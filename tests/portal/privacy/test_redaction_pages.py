@@ -19,7 +19,7 @@ def test_a_member_asks_and_a_lead_decides(clock, owner, outsider, fleet, mailbox
     triager = staff_member("triager")
     assert not triager.get(review.path).all("main button")
     assert triager.post(review.path, grant="yes", message="Yes.").status == 403
-    assert "No request is pending" in review.press("Send decision", grant="yes", message=MARKUP).text
+    assert "no pending requests" in review.press("Send decision", grant="yes", message=MARKUP).text
     assert "already granted" in review.press("Send decision", grant="no", message="No.").errors[0]
     assert ok(owner.get(f"/requests/{uuid}"))["redacted"]
     assert f"Granted {MARKUP}" in member.get("redactions").text

@@ -35,10 +35,13 @@ def test_who_may_see_and_add_webhooks(clock, owner, outsider, receiver):
         assert (member.get(path).status, member.post(path).status) == (404, 404)
         assert (foreigner.get(path).status, foreigner.post(path).status) == (404, 404)
 
+    receiver.subscribe(owner.child(name=MARKUP))
+    assert f"Token “{MARKUP}”" in member_of(owner).get("settings/notifications").text
+
     careless = member_of(owner, second_factor=False)
     assert "second-factor" in add(careless, receiver.origin).path
     assert "second-factor" in careless.get(f"settings{hook}/secret").press("Replace").path
-    assert Webhook.objects.get().former_secret is None
+    assert [webhook.former_secret for webhook in Webhook.objects.all()] == [None, None]
 
 
 def test_a_webhook_stops_with_its_member_until_it_is_taken_over(clock, owner, fleet, receiver, mailbox):
