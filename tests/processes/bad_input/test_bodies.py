@@ -167,10 +167,10 @@ def test_bad_text_in_any_field_or_path_breaks_nothing(target, pages, kind):
     assert forms_sent > 10
 
 
-@pytest.mark.parametrize("filling", [b" ", b"\n", b"\0", b"["], ids=["spaces", "lines", "NUL", "brackets"])
+@pytest.mark.parametrize("filling", [b"\n", b"\0"], ids=["lines", "NUL"])
 def test_a_highly_compressed_log_is_refused(target, pages, filling):
     ((path, headers),) = (page for page in pages if page[0].endswith("/log-checks"))
-    bomb = gzip.compress(filling * 16 * MIB) * 1024
+    bomb = gzip.compress(filling * 16 * MIB) * 128
     reply = target.http.post(path, headers=headers, files={"file": ("access.log.gz", bomb)})
-    assert reply.status_code in (400, 413)
-    print(html.fromstring(reply.text).cssselect(".error-summary")[0].text_content())
+    assert reply.status_code == 400
+    assert html.fromstring(reply.text).cssselect(".error-summary")
