@@ -11,8 +11,8 @@ from apps.core.forms import Form, LongText, TimeField
 from apps.incidents.actions import MAX_CASES
 from apps.incidents.models import Incident
 from apps.incidents.replies import Reply
+from ucap.wire import MAX_JOB_LENGTH
 
-MAX_JOB_LENGTH = 200
 MAX_NOTICE_LENGTH = 1000
 _NO_TITLE = "Enter a title for the incident."
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from django.db import transaction
 
 from apps.accounts.access import StaffCaller
-from apps.cases import actions as case_actions
+from apps.cases.actions import bulk
 from apps.cases.actions.working import require_transition
 from apps.cases.models import Case
 from apps.cases.states import Status
@@ -15,6 +15,8 @@ from apps.core.hashing import keyed_hash
 from apps.core.problems import Conflict
 from apps.incidents import access, actions, discretion
 from apps.incidents.models import Incident
+
+_STALE = "The reply or one of the cases changed after the preview, so nothing was sent. Check it again."
 
 
 class Delivery(NamedTuple):
@@ -45,7 +47,7 @@ class Preview:
 
 def preview(staff: StaffCaller, incident: Incident, reply: Reply) -> Preview:
     cases = list(access.attached_cases(staff, incident))
-    if len({case.tenant_id or case.pk for case in cases}) > 1:
+    if len({case.tenant_id or case.complainant for case in cases}) > 1:
         discretion.require_anonymous(reply.message, cases, field="message")
     deliveries, left_out = [], []
     for case in cases:
@@ -62,16 +64,14 @@ def preview(staff: StaffCaller, incident: Incident, reply: Reply) -> Preview:
 def send(staff: StaffCaller, incident: Incident, reply: Reply, previewed: str) -> int:
     planned = preview(staff, actions.lock(staff, incident), reply)
     if planned.fingerprint != previewed:
-        raise Conflict(
-            "The reply or one of the cases changed after the preview, so nothing was sent. Check it again.",
-            code="stale",
-        )
-    # In the order of their keys, as other bulk changes are, so that two cannot deadlock.
-    for case, status in sorted(planned.deliveries, key=lambda each: each.case.pk):
-        if status:
-            case_actions.change_status(staff, case, status, reply.message, seen=case.revision)
-        else:
-            case_actions.reply(staff, case, reply.message, seen=case.revision)
+        raise Conflict(_STALE, code="stale")
+    moved = {case.pk: case.revision for case, status in planned.deliveries if status}
+    kept = {case.pk: case.revision for case, status in planned.deliveries if not status}
+    skipped = bulk.reply(staff, kept, reply.message).skipped
+    if moved:
+        skipped |= bulk.close(staff, moved, Status(reply.status), reply.message).skipped
+    if skipped:
+        raise Conflict(_STALE, code="stale")
     audit.record(staff.actor, audit.Event.INCIDENT_CHANGED, incident.uuid, replied=len(planned.deliveries))
     return len(planned.deliveries)
 

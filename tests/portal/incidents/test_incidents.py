@@ -1,8 +1,11 @@
 from datetime import timedelta
+from functools import partial
 
 import pytest
+from django.db.models import F
 from django.test import override_settings
 
+from apps.cases.actions import bulk
 from apps.cases.models import Case
 from apps.core.models import AuditEntry
 from apps.exclusions.models import Breach, Policy
@@ -10,6 +13,7 @@ from apps.exclusions.tasks import find_breaches
 from apps.incidents import actions, tasks
 from apps.incidents.models import Alert, Incident
 from tests.portal import world
+from tests.portal.cases.desk import queries_in
 from tests.portal.visitors import MARKUP, Visitor, staff_member
 from tests.support.clients import enroll, ok
 
@@ -94,6 +98,20 @@ def test_only_what_was_previewed_is_sent(incident, reports, owner):
     assert "Reporter replied" in again.text
     assert not Case.objects.filter(message__contains="ixed").exists()
     assert "Replied to 2 cases" in again.press("Send to").text
+
+
+def test_a_case_that_changes_during_the_sending_stops_all_of_it(incident, reports, monkeypatch):
+    Case.objects.filter(pk=reports[0][-36:]).update(status="investigating")
+    preview = incident.follow("Reply to all").press("Preview", message="Fixed.", status="investigating")
+    close = bulk.close
+
+    def overtaken(*arguments):
+        Case.objects.filter(pk=reports[1][-36:]).update(revision=F("revision") + 1)
+        return close(*arguments)
+
+    monkeypatch.setattr(bulk, "close", overtaken)
+    assert "nothing was sent" in preview.press("Send to").errors[0]
+    assert not Case.objects.filter(message="Fixed.").exists()
 
 
 def test_closed_and_unverified_cases_are_left_out(incident, lead, reports):
@@ -189,3 +207,27 @@ def test_a_closed_incident_is_kept_as_long_as_cases_are(incident, clock):
             actions.forget_old()
             assert Incident.objects.exists() == kept
     assert Case.objects.count() == 2
+
+
+def test_lists_take_as_many_queries_however_long(incident, lead, owner, fleet):
+    def counts():
+        chosen = "&".join(f"case={case.pk}" for case in Case.objects.all())
+        reply = lead.get(f"{incident.path}/reply")
+        return [
+            *(
+                queries_in(partial(lead.get, path))
+                for path in ("incidents", incident.path, f"incidents/attach?{chosen}")
+            ),
+            queries_in(partial(reply.press, "Preview", message="Fixed.", status="resolved")),
+        ]
+
+    def report():
+        return owner.report(fleet.crawl(f"{owner.origin}/", job=JOB))
+
+    report()
+    few = counts()
+    for _ in range(2):
+        lead.post("incidents/attach", case=report()[-36:], title="Another")
+        lead.post(incident.path, case=report()[-36:], step="attach")
+        report()
+    assert counts() == few
