@@ -64,20 +64,9 @@ def renew(
     """False for a new or released instance. The expiry, by the database's clock, never moves earlier."""
     lease = f"+{settings.UCAP_LEASE_SECONDS} seconds"
     unshipped = connection.ops.adapt_datetimefield_value(unshipped_since)
-    with prepared._cursor() as cursor:
-        cursor.execute(
-            _RENEWAL_ON[connection.vendor],
-            [
-                lease,
-                position.after,
-                position.version,
-                position.entry,
-                unshipped,
-                token.uuid.hex,
-                instance.hex,
-            ],
-        )
-        return bool(cursor.rowcount)
+    acknowledgement = [position.after, position.version, position.entry]
+    values = [lease, *acknowledgement, unshipped, token.uuid.hex, instance.hex]
+    return bool(prepared.run(_RENEWAL_ON[connection.vendor], values).rowcount)
 
 
 def standing(token: FleetToken) -> Standing | None:
@@ -87,9 +76,7 @@ def standing(token: FleetToken) -> Standing | None:
     past a pause without the pause being seen.
     """
     now = connection.ops.adapt_datetimefield_value(timezone.now())
-    with prepared._cursor() as cursor:
-        cursor.execute(_STANDING, [now, now, token.uuid.hex])
-        rows = cursor.fetchall()
+    rows = prepared.run(_STANDING, [now, now, token.uuid.hex]).fetchall()
     if not rows:
         return None
     [(entry, version, paused, sealed)] = rows

@@ -3,11 +3,11 @@ class CrawlerError(Exception):
 
 
 class Excluded(CrawlerError):
-    """The site has excluded this URL."""
+    """The site has excluded this URL, or the operator has blocked it."""
 
 
 class NoLease(CrawlerError):
-    """The crawler may have missed an exclusion, so it sends nothing until it hears from the portal."""
+    """The crawler's class is paused, or it may have missed an exclusion. Keep the URL, and wait."""
 
 
 class Closed(NoLease):
