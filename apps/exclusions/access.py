@@ -1,13 +1,14 @@
-"""What a tenant, and what staff, may see of policies. A block is never among a tenant's."""
+"""What a tenant, staff and the public may see of policies. A block is never among a tenant's."""
 
 from collections.abc import Collection
+from datetime import datetime
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from apps.accounts.access import StaffCaller, StaffPermission
 from apps.core.problems import found
-from apps.exclusions.models import LIVE, Block, Breach, Policy, Status, paths_covering
+from apps.exclusions.models import LIVE, PAUSE, Block, Breach, Policy, Status, paths_covering
 from apps.records import disclosure
 from apps.records.models import Record
 from apps.tenants import ownership, sites
@@ -60,11 +61,15 @@ def policies_covering(caller: SiteCaller, target: Target) -> list[Policy]:
 
 
 def visible_breaches(caller: SiteCaller, policy: Policy) -> list[Record]:
-    return [record for _, record in _breaches(caller, [policy])]
+    return [record for _, record in _disclosed(caller, _latest_breaches([policy]))]
 
 
 def breached_among(caller: SiteCaller, policies: Collection[Policy]) -> set[int]:
-    return {policy for policy, _ in _breaches(caller, policies)}
+    # Each one's last as well, so that many breaches of one hide none of another.
+    last = Breach.objects.filter(policy=OuterRef("pk")).order_by("-timestamp").values("request_uuid")[:1]
+    listed = Policy.objects.filter(pk__in=[policy.pk for policy in policies])
+    lasts = [(policy, uuid) for policy, uuid in listed.values_list("pk", Subquery(last)) if uuid]
+    return {policy for policy, _ in _disclosed(caller, lasts + _latest_breaches(policies))}
 
 
 def last_requests(caller: SiteCaller, policy: Policy) -> list[Record] | None:
@@ -130,13 +135,22 @@ def breaches_for_staff(staff: StaffCaller) -> QuerySet[Breach]:
     return Breach.objects.select_related("policy")
 
 
+def paused_classes() -> dict[str, datetime | None]:
+    """Since when, for anyone to see. Only once it is certain, or a site would disown a request of ours."""
+    pauses = Policy.objects.filter(site="", scope_type=PAUSE, status=Status.ACTIVE)
+    return dict(pauses.order_by("crawler_class").values_list("crawler_class", "active_since"))
+
+
 def _exclusions() -> QuerySet[Policy]:
     return Policy.objects.filter(by_operator=False)
 
 
-def _breaches(caller: SiteCaller, policies: Collection[Policy]) -> list[tuple[int, Record]]:
+def _latest_breaches(policies: Collection[Policy]) -> list[tuple[int, UUID]]:
     latest = Breach.objects.filter(policy__in=policies).order_by("-timestamp")[:MAX_BREACHES_SHOWN]
-    rows = list(latest.values_list("policy", "request_uuid"))
+    return list(latest.values_list("policy", "request_uuid"))
+
+
+def _disclosed(caller: SiteCaller, rows: list[tuple[int, UUID]]) -> list[tuple[int, Record]]:
     findings = disclosure.look_up(caller, {uuid for _, uuid in rows}) if rows else {}
     return [(policy, record) for policy, uuid in rows if (record := findings[uuid].record)]
 

@@ -140,7 +140,9 @@ def not_covered() -> list[str]:
 def _move(actor: Actor, policy: Policy, status: Status) -> None:
     policy.status, policy.settles_by, policy.updated_at = status, None, timezone.now()
     policy.save()
-    audit.record(actor, Event.EXCLUSION_STATUS_CHANGED, policy.uuid, tenant=policy.author_id, status=status)
+    # A later owner's revocation belongs in its own log.
+    tenant = actor.tenant or policy.author_id
+    audit.record(actor, Event.EXCLUSION_STATUS_CHANGED, policy.uuid, tenant=tenant, status=status)
 
 
 def _tell_site(policy: Policy) -> None:

@@ -30,7 +30,9 @@ def block_scope(
     if not actions.is_covered(crawler_class):
         raise Invalid({"/crawler_class": f"{crawler_class} is not covered, so only a pause stops it."})
     if scope.type is ScopeType.DOMAIN and suffixes.is_public_suffix(host := sites.host_of(what["site"])):
-        raise Invalid({"/site": f"{host} is a public suffix, which unrelated sites share. Name one of them."})
+        raise Invalid(
+            {"/scope": f"{host} is a public suffix, which unrelated sites share. Name one of them."}
+        )
     return _create(staff, what, reason, case_uuid)
 
 

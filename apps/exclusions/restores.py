@@ -8,6 +8,8 @@ from django.db.models import F, Max
 from django.db.models.functions import Now
 from django.utils import timezone
 
+from apps.accounts.access import StaffPermission
+from apps.accounts.notices import tell_staff
 from apps.core import audit, outbox
 from apps.core.audit import SYSTEM, Actor, Event
 from apps.crawlers.models import Instance
@@ -26,6 +28,7 @@ def declare_restore(actor: Actor) -> None:
         status=Status.PENDING, active_since=None, updated_at=timezone.now()
     )
     audit.record(actor, Event.DATABASE_RESTORED, "database")
+    tell_staff(StaffPermission.WORK_CASES, "staff_restored")
     for address in (
         Tenant.objects.filter(claim__ended_at=None).values_list("contact_email", flat=True).distinct()
     ):

@@ -1,7 +1,7 @@
 from django.urls import path
 
 from apps.core.routes import Routes
-from apps.exclusions import api, fleet_api, staff_views, views
+from apps.exclusions import api, fleet_api, staff_api, staff_views, views
 
 routes = Routes(
     site_api=[
@@ -11,6 +11,11 @@ routes = Routes(
     fleet_api=[
         path("sync", fleet_api.Sync.as_view()),
         path("instances/<id:instance_uuid>", fleet_api.Release.as_view()),
+    ],
+    staff_api=[
+        path("blocks", staff_api.BlockList.as_view()),
+        path("blocks/<id:block_uuid>", staff_api.BlockDetail.as_view()),
+        path("blocks/<id:block_uuid>/lift", staff_api.Lift.as_view()),
     ],
     site_pages=[
         path("exclusions", views.ExclusionList.as_view()),

@@ -9,6 +9,7 @@ from apps.cases.service_levels import targets
 from apps.core.idempotency import REPLAY_WINDOW
 from apps.crawlers.gaps import record_gaps
 from apps.crawlers.models import CrawlerClass
+from apps.exclusions.access import paused_classes
 from apps.exclusions.leases import poll_seconds
 from apps.records.retention import TOMBSTONE_PERIOD
 from ucap.scopes import ScopeType
@@ -64,6 +65,7 @@ class PublishedClass(Struct):
     fetches: str
     use_of_results: str
     conduct: Conduct
+    paused_since: datetime | None
 
 
 class ServiceLevels(Struct):
@@ -98,9 +100,17 @@ class Metadata(Struct):
 
 
 def current_metadata() -> Metadata:
-    api = settings.SITE_API_URL
+    api, paused = settings.SITE_API_URL, paused_classes()
     classes = [
-        PublishedClass(row.name, row.covered, row.purpose, row.fetches, row.use_of_results, row.conduct)
+        PublishedClass(
+            row.name,
+            row.covered,
+            row.purpose,
+            row.fetches,
+            row.use_of_results,
+            row.conduct,
+            paused.get(row.name),
+        )
         for row in CrawlerClass.objects.order_by("name")
     ]
     return Metadata(
@@ -121,7 +131,7 @@ def current_metadata() -> Metadata:
             kept_query_names=sorted(settings.UCAP_KEPT_QUERY_NAMES),
             source_addresses=settings.UCAP_SOURCE_ADDRESSES,
             may_be_missing_when=MISSING_WHEN,
-            may_be_missing_during=_gaps(),
+            may_be_missing_during=published_gaps(),
         ),
         exclusions=Exclusions(
             scopes=[scope_type.value for scope_type in ScopeType],
@@ -144,7 +154,7 @@ def _service_levels() -> ServiceLevelsByType:
     )
 
 
-def _gaps() -> list[Period]:
+def published_gaps() -> list[Period]:
     """The oldest are merged into one if there are too many, so that none goes unmentioned."""
     periods = [Period(*gap) for gap in record_gaps()]
     if oldest := periods[: 1 - MAX_PUBLISHED_GAPS]:

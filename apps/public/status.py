@@ -8,7 +8,7 @@ from django.db.models import Min
 from django.utils import timezone
 
 from apps.core.models import Mail
-from apps.crawlers.models import Instance
+from apps.crawlers import instances
 from apps.exclusions.models import Policy, Status
 
 # Records usually take seconds, and mail less.
@@ -27,8 +27,7 @@ class Service(NamedTuple):
 
 def services() -> list[Service]:
     now = timezone.now()
-    running = Instance.objects.filter(released_at=None, lease_expires_at__gt=now)
-    unshipped = running.filter(unshipped_since__lt=now - RECORDS_LATE)
+    unshipped = instances.leased().filter(unshipped_since__lt=now - RECORDS_LATE)
     promised = timedelta(seconds=settings.UCAP_LEASE_SECONDS) + SETTLING
     unsettled = Policy.objects.filter(by_operator=False, status=Status.PENDING, updated_at__lt=now - promised)
     # One address that refuses its mail is no outage, and is retried far apart.

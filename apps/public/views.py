@@ -7,9 +7,10 @@ from django.shortcuts import redirect
 from apps.cases.models import ReportType
 from apps.core.pages import Page
 from apps.core.problems import found
+from apps.exclusions.access import paused_classes
 from apps.incidents.access import current_notices, past_notices
 from apps.public import reference, status
-from apps.public.metadata import current_metadata
+from apps.public.metadata import current_metadata, published_gaps
 
 GAPS_SHOWN = 10
 
@@ -45,11 +46,12 @@ class Status(Page):
 
     def context(self) -> dict[str, Any]:
         services = status.services()
-        gaps = current_metadata().records.may_be_missing_during
+        gaps = published_gaps()
         return {
             "services": services,
             "well": not any(service.late_since for service in services),
             "notices": current_notices(),
+            "paused": paused_classes().items(),
             "past_notices": past_notices(),
             "gaps": gaps[::-1][:GAPS_SHOWN],
             "more_gaps": len(gaps) > GAPS_SHOWN,

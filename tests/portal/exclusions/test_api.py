@@ -6,6 +6,7 @@ import pytest
 from apps.exclusions import compliance, tasks
 from apps.exclusions.models import Policy
 from tests.portal import world
+from tests.portal.visitors import member_of
 from tests.support.clients import enroll, ok, refused
 
 
@@ -113,6 +114,7 @@ def test_an_exclusion_passes_to_the_next_owner_without_its_words(owner, stranger
         None,
     )
     ok(buyer.delete(exclusion), 202)
+    assert "Changed the status of an exclusion" in member_of(buyer).get("settings/audit-log").text
 
 
 @pytest.mark.requirement("EXC-9")

@@ -1,6 +1,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlencode
 from uuid import uuid4
 
 import pytest
@@ -12,9 +13,9 @@ from apps.crawlers.models import CrawlerClass
 from apps.exclusions import access, feed, leases, tasks
 from apps.exclusions.models import Block, Policy
 from tests.portal import chromium, world
-from tests.portal.visitors import MARKUP, member_of, staff_member
+from tests.portal.visitors import MARKUP, Visitor, member_of, staff_member
 from tests.support import clients
-from tests.support.clients import refused
+from tests.support.clients import ok, refused
 from tests.support.waiting import eventually
 from ucap import Crawler, Excluded, NoLease
 from ucap.httpx import Client
@@ -205,3 +206,77 @@ def test_who_may_block_what(fleet, paused):
         assert "Mended." in lift(page).text
         assert "already lifted" in lead.post(page.path, reason="Again.").errors[0]
     assert [change["scope"]["type"] for change in clients.Instance(fleet).sync()["changes"]] == ["origin"]
+
+
+def test_blocks_through_the_staff_api(fleet, paused, staff):
+    triager, instance, case = world.add_staff("t@bots.example.net", "triager"), fleet.instance(), str(uuid4())
+    path = {
+        "origin": "Example.org",
+        "scope": {"type": "path_prefix", "path": "/a/"},
+        "reason": "A bad deploy.",
+    }
+    whole = {"scope": {"type": "pause"}, "crawler_class": "Search", "reason": "Worse."}
+    first = ok(triager.post("/blocks", path | {"report_uuid": case}), 201)
+    assert (first["origin"], first["scope"]["path"], first["status"]) == (
+        "https://example.org",
+        "/a",
+        "pending",
+    )
+    refused(staff.post("/blocks", path), 409, "duplicate_block")
+    refused(triager.post("/blocks", whole), 403, "missing_permission")
+    for slip in (whole | {"origin": "example.org"}, path | {"origin": None}, path | {"reason": " "}):
+        refused(staff.post("/blocks", slip), 400, "invalid")
+    second = ok(staff.post("/blocks", whole), 201)
+    reply = instance.sync()
+    assert (reply["paused"], len(reply["changes"])) == (True, 1)
+
+    lifting = f"/blocks/{second['block_uuid']}/lift"
+    refused(triager.post(lifting, {"reason": "Mine."}), 403, "missing_permission")
+    lifted = ok(staff.post(lifting, {"reason": "Mended."}), 202)
+    assert (lifted["status"], lifted["lifted_by"]) == ("revoking", "lead@bots.example.net")
+    assert staff.post(lifting, {"reason": "Again."}).status_code == 409
+    assert not instance.sync()["paused"]
+    assert triager.every("/blocks") == [lifted, first]
+    assert triager.every("/blocks?status=pending") == triager.every(f"/blocks?report_uuid={case}") == [first]
+
+
+def test_the_public_is_told_of_a_pause_only_while_it_holds_and_never_why(fleet, paused):
+    def published():
+        [search] = world.browser().get("/.well-known/ucap").json()["crawler_classes"]
+        texts = [Visitor().get(path).text for path in ("/bot", "/status")]
+        assert "deploy" not in "".join(texts)
+        return [bool(search.get("paused_since")), *("paused" in text for text in texts)]
+
+    instance, page = fleet.instance(), pause(staff_member())
+    assert published() == [False] * 3
+    instance.acknowledge()
+    assert (status(page.path), published()) == ("active", [True] * 3)
+    lift(page)
+    assert published() == [False] * 3
+
+
+def test_staff_are_told_that_a_restore_may_have_lost_blocks(staff, mailbox):
+    world.command("restored")
+    outbox.deliver.work()
+    assert mailbox.to("lead@bots.example.net", "Check the blocks")
+
+
+@pytest.mark.parametrize(
+    "text", ["a.org/\0", "9" * 300, "xn--\u202e.\ufffd/%ff", "[::1]:1", "."], ids=range(5)
+)
+def test_odd_text_in_a_query_or_a_field_is_no_server_error(owner, fleet, text):
+    lead, member = staff_member(), member_of(owner)
+    names = ("q", "status", "url", "case", "request", "crawler_class", "job", "since")
+    query = urlencode(dict.fromkeys(names, text))
+    typed = dict.fromkeys(("site", "reason", "title", "job", "incident", "alert"), text)
+    for visitor, paths in (
+        (member, ("exclusions", "exclusions/new")),
+        (lead, ("blocks/new", "incidents", "incidents/new", "incidents/attach")),
+    ):
+        for path in paths:
+            assert visitor.get(f"{path}?{query}").status == 200
+            assert visitor.post(path, **typed, scope="domain", crawler_class="all").status < 500
+    assert block(lead, path=text).status < 500
+    for path in ("exclusions", "blocks"):
+        assert lead.get(f"{path}?{urlencode({'q': text})}").status == 200
+    assert lead.get(f"fleet?{urlencode({'cursor': text})}").status < 500

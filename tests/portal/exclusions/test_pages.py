@@ -8,7 +8,7 @@ from django.test.utils import CaptureQueriesContext
 from apps.cases.models import Case
 from apps.core import outbox
 from apps.crawlers.models import Instance
-from apps.exclusions import tasks
+from apps.exclusions import access, tasks
 from apps.exclusions.models import Policy
 from tests.portal import world
 from tests.portal.visitors import MARKUP, member_of, staff_member
@@ -248,3 +248,13 @@ def test_lists_take_the_same_queries_however_long(owner, fleet, paused):
         return len(queries)
 
     assert grow_and_count(0, 1) == grow_and_count(1, 4) > 0
+
+
+def test_many_breaches_of_one_exclusion_hide_none_of_another(owner, fleet, paused, monkeypatch):
+    monkeypatch.setattr(access, "MAX_BREACHES_SHOWN", 1)
+    owner.exclude("/quiet"), owner.exclude("/loud")
+    Policy.objects.update(status="active", active_since=world.ago(hours=1))
+    fleet.crawl("https://example.org/quiet", world.ago(minutes=2))
+    fleet.crawl("https://example.org/loud", world.ago(minutes=1))
+    tasks.find_breaches.work()
+    assert ["reach" in row for row in member_of(owner).get("exclusions").all("tbody tr")] == [True, True]

@@ -10,4 +10,4 @@ class Command(PortalCommand):
 
     def handle(self, **options: Any) -> None:
         declare_restore(COMMAND_LINE)
-        self.stdout.write("Exclusions are pending for one lease, and tenants will be told to check theirs.")
+        self.stdout.write("Exclusions are pending for one lease, and sites and staff are told to check them.")

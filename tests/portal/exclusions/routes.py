@@ -1,0 +1,21 @@
+from apps.accounts.access import StaffCaller
+from apps.accounts.actions import add_staff
+from apps.core.audit import SYSTEM
+from apps.exclusions.blocks import block_scope
+from ucap.scopes import Scope
+
+BLOCK = "/staff/api/blocks/{block_uuid}"
+ROUTES = {
+    "GET /staff/api/blocks": ("auditor",),
+    "POST /staff/api/blocks": ("triager",),
+    f"GET {BLOCK}": ("auditor",),
+    f"POST {BLOCK}/lift": ("triager",),
+}
+
+
+def prepare(request, ids, bodies):
+    lead = StaffCaller(add_staff(SYSTEM, "lead@bots.example.net", "lead"), None)
+    scope = Scope.parse("origin", "https://blocked.example")
+    ids["block_uuid"] = block_scope(lead, scope, crawler_class="all", reason="A bad deploy.").uuid
+    bodies["blocks"] = {"origin": "https://more.example", "scope": {"type": "origin"}, "reason": "Also."}
+    bodies["lift"] = {"reason": "Mended."}
