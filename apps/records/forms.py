@@ -39,8 +39,12 @@ class LookUpForm(Form):
     )
 
 
+class SiteSelect(forms.Select):
+    template_name = "site/traffic/select.html"
+
+
 class OverviewForm(Form):
-    origin = ApiField(SitePattern(), label="Site", required=False, widget=forms.Select)
+    origin = ApiField(SitePattern(), label="Site", required=False, widget=SiteSelect)
     days = forms.TypedChoiceField(label="Period", coerce=int, required=False, empty_value=None)
 
     def offer(self, keys: Sequence[str], periods: Sequence[int], *, together: bool) -> None:

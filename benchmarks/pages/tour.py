@@ -37,12 +37,9 @@ _TYPED = {
         "job={job}&origin=example.org",
     ],
     "staff/": [
-        "q=requests",
-        "q=nothing",
-        "q=example.org",
-        "status=resolved",
-        "type=other",
-        "origin=example.org",
+        f"view={view}&{search}"
+        for view in ("open", "all")
+        for search in ("q=requests", "q=nothing", "origin=example.org", "crawler_class=search", "type=other")
     ],
     "staff/api/cases": ["q=requests", "status=resolved"],
     "staff/exclusions": ["q=example.org"],

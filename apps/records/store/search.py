@@ -20,6 +20,8 @@ DAY, TICK = timedelta(days=1), timedelta(microseconds=1)
 # With fewer matches than this, it is quickest to fetch and sort them all. With more, they are soon met.
 FEW_MATCHES = 1000
 _WINDOW_GROWTH = 6
+# More origins than this may well fill a page with their latest hour.
+_FEW_ORIGINS = 10
 _as_records = Instances(Record)
 
 
@@ -44,11 +46,10 @@ def newest(
     end = min(end, until or end, min(cursor.at, end) + TICK if cursor else end).astimezone(UTC)
 
     found: list[Record] = []
-    days = 1
+    days = 0 if len(spans) > _FEW_ORIGINS and not seeks else 1
     while end > oldest and len(found) < count:
-        last_day = midnight(min(end - TICK, timezone.now()).date())
-        start = last_day - (days - 1) * DAY if days - 1 <= (last_day - oldest).days else oldest
-        window = [part for span in spans if (part := span.cut_to(max(start, oldest), end))]
+        start = _window_start(min(end - TICK, timezone.now()), days, oldest)
+        window = [part for span in spans if (part := span.cut_to(start, end))]
         seek, matches = _best_seek(seeks, window)
         if seeks and matches == FEW_MATCHES and days > 1:
             # The matches may all be on one day, and the other days would be read in vain.
@@ -58,7 +59,7 @@ def newest(
             wanted = count - len(found)
             ending = f'ORDER BY "timestamp" DESC, request_uuid DESC LIMIT {wanted}'
             found += _as_records(scan(_as_records.columns, window, ending, seek, condition, latest=wanted))
-        end, days = start, days * _WINDOW_GROWTH
+        end, days = start, days * _WINDOW_GROWTH or 1
     return found
 
 
@@ -93,6 +94,12 @@ def origins_within(domains: Collection[str]) -> set[str]:
         distinct_sites(RECORDS, domains, Condition('"timestamp" >= %s', [midnight(day)])) if day else set()
     )
     return recent | distinct_sites(Rollup._meta.db_table, domains)
+
+
+def _window_start(last: datetime, days: int, oldest: datetime) -> datetime:
+    """Of that many whole days. None at all stands for an hour."""
+    length = last - midnight(last.date()) + (days - 1) * DAY if days else timedelta(hours=1)
+    return last - min(length, last - oldest)
 
 
 def _filters(

@@ -93,6 +93,7 @@ def test_top_paths_stay_bounded_and_find_a_path_that_gets_busy_late():
 def test_counts_and_searches_agree_with_the_rule_whatever_the_ownership(caller, outsider, fleet, monkeypatch):
     """Claims begin, end and gain history at any minute, after the records were counted."""
     monkeypatch.setattr(search, "FEW_MATCHES", 8)
+    monkeypatch.setattr(search, "_FEW_ORIGINS", 1)
     chance, now = random.Random(7), timezone.now()
     tenants = [caller.tenant_id, world.claim_of(outsider).get().tenant_id]
 
@@ -137,6 +138,7 @@ def test_counts_and_searches_agree_with_the_rule_whatever_the_ownership(caller, 
         ranked = {top.origin + top.path: top.requests for top in traffic.top_paths(100).paths}
         assert ranked == Counter(record.url for record in visible)
 
+        assert disclosure.search(caller, None, 200) == visible[:200]
         found, cursor = [], None
         while page := disclosure.search(caller, cursor, 9, path_prefix="/a", source_ip="192.0.2.1"):
             found += page
