@@ -48,6 +48,8 @@ class User(AbstractBaseUser):
     session_epoch = models.PositiveIntegerField(default=0)
     # Staff have vouched for the mailbox, whatever has become of its domain.
     recovery_allowed_until = models.DateTimeField(null=True)
+    # When they became staff or last lost their second factor.
+    factor_needed_since = models.DateTimeField(null=True)
     # The issuer and subject that single sign-on first gave for this person.
     oidc_identity = models.TextField(blank=True)
 

@@ -14,7 +14,7 @@ from django.conf import settings
 from django.http import HttpRequest
 from requests.adapters import HTTPAdapter
 
-from apps.accounts import ties
+from apps.accounts import mailbox_trust
 from apps.accounts.access import StaffPermission, staff_with
 from apps.accounts.models import User
 from apps.accounts.sign_in import sign_in
@@ -105,4 +105,4 @@ def _member_of_staff(identity: str, claims: dict[str, Any]) -> User | None:
     except ValueError:
         return None
     # A verified address shows no more than that someone reads the mailbox.
-    return user if user and ties.mailbox_may_recover(user) else None
+    return user if user and mailbox_trust.may_recover(user) else None

@@ -25,7 +25,7 @@ class Form(forms.Form):
         super().__init__(*args, **kwargs)
         self.label_suffix = ""
         # Sent back with the form, so that a double click acts once.
-        self.once = uuid4()
+        self.once = str(uuid4())
         self.kind = type(self).__name__
 
     def add_problem(self, problem: Problem) -> None:

@@ -17,6 +17,7 @@ from apps.core.models import IdempotencyKey
 from apps.core.problems import Conflict, KeyReused, Problem
 
 REPLAY_WINDOW = timedelta(hours=24)
+DOUBLE_CLICK = timedelta(seconds=10)
 _KEY = re.compile(r'(?P<quote>"?)(?P<key>[ !#-~]{1,255})(?P=quote)')
 
 
@@ -61,11 +62,16 @@ class Key:
     def release(self) -> None:
         self._row.delete()
 
-    def store(self, response: HttpResponse) -> None:
+    def store(self, response: HttpResponse, replay_for: timedelta = REPLAY_WINDOW) -> None:
         relied_on = sorted(self._caller.relied_on)
         reply = Reply(response.status_code, dict(response.headers), response.content, relied_on)
         named = re.search(AnyCaseUUID.regex, f"{self._path} {response.get('Location')}")
-        self._row.update(reply=msgspec.msgpack.encode(reply), subject=named[0].lower() if named else "")
+        self._row.update(
+            reply=msgspec.msgpack.encode(reply),
+            subject=named[0].lower() if named else "",
+            # Every key ends at the same age, so one that is to end sooner starts older.
+            created_at=timezone.now() - REPLAY_WINDOW + replay_for,
+        )
 
     def replay(self, earlier: IdempotencyKey) -> HttpResponse:
         if earlier.reply is None:

@@ -1,5 +1,6 @@
 """The base of every page: limits, sign-in, errors and forms, written once."""
 
+import codecs
 from collections.abc import Callable
 from typing import Any, TypeVar
 from urllib.parse import urlencode
@@ -7,19 +8,17 @@ from urllib.parse import urlencode
 from django.conf import settings
 from django.contrib import messages
 from django.db import transaction
-from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect, QueryDict
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.shortcuts import render
 from django.views import View
 
-from apps.core import audit, idempotency, problems
+from apps.core import audit, drafts, idempotency, problems
 from apps.core.callers import Caller, anonymous
 from apps.core.errors import as_problem, problem_page
 from apps.core.forms import Form
 from apps.core.rate_limits import MINUTE, Limit
 
 SECOND_FACTOR_URL = "/account/second-factor"
-# The longest message with room to spare. More than this is not kept across a sign-in.
-MAX_UNSENT_LENGTH = 64 * 1024
 
 F = TypeVar("F", bound=Form)
 
@@ -36,10 +35,15 @@ class Page(View):
     post_permission: str | None = None
     # For a page that shows records.
     audited = False
+    # False for a page that takes passwords or codes.
+    keeps_drafts = True
     caller: Caller
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         try:
+            # Django reads the query in any charset that is named, and some can spell half a character.
+            if request.encoding and codecs.lookup(request.encoding).name != "utf-8":
+                raise problems.UnsupportedMediaType("Send text as UTF-8.")
             self.caller = self.identify()
             self.rate_limit.count(self.caller.counted_as).enforce()
             needed = (self.permission, self.post_permission if request.method == "POST" else None)
@@ -68,7 +72,11 @@ class Page(View):
         return self.show()
 
     def show(self, status: int = 200, **extra: Any) -> HttpResponse:
-        return render(self.request, self.template, self.frame() | self.context() | extra, status=status)
+        context = self.frame() | self.context() | extra
+        for value in context.values():
+            if isinstance(value, Form):
+                drafts.attribute(value, self.caller.actor)
+        return render(self.request, self.template, context, status=status)
 
     def frame(self) -> dict[str, Any]:
         """What the header and navigation need."""
@@ -76,13 +84,9 @@ class Page(View):
 
     def blank(self, form_class: type[F], **options: Any) -> F:
         """A new form, or the one that was interrupted by a sign-in or a second factor."""
-        unsent = self.request.session.get("unsent") if self.request.method == "GET" else None
-        if unsent and unsent["path"] == self.request.path:
-            data = QueryDict(unsent["data"])
-            if data.get("form") == form_class.__name__:
-                del self.request.session["unsent"]
-                messages.info(self.request, "This has not been sent yet. Check it, and send it again.")
-                return form_class(data, **options)
+        if data := drafts.take(self.request, self.caller.actor, form_class):
+            messages.info(self.request, "This has not been sent yet. Check it, and send it again.")
+            return form_class(data, **options)
         return form_class(**options)
 
     def submit(self, form: F, act: Callable[[F], HttpResponse], name: str = "form") -> HttpResponse:
@@ -110,17 +114,18 @@ class Page(View):
         if key and (earlier := key.claim()):
             return key.replay(earlier)
         response = act()
-        if key and isinstance(response, HttpResponseRedirect):
-            key.store(response)
-        elif key:
-            # A page may show a secret, which is not to be stored.
+        if key and response.streaming:
             key.release()
+        elif key:
+            # A page may show a secret. A double click must not lose it, nor a later reload show it.
+            redirects = isinstance(response, HttpResponseRedirect)
+            key.store(response, idempotency.REPLAY_WINDOW if redirects else idempotency.DOUBLE_CLICK)
         return response
 
     def _detour(self, url: str) -> HttpResponse:
         request = self.request
-        if request.method == "POST" and len(data := request.POST.urlencode()) <= MAX_UNSENT_LENGTH:
-            request.session["unsent"] = {"path": request.path, "data": data}
+        if request.method == "POST" and self.keeps_drafts:
+            drafts.keep(request)
         return HttpResponseRedirect(f"{url}?{urlencode({'next': request.get_full_path()})}", status=303)
 
 

@@ -9,7 +9,7 @@ from apps.accounts.pages import PersonCaller
 from apps.core import database
 from apps.core.problems import Forbidden, found
 from apps.tenants.access import MemberCaller, TokenCaller
-from apps.tenants.models import Invitation, Membership, Role
+from apps.tenants.models import Invitation, Membership, Role, Tenant
 from apps.tenants.roles import MANAGE
 
 
@@ -20,6 +20,11 @@ def lock(tenant_id: UUID) -> None:
 
 def owners(tenant_id: UUID) -> QuerySet[Membership]:
     return Membership.objects.filter(tenant_id=tenant_id, role=Role.OWNER).order_by("created_at")
+
+
+def lacks_an_owner(tenant: Tenant) -> bool:
+    """The tenant that stands in for deleted organisations has no contact, and must never get one."""
+    return bool(tenant.contact_email) and not owners(tenant.uuid).exists()
 
 
 def is_last_owner(membership: Membership) -> bool:

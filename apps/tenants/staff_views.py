@@ -11,9 +11,9 @@ from apps.core.background import enqueue
 from apps.core.pages import FormPage
 from apps.core.pagination import ROWS_ON_A_PAGE, listing
 from apps.core.problems import found
-from apps.tenants import desks, proofs, tasks
-from apps.tenants.actions import disputes, history, organisations
-from apps.tenants.forms.desk import DisputeDecisionForm, FindForm, HistoryDecisionForm, QuotaForm
+from apps.tenants import desks, people, proofs, tasks
+from apps.tenants.actions import disputes, first_owners, history
+from apps.tenants.forms.desk import DisputeDecisionForm, FindForm, HistoryDecisionForm, OwnerForm
 from apps.tenants.models import Decision, Dispute, DisputeStatus, HistoryRequest, Tenant
 
 
@@ -112,22 +112,20 @@ class HistoryDecision(DecisionPage):
 
 class Organisation(DecisionPage):
     template = "staff/ownership/organisation.html"
-    form_class = QuotaForm
+    form_class = OwnerForm
 
     @cached_property
     def tenant(self) -> Tenant:
         return found(desks.tenants(self.caller).filter(uuid=self.kwargs["tenant"]).first())
 
-    def form_options(self) -> dict[str, Any]:
-        return {"initial": {"factor": self.tenant.quota_factor}}
-
     def context(self) -> dict[str, Any]:
         return {
             "tenant": self.tenant,
+            "lacks_an_owner": people.lacks_an_owner(self.tenant),
             "members": self.tenant.membership_set.select_related("user").order_by("created_at"),
             "page": listing(self.request, self.tenant.claim_set.all()),
         }
 
-    def act(self, form: QuotaForm) -> HttpResponse:
-        organisations.set_quota_factor(self.caller.actor, self.tenant, form.cleaned_data["factor"])
-        return self.done(self.request.path, "The quota factor is saved.")
+    def act(self, form: OwnerForm) -> HttpResponse:
+        first_owners.appoint(self.caller, self.tenant, **form.cleaned_data)
+        return self.done(self.request.path, "They are now its owner. We have emailed them and its contact.")

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from apps.core.background import enqueue, periodic
 from apps.core.lanes import Lanes
-from apps.tenants.actions import disputes, enrollment, invitations, rechecks, tokens
+from apps.tenants.actions import disputes, enrollment, invitations, rechecks, token_expiries
 from apps.tenants.models import Authorization, Claim, Dispute, UsedNonce
 from apps.tenants.models.claims import Challenged
 from ucap.possession import FRESH_SECONDS
@@ -65,7 +65,7 @@ def run_due_checks() -> None:
 
 @periodic(seconds=300)
 def tend_tokens() -> None:
-    tokens.announce_expiries()
+    token_expiries.announce()
     # A signature is fresh for that long on either side of now, and nodes' clocks differ.
     UsedNonce.objects.filter(used_at__lt=timezone.now() - timedelta(seconds=10 * FRESH_SECONDS)).delete()
 

@@ -8,7 +8,7 @@ from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.db import transaction
 from django.urls import reverse
 
-from apps.accounts import limits, notices, ties
+from apps.accounts import limits, mailbox_trust, notices
 from apps.accounts.actions import people
 from apps.accounts.models import User
 from apps.core import audit
@@ -26,7 +26,7 @@ class LinkTokens(PasswordResetTokenGenerator):
 
     def check_token(self, user: User | None, token: str | None) -> bool:
         # Asked again here, because the domain may have come into doubt since the link was sent.
-        return super().check_token(user, token) and user is not None and ties.mailbox_may_recover(user)
+        return super().check_token(user, token) and user is not None and mailbox_trust.may_recover(user)
 
 
 @transaction.atomic
@@ -39,10 +39,10 @@ def request_link(actor: Actor, email: str, next_path: str | None) -> None:
     mailbox = f"{local.partition('+')[0]}+@{domain}" if user.provisional and "+" in local else user.email
     if not user.is_active or limits.LINKS_TO_A_MAILBOX.count(hash_secret(mailbox)).excess:
         return
-    if ties.mailbox_may_recover(user):
+    if mailbox_trust.may_recover(user):
         notices.tell(user, "account_link", link=link_for(user, next_path))
     else:
-        audit.record(actor, Event.ACCOUNT_RECOVERY_REFUSED, user.uuid, why=ties.doubt_about(user))
+        audit.record(actor, Event.ACCOUNT_RECOVERY_REFUSED, user.uuid, why=mailbox_trust.doubt_about(user))
         notices.tell(user, "account_recovery_refused")
 
 

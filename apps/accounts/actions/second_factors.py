@@ -96,6 +96,7 @@ def remove(caller: PersonCaller) -> None:
 def discard(actor: Actor, user: User, **detail: str) -> None:
     if not SecondFactor.objects.filter(user=user).delete()[0]:
         raise Conflict("This account has no second factor.")
+    User.objects.filter(pk=user.pk).update(factor_needed_since=timezone.now())
     people.end_sessions(user)
     audit.record(actor, Event.SECOND_FACTOR_REMOVED, user.uuid, tenant=None, **detail)
     notices.tell(user, "account_changed", news="Your second factor was removed")

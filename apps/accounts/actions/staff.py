@@ -23,8 +23,10 @@ SIGN_IN_LINK_LIFETIME = timedelta(hours=24)
 def add_staff(actor: Actor, email: str, role: StaffRole) -> User:
     """Also changes the role of someone who is already staff."""
     user = people.user_for(email)
+    if not user.staff_role:
+        user.factor_needed_since = timezone.now()
     user.staff_role = role
-    user.save(update_fields=["staff_role"])
+    user.save(update_fields=["staff_role", "factor_needed_since"])
     audit.record(actor, Event.STAFF_ADDED, user.uuid, role=role)
     return user
 

@@ -47,6 +47,7 @@ class Migration(migrations.Migration):
                 ("provisional", models.BooleanField(default=False)),
                 ("session_epoch", models.PositiveIntegerField(default=0)),
                 ("recovery_allowed_until", models.DateTimeField(null=True)),
+                ("factor_needed_since", models.DateTimeField(null=True)),
                 ("oidc_identity", models.TextField(blank=True)),
             ],
         ),

@@ -6,7 +6,7 @@ from django.conf import settings
 from django.contrib.auth import logout
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
-from apps.accounts import access, forms, sessions, ties
+from apps.accounts import access, forms, mailbox_trust, sessions
 from apps.accounts.actions import addresses, deletion, passwords, people
 from apps.accounts.views.base import AccountPage
 from apps.core.forms import Form
@@ -17,7 +17,7 @@ class Overview(AccountPage):
 
     def context(self) -> dict[str, Any]:
         user = self.caller.user
-        return {"factor": access.second_factor_of(user), "in_doubt": not ties.mailbox_may_recover(user)}
+        return {"factor": access.second_factor_of(user), "in_doubt": not mailbox_trust.may_recover(user)}
 
     def act(self, form: Form) -> HttpResponse:
         people.sign_out_everywhere(self.caller.actor, self.caller.user)

@@ -52,6 +52,9 @@ class AskForLink(allauth.PasswordResetView):  # type: ignore[misc]
         email = form.cleaned_data["email"]
         passwords.request_link(anonymous(self.request).actor, email, self.get_next_url())
         self.request.session[SENT_TO] = email
+        if not self.request.user.is_authenticated:
+            # The address may be a bystander's, and is of no use once the link has expired.
+            self.request.session.set_expiry(settings.PASSWORD_RESET_TIMEOUT)
         return HttpResponseRedirect(self.passthrough_next_url("/account/check-email/"), status=303)
 
 

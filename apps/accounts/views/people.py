@@ -5,7 +5,7 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.functional import cached_property
 
-from apps.accounts import access, forms, ties
+from apps.accounts import access, forms, mailbox_trust
 from apps.accounts.access import StaffPermission
 from apps.accounts.actions import console
 from apps.accounts.models import User
@@ -60,8 +60,8 @@ class Person(StaffPage):
             "address": self.address,
             "factor": access.second_factor_of(person),
             "tokens": access.staff_tokens(person),
-            "doubt": ties.doubt_about(person),
-            "recovery_allowed": ties.recovery_is_allowed(person),
+            "doubt": mailbox_trust.doubt_about(person),
+            "recovery_allowed": mailbox_trust.recovery_is_allowed(person),
             "may_help": access.may_help(self.caller, person),
         }
 

@@ -10,7 +10,7 @@ from apps.core.audit import SYSTEM, Event
 from apps.core.quotas import Quota
 from apps.tenants import notices, ownership, proofs
 from apps.tenants.access import live_tokens
-from apps.tenants.actions import mailboxes, rechecks
+from apps.tenants.actions import first_owners, rechecks
 from apps.tenants.models import (
     Authorization,
     AuthorizationStatus,
@@ -101,7 +101,7 @@ def grant(authorization: Authorization, *, unowned_since: datetime | None = None
     authorization.claim, authorization.tenant = claim, tenant
     _decide(authorization, AuthorizationStatus.VALID)
     if authorization.contact_confirmed:
-        mailboxes.confirm_tenant(SYSTEM, tenant)
+        first_owners.confirm_contact(SYSTEM, tenant)
 
 
 def reject(authorization: Authorization, code: str, message: str) -> None:

@@ -28,7 +28,8 @@ def invite(caller: MemberCaller, email: str, role: str) -> bool:
     caller.reconfirm()
     if people.members(caller).filter(user__email=email).exists():
         raise Invalid({"/email": "That person is already a member."})
-    if role == Role.OWNER:
+    # A member can set up a factor of their own, and then do what this caller may not without one.
+    if role != Role.READ_ONLY:
         caller.require_second_factor()
     (quotas.INVITATIONS if caller.tenant.is_proven else quotas.EARLY_INVITATIONS).spend(caller)
     invitation, _ = Invitation.objects.update_or_create(

@@ -6,14 +6,14 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from apps.accounts.actions import user_for
-from apps.core import audit, outbox
-from apps.core.audit import Actor, Event
+from apps.core import outbox
+from apps.core.audit import Actor
 from apps.core.hashing import keyed_hash
 from apps.core.problems import Conflict
 from apps.core.quotas import Quota
-from apps.tenants import notices, recovery
-from apps.tenants.models import Authorization, Membership, Role, Tenant
+from apps.tenants import notices
+from apps.tenants.actions import first_owners
+from apps.tenants.models import Authorization
 
 CODE_DIGITS = 8
 CODE_LIFETIME = timedelta(hours=24)
@@ -66,17 +66,8 @@ def confirm(actor: Actor, authorization: Authorization, code: str) -> bool:
         authorization.next_check_at = timezone.now()
     authorization.save()
     if authorization.contact_confirmed and authorization.tenant:
-        confirm_tenant(actor, authorization.tenant)
+        first_owners.confirm_contact(actor, authorization.tenant)
     return authorization.contact_confirmed
-
-
-def confirm_tenant(actor: Actor, tenant: Tenant) -> None:
-    """The person who reads the contact mailbox becomes the organisation's owner."""
-    if Tenant.objects.filter(pk=tenant.pk, contact_confirmed=False).update(contact_confirmed=True):
-        user = user_for(tenant.contact_email)
-        if recovery.may_join(user, tenant.uuid):
-            Membership.objects.get_or_create(tenant=tenant, user=user, defaults={"role": Role.OWNER})
-        audit.record(actor, Event.MAILBOX_CONFIRMED, tenant.uuid, tenant=tenant.uuid)
 
 
 def _hash(authorization: Authorization, code: str) -> str:

@@ -69,7 +69,7 @@ def change_role(caller: MemberCaller, membership: Membership, role: str) -> None
     if role == membership.role:
         return
     _keep_an_owner(membership)
-    if Role.OWNER in (role, membership.role):
+    if role != Role.READ_ONLY or membership.role == Role.OWNER:
         caller.require_second_factor()
     was, membership.role = membership.role, role
     membership.save(update_fields=["role"])

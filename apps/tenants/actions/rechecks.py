@@ -59,10 +59,12 @@ def mark_proved(claim: Claim) -> None:
     claim.save()
 
 
+@transaction.atomic
 def give_up(caller: SiteCaller, claim: Claim) -> None:
     caller.require_permission(Permission.WRITE_ORIGINS)
     caller.require_second_factor()
     release(caller.actor, claim)
+    notices.alert_holder(claim.tenant, claim.site, "claim_lapsed", claim=claim, removed=True)
 
 
 @transaction.atomic

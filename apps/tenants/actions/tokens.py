@@ -13,13 +13,12 @@ from django.utils import timezone
 from apps.core import audit
 from apps.core.audit import Actor, Event
 from apps.core.problems import Conflict, Forbidden, Invalid, Unauthenticated, found
-from apps.tenants import access, notices, people, quotas
+from apps.tenants import access, people, quotas
 from apps.tenants.access import MemberCaller, SiteCaller, TokenCaller
 from apps.tenants.models import DEFAULT_PERMISSIONS, Authorization, Membership, Permission, SiteToken
 from apps.tenants.roles import MANAGE, PERMISSIONS_OF
 
 TOKEN_LIFETIME = timedelta(days=90)
-EXPIRY_NOTICE = timedelta(days=14)
 _INHERITED = (
     "tenant_id",
     "member_id",
@@ -167,15 +166,6 @@ def narrow_members_tokens(actor: Actor, membership: Membership) -> None:
             row.update(permissions=kept)
         else:
             _revoke(actor, row)
-
-
-def announce_expiries() -> None:
-    """When a token expires, so do all that were made from it."""
-    soon = access.live_tokens().filter(parent=None, expires_at__lt=timezone.now() + EXPIRY_NOTICE)
-    for token in soon.filter(expiry_announced=False, final_expiry=None):
-        with transaction.atomic():
-            told = notices.notify(token.tenant, "token_expiring", token=token)
-            SiteToken.objects.filter(pk=token.pk).update(expiry_announced=told)
 
 
 def _allow(caller: SiteCaller, wish: Wish) -> None:

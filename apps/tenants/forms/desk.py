@@ -4,9 +4,10 @@ from uuid import UUID
 
 from django import forms
 
+from apps.accounts.forms import ReasonForm, email_field
 from apps.core.emails import canonical_email
 from apps.core.forms import Form, LongText, TimeField
-from apps.tenants.fields import MAX_QUOTA_FACTOR, MAX_REASON_LENGTH
+from apps.tenants.fields import MAX_REASON_LENGTH
 from apps.tenants.forms.sites import MAX_PASTED_LENGTH, read_address
 
 
@@ -53,18 +54,9 @@ class HistoryDecisionForm(Form):
     message = _reason("The organisation reads this.")
 
 
-class QuotaForm(Form):
-    factor = forms.IntegerField(
-        label="Quota factor",
-        help_text="Multiplies its daily quotas, such as those of reports, exclusions and mail.",
-        min_value=1,
-        max_value=MAX_QUOTA_FACTOR,
-        widget=forms.TextInput({"class": "short", "inputmode": "numeric"}),
-        error_messages=dict.fromkeys(
-            ["required", "invalid", "min_value", "max_value"],
-            f"Enter a whole number from 1 to {MAX_QUOTA_FACTOR}.",
-        ),
-    )
+class OwnerForm(ReasonForm):
+    field_order = ["email", "reason"]
+    email = email_field("Address of their account", "off")
 
 
 class FindForm(Form):

@@ -3,8 +3,8 @@ from typing import Any
 from django import forms
 from django.db.models import QuerySet
 
-from apps.core import fields
-from apps.core.forms import ApiField, Form
+from apps.accounts.forms import email_field
+from apps.core.forms import Form
 from apps.tenants.models import Membership, Role
 
 ROLE_CHOICES = [
@@ -54,12 +54,7 @@ class RoleForm(Form):
 
 class InvitationForm(RoleForm):
     field_order = ["email", "role"]
-    email = ApiField(
-        fields.Email(),
-        label="Email address",
-        widget=forms.TextInput({"inputmode": "email", "autocapitalize": "none", "spellcheck": "false"}),
-        error_messages={"required": "Enter their email address."},
-    )
+    email = email_field(autocomplete="off")
 
 
 class AnswerForm(Form):

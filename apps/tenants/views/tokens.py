@@ -23,7 +23,6 @@ class TokensPage(SitePage):
     permission = post_permission = Permission.WRITE_TOKENS
 
     def reveal(self, token: SiteToken, secret: str) -> HttpResponse:
-        """In the answer itself: across a redirect, the secret would have to be stored."""
         shown = {"token": token, "secret": secret, "api": settings.SITE_API_URL}
         return render(self.request, "site/tokens/secret.html", self.frame() | shown)
 

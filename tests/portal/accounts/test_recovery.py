@@ -2,7 +2,7 @@
 
 import pytest
 
-from apps.accounts import ties
+from apps.accounts import mailbox_trust
 from apps.accounts.actions import user_for
 from apps.tenants import recovery
 from tests.portal import world
@@ -126,7 +126,7 @@ def test_which_of_an_organisations_sites_count(stranger, dns, befall, own_sites,
         assert added.verify()["status"] == "valid"
     user = member_of(site, email=EMAIL).user
     befall(site, fate)
-    assert bool(ties.doubt_about(user)) == in_doubt
+    assert bool(mailbox_trust.doubt_about(user)) == in_doubt
 
 
 @pytest.mark.parametrize(("host", "in_doubt"), [("example.org", True), ("pages.example.org", False)])
@@ -135,8 +135,8 @@ def test_another_organisations_loss_counts_only_for_the_domain_itself(
 ):
     earlier = member_of(outsider, email=EMAIL).user
     befall(enroll(stranger, dns, f"https://{host}"), "released")
-    assert bool(ties.doubt_about(earlier)) == in_doubt
-    assert not ties.doubt_about(member_of(outsider, email="later@example.org").user)
+    assert bool(mailbox_trust.doubt_about(earlier)) == in_doubt
+    assert not mailbox_trust.doubt_about(member_of(outsider, email="later@example.org").user)
 
 
 def test_the_buyers_own_account_recovers_and_the_sellers_cannot_join_it(ada, owner, befall):
@@ -144,11 +144,11 @@ def test_the_buyers_own_account_recovers_and_the_sellers_cannot_join_it(ada, own
     bought = befall(owner, "transferred")
     member_of(bought, email=buyers_own.email)
     tenant = world.claim_of(bought).get().tenant_id
-    assert not ties.doubt_about(buyers_own)
+    assert not mailbox_trust.doubt_about(buyers_own)
     assert recovery.may_join(buyers_own, tenant)
     assert not recovery.may_join(ada.user, tenant)
     member_of(bought, email=EMAIL)
-    assert ties.doubt_about(ada.user)
+    assert mailbox_trust.doubt_about(ada.user)
 
 
 def test_a_buyer_who_confirms_the_sellers_address_does_not_let_the_seller_in(
@@ -160,3 +160,22 @@ def test_a_buyer_who_confirms_the_sellers_address_does_not_let_the_seller_in(
     buyer.publish(dns)
     assert buyer.verify()["status"] == "valid"
     assert ada.get(world.claim_of(buyer.collect()).get().tenant.home).status == 404
+    assert mailbox.wait_for(EMAIL, "has no owner")
+    desk = staff_member().get("ownership/organisations?q=example.org").follow("example.org")
+    assert "changed hands" in desk.press("Make them the owner", email=EMAIL, reason="Rang").errors[0]
+
+
+def test_staff_without_a_second_factor_get_in_by_mailbox_only_for_a_week(mailbox, clock):
+    new = staff_member("triager").user
+    assert gets_link(mailbox, new.email)
+    clock.advance(days=7, seconds=1)
+    assert not gets_link(mailbox, new.email)
+
+    staff_member().get(f"people/{new.uuid}").follow("Allow a recovery").press("Allow", reason="Rang")
+    link = link_in(mailbox.wait_for(new.email, "Choose your password"))
+    add_second_factor(Visitor().get(link).press("Save", password=NEW_PASSWORD).visitor)
+
+    world.command("staff", "reset-second-factor", new.email)
+    assert gets_link(mailbox, new.email)
+    clock.advance(days=7, seconds=1)
+    assert not gets_link(mailbox, new.email)

@@ -101,11 +101,14 @@ def test_a_person_and_their_tokens_share_a_quota_across_organisations(owner, out
     Applicant(outsider, "https://two.example")
 
 
-def test_changes_of_owners_and_of_the_contact_need_a_second_factor(owner):
+def test_giving_power_and_changing_owners_or_the_contact_need_a_second_factor(owner):
     boss = member_of(owner, second_factor=False)
     second, member = member_of(owner, email="second@example.org"), member_of(owner, "member")
     for page in (
         invite(boss, role="owner"),
+        # A member could set up a factor of their own, and do with it what this session may not.
+        invite(boss, role="member"),
+        boss.post(membership_page(member_of(owner, "read_only")), role="member"),
         boss.post(membership_page(member), role="owner"),
         boss.post(membership_page(second), role="member"),
         boss.post(f"{membership_page(second)}/remove"),

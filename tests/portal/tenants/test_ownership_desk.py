@@ -4,9 +4,9 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from apps.tenants.models import Claim, Dispute, HistoryRequest, Tenant
+from apps.tenants.models import Claim, Dispute, HistoryRequest, Membership
 from tests.portal import world
-from tests.portal.tenants.steps import add_site, challenge_by_api, prove
+from tests.portal.tenants.steps import add_site, asks_for_second_factor, challenge_by_api, person, prove
 from tests.portal.visitors import MARKUP, member_of, staff_member
 from tests.support.clients import enroll, ok
 
@@ -73,7 +73,7 @@ def test_a_refusal_grants_nothing(owner):
     assert (HistoryRequest.objects.get().status, Claim.objects.get().history_since) == ("refused", None)
 
 
-def test_staff_find_an_organisation_and_raise_its_quotas(owner, outsider):
+def test_staff_find_an_organisation(owner, outsider):
     tenant, member = world.claim_of(owner).get().tenant, member_of(owner)
     member.get("settings").press("Save the name", name=MARKUP)
     page = staff_member().get("ownership/organisations")
@@ -81,10 +81,25 @@ def test_staff_find_an_organisation_and_raise_its_quotas(owner, outsider):
         assert page.press("Find", q=words).all("tbody th") == [MARKUP]
     assert "No organisation has" in page.press("Find", q="nowhere.example").text
     assert page.press("Find", q=MARKUP).errors
-    organisation = page.follow(MARKUP)
-    assert organisation.press("Save the factor", factor="0").errors
-    organisation.press("Save the factor", factor=" 5 ")
-    assert Tenant.objects.get(pk=tenant.pk).quota_factor == 5
+    assert member.user.email in page.follow(MARKUP).text
+
+
+def test_a_lead_names_an_owner_only_for_an_organisation_that_has_none(owner, mailbox):
+    lead, ada = staff_member(), person("ada@mail.example")
+    page = lead.get("ownership/organisations").follow("example.org")
+
+    def name(email):
+        return page.press("Make them the owner", email=email, reason=MARKUP)
+
+    assert "No account" in name("nobody@mail.example").errors[0]
+    assert "yourself" in name(lead.user.email).errors[0]
+    asked = staff_member(second_factor=False).post(page.path, email=ada.user.email, reason="Rang")
+    assert asks_for_second_factor(asked)
+    assert not name(ada.user.email).all("main form")
+    assert ada.get("/portal").follow("Settings").follow("Members").follow("Invite").status == 200
+    assert ada.user.email in mailbox.wait_for(owner.email, "has an owner").get_content()
+    assert "already has an owner" in name(person("eve@mail.example").user.email).text
+    assert Membership.objects.get().user == ada.user
 
 
 def test_only_leads_decide_and_lists_take_a_fixed_number_of_queries(owner, outsider, stranger, dns):
@@ -102,5 +117,5 @@ def test_only_leads_decide_and_lists_take_a_fixed_number_of_queries(owner, outsi
     for path in lists[1:]:
         page = triager.get(f"ownership{path}").follow("example.org")
         assert not page.all("main form")
-        assert triager.post(page.path, winner="holder", grant="yes", message="Yes.", factor="2").status == 403
+        assert triager.post(page.path, winner="holder", grant="yes", message="Yes.").status == 403
         assert member_of(owner).get(page.path).status == 403

@@ -19,7 +19,7 @@ from apps.accounts.models import StaffToken
 from apps.core.audit import SYSTEM
 from apps.records import retention
 from apps.tenants import tasks
-from apps.tenants.actions import mailboxes
+from apps.tenants.actions import first_owners
 from apps.tenants.models import Claim, Dispute, SiteToken
 from tests.portal import world
 from tests.portal.tenants.ownership_model import CLAIMABLE, CRAWLED, Model, Proof
@@ -45,7 +45,7 @@ class Rivalry(RuleBasedStateMachine):
         stranger = Client(world.browser(checked=False))
         self.tenants = [enroll(stranger, dns, f"https://home{number}.example") for number in range(3)]
         for tenant in self.tenants:
-            mailboxes.confirm_tenant(SYSTEM, world.claim_of(tenant).get().tenant)
+            first_owners.confirm_contact(SYSTEM, world.claim_of(tenant).get().tenant)
         self.fleet, self.staff = world.add_fleet("search"), world.add_staff("lead@bots.example.net", "lead")
         for tokens in (SiteToken, StaffToken):
             tokens.objects.update(expires_at=world.ago(days=-10_000))

@@ -164,3 +164,8 @@ def test_handing_over_needs_a_second_factor(owner, stranger, dns):
     assert ok(buyer.get(""))["status"] == "disputed"
     assert "has passed to them" in hand_over().text
     assert ok(buyer.get(""))["status"] == "valid"
+
+
+def test_the_contact_hears_that_a_site_was_removed(owner, mailbox):
+    member_of(owner, "member").post(f"sites/{owner.claim_uuid}/remove")
+    assert "has removed" in mailbox.wait_for(owner.email, "has ended").get_content()

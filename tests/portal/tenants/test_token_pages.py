@@ -1,6 +1,6 @@
 import pytest
 
-from apps.tenants.actions import tokens
+from apps.tenants.actions import token_expiries
 from apps.tenants.models import SiteToken
 from tests.portal import world
 from tests.portal.tenants.steps import asks_for_second_factor, make_token, membership_page, person
@@ -21,6 +21,7 @@ def test_a_token_has_the_limits_that_were_typed_and_is_shown_once(owner, strange
     assert script.token not in page.response.text + world.stored_text()
 
     rotated = Client(stranger.http, page.press("Rotate").all("#secret code")[0])
+    clock.advance(seconds=11)
     assert "was replaced" in page.press("Rotate").text
     assert [each.get("/origins").status_code for each in (script, rotated)] == [401, 200]
     clock.advance(days=7, seconds=1)
@@ -36,12 +37,18 @@ def test_a_limit_that_is_not_understood_makes_no_token(owner, outsider):
     assert SiteToken.objects.count() == 2
 
 
-def test_reloading_the_secret_makes_no_second_token(owner):
-    form = member_of(owner).get("settings/tokens/new")
-    assert [bool(form.press("Make the token", name="Script").all("#secret")) for _ in range(2)] == [
-        True,
-        False,
-    ]
+def test_a_double_click_shows_the_one_secret_twice_and_a_later_reload_does_not(owner, clock):
+    boss = member_of(owner)
+    for form, button, values in (
+        (boss.get("settings/tokens/new"), "Make the token", {"name": "Script"}),
+        (boss.get("settings/tokens").follow("First token"), "Rotate", {}),
+    ):
+        first, second = (form.press(button, **values).all("#secret code") for _ in range(2))
+        assert first == second
+        assert first[0] not in world.stored_text()
+        clock.advance(seconds=11)
+        assert form.press(button, **values).status in (400, 409)
+    assert SiteToken.objects.count() == 3
 
 
 def test_new_secrets_need_a_second_factor_and_revoking_does_not(owner):
@@ -123,10 +130,17 @@ def test_no_token_slips_past_a_demotion_that_races_it(owner):
     assert not SiteToken.objects.filter(member__isnull=False, revoked_at=None).exists()
 
 
-def test_the_notice_of_expiry_links_to_the_tokens_page(owner, stranger, clock, mailbox):
-    make_token(member_of(owner), stranger)
-    SiteToken.objects.filter(is_first=True).update(expiry_announced=True)
+def test_the_notice_of_expiry_goes_to_whoever_can_rotate_the_token(owner, stranger, clock, mailbox):
+    member = member_of(owner, "member")
+    make_token(member, stranger)
+    page = member.get("settings/tokens").follow("Script")
     clock.advance(days=80)
-    tokens.announce_expiries()
-    page = member_of(owner).get("settings/tokens").follow("Script")
-    assert page.path in mailbox.wait_for(owner.email, "Rotate").get_content()
+    for _ in range(2):
+        token_expiries.announce()
+    mailbox.deliver()
+    [own], [shared] = (
+        [mail.get_content() for mail in mailbox.to(address) if "Rotate" in mail["Subject"]]
+        for address in (member.user.email, owner.email)
+    )
+    assert page.path in own
+    assert owner.token_uuid in shared
