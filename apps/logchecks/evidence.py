@@ -29,7 +29,7 @@ def _item(row: Row) -> dict[str, Any]:
         "request_uuid": line.request_uuid and str(line.request_uuid),
         "timestamp": line.timestamp and line.timestamp.isoformat(),
         "method": line.method,
-        "host": line.host,
+        "host": "" if "host" in line.not_compared.split() else line.host,
         "target": line.target[:_LONGEST_TARGET] if not row.record or "url" in row.mismatches else "",
         "source_ip": line.source_ip if not row.record or "source_ip" in row.mismatches else "",
         "status": line.status,

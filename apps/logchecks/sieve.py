@@ -65,16 +65,20 @@ class Sieve:
         if self.error or self.stopped_before:
             return
         try:
+            self._mind_the_time()
             for entries in self.parser.feed(data):
                 if not all(map(self._keep, entries)):
                     return
-                if time.thread_time() > self._cpu_deadline:
-                    raise LogError(_TOO_SLOW)
+                self._mind_the_time()
         except LogError as error:
             self.error = str(error).replace(" (--id-field)", "")
 
     def batches(self) -> list[bytes]:
         return self._with_id.closed() + self._without_id.closed()
+
+    def _mind_the_time(self) -> None:
+        if time.thread_time() > self._cpu_deadline:
+            raise LogError(_TOO_SLOW)
 
     def _keep(self, entry: Entry) -> bool:
         """False once there is no more room."""

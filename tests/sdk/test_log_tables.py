@@ -60,6 +60,11 @@ def test_a_row_may_span_lines_and_one_that_is_cut_short_costs_only_itself():
     assert reader.notes == [(4, "it is cut short")]
 
 
+def test_a_quote_that_never_closes_does_not_swallow_the_file():
+    entries, reader = read('Note,Crawler-Request-ID\n"open\n' + '""\n' * 150 + f"x,{ID}\n")
+    assert (len(entries), "100 lines" in reader.notes[0].reason) == (1, True)
+
+
 def test_a_column_of_other_ids_is_not_taken_unasked():
     text = table(["Time", "URL", "Request ID"], [ROW[0], "/a", ID])
     assert [len(read(text, id_field=name)[0]) for name in (None, "request id")] == [0, 1]

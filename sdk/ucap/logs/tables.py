@@ -15,6 +15,7 @@ WHOLE_LINE = "message"
 _SEPARATORS = ",;\t|"
 _LONGEST_HEADING = 20_000
 _LONGEST_ROW = 100_000
+_MOST_LINES_IN_A_ROW = 100  # Each costs another reading of those before it.
 _WHOLE_LINE_NAMES = ("message", "raw", "log", "logline", "textpayload", "content")
 _NOTE = re.compile(r"\s+[(\[][^()\[\]]*[)\]]$")
 _UTC = re.compile(r"[\s_(\[]*(?:utc|gmt)[)\]]?$", re.IGNORECASE)
@@ -89,8 +90,8 @@ class CSV(Table):
     def cells(self, line: str) -> list[str] | None:
         """None for an empty row, and for one that goes on in the next line."""
         text, self.unfinished = self.unfinished + line, ""
-        if len(text) > _LONGEST_ROW:
-            raise BadLine(f"it is longer than {_LONGEST_ROW:,} characters")
+        if len(text) > _LONGEST_ROW or text.count("\n") >= _MOST_LINES_IN_A_ROW:
+            raise BadLine(f"its row has over {_LONGEST_ROW:,} characters or {_MOST_LINES_IN_A_ROW} lines")
         if (cells := _split(text, self._separator)) is None:
             self.unfinished = f"{text}\n"
             return None

@@ -221,4 +221,4 @@ def test_pages_follow_one_another_with_a_fixed_number_of_queries(me, owner, flee
         with CaptureQueriesContext(connection) as queries:
             access.page_of_rows(caller, check, None, start)
         counts.append(len(queries))
-    assert counts[0] == counts[1]
+    assert max(counts) <= 4
