@@ -16,6 +16,11 @@ from playwright.sync_api import sync_playwright
 from tests.portal import world
 
 WIDTHS = {"light": 1280, "dark": 390}
+AXE = Axe().axe_script
+VIOLATIONS = """async () => {
+    const { violations } = await axe.run({ resultTypes: ["violations"], preload: false });
+    return violations.map(({ id, nodes }) => `${id}: ${nodes[0].html} ${nodes[0].failureSummary}`);
+}"""
 FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -50,14 +55,14 @@ class Chromium:
 
 def inspect(tab, name=None):
     """Wide and light, then narrow and dark: axe finds nothing, and the page does not scroll sideways."""
+    tab.evaluate(AXE)
     for scheme, width in WIDTHS.items():
         tab.emulate_media(color_scheme=scheme)
         tab.set_viewport_size({"width": width, "height": 800})
         if folder := os.environ.get("UCAP_SCREENSHOTS"):
             stem = re.sub(r"\W+", "-", name or tab.title()).strip("-").lower()
             tab.screenshot(path=Path(folder) / f"{stem}-{width}.png", full_page=True)
-        results = Axe().run(tab, options={"resultTypes": ["violations"], "preload": False})
-        assert not results.violations_count, f"{tab.url} at {width}: {results.generate_report()}"
+        assert tab.evaluate(VIOLATIONS) == [], f"{tab.url} at {width}"
         assert tab.evaluate("document.documentElement.scrollWidth") <= width, f"{tab.url} is too wide"
     tab.emulate_media(color_scheme="light")
     tab.set_viewport_size({"width": WIDTHS["light"], "height": 800})
@@ -79,6 +84,7 @@ def serving():
     plain_http = override_settings(
         SESSION_COOKIE_NAME="session",
         SESSION_COOKIE_SECURE=False,
+        BROWSER_COOKIE_NAME="browser",
         CSRF_COOKIE_NAME="csrf",
         CSRF_COOKIE_SECURE=False,
     )

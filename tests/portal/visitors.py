@@ -22,7 +22,8 @@ class Seen:
     def __init__(self, visitor, response):
         self.visitor, self.response = visitor, response
         self.status, self.path = response.status_code, response.url.raw_path.decode()
-        self.tree = html.fromstring(response.text or "<p>")
+        self.is_html = response.headers.get("Content-Type", "").startswith("text/html")
+        self.tree = html.fromstring(response.text if self.is_html and response.text else "<p>")
         assert not self.tree.cssselect("#planted"), "Someone's text was written as markup."
 
     @property

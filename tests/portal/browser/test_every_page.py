@@ -1,0 +1,126 @@
+"""Opens each page, full and empty, wide and narrow, and runs axe on it. Missing a page fails."""
+
+import pytest
+from django.conf import settings
+
+from apps.accounts import actions as people
+from apps.accounts.models import User
+from apps.core.audit import SYSTEM
+from apps.core.endpoint import Endpoint
+from apps.crawlers import actions as crawlers
+from apps.crawlers.models import CrawlerClass
+from apps.tenants.models import Invitation
+from tests.portal.accounts import steps as accounts
+from tests.portal.chromium import inspect
+from tests.portal.routing import all_routes
+from tests.portal.tenants import steps as sites
+from tests.portal.tour import route_of, sample_people, tour
+from tests.portal.visitors import Visitor, member_of, staff_member
+from tests.support.clients import Fleet
+from ucap_portal.sample.month import fill
+
+pytestmark = pytest.mark.full
+
+# Downloads, and addresses that only lead on to another.
+NOT_PAGES = {
+    "/",
+    "/portal",
+    "/account/sso",
+    "/account/sso/callback",
+    "/o/{organisation}/settings",
+    "/o/{organisation}/traffic/requests.csv",
+}
+
+
+class Inspector:
+    def __init__(self, chromium, state):
+        self.chromium, self.state, self.seen = chromium, state, set()
+
+    def look(self, tab):
+        tab.wait_for_load_state()
+        self.seen.add(route_of(tab.url))
+        inspect(tab, f"{self.state} {route_of(tab.url)}")
+
+    def visit(self, visitor, pages):
+        tab = self.chromium.tab(visitor)
+        for page in pages:
+            if page.is_html and route_of(page.path) not in self.seen:
+                tab.goto(page.path)
+                self.look(tab)
+        return tab
+
+    def open(self, visitor, *urls):
+        return self.visit(visitor, (visitor.get(url) for url in urls))
+
+
+def local(link):
+    return link.removeprefix(settings.UCAP_BASE_URL)
+
+
+def test_every_page_with_something_on_it(chromium, clock, mailbox, stranger, dns, website):
+    welcome, inspector = fill(), Inspector(chromium, "full")
+    owner, staff = sample_people(welcome)
+    owner.get("log-checks").press("Check", files={"file": ("access.log", welcome.access_log)})
+    owner.get("settings/tokens/new").press("Make the token", name="Reports")
+    owner.get("settings/webhooks/new").press("Add", url=f"{website.origin}/ucap")
+    owner.get("settings/notifications").follow("web.example").press("Send a test")
+    sites.add_site(owner, "nursery.example")
+    sites.challenge_by_api(stranger, dns, "https://blog.garden.example")
+    _, fleet_token = crawlers.issue_fleet_token(SYSTEM, CrawlerClass.objects.get(name="search"))
+    Fleet(stranger.http, fleet_token).instance()
+    people.issue_staff_token(SYSTEM, staff.user)
+    owner.get("/account/email").press("Send", email="new@garden.example", current_password=welcome.password)
+    address_link = local(accounts.link_in(mailbox.wait_for("new@garden.example", "")))
+
+    tab = inspector.visit(Visitor(), tour(Visitor(), "/bot", "/account/check-email/"))
+    tab.goto("/complaint")
+    for name, text in {
+        "complainant": "a@b.example",
+        "origin": "b.example",
+        "report_message": "Stop.",
+    }.items():
+        tab.fill(f"[name={name}]", text)
+    tab.check("[value=other]")
+    tab.get_by_role("button", name="Send").click()
+    inspector.look(tab)
+    inspector.visit(owner, tour(owner, "", "sites/attempts", "/account/logout/", address_link, each=2))
+    tab = inspector.visit(staff, tour(staff, "", within="/staff/", each=2))
+    tab.goto("")
+    tab.locator("[name=case]").first.check()
+    tab.get_by_role("button", name="Reply").click()
+    inspector.look(tab)
+
+    accounts.add_second_factor(helped := accounts.sign_up(mailbox, "helped@example.net"))
+    inspector.open(
+        staff, *(f"people/{helped.user.uuid}/{step}" for step in ("allow-recovery", "reset-second-factor"))
+    )
+    invitation = Invitation.objects.get()
+    inspector.open(sites.person(invitation.email), f"/invitations/{invitation.uuid}")
+    helped = Visitor(User.objects.get(pk=helped.user.pk))
+    inspector.open(helped, "/account/second-factor/remove")
+
+    tab = chromium.tab()
+    for link in (
+        accounts.staff_link("new@operator.example"),
+        accounts.ask_for_link(mailbox, "new@example.org", ""),
+    ):
+        tab.goto(local(link))
+        inspector.look(tab)
+    tab.goto("/account/login/")
+    tab.fill("[name=email]", welcome.staff)
+    tab.fill("[name=password]", welcome.password)
+    tab.get_by_role("button", name="Sign in").click()
+    inspector.look(tab)
+
+    pages = {route for route, view in all_routes() if not (view and issubclass(view, Endpoint))}
+    assert sorted(pages - NOT_PAGES - inspector.seen) == []
+
+
+def test_every_list_with_nothing_in_it(chromium, owner):
+    inspector, member, staff = Inspector(chromium, "empty"), member_of(owner), staff_member("administrator")
+    for visitor, start in ((member, ""), (member, "settings"), (staff, "")):
+        menus = visitor.get(start).tree.cssselect(".sections li a, .menu a")
+        inspector.open(visitor, *(link.get("href") for link in menus))
+    inspector.open(Visitor(), "/bot", "/status")
+    inspector.open(sites.person("new@example.net"), "/portal", "/organisations", "/no-such-page")
+    assert len(inspector.seen) > 25

@@ -1,0 +1,124 @@
+"""A marker is planted in everything that only staff may read, and looked for wherever a tenant can look."""
+
+import io
+import zipfile
+
+import pytest
+
+from apps.accounts.models import User
+from apps.records.models import Arrival
+from tests.portal import world
+from tests.portal.routing import all_routes
+from tests.portal.tour import tour
+from tests.portal.visitors import Visitor, member_of, staff_member
+from tests.portal.webhooks.receiver import Receiver
+from tests.support.clients import Applicant, ok
+from tests.support.waiting import eventually
+
+MARK = "zqmark"
+FIELDS = [
+    *("job", "note", "handover", "canned", "title", "summary", "block", "lift"),
+    *("staff", "colleague", "challenger", "complaint"),
+]
+STAFF_ADDRESS = "198.51.100.77"
+
+
+def marked(field):
+    assert field in FIELDS
+    return f"{MARK}{field}"
+
+
+@pytest.fixture
+def receiver(authority, dns):
+    dns.publish("hooks.example", "A", "127.0.0.1")
+    with Receiver(authority, "hooks.example") as server:
+        yield server
+
+
+def work_the_desks(lead, owner, fleet, stranger, dns):
+    """Returns the ids that the site API's paths take."""
+    request = fleet.crawl("https://example.org/admin", job=marked("job"), source_ip="203.0.113.9")
+    case = owner.report(request)[-36:]
+    api = world.add_staff(f"{marked('colleague')}@bots.example.net", "lead")
+    ok(api.post(f"/cases/{case}/notes", {"text": marked("note")}), 201)
+    ok(api.post(f"/cases/{case}/assignee", {"assignee": lead.user.email, "note": marked("handover")}))
+    lead.get("cases/canned-replies/new").press("Save", title=marked("canned"), text="Thank you.")
+    complaint = {"origin": "example.org", "type": "other", "report_message": marked("complaint")}
+    Visitor().get("/complaint").press("Send", complainant="a@b.example", **complaint)
+
+    incident = lead.get("incidents/new").press(
+        "Open the incident", title=marked("title"), summary=marked("summary"), job=marked("job")
+    )
+    incident = incident.press("Attach the chosen")
+    incident.follow("Post a notice").press("Post", text="We are sorry.")
+    incident.follow("Reply to all").press("Preview", message="Fixed.", status="resolved").press("Send to")
+    ok(owner.post(f"/abuse-reports/{case}/appeal", {"message": "It is not."}))
+    block = lead.get(f"blocks/new?url=https://example.org/admin&case={case}")
+    block.press("Stop crawling", reason=marked("block")).press("Lift", reason=marked("lift"))
+
+    exclusion = owner.exclude("/admin")
+    owner.await_status(exclusion, "active")
+    asked = ok(owner.post("/redaction-requests", {"request_uuid": request, "reason": "Private."}), 201)
+    ok(
+        api.post(
+            f"/redaction-requests/{asked['redaction_request_uuid']}/decision",
+            {"grant": False, "message": "No."},
+        )
+    )
+    challenger = Applicant(stranger, owner.origin, contact_email=f"{marked('challenger')}@buyer.example")
+    challenger.publish(dns)
+    challenger.verify()
+    eventually(lambda: not Arrival.objects.exists())
+    return asked | {
+        "request_uuid": request,
+        "report_uuid": case,
+        "exclusion_uuid": exclusion[-36:],
+        "origin_uuid": owner.claim_uuid,
+        "token_uuid": owner.token_uuid,
+        "dispute_uuid": owner.claim()["disputes"][0]["dispute_uuid"],
+    }
+
+
+def api_answers(owner, ids):
+    for route, view in all_routes():
+        # An authorization opens only to its applicant.
+        for_sites = route.startswith("/ucap/v1/") and "{authorization_uuid}" not in route
+        if for_sites and "GET" in view().allowed_methods:
+            yield route, str(ok(owner.get(route.removeprefix("/ucap/v1").format(**ids))))
+    yield "verify", str(owner.check({"request_uuid": ids["request_uuid"]}))
+
+
+def test_no_tenant_finds_what_is_for_staff(owner, fleet, stranger, dns, mailbox, receiver):
+    member = member_of(owner)
+    lead = staff_member("administrator", email=f"{marked('staff')}@bots.example.net")
+    lead = Visitor(lead.user, lead.home, address=STAFF_ADDRESS)
+    webhook, _ = receiver.subscribe(owner)
+    ids = work_the_desks(lead, owner, fleet, stranger, dns) | {"webhook_uuid": webhook[-36:]}
+    mailbox.wait_for(owner.email, "control")
+    eventually(lambda: any(event.startswith("dispute") for event in receiver.types()))
+    ids["delivery_uuid"] = owner.every(f"{webhook}/deliveries")[0]["delivery_uuid"]
+    member.get("log-checks").press("Check", text=ids["request_uuid"])
+
+    export = zipfile.ZipFile(io.BytesIO(member.get("settings/data").press("Download").response.content))
+    seen = {
+        "pages": {page.path: page.response.text for page in tour(member, "", "/bot", "/status", each=3)},
+        "API answers": dict(api_answers(owner, ids)),
+        "export": {name: export.read(name).decode() for name in export.namelist()},
+        "mail": {
+            number: f"{mail.items()} {mail.get_content()}"
+            for number, mail in enumerate(mailbox.messages)
+            if mail["To"] in (owner.email, member.user.email)
+        },
+        "webhooks": {number: str(message) for number, message in enumerate(receiver.messages)},
+    }
+    secrets = [
+        MARK,
+        STAFF_ADDRESS,
+        *map(str, User.objects.exclude(staff_role="").values_list("uuid", flat=True)),
+    ]
+    for kind, texts in seen.items():
+        assert any(ids["report_uuid"] in text for text in texts.values()), f"The case is in no {kind}."
+        assert [(name, each) for name, text in texts.items() for each in secrets if each in text] == []
+
+    for_staff = " ".join(page.text for page in tour(lead, "", "?view=all", within="/staff/", each=2))
+    assert [field for field in FIELDS if marked(field) not in for_staff] == []
