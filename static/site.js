@@ -1,6 +1,7 @@
 // Conveniences only: every page works without this file.
 "use strict";
 
+const RESEND_AFTER_MS = 5000;
 const REFRESH_MS = 2000;
 const SLOWEST_REFRESH_MS = 30000;
 
@@ -15,6 +16,17 @@ document.addEventListener("click", async (event) => {
   const label = button.firstElementChild;
   label.textContent = "Copied";
   setTimeout(() => (label.textContent = "Copy"), 2000);
+});
+
+// A second click would abandon the first one's answer, which may show a secret only once.
+const justSent = new WeakSet();
+
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (form.method !== "post" || event.defaultPrevented) return;
+  if (justSent.has(form)) return event.preventDefault();
+  justSent.add(form);
+  setTimeout(() => justSent.delete(form), RESEND_AFTER_MS);
 });
 
 // An element with an id and `data-live` follows the server's copy until that drops the attribute.

@@ -10,11 +10,12 @@ from django.db import transaction
 from django.utils import timezone
 
 from apps.accounts.access import StaffCaller, StaffPermission
+from apps.cases import discretion
 from apps.cases.models import Case
 from apps.core import audit
 from apps.core.audit import Event
 from apps.core.problems import Conflict
-from apps.incidents import access, discretion
+from apps.incidents import access
 from apps.incidents.models import Alert, Attachment, Incident, Notice
 
 # One reply to all is one transaction.

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from django.db import transaction
 
 from apps.accounts.access import StaffCaller
+from apps.cases import discretion
 from apps.cases.actions import bulk
 from apps.cases.actions.working import require_transition
 from apps.cases.models import Case
@@ -13,7 +14,7 @@ from apps.cases.states import Status
 from apps.core import audit
 from apps.core.hashing import keyed_hash
 from apps.core.problems import Conflict
-from apps.incidents import access, actions, discretion
+from apps.incidents import access, actions
 from apps.incidents.models import Incident
 
 _STALE = "The reply or one of the cases changed after the preview, so nothing was sent. Check it again."
