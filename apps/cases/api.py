@@ -61,7 +61,7 @@ class ReportQuery(PageQuery):
     status = fields.Choice(Status.values, required=False)
 
 
-class ReportSerializer(serializers.Serializer[Case]):
+class ReportSerializer(serializers.Serializer[Any]):
     """Holds only what the reporter wrote, and what staff wrote for it."""
 
     report_uuid = serializers.UUIDField(source="uuid")

@@ -42,6 +42,13 @@ class Pair:
         return [line.label.lower() for line in self.lines if line.agrees is False]
 
     @property
+    def gist(self) -> str:
+        """The request in one line: as recorded, or failing that as alleged."""
+        values = {line.label: line.recorded or line.alleged for line in self.lines}
+        known = [values[label] for label in ("Time", "Method", "Target", "Status") if label in values]
+        return " ".join(known) or str(self.request_uuid or "Other evidence")
+
+    @property
     def compared(self) -> bool:
         return any(line.agrees is not None for line in self.lines)
 
@@ -53,7 +60,7 @@ def compare(case: Case, records: Sequence[CitedRecord]) -> list[Pair]:
     evidence: dict[UUID | None, list[Item]] = defaultdict(list)
     for item in case.evidence:
         evidence[_subject(item, cited)].append(item)
-    pairs = []
+    pairs: list[Pair] = []
     for uuid in dict.fromkeys([*cited, *evidence]):
         record = by_id.get(uuid) if uuid else None
         pairs += (Pair(uuid, record, _lines(case, item, record)) for item in evidence[uuid] or [{}])

@@ -8,8 +8,8 @@ class Status(models.TextChoices):
     TRIAGING = "triaging"
     INVESTIGATING = "investigating"
     RESOLVED = "resolved"
-    CLOSED_NO_FINDING = "closed_no_finding"
-    INSUFFICIENT_EVIDENCE = "insufficient_evidence"
+    CLOSED_NO_FINDING = "closed_no_finding", "Closed, no finding"
+    INSUFFICIENT_EVIDENCE = "insufficient_evidence", "Insufficient evidence"
 
 
 CLOSED = (Status.RESOLVED, Status.CLOSED_NO_FINDING, Status.INSUFFICIENT_EVIDENCE)

@@ -10,7 +10,7 @@ from apps.cases import access, queue, team
 from apps.cases.actions.bulk import Step
 from apps.cases.api import HistoryEntrySerializer, ReportSerializer
 from apps.cases.limits import MAX_BULK_CASES, MAX_MESSAGE_LENGTH
-from apps.cases.models import CannedReply, Case, CitedRecord, ReportType
+from apps.cases.models import Case, CitedRecord, ReportType
 from apps.cases.states import CLOSED, Status
 from apps.core import fields
 from apps.core.pagination import PageQuery
@@ -171,7 +171,7 @@ class BulkOutcomeSerializer(serializers.Serializer[Any]):
     skipped = SkippedCaseSerializer(many=True)
 
 
-class CannedReplySerializer(serializers.Serializer[CannedReply]):
+class CannedReplySerializer(serializers.Serializer[Any]):
     canned_reply_uuid = serializers.UUIDField(source="uuid")
     title = serializers.CharField()
     text = serializers.CharField()

@@ -1,5 +1,6 @@
 """A step on many cases: first a preview, and then a form that names exactly the cases previewed."""
 
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlencode
 from uuid import UUID
@@ -110,7 +111,7 @@ class Bulk(DeskPage):
     def _chosen(self, passed_over: dict[str, Any]) -> QuerySet[Case]:
         query = self.request.GET
         try:
-            named = [UUID(text) for text in passed_over.get("reasons") or query.getlist("case")]
+            named = [UUID(text) for text in passed_over.get("reasons", query.getlist("case"))]
         except ValueError:
             raise NotFound from None
         if query.get("scope") != "all":
@@ -139,7 +140,7 @@ class Bulk(DeskPage):
         cases = access.cases_among(self.caller, list(form.cleaned_data.get("cases", ())))
         return self._preview(list(queue.as_rows(cases).order_by("-created_at")))
 
-    def _preview(self, cases: Any) -> dict[str, Any]:
+    def _preview(self, cases: Sequence[Case]) -> dict[str, Any]:
         return {
             "cases": cases,
             "unverified": sum(case.unverified for case in cases),

@@ -5,6 +5,7 @@ from urllib.parse import urlencode
 from django.http import HttpRequest, HttpResponse
 from django.utils.functional import cached_property
 
+from apps.accounts.models import User
 from apps.cases import access, actions, comparison, notices, team
 from apps.cases.actions.revisions import Stale
 from apps.cases.models import Case
@@ -19,7 +20,7 @@ from apps.exclusions.access import blocks_for_case
 # The newest. Earlier ones are a link away.
 REVISIONS_SHOWN = 100
 # The others are folded away.
-PAIRS_SHOWN = 4
+PAIRS_SHOWN = 8
 
 FORMS: dict[str, type[Form]] = {
     "reply": forms.ReplyForm,
@@ -69,7 +70,9 @@ class CaseDetail(DeskPage):
             raise Problem("Go back, reload the page and send the form again.")
         form = FORMS[name](request.POST, **self._options(name))
         if isinstance(form, forms.ReplyForm) and "insert" in request.POST:
-            draft = forms.ReplyForm(**self._options(name) | {"initial": form.with_canned_text(request.POST)})
+            draft = forms.ReplyForm(
+                case=self.case, canned=form.canned, initial=form.with_canned_text(request.POST)
+            )
             draft.fields["message"].widget.attrs["autofocus"] = True
             return self.show(reply=draft)
         return self.submit(form, self._guarded(getattr(self, f"_{name}")), name)
@@ -123,7 +126,7 @@ class CaseDetail(DeskPage):
         return seen | ({"people": self._eligible} if name == "hand_over" else {"auto_id": False})
 
     @cached_property
-    def _eligible(self) -> list[Any]:
+    def _eligible(self) -> list[User]:
         return team.eligible(self.case)
 
     def _timeline(self) -> dict[str, Any]:

@@ -39,7 +39,7 @@ def test_a_report_is_filed_from_a_link_and_followed_to_its_appeal(owner, fleet, 
         "You wrote",
         "You added requests",
         "We replied",
-        "We changed the status to Closed no finding",
+        "We changed the status to Closed, no finding",
         "You appealed",
     ]
     assert "Investigating Appealed" in page.text

@@ -1,0 +1,16 @@
+from uuid import UUID
+
+from tests.portal import world
+
+
+def test_redaction_takes_words_out_of_the_search(desk, fleet, staff):
+    request = fleet.crawl(desk.origin, job="jobname")
+    case = desk.open("personal", requests=[UUID(request)])
+    for subject, word in (
+        ({"request_uuid": request}, "jobname"),
+        ({"report_uuid": str(case.uuid)}, "personal"),
+    ):
+        assert len(staff.every("/cases", q=word)) == 1
+        assert staff.post("/redactions", subject).is_success
+        assert word not in world.stored_text()
+    assert bytes(case.records.get().target_hash) == b""
