@@ -37,7 +37,7 @@ class MoreRequestsSerializer(WithEvidence):
 
 
 class NewReportSerializer(WithEvidence):
-    type = fields.Choice(ReportType.values)
+    type = fields.Choice(ReportType.choices)
     request_uuids = serializers.ListField(child=fields.Id(), max_length=MAX_REQUEST_IDS, default=list)
     report_message = serializers.CharField(max_length=MAX_MESSAGE_LENGTH, allow_blank=True, default="")
     origin = Origin(required=False)
@@ -58,7 +58,7 @@ class NewReportSerializer(WithEvidence):
 
 
 class ReportQuery(PageQuery):
-    status = fields.Choice(Status.values, required=False)
+    status = fields.Choice(Status.choices, required=False)
 
 
 class ReportSerializer(serializers.Serializer[Any]):

@@ -2,10 +2,11 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
-from django.db.models import Count, Min, Q
+from django.db import models
+from django.db.models import Count, F, Min, Q, When
 from django.utils import timezone
 
 from apps.accounts.access import StaffCaller, StaffPermission
@@ -15,6 +16,15 @@ from apps.cases.models.cases import OPEN
 from apps.core.charts import Chart, Column
 
 Stage = Milestone.Stage
+
+HOUR, DAY = 60, 24 * 60
+# Minutes, cut to the unit in which they are shown. That leaves few groups, and changes no percentile.
+_AS_SHOWN = models.Case(
+    When(minutes__lt=2 * HOUR, then="minutes"),
+    When(minutes__lt=3 * DAY, then=F("minutes") / HOUR * HOUR),
+    default=F("minutes") / DAY * DAY,
+    output_field=models.IntegerField(),
+)
 
 
 @dataclass
@@ -80,8 +90,8 @@ class Figures:
         self.volume = self._volume(Stage.OPENED, "Cases opened")
         self.closures = self._volume(Stage.CLOSED, "Cases closed")
         self._count_times()
+        self.oldest: datetime | None = None
         self._count_backlog()
-        self.oldest = Case.objects.filter(OPEN).aggregate(at=Min("created_at"))["at"]
 
     def categories(self) -> list[Row]:
         return [Row(type, self._categories[type]) for type in ReportType]
@@ -106,9 +116,8 @@ class Figures:
 
     def _count_times(self) -> None:
         reached = Milestone.objects.filter(stage__in=[Stage.RESPONDED, Stage.CLOSED], day__gte=self._days[0])
-        for stage, type, minutes, late, count in reached.values_list(
-            "stage", "type", "minutes", "late"
-        ).annotate(reached=Count("*")):
+        groups = reached.annotate(shown=_AS_SHOWN).values_list("stage", "type", "shown", "late")
+        for stage, type, minutes, late, count in groups.annotate(reached=Count("*")):
             for category in (self.all, self._categories[type]):
                 times = category.response if stage == Stage.RESPONDED else category.resolution
                 times.minutes[minutes] += count
@@ -120,12 +129,14 @@ class Figures:
             Case.objects.filter(OPEN)
             .values("type", "assignee")
             .annotate(
+                oldest=Min("created_at"),
                 open=Count("due_at"),
                 overdue=Count("due_at", filter=Q(due_at__lt=now)),
                 over_a_day=Count("due_at", filter=Q(created_at__lt=now - timedelta(days=1))),
                 over_a_week=Count("due_at", filter=Q(created_at__lt=now - timedelta(days=7))),
             )
         )
+        self.oldest = min((group["oldest"] for group in groups), default=None)
         for group in groups:
             category = self._categories[group["type"]]
             for backlog in (self.all.backlog, category.backlog, self._by_assignee[group["assignee"]]):

@@ -7,7 +7,7 @@ A value is a string of words, which hold only letters, digits and underscores. P
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from django.db import models
+from django.db import connection, models
 
 
 class Term(NamedTuple):
@@ -17,6 +17,19 @@ class Term(NamedTuple):
 
 def as_value(words: Iterable[str]) -> str:
     return f" {' '.join(words)} "
+
+
+def first_keys(rows: models.QuerySet[Any], count: int) -> list[Any]:
+    """Some primary keys, in no order."""
+    keys = rows.values_list("pk", flat=True)
+    if connection.vendor != "postgresql":
+        return list(keys[:count])
+    # It takes any word's start to be common, and under a plain LIMIT would scan the table for a rare one.
+    sql, parameters = keys.query.sql_with_params()
+    limited = f"WITH found AS MATERIALIZED ({sql}) SELECT * FROM found LIMIT %s"  # noqa: S608
+    with connection.cursor() as cursor:
+        cursor.execute(limited, [*parameters, count])
+        return [key for (key,) in cursor]
 
 
 class WordsField(models.TextField[str, str]):

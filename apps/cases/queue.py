@@ -10,7 +10,7 @@ from django.db.models.functions import Left
 from django.utils import timezone
 
 from apps.accounts.access import StaffCaller
-from apps.cases import access, search
+from apps.cases import access, full_text, search
 from apps.cases.models import Case, CaseSite, CitedRecord
 from apps.cases.models.cases import OPEN
 from apps.cases.service_levels import DUE_SOON
@@ -58,16 +58,18 @@ class Filters:
     def cases(self, staff: StaffCaller, view: str = View.ALL) -> QuerySet[Case]:
         cases = access.cases_for_staff(staff).filter(_condition(staff, view))
         if self.q:
-            cases = cases.filter(search.matching(self.q))
+            words = search.matching(self.q)
+            if words is None:
+                return cases.none()
+            cases = cases.filter(_having(words, full_text.first_keys(words, MAX_COUNTED + 1)))
         if self.status:
             cases = cases.filter(status=self.status)
         if self.type:
             cases = cases.filter(type=self.type)
         if self.crawler_class:
-            cited = CitedRecord.objects.filter(case=OuterRef("pk"), crawler_class=self.crawler_class)
-            cases = cases.filter(Exists(cited))
+            cases = cases.filter(_having(CitedRecord.objects.filter(crawler_class=self.crawler_class)))
         if self.origin:
-            cases = cases.filter(pk__in=CaseSite.objects.filter(sites.within(self.origin)).values("case"))
+            cases = cases.filter(_having(CaseSite.objects.filter(sites.within(self.origin))))
         if self.age:
             cases = cases.filter(_aged(self.age))
         return cases
@@ -103,6 +105,17 @@ def _condition(staff: StaffCaller, view: str) -> Q:
         View.ALL: Q(),
     }
     return conditions[view]
+
+
+def _having(rows: QuerySet[Any], some: list[Any] | None = None) -> Q:
+    """Cases that have one of `rows`. `some` are the first of those cases' keys, if they are already known.
+
+    A few are fetched by key. Many are soon met by walking the list in its order, and no database can tell
+    beforehand which it will be.
+    """
+    if some is None:
+        some = list(rows.values_list("case", flat=True).distinct()[: MAX_COUNTED + 1])
+    return Q(pk__in=some) if len(some) <= MAX_COUNTED else Q(Exists(rows.filter(case=OuterRef("pk"))))
 
 
 def _aged(age: str) -> Q:

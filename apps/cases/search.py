@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import Any
 
 from ada_url import idna_to_ascii
-from django.db.models import Q
+from django.db.models import QuerySet
 
 from apps.cases.full_text import Term, as_value
 from apps.cases.models import Case, CaseWords
@@ -40,15 +40,15 @@ def index(case: Case) -> None:
     )
 
 
-def matching(typed: str) -> Q:
-    """Cases that have every word, or its start. A host matches itself and those beneath it."""
+def matching(typed: str) -> QuerySet[CaseWords] | None:
+    """Cases with every word or its start, or None if no word was typed. A host matches those beneath it."""
     terms: list[Term] = []
     for run in _runs(_URL.sub(r"\1", typed)):
         if "." in run:
             terms.append(Term(_host_words(run)[0], False))
         else:
             terms += (Term(word, len(word) >= SHORTEST_PREFIX) for word in _plain_words(run))
-    return Q(index__words__has_all=terms[:MAX_TERMS]) if terms else Q(pk__in=[])
+    return CaseWords.objects.filter(words__has_all=terms[:MAX_TERMS]) if terms else None
 
 
 def _texts(case: Case) -> Iterator[str]:

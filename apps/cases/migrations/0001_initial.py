@@ -399,6 +399,14 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="case",
             index=models.Index(
+                condition=models.Q(("closed_at", None)),
+                fields=["type", "assignee", "due_at", "created_at", "closed_at"],
+                name="case_backlog",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="case",
+            index=models.Index(
                 condition=models.Q(("reporter_replied", True)), fields=["due_at"], name="case_replied"
             ),
         ),

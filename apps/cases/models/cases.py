@@ -68,6 +68,12 @@ class Case(models.Model):
             models.Index(fields=["type", "created_at"], name="case_by_type"),
             models.Index(fields=["due_at"], name="case_open", condition=OPEN),
             models.Index(fields=["assignee", "due_at"], name="case_open_by_assignee", condition=OPEN),
+            # All that the dashboard counts.
+            models.Index(
+                fields=["type", "assignee", "due_at", "created_at", "closed_at"],
+                name="case_backlog",
+                condition=OPEN,
+            ),
             models.Index(fields=["due_at"], name="case_replied", condition=Q(reporter_replied=True)),
             models.Index(fields=["remind_at"], name="case_to_remind", condition=Q(remind_at__isnull=False)),
         ]

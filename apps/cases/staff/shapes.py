@@ -30,8 +30,8 @@ class CaseFiltersSerializer(serializers.Serializer[None]):
     q = serializers.CharField(
         max_length=queue.MAX_SEARCH_LENGTH, required=False, help_text="Any id, host or words."
     )
-    status = fields.Choice(Status.values, required=False)
-    type = fields.Choice(ReportType.values, required=False)
+    status = fields.Choice(Status.choices, required=False)
+    type = fields.Choice(ReportType.choices, required=False)
     crawler_class = serializers.CharField(max_length=100, required=False)
     origin = SitePattern(required=False, help_text="An origin, or *.example.org.")
     age = fields.Choice(queue.Age.values, required=False)
@@ -112,7 +112,7 @@ class RevisionSerializer(serializers.Serializer[None]):
 
 
 class StatusChangeSerializer(RevisionSerializer):
-    status = fields.Choice(Status.values)
+    status = fields.Choice(Status.choices)
     message = serializers.CharField(
         max_length=MAX_MESSAGE_LENGTH, allow_blank=True, default="", help_text="The reporter reads this."
     )
@@ -140,7 +140,7 @@ class BulkStepSerializer(serializers.Serializer[None]):
     note = serializers.CharField(
         max_length=MAX_MESSAGE_LENGTH, allow_blank=True, default="", help_text="To assign. Private."
     )
-    status = fields.Choice(Status.values, required=False, help_text="To close: an outcome.")
+    status = fields.Choice(Status.choices, required=False, help_text="To close: an outcome.")
     message = serializers.CharField(
         max_length=MAX_MESSAGE_LENGTH,
         allow_blank=True,

@@ -1,7 +1,7 @@
 import random
 from uuid import UUID
 
-from apps.cases import actions, search, tasks
+from apps.cases import actions, queue, search, tasks
 from apps.cases.models import Case
 from apps.core import pagination
 from tests.portal import world
@@ -74,7 +74,7 @@ def test_search_finds_any_id_host_or_words(desk, outsider, fleet):
     actions.add_reporter_message(desk.reporter, case, "Still happening")
 
     def found(typed):
-        return set(Case.objects.filter(search.matching(typed)))
+        return set(queue.Filters(q=typed).cases(ann))
 
     for typed in [
         *(str(case.uuid).upper(), case.uuid.hex, case.reference, request, str(case.tenant_id), "nightly-42"),
@@ -108,7 +108,17 @@ def test_any_text_can_be_indexed_and_found_again(desk):
         case.report_message = text = "".join(generator.choices(alphabet, k=generator.choice([3, 12, 400])))
         search.index(case)
         wanted = search.matching(text)
-        assert wanted.children == [("pk__in", [])] or Case.objects.filter(wanted).exists(), text
+        assert wanted is None or wanted.exists(), text
+
+
+def test_filters_that_match_too_many_to_count_still_match_exactly(desk, outsider, fleet, monkeypatch):
+    monkeypatch.setattr(queue, "MAX_COUNTED", 1)
+    ours = {desk.open("deploy", requests=[UUID(fleet.crawl(desk.origin))]) for _ in range(3)}
+    Desk(outsider).open()
+    ann = colleague("ann")
+    for filters in ({"q": "deploy"}, {"crawler_class": "search"}, {"origin": "org.example."}):
+        assert set(queue.Filters(**filters).cases(ann)) == ours
+    assert actions.take_next(ann, queue.Filters(q="deploy").cases(ann)) in ours
 
 
 def test_take_next_gives_what_is_due_first_within_the_search(desk, staff):

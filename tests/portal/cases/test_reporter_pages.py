@@ -115,6 +115,12 @@ def test_private_work_changes_nothing_that_the_reporter_can_see(desk, owner, fle
     actions.change_status(bob, case, "resolved", "Done.")
     actions.appeal(desk.reporter, case, "No.")
     assert not any("marker" in text.lower() for text in seen())
+    # The organisation's audit log is the only other place that tells of staff's work.
+    log = me.get("settings/audit-log").response.text
+    assert str(case.uuid) in log
+    assert not any(
+        str(secret) in log for secret in (ann.user.uuid, bob.user.uuid, "marker", "ssigned", "ote added")
+    )
     assert not {"assignee", "revision", "due_at", "resolve_by"} & set(ok(owner.get(api[1])))
 
 

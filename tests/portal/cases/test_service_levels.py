@@ -79,9 +79,9 @@ def test_the_dashboard_counts_volume_backlog_and_times(clock, desk):
     actions.change_status(ann, quick, "resolved", "")
     figures = Figures(ann, 7)
     assert sum(column.values[0] for column in figures.volume.columns) == figures.all.opened == 4
-    assert (figures.all.resolution.total, figures.all.resolution.median) == (1, 80 * HOUR)
+    assert (figures.all.resolution.total, figures.all.resolution.median) == (1, 72 * HOUR)
     response = figures.all.response
-    assert (response.median, response.slow, response.percent_in_time) == (5 * HOUR, 80 * HOUR, 66)
+    assert (response.median, response.slow, response.percent_in_time) == (5 * HOUR, 72 * HOUR, 66)
     me = staff_member("auditor")
     page = me.get("dashboard")
     assert page.all(".figures > div")[:4] == ["Open 3", "Overdue 1", "Over a day old 3", "Over a week old 0"]
