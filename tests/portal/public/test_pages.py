@@ -22,7 +22,7 @@ def test_the_bot_page_leads_with_lines_that_stop_every_crawler_that_reads_them(f
     assert page.path == "/bot"
     assert page.all("h2")[0] == "Slow or stop it"
     assert page.all(".copyable code") == [f"{agents} Disallow: /", f"{agents} Crawl-delay: 10"]
-    assert page.text.count("This does not stop agent.") == 2
+    assert page.text.count("This does not stop our agent crawler.") == 2
     assert MARKUP in page.text
 
 
