@@ -30,7 +30,7 @@ def run() -> None:
     ):
         own = crawl.lines(ORIGIN)
         bodies = [crawl.ndjson(own), *(crawl.ndjson(crawl.lines()) for _ in range(sized(BATCHES) - 1))]
-        print(f"\nIngest of {len(bodies) * crawl.BATCH:,} records for 5,000 origins")
+        print(f"\nIngest of {len(bodies) * crawl.BATCH:,} records, spread over 5,000 origins")
         _fill("SQLite", embedded, bodies, lambda sql: file.execute(sql).fetchone()[0])
         _fill("PostgreSQL", production, bodies, lambda sql: database.execute(sql).fetchone()[0])
 

@@ -147,6 +147,7 @@ class OneRequest(TrafficPage):
         return self.show(
             {Access.NONE: 404, Access.EXPIRED: 410}.get(best, 200),
             uuid=uuid,
+            may_be_missing=best is Access.NONE and bool(record_gaps()),
             outcome=best.name.lower(),
             shown=[self._describe(finding.record) for finding in findings if finding.record],
         )

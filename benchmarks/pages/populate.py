@@ -94,6 +94,7 @@ def _use_forms(owner: Client, staff: Client, busy: Claim) -> None:
     owner.post(f"{home}log-checks", {"text": "\n".join(case.request_uuids)})
     block = {"scope": "origin", "site": "example.org", "crawler_class": "search", "reason": "Too fast."}
     staff.post("/staff/blocks/new", block | {"case": case.pk})
+    staff.post("/staff/cases/canned-replies/new", {"title": "Thanks", "text": "Thank you.", "revision": 0})
     staff.post("/staff/incidents/new", {"title": "A bad deploy", "job": job})
 
 

@@ -15,7 +15,7 @@ from benchmarks.servers import Connection
 _PART = re.compile(r"<(?:(\w+):)?(\w+)>")
 # Downloads are as long as the data. The rest begin or end a sign-in.
 _LEFT_OUT = re.compile(r"\.csv$|export|^account/(sso|logout|staff-link|password/choose)|\(\?P")
-_SLUGS = ["search", "api", "site"]
+_SLUGS = ["search", "requests"]
 _LAST_WEEK = f"{datetime.now(UTC) - timedelta(days=7):%Y-%m-%d}"
 _RECORD_SEARCHES = [
     "path_prefix=/nothing",
@@ -42,6 +42,7 @@ _TYPED = {
         for search in ("q=requests", "q=nothing", "origin=example.org", "crawler_class=search", "type=other")
     ],
     "staff/api/cases": ["q=requests", "status=resolved"],
+    "staff/audit-log": ["event=case.opened", "subject=nothing"],
     "staff/exclusions": ["q=example.org"],
     "staff/ownership/organisations": ["q=site7.org"],
 }

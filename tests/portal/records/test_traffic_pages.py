@@ -136,6 +136,8 @@ def test_one_request_in_each_state(stranger, dns, outsider, fleet):
         f"cases/new?request={ours}",
         f"exclusions/new?url=https%3A//example.org/a%2520b&request={ours}",
     ]
+    assert ours in page.follow("Report this request").text
+    assert page.follow("Exclude this path").tree.cssselect("[name=path]")[0].value == "/a%20b"
     assert not member_of(site, "read_only").get(page.path).all("main .button")
     assert AuditEntry.objects.filter(event="page.read", subject=page.path).count() == 2
 
