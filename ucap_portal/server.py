@@ -80,7 +80,20 @@ def load_application() -> Any:
     if not settings.UCAP_REDIS_URL:
         start_embedded_worker()
     threading.Thread(target=_stop_with_parent, daemon=True).start()
-    return get_wsgi_application()
+    return _with_plain_content_type(get_wsgi_application())
+
+
+def _with_plain_content_type(application: Any) -> Any:
+    """All text is UTF-8. Django would crash on a charset such as `hex`, before any middleware runs."""
+
+    def call(environ: dict[str, Any], start_response: Any) -> Any:
+        if ";" in (content_type := environ.get("CONTENT_TYPE", "")):
+            media_type, *parameters = content_type.split(";")
+            boundary = [each for each in parameters if each.strip().lower().startswith("boundary=")]
+            environ["CONTENT_TYPE"] = ";".join([media_type, *boundary])
+        return application(environ, start_response)
+
+    return call
 
 
 def _announce(message: str) -> None:

@@ -174,3 +174,16 @@ def test_a_highly_compressed_log_is_refused(target, pages, filling):
     reply = target.http.post(path, headers=headers, files={"file": ("access.log.gz", bomb)})
     assert reply.status_code == 400
     assert html.fromstring(reply.text).cssselect(".error-summary")
+
+
+@pytest.mark.parametrize("parameter", ["charset=hex", "charset=idna", "name*=unknown''%41"])
+def test_a_strange_charset_breaks_nothing(target, pages, parameter):
+    assert target.site.request(
+        "GET", "/origins?limit=%31", headers={"Content-Type": f"text/plain; {parameter}"}
+    ).is_success
+    ((path, headers),) = (page for page in pages if page[0].endswith("/log-checks"))
+    part = (
+        f'--b\r\nContent-Disposition: form-data; name="file"; filename="a"; {parameter}\r\n\r\na\r\n--b--\r\n'
+    )
+    multipart = {"Content-Type": f"multipart/form-data; {parameter}; boundary=b"}
+    assert send(target, path, headers | multipart, part.encode())[0] < 500
