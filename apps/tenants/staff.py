@@ -3,6 +3,7 @@
 from typing import Any
 from uuid import UUID
 
+from django.utils.functional import cached_property
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -19,7 +20,7 @@ from apps.tenants.api.challenges import ChallengedSerializer
 from apps.tenants.api.disputes import DisputeSerializer
 from apps.tenants.api.origins import ClaimSerializer, HistoryRequestSerializer
 from apps.tenants.fields import MAX_QUOTA_FACTOR, MAX_REASON_LENGTH, Origin
-from apps.tenants.models import Decision, DisputeStatus, HistoryRequest
+from apps.tenants.models import Claim, Decision, DisputeStatus, HistoryRequest
 
 
 class TenantSerializer(serializers.Serializer[Any]):
@@ -52,8 +53,13 @@ class StaffHistoryRequestSerializer(HistoryRequestSerializer):
 
     @extend_schema_field(StaffClaimSerializer(many=True))
     def get_other_owners(self, request: HistoryRequest) -> object:
-        others = history.other_owners(request.claim, request.since).select_related("tenant")
-        return StaffClaimSerializer(others, many=True).data
+        return [self.fields["claim"].to_representation(claim) for claim in self._others[request.uuid]]
+
+    @cached_property
+    def _others(self) -> dict[UUID, list[Claim]]:
+        """Fetched once for a whole page."""
+        shown: Any = self.root.instance
+        return history.other_owners(shown if self.parent else [shown])
 
 
 class DisputeQuery(PageQuery):

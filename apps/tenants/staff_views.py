@@ -97,12 +97,11 @@ class HistoryDecision(DecisionPage):
 
     def context(self) -> dict[str, Any]:
         claim = self.asked.claim
-        others = history.other_owners(claim, self.asked.since).select_related("tenant")
         return {
             "asked": self.asked,
             "claim": claim,
             "standing": proofs.guide(claim.method, claim.site, claim.challenge_value),
-            "others": others.order_by("created_at"),
+            "others": history.other_owners([self.asked])[self.asked.uuid],
         }
 
     def act(self, form: HistoryDecisionForm) -> HttpResponse:

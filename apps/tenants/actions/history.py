@@ -1,9 +1,11 @@
 """Requests to see records from before a claim, which a person decides."""
 
+from collections.abc import Sequence
 from datetime import datetime
+from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
 from apps.accounts.access import StaffPermission
 from apps.accounts.notices import tell_staff
@@ -48,7 +50,7 @@ def decide(
         request.since = max(request.since, since or request.since)
         if request.since >= claim.created_at:
             raise Invalid({"/since": "That would grant nothing. Give a time from before the site was added."})
-        if other_owners(claim, request.since).exists() and not include_other_owners:
+        if other_owners([request])[request.uuid] and not include_other_owners:
             raise Conflict(
                 "Another organisation owned the site for part of that time. Grant it since a later time or, "
                 "if you have checked that the two are the same, include other owners.",
@@ -73,10 +75,20 @@ def decide(
     )
 
 
-def other_owners(claim: Claim, since: datetime) -> QuerySet[Claim]:
-    """Other tenants' claims on any of the site, between `since` and the start of this one."""
+def other_owners(requests: Sequence[HistoryRequest]) -> dict[UUID, list[Claim]]:
+    """For each request, other tenants' claims on any of its site during the time asked for, oldest first."""
+    keys = {request.claim.site for request in requests}
+    above = {outer for key in keys for outer in sites.covering(key)}
+    nearby = Claim.objects.filter(sites.within_any(keys) | Q(site__in=above)).select_related("tenant")
+    claims = list(nearby.order_by("created_at"))
+    return {request.uuid: [claim for claim in claims if _overlaps(claim, request)] for request in requests}
+
+
+def _overlaps(other: Claim, request: HistoryRequest) -> bool:
+    claim = request.claim
     return (
-        Claim.objects.filter(sites.within(claim.site) | Q(site__in=sites.covering(claim.site)))
-        .filter(Q(ended_at=None) | Q(ended_at__gt=since), created_at__lt=claim.created_at)
-        .exclude(tenant_id=claim.tenant_id)
+        other.tenant_id != claim.tenant_id
+        and other.created_at < claim.created_at
+        and (other.ended_at is None or other.ended_at > request.since)
+        and sites.narrower(other.site, claim.site) is not None
     )

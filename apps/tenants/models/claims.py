@@ -116,7 +116,7 @@ class HistoryRequest(models.Model):
     reason = models.TextField()
     status = models.CharField(max_length=10, choices=Decision, default=Decision.PENDING)
     message = models.TextField(blank=True)
-    created_at = models.DateTimeField(default=timezone.now)
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
 
     class Meta:
         indexes = [models.Index(fields=["status", "created_at"], name="history_desk")]

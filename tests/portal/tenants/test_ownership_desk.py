@@ -104,6 +104,7 @@ def test_a_lead_names_an_owner_only_for_an_organisation_that_has_none(owner, mai
 
 def test_only_leads_decide_and_lists_take_a_fixed_number_of_queries(owner, outsider, stranger, dns):
     triager, lists = staff_member("triager"), ["", "/disputes", "/history-requests", "/organisations"]
+    api = world.add_staff("api@bots.example.net", "triager")
 
     def queries_with_rows_about(site):
         challenge_by_api(stranger, dns, site.origin)
@@ -111,6 +112,7 @@ def test_only_leads_decide_and_lists_take_a_fixed_number_of_queries(owner, outsi
         ask_for_history(site)
         with CaptureQueriesContext(connection) as made:
             assert all(triager.get(f"ownership{path}").all("tbody tr") for path in lists)
+            ok(api.get("/history-requests"))
         return len(made)
 
     assert queries_with_rows_about(owner) == queries_with_rows_about(outsider)
