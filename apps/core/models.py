@@ -77,6 +77,8 @@ class Mail(models.Model):
     body = SealedField()
     created_at = models.DateTimeField(default=timezone.now)
     attempts = models.PositiveIntegerField(default=0)
+    # Its last try failed for a reason of its own, and not in an outage.
+    refused = models.BooleanField(default=False)
     due_at = models.DateTimeField(default=timezone.now, db_index=True)
 
 

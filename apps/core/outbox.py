@@ -55,9 +55,9 @@ def deliver() -> None:
                 server.open()
                 server.send_messages([_message(mail)])
             except (SMTPRecipientsRefused, SMTPDataError, ValueError) as refusal:
-                _postpone(mail, refusal, GIVE_UP_WHEN_REFUSED)
+                _postpone(mail, refusal, refused=True)
             except OSError as outage:
-                _postpone(mail, outage, GIVE_UP_IN_AN_OUTAGE)
+                _postpone(mail, outage, refused=False)
                 return
             else:
                 mail.delete()
@@ -83,13 +83,13 @@ def _as_text(subject: str) -> str:
     return " ".join(Header(subject, "utf-8", maxlinelen=60).encode().split()) if "=?" in subject else subject
 
 
-def _postpone(mail: Mail, error: Exception, patience: timedelta) -> None:
+def _postpone(mail: Mail, error: Exception, *, refused: bool) -> None:
     now = timezone.now()
-    if now - mail.created_at > patience:
+    if now - mail.created_at > (GIVE_UP_WHEN_REFUSED if refused else GIVE_UP_IN_AN_OUTAGE):
         logger.error("Gave up on mail %s: %r", mail.uuid, error)
         mail.delete()
         return
     logger.warning("Mail %s was not sent, and will be tried again: %r", mail.uuid, error)
     mail.due_at = now + min(FIRST_RETRY * 2 ** min(mail.attempts, 16), LONGEST_RETRY)
-    mail.attempts += 1
-    mail.save(update_fields=["due_at", "attempts"])
+    mail.attempts, mail.refused = mail.attempts + 1, refused
+    mail.save(update_fields=["due_at", "attempts", "refused"])

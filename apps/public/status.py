@@ -30,8 +30,8 @@ def services() -> list[Service]:
     unshipped = instances.leased().filter(unshipped_since__lt=now - RECORDS_LATE)
     promised = timedelta(seconds=settings.UCAP_LEASE_SECONDS) + SETTLING
     unsettled = Policy.objects.filter(by_operator=False, status=Status.PENDING, updated_at__lt=now - promised)
-    # One address that refuses its mail is no outage, and is retried far apart.
-    unsent = Mail.objects.filter(due_at__lt=now - MAIL_LATE)
+    # One address that refuses its mail is no outage.
+    unsent = Mail.objects.filter(refused=False, created_at__lt=now - MAIL_LATE)
     return [
         Service(
             "Request records",
@@ -49,6 +49,6 @@ def services() -> list[Service]:
             "Email",
             "No mail is overdue.",
             "Mail is late. It is kept, and will be sent.",
-            unsent.aggregate(since=Min("due_at"))["since"],
+            unsent.aggregate(since=Min("created_at"))["since"],
         ),
     ]

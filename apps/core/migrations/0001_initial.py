@@ -60,6 +60,7 @@ class Migration(migrations.Migration):
                 ("body", apps.core.sealing.SealedField()),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("attempts", models.PositiveIntegerField(default=0)),
+                ("refused", models.BooleanField(default=False)),
                 ("due_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
             ],
         ),

@@ -3,11 +3,13 @@ from django.test import override_settings
 from django.utils import timezone
 
 from apps.cases.models import ServiceLevel
+from apps.core import outbox
 from apps.core.models import Mail
 from apps.crawlers.models import CrawlerClass, Instance
 from apps.exclusions.models import Policy
 from tests.portal import world
 from tests.portal.visitors import MARKUP, Visitor, member_of
+from ucap_portal.demo.portal import free_port
 
 
 def test_the_bot_page_leads_with_lines_that_stop_every_crawler_that_reads_them(fleet):
@@ -51,12 +53,26 @@ def test_the_status_page_names_what_is_late(late, paused, owner, fleet):
     elif late == "Exclusions":
         Policy.objects.update(updated_at=long_ago)
     else:
-        Mail.objects.create(recipient="a@example.org", subject="", body=b"", due_at=long_ago)
+        Mail.objects.create(recipient="a@example.org", subject="", body=b"", created_at=long_ago)
     page = Visitor().get("/status")
     assert [
         name for name, state in zip(page.all("dt"), page.all("dd .tag"), strict=True) if state == "Late"
     ] == [late]
     assert "example.org" not in page.text
+
+
+def test_a_mail_server_that_is_down_makes_mail_late_but_a_refusal_does_not(paused, mailbox):
+    def status_after_trying():
+        Mail.objects.update(created_at=world.ago(hours=1), due_at=world.ago())
+        outbox.deliver.work()
+        return Visitor().get("/status").text
+
+    outbox.send("gone@example.org", "database_restored")
+    with override_settings(EMAIL_PORT=free_port()):
+        assert "Mail is late" in status_after_trying()
+    mailbox.refused.add("gone@example.org")
+    assert "No mail is overdue" in status_after_trying()
+    assert Mail.objects.exists()
 
 
 def test_the_status_page_lists_gaps(fleet):
