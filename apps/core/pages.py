@@ -1,6 +1,5 @@
 """The base of every page: limits, sign-in, errors and forms, written once."""
 
-import codecs
 from collections.abc import Callable
 from typing import Any, TypeVar
 from urllib.parse import urlencode
@@ -41,9 +40,6 @@ class Page(View):
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         try:
-            # Django reads the query in any charset that is named, and some can spell half a character.
-            if request.encoding and codecs.lookup(request.encoding).name != "utf-8":
-                raise problems.UnsupportedMediaType("Send text as UTF-8.")
             self.caller = self.identify()
             self.rate_limit.count(self.caller.counted_as).enforce()
             needed = (self.permission, self.post_permission if request.method == "POST" else None)

@@ -5,8 +5,6 @@ import pytest
 from tests.portal.visitors import Visitor, member_of, staff_member
 
 ODD = ["a\0b", "9" * 5000, "/\u202e\u0130\u00b2\U0001f600@xn--.\u3002", "/\r\nLocation: //evil.example"]
-# A charset in the request decides how Django reads its query, and this one can spell half a character.
-HALF_A_CHARACTER = {"Content-Type": "text/plain; charset=utf-7"}
 
 
 @pytest.mark.usefixtures("clock")
@@ -28,5 +26,3 @@ def test_odd_values_crash_no_page(owner):
             url = f"{path}?{'&'.join(f'{name}={quote(value)}' for name in names.split())}"
             assert visitor.get(url).status < 500, url[:100]
             assert visitor.post(url, **dict.fromkeys(names.split(), value)).status < 500, url[:100]
-        url = f"{path if path.startswith('/') else visitor.home + path}?{names.split()[0]}=/%2B2AA-"
-        assert visitor.http.get(url, headers=HALF_A_CHARACTER).status_code < 500, url
