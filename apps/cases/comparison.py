@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -20,6 +21,8 @@ from ucap.urls import Target, parse_target
 Item = dict[str, Any]
 # Whether the alleged value agrees with the record: None if that cannot be told.
 Test = Callable[[str, CitedRecord], bool | None]
+# Shown only if they are alleged.
+_PARTS_OF_TARGET = ("Host", "Path")
 
 
 class Line(NamedTuple):
@@ -85,7 +88,7 @@ def _lines(case: Case, item: Item, record: CitedRecord | None) -> list[Line]:
     for label, names, show, test in _FIELDS:
         recorded = show(record) if record else ""
         for alleged in [rest.pop(name) for name in names if name in rest] or [""]:
-            if alleged or (recorded and label != "Host"):
+            if alleged or (recorded and label not in _PARTS_OF_TARGET):
                 agrees = _try(test, alleged, record) if record and alleged and recorded else None
                 lines.append(Line(label, alleged, recorded, agrees))
     if record:
@@ -123,15 +126,14 @@ def _target(record: CitedRecord) -> Target:
     return parse_target(record.url)
 
 
-def _same_url(alleged: str, record: CitedRecord) -> bool | None:
+def _same_url(alleged: str, record: CitedRecord, *, query_apart: bool = False) -> bool | None:
     if record.url == bare_url(record.url):
         return None
     recorded = _target(record)
     target = parse_target(recorded.origin + alleged if alleged.startswith("/") else alleged)
     if sites.origin_key(target.origin) != sites.origin_key(recorded.origin):
         return False
-    if "?" not in alleged:
-        # Many logs keep the query apart from the path.
+    if query_apart and "?" not in alleged:
         return target.path == recorded.path
     if f"={REDACTED}" in alleged:
         return target.request_target == recorded.request_target
@@ -151,7 +153,8 @@ _FIELDS: list[tuple[str, tuple[str, ...], Callable[[CitedRecord], str], Test]] =
         lambda record: _target(record).host,
         lambda text, record: parse_target(f"https://{text}").host == _target(record).host,
     ),
-    ("Target", ("url", "target", "path"), lambda record: record.url, _same_url),
+    ("Target", ("url", "target"), lambda record: record.url, _same_url),
+    ("Path", ("path",), lambda record: _target(record).path, partial(_same_url, query_apart=True)),
     (
         "Address",
         ("source_ip", "ip"),

@@ -43,6 +43,8 @@ def test_what_counts_as_a_difference(desk, fleet):
         ({"target": "/a?q=1"}, True),
         ({"url": "http://EXAMPLE.org/a?q=REDACTED"}, True),
         ({"path": "/a"}, True),
+        ({"path": "/b"}, False),
+        ({"target": "/a"}, False),
         ({"target": "/a?q=2"}, False),
         ({"url": "https://www.example.org/a?q=1"}, False),
         ({"host": "Example.org:443"}, True),
