@@ -19,7 +19,6 @@ from django.test import Client
 from django.urls import get_resolver
 from django.utils import timezone
 
-import ucap_portal.celery  # noqa: F401  (without it, tasks go to Celery's default broker)
 from apps.accounts.models import User
 from apps.accounts.sessions import SECOND_FACTOR_AT
 from apps.cases.models import Case

@@ -12,7 +12,6 @@ django.setup()
 if FOLDER_PREFIX not in str(settings.DATABASES["default"]["NAME"]):
     sys.exit("The sample is only for the database of `ucap-portal demo`.")
 
-import ucap_portal.celery  # noqa: E402, F401  (tasks find their broker through it)
 from ucap_portal.sample.month import fill  # noqa: E402
 
 print(msgspec.json.encode(fill()).decode())

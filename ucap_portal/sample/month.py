@@ -44,10 +44,10 @@ def fill() -> Welcome:
         owners = [cast.organisation(f"{name}.example") for name in DOMAINS]
     garden = owners[0]
     last_day = _crawl_for_a_month(garden)
+    _settle_in(garden)
     desk.ordinary_cases(owners, team)
     desk.complaint()
     probes = desk.bad_deploy(owners, lead)
-    _settle_in(garden)
     _fill_other_desks(owners, probes[-1])
     arrivals.review(compliance.find_breaches)
     alerts.look_for_spike()

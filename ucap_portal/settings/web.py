@@ -33,6 +33,7 @@ INSTALLED_APPS = [
     "apps.incidents",
     "apps.privacy",
     "apps.public",
+    "ucap_portal",
     *SIGN_IN_APPS,
 ]
 MIDDLEWARE = [
