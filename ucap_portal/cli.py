@@ -31,7 +31,7 @@ def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "ucap_portal.settings"
     try:
         if len(sys.argv) > 1 and sys.argv[1] not in OWN_COMMANDS:
-            _set_up()
+            django.setup()
             execute_from_command_line(["ucap-portal", *sys.argv[1:]])
         else:
             sys.exit(_run(_parser().parse_args(sys.argv[1:] or ["--help"])))
@@ -67,15 +67,10 @@ def _run(arguments: argparse.Namespace) -> int:
     from ucap_portal import server
 
     if arguments.command == "worker":
-        _set_up()
+        django.setup()
         return server.work()
     if arguments.bind:
         os.environ["UCAP_BIND"] = arguments.bind
-    _set_up()
+    django.setup()
     server.serve(arguments.processes)
     return 0
-
-
-def _set_up() -> None:
-    django.setup()
-    import ucap_portal.celery  # noqa: F401  (tasks find their broker through it)

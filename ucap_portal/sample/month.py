@@ -65,7 +65,8 @@ def fill() -> Welcome:
 
 def _crawl_for_a_month(owner: MemberCaller) -> list[RecordLine]:
     """Returns the search crawler's last day."""
-    origin, lines = desk.origin_of(owner), defaultdict(list)
+    origin = desk.origin_of(owner)
+    lines: dict[str, list[RecordLine]] = defaultdict(list)
     for days in reversed(range(DAYS)):
         until = ago(days=days)
         pace = 0.6 if until.weekday() >= 5 else 2.2 if days == 9 else 1
