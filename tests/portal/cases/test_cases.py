@@ -1,5 +1,5 @@
 from itertools import product
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 import pytest
 
@@ -118,7 +118,7 @@ def test_traffic_without_ids_is_reported_by_origin_and_time(owner, outsider):
         {"type": None},
         {"type": "rudeness"},
         {"request_uuids": []},
-        {"request_uuids": [str(uuid4()) for _ in range(101)]},
+        {"request_uuids": [str(UUID(int=number, version=4)) for number in range(101)]},
         {"report_message": "a" * 10_001},
         {"evidence": [{}] * 101},
         {"evidence": [{"log": "a" * 70_000}]},
