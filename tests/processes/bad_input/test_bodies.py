@@ -29,6 +29,7 @@ BAD_JSON = {
     "lone surrogate": b'{"origin": "\\ud800", "instance": "\\ud800"}',
     "encoded surrogate": b'{"origin": "\xed\xa0\x80", "instance": "\xed\xa0\x80"}',
 }
+ENDS_ACCESS = re.compile("logout|^/account(/delete)?$|/leave")
 BAD_TEXT = {"NUL": "a%00b", "surrogate": "a%ED%A0%80b"}
 
 
@@ -64,7 +65,7 @@ def pages(target):
             session = target.staff_cookie if path.startswith("/staff") else target.owner_cookie
             cookies = f"{session}; {target.csrf_cookie}={CSRF_TOKEN}"
             found.append((path, {"Cookie": cookies, "X-CSRFToken": CSRF_TOKEN, "Accept": "text/html"}))
-    return [(path, headers) for path, headers in found if "logout" not in path]
+    return [(path, headers) for path, headers in found if not ENDS_ACCESS.search(path)]
 
 
 @pytest.fixture(autouse=True)
@@ -154,7 +155,7 @@ def test_bad_text_in_any_field_or_path_breaks_nothing(target, pages, kind):
         assert target.http.get(f"{path}{bad}", headers=headers).status_code < 500, path
         for form in html.fromstring(page.text or "<p>").forms if page.is_success else ():
             action = page.url.join(form.action or "").path
-            if "logout" in action:
+            if ENDS_ACCESS.search(action):
                 continue
             kept = {field.name: field.value for field in form.cssselect("input[type=hidden]") if field.value}
             fields = "&".join(f"{name}={quote(kept[name]) if name in kept else bad}" for name in form.fields)
@@ -163,6 +164,9 @@ def test_bad_text_in_any_field_or_path_breaks_nothing(target, pages, kind):
             else:
                 status, _ = send(target, action, headers | {"Content-Type": FORM}, fields)
             assert status < 500, (action, fields)
+            home = "/staff/people" if path.startswith("/staff") else f"/o/{target.organisation}/log-checks"
+            still_in = target.http.get(home, headers=headers).is_success
+            assert still_in, f"{action} ended the caller's access, so the other pages would go untested."
             forms_sent += 1
     assert forms_sent > 10
 
@@ -172,7 +176,7 @@ def test_a_highly_compressed_log_is_refused(target, pages, filling):
     ((path, headers),) = (page for page in pages if page[0].endswith("/log-checks"))
     bomb = gzip.compress(filling * 16 * MIB) * 128
     reply = target.http.post(path, headers=headers, files={"file": ("access.log.gz", bomb)})
-    assert reply.status_code == 400
+    assert reply.status_code == 400, reply.headers.get("Location")
     assert html.fromstring(reply.text).cssselect(".error-summary")
 
 
