@@ -24,7 +24,13 @@ from apps.tenants.ownership import Ownership
 from apps.tenants.reach import Reach
 from ucap.urls import InvalidURL, Target, parse_target
 
-FIELD_WORDS = {"method": "method", "url": "path", "source_ip": "address", "timestamp": "time", "host": "site"}
+FIELD_WORDS = {
+    "method": "method",
+    "url": "path or query",
+    "source_ip": "address",
+    "timestamp": "time",
+    "host": "site",
+}
 _REDACTED_FIELDS = ("url", "source_ip")
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from uuid import UUID
 
 from django.conf import settings
+from msgspec import structs
 
 from apps.crawlers.gaps import Gap, record_gaps
 from apps.logchecks import matching
@@ -19,7 +20,6 @@ from apps.records.targets import redact
 from apps.tenants.access import SiteCaller
 from apps.tenants.ownership import Ownership
 from ucap.logs import Entry, comparison
-from ucap.urls import InvalidURL, parse_target
 
 # A crawler ships a record within about a minute of its request.
 _ON_ITS_WAY = timedelta(minutes=2)
@@ -37,7 +37,7 @@ class Judge:
 
     def lines(self) -> list[Line]:
         """Either every line of a batch has an id, or none has."""
-        return self._by_id() if self._batch[0].entry.request_uuid else self._by_likeness()
+        return self._by_id() if self._batch[0].entry.request_uuid else self._by_likeness(self._batch)
 
     def claims(self) -> dict[str, str]:
         """For each site whose records `lines` drew on, the caller's claim. Empty if it has just lost it."""
@@ -67,10 +67,21 @@ class Judge:
                 lines.append(self._drawing_on(finding.trace, self._as_logged(kept, Result(verdict.result))))
             else:
                 lines.append(self._without_record(kept))
-        return lines
+        return lines if self._sites_read else self._allowing_for_trace_ids(lines)
 
-    def _by_likeness(self) -> list[Line]:
-        entries = [kept.entry for kept in self._batch]
+    def _allowing_for_trace_ids(self, unknown: list[Line]) -> list[Line]:
+        """Where none of the ids is ours, those without a label may be the site's own trace ids."""
+        without_ids = [
+            Kept(kept.position, structs.replace(kept.entry, request_uuid=None), [])
+            for kept in self._batch
+            if kept.entry.guessed_id and Note.OTHER_NAME not in kept.notes
+        ]
+        lines = self._by_likeness(without_ids)
+        matched = {line.position: line for line in lines if line.result == Result.MATCHED}
+        return [matched.get(line.position, line) for line in unknown]
+
+    def _by_likeness(self, batch: Sequence[Kept]) -> list[Line]:
+        entries = [kept.entry for kept in batch]
         # A line that names its host is matched on that, whichever site was chosen.
         within = None if any(entry.host for entry in entries) else self._places.chosen
         records, from_other_address = matching.match(self._caller, self._check, entries, within)
@@ -78,7 +89,7 @@ class Judge:
             self._with_record(kept, records[kept.entry.line], ())
             if kept.entry.line in records
             else self._without_record(kept, other_address=kept.entry.line in from_other_address)
-            for kept in self._batch
+            for kept in batch
         ]
 
     def _with_record(self, kept: Kept, record: Record, found: Sequence[str]) -> Line:
@@ -138,12 +149,6 @@ class Judge:
 def _without_values(entry: Entry) -> str:
     """By the rule that records follow. The path stays as it was logged."""
     path, mark, _ = (entry.target or "").partition("#")[0].partition("?")
-    try:
-        url = (
-            redact(parse_target(f"https://log.invalid{entry.target}"), settings.UCAP_KEPT_QUERY_NAMES)
-            if mark
-            else ""
-        )
-    except InvalidURL:
-        url = ""
+    target = comparison.logged_target(entry) if mark else None
+    url = redact(target, settings.UCAP_KEPT_QUERY_NAMES) if target else ""
     return f"{path}{mark}{url.partition('?')[2]}"[:_LONGEST_TARGET]

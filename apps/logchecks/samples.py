@@ -1,25 +1,27 @@
-"""An unreadable line may be any visitor's, so its text is kept by the uploader's browser and not by us."""
+"""An unreadable line may be any visitor's, so only the uploader's browser keeps its text, for a session."""
+
+import re
 
 from django.conf import settings
 from django.core import signing
 from django.http import HttpRequest, HttpResponse
 
-from apps.logchecks import limits
+from apps.records.targets import REDACTED
 
 _COOKIE = "unreadable"
 # A proxy may have only 4 KiB for all of a response's headers.
 _LONGEST_COOKIE = 2000
+_QUERY_VALUE = re.compile(r"([?&][^\s=&?]*=)[^\s&]+")
 
 
 def hand_over(response: HttpResponse, path: str, samples: dict[int, str]) -> None:
-    lines = list(samples.items())
+    lines = [(number, _QUERY_VALUE.sub(rf"\1{REDACTED}", text)) for number, text in samples.items()]
     while len(value := signing.dumps(lines, salt=path, compress=True)) > _LONGEST_COOKIE:
         lines.pop()
     if lines:
         response.set_cookie(
             _COOKIE,
             value,
-            max_age=limits.KEPT_FOR,
             path=path,
             secure=settings.SESSION_COOKIE_SECURE,
             httponly=True,

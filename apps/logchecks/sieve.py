@@ -48,6 +48,7 @@ class Sieve:
             zone=zone,
             day_first=day_first,
             max_length=limits.MAX_UNPACKED_LENGTH,
+            spare_visitors=True,
         )
         self.kept = self.of_other_operators = 0
         self.stopped_before: int | None = None

@@ -132,6 +132,31 @@ def test_a_log_with_true_changed_and_forged_lines(stage, fleet):
     assert b"100%" in shown
 
 
+def test_lines_without_an_id_are_matched_with_the_listed_records(stage, fleet, monkeypatch):
+    monkeypatch.setattr("ucap.client.log_check.MAX_BATCH", 4)
+    enroll(stage, "weak.example")
+    a, _, c = (fleet.crawl(f"https://weak.example/{name}?key=1", source_ip="192.0.2.40") for name in "abc")
+    lines = [
+        log_line(a, "/copied"),
+        log_line("-", "/a?key=1"),
+        log_line("-", "/b", address="203.0.113.9"),
+        log_line("-", "/c"),
+        log_line("-", "/a"),
+        log_line(c, "/c?key=1"),
+    ]
+    Path("access.log").write_text("".join(lines))
+    *findings, _ = ask("logs check access.log --user-agent bot", exits=1)
+    assert [(found["result"], found["matched_uuid"], found["repeated"]) for found in findings] == [
+        ("mismatch", None, False),
+        ("matched", a, False),
+        ("unmatched", None, False),
+        ("matched", c, False),
+        ("unmatched", None, False),
+        ("verified", None, False),
+    ]
+    assert "2 matched: " in run("logs check access.log --user-agent bot", exits=1).stdout
+
+
 def test_sites_enrolled_together_and_later_all_stay_usable(stage, fleet):
     commands = [
         f"enroll {name}.example -o {stage.operator.origin} --email a@example.org" for name in ("one", "two")

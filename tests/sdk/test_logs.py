@@ -20,6 +20,7 @@ EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
 ID, TRACE = "550e8400-e29b-41d4-a716-446655440000", "0b418cdb-231e-4a22-9a98-aa46df815a01"
 START = '192.0.2.40 - - [09/Oct/2026:23:59:50 +0200] "GET /a HTTP/1.1" 200 1 "-" "Bot"'
 LINE = f'{START} "{ID}"'
+BROWSER = "Mozilla/5.0 (X11; Linux x86_64) Firefox/140.0"
 TIME = datetime(2026, 10, 9, 21, 59, 50, tzinfo=UTC)
 
 
@@ -35,8 +36,13 @@ def as_json(**members):
 @pytest.mark.parametrize("name", EXPECTED)
 @pytest.mark.parametrize(
     "saved",
-    [bytes, gzip.compress, lambda data: b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n\r\n").rstrip()],
-    ids=["plain", "gzip", "windows"],
+    [
+        bytes,
+        gzip.compress,
+        lambda data: b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n\r\n").rstrip(),
+        lambda data: data.decode().replace("\n", "\r\n").encode("utf-16"),
+    ],
+    ids=["plain", "gzip", "windows", "powershell"],
 )
 def test_each_sample_says_what_is_expected(name, saved):
     result = CliRunner().invoke(main, ["logs", "parse", "-", "--json"], saved((SAMPLES / name).read_bytes()))
@@ -70,6 +76,9 @@ def test_each_sample_says_what_is_expected(name, saved):
             {"timestamp": TIME, "source_ip": "2001:db8::1"},
         ),
         (as_json(uri="/a b", args="q=1"), {"target": "/a b?q=1", "exact_target": False}),
+        (as_json(request="/a b", query="?q=1"), {"target": "/a b?q=1", "exact_target": False}),
+        (as_json(url="/a", query="q=1"), {"target": "/a?q=1", "exact_target": True}),
+        (as_json(request_uri="/a", args="rewritten=1"), {"target": "/a"}),
         (as_json(status=200) + ",", {"status": 200}),
         (as_json(time="2026-10-09 21:59:50"), {"timestamp": None}),
         (as_json(time="09/Oct/2026:17:59:50.1 --0400"), {"timestamp": TIME}),
@@ -102,12 +111,25 @@ def test_json_may_be_indented_or_in_an_array(name):
     documents = [json.loads(line) for line in lines]
     for text in (
         json.dumps(documents, indent=2),
+        json.dumps(documents),
+        json.dumps(documents, separators=",:") + "\n",
         "\n".join(json.dumps(document, indent="\t") for document in documents),
         "```json\n[" + ",\n".join(lines) + "]\n```",
     ):
         entries, reader = read(text)
         assert [entry.target for entry in entries] == [each["target"] for each in EXPECTED[name]]
         assert reader.skipped == 0
+
+
+def test_an_array_on_one_line_may_be_long_or_cut_short_and_each_item_counts_as_a_line():
+    items = [as_json(url=f"/{number}}},{{", padding="x" * 1000) for number in range(1500)]
+    entries, reader = read(f"[{','.join(items)}"[:-9])
+    assert [(entry.line, entry.target) for entry in entries] == [(n + 1, f"/{n}}},{{") for n in range(1499)]
+    assert [note.line for note in reader.notes] == [1500]
+
+
+def test_a_log_that_was_truncated_in_place_starts_with_zeros():
+    assert [entry.target for entry in read("\0" * 99 + LINE, LINE)[0]] == ["/a", "/a"]
 
 
 def test_an_indented_object_keeps_its_inner_lines_and_one_that_is_cut_short_costs_only_itself():
@@ -213,12 +235,10 @@ def test_w3c_columns_change_at_a_heading_and_only_there():
     ("data", "message"),
     [
         (f"ref,colour\n{ID},red".encode(), "no known log format"),
-        (LINE.encode("utf-16"), "not UTF-16"),
-        (json.dumps([{"crawler_request_id": ID}] * 2).encode(), "one JSON object a line"),
         (gzip.compress(LINE.encode())[:-9], "cut short"),
         (gzip.compress(bytes(3_000_000)), "longer than 2,000,000"),
     ],
-    ids=["other table", "utf-16", "array on one line", "cut", "bomb"],
+    ids=["other table", "cut", "bomb"],
 )
 def test_a_file_that_cannot_be_read_says_why(data, message):
     with pytest.raises(LogError, match=message):
@@ -227,8 +247,17 @@ def test_a_file_that_cannot_be_read_says_why(data, message):
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 @pytest.mark.parametrize("size", [1, 7, 4096])
-def test_bytes_may_arrive_in_pieces_of_any_size_and_gzip_files_may_be_joined(pack, size):
-    data = pack(f"\ufeff{LINE.replace('/a', '/é')}\r\n".encode()) + pack(f"{LINE}\r{LINE}".encode())
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize(
+    "parts",
+    [
+        (f"\ufeff{LINE.replace('/a', '/é')}\r\n", f"{LINE}\r{LINE}"),
+        (f"\ufeff[{as_json(url='/é')}, ", f"{as_json(url='/a')},{as_json(url='/a')}]"),
+    ],
+    ids=["lines", "array"],
+)
+def test_bytes_may_arrive_in_pieces_of_any_size_and_gzip_files_may_be_joined(pack, size, encoding, parts):
+    data = b"".join(pack(part.encode(encoding)) for part in parts)
     parser = LogParser()
     pieces = [*(data[start : start + size] for start in range(0, len(data), size)), b""]
     entries = [entry for piece in pieces for block in parser.feed(piece) for entry in block]
@@ -274,9 +303,21 @@ def test_a_line_without_an_id_is_found_by_the_name_in_its_user_agent(user_agent,
         assert (read(*lines)[0], reader.skipped) == ([], 0)
 
 
-def test_an_unlabelled_uuid_beside_a_browser_is_a_trace_id():
-    browser = START.replace("Bot", "Mozilla/5.0 (X11; Linux x86_64) Firefox/140.0")
-    assert [entry.line for entry in read(f'{browser} "{ID}"', f"{browser} crawler_request_id={ID}")[0]] == [2]
+@pytest.mark.parametrize(
+    ("user_agent", "rest", "is_a_visitor"),
+    [
+        (BROWSER, f'"{ID}"', True),
+        ("okhttp/4.12.0", f'"{ID}"', True),
+        (BROWSER, f"crawler_request_id={ID}", False),
+        (BROWSER, rf'"{ID}" "sig1=\x22https://bots.example\x22"', False),
+        (f"{BROWSER} (compatible; Fetcher/1.0)", f'"{ID}"', False),
+        (f"{BROWSER} Gleaner/1.0", f'"{ID}"', False),
+    ],
+)
+def test_a_crawler_that_looks_like_a_browser_is_not_hidden(user_agent, rest, is_a_visitor):
+    line = f"{START.replace('Bot', user_agent)} {rest}"
+    assert len(read(line)[0]) == 1
+    assert len(read(line, user_agents=["Gleaner"], spare_visitors=True)[0]) == (not is_a_visitor)
 
 
 def test_ids_may_be_listed_as_people_paste_them():

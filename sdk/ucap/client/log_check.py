@@ -38,7 +38,8 @@ def check_entries(
     entries: Iterable[Entry], clients: Sequence[Client], *, behind_proxy: bool = False
 ) -> Iterator[Finding]:
     """One finding for each entry, in order. A line's `Signature-Agent` only chooses among `clients`."""
-    seen = RecentMarks()
+    # The ids that lines have had, and those of the records that a line has fitted.
+    seen, used = RecentMarks(), RecentMarks()
     remaining = (structs.replace(entry, proxied=True) for entry in entries) if behind_proxy else iter(entries)
     while batch := list(islice(remaining, MAX_BATCH)):
         findings = [
@@ -49,7 +50,10 @@ def check_entries(
         ]
         for client in clients:
             _ask(client, [finding for finding in findings if finding.result in (OTHER_OPERATOR, "not_found")])
-            _match(client, [finding for finding in findings if finding.result == UNMATCHED], seen)
+            for finding in findings:
+                if finding.result == "verified" and finding.entry.request_uuid:
+                    used(finding.entry.request_uuid)
+            _match(client, [finding for finding in findings if finding.result == UNMATCHED], used)
         yield from findings
 
 
@@ -83,12 +87,12 @@ def _note(finding: Finding, sent: Details, verdict: Verdict, client: Client) -> 
         finding.result = "mismatch" if finding.mismatches else "verified"
 
 
-def _match(client: Client, findings: list[Finding], seen: RecentMarks) -> None:
+def _match(client: Client, findings: list[Finding], used: RecentMarks) -> None:
     """The records come here to be compared, so the operator learns only the times."""
     by_line = {finding.entry.line: finding for finding in findings}
     for stretch in comparison.stretches(finding.entry for finding in findings):
-        for line, record in Pool(_candidates(client, stretch, seen)).take(stretch.lines, _fits).items():
-            seen(record.request_uuid)
+        for line, record in Pool(_candidates(client, stretch, used)).take(stretch.lines, _fits).items():
+            used(record.request_uuid)
             finding = by_line[line]
             finding.result, finding.matched_uuid = MATCHED, record.request_uuid
             finding.operator = client.service.signs_as
@@ -96,10 +100,10 @@ def _match(client: Client, findings: list[Finding], seen: RecentMarks) -> None:
             finding.not_compared = comparison.compare(finding.entry, sent, (), record).not_compared
 
 
-def _candidates(client: Client, stretch: Stretch, seen: RecentMarks) -> Iterator[Candidate[Record]]:
+def _candidates(client: Client, stretch: Stretch, used: RecentMarks) -> Iterator[Candidate[Record]]:
     paths = {line.target.path for line in stretch.lines}
     for record in client.records(since=stretch.since, until=stretch.until):
-        if record.url and record.timestamp and not record.redacted and record.request_uuid not in seen:
+        if record.url and record.timestamp and not record.redacted and record.request_uuid not in used:
             with suppress(InvalidURL):
                 if (target := parse_target(record.url)).path in paths:
                     yield Candidate(record.timestamp, target, record)

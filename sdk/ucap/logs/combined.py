@@ -15,7 +15,6 @@ LINE = re.compile(
 _FIELD = re.compile(rf'(?:([\w-]++)=)?+(?:"({_TEXT})"|([^\s"]++)|(").*)')
 # A count, a router and a server, whose names may hold UUIDs of their own.
 _TRAEFIK_FIELDS = re.compile(r' [0-9]++ (?:"[^"]*+"|-) (?:"[^"]*+"|-) [0-9]++ms')
-_ROBOT = re.compile(r"bot|crawl|spider|http", re.IGNORECASE)
 _ESCAPE = re.compile(rb'\\x([0-9A-Fa-f]{2})|\\(["\\])')
 
 
@@ -41,8 +40,12 @@ class Combined:
             else:
                 bare[position] = quoted or word
         logged_id = labelled.get(self._label.removeprefix("http"))
+        agent = labelled.get("signatureagent") or next((text for text in bare.values() if "\\" in text), "")
+        agents = values.agents(agent) if agent else ()
+        guessed_id = logged_id is None and not self._is_chosen
         if logged_id is None:
-            logged_id = self._bare_id(bare, number) if self._may_have_bare_id(user_agent) else ""
+            is_trace = guessed_id and not agents and self._search.spares(user_agent)
+            logged_id = "" if is_trace else self._bare_id(bare, number)
         request_uuid = values.request_id(logged_id)
         if not (request_uuid or self._search.is_named_by(user_agent)):
             return None
@@ -56,7 +59,6 @@ class Combined:
             source_ip, inside = values.address(client[-3])
         others = [text for text in bare.values() if text is not request_uuid]
         forwarded = [text for text in (*others, labelled.get("xforwardedfor")) if text]
-        agent = labelled.get("signatureagent") or next((text for text in others if "\\" in text), "")
         return Entry(
             line=number,
             request_uuid=request_uuid,
@@ -67,15 +69,10 @@ class Combined:
             timestamp=self._search.times.first([parts["time"]], number),
             status=values.status(parts["status"]),
             user_agent=user_agent,
-            agents=values.agents(agent) if agent else (),
+            agents=agents,
+            guessed_id=guessed_id and request_uuid is not None,
             proxied=inside or any(values.address(text)[0] not in (None, source_ip) for text in forwarded),
         )
-
-    def _may_have_bare_id(self, user_agent: str | None) -> bool:
-        """A UUID without a label, beside a browser's name, is the site's own trace id."""
-        if self._is_chosen or not user_agent or not user_agent.startswith("Mozilla/"):
-            return True
-        return bool(_ROBOT.search(user_agent)) or self._search.is_named_by(user_agent)
 
     def _bare_id(self, bare: dict[int, str], number: int) -> str:
         if not self._is_chosen:

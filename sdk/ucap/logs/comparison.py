@@ -21,6 +21,7 @@ _LONGEST_PAUSE = timedelta(hours=1)
 _MOST_TRIES = 2000
 # Decoding leaves no trace in a target like this, so it was most likely sent just so.
 _PLAIN_TARGET = re.compile(r"[A-Za-z0-9._~/-]*(?:\?[!-~]*)?")
+_HIDDEN_VALUE = "=REDACTED"
 
 R = TypeVar("R")
 
@@ -55,7 +56,7 @@ class Comparison(NamedTuple):
 def details(entry: Entry) -> Details:
     # A withheld record allows few wrong guesses, so none is spent on a target that was surely changed.
     target = entry.target or ""
-    is_usable = (entry.exact_target or _PLAIN_TARGET.fullmatch(target)) and "=REDACTED" not in target
+    is_usable = (entry.exact_target or _PLAIN_TARGET.fullmatch(target)) and _HIDDEN_VALUE not in target
     source_ip = None if entry.proxied else entry.source_ip
     return Details(entry.method, entry.target if is_usable else None, source_ip, entry.timestamp)
 
@@ -69,19 +70,44 @@ def compare(entry: Entry, sent: Details, found: Iterable[str], record: Recorded 
     not_compared = [
         name for name, value in sent._asdict().items() if not value or (record and not getattr(record, name))
     ]
-    # A log that has the path and the query apart loses the "?" of an empty query.
-    is_same = recorded and recorded.request_target == f"{entry.target}?"
-    if "url" in mismatches and (is_same or not entry.exact_target):
-        mismatches.remove("url")
-        not_compared += [] if is_same else ["url"]
-    if record and record.redacted and "url" not in not_compared:
-        not_compared.append("url")
+    agrees = None if record and record.redacted else _same_target(entry, sent, "url" in mismatches, recorded)
+    mismatches = _listing(mismatches, "url", wanted=agrees is False)
+    not_compared = _listing(not_compared, "url", wanted=agrees is None)
     # Compared here, because a log seldom has the scheme and port that a whole URL would need.
     if not (entry.host and recorded) or (entry.proxied and entry.host != recorded.host):
         not_compared.append("host")
     elif entry.host != recorded.host:
         mismatches.append("host")
     return Comparison(mismatches, not_compared)
+
+
+def _same_target(entry: Entry, sent: Details, refuted: bool, recorded: Target | None) -> bool | None:
+    """None if the log cannot tell. `refuted` is the operator's answer about the target that was `sent`."""
+    if sent.url and not refuted:
+        return True
+    # A log that has the path and the query apart loses the "?" of an empty query.
+    if sent.url and recorded and recorded.request_target == f"{entry.target}?":
+        return True
+    if not entry.exact_target:
+        return None
+    if not (recorded and (logged := logged_target(entry))):
+        return False if refuted else None
+    # Where a log drops the query or hides its values, the path can still be compared.
+    is_dropped = entry.may_lack_query and "?" in recorded.request_target
+    return None if (is_dropped or not sent.url) and logged.path == recorded.path else False
+
+
+def _listing(names: list[str], name: str, *, wanted: bool) -> list[str]:
+    if wanted:
+        return names if name in names else [*names, name]
+    return [other for other in names if other != name]
+
+
+def logged_target(entry: Entry) -> Target | None:
+    """Only its path and query mean anything."""
+    with suppress(InvalidURL):
+        return parse_target(f"https://log.invalid{entry.target}") if entry.target else None
+    return None
 
 
 def is_alike(entry: Entry, recorded: Target, method: str | None) -> bool:
@@ -96,7 +122,6 @@ class Sought(NamedTuple):
     entry: Entry
     at: datetime
     target: Target
-    """Only its path and query mean anything."""
 
 
 class Stretch(NamedTuple):
@@ -107,13 +132,11 @@ class Stretch(NamedTuple):
 
 def stretches(entries: Iterable[Entry]) -> Iterator[Stretch]:
     """The lines that have a time and a path, in runs that one search of the records can serve."""
-    sought = []
-    for entry in entries:
-        if entry.timestamp and entry.target:
-            with suppress(InvalidURL):
-                sought.append(
-                    Sought(entry, entry.timestamp, parse_target(f"https://log.invalid{entry.target}"))
-                )
+    sought = [
+        Sought(entry, entry.timestamp, target)
+        for entry in entries
+        if entry.timestamp and (target := logged_target(entry))
+    ]
     sought.sort(key=lambda line: line.at)
     start = 0
     for end, line in enumerate(sought, start=1):

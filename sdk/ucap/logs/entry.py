@@ -30,7 +30,11 @@ class Entry(Struct, frozen=True, kw_only=True, gc=False):
     user_agent: str | None = None
     agents: tuple[str, ...] = ()
     """The operators that the logged `Signature-Agent` names."""
+    guessed_id: bool = False
+    """True if the id had no label, so that it could be a trace id of the site's own."""
     exact_target: bool = True
     """False if the server may have decoded or rewritten the target."""
+    may_lack_query: bool = False
+    """True if the target is from a column, such as `URL`, that some exports leave the query out of."""
     proxied: bool = False
     """True if the address, and perhaps the host, seems to be a proxy's."""

@@ -45,10 +45,11 @@ _METHOD = (
 )  # fmt: skip
 _LINE = ("requestrequestline", "requestline", "request")
 _RAW_TARGET = (
-    "requesturi", "clientrequesturi", "transactionrequesturi", "requesturl", "httprequestrequesturl",
-    "urloriginal", "urlfull", "httpurl", "url", "target",
+    "requesturi", "clientrequesturi", "transactionrequesturi", "httprequestrequesturl", "urloriginal",
+    "urlfull",
 )  # fmt: skip
-_RAW_PATH = ("httprequesturi",)
+# These may leave the query to another field.
+_RAW_PATH = ("requesturl", "httpurl", "url", "target", "httprequesturi")
 _DECODED_PATH = ("csuristem", "uri", "path", "requestpath", "clientrequestpath", "urlpath", "uripath", "page")
 _QUERY = (
     "httprequestargs", "csuriquery", "args", "querystring", "query", "clientrequestquery", "urlquery",
@@ -148,11 +149,14 @@ def read_entry(fields: Fields, number: int, search: Search) -> Entry | None:
     user_agent = values.user_agent(first(USER_AGENT))
     if not (request_uuid or search.is_named_by(user_agent)):
         return None
-    verb, logged = values.request_line(first(_LINE))
+    # Apache's JSON formats often give that name to the decoded path alone.
+    request = first(_LINE)
+    path = request if request.startswith("/") else ""
+    verb, logged = values.request_line("" if path else request)
     raw = first(("requestpath",) if first(_TRAEFIK) else _RAW_TARGET) or logged
     exact = bool(logged := raw or first(_RAW_PATH))
-    logged = logged or first(_DECODED_PATH)
-    if (query := first(_QUERY).removeprefix("?")) and not raw:
+    logged = logged or first(_DECODED_PATH) or path
+    if (query := first(_QUERY).removeprefix("?")) and not (raw or (exact and "?" in logged)):
         logged = f"{logged.partition('?')[0]}?{query}"
     host, target = values.target(logged)
     source_ip, inside = values.address(first(_CLIENT))
@@ -168,5 +172,6 @@ def read_entry(fields: Fields, number: int, search: Search) -> Entry | None:
         user_agent=user_agent,
         agents=values.agents(first(_AGENT)),
         exact_target=exact,
+        may_lack_query=not raw and "?" not in logged and fields.keys().isdisjoint(_QUERY),
         proxied=inside or any("," in text or values.address(text)[0] != source_ip for text in each(_PROXY)),
     )

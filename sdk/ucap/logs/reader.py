@@ -15,9 +15,8 @@ SAMPLE_LENGTH = 200
 # A file that starts with so many unreadable lines is no log, and need not be read to its end.
 _MOST_LINES_BEFORE_A_LOG = 10_000
 _UNKNOWN = (
-    "This is in no known log format: the combined format of nginx, Apache or Traefik, one JSON object a "
-    "line, W3C with its #Fields line, CSV with its column names, or a list of request ids. It must be UTF-8 "
-    "(not UTF-16), either plain or gzipped."
+    "This is in no known log format: the combined format of nginx, Apache or Traefik, JSON, W3C with its "
+    "#Fields line, CSV with its column names, or a list of request ids. It must be text, plain or gzipped."
 )
 
 
@@ -35,7 +34,8 @@ class LogParser:
 
     It also finds lines without an id whose User-Agent has one of the names in `user_agents`. `id_field`
     names the id's key or column where its name does not give it away. `zone` and `day_first` settle times
-    that are unclear. `max_length` limits the characters after decompression.
+    that are unclear. `max_length` limits the characters after decompression. `spare_visitors` is for a
+    caller that stores entries: it takes an unlabelled UUID beside a browser's name for a trace id.
     """
 
     def __init__(
@@ -46,9 +46,10 @@ class LogParser:
         zone: tzinfo | None = None,
         day_first: bool | None = None,
         max_length: int | None = None,
+        spare_visitors: bool = False,
     ) -> None:
         self.times = Times(zone, day_first)
-        self.search = Search(id_field, user_agents, self.times)
+        self.search = Search(id_field, user_agents, self.times, spare_visitors=spare_visitors)
         self._blocks = Blocks(max_length)
         self._formats = Formats(self.search)
         self.bytes_read = 0

@@ -6,11 +6,17 @@ from collections.abc import Iterable, Iterator
 from ucap.logs.times import Times
 from ucap.logs.values import ID_MARK
 
+_BROWSER_OR_APP = re.compile(r"^(?:Mozilla|Opera|Dalvik|okhttp|Dart)/|CFNetwork/")
+_ROBOT = re.compile(r"bot|crawl|spider|compatible|https?://", re.IGNORECASE)
+
 
 class Search:
-    def __init__(self, id_field: str | None, user_agents: Iterable[str], times: Times) -> None:
+    def __init__(
+        self, id_field: str | None, user_agents: Iterable[str], times: Times, *, spare_visitors: bool
+    ) -> None:
         self.id_field = id_field
         self.times = times
+        self._spare_visitors = spare_visitors
         names = {name.strip().lower() for name in user_agents} - {""}
         self._names = [_folded(name) for name in names]
         # SearchBot is not OAI-SearchBot, nor the page about it that another crawler links to.
@@ -19,6 +25,12 @@ class Search:
 
     def is_named_by(self, user_agent: str | None) -> bool:
         return bool(user_agent and self._named.search(user_agent))
+
+    def spares(self, user_agent: str | None) -> bool:
+        """Whether a line with this User-Agent is to be left alone, unless it is surely a crawler's."""
+        if not (self._spare_visitors and user_agent and _BROWSER_OR_APP.search(user_agent)):
+            return False
+        return not (_ROBOT.search(user_agent) or self.is_named_by(user_agent))
 
     def marks(self, block: str) -> Iterator[int]:
         """A place in each line that has a UUID or a crawler's name. The block ends with a line break."""

@@ -2,9 +2,11 @@
 
 import codecs
 import io
+import json
 import zlib
 from collections.abc import Iterator
 
+from ucap.logs.arrays import ArraySplitter
 from ucap.logs.entry import LogError
 
 MAX_LINE_LENGTH = 1024 * 1024  # A firewall's line may hold a request's body.
@@ -20,31 +22,57 @@ class Blocks:
     def __init__(self, max_length: int | None) -> None:
         self._max_length = max_length
         self._length = 0
-        self._start: bytes | None = b""
-        self._gzip: zlib._Decompress | None = None
-        utf8 = codecs.getincrementaldecoder("utf-8-sig")("replace")
-        self._decoder = io.IncrementalNewlineDecoder(utf8, translate=True)
+        self._unpacker, self._decoder = _Unpacker(), _Decoder()
+        self._array = ArraySplitter(MAX_LINE_LENGTH)
         self._unfinished = ""
 
     def feed(self, data: bytes) -> Iterator[str]:
         """No bytes mean the end."""
-        for plain in self._unpack(data):
-            text = self._decoder.decode(plain)
-            self._length += len(text)
-            if self._max_length is not None and self._length > self._max_length:
-                raise LogError(f"The log is longer than {self._max_length:,} characters. Split it.")
-            if end := text.rfind("\n") + 1:
-                yield self._unfinished + text[:end]
-                self._unfinished = ""
-            if len(self._unfinished) <= MAX_LINE_LENGTH:
-                self._unfinished += text[end:]
+        for plain in self._unpacker.feed(data):
+            yield from self._whole_lines(plain, final=False)
         if not data:
-            if self._gzip and not self._gzip.eof:
-                raise LogError(_DAMAGED)
-            if last := self._unfinished + self._decoder.decode(b"", final=True):
-                yield last.removesuffix("\n") + "\n"
+            yield from self._whole_lines(b"", final=True)
+            if self._unfinished:
+                yield f"{self._unfinished}\n"
 
-    def _unpack(self, data: bytes) -> Iterator[bytes]:
+    def _whole_lines(self, plain: bytes, *, final: bool) -> Iterator[str]:
+        text = self._array.feed(self._decoder.feed(plain, final=final), final=final)
+        self._length += len(text)
+        if self._max_length is not None and self._length > self._max_length:
+            raise LogError(f"The log is longer than {self._max_length:,} characters. Split it.")
+        if end := text.rfind("\n") + 1:
+            yield self._unfinished + text[:end]
+            self._unfinished = ""
+        if len(self._unfinished) <= MAX_LINE_LENGTH:
+            self._unfinished += text[end:]
+
+
+class _Decoder:
+    """UTF-8, or the UTF-16 that PowerShell writes."""
+
+    def __init__(self) -> None:
+        self._start = b""
+        self._decoder: io.IncrementalNewlineDecoder | None = None
+
+    def feed(self, data: bytes, *, final: bool) -> str:
+        if not self._decoder:
+            self._start = data = self._start + data
+            if len(data) < len(codecs.BOM_UTF8) and not final:
+                return ""
+            # Only a byte order mark may count: a log that was truncated while open starts with zeros.
+            decoder = codecs.getincrementaldecoder(json.detect_encoding(data.replace(b"\0", b" ")))
+            self._decoder = io.IncrementalNewlineDecoder(decoder("replace"), translate=True)
+        return self._decoder.decode(data, final)
+
+
+class _Unpacker:
+    def __init__(self) -> None:
+        self._start: bytes | None = b""
+        self._gzip: zlib._Decompress | None = None
+
+    def feed(self, data: bytes) -> Iterator[bytes]:
+        if not data and self._gzip and not self._gzip.eof:
+            raise LogError(_DAMAGED)
         if self._start is not None:
             self._start += data
             if data and len(self._start) < len(_GZIP_MAGIC):

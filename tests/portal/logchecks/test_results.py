@@ -54,6 +54,41 @@ def test_each_line_with_an_id_gets_its_result(me, owner, outsider, fleet, monkey
     assert "s3cret" not in page.text + world.stored_text()
 
 
+def test_a_log_that_hides_queries_is_still_compared_by_path(me, fleet):
+    real = crawled(fleet, "/a?key=s3cret")
+    page = paste(
+        me,
+        json.dumps({"ucap_id": real, "url": "/a"}),
+        line("/a?key=REDACTED", uuid=real),
+        json.dumps({"ucap_id": real, "url": "/admin"}),
+        line("/admin?key=REDACTED", uuid=real),
+        line("/a", uuid=real),
+    )
+    assert results(page) == [OURS] * 2 + [DIFFERENT] * 3
+    assert ["Not compared: path or query" in row for row in rows(page)[1:]] == [True, False, False, False]
+
+
+def test_a_sites_own_trace_ids_do_not_make_us_disown_a_request(me, fleet):
+    crawled(fleet, "/a")
+    traced = [line("/a", uuid=uuid4()), line("/b", uuid=uuid4()), line("/a", uuid=uuid4(), agent=BROWSER)]
+    assert results(paste(me, *traced)) == [WEAK, UNKNOWN]
+    # An id that is surely meant as ours gets no second chance.
+    assert results(paste(me, traced[0], id_field="1")) == [UNKNOWN]
+    assert results(paste(me, traced[0], line("/c", uuid=crawled(fleet, "/c")))) == [UNKNOWN, OURS]
+
+
+def test_odd_values_get_a_result(me, fleet):
+    real = crawled(fleet, "/a")
+    odd = [{"host": host} for host in ("[::1]", "..", "é.example", "a" * 253, "1.2.3.999", "xn--", "[..]")]
+    odd += [{"time": time} for time in ("2999-12-31T23:59:59-23:59", "2000-01-01T00:00Z", "\0\ud800")]
+    odd += [{"url": url} for url in ("/\ud800", "//", "/%00?%ff=\\", "/" + "é" * 16_000, "/..;/%")]
+    usual = {"url": "/a", "time": ago(hours=1).isoformat(), "user_agent": "SearchBot \0\ud800"}
+    lines = [usual | each | {"ucap_id": uuid} for each in odd for uuid in ("", real, str(uuid4()))]
+    page = upload(me, json.dumps(lines).encode("utf-16"))
+    assert len(results(page)) == len(lines)
+    assert "/cases/" in page.press("Report impersonation", origin="example.org").path
+
+
 def test_a_record_from_before_ownership_needs_its_id_exact_target_and_time(me, owner, fleet):
     world.backdated(owner, days=1)
     at = ago(days=2)

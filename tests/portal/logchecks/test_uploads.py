@@ -65,6 +65,11 @@ def test_only_the_crawlers_lines_are_stored_and_no_file_or_transaction_is_open_m
     assert "Not kept" in Visitor(me.user).get(page.path).text
 
 
+def test_an_unreadable_line_is_shown_without_its_query_values(me):
+    page = paste(me, line("/a"), line("/reset?token=s3cret&next=s3cret", agent=BROWSER)[:90])
+    assert ("/reset?token=" in page.text, "s3cret" in page.text) == (True, False)
+
+
 def test_a_large_log_is_checked_in_the_background(me):
     path = upload(me, many_lines()).path
     assert eventually(lambda: results(me.get(path))) == ["Not recognised"] * 50
