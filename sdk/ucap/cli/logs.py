@@ -21,7 +21,8 @@ from ucap.logs import Entry, LogReader
 _SHOWN = ("request_uuid", "method", "host", "target", "source_ip", "timestamp", "status")
 _NOTHING = (
     "No line has a Crawler-Request-ID. Either no such crawler came, or the server does not log that header. "
-    "If it is logged under a name of your own, give --id-field. To find lines without one, give --user-agent."
+    "If it is logged under a name of your own, give --id-field. "
+    "To find lines without one, give --user-agent with the name that the crawler's User-Agent has."
 )
 
 # Opened by the command, so that a failure has its exit code and its JSON.

@@ -17,7 +17,8 @@ class ArraySplitter:
     def feed(self, text: str, *, final: bool) -> str:
         if self._held is None:
             return text
-        text, pieces, position, line_break = self._held + text, [], 0, ""
+        text, position, line_break = self._held + text, 0, ""
+        pieces: list[str] = []
         while before := _BEFORE_ITEM.match(text, position):
             line_break = "\n" if before["comma"] else ""
             try:
