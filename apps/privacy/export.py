@@ -56,8 +56,9 @@ def as_zip(caller: MemberCaller) -> Iterator[bytes]:
     caller.require_permission(MANAGE)
     caller.require_second_factor()
     EXPORTS.spend(caller.tenant_id, caller.tenant.quota_factor)
-    files = {f"{name}.jsonl": _as_lines(rows) for name, rows in _Contents(caller).by_name().items()}
-    files["records.csv"] = as_csv(caller)
+    # First, since its first step is read now.
+    files = {"records.csv": as_csv(caller)}
+    files |= {f"{name}.jsonl": _as_lines(rows) for name, rows in _Contents(caller).by_name().items()}
     audit.record(caller.actor, Event.ORGANISATION_EXPORTED, caller.tenant_id)
     return _zipped(files)
 

@@ -67,8 +67,9 @@ def decide(actor: Actor, request: RedactionRequest, *, grant: bool, message: str
     audit.record(
         actor, Event.REDACTION_DECIDED, request.uuid, tenant=request.tenant_id, status=request.status
     )
-    what = f"the redaction of {request.request_uuid or request.report_uuid}"
-    notices.notify(request.tenant, "request_decided", what=what, request=request)
+    if notices.owns_all(request.tenant_id, request.sites):
+        what = f"the redaction of {request.request_uuid or request.report_uuid}"
+        notices.notify(request.tenant, "request_decided", what=what, request=request)
 
 
 def redact(actor: Actor, request_uuid: UUID | None = None, report_uuid: UUID | None = None) -> None:

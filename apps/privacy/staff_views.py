@@ -35,7 +35,7 @@ class Review(StaffPage, FormPage):
     def act(self, form: DecisionForm) -> HttpResponse:
         asked = access.access_as_staff(self.caller, self.kwargs["asked"])
         redaction.decide(self.caller.actor, asked, **form.cleaned_data)
-        return self.done(DESK, f"The request is {asked.status}, and the organisation has been told.")
+        return self.done(DESK, f"The request is {asked.status}.")
 
 
 class DirectRedaction(StaffPage, FormPage):

@@ -3,8 +3,10 @@
 A function that has a quota returns whether the mail was within it.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
+from uuid import UUID
 
 from django.conf import settings
 from django.db.models import TextChoices
@@ -14,6 +16,7 @@ from apps.core import outbox
 from apps.core.quotas import Quota
 from apps.tenants import sites, suffixes
 from apps.tenants.models import Authorization, Claim, Dispute, Membership, Role, Tenant
+from apps.tenants.ownership import Ownership
 
 CONFIRMED_MAILS = Quota("mails to a tenant", 200)
 UNCONFIRMED_MAILS = Quota("mails to an unconfirmed tenant", 50)
@@ -79,6 +82,11 @@ def alert_challenger(challenger: Authorization, template: str, **context: Any) -
     return outbox.send_within_quota(excess, address, template, site=challenger.description, **context)
 
 
+def owns_all(tenant_id: UUID, keys: Collection[str]) -> bool:
+    """News of a site stops when the tenant loses it."""
+    return all(claim and claim.tenant_id == tenant_id for claim in map(Ownership(keys).holder, keys))
+
+
 def home_of(tenant: Tenant) -> str:
     return settings.UCAP_BASE_URL + tenant.home
 
@@ -121,7 +129,12 @@ def _may_have_changed_hands(tenant: Tenant, address: str) -> bool:
     if claims.filter(disputes__site__in=above, disputes__status__in=Dispute.UNRESOLVED).exists():
         return True
     # The mailbox's own name speaks for it. Failing that, any site of the same domain does.
-    claims = claims.filter(site__in=above) or claims
+    if named := claims.filter(site__in=above):
+        live = Claim.objects.filter(site__in={claim.site for claim in named}, ended_at=None)
+        lost = {claim.site for claim in named if claim.ended_at}
+        if any(claim.suspended if claim.tenant_id == tenant.uuid else claim.site in lost for claim in live):
+            return True
+        claims = named
     return bool(claims) and all(claim.ended_at or claim.suspended for claim in claims)
 
 

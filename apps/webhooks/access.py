@@ -7,7 +7,7 @@ from apps.tenants.access import MemberCaller, TokenCaller, family, tokens_seen_b
 from apps.tenants.models import SiteToken
 from apps.tenants.roles import MANAGE
 from apps.webhooks import pauses
-from apps.webhooks.models import Delivery, Webhook
+from apps.webhooks.models import Delivery, Pause, Webhook
 
 
 def visible_webhooks(caller: TokenCaller | MemberCaller) -> QuerySet[Webhook]:
@@ -19,7 +19,10 @@ def visible_webhooks(caller: TokenCaller | MemberCaller) -> QuerySet[Webhook]:
         webhooks = webhooks.annotate(token_name=Subquery(tokens.values("name")[:1]))
         return webhooks if caller.can(MANAGE) else webhooks.filter(own)
     if pauses.PERMISSION in caller.token.permissions:
-        return webhooks.filter(lineage__in=family(caller.token).values("lineage"))
+        managed = Q(lineage__in=family(caller.token).values("lineage"))
+        # Or an organisation that uses only the API could never remove these, and would run out of room.
+        left_behind = Q(lineage__isnull=False, paused=Pause.ACCESS_ENDED)
+        return webhooks.filter(managed | left_behind if caller.token.is_first else managed)
     return webhooks.filter(lineage=caller.token.lineage)
 
 

@@ -1,4 +1,4 @@
-"""Turns a change into messages, in its own transaction. Each says what changed, and where to look."""
+"""Turns a change into messages, in that change's transaction. Each says what changed, and where to look."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -8,8 +8,7 @@ from django.conf import settings
 
 from apps.tenants import sites
 from apps.tenants.models import Claim, Dispute
-from apps.tenants.notices import Notice, Topic
-from apps.tenants.ownership import Ownership
+from apps.tenants.notices import Notice, Topic, owns_all
 from apps.webhooks import tasks
 from apps.webhooks.models import Webhook
 
@@ -59,11 +58,8 @@ def _store(tenant_id: UUID, topic: Topic | None, event: str, describe: Callable[
 
 def _concerns(tenant_id: UUID, topic: Topic | None, keys: list[str]) -> bool:
     """The tenant owns the sites now, or is bound by an exclusion of a domain above one of its own."""
-    ownership = Ownership(keys)
-    if all(claim and claim.tenant_id == tenant_id for claim in map(ownership.holder, keys)):
-        return True
     beneath = Claim.objects.filter(sites.within_any(keys), tenant_id=tenant_id, ended_at=None)
-    return topic == Topic.EXCLUSIONS and beneath.exists()
+    return owns_all(tenant_id, keys) or (topic == Topic.EXCLUSIONS and beneath.exists())
 
 
 def _case(case: Any) -> Subject:

@@ -11,7 +11,7 @@ from django.db.models import Q
 from apps.cases.access import visible_cases
 from apps.core.audit import SYSTEM, Event
 from apps.core.models import API_CALLS, AuditEntry
-from apps.exclusions.access import visible_policies
+from apps.exclusions.access import breached_among, visible_policies
 from apps.privacy.audit_log import search
 from apps.privacy.audit_log.names import as_uuid, in_words, mentioned, names, token_name
 from apps.tenants.access import MemberCaller
@@ -105,11 +105,11 @@ def page(caller: MemberCaller, kind: str, before: datetime | None) -> tuple[list
 
 
 def lines(caller: MemberCaller, entries: Sequence[AuditEntry]) -> list[Line]:
-    entries = [entry for entry in entries if entry.event in SHOWN]
+    entries = _without_others_breaches(caller, [entry for entry in entries if entry.event in SHOWN])
     uuids = set(mentioned(entries))
     ours, links = _ours(caller, uuids), _links(caller, uuids)
     claims = Claim.objects.filter(tenant_id=caller.tenant_id, uuid__in=uuids)
-    named = names(ours) | {claim.uuid: claim.description for claim in claims}
+    named = names(ours) | _moved_on(caller, ours) | {claim.uuid: claim.description for claim in claims}
     shown = []
     for entry in entries:
         kind, actor, subject = entry.actor.partition(":")[0], as_uuid(entry.actor), as_uuid(entry.subject)
@@ -135,6 +135,17 @@ def lines(caller: MemberCaller, entries: Sequence[AuditEntry]) -> list[Line]:
     return shown
 
 
+def _without_others_breaches(caller: MemberCaller, entries: list[AuditEntry]) -> list[AuditEntry]:
+    """An exclusion of a domain can be broken on another organisation's site beneath it."""
+    subjects = {entry.subject for entry in entries if entry.event == Event.BREACH_FOUND}
+    if not subjects:
+        return entries
+    policies = list(visible_policies(caller).filter(uuid__in=subjects))
+    breached = breached_among(caller, policies)
+    disclosed = {str(policy.uuid) for policy in policies if policy.pk in breached}
+    return [entry for entry in entries if entry.event != Event.BREACH_FOUND or entry.subject in disclosed]
+
+
 def _others() -> dict[str, str]:
     """Other organisations' people and tokens are not here, so what they do is left out."""
     staff = f"{settings.UCAP_OPERATOR_NAME} staff"
@@ -156,6 +167,18 @@ def _ours(caller: MemberCaller, uuids: set[UUID]) -> set[UUID]:
         *SiteToken.objects.filter(tenant=tenant, uuid__in=uuids).values_list("uuid", flat=True),
         *map(UUID, former.values_list("subject", flat=True)),
     }
+
+
+def _moved_on(caller: MemberCaller, uuids: set[UUID]) -> dict[UUID | None, str]:
+    """Former members who have since changed their address, which is no longer the organisation's to know."""
+    about = AuditEntry.objects.filter(search.CHANGES, subject__in=list(map(str, uuids))).order_by("at")
+    removals = search.sifted(about, tenant=caller.tenant_id, event=Event.MEMBER_REMOVED)
+    left = dict(removals.values_list("subject", "at"))
+    changes = search.sifted(about, event=Event.ACCOUNT_CHANGED).filter(detail__changed="email")
+    moved = {UUID(each.subject) for each in changes if each.subject in left and each.at > left[each.subject]}
+    back = Membership.objects.filter(tenant=caller.tenant_id, user__uuid__in=moved)
+    moved -= set(back.values_list("user__uuid", flat=True))
+    return {uuid: f"Former member {uuid.hex[:8]}" for uuid in moved}
 
 
 def _links(caller: MemberCaller, uuids: set[UUID]) -> dict[UUID | None, str]:

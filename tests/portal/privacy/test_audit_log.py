@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 
 import pytest
@@ -5,14 +6,17 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from apps.accounts.models import User
 from apps.core import audit
 from apps.core.audit import Actor, Event
 from apps.core.models import AuditEntry
+from apps.exclusions.models import Policy
+from apps.exclusions.tasks import find_breaches
 from apps.privacy.audit_log import search
-from apps.tenants.models import SiteToken
+from apps.tenants.models import Claim, SiteToken
 from tests.portal import world
 from tests.portal.visitors import MARKUP, member_of, staff_member
-from tests.support.clients import Applicant, enroll, ok
+from tests.support.clients import Applicant, enroll, enroll_domain, ok
 
 LOG = "settings/audit-log"
 
@@ -125,3 +129,32 @@ def test_pages_miss_nothing_and_cost_the_same(query, paused, monkeypatch):
             page = page.follow("Next page")
         assert len(queries) < 12
     assert sorted(seen) == sorted(each for each in subjects if "wanted" in each or "wanted" not in query)
+
+
+def test_a_former_member_s_later_address_is_not_shown(clock, owner, mailbox):
+    visitor, leaver = member_of(owner), member_of(owner, "member")
+    leaver.get("settings/notifications").press("Save")
+    [member] = (row for row in owner.every("/members") if row["email"] == leaver.user.email)
+    ok(owner.delete(f"/members/{member['member_uuid']}"), 204)
+    leaver.get("/account/email").press("Send", email="new.job@example.com")
+    link = re.search(r"https://\S+confirm\S+", mailbox.wait_for("new.job@example.com", "").get_content())[0]
+    leaver.get(link).press("Change")
+    assert User.objects.get(pk=leaver.user.pk).email == "new.job@example.com"
+
+    log = visitor.get(LOG).text
+    assert "new.job" not in log
+    assert f"Removed a member: Former member {leaver.user.uuid.hex[:8]}" in log
+
+
+def test_a_breach_on_another_organisation_s_site_is_left_out(clock, stranger, fleet, dns, mailbox):
+    enroll(stranger, dns, "https://shop.example.org")
+    domain = enroll_domain(stranger, dns, mailbox, "https://example.org")
+    domain.exclude(scope={"type": "domain"})
+    Claim.objects.update(created_at=world.ago(days=1))
+    Policy.objects.update(status="active", active_since=world.ago(hours=1))
+    visitor = member_of(domain)
+    for host, shown in (("shop.example.org", False), ("example.org", True)):
+        fleet.crawl(f"https://{host}/", world.ago(minutes=1))
+        find_breaches.work()
+        assert AuditEntry.objects.filter(event=Event.BREACH_FOUND).exists()
+        assert ("was broken" in visitor.get(LOG).text) == shown

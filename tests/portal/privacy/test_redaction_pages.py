@@ -2,6 +2,7 @@ from apps.accounts.access import StaffCaller
 from apps.cases import actions as cases
 from apps.cases.models import Case
 from apps.logchecks.models import Line
+from apps.tenants.models import Tenant
 from tests.portal import world
 from tests.portal.visitors import MARKUP, member_of, staff_member
 from tests.support.clients import ok
@@ -64,3 +65,13 @@ def test_a_redaction_reaches_log_checks_evidence_and_replies(clock, owner, fleet
     cases.reply(StaffCaller(staff_member().user, None), Case.objects.get(), "About MARKER")
     ok(staff.post("/redactions", {"report_uuid": case[-36:]}), 204)
     assert "marker" not in world.stored_text().lower()
+
+
+def test_a_decision_is_not_mailed_to_a_former_owner(clock, owner, fleet, mailbox):
+    wish = {"request_uuid": fleet.crawl("https://example.org/"), "reason": "Please."}
+    asked = ok(owner.post("/redaction-requests", wish), 201)["redaction_request_uuid"]
+    Tenant.objects.update(contact_email="safe@example.net")
+    ok(owner.delete(f"/origins/{owner.claim_uuid}"), 204)
+    staff_member().get(f"redactions/{asked}").press("Send decision", grant="no", message="About the site.")
+    mailbox.wait_for("safe@example.net", "has ended")
+    assert not mailbox.to("safe@example.net", "was refused")

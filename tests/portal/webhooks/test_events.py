@@ -124,6 +124,16 @@ def test_a_webhook_follows_rotation_and_stops_with_its_token(ending, clock, owne
     assert len(mailbox.to(owner.email, "is paused")) == 1
 
 
+def test_the_first_token_can_remove_a_webhook_that_outlived_its_token(clock, owner, receiver):
+    child, sibling = owner.child(), owner.child(permissions=["tokens:write"])
+    hook, _ = receiver.subscribe(child)
+    ok(owner.delete(f"/tokens/{child.token_uuid}"), 204)
+    tasks.tend_webhooks.work()
+    assert not sibling.every("/webhooks")
+    refused(owner.post(f"{hook}/resume"), 409, "access_ended")
+    ok(owner.delete(hook), 204)
+
+
 def test_the_manual_lists_every_event_and_its_receiver_works(clock, owner, receiver):
     mails = {file.stem.replace("_", ".", 1) for file in (DOCS.parent / "templates/mail").iterdir()}
     sent = {name for name in mails if name.startswith(("case.", "exclusion.", "claim.", "dispute."))}

@@ -1,4 +1,7 @@
+import pytest
+
 from apps.core import outbox
+from tests.portal import world
 from tests.portal.visitors import member_of
 from tests.support.clients import Applicant, enroll, ok, withdraw
 
@@ -47,3 +50,19 @@ def test_a_mailbox_that_may_have_changed_hands_gets_no_details(clock, owner, str
     ok(owner.delete(f"/origins/{owner.claim_uuid}"), 204)
     clock.advance(seconds=1)
     assert not detailed()
+
+
+@pytest.mark.parametrize("trouble", ["suspended", "taken", "given up"])
+def test_a_sound_www_does_not_vouch_for_a_domain_in_trouble(
+    trouble, clock, owner, stranger, fleet, dns, mailbox
+):
+    www = enroll(owner, dns, "https://www.example.org")
+    if trouble == "suspended":
+        world.claim_of(owner).update(absent_since=clock.now)
+    else:
+        ok(owner.delete(f"/origins/{owner.claim_uuid}"), 204)
+    if trouble == "taken":
+        enroll(stranger, dns, owner.origin)
+    told(mailbox)
+    uuid = www.report(fleet.crawl("https://www.example.org/"))[-36:]
+    assert (uuid in mailbox.wait_for(owner.email, "").as_string()) == (trouble == "given up")
