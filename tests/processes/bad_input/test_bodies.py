@@ -29,7 +29,7 @@ BAD_JSON = {
     "lone surrogate": b'{"origin": "\\ud800", "instance": "\\ud800"}',
     "encoded surrogate": b'{"origin": "\xed\xa0\x80", "instance": "\xed\xa0\x80"}',
 }
-ENDS_ACCESS = re.compile("logout|^/account(/delete)?$|/leave")
+ENDS_ACCESS = re.compile("logout|^/account$|/delete$")
 BAD_TEXT = {"NUL": "a%00b", "surrogate": "a%ED%A0%80b"}
 
 
