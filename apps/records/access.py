@@ -7,8 +7,9 @@ from django.conf import settings
 from django.utils import timezone
 
 from apps.records import disclosure, retention, store
-from apps.records.traffic import DAY, HOUR, Traffic
-from apps.tenants import ownership, sites
+from apps.records.store import DAY
+from apps.records.traffic import HOUR, Traffic
+from apps.tenants import ownership
 from apps.tenants.access import SiteCaller
 from apps.tenants.models import Claim
 from apps.tenants.reach import Reach
@@ -57,9 +58,10 @@ def begun_after(caller: SiteCaller, key: str | None, since: datetime | None) -> 
     """The claims that a search from that time reaches back beyond."""
     oldest = retention.oldest_served()
     since = max(since or oldest, oldest)
-    claims = Reach(caller).claims().filter(created_at__gt=since).exclude(history_since__lte=since)
     if key:
-        return list(claims.filter(site__in=sites.covering(key)).order_by("-site")[:1])
+        periods = ownership.Ownership([key]).periods(caller.tenant_id, key)
+        return [] if periods and periods[-1][0] <= since else _claims(caller, key)
+    claims = Reach(caller).claims().filter(created_at__gt=since).exclude(history_since__lte=since)
     return list(claims.order_by("-created_at")[:MAX_SITES_TOGETHER])
 
 

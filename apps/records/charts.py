@@ -6,7 +6,8 @@ from datetime import datetime
 
 from apps.core.charts import MAX_SERIES, Chart, Column
 from apps.records.rollups import NO_ANSWER
-from apps.records.traffic import DAY, Tally, Traffic
+from apps.records.store import DAY
+from apps.records.traffic import Tally, Traffic
 
 # In the order of the stylesheet's colours, so that a server error is always red.
 OUTCOMES = {

@@ -21,7 +21,8 @@ COLUMNS = ("request_uuid", "timestamp", "method", "url", "status", "crawler_clas
 
 _FORMULA_START = ("=", "+", "-", "@", "\t", "\r", "\n")
 # A spreadsheet that is set to split at semicolons would start a cell there, whatever the quotes.
-_FORMULA_INSIDE = re.compile(r"(?<=;)[=+@-]")
+# A host name may hold a quote, which a formula could follow.
+_FORMULA_INSIDE = re.compile(r'(?<=;)["=+@-]')
 
 
 def as_csv(caller: SiteCaller, site: str | None = None, **filters: Any) -> Iterator[bytes]:
@@ -36,7 +37,7 @@ def as_csv(caller: SiteCaller, site: str | None = None, **filters: Any) -> Itera
             yield _lines(map(_row, records))
             caller.reconfirm()
             more = len(records) == RECORDS_PER_STEP
-            records = after(Position(records[-1].timestamp, records[-1].request_uuid)) if more else []
+            records = after(records[-1].position) if more else []
 
     EXPORTS.count(caller.tenant_id).enforce()
     first = after(None)

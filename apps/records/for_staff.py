@@ -4,7 +4,7 @@ Whatever counts, or goes by a job, is fed by the rollups, and so is a few second
 """
 
 from collections.abc import Callable, Collection, Iterable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -18,15 +18,14 @@ from apps.core.pagination import Position
 from apps.records import retention, store
 from apps.records.charts import Charts
 from apps.records.models import JobRollup, Record, Trace
-from apps.records.store import Span
-from apps.records.traffic import DAY, HOUR, Traffic
+from apps.records.store import DAY, TICK, Span
+from apps.records.traffic import HOUR, Traffic
 from apps.tenants import sites
 from apps.tenants.ownership import END_OF_TIME
 
 MAX_COLUMNS = 100
 # Enough to say whose records were read, without making an entry as long as the page.
 SITES_AUDITED = 20
-TICK = timedelta(microseconds=1)
 
 
 class Touched(NamedTuple):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
@@ -10,6 +11,7 @@ from rest_framework.serializers import ValidationError
 
 from apps.core import fields
 from apps.core.forms import ApiField, Form, TimeField
+from apps.records.targets import as_prefix
 from apps.tenants import sites
 from apps.tenants.fields import PathPrefix, SitePattern
 from ucap.urls import InvalidURL, normalise_path, parse_target
@@ -55,11 +57,18 @@ class OverviewForm(Form):
         ]
 
 
+class _UtcField(TimeField):
+    def to_python(self, value: Any) -> datetime | None:
+        """PostgreSQL refuses an offset of 16 hours or more."""
+        moment = super().to_python(value)
+        return moment and moment.astimezone(UTC)
+
+
 class _PeriodForm(Form):
-    since = TimeField(
+    since = _UtcField(
         label="From (UTC)", required=False, widget=forms.TextInput({"placeholder": "2027-01-31 09:30"})
     )
-    until = TimeField(label="Before (UTC)", required=False, widget=forms.TextInput)
+    until = _UtcField(label="Before (UTC)", required=False, widget=forms.TextInput)
 
     def clean(self) -> None:
         since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")
@@ -89,7 +98,7 @@ class SearchForm(_PeriodForm):
             if re.match("https?://", text, re.IGNORECASE):
                 target = parse_target(text)
                 self.cleaned_data["origin"] = sites.origin_key(target.origin)
-                text = target.path
+                text = as_prefix(target.path)
             return normalise_path(PathPrefix().run_validation(f"/{text.lstrip('/')}"))
         except InvalidURL as error:
             raise forms.ValidationError(str(error)) from None

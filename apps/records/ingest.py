@@ -46,6 +46,8 @@ def ingest(crawler_class: CrawlerClass, body: bytes) -> IngestReply:
                 yield record
 
     days = {line.timestamp.date() for _, line in lines}
+    if days and min(days) <= retention.oldest_served().date():
+        store.hold_off_expiry()
     clashes = set(store.add(records(), days, crawler_class.name, now))
     refused = (
         [Rejection(number, _CLASH) for number, record in numbered if record in clashes] if clashes else []

@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from apps.core.database import BytewiseTextField
 from apps.core.models import AppendOnly
+from apps.core.pagination import Position
 from apps.tenants import sites
 from apps.tenants.models import Tenant
 
@@ -61,6 +62,10 @@ class Record(Trace):
         return sites.origin_of(self.site)
 
     @property
+    def position(self) -> Position:
+        return Position(self.timestamp, self.request_uuid)
+
+    @property
     def url(self) -> str:
         whole = self.spelling.startswith("http")
         return self.spelling if whole else f"{self.origin}{self.path[:-1]}{self.spelling}"
@@ -77,6 +82,12 @@ class Arrival(models.Model):
     # Tells this batch's records from others with the same ids.
     received_at = models.DateTimeField()
     first_day = models.DateField()
+    # It is in the rollups, and waits only because the check for breaches failed.
+    counted = models.BooleanField(default=False)
+
+    @property
+    def size(self) -> int:
+        return len(self.request_uuids) // 16
 
     @property
     def uuids(self) -> list[UUID]:

@@ -26,8 +26,9 @@ def oldest_known() -> datetime:
 
 def expire_records() -> None:
     rollups.expire(before=oldest_served().date())
-    for day in store.expire(oldest_served().date(), oldest_known().date()):
+    for day in store.expire_records(before=oldest_served().date()):
         audit.record(audit.SYSTEM, audit.Event.RECORDS_EXPIRED, day)
+    store.expire_tombstones(before=oldest_known().date())
     for model in (Guesses, Unlock):
         model.objects.filter(timestamp__lt=oldest_known()).delete()
     ReusedId.objects.filter(created_at__lt=oldest_known()).delete()

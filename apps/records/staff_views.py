@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
 from apps.accounts.pages import StaffPage
-from apps.core.pagination import ROWS_ON_A_PAGE, Listing, Position, cursor_of, listing
+from apps.core.pagination import ROWS_ON_A_PAGE, Listing, cursor_of, listing
 from apps.records import for_staff, retention, reuse
 from apps.records.forms import StaffSearchForm
 from apps.records.models import Record
@@ -53,7 +53,7 @@ class Search(StaffPage):
         rows = for_staff.search(
             self.caller, key, cursor, ROWS_ON_A_PAGE + 1, job=job, since=since, until=until
         )
-        page = Listing.of(rows, ROWS_ON_A_PAGE, lambda each: Position(each.timestamp, each.request_uuid))
+        page = Listing.of(rows, ROWS_ON_A_PAGE, lambda record: record.position)
         end = until or timezone.now()
         start = since or end - CHARTED_BY_DEFAULT
         chart = None if cursor or job else for_staff.traffic_chart(self.caller, key, start, end, link=link)

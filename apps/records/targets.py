@@ -34,6 +34,11 @@ def bare_url(url: str) -> str:
     return "/".join([*url.split("/", 3)[:3], REDACTED])
 
 
+def as_prefix(path: str) -> str:
+    """A stored path as a filter takes it, which refuses what looks like a wildcard."""
+    return path.replace("*", "%2A").replace("$", "%24")
+
+
 def target_hash(request_hex: str, target: Target) -> bytes:
     """Covers only the path and query, since many logs hold no host. The id keeps equal targets apart."""
     return keyed_hash("target", f"{request_hex}{target.request_target}".encode())

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from apps.records import rollups, store
 from apps.records.models import Rollup
-from apps.records.store import Span
+from apps.records.store import DAY, Span
+from apps.records.targets import as_prefix
 from apps.tenants import sites
 
-HOUR, DAY = timedelta(hours=1), timedelta(days=1)
+HOUR = timedelta(hours=1)
 # Of a day that a span cuts. It keeps the page quick on the day that a busy site is added.
 RECORDS_RANKED = 2000
 
@@ -28,6 +29,10 @@ class TopPath(NamedTuple):
     origin: str
     path: str
     requests: int
+
+    @property
+    def prefix(self) -> str:
+        return as_prefix(self.path)
 
 
 class Ranking(NamedTuple):

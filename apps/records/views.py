@@ -6,7 +6,7 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.utils import timezone
 
-from apps.core.pagination import ROWS_ON_A_PAGE, Listing, Position, cursor_of
+from apps.core.pagination import ROWS_ON_A_PAGE, Listing, cursor_of
 from apps.core.problems import Forbidden, Invalid
 from apps.crawlers.gaps import record_gaps
 from apps.records import access, addresses, disclosure, export, retention
@@ -14,6 +14,7 @@ from apps.records.charts import Charts
 from apps.records.disclosure import Access
 from apps.records.forms import LookUpForm, OverviewForm, SearchForm
 from apps.records.models import Record
+from apps.records.targets import as_prefix
 from apps.tenants import sites
 from apps.tenants.models import Permission
 from apps.tenants.pages import SitePage
@@ -103,7 +104,7 @@ class Search(TrafficPage):
     def results(self, form: SearchForm) -> HttpResponseBase:
         filters = form.filters
         records = disclosure.search(self.caller, cursor_of(self.request), ROWS_ON_A_PAGE + 1, **filters)
-        page = Listing.of(records, ROWS_ON_A_PAGE, lambda each: Position(each.timestamp, each.request_uuid))
+        page = Listing.of(records, ROWS_ON_A_PAGE, lambda record: record.position)
         return self.show(
             form=form,
             page=page,
@@ -157,5 +158,5 @@ class OneRequest(TrafficPage):
             "record": record,
             "address": addresses.disclosed(record.source_ip),
             "kept_until": record.timestamp + retention.period(),
-            "path": record.path[:-1] or "/",
+            "prefix": as_prefix(record.path[:-1] or "/"),
         }

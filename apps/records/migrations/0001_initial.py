@@ -26,6 +26,7 @@ class Migration(migrations.Migration):
                 ("request_uuids", models.BinaryField()),
                 ("received_at", models.DateTimeField()),
                 ("first_day", models.DateField()),
+                ("counted", models.BooleanField(default=False)),
             ],
         ),
         migrations.CreateModel(

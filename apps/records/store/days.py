@@ -2,6 +2,7 @@
 """Records are kept, and expire, by the day. On PostgreSQL each day is a partition."""
 
 import time
+from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
 
 from django.db import OperationalError, connection, transaction
@@ -11,6 +12,7 @@ from apps.core import database, prepared
 from apps.core.append_only import permit_changes
 from apps.records.models import Record, Tombstone
 
+DAY = timedelta(days=1)
 RECORDS, TOMBSTONES = Record._meta.db_table, Tombstone._meta.db_table
 _TRACE_COLUMNS = 'request_uuid, "timestamp", site, target_hash'
 # Each step of SQLite's expiry holds the only write lock, so it has to be short.
@@ -23,14 +25,21 @@ def take_turn() -> None:
     database.lock_until_commit("record-upkeep")
 
 
-def expire(records_before: date, tombstones_before: date) -> list[date]:
-    """Turn whole days of records into tombstones, and drop old tombstones. Returns the days turned."""
-    days = _days(Record, records_before)
-    for day in days:
+def hold_off_expiry() -> None:
+    """Call this first in a transaction that may write to an expiring day, or the two would deadlock."""
+    database.lock_until_commit("record-expiry")
+
+
+def expire_records(before: date) -> Iterator[date]:
+    """Turn whole days of records into tombstones. Yields each day once it is done."""
+    for day in _days(Record, before):
         _remove_day(RECORDS, day, leave_tombstones=True)
-    for day in _days(Tombstone, tombstones_before):
+        yield day
+
+
+def expire_tombstones(before: date) -> None:
+    for day in _days(Tombstone, before):
         _remove_day(TOMBSTONES, day, leave_tombstones=False)
-    return days
 
 
 def _days(model: type[Record | Tombstone], before: date) -> list[date]:
@@ -40,7 +49,7 @@ def _days(model: type[Record | Tombstone], before: date) -> list[date]:
     rows = model.objects.filter(timestamp__lt=midnight(before))
     while oldest := rows.aggregate(oldest=Min("timestamp"))["oldest"]:
         days.append(oldest.date())
-        rows = rows.filter(timestamp__gte=midnight(days[-1] + timedelta(days=1)))
+        rows = rows.filter(timestamp__gte=midnight(days[-1] + DAY))
     return days
 
 
@@ -52,13 +61,14 @@ def _remove_day(table: str, day: date, *, leave_tombstones: bool) -> None:
             if leave_tombstones:
                 create_partitions(TOMBSTONES, {day})
             with transaction.atomic():
+                hold_off_expiry()
                 if leave_tombstones:
                     cursor.execute(f"LOCK TABLE {partition} IN SHARE MODE")
                     cursor.execute(f"{bury} {partition} ON CONFLICT DO NOTHING")
                 _drop(partition)
             return
         oldest = f'SELECT rowid FROM {table} WHERE "timestamp" < %s ORDER BY "timestamp", rowid LIMIT %s'
-        bounds = (str(day + timedelta(days=1)), _SQLITE_EXPIRY_ROWS)
+        bounds = (str(day + DAY), _SQLITE_EXPIRY_ROWS)
         removed = _SQLITE_EXPIRY_ROWS
         while removed == _SQLITE_EXPIRY_ROWS:
             with permit_changes():
@@ -94,7 +104,7 @@ def create_partitions(table: str, days: set[date]) -> None:
             cursor.execute(
                 f"CREATE TABLE {partition} (LIKE {table} INCLUDING CONSTRAINTS);"
                 f"ALTER TABLE {table} ATTACH PARTITION {partition} "
-                f"FOR VALUES FROM ('{midnight(day)}') TO ('{midnight(day + timedelta(days=1))}')"
+                f"FOR VALUES FROM ('{midnight(day)}') TO ('{midnight(day + DAY)}')"
             )
 
 

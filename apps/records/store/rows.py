@@ -15,7 +15,7 @@ from apps.core import prepared
 from apps.core.prepared import RowsBy
 from apps.records import rollups
 from apps.records.models import Arrival, Record, Tombstone, Trace
-from apps.records.store.days import RECORDS, create_partitions, take_turn
+from apps.records.store.days import RECORDS, create_partitions, hold_off_expiry, take_turn
 from apps.records.targets import bare_url
 
 _records_by_id, _tombstones_by_id = RowsBy(Record, "request_uuid"), RowsBy(Tombstone, "request_uuid")
@@ -92,10 +92,11 @@ def traces_by_id(uuids: Collection[UUID]) -> list[Trace]:
 
 def redact(uuid: UUID) -> int:
     """Call this under `permit_changes`. Returns how many rows held the id."""
+    hold_off_expiry()
     take_turn()
     changed = 0
     for record in by_id([uuid]):
-        waiting = Arrival.objects.filter(received_at=record.received_at)
+        waiting = Arrival.objects.filter(received_at=record.received_at, counted=False)
         if not any(uuid in arrival.uuids for arrival in waiting):
             rollups.forget_details(record)
         changed += Record.objects.filter(request_uuid=uuid, timestamp=record.timestamp).update(

@@ -5,7 +5,7 @@ A planner goes by the average origin, and so would read all of a busy one.
 """
 
 from collections.abc import Collection, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 import msgspec
@@ -15,6 +15,8 @@ from apps.records.models import ADDRESS_KEY, PATH_KEY, SEARCH_KEY_LENGTH
 from apps.records.store.days import RECORDS
 from apps.tenants import sites
 
+# The finest step of a stored time.
+TICK = timedelta(microseconds=1)
 _SEEKS = {
     "record_by_site": "site = low",
     "record_by_path": f"{PATH_KEY} >= low AND {PATH_KEY} < high",

@@ -12,11 +12,10 @@ from apps.core.pagination import Position
 from apps.core.prepared import Instances
 from apps.records import addresses
 from apps.records.models import Arrival, Record, Rollup
-from apps.records.store.days import RECORDS, midnight
-from apps.records.store.scans import Condition, Seek, Span, as_moment, distinct_sites, scan, stored
+from apps.records.store.days import DAY, RECORDS, midnight
+from apps.records.store.scans import TICK, Condition, Seek, Span, as_moment, distinct_sites, scan, stored
 from apps.tenants import sites
 
-DAY, TICK = timedelta(days=1), timedelta(microseconds=1)
 # With fewer matches than this, it is quickest to fetch and sort them all. With more, they are soon met.
 FEW_MATCHES = 1000
 _WINDOW_GROWTH = 6
@@ -89,7 +88,7 @@ def origins_within(domains: Collection[str]) -> set[str]:
         return distinct_sites(RECORDS, domains)
     # Asking each partition is slow, and the rollups know all but the latest arrivals. The queue is read
     # first, so that a batch which is counted meanwhile is not missed.
-    day = Arrival.objects.aggregate(day=Min("first_day"))["day"]
+    day = Arrival.objects.filter(counted=False).aggregate(day=Min("first_day"))["day"]
     recent = (
         distinct_sites(RECORDS, domains, Condition('"timestamp" >= %s', [midnight(day)])) if day else set()
     )

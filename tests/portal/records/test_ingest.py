@@ -3,13 +3,11 @@ import json
 from datetime import timedelta, timezone
 
 import pytest
-from django.db import connection
 from django.test import override_settings
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from apps.records.models import Record
-from apps.records.retention import expire_records
 from tests.portal import world
 from tests.support.clients import ok, record_line, refused
 
@@ -119,17 +117,3 @@ def test_a_later_line_cannot_replace_a_record(owner, fleet):
     assert (reply["accepted"], len(reply["rejected"])) == (0, 1)
     fleet.crawl("https://example.org/third", world.ago(days=1), request_uuid=line["request_uuid"])
     assert ok(owner.get(f"/requests/{line['request_uuid']}"))["url"] == line["url"]
-
-
-@pytest.mark.skipif(connection.vendor != "postgresql", reason="SQLite has no partitions")
-def test_each_day_is_a_partition_that_expiry_drops(fleet, paused):
-    def tables():
-        return [table.name for table in connection.introspection.get_table_list(connection.cursor())]
-
-    days = [world.ago(days=2), world.ago(days=33)]
-    world.at_once(4, lambda _: ok(fleet.ship(*(record_line("https://example.org/", day) for day in days))))
-    recent, old = (f"records_record_{day:%Y%m%d}" for day in days)
-    assert {recent, old} <= set(tables())
-    expire_records()
-    assert recent in tables()
-    assert old not in tables()

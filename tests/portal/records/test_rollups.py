@@ -1,16 +1,17 @@
 import random
 from collections import Counter
 from datetime import timedelta
+from uuid import UUID
 
 import pytest
+from django.db import connection
 from django.test import override_settings
 from django.utils import timezone
 
 from apps.core.append_only import permit_changes
 from apps.core.audit import SYSTEM
-from apps.core.pagination import Position
 from apps.records import access, arrivals, disclosure, retention, rollups, store
-from apps.records.models import JobRollup, Record, Rollup
+from apps.records.models import Arrival, JobRollup, Record, Rollup
 from apps.records.store import search
 from apps.tenants.access import SiteCaller
 from apps.tenants.models import Claim
@@ -40,9 +41,9 @@ def test_each_record_counts_once_through_resends_reused_ids_and_crashes(caller, 
     ok(fleet.ship(first, second))
 
     def crash(records):
-        raise RuntimeError
+        raise SystemExit
 
-    with pytest.raises(RuntimeError):
+    with pytest.raises(SystemExit):
         arrivals.review(crash)
     assert shown(caller) == (0, {})
     count()
@@ -50,6 +51,34 @@ def test_each_record_counts_once_through_resends_reused_ids_and_crashes(caller, 
     count()
     assert shown(caller) == (3, {"/a": 2, "/b": 1})
     assert sum(JobRollup.objects.values_list("requests", flat=True)) == 3
+
+
+def test_a_record_that_cannot_be_checked_holds_nothing_else_up(caller, fleet, caplog):
+    checked = []
+
+    def look(records):
+        if any(record.path == "/bad/" for record in records):
+            with connection.cursor() as cursor:
+                cursor.execute("SELECT * FROM no_such_table")
+        checked.extend(record.path for record in records)
+
+    ok(fleet.ship(*(record_line(SITE + path) for path in ("/a", "/a", "/bad", "/a"))))
+    redacted = UUID(fleet.crawl(SITE + "/jane-doe"))
+    arrivals.review(look)
+    assert shown(caller) == (5, {"/a": 3, "/bad": 1, "/jane-doe": 1})
+    assert "no_such_table" in caplog.text
+
+    with permit_changes():
+        store.redact(redacted)
+    fleet.crawl(SITE + "/later")
+    for _ in range(3):
+        arrivals.review(look)
+    assert sorted(checked) == ["/", "/a/", "/a/", "/a/", "/later/"]
+
+    arrivals.review(checked.extend)
+    assert checked[-1].path == "/bad/"
+    assert shown(caller) == (6, {"/a": 3, "/bad": 1, "/later": 1})
+    assert not Arrival.objects.exists()
 
 
 @pytest.mark.parametrize("counted_first", [True, False])
@@ -142,6 +171,6 @@ def test_counts_and_searches_agree_with_the_rule_whatever_the_ownership(caller, 
         found, cursor = [], None
         while page := disclosure.search(caller, cursor, 9, path_prefix="/a", source_ip="192.0.2.1"):
             found += page
-            cursor = Position(page[-1].timestamp, page[-1].request_uuid)
+            cursor = page[-1].position
         assert found == [r for r in visible if r.path.startswith("/a/") and r.source_ip == "192.0.2.1"]
     assert len(sizes) > 6

@@ -1,4 +1,5 @@
 import csv
+from urllib.parse import urlencode
 from uuid import uuid4
 
 import pytest
@@ -11,9 +12,11 @@ from apps.core.append_only import permit_changes
 from apps.core.models import AuditEntry
 from apps.records import access, arrivals, export, tasks
 from apps.records.models import Record
+from apps.tenants.models import Claim
 from tests.portal import world
-from tests.portal.visitors import MARKUP, member_of
+from tests.portal.visitors import MARKUP, member_of, staff_member
 from tests.support.clients import enroll, ok, record_line
+from ucap.keys import b64url_encode
 
 SITE = "https://example.org"
 
@@ -105,6 +108,44 @@ def test_a_search_takes_values_as_people_paste_them(owner, outsider, fleet):
         assert "192.0.2" not in page.press("Search").text
 
 
+def test_a_path_that_looks_like_a_pattern_still_links_to_its_requests(owner, fleet):
+    uuid = fleet.crawl(SITE + "/a*b$")
+    fleet.crawl(SITE + "/a")
+    count()
+    member = member_of(owner)
+    assert listed(member.get("traffic").follow("/a*b$")) == [f"GET {SITE}/a*b$"]
+    assert listed(member.get(f"traffic/requests/{uuid}").follow("Other requests")) == [f"GET {SITE}/a*b$"]
+
+
+def test_a_newer_claim_on_the_domain_does_not_make_an_origins_history_look_short(owner):
+    Claim.objects.create(site="org.example.", tenant_id=world.claim_of(owner).get().tenant_id)
+    member = member_of(owner)
+    assert "Earlier requests" not in member.get("traffic/requests?origin=example.org").text
+    assert "Earlier requests" in member.get("traffic/requests?origin=www.example.org").text
+
+
+def test_no_odd_value_in_a_query_crashes_a_page(owner, fleet):
+    fleet.crawl(SITE, job="j")
+    count()
+    member, auditor = member_of(owner), staff_member("auditor")
+    times = ["0001-01-01T00:00+23:59", "1970-01-01T00:00+23:59", "2999-12-31T23:59:59.999999-23:59", "\0"]
+    texts = ["\0", "9" * 5000, "*.[::1]", "https://[::1]:1/%00%ff\U0001f577", "\u0661\u00df", "::ffff:0:0"]
+    positions = [f'["{at}","{uuid4()}"]' for at in ("0001-01-01T00:00:00Z", "9999-12-31T23:59:59.999999Z")]
+    periods = [{name: value} for value in times for name in ("since", "until")]
+    periods += [{"cursor": b64url_encode(position.encode())} for position in positions]
+    asked = [(member, "traffic/requests", query) for query in periods]
+    asked += [(auditor, "records", {"origin": "*.org"} | query) for query in periods]
+    asked += [(auditor, "records", {"job": "j", "page": "9" * 5000} | query) for query in periods]
+    for visitor, path, names in [
+        (member, "traffic/requests", ["origin", "path_prefix", "source_ip"]),
+        (member, "traffic", ["origin", "days"]),
+        (auditor, "records", ["origin", "job", "id"]),
+    ]:
+        asked += [(visitor, path, {name: text}) for name in names for text in texts]
+    for visitor, path, query in asked:
+        assert visitor.get(f"{path}?{urlencode(query)}").status in (200, 400, 403), (path, query)
+
+
 def test_pages_take_no_more_queries_for_more_origins(owner, fleet):
     world.claim_of(owner).update(site="org.example.")
     member = member_of(owner)
@@ -171,3 +212,7 @@ def test_the_export_has_every_match_and_no_formula(owner, outsider, fleet, monke
     assert "secret" not in response.text
     assert AuditEntry.objects.filter(event="records.exported").count() == 1
     assert member.get(f"traffic/requests.csv?origin={outsider.origin}").status == 403
+
+    world.claim_of(owner).update(site="org.example.")
+    fleet.crawl('https://a;"=1+1.example.org/')
+    assert "https://a;%22=1+1" in member.get("traffic/requests.csv").response.text
