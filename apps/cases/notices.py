@@ -10,7 +10,6 @@ from apps.cases.team import can_work_cases
 from apps.core import outbox
 from apps.core.quotas import Quota
 from apps.tenants import notices
-from apps.tenants.ownership import Ownership
 
 # Anyone can type anyone's address into the complaint form.
 COMPLAINT_RECEIPTS = Quota("receipts to a complainant", 2)
@@ -18,12 +17,10 @@ COMPLAINT_ANSWERS = Quota("answers to a complainant", 20)
 
 
 def reporter_is_reachable(case: Case) -> bool:
-    """Not once it has lost a site in the case: the buyer of a domain also gets its mailboxes."""
-    if case.unverified:
+    """Not once it has lost a site in the case, and so the case."""
+    if case.tenant_id is None:
         return bool(case.complainant)
-    keys = [row.site for row in case.sites.all()]
-    holders = map(Ownership(keys).holder, keys)
-    return all(claim and claim.tenant_id == case.tenant_id and not claim.suspended for claim in holders)
+    return notices.owns_all(case.tenant_id, [row.site for row in case.sites.all()])
 
 
 def tell_reporter(case: Case, template: str, **context: Any) -> None:

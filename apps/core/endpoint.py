@@ -52,7 +52,7 @@ class Endpoint(APIView):
             self._admit(self.request)
             response = self._answer(request, self._handler())
         except Exception as error:
-            response = self._refuse(as_problem(error))
+            response = self._refuse(as_problem(error, self.caller))
         for name, value in (self._usage.headers if self._usage else {}).items():
             response.setdefault(name, value)
         response.setdefault("Cache-Control", "no-store")

@@ -7,8 +7,8 @@ from http import HTTPStatus
 from typing import Any
 
 import msgspec
-from django.core.exceptions import BadRequest, RequestDataTooBig, SuspiciousOperation
-from django.db import InterfaceError, OperationalError
+from django.core.exceptions import BadRequest, ObjectDoesNotExist, RequestDataTooBig, SuspiciousOperation
+from django.db import DatabaseError, InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.http.multipartparser import MultiPartParserError
 from django.template.loader import render_to_string
@@ -17,6 +17,7 @@ from rest_framework.exceptions import ValidationError
 from rest_framework.settings import api_settings
 
 from apps.core import problems
+from apps.core.callers import Caller
 from apps.core.display import operator
 from apps.core.problems import Problem
 
@@ -39,7 +40,7 @@ PAGE_WORDS = {
 logger = logging.getLogger(__name__)
 
 
-def as_problem(error: BaseException | None) -> Problem:
+def as_problem(error: BaseException | None, caller: Caller | None = None) -> Problem:
     if isinstance(error, Problem):
         return error
     if isinstance(error, ValidationError):
@@ -51,6 +52,12 @@ def as_problem(error: BaseException | None) -> Problem:
     if isinstance(error, OperationalError | InterfaceError | StorageError):
         logger.error("Storage is unavailable: %r", error)
         return problems.Unavailable(retry_after=5)
+    if caller and isinstance(error, DatabaseError | ObjectDoesNotExist):
+        # A call that its organisation's deletion overtakes trips over the first row that it misses.
+        try:
+            caller.reconfirm()
+        except Exception as reason:
+            return as_problem(reason)
     logger.error("Unhandled error", exc_info=error)
     return problems.Crash()
 

@@ -53,7 +53,7 @@ class Page(View):
         except problems.SecondFactorNeeded:
             response = self._detour(SECOND_FACTOR_URL)
         except Exception as error:
-            response = problem_page(request, as_problem(error))
+            response = problem_page(request, as_problem(error, getattr(self, "caller", None)))
         response.setdefault("Cache-Control", "no-store")
         return response
 

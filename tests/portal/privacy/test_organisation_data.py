@@ -16,7 +16,7 @@ from apps.core.models import AuditEntry, IdempotencyKey
 from apps.core.problems import NotFound
 from apps.exclusions.models import Policy
 from apps.privacy import deletion, export, retention, tasks
-from apps.tenants.access import SiteCaller
+from apps.tenants.access import SiteCaller, TokenCaller
 from apps.tenants.actions import history
 from apps.tenants.models import Authorization, Claim, Membership, SiteToken, Tenant
 from tests.portal import world
@@ -184,6 +184,18 @@ def test_a_call_that_was_already_running_adds_nothing(owner, fleet):
     assert "Late." not in world.stored_text()
 
 
+def test_a_call_that_a_deletion_overtakes_is_refused(owner, monkeypatch):
+    page = member_of(owner).get("settings/data/delete")
+
+    def pass_and_be_overtaken(caller):
+        monkeypatch.setattr(TokenCaller, "reconfirm", reconfirm)
+        world.elsewhere(lambda: page.press("Delete", name="example.org"))
+
+    reconfirm = TokenCaller.reconfirm
+    monkeypatch.setattr(TokenCaller, "reconfirm", pass_and_be_overtaken)
+    refused(owner.post("/webhooks", {"url": "https://hooks.example/"}), 401, "unauthenticated")
+
+
 def test_deletion_amid_writes_leaves_none_of_them(owner, fleet):
     case = owner.report(fleet.crawl("https://example.org/"))
     page = member_of(owner).get("settings/data/delete")
@@ -202,7 +214,9 @@ def test_deletion_amid_writes_leaves_none_of_them(owner, fleet):
             return page.press("Delete", name="example.org").text
         return [calls[index](n).status_code for n in range(8)]
 
-    assert "is deleted" in world.at_once(len(calls) + 1, work)[-1]
+    *statuses, deleted = world.at_once(len(calls) + 1, work)
+    assert "is deleted" in deleted
+    assert not [each for each in statuses if 500 in each]
     assert "OURS" not in world.stored_text()
 
 

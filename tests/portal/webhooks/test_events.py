@@ -82,6 +82,19 @@ def test_a_webhook_hears_only_what_its_token_could_read(clock, owner, dns, fleet
     assert receiver.types("/all")[3:] == ["claim.ended"]
 
 
+def test_a_case_on_a_suspended_site_is_still_announced(clock, owner, fleet, staff, receiver, mailbox):
+    case = owner.report(fleet.crawl("https://example.org/"))[-36:]
+    receiver.subscribe(owner)
+    member_of(owner, "member", email="safe@example.net")
+    world.claim_of(owner).update(absent_since=clock.now)
+    ok(staff.post(f"/cases/{case}/status", {"status": "triaging", "message": "Their words."}))
+
+    assert receiver.types() == ["case.changed"]
+    assert "Their words." in mailbox.wait_for("safe@example.net", "triaging").get_content()
+    assert case not in mailbox.wait_for(owner.email, "There is news").as_string()
+    assert not mailbox.to(owner.email, "triaging")
+
+
 def test_a_message_shares_the_fate_of_its_change(clock, owner, fleet, receiver, monkeypatch):
     owner.report(fleet.crawl("https://example.org/"))
     receiver.subscribe(owner)
