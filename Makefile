@@ -18,7 +18,7 @@ test-full: test
 	TEST_SERVICES=postgresql $(PYTEST) -m "not full" tests/portal tests/processes
 
 test-faults: $(INSTALLED)
-	TEST_FAULT_SECONDS=$(FAULT_SECONDS) $(BIN)/pytest -q -s tests/processes/test_faults.py
+	TEST_FAULT_SECONDS=$(FAULT_SECONDS) $(BIN)/pytest -q -s tests/processes/faults
 
 # Rewrites the lists of tests in docs/conformance.md.
 conformance: $(INSTALLED)

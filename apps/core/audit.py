@@ -17,7 +17,6 @@ class Event(StrEnum):
     ACCOUNT_RECOVERY_REFUSED = "account.recovery_refused"
     ACCOUNT_SIGNED_IN = "account.signed_in"
     ACCOUNT_SIGN_IN_FAILED = "account.sign_in_failed"
-    ADMIN_CHANGED = "admin.changed"
     API_CALL = "api.call"
     AUTHORIZATION_CREATED = "authorization.created"
     BLOCK_CREATED = "block.created"

@@ -79,7 +79,7 @@ def problem_response(problem: Problem) -> HttpResponse:
     )
 
 
-def problem_page(request: HttpRequest, problem: Problem) -> HttpResponse:
+def _problem_page(request: HttpRequest, problem: Problem) -> HttpResponse:
     """Rendered without the request, so that it needs neither a session nor the database."""
     heading, advice = PAGE_WORDS.get(problem.status, ("That could not be done", ""))
     context = {"heading": heading, "detail": advice or problem.detail, **operator(request)}
@@ -88,30 +88,31 @@ def problem_page(request: HttpRequest, problem: Problem) -> HttpResponse:
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return _answer(request, as_problem(exception))
+    return refusal(request, as_problem(exception))
 
 
 def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return _answer(request, problems.Forbidden("Your account does not have access to this page."))
+    return refusal(request, problems.Forbidden("Your account does not have access to this page."))
 
 
 def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
     detail = "This form is out of date, or cookies are blocked. Go back, reload the page and send it again."
-    return _answer(request, problems.Forbidden(detail, code="csrf_failed"))
+    return refusal(request, problems.Forbidden(detail, code="csrf_failed"))
 
 
 def unknown_route(request: HttpRequest, exception: Exception) -> HttpResponse:
     detail = "No such path. Paths have no trailing slash, and ids are UUIDs; /openapi.json lists them."
-    return _answer(request, problems.NotFound(detail))
+    return refusal(request, problems.NotFound(detail))
 
 
 def crash(request: HttpRequest) -> HttpResponse:
-    return _answer(request, as_problem(sys.exception()))
+    return refusal(request, as_problem(sys.exception()))
 
 
-def _answer(request: HttpRequest, problem: Problem) -> HttpResponse:
+def refusal(request: HttpRequest, problem: Problem) -> HttpResponse:
+    """A page for a browser, and a problem document for anything else."""
     from_browser = "text/html" in request.headers.get("Accept", "") and "Authorization" not in request.headers
-    return problem_page(request, problem) if from_browser else problem_response(problem)
+    return _problem_page(request, problem) if from_browser else problem_response(problem)
 
 
 def _pointers(detail: Any, pointer: str) -> Iterator[tuple[str, str]]:

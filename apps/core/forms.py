@@ -1,6 +1,6 @@
 """How every form is drawn, and fields that take values as people type them."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 from uuid import uuid4
 
@@ -65,7 +65,8 @@ class TimeField(forms.DateTimeField):
         moment: datetime | None = super().to_python(text)
         if moment and not fields.is_plausible(moment):
             raise forms.ValidationError(self.error_messages["invalid"])
-        return moment
+        # PostgreSQL refuses an offset of 16 hours or more.
+        return moment and moment.astimezone(UTC)
 
 
 class LongText(forms.CharField):

@@ -13,7 +13,7 @@ from django.views import View
 
 from apps.core import audit, drafts, idempotency, problems
 from apps.core.callers import Caller, anonymous
-from apps.core.errors import as_problem, problem_page
+from apps.core.errors import as_problem, refusal
 from apps.core.forms import Form
 from apps.core.rate_limits import MINUTE, Limit
 
@@ -53,7 +53,7 @@ class Page(View):
         except problems.SecondFactorNeeded:
             response = self._detour(SECOND_FACTOR_URL)
         except Exception as error:
-            response = problem_page(request, as_problem(error, getattr(self, "caller", None)))
+            response = refusal(request, as_problem(error, getattr(self, "caller", None)))
         response.setdefault("Cache-Control", "no-store")
         return response
 

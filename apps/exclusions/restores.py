@@ -15,7 +15,7 @@ from apps.core.audit import SYSTEM, Actor, Event
 from apps.crawlers.models import Instance
 from apps.exclusions import feed
 from apps.exclusions.models import Policy, Restore, Status
-from apps.tenants.models import Tenant
+from apps.tenants.models import Claim
 
 
 @transaction.atomic
@@ -30,7 +30,7 @@ def declare_restore(actor: Actor) -> None:
     audit.record(actor, Event.DATABASE_RESTORED, "database")
     tell_staff(StaffPermission.WORK_CASES, "staff_restored")
     for address in (
-        Tenant.objects.filter(claim__ended_at=None).values_list("contact_email", flat=True).distinct()
+        Claim.objects.filter(ended_at=None).values_list("tenant__contact_email", flat=True).distinct()
     ):
         outbox.send(address, "database_restored")
 

@@ -10,7 +10,7 @@ from rest_framework.response import Response
 
 from apps.core import bodies, fields
 from apps.core.openapi import problem
-from apps.core.pagination import PageQuery, Position, page_of, page_response
+from apps.core.pagination import PageQuery, page_of, page_response
 from apps.core.problems import Expired, NotFound
 from apps.records import addresses, disclosure, log_check, retention
 from apps.records.disclosure import Access
@@ -144,7 +144,7 @@ class RecordList(RecordEndpoint):
             request,
             disclosure.search(self.caller, cursor, limit + 1, **query),
             limit,
-            lambda record: Position(record.timestamp, record.request_uuid),
+            lambda record: record.position,
             lambda records: [show_record(record) for record in records],
         )
 

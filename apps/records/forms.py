@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
@@ -57,18 +56,11 @@ class OverviewForm(Form):
         ]
 
 
-class _UtcField(TimeField):
-    def to_python(self, value: Any) -> datetime | None:
-        """PostgreSQL refuses an offset of 16 hours or more."""
-        moment = super().to_python(value)
-        return moment and moment.astimezone(UTC)
-
-
 class _PeriodForm(Form):
-    since = _UtcField(
+    since = TimeField(
         label="From (UTC)", required=False, widget=forms.TextInput({"placeholder": "2027-01-31 09:30"})
     )
-    until = _UtcField(label="Before (UTC)", required=False, widget=forms.TextInput)
+    until = TimeField(label="Before (UTC)", required=False, widget=forms.TextInput)
 
     def clean(self) -> None:
         since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")

@@ -7,7 +7,6 @@ from typing import Any
 
 from django.db import InterfaceError, OperationalError
 from django.db.models import Min, QuerySet
-from django.db.models.functions import Now
 from django.utils import timezone
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.registry import Collector
@@ -17,7 +16,7 @@ from apps.cases.models.cases import OPEN, Case
 from apps.core import heartbeats
 from apps.core.background import periodic_jobs
 from apps.core.models import Mail
-from apps.crawlers.models import Instance
+from apps.crawlers import instances
 from apps.exclusions.models import Breach, Policy, Status
 from apps.records.models import Arrival
 from apps.webhooks.models import Delivery
@@ -37,7 +36,7 @@ class PortalState(Collector):
 
 
 def _work_in_hand() -> Iterator[Gauge]:
-    crawling = Instance.objects.filter(released_at=None, lease_expires_at__gt=Now())
+    crawling = instances.leased()
     yield Gauge("ucap_crawler_instances", "Crawler processes that hold a lease.", crawling.count())
     yield Gauge(
         "ucap_ingest_lag_seconds",

@@ -101,7 +101,7 @@ class Migration(migrations.Migration):
                             ("not_recognised", "Not recognised"),
                             ("withheld", "Withheld"),
                             ("expired", "Expired"),
-                            ("unchecked", "Could not be checked"),
+                            ("unchecked", "Not checked"),
                         ],
                         max_length=20,
                     ),

@@ -14,6 +14,8 @@ BLOCK_BYTES = 256 * 1024
 _GZIP_MAGIC = b"\x1f\x8b"
 _GZIP_ONLY = 16 + zlib.MAX_WBITS
 _DAMAGED = "The gzip file is damaged or cut short."
+# Logs shrink about tenfold, and one line repeated about 300-fold. A gzip bomb shrinks 1,000-fold.
+MAX_RATIO = 400
 
 
 class Blocks:
@@ -21,13 +23,14 @@ class Blocks:
 
     def __init__(self, max_length: int | None) -> None:
         self._max_length = max_length
-        self._length = 0
+        self._length = self._packed_length = 0
         self._unpacker, self._decoder = _Unpacker(), _Decoder()
         self._array = ArraySplitter(MAX_LINE_LENGTH)
         self._unfinished = ""
 
     def feed(self, data: bytes) -> Iterator[str]:
         """No bytes mean the end."""
+        self._packed_length += len(data)
         for plain in self._unpacker.feed(data):
             yield from self._whole_lines(plain, final=False)
         if not data:
@@ -40,6 +43,8 @@ class Blocks:
         self._length += len(text)
         if self._max_length is not None and self._length > self._max_length:
             raise LogError(f"The log is longer than {self._max_length:,} characters. Split it.")
+        if self._max_length is not None and self._length > MAX_RATIO * max(self._packed_length, 2**16):
+            raise LogError("The file unpacks to far more than any log would. Send it uncompressed.")
         if end := text.rfind("\n") + 1:
             yield self._unfinished + text[:end]
             self._unfinished = ""

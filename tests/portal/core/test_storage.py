@@ -44,7 +44,7 @@ def test_the_database_refuses_to_change_history(owner, fleet, staff):
     for model in guarded:
         table, column = model._meta.db_table, model._meta.concrete_fields[-1].column
         statements = [f"UPDATE {table} SET {column} = {column}", f"DELETE FROM {table}"]
-        for statement in statements + [f"TRUNCATE {table}"] * (connection.vendor == "postgresql"):
+        for statement in statements + [f"TRUNCATE {table} CASCADE"] * (connection.vendor == "postgresql"):
             with pytest.raises(IntegrityError, match="append-only"), transaction.atomic():
                 connection.cursor().execute(statement)
 
