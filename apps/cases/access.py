@@ -1,13 +1,13 @@
 from collections.abc import Collection
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
 from django.db.models.functions import Lower
 
 from apps.accounts.access import StaffCaller, StaffPermission
 from apps.cases.models import CannedReply, Case, CaseSite, CitedRecord, ServiceLevel
 from apps.core import audit
-from apps.core.problems import NotFound, found
+from apps.core.problems import Invalid, NotFound, found
 from apps.crawlers.models import CrawlerClass
 from apps.records.for_staff import SITES_AUDITED
 from apps.tenants import sites
@@ -18,7 +18,9 @@ from apps.tenants.reach import Reach
 def visible_cases(caller: SiteCaller) -> QuerySet[Case]:
     """The tenant's own cases, while it owns every site in them. A case never passes to a new owner."""
     out_of_reach = CaseSite.objects.filter(case=OuterRef("pk")).exclude(Reach(caller).owned_now())
-    return Case.objects.filter(~Exists(out_of_reach), tenant_id=caller.tenant_id)
+    # Not `~Exists`, which becomes a join that reads every tenant's sites.
+    cases = Case.objects.alias(foreign=Subquery(out_of_reach.values("pk")[:1]))
+    return cases.filter(foreign__isnull=True, tenant_id=caller.tenant_id)
 
 
 def access_case(caller: SiteCaller, uuid: UUID) -> Case:
@@ -42,6 +44,11 @@ def cases_for_staff(caller: StaffCaller) -> QuerySet[Case]:
 
 def access_case_as_staff(caller: StaffCaller, uuid: UUID) -> Case:
     return found(cases_for_staff(caller).select_related("tenant", "assignee").filter(uuid=uuid).first())
+
+
+def require_case(case_uuid: UUID, **_: object) -> None:
+    if not Case.objects.filter(pk=case_uuid).exists():
+        raise Invalid({"/report_uuid": "There is no such case."})
 
 
 def cases_among(caller: StaffCaller, uuids: Collection[UUID]) -> QuerySet[Case]:

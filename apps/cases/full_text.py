@@ -8,6 +8,17 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from django.db import connection, models
+from django.db.models.lookups import IsNull
+
+# Up to this many are fetched by key. More are put in a hash table.
+FEW_MATCHES = 1000
+# From here on, looking at each row's words is cheaper than filling that table.
+MANY_MATCHES = 12_000
+
+_COUNT_AND_FIRST = """
+WITH found AS MATERIALIZED ({})
+SELECT (SELECT count(*) FROM (SELECT FROM found LIMIT %s) AS counted), ARRAY(SELECT * FROM found LIMIT %s)
+"""
 
 
 class Term(NamedTuple):
@@ -19,17 +30,28 @@ def as_value(words: Iterable[str]) -> str:
     return f" {' '.join(words)} "
 
 
-def first_keys(rows: models.QuerySet[Any], count: int) -> list[Any]:
-    """Some primary keys, in no order."""
+def having(rows: models.QuerySet[Any]) -> models.Q:
+    """A condition on the model whose primary key `rows` share, in the form that suits their number.
+
+    PostgreSQL takes any word's start to match one row in fifty, so it cannot choose the plan itself.
+    """
     keys = rows.values_list("pk", flat=True)
     if connection.vendor != "postgresql":
-        return list(keys[:count])
-    # It takes any word's start to be common, and under a plain LIMIT would scan the table for a rare one.
-    sql, parameters = keys.query.sql_with_params()
-    limited = f"WITH found AS MATERIALIZED ({sql}) SELECT * FROM found LIMIT %s"  # noqa: S608
+        return models.Q(pk__in=keys)
     with connection.cursor() as cursor:
-        cursor.execute(limited, [*parameters, count])
-        return [key for (key,) in cursor]
+        # Materialised, since under a plain LIMIT it would scan the table for a rare word.
+        sql, parameters = keys.query.sql_with_params()
+        cursor.execute(_COUNT_AND_FIRST.format(sql), [*parameters, MANY_MATCHES, FEW_MATCHES])
+        count, first = cursor.fetchone()
+    if count <= FEW_MATCHES:
+        return models.Q(pk__in=first)
+    # Neither of these becomes a join: the list is walked in its order, until the page is full.
+    if count < MANY_MATCHES:
+        among = models.Q(pk__in=keys)
+        return models.Q(
+            models.Func(among, template="(%(expressions)s) IS TRUE", output_field=models.BooleanField())
+        )
+    return models.Q(IsNull(models.Subquery(keys.filter(pk=models.OuterRef("pk"))), False))
 
 
 class WordsField(models.TextField[str, str]):

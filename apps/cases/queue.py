@@ -61,7 +61,7 @@ class Filters:
             words = search.matching(self.q)
             if words is None:
                 return cases.none()
-            cases = cases.filter(_having(words, full_text.first_keys(words, MAX_COUNTED + 1)))
+            cases = cases.filter(full_text.having(words))
         if self.status:
             cases = cases.filter(status=self.status)
         if self.type:
@@ -75,14 +75,21 @@ class Filters:
         return cases
 
 
-def count(cases: QuerySet[Case]) -> int:
+def order(view: str) -> dict[str, Any]:
+    """As `pagination` takes it: work by what is due first, and the whole history newest first."""
+    return {"time": "created_at"} if view == View.ALL else {"time": "due_at", "oldest_first": True}
+
+
+def count(cases: QuerySet[Case], view: str) -> int:
     """One more than `MAX_COUNTED` stands for any greater number."""
+    # The order keeps it on the view's index, off the closed cases.
+    cases = cases if view == View.ALL else cases.order_by("due_at")
     return cases.values("due_at")[: MAX_COUNTED + 1].count()
 
 
 def sizes(staff: StaffCaller) -> dict[View, int]:
     """Of the views that hold work, whatever the filters."""
-    return {view: count(Filters().cases(staff, view)) for view in View if view != View.ALL}
+    return {view: count(Filters().cases(staff, view), view) for view in View if view != View.ALL}
 
 
 def as_rows(cases: QuerySet[Case]) -> QuerySet[Case]:
@@ -107,14 +114,13 @@ def _condition(staff: StaffCaller, view: str) -> Q:
     return conditions[view]
 
 
-def _having(rows: QuerySet[Any], some: list[Any] | None = None) -> Q:
-    """Cases that have one of `rows`. `some` are the first of those cases' keys, if they are already known.
+def _having(rows: QuerySet[Any]) -> Q:
+    """Cases that have one of `rows`.
 
     A few are fetched by key. Many are soon met by walking the list in its order, and no database can tell
     beforehand which it will be.
     """
-    if some is None:
-        some = list(rows.values_list("case", flat=True).distinct()[: MAX_COUNTED + 1])
+    some = list(rows.values_list("case", flat=True).distinct()[: MAX_COUNTED + 1])
     return Q(pk__in=some) if len(some) <= MAX_COUNTED else Q(Exists(rows.filter(case=OuterRef("pk"))))
 
 

@@ -7,6 +7,7 @@ from itertools import chain, islice
 from typing import Any
 
 from ada_url import idna_to_ascii
+from django.conf import settings
 from django.db.models import QuerySet
 
 from apps.cases.full_text import Term, as_value
@@ -43,12 +44,18 @@ def index(case: Case) -> None:
 def matching(typed: str) -> QuerySet[CaseWords] | None:
     """Cases with every word or its start, or None if no word was typed. A host matches those beneath it."""
     terms: list[Term] = []
-    for run in _runs(_URL.sub(r"\1", typed)):
+    for run in _runs(_URL.sub(_subject_of_link, typed)):
         if "." in run:
             terms.append(Term(_host_words(run)[0], False))
         else:
             terms += (Term(word, len(word) >= SHORTEST_PREFIX) for word in _plain_words(run))
     return CaseWords.objects.filter(words__has_all=terms[:MAX_TERMS]) if terms else None
+
+
+def _subject_of_link(url: re.Match[str]) -> str:
+    """Its host, or the last id in a link to one of the portal's own pages."""
+    ids = _ID.findall(url[0]) if url[0].startswith(f"{settings.UCAP_BASE_URL}/") else []
+    return str(ids[-1]) if ids else url[1]
 
 
 def _texts(case: Case) -> Iterator[str]:

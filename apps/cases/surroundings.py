@@ -2,18 +2,21 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 from urllib.parse import urlencode
+
+from django.utils import timezone
 
 from apps.accounts.access import StaffCaller
 from apps.cases import access
 from apps.cases.models import Case, CaseSite, CitedRecord
 from apps.core.charts import Chart
-from apps.records import for_staff
+from apps.records import for_staff, store
 from apps.records.for_staff import Touched
 
 MARGIN = timedelta(hours=12)
+EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)
 # The page links to the rest.
 MAX_CHARTS = 2
 MAX_JOBS = 3
@@ -44,6 +47,8 @@ class Surroundings:
         self._keys = [row.site for row in case.sites.all()]
         self._moments = [record.timestamp for record in records]
         times = [*self._moments, *filter(None, (case.since, case.until))] or [case.created_at - MARGIN]
+        # A reporter may name any time.
+        times = [min(max(at, EARLIEST), timezone.now()) for at in times]
         self._since, self._until = min(times) - MARGIN, max(times) + MARGIN
         self._jobs = [job for job, _ in Counter(record.job for record in records if record.job).most_common()]
 
@@ -51,17 +56,19 @@ class Surroundings:
         return [
             Traffic(
                 for_staff.traffic_chart(self._staff, row.site, self._since, self._until, self._moments),
-                self._records_link(origin=row.origin),
+                _records_link(self._since, self._until, origin=row.origin),
             )
             for row in self._case.sites.all()[:MAX_CHARTS]
         ]
 
     def jobs(self) -> list[Job]:
+        """Over whole days, which the rollups answer alone."""
+        since, until = store.midnight(self._since.date()), store.midnight(self._until.date() + timedelta(1))
         jobs = []
         for name in self._jobs[:MAX_JOBS]:
-            touched = for_staff.origins_touched(self._staff, name, self._since, self._until)
+            touched = for_staff.origins_touched(self._staff, name, since, until)
             others = [each for each in touched if each.site not in self._keys]
-            jobs.append(Job(name, others[:MAX_ORIGINS], len(others), self._records_link(job=name)))
+            jobs.append(Job(name, others[:MAX_ORIGINS], len(others), _records_link(since, until, job=name)))
         return jobs
 
     def related(self) -> list[Related]:
@@ -81,10 +88,7 @@ class Surroundings:
                 related.setdefault(case, Related(case, [])).shares.append(kind)
         return list(related.values())
 
-    def _records_link(self, **subject: str) -> str:
-        period = {"since": _plain(self._since), "until": _plain(self._until)}
-        return f"/staff/records?{urlencode(subject | period)}"
 
-
-def _plain(at: datetime) -> str:
-    return f"{at:%Y-%m-%d %H:%M}"
+def _records_link(since: datetime, until: datetime, **subject: str) -> str:
+    period = {"since": f"{since:%Y-%m-%d %H:%M}", "until": f"{until:%Y-%m-%d %H:%M}"}
+    return f"/staff/records?{urlencode(subject | period)}"

@@ -4,6 +4,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
+from django.dispatch import Signal
 
 from apps.accounts.access import StaffCaller, StaffPermission
 from apps.core import audit
@@ -14,6 +15,9 @@ from apps.exclusions import actions
 from apps.exclusions.models import INDEFINITE, PAUSE, Block, Policy, Status
 from apps.tenants import sites, suffixes
 from ucap.scopes import Scope, ScopeType
+
+# Sent with the `case_uuid` that a new block names. Cases lie above this app, and raise if there is none.
+case_named = Signal()
 
 
 def permission_for(scope_type: str) -> StaffPermission:
@@ -65,6 +69,8 @@ def lift_block(staff: StaffCaller, block: Block, reason: str) -> None:
 
 def _create(staff: StaffCaller, what: dict[str, Any], reason: str, case_uuid: UUID | None) -> Block:
     staff.require_permission(permission_for(what["scope_type"]))
+    if case_uuid:
+        case_named.send(Block, case_uuid=case_uuid)
     if twin := actions.live_twin(what | {"by_operator": True}):
         raise Conflict("A block for this is already in force.", code="duplicate_block", block_uuid=twin.uuid)
     policy = Policy.objects.create(**what, by_operator=True, duration=INDEFINITE, status=Status.PENDING)

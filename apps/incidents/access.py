@@ -7,6 +7,7 @@ from django.utils import timezone
 from apps.accounts.access import StaffCaller, StaffPermission
 from apps.cases.access import cases_for_staff
 from apps.cases.models import Case, CaseSite, CitedRecord
+from apps.cases.models.cases import OPEN
 from apps.core.problems import found
 from apps.incidents.models import Alert, Incident, Notice
 
@@ -42,6 +43,9 @@ def case_counts(shown: list[Incident]) -> dict[UUID, int]:
 
 def listed_cases(staff: StaffCaller) -> QuerySet[Case]:
     cases = cases_for_staff(staff).select_related("tenant", "attachment__incident")
+    cases = cases.defer(
+        "report_message", "evidence", "request_uuids", "message", "attachment__incident__summary"
+    )
     return cases.prefetch_related("sites").order_by("created_at", "pk")
 
 
@@ -52,11 +56,17 @@ def attached_cases(staff: StaffCaller, incident: Incident) -> QuerySet[Case]:
 def suggested_cases(staff: StaffCaller, incident: Incident, touched: list[str]) -> list[Case]:
     """Open, unattached cases that cite its job, or came since it began from a site that it touched."""
     since = incident.since or incident.created_at - timedelta(days=1)
-    likely = Q(created_at__gte=since)
+    recent = Q(created_at__gte=since)
+    signs = [recent]
     if incident.job:
         citing = CitedRecord.objects.filter(job=incident.job)
         citing = citing.filter(timestamp__gte=incident.since) if incident.since else citing
         citing = citing.filter(timestamp__lt=incident.until) if incident.until else citing
-        likely &= Q(pk__in=CaseSite.objects.filter(site__in=touched).values("case"))
-        likely |= Q(pk__in=citing.values("case"))
-    return list(listed_cases(staff).filter(likely, closed_at=None, attachment=None)[:MAX_SUGGESTIONS])
+        at_its_sites = Q(pk__in=CaseSite.objects.filter(site__in=touched).values("case"))
+        signs = [Q(pk__in=citing.values("case")), recent & at_its_sites]
+    # Each sign apart, and in the order of the open cases' index: otherwise every closed case is read.
+    waiting = cases_for_staff(staff).filter(OPEN, attachment=None).order_by("due_at")
+    likely = [
+        uuid for sign in signs for uuid in waiting.filter(sign).values_list("pk", flat=True)[:MAX_SUGGESTIONS]
+    ]
+    return list(listed_cases(staff).filter(pk__in=likely[:MAX_SUGGESTIONS]))

@@ -7,12 +7,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.accounts.access import StaffEndpoint, StaffPermission
-from apps.cases import access, actions
+from apps.cases import access, actions, queue
 from apps.cases.actions import bulk
 from apps.cases.actions.bulk import Step
 from apps.cases.api import HistoryEntrySerializer
 from apps.cases.models import Case
-from apps.cases.queue import Filters, View
+from apps.cases.queue import Filters
 from apps.cases.staff import shapes
 from apps.cases.states import Status
 from apps.core.pagination import Position, after, page_of, page_response
@@ -28,13 +28,13 @@ class CaseList(StaffEndpoint):
             .cases(self.caller, query["view"])
             .prefetch_related("tenant", "assignee", "sites")
         )
-        time = "created_at" if query["view"] == View.ALL else "due_at"
-        ordered = after(cases, query["cursor"], time, "uuid", oldest_first=time == "due_at")
+        order = queue.order(query["view"])
+        ordered = after(cases, query["cursor"], uuid="uuid", **order)
         return page_response(
             request,
             list(ordered[: query["limit"] + 1]),
             query["limit"],
-            lambda case: Position(getattr(case, time), case.uuid),
+            lambda case: Position(getattr(case, order["time"]), case.uuid),
             lambda shown: shapes.QueuedCaseSerializer(shown, many=True).data,
         )
 

@@ -55,10 +55,9 @@ class Queue(DeskPage):
         if search.errors:
             return context
         cases = search.filters.cases(self.caller, view)
-        order: dict[str, Any] = {} if view == View.ALL else {"time": "due_at", "oldest_first": True}
-        page = pagination.listing(self.request, queue.as_rows(cases), **order)
+        page = pagination.listing(self.request, queue.as_rows(cases), **queue.order(view))
         whole = not page.next_cursor and "cursor" not in self.request.GET
-        return context | {"page": page, "matches": len(page.rows) if whole else queue.count(cases)}
+        return context | {"page": page, "matches": len(page.rows) if whole else queue.count(cases, view)}
 
     def post(self, request: HttpRequest) -> HttpResponse:
         if self.search.errors:

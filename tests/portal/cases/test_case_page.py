@@ -34,6 +34,14 @@ def test_the_allegation_stands_beside_the_records_and_their_surroundings(desk, o
     assert "example.org" in me.get(f"cases/{case.uuid}").all("aside a[href^='/staff/blocks/']")[0]
 
 
+def test_a_block_names_a_case_that_exists(desk, fleet, staff):
+    block = {"origin": desk.origin, "scope": {"type": "origin"}, "reason": "Reported."}
+    problem = refused(staff.post("/blocks", block | {"report_uuid": str(uuid4())}), 400, "invalid")
+    assert problem["errors"][0]["pointer"] == "#/report_uuid"
+    assert staff.every("/blocks") == []
+    ok(staff.post("/blocks", block | {"report_uuid": str(desk.open().uuid)}), 201)
+
+
 def test_what_counts_as_a_difference(desk, fleet):
     at = world.ago(hours=3)
     request = fleet.crawl("https://example.org/a?q=1", at, status=200, source_ip="2001:db8::1")

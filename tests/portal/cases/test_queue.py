@@ -1,7 +1,9 @@
 import random
 from uuid import UUID
 
-from apps.cases import actions, queue, search, tasks
+from django.conf import settings
+
+from apps.cases import actions, full_text, queue, search, tasks
 from apps.cases.models import Case
 from apps.core import pagination
 from tests.portal import world
@@ -101,6 +103,13 @@ def test_search_finds_any_id_host_or_words(desk, outsider, fleet):
     assert listed(staff_member().get().press("Search", q="frontier")) == [case.reference]
 
 
+def test_a_pasted_link_finds_its_case(desk, staff):
+    case, _ = desk.open(), desk.open()
+    link = f"{settings.UCAP_BASE_URL}/o/{case.tenant_id}/cases/{case.uuid}"
+    assert [each["report_uuid"] for each in ok(staff.get("/cases", q=link))["results"]] == [str(case.uuid)]
+    assert len(ok(staff.get("/cases", q=f"{desk.origin}/{case.uuid}"))["results"]) == 2
+
+
 def test_any_text_can_be_indexed_and_found_again(desk):
     case, generator = desk.open(), random.Random(5)
     alphabet = "aZ9_.-'\\:*&|!() \n/@éßİǅ字\u0301\u200d\U0001d400\ufdfa½"
@@ -116,9 +125,14 @@ def test_filters_that_match_too_many_to_count_still_match_exactly(desk, outsider
     ours = {desk.open("deploy", requests=[UUID(fleet.crawl(desk.origin))]) for _ in range(3)}
     Desk(outsider).open()
     ann = colleague("ann")
-    for filters in ({"q": "deploy"}, {"crawler_class": "search"}, {"origin": "org.example."}):
+    for filters in ({"crawler_class": "search"}, {"origin": "org.example."}):
         assert set(queue.Filters(**filters).cases(ann)) == ours
-    assert actions.take_next(ann, queue.Filters(q="deploy").cases(ann)) in ours
+    for few, many in ((3, 4), (2, 4), (1, 3)):
+        monkeypatch.setattr(full_text, "FEW_MATCHES", few)
+        monkeypatch.setattr(full_text, "MANY_MATCHES", many)
+        found = queue.Filters(q="deploy").cases(ann)
+        assert (set(found), queue.count(found, "open")) == (ours, 2)
+        assert actions.take_next(ann, found) in ours
 
 
 def test_take_next_gives_what_is_due_first_within_the_search(desk, staff):

@@ -2,7 +2,6 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlencode
-from uuid import uuid4
 
 import pytest
 
@@ -13,6 +12,7 @@ from apps.crawlers.models import CrawlerClass
 from apps.exclusions import access, feed, leases, tasks
 from apps.exclusions.models import Block, Policy
 from tests.portal import chromium, world
+from tests.portal.cases.desk import Desk
 from tests.portal.visitors import MARKUP, Visitor, member_of, staff_member
 from tests.support import clients
 from tests.support.clients import ok, refused
@@ -157,7 +157,7 @@ def test_no_cursor_passes_a_pause_in_a_reply_that_leaves_the_lease_running(owner
 
 
 def test_a_site_learns_nothing_of_a_block_and_cannot_end_it(owner, fleet, paused, mailbox):
-    lead, member, case = staff_member(), member_of(owner), uuid4()
+    lead, member, case = staff_member(), member_of(owner), Desk(owner).open().uuid
     page = block(lead, f"url={PRIVATE}&case={case}", reason=MARKUP)
     uuid = page.path[-36:]
     assert MARKUP in page.text
@@ -208,8 +208,9 @@ def test_who_may_block_what(fleet, paused):
     assert [change["scope"]["type"] for change in clients.Instance(fleet).sync()["changes"]] == ["origin"]
 
 
-def test_blocks_through_the_staff_api(fleet, paused, staff):
-    triager, instance, case = world.add_staff("t@bots.example.net", "triager"), fleet.instance(), str(uuid4())
+def test_blocks_through_the_staff_api(owner, fleet, paused, staff):
+    triager, instance = world.add_staff("t@bots.example.net", "triager"), fleet.instance()
+    case = str(Desk(owner).open().uuid)
     path = {
         "origin": "Example.org",
         "scope": {"type": "path_prefix", "path": "/a/"},

@@ -1,0 +1,11 @@
+from django.apps import AppConfig
+
+
+class CasesConfig(AppConfig):
+    name = "apps.cases"
+
+    def ready(self) -> None:
+        from apps.cases import access
+        from apps.exclusions import blocks
+
+        blocks.case_named.connect(access.require_case)
