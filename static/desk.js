@@ -62,6 +62,11 @@
   });
 
   // Sending one of a page's forms reloads it, which would drop what was typed in the others.
+  // Whoever uses this tab next must not find them.
+  const writer = document.currentScript.dataset.writer;
+  if (sessionStorage.getItem("writer") !== writer) sessionStorage.clear();
+  sessionStorage.setItem("writer", writer);
+  one("[action='/account/logout/']").addEventListener("submit", () => sessionStorage.clear());
   for (const box of all("[data-draft]")) {
     const name = `draft/${box.dataset.draft}`;
     box.value ||= sessionStorage.getItem(name) ?? "";

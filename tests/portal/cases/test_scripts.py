@@ -1,4 +1,5 @@
 import pytest
+from django.conf import settings
 from playwright.sync_api import expect
 
 from apps.cases.actions import configuring
@@ -53,3 +54,15 @@ def test_shortcuts_canned_replies_and_drafts(desk, chromium):
     expect(tab.locator("[name=message]")).to_have_value("")
     assert (fresh(first).status, fresh(first).message) == ("resolved", "Hello.\n\nWe are sorry.")
     assert (first.notes.get().text, fresh(second).assignee) == ("A note.", None)
+
+    keys.type("pUnsent.")
+    other = staff_member("triager")
+    tab.context.add_cookies(
+        [{"name": settings.SESSION_COOKIE_NAME, "value": other.session_key, "url": chromium.url}]
+    )
+    tab.goto(f"cases/{first.uuid}")
+    expect(tab.locator("[name=text]")).to_have_value("")
+    keys.type("pUnsent too.")
+    with tab.expect_navigation():
+        tab.get_by_role("button", name="Sign out").click()
+    assert tab.evaluate("sessionStorage.length") == 0
