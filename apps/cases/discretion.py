@@ -1,13 +1,18 @@
 """Stops words that go to many people from naming one reporter. It catches slips, not paraphrase."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from ada_url import idna_to_unicode
 
 from apps.cases.models import Case
 from apps.core.problems import Invalid
 from apps.tenants import sites
+
+
+def require_discreet_reply(message: str, cases: Collection[Case]) -> None:
+    if len({case.tenant_id or case.complainant for case in cases}) > 1:
+        require_anonymous(message, cases, field="message")
 
 
 def require_anonymous(text: str, cases: Iterable[Case], *, field: str) -> None:
@@ -20,6 +25,8 @@ def require_anonymous(text: str, cases: Iterable[Case], *, field: str) -> None:
 
 
 def _names(case: Case) -> set[str]:
-    hosts = {sites.host_of(row.site).removeprefix("www.") for row in case.sites.all()}
+    named = {sites.host_of(row.site) for row in case.sites.all()}
+    # A stranger can complain about the site "the".
+    hosts = {host for each in named for host in (each, each.removeprefix("www.")) if "." in host}
     address = case.tenant.contact_email if case.tenant else case.complainant
     return {*hosts, *map(idna_to_unicode, hosts), address, case.reference, str(case.uuid)} - {""}

@@ -48,8 +48,7 @@ class Preview:
 
 def preview(staff: StaffCaller, incident: Incident, reply: Reply) -> Preview:
     cases = list(access.attached_cases(staff, incident))
-    if len({case.tenant_id or case.complainant for case in cases}) > 1:
-        discretion.require_anonymous(reply.message, cases, field="message")
+    discretion.require_discreet_reply(reply.message, cases)
     deliveries, left_out = [], []
     for case in cases:
         if case.is_closed or (case.unverified and not reply.include_unverified):
@@ -68,6 +67,7 @@ def send(staff: StaffCaller, incident: Incident, reply: Reply, previewed: str) -
         raise Conflict(_STALE, code="stale")
     moved = {case.pk: case.revision for case, status in planned.deliveries if status}
     kept = {case.pk: case.revision for case, status in planned.deliveries if not status}
+    bulk.lock_all(moved | kept)
     skipped = bulk.reply(staff, kept, reply.message).skipped
     if moved:
         skipped |= bulk.close(staff, moved, Status(reply.status), reply.message).skipped

@@ -1,6 +1,6 @@
 """One step on many cases. Each is changed as it would be alone, or passed over with the reason."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 from uuid import UUID
 
@@ -54,23 +54,23 @@ def close(staff: StaffCaller, chosen: Chosen, status: Status, message: str) -> O
     )
 
 
+def lock_all(uuids: Collection[UUID]) -> dict[UUID, Case]:
+    """Before the first mail: a lone reply holds its case while it waits for the reporter's mail quota."""
+    # Two steps at once could take those quotas in opposite orders, and deadlock.
+    database.lock_until_commit("bulk-cases")
+    cases = Case.objects.select_for_update().filter(pk__in=uuids).only("type").order_by("pk")
+    return {case.pk: case for case in cases}
+
+
 def _require_anonymous(message: str, chosen: Chosen) -> None:
-    cases = (
-        Case.objects.filter(pk__in=chosen).only("tenant", "complainant").prefetch_related("tenant", "sites")
-    )
-    if len({case.tenant_id or case.complainant for case in cases}) > 1:
-        discretion.require_anonymous(message, cases, field="message")
+    cases = Case.objects.filter(pk__in=chosen).only("tenant", "complainant")
+    discretion.require_discreet_reply(message, cases.prefetch_related("tenant", "sites"))
 
 
 @transaction.atomic
 def _each(staff: StaffCaller, chosen: Chosen, act: Callable[[Case, int | None], object]) -> Outcome:
     staff.require_permission(StaffPermission.WORK_CASES)
-    # Two steps at once could take their cases' mail quotas in opposite orders, and deadlock.
-    database.lock_until_commit("bulk-cases")
-    cases = {
-        case.pk: case
-        for case in Case.objects.select_for_update().filter(pk__in=chosen).only("type").order_by("pk")
-    }
+    cases = lock_all(chosen)
     outcome = Outcome([], {})
     for uuid, seen in chosen.items():
         if uuid not in cases:

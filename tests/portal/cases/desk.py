@@ -9,6 +9,14 @@ from apps.cases.models import Case
 from apps.core.audit import SYSTEM, Actor
 from apps.tenants.access import SiteCaller
 from tests.portal import world
+from tests.portal.visitors import MARKUP, Visitor
+
+COMPLAINT = {
+    "origin": "Example.org",
+    "type": "excessive_rate",
+    "report_message": f"STRANGER {MARKUP}",
+    "complainant": "Someone@Elsewhere.example",
+}
 
 
 class Desk:
@@ -34,6 +42,10 @@ class Desk:
         )
         Case.objects.filter(pk=case.pk).update(**fields)
         return fresh(case)
+
+
+def complain(address="127.0.0.1", **fields):
+    return Visitor(address=address).get("/complaint").press("Send complaint", **COMPLAINT | fields)
 
 
 def fresh(case):

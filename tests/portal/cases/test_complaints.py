@@ -6,20 +6,9 @@ from django.conf import settings
 from apps.cases import actions
 from apps.cases.models import Case
 from apps.core import outbox
-from tests.portal.cases.desk import colleague
+from tests.portal.cases.desk import colleague, complain
 from tests.portal.visitors import MARKUP, Visitor, member_of, staff_member
 from tests.support.clients import ok, refused
-
-COMPLAINT = {
-    "origin": "Example.org",
-    "type": "excessive_rate",
-    "report_message": f"STRANGER {MARKUP}",
-    "complainant": "Someone@Elsewhere.example",
-}
-
-
-def complain(address="127.0.0.1", **fields):
-    return Visitor(address=address).get("/complaint").press("Send complaint", **COMPLAINT | fields)
 
 
 def test_the_answer_is_the_same_whatever_it_names(owner, fleet, mailbox):

@@ -1,21 +1,24 @@
 from datetime import timedelta
 from functools import partial
+from threading import Event
 
 import pytest
+from django.db import connection
 from django.db.models import F
 from django.test import override_settings
 
-from apps.cases.actions import bulk
+from apps.cases.actions import bulk, working
 from apps.cases.models import Case
 from apps.core.models import AuditEntry
 from apps.exclusions.models import Breach, Policy
 from apps.exclusions.tasks import find_breaches
-from apps.incidents import actions, tasks
+from apps.incidents import actions, replies, tasks
 from apps.incidents.models import Alert, Incident
 from tests.portal import world
-from tests.portal.cases.desk import queries_in
+from tests.portal.cases.desk import Desk, colleague, queries_in
 from tests.portal.visitors import MARKUP, Visitor, staff_member
 from tests.support.clients import enroll, ok
+from tests.support.waiting import eventually
 
 JOB = "deploy-41"
 
@@ -231,3 +234,34 @@ def test_lists_take_as_many_queries_however_long(incident, lead, owner, fleet):
         lead.post(incident.path, case=report()[-36:], step="attach")
         report()
     assert counts() == few
+
+
+@pytest.mark.skipif(connection.vendor != "postgresql", reason="SQLite has one writer at a time.")
+def test_a_reply_to_all_and_a_reply_to_one_do_not_deadlock(owner, monkeypatch):
+    """Each needs a case's lock and its reporter's mail quota."""
+    desk, ann, bob = Desk(owner), colleague("ann"), colleague("bob")
+    kept, moved = desk.open(status="investigating"), desk.open()
+    incident, reply = (
+        actions.open_incident(ann, title="Deploy"),
+        replies.Reply("Sorry.", "investigating", False),
+    )
+    actions.attach(ann, incident, [kept.pk, moved.pk])
+    previewed, halfway, close = replies.preview(ann, incident, reply).fingerprint, Event(), bulk.close
+
+    def close_once_the_other_waits(*args):
+        halfway.set()
+        eventually(someone_waits)
+        return close(*args)
+
+    def someone_waits():
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT 1 FROM pg_locks WHERE NOT granted")
+            return cursor.fetchone()
+
+    monkeypatch.setattr(bulk, "close", close_once_the_other_waits)
+    steps = [
+        lambda: replies.send(ann, incident, reply, previewed),
+        lambda: halfway.wait(10) and working.reply(bob, moved, "Hello."),
+    ]
+    world.at_once(2, lambda index: steps[index]())
+    assert [entry.message for entry in moved.history.order_by("created_at")][1:] == ["Sorry.", "Hello."]
