@@ -1,5 +1,6 @@
 """`ucap-portal serve` and `ucap-portal worker`."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -8,6 +9,7 @@ import socket
 import tempfile
 import threading
 from contextlib import ExitStack
+from importlib import import_module
 from typing import Any
 
 import django
@@ -69,6 +71,7 @@ def work() -> int:
     startup.prepare()
     startup.check_redis()
     _announce("UCAP worker started")
+    _settle_memory()
     return run_worker()
 
 
@@ -80,7 +83,15 @@ def load_application() -> Any:
     if not settings.UCAP_REDIS_URL:
         start_embedded_worker()
     threading.Thread(target=_stop_with_parent, daemon=True).start()
-    return _with_plain_content_type(get_wsgi_application())
+    application = get_wsgi_application()
+    _settle_memory()
+    return _with_plain_content_type(application)
+
+
+def _settle_memory() -> None:
+    """Spares the collector what is loaded once: walking that pauses a call for tens of milliseconds."""
+    import_module(settings.ROOT_URLCONF)
+    gc.freeze()
 
 
 def _with_plain_content_type(application: Any) -> Any:

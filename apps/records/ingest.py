@@ -2,7 +2,6 @@
 
 import codecs
 import re
-from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
@@ -34,21 +33,16 @@ def ingest(crawler_class: CrawlerClass, body: bytes) -> IngestReply:
     now, kept_names = timezone.now(), settings.UCAP_KEPT_QUERY_NAMES
     lines, rejected = _decode(body, now)
     numbered: list[tuple[int, NewRecord]] = []
-
-    def records() -> Iterator[NewRecord]:
-        for number, line in lines:
-            try:
-                record = _record(line, kept_names)
-            except ValueError as error:
-                rejected.append(_rejection(number, error))
-            else:
-                numbered.append((number, record))
-                yield record
+    for number, line in lines:
+        try:
+            numbered.append((number, _record(line, kept_names)))
+        except ValueError as error:
+            rejected.append(_rejection(number, error))
 
     days = {line.timestamp.date() for _, line in lines}
     if days and min(days) <= retention.oldest_served().date():
         store.hold_off_expiry()
-    clashes = set(store.add(records(), days, crawler_class.name, now))
+    clashes = set(store.add([record for _, record in numbered], days, crawler_class.name, now))
     refused = (
         [Rejection(number, _CLASH) for number, record in numbered if record in clashes] if clashes else []
     )

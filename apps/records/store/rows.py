@@ -4,7 +4,7 @@
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from datetime import date, datetime
-from itertools import tee
+from operator import attrgetter
 from typing import NamedTuple
 from uuid import UUID
 
@@ -40,22 +40,19 @@ _WIRE_TYPES = ["bytea", "timestamptz", "text", "bytea", "int2", *["text"] * 6, "
 
 
 def add(
-    records: Iterable[NewRecord], days: set[date], crawler_class: str, received_at: datetime
+    batch: list[NewRecord], days: set[date], crawler_class: str, received_at: datetime
 ) -> list[NewRecord]:
     """Store what is new, and queue just that for the sweep. `days` are those of the records.
 
-    They are taken one by one, so that the database works on the first while the last are being made.
     Returns the records whose id and time belong to another request.
     """
-    if not days:
+    if not batch:
         return []
     create_partitions(RECORDS, days)
-    records, again = tee(records)
     with suppress(IntegrityError):
-        _insert(records, crawler_class, received_at, min(days))
+        _insert(batch, crawler_class, received_at, min(days))
         return []
 
-    batch = list(again)
     first = {record[:2]: record for record in reversed(batch)}
     targets = {key: record[2:4] for key, record in first.items()}
 
@@ -107,7 +104,9 @@ def redact(uuid: UUID) -> int:
 
 @transaction.atomic
 def _insert(records: Iterable[NewRecord], crawler_class: str, received_at: datetime, first_day: date) -> None:
-    uuids: list[bytes] = []
+    # Three of the four indexes begin with the site, so in this order each is walked once.
+    records = sorted(records, key=attrgetter("site"))
+    uuids = [bytes.fromhex(record.request_uuid) for record in records]
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
             statement = f"COPY {RECORDS} ({_NEW_COLUMNS}) FROM STDIN (FORMAT BINARY)"
@@ -115,8 +114,7 @@ def _insert(records: Iterable[NewRecord], crawler_class: str, received_at: datet
             cursor.adapters.register_dumper(bytes, cursor.adapters.get_dumper(bytes, PyFormat.BINARY))
             with connection.wrap_database_errors, cursor.copy(statement) as copy:
                 copy.set_types(_WIRE_TYPES)
-                for record in records:
-                    uuids.append(uuid := bytes.fromhex(record.request_uuid))
+                for uuid, record in zip(uuids, records, strict=True):
                     copy.write_row((uuid, *record[1:], crawler_class, received_at))
         else:
             adapt = connection.ops.adapt_datetimefield_value
@@ -124,8 +122,6 @@ def _insert(records: Iterable[NewRecord], crawler_class: str, received_at: datet
             rows = [
                 (record.request_uuid, adapt(record.timestamp), *record[2:], *shared) for record in records
             ]
-            uuids = [bytes.fromhex(row[0]) for row in rows]
             marks = ", ".join(["%s"] * len(_WIRE_TYPES))
             cursor.executemany(f"INSERT INTO {RECORDS} ({_NEW_COLUMNS}) VALUES ({marks})", rows)
-    if uuids:
-        prepared.insert(Arrival(request_uuids=b"".join(uuids), received_at=received_at, first_day=first_day))
+    prepared.insert(Arrival(request_uuids=b"".join(uuids), received_at=received_at, first_day=first_day))
