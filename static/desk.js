@@ -66,7 +66,6 @@
   const writer = document.currentScript.dataset.writer;
   if (sessionStorage.getItem("writer") !== writer) sessionStorage.clear();
   sessionStorage.setItem("writer", writer);
-  one("[action='/account/logout/']").addEventListener("submit", () => sessionStorage.clear());
   for (const box of all("[data-draft]")) {
     const name = `draft/${box.dataset.draft}`;
     box.value ||= sessionStorage.getItem(name) ?? "";

@@ -29,6 +29,9 @@ document.addEventListener("submit", (event) => {
   setTimeout(() => justSent.delete(form), RESEND_AFTER_MS);
 });
 
+// Drafts are kept for as long as the tab is open.
+document.querySelector("[action='/account/logout/']")?.addEventListener("submit", () => sessionStorage.clear());
+
 // An element with an id and `data-live` follows the server's copy until that drops the attribute.
 // It reloads the whole page instead if the server's copy has `data-reload`.
 const shown = new Map([...document.querySelectorAll("[data-live]")].map((part) => [part.id, part.innerHTML]));

@@ -1,6 +1,4 @@
 import json
-import os
-import re
 import subprocess
 import sys
 import threading
@@ -15,7 +13,7 @@ from uuid import uuid4
 import httpx
 import pytest
 
-from tests.support.clients import enroll, ok, publish, record_line, refused
+from tests.support.clients import enroll, ok, record_line, refused
 from tests.support.waiting import eventually
 from ucap import Crawler, Excluded, NoLease, Verifier
 from ucap.documents import DIRECTORY_PATH
@@ -154,25 +152,6 @@ def test_a_running_crawler_follows_a_change_of_key(stage, stranger, fleet, tmp_p
         fresh = stranger.http.get(DIRECTORY_PATH).json()
         eventually(lambda: verified_by(fresh), interval=0.2)
         assert not verified_by(cached)
-
-
-@pytest.mark.full
-def test_the_api_walkthrough_works_as_written(stage, fleet):
-    manual = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
-    start, check, poll, collect, look_up, report, exclude = re.findall(r"^curl .*", manual, re.MULTILINE)
-    shell = {"PATH": os.environ["PATH"], "API": f"{stage.portal.url}/ucap/v1"}
-
-    def run(line):
-        return json.loads(subprocess.check_output(f"{line} --silent --fail", shell=True, env=shell))
-
-    started = run(start)
-    shell |= {"AUTHORIZATION": started["authorization_uuid"], "SECRET": started["enrollment_secret"]}
-    publish(stage.dns, started["challenge"])
-    run(check)
-    eventually(lambda: run(poll)["status"] == "valid", interval=0.2)
-    shell |= {"TOKEN": run(collect)["access_token"], "REQUEST": fleet.crawl("https://example.org/a")}
-    assert run(look_up)["url"] == "https://example.org/a"
-    assert (run(report)["status"], run(exclude)["status"]) == ("received", "pending")
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from django.conf import settings
 
 from apps.accounts import actions as people
 from apps.accounts.models import User
+from apps.cases.models import Case
 from apps.core.audit import SYSTEM
 from apps.core.endpoint import Endpoint
 from apps.crawlers import actions as crawlers
@@ -84,6 +85,8 @@ def test_every_page_with_something_on_it(chromium, clock, mailbox, stranger, dns
     tab.get_by_role("button", name="Send").click()
     inspector.look(tab)
     inspector.visit(owner, tour(owner, "", "sites/attempts", "/account/logout/", address_link, each=2))
+    closed = Case.objects.filter(tenant__membership__user=owner.user, closed_at__isnull=False).first()
+    inspector.open(owner, f"cases/{closed.uuid}/appeal")
     tab = inspector.visit(staff, tour(staff, "", within="/staff/", each=2))
     tab.goto("")
     tab.locator("[name=case]").first.check()
@@ -97,7 +100,9 @@ def test_every_page_with_something_on_it(chromium, clock, mailbox, stranger, dns
     invitation = Invitation.objects.get()
     inspector.open(sites.person(invitation.email), f"/invitations/{invitation.uuid}")
     helped = Visitor(User.objects.get(pk=helped.user.pk))
-    inspector.open(helped, "/account/second-factor/remove")
+    inspector.open(
+        helped, *(f"/account/second-factor/{step}" for step in ("remove", "replace", "recovery-codes"))
+    )
 
     tab = chromium.tab()
     for link in (
