@@ -3,6 +3,8 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 # The tests of one file share its servers.
 PYTEST := $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
+# Slow, and about who may call or what a command prints rather than about SQL.
+SAME_ON_BOTH := --ignore tests/portal/test_permissions.py --ignore tests/processes/test_site_commands.py
 FAULT_SECONDS ?= 600
 
 .PHONY: demo test test-full test-faults conformance lint bench pin
@@ -15,7 +17,7 @@ test: $(INSTALLED)
 
 test-full: test
 	$(PYTEST) -m full
-	TEST_SERVICES=postgresql $(PYTEST) -m "not full" tests/portal tests/processes
+	TEST_SERVICES=postgresql $(PYTEST) -m "not full" tests/portal tests/processes $(SAME_ON_BOTH)
 
 test-faults: $(INSTALLED)
 	TEST_FAULT_SECONDS=$(FAULT_SECONDS) $(BIN)/pytest -q -s tests/processes/faults

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tomllib
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 
@@ -35,15 +36,29 @@ def test_the_portal_needs_all_that_the_bundled_sdk_does():
     assert set(sdk["dependencies"]) <= set(portal["dependencies"])
 
 
+def folders_in(archive):
+    return {Path(name).parent.parts[:2] for name in archive.namelist()}
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    sh(sys.executable, "-m", "build", "--outdir", folder, ROOT, cwd=folder)
+    (built,) = folder.glob("*.whl")
+    return built
+
+
 @pytest.mark.full
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_holds_from_an_installed_portal(tmp_path, source):
-    if source == "wheel":
-        sh(sys.executable, "-m", "build", "--outdir", tmp_path, ROOT, cwd=tmp_path)
-        (requirement,) = tmp_path.glob("*.whl")
-    else:
-        requirement = f"git+{ROOT.as_uri()}"
-    scripts = install(tmp_path, requirement)
+def test_installing_from_git_gives_the_same_folders(tmp_path, wheel):
+    sh(sys.executable, "-m", "pip", "wheel", "--no-deps", f"git+{ROOT.as_uri()}", cwd=tmp_path)
+    with ZipFile(wheel) as ours, ZipFile(tmp_path / wheel.name) as from_git:
+        # Not the same files, since some may be uncommitted.
+        assert folders_in(from_git) == folders_in(ours)
+
+
+@pytest.mark.full
+def test_the_demo_holds_from_an_installed_portal(tmp_path, wheel):
+    scripts = install(tmp_path, wheel)
     assert "The loop held." in sh(scripts / "ucap-portal", "demo", "--check", cwd=tmp_path)
     assert not (tmp_path / "ucap-data").exists()
     assert str(tmp_path) in sh(scripts / "ucap-portal", "findstatic", "site.css", cwd=tmp_path)
