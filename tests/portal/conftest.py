@@ -45,6 +45,7 @@ os.environ["DJANGO_SETTINGS_MODULE"] = "ucap_portal.settings"
 from apps.core import outbox, startup  # noqa: E402
 from tests.portal import chromium as browsers  # noqa: E402
 from tests.portal import world  # noqa: E402
+from tests.portal.webhooks.receiver import Receiver  # noqa: E402
 from tests.support.clients import Client, enroll  # noqa: E402
 from ucap_portal.celery import start_embedded_worker  # noqa: E402
 
@@ -89,6 +90,13 @@ def website(authority, dns):
     """https://web.example, on a port of its own."""
     dns.publish("web.example", "A", "127.0.0.1")
     with ScriptedWebsite(authority, "web.example") as server:
+        yield server
+
+
+@pytest.fixture
+def receiver(authority, dns):
+    dns.publish("hooks.example", "A", "127.0.0.1")
+    with Receiver(authority, "hooks.example") as server:
         yield server
 
 

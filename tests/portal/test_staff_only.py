@@ -3,15 +3,12 @@
 import io
 import zipfile
 
-import pytest
-
 from apps.accounts.models import User
 from apps.records.models import Arrival
 from tests.portal import world
 from tests.portal.routing import all_routes
 from tests.portal.tour import tour
 from tests.portal.visitors import Visitor, member_of, staff_member
-from tests.portal.webhooks.receiver import Receiver
 from tests.support.clients import Applicant, ok
 from tests.support.waiting import eventually
 
@@ -26,13 +23,6 @@ STAFF_ADDRESS = "198.51.100.77"
 def marked(field):
     assert field in FIELDS
     return f"{MARK}{field}"
-
-
-@pytest.fixture
-def receiver(authority, dns):
-    dns.publish("hooks.example", "A", "127.0.0.1")
-    with Receiver(authority, "hooks.example") as server:
-        yield server
 
 
 def work_the_desks(lead, owner, fleet, stranger, dns):
