@@ -8,12 +8,8 @@ import httpx
 import pytest
 from lxml import html
 
+from tests.support.forms import send_form
 from tests.support.waiting import eventually
-
-
-def send_form(http, page, files=None, **values):
-    [form] = html.fromstring(page.text).cssselect("main form")
-    return http.post(str(page.url), data=dict(form.form_values()) | values, files=files)
 
 
 @pytest.fixture

@@ -1,8 +1,6 @@
 """Installs the project as its users do, into new environments outside the checkout."""
 
-import os
 import shutil
-import subprocess
 import sys
 import tomllib
 from pathlib import Path
@@ -10,22 +8,7 @@ from zipfile import ZipFile
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
-
-
-def sh(*command, cwd):
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=600)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-def install(folder, requirement):
-    sh(sys.executable, "-m", "venv", "--without-pip", "env", cwd=folder)
-    pins = ROOT / "requirements.txt"
-    pip = [sys.executable, "-m", "pip", "--python", "env/bin/python"]
-    sh(*pip, "install", "--no-compile", "--constraint", pins, requirement, cwd=folder)
-    return folder / "env" / "bin"
+from tests.support.installing import ROOT, install, sh
 
 
 def test_the_portal_needs_all_that_the_bundled_sdk_does():

@@ -12,11 +12,11 @@ from pathlib import Path
 import httpx
 
 START_SECONDS = 60
-_COMMAND = [sys.executable, "-m", "ucap_portal"]
 
 
 class Portal:
     def __init__(self, folder: Path, **settings: str) -> None:
+        self.program = [sys.executable, "-m", "ucap_portal"]
         self.bind = f"127.0.0.1:{free_port()}"
         self.url = f"http://{self.bind}"
         self.log = folder / "portal.log"
@@ -30,15 +30,17 @@ class Portal:
 
     def command(self, *arguments: str) -> str:
         """Returns the last line printed."""
-        done = subprocess.run([*_COMMAND, *arguments], env=self.environment, capture_output=True, text=True)  # noqa: S603
+        command = [*self.program, *arguments]
+        done = subprocess.run(command, env=self.environment, capture_output=True, text=True)  # noqa: S603
         if done.returncode:
             raise RuntimeError(f"ucap-portal {' '.join(arguments)} failed: {done.stderr}")
         return done.stdout.strip().rpartition("\n")[2]
 
     @contextmanager
     def running(self, *arguments: str) -> Iterator["subprocess.Popen[bytes]"]:
+        command = [*self.program, *arguments]
         with self.log.open("ab") as log:
-            process = subprocess.Popen([*_COMMAND, *arguments], env=self.environment, stdout=log, stderr=log)  # noqa: S603
+            process = subprocess.Popen(command, env=self.environment, stdout=log, stderr=log)  # noqa: S603
         try:
             yield process
         finally:
