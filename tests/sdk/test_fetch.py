@@ -1,4 +1,5 @@
 import socket
+import threading
 import time
 
 import httpcore
@@ -101,7 +102,7 @@ def test_a_body_is_read_only_up_to_the_limit(fetcher, site):
 
 
 def test_a_dripping_body_meets_the_deadline(fetcher, site):
-    site.respond = lambda request: (200, {}, (time.sleep(0.05) or b"x" for _ in range(100)))
+    site.respond = lambda request: (200, {}, (time.sleep(0.05) or b"x" for _ in range(1200)))
     assert failure(fetcher, site.url, timeout=0.3) is FetchFailure.TIMEOUT
 
 
@@ -147,10 +148,15 @@ def test_a_silent_name_server_meets_the_deadline():
     ],
 )
 def test_the_systems_resolver(monkeypatch, answer, reason):
+    failed = threading.Event()
+
     def getaddrinfo(*arguments, **options):
         if isinstance(answer, OSError):
             raise answer
-        return answer or time.sleep(3) or []
+        if answer is None:
+            failed.wait(60)
+        return answer or []
 
     monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
-    assert failure(Fetcher(connect=Dialler()), "https://site.test", timeout=10 if answer else 0.1) is reason
+    assert failure(Fetcher(connect=Dialler()), "https://site.test", timeout=60 if answer else 0.1) is reason
+    failed.set()

@@ -1,7 +1,6 @@
 import gzip
 import io
 import json
-import tracemalloc
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec import structs
 
+from tests.support.memory import measure_memory
 from ucap.cli import main
 from ucap.logs import Entry, LogError, LogParser, LogReader
 
@@ -264,13 +264,16 @@ def test_bytes_may_arrive_in_pieces_of_any_size_and_gzip_files_may_be_joined(pac
     assert [(entry.line, entry.target) for entry in entries] == [(1, "/é"), (2, "/a"), (3, "/a")]
 
 
+def summarise(data):
+    """The numbers of the crawler's lines, how many lines were skipped, and the bytes read."""
+    reader = LogReader(io.BytesIO(data))
+    return [entry.line for entry in reader], reader.skipped, reader.bytes_read
+
+
 def test_a_line_without_an_end_takes_no_memory():
-    stream = io.BytesIO(gzip.compress(f"{LINE}\n".encode() + b"x" * 40_000_000, 1))
-    tracemalloc.start()
-    entries = list(reader := LogReader(stream))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert (len(entries), reader.skipped) == (1, 1)
+    data = gzip.compress(f"{LINE}\n".encode() + b"x" * 40_000_000, 1)
+    summary, _, peak = measure_memory(summarise, data)
+    assert summary == ([1], 1, len(data))
     assert peak < 10_000_000
 
 
@@ -329,14 +332,10 @@ def test_ids_may_be_listed_as_people_paste_them():
 
 
 def test_a_long_log_is_read_in_flat_memory_and_its_lines_are_numbered():
-    stream = io.BytesIO((f'{START} "-"\n' * 199 + f"{LINE}\n").encode() * 1000)
-    reader = LogReader(stream)
-    tracemalloc.start()
-    numbers = [entry.line for entry in reader]
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert (numbers, reader.bytes_read) == (list(range(200, 200_001, 200)), stream.tell())
-    assert peak < stream.tell() / 5
+    data = (f'{START} "-"\n' * 199 + f"{LINE}\n").encode() * 1000
+    summary, _, peak = measure_memory(summarise, data)
+    assert summary == (list(range(200, 200_001, 200)), 0, len(data))
+    assert peak < len(data) / 5
 
 
 @pytest.mark.parametrize("command", ["parse", "check"])

@@ -1,11 +1,11 @@
 import gzip
-import tracemalloc
 
 import httpx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.memory import measure_memory
 from ucap import RobotsUnavailable
 from ucap.crawler import robots
 from ucap.crawler.robots import MAX_BYTES, Answer, RobotsCache, Rules
@@ -92,10 +92,7 @@ def test_whatever_comes_before_it_our_group_counts(junk):
 )
 def test_the_cache_counts_the_memory_that_rules_really_take(rule):
     text = TEXT + "\n".join(map(rule.format, range(2000)))
-    tracemalloc.start()
-    rules = read(text)
-    taken = tracemalloc.get_traced_memory()[0]
-    tracemalloc.stop()
+    rules, taken, _ = measure_memory(read, text)
     assert 0.75 * taken < rules.size < 2 * taken
 
 

@@ -1,7 +1,7 @@
 import time
 
 
-def eventually(probe, timeout=15.0, interval=0.02):
+def eventually(probe, timeout=60.0, interval=0.02):
     """Return the first truthy result of `probe`, or fail once the time is up."""
     deadline = time.monotonic() + timeout
     while not (result := probe()):

@@ -1,6 +1,6 @@
 """Well-known file proofs, against a real TLS server."""
 
-import time
+import threading
 
 import httpx
 import pytest
@@ -90,8 +90,10 @@ def test_a_bad_certificate_proves_nothing(authority, dns, fault):
 
 def test_a_slow_server_times_out(website, monkeypatch):
     monkeypatch.setattr(well_known, "FETCH_SECONDS", 0.3)
-    website.otherwise = lambda path: time.sleep(1) or (200, {}, VALUE.encode())
+    checked = threading.Event()
+    website.otherwise = lambda path: checked.wait(60) and (200, {}, VALUE.encode())
     assert check(website).code == "timeout"
+    checked.set()
 
 
 def test_a_name_without_an_address_is_told_apart(website, dns):
