@@ -1,11 +1,12 @@
 """Serializer fields that take values as people type them."""
 
 import re
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
 from ipaddress import IPv6Address, ip_address
 from typing import Any
 
+from django.utils.dateparse import parse_date
 from rest_framework import ISO_8601, serializers
 
 from apps.core.emails import canonical_email
@@ -46,6 +47,20 @@ class Time(serializers.DateTimeField):
         return moment
 
 
+class EndTime(Time):
+    """The end of a period. A date alone means all of that day."""
+
+    def __init__(self, *, exclusive: bool, **kwargs: Any) -> None:
+        bound = "Exclusive. " if exclusive else ""
+        kwargs.setdefault("help_text", f"{bound}A date alone includes all of that day, in UTC.")
+        super().__init__(**kwargs)
+        self.exclusive = exclusive
+
+    def to_internal_value(self, value: Any) -> datetime:
+        moment = super().to_internal_value(value)
+        return end_of_day(moment, exclusive=self.exclusive) if parse_date(value.strip().upper()) else moment
+
+
 class Email(serializers.EmailField):
     def to_internal_value(self, data: Any) -> str:
         try:
@@ -70,6 +85,11 @@ class TextOrNull(serializers.CharField):
 
     def to_representation(self, value: str) -> Any:
         return value or None
+
+
+def end_of_day(midnight: datetime, *, exclusive: bool) -> datetime:
+    """Return the next midnight for a period that leaves its end out, or else the day's last second."""
+    return midnight + timedelta(days=1, seconds=0 if exclusive else -1)
 
 
 def is_plausible(moment: datetime) -> bool:

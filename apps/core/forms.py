@@ -6,10 +6,13 @@ from uuid import uuid4
 
 from django import forms
 from django.forms.renderers import TemplatesSetting
+from django.utils.dateparse import parse_date
 from rest_framework import serializers
 
 from apps.core import fields
 from apps.core.problems import Problem
+
+DATE_FORMATS = ("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%Y/%m/%d", "%d/%b/%Y")
 
 
 class Renderer(TemplatesSetting):
@@ -55,18 +58,41 @@ class TimeField(forms.DateTimeField):
 
     input_formats = [
         f"{day}{clock}"
-        for day in ("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%Y/%m/%d", "%d/%b/%Y")
+        for day in DATE_FORMATS
         for clock in ("", " %H:%M", " %H:%M:%S", ", %H:%M", ", %H:%M:%S", ":%H:%M:%S", ":%H:%M:%S %z")
     ]
     default_error_messages = {"invalid": "Enter the year first or name the month, like 2027-01-31 09:30."}
 
     def to_python(self, value: Any) -> datetime | None:
-        text = value.strip(" []").upper().removesuffix(" UTC") if isinstance(value, str) else value
+        text = self.tidy(value) if isinstance(value, str) else value
         moment: datetime | None = super().to_python(text)
         if moment and not fields.is_plausible(moment):
             raise forms.ValidationError(self.error_messages["invalid"])
         # PostgreSQL refuses an offset of 16 hours or more.
         return moment and moment.astimezone(UTC)
+
+    def tidy(self, text: str) -> str:
+        return text.strip().strip(" []").upper().removesuffix(" UTC")
+
+
+class EndTimeField(TimeField):
+    """The end of a period. As in the API, a date alone means all of that day."""
+
+    def __init__(self, *, exclusive: bool, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.exclusive = exclusive
+
+    def to_python(self, value: Any) -> datetime | None:
+        moment = super().to_python(value)
+        if moment and isinstance(value, str) and self._is_date(self.tidy(value)):
+            return fields.end_of_day(moment, exclusive=self.exclusive)
+        return moment
+
+    def _is_date(self, text: str) -> bool:
+        try:
+            return bool(parse_date(text) or forms.DateField(input_formats=DATE_FORMATS).to_python(text))
+        except forms.ValidationError:
+            return False
 
 
 class LongText(forms.CharField):
