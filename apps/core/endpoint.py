@@ -8,13 +8,15 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.functional import cached_property
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.serializers import BaseSerializer
+from rest_framework.serializers import BaseSerializer, Serializer
 from rest_framework.views import APIView
 
 from apps.core import audit, bodies, idempotency, problems
 from apps.core.callers import BearerAuthentication, Caller, anonymous
 from apps.core.errors import as_problem, problem_response
+from apps.core.openapi import declares_body
 from apps.core.rate_limits import MINUTE, Limit, Usage
+from apps.core.unknown_members import refuse_unknown_members
 
 # A script with a stale token fails a few times a second at most; more is guessing.
 FAILED_AUTHENTICATION = Limit("failed-authentication", 30, MINUTE)
@@ -36,6 +38,7 @@ class Endpoint(APIView):
     max_body_bytes = 256 * 1024
     # A POST whose old answer must not be replayed. It runs again, and makes its own transactions.
     answers_afresh = False
+    ignores_unknown_members = False
 
     audited = True
     caller: Caller
@@ -69,6 +72,8 @@ class Endpoint(APIView):
         """The body of a POST, or else the query, checked by a serializer."""
         data = bodies.parse_json(self.body) if self.request.method == "POST" else self.request.query_params
         serializer = serializer_class(data=data)
+        if self.request.method == "POST" and not self.ignores_unknown_members:
+            refuse_unknown_members(serializer, data)
         serializer.is_valid(raise_exception=True)
         return dict(serializer.validated_data)
 
@@ -109,6 +114,8 @@ class Endpoint(APIView):
         body = self.body
         # A client can take as long as it likes over its body.
         self.caller.reconfirm()
+        if body and not self.ignores_unknown_members and not declares_body(self):
+            refuse_unknown_members(Serializer(), bodies.parse_json(body))
         if (header := request.headers.get("Idempotency-Key")) is not None:
             self.idempotency_key = idempotency.Key(header, self.caller, request, body)
         key = self.idempotency_key

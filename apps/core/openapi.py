@@ -64,7 +64,20 @@ def struct_schema(struct: type[msgspec.Struct]) -> dict[str, Any]:
     return dict(expand(schema))
 
 
+def declares_body(view: Any) -> bool:
+    """Return whether the call that `view` is answering has a `request` in its `extend_schema`."""
+    if view.request.method != "POST":
+        return False
+    schema = view.post.kwargs["schema"]()
+    schema.view, schema.method = view, "POST"
+    return schema.get_request_serializer() is not None
+
+
 class EndpointSchema(AutoSchema):
+    def _map_basic_serializer(self, serializer: Any, direction: str) -> dict[str, Any]:
+        schema: dict[str, Any] = super()._map_basic_serializer(serializer, direction)  # type: ignore[no-untyped-call]
+        return schema | {"additionalProperties": False} if direction == "request" else schema
+
     def get_override_parameters(self) -> list[Any]:
         return [] if self.method == "GET" else [_IDEMPOTENCY_KEY]
 

@@ -41,4 +41,6 @@ class FleetEndpoint(Endpoint):
     authentication_classes = [FleetAuthentication]
     # A thousand instances on one token, each syncing and shipping every second.
     rate_limit = Limit("fleet", 120_000, MINUTE)
+    # A crawler may be newer than its portal.
+    ignores_unknown_members = True
     caller: FleetCaller

@@ -144,14 +144,15 @@ def scene(request, clock, owner, outsider, fleet, stranger, dns, mailbox):
     }
     bodies = {
         "authorizations": {"origin": "https://more.example", "contact_email": "a@more.example"},
-        "verify": {"requests": [{"request_uuid": request}]},
+        "requests/verify": {"requests": [{"request_uuid": request}]},
         "abuse-reports": {"request_uuids": [request], "type": "other"},
         "confirm": {"code": applicant.code(mailbox)},
         "history-requests": history,
         "redaction-requests": redaction,
-        "redactions": redaction,
+        "redactions": {"request_uuid": request},
         "tokens": {"origins": [owner.origin]},
-        "decision": {"winner": "holder", "grant": True, "message": "Checked."},
+        "{dispute_uuid}/decision": {"winner": "holder", "message": "Checked."},
+        "decision": {"grant": True, "message": "Checked."},
         "quota": {"factor": 2},
         "messages": {"message": "More."},
         "exclusions": {"origin": owner.origin, "scope": {"type": "origin"}},
@@ -170,8 +171,10 @@ def test_route(route, scene, owner, outsider, fleet, stranger):
     (applicant, ids, bodies), (who, *rule) = scene, ROUTES[route]
     method, path = route.format(**ids).split()
 
-    def call(token):
-        body = bodies.get(path.rpartition("/")[2]) if method == "POST" else None
+    *_, parent, last = route.split("/")
+    body = bodies.get(f"{parent}/{last}", bodies.get(last)) if method == "POST" else None
+
+    def call(token, body=body):
         return Client(stranger.http, token, "").request(method, path, body)
 
     if who == "anyone":
@@ -204,6 +207,10 @@ def test_route(route, scene, owner, outsider, fleet, stranger):
         for role in ROLES[: ROLES.index(who)]:
             assert call(staff[role]).status_code == 403
         rightful = staff[who]
+
+    if method != "GET" and kind != "fleet":
+        refused = ok(call(rightful, (body or {}) | {"unheard_of": 1}), 400)
+        assert [error["pointer"] for error in refused["errors"]] == ["#/unheard_of"]
 
     logged = AuditEntry.objects.filter(event="api.call", subject=f"{method} {path}", detail__status__lt=300)
     before = logged.count()

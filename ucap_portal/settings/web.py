@@ -94,6 +94,8 @@ SPECTACULAR_SETTINGS = {
     "OAS_VERSION": "3.1.0",
     "SERVERS": [{"url": UCAP_BASE_URL}],
     "SCHEMA_PATH_PREFIX": r"/(ucap/v1|fleet/v1|staff/api)",
+    # Requests refuse unknown members, while answers may gain some.
+    "COMPONENT_SPLIT_REQUEST": True,
     "ENUM_NAME_OVERRIDES": {
         "AuthorizationStatus": "apps.tenants.models.AuthorizationStatus",
         "CaseStatus": "apps.cases.states.Status",

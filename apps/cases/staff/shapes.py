@@ -157,6 +157,16 @@ class BulkStepSerializer(serializers.Serializer[None]):
         name, given, advice = needs[attrs["step"]]
         if not given:
             raise serializers.ValidationError({name: advice})
+        used = {name, "note" if attrs["step"] == Step.ASSIGN else "message"}
+        unused = [
+            other
+            for other in ("assignee", "note", "status", "message")
+            if attrs.get(other) and other not in used
+        ]
+        if unused:
+            raise serializers.ValidationError(
+                dict.fromkeys(unused, f"The {attrs['step']} step does not take this.")
+            )
         return attrs
 
 
