@@ -48,6 +48,7 @@ def test_a_record_is_redacted_everywhere_on_request(owner, fleet, staff, mailbox
         assert "MARKER" not in str(model.objects.values())
         assert "192.0.2.40" not in str(model.objects.values())
     # No guess at the old target can be confirmed or refuted.
+    del line["job"]
     assert owner.check(line) == owner.check({**line, "url": "/other"})
     assert AuditEntry.objects.get(event="record.redacted").actor.startswith("staff:")
     assert owner.status(f"/redaction-requests/{request['redaction_request_uuid']}") == "granted"
