@@ -12,11 +12,13 @@ from apps.crawlers.models import CrawlerClass
 from apps.records.for_staff import SITES_AUDITED
 from apps.tenants import sites
 from apps.tenants.access import SiteCaller
+from apps.tenants.models import Permission
 from apps.tenants.reach import Reach
 
 
 def visible_cases(caller: SiteCaller) -> QuerySet[Case]:
     """The tenant's own cases, while it owns every site in them. A case never passes to a new owner."""
+    caller.require_permission(Permission.READ_REPORTS)
     out_of_reach = CaseSite.objects.filter(case=OuterRef("pk")).exclude(Reach(caller).owned_now())
     # Not `~Exists`, which becomes a join that reads every tenant's sites.
     cases = Case.objects.alias(foreign=Subquery(out_of_reach.values("pk")[:1]))
@@ -24,6 +26,7 @@ def visible_cases(caller: SiteCaller) -> QuerySet[Case]:
 
 
 def access_case(caller: SiteCaller, uuid: UUID) -> Case:
+    caller.require_permission(Permission.READ_REPORTS)
     case = Case.objects.filter(uuid=uuid, tenant_id=caller.tenant_id).first()
     keys = set(case.sites.values_list("site", flat=True)) if case else set()
     if case is None or caller.owned_among(keys) != keys:

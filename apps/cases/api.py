@@ -17,7 +17,6 @@ from apps.core.openapi import problem
 from apps.core.pagination import PageQuery, page_of, paginate
 from apps.tenants.authentication import SiteEndpoint
 from apps.tenants.fields import Origin
-from apps.tenants.models import Permission
 from ucap.urls import Target
 
 
@@ -95,46 +94,42 @@ class NewMessageSerializer(serializers.Serializer[None]):
     message = serializers.CharField(max_length=MAX_MESSAGE_LENGTH)
 
 
-class ReportEndpoint(SiteEndpoint):
-    permission = Permission.WRITE_REPORTS
-
-
-class ReportList(ReportEndpoint):
+class ReportList(SiteEndpoint):
     @extend_schema(parameters=[ReportQuery], responses=page_of(ReportSerializer))
     def get(self, request: Request) -> Response:
-        """List your reports, newest first."""
+        """List your reports, newest first. Needs `reports:read`."""
         query = self.validated(ReportQuery)
         cases = access.visible_cases(self.caller)
         return paginate(request, cases, query, ReportSerializer)
 
     @extend_schema(request=NewReportSerializer, responses={201: ReportSerializer, **problem(410)})
     def post(self, request: Request) -> Response:
-        """Report requests by id or, if you have no ids, by origin and time."""
+        """Report requests by id or, if you have no ids, by origin and time. Needs `reports:write`."""
         case = actions.open_case(self.caller, **self.validated(NewReportSerializer))
         return Response(ReportSerializer(case).data, 201, headers={"Location": _location(case)})
 
 
-class ReportDetail(ReportEndpoint):
+class ReportDetail(SiteEndpoint):
     @extend_schema(responses=ReportSerializer)
     def get(self, request: Request, report_uuid: UUID) -> Response:
-        """Show a report's status."""
+        """Show a report's status. Needs `reports:read`."""
         return Response(ReportSerializer(access.access_case(self.caller, report_uuid)).data)
 
 
-class History(ReportEndpoint):
+class History(SiteEndpoint):
     @extend_schema(parameters=[PageQuery], responses=page_of(HistoryEntrySerializer))
     def get(self, request: Request, report_uuid: UUID) -> Response:
-        """List what has happened to a report, oldest first."""
+        """List what has happened to a report, oldest first. Needs `reports:read`."""
         history = access.access_case(self.caller, report_uuid).history.all()
         return paginate(
             request, history, self.validated(PageQuery), HistoryEntrySerializer, oldest_first=True
         )
 
 
-class Messages(ReportEndpoint):
+class Messages(SiteEndpoint):
     @extend_schema(request=NewMessageSerializer, responses={201: HistoryEntrySerializer})
     def post(self, request: Request, report_uuid: UUID) -> Response:
-        """Write to the staff about a report."""
+        """Write to the staff about a report. Needs `reports:write`."""
         case = access.access_case(self.caller, report_uuid)
         entry = actions.add_reporter_message(
             self.caller, case, self.validated(NewMessageSerializer)["message"]
@@ -144,19 +139,22 @@ class Messages(ReportEndpoint):
         )
 
 
-class Requests(ReportEndpoint):
+class Requests(SiteEndpoint):
     @extend_schema(request=MoreRequestsSerializer, responses={200: ReportSerializer, **problem(410)})
     def post(self, request: Request, report_uuid: UUID) -> Response:
-        """Add requests, and any evidence about them, to a report."""
+        """Add requests, and any evidence about them, to a report. Needs `reports:write`."""
         case = access.access_case(self.caller, report_uuid)
         case = actions.add_requests(self.caller, case, **self.validated(MoreRequestsSerializer))
         return Response(ReportSerializer(case).data)
 
 
-class Appeal(ReportEndpoint):
+class Appeal(SiteEndpoint):
     @extend_schema(request=NewMessageSerializer, responses=ReportSerializer)
     def post(self, request: Request, report_uuid: UUID) -> Response:
-        """Reopen a closed report, for someone else to decide if the operator has anyone else."""
+        """Reopen a closed report, for someone else to decide if the operator has anyone else.
+
+        Needs `reports:write`.
+        """
         case = access.access_case(self.caller, report_uuid)
         case = actions.appeal(self.caller, case, self.validated(NewMessageSerializer)["message"])
         return Response(ReportSerializer(case).data)

@@ -10,7 +10,7 @@ from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from apps.accounts.access import StaffPermission
 from apps.accounts.pages import StaffPage
 from apps.core.pages import FormPage
-from apps.crawlers import actions, desk, forms, keyring
+from apps.crawlers import console, desk, forms
 from ucap.wire import AgentForm
 
 DESK = "/staff/crawlers"
@@ -54,8 +54,8 @@ class NewClass(ConfigurationPage):
 
     def act(self, form: forms.NewClassForm) -> HttpResponse:
         wanted = form.cleaned_data
-        added = actions.add_crawler_class(
-            self.caller.actor,
+        added = console.add_crawler_class(
+            self.caller,
             wanted["name"],
             signature_agent=AgentForm(wanted["signature_agent"]),
             covered=wanted["covered"],
@@ -77,7 +77,7 @@ class ChangeClass(ClassPage):
         return self.context()
 
     def act(self, form: forms.ProfileForm) -> HttpResponse:
-        actions.change_crawler_class(self.caller.actor, self.context()["crawler_class"], **form.profile)
+        console.change_crawler_class(self.caller, self.context()["crawler_class"], **form.profile)
         return self.done(DESK, "Saved. The bot page says so now, and instances follow at their next sync.")
 
 
@@ -85,7 +85,7 @@ class IssueToken(ClassPage):
     template = "staff/crawlers/token.html"
 
     def act(self, form: Any) -> HttpResponse:
-        token, secret = actions.issue_fleet_token(self.caller.actor, self.context()["crawler_class"])
+        token, secret = console.issue_fleet_token(self.caller, self.context()["crawler_class"])
         return self.show(token=token, secret=secret)
 
 
@@ -99,7 +99,7 @@ class RevokeToken(ConfigurationPage):
 
     def act(self, form: forms.RevocationForm) -> HttpResponse:
         leaked = form.cleaned_data["leaked"]
-        actions.revoke_fleet_token(self.caller.actor, self.context()["token"], leaked=leaked)
+        console.revoke_fleet_token(self.caller, self.context()["token"], leaked=leaked)
         return self.done(DESK, "Revoked, and the signing key is replaced." if leaked else "Revoked.")
 
 
@@ -107,7 +107,7 @@ class RotateKey(ConfigurationPage):
     template = "staff/crawlers/rotate.html"
 
     def act(self, form: Any) -> HttpResponse:
-        keyring.rotate_key(self.caller.actor)
+        console.rotate_key(self.caller)
         return self.done(DESK, "The new key is published, and signs in two days.")
 
 
@@ -115,7 +115,7 @@ class ReplaceKeys(ConfigurationPage):
     template = "staff/crawlers/replace.html"
 
     def act(self, form: Any) -> HttpResponse:
-        keyring.replace_keys(self.caller.actor)
+        console.replace_keys(self.caller)
         return self.done(DESK, "Every earlier key is withdrawn, and a new one signs.")
 
 
@@ -130,5 +130,5 @@ class ImportKey(ConfigurationPage):
         return csrf_protect(super().dispatch)(request, *args, **kwargs)
 
     def act(self, form: forms.KeyImportForm) -> HttpResponse:
-        keyring.import_key(self.caller.actor, form.cleaned_data["file"], at_once=form.cleaned_data["at_once"])
+        console.import_key(self.caller, form.cleaned_data["file"], at_once=form.cleaned_data["at_once"])
         return self.done(DESK, "The key is published.")

@@ -13,7 +13,7 @@ from apps.records import disclosure
 from apps.records.models import Record
 from apps.tenants import ownership, sites
 from apps.tenants.access import SiteCaller
-from apps.tenants.models import Tenant
+from apps.tenants.models import Permission, Tenant
 from apps.tenants.reach import Reach
 from ucap.urls import Target
 
@@ -24,6 +24,7 @@ MAX_SITES_SEARCHED = 10
 
 def visible_policies(caller: SiteCaller) -> QuerySet[Policy]:
     """Those on the caller's sites, whoever wrote them, and live domain-wide ones that bind its sites."""
+    caller.require_permission(Permission.READ_EXCLUSIONS)
     reach = Reach(caller)
     above = {domain for part in reach.keys for domain in sites.covering(part)[1:]}
     # Fetched apart: there are seldom any, and without them one site's list is read in its index's order.
@@ -39,6 +40,7 @@ def in_status(policies: QuerySet[Policy], wanted: Collection[str]) -> QuerySet[P
 
 
 def access_policy(caller: SiteCaller, uuid: UUID) -> Policy:
+    caller.require_permission(Permission.READ_EXCLUSIONS)
     policy = found(_exclusions().filter(uuid=uuid).first())
     binds_from_above = (
         sites.is_domain(policy.site)
@@ -54,6 +56,7 @@ def owned_sites(caller: SiteCaller) -> list[str]:
 
 def policies_covering(caller: SiteCaller, target: Target) -> list[Policy]:
     """The live exclusions that stop requests for a URL on one of the caller's sites."""
+    caller.require_permission(Permission.READ_EXCLUSIONS)
     site = sites.origin_key(target.origin)
     caller.require_site(site)
     near = _exclusions().filter(site__in=sites.covering(site), path__in=paths_covering(target.path))

@@ -14,6 +14,7 @@ from apps.exclusions import feed
 from apps.exclusions.models import LIVE, Policy, Status
 from apps.tenants import notices, ownership, quotas, sites
 from apps.tenants.access import SiteCaller
+from apps.tenants.models import Permission
 from ucap.scopes import Scope, ScopeType
 
 
@@ -29,6 +30,7 @@ def create_policy(
     reason: str,
     related_request_uuid: UUID | None,
 ) -> Policy:
+    caller.require_permission(Permission.WRITE_EXCLUSIONS)
     what: dict[str, Any] = identity_of(scope, crawler_class) | {"by_operator": False}
     caller.require_site(what["site"])
     if scope.type is ScopeType.DOMAIN:
@@ -64,6 +66,7 @@ def create_policy(
 
 
 def revoke_policy(caller: SiteCaller, policy: Policy) -> None:
+    caller.require_permission(Permission.WRITE_EXCLUSIONS)
     caller.require_site(policy.site, in_good_standing=True)
     if sites.is_domain(policy.site):
         caller.require_second_factor()

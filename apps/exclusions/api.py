@@ -16,7 +16,6 @@ from apps.exclusions.models import INDEFINITE, MAX_REASON_LENGTH, Policy, Status
 from apps.tenants import sites
 from apps.tenants.authentication import SiteEndpoint
 from apps.tenants.fields import Origin, PathPrefix
-from apps.tenants.models import Permission
 from ucap.scopes import Scope, ScopeType
 
 
@@ -97,8 +96,6 @@ class ExclusionDetailSerializer(ExclusionSerializer):
 
 
 class ExclusionEndpoint(SiteEndpoint):
-    permission = Permission.WRITE_EXCLUSIONS
-
     def context(self) -> dict[str, Any]:
         return {"tenant_id": self.caller.tenant_id, "not_covered": actions.not_covered()}
 
@@ -112,7 +109,7 @@ class ExclusionEndpoint(SiteEndpoint):
 class ExclusionList(ExclusionEndpoint):
     @extend_schema(parameters=[ExclusionQuery], responses=page_of(ExclusionSerializer))
     def get(self, request: Request) -> Response:
-        """List the exclusions that apply to your sites, newest first."""
+        """List the exclusions that apply to your sites, newest first. Needs `exclusions:read`."""
         query = self.validated(ExclusionQuery)
         policies = access.visible_policies(self.caller)
         if status := query.pop("status", None):
@@ -121,7 +118,10 @@ class ExclusionList(ExclusionEndpoint):
 
     @extend_schema(request=NewExclusionSerializer, responses={201: ExclusionSerializer})
     def post(self, request: Request) -> Response:
-        """Ask this operator to stop crawling. It does not stop other crawlers, or replace robots.txt."""
+        """Ask this operator to stop crawling. It does not stop other crawlers, or replace robots.txt.
+
+        Needs `exclusions:write`.
+        """
         wanted = self.validated(NewExclusionSerializer)
         duration, expires_at = wanted["duration"]
         policy = actions.create_policy(
@@ -140,7 +140,10 @@ class ExclusionList(ExclusionEndpoint):
 class ExclusionDetail(ExclusionEndpoint):
     @extend_schema(responses=ExclusionDetailSerializer)
     def get(self, request: Request, exclusion_uuid: UUID) -> Response:
-        """Show an exclusion. Once it is `active`, no covered crawler starts a request within its scope."""
+        """Show an exclusion. Once it is `active`, no covered crawler starts a request within its scope.
+
+        Needs `exclusions:read`.
+        """
         policy = access.access_policy(self.caller, exclusion_uuid)
         breaches = BreachSerializer(access.visible_breaches(self.caller, policy), many=True)
         return Response(
@@ -149,7 +152,7 @@ class ExclusionDetail(ExclusionEndpoint):
 
     @extend_schema(responses={202: ExclusionSerializer})
     def delete(self, request: Request, exclusion_uuid: UUID) -> Response:
-        """Revoke an exclusion. You must own its whole scope."""
+        """Revoke an exclusion. You must own its whole scope. Needs `exclusions:write`."""
         policy = access.access_policy(self.caller, exclusion_uuid)
         actions.revoke_policy(self.caller, policy)
         return self.respond(policy, 202)

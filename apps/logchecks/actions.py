@@ -23,6 +23,7 @@ from ucap.scopes import Scope, ScopeType
 
 @transaction.atomic
 def start_check(caller: SiteCaller, sieve: Sieve, *, file_name: str, site: str) -> LogCheck:
+    caller.require_permission(Permission.READ_REQUESTS)
     limits.CHECKS.spend(caller)
     now, parser = timezone.now(), sieve.parser
     too_many = access.checks(caller).values_list("pk", flat=True)[limits.MAX_CHECKS_KEPT - 1 :]

@@ -7,6 +7,7 @@ from apps.accounts.access import StaffCaller, StaffPermission
 from apps.core.problems import found
 from apps.privacy.models import RedactionRequest
 from apps.tenants.access import SiteCaller
+from apps.tenants.models import Permission
 
 
 def access_request(caller: SiteCaller, uuid: UUID) -> RedactionRequest:
@@ -15,6 +16,7 @@ def access_request(caller: SiteCaller, uuid: UUID) -> RedactionRequest:
 
 def own_requests(caller: SiteCaller) -> QuerySet[RedactionRequest]:
     """Show only those that `within_reach` keeps."""
+    caller.require_permission(Permission.READ_REPORTS)
     return RedactionRequest.objects.filter(tenant_id=caller.tenant_id)
 
 

@@ -37,11 +37,9 @@ class RedactionRequestSerializer(SubjectSerializer):
     created_at = serializers.DateTimeField()
 
 
-class RedactionEndpoint(SiteEndpoint):
+class RedactionRequestList(SiteEndpoint):
     permission = Permission.WRITE_REPORTS
 
-
-class RedactionRequestList(RedactionEndpoint):
     @extend_schema(request=NewRedactionRequestSerializer, responses={201: RedactionRequestSerializer})
     def post(self, request: Request) -> Response:
         """Ask staff to remove personal data from one of your records or reports."""
@@ -50,10 +48,10 @@ class RedactionRequestList(RedactionEndpoint):
         return Response(RedactionRequestSerializer(made).data, 201, headers={"Location": location})
 
 
-class RedactionRequestDetail(RedactionEndpoint):
+class RedactionRequestDetail(SiteEndpoint):
     @extend_schema(responses=RedactionRequestSerializer)
     def get(self, request: Request, redaction_request_uuid: UUID) -> Response:
-        """Show what staff decided."""
+        """Show what staff decided. Needs `reports:read`."""
         return Response(
             RedactionRequestSerializer(access.access_request(self.caller, redaction_request_uuid)).data
         )

@@ -1,7 +1,8 @@
-"""What an organisation's traffic pages show."""
+"""What an organisation reads of its traffic."""
 
 from dataclasses import dataclass
 from datetime import datetime
+from uuid import UUID
 
 from django.conf import settings
 from django.utils import timezone
@@ -11,7 +12,7 @@ from apps.records.store import DAY
 from apps.records.traffic import HOUR, Traffic
 from apps.tenants import ownership
 from apps.tenants.access import SiteCaller
-from apps.tenants.models import Claim
+from apps.tenants.models import Claim, Permission
 from apps.tenants.reach import Reach
 
 # More sites than this are charted one at a time, which keeps the page quick.
@@ -27,6 +28,12 @@ class Overview:
     suspended: list[Claim]
 
 
+def findings_for(caller: SiteCaller, uuid: UUID) -> list[disclosure.Finding]:
+    """Look up a request id. There is always at least one finding, and the most open comes first."""
+    caller.require_permission(Permission.READ_REQUESTS)
+    return disclosure.look_up_all(caller, [uuid])[uuid]
+
+
 def site_keys(caller: SiteCaller) -> list[str]:
     return sorted(Reach(caller).keys)
 
@@ -38,6 +45,7 @@ def periods() -> list[int]:
 
 def overview(caller: SiteCaller, key: str | None, days: int) -> Overview:
     """Of one site, or all of them. Today alone goes by hour."""
+    caller.require_permission(Permission.READ_REQUESTS)
     if key:
         caller.require_site(key)
     claims = _claims(caller, key)

@@ -12,7 +12,7 @@ from apps.core import bodies, fields
 from apps.core.openapi import problem
 from apps.core.pagination import PageQuery, page_of, page_response
 from apps.core.problems import Expired, NotFound
-from apps.records import addresses, disclosure, log_check, retention
+from apps.records import access, addresses, disclosure, log_check, retention
 from apps.records.disclosure import Access
 from apps.records.models import Record
 from apps.tenants import sites
@@ -114,7 +114,7 @@ class RecordDetail(RecordEndpoint):
     )
     def get(self, request: Request, request_uuid: UUID) -> HttpResponse:
         """Look up a `Crawler-Request-ID`."""
-        finding = disclosure.look_up(self.caller, [request_uuid])[request_uuid]
+        finding = access.findings_for(self.caller, request_uuid)[0]
         if finding.record:
             return bodies.json_response(show_record(finding.record))
         if finding.access is not Access.WITHHELD:

@@ -12,6 +12,7 @@ from apps.records.models import Record, Trace, Unlock
 from apps.records.store import Span
 from apps.tenants import sites
 from apps.tenants.access import SiteCaller
+from apps.tenants.models import Permission
 from apps.tenants.ownership import Ownership
 from apps.tenants.reach import Reach
 
@@ -89,6 +90,7 @@ def search(
     caller: SiteCaller, cursor: Position | None, count: int, *, site: str | None = None, **filters: Any
 ) -> list[Record]:
     """The caller's records, newest first. `site` may be a domain. `store.newest` has the filters."""
+    caller.require_permission(Permission.READ_REQUESTS)
     if site:
         caller.require_site(site, in_good_standing=True)
     spans = readable(caller, [site] if site else Reach(caller).keys)

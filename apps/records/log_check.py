@@ -20,6 +20,7 @@ from apps.records.models import Guesses, Record, Trace, Unlock
 from apps.records.targets import target_hash
 from apps.tenants import sites
 from apps.tenants.access import SiteCaller
+from apps.tenants.models import Permission
 from ucap.logs.comparison import TIME_TOLERANCE
 from ucap.urls import InvalidURL, parse_target
 
@@ -63,6 +64,7 @@ class Verdict:
 
 def check_lines(caller: SiteCaller, lines: Sequence[LogLine], call_id: str | None = None) -> list[Verdict]:
     """`call_id` is the same when a call is repeated, so that its wrong guesses count once."""
+    caller.require_permission(Permission.READ_REQUESTS)
     uuids = {line.request_uuid for line in lines}
     findings = disclosure.look_up_all(caller, uuids)
     guesses = [

@@ -14,9 +14,18 @@ from apps.core.audit import Actor
 from apps.core.callers import Caller, client_address
 from apps.core.problems import Forbidden, NotFound, Unauthenticated, found
 from apps.tenants import sites
-from apps.tenants.models import Authorization, Claim, Dispute, Membership, Permission, SiteToken, Tenant
+from apps.tenants.models import (
+    Authorization,
+    Claim,
+    Dispute,
+    HistoryRequest,
+    Membership,
+    Permission,
+    SiteToken,
+    Tenant,
+)
 from apps.tenants.ownership import Ownership
-from apps.tenants.roles import MANAGE, PERMISSIONS_OF
+from apps.tenants.roles import ANY_WRITE, MANAGE, PERMISSIONS_OF, expand
 
 
 class SiteCaller(Caller):
@@ -24,6 +33,7 @@ class SiteCaller(Caller):
 
     # The user behind the call, if one is known.
     person_id: int | None = None
+    permissions: set[str]
 
     def __init__(self, actor: Actor, counted_as: object, tenant_id: UUID) -> None:
         super().__init__(actor, counted_as)
@@ -32,6 +42,9 @@ class SiteCaller(Caller):
     @cached_property
     def tenant(self) -> Tenant:
         return Tenant.objects.get(pk=self.tenant_id)
+
+    def can(self, permission: str) -> bool:
+        return permission in self.permissions
 
     def parts_of(self, key: str) -> list[str]:
         """The parts of a site that the caller is scoped to, whoever owns them."""
@@ -75,10 +88,12 @@ class TokenCaller(SiteCaller):
         tenant_id = token.tenant_id
         super().__init__(Actor(f"token:{token.uuid}", address, tenant_id), tenant_id, tenant_id)
         self.token, self.person_id = token, token.made_by_id
+        self.permissions = expand(token.permissions)
 
     def require_permission(self, permission: str) -> None:
-        if permission not in self.token.permissions:
-            raise Forbidden(f"This token lacks `{permission}`.", code="missing_permission")
+        if not self.can(permission):
+            lacking = "a `:write` permission" if permission == ANY_WRITE else f"`{permission}`"
+            raise Forbidden(f"This token lacks {lacking}.", code="missing_permission")
 
     def reconfirm(self) -> None:
         # A token that was already replaced can only be replaying its rotation.
@@ -99,9 +114,7 @@ class MemberCaller(SiteCaller):
         self.tenant, self.person_id = self.membership.tenant, self.user.pk
         actor = Actor(f"user:{self.user.uuid}", client_address(request), tenant_id)
         super().__init__(actor, self.user.uuid, tenant_id)
-
-    def can(self, permission: str) -> bool:
-        return permission in PERMISSIONS_OF[self.membership.role]
+        self.permissions = PERMISSIONS_OF[self.membership.role]
 
     def require_permission(self, permission: str) -> None:
         if not self.can(permission):
@@ -147,13 +160,18 @@ def family(token: SiteToken) -> QuerySet[SiteToken]:
     return SiteToken.objects.filter(pk__in=members)
 
 
+def tokens_made_from(caller: TokenCaller) -> QuerySet[SiteToken]:
+    """The calling token and its live descendants."""
+    caller.require_permission(Permission.WRITE_TOKENS)
+    return family(caller.token)
+
+
 def access_token(caller: TokenCaller, uuid: UUID) -> SiteToken:
     """The caller's own token or, with `tokens:write`, a descendant. An old id leads to its successor."""
     named = SiteToken.objects.filter(uuid=uuid, tenant_id=caller.tenant_id).first()
     if named and named.lineage == caller.token.lineage:
         return caller.token
-    caller.require_permission(Permission.WRITE_TOKENS)
-    return found(family(caller.token).filter(lineage=found(named).lineage).first())
+    return found(tokens_made_from(caller).filter(lineage=found(named).lineage).first())
 
 
 def tokens_seen_by(caller: MemberCaller) -> QuerySet[SiteToken]:
@@ -167,6 +185,11 @@ def access_claim(caller: SiteCaller, uuid: UUID) -> Claim:
     """A live claim, the whole of which the token covers."""
     claim = Claim.objects.filter(uuid=uuid, ended_at=None).first()
     return found(claim if claim and caller.owns(claim.site, claim) else None)
+
+
+def history_requests(caller: SiteCaller, claim: Claim) -> QuerySet[HistoryRequest]:
+    caller.require_permission(Permission.READ_REQUESTS)
+    return claim.history_requests.all()
 
 
 def access_dispute(caller: SiteCaller, uuid: UUID) -> Dispute:

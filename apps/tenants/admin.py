@@ -32,4 +32,4 @@ class Quotas(Configuration[Tenant]):
     ordering = ["-created_at"]
 
     def save_model(self, request: HttpRequest, obj: Tenant, form: Any, change: bool) -> None:
-        organisations.set_quota_factor(request.caller.actor, obj, obj.quota_factor)  # type: ignore[attr-defined]
+        organisations.set_quota_factor(request.caller, obj, obj.quota_factor)  # type: ignore[attr-defined]

@@ -9,7 +9,7 @@ from apps.accounts.pages import PersonCaller
 from apps.core import database
 from apps.core.problems import Forbidden, found
 from apps.tenants.access import MemberCaller, TokenCaller
-from apps.tenants.models import Invitation, Membership, Role, Tenant
+from apps.tenants.models import Invitation, Membership, Permission, Role, Tenant
 from apps.tenants.roles import MANAGE
 
 
@@ -44,9 +44,14 @@ def access_member(caller: MemberCaller, uuid: UUID) -> Membership:
     return found(members(caller).filter(uuid=uuid).first())
 
 
-def managed_by_token(caller: TokenCaller) -> QuerySet[Membership]:
+def require_first_token(caller: TokenCaller) -> None:
+    caller.require_permission(Permission.WRITE_TOKENS)
     if not caller.token.is_first:
         raise Forbidden("Only the organisation's first token manages its members.", code="missing_permission")
+
+
+def managed_by_token(caller: TokenCaller) -> QuerySet[Membership]:
+    require_first_token(caller)
     return Membership.objects.filter(tenant_id=caller.tenant_id).select_related("user")
 
 

@@ -1,12 +1,30 @@
-"""What each role in an organisation allows."""
+"""What each role in an organisation allows, and what each permission includes."""
+
+from collections.abc import Iterable
 
 from apps.tenants.models import Permission, Role
 
 # People, settings and the organisation's data. No token has it.
 MANAGE = "organisation:manage"
+# Rechecks and webhooks make the portal call other servers, so they are for callers that may write something.
+ANY_WRITE = "any:write"
+READ_PERMISSIONS = [Permission.READ_REQUESTS, Permission.READ_REPORTS, Permission.READ_EXCLUSIONS]
+
+_INCLUDED: dict[str, list[str]] = {
+    Permission.WRITE_REPORTS: [Permission.READ_REPORTS, ANY_WRITE],
+    Permission.WRITE_EXCLUSIONS: [Permission.READ_EXCLUSIONS, ANY_WRITE],
+    Permission.WRITE_ORIGINS: [ANY_WRITE],
+    Permission.WRITE_TOKENS: [ANY_WRITE],
+}
+
+
+def expand(permissions: Iterable[str]) -> set[str]:
+    """Return these permissions and those that they include."""
+    return {each for name in permissions for each in (name, *_INCLUDED.get(name, ()))}
+
 
 PERMISSIONS_OF: dict[str, set[str]] = {
-    Role.READ_ONLY: {Permission.READ_REQUESTS},
-    Role.MEMBER: set(Permission),
-    Role.OWNER: {*Permission, MANAGE},
+    Role.READ_ONLY: expand(READ_PERMISSIONS),
+    Role.MEMBER: expand(Permission),
+    Role.OWNER: expand([*Permission, MANAGE]),
 }

@@ -134,7 +134,7 @@ class HistoryDecision(StaffEndpoint):
     def post(self, request: Request, history_request_uuid: UUID) -> Response:
         """Grant or refuse a request for earlier records."""
         asked = found(desks.history_requests(self.caller).filter(uuid=history_request_uuid).first())
-        history.decide(self.caller.actor, asked, **self.validated(HistoryDecisionSerializer))
+        history.decide(self.caller, asked, **self.validated(HistoryDecisionSerializer))
         return Response(StaffHistoryRequestSerializer(asked).data)
 
 
@@ -154,5 +154,5 @@ class TenantQuota(StaffEndpoint):
     def post(self, request: Request, tenant_uuid: UUID) -> Response:
         """Multiply a tenant's daily quotas."""
         tenant = found(desks.tenants(self.caller).filter(uuid=tenant_uuid).first())
-        organisations.set_quota_factor(self.caller.actor, tenant, self.validated(QuotaSerializer)["factor"])
+        organisations.set_quota_factor(self.caller, tenant, self.validated(QuotaSerializer)["factor"])
         return Response(TenantSerializer(tenant).data)

@@ -105,7 +105,7 @@ class HistoryDecision(DecisionPage):
         }
 
     def act(self, form: HistoryDecisionForm) -> HttpResponse:
-        history.decide(self.caller.actor, self.asked, **form.cleaned_data)
+        history.decide(self.caller, self.asked, **form.cleaned_data)
         return self.done(self.request.path, "Your decision is recorded. We will email the organisation.")
 
 

@@ -4,9 +4,8 @@ from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from apps.core.problems import found
 from apps.tenants.access import MemberCaller, TokenCaller, family, tokens_seen_by
-from apps.tenants.models import SiteToken
+from apps.tenants.models import Permission, SiteToken
 from apps.tenants.roles import MANAGE
-from apps.webhooks import pauses
 from apps.webhooks.models import Delivery, Pause, Webhook
 
 
@@ -18,7 +17,7 @@ def visible_webhooks(caller: TokenCaller | MemberCaller) -> QuerySet[Webhook]:
         tokens = SiteToken.objects.filter(tenant_id=caller.tenant_id, lineage=OuterRef("lineage"))
         webhooks = webhooks.annotate(token_name=Subquery(tokens.values("name")[:1]))
         return webhooks if caller.can(MANAGE) else webhooks.filter(own)
-    if pauses.PERMISSION in caller.token.permissions:
+    if caller.can(Permission.WRITE_TOKENS):
         managed = Q(lineage__in=family(caller.token).values("lineage"))
         # Or an organisation that uses only the API could never remove these, and would run out of room.
         left_behind = Q(lineage__isnull=False, paused=Pause.ACCESS_ENDED)

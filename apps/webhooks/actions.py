@@ -14,6 +14,7 @@ from apps.tenants.access import MemberCaller, SiteCaller, TokenCaller
 from apps.tenants.models import Permission
 from apps.tenants.notices import Topic
 from apps.tenants.quotas import Allowance
+from apps.tenants.roles import ANY_WRITE
 from apps.webhooks import pauses, tasks
 from apps.webhooks.models import Delivery, Outcome, Pause, Webhook
 
@@ -25,8 +26,8 @@ NEW_WEBHOOKS = Allowance("new webhooks", 100, 0, 200)
 SENDS_BY_HAND = Allowance("webhook tests, resends and resumptions", 500, 0, 1000)
 # A webhook is told only what its token could have asked for.
 _NEEDED_FOR: dict[str, str] = {
-    Topic.CASES: Permission.WRITE_REPORTS,
-    Topic.EXCLUSIONS: Permission.WRITE_EXCLUSIONS,
+    Topic.CASES: Permission.READ_REPORTS,
+    Topic.EXCLUSIONS: Permission.READ_EXCLUSIONS,
 }
 
 
@@ -35,18 +36,18 @@ def add_webhook(
     caller: TokenCaller | MemberCaller, url: str, topics: Collection[str] = ()
 ) -> tuple[Webhook, str]:
     """Without `topics`, it gets all that the caller may read. Returns its secret too."""
+    caller.require_permission(ANY_WRITE)
     if not caller.tenant.is_proven:
         raise Conflict("Prove control of a site first. Until then there is nothing to send.", code="no_site")
     caller.require_second_factor()
     webhook = Webhook(tenant_id=caller.tenant_id, sealed_url=url.encode(), secret=_new_secret())
     if isinstance(caller, TokenCaller):
         webhook.lineage, webhook.sites = caller.token.lineage, caller.token.sites
-        lacking = {topic for topic, needed in _NEEDED_FOR.items() if needed not in caller.token.permissions}
+        lacking = {topic for topic, needed in _NEEDED_FOR.items() if not caller.can(needed)}
         for topic in sorted(lacking.intersection(topics)):
             caller.require_permission(_NEEDED_FOR[topic])
         topics = topics or set(Topic.values) - lacking
     else:
-        caller.require_permission(pauses.PERMISSION)
         webhook.member = caller.membership
     webhook.topics = [topic for topic in Topic.values if topic in topics or not topics]
 
@@ -57,6 +58,7 @@ def add_webhook(
             f"An organisation can have {MAX_WEBHOOKS} webhooks. Remove one first.", code="too_many_webhooks"
         )
     webhook.save()
+    # The member may have been made read-only during this call.
     if pauses.orphans().filter(pk=webhook.pk).exists():
         raise Forbidden("A read-only member's token cannot add a webhook.", code="missing_permission")
     audit.record(caller.actor, Event.WEBHOOK_ADDED, webhook.uuid, host=webhook.host, topics=webhook.topics)
@@ -65,12 +67,14 @@ def add_webhook(
 
 @transaction.atomic
 def remove_webhook(caller: SiteCaller, webhook: Webhook) -> None:
+    caller.require_permission(ANY_WRITE)
     _lock(webhook).delete()
     audit.record(caller.actor, Event.WEBHOOK_REMOVED, webhook.uuid, host=webhook.host)
 
 
 @transaction.atomic
 def replace_secret(caller: SiteCaller, webhook: Webhook) -> str:
+    caller.require_permission(ANY_WRITE)
     caller.require_second_factor()
     secret = _new_secret()
     _change(
@@ -87,6 +91,7 @@ def replace_secret(caller: SiteCaller, webhook: Webhook) -> str:
 @transaction.atomic
 def resume(caller: SiteCaller, webhook: Webhook) -> None:
     """Sends all that is waiting, and starts its retries again."""
+    caller.require_permission(ANY_WRITE)
     SENDS_BY_HAND.spend(caller)
     _lock(webhook)
     if pauses.orphans().filter(pk=webhook.pk).exists():
@@ -124,6 +129,7 @@ def redeliver(caller: SiteCaller, delivery: Delivery) -> None:
 
 
 def _send_by_hand(caller: SiteCaller, webhook: Webhook, change: str) -> None:
+    caller.require_permission(ANY_WRITE)
     SENDS_BY_HAND.spend(caller)
     if _lock(webhook).paused:
         raise Conflict("This webhook is paused. Resume it first.", code="webhook_paused")

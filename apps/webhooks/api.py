@@ -70,7 +70,10 @@ class WebhookList(SiteEndpoint):
 
     @extend_schema(request=NewWebhookSerializer, responses={201: WebhookWithSecretSerializer})
     def post(self, request: Request) -> Response:
-        """Have changes sent to a URL, for as long as this token or its successor lasts."""
+        """Have changes sent to a URL, for as long as this token or its successor lasts.
+
+        Needs any `:write` permission.
+        """
         webhook, secret = actions.add_webhook(self.caller, **self.validated(NewWebhookSerializer))
         location = f"{settings.SITE_API_URL}/webhooks/{webhook.uuid}"
         return Response(_with_secret(webhook, secret), 201, headers={"Location": location})
@@ -84,7 +87,7 @@ class WebhookDetail(SiteEndpoint):
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, webhook_uuid: UUID) -> Response:
-        """Remove a webhook, with its log and anything not yet sent."""
+        """Remove a webhook, with its log and anything not yet sent. Needs any `:write` permission."""
         actions.remove_webhook(self.caller, access.access_webhook(self.caller, webhook_uuid))
         return Response(status=204)
 
@@ -92,7 +95,10 @@ class WebhookDetail(SiteEndpoint):
 class SecretRotation(SiteEndpoint):
     @extend_schema(request=None, responses=WebhookWithSecretSerializer)
     def post(self, request: Request, webhook_uuid: UUID) -> Response:
-        """Replace the secret. For 24 hours, messages are signed with the old one too."""
+        """Replace the secret. For 24 hours, messages are signed with the old one too.
+
+        Needs any `:write` permission.
+        """
         webhook = access.access_webhook(self.caller, webhook_uuid)
         return Response(_with_secret(webhook, actions.replace_secret(self.caller, webhook)))
 
@@ -100,7 +106,7 @@ class SecretRotation(SiteEndpoint):
 class Resumption(SiteEndpoint):
     @extend_schema(request=None, responses=WebhookSerializer)
     def post(self, request: Request, webhook_uuid: UUID) -> Response:
-        """End a pause, and send all that is waiting."""
+        """End a pause, and send all that is waiting. Needs any `:write` permission."""
         webhook = access.access_webhook(self.caller, webhook_uuid)
         actions.resume(self.caller, webhook)
         return Response(WebhookSerializer(webhook).data)
@@ -109,7 +115,7 @@ class Resumption(SiteEndpoint):
 class TestMessage(SiteEndpoint):
     @extend_schema(request=None, responses={202: DeliverySerializer})
     def post(self, request: Request, webhook_uuid: UUID) -> Response:
-        """Send a `webhook.test` message, once."""
+        """Send a `webhook.test` message, once. Needs any `:write` permission."""
         delivery = actions.send_test(self.caller, access.access_webhook(self.caller, webhook_uuid))
         return Response(DeliverySerializer(delivery).data, 202)
 
@@ -125,7 +131,7 @@ class DeliveryList(SiteEndpoint):
 class Redelivery(SiteEndpoint):
     @extend_schema(request=None, responses={202: DeliverySerializer})
     def post(self, request: Request, webhook_uuid: UUID, delivery_uuid: UUID) -> Response:
-        """Send a message again, under the same id."""
+        """Send a message again, under the same id. Needs any `:write` permission."""
         delivery = access.access_delivery(self.caller, webhook_uuid, delivery_uuid)
         actions.redeliver(self.caller, delivery)
         return Response(DeliverySerializer(delivery).data, 202)

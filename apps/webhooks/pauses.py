@@ -7,12 +7,12 @@ from apps.core import audit
 from apps.core.audit import SYSTEM, Event
 from apps.tenants import notices
 from apps.tenants.access import live_tokens
-from apps.tenants.models import Membership, Permission
-from apps.tenants.roles import PERMISSIONS_OF
+from apps.tenants.models import Membership
+from apps.tenants.roles import ANY_WRITE, PERMISSIONS_OF
 from apps.webhooks.models import KEEP_MESSAGES, Pause, Webhook
 
-# What a member needs in order to see or keep webhooks. Like tokens, they reach out of the portal.
-PERMISSION = Permission.WRITE_TOKENS
+# What a member needs in order to see or keep webhooks.
+PERMISSION = ANY_WRITE
 
 
 def orphans() -> QuerySet[Webhook]:
@@ -20,7 +20,10 @@ def orphans() -> QuerySet[Webhook]:
     roles = [role for role, permissions in PERMISSIONS_OF.items() if PERMISSION in permissions]
     member = Membership.objects.filter(pk=OuterRef("member"), role__in=roles, user__is_active=True)
     token = live_tokens().filter(
-        Q(member=None) | Q(member__role__in=roles), tenant=OuterRef("tenant"), lineage=OuterRef("lineage")
+        Q(member=None) | Q(member__role__in=roles),
+        permissions__icontains=":write",
+        tenant=OuterRef("tenant"),
+        lineage=OuterRef("lineage"),
     )
     return Webhook.objects.filter(~Exists(member), ~Exists(token))
 

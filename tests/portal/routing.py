@@ -1,5 +1,7 @@
 import re
+from contextlib import contextmanager
 
+import pytest
 from django.urls import get_resolver
 
 
@@ -11,3 +13,14 @@ def all_routes(patterns=None, prefix="/"):
             yield from all_routes(pattern.url_patterns, path)
         else:
             yield path, getattr(pattern.callback, "view_class", None)
+
+
+@contextmanager
+def without_view_permissions():
+    """Turn off the views' early refusals, which leaves the checks in `actions` and `access`."""
+    with pytest.MonkeyPatch.context() as patch:
+        for _, view in all_routes():
+            for name in ("permission", "post_permission"):
+                if getattr(view, name, None):
+                    patch.setattr(view, name, None)
+        yield

@@ -1,6 +1,7 @@
 """Every route against every kind of caller. A route that is missing from the table fails the suite."""
 
 import ast
+from contextlib import nullcontext
 from importlib import import_module
 from pathlib import Path
 from uuid import uuid4
@@ -12,7 +13,7 @@ from apps.core.endpoint import Endpoint
 from apps.core.models import AuditEntry
 from apps.tenants.models import Membership, SiteToken
 from tests.portal import world
-from tests.portal.routing import all_routes
+from tests.portal.routing import all_routes, without_view_permissions
 from tests.support.clients import ALL_PERMISSIONS, Applicant, Client, ok
 
 SITE = "/ucap/v1"
@@ -29,32 +30,32 @@ ROUTES = {
     f"GET {SITE}/origins": ("site", None, None),
     f"GET {SITE}/origins/{{origin_uuid}}": ("site", None, 404),
     f"DELETE {SITE}/origins/{{origin_uuid}}": ("site", "origins:write", 404),
-    f"POST {SITE}/origins/{{origin_uuid}}/verify": ("site", None, 404),
+    f"POST {SITE}/origins/{{origin_uuid}}/verify": ("site", "any:write", 404),
     f"GET {SITE}/origins/{{origin_uuid}}/history-requests": ("site", "requests:read", 404),
-    f"POST {SITE}/origins/{{origin_uuid}}/history-requests": ("site", "requests:read", 404),
+    f"POST {SITE}/origins/{{origin_uuid}}/history-requests": ("site", "reports:write", 404),
     f"GET {SITE}/disputes/{{dispute_uuid}}": ("site", None, 404),
-    f"POST {SITE}/disputes/{{dispute_uuid}}/verify": ("site", None, 404),
+    f"POST {SITE}/disputes/{{dispute_uuid}}/verify": ("site", "any:write", 404),
     f"POST {SITE}/disputes/{{dispute_uuid}}/hand-over": ("site", "origins:write", 404),
     f"GET {SITE}/members": ("site", "tokens:write", None),
     f"DELETE {SITE}/members/{{member_uuid}}": ("site", "tokens:write", 404),
     f"GET {SITE}/tokens": ("site", "tokens:write", None),
     f"POST {SITE}/tokens": ("site", "tokens:write", 403),
     f"POST {SITE}/redaction-requests": ("site", "reports:write", 404),
-    f"GET {SITE}/redaction-requests/{{redaction_request_uuid}}": ("site", "reports:write", 404),
+    f"GET {SITE}/redaction-requests/{{redaction_request_uuid}}": ("site", "reports:read", 404),
     f"GET {SITE}/tokens/{{token_uuid}}": ("site", None, 404),
     f"DELETE {SITE}/tokens/{{token_uuid}}": ("site", None, 404),
     f"POST {SITE}/tokens/{{token_uuid}}/rotate": ("site", None, 404),
     f"GET {SITE}/requests": ("site", "requests:read", None),
     f"GET {SITE}/requests/{{request_uuid}}": ("site", "requests:read", 404),
     f"POST {SITE}/requests/verify": ("site", "requests:read", None),
-    f"GET {SITE}/abuse-reports": ("site", "reports:write", None),
+    f"GET {SITE}/abuse-reports": ("site", "reports:read", None),
     f"POST {SITE}/abuse-reports": ("site", "reports:write", 404),
-    f"GET {SITE}/abuse-reports/{{report_uuid}}": ("site", "reports:write", 404),
-    f"GET {SITE}/abuse-reports/{{report_uuid}}/history": ("site", "reports:write", 404),
+    f"GET {SITE}/abuse-reports/{{report_uuid}}": ("site", "reports:read", 404),
+    f"GET {SITE}/abuse-reports/{{report_uuid}}/history": ("site", "reports:read", 404),
     f"POST {SITE}/abuse-reports/{{report_uuid}}/messages": ("site", "reports:write", 404),
-    f"GET {SITE}/exclusions": ("site", "exclusions:write", None),
+    f"GET {SITE}/exclusions": ("site", "exclusions:read", None),
     f"POST {SITE}/exclusions": ("site", "exclusions:write", 403),
-    f"GET {SITE}/exclusions/{{exclusion_uuid}}": ("site", "exclusions:write", 404),
+    f"GET {SITE}/exclusions/{{exclusion_uuid}}": ("site", "exclusions:read", 404),
     f"DELETE {SITE}/exclusions/{{exclusion_uuid}}": ("site", "exclusions:write", 404),
     "POST /fleet/v1/records": ("fleet",),
     "POST /fleet/v1/sync": ("fleet",),
@@ -82,6 +83,12 @@ AREAS = [
 for area in AREAS:
     ROUTES |= area.ROUTES
 ROLES = ["auditor", "triager", "lead", "administrator"]
+READS = ["requests:read", "reports:read", "exclusions:read"]
+GRANTED_BY = {
+    "reports:read": ["reports:read", "reports:write"],
+    "exclusions:read": ["exclusions:read", "exclusions:write"],
+    "any:write": [name for name in ALL_PERMISSIONS if name.endswith(":write")],
+}
 
 
 def served_routes():
@@ -100,6 +107,24 @@ def test_the_openapi_description_has_every_api_route():
     paths = world.browser().get("/openapi.json").json()["paths"]
     described = {f"{method.upper()} {path}" for path, operations in paths.items() for method in operations}
     assert set(ROUTES) - described == {"GET /openapi.json"}
+
+
+def test_the_openapi_description_names_each_site_routes_permission():
+    paths = world.browser().get("/openapi.json").json()["paths"]
+    for route, (who, *rule) in ROUTES.items():
+        if who == "site" and rule[0]:
+            method, path = route.split()
+            needed = "any `:write`" if rule[0] == "any:write" else f"`{rule[0]}`"
+            assert f"Needs {needed}" in paths[path][method.lower()]["description"], route
+
+
+def test_every_write_needs_a_write_permission():
+    writes = {route: rule for route, (who, *rule) in ROUTES.items() if who == "site" and "GET" not in route}
+    assert {route for route, rule in writes.items() if not str(rule[0]).endswith(":write")} == {
+        f"POST {SITE}/requests/verify",
+        f"POST {SITE}/tokens/{{token_uuid}}/rotate",
+        f"DELETE {SITE}/tokens/{{token_uuid}}",
+    }
 
 
 def test_views_leave_queries_to_access_and_actions():
@@ -177,6 +202,12 @@ def test_route(route, scene, owner, outsider, fleet, stranger):
     def call(token, body=body):
         return Client(stranger.http, token, "").request(method, path, body)
 
+    def refusals(token):
+        """As served, and with only the actions and `access` to refuse it."""
+        with nullcontext() if "redaction" in route else without_view_permissions():
+            unguarded = call(token)
+        return [call(token).status_code, unguarded.status_code]
+
     if who == "anyone":
         assert call(None).status_code == 200
         return
@@ -198,14 +229,15 @@ def test_route(route, scene, owner, outsider, fleet, stranger):
             assert "example.org" not in theirs.text
         token = SiteToken.objects.filter(pk=owner.token_uuid)
         if permission:
-            token.update(permissions=[other for other in ALL_PERMISSIONS if other != permission])
-            assert call(rightful).status_code == 403
-        token.update(permissions=[permission] if permission else [])
+            enough = GRANTED_BY.get(permission, [permission])
+            token.update(permissions=[other for other in ALL_PERMISSIONS + READS if other not in enough])
+            assert refusals(rightful) == [403, 403]
+        token.update(permissions=enough[:1] if permission else [])
     elif kind == "applicant":
         assert call(Applicant(stranger, "https://new.example").token).status_code == 404
     elif kind == "staff":
         for role in ROLES[: ROLES.index(who)]:
-            assert call(staff[role]).status_code == 403
+            assert refusals(staff[role]) == [403, 403]
         rightful = staff[who]
 
     if method != "GET" and kind != "fleet":

@@ -25,6 +25,7 @@ from apps.records.disclosure import Access
 from apps.records.models import Record
 from apps.tenants import quotas, sites
 from apps.tenants.access import SiteCaller
+from apps.tenants.models import Permission
 
 # Never by site: that would tell one stranger of another's complaints, and let either block the next.
 COMPLAINTS_FROM_ONE_ADDRESS = Quota("complaints from each address", 10)
@@ -57,6 +58,7 @@ def open_case(
     since: datetime | None = None,
     until: datetime | None = None,
 ) -> Case:
+    caller.require_permission(Permission.WRITE_REPORTS)
     named = {sites.origin_key(origin)} if origin else set()
     for key in named:
         caller.require_site(key)
@@ -114,6 +116,7 @@ def open_complaint(
 def add_requests(
     caller: SiteCaller, case: Case, request_uuids: Sequence[UUID], evidence: Sequence[Any] = ()
 ) -> Case:
+    caller.require_permission(Permission.WRITE_REPORTS)
     case = lock(case)
     known = set(map(UUID, case.request_uuids))
     new = [uuid for uuid in dict.fromkeys(request_uuids) if uuid not in known]

@@ -15,11 +15,13 @@ from apps.core.audit import Event
 from apps.core.problems import Conflict
 from apps.tenants import quotas
 from apps.tenants.access import SiteCaller
+from apps.tenants.models import Permission
 
 
 @transaction.atomic
 def add_reporter_message(caller: SiteCaller, case: Case, message: str) -> HistoryEntry:
     """A closed case stays closed, but comes back to the queue as one whose reporter replied."""
+    caller.require_permission(Permission.WRITE_REPORTS)
     case = lock(case)
     quotas.MESSAGES.spend(caller, case.sites.values_list("site", flat=True))
     case.reporter_replied = True
@@ -31,6 +33,7 @@ def add_reporter_message(caller: SiteCaller, case: Case, message: str) -> Histor
 
 @transaction.atomic
 def appeal(caller: SiteCaller, case: Case, message: str) -> Case:
+    caller.require_permission(Permission.WRITE_REPORTS)
     case = lock(case)
     if not case.is_closed:
         raise Conflict(

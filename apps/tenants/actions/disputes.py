@@ -16,12 +16,14 @@ from apps.tenants.access import SiteCaller
 from apps.tenants.actions import admission, rechecks
 from apps.tenants.models import Authorization, Claim, Dispute, DisputeStatus, Method, Permission
 from apps.tenants.proofs.failure import ProofFailed
+from apps.tenants.roles import ANY_WRITE
 
 # How long lookups of the challenger's proof may fail before that counts as having none.
 MAX_FAILED_CHECKS = timedelta(days=7) // rechecks.RETRY_INTERVAL
 
 
-def request_check(dispute: Dispute) -> None:
+def request_check(caller: SiteCaller, dispute: Dispute) -> None:
+    caller.require_permission(ANY_WRITE)
     rechecks.ASKED_FOR_CHECKS.count(dispute.claim_id).enforce()
     if not Dispute.objects.filter(pk=dispute.pk, status=DisputeStatus.OPEN).update(
         next_check_at=timezone.now(), check_awaited=True

@@ -7,18 +7,19 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import Q
 
-from apps.accounts.access import StaffPermission
+from apps.accounts.access import StaffCaller, StaffPermission
 from apps.accounts.notices import tell_staff
 from apps.core import audit
-from apps.core.audit import Actor, Event
+from apps.core.audit import Event
 from apps.core.problems import Conflict, Invalid
 from apps.tenants import notices, ownership, quotas, sites
 from apps.tenants.access import SiteCaller
-from apps.tenants.models import Claim, Decision, HistoryRequest
+from apps.tenants.models import Claim, Decision, HistoryRequest, Permission
 
 
 @transaction.atomic
 def request_history(caller: SiteCaller, claim: Claim, since: datetime, reason: str) -> HistoryRequest:
+    caller.require_permission(Permission.WRITE_REPORTS)
     quotas.REVIEW_REQUESTS.spend(caller, [claim.site])
     if since >= claim.created_at:
         raise Invalid({"/since": "You can already see that time. Give one from before you added the site."})
@@ -33,7 +34,7 @@ def request_history(caller: SiteCaller, claim: Claim, since: datetime, reason: s
 
 @transaction.atomic
 def decide(
-    actor: Actor,
+    staff: StaffCaller,
     request: HistoryRequest,
     *,
     grant: bool,
@@ -41,6 +42,7 @@ def decide(
     since: datetime | None = None,
     include_other_owners: bool = False,
 ) -> None:
+    staff.require_permission(StaffPermission.DECIDE)
     ownership.lock()
     request.refresh_from_db()
     claim = Claim.objects.get(pk=request.claim_id)
@@ -65,7 +67,7 @@ def decide(
         "since": request.since.isoformat(),
         "other_owners": include_other_owners,
     }
-    audit.record(actor, Event.HISTORY_DECIDED, request.uuid, tenant=claim.tenant_id, **detail)
+    audit.record(staff.actor, Event.HISTORY_DECIDED, request.uuid, tenant=claim.tenant_id, **detail)
     notices.notify(
         claim.tenant,
         "request_decided",

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.db import transaction
 
+from apps.accounts.access import StaffCaller, StaffPermission
 from apps.accounts.models import User
 from apps.accounts.pages import PersonCaller
 from apps.core import audit
@@ -11,7 +12,7 @@ from apps.core.audit import Actor, Event
 from apps.core.problems import Conflict, found
 from apps.core.quotas import Quota
 from apps.tenants import notices, people
-from apps.tenants.access import MemberCaller, SiteCaller
+from apps.tenants.access import MemberCaller, SiteCaller, TokenCaller
 from apps.tenants.actions import tokens
 from apps.tenants.models import Authorization, Invitation, Membership, Role, Tenant
 from apps.tenants.roles import MANAGE
@@ -80,7 +81,11 @@ def change_role(caller: MemberCaller, membership: Membership, role: str) -> None
 
 @transaction.atomic
 def end_membership(caller: SiteCaller, membership: Membership) -> None:
-    """Someone leaves, or is removed. `people` decides whose membership a caller can get hold of."""
+    """Someone leaves, or is removed by an owner or the organisation's first token."""
+    if isinstance(caller, TokenCaller):
+        people.require_first_token(caller)
+    elif membership.user_id != caller.person_id:
+        caller.require_permission(MANAGE)
     membership = _locked(caller, membership)
     _keep_an_owner(membership)
     if membership.role == Role.OWNER:
@@ -103,10 +108,11 @@ def remove_member(actor: Actor, membership: Membership) -> None:
 
 
 @transaction.atomic
-def set_quota_factor(actor: Actor, tenant: Tenant, factor: int) -> None:
+def set_quota_factor(staff: StaffCaller, tenant: Tenant, factor: int) -> None:
+    staff.require_permission(StaffPermission.DECIDE)
     tenant.quota_factor = factor
     tenant.save(update_fields=["quota_factor"])
-    audit.record(actor, Event.QUOTA_CHANGED, tenant.uuid, tenant=tenant.uuid, factor=factor)
+    audit.record(staff.actor, Event.QUOTA_CHANGED, tenant.uuid, tenant=tenant.uuid, factor=factor)
 
 
 def _locked(caller: SiteCaller, membership: Membership) -> Membership:

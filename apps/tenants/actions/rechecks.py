@@ -14,6 +14,7 @@ from apps.tenants import notices, ownership, proofs, sites
 from apps.tenants.access import SiteCaller
 from apps.tenants.models import Claim, Dispute, Permission
 from apps.tenants.proofs.failure import ProofFailed
+from apps.tenants.roles import ANY_WRITE
 
 RECHECK_INTERVAL = timedelta(days=1)
 RETRY_INTERVAL = timedelta(hours=1)
@@ -23,7 +24,8 @@ FAILURES_BEFORE_NOTICE = 3
 ASKED_FOR_CHECKS = Limit("rechecks-of-a-claim", 60, HOUR)
 
 
-def request_recheck(claim: Claim) -> None:
+def request_recheck(caller: SiteCaller, claim: Claim) -> None:
+    caller.require_permission(ANY_WRITE)
     ASKED_FOR_CHECKS.count(claim.uuid).enforce()
     Claim.objects.filter(pk=claim.pk, ended_at=None).update(next_check_at=timezone.now(), check_awaited=True)
 

@@ -16,7 +16,7 @@ from apps.core.problems import Conflict, Forbidden, Invalid, Unauthenticated, fo
 from apps.tenants import access, people, quotas
 from apps.tenants.access import MemberCaller, SiteCaller, TokenCaller
 from apps.tenants.models import DEFAULT_PERMISSIONS, Authorization, Membership, Permission, SiteToken
-from apps.tenants.roles import MANAGE, PERMISSIONS_OF
+from apps.tenants.roles import MANAGE, PERMISSIONS_OF, expand
 
 TOKEN_LIFETIME = timedelta(days=90)
 _INHERITED = (
@@ -75,6 +75,7 @@ def issue_first_token(actor: Actor, authorization: Authorization, wish: Wish) ->
 
 @transaction.atomic
 def issue_token(caller: TokenCaller, wish: Wish) -> Issued:
+    caller.require_permission(Permission.WRITE_TOKENS)
     people.lock(caller.tenant_id)
     _allow(caller, wish)
     return _issue_child(caller.actor, caller.token, wish)
@@ -113,6 +114,7 @@ def may_rotate(caller: MemberCaller, token: SiteToken) -> bool:
 
 @transaction.atomic
 def rotate_in_portal(caller: MemberCaller, token: SiteToken) -> Issued:
+    caller.require_permission(Permission.WRITE_TOKENS)
     people.lock(caller.tenant_id)
     caller.reconfirm()
     if not may_rotate(caller, token):
@@ -127,6 +129,7 @@ def rotate_in_portal(caller: MemberCaller, token: SiteToken) -> Issued:
 @transaction.atomic
 def rotate_token(caller: SiteCaller, token: SiteToken) -> Issued:
     """Replace a token with one of the same power and a new lifetime. Its children pass to the new one."""
+    _require_own_or_managed(caller, token)
     token = _lock_live(token)
     limits = (
         timezone.now() + TOKEN_LIFETIME,
@@ -146,11 +149,12 @@ def rotate_token(caller: SiteCaller, token: SiteToken) -> Issued:
 
 
 @transaction.atomic
-def revoke_token(actor: Actor, token: SiteToken) -> None:
+def revoke_token(caller: SiteCaller, token: SiteToken) -> None:
     """Also if it has been rotated meanwhile, which is the first thing that a thief would do."""
+    _require_own_or_managed(caller, token)
     people.lock(token.tenant_id)
     for live in access.live_tokens().filter(tenant_id=token.tenant_id, lineage=token.lineage):
-        _revoke(actor, access.family(live))
+        _revoke(caller.actor, access.family(live))
 
 
 def revoke_members_tokens(actor: Actor, membership: Membership) -> None:
@@ -162,10 +166,16 @@ def narrow_members_tokens(actor: Actor, membership: Membership) -> None:
     """Take away what the member's role no longer allows. A token with nothing left ends."""
     for token in access.live_tokens().filter(member=membership):
         row = SiteToken.objects.filter(pk=token.pk)
-        if kept := [name for name in token.permissions if name in PERMISSIONS_OF[membership.role]]:
+        if kept := _allowed_by_role(token.permissions, membership):
             row.update(permissions=kept)
         else:
             _revoke(actor, row)
+
+
+def _require_own_or_managed(caller: SiteCaller, token: SiteToken) -> None:
+    """Any token can rotate or revoke itself."""
+    if not (isinstance(caller, TokenCaller) and caller.token.lineage == token.lineage):
+        caller.require_permission(Permission.WRITE_TOKENS)
 
 
 def _allow(caller: SiteCaller, wish: Wish) -> None:
@@ -176,7 +186,7 @@ def _allow(caller: SiteCaller, wish: Wish) -> None:
 
 def _issue_child(actor: Actor, parent: SiteToken, wish: Wish) -> Issued:
     parent = _lock_live(parent)
-    if wider := set(wish.permissions or ()) - set(parent.permissions):
+    if wider := set(wish.permissions or ()) - expand(parent.permissions):
         raise Forbidden(f"The parent token lacks `{min(wider)}`.", code="missing_permission")
     if parent.allowed_networks and not all(
         _within(net, parent.allowed_networks) for net in wish.allowed_networks or ()
@@ -186,7 +196,7 @@ def _issue_child(actor: Actor, parent: SiteToken, wish: Wish) -> Issued:
         raise Forbidden(
             "A key-bound token can only make tokens bound to the same key.", code="missing_permission"
         )
-    usual = [name for name in DEFAULT_PERMISSIONS if name in parent.permissions]
+    usual = [name for name in parent.permissions if name in expand(DEFAULT_PERMISSIONS)]
     return _issue(actor, _copy(parent, parent=parent, permissions=usual, expires_at=parent.expires_at), wish)
 
 
@@ -212,10 +222,17 @@ def _issue(actor: Actor, token: SiteToken, wish: Wish) -> Issued:
 
 def _fit_role(token: SiteToken, member_id: UUID, wish: Wish) -> None:
     membership = found(Membership.objects.filter(pk=member_id).first())
-    allowed = PERMISSIONS_OF[membership.role]
-    if wider := set(wish.permissions or ()) - allowed:
+    if wider := set(wish.permissions or ()) - PERMISSIONS_OF[membership.role]:
         raise Forbidden(f"That member's role does not allow `{min(wider)}`.", code="missing_permission")
-    token.permissions = [name for name in token.permissions if name in allowed]
+    token.permissions = _allowed_by_role(token.permissions, membership)
+
+
+def _allowed_by_role(permissions: list[str], membership: Membership) -> list[str]:
+    """Return the permissions that the role allows. A refused one leaves the reading that it included."""
+    allowed = PERMISSIONS_OF[membership.role]
+    kept = [name for name in permissions if name in allowed]
+    left = (expand(permissions) & allowed) - expand(kept)
+    return kept + [name for name in Permission.values if name in left]
 
 
 def _revoke(actor: Actor, tokens: QuerySet[SiteToken]) -> None:

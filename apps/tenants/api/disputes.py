@@ -39,9 +39,9 @@ class FreshProof(SiteEndpoint):
 
     @extend_schema(request=None, responses={202: DisputeSerializer})
     def post(self, request: Request, dispute_uuid: UUID) -> Response:
-        """Look for your fresh proof now, instead of within the hour."""
+        """Look for your fresh proof now, instead of within the hour. Needs any `:write` permission."""
         dispute = access.access_dispute(self.caller, dispute_uuid)
-        disputes.request_check(dispute)
+        disputes.request_check(self.caller, dispute)
         enqueue(tasks.advance_dispute, str(dispute.uuid))
         return Response(DisputeSerializer(dispute).data, 202)
 

@@ -16,7 +16,7 @@ from apps.tenants.api.challenges import OWNERS_CHECKS, ChallengedSerializer
 from apps.tenants.api.disputes import DisputeSerializer
 from apps.tenants.authentication import SiteEndpoint
 from apps.tenants.fields import MAX_REASON_LENGTH
-from apps.tenants.models import Claim, Decision, Dispute, Permission
+from apps.tenants.models import Claim, Decision, Dispute
 from apps.tenants.reach import Reach
 
 
@@ -72,7 +72,6 @@ class ClaimDetail(ClaimEndpoint):
     @extend_schema(responses={204: None})
     def delete(self, request: Request, origin_uuid: UUID) -> Response:
         """Give a site up. Its exclusions stay in force. Needs `origins:write`."""
-        self.caller.require_permission(Permission.WRITE_ORIGINS)
         rechecks.give_up(self.caller, access.access_claim(self.caller, origin_uuid))
         # A repeat of this call must not fail for having succeeded.
         self.caller.relied_on.clear()
@@ -84,25 +83,23 @@ class Recheck(ClaimEndpoint):
 
     @extend_schema(request=None, responses={202: OwnClaimSerializer})
     def post(self, request: Request, origin_uuid: UUID) -> Response:
-        """Look for the proof now, for example after restoring it."""
+        """Look for the proof now, for example after restoring it. Needs any `:write` permission."""
         claim = access.access_claim(self.caller, origin_uuid)
-        rechecks.request_recheck(claim)
+        rechecks.request_recheck(self.caller, claim)
         enqueue(tasks.recheck_claim, str(claim.uuid))
         return self.show(claim, 202)
 
 
 class HistoryRequests(SiteEndpoint):
-    permission = Permission.READ_REQUESTS
-
     @extend_schema(parameters=[PageQuery], responses=page_of(HistoryRequestSerializer))
     def get(self, request: Request, origin_uuid: UUID) -> Response:
-        """List your requests for this site's earlier records."""
-        requests = access.access_claim(self.caller, origin_uuid).history_requests.all()
+        """List your requests for this site's earlier records. Needs `requests:read`."""
+        requests = access.history_requests(self.caller, access.access_claim(self.caller, origin_uuid))
         return paginate(request, requests, self.validated(PageQuery), HistoryRequestSerializer)
 
     @extend_schema(request=HistoryRequestSerializer, responses={201: HistoryRequestSerializer})
     def post(self, request: Request, origin_uuid: UUID) -> Response:
-        """Ask staff for the records from before you enrolled."""
+        """Ask staff for the records from before you enrolled. Needs `reports:write`."""
         claim = access.access_claim(self.caller, origin_uuid)
         made = history.request_history(self.caller, claim, **self.validated(HistoryRequestSerializer))
         location = settings.UCAP_BASE_URL + request.path

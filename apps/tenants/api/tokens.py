@@ -24,7 +24,11 @@ from ucap import possession
 class TokenWishSerializer(serializers.Serializer[None]):
     name = serializers.CharField(max_length=100, allow_blank=True, required=False)
     permissions = serializers.ListField(
-        child=fields.Choice(Permission.values), min_length=1, max_length=20, required=False
+        child=fields.Choice(Permission.values),
+        min_length=1,
+        max_length=20,
+        required=False,
+        help_text="`requests:read`, `reports:read` and `exclusions:read` read everything, and write nothing.",
     )
     allowed_networks = serializers.ListField(
         child=Network(), min_length=1, max_length=MAX_NETWORKS, required=False
@@ -99,7 +103,9 @@ class TokenList(TokenEndpoint):
     @extend_schema(parameters=[PageQuery], responses=page_of(TokenSerializer))
     def get(self, request: Request) -> Response:
         """List the calling token, and the live tokens made from it."""
-        return paginate(request, access.family(self.caller.token), self.validated(PageQuery), TokenSerializer)
+        return paginate(
+            request, access.tokens_made_from(self.caller), self.validated(PageQuery), TokenSerializer
+        )
 
     @extend_schema(request=NewTokenSerializer, responses={201: IssuedTokenSerializer})
     def post(self, request: Request) -> Response:
@@ -121,7 +127,7 @@ class TokenDetail(TokenEndpoint):
     @extend_schema(responses={204: None})
     def delete(self, request: Request, token_uuid: UUID) -> Response:
         """Revoke a token, and every token made from it."""
-        tokens.revoke_token(self.caller.actor, access.access_token(self.caller, token_uuid))
+        tokens.revoke_token(self.caller, access.access_token(self.caller, token_uuid))
         return Response(status=204)
 
 

@@ -13,8 +13,10 @@ from apps.tenants.models import DEFAULT_PERMISSIONS, Permission
 
 PERMISSION_WORDS: dict[str, str] = {
     Permission.READ_REQUESTS: "Read and check requests",
-    Permission.WRITE_REPORTS: "File and follow reports",
-    Permission.WRITE_EXCLUSIONS: "Make and revoke exclusions",
+    Permission.READ_REPORTS: "Read reports",
+    Permission.READ_EXCLUSIONS: "Read exclusions",
+    Permission.WRITE_REPORTS: "Read and file reports, and ask for history or redaction",
+    Permission.WRITE_EXCLUSIONS: "Read, make and revoke exclusions",
     Permission.WRITE_ORIGINS: "Add, remove and hand over sites",
     Permission.WRITE_TOKENS: "Make narrower tokens",
 }
@@ -52,6 +54,7 @@ class TokenForm(Form):
     )
     permissions = forms.MultipleChoiceField(
         label="What can it do?",
+        help_text="Any token can list your sites. One that writes can also add webhooks and recheck proofs.",
         choices=[(name, f"{words} ({name})") for name, words in PERMISSION_WORDS.items()],
         initial=DEFAULT_PERMISSIONS,
         widget=forms.CheckboxSelectMultiple,

@@ -10,6 +10,8 @@ from apps.tenants.models.organisations import Membership, Tenant
 
 class Permission(models.TextChoices):
     READ_REQUESTS = "requests:read"
+    READ_REPORTS = "reports:read"
+    READ_EXCLUSIONS = "exclusions:read"
     WRITE_REPORTS = "reports:write"
     WRITE_EXCLUSIONS = "exclusions:write"
     WRITE_ORIGINS = "origins:write"

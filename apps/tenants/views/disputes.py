@@ -37,7 +37,7 @@ class Answer(DisputePage):
     template = "site/sites/dispute.html"
 
     def act(self, form: Form) -> HttpResponse:
-        disputes.request_check(self.dispute)
+        disputes.request_check(self.caller, self.dispute)
         return self.advance()
 
 

@@ -71,7 +71,7 @@ class Site(ClaimPage):
         }
 
     def act(self, form: Form) -> HttpResponse:
-        rechecks.request_recheck(self.claim)
+        rechecks.request_recheck(self.caller, self.claim)
         enqueue(tasks.recheck_claim, str(self.claim.uuid))
         return self.done(self.request.path)
 
@@ -106,7 +106,7 @@ class History(ClaimPage):
 
     def context(self) -> dict[str, Any]:
         asked, seen_since = (
-            self.claim.history_requests.all(),
+            access.history_requests(self.caller, self.claim),
             self.claim.history_since or self.claim.created_at,
         )
         return {

@@ -16,7 +16,7 @@ from apps.tenants.actions import tokens
 from apps.tenants.forms.tokens import PERMISSION_WORDS, TokenForm
 from apps.tenants.models import Permission, SiteToken
 from apps.tenants.pages import SitePage
-from apps.tenants.roles import MANAGE
+from apps.tenants.roles import MANAGE, READ_PERMISSIONS
 
 
 class TokensPage(SitePage):
@@ -39,7 +39,8 @@ class NewToken(TokensPage, FormPage):
     form_class = TokenForm
 
     def form_options(self) -> dict[str, Any]:
-        return {"may_share": self.caller.can(MANAGE)}
+        initial = {"permissions": READ_PERMISSIONS} if "read-only" in self.request.GET else {}
+        return {"may_share": self.caller.can(MANAGE), "initial": initial}
 
     def act(self, form: TokenForm) -> HttpResponse:
         return self.reveal(*tokens.issue_in_portal(self.caller, form.wish(), shared=form.shared))
@@ -72,5 +73,5 @@ class Revocation(TokenPage):
     template = "site/tokens/revoke.html"
 
     def act(self, form: Form) -> HttpResponse:
-        tokens.revoke_token(self.caller.actor, self.token)
+        tokens.revoke_token(self.caller, self.token)
         return self.done(f"{self.home}settings/tokens", "The token is revoked.")

@@ -9,6 +9,8 @@ from tests.support.clients import ALL_PERMISSIONS, Applicant, Client, ok, refuse
 
 pytestmark = pytest.mark.usefixtures("clock")
 
+READS = ["requests:read", "reports:read", "exclusions:read"]
+
 
 def test_a_token_has_the_limits_that_were_typed_and_is_shown_once(owner, stranger, clock):
     member = member_of(owner, "member")
@@ -99,18 +101,18 @@ def test_a_members_tokens_narrow_with_their_role_and_end_with_it(owner, stranger
     boss, leaver = member_of(owner), member_of(owner, email="leaver@example.org")
     own = make_token(leaver, stranger, permissions=ALL_PERMISSIONS)
     writer = Client(
-        stranger.http, ok(own.post("/tokens", {"permissions": ["reports:write"]}), 201)["access_token"]
+        stranger.http, ok(own.post("/tokens", {"permissions": ["origins:write"]}), 201)["access_token"]
     )
     shared = make_token(leaver, stranger, holder="organisation")
     started = Applicant(own, "https://new.example")
 
     boss.post(membership_page(leaver), role="read_only")
-    assert [own.get(path).status_code for path in ("/requests", "/exclusions", "/tokens")] == [200, 403, 403]
+    assert [own.get(path).status_code for path in ("/requests", "/exclusions", "/tokens")] == [200, 200, 403]
     refused(writer.get("/origins"), 401, "unauthenticated")
     started.publish(dns)
     assert started.verify()["last_error_code"] == "token_revoked"
     for_them = {"member_uuid": membership_page(leaver)[-36:]}
-    assert ok(owner.post("/tokens", for_them), 201)["permissions"] == ["requests:read"]
+    assert ok(owner.post("/tokens", for_them), 201)["permissions"] == READS
     refused(owner.post("/tokens", for_them | {"permissions": ["reports:write"]}), 403, "missing_permission")
 
     boss.post(f"{membership_page(leaver)}/remove")
@@ -124,7 +126,7 @@ def test_no_token_slips_past_a_demotion_that_races_it(owner):
     def act(index):
         if index == 4:
             return boss.post(page, role="read_only")
-        return tabs[index].post("settings/tokens/new", name=index, permissions="reports:write", days="7")
+        return tabs[index].post("settings/tokens/new", name=index, permissions="origins:write", days="7")
 
     world.at_once(5, act)
     assert not SiteToken.objects.filter(member__isnull=False, revoked_at=None).exists()

@@ -4,14 +4,14 @@ from apps.webhooks.models import Webhook
 HOOK = "/ucap/v1/webhooks/{webhook_uuid}"
 ROUTES = {
     "GET /ucap/v1/webhooks": ("site", None, None),
-    "POST /ucap/v1/webhooks": ("site", None, None),
+    "POST /ucap/v1/webhooks": ("site", "any:write", None),
     f"GET {HOOK}": ("site", None, 404),
-    f"DELETE {HOOK}": ("site", None, 404),
-    f"POST {HOOK}/rotate": ("site", None, 404),
-    f"POST {HOOK}/resume": ("site", None, 404),
-    f"POST {HOOK}/test": ("site", None, 404),
+    f"DELETE {HOOK}": ("site", "any:write", 404),
+    f"POST {HOOK}/rotate": ("site", "any:write", 404),
+    f"POST {HOOK}/resume": ("site", "any:write", 404),
+    f"POST {HOOK}/test": ("site", "any:write", 404),
     f"GET {HOOK}/deliveries": ("site", None, 404),
-    f"POST {HOOK}/deliveries/{{delivery_uuid}}/redeliver": ("site", None, 404),
+    f"POST {HOOK}/deliveries/{{delivery_uuid}}/redeliver": ("site", "any:write", 404),
 }
 
 

@@ -20,7 +20,7 @@ from tests.support.examples import DOCS, code_blocks
 def test_changes_arrive_signed_and_thin(owner, outsider, fleet, staff, receiver):
     _, secret = receiver.subscribe(owner)
     receiver.subscribe(outsider, "/other")
-    report = owner.report(fleet.crawl("https://example.org/a", job="staff-only"), message="Our words.")
+    report = owner.report(fleet.crawl("https://example.org/a", job="staff-only"), report_message="Our words.")
     case = report.replace("abuse-reports", "cases")
     ok(staff.post(f"{case}/notes", {"text": "staff-only"}), 201)
     ok(staff.post(f"{case}/status", {"status": "triaging", "message": "Their words."}))
@@ -62,7 +62,7 @@ def test_a_webhook_hears_only_what_its_token_could_read(clock, owner, dns, fleet
     shop = enroll(owner, dns, "https://shop.example.net")
     receiver.subscribe(owner, "/all")
     receiver.subscribe(shop, "/shop")
-    reader = owner.child(permissions=["requests:read"])
+    reader = owner.child(permissions=["requests:read", "origins:write"])
     hook, _ = receiver.subscribe(reader, "/reader")
     assert ok(reader.get(hook))["topics"] == ["ownership"]
     refused(
