@@ -13,9 +13,9 @@ from rest_framework.serializers import ValidationError
 
 from apps.cases.models import Case, CitedRecord
 from apps.core import fields
-from apps.records.targets import REDACTED, bare_url, target_hash
+from apps.records.targets import bare_url, hide_secrets, target_hash
 from apps.tenants import sites
-from ucap.logs.comparison import TIME_TOLERANCE
+from ucap.logs.comparison import TIME_TOLERANCE, has_hidden_values
 from ucap.urls import Target, parse_target
 
 Item = dict[str, Any]
@@ -135,8 +135,8 @@ def _same_url(alleged: str, record: CitedRecord, *, query_apart: bool = False) -
         return False
     if query_apart and "?" not in alleged:
         return target.path == recorded.path
-    if f"={REDACTED}" in alleged:
-        return target.request_target == recorded.request_target
+    if has_hidden_values(alleged):
+        return hide_secrets(target.request_target) == recorded.request_target
     return target_hash(record.request_uuid.hex, target) == bytes(record.target_hash)
 
 

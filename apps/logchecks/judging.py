@@ -5,7 +5,6 @@ from datetime import timedelta
 from functools import cached_property
 from uuid import UUID
 
-from django.conf import settings
 from msgspec import structs
 
 from apps.crawlers.gaps import Gap, record_gaps
@@ -16,10 +15,10 @@ from apps.logchecks.sieve import Kept
 from apps.records import disclosure, log_check
 from apps.records.addresses import disclosed
 from apps.records.models import Record, Trace
-from apps.records.targets import redact
+from apps.records.targets import hide_secrets
 from apps.tenants.access import SiteCaller
 from apps.tenants.ownership import Ownership
-from ucap.logs import Entry, comparison
+from ucap.logs import comparison
 
 # A crawler ships a record within about a minute of its request.
 _ON_ITS_WAY = timedelta(minutes=2)
@@ -127,7 +126,7 @@ class Judge:
             request_uuid=entry.request_uuid,
             method=entry.method or "",
             host=entry.host or "",
-            target=_without_values(entry),
+            target=hide_secrets((entry.target or "").partition("#")[0])[:_LONGEST_TARGET],
             source_ip=entry.source_ip or "",
             timestamp=entry.timestamp,
             status=entry.status,
@@ -144,11 +143,3 @@ class Judge:
     @cached_property
     def _gaps(self) -> list[Gap]:
         return record_gaps()
-
-
-def _without_values(entry: Entry) -> str:
-    """By the rule that records follow. The path stays as it was logged."""
-    path, mark, _ = (entry.target or "").partition("#")[0].partition("?")
-    target = comparison.logged_target(entry) if mark else None
-    url = redact(target, settings.UCAP_KEPT_QUERY_NAMES) if target else ""
-    return f"{path}{mark}{url.partition('?')[2]}"[:_LONGEST_TARGET]

@@ -86,7 +86,7 @@ def erase(actor: Actor, tenant: Tenant) -> None:
 
 def index_orphaned_cases() -> None:
     """Makes them searchable again, which would take too long under the deletion's locks."""
-    for case in Case.objects.filter(tenant=NOBODY, index=None).only("pk"):
+    for case in Case.objects.filter(index=None).only("pk"):
         with transaction.atomic():
             search.index(lock_case(case))
 

@@ -6,6 +6,7 @@ from django.utils import timezone
 from apps.core.database import BytewiseTextField
 from apps.core.models import AppendOnly
 from apps.core.pagination import Position
+from apps.records.targets import hide_secrets
 from apps.tenants import sites
 from apps.tenants.models import Tenant
 
@@ -67,8 +68,9 @@ class Record(Trace):
 
     @property
     def url(self) -> str:
+        """The URL as it may be shown now: the record may have been stored under a looser rule."""
         whole = self.spelling.startswith("http")
-        return self.spelling if whole else f"{self.origin}{self.path[:-1]}{self.spelling}"
+        return hide_secrets(self.spelling if whole else f"{self.origin}{self.path[:-1]}{self.spelling}")
 
 
 class Tombstone(Trace):

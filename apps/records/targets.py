@@ -1,30 +1,65 @@
 """What is kept of a request's target: a redacted URL to show, and a keyed hash to match a log line."""
 
+import re
 from collections.abc import Set
+from functools import lru_cache
 from urllib.parse import unquote_plus
+
+from django.conf import settings
 
 from apps.core.hashing import keyed_hash
 from ucap.urls import Target
 
 REDACTED = "REDACTED"
+MAX_NAME_LENGTH = 32
+# With nothing after its "=", anything longer may be a token with base64's padding.
+_MAX_EMPTY_PAIR_LENGTH = 7
+
+_PARTS = re.compile(r"(https?://[^/]*|)([^?]*)(\??)(.*)", re.DOTALL)
+_PATH_PARAMETER = re.compile(r"(?<=;)[^;/]+")
+_BETWEEN_WORDS = re.compile(r"[-_.:$\[\] ]+")
+# Lower case, upper case or camel case, with at most two digits at its end. Random tokens mix these.
+_WORD = re.compile(
+    r"(?:[A-Z]{0,16}|[A-Z]{0,5}[a-z]{1,16}(?:[A-Z][a-z]{2,15})*(?:[A-Z][A-Za-z]{0,2})?)[0-9]{0,2}"
+)
 
 
-def redact(target: Target, kept_names: Set[str]) -> str:
-    address, _, query = target.url.partition("?")
-    if "=" not in query:
-        return target.url
-    pairs = []
-    for pair in query.split("&"):
-        name, equals, value = pair.partition("=")
-        # Some servers also split on ";", so what follows one could be another name's value.
-        kept = not equals or (kept_names and unquote_plus(name) in kept_names and ";" not in value)
-        pairs.append(pair if kept else f"{name}={REDACTED}")
-    return f"{address}?{'&'.join(pairs)}"
+def hide_secrets(url: str, kept_names: Set[str] | None = None) -> str:
+    """Replace each query value and `;parameter` value with REDACTED, and each name that may be a secret.
+
+    It takes a whole URL or a request target, and leaves its own result unchanged. `kept_names`, by default
+    the operator's, keep their values.
+    """
+    if "?" not in url and ";" not in url:
+        return url
+    kept = settings.UCAP_KEPT_QUERY_NAMES if kept_names is None else kept_names
+    _, origin, path, mark, query, _ = _PARTS.split(url, maxsplit=1)
+    if ";" in path:
+        path = _PATH_PARAMETER.sub(lambda pair: _hide_pair(pair[0], kept), path)
+    return origin + path + mark + "&".join([pair and _hide_pair(pair, kept) for pair in query.split("&")])
+
+
+def _hide_pair(pair: str, kept_names: Set[str]) -> str:
+    name, equals, value = pair.partition("=")
+    # Some servers also split a query on ";", so what follows one could be another name's value.
+    if kept_names and unquote_plus(name) in kept_names and ";" not in value:
+        return pair
+    is_padded = value.startswith("=") or (not value and len(pair) > _MAX_EMPTY_PAIR_LENGTH)
+    # An escaped character takes three, and the bound keeps the cache small.
+    if equals and not is_padded and len(name) <= 3 * MAX_NAME_LENGTH and _looks_like_name(name):
+        return f"{name}={REDACTED}"
+    return REDACTED
+
+
+@lru_cache(maxsize=4096)
+def _looks_like_name(encoded: str) -> bool:
+    name = unquote_plus(encoded)
+    return len(name) <= MAX_NAME_LENGTH and all(map(_WORD.fullmatch, _BETWEEN_WORDS.split(name)))
 
 
 def spelling(target: Target, kept_names: Set[str]) -> str:
     """The redacted URL as `Record.spelling` has it: nearly always just the query, or nothing."""
-    url = redact(target, kept_names)
+    url = hide_secrets(target.url, kept_names)
     rest = url.removeprefix(target.origin + target.path)
     return rest if rest[:1] in "/?" else url
 

@@ -21,7 +21,7 @@ _LONGEST_PAUSE = timedelta(hours=1)
 _MOST_TRIES = 2000
 # Decoding leaves no trace in a target like this, so it was most likely sent just so.
 _PLAIN_TARGET = re.compile(r"[A-Za-z0-9._~/-]*(?:\?[!-~]*)?")
-_HIDDEN_VALUE = "=REDACTED"
+_HIDDEN_VALUE = re.compile(r"[=?&;]REDACTED")
 
 R = TypeVar("R")
 
@@ -53,10 +53,15 @@ class Comparison(NamedTuple):
     not_compared: list[str]
 
 
+def has_hidden_values(target: str) -> bool:
+    """Whether part of its query or `;parameters` has been replaced with REDACTED."""
+    return bool(_HIDDEN_VALUE.search(target))
+
+
 def details(entry: Entry) -> Details:
     # A withheld record allows few wrong guesses, so none is spent on a target that was surely changed.
     target = entry.target or ""
-    is_usable = (entry.exact_target or _PLAIN_TARGET.fullmatch(target)) and _HIDDEN_VALUE not in target
+    is_usable = (entry.exact_target or _PLAIN_TARGET.fullmatch(target)) and not has_hidden_values(target)
     source_ip = None if entry.proxied else entry.source_ip
     return Details(entry.method, entry.target if is_usable else None, source_ip, entry.timestamp)
 

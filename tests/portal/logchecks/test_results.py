@@ -233,13 +233,15 @@ def test_roles_and_other_organisations(me, owner, outsider, fleet):
 
 
 def test_markup_stays_text(me, fleet):
-    escaped = MARKUP.replace('"', r"\x22")
+    # What follows a ";" in a path is not kept.
+    markup = MARKUP.replace(";", "")
+    escaped = markup.replace('"', r"\x22")
     real = crawled(fleet, "/a")
-    log = "\n".join([line(f"/{escaped}", uuid=real), line(f"/{escaped}"), MARKUP])
+    log = "\n".join([line(f"/{escaped}", uuid=real), line(f"/{escaped}"), markup])
     page = upload(me, log.encode(), name="<b id=planted>.log")
-    assert page.text.count(MARKUP) == 3
+    assert page.text.count(markup) == 3
     page.press("Report impersonation", report_message=MARKUP)
-    assert Case.objects.get().evidence[1]["target"] == f"/{MARKUP}"
+    assert Case.objects.get().evidence[1]["target"] == f"/{markup}"
     assert me.get("log-checks").all("tbody th") == ["<b id=planted>.log"]
 
 

@@ -39,7 +39,7 @@ def test_a_record_holds_the_request_and_nothing_about_its_job(owner, fleet):
     ("sent", "kept"),
     [
         ("https://me:hunter2@example.org/a#hunter2", "https://example.org/a"),
-        ("https://example.org/?t=hunter2&flag&e=", "https://example.org/?t=REDACTED&flag&e=REDACTED"),
+        ("https://example.org/?t=hunter2&flag&e=", "https://example.org/?t=REDACTED&REDACTED&e=REDACTED"),
         ("https://example.org/?u=https://a/?b=hunter2", "https://example.org/?u=REDACTED"),
         ("http://example.org/?page=2&t=hunter2", "http://example.org/?page=2&t=REDACTED"),
         ("https://example.org/?page=2;t=hunter2", "https://example.org/?page=REDACTED"),
@@ -48,7 +48,7 @@ def test_a_record_holds_the_request_and_nothing_about_its_job(owner, fleet):
 def test_secrets_in_a_url_are_never_stored(owner, fleet, sent, kept):
     with override_settings(UCAP_KEPT_QUERY_NAMES=frozenset(["page"])):
         uuid = fleet.crawl(sent)
-    assert ok(owner.get(f"/requests/{uuid}"))["url"] == kept
+        assert ok(owner.get(f"/requests/{uuid}"))["url"] == kept
     assert "hunter2" not in world.stored_text()
 
 
