@@ -21,7 +21,6 @@ T = TypeVar("T")
 
 MIN_SECRET_LENGTH = 32
 POSTGRESQL = "django.db.backends.postgresql"
-SQLITE = "django.db.backends.sqlite3"
 
 
 def setting(name: str, parse: Callable[[str], T], default: str = "") -> T:

@@ -13,15 +13,23 @@ from redis import RedisError
 
 from apps.core import database, heartbeats
 
+# How long a job may hold its lock without a statement, before its worker is taken to have vanished.
+# Most may be waiting for a mail server or parsing a log. An urgent one only uses the database.
+MAX_IDLE_SECONDS = 300
+URGENT_MAX_IDLE_SECONDS = 15
+
 logger = logging.getLogger(__name__)
 
 
 class Job:
     """Periodic work that never overlaps with itself, however many workers there are."""
 
-    def __init__(self, work: Callable[[], None], every: float, in_full: Callable[[], None] | None) -> None:
+    def __init__(
+        self, work: Callable[[], None], every: float, in_full: Callable[[], None] | None, urgent: bool
+    ) -> None:
         self.name = f"{work.__module__}.{work.__name__}"
         self.every = every
+        self.urgent = urgent
         self.work = work
         self.run_in_full: Callable[[], object] = in_full or self
 
@@ -34,7 +42,8 @@ class Job:
 
     def __call__(self, *, wait: bool = True) -> bool:
         """Whether it ran."""
-        with database.lock(self.name, wait=wait) as won:
+        max_idle_seconds = URGENT_MAX_IDLE_SECONDS if self.urgent else MAX_IDLE_SECONDS
+        with database.lock(self.name, wait=wait, max_idle_seconds=max_idle_seconds) as won:
             if won:
                 self.work()
         return won
@@ -47,12 +56,16 @@ _jobs: list[Job] = []
 
 
 def periodic(
-    *, seconds: float, in_full: Callable[[], None] | None = None
+    *, seconds: float, in_full: Callable[[], None] | None = None, urgent: bool = False
 ) -> Callable[[Callable[[], None]], Job]:
-    """`in_full` is what `ucap-portal sweep` runs instead, for a job that does only what has fallen due."""
+    """Register a periodic job.
+
+    `in_full` is what `ucap-portal sweep` runs instead, for a job that does only what has fallen due.
+    An `urgent` job is soon taken over from a vanished worker, and the heartbeat fails while it does not run.
+    """
 
     def register(work: Callable[[], None]) -> Job:
-        _jobs.append(Job(work, seconds, in_full))
+        _jobs.append(Job(work, seconds, in_full, urgent))
         return _jobs[-1]
 
     return register
@@ -63,13 +76,19 @@ def periodic_jobs() -> list[Job]:
     return _jobs
 
 
+def last_heartbeat() -> float:
+    """Return the Unix time by which every urgent job had last finished, or 0 if one never has."""
+    finished = heartbeats.last_finished()
+    return min(finished.get(job.name, 0) for job in periodic_jobs() if job.urgent)
+
+
 def enqueue(task: "Task[Any, None]", *arguments: str) -> None:
     """Queue a task once the current transaction commits."""
 
     def send() -> None:
         try:
             task.delay(*arguments)
-        except BrokerError as error:
+        except (BrokerError, RedisError) as error:
             logger.warning("Could not queue %s, so it waits for the next sweep: %s", task.name, error)
 
     transaction.on_commit(send, robust=True)

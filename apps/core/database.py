@@ -4,13 +4,11 @@ import fcntl
 import hashlib
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 from django.db import DatabaseError, InterfaceError, connection, models
-from django.db.backends.signals import connection_created
-from django.dispatch import receiver
 
 
 class BytewiseTextField(models.TextField[str, str]):
@@ -21,13 +19,6 @@ class BytewiseTextField(models.TextField[str, str]):
         return {**super().db_parameters(connection), "collation": collation}
 
 
-@receiver(connection_created)
-def _tune(connection: Any, **signal: Any) -> None:
-    if connection.vendor == "postgresql":
-        # A plan over many partitions looks dear enough to compile, which takes far longer than running it.
-        connection.connection.execute("SET jit = off")
-
-
 def let_others_write() -> None:
     """Between the steps of long work. SQLite's writers poll, and need a pause to find the lock free."""
     if connection.vendor == "sqlite":
@@ -35,8 +26,12 @@ def let_others_write() -> None:
 
 
 @contextmanager
-def lock(name: str, *, wait: bool) -> Iterator[bool]:
-    """A lock across all threads and nodes, which dies with its holder. Yields whether it was won."""
+def lock(name: str, *, wait: bool, max_idle_seconds: int = 0) -> Iterator[bool]:
+    """Take a lock across all threads and nodes, which dies with its holder. Yields whether it was won.
+
+    With `max_idle_seconds`, PostgreSQL ends the session of a holder that sends no statement for that long.
+    So a frozen or vanished node loses the lock, and fails at its next statement if it comes back.
+    """
     if connection.vendor == "sqlite":
         folder = Path(f"{connection.settings_dict['NAME']}-locks")
         folder.mkdir(mode=0o700, exist_ok=True)
@@ -47,20 +42,50 @@ def lock(name: str, *, wait: bool) -> Iterator[bool]:
                 won = True
             yield won
         return
-    won = _advisory("pg_advisory_lock" if wait else "pg_try_advisory_lock", name) is not False
-    try:
-        yield won
-    finally:
-        # A lost connection has already released it.
-        with suppress(DatabaseError, InterfaceError):
+    # Set first, since the holder may vanish at any moment after it has the lock.
+    with _postgresql_setting("idle_session_timeout", f"{max_idle_seconds}s"):
+        if wait:
+            with no_lock_timeout():
+                _advisory("pg_advisory_lock", name)
+        won = wait or bool(_advisory("pg_try_advisory_lock", name))
+        try:
+            yield won
+        finally:
             if won:
-                _advisory("pg_advisory_unlock", name)
+                with _closing_on_error():
+                    _advisory("pg_advisory_unlock", name)
+
+
+def no_lock_timeout() -> AbstractContextManager[None]:
+    """Let statements wait for locks as long as it takes, as a migration may have to."""
+    return _postgresql_setting("lock_timeout", "0") if connection.vendor == "postgresql" else nullcontext()
 
 
 def lock_until_commit(name: str) -> None:
     """Make transactions that name the same thing take turns. On SQLite, all of them already do."""
     if connection.vendor == "postgresql":
         _advisory("pg_advisory_xact_lock", name)
+
+
+@contextmanager
+def _postgresql_setting(name: str, value: str) -> Iterator[None]:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT current_setting(%s), set_config(%s, %s, false)", [name, name, value])
+        previous = cursor.fetchone()[0]
+    try:
+        yield
+    finally:
+        with _closing_on_error(), connection.cursor() as cursor:
+            cursor.execute("SELECT set_config(%s, %s, false)", [name, previous])
+
+
+@contextmanager
+def _closing_on_error() -> Iterator[None]:
+    """Close the connection if its cleanup fails, which also drops its locks and settings."""
+    try:
+        yield
+    except (DatabaseError, InterfaceError):
+        connection.close()
 
 
 def _advisory(function: str, name: str) -> object:

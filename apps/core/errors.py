@@ -13,6 +13,7 @@ from django.http import HttpRequest, HttpResponse
 from django.http.multipartparser import MultiPartParserError
 from django.template.loader import render_to_string
 from limits.errors import StorageError
+from redis import RedisError
 from rest_framework.exceptions import ValidationError
 from rest_framework.settings import api_settings
 
@@ -49,7 +50,7 @@ def as_problem(error: BaseException | None, caller: Caller | None = None) -> Pro
         return problems.TooLarge("This form holds too much text. Go back and shorten it.")
     if isinstance(error, BadRequest | MultiPartParserError | SuspiciousOperation):
         return Problem()
-    if isinstance(error, OperationalError | InterfaceError | StorageError):
+    if isinstance(error, OperationalError | InterfaceError | StorageError | RedisError):
         logger.error("Storage is unavailable: %r", error)
         return problems.Unavailable(retry_after=5)
     if caller and isinstance(error, DatabaseError | ObjectDoesNotExist):

@@ -1,9 +1,9 @@
 """Probes. They come first in the middleware, since a load balancer calls them by address over plain HTTP."""
 
-from django.db import connection
+from django.db import OperationalError, connection
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
-from apps.core import rate_limits
+from apps.core import rate_limits, storage_checks
 from apps.core.transport import View
 
 
@@ -12,10 +12,17 @@ def answer_probes(get_response: View) -> View:
         if request.path not in ("/healthz", "/readyz"):
             return get_response(request)
         if request.path == "/readyz":
-            # Either failure reaches the 500 handler, which answers 503.
-            with connection.cursor() as cursor:
-                cursor.execute("SELECT 1")
-            rate_limits.storage().get("readiness")
+            _check_ready()
         return JsonResponse({"status": "ok"}, headers={"Cache-Control": "no-store"})
 
     return middleware
+
+
+def _check_ready() -> None:
+    """Raise unless calls can be answered. The 500 handler logs the error and answers 503."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT 1")
+    if failure := storage_checks.write_failure():
+        raise OperationalError(f"The database cannot be written to: {failure}")
+    # A write, since a Redis that is full or read-only still answers reads.
+    rate_limits.storage().incr("readiness", rate_limits.MINUTE)

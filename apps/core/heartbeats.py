@@ -8,6 +8,8 @@ from typing import Any
 from django.conf import settings
 from redis import Redis
 
+from apps.core.circuit_breaker import redis_breaker
+
 FIRST = "first"
 _KEY = "ucap:finished"
 
@@ -36,12 +38,17 @@ def last_finished() -> dict[str, float]:
     """Unix times by task. `FIRST` is when the earliest was noted."""
     if not settings.UCAP_REDIS_URL:
         return dict(_finished_here)
-    return {name: float(at) for name, at in _redis().hgetall(_KEY).items()}
+    with redis_breaker.attempt():
+        return {name: float(at) for name, at in _redis().hgetall(_KEY).items()}
 
 
-def silence() -> float:
-    """The seconds since any worker finished any task."""
-    return time.time() - max(last_finished().values(), default=0)
+def start_counting() -> float:
+    """Return when heartbeats began to be kept. If none has been, as when no worker runs, that is now."""
+    if not settings.UCAP_REDIS_URL:
+        return _finished_here.setdefault(FIRST, time.time())
+    with redis_breaker.attempt():
+        _redis().hsetnx(_KEY, FIRST, time.time())
+    return last_finished().get(FIRST, time.time())
 
 
 @cache

@@ -8,7 +8,8 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import BaseCommand, CommandError, call_command
 from django.db import OperationalError, connection
 
-from apps.core import database, hashing, rate_limits
+from apps.core import database, hashing, rate_limits, storage_checks
+from apps.core.background import MAX_IDLE_SECONDS
 from apps.core.problems import Problem
 
 
@@ -19,8 +20,13 @@ def prepare() -> None:
     except OperationalError as error:
         name = "UCAP_DATA_DIR" if connection.vendor == "sqlite" else "UCAP_DATABASE_URL"
         raise ImproperlyConfigured(f"{name}: cannot open the database: {error}") from None
+    if lack := storage_checks.missing_privilege():
+        raise ImproperlyConfigured(f"UCAP_DATABASE_URL: {lack}")
     try:
-        with database.lock("migrate", wait=True):
+        with (
+            database.lock("migrate", wait=True, max_idle_seconds=MAX_IDLE_SECONDS),
+            database.no_lock_timeout(),
+        ):
             call_command("migrate", verbosity=0, skip_checks=True)
         hashing.hash_key()
     except InvalidToken:

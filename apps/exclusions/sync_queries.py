@@ -66,7 +66,7 @@ def renew(
     unshipped = connection.ops.adapt_datetimefield_value(unshipped_since)
     acknowledgement = [position.after, position.version, position.entry]
     values = [lease, *acknowledgement, unshipped, token.uuid.hex, instance.hex]
-    return bool(prepared.run(_RENEWAL_ON[connection.vendor], values).rowcount)
+    return bool(prepared.execute(_RENEWAL_ON[connection.vendor], values))
 
 
 def standing(token: FleetToken) -> Standing | None:
@@ -76,7 +76,7 @@ def standing(token: FleetToken) -> Standing | None:
     past a pause without the pause being seen.
     """
     now = connection.ops.adapt_datetimefield_value(timezone.now())
-    rows = prepared.run(_STANDING, [now, now, token.uuid.hex]).fetchall()
+    rows = prepared.fetch_all(_STANDING, [now, now, token.uuid.hex])
     if not rows:
         return None
     [(entry, version, paused, sealed)] = rows

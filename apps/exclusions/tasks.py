@@ -3,7 +3,7 @@ from apps.exclusions import compliance, feed, settlement
 from apps.records import arrivals
 
 
-@periodic(seconds=0.5)
+@periodic(seconds=0.5, urgent=True)
 def propagate() -> None:
     settlement.propagate()
 

@@ -1,12 +1,14 @@
 """Whether the portal is keeping its promises now, judged from its own data."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from django.conf import settings
 from django.db.models import Min
 from django.utils import timezone
 
+from apps.core import heartbeats, storage_checks
+from apps.core.background import last_heartbeat
 from apps.core.models import Mail
 from apps.crawlers import instances
 from apps.exclusions.models import Policy, Status
@@ -22,7 +24,13 @@ class Service(NamedTuple):
     name: str
     when_well: str
     when_late: str
+    when_down: str
     late_since: datetime | None
+
+
+def is_down() -> bool:
+    """Whether nothing can be stored, which stops every service."""
+    return storage_checks.write_failure() is not None
 
 
 def services() -> list[Service]:
@@ -30,6 +38,10 @@ def services() -> list[Service]:
     unshipped = instances.leased().filter(unshipped_since__lt=now - RECORDS_LATE)
     promised = timedelta(seconds=settings.UCAP_LEASE_SECONDS) + SETTLING
     unsettled = Policy.objects.filter(by_operator=False, status=Status.PENDING, updated_at__lt=now - promised)
+    exclusions_late = [
+        unsettled.aggregate(since=Min("updated_at"))["since"],
+        _workers_stopped(now - promised),
+    ]
     # One address that refuses its mail is no outage.
     unsent = Mail.objects.filter(refused=False, created_at__lt=now - MAIL_LATE)
     return [
@@ -37,18 +49,27 @@ def services() -> list[Service]:
             "Request records",
             "Records are arriving on time.",
             "Some records are late, so a recent request may not be recognised yet.",
+            "We cannot store or look up records. Our crawlers keep theirs, and will send them later.",
             unshipped.aggregate(since=Min("unshipped_since"))["since"],
         ),
         Service(
             "Exclusions",
             "New exclusions take effect within the time that we promise.",
             "New exclusions are being confirmed late. Active ones still hold.",
-            unsettled.aggregate(since=Min("updated_at"))["since"],
+            "We cannot accept new exclusions. Active ones still hold.",
+            min(filter(None, exclusions_late), default=None),
         ),
         Service(
             "Email",
             "No mail is overdue.",
             "Mail is late. It is kept, and will be sent.",
+            "We cannot prepare new mail.",
             unsent.aggregate(since=Min("created_at"))["since"],
         ),
     ]
+
+
+def _workers_stopped(before: datetime) -> datetime | None:
+    """Return when a worker last propagated exclusions, if that is earlier than `before`."""
+    last = datetime.fromtimestamp(last_heartbeat() or heartbeats.start_counting(), UTC)
+    return last if last < before else None

@@ -45,11 +45,12 @@ class Status(Page):
     template = "public/status.html"
 
     def context(self) -> dict[str, Any]:
-        services = status.services()
+        services, down = status.services(), status.is_down()
         gaps = published_gaps()
         return {
             "services": services,
-            "well": not any(service.late_since for service in services),
+            "down": down,
+            "well": not down and not any(service.late_since for service in services),
             "notices": current_notices(),
             "paused": paused_classes().items(),
             "past_notices": past_notices(),

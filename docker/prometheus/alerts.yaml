@@ -13,6 +13,12 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "A node cannot reach {{ $labels.store }}."
+      - alert: UcapDatabaseNotWritable
+        expr: min(ucap_database_writable) == 0
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: A node cannot write to the database. Check its disk, and what /readyz has logged.
       - alert: UcapErrors
         expr: >
           sum by (interface) (rate(ucap_http_requests_total{status=~"5.."}[5m]))
@@ -33,7 +39,7 @@ groups:
         for: 2m
         labels: {severity: page}
         annotations:
-          summary: No worker runs, so exclusions stay pending and nothing is sent.
+          summary: No worker propagates exclusions, so they stay pending.
       - alert: UcapTaskFailing
         expr: min by (task) (ucap_task_overdue_seconds) > 3600
         labels: {severity: ticket}

@@ -58,13 +58,20 @@ def test_a_restore_to_a_version_older_than_the_fleets(tmp_path, database):
         )
         if database == "PostgreSQL":
             server = stack.enter_context(postgresql_server("-c", "fsync=off"))
+            # As on most servers, the portal's role owns its database, and a superuser restores it.
+            url = create_database(server, "ucap")
+            with psycopg.connect(url, autocommit=True) as db:
+                db.execute("CREATE ROLE postgres SUPERUSER LOGIN")
+            with psycopg.connect(url, user="postgres", autocommit=True) as db:
+                db.execute("ALTER ROLE ucap RENAME TO first; CREATE ROLE ucap LOGIN")
+                db.execute("ALTER DATABASE ucap OWNER TO ucap")
             portal.settings |= {
-                "UCAP_DATABASE_URL": create_database(server, "ucap"),
+                "UCAP_DATABASE_URL": url,
                 "UCAP_REDIS_URL": stack.enter_context(redis_server()),
                 "UCAP_SECRET_KEY": "s" * 32,
                 "PGHOST": "127.0.0.1",
                 "PGPORT": str(server.port),
-                "PGUSER": "ucap",
+                "PGUSER": "postgres",
             }
         back_up, restore = (["sh", "-ec", script] for script in documented_commands(database))
         http = stack.enter_context(httpx.Client(base_url=portal.url, trust_env=False, timeout=30))
@@ -98,6 +105,8 @@ def test_a_restore_to_a_version_older_than_the_fleets(tmp_path, database):
             assert http.get(DIRECTORY_PATH).json() == keys
             for request_uuid in (record, fleet.crawl(site.origin)):
                 assert ok(site.get(f"/requests/{request_uuid}"))["verified"]
+            # The first record of a day needs a new partition.
+            fleet.crawl(site.origin, datetime.now(UTC) - timedelta(days=2))
             crawler.close()
 
         if database == "PostgreSQL":

@@ -13,8 +13,8 @@ from prometheus_client.registry import Collector
 from redis import RedisError
 
 from apps.cases.models.cases import OPEN, Case
-from apps.core import heartbeats
-from apps.core.background import periodic_jobs
+from apps.core import heartbeats, storage_checks
+from apps.core.background import last_heartbeat, periodic_jobs
 from apps.core.models import Mail
 from apps.crawlers import instances
 from apps.exclusions.models import Breach, Policy, Status
@@ -33,6 +33,11 @@ class PortalState(Collector):
             else:
                 up.add_metric([store], 1)
         yield up
+        yield Gauge(
+            "ucap_database_writable",
+            "Whether this node can write to the database.",
+            storage_checks.write_failure() is None,
+        )
 
 
 def _work_in_hand() -> Iterator[Gauge]:
@@ -78,8 +83,8 @@ def _background_work() -> Iterator[Gauge]:
     finished = heartbeats.last_finished()
     yield Gauge(
         "ucap_worker_heartbeat_age_seconds",
-        "The time since any worker finished a periodic task.",
-        heartbeats.silence(),
+        "The time since any worker propagated exclusions.",
+        time.time() - last_heartbeat(),
     )
     late = Gauge(
         "ucap_task_overdue_seconds", "How long ago the task should have finished again.", labels=["task"]

@@ -9,13 +9,22 @@ from ucap_portal.environment import setting
 _database = setting("UCAP_DATABASE_URL", env.optional(env.database))
 if _database and _database["ENGINE"] == env.POSTGRESQL:
     SECRET_KEY = setting("UCAP_SECRET_KEY", env.secret)
-    _options: dict[str, Any] = {"connect_timeout": 5, "prepare_threshold": 2}
+    _engine = "apps.core.backends.postgresql"
+    _options: dict[str, Any] = {
+        "connect_timeout": 5,
+        "prepare_threshold": 2,
+        # Notice in half a minute, not in two hours, that the server's host has gone.
+        "keepalives_idle": 10,
+        "keepalives_interval": 5,
+        "keepalives_count": 4,
+    }
 else:
     _folder = setting("UCAP_DATA_DIR", data_folder.open_folder, "ucap-data")
     SECRET_KEY = setting("UCAP_SECRET_KEY", env.optional(env.secret)) or data_folder.generated_secret(_folder)
-    _database = _database or {"ENGINE": env.SQLITE, "NAME": data_folder.database_file(_folder)}
+    _database = _database or {"NAME": data_folder.database_file(_folder)}
+    _engine = "apps.core.backends.sqlite3"
     # A deferred transaction fails at once, instead of waiting, if it must become a writer.
-    _options = {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": "PRAGMA journal_mode=WAL"}
+    _options = {"transaction_mode": "IMMEDIATE", "timeout": 10, "init_command": "PRAGMA journal_mode=WAL"}
 SECRET_KEY_FALLBACKS = setting("UCAP_OLD_SECRET_KEYS", env.list_of(env.secret))
 
 DATABASES = {
@@ -23,6 +32,7 @@ DATABASES = {
         "CONN_MAX_AGE": 600,
         "CONN_HEALTH_CHECKS": True,
         **_database,
+        "ENGINE": _engine,
         "OPTIONS": _options | _database.get("OPTIONS", {}),
     }
 }

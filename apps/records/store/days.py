@@ -112,7 +112,7 @@ def _partition_days(table: str) -> set[date]:
     names = (
         "SELECT relname FROM pg_inherits JOIN pg_class ON oid = inhrelid WHERE inhparent = %s::text::regclass"
     )
-    return {date.fromisoformat(name[-8:]) for (name,) in prepared.run(names, [table]).fetchall()}
+    return {date.fromisoformat(name[-8:]) for (name,) in prepared.fetch_all(names, [table])}
 
 
 def midnight(day: date) -> datetime:

@@ -1,4 +1,4 @@
-"""The shortcuts that keep a connection between calls must outlive its loss."""
+"""A connection that is kept between calls is replaced when it is lost."""
 
 import pytest
 import redis

@@ -15,7 +15,6 @@ from apps.exclusions import actions, feed, settlement, tasks
 from apps.exclusions.models import LIVE, FeedEntry, Policy, Restore
 from tests.portal import world
 from tests.support import clients
-from tests.support.services import ON_POSTGRESQL
 
 pytestmark = pytest.mark.usefixtures("paused")
 
@@ -149,7 +148,6 @@ def test_whoever_gets_a_lease_holds_exactly_the_live_policies(fleet, monkeypatch
     assert not Restore.objects.exists()
 
 
-@pytest.mark.skipif(ON_POSTGRESQL, reason="There, prepared statements do not pass through Django.")
 def test_a_sync_with_no_changes_is_four_statements_and_reads_no_policy(fleet):
     add("/private")
     instance, statements = fleet.instance(), []

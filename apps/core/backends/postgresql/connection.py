@@ -1,0 +1,114 @@
+"""A psycopg connection that gives up on a server that has stopped answering.
+
+A frozen server enforces no timeout, and its kernel still answers TCP keepalives. A fixed deadline would
+also end migrations and sweeps. So a statement that stays silent is looked up from a second connection,
+and goes on for as long as the server is working on it.
+"""
+
+import selectors
+import threading
+import time
+from typing import Any, Self
+
+import psycopg
+from psycopg import errors
+
+from apps.core.circuit_breaker import CircuitBreaker
+
+# Few statements take longer, so few cost a second connection.
+SILENCE_SECONDS = 2
+
+# A session that waits for its client, while the client waits for it, has lost its connection.
+_IS_WORKING = "SELECT 1 FROM pg_stat_activity WHERE pid = %s AND wait_event_type IS DISTINCT FROM 'Client'"
+# psycopg classes these as faults of the program. They are outages, for which callers get 503.
+_OUTAGES = (
+    errors.IdleInTransactionSessionTimeout,
+    errors.InsufficientPrivilege,
+    errors.ReadOnlySqlTransaction,
+)
+
+
+class NoAnswer(psycopg.OperationalError):
+    pass
+
+
+_breaker = CircuitBreaker(NoAnswer, lambda: NoAnswer("PostgreSQL has stopped answering"))
+# Slow statements must not double the connections of a server that is already busy.
+_one_check_at_a_time = threading.Lock()
+
+
+class WatchedConnection(psycopg.Connection[Any]):
+    # The server's own number for the session. A pooler gives the client another.
+    server_pid: int | None = None
+    # How long to wait even for a server that is working, if there is a limit.
+    longest_wait: float | None = None
+    _parameters: dict[str, Any]
+
+    @classmethod
+    def open(cls, parameters: dict[str, Any]) -> Self:
+        with _breaker.attempt():
+            connection = cls._connect(parameters)
+            try:
+                [(connection.server_pid,)] = connection.execute("SELECT pg_backend_pid()")
+            except psycopg.Error:
+                connection.close()
+                raise
+        connection.longest_wait = None
+        return connection
+
+    @classmethod
+    def _connect(cls, parameters: dict[str, Any]) -> Self:
+        """Connect, allowing each statement only as long as connecting may take."""
+        try:
+            connection = cls.connect(**parameters, autocommit=True)
+        except errors.ConnectionTimeout as error:
+            raise NoAnswer(str(error)) from None
+        connection._parameters = parameters
+        connection.longest_wait = float(parameters["connect_timeout"]) or None
+        return connection
+
+    def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
+        """psycopg waits here for everything that it sends: statements, COPY, BEGIN and COMMIT."""
+        try:
+            return super().wait(self._watch(gen), *args, **kwargs)
+        except NoAnswer:
+            self.pgconn.finish()
+            raise
+        except _OUTAGES as error:
+            raise psycopg.OperationalError(str(error)) from error
+
+    def _watch(self, operation: Any) -> Any:
+        """Relay psycopg's generator, which is resumed several times a second even if nothing is ready."""
+        heard_at = checked_at = time.monotonic()
+        try:
+            awaited = next(operation)
+            while True:
+                ready = yield awaited
+                now = time.monotonic()
+                if ready:
+                    heard_at = checked_at = now
+                elif self.longest_wait and now - heard_at > self.longest_wait:
+                    raise NoAnswer(f"PostgreSQL did not answer in {self.longest_wait:.0f} seconds")
+                elif self.server_pid and now - checked_at > SILENCE_SECONDS:
+                    # The answer may arrive while the server is being asked.
+                    if not self._server_is_working() and not self._is_ready(awaited):
+                        raise NoAnswer("PostgreSQL has stopped answering on this connection")
+                    checked_at = time.monotonic()
+                awaited = operation.send(ready)
+        except StopIteration as finished:
+            return finished.value
+
+    def _server_is_working(self) -> bool:
+        try:
+            with _one_check_at_a_time, _breaker.attempt(), self._connect(self._parameters) as other:
+                return other.execute(_IS_WORKING, [self.server_pid]).fetchone() is not None
+        except NoAnswer:
+            return False
+        except psycopg.OperationalError:
+            # A server that refuses connections, such as a full one, may still be at work.
+            return True
+
+    def _is_ready(self, events: int) -> bool:
+        with selectors.DefaultSelector() as selector:
+            selector.register(self.fileno(), events)
+            return bool(selector.select(0))
