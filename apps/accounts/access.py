@@ -58,8 +58,13 @@ class StaffAuthentication(BearerAuthentication):
 
     def find(self, secret_hash: str, request: Request) -> StaffCaller | None:
         tokens = StaffToken.objects.filter(secret_hash=secret_hash, expires_at__gt=timezone.now())
-        user = staff_with(StaffPermission.READ).filter(stafftoken__in=tokens).first()
-        return StaffCaller(user, client_address(request)) if user else None
+        token = tokens.filter(user__in=staff_with(StaffPermission.READ)).select_related("user").first()
+        if token and token.is_paused:
+            raise Unauthenticated(
+                "This token is paused until its owner signs in to the portal with single sign-on.",
+                code="sign_on_needed",
+            )
+        return StaffCaller(token.user, client_address(request)) if token else None
 
 
 class StaffEndpoint(Endpoint):

@@ -67,6 +67,8 @@ class SignInForm(Form):
             raise forms.ValidationError(problem.detail) from None
         if user is None:
             raise forms.ValidationError("The email address or password is wrong.")
+        if user.uses_single_sign_on:
+            raise forms.ValidationError("Staff cannot sign in with a password. Use single sign-on, below.")
         self._user = user
 
     def login(self, request: HttpRequest, redirect_url: str | None) -> HttpResponse:
@@ -83,7 +85,7 @@ class AccountForm(Form):
     def __init__(self, *args: Any, user: User, request: HttpRequest, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.user, self._request = user, request
-        if not user.has_usable_password():
+        if not user.uses_password:
             self.fields.pop("current_password", None)
         if "code" in self.fields and not user.has_second_factor:
             del self.fields["code"]
@@ -135,6 +137,15 @@ class CodeForm(AccountForm):
 
 class NewFactorForm(Form):
     code = code_field("", "numeric")
+
+
+class MailedCodeForm(Form):
+    code = forms.CharField(
+        label="Code from the email",
+        max_length=60,
+        widget=forms.TextInput({"autocomplete": "one-time-code", "inputmode": "numeric", "class": "short"}),
+        error_messages={"required": "Enter the 8-digit code"},
+    )
 
 
 ROLES = [

@@ -1,5 +1,7 @@
 """Limits on guessing passwords and on causing mail, arranged so that a stranger locks nobody out."""
 
+import math
+
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
@@ -7,7 +9,7 @@ from apps.accounts.models import User
 from apps.core.callers import client_address
 from apps.core.credentials import hash_secret
 from apps.core.problems import RateLimited
-from apps.core.rate_limits import DAY, HOUR, MINUTE, Limit, subscriber
+from apps.core.rate_limits import DAY, HOUR, MINUTE, Limit, Usage, subscriber
 
 # Room for an office that arrives at once.
 SIGN_INS_FROM_AN_ADDRESS = Limit("sign-ins-from-an-address", 100, 10 * MINUTE)
@@ -17,6 +19,9 @@ GUESSES_AT_AN_ACCOUNT = Limit("passwords-for-an-account", 100, HOUR)
 LINKS_FROM_AN_ADDRESS = Limit("links-from-an-address", 30, HOUR)
 # A link outlasts this window, so someone whose allowance a stranger has used up holds one that works.
 LINKS_TO_A_MAILBOX = Limit("links-to-a-mailbox", 4, HOUR)
+# With five tries at each, someone who has the password guesses one in 5,000 years.
+CODES_TO_A_MAILBOX = Limit("codes-to-a-mailbox", 10, DAY)
+TRIES_OF_A_MAILED_CODE = Limit("tries-of-a-mailed-code", 5, HOUR)
 CHANGES_OF_ADDRESS = Limit("changes-of-address", 10, DAY)
 # Each is mailed to the account's address.
 SECURITY_CHANGES = Limit("security-changes", 30, DAY)
@@ -28,9 +33,26 @@ BROWSER_REMEMBERED_SECONDS = 365 * DAY
 def enforce(limit: Limit, subject: object, advice: str = "") -> None:
     usage = limit.count(subject)
     if usage.excess:
-        minutes = -(-usage.resets_in // MINUTE)
-        detail = f"There have been too many tries. Wait {minutes} minute{'s' * (minutes > 1)}{advice}."
+        detail = f"There have been too many tries. Wait {describe_wait(usage)}{advice}."
         raise RateLimited(detail, retry_after=usage.resets_in)
+
+
+def describe_wait(usage: Usage) -> str:
+    minutes = math.ceil(usage.resets_in / MINUTE)
+    if minutes > 120:
+        return f"{math.ceil(minutes / 60)} hours"
+    return f"{minutes} minute{'s' * (minutes > 1)}"
+
+
+def count_link_to(mailbox: str) -> None:
+    """Count a mailed link, or refuse it and say that none was sent."""
+    usage = LINKS_TO_A_MAILBOX.count(mailbox)
+    if usage.excess:
+        raise RateLimited(
+            "We have not sent another link, because too many were asked for that address. "
+            f"Look for an earlier email, or ask again in {describe_wait(usage)}.",
+            retry_after=usage.resets_in,
+        )
 
 
 def count_sign_in(request: HttpRequest, email: str) -> None:

@@ -22,6 +22,10 @@ def recovery_is_allowed(user: User) -> bool:
     return bool(user.recovery_allowed_until and timezone.now() < user.recovery_allowed_until)
 
 
+def proof_is_waived(user: User) -> bool:
+    return bool(user.mailbox_waived_until and timezone.now() < user.mailbox_waived_until)
+
+
 def may_recover(user: User) -> bool:
     """They must still give any second factor."""
     return user.has_second_factor or recovery_is_allowed(user) or not doubt_about(user)

@@ -1,5 +1,7 @@
+from datetime import datetime, timedelta
 from uuid import uuid4
 
+from django.conf import settings
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
 from django.db.models.functions import Lower
@@ -13,6 +15,8 @@ from apps.core.sealing import SealedField
 
 # After these, each wrong code doubles the wait for the next try, from 16 seconds.
 FREE_WRONG_CODES = 4
+# A tool must keep working through its owner's week off, but not for long after they have left.
+TOKEN_SIGN_ON_WINDOW = timedelta(days=7)
 
 
 class StaffRole(models.TextChoices):
@@ -48,6 +52,8 @@ class User(AbstractBaseUser):
     session_epoch = models.PositiveIntegerField(default=0)
     # Staff have vouched for the mailbox, whatever has become of its domain.
     recovery_allowed_until = models.DateTimeField(null=True)
+    # Staff have checked who they are, because they no longer read the mailbox.
+    mailbox_waived_until = models.DateTimeField(null=True)
     # When they became staff or last lost their second factor.
     factor_needed_since = models.DateTimeField(null=True)
     # The issuer and subject that single sign-on first gave for this person.
@@ -63,6 +69,15 @@ class User(AbstractBaseUser):
     @property
     def has_second_factor(self) -> bool:
         return SecondFactor.objects.filter(user=self).exists()
+
+    @property
+    def uses_single_sign_on(self) -> bool:
+        """True of all staff once a provider is set, so that nobody it has removed has another way in."""
+        return bool(self.staff_role and settings.UCAP_OIDC_ISSUER)
+
+    @property
+    def uses_password(self) -> bool:
+        return self.has_usable_password() and not self.uses_single_sign_on
 
     def _get_session_auth_hash(self, secret: str | None = None) -> str:
         state = f"{self.session_epoch} {self.password}"
@@ -98,3 +113,14 @@ class StaffToken(Credential):
 
     user = models.ForeignKey(User, models.CASCADE)
     expires_at = models.DateTimeField()
+    # When it was made, or its owner last used single sign-on.
+    confirmed_at = models.DateTimeField(default=timezone.now)
+
+    @property
+    def pauses_at(self) -> datetime | None:
+        """When it stops working unless its owner uses single sign-on. None without a provider."""
+        return self.confirmed_at + TOKEN_SIGN_ON_WINDOW if settings.UCAP_OIDC_ISSUER else None
+
+    @property
+    def is_paused(self) -> bool:
+        return self.pauses_at is not None and self.pauses_at <= timezone.now()

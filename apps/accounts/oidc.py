@@ -11,7 +11,8 @@ from allauth.socialaccount.models import SocialApp, SocialLogin
 from allauth.socialaccount.providers.openid_connect.provider import OpenIDConnectProvider
 from allauth.socialaccount.providers.openid_connect.views import OpenIDConnectOAuth2Adapter
 from django.conf import settings
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponseRedirect
+from django.utils import timezone
 from requests.adapters import HTTPAdapter
 
 from apps.accounts import mailbox_trust
@@ -25,6 +26,8 @@ from apps.core.emails import canonical_email
 from apps.core.problems import Forbidden, NotFound
 
 PROVIDER_ID = "staff"
+# In the session: a first sign-on that waits for a mailed code, since the provider did not verify the address.
+UNVERIFIED, UNVERIFIED_AT = "unverified_sign_on", "unverified_sign_on_at"
 
 logger = logging.getLogger(__name__)
 
@@ -62,16 +65,23 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
         """Always answers, so allauth never goes on to sign anyone up or to connect accounts."""
         token, profile = (sociallogin.account.extra_data.get(part, {}) for part in ("id_token", "userinfo"))
         identity = f"{token.get('iss')} {token.get('sub')}"
-        agreed = token.get("sub") and token["sub"] == profile.get("sub")
-        user = _member_of_staff(identity, profile if "email" in profile else token) if agreed else None
-        if user is None:
-            audit.record(anonymous(request).actor, Event.ACCOUNT_SIGN_IN_FAILED, identity, method="oidc")
-            raise Forbidden(
-                "Single sign-on is only for staff, with the identity that they first used here and an "
-                "address that the provider has verified. Ask an administrator to add you."
-            )
         next_path = sociallogin.get_redirect_url(request)
-        raise ImmediateHttpResponse(sign_in(request, user, next_path, method="oidc", oidc_identity=identity))
+        if token.get("sub") and token["sub"] == profile.get("sub"):
+            email, verified = _reported_address(token, profile)
+            user = staff_with(StaffPermission.READ).filter(oidc_identity=identity).first()
+            if user := user or (unbound_staff_at(email) if verified else None):
+                response = sign_in(request, user, next_path, method="oidc", oidc_identity=identity)
+                raise ImmediateHttpResponse(response)
+            if verified is None and (user := unbound_staff_at(email)):
+                request.session.cycle_key()
+                request.session[UNVERIFIED] = {"email": user.email, "identity": identity, "next": next_path}
+                request.session[UNVERIFIED_AT] = timezone.now().timestamp()
+                raise ImmediateHttpResponse(HttpResponseRedirect("/account/sso/confirm", status=303))
+        audit.record(anonymous(request).actor, Event.ACCOUNT_SIGN_IN_FAILED, identity, method="oidc")
+        raise Forbidden(
+            "Single sign-on is only for staff, with the identity that they first used here and a "
+            "verified address. Ask an administrator to add you."
+        )
 
     def on_authentication_error(
         self, request: HttpRequest, provider: Provider, exception: Exception | None = None, **context: Any
@@ -94,15 +104,21 @@ class _WithOperatorRoots(HTTPAdapter):
         super().init_poolmanager(*args, **kwargs, ssl_context=context)
 
 
-def _member_of_staff(identity: str, claims: dict[str, Any]) -> User | None:
-    staff = staff_with(StaffPermission.READ)
-    if bound := staff.filter(oidc_identity=identity).first():
-        return bound
-    if claims.get("email_verified") not in (True, "true"):
-        return None
+def _reported_address(token: dict[str, Any], profile: dict[str, Any]) -> tuple[object, bool | None]:
+    """Return the address that the provider gives, and whether it is verified: None if it does not say."""
+    # Microsoft Entra ID has no `email_verified`. It sends `xms_edov`, if set up to, and only in the ID token.
+    for claims, flag in ((profile, "email_verified"), (token, "email_verified"), (token, "xms_edov")):
+        if "email" in claims and flag in claims:
+            return claims["email"], claims[flag] in (True, "true", "1")
+    return profile.get("email") or token.get("email"), None
+
+
+def unbound_staff_at(email: object) -> User | None:
+    """Return the member of staff whom proof of this mailbox may bind to an identity at the provider."""
     try:
-        user = staff.filter(email=canonical_email(str(claims.get("email"))), oidc_identity="").first()
+        address = canonical_email(str(email))
     except ValueError:
         return None
+    user = staff_with(StaffPermission.READ).filter(email=address, oidc_identity="").first()
     # A verified address shows no more than that someone reads the mailbox.
     return user if user and mailbox_trust.may_recover(user) else None

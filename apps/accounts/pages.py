@@ -27,8 +27,16 @@ class PersonCaller(Caller):
 
     def require_any_second_factor(self) -> None:
         """For a step that asks for the password, which is enough from someone who has nothing else."""
-        if self.user.has_second_factor or not self.user.has_usable_password():
+        if self.user.has_second_factor or not self.user.uses_password:
             self.require_second_factor()
+
+    def lacks_mailbox_proof(self) -> bool:
+        return not (self.user.has_second_factor or sessions.has_mailbox_proof(self._request))
+
+    def require_mailbox_proof(self) -> None:
+        """Refuse a step that would let a stolen password lock the account's owner out for good."""
+        if self.lacks_mailbox_proof():
+            raise Forbidden("Confirm your email address first. Open this page again to get a code.")
 
     def reconfirm(self) -> None:
         if not User.objects.filter(pk=self.user.pk, session_epoch=self.user.session_epoch).exists():

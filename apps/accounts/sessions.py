@@ -1,4 +1,4 @@
-"""What a browser's session has shown: who is there, and when they last gave a second factor."""
+"""What a browser's session has shown: who is there, and when they last proved it in each way."""
 
 from datetime import timedelta
 
@@ -7,6 +7,7 @@ from django.contrib.auth import update_session_auth_hash
 from django.http import HttpRequest
 from django.utils import timezone
 
+from apps.accounts import mailbox_trust
 from apps.accounts.models import User
 from apps.core.problems import SecondFactorNeeded, Unauthenticated
 
@@ -14,14 +15,41 @@ from apps.core.problems import SecondFactorNeeded, Unauthenticated
 HIGH_IMPACT_WINDOW = timedelta(minutes=10)
 # A working day.
 STAFF_WINDOW = timedelta(hours=12)
+# Long enough to sign up, prove a site and reach the first step that needs a second factor.
+MAILBOX_WINDOW = timedelta(hours=1)
+# How long a session outlives its owner's removal at the single sign-on provider.
+SIGN_ON_WINDOW = timedelta(hours=1)
 SECOND_FACTOR_AT = "second_factor_at"
 IDENTIFIED_AT = "identified_at"
+MAILBOX_PROVED_AT = "mailbox_proved_at"
+SIGNED_ON_AT = "signed_on_at"
+STAFF_LINK_AT = "staff_link_at"
 
 
 def signed_in_user(request: HttpRequest) -> User:
-    if not isinstance(request.user, User):
+    if not isinstance(request.user, User) or needs_sign_on(request):
         raise Unauthenticated
     return request.user
+
+
+def needs_sign_on(request: HttpRequest) -> bool:
+    """Return whether the provider must confirm this member of staff before the session is used again."""
+    if not (isinstance(request.user, User) and request.user.uses_single_sign_on):
+        return False
+    # A link from the command line is the way in while the provider is down.
+    return not (
+        is_recent(request, SIGNED_ON_AT, SIGN_ON_WINDOW) or is_recent(request, STAFF_LINK_AT, STAFF_WINDOW)
+    )
+
+
+def note_mailbox_proved(request: HttpRequest) -> None:
+    request.session[MAILBOX_PROVED_AT] = timezone.now().timestamp()
+
+
+def has_mailbox_proof(request: HttpRequest) -> bool:
+    """Return whether the person has lately proved their mailbox, or done what stands in for that."""
+    waived = mailbox_trust.proof_is_waived(signed_in_user(request))
+    return waived or is_recent(request, MAILBOX_PROVED_AT, MAILBOX_WINDOW)
 
 
 def note_second_factor(request: HttpRequest) -> None:
@@ -45,7 +73,16 @@ def is_recent(request: HttpRequest, what: str, within: timedelta = HIGH_IMPACT_W
 def begin(request: HttpRequest) -> None:
     # A date, because Django would count a number of seconds from the session's last change.
     request.session.set_expiry(timezone.now() + timedelta(seconds=settings.SESSION_COOKIE_AGE))
+
+
+def note_sign_in(request: HttpRequest, method: str) -> None:
     note_identified(request)
+    if method != "password":
+        note_mailbox_proved(request)
+    if method == "oidc":
+        request.session[SIGNED_ON_AT] = timezone.now().timestamp()
+    if method == "staff_link":
+        request.session[STAFF_LINK_AT] = timezone.now().timestamp()
 
 
 def keep(request: HttpRequest) -> None:

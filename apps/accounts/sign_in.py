@@ -11,6 +11,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from apps.accounts import limits, sessions
+from apps.accounts.actions import staff
 from apps.accounts.models import User
 from apps.accounts.pages import actor_for
 from apps.core import audit
@@ -34,6 +35,11 @@ def sign_in(
     request: HttpRequest, user: User, next_path: str | None, *, method: str, **shown: Any
 ) -> HttpResponse:
     """`shown` may hold `second_factor`, if that was just checked, and an `oidc_identity` to bind."""
+    if method == "oidc" and request.user == user:
+        # The provider has confirmed a session again, which keeps its second factor and any unsent form.
+        request.session.cycle_key()
+        _record_sign_in(request, user, method=method, **shown)
+        return HttpResponseRedirect(next_path or "/staff/", status=303)
     if request.user.is_authenticated:
         logout(request)
     # Whoever planted this session's cookie must not get a half-finished sign-in.
@@ -42,6 +48,17 @@ def sign_in(
         request, user, redirect_url=next_path, signal_kwargs={"method": method, **shown}
     )
     return response
+
+
+def _record_sign_in(
+    request: HttpRequest, user: User, *, method: str, second_factor: bool = False, oidc_identity: str = ""
+) -> None:
+    sessions.note_sign_in(request, method)
+    if second_factor:
+        sessions.note_second_factor(request)
+    if oidc_identity:
+        staff.record_sign_on(user, oidc_identity)
+    audit.record(actor_for(user, request), Event.ACCOUNT_SIGNED_IN, user.uuid, method=method)
 
 
 def is_local_path(url: str) -> bool:
@@ -74,19 +91,14 @@ class Adapter(DefaultAccountAdapter):  # type: ignore[misc]
         self, request: HttpRequest, user: User, *, signal_kwargs: dict[str, Any], **login: Any
     ) -> HttpResponse:
         sessions.begin(request)
-        if signal_kwargs.get("second_factor"):
-            sessions.note_second_factor(request)
-        if identity := signal_kwargs.get("oidc_identity"):
-            User.objects.filter(pk=user.pk, oidc_identity="").update(oidc_identity=identity)
-        audit.record(
-            actor_for(user, request), Event.ACCOUNT_SIGNED_IN, user.uuid, method=signal_kwargs["method"]
-        )
+        _record_sign_in(request, user, **signal_kwargs)
         response: HttpResponse = super().post_login(request, user, signal_kwargs=None, **login)
         limits.remember_browser(response, user)
         return response
 
     def get_login_redirect_url(self, request: HttpRequest) -> str:
-        return "/staff/" if sessions.signed_in_user(request).staff_role else str(settings.LOGIN_REDIRECT_URL)
+        is_staff = isinstance(request.user, User) and request.user.staff_role
+        return "/staff/" if is_staff else str(settings.LOGIN_REDIRECT_URL)
 
     def is_safe_url(self, url: str) -> bool:
         return is_local_path(url)

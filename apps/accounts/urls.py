@@ -3,7 +3,7 @@ from django.urls import include, path
 from django.utils.module_loading import autodiscover_modules
 
 from apps.accounts import admin_site
-from apps.accounts.views import account, entrance, people, second_factor, single_sign_on
+from apps.accounts.views import account, entrance, mailbox, people, second_factor, single_sign_on
 from apps.accounts.views.entrance import Hosted
 from apps.core.routes import Routes
 
@@ -27,6 +27,8 @@ _account = [
     path("staff-link", entrance.StaffLink.as_view()),
     path("sso", single_sign_on.Start.as_view()),
     path("sso/callback", single_sign_on.Callback.as_view()),
+    path("sso/confirm", single_sign_on.ConfirmAddress.as_view()),
+    path("mailbox", mailbox.ProveMailbox.as_view()),
     path("password", account.ChangePassword.as_view()),
     path("email", account.ChangeAddress.as_view()),
     path("email/confirm", account.ConfirmAddress.as_view()),
@@ -43,6 +45,7 @@ _person = [
     path("tokens/new", people.IssueToken.as_view()),
     path("tokens/<id:token>/revoke", people.RevokeToken.as_view()),
     path("allow-recovery", people.AllowRecovery.as_view()),
+    path("waive-mailbox", people.WaiveMailbox.as_view()),
     path("reset-second-factor", people.ResetSecondFactor.as_view()),
 ]
 

@@ -28,6 +28,7 @@ OPEN = {
     "/account/staff-link",
     "/account/sso",
     "/account/sso/callback",
+    "/account/sso/confirm",
 }
 # Their own notifications, their own leaving, and checks of a log.
 READ_ONLY_MAY_POST = {

@@ -37,7 +37,8 @@ def at(moment: datetime) -> Iterator[None]:
 def browser_of(user: User | None = None) -> HttpRequest:
     request = HttpRequest()
     request.META["REMOTE_ADDR"] = next(_addresses)
-    vars(request).update(user=user, session={sessions.SECOND_FACTOR_AT: ago().timestamp()})
+    session = dict.fromkeys([sessions.SECOND_FACTOR_AT, sessions.MAILBOX_PROVED_AT], ago().timestamp())
+    vars(request).update(user=user, session=session)
     return request
 
 

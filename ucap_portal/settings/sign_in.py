@@ -60,6 +60,10 @@ def _issuer(text: str) -> str:
         and (parts.scheme == "https" or (parts.scheme == "http" and is_loopback_host(parts.hostname)))
     ):
         raise ValueError(f"expected the provider's https:// address, not {text!r}")
+    # Entra ID's shared addresses stand for every organisation, and no token names one as its issuer.
+    tenant = parts.path.strip("/").partition("/")[0].lower()
+    if "microsoftonline" in parts.hostname and tenant in ("common", "organizations", "consumers"):
+        raise ValueError(f"expected your own tenant's id in place of {tenant!r}")
     return text.removesuffix("/.well-known/openid-configuration").rstrip("/")
 
 

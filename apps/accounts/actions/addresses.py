@@ -1,4 +1,4 @@
-"""A change of address needs the account and the new mailbox together."""
+"""A change of address needs the password, the second factor or the old mailbox, and the new mailbox."""
 
 from datetime import timedelta
 from urllib.parse import urlencode
@@ -22,13 +22,14 @@ LINK_LIFETIME = timedelta(hours=2)
 @transaction.atomic
 def request_change(caller: PersonCaller, email: str) -> None:
     caller.require_any_second_factor()
+    caller.require_mailbox_proof()
     if email == caller.user.email:
         raise Invalid({"/email": "That is already your address."})
     limits.enforce(limits.CHANGES_OF_ADDRESS, caller.user.uuid)
     query = urlencode({"token": signing.dumps(email, salt=_salt(caller.user))})
     # Not counted with links to choose a password, which this would crowd out without standing in for.
-    if not limits.LINKS_TO_A_MAILBOX.count(f"change {hash_secret(email)}").excess:
-        outbox.send(email, "account_address", link=f"{settings.UCAP_BASE_URL}/account/email/confirm?{query}")
+    limits.count_link_to(f"change {hash_secret(email)}")
+    outbox.send(email, "account_address", link=f"{settings.UCAP_BASE_URL}/account/email/confirm?{query}")
 
 
 def address_in(user: User, token: str) -> str | None:
@@ -47,7 +48,9 @@ def change(caller: PersonCaller, token: str) -> None:
     User.objects.filter(email=email, provisional=True).delete()
     try:
         with transaction.atomic():
-            User.objects.filter(pk=user.pk).update(email=email, recovery_allowed_until=None)
+            User.objects.filter(pk=user.pk).update(
+                email=email, recovery_allowed_until=None, mailbox_waived_until=None
+            )
     except IntegrityError:
         # Only someone who reads that mailbox gets this far.
         raise Conflict("Another account has that address. Sign in to it, and delete it first.") from None

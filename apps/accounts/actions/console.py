@@ -63,7 +63,19 @@ def allow_recovery(caller: StaffCaller, user: User, reason: str) -> None:
     user.recovery_allowed_until = timezone.now() + RECOVERY_WINDOW
     user.save(update_fields=["recovery_allowed_until"])
     audit.record(caller.actor, Event.ACCOUNT_RECOVERY_ALLOWED, user.uuid, reason=reason)
-    notices.tell(user, "account_link", link=passwords.link_for(user))
+    passwords.send_link(user)
+
+
+@transaction.atomic
+def waive_mailbox_proof(caller: StaffCaller, user: User, reason: str) -> None:
+    """Let someone who has their password, but has lost their mailbox, change address or add a factor."""
+    _help(caller, user)
+    if user.has_second_factor:
+        raise Conflict("They have a second factor, so they can change their address without the mailbox.")
+    user.mailbox_waived_until = timezone.now() + RECOVERY_WINDOW
+    user.save(update_fields=["mailbox_waived_until"])
+    audit.record(caller.actor, Event.ACCOUNT_RECOVERY_ALLOWED, user.uuid, reason=reason, without="mailbox")
+    notices.tell(user, "account_changed", news="Staff allowed a change to your account without this mailbox")
 
 
 @transaction.atomic

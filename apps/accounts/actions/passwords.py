@@ -25,25 +25,45 @@ class LinkTokens(PasswordResetTokenGenerator):
         return super()._make_hash_value(user, timestamp) + user.get_session_auth_hash()
 
     def check_token(self, user: User | None, token: str | None) -> bool:
-        # Asked again here, because the domain may have come into doubt since the link was sent.
-        return super().check_token(user, token) and user is not None and mailbox_trust.may_recover(user)
+        if user is None or not super().check_token(user, token):
+            return False
+        # Asked again here, because either may have changed since the link was sent.
+        return mailbox_trust.may_recover(user) and not user.uses_single_sign_on
 
 
 @transaction.atomic
-def request_link(actor: Actor, email: str, next_path: str | None) -> None:
-    """Signs up or recovers. Only the mailbox learns which."""
+def request_link(actor: Actor, email: str, next_path: str | None) -> bool:
+    """Mail a link that signs up or recovers. Only the mailbox learns which.
+
+    Returns False if the address was mailed only on condition that it has an account. Neither that nor a
+    refusal depends on whether it has one.
+    """
     limits.enforce(limits.LINKS_FROM_AN_ADDRESS, subscriber(actor.address))
     user = people.applicant_for(email)
-    local, _, domain = user.email.rpartition("@")
-    # Endless addresses reach one bystander, but they must not use up a real account's allowance.
-    mailbox = f"{local.partition('+')[0]}+@{domain}" if user.provisional and "+" in local else user.email
-    if not user.is_active or limits.LINKS_TO_A_MAILBOX.count(hash_secret(mailbox)).excess:
-        return
+    limits.count_link_to(hash_secret(user.email))
+    sign_up_allowed = _count_link_to_tagged_address(user.email)
+    if user.provisional and not sign_up_allowed:
+        return False
     if mailbox_trust.may_recover(user):
-        notices.tell(user, "account_link", link=link_for(user, next_path))
+        send_link(user, next_path)
     else:
         audit.record(actor, Event.ACCOUNT_RECOVERY_REFUSED, user.uuid, why=mailbox_trust.doubt_about(user))
         notices.tell(user, "account_recovery_refused")
+    return sign_up_allowed
+
+
+def _count_link_to_tagged_address(email: str) -> bool:
+    """Count `name+anything@` as one mailbox, since all reach one person. Return whether it has room."""
+    local, _, domain = email.rpartition("@")
+    name, plus, _ = local.partition("+")
+    return not (plus and limits.LINKS_TO_A_MAILBOX.count(f"tagged {hash_secret(f'{name}@{domain}')}").excess)
+
+
+def send_link(user: User, next_path: str | None = None) -> None:
+    if user.uses_single_sign_on:
+        notices.tell(user, "account_single_sign_on")
+    else:
+        notices.tell(user, "account_link", link=link_for(user, next_path))
 
 
 def link_for(user: User, next_path: str | None = None) -> str:
@@ -54,6 +74,8 @@ def link_for(user: User, next_path: str | None = None) -> str:
 
 def set_password(actor: Actor, user: User, password: str) -> None:
     """Ends every session. The caller has checked a link, the old password or the second factor."""
+    if user.uses_single_sign_on:
+        raise Conflict("Staff sign in with single sign-on, and have no password here.")
     limits.enforce(limits.SECURITY_CHANGES, f"password {user.uuid}")
     unchanged = User.objects.filter(pk=user.pk, password=user.password, session_epoch=user.session_epoch)
     is_new = user.provisional

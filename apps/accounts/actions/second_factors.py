@@ -62,12 +62,14 @@ def set_up(caller: PersonCaller, key: bytes, typed: str) -> list[str]:
     User.objects.select_for_update().get(pk=user.pk)
     if replacing := user.has_second_factor:
         caller.require_second_factor()
+    caller.require_mailbox_proof()
     step = _step_of(key, _plain(typed), after=0)
     if not step:
         raise Invalid({"/code": "That code is wrong. Check your phone's clock, and enter the next one."})
     limits.enforce(limits.SECURITY_CHANGES, user.uuid)
     SecondFactor.objects.filter(user=user).delete()
     codes = _give_recovery_codes(SecondFactor(user=user, key=key, last_step=step))
+    User.objects.filter(pk=user.pk).update(mailbox_waived_until=None)
     people.end_sessions(user)
     audit.record(caller.actor, Event.SECOND_FACTOR_ADDED, user.uuid, replaced=replacing)
     news = "Your second factor was replaced" if replacing else "A second factor was added to your account"

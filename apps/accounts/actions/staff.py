@@ -57,6 +57,13 @@ def issue_staff_token(actor: Actor, user: User) -> tuple[StaffToken, str]:
 
 
 @transaction.atomic
+def record_sign_on(user: User, identity: str) -> None:
+    """Bind the provider's identity, the first time, and keep the person's API tokens working."""
+    User.objects.filter(pk=user.pk, oidc_identity="").update(oidc_identity=identity)
+    StaffToken.objects.filter(user=user).update(confirmed_at=timezone.now())
+
+
+@transaction.atomic
 def issue_sign_in_link(actor: Actor, user: User) -> tuple[SignInLink, str]:
     """Replaces any earlier one."""
     SignInLink.objects.filter(user=user).delete()

@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from apps.accounts import access, forms, mailbox_trust, sessions
 from apps.accounts.actions import addresses, deletion, passwords, people
 from apps.accounts.views.base import AccountPage
+from apps.accounts.views.mailbox import redirect_to_mailbox_proof
 from apps.core.forms import Form
 
 
@@ -17,7 +18,8 @@ class Overview(AccountPage):
 
     def context(self) -> dict[str, Any]:
         user = self.caller.user
-        return {"factor": access.second_factor_of(user), "in_doubt": not mailbox_trust.may_recover(user)}
+        in_doubt = not (user.uses_single_sign_on or mailbox_trust.may_recover(user))
+        return {"factor": access.second_factor_of(user), "in_doubt": in_doubt}
 
     def act(self, form: Form) -> HttpResponse:
         people.sign_out_everywhere(self.caller.actor, self.caller.user)
@@ -48,6 +50,12 @@ class ChangeAddress(GuardedPage):
     template = "account/email_change.html"
     form_class = forms.ChangeAddressForm
 
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        self.caller.require_any_second_factor()
+        if self.caller.lacks_mailbox_proof():
+            return redirect_to_mailbox_proof(request)
+        return super().get(request)
+
     def act(self, form: forms.ChangeAddressForm) -> HttpResponse:
         email = form.cleaned_data["email"]
         addresses.request_change(self.caller, email)
@@ -63,6 +71,7 @@ class ConfirmAddress(AccountPage):
     def act(self, form: Form) -> HttpResponse:
         addresses.change(self.caller, self.request.GET.get("token", ""))
         sessions.keep(self.request)
+        sessions.note_mailbox_proved(self.request)
         return self.done("/account", "Your email address is changed.")
 
 

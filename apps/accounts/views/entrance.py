@@ -8,16 +8,19 @@ from allauth.account.stages import LoginStageController
 from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
+from django.shortcuts import render
 from django.template.response import TemplateResponse
 
-from apps.accounts import forms
+from apps.accounts import forms, sessions
 from apps.accounts.actions import passwords, staff
 from apps.accounts.pages import actor_for
 from apps.accounts.sign_in import SecondFactorStage, sign_in
 from apps.core.callers import anonymous
 from apps.core.pages import Page
+from apps.core.problems import RateLimited
 
 SENT_TO = "link_sent_to"
+ONLY_TO_AN_ACCOUNT = "link_only_to_an_account"
 
 
 class Hosted(Page):
@@ -30,7 +33,10 @@ class Hosted(Page):
         response = self.view(request, **kwargs)
         if isinstance(response, TemplateResponse):
             response.render()
-            response.status_code = 400 if request.method == "POST" else 200
+            if request.method != "POST":
+                response.status_code = 200
+            elif response.status_code != RateLimited.status:
+                response.status_code = 400
         return response
 
     post = get
@@ -38,6 +44,16 @@ class Hosted(Page):
 
 class SignIn(allauth.LoginView):  # type: ignore[misc]
     form_class = forms.SignInForm
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        if sessions.needs_sign_on(request):
+            # Not a redirect: after a form, the policy's form-action would stop one to the provider.
+            url = self.passthrough_next_url("/account/sso")
+            response = render(request, "account/sign_on.html", {"url": url})
+            response["Refresh"] = f"0; url={url}"
+            return response
+        page: HttpResponseBase = super().dispatch(request, *args, **kwargs)
+        return page
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         return {**super().get_context_data(**kwargs), "single_sign_on": bool(settings.UCAP_OIDC_ISSUER)}
@@ -50,8 +66,16 @@ class AskForLink(allauth.PasswordResetView):  # type: ignore[misc]
 
     def form_valid(self, form: forms.EmailForm) -> HttpResponse:
         email = form.cleaned_data["email"]
-        passwords.request_link(anonymous(self.request).actor, email, self.get_next_url())
-        self.request.session[SENT_TO] = email
+        try:
+            sent = passwords.request_link(anonymous(self.request).actor, email, self.get_next_url())
+        except RateLimited as problem:
+            form.add_problem(problem)
+            context = self.get_context_data(form=form)
+            refusal: HttpResponse = self.render_to_response(
+                context, status=problem.status, headers=problem.headers
+            )
+            return refusal
+        self.request.session.update({SENT_TO: email, ONLY_TO_AN_ACCOUNT: not sent})
         if not self.request.user.is_authenticated:
             # The address may be a bystander's, and is of no use once the link has expired.
             self.request.session.set_expiry(settings.PASSWORD_RESET_TIMEOUT)
@@ -61,8 +85,11 @@ class AskForLink(allauth.PasswordResetView):  # type: ignore[misc]
 class LinkSent(Page):
     template = "account/link_sent.html"
 
-    def context(self) -> dict[str, Any]:
-        return {"email": self.request.session.get(SENT_TO)}
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        session = request.session
+        if SENT_TO not in session:
+            return self.done("/account/password/reset/")
+        return self.show(email=session[SENT_TO], only_to_an_account=session.get(ONLY_TO_AN_ACCOUNT))
 
 
 class ChoosePassword(allauth.PasswordResetFromKeyView):  # type: ignore[misc]

@@ -62,6 +62,7 @@ class Person(StaffPage):
             "tokens": access.staff_tokens(person),
             "doubt": mailbox_trust.doubt_about(person),
             "recovery_allowed": mailbox_trust.recovery_is_allowed(person),
+            "mailbox_waived": mailbox_trust.proof_is_waived(person),
             "may_help": access.may_help(self.caller, person),
         }
 
@@ -123,7 +124,17 @@ class AllowRecovery(Step):
 
     def act(self, form: forms.ReasonForm) -> HttpResponse:
         console.allow_recovery(self.caller, self.person, form.cleaned_data["reason"])
-        return self.done(self.address, "We have emailed them a link to choose a password.")
+        return self.done(self.address, "We have emailed them how to get in.")
+
+
+class WaiveMailbox(Step):
+    template = "staff/people/waive_mailbox.html"
+    permission = post_permission = StaffPermission.DECIDE
+    form_class = forms.ReasonForm
+
+    def act(self, form: forms.ReasonForm) -> HttpResponse:
+        console.waive_mailbox_proof(self.caller, self.person, form.cleaned_data["reason"])
+        return self.done(self.address, "For 24 hours they can make one change without their mailbox.")
 
 
 class ResetSecondFactor(Step):

@@ -14,6 +14,7 @@ from django.utils.crypto import salted_hmac
 from apps.accounts import access, forms, sessions
 from apps.accounts.actions import second_factors
 from apps.accounts.views.base import AccountPage
+from apps.accounts.views.mailbox import redirect_to_mailbox_proof
 from apps.core.forms import Form
 from apps.core.problems import found
 
@@ -68,9 +69,11 @@ class Ask(SetUp):
             sessions.note_second_factor(request)
             return self.done(self.next_path)
         if sessions.is_recent(request, sessions.IDENTIFIED_AT):
+            if self.caller.lacks_mailbox_proof():
+                return redirect_to_mailbox_proof(request)
             return super().get(request) if data is None else super().post(request)
         # Someone who found this browser open must not be able to add a factor of their own.
-        sent = data if data and "current_password" in data and user.has_usable_password() else None
+        sent = data if data and "current_password" in data and user.uses_password else None
         password = forms.PasswordForm(sent, user=user, request=request)
         if not password.is_valid():
             return self._question("account/reauthenticate.html", password)

@@ -6,11 +6,15 @@ from typing import Any
 from allauth.account.utils import get_next_redirect_url
 from allauth.socialaccount.providers.oauth2.views import OAuth2CallbackView
 from django.http import HttpRequest, HttpResponse
+from django.utils.functional import cached_property
 from requests import RequestException
 
-from apps.accounts import limits, oidc
+from apps.accounts import limits, oidc, sessions
+from apps.accounts.models import User
+from apps.accounts.sign_in import sign_in
+from apps.accounts.views.mailbox import MailedCodePage
 from apps.core.pages import Page
-from apps.core.problems import Unavailable
+from apps.core.problems import Forbidden, Unavailable
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +36,25 @@ class Callback(Page):
         return response
 
 
+class ConfirmAddress(MailedCodePage):
+    """Verifies the address of a first sign-on, where the provider has not said whether it did."""
+
+    template = "account/sign_on_confirm.html"
+    purpose = "finish your first single sign-on"
+
+    @cached_property
+    def recipient(self) -> User:
+        pending = self.request.session.get(oidc.UNVERIFIED)
+        recent = sessions.is_recent(self.request, oidc.UNVERIFIED_AT, sessions.SIGN_ON_WINDOW)
+        if pending and recent and (user := oidc.unbound_staff_at(pending["email"])):
+            return user
+        raise Forbidden("No single sign-on is waiting for a code. Start again from Sign in.")
+
+    def proved(self) -> HttpResponse:
+        user, pending = self.recipient, self.request.session.pop(oidc.UNVERIFIED)
+        return sign_in(self.request, user, pending["next"], method="oidc", oidc_identity=pending["identity"])
+
+
 @contextmanager
 def _calling_the_provider(page: Page) -> Iterator[None]:
     limits.enforce(limits.SIGN_INS_FROM_AN_ADDRESS, page.caller.counted_as)
@@ -39,5 +62,5 @@ def _calling_the_provider(page: Page) -> Iterator[None]:
         yield
     except RequestException as error:
         logger.warning("Cannot read the configuration of UCAP_OIDC_ISSUER: %r", error)
-        detail = "The single sign-on provider cannot be reached. Try again, or sign in with a password."
+        detail = "The single sign-on provider cannot be reached. Try again shortly."
         raise Unavailable(detail, retry_after=30) from None

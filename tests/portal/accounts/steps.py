@@ -34,6 +34,15 @@ def link_in(mail):
     return re.search(r"https://\S+/account/\S+", mail.get_content())[0]
 
 
+def code_in(mail):
+    return re.search(r"Code: (\d+)", mail.get_content())[1]
+
+
+def prove_mailbox(page, mailbox, email=EMAIL):
+    form = page.press("Send the code")
+    return form.press("Continue", code=code_in(mailbox.wait_for(email, "Your code to confirm")))
+
+
 def ask_for_link(mailbox, email=EMAIL, subject="password", **browser):
     mailbox.deliver()
     mailbox.messages.clear()

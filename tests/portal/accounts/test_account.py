@@ -63,6 +63,13 @@ def test_changing_the_address_needs_the_password_the_account_and_the_new_mailbox
     assert sign_in(NEW_EMAIL).path == "/account"
 
 
+def test_a_fifth_link_to_a_new_address_is_said_not_to_be_sent(ada, mailbox):
+    pages = [ada.post("/account/email", email=NEW_EMAIL, current_password=PASSWORD) for _ in range(5)]
+    mailbox.deliver()
+    assert sum("that we have sent" in page.text for page in pages) == len(mailbox.to(NEW_EMAIL)) == 4
+    assert "We have not sent another link" in pages[-1].errors[0]
+
+
 def test_only_a_members_organisations_follow_the_new_address(ada, owner, outsider, mailbox):
     Tenant.objects.update(contact_email=EMAIL)
     member_of(owner, email=EMAIL)

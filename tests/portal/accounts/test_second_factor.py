@@ -16,6 +16,7 @@ from tests.portal.accounts.steps import (
     ask_for_link,
     audited,
     is_signed_in,
+    prove_mailbox,
     sign_in,
     sign_up,
 )
@@ -34,7 +35,7 @@ def test_setting_up_needs_a_right_code_ends_other_sessions_and_goes_on(clock, ma
     visitor, other = sign_up(mailbox), sign_in().visitor
     page = visitor.get("/account/second-factor?next=/account/email")
     assert page.tree.cssselect("svg.qr path")
-    assert App(other.get("/account/second-factor")).key != App(page).key
+    assert App(prove_mailbox(other.get("/account/second-factor"), mailbox)).key != App(page).key
     assert page.press("Turn on", code=App(page).code(5)).errors
     assert not SecondFactor.objects.exists()
     code = App(page).code()

@@ -161,6 +161,36 @@ def test_a_mailbox_gets_few_links_and_they_all_work(mailbox):
     assert Visitor().get(link_in(mailbox.to(EMAIL)[0])).all("h1") == ["Choose a password"]
 
 
+@pytest.mark.parametrize("path", ["/account/signup/", "/account/password/reset/"])
+def test_a_fifth_link_is_said_not_to_be_sent_whether_or_not_the_account_exists(mailbox, path):
+    user_for(EMAIL)
+    refusals = set()
+    for email in (EMAIL, "nobody@example.org"):
+        *sent, fifth = (Visitor().post(path, email=email) for _ in range(5))
+        mailbox.deliver()
+        assert sum("We have written to" in page.text for page in sent) == len(mailbox.to(email)) == 4
+        assert "We have not sent another link" in fifth.errors[0]
+        assert "Retry-After" in fifth.response.headers
+        refusals.add((fifth.status, re.sub(r"\d+ minutes", "", fifth.text)))
+    assert [status for status, _ in refusals] == [429]
+
+
+def test_past_the_limit_for_tagged_addresses_the_page_is_true_and_the_same_for_an_account(mailbox):
+    known, unknown = user_for("ada+known@example.org").email, "ada+unknown@example.org"
+    for tag in range(4):
+        Visitor().post("/account/signup/", email=f"ada+{tag}@example.org")
+    [text] = {
+        Visitor().post("/account/signup/", email=each).text.replace(each, "") for each in (known, unknown)
+    }
+    assert "If not, we have sent nothing" in text
+    mailbox.deliver()
+    assert (len(mailbox.to(known)), len(mailbox.to(unknown))) == (1, 0)
+
+
+def test_someone_who_asked_for_no_link_is_not_told_of_one():
+    assert Visitor().get("/account/check-email/").all("h1") == ["Reset your password"]
+
+
 def test_one_address_causes_little_mail():
     with override_settings(UCAP_RATE_LIMIT_FACTOR=0.1):
         pages = [Visitor().post("/account/signup/", email=f"{name}@example.org") for name in "abcd"]

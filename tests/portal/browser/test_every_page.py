@@ -31,6 +31,8 @@ NOT_PAGES = {
     "/o/{organisation}/settings",
     "/o/{organisation}/traffic/requests.csv",
 }
+# It needs a provider, so test_account_pages.py opens it.
+OPENED_ELSEWHERE = {"/account/sso/confirm"}
 
 
 class Inspector:
@@ -70,10 +72,18 @@ def test_every_page_with_something_on_it(chromium, clock, mailbox, stranger, dns
     _, fleet_token = crawlers.issue_fleet_token(SYSTEM, CrawlerClass.objects.get(name="search"))
     Fleet(stranger.http, fleet_token).instance()
     people.issue_staff_token(SYSTEM, staff.user)
-    owner.get("/account/email").press("Send", email="new@garden.example", current_password=welcome.password)
+    asked_for_code = owner.get("/account/email")
+    inspector.visit(owner, [asked_for_code])
+    change = accounts.prove_mailbox(asked_for_code, mailbox, owner.user.email)
+    owner.session_key = owner.http.cookies[settings.SESSION_COOKIE_NAME]
+    change.press("Send", email="new@garden.example", current_password=welcome.password)
     address_link = local(accounts.link_in(mailbox.wait_for("new@garden.example", "")))
 
-    tab = inspector.visit(Visitor(), tour(Visitor(), "/bot", "/account/check-email/"))
+    tab = inspector.visit(Visitor(), tour(Visitor(), "/bot"))
+    tab.goto("/account/signup/")
+    tab.fill("[name=email]", "a@b.example")
+    tab.get_by_role("button", name="Create account").click()
+    inspector.look(tab)
     tab.goto("/complaint")
     for name, text in {
         "complainant": "a@b.example",
@@ -94,9 +104,8 @@ def test_every_page_with_something_on_it(chromium, clock, mailbox, stranger, dns
     inspector.look(tab)
 
     accounts.add_second_factor(helped := accounts.sign_up(mailbox, "helped@example.net"))
-    inspector.open(
-        staff, *(f"people/{helped.user.uuid}/{step}" for step in ("allow-recovery", "reset-second-factor"))
-    )
+    steps = ("allow-recovery", "waive-mailbox", "reset-second-factor")
+    inspector.open(staff, *(f"people/{helped.user.uuid}/{step}" for step in steps))
     invitation = Invitation.objects.get()
     inspector.open(sites.person(invitation.email), f"/invitations/{invitation.uuid}")
     helped = Visitor(User.objects.get(pk=helped.user.pk))
@@ -118,7 +127,7 @@ def test_every_page_with_something_on_it(chromium, clock, mailbox, stranger, dns
     inspector.look(tab)
 
     pages = {route for route, view in all_routes() if not (view and issubclass(view, Endpoint))}
-    assert sorted(pages - NOT_PAGES - inspector.seen) == []
+    assert sorted(pages - NOT_PAGES - OPENED_ELSEWHERE - inspector.seen) == []
 
 
 def test_every_list_with_nothing_in_it(chromium, owner):

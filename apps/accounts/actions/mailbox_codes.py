@@ -1,0 +1,52 @@
+"""A mailed code that shows that the person at a browser reads an account's mailbox."""
+
+import secrets
+from datetime import timedelta
+from typing import TypedDict
+
+from django.db import transaction
+from django.utils import timezone
+
+from apps.accounts import limits, notices
+from apps.accounts.models import User
+from apps.core.hashing import keyed_hash
+from apps.core.problems import Invalid, RateLimited
+
+CODE_DIGITS = 8
+CODE_LIFETIME = timedelta(minutes=30)
+
+
+class SentCode(TypedDict):
+    """Kept in the session that asked, so the code is of no use in any other browser."""
+
+    digest: str
+    expires_at: float
+
+
+@transaction.atomic
+def send_code(user: User, purpose: str) -> SentCode:
+    """Mail a new code. `purpose` ends the mail's sentence "Enter this code to ..."."""
+    usage = limits.CODES_TO_A_MAILBOX.count(user.uuid)
+    if usage.excess:
+        raise RateLimited(
+            "We have not sent a code, because too many were asked for today. "
+            f"Ask again in {limits.describe_wait(usage)}.",
+            retry_after=usage.resets_in,
+        )
+    code = f"{secrets.randbelow(10**CODE_DIGITS):0{CODE_DIGITS}}"
+    notices.tell(user, "account_mailbox_code", code=code, purpose=purpose)
+    return {"digest": _hash(user, code), "expires_at": (timezone.now() + CODE_LIFETIME).timestamp()}
+
+
+def check_code(user: User, sent: SentCode | None, typed: str) -> None:
+    """Count a try at the code, and raise unless it is right."""
+    if sent is None or sent["expires_at"] < timezone.now().timestamp():
+        raise Invalid({"/code": "That code has expired. Ask for a new one."})
+    if limits.TRIES_OF_A_MAILED_CODE.count(sent["digest"]).excess:
+        raise Invalid({"/code": "There have been too many wrong codes. Ask for a new one."})
+    if not secrets.compare_digest(sent["digest"], _hash(user, "".join(filter(str.isdecimal, typed)))):
+        raise Invalid({"/code": "That code is wrong. Enter the one in the newest email."})
+
+
+def _hash(user: User, code: str) -> str:
+    return keyed_hash("mailbox", f"{user.uuid} {user.email} {code}".encode()).hex()

@@ -1,0 +1,78 @@
+"""Pages that take a code mailed to an account's address."""
+
+from typing import Any
+from urllib.parse import urlencode
+
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
+
+from apps.accounts import forms, sessions
+from apps.accounts.actions import mailbox_codes
+from apps.accounts.models import User
+from apps.accounts.views.base import AccountPage
+from apps.core.forms import Form
+from apps.core.pages import Page
+
+SENT_CODE = "sent_code"
+
+
+def redirect_to_mailbox_proof(request: HttpRequest) -> HttpResponse:
+    query = urlencode({"next": request.get_full_path()})
+    return HttpResponseRedirect(f"/account/mailbox?{query}", status=303)
+
+
+class MailedCodePage(Page):
+    """Has one form that sends a code, and then another that takes it."""
+
+    keeps_drafts = False
+    purpose: str
+
+    @property
+    def recipient(self) -> User:
+        raise NotImplementedError
+
+    def proved(self) -> HttpResponse:
+        raise NotImplementedError
+
+    def context(self) -> dict[str, Any]:
+        return {
+            "email": self.recipient.email,
+            "sent": SENT_CODE in self.request.session,
+            "send_form": Form(),
+            "form": forms.MailedCodeForm(),
+        }
+
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        return self.show()
+
+    def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        if "code" in request.POST:
+            return self.submit(forms.MailedCodeForm(request.POST), self._check)
+        return self.submit(Form(request.POST), self._send, "send_form")
+
+    def _send(self, form: Form) -> HttpResponse:
+        self.request.session[SENT_CODE] = mailbox_codes.send_code(self.recipient, self.purpose)
+        return self.done(self.request.get_full_path(), f"We have sent a code to {self.recipient.email}.")
+
+    def _check(self, form: forms.MailedCodeForm) -> HttpResponse:
+        session = self.request.session
+        mailbox_codes.check_code(self.recipient, session.get(SENT_CODE), form.cleaned_data["code"])
+        del session[SENT_CODE]
+        return self.proved()
+
+
+class ProveMailbox(MailedCodePage, AccountPage):
+    template = "account/mailbox.html"
+    purpose = "set up a second factor, or to change your address"
+
+    @property
+    def recipient(self) -> User:
+        return self.caller.user
+
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        return self.show() if self.caller.lacks_mailbox_proof() else self.done(self.next_path)
+
+    def proved(self) -> HttpResponse:
+        # A copy of the old cookie must not gain what the code has just unlocked.
+        self.request.session.cycle_key()
+        sessions.note_mailbox_proved(self.request)
+        return self.done(self.next_path)
