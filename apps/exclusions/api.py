@@ -57,6 +57,9 @@ class ExclusionSerializer(serializers.Serializer[Policy]):
     origin = serializers.SerializerMethodField()
     scope = serializers.SerializerMethodField()
     crawler_class = serializers.CharField()
+    path_redacted = serializers.BooleanField(
+        help_text="Its record was redacted, so the path reads `/REDACTED`. The real one is still enforced."
+    )
     duration = serializers.CharField()
     expires_at = serializers.DateTimeField(allow_null=True)
     status = serializers.ChoiceField(Status.choices)

@@ -25,6 +25,7 @@ LIVE = (Status.PENDING, Status.ACTIVE)
 PAUSE = "pause"
 INDEFINITE = "indefinite"
 MAX_REASON_LENGTH = 2000
+REDACTED_PATH = "/REDACTED"
 
 
 def paths_covering(path: str) -> list[str]:
@@ -47,6 +48,8 @@ class Policy(models.Model):
     scope_type = models.CharField(max_length=20)
     path = models.TextField(blank=True)
     requested_path = models.TextField(blank=True)
+    # The path came from a record that has been redacted. Only the fleet is still given it.
+    path_redacted = models.BooleanField(default=False, db_default=False)
     crawler_class = models.CharField(max_length=50)
     duration = models.CharField(max_length=40)
     expires_at = models.DateTimeField(null=True)
@@ -99,10 +102,14 @@ class Policy(models.Model):
         return sites.origin_of(self.site)
 
     @property
+    def shown_path(self) -> str:
+        return REDACTED_PATH if self.path_redacted else self.path
+
+    @property
     def description(self) -> str:
         if self.is_pause:
             return f"Every request of {self.crawler_class}"
-        return sites.describe(self.site) + self.path
+        return sites.describe(self.site) + self.shown_path
 
 
 class Block(models.Model):

@@ -66,7 +66,7 @@ class BlockSerializer(serializers.Serializer[Block]):
     def get_scope(self, block: Block) -> dict[str, str]:
         policy = block.policy
         has_path = policy.scope_type == ScopeType.PATH_PREFIX
-        return {"type": policy.scope_type} | ({"path": policy.path or "/"} if has_path else {})
+        return {"type": policy.scope_type} | ({"path": policy.shown_path or "/"} if has_path else {})
 
 
 class BlockList(StaffEndpoint):

@@ -11,7 +11,7 @@ from apps.core import fields
 from apps.privacy import access, redaction
 from apps.tenants.authentication import SiteEndpoint
 from apps.tenants.fields import MAX_REASON_LENGTH
-from apps.tenants.models import Decision, Permission
+from apps.tenants.models import Decision
 
 
 class SubjectSerializer(serializers.Serializer[Any]):
@@ -38,11 +38,9 @@ class RedactionRequestSerializer(SubjectSerializer):
 
 
 class RedactionRequestList(SiteEndpoint):
-    permission = Permission.WRITE_REPORTS
-
     @extend_schema(request=NewRedactionRequestSerializer, responses={201: RedactionRequestSerializer})
     def post(self, request: Request) -> Response:
-        """Ask staff to remove personal data from one of your records or reports."""
+        """Ask staff to remove personal data from one of your records or reports. Needs `reports:write`."""
         made = redaction.request_redaction(self.caller, **self.validated(NewRedactionRequestSerializer))
         location = f"{settings.SITE_API_URL}/redaction-requests/{made.uuid}"
         return Response(RedactionRequestSerializer(made).data, 201, headers={"Location": location})

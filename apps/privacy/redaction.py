@@ -1,12 +1,11 @@
 """Removes personal data from a record or a case. Apart from retention, nothing else changes either."""
 
 from contextlib import suppress
-from typing import Any
 from uuid import UUID
 
 from django.db import transaction
 
-from apps.accounts.access import StaffPermission
+from apps.accounts.access import StaffCaller, StaffPermission
 from apps.accounts.notices import tell_staff
 from apps.cases import actions as cases
 from apps.cases.access import access_case
@@ -15,22 +14,22 @@ from apps.core import audit, idempotency
 from apps.core.append_only import permit_changes
 from apps.core.audit import Actor, Event
 from apps.core.problems import Conflict, NotFound, found
-from apps.logchecks.models import Line
+from apps.privacy import record_copies
 from apps.privacy.deletion import NOBODY
+from apps.privacy.mentions import RequestDetails
 from apps.privacy.models import RedactionRequest
 from apps.records import disclosure, store
-from apps.records.targets import REDACTED
-from apps.tenants import notices, quotas
+from apps.records.models import Record
+from apps.tenants import notices, ownership, quotas
 from apps.tenants.access import SiteCaller
-from apps.tenants.models import Decision
-
-_DETAILS_OF_A_LINE = ("url", "target", "source_ip")
+from apps.tenants.models import Decision, Permission
 
 
 @transaction.atomic
 def request_redaction(
     caller: SiteCaller, reason: str, request_uuid: UUID | None = None, report_uuid: UUID | None = None
 ) -> RedactionRequest:
+    caller.require_permission(Permission.WRITE_REPORTS)
     if report_uuid:
         keys = [row.site for row in access_case(caller, report_uuid).sites.all()]
     else:
@@ -52,32 +51,34 @@ def request_redaction(
 
 
 @transaction.atomic
-def decide(actor: Actor, request: RedactionRequest, *, grant: bool, message: str) -> None:
+def decide(staff: StaffCaller, request: RedactionRequest, *, grant: bool, message: str) -> None:
+    staff.require_permission(StaffPermission.DECIDE)
     request.refresh_from_db(from_queryset=RedactionRequest.objects.select_for_update())
     if request.status != Decision.PENDING:
         raise Conflict(f"This request was already {request.status}.", code="already_decided")
     if grant:
         # What has expired meanwhile needs no redacting.
         with suppress(NotFound):
-            redact(actor, request.request_uuid, request.report_uuid)
+            redact(staff, request.request_uuid, request.report_uuid)
     if grant or request.tenant_id == NOBODY:
         request.reason = ""
     request.status, request.message = Decision.GRANTED if grant else Decision.REFUSED, message
     request.save()
     audit.record(
-        actor, Event.REDACTION_DECIDED, request.uuid, tenant=request.tenant_id, status=request.status
+        staff.actor, Event.REDACTION_DECIDED, request.uuid, tenant=request.tenant_id, status=request.status
     )
     if notices.owns_all(request.tenant_id, request.sites):
         what = f"the redaction of {request.request_uuid or request.report_uuid}"
-        notices.notify(request.tenant, "request_decided", what=what, request=request)
+        notices.announce_decision(request.tenant, request.uuid, what=what, request=request)
 
 
-def redact(actor: Actor, request_uuid: UUID | None = None, report_uuid: UUID | None = None) -> None:
+def redact(staff: StaffCaller, request_uuid: UUID | None = None, report_uuid: UUID | None = None) -> None:
+    staff.require_permission(StaffPermission.DECIDE)
     with permit_changes():
         if report_uuid:
-            _redact_case(actor, found(Case.objects.filter(uuid=report_uuid).first()))
+            _redact_case(staff.actor, found(Case.objects.filter(uuid=report_uuid).first()))
         else:
-            _redact_record(actor, found(request_uuid))
+            _redact_record(staff.actor, found(request_uuid))
         # Their reasons are likely to repeat what was to be removed.
         RedactionRequest.objects.filter(request_uuid=request_uuid, report_uuid=report_uuid).update(reason="")
 
@@ -85,23 +86,16 @@ def redact(actor: Actor, request_uuid: UUID | None = None, report_uuid: UUID | N
 def _redact_record(actor: Actor, uuid: UUID) -> None:
     """Leaves the id, origin, time, method, class and status, so the request is still owned up to."""
     copies = CitedRecord.objects.filter(request_uuid=uuid)
+    originals: list[Record | CitedRecord] = [*store.by_id([uuid]), *copies]
+    requests = set(filter(None, map(RequestDetails.of, originals)))
     held = store.redact(uuid)
-    for case in Case.objects.select_for_update().filter(pk__in=copies.values("case")).order_by("pk"):
-        case.evidence = [_without_details(item, uuid) for item in case.evidence]
-        case.save(update_fields=["evidence"])
-        idempotency.erase_replies_about(case.uuid)
+    record_copies.redact_policies(uuid, requests)
+    record_copies.redact_evidence(uuid, requests)
     if not held + cases.redact_citations(copies):
         raise NotFound("No record, tombstone or case holds that request id.")
-    # Lines with no `recorded_at` only quote the id, and may be another organisation's.
-    Line.objects.filter(request_uuid=uuid, recorded_at__isnull=False).update(target="", source_ip="")
-    audit.record(actor, Event.RECORD_REDACTED, uuid)
-
-
-def _without_details(item: dict[str, Any], uuid: UUID) -> dict[str, Any]:
-    """For an item of evidence that is the reporter's own log line for the request."""
-    if str(item.get("request_uuid")).lower() != str(uuid):
-        return item
-    return {name: REDACTED if name in _DETAILS_OF_A_LINE else value for name, value in item.items()}
+    record_copies.redact_log_lines(uuid, requests)
+    claim = next(filter(None, (ownership.holder(request.site) for request in requests)), None)
+    audit.record(actor, Event.RECORD_REDACTED, uuid, tenant=claim.tenant_id if claim else None)
 
 
 def _redact_case(actor: Actor, case: Case) -> None:

@@ -14,7 +14,7 @@ from apps.core.append_only import permit_changes
 from apps.core.audit import SYSTEM
 from apps.core.models import AuditEntry
 from apps.exclusions.models import Breach, Policy, Status
-from apps.privacy import deletion
+from apps.privacy import deletion, record_copies
 from apps.privacy.models import RedactionRequest
 from apps.tenants.models import Authorization, Claim, Decision, Dispute, HistoryRequest, SiteToken, Tenant
 
@@ -46,6 +46,7 @@ def expire() -> None:
         AuditEntry.objects.filter(at__lt=_days_ago(settings.UCAP_AUDIT_RETENTION_DAYS)),
     ):
         _delete(rows)
+    record_copies.erase_paths_of_ended_policies()
     _delete_abandoned(handled)
 
 

@@ -37,7 +37,7 @@ class RedactionDecision(StaffEndpoint):
     def post(self, request: Request, redaction_request_uuid: UUID) -> Response:
         """Grant or refuse a request. Granting it redacts at once, and cannot be undone."""
         asked = access.access_as_staff(self.caller, redaction_request_uuid)
-        redaction.decide(self.caller.actor, asked, **self.validated(DecisionSerializer))
+        redaction.decide(self.caller, asked, **self.validated(DecisionSerializer))
         return Response(RedactionRequestSerializer(asked).data)
 
 
@@ -47,5 +47,5 @@ class Redactions(StaffEndpoint):
     @extend_schema(request=SubjectSerializer, responses={204: None})
     def post(self, request: Request) -> Response:
         """Redact a record or a case for someone who is not a tenant. This cannot be undone."""
-        redaction.redact(self.caller.actor, **self.validated(SubjectSerializer))
+        redaction.redact(self.caller, **self.validated(SubjectSerializer))
         return Response(status=204)

@@ -34,7 +34,7 @@ class Review(StaffPage, FormPage):
 
     def act(self, form: DecisionForm) -> HttpResponse:
         asked = access.access_as_staff(self.caller, self.kwargs["asked"])
-        redaction.decide(self.caller.actor, asked, **form.cleaned_data)
+        redaction.decide(self.caller, asked, **form.cleaned_data)
         return self.done(DESK, f"The request is {asked.status}.")
 
 
@@ -48,5 +48,5 @@ class DirectRedaction(StaffPage, FormPage):
 
     def act(self, form: DirectForm) -> HttpResponse:
         with form.subject() as subject:
-            redaction.redact(self.caller.actor, **subject)
+            redaction.redact(self.caller, **subject)
         return self.done(DESK, f"The {form.cleaned_data['what']} is redacted.")

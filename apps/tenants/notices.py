@@ -9,10 +9,11 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import TextChoices
+from django.db.models import Q, TextChoices
 from django.dispatch import Signal
 
 from apps.core import outbox
+from apps.core.models import API_CALLS, AuditEntry
 from apps.core.quotas import Quota
 from apps.tenants import sites, suffixes
 from apps.tenants.models import Authorization, Claim, Dispute, Membership, Role, Tenant
@@ -59,8 +60,13 @@ announced = Signal()
 
 
 def notify(tenant: Tenant, template: str, **context: Any) -> bool:
-    quota = CONFIRMED_MAILS if tenant.contact_confirmed else UNCONFIRMED_MAILS
-    return _tell(tenant, quota.excess(_share(tenant), tenant.quota_factor), template, context)
+    return _tell(tenant, _spend_mail_quota(tenant), template, context)
+
+
+def announce_decision(tenant: Tenant, request_uuid: UUID, **context: Any) -> bool:
+    """Tell the contact, and the member who asked, what staff decided about a history or redaction request."""
+    recipients = _requester_addresses(tenant, request_uuid)
+    return _tell(tenant, _spend_mail_quota(tenant), "request_decided", context, also=recipients)
 
 
 def alert_holder(tenant: Tenant, site: str, template: str, **context: Any) -> bool:
@@ -102,10 +108,29 @@ def mailbox(address: str) -> str:
     return f"{local.partition('+')[0].replace('.', '')}@{domain}"
 
 
-def _tell(tenant: Tenant, excess: int, template: str, context: dict[str, Any]) -> bool:
+def _spend_mail_quota(tenant: Tenant) -> int:
+    """Count one routine mail. Returns how far past the quota it is."""
+    quota = CONFIRMED_MAILS if tenant.contact_confirmed else UNCONFIRMED_MAILS
+    return quota.excess(_share(tenant), tenant.quota_factor)
+
+
+def _requester_addresses(tenant: Tenant, request_uuid: UUID) -> list[str]:
+    """The address of whoever made a request, in person or by their own token, if still a member."""
+    entries = AuditEntry.objects.filter(~API_CALLS, subject=str(request_uuid)).order_by("at")
+    kind, _, uuid = (entries.values_list("actor", flat=True).first() or "").partition(":")
+    if kind not in ("user", "token"):
+        return []
+    requester = Q(user__uuid=uuid) if kind == "user" else Q(sitetoken=uuid)
+    members = Membership.objects.filter(requester, tenant=tenant, user__is_active=True)
+    return list(members.values_list("user__email", flat=True))
+
+
+def _tell(
+    tenant: Tenant, excess: int, template: str, context: dict[str, Any], also: Collection[str] = ()
+) -> bool:
     if not tenant.contact_email:
         return False  # It stands in for deleted organisations.
-    notice = Notice(tenant, template, context, {tenant.contact_email})
+    notice = Notice(tenant, template, context, {tenant.contact_email, *also})
     if notice.topic:
         announced.send(None, notice=notice)
     for address in sorted(notice.recipients):

@@ -7,6 +7,7 @@ from django.conf import settings
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from apps.accounts.access import StaffCaller
 from apps.cases.models import Case
 from apps.core.audit import SYSTEM
 from apps.crawlers.gaps import Gap
@@ -17,7 +18,7 @@ from apps.privacy import redaction
 from apps.tenants.access import SiteCaller
 from tests.portal import world
 from tests.portal.logchecks.logs import BROWSER, crawled, line, paste, results, rows, upload
-from tests.portal.visitors import MARKUP, member_of
+from tests.portal.visitors import MARKUP, member_of, staff_member
 from tests.portal.world import ago
 from tests.support.clients import enroll, ok, record_line
 
@@ -170,7 +171,7 @@ def test_a_result_follows_redaction_expiry_and_ownership(me, owner, fleet, monke
     path = paste(me, line("/people/ada", uuid=named), line("/old-page", ago(days=20)), old).path
     assert results(me.get(path)) == [OURS, UNKNOWN, OURS]
 
-    redaction.redact(SYSTEM, named)
+    redaction.redact(StaffCaller(staff_member().user, None), named)
     assert "ada" not in me.get(path).text
     assert not Line.objects.filter(target__contains="ada").exists()
     monkeypatch.setattr(settings, "UCAP_RETENTION_DAYS", 10)

@@ -2,7 +2,8 @@ from apps.accounts.access import StaffCaller
 from apps.cases import actions as cases
 from apps.cases.models import Case
 from apps.logchecks.models import Line
-from apps.tenants.models import Tenant
+from apps.privacy.models import RedactionRequest
+from apps.tenants.models import Membership, Tenant
 from tests.portal import world
 from tests.portal.visitors import MARKUP, member_of, staff_member
 from tests.support.clients import ok
@@ -25,6 +26,7 @@ def test_a_member_asks_and_a_lead_decides(clock, owner, outsider, fleet, mailbox
     assert ok(owner.get(f"/requests/{uuid}"))["redacted"]
     assert f"Granted {MARKUP}" in member.get("redactions").text
     assert f"{member.home}redactions" in mailbox.wait_for(owner.email, "was granted").get_content()
+    assert MARKUP in mailbox.wait_for(member.user.email, "was granted").get_content()
 
     assert "Granted" not in member_of(outsider).get("redactions").text
     ok(owner.delete(f"/origins/{owner.claim_uuid}"), 204)
@@ -75,3 +77,16 @@ def test_a_decision_is_not_mailed_to_a_former_owner(clock, owner, fleet, mailbox
     staff_member().get(f"redactions/{asked}").press("Send decision", grant="no", message="About the site.")
     mailbox.wait_for("safe@example.net", "has ended")
     assert not mailbox.to("safe@example.net", "was refused")
+
+
+def test_of_the_members_only_the_one_who_asked_is_told_and_only_while_a_member(clock, owner, fleet, mailbox):
+    asker, leaver, other = (member_of(owner, "member", email=f"{name}@example.net") for name in "abc")
+    uuid = fleet.crawl("https://example.org/")
+    for member in (asker, leaver):
+        member.get(f"redactions/new?request={uuid}").press("Send request", reason="Please.")
+    Membership.objects.filter(user=leaver.user).delete()
+    for asked in RedactionRequest.objects.all():
+        staff_member().get(f"redactions/{asked.uuid}").press("Send decision", grant="no", message="No.")
+    clock.advance(seconds=1)
+    told = [len(mailbox.to(each.user.email, "was refused")) for each in (asker, leaver, other)]
+    assert told == [1, 0, 0]
