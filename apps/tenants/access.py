@@ -21,6 +21,7 @@ from apps.tenants.models import (
     HistoryRequest,
     Membership,
     Permission,
+    Role,
     SiteToken,
     Tenant,
 )
@@ -33,7 +34,8 @@ class SiteCaller(Caller):
 
     # The user behind the call, if one is known.
     person_id: int | None = None
-    permissions: set[str]
+    # A token or a role replaces these. Background work, whose action was already allowed, keeps them.
+    permissions: set[str] = PERMISSIONS_OF[Role.MEMBER]
 
     def __init__(self, actor: Actor, counted_as: object, tenant_id: UUID) -> None:
         super().__init__(actor, counted_as)
@@ -45,6 +47,13 @@ class SiteCaller(Caller):
 
     def can(self, permission: str) -> bool:
         return permission in self.permissions
+
+    def require_permission(self, permission: str) -> None:
+        if not self.can(permission):
+            raise Forbidden(self.explain_refusal(permission), code="missing_permission")
+
+    def explain_refusal(self, permission: str) -> str:
+        return "Your role in this organisation does not allow that. One of its owners can change it."
 
     def parts_of(self, key: str) -> list[str]:
         """The parts of a site that the caller is scoped to, whoever owns them."""
@@ -90,10 +99,9 @@ class TokenCaller(SiteCaller):
         self.token, self.person_id = token, token.made_by_id
         self.permissions = expand(token.permissions)
 
-    def require_permission(self, permission: str) -> None:
-        if not self.can(permission):
-            lacking = "a `:write` permission" if permission == ANY_WRITE else f"`{permission}`"
-            raise Forbidden(f"This token lacks {lacking}.", code="missing_permission")
+    def explain_refusal(self, permission: str) -> str:
+        lacking = "a `:write` permission" if permission == ANY_WRITE else f"`{permission}`"
+        return f"This token lacks {lacking}."
 
     def reconfirm(self) -> None:
         # A token that was already replaced can only be replaying its rotation.
@@ -115,11 +123,6 @@ class MemberCaller(SiteCaller):
         actor = Actor(f"user:{self.user.uuid}", client_address(request), tenant_id)
         super().__init__(actor, self.user.uuid, tenant_id)
         self.permissions = PERMISSIONS_OF[self.membership.role]
-
-    def require_permission(self, permission: str) -> None:
-        if not self.can(permission):
-            detail = "Your role in this organisation does not allow that. One of its owners can change it."
-            raise Forbidden(detail, code="missing_permission")
 
     def require_second_factor(self) -> None:
         sessions.require_second_factor(self._request)

@@ -1,7 +1,6 @@
 """Every route against every kind of caller. A route that is missing from the table fails the suite."""
 
 import ast
-from contextlib import nullcontext
 from importlib import import_module
 from pathlib import Path
 from uuid import uuid4
@@ -204,7 +203,7 @@ def test_route(route, scene, owner, outsider, fleet, stranger):
 
     def refusals(token):
         """As served, and with only the actions and `access` to refuse it."""
-        with nullcontext() if "redaction" in route else without_view_permissions():
+        with without_view_permissions():
             unguarded = call(token)
         return [call(token).status_code, unguarded.status_code]
 
