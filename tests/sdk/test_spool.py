@@ -1,3 +1,4 @@
+import gzip
 import json
 import resource
 import signal
@@ -187,15 +188,78 @@ def test_no_batch_is_larger_than_the_portal_takes(crawler, fleet):
     assert set(ids(fleet)) == sent
 
 
-def test_a_refused_batch_is_kept_and_blocks_no_other(crawler, fleet, spool_dir):
-    fleet.before_records = lambda: problem(422, "conflict")
-    (refused,) = crawl(crawler)
-    crawler.flush()
+@pytest.mark.parametrize("status", [400, 413, 422])
+def test_a_refused_batch_is_reported_as_unshipped_and_sent_again(crawler, fleet, spool_dir, status):
+    fleet.before_records = lambda: problem(status, "refused")
+    sent = crawl(crawler, 3)
+    assert not crawler.flush()
+    fleet.wait_for_syncs()
+    assert fleet.syncs[-1].unshipped_since
     fleet.before_records = up
-    taken = crawl(crawler)
     assert crawler.flush()
-    assert ids(fleet) == taken
-    assert refused in next(spool_dir.glob("*/*.refused")).read_text()
+    assert ids(fleet) == sent
+    assert not list(spool_dir.glob("*/*"))
+
+
+def refuse_when(fleet, answer):
+    """`answer` takes a batch's key and lines, and returns a refusal or None."""
+    respond = fleet.respond
+
+    def refusing(request):
+        key = request.headers["Idempotency-Key"]
+        return (key and answer(key, gzip.decompress(request.body))) or respond(request)
+
+    fleet.respond = refusing
+
+
+@pytest.mark.usefixtures("quick_shipping")
+def test_a_batch_that_is_always_refused_blocks_no_other_and_is_reported_on_leaving(crawler, fleet):
+    attempt = crawler.prepare("GET", PAGE)
+    refused = attempt.request_uuid
+    refuse_when(fleet, lambda key, lines: refused.encode() in lines and problem(400, "malformed"))
+    attempt.finish(200)
+    assert not crawler.flush()
+    taken = crawl(crawler)
+    assert eventually(lambda: ids(fleet)) == taken
+    crawler.close()
+    assert "unshipped_since" in fleet.releases[0][1]
+
+
+@pytest.mark.usefixtures("quick_shipping")
+def test_a_refused_batch_is_sent_again_without_a_flush(crawler, fleet, monkeypatch):
+    monkeypatch.setattr("ucap.crawler.shipper.REFUSED_SECONDS", 0.01)
+    answers = iter([problem(400, "malformed")])
+    fleet.before_records = lambda: next(answers, None)
+    sent = crawl(crawler)
+    assert eventually(lambda: ids(fleet)) == sent
+
+
+def test_a_batch_too_large_for_a_proxy_is_sent_in_parts(crawler, fleet):
+    refuse_when(fleet, lambda key, lines: lines.count(b"\n") > 2 and (413, {}, b"<h1>Too large</h1>"))
+    sent = crawl(crawler, 9)
+    assert crawler.flush()
+    assert sorted(ids(fleet)) == sorted(sent)
+
+
+def test_a_batch_whose_key_is_taken_is_sent_under_another(crawler, fleet):
+    keys = []
+    refuse_when(fleet, lambda key, lines: keys.append(key) or (key == keys[0] and problem(422, "reused")))
+    sent = crawl(crawler)
+    assert crawler.flush()
+    assert ids(fleet) == sent
+
+
+def test_a_batch_that_an_earlier_release_set_aside_is_shipped(new_crawler, fleet, spool_dir):
+    fleet.before_records = down
+    with new_crawler() as crawler:
+        sent = crawl(crawler)
+    for path in list(spool_dir.glob("*/*")):
+        path.rename(f"{path}.refused")
+    fleet.before_records = up
+    with new_crawler() as crawler:
+        assert crawler.flush()
+    assert ids(fleet) == sent
+    assert not list(spool_dir.glob("*/*"))
 
 
 def test_the_portal_learns_what_is_still_in_the_spool(new_crawler, fleet):

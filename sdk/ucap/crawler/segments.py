@@ -11,7 +11,8 @@ from weakref import WeakSet
 
 # The format's version is in the name, so a file that this code cannot read is left alone.
 SUFFIX = ".v1.spool"
-PATTERN = f"{'[0-9]' * 17}_*{SUFFIX}"
+# The first release renamed a batch that got a 400, 413 or 422, and never sent it again.
+_REFUSED_SUFFIX = f"{SUFFIX}.refused"
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -46,7 +47,7 @@ class Segment:
 
     @property
     def batch_key(self) -> str:
-        return self.path.name.removesuffix(SUFFIX).partition("_")[2]
+        return self.path.name.partition(SUFFIX)[0].partition("_")[2]
 
     def write(self, lines: bytes) -> None:
         """Unbuffered, so what is written outlives the process. After an error, write no more."""
@@ -73,6 +74,12 @@ class Segment:
                 return True
         self.close()
         return False
+
+
+def list_segments(folder: Path) -> list[Path]:
+    """Oldest first."""
+    named = folder.glob(f"{'[0-9]' * 17}_*")
+    return sorted(path for path in named if path.name.endswith((SUFFIX, _REFUSED_SUFFIX)))
 
 
 def oldest_record_time(path: Path) -> datetime:

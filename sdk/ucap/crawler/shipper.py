@@ -4,6 +4,8 @@ import logging
 import threading
 import time
 from contextlib import closing
+from pathlib import Path
+from uuid import uuid4
 
 from ucap.crawler.errors import PortalError
 from ucap.crawler.portal import Portal
@@ -12,8 +14,9 @@ from ucap.crawler.segments import Segment
 from ucap.crawler.spool import Spool
 
 SHIP_SECONDS = 1.0
-# The portal will never take this batch, so trying again would only hold up the others.
-_FINAL_STATUSES = (400, 413, 422)
+# These may be about one batch, so the others go ahead. None is final: a cut body or a proxy can cause it.
+_REFUSALS = (400, 413, 422)
+REFUSED_SECONDS = 30.0
 
 logger = logging.getLogger("ucap")
 
@@ -24,6 +27,7 @@ class Shipper:
         self._spool = spool
         # Or a flush would skip a segment that the thread holds, and is about to drop because it must stop.
         self._shipping = threading.Lock()
+        self._retry_at: dict[Path, float] = {}  # of the batches that were refused
 
     def run(self, stop: threading.Event) -> None:
         retries, wait = Retries("ship records"), 0.0
@@ -47,7 +51,7 @@ class Shipper:
         while True:
             wait = 0.02  # for another thread or process, which may be shipping one of ours
             try:
-                self._ship_sealed(stop, deadline)
+                self._ship_sealed(stop, deadline, flushing=True)
             except PortalError as error:
                 if not error.retry_after and (tries := tries - 1) == 0:
                     logger.warning("Records stay in the spool. %s", error)
@@ -59,33 +63,60 @@ class Shipper:
                 return False
             time.sleep(wait)
 
-    def _ship_sealed(self, stop: threading.Event, deadline: float = float("inf")) -> None:
+    def _ship_sealed(
+        self, stop: threading.Event, deadline: float = float("inf"), *, flushing: bool = False
+    ) -> None:
+        """Ship each sealed segment. A flush retries refused ones at once, and raises if one is refused."""
         if not self._shipping.acquire(
             timeout=min(max(0, deadline - time.monotonic()), threading.TIMEOUT_MAX)
         ):
             return
+        refusal = None
         try:
             for segment in self._spool.claim_sealed():
                 with closing(segment):
                     if stop.is_set() or time.monotonic() >= deadline:
                         return
-                    self._ship(segment)
+                    if flushing or self._retry_at.get(segment.path, 0) <= time.monotonic():
+                        refusal = self._ship(segment) or refusal
         finally:
             self._shipping.release()
             self._spool.measure()
+        if refusal and flushing:
+            raise refusal
 
-    def _ship(self, segment: Segment) -> None:
-        if lines := segment.read_batch():
-            try:
-                rejected = self._portal.send_records(segment.batch_key, lines).rejected
-            except PortalError as error:
-                if error.status not in _FINAL_STATUSES:
-                    raise
-                kept = segment.path.rename(f"{segment.path}.refused")
-                logger.error("A batch of records was refused, and is kept in %s. %s", kept, error)
-                return
+    def _ship(self, segment: Segment) -> PortalError | None:
+        """Send a segment and delete it, or return the refusal that keeps it in the spool."""
+        try:
+            if lines := segment.read_batch():
+                self._send(segment.batch_key, lines)
+        except PortalError as error:
+            if error.status not in _REFUSALS:
+                raise
+            if segment.path not in self._retry_at:
+                logger.error("The batch in %s was refused, and will be sent again. %s", segment.path, error)
+            self._retry_at[segment.path] = time.monotonic() + REFUSED_SECONDS
+            return error
+        segment.path.unlink(missing_ok=True)
+        self._retry_at.pop(segment.path, None)
+        return None
+
+    def _send(self, key: str, lines: bytes, *, is_new_key: bool = False) -> None:
+        """Send records, in halves or under a new key if need be. The portal stores a repeated one once."""
+        try:
+            rejected = self._portal.send_records(key, lines).rejected
+        except PortalError as error:
+            records = lines.splitlines(keepends=True)
+            if error.status == 413 and (middle := len(records) // 2):
+                parts = [b"".join(records[:middle]), b"".join(records[middle:])]
+            elif error.status == 422 and not is_new_key:
+                parts = [lines]
+            else:
+                raise
+            for part in parts:
+                self._send(str(uuid4()), part, is_new_key=True)
+        else:
             if rejected:
                 logger.error(
                     "The portal rejected %d records. The first: %s", len(rejected), rejected[0].detail
                 )
-        segment.path.unlink(missing_ok=True)

@@ -10,7 +10,7 @@ import msgspec
 
 from ucap.crawler.clock import uptime
 from ucap.crawler.errors import SpoolError
-from ucap.crawler.segments import PATTERN, Segment, oldest_record_time
+from ucap.crawler.segments import Segment, list_segments, oldest_record_time
 from ucap.wire import RecordLine
 
 OUTCOME_WAIT = 10.0  # A record whose request takes longer is shipped without a status.
@@ -82,7 +82,7 @@ class Spool:
 
     def claim_sealed(self) -> Iterator[Segment]:
         """Each segment that no one holds, whoever wrote it, oldest first. The caller closes it."""
-        for path in sorted(self._folder.glob(PATTERN)):
+        for path in list_segments(self._folder):
             if segment := Segment.claim(path):
                 with self._lock:
                     self._ours.add(path)
