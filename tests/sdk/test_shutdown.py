@@ -152,7 +152,7 @@ SPIDER = f"""
         def parse(self, response):
             pass
         def closed(self, reason):
-            print(reason, len(self.crawler.engine._slot.scheduler))
+            print(reason, len(self.crawler.engine.scheduler))
     process = scrapy.crawler.AsyncCrawlerProcess({SCRAPY_ON_LOOPBACK} | dict(
         ADDONS={{"ucap.scrapy.Addon": 0}}, LOG_LEVEL="WARNING",
         UCAP_PORTAL_URL=portal_url, UCAP_FLEET_TOKEN=fleet_token, UCAP_SPOOL_DIR="spool",

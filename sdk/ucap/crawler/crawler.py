@@ -148,6 +148,7 @@ class Crawler:
                     self._instance = self._start()
                 except PortalError as error:
                     raise NoLease(f"This forked process holds no lease. {error}") from error
+                shutdown.update_signal_handler()  # A pool may have reset the inherited one.
             return self._instance
 
     def _start(self) -> Instance:

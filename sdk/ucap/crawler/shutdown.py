@@ -3,6 +3,7 @@
 import multiprocessing.util
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable
 from types import FrameType
@@ -14,6 +15,9 @@ _terminating = False
 def register(close: Callable[[], None]) -> None:
     # Unlike `atexit`, this also runs at the end of a `multiprocessing` child, and never in another process.
     _closers[close] = multiprocessing.util.Finalize(None, close, exitpriority=-1)
+    # Celery's prefork children end with `os._exit`, so only its signal announces their end.
+    if celery_signals := sys.modules.get("celery.signals"):
+        celery_signals.worker_process_shutdown.connect(_on_celery_child_exit, weak=False)
 
 
 def unregister(close: Callable[[], None]) -> None:
@@ -47,10 +51,21 @@ def _on_sigterm(number: int, frame: FrameType | None) -> None:
     closer.join(1)
 
 
+def _on_celery_child_exit(**details: object) -> None:
+    # In a thread, because a SIGTERM from Celery raises SystemExit in this one. The finalizers then wait.
+    closer = threading.Thread(target=_close_all, name="ucap-exit")
+    closer.start()
+    closer.join()
+
+
+def _close_all() -> None:
+    for close in list(_closers):
+        close()
+
+
 def _close_and_die() -> None:
     try:
-        for close in list(_closers):
-            close()
+        _close_all()
     finally:
         signal.raise_signal(signal.SIGTERM)
         os._exit(128 + signal.SIGTERM)  # A container's first process is immune to the default action.
