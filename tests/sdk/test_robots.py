@@ -43,6 +43,22 @@ def test_the_group_is_found_however_the_file_was_typed(text):
     assert (rules.allows(PRIVATE), rules.allows("https://example.org/")) == (False, True)
 
 
+@pytest.mark.parametrize(
+    ("rule", "target"),
+    [
+        ("Disallow: /*?", "/page?"),
+        ("Disallow: /a;", "/a;"),
+        ("Disallow: /?q=é", "/?q=%C3%A9"),
+        ("Disallow: /*%5B", "/?a[]=1"),
+        ("Disallow: /?a=%7e", "/?a=~"),
+        ("Disallow /a", "/a"),
+    ],
+)
+def test_a_rule_holds_however_it_is_spelled(rule, target):
+    """Protego misses each of these before 0.7."""
+    assert not read(f"User-agent: *\n{rule}").allows(f"https://example.org{target}")
+
+
 @pytest.mark.parametrize("status", [204, 301, 400, 401, 403, 404, 410, 429, 500, 503, 999])
 def test_only_a_4xx_other_than_429_means_that_there_are_no_rules(status):
     rules = read(TEXT, status)
