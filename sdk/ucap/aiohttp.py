@@ -14,7 +14,11 @@ from ucap.crawler.errors import Unsignable
 from ucap.crawler.hop import Hop
 from ucap.crawler.robots import FETCH_SECONDS, Answer
 from ucap.crawler.sending import read_robots_async, robots_headers, send_async
+from ucap.crawler.unsigned import PLACEHOLDER, require_signature
 from ucap.urls import InvalidURL
+
+if not hasattr(ClientRequest, "send"):
+    raise ImportError(f"ucap cannot sign the requests of aiohttp {aiohttp.__version__}.")
 
 # aiohttp's own default has a total of 5 minutes, which would end the wait for the portal or for a turn.
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=30, sock_read=300)
@@ -72,8 +76,11 @@ class _Request(ClientRequest):
 async def _send(hop: Hop, request: ClientRequest, handler: ClientHandlerType) -> ClientResponse:
     async def transmit() -> ClientResponse:
         token = _cleared.set([(hop, _destination(request))])
+        request.headers.update(PLACEHOLDER)
         try:
-            response = await handler(request)
+            # aiohttp refuses the placeholder with a plain ValueError that does not quote it.
+            with require_signature(hop, "aiohttp", lambda error: type(error) is ValueError):
+                response = await handler(request)
         finally:
             _cleared.reset(token)
         hop.answered(response.status, response.headers.get("Retry-After"))

@@ -9,6 +9,7 @@ from ucap.crawler.crawler import Crawler
 from ucap.crawler.hop import Hop
 from ucap.crawler.robots import FETCH_SECONDS, Answer
 from ucap.crawler.sending import read_robots, read_robots_async, robots_headers, send, send_async
+from ucap.crawler.unsigned import PLACEHOLDER, missed_hook, require_signature
 from ucap.urls import InvalidURL
 
 _HOST_ERRORS = (httpx.NetworkError, httpx.ConnectTimeout, httpx.ReadTimeout, httpx.RemoteProtocolError)
@@ -21,11 +22,17 @@ class Client(httpx.Client):
         super().__init__(**options)
         _wrap_transports(self, Transport, crawler)
 
+    def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
+        return _require_request_uuid(super().send(request, **options))
+
 
 class AsyncClient(httpx.AsyncClient):
     def __init__(self, crawler: Crawler, **options: Any) -> None:
         super().__init__(**options)
         _wrap_transports(self, AsyncTransport, crawler)
+
+    async def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
+        return _require_request_uuid(await super().send(request, **options))
 
 
 class Transport(httpx.BaseTransport):
@@ -48,7 +55,9 @@ class Transport(httpx.BaseTransport):
                 _set_headers(info["request"], send(hop, hop.sign, fetch_robots, ()))
 
         def transmit() -> httpx.Response:
-            return watch.answered(self._inner.handle_request(watch.outgoing(trace)))
+            with require_signature(hop, "httpcore"):
+                response = self._inner.handle_request(watch.outgoing(trace))
+            return watch.answered(response)
 
         def fetch_robots(robots_hop: Hop) -> Answer:
             with closing(self._send(robots_hop, _robots_request(robots_hop, request))) as response:
@@ -83,7 +92,9 @@ class AsyncTransport(httpx.AsyncBaseTransport):
             return hop.sign()
 
         async def transmit() -> httpx.Response:
-            return watch.answered(await self._inner.handle_async_request(watch.outgoing(trace)))
+            with require_signature(hop, "httpcore"):
+                response = await self._inner.handle_async_request(watch.outgoing(trace))
+            return watch.answered(response)
 
         async def fetch_robots(robots_hop: Hop) -> Answer:
             async with aclosing(await self._send(robots_hop, _robots_request(robots_hop, request))) as reply:
@@ -129,8 +140,8 @@ class _Watch:
         copy = httpx.Request(
             request.method, request.url, headers=request.headers, stream=request.stream, extensions=extensions
         )
-        if not self._route.is_traced:  # No event may come, so it is signed now.
-            copy.headers.update(self._hop.sign())
+        # Another transport may send no event, so its request is signed now.
+        copy.headers.update(PLACEHOLDER if self._route.is_traced else self._hop.sign())
         return copy
 
     def is_retry(self, event: str, info: dict[str, Any]) -> bool:
@@ -169,8 +180,15 @@ def _wrap_transports(client: Any, signing: type[Transport | AsyncTransport], cra
         # A second wrapper would record a request that never leaves.
         return inner if inner is None or isinstance(inner, signing) else signing(crawler, inner)
 
+    # httpx has no public way to the transports that it makes for proxies. If these names change, this raises.
     client._transport = wrap(client._transport)
     client._mounts = {where: wrap(inner) for where, inner in client._mounts.items()}
+
+
+def _require_request_uuid(response: httpx.Response) -> httpx.Response:
+    if "request_uuid" not in response.extensions:
+        raise missed_hook("httpx")
+    return response
 
 
 def _hop(crawler: Crawler, request: httpx.Request) -> Hop:

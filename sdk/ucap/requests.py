@@ -1,8 +1,10 @@
 """A requests session and adapter that check, record and sign each request."""
 
+import copy
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from functools import cache, partial
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import requests
@@ -17,7 +19,14 @@ from ucap.crawler.errors import Unsignable
 from ucap.crawler.hop import Hop
 from ucap.crawler.robots import FETCH_SECONDS, Answer
 from ucap.crawler.sending import read_robots, robots_headers, send
+from ucap.crawler.unsigned import PLACEHOLDER, require_signature
 from ucap.urls import InvalidURL
+
+_SOCKS_CONNECTIONS: tuple[type, ...] = ()
+if find_spec("socks"):  # PySocks is optional, and urllib3 warns of an import without it.
+    from urllib3.contrib.socks import SOCKSConnection
+
+    _SOCKS_CONNECTIONS = (SOCKSConnection,)
 
 
 class Session(requests.Session):
@@ -61,11 +70,19 @@ class Adapter(HTTPAdapter):
     def _send(
         self, hop: Hop, request: requests.PreparedRequest, options: dict[str, Any]
     ) -> requests.Response:
+        outgoing = copy.copy(request)
+        outgoing.headers = request.headers.copy()
+        outgoing.headers.update(PLACEHOLDER)
         token = _current.set(_Call(hop, partial(self._fetch_robots, options)))
         try:
-            response = super().send(request, **options)
+            with require_signature(hop, "requests or urllib3"):
+                response = super().send(outgoing, **options)
+        except requests.RequestException as error:
+            error.request = request
+            raise
         finally:
             _current.reset(token)
+        response.request = request
         vars(response)["request_uuid"] = hop.request_uuid
         return response
 
@@ -103,7 +120,7 @@ class _Connection(HTTPConnection):
         hop = _current.get().hop
         if self.sock is None:
             self.connect()  # Plain HTTP would connect only after the final check.
-        is_direct = self.proxy is None and not hasattr(self, "_socks_options")
+        is_direct = self.proxy is None and not isinstance(self, _SOCKS_CONNECTIONS)
         hop.local_address = self.sock.getsockname()[0] if self.sock and is_direct else None
         signed = CaseInsensitiveDict({"Host": hop.host})
         signed.update(headers or {})

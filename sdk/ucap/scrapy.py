@@ -1,20 +1,25 @@
 """A Scrapy add-on that checks, records and signs each download."""
 
+import asyncio
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import scrapy.crawler
 from scrapy import Request, exceptions, signals
 from scrapy.core.downloader.handlers.base import BaseDownloadHandler
 from scrapy.core.downloader.handlers.http11 import HTTP11DownloadHandler
+from scrapy.core.engine import EngineState
 from scrapy.exceptions import CloseSpider, IgnoreRequest
 from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 from scrapy.settings import Settings
 from scrapy.utils.misc import load_object
 from twisted.internet.error import ConnectError
+from twisted.web.client import RequestGenerationFailed
 
 from ucap.crawler.crawler import Crawler
 from ucap.crawler.errors import (
@@ -27,13 +32,23 @@ from ucap.crawler.errors import (
     SpoolError,
     Unsignable,
 )
-from ucap.crawler.hop import Hop
+from ucap.crawler.hop import LONGEST_SLEEP, Hop
 from ucap.crawler.robots import FETCH_SECONDS, MAX_BYTES, Answer
+from ucap.crawler.scrapy_queue import (
+    DOWNLOADER_WAIT,
+    INNER_QUEUE_SETTING,
+    PauseMiddleware,
+    Postponed,
+    PriorityQueue,
+    origin_of,
+)
 from ucap.crawler.sending import robots_headers, send_async
 from ucap.crawler.twisted_pool import sign_requests
+from ucap.crawler.unsigned import require_signature
 from ucap.urls import InvalidURL
 
 _ABOVE_EVERY_SETTING = 100
+_NEXT_TO_THE_DOWNLOADER = 990
 _OFFLINE_SCHEMES = ("data", "file")
 _ROUTE_KEYS = ("proxy", "proxy_headers", "bindaddress")
 _HOST_ERRORS = (
@@ -87,6 +102,12 @@ class Addon:
             handlers = {**settings.getdict(f"{name}_BASE"), **settings.getdict(name)}
             safe = {key: _safe_handler(key, handler) for key, handler in handlers.items()}
             settings.set(name, safe, _ABOVE_EVERY_SETTING)
+        if (queue := settings["SCHEDULER_PRIORITY_QUEUE"]) is not PriorityQueue:
+            settings.set(INNER_QUEUE_SETTING, queue, _ABOVE_EVERY_SETTING)
+            settings.set("SCHEDULER_PRIORITY_QUEUE", PriorityQueue, _ABOVE_EVERY_SETTING)
+        settings.set_in_component_priority_dict(
+            "DOWNLOADER_MIDDLEWARES", PauseMiddleware, _NEXT_TO_THE_DOWNLOADER
+        )
 
     async def _open(self) -> None:
         try:
@@ -109,19 +130,69 @@ class DownloadHandler(HTTP11DownloadHandler):
         if (addon := crawler.get_addon(Addon)) is None:
             raise ValueError("Put ucap.scrapy.Addon in the ADDONS setting.")
         self._ucap = addon.crawler
-        sign_requests(self._pool, _current.get)
+        self._closing: asyncio.Task[None] | None = None
+        sign_requests(self._pool, _current.get)  # Scrapy has no public way to its pool.
 
     async def download_request(self, request: Request) -> Response:
         try:
-            hop = Hop(self._ucap, request.method, request.url, _header(request, "Host"))
-            return await self._send(hop, request)
+            if self._is_scheduled(request):
+                return await self._download_scheduled(request)
+            return await self._send(self._hop(request), request)
         except _Closing:
-            if self.crawler.engine and request.callback is not NO_CALLBACK:  # not a pipeline's own download
-                self.crawler.engine.crawl(request.replace(dont_filter=True))
             raise _ignored(self.crawler, "interrupted", "The spider closed while it waited.") from None
         except (CrawlerError, InvalidURL) as refusal:
-            kind = next((name for error, name in _STATS.items() if isinstance(refusal, error)), "unsignable")
-            raise _ignored(self.crawler, kind, str(refusal)) from refusal
+            raise _ignored(self.crawler, _kind_of(refusal), str(refusal)) from refusal
+
+    @cached_property
+    def _pauses(self) -> PauseMiddleware:
+        return PauseMiddleware.of(self.crawler)
+
+    def _is_scheduled(self, request: Request) -> bool:
+        """False for a download that a pipeline or a callback awaits, which no scheduler can take back."""
+        if self._pauses.has_queue:
+            return request in self._pauses.dequeued
+        return request.callback is not NO_CALLBACK
+
+    def _hop(self, request: Request) -> Hop:
+        return Hop(self._ucap, request.method, request.url, _header(request, "Host"))
+
+    async def _download_scheduled(self, request: Request) -> Response:
+        """Download a request, or hand it back to the scheduler if it cannot be sent for now."""
+        try:
+            return await self._send_when_unpaused(request)
+        except (NoLease, SpoolError) as refusal:
+            # No other request can be sent either, so going on would only empty the queue.
+            if not (isinstance(refusal, _Closing) or self._closing):
+                logger.error("The crawl cannot go on. %s", refusal)
+                close = self.crawler.engine.close_spider_async(reason=f"ucap_{_kind_of(refusal)}", error=True)
+                self._closing = asyncio.create_task(close)
+            if self._pauses.has_queue:
+                raise self._postponed(refusal) from refusal
+            self.crawler.engine.crawl(request.replace(dont_filter=True))
+            raise
+
+    async def _send_when_unpaused(self, request: Request) -> Response:
+        origin = origin_of(request)
+        while True:
+            hop = self._hop(request)
+            hop.max_host_wait = DOWNLOADER_WAIT
+            try:
+                response = await self._send(hop, request)
+            except HostPaused as refusal:
+                if not self._pauses.pause(origin, refusal):
+                    raise
+                if self._pauses.has_queue:
+                    raise self._postponed(refusal) from refusal
+            else:
+                self._pauses.note_answer(origin, response.status)
+                return response
+            while self._pauses.is_paused(origin):
+                self._stop_if_closing()
+                await asyncio.sleep(LONGEST_SLEEP)
+
+    def _postponed(self, refusal: CrawlerError) -> Postponed:
+        self.crawler.stats.inc_value("ucap/postponed")
+        return Postponed(str(refusal))
 
     async def _send(self, hop: Hop, request: Request) -> Response:
         download = super().download_request
@@ -129,7 +200,8 @@ class DownloadHandler(HTTP11DownloadHandler):
         async def transmit() -> Response:
             token = _current.set((hop, not request.meta.get("proxy")))
             try:
-                return await download(request)
+                with require_signature(hop, "Scrapy", _is_unwritable), _doubled_host(request, hop):
+                    return await download(request)
             finally:
                 _current.reset(token)
                 request.meta["ucap_request_uuid"] = hop.request_uuid
@@ -148,8 +220,7 @@ class DownloadHandler(HTTP11DownloadHandler):
 
     def _stop_if_closing(self) -> None:
         """Scrapy waits for its downloads before it closes, and these might wait for hours."""
-        engine = self.crawler.engine
-        if engine and engine._slot and engine._slot.closing:
+        if self.crawler.engine.state is EngineState.SPIDER_CLOSING:
             raise _Closing
 
 
@@ -181,13 +252,33 @@ def _safe_handler(key: str, handler: Any) -> Any:
     return Blocked
 
 
+@contextmanager
+def _doubled_host(request: Request, hop: Hop) -> Iterator[None]:
+    """Twisted cleans up a bad header value, but refuses to write two Host headers. The hook removes one."""
+    given = request.headers.get("Host")
+    request.headers["Host"] = [given or hop.host] * 2
+    try:
+        yield
+    finally:
+        del request.headers["Host"]
+        if given:
+            request.headers["Host"] = given
+
+
+def _is_unwritable(error: Exception) -> bool:
+    return isinstance(error, RequestGenerationFailed)
+
+
+def _kind_of(refusal: Exception) -> str:
+    return next((name for error, name in _STATS.items() if isinstance(refusal, error)), "unsignable")
+
+
 def _header(message: Request | Response, name: str) -> str | None:
     value = message.headers.get(name)
     return value.decode("latin-1") if value else None
 
 
 def _ignored(crawler: scrapy.crawler.Crawler, kind: str, message: str) -> IgnoreRequest:
-    if crawler.stats:
-        crawler.stats.inc_value(f"ucap/{kind}")
+    crawler.stats.inc_value(f"ucap/{kind}")
     logger.debug("Not sent: %s", message)
     return IgnoreRequest(message)

@@ -53,6 +53,7 @@ class Hop:
         self.request_uuid: str | None = None
         self.local_address: str | None = None  # the socket's, if it goes straight to the site
         self.dialled = WireURL.parse(url)
+        self.max_host_wait = crawler.max_host_wait
         self._crawler = crawler
         self._method = method
         self._dialled_target = parse_target(str(self.dialled))
@@ -82,7 +83,7 @@ class Hop:
             yield from self._obey_robots()
             self._needs_robots = False
         turn = instance.pacer.turn(self._target.host, instance.lease.conduct, self._crawl_delay)
-        with closing(turn.wait(self._crawler.max_host_wait)) as waits:
+        with closing(turn.wait(self.max_host_wait)) as waits:
             for seconds in waits:
                 yield min(seconds, LONGEST_SLEEP)
                 yield from self._portal_ready()
@@ -185,7 +186,7 @@ class Hop:
         token = self._crawler.conduct.robots_token
         rules: Rules = yield from self._rules(token)
         # In the middle of a crawl, refusing at once would empty the site's whole queue over a short outage.
-        while rules.failing_since and rules.expires - rules.failing_since <= self._crawler.max_host_wait:
+        while rules.failing_since and rules.expires - rules.failing_since <= self.max_host_wait:
             yield min(max(0, rules.expires - uptime()), LONGEST_SLEEP)
             yield from self._portal_ready()
             rules = yield from self._rules(token)
@@ -230,7 +231,7 @@ class Hop:
             same_site = url[:2] == self._sent[:2]
             dialled = url._replace(authority=self.dialled.authority) if same_site else url
             hop = Hop(self._crawler, "GET", str(dialled), url.authority)
-            hop._needs_robots = False
+            hop._needs_robots, hop.max_host_wait = False, self.max_host_wait
             answer: Answer = yield hop
             if not (300 <= answer.status < 400 and (location := answer.header("Location"))):
                 break

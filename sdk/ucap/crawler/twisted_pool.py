@@ -5,11 +5,13 @@ from typing import Any
 
 from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IHandshakeListener
+from twisted.protocols.tls import TLSMemoryBIOProtocol
 from twisted.python.failure import Failure
 from twisted.web.client import ResponseNeverReceived
 from zope.interface import alsoProvides  # type: ignore[import-untyped]
 
 from ucap.crawler.hop import Hop
+from ucap.crawler.unsigned import missed_hook
 
 
 def sign_requests(pool: Any, current: Callable[[], tuple[Hop, bool]]) -> None:
@@ -24,7 +26,7 @@ def sign_requests(pool: Any, current: Callable[[], tuple[Hop, bool]]) -> None:
 def _after_handshake(protocol: Any) -> Any:
     """Twisted hands a connection over before its TLS handshake, which may yet take any time."""
     tls = protocol.transport
-    if getattr(tls, "_handshakeDone", True):
+    if not isinstance(tls, TLSMemoryBIOProtocol) or tls.getHandle().get_peer_finished():
         return protocol
     ready: Deferred[Any] = Deferred(lambda _: tls.abortConnection())
     listener, connection_lost = tls.wrappedProtocol, protocol.connectionLost
@@ -48,13 +50,16 @@ class _Connection:
 
     def request(self, outgoing: Any) -> Any:
         hop, transport = self._hop, self._protocol.transport
+        host = outgoing.headers.getRawHeaders("Host")[0]
         try:
+            if hop.dialled.scheme == "https" and not isinstance(transport, TLSMemoryBIOProtocol):
+                raise missed_hook("Twisted")  # The handshake was not waited for.
             hop.local_address = transport.getHost().host if self._is_direct else None
-            headers = hop.sign(outgoing.uri.decode(), outgoing.headers.getRawHeaders("Host")[0])
+            headers = hop.sign(outgoing.uri.decode(), host)
         except BaseException:
             transport.loseConnection()
             raise
-        for name, value in headers.items():
+        for name, value in {"Host": host, **headers}.items():
             outgoing.headers.setRawHeaders(name, [value])
         return self._protocol.request(outgoing).addCallback(self._answered)
 
