@@ -8,7 +8,9 @@ class PrivacyConfig(AppConfig):
     def ready(self) -> None:
         from apps.cases.models import HistoryEntry
         from apps.privacy import deletion
-        from apps.tenants.models import HistoryRequest
+        from apps.tenants.models import HistoryRequest, Membership, SiteToken
 
         pre_save.connect(deletion.refuse_late_entry, HistoryEntry)
         pre_save.connect(deletion.refuse_late_request, HistoryRequest)
+        for model in (Membership, SiteToken):
+            pre_save.connect(deletion.refuse_late_access, model)

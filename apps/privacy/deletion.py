@@ -1,51 +1,51 @@
-"""Deletes an organisation. What has to outlive it passes, without its words, to one nameless tenant.
-
-Its own row goes, so the database refuses whatever a call that was already running tries to add to it.
-"""
+"""Deletes an organisation: ends its access and its claims at once, and leaves the rest to `erasure`."""
 
 from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Count, Min, Q, TextField
+from django.db.models.functions import Cast, Greatest
+from django.utils import timezone
 
-from apps.cases import search
-from apps.cases.actions.revisions import lock as lock_case
-from apps.cases.models import Case, CaseWords, HistoryEntry
+from apps.cases.models import Case, HistoryEntry
 from apps.core import audit
-from apps.core.append_only import permit_changes
-from apps.core.audit import SYSTEM, Actor, Event
-from apps.core.models import IdempotencyKey
+from apps.core.audit import Actor, Event
 from apps.core.problems import NotFound, found
 from apps.exclusions import feed
 from apps.exclusions.models import LIVE, Policy
-from apps.logchecks import checking
-from apps.logchecks.models import LogCheck
-from apps.privacy.models import RedactionRequest
-from apps.records.targets import REDACTED
-from apps.tenants import notices, ownership, people
+from apps.privacy.models import Deletion
+from apps.tenants import notices, ownership, people, sites
 from apps.tenants.access import MemberCaller, live_tokens
-from apps.tenants.actions import disputes, rechecks
-from apps.tenants.models import Authorization, Claim, Decision, Dispute, HistoryRequest, SiteToken, Tenant
+from apps.tenants.actions import rechecks
+from apps.tenants.models import Authorization, Claim, Dispute, HistoryRequest, Membership, SiteToken, Tenant
+from apps.tenants.reach import Reach
 from apps.tenants.roles import MANAGE
-from apps.webhooks.models import Webhook
+from apps.webhooks.models import Pause, Webhook
 
-# The heir of every deleted organisation. It has no members, tokens or address.
+# The tenant that takes over what outlives a deleted organisation. It has no members, tokens or address.
 NOBODY = UUID(int=0)
-IDS_PER_QUERY = 500
+DELETED_NAME = "A deleted organisation"
 _BY_STAFF = (HistoryEntry.Kind.STATUS_CHANGED, HistoryEntry.Kind.STAFF_REPLY)
 
 
-def what_it_has(caller: MemberCaller) -> dict[str, int]:
+def what_it_has(caller: MemberCaller) -> dict[str, Any]:
+    """What the deletion page counts. Exclusions are those on its sites, whoever made them, and its own."""
     caller.require_permission(MANAGE)
-    tenant = caller.tenant
+    tenant, live = caller.tenant, Q(status__in=LIVE)
+    exclusions = Policy.objects.filter(Reach(caller).owned_now() | Q(author=tenant), by_operator=False)
     return {
         "sites": Claim.objects.filter(tenant=tenant, ended_at=None).count(),
         "members": people.members(caller).count(),
         "tokens": live_tokens().filter(tenant=tenant).count(),
         "webhooks": Webhook.objects.filter(tenant=tenant).count(),
         "cases": Case.objects.filter(tenant=tenant).count(),
-        "exclusions": Policy.objects.filter(author=tenant, status__in=LIVE).count(),
+        "exclusions": exclusions.aggregate(
+            indefinite=Count("pk", filter=live & Q(expires_at=None)),
+            timed=Count("expires_at", filter=live),
+            first_end=Min("expires_at", filter=live),
+            ended=Count("pk", filter=~live),
+        ),
     }
 
 
@@ -56,7 +56,7 @@ def delete_organisation(caller: MemberCaller) -> None:
     tenant = lock(caller.tenant_id)
     caller.reconfirm()
     notices.alert_owners(tenant, "organisation_deleted", name=str(tenant), by=caller.user.email)
-    erase(caller.actor, tenant)
+    start_deletion(caller.actor, tenant)
 
 
 def lock(tenant_id: UUID) -> Tenant:
@@ -67,28 +67,46 @@ def lock(tenant_id: UUID) -> Tenant:
     return found(Tenant.objects.select_for_update().filter(pk=tenant_id).first())
 
 
-def erase(actor: Actor, tenant: Tenant) -> None:
-    """Call this under `lock`."""
-    nobody, _ = Tenant.objects.get_or_create(pk=NOBODY, defaults={"name": "A deleted organisation"})
-    _forget_replies(tenant)
-    Webhook.objects.filter(tenant=tenant).delete()
-    for uuid in LogCheck.objects.filter(tenant=tenant).values_list("pk", flat=True):
-        checking.delete(uuid)
-    _withdraw_challenges(tenant, nobody)
-    _end_claims(actor, tenant, nobody)
-    _silence_cases(tenant, nobody)
-    Policy.objects.filter(author=tenant).update(author=None, reason="", related_request_uuid=None)
-    # Someone's personal data is still waiting to be removed.
-    RedactionRequest.objects.filter(tenant=tenant, status=Decision.PENDING).update(tenant=nobody)
-    audit.record(actor, Event.ORGANISATION_DELETED, tenant.uuid, tenant=tenant.uuid)
-    tenant.delete()
+def start_deletion(actor: Actor, tenant: Tenant) -> None:
+    """Do all that cannot wait, and queue the rest. Call this under `lock`."""
+    Deletion.objects.create(tenant=tenant)
+    # With no contact address, it gets no more mail and staff cannot give it an owner.
+    Tenant.objects.filter(pk=tenant.pk).update(name=DELETED_NAME, contact_email="", first_domain="")
+    _end_access(tenant)
+    ended = _end_claims(actor, tenant)
+    audit.record(actor, Event.ORGANISATION_DELETED, tenant.uuid, tenant=tenant.uuid, sites=ended)
 
 
-def index_orphaned_cases() -> None:
-    """Makes them searchable again, which would take too long under the deletion's locks."""
-    for case in Case.objects.filter(index=None).only("pk"):
-        with transaction.atomic():
-            search.index(lock_case(case))
+def _end_access(tenant: Tenant) -> None:
+    Membership.objects.filter(tenant=tenant).delete()
+    SiteToken.objects.filter(tenant=tenant, revoked_at=None).update(revoked_at=timezone.now())
+    Webhook.objects.filter(tenant=tenant).update(paused=Pause.ACCESS_ENDED)
+    # An id is unique, as the column needs, and is the hash of no secret.
+    Authorization.objects.filter(tenant=tenant).update(
+        secret_hash=Cast("uuid", TextField()), next_check_at=None
+    )
+
+
+def _end_claims(actor: Actor, tenant: Tenant) -> int:
+    """End every live claim as `rechecks.release` would, but in bulk. Returns how many there were."""
+    live = Claim.objects.filter(tenant=tenant, ended_at=None)
+    disputes = Dispute.objects.filter(claim__tenant=tenant, status__in=Dispute.UNRESOLVED)
+    keys = {key for site in disputes.values_list("site", flat=True) for key in sites.covering(site)}
+    disputed = list(live.filter(site__in=keys))
+    for claim in disputed:
+        rechecks.release(actor, claim)
+    suspended = live.exclude(absent_since=None).update(
+        ended_at=Greatest("created_at", "last_proved_at"), next_check_at=None
+    )
+    return len(disputed) + suspended + live.update(ended_at=timezone.now(), next_check_at=None)
+
+
+def refuse_late_access(instance: Membership | SiteToken, **signal: Any) -> None:
+    """Keep a call that was already running from adding a member or a token to a deleted organisation."""
+    if instance._state.adding:
+        people.lock(instance.tenant_id)
+        if Deletion.objects.filter(tenant=instance.tenant_id).exists():
+            raise NotFound
 
 
 def refuse_late_entry(instance: HistoryEntry, **signal: Any) -> None:
@@ -101,45 +119,3 @@ def refuse_late_entry(instance: HistoryEntry, **signal: Any) -> None:
 def refuse_late_request(instance: HistoryRequest, **signal: Any) -> None:
     if Claim.objects.select_for_update().get(pk=instance.claim_id).tenant_id == NOBODY:
         raise NotFound
-
-
-def _forget_replies(tenant: Tenant) -> None:
-    kinds: list[QuerySet[Any]] = [
-        Policy.objects.filter(author=tenant),
-        *(model.objects.filter(tenant=tenant) for model in (Authorization, Case, Claim, SiteToken, Webhook)),
-    ]
-    ids = [str(uuid) for rows in kinds for uuid in rows.values_list("uuid", flat=True)]
-    for start in range(0, len(ids), IDS_PER_QUERY):
-        IdempotencyKey.objects.filter(subject__in=ids[start : start + IDS_PER_QUERY]).update(reply=None)
-
-
-def _withdraw_challenges(tenant: Tenant, nobody: Tenant) -> None:
-    """The organisations that it challenged keep their side of each dispute."""
-    challenges = Dispute.objects.filter(challenger__tenant=tenant)
-    for dispute in challenges.filter(status__in=Dispute.UNRESOLVED):
-        disputes.dismiss(SYSTEM, dispute, "The challenger has withdrawn.")
-    for authorization in Authorization.objects.filter(pk__in=challenges.values("challenger")):
-        authorization.new_secret()
-        authorization.tenant, authorization.requested_by, authorization.member = nobody, None, None
-        authorization.contact_email = authorization.requester = ""
-        authorization.save()
-
-
-def _end_claims(actor: Actor, tenant: Tenant, nobody: Tenant) -> None:
-    """The periods stay, since they are what hides those days' records from a later owner."""
-    claims = Claim.objects.filter(tenant=tenant)
-    for claim in claims.filter(ended_at=None):
-        rechecks.release(actor, claim)
-    claims.update(tenant=nobody, challenge_value="", last_error="", history_since=None)
-    HistoryRequest.objects.filter(claim__tenant=nobody).delete()
-
-
-def _silence_cases(tenant: Tenant, nobody: Tenant) -> None:
-    """The conversation goes. The operator keeps its own notes and its copies of its own records."""
-    cases = Case.objects.filter(tenant=tenant)
-    # First, to wait for whoever is writing in one.
-    cases.update(report_message=REDACTED, message=REDACTED, evidence=[])
-    with permit_changes():
-        HistoryEntry.objects.filter(case__in=cases).update(message=REDACTED)
-    CaseWords.objects.filter(case__in=cases).delete()
-    cases.update(tenant=nobody)

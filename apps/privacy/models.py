@@ -22,3 +22,10 @@ class RedactionRequest(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["status", "created_at"], name="redaction_desk")]
+
+
+class Deletion(models.Model):
+    """An organisation that has been deleted, and whose rows are still being erased."""
+
+    tenant = models.OneToOneField(Tenant, models.CASCADE, primary_key=True)
+    created_at = models.DateTimeField(default=timezone.now)

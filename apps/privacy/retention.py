@@ -54,13 +54,18 @@ def _delete_abandoned(since: datetime) -> None:
     """Organisations that have long had no site, and that nobody is left to delete."""
     recent = Claim.objects.filter(Q(ended_at=None) | Q(ended_at__gte=since), tenant=OuterRef("pk"))
     abandoned = Tenant.objects.filter(
-        ~Exists(recent), created_at__lt=since, membership=None, sitetoken=None, authorization=None
+        ~Exists(recent),
+        created_at__lt=since,
+        membership=None,
+        sitetoken=None,
+        authorization=None,
+        deletion=None,
     ).exclude(pk=deletion.NOBODY)
     for uuid in list(abandoned.values_list("pk", flat=True)[:ROWS_PER_STEP]):
         with transaction.atomic():
             tenant = deletion.lock(uuid)
             if abandoned.filter(pk=uuid).exists():
-                deletion.erase(SYSTEM, tenant)
+                deletion.start_deletion(SYSTEM, tenant)
 
 
 def _delete(rows: QuerySet[Any]) -> None:

@@ -1,8 +1,31 @@
+from django.db import transaction
+
+from apps.cases import search
+from apps.cases.actions.revisions import lock
+from apps.cases.models import Case
 from apps.core.background import periodic
-from apps.privacy import deletion, retention
+from apps.privacy import erasure, retention
+from apps.privacy.models import Deletion
+
+
+def finish_deletions() -> None:
+    while Deletion.objects.exists():
+        continue_deletions()
+
+
+@periodic(seconds=5, in_full=finish_deletions)
+def continue_deletions() -> None:
+    erasure.continue_deletions()
 
 
 @periodic(seconds=300)
 def apply_retention() -> None:
     retention.expire()
-    deletion.index_orphaned_cases()
+    _index_cases_without_words()
+
+
+def _index_cases_without_words() -> None:
+    """A migration that changes a case's text deletes its words, and leaves the indexing to this."""
+    for case in Case.objects.filter(index=None).only("pk"):
+        with transaction.atomic():
+            search.index(lock(case))

@@ -11,11 +11,12 @@ from django.db import IntegrityError, transaction
 
 from apps.cases import actions as cases
 from apps.cases.models import Case, CitedRecord
+from apps.core import outbox
 from apps.core.audit import Actor
 from apps.core.models import AuditEntry, IdempotencyKey
 from apps.core.problems import NotFound
 from apps.exclusions.models import Policy
-from apps.privacy import deletion, export, retention, tasks
+from apps.privacy import deletion, erasure, export, retention, tasks
 from apps.tenants.access import SiteCaller, TokenCaller
 from apps.tenants.actions import history
 from apps.tenants.models import Authorization, Claim, Membership, SiteToken, Tenant
@@ -54,6 +55,7 @@ ACCOUNTED_FOR = {
     "logchecks.LogCheck": ("log-checks", GOES),
     "logchecks.Batch": ("(not yet checked)", GOES),
     "logchecks.Line": ("log-check-lines", GOES),
+    "privacy.Deletion": ("(made by the deletion)", GOES),
     "privacy.RedactionRequest": ("redaction-requests", GOES),
 }
 
@@ -140,9 +142,10 @@ def test_deletion_leaves_exclusions_and_periods_but_no_words(busy, owner, clock,
     assert page.press("Delete", name="other").errors
     assert "OURS is deleted" in page.press("Delete", name=" ours ").text
     mailbox.wait_for(owner.email, "is deleted")
+    erasure.continue_deletions()
+    outbox.deliver.work()
     decision = f"/redaction-requests/{busy.asked['redaction_request_uuid']}/decision"
     ok(staff.post(decision, {"grant": False, "message": "No."}))
-    tasks.apply_retention.work()
 
     refused(owner.get("/origins"), 401, "unauthenticated")
     refused(ours.get(""), 401, "unauthenticated")
@@ -168,19 +171,26 @@ def test_deletion_leaves_exclusions_and_periods_but_no_words(busy, owner, clock,
     ok(staff.post(f"/cases/{busy.case}/status", {"status": "resolved"}))
 
 
-def test_a_call_that_was_already_running_adds_nothing(owner, fleet):
+def test_a_call_that_was_already_running_adds_nothing(clock, owner, fleet):
     owner.report(fleet.crawl("https://example.org/"))
     claim, case = world.claim_of(owner).get(), Case.objects.get()
     late = SiteCaller(Actor("token:late"), "late", claim.tenant_id)
     assert late.tenant
     member_of(owner).get("settings/data/delete").press("Delete", name="example.org")
 
+    def add_token():
+        SiteToken.objects.create(tenant_id=late.tenant_id, permissions=[], expires_at=world.ago())
+
+    with pytest.raises(NotFound):
+        add_token()
+    cases.add_reporter_message(late, case, "Late.")
+    erasure.continue_deletions()
     with pytest.raises(NotFound):
         cases.add_reporter_message(late, case, "Late.")
     with pytest.raises(NotFound):
         history.request_history(late, claim, world.ago(days=900), "Late.")
     with pytest.raises(IntegrityError), transaction.atomic():
-        SiteToken.objects.create(tenant_id=late.tenant_id, permissions=[], expires_at=world.ago())
+        add_token()
     assert "Late." not in world.stored_text()
 
 
@@ -193,7 +203,7 @@ def test_a_call_that_a_deletion_overtakes_is_refused(owner, monkeypatch):
 
     reconfirm = TokenCaller.reconfirm
     monkeypatch.setattr(TokenCaller, "reconfirm", pass_and_be_overtaken)
-    refused(owner.post("/webhooks", {"url": "https://hooks.example/"}), 401, "unauthenticated")
+    refused(owner.post("/tokens", {"name": "Late"}), 401, "unauthenticated")
 
 
 def test_deletion_amid_writes_leaves_none_of_them(owner, fleet):
@@ -217,6 +227,7 @@ def test_deletion_amid_writes_leaves_none_of_them(owner, fleet):
     *statuses, deleted = world.at_once(len(calls) + 1, work)
     assert "is deleted" in deleted
     assert not [each for each in statuses if 500 in each]
+    tasks.finish_deletions()
     assert "OURS" not in world.stored_text()
 
 
@@ -242,6 +253,21 @@ def test_an_organisation_that_nobody_is_left_in_goes_in_time(paused, owner, outs
     world.claim_of(owner).update(ended_at=world.ago(days=366))
     retention.expire()
     retention.expire()
+    erasure.continue_deletions()
     assert set(Tenant.objects.values_list("contact_email", flat=True)) == {outsider.email, ""}
     assert Claim.objects.get(pk=owner.claim_uuid).tenant_id == deletion.NOBODY
     assert Policy.objects.get().is_live
+
+
+def test_the_deletion_page_says_what_stays(clock, owner, stranger, dns):
+    owner.exclude("/inherited")
+    ok(owner.delete(f"/origins/{owner.claim_uuid}"), 204)
+    buyer = enroll(stranger, dns, owner.origin, contact_email="buyer@example.net")
+    buyer.exclude("/own")
+    buyer.exclude("/timed", duration="P1D")
+    ok(buyer.delete(buyer.exclude("/ended")), 202)
+    goes, stays = member_of(buyer).get("settings/data/delete").all(".halves section")
+    assert "name and contact address, except in the audit log" in goes
+    assert "2 exclusions with no end date" in stays
+    assert "1 timed exclusion. Crawling may restart" in stays
+    assert "1 exclusion that has ended" in stays
