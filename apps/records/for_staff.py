@@ -3,21 +3,21 @@
 Whatever counts, or goes by a job, is fed by the rollups, and so is a few seconds behind the records.
 """
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from uuid import UUID
 
 from django.db.models import Max, Min, Q, QuerySet, Sum
 from django.utils import timezone
 
-from apps.accounts.access import StaffCaller, StaffPermission
-from apps.core import audit
+from apps.accounts.access import StaffCaller
 from apps.core.charts import Chart
 from apps.core.pagination import Position
 from apps.records import retention, store
 from apps.records.charts import Charts
 from apps.records.models import JobRollup, Record, Trace
+from apps.records.staff_readings import audit_reading
 from apps.records.store import DAY, TICK, Span
 from apps.records.traffic import HOUR, Traffic
 from apps.tenants import sites
@@ -48,7 +48,7 @@ def traffic_chart(
     link: Callable[[datetime, datetime], str] = lambda since, until: "",
 ) -> Chart:
     """By hour, or by day if that makes too many columns. The ends are rounded outwards."""
-    _note_reading(staff, "traffic", [site_key])
+    audit_reading(staff, "traffic", [site_key], since, until)
     since, until = since.astimezone(UTC), min(until, max(since, timezone.now())).astimezone(UTC)
     width = HOUR if until - since < (MAX_COLUMNS - 1) * HOUR else DAY
     since = max(since, until - (MAX_COLUMNS - 1) * DAY)
@@ -70,14 +70,16 @@ def origins_touched(
         other = touched.get(site) or Touched(site, 0, first, last)
         touched[site] = Touched(site, count + other.count, min(first, other.first), max(last, other.last))
     ranked = sorted(touched.values(), key=lambda each: (-each.count, each.site))
-    _note_reading(staff, "the origins of a job", [each.site for each in ranked])
+    audit_reading(staff, "the origins of a job", [each.site for each in ranked], since, until)
     return ranked
 
 
 def look_up(staff: StaffCaller, uuid: UUID) -> list[Trace]:
     """Several if the id was reused. Of one past retention, show only what `Trace` has."""
     traces = [trace for trace in store.traces_by_id([uuid]) if trace.timestamp > retention.oldest_known()]
-    _note_reading(staff, uuid, [trace.site for trace in traces])
+    times = [trace.timestamp for trace in traces]
+    period = min(times, default=None), max(times, default=None)
+    audit_reading(staff, uuid, [trace.site for trace in traces], *period)
     return traces
 
 
@@ -91,8 +93,8 @@ def search(
     since: datetime | None = None,
     until: datetime | None = None,
 ) -> list[Record]:
-    _note_reading(staff, "records", [site_key])
     since, until = _within_retention(since, until)
+    audit_reading(staff, "records", [site_key], since, until)
     if job:
         spans = _spans_of(_days_of(job, since, until).filter(sites.within(site_key)), since, until)
     else:
@@ -118,13 +120,3 @@ def _days_of(job: str, since: datetime, until: datetime) -> QuerySet[JobRollup]:
 def _spans_of(days: QuerySet[JobRollup], since: datetime, until: datetime) -> list[Span]:
     rows = days.values_list("site", "first", "last")
     return [Span(site, max(first, since), min(last + TICK, until)) for site, first, last in rows]
-
-
-def _note_reading(staff: StaffCaller, subject: object, keys: Iterable[str]) -> None:
-    """A job's name stays out of the entry, where no redaction could reach it."""
-    staff.require_permission(StaffPermission.READ)
-    named = list(dict.fromkeys(keys))
-    detail: dict[str, Any] = {"sites": [sites.pattern(key) for key in named[:SITES_AUDITED]]}
-    if len(named) > SITES_AUDITED:
-        detail["more_sites"] = len(named) - SITES_AUDITED
-    audit.record(staff.actor, audit.Event.RECORDS_READ_BY_STAFF, subject, **detail)

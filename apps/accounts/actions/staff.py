@@ -25,9 +25,10 @@ def add_staff(actor: Actor, email: str, role: StaffRole) -> User:
     user = people.user_for(email)
     if not user.staff_role:
         user.factor_needed_since = timezone.now()
+    was = {"role": user.staff_role}
     user.staff_role = role
     user.save(update_fields=["staff_role", "factor_needed_since"])
-    audit.record(actor, Event.STAFF_ADDED, user.uuid, role=role)
+    audit.record(actor, Event.STAFF_ADDED, user.uuid, role=role, was=was)
     return user
 
 

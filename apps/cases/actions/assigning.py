@@ -65,9 +65,17 @@ def release_orphans() -> None:
 
 def give(case: Case, assignee: User | None, staff: StaffCaller | None = None, note: str = "") -> None:
     """For a locked case. Without `staff`, the portal itself does it."""
+    was = {"assignee": str(case.assignee.uuid) if case.assignee else None}
     case.assignee = assignee
     giver = staff.user if staff else None
     written = case.notes.create(author=giver, text=note) if giver and note else None
     revise(case, Activity.Kind.ASSIGNED, giver, assignee=assignee, note=written)
     actor = staff.actor if staff else SYSTEM
-    audit.record(actor, Event.CASE_ASSIGNED, case.uuid, assignee=str(assignee.uuid) if assignee else None)
+    audit.record(
+        actor,
+        Event.CASE_ASSIGNED,
+        case.uuid,
+        tenant=case.tenant_id,
+        assignee=str(assignee.uuid) if assignee else None,
+        was=was,
+    )

@@ -42,9 +42,12 @@ def change_status(
     if status in CLOSED:
         service_levels.stop_clocks(case, now)
         case.under_appeal = False
+    was = {"status": case.status}
     case.status, case.message = status, message or STANDARD_MESSAGES[status]
     publish(case, HistoryEntry.Kind.STATUS_CHANGED, case.message, staff.user)
-    audit.record(staff.actor, Event.CASE_STATUS_CHANGED, case.uuid, tenant=case.tenant_id, status=status)
+    audit.record(
+        staff.actor, Event.CASE_STATUS_CHANGED, case.uuid, tenant=case.tenant_id, status=status, was=was
+    )
     notices.tell_reporter(case, "case_changed")
     return case
 
@@ -66,7 +69,7 @@ def add_private_note(staff: StaffCaller, case: Case, text: str) -> PrivateNote:
     case = lock(case)
     note = case.notes.create(author=staff.user, text=text)
     revise(case, Activity.Kind.NOTE, staff.user, note=note)
-    audit.record(staff.actor, Event.CASE_NOTE_ADDED, case.uuid)
+    audit.record(staff.actor, Event.CASE_NOTE_ADDED, case.uuid, tenant=case.tenant_id)
     return note
 
 
@@ -78,5 +81,7 @@ def mark_read(staff: StaffCaller, case: Case, *, seen: int | None = None) -> Cas
     if case.reporter_replied:
         case.reporter_replied = False
         revise(case, Activity.Kind.MARKED_READ, staff.user)
-        audit.record(staff.actor, Event.CASE_CHANGED, case.uuid, reporter_replied=False)
+        audit.record(
+            staff.actor, Event.CASE_CHANGED, case.uuid, tenant=case.tenant_id, reporter_replied=False
+        )
     return case

@@ -52,7 +52,7 @@ _CHANGES: dict[str, Wording] = {
     Event.LOG_CHECK_DELETED: Wording("Deleted a log check"),
     Event.MAILBOX_CONFIRMED: Wording("Confirmed the contact address"),
     Event.MEMBER_REMOVED: Wording("Removed a member"),
-    Event.MEMBER_ROLE_CHANGED: Wording("Changed a role", ("role", "was")),
+    Event.MEMBER_ROLE_CHANGED: Wording("Changed a role", ("role",)),
     Event.NOTIFICATIONS_CHANGED: Wording("Chose what to be emailed about", ("topics",)),
     Event.ORGANISATION_CHANGED: Wording("Changed the organisation's details", ("name", "cancelled")),
     Event.ORGANISATION_CREATED: Wording("Made the organisation"),
@@ -129,7 +129,9 @@ def lines(caller: MemberCaller, entries: Sequence[AuditEntry]) -> list[Line]:
                 entry.subject,
                 entry.subject if entry.event in _USES else named.get(subject, ""),
                 links.get(subject, ""),
-                in_words({key: entry.detail[key] for key in wording.details if key in entry.detail}),
+                in_words(
+                    {key: entry.detail[key] for key in (*wording.details, "was") if key in entry.detail}
+                ),
             )
         )
     return shown

@@ -11,7 +11,7 @@ from apps.accounts.models import User
 from apps.core.audit import Event
 from apps.core.models import API_CALLS, AuditEntry
 from apps.privacy.audit_log import search
-from apps.privacy.audit_log.names import as_uuid, in_words, mentioned, names
+from apps.privacy.audit_log.names import as_uuid, in_words, mentioned, mentioned_in_details, names
 from apps.tenants import ownership
 from apps.tenants.models import SiteToken, Tenant
 
@@ -52,7 +52,7 @@ def page(
         stretches, conditions = _among_changes(wanted | ({"event": [event]} if event else {}))
     found = search.newest(stretches, before=before, since=since, **conditions)
 
-    named = names(set(mentioned(found.entries)))
+    named = names({*mentioned(found.entries), *mentioned_in_details(found.entries)})
     tenants = Tenant.objects.in_bulk({entry.tenant for entry in found.entries if entry.tenant})
     return [
         Line(
@@ -60,7 +60,7 @@ def page(
             named.get(as_uuid(entry.actor), entry.actor),
             named.get(as_uuid(entry.subject), entry.subject),
             str(tenants.get(entry.tenant, "Deleted")) if entry.tenant else "",
-            in_words(entry.detail),
+            in_words(entry.detail, named),
         )
         for entry in found.entries
     ], found.searched_to

@@ -15,6 +15,7 @@ from apps.exclusions.tasks import find_breaches
 from apps.privacy.audit_log import search
 from apps.tenants.models import Claim, SiteToken
 from tests.portal import world
+from tests.portal.accounts.steps import prove_mailbox
 from tests.portal.visitors import MARKUP, member_of, staff_member
 from tests.support.clients import Applicant, enroll, enroll_domain, ok
 
@@ -136,7 +137,9 @@ def test_a_former_member_s_later_address_is_not_shown(clock, owner, mailbox):
     leaver.get("settings/notifications").press("Save")
     [member] = (row for row in owner.every("/members") if row["email"] == leaver.user.email)
     ok(owner.delete(f"/members/{member['member_uuid']}"), 204)
-    leaver.get("/account/email").press("Send", email="new.job@example.com")
+    prove_mailbox(leaver.get("/account/email"), mailbox, leaver.user.email).press(
+        "Send", email="new.job@example.com"
+    )
     link = re.search(r"https://\S+confirm\S+", mailbox.wait_for("new.job@example.com", "").get_content())[0]
     leaver.get(link).press("Change")
     assert User.objects.get(pk=leaver.user.pk).email == "new.job@example.com"

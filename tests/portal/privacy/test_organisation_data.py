@@ -12,12 +12,11 @@ from django.db import IntegrityError, transaction
 from apps.cases import actions as cases
 from apps.cases.models import Case, CitedRecord
 from apps.core import outbox
-from apps.core.audit import Actor
 from apps.core.models import AuditEntry, IdempotencyKey
 from apps.core.problems import NotFound
 from apps.exclusions.models import Policy
 from apps.privacy import deletion, erasure, export, retention, tasks
-from apps.tenants.access import SiteCaller, TokenCaller
+from apps.tenants.access import TokenCaller
 from apps.tenants.actions import history
 from apps.tenants.models import Authorization, Claim, Membership, SiteToken, Tenant
 from tests.portal import world
@@ -174,7 +173,7 @@ def test_deletion_leaves_exclusions_and_periods_but_no_words(busy, owner, clock,
 def test_a_call_that_was_already_running_adds_nothing(clock, owner, fleet):
     owner.report(fleet.crawl("https://example.org/"))
     claim, case = world.claim_of(owner).get(), Case.objects.get()
-    late = SiteCaller(Actor("token:late"), "late", claim.tenant_id)
+    late = TokenCaller(SiteToken.objects.get(), None)
     assert late.tenant
     member_of(owner).get("settings/data/delete").press("Delete", name="example.org")
 
@@ -262,7 +261,7 @@ def test_an_organisation_that_nobody_is_left_in_goes_in_time(paused, owner, outs
 def test_the_deletion_page_says_what_stays(clock, owner, stranger, dns):
     owner.exclude("/inherited")
     ok(owner.delete(f"/origins/{owner.claim_uuid}"), 204)
-    buyer = enroll(stranger, dns, owner.origin, contact_email="buyer@example.net")
+    buyer = enroll(stranger, dns, owner.origin)
     buyer.exclude("/own")
     buyer.exclude("/timed", duration="P1D")
     ok(buyer.delete(buyer.exclude("/ended")), 202)
