@@ -35,9 +35,9 @@ def access_case(caller: SiteCaller, uuid: UUID) -> Case:
 
 
 def only_origin(caller: SiteCaller) -> str:
-    """The caller's site, if it has just one."""
+    """The caller's site, if it has just one. A domain has many."""
     keys = Reach(caller).keys
-    return sites.origin_of(keys[0]) if len(keys) == 1 else ""
+    return sites.origin_of(keys[0]) if len(keys) == 1 and not sites.is_domain(keys[0]) else ""
 
 
 def cases_for_staff(caller: StaffCaller) -> QuerySet[Case]:

@@ -3,6 +3,7 @@ from uuid import UUID
 
 import msgspec
 from django.conf import settings
+from django.utils import timezone
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -41,18 +42,20 @@ class NewReportSerializer(WithEvidence):
     report_message = serializers.CharField(max_length=MAX_MESSAGE_LENGTH, allow_blank=True, default="")
     origin = Origin(required=False)
     since = fields.Time(required=False)
-    until = fields.Time(required=False)
+    until = fields.EndTime(exclusive=False, required=False)
 
     def validate_origin(self, target: Target) -> str:
         return target.origin
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        if not attrs["request_uuids"] and not attrs.keys() >= {"origin", "since", "until"}:
+        if not attrs["request_uuids"] and not attrs.keys() >= {"origin", "since"}:
             raise serializers.ValidationError(
-                {"request_uuids": "Give request ids, or origin, since and until."}
+                {"request_uuids": "Give request ids, or origin and since."}
             )
         if attrs.keys() >= {"since", "until"} and attrs["since"] > attrs["until"]:
             raise serializers.ValidationError({"until": "This is earlier than since."})
+        if "since" in attrs and "until" not in attrs and attrs["since"] > timezone.now():
+            raise serializers.ValidationError({"since": "Give a time in the past."})
         return attrs
 
 

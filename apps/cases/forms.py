@@ -1,6 +1,7 @@
 """The forms that reporters fill in."""
 
 import re
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -11,7 +12,7 @@ from rest_framework import serializers
 from apps.cases.limits import MAX_MESSAGE_LENGTH, MAX_REQUEST_IDS
 from apps.cases.models import ReportType
 from apps.core import fields
-from apps.core.forms import ApiField, Form, LongText, TimeField
+from apps.core.forms import ApiField, EndTimeField, Form, LongText, TimeField
 from apps.core.problems import Expired, NotFound, Problem
 from ucap.urls import InvalidURL, parse_target
 
@@ -125,16 +126,16 @@ class NewCaseForm(ReportForm, CitingForm):
     request_uuids = RequestIds(
         label="Request ids", required=False, help_text=f"Up to {MAX_REQUEST_IDS}, one on each line."
     )
-    origin = ApiField(Site(), label="Site", required=False, help_text="Like example.org.")
+    origin = ApiField(Site(), label="Site", required=False, help_text="Like example.org, or www.example.org.")
     since = TimeField(label="When it began", required=False, help_text="In UTC, like 2027-01-31 09:30.")
-    until = TimeField(label="When it ended", required=False, help_text="Leave this empty if it has not.")
+    until = EndTimeField(label="When it ended", exclusive=False, required=False, help_text="Leave this empty if it has not.")
 
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
         if "origin" in data:
-            data["origin"] = data["origin"] or ""
+            data["origin"] = "" if self._is_origin_our_guess() else data["origin"] or ""
         if since := data.get("since"):
-            self._settle_end(since)
+            self._check_period(since)
         if not self.errors:
             self.require_subject()
         return data
@@ -148,19 +149,17 @@ class NewCaseForm(ReportForm, CitingForm):
         elif not data["since"]:
             self.add_error("since", "Enter when it began, or else some request ids.")
 
-    def _settle_end(self, since: Any) -> None:
-        data = self.cleaned_data
-        if "until" not in data:
-            return
-        if data["until"] is None and since > timezone.now():
-            self.add_error("since", "Enter a time in the past. Times are in UTC.")
-        elif data["until"] is None:
-            data["until"] = timezone.now()
-        elif ":" not in self["until"].data:
-            # A day without a time means all of that day.
-            data["until"] = data["until"].replace(hour=23, minute=59, second=59)
-        if data.get("until") and data["until"] < since:
+    def _is_origin_our_guess(self) -> bool:
+        """The ids name their own sites, so a site that we filled in is not the reporter's allegation."""
+        has_ids = bool(self.cleaned_data.get("request_uuids"))
+        return has_ids and not self.fields["origin"].required and "origin" not in self.changed_data
+
+    def _check_period(self, since: datetime) -> None:
+        until = self.cleaned_data.get("until")
+        if until and until < since:
             self.add_error("until", "Enter a time after it began.")
+        elif not until and since > timezone.now():
+            self.add_error("since", "Enter a time in the past. Times are in UTC.")
 
 
 class ComplaintForm(NewCaseForm):

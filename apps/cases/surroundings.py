@@ -46,7 +46,8 @@ class Surroundings:
         self._staff, self._case, self._records = staff, case, records
         self._keys = [row.site for row in case.sites.all()]
         self._moments = [record.timestamp for record in records]
-        times = [*self._moments, *filter(None, (case.since, case.until))] or [case.created_at - MARGIN]
+        until = case.until or (case.since and (case.closed_at or timezone.now()))
+        times = [*self._moments, *filter(None, (case.since, until))] or [case.created_at - MARGIN]
         # A reporter may name any time.
         times = [min(max(at, EARLIEST), timezone.now()) for at in times]
         self._since, self._until = min(times) - MARGIN, max(times) + MARGIN

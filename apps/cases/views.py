@@ -133,6 +133,7 @@ def _prefilled(request: HttpRequest) -> dict[str, Any]:
             if ":" in initial[name]:
                 initial[name] = fields.Time().to_internal_value(initial[name])
     return initial | {
-        "origin": initial["origin"].removeprefix("*."),
+        # A domain does not say which of its hosts is meant.
+        "origin": "" if initial["origin"].startswith("*.") else initial["origin"],
         "request_uuids": query.getlist("request"),
     }

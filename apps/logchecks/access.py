@@ -151,4 +151,4 @@ def likeliest_origin(caller: SiteCaller, check: LogCheck) -> str:
     site = next(filter(None, placed), check.site)
     if not site and len(own := own_sites(caller)) == 1:
         site = own[0].site
-    return sites.origin_of(site) if site else ""
+    return sites.origin_of(site) if site and not sites.is_domain(site) else ""

@@ -70,7 +70,7 @@ class RecordSerializer(KnownRequestSerializer):
 class RecordQuery(PageQuery):
     origin = Origin(required=False)
     since = fields.Time(required=False)
-    until = fields.Time(required=False, help_text="Exclusive.")
+    until = fields.EndTime(exclusive=True, required=False)
     source_ip = fields.Address(required=False)
     path_prefix = PathPrefix(required=False)
 

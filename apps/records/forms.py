@@ -9,7 +9,7 @@ from django import forms
 from rest_framework.serializers import ValidationError
 
 from apps.core import fields
-from apps.core.forms import ApiField, Form, TimeField
+from apps.core.forms import ApiField, EndTimeField, Form, TimeField
 from apps.records.targets import as_prefix
 from apps.tenants import sites
 from apps.tenants.fields import PathPrefix, SitePattern
@@ -60,14 +60,12 @@ class _PeriodForm(Form):
     since = TimeField(
         label="From (UTC)", required=False, widget=forms.TextInput({"placeholder": "2027-01-31 09:30"})
     )
-    until = TimeField(label="Before (UTC)", required=False, widget=forms.TextInput)
+    until = EndTimeField(label="Until (UTC)", exclusive=True, required=False, widget=forms.TextInput)
 
     def clean(self) -> None:
         since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")
         if since and until and until <= since:
-            self.add_error(
-                "until", "Enter a later time than the first. For one whole day, enter the next day."
-            )
+            self.add_error("until", "Enter a later time than the first.")
 
 
 class SearchForm(_PeriodForm):

@@ -10,7 +10,7 @@ from django.http import HttpRequest
 from apps.accounts.pages import StaffPage
 from apps.core import fields
 from apps.core.audit import Event
-from apps.core.forms import ApiField, Form, TimeField
+from apps.core.forms import ApiField, EndTimeField, Form, TimeField
 from apps.core.pagination import ROWS_ON_A_PAGE, Listing
 from apps.privacy.audit_log import for_owners, for_staff
 from apps.privacy.audit_log.names import as_uuid
@@ -40,7 +40,7 @@ class SearchForm(Form):
         required=False, max_length=500, widget=forms.TextInput({"placeholder": "Id or email"})
     )
     since = TimeField(label="From (UTC)", required=False)
-    until = TimeField(label="Before (UTC)", required=False)
+    until = EndTimeField(label="Until (UTC)", exclusive=True, required=False)
 
     def clean_subject(self) -> str:
         text: str = self.cleaned_data["subject"]

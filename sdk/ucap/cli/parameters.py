@@ -1,6 +1,7 @@
 """Values as people type or paste them. Click shows a `ValueError` as a usage error."""
 
-from datetime import datetime, tzinfo
+import re
+from datetime import UTC, date, datetime, time, tzinfo
 from ipaddress import ip_address, ip_network
 from urllib.parse import urlsplit
 from uuid import UUID
@@ -29,6 +30,20 @@ def moment(text: str) -> datetime:
     if not (found := Times().first([text.strip()], 1)):
         raise ValueError(f"{text!r} is not a time with its zone, such as 2026-10-09T15:30:00Z.")
     return found
+
+
+def period_start(text: str) -> datetime:
+    return _day_at(text, time.min) or moment(text)
+
+
+def period_end(text: str) -> datetime:
+    """As in the API, a date alone means all of that day."""
+    return _day_at(text, time(23, 59, 59)) or moment(text)
+
+
+def _day_at(text: str, clock: time) -> datetime | None:
+    is_date = re.fullmatch(r"\d{4}-\d\d-\d\d", text.strip())
+    return datetime.combine(date.fromisoformat(text.strip()), clock, UTC) if is_date else None
 
 
 def zone(text: str) -> tzinfo:

@@ -132,7 +132,7 @@ class Client:
         until: datetime | None = None,
         idempotency_key: str | None = None,
     ) -> Report:
-        """Without ids, give `origin`, `since` and `until`."""
+        """Without ids, give `origin`, `since` and, if it has ended, `until`."""
         body = given(
             type=type, request_uuids=list(request_uuids) or None, report_message=message, evidence=evidence
         )

@@ -99,7 +99,7 @@ def test_a_search_takes_values_as_people_paste_them(owner, outsider, fleet):
         assert listed(page.press("Search", **filters)) == [f"GET {SITE}/shop/1?q=REDACTED"], filters
     assert "No requests match" in page.press("Search", path_prefix=MARKUP.replace("#", "")).text
     assert page.press("Search", origin=outsider.origin).status == 403
-    assert "later time" in page.press("Search", since="2027-01-02", until="2027-01-02").errors[0]
+    assert "later time" in page.press("Search", since="2027-01-02", until="2027-01-01").errors[0]
     wrong = page.press("Search", origin=MARKUP, source_ip=MARKUP, since=MARKUP, path_prefix="/*")
     assert len(wrong.errors) == 4
     assert wrong.tree.cssselect("[name=source_ip]")[0].value == MARKUP
