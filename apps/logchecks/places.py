@@ -15,6 +15,8 @@ from ucap.logs import Entry
 class Places:
     def __init__(self, caller: SiteCaller, chosen: str, entries: Iterable[Entry]) -> None:
         self._caller = caller
+        self._oldest_id = retention.known_since() or retention.oldest_known()
+        self._oldest_record = retention.kept_since() or retention.oldest_served()
         own = [key for _, key in Reach(caller).parts]
         self._keys: dict[str | None, list[str]] = {
             entry.host: [f"{sites.domain_key(entry.host)}/"] for entry in entries if entry.host
@@ -38,7 +40,7 @@ class Places:
         host = self._host(entry)
         if not self._owned[host]:
             return Note.NOT_YOURS
-        oldest = retention.oldest_known() if entry.request_uuid else retention.oldest_served()
+        oldest = self._oldest_id if entry.request_uuid else self._oldest_record
         if entry.timestamp and entry.timestamp <= oldest:
             return Note.TOO_OLD
         if entry.request_uuid:

@@ -11,7 +11,7 @@ from apps.crawlers.gaps import record_gaps
 from apps.crawlers.models import CrawlerClass
 from apps.exclusions.access import paused_classes
 from apps.exclusions.leases import poll_seconds
-from apps.records.retention import TOMBSTONE_PERIOD
+from apps.records.retention import TOMBSTONE_PERIOD, kept_since
 from ucap.scopes import ScopeType
 from ucap.wire import Conduct
 
@@ -39,6 +39,8 @@ class Period(Struct):
 
 
 class Records(Struct):
+    # Set while `retention_days` reaches back to records that a shorter retention removed.
+    kept_since: datetime | None
     expired_answer_days: int
     kept_query_names: list[str]
     source_addresses: str
@@ -127,6 +129,7 @@ def current_metadata() -> Metadata:
         audit_retention_days=settings.UCAP_AUDIT_RETENTION_DAYS,
         crawler_classes=classes,
         records=Records(
+            kept_since=kept_since(),
             expired_answer_days=TOMBSTONE_PERIOD.days,
             kept_query_names=sorted(settings.UCAP_KEPT_QUERY_NAMES),
             source_addresses=settings.UCAP_SOURCE_ADDRESSES,

@@ -93,7 +93,8 @@ class VerdictSerializer(serializers.Serializer[None]):
     mismatches = serializers.ListField(child=serializers.CharField())
     record = RecordSerializer(allow_null=True)
     records_may_be_missing = serializers.BooleanField(
-        help_text="With `not_found`: a crawler instance was lost around that time, perhaps with its records."
+        help_text="With `not_found`: a crawler instance was lost around that time, perhaps with its records, "
+        "or they were removed under a shorter retention."
     )
 
 

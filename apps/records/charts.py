@@ -18,6 +18,7 @@ OUTCOMES = {
     NO_ANSWER: "No final answer",
 }
 OTHER_CLASSES = "Other crawlers"
+REMOVED = "No longer kept"
 
 
 class Charts:
@@ -60,4 +61,13 @@ class Charts:
             )
             for at, numbers, known in zip(traffic.starts, values, traffic.coverage(), strict=True)
         ]
-        return Chart(title, series, columns, "Day (UTC)" if daily else "Hour (UTC)", self._unknown)
+        return Chart(title, series, columns, "Day (UTC)" if daily else "Hour (UTC)", self._why_unknown())
+
+    def _why_unknown(self) -> str:
+        traffic = self._traffic
+        reasons = dict.fromkeys(
+            REMOVED if at < traffic.kept_since else self._unknown
+            for at, known in zip(traffic.starts, traffic.coverage(), strict=True)
+            if not known
+        )
+        return ", or ".join(reasons).capitalize()

@@ -13,7 +13,7 @@ from django.db import transaction
 from apps.core import audit, database
 from apps.core.hashing import keyed_hash
 from apps.crawlers.gaps import Gap, record_gaps
-from apps.records import disclosure
+from apps.records import disclosure, retention
 from apps.records.addresses import disclosed
 from apps.records.disclosure import Access, Finding
 from apps.records.models import Guesses, Record, Trace, Unlock
@@ -83,14 +83,21 @@ def check_lines(caller: SiteCaller, lines: Sequence[LogLine], call_id: str | Non
         if line.timestamp and verdict.result is Result.NOT_FOUND
     ]
     gaps = record_gaps() if unknown else []
+    forgotten = _forgotten_early() if unknown else []
     for moment, verdict in unknown:
-        verdict.records_may_be_missing = is_in_gap(moment, gaps)
+        verdict.records_may_be_missing = is_in_gap(moment, gaps) or is_in_gap(moment, forgotten)
     return verdicts
 
 
 def is_in_gap(moment: datetime, gaps: Sequence[Gap]) -> bool:
     place = bisect_left(gaps, moment - TIME_TOLERANCE, key=lambda gap: gap.until)
     return place < len(gaps) and gaps[place].since <= moment + TIME_TOLERANCE
+
+
+def _forgotten_early() -> list[Gap]:
+    """Return the time whose ids the published retention covers, but an earlier, shorter one removed."""
+    until = retention.known_since()
+    return [Gap(retention.oldest_known(), until)] if until else []
 
 
 def _closest(line: LogLine, findings: list[Finding]) -> Verdict:

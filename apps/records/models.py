@@ -77,6 +77,17 @@ class Tombstone(Trace):
     """Outlives a record, so that its id is answered with "expired" rather than "not found"."""
 
 
+class Removal(models.Model):
+    """How far expiry has come. The retention cannot tell, since it may have been raised."""
+
+    class Kind(models.TextChoices):
+        RECORDS = "records"
+        TOMBSTONES = "tombstones"
+
+    kind = models.CharField(max_length=10, choices=Kind, primary_key=True)
+    before = models.DateField()
+
+
 class Arrival(models.Model):
     """A batch that the sweep has yet to look at."""
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from apps.records import rollups, store
+from apps.records import retention, rollups, store
 from apps.records.models import Rollup
 from apps.records.store import DAY, Span
 from apps.records.targets import as_prefix
@@ -49,7 +49,8 @@ class Traffic:
     ) -> None:
         self.start, self.width, self.end = start, width, start + width * columns
         self.starts = [start + width * number for number in range(columns)]
-        self.spans = [part for span in spans if (part := span.cut_to(self.start, self.end))]
+        self.kept_since = max(start, retention.kept_since() or start)
+        self.spans = [part for span in spans if (part := span.cut_to(self.kept_since, self.end))]
         self._rows = Rollup.objects.filter(
             sites.within_any(keys), day__gte=start.date(), day__lte=self.end.date()
         )

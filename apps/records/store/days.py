@@ -30,6 +30,10 @@ def hold_off_expiry() -> None:
     database.lock_until_commit("record-expiry")
 
 
+def has_any_before(model: type[Record | Tombstone], day: date) -> bool:
+    return model.objects.filter(timestamp__lt=midnight(day)).exists()
+
+
 def expire_records(before: date) -> Iterator[date]:
     """Turn whole days of records into tombstones. Yields each day once it is done."""
     for day in _days(Record, before):
