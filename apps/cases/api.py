@@ -49,9 +49,7 @@ class NewReportSerializer(WithEvidence):
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         if not attrs["request_uuids"] and not attrs.keys() >= {"origin", "since"}:
-            raise serializers.ValidationError(
-                {"request_uuids": "Give request ids, or origin and since."}
-            )
+            raise serializers.ValidationError({"request_uuids": "Give request ids, or origin and since."})
         if attrs.keys() >= {"since", "until"} and attrs["since"] > attrs["until"]:
             raise serializers.ValidationError({"until": "This is earlier than since."})
         if "since" in attrs and "until" not in attrs and attrs["since"] > timezone.now():

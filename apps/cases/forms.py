@@ -128,7 +128,9 @@ class NewCaseForm(ReportForm, CitingForm):
     )
     origin = ApiField(Site(), label="Site", required=False, help_text="Like example.org, or www.example.org.")
     since = TimeField(label="When it began", required=False, help_text="In UTC, like 2027-01-31 09:30.")
-    until = EndTimeField(label="When it ended", exclusive=False, required=False, help_text="Leave this empty if it has not.")
+    until = EndTimeField(
+        label="When it ended", exclusive=False, required=False, help_text="Leave this empty if it has not."
+    )
 
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data

@@ -13,7 +13,7 @@ from apps.records import disclosure
 from apps.records.models import Record
 from apps.tenants import ownership, sites
 from apps.tenants.access import SiteCaller
-from apps.tenants.models import Permission, Tenant
+from apps.tenants.models import Claim, Permission, Tenant
 from apps.tenants.reach import Reach
 from ucap.urls import Target
 
@@ -73,6 +73,16 @@ def breached_among(caller: SiteCaller, policies: Collection[Policy]) -> set[int]
     listed = Policy.objects.filter(pk__in=[policy.pk for policy in policies])
     lasts = [(policy, uuid) for policy, uuid in listed.values_list("pk", Subquery(last)) if uuid]
     return {policy for policy, _ in _disclosed(caller, lasts + _latest_breaches(policies))}
+
+
+def claims_hiding_breaches(caller: SiteCaller, policies: Collection[Policy]) -> list[Claim]:
+    """Return the caller's suspended claims that these policies apply to. Their records cannot be read."""
+    keys = {policy.site for policy in policies}
+    return [
+        claim
+        for claim in Reach(caller).claims().filter(absent_since__isnull=False).order_by("site")
+        if any(sites.narrower(claim.site, key) for key in keys)
+    ]
 
 
 def last_requests(caller: SiteCaller, policy: Policy) -> list[Record] | None:

@@ -14,6 +14,7 @@ from apps.exclusions import feed
 from apps.exclusions.models import LIVE, Policy, Status
 from apps.tenants import notices, ownership, quotas, sites
 from apps.tenants.access import SiteCaller
+from apps.tenants.fields import MAX_PREFIX_LENGTH
 from apps.tenants.models import Permission
 from ucap.scopes import Scope, ScopeType
 
@@ -86,14 +87,16 @@ def reject_policy(staff: StaffCaller, policy: Policy, reason: str) -> None:
 
 
 @transaction.atomic
-def end_policy(actor: Actor, policy: Policy, status: Status = Status.REVOKING) -> bool:
+def end_policy(
+    actor: Actor, policy: Policy, status: Status = Status.REVOKING, *, not_before: datetime | None = None
+) -> bool:
     """Changes nothing, and returns False, if the policy is no longer live."""
     feed.lock()
     policy.refresh_from_db()
     if not policy.is_live:
         return False
     policy.version = feed.append("remove", policy)
-    policy.active_until = timezone.now()
+    policy.active_until = max(filter(None, (timezone.now(), not_before)))
     _move(actor, policy, status)
     return True
 
@@ -107,7 +110,10 @@ def finish_propagation(policy: Policy, status: Status) -> None:
 
 
 def identity_of(scope: Scope, crawler_class: str) -> dict[str, Any]:
-    """The fields in which a policy and its duplicate agree, apart from whose they are."""
+    """Check a scope, and return the fields in which a policy and its duplicate agree."""
+    if len(scope.path) > MAX_PREFIX_LENGTH:
+        advice = f"A path has at most {MAX_PREFIX_LENGTH:,} characters, and this one has {len(scope.path):,}."
+        raise Invalid({"/scope/path": f"{advice} Exclude a folder above it."})
     site = sites.origin_key(scope.origin)
     if scope.type is ScopeType.DOMAIN:
         site = sites.domain_key(sites.host_of(site))
@@ -145,7 +151,9 @@ def _move(actor: Actor, policy: Policy, status: Status) -> None:
     policy.save()
     # A later owner's revocation belongs in its own log.
     tenant = actor.tenant or policy.author_id
-    audit.record(actor, Event.EXCLUSION_STATUS_CHANGED, policy.uuid, tenant=tenant, status=status)
+    audit.record(
+        actor, Event.EXCLUSION_STATUS_CHANGED, policy.uuid, tenant=tenant, status=policy.shown_status
+    )
 
 
 def _tell_site(policy: Policy) -> None:

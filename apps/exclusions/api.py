@@ -12,7 +12,7 @@ from apps.core.pagination import PageQuery, page_of, paginate
 from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions import access, actions
 from apps.exclusions.durations import Duration, read_duration
-from apps.exclusions.models import INDEFINITE, MAX_REASON_LENGTH, Policy, Status
+from apps.exclusions.models import INDEFINITE, MAX_REASON_LENGTH, EndReason, Policy, Status
 from apps.tenants import sites
 from apps.tenants.authentication import SiteEndpoint
 from apps.tenants.fields import Origin, PathPrefix
@@ -63,6 +63,9 @@ class ExclusionSerializer(serializers.Serializer[Policy]):
     duration = serializers.CharField()
     expires_at = serializers.DateTimeField(allow_null=True)
     status = serializers.ChoiceField(Status.choices)
+    end_reason = serializers.ChoiceField(
+        EndReason.choices, allow_null=True, help_text="One that ran out has the status `revoked` too."
+    )
     rejection_reason = fields.TextOrNull()
     created_at = serializers.DateTimeField()
     updated_at = serializers.DateTimeField()
@@ -96,6 +99,9 @@ class BreachSerializer(serializers.Serializer[Any]):
 
 class ExclusionDetailSerializer(ExclusionSerializer):
     breaches = BreachSerializer(many=True, read_only=True, help_text="The latest requests sent despite it.")
+    breaches_hidden = serializers.BooleanField(
+        read_only=True, help_text="A site's proof is missing, so `breaches` leaves out any on that site."
+    )
 
 
 class ExclusionEndpoint(SiteEndpoint):
@@ -149,9 +155,9 @@ class ExclusionDetail(ExclusionEndpoint):
         """
         policy = access.access_policy(self.caller, exclusion_uuid)
         breaches = BreachSerializer(access.visible_breaches(self.caller, policy), many=True)
-        return Response(
-            {**ExclusionSerializer(policy, context=self.context()).data, "breaches": breaches.data}
-        )
+        hidden = bool(access.claims_hiding_breaches(self.caller, [policy]))
+        shown = ExclusionSerializer(policy, context=self.context()).data
+        return Response({**shown, "breaches": breaches.data, "breaches_hidden": hidden})
 
     @extend_schema(responses={202: ExclusionSerializer})
     def delete(self, request: Request, exclusion_uuid: UUID) -> Response:

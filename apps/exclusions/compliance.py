@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import timedelta
+from uuid import UUID
 
 from django.db import transaction
 from django.db.models import Count, QuerySet
@@ -13,7 +14,7 @@ from apps.accounts.notices import tell_staff
 from apps.core import audit
 from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions.actions import not_covered
-from apps.exclusions.models import Breach, Policy, paths_covering
+from apps.exclusions.models import Breach, BreachNotice, Policy, paths_covering
 from apps.records.models import Record
 from apps.tenants import notices, sites
 from apps.tenants.ownership import Ownership
@@ -93,16 +94,14 @@ def _report(policy: Policy, records: list[Record]) -> None:
     )
     if not new:
         return
-    already_told = known.filter(found_at__gt=timezone.now() - NOTICE_INTERVAL).exists()
     Breach.objects.bulk_create(
         Breach(policy=policy, request_uuid=r.request_uuid, timestamp=r.timestamp) for r in new
     )
     audit.record(
         audit.SYSTEM, audit.Event.BREACH_FOUND, policy.uuid, tenant=policy.author_id, requests=len(new)
     )
-    if already_told:
-        return
-    tell_staff(StaffPermission.WORK_CASES, "staff_breach", policy=policy, records=new[:10])
+    if _record_notice_if_due(policy, None):
+        tell_staff(StaffPermission.WORK_CASES, "staff_breach", policy=policy, records=new[:10])
     if policy.by_operator:
         return
     ownership = Ownership(record.site for record in new)
@@ -113,4 +112,14 @@ def _report(policy: Policy, records: list[Record]) -> None:
         and claim == ownership.holder_at(record.site, record.timestamp)
     }
     for claim in owners.values():
-        notices.notify(claim.tenant, "exclusion_breached", policy=policy)
+        if _record_notice_if_due(policy, claim.tenant_id):
+            notices.notify(claim.tenant, "exclusion_breached", policy=policy)
+
+
+def _record_notice_if_due(policy: Policy, tenant_id: UUID | None) -> bool:
+    """Return whether the tenant, or the staff, may be told again, and if so note that they are."""
+    now, recipient = timezone.now(), {"policy": policy, "tenant_id": tenant_id}
+    if BreachNotice.objects.filter(**recipient, sent_at__gt=now - NOTICE_INTERVAL).exists():
+        return False
+    BreachNotice.objects.update_or_create(**recipient, defaults={"sent_at": now})
+    return True

@@ -10,7 +10,7 @@ from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions.models import INDEFINITE, MAX_REASON_LENGTH, PAUSE, Status
 from apps.tenants.fields import Origin, PathPrefix
 from ucap.scopes import Scope, ScopeType
-from ucap.urls import MAX_URL_LENGTH, InvalidURL, Target, parse_target
+from ucap.urls import MAX_URL_LENGTH, InvalidURL, Target, normalise_path, parse_target
 
 _ADDRESS = {"inputmode": "url", "autocapitalize": "none", "spellcheck": "false"}
 
@@ -24,14 +24,22 @@ def read_url(text: str) -> Target:
 
 
 def prefilled(url: str) -> dict[str, str]:
-    """The narrowest scope that covers a URL which another page linked with."""
+    """Return the form's values for a URL, or a `*.domain`, that another page linked with."""
+    url = url.strip()
     try:
-        target = read_url(url.strip())
+        target = read_url(url.removeprefix("*."))
     except InvalidURL:
         return {}
     # A star or a final dollar in a real path is no wildcard.
     path = target.path.replace("*", "%2A").replace("$", "%24")
-    return {"site": target.origin, "path": path, "scope": ScopeType.PATH_PREFIX if path else ScopeType.ORIGIN}
+    initial = {"site": target.origin, "path": path}
+    if "?" in target.request_target:
+        initial["url_with_query"] = target.url
+    if path:
+        initial["scope"] = ScopeType.PATH_PREFIX
+    elif "url_with_query" not in initial:
+        initial["scope"] = ScopeType.DOMAIN if url.startswith("*.") else ScopeType.ORIGIN
+    return initial
 
 
 def id_or_none(text: str) -> UUID | None:
@@ -102,23 +110,45 @@ class ScopeForm(Form):
     )
     crawler_class = forms.ChoiceField(label="Which crawlers", initial=ALL_CLASSES)
 
+    def __init__(self, data: Any = None, *args: Any, **options: Any) -> None:
+        if data and not data.get("scope") and data.get("path", "").strip():
+            data = data.copy()
+            data["scope"] = ScopeType.PATH_PREFIX.value
+        super().__init__(data, *args, **options)
+
+    def clean_site(self) -> Target | None:
+        scope = self.cleaned_data.get("scope")
+        site: Target | None = self.cleaned_data["site"]
+        if scope == PAUSE and site:
+            raise forms.ValidationError(
+                "A pause stops the class on every site. Choose what to stop here, or empty the site"
+            )
+        if scope not in (None, PAUSE) and not site:
+            raise forms.ValidationError("Enter the site's address")
+        if scope == ScopeType.DOMAIN and site and site.host.startswith("www."):
+            raise forms.ValidationError(f"For the whole domain, enter {site.host.removeprefix('www.')}")
+        return site
+
+    def clean_path(self) -> str:
+        scope, text = self.cleaned_data.get("scope"), self.cleaned_data["path"]
+        if scope != ScopeType.PATH_PREFIX:
+            if scope and text not in ("", "/"):
+                raise forms.ValidationError(
+                    "You chose to stop more than this path. Choose “One path”, or empty the path"
+                )
+            return ""
+        path: str = ApiField(PathPrefix(), error_messages={"required": "Enter a path, like /private"}).clean(
+            text
+        )
+        if not normalise_path(path):
+            raise forms.ValidationError(
+                "That is all of the site. Enter a longer path, or choose to stop all of it"
+            )
+        return path
+
     def clean(self) -> dict[str, Any]:
         given = self.cleaned_data
-        if given.get("scope") in (None, PAUSE) or self.has_error("site"):
-            return given
-        if not given["site"]:
-            raise forms.ValidationError({"site": "Enter the site's address"})
-        if given["scope"] == ScopeType.DOMAIN and (host := given["site"].host).startswith("www."):
-            raise forms.ValidationError({"site": f"For the whole domain, enter {host.removeprefix('www.')}"})
-        if given["scope"] != ScopeType.PATH_PREFIX:
-            given["path"] = ""
-        elif not self.has_error("path"):
-            try:
-                reader = ApiField(PathPrefix(), error_messages={"required": "Enter a path, like /private"})
-                given["path"] = reader.clean(given["path"])
-            except forms.ValidationError as error:
-                raise forms.ValidationError({"path": error}) from None
-        if not self.has_error("path"):
+        if given.keys() >= {"scope", "site", "path"} and given["scope"] != PAUSE:
             given["covers"] = Scope.parse(given["scope"], given["site"].origin, given["path"] or "/")
         return given
 
@@ -165,8 +195,10 @@ class ExclusionForm(ScopeForm):
         self.fields["site"].widget.attrs["list"] = "own-sites"
 
     def tried(self) -> Target | None:
-        """For a preview of a valid form. A bare path is on the site being excluded."""
+        """Return the URL to preview, if a valid form has one. A bare path is on the site being excluded."""
         text = self.cleaned_data["trial"]
+        if not text:
+            return None
         if text.startswith("/"):
             text = self.cleaned_data["site"].origin + text
         try:
@@ -212,3 +244,17 @@ class CheckForm(Form):
 class SearchForm(Form):
     q = IdOrHostField(label="Host, URL or id", required=False)
     status = forms.ChoiceField(required=False, choices=[("", "Any"), *Status.choices])
+
+
+class ExclusionSearchForm(SearchForm):
+    status = forms.ChoiceField(
+        required=False,
+        choices=list(
+            {
+                "": "Any",
+                **dict(Status.choices),
+                "revoking": "Revoking or expiring",
+                "revoked": "Revoked or expired",
+            }.items()
+        ),
+    )

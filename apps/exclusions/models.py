@@ -20,6 +20,12 @@ class Status(models.TextChoices):
     REVOKED = "revoked"
 
 
+class EndReason(models.TextChoices):
+    EXPIRED = "expired"
+    REVOKED = "revoked"
+    REJECTED = "rejected"
+
+
 LIVE = (Status.PENDING, Status.ACTIVE)
 # The `scope_type` of a block that pauses a crawler class. It has no site.
 PAUSE = "pause"
@@ -96,6 +102,22 @@ class Policy(models.Model):
     @property
     def is_live(self) -> bool:
         return self.status in LIVE
+
+    @property
+    def end_reason(self) -> EndReason | None:
+        if self.is_live:
+            return None
+        if self.status == Status.REJECTED:
+            return EndReason.REJECTED
+        ran_out = self.expires_at and self.active_until and self.expires_at <= self.active_until
+        return EndReason.EXPIRED if ran_out else EndReason.REVOKED
+
+    @property
+    def shown_status(self) -> str:
+        """The status for people. The draft's five have no word for running out."""
+        if self.end_reason == EndReason.EXPIRED:
+            return "expiring" if self.status == Status.REVOKING else "expired"
+        return self.status
 
     @property
     def origin(self) -> str:
@@ -181,3 +203,11 @@ class Breach(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["policy", "request_uuid"], name="one_breach_per_request")
         ]
+
+
+class BreachNotice(models.Model):
+    """When a tenant, or with none the staff, was last told that a policy is being breached."""
+
+    policy = models.ForeignKey(Policy, models.CASCADE)
+    tenant = models.ForeignKey(Tenant, models.CASCADE, null=True)
+    sent_at = models.DateTimeField()

@@ -20,7 +20,7 @@ class ExclusionDesk(StaffPage):
     template = "staff/exclusions/list.html"
 
     def context(self) -> dict[str, Any]:
-        form = forms.SearchForm(self.request.GET)
+        form = forms.ExclusionSearchForm(self.request.GET)
         if not form.is_valid():
             return {"form": form}
         policies = access.exclusions_for_staff(self.caller, form.cleaned_data["q"])

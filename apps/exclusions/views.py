@@ -34,6 +34,7 @@ class ExclusionList(SitePage):
             "page": page,
             "ended": ended,
             "breached": access.breached_among(self.caller, page.rows),
+            "unproved": access.claims_hiding_breaches(self.caller, page.rows),
             "owned": self.caller.owned_among(policy.site for policy in page.rows),
             "has_sites": bool(page.rows or access.owned_sites(self.caller)),
             **self._check(),
@@ -76,9 +77,11 @@ class NewExclusion(SitePage, FormPage):
         if "preview" not in request.POST:
             return super().post(request, **kwargs)
         form = forms.ExclusionForm(request.POST, **self.form_options())
-        if form.is_valid() and (target := form.tried()):
-            return self.show(form=form, tried=target, stopped=form.cleaned_data["covers"].covers(target))
-        return self.show(400, form=form)
+        target = form.tried() if form.is_valid() else None
+        if form.errors:
+            return self.show(400, form=form)
+        scope = form.cleaned_data["covers"]
+        return self.show(form=form, covers=scope, tried=target, stopped=target and scope.covers(target))
 
     def act(self, form: forms.ExclusionForm) -> HttpResponse:
         wanted = form.cleaned_data
@@ -121,6 +124,7 @@ class ExclusionPage(SitePage):
             "not_covered": [name for name, covered in coverage.items() if not covered],
             "not_named": [name for name, covered in coverage.items() if covered and not _names(policy, name)],
             "breaches": breaches,
+            "unproved": access.claims_hiding_breaches(self.caller, [policy]),
             "last_requests": last,
         }
 

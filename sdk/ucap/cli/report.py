@@ -32,9 +32,17 @@ TYPES = (
     "--origin", type=parameters.site, metavar="SITE", help="Without ids: the site that was visited."
 )
 @click.option(
-    "--since", type=parameters.period_start, metavar="TIME", help="Without ids: when it began. A UTC date, or a time with its zone."
+    "--since",
+    type=parameters.period_start,
+    metavar="TIME",
+    help="Without ids: when it began. A UTC date, or a time with its zone.",
 )
-@click.option("--until", type=parameters.period_end, metavar="TIME", help="When it ended, if it has. A date includes that day.")
+@click.option(
+    "--until",
+    type=parameters.period_end,
+    metavar="TIME",
+    help="When it ended, if it has. A date includes that day.",
+)
 @click.option("--list", "list_all", is_flag=True, help="List your reports.")
 @click.option("--show", type=parameters.uuid, metavar="REPORT", help="Show a report and its history.")
 @click.option("--reply", type=parameters.uuid, metavar="REPORT", help="Add --message to a report.")
@@ -57,9 +65,7 @@ def report(
     if sum(map(bool, (is_new, list_all, show, reply))) != 1:
         raise click.UsageError("Give request ids and --type, or one of --list, --show and --reply.")
     if is_new and not (report_type and (request_ids or (origin and since))):
-        raise click.UsageError(
-            "A report needs --type, and either request ids or --origin and --since."
-        )
+        raise click.UsageError("A report needs --type, and either request ids or --origin and --since.")
     if bool(message) != bool(reply) and not is_new:
         raise click.UsageError("--reply and --message go together.")
     clients = session.clients(operator)

@@ -71,7 +71,7 @@ def test_the_preview_uses_the_crawlers_matcher_and_saves_nothing(owner):
     }.items():
         page = form.press("Try it", scope="path_prefix", path=" /private/ ", trial=trial)
         assert page.all("#preview strong") == [answer], trial
-    assert "Enter an address or a path" in page.press("Try it", trial="").errors[0]
+    assert "Enter an address or a path" in page.press("Try it", trial="ftp://x").errors[0]
     assert not Policy.objects.exists()
     page.press("Add the exclusion")
     assert Policy.objects.get().path == "/private"
