@@ -192,15 +192,15 @@ def test_from_a_case(owner, fleet):
 def test_who_may_block_what(fleet, paused):
     auditor, triager, lead = map(staff_member, ("auditor", "triager", "lead"))
     assert auditor.post("blocks/new").status == 403
-    for refusal in (block(triager, scope="domain"), pause(triager)):
+    for refusal in (block(triager, scope="domain", path=""), pause(triager)):
         assert "Only a lead" in refusal.errors[0]
     assert block(triager, reason="").errors == ["Reason: Say why"]
-    assert "public suffix" in block(lead, scope="domain", site="co.uk").errors[0]
+    assert "public suffix" in block(lead, scope="domain", path="", site="co.uk").errors[0]
     assert "one class" in pause(lead, "all").errors[0]
     assert not Block.objects.exists()
 
-    assert block(triager, scope="origin").path == block(lead, scope="origin").path
-    for page in (block(lead, scope="domain"), pause(lead)):
+    assert block(triager, scope="origin", path="").path == block(lead, scope="origin", path="").path
+    for page in (block(lead, scope="domain", path=""), pause(lead)):
         assert triager.post(page.path, reason="Mine.").status == auditor.post(page.path).status == 403
         assert page.press("Lift", reason="").errors == ["Reason: Say why"]
         assert "Mended." in lift(page).text

@@ -40,6 +40,7 @@ ACCOUNTED_FOR = {
     "records.Unlock": ("(only a right to one record)", GOES),
     "exclusions.Policy": ("exclusions", STAYS),
     "exclusions.Breach": ("(its records are in records.csv)", STAYS),
+    "exclusions.BreachNotice": ("(only the time of a mail)", GOES),
     "exclusions.Block": ("(staff only)", STAYS),
     "cases.Case": ("cases", STAYS),
     "cases.HistoryEntry": ("cases", STAYS),
