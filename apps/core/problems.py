@@ -119,3 +119,8 @@ class Unavailable(_Temporary):
     status = 503
     code = "unavailable"
     detail = "The portal cannot reach its storage. Try again shortly."
+
+
+class Busy(Unavailable):
+    code = "busy"
+    detail = "The portal is busy. Nothing was done, so try again shortly."

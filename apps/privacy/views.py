@@ -1,10 +1,11 @@
 from typing import Any
 
 from django.conf import settings
-from django.http import HttpResponse, StreamingHttpResponse
+from django.http import HttpResponse
 from django.utils import timezone
 from django.utils.text import slugify
 
+from apps.core.downloads import start_download
 from apps.core.forms import Form
 from apps.core.pages import FormPage
 from apps.core.pagination import listing
@@ -43,10 +44,11 @@ class Data(SitePage, FormPage):
 
     def act(self, form: Form) -> Any:
         name = f"{slugify(self.caller.tenant.first_domain.replace('.', '-'))}-{timezone.now():%Y-%m-%d}.zip"
-        return StreamingHttpResponse(
-            export.as_zip(self.caller),
+        return start_download(
+            self.caller.tenant_id,
+            lambda: export.as_zip(self.caller),
+            filename=name,
             content_type="application/zip",
-            headers={"Content-Disposition": f'attachment; filename="{name}"'},
         )
 
 

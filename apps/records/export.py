@@ -14,7 +14,7 @@ from apps.records.models import Record
 from apps.tenants import sites
 from apps.tenants.access import SiteCaller
 
-# An export of a busy site holds one of the server's threads for a minute.
+# An export of a busy site keeps the server busy for a minute.
 EXPORTS = Limit("exports", 30, HOUR)
 RECORDS_PER_STEP = 5000
 COLUMNS = ("request_uuid", "timestamp", "method", "url", "status", "crawler_class", "source_ip", "redacted")

@@ -3,9 +3,10 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils import timezone
 
+from apps.core.downloads import start_download
 from apps.core.pagination import ROWS_ON_A_PAGE, Listing, cursor_of
 from apps.core.problems import Forbidden, Invalid
 from apps.crawlers.gaps import record_gaps
@@ -120,10 +121,11 @@ class Export(Search):
     audited = False
 
     def results(self, form: SearchForm) -> HttpResponseBase:
-        return StreamingHttpResponse(
-            export.as_csv(self.caller, **form.filters),
+        return start_download(
+            self.caller.tenant_id,
+            lambda: export.as_csv(self.caller, **form.filters),
+            filename=f"requests-{timezone.now():%Y-%m-%d}.csv",
             content_type="text/csv; charset=utf-8",
-            headers={"Content-Disposition": f'attachment; filename="requests-{timezone.now():%Y-%m-%d}.csv"'},
         )
 
 
