@@ -1,7 +1,9 @@
 """Middleware: who the client is, that it came over HTTPS, and what a browser may do with the answer."""
 
+import re
 from collections.abc import Callable
 from ipaddress import ip_address
+from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import DisallowedHost
@@ -17,13 +19,18 @@ CONTENT_SECURITY_POLICY = (
     "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self'; img-src 'self'; "
     "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 )
+# Azure's gateway, and AWS's if asked, add the client's port: `192.0.2.1:50000` or `[2001:db8::1]:50000`.
+_ADDRESS_AND_PORT = re.compile(r"(?:\[(?P<ipv6>[^]]+)]|(?P<ipv4>[0-9.]+))(?::[0-9]+)?")
 
 
 def check_transport(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponse:
         meta = request.META
         peer = canonical_address(meta["REMOTE_ADDR"])
-        meta["REMOTE_ADDR"] = _client(peer, meta.get("HTTP_X_FORWARDED_FOR", ""))
+        meta["REMOTE_ADDR"] = forwarded_client(meta)
+        # A proxy that appends to the client's own header keeps whatever makes the server drop its value.
+        if meta.get("HTTP_X_FORWARDED_FOR") == "" and _is_proxy(peer):
+            return problem_response(Problem("X-Forwarded-For is empty, or is not ASCII."))
         forwarded_scheme = meta.get("HTTP_X_FORWARDED_PROTO", "") if _is_proxy(peer) else ""
         if forwarded_scheme:
             meta["wsgi.url_scheme"] = forwarded_scheme.rpartition(",")[2].strip().lower()
@@ -54,17 +61,22 @@ def restrict_content(get_response: View) -> View:
     return middleware
 
 
-def _client(peer: str, forwarded_for: str) -> str:
+def forwarded_client(environ: dict[str, Any]) -> str:
     """The nearest address that is not one of our proxies. Anything before it is the client's own claim."""
-    client = peer
-    for hop in reversed(forwarded_for.split(",")):
+    client = canonical_address(environ["REMOTE_ADDR"])
+    for hop in reversed(environ.get("HTTP_X_FORWARDED_FOR", "").split(",")):
         if not _is_proxy(client):
             break
         try:
-            client = canonical_address(hop)
+            client = canonical_address(_without_port(hop.strip()))
         except ValueError:
             break
     return client
+
+
+def _without_port(hop: str) -> str:
+    match = _ADDRESS_AND_PORT.fullmatch(hop)
+    return match["ipv6"] or match["ipv4"] if match else hop
 
 
 def _is_proxy(address: str) -> bool:
