@@ -3,13 +3,13 @@
 from base64 import urlsafe_b64encode
 from datetime import timedelta
 from typing import TypeVar
-from uuid import uuid4
 
 from cryptography.fernet import Fernet, InvalidToken
 from django.http import HttpRequest, QueryDict
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
+from apps.core import form_tokens
 from apps.core.audit import Actor
 from apps.core.callers import anonymous
 from apps.core.forms import Form
@@ -27,18 +27,19 @@ F = TypeVar("F", bound=Form)
 
 def attribute(form: F, author: Actor) -> F:
     """The form itself says whose it is, since the session may have ended by the time that it is sent."""
-    if form.once:
-        form.once = f"{uuid4()} {author.name}"
+    form.once = form_tokens.generate(author.name)
     return form
 
 
 def keep(request: HttpRequest) -> None:
     sent, data = request.POST, request.POST.urlencode()
-    if "once" not in sent or len(data) > MAX_LENGTH:
+    if form_tokens.FIELD not in sent or len(data) > MAX_LENGTH:
         return
     if FROM_AN_ADDRESS.count(anonymous(request).counted_as).excess:
         return
-    cipher = _cipher(sent.get("once", "").rpartition(" ")[2], request.path, sent.get("form", ""))
+    cipher = _cipher(
+        form_tokens.author_of(sent.get(form_tokens.FIELD, "")), request.path, sent.get("form", "")
+    )
     until = timezone.now() + LIFETIME
     request.session["draft"] = {"sealed": cipher.encrypt(data.encode()).decode(), "until": until.timestamp()}
     if not request.user.is_authenticated:

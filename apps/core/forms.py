@@ -2,17 +2,17 @@
 
 from datetime import UTC, datetime
 from typing import Any
-from uuid import uuid4
 
 from django import forms
 from django.forms.renderers import TemplatesSetting
 from django.utils.dateparse import parse_date
 from rest_framework import serializers
 
-from apps.core import fields
+from apps.core import fields, form_tokens
 from apps.core.problems import Problem
 
 DATE_FORMATS = ("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%Y/%m/%d", "%d/%b/%Y")
+_TYPED_WIDGETS = {"text", "textarea", "email", "url", "number", "datetime"}
 
 
 class Renderer(TemplatesSetting):
@@ -23,13 +23,27 @@ class Renderer(TemplatesSetting):
 class Form(forms.Form):
     # The server's messages are clearer than a browser's, and reach a screen reader.
     use_required_attribute = False
+    # Of the page that shows its errors.
+    error_status = 400
+    # Whether it is being shown again, to ask if the same text is to be sent a second time.
+    asks_to_repeat = False
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.label_suffix = ""
-        # Sent back with the form, so that a double click acts once.
-        self.once = str(uuid4())
+        self.once = form_tokens.generate()
         self.kind = type(self).__name__
+
+    def values_not_to_repeat(self) -> list[Any]:
+        """Return what identifies this form when it is sent again after Back, which renews its token.
+
+        Empty unless something was typed: a button or a choice alone is often meant twice.
+        """
+        shown = [field for field in self.visible_fields() if field.widget_type != "password"]
+        typed = (field for field in shown if field.widget_type in _TYPED_WIDGETS)
+        if not any(field.data for field in typed):
+            return []
+        return [str(field.data).split() for field in shown]
 
     def add_problem(self, problem: Problem) -> None:
         """Show an action's refusal beside the field that it names, if this form has one of that name."""

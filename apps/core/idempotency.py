@@ -17,7 +17,6 @@ from apps.core.models import IdempotencyKey
 from apps.core.problems import Conflict, KeyReused, Problem
 
 REPLAY_WINDOW = timedelta(hours=24)
-DOUBLE_CLICK = timedelta(seconds=10)
 _KEY = re.compile(r'(?P<quote>"?)(?P<key>[ !#-~]{1,255})(?P=quote)')
 
 
@@ -36,13 +35,9 @@ class Key:
         self._request_hash = keyed_hash("idempotency", call + body).hex()
         self._row = IdempotencyKey.objects.filter(key_hash=self.hash)
 
-    @classmethod
-    def of_form(cls, caller: Caller, request: HttpRequest) -> "Key | None":
-        """The same for two sendings of one form, unless it was edited between them."""
-        if "once" not in request.POST:
-            return None
-        digest = keyed_hash("form", f"{request.get_full_path()} {request.POST.urlencode()}".encode())
-        return cls(str(UUID(bytes=digest)), caller, request, b"")
+    def find(self) -> IdempotencyKey | None:
+        """Return the key's earlier use, without taking it."""
+        return self._row.filter(created_at__gte=timezone.now() - REPLAY_WINDOW).first()
 
     def claim(self) -> IdempotencyKey | None:
         """Take the key, or return its earlier use. The unique index makes a concurrent twin wait here."""

@@ -11,11 +11,13 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpRespons
 from django.shortcuts import render
 from django.views import View
 
-from apps.core import audit, drafts, idempotency, problems
+from apps.core import audit, database, drafts, problems
 from apps.core.callers import Caller, anonymous
+from apps.core.edit_forms import EditForm
 from apps.core.errors import as_problem, refusal
 from apps.core.forms import Form
 from apps.core.rate_limits import MINUTE, Limit
+from apps.core.submissions import ALREADY_SENT, Submission
 
 SECOND_FACTOR_URL = "/account/second-factor"
 
@@ -45,7 +47,10 @@ class Page(View):
             needed = (self.permission, self.post_permission if request.method == "POST" else None)
             for permission in filter(None, needed):
                 self.caller.require_permission(permission)
-            response = super().dispatch(request, **self.kwargs)
+            if request.method == "POST":
+                response = self.receive(request)
+            else:
+                response = super().dispatch(request, **self.kwargs)
             if self.audited and request.method != "POST":
                 audit.record(self.caller.actor, audit.Event.PAGE_READ, request.path)
         except problems.Unauthenticated:
@@ -56,6 +61,26 @@ class Page(View):
             response = refusal(request, as_problem(error, getattr(self, "caller", None)))
         response.setdefault("Cache-Control", "no-store")
         return response
+
+    def receive(self, request: HttpRequest) -> HttpResponseBase:
+        """Pass a POST to `post`, unless it has acted already: by now its form may no longer be valid."""
+        self._submission = Submission(self.caller, request, request.POST)
+        if earlier := self._submission.find_earlier():
+            return self._submission.replay(earlier, self.retry_url())
+        if not self.has_edit_form():
+            return super().dispatch(request, **self.kwargs)
+        with transaction.atomic():
+            # Edits take turns, so that each is merged with what the last one saved.
+            database.lock_until_commit(f"edit {request.path.lower()}")
+            return super().dispatch(request, **self.kwargs)
+
+    def has_edit_form(self) -> bool:
+        """Whether `post` may build an `EditForm`. It must read that form's initial values afresh."""
+        return False
+
+    def retry_url(self) -> str:
+        """Where someone who did not save this page's secret gets another."""
+        return self.request.path
 
     def identify(self) -> Caller:
         return anonymous(self.request)
@@ -80,43 +105,38 @@ class Page(View):
 
     def blank(self, form_class: type[F], **options: Any) -> F:
         """A new form, or the one that was interrupted by a sign-in or a second factor."""
-        if data := drafts.take(self.request, self.caller.actor, form_class):
+        data = drafts.take(self.request, self.caller.actor, form_class)
+        if data and Submission(self.caller, self.request, data).find_earlier():
+            messages.info(self.request, ALREADY_SENT)
+        elif data:
             messages.info(self.request, "This has not been sent yet. Check it, and send it again.")
             return form_class(data, **options)
         return form_class(**options)
 
     def submit(self, form: F, act: Callable[[F], HttpResponse], name: str = "form") -> HttpResponse:
         """Act on a valid form, once and in one transaction. Otherwise show it again, as `name`."""
-        status = 400
+
+        def act_once(form: F) -> HttpResponse:
+            return self._submission.run_once(form, lambda: act(form), self.retry_url())
+
+        return self.preview(form, act_once, name)
+
+    def preview(self, form: F, respond: Callable[[F], HttpResponse], name: str = "form") -> HttpResponse:
+        """Like `submit`, for a step that changes nothing and so may be repeated."""
         if form.is_valid():
             try:
-                return self._once(lambda: act(form))
+                return respond(form)
             except (problems.Unauthenticated, problems.SecondFactorNeeded):
                 raise
             except problems.Problem as problem:
                 form.add_problem(problem)
-                status = problem.status
-        return self.show(status, **{name: form}, failed=True)
+                form.error_status = problem.status
+        return self.show(form.error_status, **{name: form}, failed=True)
 
     def done(self, url: str, message: str = "") -> HttpResponse:
         if message:
             transaction.on_commit(lambda: messages.success(self.request, message))
         return HttpResponseRedirect(url, status=303)
-
-    @transaction.atomic
-    def _once(self, act: Callable[[], HttpResponse]) -> HttpResponse:
-        self.caller.reconfirm()
-        key = idempotency.Key.of_form(self.caller, self.request)
-        if key and (earlier := key.claim()):
-            return key.replay(earlier)
-        response = act()
-        if key and response.streaming:
-            key.release()
-        elif key:
-            # A page may show a secret. A double click must not lose it, nor a later reload show it.
-            redirects = isinstance(response, HttpResponseRedirect)
-            key.store(response, idempotency.REPLAY_WINDOW if redirects else idempotency.DOUBLE_CLICK)
-        return response
 
     def _detour(self, url: str) -> HttpResponse:
         request = self.request
@@ -132,6 +152,9 @@ class FormPage(Page):
 
     def form_options(self) -> dict[str, Any]:
         return {}
+
+    def has_edit_form(self) -> bool:
+        return issubclass(self.form_class, EditForm)
 
     def act(self, form: Any) -> HttpResponse:
         raise NotImplementedError

@@ -3,6 +3,7 @@ from typing import Any
 
 from django import forms
 
+from apps.core.edit_forms import EditForm
 from apps.core.forms import Form, LongText
 from apps.core.problems import Problem
 from apps.crawlers import key_files, profiles
@@ -16,7 +17,7 @@ MAX_PLATFORMS_LENGTH = 200_000
 _TWO_ROWS = forms.Textarea({"rows": 2})
 
 
-class ProfileForm(Form):
+class ProfileForm(EditForm):
     """All that the bot page says of a class. Its fields are those of `profiles.FIELDS`."""
 
     purpose = LongText(label="Why it crawls", required=False, widget=_TWO_ROWS)

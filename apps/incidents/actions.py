@@ -31,13 +31,11 @@ def open_incident(staff: StaffCaller, **facts: Any) -> Incident:
 
 
 @transaction.atomic
-def edit(staff: StaffCaller, incident: Incident, *, revision: int, **facts: Any) -> None:
+def edit(staff: StaffCaller, incident: Incident, **facts: Any) -> None:
     staff.require_permission(StaffPermission.WORK_CASES)
-    if not Incident.objects.filter(pk=incident.pk, revision=revision).update(**facts, revision=revision + 1):
-        raise Conflict(
-            "Someone changed this incident while you were editing. Compare their version, and save again.",
-            code="stale",
-        )
+    unchanged = Incident.objects.filter(pk=incident.pk, revision=incident.revision)
+    if not unchanged.update(**facts, revision=incident.revision + 1):
+        raise Conflict("Someone has just changed this incident. Save again.", code="stale")
     audit.record(staff.actor, Event.INCIDENT_CHANGED, incident.uuid, change="edited")
 
 

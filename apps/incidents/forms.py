@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 from apps.cases.limits import MAX_MESSAGE_LENGTH
 from apps.cases.states import CLOSED, Status
 from apps.core.display import words
+from apps.core.edit_forms import EditForm
 from apps.core.forms import Form, LongText, TimeField
 from apps.incidents.actions import MAX_CASES
 from apps.incidents.models import Incident
@@ -49,8 +50,8 @@ class IncidentForm(Form):
         return until
 
 
-class EditForm(IncidentForm):
-    revision = forms.IntegerField(widget=forms.HiddenInput, min_value=0, max_value=2**31 - 2)
+class EditIncidentForm(EditForm, IncidentForm):
+    pass
 
 
 class CasesForm(Form):
@@ -96,7 +97,7 @@ class ReplyForm(Form):
         return Reply(**self.cleaned_data)
 
 
-class NoticeForm(Form):
+class NoticeForm(EditForm):
     text = LongText(
         label="Notice",
         max_length=MAX_NOTICE_LENGTH,

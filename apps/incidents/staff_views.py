@@ -12,7 +12,7 @@ from apps.core.pages import FormPage
 from apps.core.pagination import listing
 from apps.core.problems import Problem
 from apps.incidents import access, actions, forms, replies
-from apps.incidents.models import Incident
+from apps.incidents.models import Incident, Notice
 from apps.records import for_staff
 
 INCIDENTS = "/staff/incidents"
@@ -90,8 +90,12 @@ class IncidentPage(StaffPage):
     def incident(self) -> Incident:
         return access.access_incident(self.caller, self.kwargs["incident"])
 
+    @cached_property
+    def notice(self) -> Notice | None:
+        return self.incident.notices.filter(ended_at=None).first()
+
     def context(self) -> dict[str, Any]:
-        return {"incident": self.incident, "notice": self.incident.notices.filter(ended_at=None).first()}
+        return {"incident": self.incident, "notice": self.notice, "step_form": Form()}
 
 
 class IncidentDetail(IncidentPage):
@@ -134,14 +138,14 @@ class IncidentDetail(IncidentPage):
 class EditIncident(IncidentPage, FormPage):
     template = "staff/incidents/edit.html"
     permission = StaffPermission.WORK_CASES
-    form_class = forms.EditForm
+    form_class = forms.EditIncidentForm
 
     def form_options(self) -> dict[str, Any]:
-        return {"initial": {name: getattr(self.incident, name) for name in forms.EditForm.base_fields}}
+        return {
+            "initial": {name: getattr(self.incident, name) for name in forms.EditIncidentForm.base_fields}
+        }
 
-    def act(self, form: forms.EditForm) -> HttpResponse:
-        # If this is refused as stale, the page shows the other version, so the next try may replace it.
-        form.data = {**self.request.POST.dict(), "revision": self.incident.revision}
+    def act(self, form: forms.EditIncidentForm) -> HttpResponse:
         actions.edit(self.caller, self.incident, **form.cleaned_data)
         return self.done(_url(self.incident), "Saved.")
 
@@ -154,9 +158,8 @@ class ReplyToAll(IncidentPage):
         return self.show(form=self.blank(forms.ReplyForm))
 
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
-        return self.submit(
-            forms.ReplyForm(request.POST), self._send if "send" in request.POST else self._preview
-        )
+        form = forms.ReplyForm(request.POST)
+        return self.submit(form, self._send) if "send" in request.POST else self.preview(form, self._preview)
 
     def show(self, status: int = 200, **extra: Any) -> HttpResponse:
         """With a preview whenever there can be one, so also after a refusal to send a stale one."""
@@ -178,6 +181,9 @@ class PostNotice(IncidentPage, FormPage):
     template = "staff/incidents/notice.html"
     permission = post_permission = StaffPermission.DECIDE
     form_class = forms.NoticeForm
+
+    def form_options(self) -> dict[str, Any]:
+        return {"initial": {"text": self.notice.text if self.notice else ""}}
 
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         return self.submit(Form(request.POST), self._end) if "end" in request.POST else super().post(request)

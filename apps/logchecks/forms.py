@@ -87,10 +87,12 @@ class CheckForm(ReadingForm):
 
     def __init__(self, *args: Any, claims: Sequence[Claim], **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        # That mark covers only the text, so another file from the same form would get the first one's result.
-        self.once = None  # type: ignore[assignment]
         choices = [("", "Any of my sites"), *((claim.site, claim.description) for claim in claims)]
         self.fields["site"].choices = choices  # type: ignore[attr-defined]
+
+    def values_not_to_repeat(self) -> list[Any]:
+        """Checking the same lines again may give a newer answer."""
+        return []
 
     @property
     def has_options(self) -> bool:

@@ -1,5 +1,6 @@
 """Passes an upload through a sieve as it arrives. No byte of it reaches a file."""
 
+import hashlib
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -27,9 +28,9 @@ _lock = threading.Lock()
 
 
 class SievedFile(UploadedFile):  # type: ignore[type-arg]
-    def __init__(self, name: str | None, size: int, sieve: Sieve) -> None:
+    def __init__(self, name: str | None, size: int, sieve: Sieve, digest: str) -> None:
         super().__init__(name=name, size=size)
-        self.sieve = sieve
+        self.sieve, self.digest = sieve, digest
 
     def close(self) -> None:
         """There is no file."""
@@ -42,6 +43,7 @@ class SievingHandler(FileUploadHandler):
         self._make_sieve = make_sieve
         self._parser: MultiPartParser | None = None
         self._sieve: Sieve | None = None
+        self._hash = hashlib.sha256()
         self._deadline = time.monotonic() + limits.MAX_UPLOAD_SECONDS
 
     def handle_raw_input(self, input_data: Any, meta: Any, content_length: int, *rest: Any) -> Any:
@@ -65,13 +67,14 @@ class SievingHandler(FileUploadHandler):
         if start + len(raw_data) > limits.MAX_FILE_BYTES:
             raise TooLarge(TOO_LARGE)
         if self._sieve and raw_data:
+            self._hash.update(raw_data)
             self._sieve.feed(raw_data)
 
     def file_complete(self, file_size: int) -> SievedFile | None:
         if not self._sieve:
             return None
         self._sieve.feed(b"")
-        return SievedFile(self.file_name, file_size, self._sieve)
+        return SievedFile(self.file_name, file_size, self._sieve, self._hash.hexdigest())
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from apps.cases.limits import MAX_REQUEST_IDS
 from apps.cases.models import Case
 from apps.core.pages import Page
 from apps.core.problems import Conflict, NotFound, Problem, Unauthenticated
-from apps.logchecks import access, actions, forms, limits, samples, sieve, uploads
+from apps.logchecks import access, actions, forms, limits, sieve, uploads
 from apps.logchecks.models import DOUBTED, OURS, LogCheck, Result
 from apps.logchecks.snippets import SNIPPETS
 from apps.tenants.models import Claim, Permission
@@ -35,7 +35,7 @@ LIMITS = {
 }
 
 
-# The middleware would read the body before the sieve is in place, so `post` does its check instead.
+# The middleware would read the body before the sieve is in place, so `receive` does its check instead.
 @method_decorator(csrf_exempt, name="dispatch")
 class NewCheck(SitePage):
     template = "site/logchecks/new.html"
@@ -59,22 +59,20 @@ class NewCheck(SitePage):
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         return self.show(form=forms.CheckForm(claims=self.claims))
 
-    def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+    def receive(self, request: HttpRequest) -> HttpResponseBase:
         limits.TRIES.count(self.caller.tenant_id).enforce()
         request.upload_handlers = [uploads.SievingHandler(request, forms.sieve_for)]
         with uploads.turn_to_upload(self.caller.tenant_id):
-            return csrf_protect(self._receive)(request)
+            return csrf_protect(super().receive)(request)
 
-    def _receive(self, request: HttpRequest) -> HttpResponse:
+    def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         return self.submit(forms.CheckForm(request.POST, request.FILES, claims=self.claims), self._start)
 
     def _start(self, form: forms.CheckForm) -> HttpResponse:
         data = form.cleaned_data
         name = data["file"].name if data["file"] else ""
         check = actions.start_check(self.caller, data["sieve"], file_name=name, site=data["site"])
-        response = self.done(path := f"{self.home}log-checks/{check.uuid}")
-        samples.hand_over(response, path, data["sieve"].parser.samples)
-        return response
+        return self.done(f"{self.home}log-checks/{check.uuid}")
 
 
 class CheckPage(SitePage):
@@ -105,7 +103,7 @@ class CheckPage(SitePage):
         if not query.is_valid():
             raise NotFound
         shown, start = query.cleaned_data["result"], query.cleaned_data["cursor"] or 0
-        page, texts = access.page_of_rows(self.caller, check, shown, start), samples.held(self.request)
+        page = access.page_of_rows(self.caller, check, shown, start)
         doubted = check.count_of(DOUBTED)
         return {
             "shown": shown,
@@ -114,7 +112,7 @@ class CheckPage(SitePage):
             "totals": [(result, check.counts.get(result, 0), TONES[result]) for result in Result],
             "ours": check.count_of(OURS),
             "doubted": doubted,
-            "unreadable": [(line, reason, texts.get(line)) for line, reason in check.unreadable_lines],
+            "unreadable": check.unreadable_lines,
             "names": [] if check.kept else sieve.crawler_names(),
             "retention_days": settings.UCAP_RETENTION_DAYS,
             "exclude_form": forms.ExcludeForm(),
@@ -167,9 +165,7 @@ class CheckPage(SitePage):
 
     def _delete(self, form: forms.DeleteForm) -> HttpResponse:
         actions.delete_check(self.caller, self.check)
-        response = self.done(f"{self.home}log-checks", "The result and its lines have been deleted.")
-        samples.forget(response, self.request.path)
-        return response
+        return self.done(f"{self.home}log-checks", "The result and its lines have been deleted.")
 
 
 class LoggingHelp(Page):

@@ -1,5 +1,6 @@
 from django import forms
 
+from apps.core.edit_forms import EditForm
 from apps.core.forms import ApiField, Form
 from apps.tenants.notices import Topic
 from apps.webhooks.fields import ReceiverURL
@@ -11,7 +12,7 @@ TOPICS = [
 ]
 
 
-class MailForm(Form):
+class MailForm(EditForm):
     topics = forms.MultipleChoiceField(
         label="Email me about", choices=TOPICS, widget=forms.CheckboxSelectMultiple, required=False
     )

@@ -15,24 +15,22 @@ from apps.core.problems import Conflict, Invalid, found
 
 
 @transaction.atomic
-def save_canned_reply(
-    staff: StaffCaller, canned: CannedReply | None, title: str, text: str, seen: int = 0
-) -> CannedReply:
+def save_canned_reply(staff: StaffCaller, canned: CannedReply | None, title: str, text: str) -> CannedReply:
     staff.require_permission(StaffPermission.DECIDE)
     database.lock_until_commit("canned-replies")
     existing = {each.pk: each for each in CannedReply.objects.defer("text")}
     if canned:
-        canned = found(existing.pop(canned.pk, None))
-        if canned.revision != seen:
-            raise Stale("Someone else changed this reply meanwhile. Read their version, then save again.")
+        if found(existing.pop(canned.pk, None)).revision != canned.revision:
+            raise Stale("Someone has just changed this reply. Save again.")
     elif len(existing) >= MAX_CANNED_REPLIES:
         raise Conflict(f"There can be at most {MAX_CANNED_REPLIES} canned replies. Delete one first.")
     if title.casefold() in {other.title.casefold() for other in existing.values()}:
         raise Invalid({"/title": "Choose a title that no other reply has."})
+    was = {"was": {"title": canned.title}} if canned and canned.title != title else {}
     canned = canned or CannedReply()
     canned.title, canned.text, canned.revision = title, text, canned.revision + 1
     canned.save()
-    audit.record(staff.actor, Event.CANNED_REPLY_CHANGED, canned.uuid, title=title)
+    audit.record(staff.actor, Event.CANNED_REPLY_CHANGED, canned.uuid, title=title, **was)
     return canned
 
 
@@ -50,8 +48,9 @@ def set_service_levels(staff: StaffCaller, changes: Mapping[ReportType, Mapping[
     staff.require_permission(StaffPermission.ADMINISTER)
     database.lock_until_commit("service-levels")
     for type, hours in changes.items():
+        old = ServiceLevel.objects.filter(type=type).values(*hours).first() or dict.fromkeys(hours)
         ServiceLevel.objects.update_or_create(type=type, defaults=hours)
-        audit.record(staff.actor, Event.SERVICE_LEVEL_CHANGED, type, hours=dict(hours))
+        audit.record(staff.actor, Event.SERVICE_LEVEL_CHANGED, type, hours=dict(hours), was={"hours": old})
     targets = service_levels.targets()
     too_soon = {
         f"/{type}-resolution_hours": "Allow at least as long as for the first response."

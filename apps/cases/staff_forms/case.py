@@ -54,6 +54,10 @@ class ReplyForm(CannedChoice, RevisionForm):
         moves = [(status.value, status.label) for status in TRANSITIONS[case.status]]
         self.fields["status"].widget.choices = [("", f"Keep as {Status(case.status).label.lower()}"), *moves]
 
+    def values_not_to_repeat(self) -> list[Any]:
+        """Only the message counts: after Back, the status that was chosen is no longer offered."""
+        return list(self.cleaned_data["message"].split())
+
     def clean(self) -> dict[str, Any]:
         if not self.errors and not self.cleaned_data["message"] and not self.cleaned_data["status"]:
             self.add_error("message", "Write a message, or choose a new status.")

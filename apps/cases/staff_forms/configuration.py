@@ -7,13 +7,13 @@ from django import forms
 from apps.cases.forms import Message
 from apps.cases.models import ReportType, ServiceLevel
 from apps.cases.service_levels import MAX_TARGET_HOURS, Target, default_target
-from apps.cases.staff_forms.case import RevisionForm
+from apps.core.edit_forms import EditForm
 from apps.core.forms import Form
 
 _HOURS = f"Enter a whole number of hours, from 1 to {MAX_TARGET_HOURS}."
 
 
-class CannedReplyForm(RevisionForm):
+class CannedReplyForm(EditForm):
     title = forms.CharField(
         max_length=80, help_text="Only staff see it.", error_messages={"required": "Enter a title."}
     )
@@ -24,7 +24,7 @@ class DeleteCannedReplyForm(Form):
     pass
 
 
-class ServiceLevelsForm(Form):
+class ServiceLevelsForm(EditForm):
     def __init__(self, *args: Any, chosen: Mapping[str, ServiceLevel], **options: Any) -> None:
         super().__init__(*args, **options)
         for type in ReportType:
@@ -36,8 +36,6 @@ class ServiceLevelsForm(Form):
                     min_value=1,
                     max_value=MAX_TARGET_HOURS,
                     initial=getattr(chosen.get(type), name, None),
-                    # So that only what this person changed is saved, over anyone else's changes.
-                    show_hidden_initial=True,
                     error_messages=dict.fromkeys(("invalid", "min_value", "max_value"), _HOURS),
                     widget=forms.TextInput(
                         {

@@ -9,11 +9,11 @@ from apps.accounts.access import StaffPermission
 from apps.accounts.pages import StaffPage
 from apps.cases import access, service_levels
 from apps.cases.actions import configuring
-from apps.cases.actions.revisions import Stale
 from apps.cases.figures import Figures
 from apps.cases.models import CannedReply
 from apps.cases.staff_forms import configuration as forms
 from apps.core.pages import FormPage
+from apps.core.problems import found
 
 PERIODS = {"7": 7, "30": 30, "90": 90}
 CANNED_REPLIES = "/staff/cases/canned-replies"
@@ -55,7 +55,6 @@ class EditCannedReply(StaffPage, FormPage):
     template = "staff/cases/canned_reply.html"
     form_class = forms.CannedReplyForm
     permission = post_permission = StaffPermission.DECIDE
-    stale = False
 
     @cached_property
     def canned(self) -> CannedReply | None:
@@ -63,22 +62,21 @@ class EditCannedReply(StaffPage, FormPage):
 
     def form_options(self) -> dict[str, Any]:
         canned = self.canned or CannedReply()
-        return {"initial": {"title": canned.title, "text": canned.text, "seen": canned.revision}}
+        return {"initial": {"title": canned.title, "text": canned.text}}
 
     def context(self) -> dict[str, Any]:
-        return {"canned": self.canned, "stale": self.stale, "delete": forms.DeleteCannedReplyForm()}
+        form = forms.CannedReplyForm(**self.form_options())
+        return {"canned": self.canned, "form": form, "delete": forms.DeleteCannedReplyForm()}
 
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
-        if (canned := self.canned) and request.POST.get("form") == forms.DeleteCannedReplyForm.__name__:
-            configuring.delete_canned_reply(self.caller, canned)
-            return self.done(CANNED_REPLIES, "The canned reply is deleted.")
+        if request.POST.get("form") == forms.DeleteCannedReplyForm.__name__:
+            return self.submit(forms.DeleteCannedReplyForm(request.POST), self._delete, "delete")
         return super().post(request)
 
+    def _delete(self, form: forms.DeleteCannedReplyForm) -> HttpResponse:
+        configuring.delete_canned_reply(self.caller, found(self.canned))
+        return self.done(CANNED_REPLIES, "The canned reply is deleted.")
+
     def act(self, form: forms.CannedReplyForm) -> HttpResponse:
-        try:
-            configuring.save_canned_reply(self.caller, self.canned, **form.cleaned_data)
-        except Stale:
-            self.canned, self.stale = access.access_canned_reply(self.caller, self.kwargs["canned"]), True
-            form.catch_up(self.canned.revision)
-            raise
+        configuring.save_canned_reply(self.caller, self.canned, **form.cleaned_data)
         return self.done(CANNED_REPLIES, "The canned reply is saved.")

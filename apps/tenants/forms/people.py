@@ -4,6 +4,7 @@ from django import forms
 from django.db.models import QuerySet
 
 from apps.accounts.forms import email_field
+from apps.core.edit_forms import EditForm
 from apps.core.forms import Form
 from apps.tenants.models import Membership, Role
 
@@ -14,7 +15,7 @@ ROLE_CHOICES = [
 ]
 
 
-class NameForm(Form):
+class NameForm(EditForm):
     name = forms.CharField(
         label="Name",
         help_text="Leave it empty to go by the name of your first site.",
@@ -26,7 +27,7 @@ class NameForm(Form):
         return " ".join(self.cleaned_data["name"].split())
 
 
-class ContactForm(Form):
+class ContactForm(EditForm):
     contact = forms.ChoiceField(
         label="Contact address",
         help_text="We write here about your sites, cases and exclusions. It must be a member's.",
@@ -50,6 +51,10 @@ class RoleForm(Form):
         widget=forms.RadioSelect,
         error_messages={"required": "Choose a role."},
     )
+
+
+class ChangeRoleForm(EditForm, RoleForm):
+    pass
 
 
 class InvitationForm(RoleForm):

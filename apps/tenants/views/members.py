@@ -10,7 +10,7 @@ from apps.core.pages import FormPage
 from apps.core.pagination import listing
 from apps.tenants import people
 from apps.tenants.actions import invitations, organisations
-from apps.tenants.forms.people import ContactForm, InvitationForm, NameForm, RoleForm
+from apps.tenants.forms.people import ChangeRoleForm, ContactForm, InvitationForm, NameForm
 from apps.tenants.models import Invitation, Membership
 from apps.tenants.pages import SitePage
 from apps.tenants.roles import MANAGE
@@ -25,20 +25,30 @@ class Details(SitePage):
     template = "site/organisations/details.html"
 
     def context(self) -> dict[str, Any]:
-        tenant, members = self.caller.tenant, people.members(self.caller)
         return {
-            "name_form": self.blank(NameForm, initial={"name": tenant.name}),
-            "contact_form": self.blank(
-                ContactForm, members=members, initial={"contact": tenant.contact_email}
-            ),
+            "name_form": self.blank(NameForm, **self._name_options()),
+            "contact_form": self.blank(ContactForm, **self._contact_options()),
             "me": self.caller.membership,
         }
 
+    def has_edit_form(self) -> bool:
+        return True
+
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        self.caller.tenant.refresh_from_db()
         if request.POST.get("form") == ContactForm.__name__:
-            form = ContactForm(request.POST, members=people.members(self.caller))
+            form = ContactForm(request.POST, **self._contact_options())
             return self.submit(form, self.change_contact, "contact_form")
-        return self.submit(NameForm(request.POST), self.rename, "name_form")
+        return self.submit(NameForm(request.POST, **self._name_options()), self.rename, "name_form")
+
+    def _name_options(self) -> dict[str, Any]:
+        return {"initial": {"name": self.caller.tenant.name}}
+
+    def _contact_options(self) -> dict[str, Any]:
+        return {
+            "initial": {"contact": self.caller.tenant.contact_email},
+            "members": people.members(self.caller),
+        }
 
     def rename(self, form: NameForm) -> HttpResponse:
         organisations.rename(self.caller, form.cleaned_data["name"])
@@ -76,13 +86,13 @@ class MemberPage(SitePage, FormPage):
 
 class MemberRole(MemberPage):
     template = "site/organisations/member.html"
-    form_class = RoleForm
+    form_class = ChangeRoleForm
     permission = MANAGE
 
     def form_options(self) -> dict[str, Any]:
         return {"initial": {"role": self.member.role}}
 
-    def act(self, form: RoleForm) -> HttpResponse:
+    def act(self, form: ChangeRoleForm) -> HttpResponse:
         organisations.change_role(self.caller, self.member, form.cleaned_data["role"])
         return self.done(f"{self.home}settings/members", f"The role of {self.member.user.email} is saved.")
 

@@ -58,16 +58,27 @@ def test_only_the_crawlers_lines_are_stored_and_no_file_or_transaction_is_open_m
     assert "30,003 lines" in page.text
     assert "1 line could not be read" in page.text
     assert "left out 1 from other" in page.text
-    assert visitor[:70].strip() in page.text
     stored = world.stored_text() + repr([session.get_decoded() for session in Session.objects.all()])
     assert "198.51.100.7" not in stored
     assert "my-account" not in stored
-    assert "Not kept" in Visitor(me.user).get(page.path).text
 
 
-def test_an_unreadable_line_is_shown_without_its_query_values(me):
+def test_an_unreadable_line_is_named_by_its_number_and_kept_in_no_cookie(me):
+    cookies = set(me.get("log-checks").visitor.http.cookies)
     page = paste(me, line("/a"), line("/reset?token=s3cret&next=s3cret", agent=BROWSER)[:90])
-    assert ("/reset?token=" in page.text, "s3cret" in page.text) == (True, False)
+    assert set(me.http.cookies) == cookies
+    assert page.all("#unreadable ~ table tbody th") == ["2"]
+    assert "/reset" not in page.text
+
+
+def test_one_file_sent_twice_is_checked_once_but_another_of_its_name_and_size_is_checked(me):
+    form = me.get("log-checks")
+    first, again, other = (
+        form.press("Check", files={"file": ("access.log", line(path).encode())}, text="").path
+        for path in ("/a", "/a", "/b")
+    )
+    assert first == again != other
+    assert LogCheck.objects.count() == 2
 
 
 def test_a_large_log_is_checked_in_the_background(me):

@@ -1,0 +1,24 @@
+"""The hidden `once` field of a posted form: which showing of it this is, when that was, and to whom."""
+
+from datetime import timedelta
+from uuid import uuid4
+
+from django.utils import timezone
+
+FIELD = "once"
+
+
+def generate(author: str = "") -> str:
+    return f"{uuid4()} {int(timezone.now().timestamp())} {author}"
+
+
+def author_of(token: str) -> str:
+    return token.rpartition(" ")[2]
+
+
+def is_older_than(token: str, age: timedelta) -> bool:
+    """A token that gives no time counts as older."""
+    try:
+        return int(token.split(" ")[1]) < (timezone.now() - age).timestamp()
+    except (IndexError, ValueError):
+        return True
