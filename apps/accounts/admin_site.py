@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
-from django.db import transaction
 from django.db.models import Model
 from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
@@ -35,7 +34,9 @@ class Gate(StaffPage):
             raise NotFound from None
         return response.render() if isinstance(response, TemplateResponse) else response
 
-    @transaction.atomic
+    def has_edit_form(self) -> bool:
+        return True
+
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         self.caller.reconfirm()
         self.caller.require_second_factor()

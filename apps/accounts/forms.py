@@ -11,6 +11,7 @@ from apps.accounts.actions import second_factors
 from apps.accounts.models import StaffRole, User
 from apps.accounts.pages import actor_for
 from apps.core import fields
+from apps.core.edit_forms import EditForm
 from apps.core.forms import ApiField, Form, LongText
 from apps.core.problems import RateLimited
 
@@ -163,6 +164,10 @@ class RoleForm(Form):
         widget=forms.RadioSelect,
         error_messages={"required": "Choose a role"},
     )
+
+
+class ChangeRoleForm(EditForm, RoleForm):
+    pass
 
 
 class AppointForm(RoleForm):

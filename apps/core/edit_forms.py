@@ -23,14 +23,12 @@ class EditForm(Form):
     which quotes the stored value, and sending the form again replaces that.
     """
 
+    may_repeat = True
+
     @cached_property
     def original(self) -> str:
         """The value of `ORIGINAL_FIELD`."""
         return " ".join(f"{field.name}={_digest(field, field.initial)}" for field in self.visible_fields())
-
-    def values_not_to_repeat(self) -> list[Any]:
-        """Saving the same values twice does no harm."""
-        return []
 
     def full_clean(self) -> None:
         conflicts = self._merge() if self.is_bound else []

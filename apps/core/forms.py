@@ -25,6 +25,8 @@ class Form(forms.Form):
     use_required_attribute = False
     # Of the page that shows its errors.
     error_status = 400
+    # True if sending the same text twice is harmless, or if the action itself refuses a duplicate.
+    may_repeat = False
     # Whether it is being shown again, to ask if the same text is to be sent a second time.
     asks_to_repeat = False
 

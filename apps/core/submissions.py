@@ -92,7 +92,7 @@ class Submission:
 
     def _claim_typed_values(self, form: Form) -> list[Key]:
         """Refuse what this person has already sent from this page, until they confirm that they mean it."""
-        if not (values := form.values_not_to_repeat()):
+        if form.may_repeat or not (values := form.values_not_to_repeat()):
             return []
         # Strangers share one actor, and must not learn of each other's complaints.
         is_stranger = self._caller.actor.name == ANONYMOUS

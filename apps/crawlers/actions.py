@@ -1,31 +1,28 @@
 import re
 from typing import Any
 
-from django.db import IntegrityError, transaction
+from django.db import transaction
 from django.utils import timezone
 
-from apps.core import audit
+from apps.core import audit, database
 from apps.core.audit import Actor, Event
 from apps.core.problems import Conflict, Problem
 from apps.crawlers import keyring, profiles
 from apps.crawlers.models import ALL_CLASSES, CrawlerClass, FleetToken
-from ucap.wire import AgentForm
 
 
 @transaction.atomic
-def add_crawler_class(
-    actor: Actor, name: str, *, signature_agent: AgentForm, covered: bool, **profile: Any
-) -> CrawlerClass:
+def add_crawler_class(actor: Actor, name: str, *, covered: bool, **profile: Any) -> CrawlerClass:
     """`profile` is as for `change_crawler_class`."""
     name = name.strip().lower()
     if name == ALL_CLASSES or not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,49}", name):
         raise Problem(f'A class name is up to 50 letters, digits, "-" and "_", and is not "{ALL_CLASSES}".')
-    crawler_class = CrawlerClass(name=name, signature_agent=signature_agent, covered=covered)
-    chosen = profiles.apply(crawler_class, profile)
-    try:
-        crawler_class.save()
-    except IntegrityError:
-        raise Conflict(f"The class {name} exists. Choose another name, or issue it another token.") from None
+    others = _lock_classes()
+    if any(other.name == name for other in others):
+        raise Conflict(f"The class {name} exists. Choose another name, or issue it another token.")
+    crawler_class = CrawlerClass(name=name, covered=covered)
+    chosen = profiles.apply(crawler_class, profile, others)
+    crawler_class.save()
     audit.record(actor, Event.CRAWLER_CLASS_ADDED, name, covered=covered, **chosen)
     return crawler_class
 
@@ -33,10 +30,13 @@ def add_crawler_class(
 @transaction.atomic
 def change_crawler_class(actor: Actor, crawler_class: CrawlerClass, **profile: Any) -> CrawlerClass:
     """Change what a class says and promises. Its instances follow at their next sync."""
+    others = [other for other in _lock_classes() if other != crawler_class]
     crawler_class = CrawlerClass.objects.select_for_update().get(pk=crawler_class.pk)
-    if changed := profiles.apply(crawler_class, profile):
+    before = {name: getattr(crawler_class, name) for name in profile}
+    if changed := profiles.apply(crawler_class, profile, others):
         crawler_class.save(update_fields=changed)
-        audit.record(actor, Event.CRAWLER_CLASS_CHANGED, crawler_class.name, **changed)
+        was = {name: before[name] for name in changed}
+        audit.record(actor, Event.CRAWLER_CLASS_CHANGED, crawler_class.name, **changed, was=was)
     return crawler_class
 
 
@@ -57,3 +57,9 @@ def revoke_fleet_token(actor: Actor, token: FleetToken, *, leaked: bool) -> None
     audit.record(actor, Event.FLEET_TOKEN_REVOKED, token.uuid, leaked=leaked)
     if leaked:
         keyring.replace_keys(actor)
+
+
+def _lock_classes() -> list[CrawlerClass]:
+    """Return every class. Until commit, no other transaction adds one or changes a profile."""
+    database.lock_until_commit("crawler-classes")
+    return list(CrawlerClass.objects.order_by("name"))

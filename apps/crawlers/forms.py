@@ -30,7 +30,7 @@ class ProfileForm(EditForm):
     )
     robots_token = forms.CharField(
         label="Name in robots.txt",
-        help_text="Like SearchBot. The User-Agent must contain it.",
+        help_text="Like SearchBot. No other class may have it, and the User-Agent must contain it.",
         error_messages={"required": "Enter its name in robots.txt"},
     )
     obeys_robots_txt = forms.BooleanField(label="It obeys robots.txt", required=False)
@@ -46,6 +46,13 @@ class ProfileForm(EditForm):
         max_length=MAX_PLATFORMS_LENGTH,
         help_text="One on each line, as name | domains | seconds. For example: Shopify | myshopify.com | 1",
         widget=forms.Textarea({"rows": 6, "class": "code", "spellcheck": "false"}),
+    )
+    signature_agent = forms.ChoiceField(
+        label="Form of its Signature-Agent header",
+        choices=[
+            (AgentForm.STRING.value, "String, which Cloudflare needs"),
+            (AgentForm.DICTIONARY.value, "Dictionary, from the newer draft"),
+        ],
     )
 
     def __init__(self, *args: Any, crawler_class: CrawlerClass, **options: Any) -> None:
@@ -82,7 +89,7 @@ class ProfileForm(EditForm):
 
 
 class NewClassForm(ProfileForm):
-    field_order = ["name", "covered", "signature_agent"]
+    field_order = ["name", "covered"]
 
     name = forms.CharField(
         help_text="Like search. Sites see it, and it cannot be changed.",
@@ -94,13 +101,6 @@ class NewClassForm(ProfileForm):
         choices=[("yes", "Yes"), ("no", "No: it makes fetches that a user asks for, or is a trial")],
         coerce=lambda answer: answer == "yes",
         initial="yes",
-    )
-    signature_agent = forms.ChoiceField(
-        label="Form of its Signature-Agent header",
-        choices=[
-            (AgentForm.DICTIONARY.value, "Dictionary, as in the current draft"),
-            (AgentForm.STRING.value, "String, which Cloudflare's verifier needs"),
-        ],
     )
 
     def __init__(self, *args: Any, **options: Any) -> None:

@@ -33,7 +33,7 @@ class CrawlerClass(models.Model):
     """One kind of traffic that the operator sends, which a site can exclude on its own."""
 
     name = models.SlugField(unique=True)
-    signature_agent = models.CharField(max_length=20, default=AgentForm.DICTIONARY.value)
+    signature_agent = models.CharField(max_length=20, default=AgentForm.STRING.value)
     # Fixed at creation: the guarantee of an active exclusion depends on it.
     covered = models.BooleanField(default=True)
     # Whether a live block pauses it. It changes in one transaction with the feed.

@@ -6,39 +6,70 @@ from typing import Any
 
 import msgspec
 
-from apps.core.problems import Problem
+from apps.core.problems import Conflict, Problem
 from apps.crawlers.models import MAX_TEXT_LENGTH, MAX_TOKEN_LENGTH, MAX_USER_AGENT_LENGTH, CrawlerClass
 from ucap.urls import InvalidURL, parse_target
-from ucap.wire import Platform
+from ucap.wire import AgentForm, Platform
 
 MAX_DELAY_SECONDS = 300  # Crawlers wait no longer than this for one host, unless they are told to.
 MAX_PLATFORM_DOMAINS = 500  # They travel with every sync.
 
 _PRODUCT = r"[A-Za-z_-]+"  # RFC 9309's product token
+_DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
-def apply(crawler_class: CrawlerClass, values: dict[str, Any]) -> dict[str, Any]:
-    """Set these fields, without saving. Returns those that changed."""
+def apply(crawler_class: CrawlerClass, values: dict[str, Any], others: list[CrawlerClass]) -> dict[str, Any]:
+    """Set these fields, without saving. Returns those that changed. `others` are the other classes."""
+    # Classes that were stored alike can still be changed in other ways.
+    known_twins = find_twins(crawler_class, others) if crawler_class.pk else []
     checked = {name: FIELDS[name](value) for name, value in values.items()}
     changed = {name: value for name, value in checked.items() if getattr(crawler_class, name) != value}
     for name, value in changed.items():
         setattr(crawler_class, name, value)
     if not crawler_class.robots_token:
-        crawler_class.robots_token = _default_token(crawler_class)
+        crawler_class.robots_token = _default_token(crawler_class, others)
     if crawler_class.robots_token.lower() not in crawler_class.effective_user_agent.lower():
         raise Problem(
             f"The User-Agent must contain the robots.txt token {crawler_class.robots_token}, "
             "or sites cannot tell what to write in their robots.txt. Change both together."
         )
+    for twin in find_twins(crawler_class, others):
+        if twin not in known_twins:
+            raise Conflict(
+                f"Sites could not tell this class from {twin.name}, which is {twin.robots_token} in "
+                f"robots.txt and sends {twin.effective_user_agent}. "
+                "Give it a robots.txt token and a User-Agent of its own."
+            )
     return changed
 
 
-def _default_token(crawler_class: CrawlerClass) -> str:
+def find_twins(crawler_class: CrawlerClass, classes: Iterable[CrawlerClass]) -> list[CrawlerClass]:
+    """Return the other classes that have its robots.txt token or its User-Agent, in any letter case."""
+    token, user_agent = crawler_class.robots_token.lower(), crawler_class.effective_user_agent.lower()
+    return [
+        other
+        for other in classes
+        if other.pk != crawler_class.pk
+        and (other.robots_token.lower() == token or other.effective_user_agent.lower() == user_agent)
+    ]
+
+
+def _default_token(crawler_class: CrawlerClass, others: list[CrawlerClass]) -> str:
     """The product that its own User-Agent names, or else its name: `news-feed` is NewsFeedBot."""
     if product := re.search(rf"(?:^(?!Mozilla/)|compatible; )({_PRODUCT})", crawler_class.user_agent):
         return product[1][:MAX_TOKEN_LENGTH]
-    words = re.findall(r"[a-z]+", crawler_class.name.removesuffix("bot"))
-    return "".join(map(str.capitalize, words)) + "Bot"
+    token = _token_from_name(crawler_class.name)
+    if any(other.robots_token.lower() == token.lower() for other in others):
+        # A token cannot hold digits, so `user2` beside `user` is UserTwoBot.
+        token = _token_from_name(
+            re.sub(r"\d", lambda digit: f"-{_DIGITS[int(digit[0])]}-", crawler_class.name)
+        )
+    return token
+
+
+def _token_from_name(name: str) -> str:
+    words = re.findall(r"[a-z]+", name.removesuffix("bot"))
+    return "".join(map(str.capitalize, words))[: MAX_TOKEN_LENGTH - len("Bot")] + "Bot"
 
 
 def _text(text: str) -> str:
@@ -58,6 +89,13 @@ def _token(text: str) -> str:
     if not re.fullmatch(_PRODUCT, text := text.strip()) or len(text) > MAX_TOKEN_LENGTH:
         raise Problem(f'A robots.txt token is up to {MAX_TOKEN_LENGTH} letters, "-" and "_".')
     return text
+
+
+def _agent_form(text: str) -> str:
+    try:
+        return AgentForm(text).value
+    except ValueError:
+        raise Problem("Signature-Agent has the string form or the dictionary form.") from None
 
 
 def _delay(seconds: float) -> float:
@@ -105,4 +143,5 @@ FIELDS: dict[str, Callable[[Any], Any]] = {
     "host_delay_seconds": _delay,
     "platforms": _platforms,
     "backs_off": bool,
+    "signature_agent": _agent_form,
 }

@@ -10,8 +10,7 @@ from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from apps.accounts.access import StaffPermission
 from apps.accounts.pages import StaffPage
 from apps.core.pages import FormPage
-from apps.crawlers import console, desk, forms
-from ucap.wire import AgentForm
+from apps.crawlers import console, desk, forms, profiles
 
 DESK = "/staff/crawlers"
 
@@ -24,7 +23,11 @@ class CrawlerDesk(StaffPage):
         classes: list[Any] = list(desk.crawler_classes(self.caller))
         return {
             "classes": [
-                (each, [(token, running.get(token.uuid, 0)) for token in each.live_tokens])
+                (
+                    each,
+                    [(token, running.get(token.uuid, 0)) for token in each.live_tokens],
+                    profiles.find_twins(each, classes),
+                )
                 for each in classes
             ],
             "keys": desk.signing_keys(self.caller),
@@ -55,11 +58,7 @@ class NewClass(ConfigurationPage):
     def act(self, form: forms.NewClassForm) -> HttpResponse:
         wanted = form.cleaned_data
         added = console.add_crawler_class(
-            self.caller,
-            wanted["name"],
-            signature_agent=AgentForm(wanted["signature_agent"]),
-            covered=wanted["covered"],
-            **form.profile,
+            self.caller, wanted["name"], covered=wanted["covered"], **form.profile
         )
         return self.done(f"{DESK}/classes/{added.name}/token", f"The class {added.name} is added.")
 
@@ -74,7 +73,12 @@ class ChangeClass(ClassPage):
     form_class = forms.ProfileForm
 
     def form_options(self) -> dict[str, Any]:
-        return self.context()
+        return super().context()
+
+    def context(self) -> dict[str, Any]:
+        context = super().context()
+        twins = profiles.find_twins(context["crawler_class"], desk.crawler_classes(self.caller))
+        return context | {"twins": twins}
 
     def act(self, form: forms.ProfileForm) -> HttpResponse:
         console.change_crawler_class(self.caller, self.context()["crawler_class"], **form.profile)

@@ -85,14 +85,13 @@ class CheckForm(ReadingForm):
         error_messages={"null_characters_not_allowed": "Paste plain text, or upload the file."},
     )
 
+    # Checking the same lines again may give a newer answer.
+    may_repeat = True
+
     def __init__(self, *args: Any, claims: Sequence[Claim], **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         choices = [("", "Any of my sites"), *((claim.site, claim.description) for claim in claims)]
         self.fields["site"].choices = choices  # type: ignore[attr-defined]
-
-    def values_not_to_repeat(self) -> list[Any]:
-        """Checking the same lines again may give a newer answer."""
-        return []
 
     @property
     def has_options(self) -> bool:

@@ -5,14 +5,13 @@ from django.contrib import admin
 from django.http import HttpRequest
 
 from apps.accounts.admin_site import Configuration, site
+from apps.core.edit_forms import EditForm
 from apps.tenants.actions import organisations
 from apps.tenants.fields import MAX_QUOTA_FACTOR
 from apps.tenants.models import Tenant
 
 
-class QuotaForm(forms.ModelForm[Tenant]):
-    use_required_attribute = False
-
+class QuotaForm(EditForm, forms.ModelForm[Tenant]):
     quota_factor = forms.IntegerField(
         min_value=1,
         max_value=MAX_QUOTA_FACTOR,

@@ -12,7 +12,7 @@ from apps.core.audit import COMMAND_LINE
 from apps.crawlers import actions
 from apps.crawlers.models import CrawlerClass
 from apps.records.ingest import ingest
-from ucap.wire import MAX_BATCH_RECORDS, AgentForm, RecordLine
+from ucap.wire import MAX_BATCH_RECORDS, RecordLine
 
 PROFILES = {
     "search": {
@@ -52,9 +52,7 @@ def add_crawlers() -> None:
         if known := CrawlerClass.objects.filter(name=name).first():
             actions.change_crawler_class(COMMAND_LINE, known, **profile)
         else:
-            actions.add_crawler_class(
-                COMMAND_LINE, name, signature_agent=AgentForm.DICTIONARY, covered=name != "preview", **profile
-            )
+            actions.add_crawler_class(COMMAND_LINE, name, covered=name != "preview", **profile)
 
 
 def request(url: str, at: datetime, job: str, status: int | None = None) -> RecordLine:

@@ -76,12 +76,12 @@ class Step(Person, FormPage):
 
 class ChangeRole(Step):
     template = "staff/people/role.html"
-    form_class = forms.RoleForm
+    form_class = forms.ChangeRoleForm
 
     def form_options(self) -> dict[str, Any]:
         return {"initial": {"role": self.person.staff_role}}
 
-    def act(self, form: forms.RoleForm) -> HttpResponse:
+    def act(self, form: forms.ChangeRoleForm) -> HttpResponse:
         console.change_role(self.caller, self.person, form.cleaned_data["role"])
         return self.done(self.address, "The role is changed.")
 

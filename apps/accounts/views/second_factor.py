@@ -46,6 +46,9 @@ class SetUp(AccountPage):
         sessions.note_second_factor(self.request)
         return _show_codes(self, codes)
 
+    def retry_url(self) -> str:
+        return "/account/second-factor/recovery-codes"
+
     def _new_key(self) -> bytes:
         """Belongs to this session, which holds only a seed, since sessions are not encrypted."""
         seed = self.request.session.setdefault(NEW_KEY_SEED, secrets.token_hex())

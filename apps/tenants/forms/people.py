@@ -59,6 +59,9 @@ class ChangeRoleForm(EditForm, RoleForm):
 
 class InvitationForm(RoleForm):
     field_order = ["email", "role"]
+    # Inviting someone again renews their invitation.
+    may_repeat = True
+
     email = email_field(autocomplete="off")
 
 

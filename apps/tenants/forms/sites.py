@@ -31,6 +31,8 @@ def read_address(text: str) -> Target:
 
 
 class NewSiteForm(Form):
+    may_repeat = True
+
     origin = forms.CharField(
         label="Your site's address",
         help_text="Like example.org. You can paste the link to any of its pages.",

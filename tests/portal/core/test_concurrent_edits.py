@@ -5,6 +5,7 @@ import pytest
 from apps.cases.models import CannedReply
 from apps.crawlers.models import CrawlerClass
 from apps.incidents.models import Incident
+from apps.tenants.models import Tenant
 from tests.portal import world
 from tests.portal.visitors import MARKUP, member_of, staff_member
 
@@ -68,6 +69,11 @@ def members_role(owner):
     )
 
 
+def staff_role(owner):
+    path = f"people/{staff_member('triager').user.uuid}/role"
+    return staff_member("administrator"), path, "Change role", "role", "auditor", "lead"
+
+
 def mail_choice(owner):
     return member_of(owner), "settings/notifications", "Save", "topics", "cases", "ownership"
 
@@ -81,6 +87,7 @@ EDITS = [
     organisation_name,
     contact,
     members_role,
+    staff_role,
     mail_choice,
 ]
 
@@ -118,6 +125,16 @@ def test_a_change_by_the_command_survives_a_mistake_and_its_correction(fleet):
     form.press("Save", host_delay_seconds="soon").press("Save", host_delay_seconds="2")
     saved = CrawlerClass.objects.get()
     assert (saved.obeys_robots_txt, saved.fetches, saved.host_delay_seconds) == (False, "Pages", 2)
+
+
+def test_the_admins_form_does_not_undo_an_edit_either(owner):
+    admin, tenant = staff_member("administrator"), Tenant.objects.get()
+    first, second = (admin.get(f"admin/tenants/tenant/{tenant.pk}/change/") for _ in range(2))
+    first.press("Save", quota_factor="7")
+    refused = second.press("Save", quota_factor="3")
+    assert ("“7”" in refused.errors[0], Tenant.objects.get().quota_factor) == (True, 7)
+    refused.press("Save")
+    assert Tenant.objects.get().quota_factor == 3
 
 
 def test_saving_an_old_role_unchanged_does_not_give_it_back(owner):

@@ -24,7 +24,7 @@ SIGN_IN_ROUTES = {
     "/account/second-factor",
 }
 SIGN_IN_TEMPLATES = {"base.html", "account/logout.html", "account/staff_link.html"}
-# Django's admin. Its one form sets a number.
+# Django's admin. Its one form sets a number, and is an `EditForm`.
 ADMIN_ROUTES = {
     "/staff/admin/",
     "/staff/admin/tenants/tenant/",

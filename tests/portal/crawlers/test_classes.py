@@ -8,7 +8,8 @@ from apps.core.audit import Event
 from apps.core.models import AuditEntry
 from apps.crawlers.models import CrawlerClass
 from tests.portal import world
-from tests.support.clients import ok
+from tests.portal.visitors import staff_member
+from tests.support.clients import Fleet, ok
 from ucap.wire import Conduct
 
 
@@ -54,7 +55,10 @@ def test_a_change_is_audited_published_and_sent_with_the_next_sync(fleet):
     line = "set SEARCH --purpose ' Our\n index ' --no-robots-txt --host-delay 2.5 --backoff"
     assert "robots.txt: not read" in crawler(line)
     crawler(line)
-    assert changes() == [{"purpose": "Our index", "obeys_robots_txt": False, "host_delay_seconds": 2.5}]
+    was = {"purpose": "", "obeys_robots_txt": True, "host_delay_seconds": 1}
+    assert changes() == [
+        {"purpose": "Our index", "obeys_robots_txt": False, "host_delay_seconds": 2.5, "was": was}
+    ]
     conduct = instance.sync()["conduct"]
     assert (conduct["obeys_robots_txt"], conduct["host_delay_seconds"], conduct["backs_off"]) == (
         False,
@@ -62,6 +66,64 @@ def test_a_change_is_audited_published_and_sent_with_the_next_sync(fleet):
         True,
     )
     assert (published()["purpose"], published()["conduct"]) == ("Our index", conduct)
+
+
+def test_a_new_class_sends_the_string_form_and_any_class_can_switch():
+    instance = Fleet(world.browser(), crawler("add search").splitlines()[-1]).instance()
+    admin = staff_member("administrator")
+
+    def form():
+        return instance.sync()["identity"]["signature_agent"]
+
+    assert form() == "string"
+    crawler("set search --signature-agent Dictionary")
+    assert form() == "dictionary"
+    crawler("set search --purpose Search")
+    admin.get("crawlers/classes/search").press("Save", fetches="Pages")
+    assert form() == "dictionary"
+    admin.get("crawlers/classes/search").press("Save", signature_agent="string")
+    assert form() == "string"
+    admin.get("crawlers/new").press("Add the class", name="news")
+    crawler("add drafts --signature-agent dictionary")
+    forms = dict(CrawlerClass.objects.values_list("name", "signature_agent"))
+    assert forms == {"search": "string", "news": "string", "drafts": "dictionary"}
+
+
+def test_names_that_differ_by_a_digit_get_different_tokens():
+    crawler("add user")
+    assert "User-Agent: UserTwoBot/1.0" in crawler("add user2")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "add userbot",
+        "add other --robots-token USERBOT",
+        "add other --user-agent UserBot/2",
+        "add other --robots-token User --user-agent 'UserBot/1.0 (+https://verify.bots.example.net/bot)'",
+        "set news --robots-token UserBot",
+    ],
+)
+def test_a_class_cannot_take_anothers_token_or_user_agent(line):
+    crawler("add user")
+    crawler("add news")
+    before = list(CrawlerClass.objects.order_by("name").values())
+    with pytest.raises(CommandError, match="could not tell this class from user"):
+        crawler(line)
+    assert list(CrawlerClass.objects.order_by("name").values()) == before
+
+
+def test_classes_that_were_stored_alike_are_pointed_out_until_one_is_renamed():
+    for name in ("user", "user2"):
+        CrawlerClass.objects.create(name=name, robots_token="UserBot")
+    admin = staff_member("administrator")
+    assert "ucap-portal crawler set user2 --robots-token" in crawler("list")
+    assert "cannot tell it from user." in crawler("set user2 --host-delay 2")
+    assert len(admin.get("crawlers").all(".card .notice")) == 2
+    form = admin.get("crawlers").follow("Give user2 a name of its own")
+    assert "cannot tell user2 from user" in form.text
+    assert not form.press("Save", robots_token="PreviewBot").all(".card .notice")
+    assert "warning" not in crawler("list")
 
 
 def test_platforms_are_added_replaced_and_dropped_as_people_type_them():

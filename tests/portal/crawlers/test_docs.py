@@ -43,7 +43,14 @@ def without_what_varies(reply):
 
 
 def test_the_calls_get_the_answers_shown(owner):
-    options = ["--no-platforms", "--platform", "Shopify", "myshopify.com", "1"]
+    options = [
+        "--signature-agent=dictionary",
+        "--no-platforms",
+        "--platform",
+        "Shopify",
+        "myshopify.com",
+        "1",
+    ]
     fleet = Fleet(world.browser(), world.command("crawler", "add", "search", *options).splitlines()[-1])
     owner.exclude("/private")
     (sync, records, release), (synced, ingested) = blocks("http"), map(json.loads, blocks("json"))

@@ -22,9 +22,10 @@ def test_a_token_has_the_limits_that_were_typed_and_is_shown_once(owner, strange
     page = member.get("settings/tokens").follow(MARKUP)
     assert script.token not in page.response.text + world.stored_text()
 
+    other_tab = member.get(page.path)
     rotated = Client(stranger.http, page.press("Rotate").all("#secret code")[0])
     clock.advance(seconds=11)
-    assert "was replaced" in page.press("Rotate").text
+    assert "was replaced" in other_tab.press("Rotate").text
     assert [each.get("/origins").status_code for each in (script, rotated)] == [401, 200]
     clock.advance(days=7, seconds=1)
     refused(rotated.get("/origins"), 401, "unauthenticated")

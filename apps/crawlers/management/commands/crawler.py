@@ -19,12 +19,6 @@ class Command(PortalCommand):
         verbs = parser.add_subparsers(dest="verb", required=True)
         add = verbs.add_parser("add", help="create a class, and print its fleet token")
         add.add_argument("name")
-        add.add_argument(
-            "--signature-agent",
-            type=str.lower,
-            choices=[form.value for form in AgentForm],
-            default="dictionary",
-        )
         add.add_argument("--not-covered", action="store_true", help="exclusions do not stop this class")
         _add_profile_options(add)
         change = verbs.add_parser("set", help="change what a class says of itself and promises")
@@ -37,11 +31,10 @@ class Command(PortalCommand):
         revoke.add_argument("--keep-key", action="store_true", help="the token did not leak")
 
     @transaction.atomic
-    def add(self, name: str, signature_agent: str, not_covered: bool, **options: Any) -> None:
-        form, profile = AgentForm(signature_agent), _profile(CrawlerClass(), options)
-        added = actions.add_crawler_class(
-            COMMAND_LINE, name, signature_agent=form, covered=not not_covered, **profile
-        )
+    def add(self, name: str, not_covered: bool, **options: Any) -> None:
+        profile = _profile(CrawlerClass(), options)
+        added = actions.add_crawler_class(COMMAND_LINE, name, covered=not not_covered, **profile)
+        self._describe(added)
         self.token(added.name)
 
     @transaction.atomic
@@ -87,6 +80,12 @@ class Command(PortalCommand):
         ]
         for label, value in lines:
             self.stdout.write(f"  {label}: {value}")
+        if twins := profiles.find_twins(crawler_class, CrawlerClass.objects.order_by("name")):
+            options = "--robots-token TOKEN" + (" --user-agent TEXT" if crawler_class.user_agent else "")
+            self.stdout.write(
+                f"  warning: sites cannot tell it from {', '.join(twin.name for twin in twins)}. To give it "
+                f"a name of its own: ucap-portal crawler set {crawler_class.name} {options}"
+            )
 
 
 def _find(name: str) -> CrawlerClass:
@@ -97,6 +96,13 @@ def _find(name: str) -> CrawlerClass:
 
 
 def _add_profile_options(parser: CommandParser) -> None:
+    parser.add_argument(
+        "--signature-agent",
+        type=str.lower,
+        choices=[form.value for form in AgentForm],
+        default=SUPPRESS,
+        help="the form of that header. A new class sends a string, which Cloudflare needs",
+    )
     says = parser.add_argument_group("what the bot page says", argument_default=SUPPRESS).add_argument
     says("--purpose", metavar="TEXT", help="why it crawls")
     says("--fetches", metavar="TEXT", help="what it requests")
