@@ -37,8 +37,8 @@ class EditForm(Form):
             self.error_status = Conflict.status
             self.add_error(
                 field.name,
-                f"While you were editing, this was changed to {_describe(field)}. "
-                "Nothing was saved. Save again to replace it with what is below.",
+                f"While you were editing, this was changed to {_describe(field)}, so nothing was saved. "
+                "Save again to replace that with yours.",
             )
 
     def _merge(self) -> list[forms.BoundField]:

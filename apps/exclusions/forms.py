@@ -85,6 +85,9 @@ class IdOrHostField(AddressField):
 class ScopeForm(Form):
     """Leaves the `Scope` in `cleaned_data["covers"]`."""
 
+    # The actions refuse a duplicate.
+    may_repeat = True
+
     scope = forms.ChoiceField(
         label="What to stop",
         widget=forms.RadioSelect,

@@ -107,4 +107,6 @@ class NoticeForm(EditForm):
 
 
 class AlertForm(Form):
+    may_repeat = True
+
     alert = forms.UUIDField()

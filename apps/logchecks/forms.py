@@ -140,6 +140,8 @@ class ImpersonationForm(ReportForm):
 
 
 class ExcludeForm(Form):
+    may_repeat = True
+
     position = forms.IntegerField(min_value=0, max_value=limits.MAX_KEPT_LINES, label="Line")
 
 

@@ -1,5 +1,7 @@
 """A form that is sent again, by a reload, after Back or from another tab, acts once."""
 
+from functools import partial
+
 import pytest
 from django.conf import settings
 
@@ -86,6 +88,22 @@ def test_reloading_a_secret_never_makes_another(prepare, me, clock):
         assert (reloaded.status, reloaded.all("h1")) == (409, ["This is already done"])
         assert secret not in reloaded.response.text
     assert count_writes() == writes
+
+
+@pytest.mark.parametrize("replacing", [False, True], ids=["first", "replaced"])
+def test_recovery_codes_still_work_after_a_reload(replacing, clock, mailbox):
+    ada = accounts.sign_up(mailbox)
+    if replacing:
+        accounts.add_second_factor(ada)
+        send = partial(ada.get("/account/second-factor/recovery-codes").press, "Get new codes")
+    else:
+        form = ada.get("/account/second-factor")
+        send = partial(form.press, "Turn on", code=accounts.App(form).code())
+    codes = secret_on(send())
+    assert secret_on(send()) == codes
+    clock.advance(seconds=11)
+    assert send().follow("start again").path == "/account/second-factor/recovery-codes"
+    assert accounts.sign_in().press("Continue", code=codes.split()[0]).path == "/account"
 
 
 def test_a_page_older_than_the_record_of_it_asks_first(me, clock):

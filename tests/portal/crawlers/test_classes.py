@@ -7,9 +7,11 @@ from django.core.management import CommandError
 from apps.core.audit import Event
 from apps.core.models import AuditEntry
 from apps.crawlers.models import CrawlerClass
-from tests.portal import world
+from tests.portal import chromium, world
 from tests.portal.visitors import staff_member
 from tests.support.clients import Fleet, ok
+from tests.support.waiting import eventually
+from ucap import Crawler
 from ucap.wire import Conduct
 
 
@@ -87,6 +89,19 @@ def test_a_new_class_sends_the_string_form_and_any_class_can_switch():
     crawler("add drafts --signature-agent dictionary")
     forms = dict(CrawlerClass.objects.values_list("name", "signature_agent"))
     assert forms == {"search": "string", "news": "string", "drafts": "dictionary"}
+
+
+def test_a_running_crawler_follows_a_switch_of_form(fleet, tmp_path):
+    with chromium.serving() as url, Crawler(url, fleet.token, spool_dir=tmp_path) as running:
+
+        def sent():
+            attempt = running.prepare("GET", "https://example.org/")
+            attempt.finish(status=200)
+            return attempt.headers["Signature-Agent"]
+
+        assert sent() == 'sig1="https://bots.example.net"'
+        crawler("set search --signature-agent string")
+        assert eventually(lambda: sent() == '"https://bots.example.net"')
 
 
 def test_names_that_differ_by_a_digit_get_different_tokens():

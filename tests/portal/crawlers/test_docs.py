@@ -43,14 +43,7 @@ def without_what_varies(reply):
 
 
 def test_the_calls_get_the_answers_shown(owner):
-    options = [
-        "--signature-agent=dictionary",
-        "--no-platforms",
-        "--platform",
-        "Shopify",
-        "myshopify.com",
-        "1",
-    ]
+    options = ["--no-platforms", "--platform", "Shopify", "myshopify.com", "1"]
     fleet = Fleet(world.browser(), world.command("crawler", "add", "search", *options).splitlines()[-1])
     owner.exclude("/private")
     (sync, records, release), (synced, ingested) = blocks("http"), map(json.loads, blocks("json"))
@@ -68,12 +61,11 @@ def test_signing_as_described_gives_what_the_sdk_sends(form):
     key, shown = Ed25519PrivateKey.from_private_bytes(seed), dict(re.findall(r"(.+?): (.*)", headers))
     jwk = f'{{"crv":"Ed25519","kty":"OKP","x":"{b64url_encode(key.public_key().public_bytes_raw())}"}}'
     assert f'keyid="{b64url_encode(hashlib.sha256(jwk.encode()).digest())}"' in base
-    if form == AgentForm.STRING:
-        base = base.replace(';key="sig1"', "")
-        shown = {
-            name: value.replace(';key="sig1"', "") for name, value in shown.items() if name != "Signature"
-        }
-        shown["Signature-Agent"] = shown["Signature-Agent"].removeprefix("sig1=")
+    if form == AgentForm.DICTIONARY:
+        keyed = ('"signature-agent"', '"signature-agent";key="sig1"')
+        base = base.replace(*keyed)
+        shown = {name: value.replace(*keyed) for name, value in shown.items() if name != "Signature"}
+        shown["Signature-Agent"] = f"sig1={shown['Signature-Agent']}"
     sent = Signer(PrivateKey(seed), "https://bots.example.net", form).sign(
         "GET", "https://example.org/a%40b?q=1", shown["Crawler-Request-ID"], 1798761600, 1798761660
     )

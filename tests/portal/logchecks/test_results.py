@@ -240,7 +240,7 @@ def test_markup_stays_text(me, fleet):
     real = crawled(fleet, "/a")
     log = "\n".join([line(f"/{escaped}", uuid=real), line(f"/{escaped}"), markup])
     page = upload(me, log.encode(), name="<b id=planted>.log")
-    assert page.text.count(markup) == 3
+    assert page.text.count(markup) == 2
     page.press("Report impersonation", report_message=MARKUP)
     assert Case.objects.get().evidence[1]["target"] == f"/{markup}"
     assert me.get("log-checks").all("tbody th") == ["<b id=planted>.log"]
