@@ -34,7 +34,7 @@ def _find_unknown(field: Field, value: Any, pointer: str) -> Iterator[tuple[str,
     elif isinstance(value, list) and isinstance(field, serializers.ListField | serializers.ListSerializer):
         assert field.child is not None  # noqa: S101
         # The serializer refuses a longer list.
-        for index, item in enumerate(value[: field.max_length]):
+        for index, item in enumerate(value[: field.max_length]):  # type: ignore[union-attr]
             yield from _find_unknown(field.child, item, f"{pointer}/{index}")
 
 

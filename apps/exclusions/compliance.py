@@ -118,8 +118,8 @@ def _report(policy: Policy, records: list[Record]) -> None:
 
 def _record_notice_if_due(policy: Policy, tenant_id: UUID | None) -> bool:
     """Return whether the tenant, or the staff, may be told again, and if so note that they are."""
-    now, recipient = timezone.now(), {"policy": policy, "tenant_id": tenant_id}
-    if BreachNotice.objects.filter(**recipient, sent_at__gt=now - NOTICE_INTERVAL).exists():
+    now = timezone.now()
+    if policy.breachnotice_set.filter(tenant=tenant_id, sent_at__gt=now - NOTICE_INTERVAL).exists():
         return False
-    BreachNotice.objects.update_or_create(**recipient, defaults={"sent_at": now})
+    BreachNotice.objects.update_or_create(policy=policy, tenant_id=tenant_id, defaults={"sent_at": now})
     return True
