@@ -20,7 +20,8 @@ app = Celery("ucap_portal")
 app.set_default()
 app.conf.update(
     broker_url=settings.UCAP_REDIS_URL or "memory://localhost",
-    broker_transport_options={"socket_connect_timeout": 2, "socket_timeout": 5}
+    # The health check replaces a connection that has stalled while waiting for a task.
+    broker_transport_options={"socket_connect_timeout": 2, "socket_timeout": 5, "health_check_interval": 5}
     if settings.UCAP_REDIS_URL
     else {"polling_interval": 0.05},
     broker_connection_max_retries=None,

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 from celery import Task, shared_task
@@ -34,22 +34,27 @@ class Job:
         self.run_in_full: Callable[[], object] = in_full or self
 
         def run_unless_running() -> None:
-            if self(wait=False):
-                with suppress(RedisError):
-                    heartbeats.note_finished(self.name)
+            with self._lock(wait=False) as won:
+                if won:
+                    self.work()
+                    with suppress(RedisError):
+                        heartbeats.note_finished(self.name)
 
         self.task: Task[[], None] = shared_task(name=self.name)(run_unless_running)
 
     def __call__(self, *, wait: bool = True) -> bool:
         """Whether it ran."""
-        max_idle_seconds = URGENT_MAX_IDLE_SECONDS if self.urgent else MAX_IDLE_SECONDS
-        with database.lock(self.name, wait=wait, max_idle_seconds=max_idle_seconds) as won:
+        with self._lock(wait=wait) as won:
             if won:
                 self.work()
         return won
 
     def hasten(self) -> None:
         enqueue(self.task)
+
+    def _lock(self, *, wait: bool) -> AbstractContextManager[bool]:
+        max_idle_seconds = URGENT_MAX_IDLE_SECONDS if self.urgent else MAX_IDLE_SECONDS
+        return database.lock(self.name, wait=wait, max_idle_seconds=max_idle_seconds)
 
 
 _jobs: list[Job] = []
