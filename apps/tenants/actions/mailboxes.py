@@ -48,7 +48,9 @@ def confirm(actor: Actor, authorization: Authorization, code: str) -> bool:
         raise Conflict("The mailbox is already confirmed.", code="already_confirmed")
     if authorization.code_sent_at is None:
         raise Conflict(
-            "That mailbox has had many codes today. Yours is sent once the proof passes.", code="no_code"
+            "No code has been sent, because that mailbox has had many today. We try again each time the "
+            "proof passes a check. If it has already passed, start a new authorization tomorrow.",
+            code="no_code",
         )
     if authorization.is_spent or timezone.now() > authorization.code_sent_at + CODE_LIFETIME:
         raise Conflict("This code has expired. Start a new authorization.", code="authorization_expired")

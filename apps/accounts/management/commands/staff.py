@@ -4,7 +4,7 @@ from django.core.management import CommandError, CommandParser
 
 from apps.accounts.access import StaffPermission, staff_with
 from apps.accounts.actions import second_factors, staff
-from apps.accounts.models import StaffRole, User
+from apps.accounts.models import TOKEN_SIGN_ON_WINDOW, StaffRole, User
 from apps.core.audit import COMMAND_LINE
 from apps.core.emails import canonical_email
 from apps.core.startup import PortalCommand
@@ -39,6 +39,10 @@ class Command(PortalCommand):
 
     def token(self, email: str, **options: Any) -> None:
         token, secret = staff.issue_staff_token(COMMAND_LINE, _staff(email))
+        if token.pauses_at:
+            self.stdout.write(
+                f"It pauses if {email} goes {TOKEN_SIGN_ON_WINDOW.days} days without single sign-on."
+            )
         self.stdout.write(
             f"Staff API token, shown only now, valid until {token.expires_at:%Y-%m-%d}:\n{secret}"
         )
