@@ -117,7 +117,8 @@ def test_a_log_with_true_changed_and_forged_lines(stage, fleet):
     ]
     assert last["summary"]["lines"] == 5
     assert ask("logs check access.log --behind-proxy", exits=1)[3]["result"] == "verified"
-    assert "Anyone can copy an id" in run(f"verify {ids[0].upper()}").stderr
+    for answer in (run(f"verify {ids[0].upper()}"), run("logs check access.log", exits=1)):
+        assert "Anyone can copy an id. Only a valid signature" in answer.stderr
     assert ask(f"verify {ids[0]} --method post", exits=1)[0]["mismatches"] == ["method"]
 
     ours, terminal = pty.openpty()

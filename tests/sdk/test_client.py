@@ -78,6 +78,7 @@ def test_a_refusal_is_raised_with_its_reason(operator, connect, reply, tries, me
     assert len(operator.calls) == tries
 
 
+@pytest.mark.requirement("DIS-6")
 def test_pages_are_followed_only_within_the_service(operators, connect):
     ours, other = operators
     for last, message in ((other.url, "not its own"), ("?page=2", "circle")):
@@ -126,6 +127,23 @@ def knowing(*known, **verdict):
         return 200, {}, {"results": results}
 
     return [respond] * 9
+
+
+@pytest.mark.requirement("API-11")
+@pytest.mark.parametrize("news", ["redacted", "expired"])
+def test_a_cached_record_is_dropped_on_news_of_its_redaction_or_expiry(operator, connect, news):
+    whole = RECORD | {"url": "https://example.org/ada"}
+    redacted = RECORD | {"url": "https://example.org/REDACTED", "redacted": True}
+    verdict = {"result": "verified", "record": redacted} if news == "redacted" else {"result": "expired"}
+    operator.replies = [
+        (200, {}, whole),
+        (200, {}, {"results": [{"request_uuid": ID, **verdict}]}),
+        (200, {}, redacted),
+    ]
+    client = connect(operator, clock=lambda: 1_800_000_000)
+    assert client.lookup(ID).url == client.lookup(ID).url == whole["url"]
+    list(client.verify([Observed(ID)]))
+    assert client.lookup(ID).url == redacted["url"]
 
 
 def test_batches_are_bounded_by_count_and_by_size(operator, connect):

@@ -34,12 +34,19 @@ def test_ids_are_canonical_random_uuids(crawler):
     ids = {crawler.prepare("GET", PAGE).headers["Crawler-Request-ID"] for _ in range(500)}
     assert len(ids) == 500
     assert all(str(UUID(text, version=4)) == text for text in ids)
+    # All but the six bits of version and variant vary, as those of a counter or a clock would not.
+    numbers = [UUID(text).int for text in ids]
+    assert sum(150 < sum(number >> bit & 1 for number in numbers) < 350 for bit in range(128)) == 122
 
 
 @pytest.mark.requirement("SIG-6")
 def test_the_job_never_reaches_the_site(crawler):
     attempt = crawler.prepare("GET", PAGE, job="conversation-42")
     assert "conversation" not in f"{attempt.url}{attempt.headers}"
+    # Nor does anything made from it: only the id and the signature differ from another job's request.
+    other = crawler.prepare("GET", PAGE, job="conversation-43")
+    differing = {name for name, _ in attempt.headers.items() ^ other.headers.items()}
+    assert differing <= {"Crawler-Request-ID", "Signature", "Signature-Input"}
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ def test_a_request_leads_to_a_service_only_if_its_origin_is_verified(operator, d
     assert discover(Verification(Outcome.VERIFIED, operator=operator.url, agent_type=AgentType.DIRECTORY))
 
 
-@pytest.mark.requirement("DIS-3")
+@pytest.mark.requirement("DIS-3", "DIS-4")
 def test_discovery_needs_https_a_good_certificate_and_no_redirect(operator, discover):
     with pytest.raises(DiscoveryError, match="certificate"):
         Discovery(Fetcher(trusted_networks=["127.0.0.0/8"])).discover(operator.url)
@@ -153,7 +153,7 @@ def test_a_service_elsewhere_needs_the_operators_signature(operator, discover, m
         discover(operator.url)
 
 
-@pytest.mark.requirement("DIS-6")
+@pytest.mark.requirement("DIS-6", "DIS-4")
 def test_signed_metadata_cannot_be_changed(operator, discover):
     operator.publish_metadata(ELSEWHERE)
     status, headers, body = signed = operator.documents[METADATA_PATH]

@@ -140,7 +140,7 @@ def test_a_repeated_id_is_refused():
     assert verify([*ours().items(), ("crawler-request-id", ID)]).reason is Reason.MALFORMED_REQUEST_ID
 
 
-@pytest.mark.requirement("SIG-3")
+@pytest.mark.requirement("SIG-5")
 @pytest.mark.parametrize("omitted", UCAP[:4])
 def test_there_is_no_id_unless_all_that_ucap_requires_is_covered(omitted):
     result = verify(theirs([name for name in UCAP if name != omitted]))

@@ -48,6 +48,7 @@ def test_each_change_is_in_the_history_and_mailed(staff, owner, case, mailbox):
     assert owner.every("/abuse-reports", status="resolved") == [shown]
 
 
+@pytest.mark.requirement("ABU-5")
 def test_every_transition_is_allowed_or_refused(staff, case):
     for old, new in product(OPEN + CLOSED, repeat=2):
         Case.objects.update(status=old)
@@ -64,7 +65,7 @@ def test_two_people_closing_at_once_close_it_once(staff, owner, case):
     assert len(owner.every(f"{case}/history")) == 2
 
 
-@pytest.mark.requirement("ABU-7", "VER-4")
+@pytest.mark.requirement("ABU-7", "VER-4", "ABU-6")
 def test_nothing_private_reaches_the_reporter(staff, owner, case, mailbox):
     before = ok(owner.get(case))
     ok(staff.post(f"{for_staff(case)}/notes", {"text": "MARKER-note"}), 201)

@@ -1,6 +1,7 @@
 import re
 from uuid import uuid4
 
+import pytest
 from django.conf import settings
 
 from apps.cases import actions
@@ -24,6 +25,7 @@ def test_the_answer_is_the_same_whatever_it_names(owner, fleet, mailbox):
     assert [case.records.count() for case in Case.objects.order_by("created_at")] == [1, 0]
 
 
+@pytest.mark.requirement("ABU-7")
 def test_only_staff_see_it_and_they_are_warned(owner, fleet, staff, mailbox):
     complain(request_uuids=fleet.crawl(owner.origin))
     case, me = Case.objects.get(), member_of(owner)

@@ -1,5 +1,7 @@
 from uuid import UUID, uuid4
 
+import pytest
+
 from apps.cases import actions
 from apps.cases.models import Case, CitedRecord
 from apps.core import outbox
@@ -90,6 +92,7 @@ def test_who_may_read_and_write(desk, owner, outsider):
     assert fresh(case).revision == case.revision
 
 
+@pytest.mark.requirement("ABU-6", "ABU-7")
 def test_private_work_changes_nothing_that_the_reporter_can_see(desk, owner, fleet, mailbox):
     case = desk.open(requests=[UUID(fleet.crawl(owner.origin, job="MARKER"))])
     me, ann, bob = member_of(owner), colleague("marker-ann"), colleague("marker-bob")

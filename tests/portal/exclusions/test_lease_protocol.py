@@ -76,6 +76,7 @@ def test_an_instance_that_syncs_but_never_acknowledges_holds_it_for_one_lease(ow
         assert settled(owner, exclusion) == status
 
 
+@pytest.mark.requirement("EXC-3", "EXC-5")
 def test_only_the_classes_concerned_count(owner, fleet):
     archive, agent = world.add_fleet("archive").instance(), world.add_fleet("agent", covered=False).instance()
     search = fleet.instance()

@@ -123,7 +123,7 @@ def test_who_may_look_and_who_may_act(owner, outsider):
     assert Policy.objects.get().is_live
 
 
-@pytest.mark.requirement("EXC-8")
+@pytest.mark.requirement("EXC-8", "ENR-10", "API-12")
 def test_a_domain_needs_a_second_factor_and_is_shown_to_those_beneath(stranger, dns, mailbox, fleet):
     shop = world.backdated(enroll(stranger, dns, "https://shop.example.com"), days=1)
     domain = world.backdated(enroll_domain(stranger, dns, mailbox, "https://example.com"), days=1)
@@ -149,7 +149,7 @@ def test_a_domain_needs_a_second_factor_and_is_shown_to_those_beneath(stranger, 
     assert domain.status(f"/{exclusion}") == "active"
 
 
-@pytest.mark.requirement("EXC-8")
+@pytest.mark.requirement("API-12")
 def test_a_buyer_sees_neither_the_sellers_words_nor_its_traffic(owner, fleet, stranger, dns):
     exclusion = owner.exclude(reason="our lawyers asked", related_request_uuid=(related := str(uuid4())))
     owner.await_status(exclusion, "active")
@@ -185,7 +185,7 @@ def test_the_last_request_and_a_breach_with_its_report(owner, fleet):
     assert breach in auditor.get("fleet").follow("example.org/private").text
 
 
-@pytest.mark.requirement("EXC-5")
+@pytest.mark.requirement("EXC-2")
 def test_staff_find_an_exclusion_see_whom_it_awaits_and_reject_it(owner, fleet, paused, mailbox):
     instance, exclusion, lead = fleet.instance(), owner.exclude("/private", reason=MARKUP), staff_member()
     desk = lead.get("exclusions")

@@ -61,6 +61,7 @@ def test_a_job_finds_every_site_affected_and_their_cases(lead, reports, fleet, s
     assert page.press("Detach").errors == ["Choose at least one case."]
 
 
+@pytest.mark.requirement("ABU-7")
 def test_one_reply_reaches_each_reporter_alone(incident, reports, owner, outsider, mailbox, clock):
     preview = incident.follow("Reply to all").press("Preview", message=MARKUP, status="resolved")
     assert ok(owner.get(reports[0]))["status"] == "received"

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from django.test import override_settings
 from django.utils import timezone
@@ -42,6 +44,7 @@ def test_someone_who_is_signed_in_starts_at_their_sites(owner):
     assert member.get("/").path == member.home
 
 
+@pytest.mark.requirement("API-9")
 @pytest.mark.parametrize("late", ["Request records", "Exclusions", "Email"])
 def test_the_status_page_names_what_is_late(late, paused, owner, fleet):
     fleet.instance()
@@ -99,3 +102,26 @@ def test_pages_are_rate_limited_with_a_page():
         first, second = Visitor().get("/status"), Visitor().get("/status")
     assert (first.status, second.status, second.all("h1")) == (200, 429, ["Too many tries"])
     assert "Retry-After" in second.response.headers
+
+
+@pytest.mark.requirement("REC-2")
+def test_the_bot_page_says_when_a_record_may_be_missing():
+    causes = world.browser().get("/.well-known/ucap").json()["records"]["may_be_missing_when"]
+    assert all(any(word in cause for cause in causes) for word in ("unreachable", "is lost", "restore"))
+    assert set(causes) <= set(Visitor().get("/bot").all("li"))
+
+
+@pytest.mark.requirement("EXC-12")
+def test_an_exclusion_is_said_to_bind_only_this_operator():
+    published = " ".join(world.browser().get("/.well-known/ucap").json()["limits"])
+    for text in (published, Visitor().get("/bot").text):
+        assert "stops only our crawlers" in text
+        assert "replaces neither robots.txt nor your own access controls" in text
+
+
+@pytest.mark.requirement("API-9")
+@pytest.mark.parametrize("document", ["ucap", "http-message-signatures-directory"])
+def test_public_documents_may_be_cached(document):
+    caching = world.browser().get(f"/.well-known/{document}").headers["Cache-Control"]
+    assert re.search("max-age=[1-9]", caching)
+    assert not re.search("no-store|no-cache|private", caching)

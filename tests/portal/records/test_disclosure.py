@@ -1,12 +1,14 @@
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 import pytest
 from django.test import override_settings
 
 from apps.records import tasks
 from apps.records.models import Record, Tombstone
+from apps.records.targets import target_hash
 from tests.portal import world
 from tests.support.clients import Client, enroll, ok, record_line, refused
+from ucap.urls import parse_target
 
 URL = "https://example.org/page?q=secret"
 
@@ -116,10 +118,9 @@ def test_a_repeated_call_spends_one_guess(buyer, fleet):
     assert buyer.check(line)[0]["result"] == "verified"
 
 
-@pytest.mark.requirement("REC-4", "REC-6")
+@pytest.mark.requirement("REC-4")
 def test_an_expired_record_is_gone_swept_or_not(owner, fleet, paused):
     kept, uuid = fleet.crawl(URL, world.ago(days=29)), fleet.crawl(URL, world.ago(days=32))
-    target_hash = Record.objects.get(request_uuid=uuid).target_hash
     for _ in range(2):
         refused(owner.get(f"/requests/{uuid}"), 410, "expired")
         refused(owner.post("/abuse-reports", {"request_uuids": [uuid], "type": "other"}), 410, "expired")
@@ -127,9 +128,51 @@ def test_an_expired_record_is_gone_swept_or_not(owner, fleet, paused):
         assert [record["request_uuid"] for record in owner.every("/requests", since="2020-01-01")] == [kept]
         tasks.expire_records.work()
     assert Record.objects.count() == 1
-    assert Tombstone.objects.get().target_hash == target_hash
 
 
+@pytest.mark.requirement("REC-6")
+def test_a_hash_of_the_target_outlives_the_target(fleet, paused):
+    uuid = UUID(fleet.crawl("https://example.org/private-path?q=secret", world.ago(days=32)))
+    tasks.expire_records.work()
+    assert "private-path" not in world.stored_text()
+    kept = bytes(Tombstone.objects.get(request_uuid=uuid).target_hash)
+    guesses = ["/private-path?q=secret", "/private-path?q=other", "/other?q=secret"]
+    hashes = [target_hash(uuid.hex, parse_target(f"https://example.org{guess}")) for guess in guesses]
+    assert [each == kept for each in hashes] == [True, False, False]
+
+
+@pytest.mark.requirement("API-12")
+def test_answers_hold_nothing_of_another_site(owner, outsider, fleet):
+    ours = fleet.crawl(URL, job="job-4711")
+    # One id, one job and one time for both sites, so that any join on them would bring the other along.
+    theirs = fleet.crawl("https://other.example/their-path", job="job-4711", source_ip="192.0.2.99")
+    fleet.crawl("https://other.example/their-path", world.ago(days=2), request_uuid=ours)
+    elsewhere = [outsider.report(theirs, report_message="their-words"), outsider.exclude("/their-path")]
+    case, exclusion = owner.report(ours), owner.exclude("/a")
+    lists = ["/requests", "/abuse-reports", "/exclusions", "/origins", "/tokens"]
+    replies = [owner.get(path) for path in (*lists, f"/requests/{ours}", case, f"{case}/history", exclusion)]
+    replies.append(owner.post("/requests/verify", {"requests": [{"request_uuid": ours}]}))
+    said = str([ok(reply) for reply in replies])
+    assert "example.org/page" in said
+    private = [
+        "other.example",
+        "their-",
+        "192.0.2.99",
+        "job-4711",
+        theirs,
+        *(path[-36:] for path in elsewhere),
+    ]
+    assert [each for each in private if each in said] == []
+
+
+@pytest.mark.requirement("API-11")
+def test_no_client_may_cache_a_record_from_this_portal(owner, fleet):
+    uuid = fleet.crawl(URL)
+    for path in (f"/requests/{uuid}", "/requests"):
+        assert owner.get(path).headers["Cache-Control"] == "no-store"
+
+
+@pytest.mark.requirement("REC-6")
 def test_a_tombstone_lasts_thirty_days(owner, fleet, paused):
     uuid = fleet.crawl(URL, world.ago(days=58))
     tasks.expire_records.work()

@@ -14,7 +14,7 @@ from tests.support.clients import ok, record_line, refused
 NDJSON = {"Content-Type": "application/x-ndjson"}
 
 
-@pytest.mark.requirement("REC-1", "VER-1", "VER-4", "API-12")
+@pytest.mark.requirement("REC-1", "VER-1", "VER-4")
 def test_a_record_holds_the_request_and_nothing_about_its_job(owner, fleet):
     at = world.ago(hours=1).replace(microsecond=0)
     sent = {"source_ip": "2001:DB8::0:1", "status": 403, "job": "user-4711", "cookie": "c00kie"}

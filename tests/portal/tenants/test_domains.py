@@ -54,6 +54,7 @@ def test_a_code_has_five_tries_even_at_once(stranger, mailbox):
     refused(applicant.post("/confirm", {"code": code}), 409, "too_many_attempts")
 
 
+@pytest.mark.requirement("ENR-2")
 def test_a_code_expires_and_serves_only_its_authorization(stranger, mailbox, clock):
     first = Applicant(stranger, "https://example.org")
     code = first.code(mailbox)
@@ -94,7 +95,7 @@ def test_what_cannot_be_claimed_as_a_domain(stranger, change, cause):
     ok(stranger.post("/authorizations", {**body, "origin": "someone.github.io", "method": "dns"}), 201)
 
 
-@pytest.mark.requirement("EXC-5", "ENR-6")
+@pytest.mark.requirement("EXC-5", "ENR-6", "API-12")
 def test_a_domain_above_another_tenant_binds_it_but_leaves_it_its_origin(stranger, dns, mailbox, fleet):
     blog = enroll(stranger, dns, "https://blog.example.org")
     domain = enroll_domain(stranger, dns, mailbox, "https://example.org")

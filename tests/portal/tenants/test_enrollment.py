@@ -1,5 +1,6 @@
 import pytest
 from django.db import IntegrityError
+from django.test import override_settings
 
 from apps.core import background
 from apps.tenants import tasks
@@ -51,6 +52,33 @@ def test_an_expired_challenge_proves_nothing(stranger, dns):
     assert not Claim.objects.exists()
 
 
+@pytest.mark.requirement("ENR-3")
+def test_a_challenge_lasts_an_hour(stranger, dns, clock):
+    applicant = Applicant(stranger, "https://example.org")
+    clock.advance(minutes=59)
+    assert ok(applicant.get(""))["status"] == "pending"
+    clock.advance(minutes=1, seconds=1)
+    applicant.publish(dns)
+    refused(applicant.post("/verify"), 409, "authorization_expired")
+
+
+@pytest.mark.requirement("ENR-3")
+def test_challenges_for_one_origin_differ_in_at_least_128_bits(stranger, clock):
+    with override_settings(UCAP_RATE_LIMIT_FACTOR=10):
+        values = [Applicant(stranger, "https://example.org").challenge["value"] for _ in range(32)]
+    numbers = [int(value.rpartition("=")[2], 16) for value in values]
+    assert sum(len({number >> bit & 1 for number in numbers}) == 2 for bit in range(256)) >= 128
+
+
+@pytest.mark.requirement("ENR-3", "ENR-6")
+def test_an_origins_proof_does_not_prove_its_domain(stranger, dns, mailbox):
+    enroll(stranger, dns, "https://example.org")
+    wider = Applicant(stranger, "https://example.org", scope="domain", contact_email="other@example.org")
+    wider.confirm(mailbox)
+    state = wider.verify()
+    assert (state["status"], state["last_error_code"]) == ("pending", "wrong_value")
+
+
 def test_a_proof_cannot_be_saved_up(stranger, dns):
     applicant = Applicant(stranger, "https://example.org")
     applicant.publish(dns)
@@ -90,7 +118,7 @@ def test_the_database_allows_one_owner(owner, outsider):
         world.claim_of(outsider).update(site=world.claim_of(owner).get().site)
 
 
-@pytest.mark.requirement("ENR-6", "EXC-1", "API-2")
+@pytest.mark.requirement("ENR-6", "EXC-1", "API-2", "EXC-11")
 @pytest.mark.parametrize(
     "origin", ["https://www.example.org", "https://example.org:8443", "https://other.example"]
 )

@@ -101,6 +101,7 @@ def test_a_person_and_their_tokens_share_a_quota_across_organisations(owner, out
     Applicant(outsider, "https://two.example")
 
 
+@pytest.mark.requirement("ENR-10")
 def test_giving_power_and_changing_owners_or_the_contact_need_a_second_factor(owner):
     boss = member_of(owner, second_factor=False)
     second, member = member_of(owner, email="second@example.org"), member_of(owner, "member")

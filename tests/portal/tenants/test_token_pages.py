@@ -54,6 +54,7 @@ def test_a_double_click_shows_the_one_secret_twice_and_a_later_reload_does_not(o
     assert SiteToken.objects.count() == 3
 
 
+@pytest.mark.requirement("ENR-10")
 def test_new_secrets_need_a_second_factor_and_revoking_does_not(owner):
     boss = member_of(owner, second_factor=False)
     assert asks_for_second_factor(boss.get("settings/tokens/new").press("Make the token", name="Script"))

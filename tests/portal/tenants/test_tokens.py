@@ -16,8 +16,10 @@ from ucap.keys import PrivateKey
 
 
 @pytest.mark.requirement("API-5")
-def test_a_token_expires(owner):
-    SiteToken.objects.update(expires_at=world.ago())
+def test_a_token_expires(clock, owner):
+    clock.advance(days=89)
+    ok(owner.get("/origins"))
+    clock.advance(days=1, seconds=1)
     response = owner.get("/origins")
     refused(response, 401, "unauthenticated")
     assert response.headers["WWW-Authenticate"] == "Bearer"
@@ -54,7 +56,7 @@ def test_rotation_ends_the_old_token_and_survives_a_lost_answer(owner, dns):
     refused(child.get("/origins"), 401, "unauthenticated")
 
 
-@pytest.mark.requirement("ENR-7", "API-2")
+@pytest.mark.requirement("ENR-7", "API-2", "API-12")
 def test_a_token_is_limited_to_its_origins_and_permissions(owner, dns, fleet):
     shop = enroll(owner, dns, "https://shop.example")
     inside, outside = fleet.crawl(shop.origin), fleet.crawl(owner.origin)
