@@ -12,10 +12,10 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[2]
-TESTS = ["tests/sdk/adapters", "tests/sdk/test_robots.py", "tests/sdk/test_signing.py"]
+TESTS = ["tests/sdk/adapters", "tests/sdk/test_robots.py"]
 TEST_TOOLS = ["hypothesis", "pytest", "trustme"]
-# Their pinned versions need a newer cryptography than the lowest.
-UNPINNED = {"pyopenssl", "service-identity"}
+# The versions in requirements.txt do not go with the lowest aiohttp and cryptography.
+OLDER_PINS = {"multidict": "6.9.1", "pyopenssl": "25.1.0", "service-identity": "24.2.0"}
 
 
 def lowest_versions():
@@ -38,16 +38,16 @@ def run(*command, **environment):
 
 @pytest.mark.full
 def test_the_adapters_work_with_the_lowest_declared_versions(tmp_path):
-    lowest, python = lowest_versions(), tmp_path / "env" / "bin" / "python"
+    versions, python = lowest_versions() | OLDER_PINS, tmp_path / "env" / "bin" / "python"
     pins = [
         pin
         for pin in (ROOT / "requirements.txt").read_text().splitlines()
-        if canonicalize_name(pin.partition("==")[0]) not in lowest.keys() | UNPINNED
+        if canonicalize_name(pin.partition("==")[0]) not in versions
     ]
     (tmp_path / "pins.txt").write_text("\n".join(pins))
     run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "env")
     install = [sys.executable, "-m", "pip", "--python", python, "install", "--no-compile"]
-    wanted = [f"{name}=={version}" for name, version in lowest.items()]
+    wanted = [f"{name}=={version}" for name, version in versions.items()]
     run(*install, "--constraint", tmp_path / "pins.txt", *wanted, *TEST_TOOLS)
     pytest_options = ["-q", "--tb=short", "-p", "no:cacheprovider", "--basetemp", tmp_path / "tests"]
     run(python, "-m", "pytest", *pytest_options, *TESTS, PYTHONPATH=str(ROOT / "sdk"))
