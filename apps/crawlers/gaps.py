@@ -1,6 +1,7 @@
-"""The times for which records may be missing, because an instance went away with its spool."""
+"""The times for which records may be missing, because they were lost, rejected or are long overdue."""
 
-from datetime import datetime, timedelta
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 from django.conf import settings
@@ -9,7 +10,12 @@ from django.db.models import F, Max, Q, QuerySet, RowRange, Window
 from django.db.models.functions import Coalesce, Least, Now
 from django.utils import timezone
 
-from apps.crawlers.models import Instance
+from apps.crawlers.models import IncompletePeriod, Instance
+
+# Rejected records are noted by the period, so a client that sends many cannot flood the metadata.
+PERIOD = timedelta(minutes=10)
+OVERDUE = timedelta(minutes=1)  # A record usually arrives within seconds.
+_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 class Gap(NamedTuple):
@@ -19,6 +25,29 @@ class Gap(NamedTuple):
 
 def record_gaps() -> list[Gap]:
     """Oldest first, and not overlapping."""
+    now, starts = timezone.now(), IncompletePeriod.objects.values_list("starts_at", flat=True)
+    merged: list[Gap] = []
+    for gap in sorted([*_instance_gaps(), *(Gap(start, min(start + PERIOD, now)) for start in starts)]):
+        if merged and gap.since <= merged[-1].until:
+            merged[-1] = Gap(merged[-1].since, max(merged[-1].until, gap.until))
+        else:
+            merged.append(gap)
+    return merged
+
+
+def add_lost_records(times: Iterable[datetime]) -> None:
+    """Publish that a request was made at each of these times whose record will never be stored."""
+    starts = sorted({time - (time - _EPOCH) % PERIOD for time in times})
+    periods = [IncompletePeriod(starts_at=start) for start in starts]
+    IncompletePeriod.objects.bulk_create(periods, ignore_conflicts=True)
+
+
+def delete_expired_periods() -> None:
+    oldest = timezone.now() - timedelta(days=settings.UCAP_RETENTION_DAYS)
+    IncompletePeriod.objects.filter(starts_at__lt=oldest - PERIOD).delete()
+
+
+def _instance_gaps() -> list[Gap]:
     # Merged in the database, since a day of crashes leaves thousands of rows. A row opens a gap if it starts
     # after all those before it have ended.
     openings = _periods(Instance.objects.all()).annotate(
@@ -53,9 +82,10 @@ def forget_old_instances() -> None:
 def _periods(instances: QuerySet[Instance]) -> QuerySet[Any]:
     vanished = Q(released_at=None, lease_expires_at__lt=Now())
     left_records = Q(released_at__isnull=False, unshipped_since__isnull=False)
-    return instances.filter(vanished | left_records).annotate(
+    overdue = Q(unshipped_since__lt=timezone.now() - OVERDUE)
+    return instances.filter(vanished | left_records | overdue).annotate(
         since=Least(Coalesce("unshipped_since", "last_sync_at"), "last_sync_at"),
-        until=Coalesce("released_at", "lease_expires_at"),
+        until=Coalesce("released_at", Least("lease_expires_at", Now())),
     )
 
 

@@ -114,3 +114,9 @@ class Instance(models.Model):
             models.Index(fields=["created_at"], condition=models.Q(present=True), name="present_instances")
         ]
         constraints = [models.UniqueConstraint(fields=["token", "uuid"], name="one_row_per_instance")]
+
+
+class IncompletePeriod(models.Model):
+    """A period, `gaps.PERIOD` long, with a request whose record the portal rejected."""
+
+    starts_at = models.DateTimeField(unique=True)

@@ -91,8 +91,8 @@ def test_a_lost_instance_is_published_as_a_gap_until_it_returns(owner, fleet):
 
     tidy, lost, backlog = fleet.instance(), fleet.instance(), world.ago(hours=3)
     fleet.delete(f"/instances/{tidy.uuid}")
-    lost.sync(unshipped_since=backlog.isoformat())
     assert metadata()["records"]["may_be_missing_during"] == []
+    lost.sync(unshipped_since=backlog.isoformat())
 
     ended = world.ago(hours=1)
     Instance.objects.update(last_sync_at=world.ago(hours=2), lease_expires_at=ended)
