@@ -22,6 +22,8 @@ class SavedEnrollment(msgspec.Struct):
     joins: bool
     """It was started with a token, which will cover its origin too."""
     finished: bool = False
+    renews: bool = False
+    """It replaces the proof of a site that is already enrolled."""
 
 
 class Account(msgspec.Struct):

@@ -12,7 +12,7 @@ from ucap.cli.credentials import SavedEnrollment
 from ucap.cli.output import Exit, when
 from ucap.cli.session import Session, online
 from ucap.client import APIError, Client, Service
-from ucap.client.models import Authorization, Enrollment
+from ucap.client.models import Authorization, Claim, Enrollment
 from ucap.urls import Target
 
 JOINING = "origins:write"
@@ -59,6 +59,16 @@ def enroll(
     service = session.discover(operator)
     name = f"{site.host} and its subdomains" if domain else site.origin
     saved = credentials.load(service).enrollments.get(name)
+    scope = "domain" if domain else "origin"
+    claim = _find_claim(service, site.origin, scope) if saved and saved.finished and not code else None
+    if saved and claim and claim.health == "ok" and method in (None, claim.method):
+        started = saved.enrollment
+        valid = Authorization(started.authorization_uuid, "valid", started.expires_at, started.challenge)
+        session.out.result(valid, f"You have already enrolled {name} with {service.operator}.")
+        return Exit.OK
+    if claim and claim.health != "ok":
+        session.out.remark(f"You have enrolled {name}, but the operator cannot confirm the proof any more.")
+
     client = Client(service)
     is_new = not (saved and _can_resume(client, saved, method, code))
     if is_new or not saved:
@@ -66,7 +76,7 @@ def enroll(
             raise click.UsageError(
                 f"No enrollment of {name} is under way. Start one with --email, and no --code."
             )
-        saved = _start(service, name, site.origin, email, method or "dns", "domain" if domain else "origin")
+        saved = _start(service, name, site.origin, email, method or "dns", scope, renews=claim is not None)
     enrollment = saved.enrollment
     if code:
         client.confirm_mailbox(enrollment, code.strip())
@@ -83,9 +93,10 @@ def enroll(
                 account.tokens.append(client.collect_token(enrollment, PERMISSIONS))
             account.enrollments[name] = structs.replace(saved, finished=True)
 
+    not_yet = "The new proof has not passed yet." if saved.renews else "Not enrolled yet."
     exit_code, words = {
         "valid": (Exit.OK, f"You have enrolled {name} with {service.operator}. Leave the proof published."),
-        "pending": (Exit.PENDING, "Not enrolled yet. Run this command again once that is done."),
+        "pending": (Exit.PENDING, f"{not_yet} Run this command again once that is done."),
         "disputed": (
             Exit.PENDING,
             f"Your proof passed, but someone else holds {name} and has been told. Ask again later.",
@@ -93,6 +104,19 @@ def enroll(
     }.get(state.status, (Exit.NO, f"The enrollment is {state.status}. Run this command again for a new one."))
     session.out.result(structs.replace(state, challenge=enrollment.challenge), words)
     return exit_code
+
+
+def _find_claim(service: Service, origin: str, scope: str) -> Claim | None:
+    """Ask the operator whether a saved token still covers the site."""
+    for token in credentials.load(service).tokens:
+        try:
+            for claim in Client(service, token.access_token).claims():
+                if (claim.origin, claim.scope) == (origin, scope):
+                    return claim
+        except APIError as error:
+            if error.status not in (401, 403, 404):
+                raise
+    return None
 
 
 def _can_resume(client: Client, saved: SavedEnrollment, method: str | None, code: str | None) -> bool:
@@ -108,7 +132,9 @@ def _can_resume(client: Client, saved: SavedEnrollment, method: str | None, code
         raise
 
 
-def _start(service: Service, name: str, origin: str, email: str, method: str, scope: str) -> SavedEnrollment:
+def _start(
+    service: Service, name: str, origin: str, email: str, method: str, scope: str, *, renews: bool
+) -> SavedEnrollment:
     """With a saved token if one still works, so that all of a user's sites share an organisation."""
     tokens = [
         token.access_token for token in credentials.load(service).tokens if JOINING in token.permissions
@@ -125,7 +151,7 @@ def _start(service: Service, name: str, origin: str, email: str, method: str, sc
         dead = tokens[: tokens.index(token)] if token else tokens
         account.refused += [saved for saved in account.tokens if saved.access_token in dead]
         account.tokens = [saved for saved in account.tokens if saved.access_token not in dead]
-        account.enrollments[name] = SavedEnrollment(enrollment, joins=token is not None)
+        account.enrollments[name] = SavedEnrollment(enrollment, joins=token is not None, renews=renews)
     return account.enrollments[name]
 
 

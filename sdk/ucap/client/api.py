@@ -14,6 +14,7 @@ from ucap.client.errors import ClientError
 from ucap.client.memory import Memory
 from ucap.client.models import (
     Authorization,
+    Claim,
     Enrollment,
     Event,
     Exclusion,
@@ -73,6 +74,9 @@ class Client:
         # The key is the same in a later run, so that a token whose answer was lost can still be had.
         body, key = given(permissions=permissions), enrollment.authorization_uuid
         return decode(self._enrolling("POST", enrollment, "/token", body, key), Token)
+
+    def claims(self) -> Iterator[Claim]:
+        return self._pages("/origins", Page[Claim])
 
     def rotate_token(self, token_uuid: str) -> Token:
         path = f"/tokens/{_segment(token_uuid)}/rotate"

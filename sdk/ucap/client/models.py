@@ -46,6 +46,15 @@ class Enrollment(Struct, frozen=True):
         return f"Enrollment({self.authorization_uuid!r})"
 
 
+class Claim(Struct, frozen=True):
+    """A site that the caller owns. `health` is `ok`, `failing` or `suspended`."""
+
+    origin: str
+    scope: str = "origin"
+    method: str | None = None
+    health: str = "ok"
+
+
 class Token(Struct, frozen=True):
     access_token: str
     token_uuid: str
