@@ -6,10 +6,9 @@ from django.db.models.functions import Lower
 
 from apps.accounts.access import StaffCaller, StaffPermission
 from apps.cases.models import CannedReply, Case, CaseSite, CitedRecord, ServiceLevel
-from apps.core import audit
 from apps.core.problems import Invalid, NotFound, found
 from apps.crawlers.models import CrawlerClass
-from apps.records.for_staff import SITES_AUDITED
+from apps.records.staff_readings import audit_reading
 from apps.tenants import sites
 from apps.tenants.access import SiteCaller
 from apps.tenants.models import Permission
@@ -63,8 +62,8 @@ def cited_records(caller: StaffCaller, case: Case) -> list[CitedRecord]:
     caller.require_permission(StaffPermission.READ)
     records = list(case.records.order_by("timestamp", "pk"))
     if records:
-        origins = sorted(row.origin for row in case.sites.all())[:SITES_AUDITED]
-        audit.record(caller.actor, audit.Event.RECORDS_READ_BY_STAFF, case.uuid, sites=origins)
+        keys = sorted(row.site for row in case.sites.all())
+        audit_reading(caller, case.uuid, keys, records[0].timestamp, records[-1].timestamp)
     return records
 
 

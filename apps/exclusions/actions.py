@@ -147,12 +147,13 @@ def not_covered() -> list[str]:
 
 
 def _move(actor: Actor, policy: Policy, status: Status) -> None:
+    was = {"status": policy.status if policy.is_live else policy.shown_status}
     policy.status, policy.settles_by, policy.updated_at = status, None, timezone.now()
     policy.save()
     # A later owner's revocation belongs in its own log.
     tenant = actor.tenant or policy.author_id
     audit.record(
-        actor, Event.EXCLUSION_STATUS_CHANGED, policy.uuid, tenant=tenant, status=policy.shown_status
+        actor, Event.EXCLUSION_STATUS_CHANGED, policy.uuid, tenant=tenant, status=policy.shown_status, was=was
     )
 
 

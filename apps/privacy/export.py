@@ -6,11 +6,13 @@ Rows come through the same access functions and serializers as the API's, afresh
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import msgspec
 from django.db.models import Q, QuerySet
+from django.template.loader import render_to_string
 from django.utils import timezone
 from rest_framework.serializers import Serializer
 
@@ -29,7 +31,9 @@ from apps.privacy import access
 from apps.privacy.api import RedactionRequestSerializer
 from apps.privacy.audit_log import for_owners
 from apps.privacy.audit_log.search import CHANGES
-from apps.records.export import as_csv
+from apps.records import disclosure
+from apps.records.export import as_csv, csv_rows
+from apps.records.models import Unlock
 from apps.tenants import people
 from apps.tenants.access import MemberCaller, tokens_seen_by
 from apps.tenants.api.authorizations import AuthorizationSerializer
@@ -38,6 +42,7 @@ from apps.tenants.api.members import MemberSerializer
 from apps.tenants.api.origins import ClaimSerializer, HistoryRequestSerializer
 from apps.tenants.api.tokens import TokenSerializer
 from apps.tenants.models import Authorization, Claim, Dispute, HistoryRequest
+from apps.tenants.reach import Reach
 from apps.tenants.roles import MANAGE
 from apps.webhooks.access import visible_webhooks
 from apps.webhooks.api import DeliverySerializer, WebhookSerializer
@@ -56,11 +61,23 @@ def as_zip(caller: MemberCaller) -> Iterator[bytes]:
     caller.require_permission(MANAGE)
     caller.require_second_factor()
     EXPORTS.spend(caller.tenant_id, caller.tenant.quota_factor)
+    contents, suspended = _Contents(caller), suspended_claims(caller)
     # First, since its first step is read now.
-    files = {"records.csv": as_csv(caller)}
-    files |= {f"{name}.jsonl": _as_lines(rows) for name, rows in _Contents(caller).by_name().items()}
+    files: dict[str, Iterator[bytes]] = {"records.csv": chain(as_csv(caller), contents.unlocked_records())}
+    files |= {f"{name}.jsonl": _as_lines(rows) for name, rows in contents.by_name().items()}
     audit.record(caller.actor, Event.ORGANISATION_EXPORTED, caller.tenant_id)
-    return _zipped(files)
+    return _zipped(chain(files.items(), _left_out(caller, suspended)))
+
+
+def suspended_claims(caller: MemberCaller) -> list[Claim]:
+    """The sites whose records an export leaves out, because their proof is missing."""
+    return list(Reach(caller).claims().exclude(absent_since=None).order_by("site"))
+
+
+def _left_out(caller: MemberCaller, at_start: list[Claim]) -> Iterator[tuple[str, Iterator[bytes]]]:
+    """The last file, if it is needed. It names the sites that had no proof at the start or at the end."""
+    if sites := sorted({claim.description for claim in (*at_start, *suspended_claims(caller))}):
+        yield "LEFT-OUT.txt", iter([render_to_string("export/left_out.txt", {"sites": sites}).encode()])
 
 
 class _Contents:
@@ -130,6 +147,11 @@ class _Contents:
             "audit-log": self._audit_log(CHANGES),
             "api-calls": self._audit_log(API_CALLS),
         }
+
+    def unlocked_records(self) -> Iterator[bytes]:
+        """More rows for records.csv: those from before its ownership that a log line has unlocked."""
+        for step in self._steps(lambda: Unlock.objects.filter(tenant=self._caller.tenant_id)):
+            yield csv_rows(disclosure.opened_by_unlocks(self._caller, step))
 
     def _each(
         self,
@@ -203,10 +225,10 @@ class _Pipe(io.RawIOBase):
             self._written.clear()
 
 
-def _zipped(files: dict[str, Iterator[bytes]]) -> Iterator[bytes]:
+def _zipped(files: Iterable[tuple[str, Iterator[bytes]]]) -> Iterator[bytes]:
     pipe = _Pipe()
     with ZipFile(pipe, "w") as archive:
-        for name, chunks in files.items():
+        for name, chunks in files:
             entry = ZipInfo(name, timezone.now().timetuple()[:6])
             entry.compress_type = ZIP_DEFLATED
             with archive.open(entry, "w", force_zip64=True) as file:

@@ -42,6 +42,9 @@ class Data(SitePage, FormPage):
     template = "site/data/index.html"
     permission = MANAGE
 
+    def context(self) -> dict[str, Any]:
+        return {"suspended": export.suspended_claims(self.caller)}
+
     def act(self, form: Form) -> Any:
         name = f"{slugify(self.caller.tenant.first_domain.replace('.', '-'))}-{timezone.now():%Y-%m-%d}.zip"
         return start_download(
@@ -63,6 +66,7 @@ class Deletion(SitePage, FormPage):
     def context(self) -> dict[str, Any]:
         return {
             "has": deletion.what_it_has(self.caller),
+            "suspended": export.suspended_claims(self.caller),
             "record_days": settings.UCAP_RETENTION_DAYS,
             "case_days": settings.UCAP_CASE_RETENTION_DAYS,
             "audit_days": settings.UCAP_AUDIT_RETENTION_DAYS,

@@ -98,6 +98,17 @@ def search(
     return [finding.record for finding in decide(caller, candidates) if finding.record]
 
 
+def opened_by_unlocks(caller: SiteCaller, unlocks: Sequence[Unlock]) -> list[Record]:
+    """The records of these unlocks that the caller may see, but that `search` does not list."""
+    wanted = {(unlock.request_uuid, unlock.timestamp) for unlock in unlocks}
+    stored = [record for record in store.by_id({uuid for uuid, _ in wanted}) if record.pk in wanted]
+    ownership = Ownership(record.site for record in stored)
+    unlisted = [
+        each for each in stored if not ownership.entitles(caller.tenant_id, each.site, each.timestamp)
+    ]
+    return [finding.record for finding in decide(caller, unlisted) if finding.record]
+
+
 def _with_unlocks(caller: SiteCaller, findings: list[Finding]) -> list[Finding]:
     withheld = [
         found.trace.request_uuid for found in findings if found.trace and found.access is Access.WITHHELD

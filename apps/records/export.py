@@ -34,7 +34,7 @@ def as_csv(caller: SiteCaller, site: str | None = None, **filters: Any) -> Itera
     def chunks(records: list[Record]) -> Iterator[bytes]:
         yield _lines([COLUMNS])
         while records:
-            yield _lines(map(_row, records))
+            yield csv_rows(records)
             caller.reconfirm()
             more = len(records) == RECORDS_PER_STEP
             records = after(records[-1].position) if more else []
@@ -43,6 +43,10 @@ def as_csv(caller: SiteCaller, site: str | None = None, **filters: Any) -> Itera
     first = after(None)
     audit.record(caller.actor, audit.Event.RECORDS_EXPORTED, sites.pattern(site) if site else "all sites")
     return chunks(first)
+
+
+def csv_rows(records: Iterable[Record]) -> bytes:
+    return _lines(map(_row, records))
 
 
 def _row(record: Record) -> list[object]:

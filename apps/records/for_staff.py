@@ -24,8 +24,6 @@ from apps.tenants import sites
 from apps.tenants.ownership import END_OF_TIME
 
 MAX_COLUMNS = 100
-# Enough to say whose records were read, without making an entry as long as the page.
-SITES_AUDITED = 20
 
 
 class Touched(NamedTuple):

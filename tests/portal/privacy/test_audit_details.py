@@ -32,6 +32,10 @@ def test_each_way_that_staff_read_records_is_found_under_the_organisation(paused
         assert len(readings(auditor, owner)) > before, query
     assert readings(auditor, outsider) == ["the origins of a job Sites: https://other.example"]
 
+    case = owner.report(uuid)[-36:]
+    auditor.get(f"cases/{case}")
+    assert f"{case} Sites: https://example.org" in readings(auditor, owner)
+
 
 def test_a_reading_belongs_to_whoever_owned_the_site_then_and_owns_it_now(clock, owner, stranger, fleet, dns):
     old, auditor = fleet.crawl("https://example.org/", world.ago(hours=1)), staff_member("auditor")

@@ -71,14 +71,14 @@ def test_owners_see_nothing_of_staff_or_of_others(clock, owner, outsider, strang
 def test_news_of_a_lost_site_is_left_out(owner, stranger, dns):
     exclusion = owner.exclude("/a")
     owner.await_status(exclusion, "active")
-    assert "Status: active" in everything(member_of(owner))
+    assert "Status: from pending to active" in everything(member_of(owner))
     ok(owner.delete(f"/origins/{owner.claim_uuid}"), 204)
     buyer = enroll(stranger, dns, owner.origin)
     ok(buyer.delete(exclusion), 202)
     buyer.await_status(exclusion, "revoked")
     seen = everything(member_of(owner))
     assert "Made an exclusion" in seen
-    assert "Status: revok" not in seen
+    assert "to revok" not in seen
 
 
 def test_staff_search_by_actor_event_organisation_subject_and_time(clock, owner, outsider, staff):
