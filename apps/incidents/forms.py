@@ -8,7 +8,7 @@ from apps.cases.limits import MAX_MESSAGE_LENGTH
 from apps.cases.states import CLOSED, Status
 from apps.core.display import words
 from apps.core.edit_forms import EditForm
-from apps.core.forms import Form, LongText, TimeField
+from apps.core.forms import EndTimeField, Form, LongText, TimeField
 from apps.incidents.actions import MAX_CASES
 from apps.incidents.models import Incident
 from apps.incidents.replies import Reply
@@ -41,7 +41,7 @@ class IncidentForm(Form):
         help_text="As the crawler recorded it. It finds the sites affected, and their cases.",
     )
     since = TimeField(label="From", required=False, help_text="In UTC, like 2027-01-31 09:30.")
-    until = TimeField(label="To", required=False)
+    until = EndTimeField(label="To", exclusive=True, required=False)
 
     def clean_until(self) -> Any:
         since, until = self.cleaned_data.get("since"), self.cleaned_data["until"]

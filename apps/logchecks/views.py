@@ -114,7 +114,6 @@ class CheckPage(SitePage):
             "doubted": doubted,
             "unreadable": check.unreadable_lines,
             "names": [] if check.kept else sieve.crawler_names(),
-            "retention_days": settings.UCAP_RETENTION_DAYS,
             "exclude_form": forms.ExcludeForm(),
             "report_form": self.blank(forms.RequestsReportForm, auto_id="report_%s"),
             "impersonation_form": self.blank(

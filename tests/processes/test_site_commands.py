@@ -191,6 +191,11 @@ def test_a_domain_needs_the_mailed_code_and_can_then_be_excluded(stage):
     assert ask(f"{command} --code 0", exits=3)[0]["code"] == "wrong_code"
     run(f"{command} --code {code} --wait 60")
     assert ask("exclude whole.example --domain")[0]["scope"] == {"type": "domain"}
+    (brief,) = ask("exclude whole.example/sale --for PT1S")
+    eventually(
+        lambda: "its time ran out" in run(f"exclude --show {brief['exclusion_uuid']}").stdout, interval=0.5
+    )
+    assert ask("report --origin whole.example --since 2026-12-02 --type other")[0]["status"] == "received"
 
 
 def test_another_method_starts_another_challenge(stage):

@@ -87,6 +87,7 @@ def _line(found: Exclusion) -> str:
     return row(
         found.exclusion_uuid,
         found.status,
+        found.end_reason == "expired" and "(its time ran out)",
         place,
         under,
         found.expires_at and f"until {when(found.expires_at)}",

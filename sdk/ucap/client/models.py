@@ -124,6 +124,7 @@ class Exclusion(Struct, frozen=True):
     expires_at: Time | None = None
     not_covered: list[str] = []
     rejection_reason: str | None = None
+    end_reason: str | None = None
 
 
 class Page(Struct, Generic[Item]):
