@@ -8,9 +8,10 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from apps.core.problems import found
-from apps.tenants import ownership, sites, suffixes
+from apps.tenants import overlaps, ownership
 from apps.tenants.access import MemberCaller
-from apps.tenants.models import Authorization, AuthorizationStatus, Claim, Dispute
+from apps.tenants.models import Authorization, AuthorizationStatus, Claim, Dispute, DisputeStatus
+from apps.tenants.models.claims import Challenged
 from apps.tenants.models.enrollment import CANCELLED, RESTART_WINDOW
 
 MAX_SEARCH_TERMS = 10
@@ -40,13 +41,23 @@ def own_claim_over(caller: MemberCaller, site: str) -> Claim | None:
     return holder if caller.owns(site, holder) else None
 
 
-def missing_twin(caller: MemberCaller, claim: Claim) -> str | None:
-    """The host with or without `www`, if the organisation does not have it too."""
-    bare = suffixes.registrable_domain(claim.host)
-    twin = {bare: f"www.{bare}", f"www.{bare}": bare}.get(claim.host)
-    if not twin or sites.is_domain(claim.site) or ":" in claim.site:
-        return None
-    return None if own_claim_over(caller, sites.origin_key(f"https://{twin}")) else twin
+def former_sites(caller: MemberCaller) -> list[Challenged]:
+    """Return a claim or dispute for each site that the organisation held and has lost, the latest first."""
+    ended = Claim.objects.filter(tenant_id=caller.tenant_id, ended_at__isnull=False).order_by("-ended_at")
+    # A site that was carved out of a domain had no claim of its own.
+    carved = Dispute.objects.filter(claim__tenant_id=caller.tenant_id, status=DisputeStatus.TRANSFERRED)
+    latest: dict[str, Challenged] = {}
+    for row in [*ended, *carved.order_by("-created_at")]:
+        latest.setdefault(row.site, row)
+    owned = caller.owned_among(latest)
+    return [row for site, row in latest.items() if site not in owned]
+
+
+def main_addresses_held_by_others(caller: MemberCaller) -> list[tuple[Claim, overlaps.HeldSite]]:
+    """Return each main address that one of the organisation's domains lacks, with that domain."""
+    domains = list(claims(caller).filter(site__endswith="."))
+    held = overlaps.held_by_others(domains)
+    return [(domain, row) for domain in domains for row in held[domain.uuid] if row.is_main_address]
 
 
 def open_disputes(caller: MemberCaller) -> QuerySet[Dispute]:

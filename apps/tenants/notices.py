@@ -63,10 +63,12 @@ def notify(tenant: Tenant, template: str, **context: Any) -> bool:
     return _tell(tenant, _spend_mail_quota(tenant), template, context)
 
 
-def announce_decision(tenant: Tenant, request_uuid: UUID, **context: Any) -> bool:
+def announce_decision(
+    tenant: Tenant, request_uuid: UUID, template: str = "request_decided", **context: Any
+) -> bool:
     """Tell the contact, and the member who asked, what staff decided about a history or redaction request."""
     recipients = _requester_addresses(tenant, request_uuid)
-    return _tell(tenant, _spend_mail_quota(tenant), "request_decided", context, also=recipients)
+    return _tell(tenant, _spend_mail_quota(tenant), template, context, also=recipients)
 
 
 def alert_holder(tenant: Tenant, site: str, template: str, **context: Any) -> bool:

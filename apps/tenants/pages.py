@@ -1,8 +1,10 @@
 """The base of an organisation's pages."""
 
+from functools import partial
 from typing import Any
 
 from apps.core.pages import Page
+from apps.tenants import holdings
 from apps.tenants.access import MemberCaller
 from apps.tenants.models import Permission
 from apps.tenants.roles import MANAGE
@@ -28,4 +30,7 @@ class SitePage(Page):
             "organisation": self.caller.tenant,
             "home": self.home,
             "can": can | {"manage": self.caller.can(MANAGE)},
+            # Callables, so that only the pages that show them fetch them.
+            "former_sites": partial(holdings.former_sites, self.caller),
+            "main_addresses_held_by_others": partial(holdings.main_addresses_held_by_others, self.caller),
         }

@@ -55,6 +55,11 @@ def pattern(key: str) -> str:
     return f"*.{host_of(key)}" if is_domain(key) else origin_of(key)
 
 
+def main_addresses(key: str) -> list[str]:
+    """Return the keys under a domain that its owner takes for the site itself: its own name and `www`."""
+    return [f"{key}/", f"{key}www.", f"{key}www./"] if is_domain(key) else []
+
+
 def covers(outer: str, inner: str) -> bool:
     return inner.startswith(outer) if is_domain(outer) else inner == outer
 

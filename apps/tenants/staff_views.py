@@ -11,7 +11,7 @@ from apps.core.background import enqueue
 from apps.core.pages import FormPage
 from apps.core.pagination import ROWS_ON_A_PAGE, listing
 from apps.core.problems import found
-from apps.tenants import desks, people, proofs, tasks
+from apps.tenants import desks, overlaps, people, proofs, tasks
 from apps.tenants.actions import disputes, first_owners, history
 from apps.tenants.forms.desk import DisputeDecisionForm, FindForm, HistoryDecisionForm, OwnerForm
 from apps.tenants.models import Decision, Dispute, DisputeStatus, HistoryRequest, Tenant
@@ -72,13 +72,16 @@ class DisputeDecision(DecisionPage):
 
     def context(self) -> dict[str, Any]:
         dispute, claim, challenger = self.dispute, self.dispute.claim, self.dispute.challenger
+        proof = challenger.claim or challenger
         return {
             "dispute": dispute,
             "claim": claim,
             "challenger": challenger,
+            "also": overlaps.also_at_stake(dispute),
+            "kept": overlaps.twin_kept_by_holder(dispute),
             "standing": proofs.guide(claim.method, claim.site, claim.challenge_value),
             "fresh": proofs.guide(dispute.method, claim.site, dispute.challenge_value),
-            "challenge": proofs.guide(challenger.method, challenger.site, challenger.challenge_value),
+            "challenge": proofs.guide(proof.method, proof.site, proof.challenge_value),
         }
 
     def act(self, form: DisputeDecisionForm) -> HttpResponse:

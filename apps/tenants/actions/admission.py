@@ -8,7 +8,7 @@ from django.utils import timezone
 from apps.core import audit
 from apps.core.audit import SYSTEM, Event
 from apps.core.quotas import Quota
-from apps.tenants import notices, ownership, proofs
+from apps.tenants import notices, overlaps, ownership, proofs
 from apps.tenants.access import live_tokens
 from apps.tenants.actions import first_owners, rechecks
 from apps.tenants.models import (
@@ -32,7 +32,9 @@ DISPUTES_BY_A_TENANT = Quota("disputes by a tenant", 500)
 
 def too_many_disputes(authorization: Authorization) -> bool:
     holder, tenant = ownership.holder(authorization.site), authorization.tenant
-    if holder is None or holder.tenant == tenant:
+    renews = holder is not None and holder.tenant == tenant and holder.site == authorization.site
+    rivals = [holder, *overlaps.main_address_claims(authorization.site)]
+    if renews or all(claim.tenant == tenant for claim in rivals if claim):
         return False
     if tenant and tenant.is_proven:
         excess = DISPUTES_BY_A_TENANT.excess(tenant.uuid, tenant.quota_factor)
@@ -51,7 +53,19 @@ def admit(authorization: Authorization, *, disputed_since: datetime | None = Non
     elif holder.tenant == authorization.tenant:
         grant(authorization)
     else:
-        _open_dispute(authorization, holder)
+        _decide(authorization, AuthorizationStatus.DISPUTED)
+        _open_dispute(authorization, holder, authorization.site)
+
+
+def dispute_main_addresses(authorization: Authorization) -> None:
+    """Open a dispute with each other tenant that holds a granted domain's own name or its `www`."""
+    # A dismissed dispute is not opened again.
+    earlier = authorization.disputes.filter(status__in=[*Dispute.UNRESOLVED, DisputeStatus.DISMISSED])
+    skipped = {authorization.tenant_id, *earlier.values_list("claim__tenant", flat=True)}
+    for claim in overlaps.main_address_claims(authorization.site):
+        if claim.tenant_id not in skipped:
+            skipped.add(claim.tenant_id)
+            _open_dispute(authorization, claim, claim.site)
 
 
 def withdrawn(authorization: Authorization) -> bool:
@@ -66,7 +80,9 @@ def withdrawn(authorization: Authorization) -> bool:
 
 
 def has_the_right(authorization: Authorization) -> bool:
-    """For one that has not yet been granted, which a stranger needs no right to start."""
+    """Whether it may still challenge a holder. A stranger needs no right to start."""
+    if authorization.claim_id:
+        return Claim.objects.filter(pk=authorization.claim_id, ended_at=None).exists()
     if authorization.requested_by_id:
         token = live_tokens().filter(pk=authorization.requested_by_id).first()
         return token is not None and Permission.WRITE_ORIGINS in token.permissions
@@ -85,10 +101,8 @@ def grant(authorization: Authorization, *, unowned_since: datetime | None = None
         tenant.save(update_fields=["first_domain"] if authorization.tenant else None)
     # A tenant that proves its own claim again is changing or restoring the proof.
     claim = Claim.objects.filter(site=site, tenant=tenant, ended_at=None).first()
-    if claim is None:
-        claim = Claim(site=site, tenant=tenant, unowned_since=unowned_since)
-        if not authorization.requested_by_id:
-            notices.notify(tenant, "claim_granted", site=claim.description, claim=claim)
+    is_new = claim is None
+    claim = claim or Claim(site=site, tenant=tenant, unowned_since=unowned_since)
     claim.method, claim.challenge_value = authorization.method, authorization.challenge_value
     rechecks.mark_proved(claim)
     audit.record(SYSTEM, Event.CLAIM_GRANTED, claim.uuid, tenant=tenant.uuid, site=claim.description)
@@ -100,28 +114,37 @@ def grant(authorization: Authorization, *, unowned_since: datetime | None = None
 
     authorization.claim, authorization.tenant = claim, tenant
     _decide(authorization, AuthorizationStatus.VALID)
+    if is_new:
+        dispute_main_addresses(authorization)
+    if is_new and not authorization.requested_by_id:
+        notices.notify(tenant, "claim_granted", site=claim.description, claim=claim, **left_out_of(claim))
     if authorization.contact_confirmed:
         first_owners.confirm_contact(SYSTEM, tenant)
+
+
+def left_out_of(claim: Claim) -> dict[str, object]:
+    """Return the context with which a mail names what a new claim does not give."""
+    return {"held_by_others": overlaps.left_to_others(claim), "twin": overlaps.missing_twin(claim)}
 
 
 def reject(authorization: Authorization, code: str, message: str) -> None:
     _decide(authorization, AuthorizationStatus.EXPIRED, code, message)
 
 
-def _open_dispute(authorization: Authorization, holder: Claim) -> None:
+def _open_dispute(authorization: Authorization, holder: Claim, site: str) -> None:
     now = timezone.now()
     dispute = Dispute.objects.create(
         claim=holder,
         challenger=authorization,
-        site=authorization.site,
+        site=site,
         method=holder.method,
         challenge_value=proofs.new_value(),
         deadline=now + DISPUTE_PERIOD,
         next_check_at=now + rechecks.RETRY_INTERVAL,
     )
-    _decide(authorization, AuthorizationStatus.DISPUTED)
     # If the domain was sold, the holder's proof has gone too, and it should stop reading at once.
-    Claim.objects.filter(pk=holder.pk).update(next_check_at=now)
+    at_stake = [claim.pk for claim in overlaps.claims_at_stake(dispute)]
+    Claim.objects.filter(pk__in=[holder.pk, *at_stake]).update(next_check_at=now)
     audit.record(
         SYSTEM, Event.DISPUTE_OPENED, dispute.uuid, tenant=holder.tenant_id, site=dispute.description
     )
@@ -133,7 +156,13 @@ def tell_holder(dispute: Dispute) -> None:
     dispute.deadline = timezone.now() + DISPUTE_PERIOD
     challenge = proofs.instructions(dispute.method, holder.site, dispute.challenge_value)
     dispute.holder_told = notices.alert_holder(
-        holder.tenant, dispute.site, "dispute_opened", dispute=dispute, challenge=challenge
+        holder.tenant,
+        dispute.site,
+        "dispute_opened",
+        dispute=dispute,
+        challenge=challenge,
+        also=overlaps.also_at_stake(dispute),
+        kept=overlaps.twin_kept_by_holder(dispute),
     )
     dispute.save(update_fields=["deadline", "holder_told"])
 

@@ -1,5 +1,6 @@
 """Settles a dispute. Whoever decides, a site transfers only once the challenger's proof is seen again."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 from uuid import UUID
 
@@ -10,8 +11,8 @@ from apps.accounts.access import StaffCaller, StaffPermission
 from apps.accounts.notices import tell_staff
 from apps.core import audit
 from apps.core.audit import SYSTEM, Actor, Event
-from apps.core.problems import Conflict
-from apps.tenants import notices, ownership, proofs
+from apps.core.problems import Conflict, Forbidden
+from apps.tenants import notices, overlaps, ownership, proofs
 from apps.tenants.access import SiteCaller
 from apps.tenants.actions import admission, rechecks
 from apps.tenants.models import Authorization, Claim, Dispute, DisputeStatus, Method, Permission
@@ -33,6 +34,10 @@ def request_check(caller: SiteCaller, dispute: Dispute) -> None:
 
 def hand_over(caller: SiteCaller, dispute: Dispute) -> None:
     caller.require_permission(Permission.WRITE_ORIGINS)
+    for claim in overlaps.also_at_stake(dispute):
+        if claim.site not in caller.parts_of(claim.site):
+            detail = f"{claim.description} would pass too, and your access does not cover it."
+            raise Forbidden(detail, code="origin_not_covered")
     caller.require_second_factor()
     concede(caller.actor, dispute)
 
@@ -56,7 +61,8 @@ def dismiss(actor: Actor, dispute: Dispute, message: str) -> None:
     _lock_unresolved(dispute)
     dispute.message = message
     challenger = Authorization.objects.select_for_update().get(pk=dispute.challenger_id)
-    admission.reject(challenger, "dispute_dismissed", f"The dispute was dismissed. {message}")
+    if not dispute.is_for_main_address:
+        admission.reject(challenger, "dispute_dismissed", f"The dispute was dismissed. {message}")
     _close(actor, dispute, DisputeStatus.DISMISSED)
 
 
@@ -82,7 +88,9 @@ def advance_if_due(uuid: UUID) -> None:
             if now < dispute.deadline:
                 return
             rechecks.recheck(holder)
-    _settle(uuid, proofs.check(challenger.method, challenger.site, challenger.challenge_value))
+    # A granted domain's proof may have been changed since.
+    proof = challenger.claim or challenger
+    _settle(uuid, proofs.check(proof.method, proof.site, proof.challenge_value))
 
 
 @transaction.atomic
@@ -100,11 +108,16 @@ def _settle(uuid: UUID, challengers_failure: ProofFailed | None) -> None:
 
     challenger = Authorization.objects.select_for_update().get(pk=dispute.challenger_id)
     holder = _holder(dispute)
-    if admission.withdrawn(challenger):
+    if dispute.is_for_main_address and not admission.has_the_right(challenger):
+        dismiss(SYSTEM, dispute, "The challenger no longer holds the domain.")
+    elif admission.withdrawn(challenger):
         _close(SYSTEM, dispute, DisputeStatus.DISMISSED)
     elif holder is None:
         _close(SYSTEM, dispute, DisputeStatus.SUPERSEDED)
-        admission.admit(challenger, disputed_since=dispute.created_at)
+        if dispute.is_for_main_address:
+            admission.dispute_main_addresses(challenger)
+        else:
+            admission.admit(challenger, disputed_since=dispute.created_at)
     elif dispute.status == DisputeStatus.CONCEDED or not _needs_staff(dispute, holder):
         _transfer(dispute, holder, challenger)
     else:
@@ -131,7 +144,7 @@ def _refer_to_staff(dispute: Dispute) -> None:
         dispute.save()
         return
     _move(SYSTEM, dispute, DisputeStatus.WITH_STAFF)
-    _tell_both(dispute)
+    _tell_both(dispute, overlaps.also_at_stake(dispute))
     tell_staff(
         StaffPermission.DECIDE,
         "staff_review",
@@ -143,11 +156,21 @@ def _refer_to_staff(dispute: Dispute) -> None:
 
 def _transfer(dispute: Dispute, holder: Claim, challenger: Authorization) -> None:
     cut = rechecks.last_sure_moment(holder, dispute.site)
-    # Under a domain-wide claim the site is carved out, and the holder keeps the rest.
-    if holder.site == dispute.site:
-        rechecks.end(SYSTEM, holder, cut, "transferred")
-    admission.grant(challenger, unowned_since=cut)
-    _close(SYSTEM, dispute, DisputeStatus.TRANSFERRED)
+    # A wider domain of the holder's is not among these: the site is carved out, and it keeps the rest.
+    cuts = {
+        claim: rechecks.last_sure_moment(claim, claim.site) for claim in overlaps.claims_at_stake(dispute)
+    }
+    for claim, at in cuts.items():
+        rechecks.end(SYSTEM, claim, at, "transferred")
+    # A main address falls to the domain that the challenger already has.
+    if not dispute.is_for_main_address:
+        admission.grant(challenger, unowned_since=cut)
+    _close(
+        SYSTEM,
+        dispute,
+        DisputeStatus.TRANSFERRED,
+        also=[claim for claim in cuts if claim.site != dispute.site],
+    )
 
 
 def _lock_unresolved(dispute: Dispute) -> None:
@@ -157,10 +180,10 @@ def _lock_unresolved(dispute: Dispute) -> None:
         raise Conflict(f"This dispute is already {dispute.status}.", code="dispute_closed")
 
 
-def _close(actor: Actor, dispute: Dispute, status: DisputeStatus) -> None:
+def _close(actor: Actor, dispute: Dispute, status: DisputeStatus, also: Sequence[Claim] = ()) -> None:
     dispute.next_check_at = None
     _move(actor, dispute, status)
-    _tell_both(dispute)
+    _tell_both(dispute, also)
 
 
 def _move(actor: Actor, dispute: Dispute, status: DisputeStatus) -> None:
@@ -169,8 +192,14 @@ def _move(actor: Actor, dispute: Dispute, status: DisputeStatus) -> None:
     audit.record(actor, Event.DISPUTE_CHANGED, dispute.uuid, tenant=dispute.claim.tenant_id, status=status)
 
 
-def _tell_both(dispute: Dispute) -> None:
-    notices.alert_holder(dispute.claim.tenant, dispute.site, "dispute_changed", dispute=dispute)
+def _tell_both(dispute: Dispute, also: Sequence[Claim]) -> None:
+    """Mail both sides. `also` has the holder's other claims that have passed, or would."""
     # Afresh, since settling may have given the challenger a tenant.
-    dispute.challenger.refresh_from_db()
-    notices.alert_challenger(dispute.challenger, "dispute_changed", dispute=dispute, side="challenger")
+    challenger = dispute.challenger
+    challenger.refresh_from_db()
+    kept = overlaps.twin_kept_by_holder(dispute)
+    notices.alert_holder(
+        dispute.claim.tenant, dispute.site, "dispute_changed", dispute=dispute, also=also, kept=kept
+    )
+    left_out = admission.left_out_of(challenger.claim) if challenger.claim else {}
+    notices.alert_challenger(challenger, "dispute_changed", dispute=dispute, side="challenger", **left_out)

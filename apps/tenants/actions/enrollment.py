@@ -94,16 +94,18 @@ def check_in_portal(caller: MemberCaller, authorization: Authorization, method: 
 
 @transaction.atomic
 def cancel(caller: MemberCaller, authorization: Authorization) -> None:
-    """Also withdraws from a dispute that the attempt has opened."""
+    """End an attempt, and the disputes that it opened. A domain that was already granted stays."""
     caller.require_permission(Permission.WRITE_ORIGINS)
     ownership.lock()
     authorization.refresh_from_db(from_queryset=Authorization.objects.select_for_update())
-    if authorization.claim_id:
+    unresolved = list(authorization.disputes.filter(status__in=Dispute.UNRESOLVED))
+    if authorization.claim_id and not unresolved:
         raise Conflict("The proof has already passed. You can remove the site instead.", code="already_valid")
-    for dispute in authorization.disputes.filter(status__in=Dispute.UNRESOLVED):
+    for dispute in unresolved:
         # The holder reads this entry of the audit log, and must not learn who challenged it.
         disputes.dismiss(SYSTEM, dispute, "The challenger has withdrawn.")
-    admission.reject(authorization, CANCELLED, "A member of the organisation cancelled this.")
+    if not authorization.claim_id:
+        admission.reject(authorization, CANCELLED, "A member of the organisation cancelled this.")
     audit.record(
         caller.actor, Event.ORGANISATION_CHANGED, caller.tenant_id, cancelled=authorization.description
     )

@@ -4,22 +4,26 @@ from collections.abc import Sequence
 from datetime import datetime
 from uuid import UUID
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import Q
 
 from apps.accounts.access import StaffCaller, StaffPermission
 from apps.accounts.notices import tell_staff
 from apps.core import audit
-from apps.core.audit import Event
+from apps.core.audit import SYSTEM, Actor, Event
 from apps.core.problems import Conflict, Invalid
-from apps.tenants import notices, ownership, quotas, sites
-from apps.tenants.access import SiteCaller
+from apps.tenants import notices, overlaps, ownership, quotas, sites
+from apps.tenants.access import SiteCaller, access_claim
 from apps.tenants.models import Claim, Decision, HistoryRequest, Permission
 
 
 @transaction.atomic
 def request_history(caller: SiteCaller, claim: Claim, since: datetime, reason: str) -> HistoryRequest:
     caller.require_permission(Permission.WRITE_REPORTS)
+    ownership.lock()
+    # The claim may have ended while this call waited for the lock.
+    claim = access_claim(caller, claim.uuid)
     quotas.REVIEW_REQUESTS.spend(caller, [claim.site])
     if since >= claim.created_at:
         raise Invalid({"/since": "You can already see that time. Give one from before you added the site."})
@@ -49,7 +53,13 @@ def decide(
     if request.status != Decision.PENDING:
         raise Conflict(f"This request was already {request.status}.", code="already_decided")
     if grant:
-        request.since = max(request.since, since or request.since)
+        if claim.ended_at:
+            raise Conflict(
+                "The organisation no longer holds this site, so a grant would show it nothing. Refuse it.",
+                code="claim_ended",
+            )
+        if since and since > request.since:
+            request.requested_since, request.since = request.since, since
         if request.since >= claim.created_at:
             raise Invalid({"/since": "That would grant nothing. Give a time from before the site was added."})
         if other_owners([request])[request.uuid] and not include_other_owners:
@@ -60,21 +70,18 @@ def decide(
             )
         claim.history_since = min(request.since, claim.history_since or request.since)
         claim.save(update_fields=["history_since"])
-    request.status, request.message = Decision.GRANTED if grant else Decision.REFUSED, message
-    request.save()
-    detail = {
-        "status": request.status,
-        "since": request.since.isoformat(),
-        "other_owners": include_other_owners,
-    }
-    audit.record(staff.actor, Event.HISTORY_DECIDED, request.uuid, tenant=claim.tenant_id, **detail)
-    notices.notify(
-        claim.tenant,
-        "request_decided",
-        what=f"the history of {claim.description}",
-        request=request,
-        claim=claim,
-    )
+    status = Decision.GRANTED if grant else Decision.REFUSED
+    _record_decision(staff.actor, request, status, message, other_owners=include_other_owners)
+    _mail_decision(request, claim)
+
+
+def refuse_pending(claim: Claim, *, mail: bool) -> None:
+    """Refuse the requests still waiting on a claim that has ended. Call this under the ownership lock."""
+    for request in claim.history_requests.filter(status=Decision.PENDING):
+        message = "The organisation's claim on this site ended before our staff had decided."
+        _record_decision(SYSTEM, request, Decision.REFUSED, message)
+        if mail:
+            _mail_decision(request, claim)
 
 
 def other_owners(requests: Sequence[HistoryRequest]) -> dict[UUID, list[Claim]]:
@@ -84,6 +91,27 @@ def other_owners(requests: Sequence[HistoryRequest]) -> dict[UUID, list[Claim]]:
     nearby = Claim.objects.filter(sites.within_any(keys) | Q(site__in=above)).select_related("tenant")
     claims = list(nearby.order_by("created_at"))
     return {request.uuid: [claim for claim in claims if _overlaps(claim, request)] for request in requests}
+
+
+def _record_decision(
+    actor: Actor, request: HistoryRequest, status: Decision, message: str, *, other_owners: bool = False
+) -> None:
+    request.status, request.message = status, message
+    request.save()
+    detail = {"status": status, "since": request.since.isoformat(), "other_owners": other_owners}
+    audit.record(actor, Event.HISTORY_DECIDED, request.uuid, tenant=request.claim.tenant_id, **detail)
+
+
+def _mail_decision(request: HistoryRequest, claim: Claim) -> None:
+    notices.announce_decision(
+        claim.tenant,
+        request.uuid,
+        "request_history_decided",
+        request=request,
+        claim=claim,
+        held_by_others=overlaps.left_to_others(claim),
+        retention_days=settings.UCAP_RETENTION_DAYS,
+    )
 
 
 def _overlaps(other: Claim, request: HistoryRequest) -> bool:

@@ -45,7 +45,13 @@ def create(caller: PersonCaller, site: str) -> Tenant:
 def rename(caller: MemberCaller, name: str) -> None:
     caller.require_permission(MANAGE)
     Tenant.objects.filter(pk=caller.tenant_id).update(name=name)
-    audit.record(caller.actor, Event.ORGANISATION_CHANGED, caller.tenant_id, name=name)
+    audit.record(
+        caller.actor,
+        Event.ORGANISATION_CHANGED,
+        caller.tenant_id,
+        name=name,
+        was={"name": caller.tenant.name},
+    )
 
 
 @transaction.atomic
@@ -110,9 +116,11 @@ def remove_member(actor: Actor, membership: Membership) -> None:
 @transaction.atomic
 def set_quota_factor(staff: StaffCaller, tenant: Tenant, factor: int) -> None:
     staff.require_permission(StaffPermission.DECIDE)
+    # The admin's form has already changed the instance.
+    was = {"factor": Tenant.objects.select_for_update().get(pk=tenant.pk).quota_factor}
     tenant.quota_factor = factor
     tenant.save(update_fields=["quota_factor"])
-    audit.record(staff.actor, Event.QUOTA_CHANGED, tenant.uuid, tenant=tenant.uuid, factor=factor)
+    audit.record(staff.actor, Event.QUOTA_CHANGED, tenant.uuid, tenant=tenant.uuid, factor=factor, was=was)
 
 
 def _locked(caller: SiteCaller, membership: Membership) -> Membership:

@@ -12,6 +12,7 @@ from apps.core.audit import SYSTEM, Actor, Event
 from apps.core.rate_limits import HOUR, Limit
 from apps.tenants import notices, ownership, proofs, sites
 from apps.tenants.access import SiteCaller
+from apps.tenants.actions import history
 from apps.tenants.models import Claim, Dispute, Permission
 from apps.tenants.proofs.failure import ProofFailed
 from apps.tenants.roles import ANY_WRITE
@@ -75,13 +76,13 @@ def release(actor: Actor, claim: Claim) -> None:
     claim.refresh_from_db()
     if claim.ended_at is None:
         # In doubt, giving a site up must not keep more of its history than losing it would.
-        in_doubt = claim.suspended or _unresolved(claim).filter(site=claim.site).exists()
+        in_doubt = claim.suspended or _disputes_over(claim, claim.site)
         end(actor, claim, last_sure_moment(claim, claim.site) if in_doubt else timezone.now(), "released")
 
 
 def last_sure_moment(claim: Claim, site: str) -> datetime:
     """The last good proof or the opening of a dispute over the site, whichever is earlier."""
-    openings = _unresolved(claim).filter(site=site).values_list("created_at", flat=True)
+    openings = [dispute.created_at for dispute in _disputes_over(claim, site)]
     return max(claim.created_at, min([claim.last_proved_at, *openings]))
 
 
@@ -95,6 +96,10 @@ def end(actor: Actor, claim: Claim, at: datetime, how: str) -> None:
             dispute.claim, dispute.method = heir, heir.method
         dispute.next_check_at = timezone.now()
         dispute.save(update_fields=["claim", "method", "next_check_at"])
+    # The disputes that a domain opened over its main addresses end with it.
+    challenges = Dispute.objects.filter(challenger__claim=claim, status__in=Dispute.UNRESOLVED)
+    challenges.update(next_check_at=timezone.now())
+    history.refuse_pending(claim, mail=how != "released")
     audit.record(actor, Event.CLAIM_ENDED, claim.uuid, tenant=claim.tenant_id, how=how, at=at.isoformat())
 
 
@@ -116,6 +121,14 @@ def _mark_failed(claim: Claim, failure: ProofFailed) -> None:
         _tell(claim, "claim_suspended")
     elif claim.failed_checks == FAILURES_BEFORE_NOTICE and not claim.suspended:
         _tell(claim, "claim_failing")
+
+
+def _disputes_over(claim: Claim, site: str) -> list[Dispute]:
+    """Return the unresolved disputes in which the claim's tenant could lose the site."""
+    near = Dispute.objects.filter(challenger__site__in=sites.covering(site), status__in=Dispute.UNRESOLVED)
+    return [
+        each for each in near.select_related("claim", "challenger") if each.concerns(claim.tenant_id, site)
+    ]
 
 
 def _unresolved(claim: Claim) -> QuerySet[Dispute]:

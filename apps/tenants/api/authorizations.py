@@ -14,10 +14,11 @@ from apps.core.endpoint import Endpoint
 from apps.core.errors import problem_response
 from apps.core.problems import Problem
 from apps.core.rate_limits import HOUR, MINUTE, Limit
-from apps.tenants import sites, tasks
+from apps.tenants import overlaps, sites, tasks
 from apps.tenants.access import SiteCaller
 from apps.tenants.actions import enrollment, mailboxes, tokens
 from apps.tenants.api.challenges import ChallengedSerializer
+from apps.tenants.api.origins import HeldSiteSerializer
 from apps.tenants.api.tokens import IssuedTokenSerializer, TokenWishSerializer, issued_response
 from apps.tenants.authentication import EnrollmentEndpoint, SiteAuthentication, SiteEndpoint
 from apps.tenants.fields import Origin, is_provable
@@ -60,6 +61,13 @@ class AuthorizationSerializer(ChallengedSerializer):
     contact_email = serializers.EmailField()
     mailbox_confirmed = serializers.BooleanField()
     dispute = serializers.SerializerMethodField()
+    held_by_others = serializers.SerializerMethodField(help_text="What a valid domain claim leaves out.")
+
+    @extend_schema_field(HeldSiteSerializer(many=True))
+    def get_held_by_others(self, authorization: Authorization) -> object:
+        # Its secret lasts longer than the right to learn anything new with it.
+        claim = None if authorization.is_spent else authorization.claim
+        return HeldSiteSerializer(overlaps.left_to_others(claim) if claim else [], many=True).data
 
     @extend_schema_field(ChallengersDisputeSerializer(allow_null=True))
     def get_dispute(self, authorization: Authorization) -> object:

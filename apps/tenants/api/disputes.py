@@ -8,11 +8,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.core.background import enqueue
-from apps.tenants import access, tasks
+from apps.tenants import access, overlaps, tasks
 from apps.tenants.actions import disputes
 from apps.tenants.api.challenges import OWNERS_CHECKS, ChallengedSerializer
 from apps.tenants.authentication import SiteEndpoint
-from apps.tenants.models import DisputeStatus, Permission
+from apps.tenants.models import Dispute, DisputeStatus, Permission
 
 
 class DisputeSerializer(ChallengedSerializer):
@@ -25,6 +25,19 @@ class DisputeSerializer(ChallengedSerializer):
     deadline = serializers.DateTimeField()
     holder_proved_at = serializers.DateTimeField(allow_null=True)
     message = serializers.CharField(allow_blank=True)
+    also_transfers = serializers.SerializerMethodField(
+        help_text="While it is unresolved: the holder's other claims that would pass with the site."
+    )
+    holder_keeps = serializers.SerializerMethodField(
+        help_text="The same name with or without `www`, if the holder has it and it is not in this dispute."
+    )
+
+    def get_also_transfers(self, dispute: Dispute) -> list[str]:
+        return [claim.pattern for claim in overlaps.also_at_stake(dispute)]
+
+    def get_holder_keeps(self, dispute: Dispute) -> list[str]:
+        twin = overlaps.twin_kept_by_holder(dispute)
+        return [f"https://{twin}"] if twin else []
 
 
 class DisputeDetail(SiteEndpoint):
@@ -51,7 +64,7 @@ class HandOver(SiteEndpoint):
 
     @extend_schema(request=None, responses={202: DisputeSerializer})
     def post(self, request: Request, dispute_uuid: UUID) -> Response:
-        """Give the site to the challenger. Its exclusions stay, and your cases do not pass with it."""
+        """Give the challenger the site and all in `also_transfers`. Exclusions stay, and no case passes."""
         dispute = access.access_dispute(self.caller, dispute_uuid)
         disputes.hand_over(self.caller, dispute)
         enqueue(tasks.advance_dispute, str(dispute.uuid))

@@ -2,6 +2,7 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
+from django.utils.functional import cached_property
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -10,19 +11,25 @@ from rest_framework.response import Response
 from apps.core import fields
 from apps.core.background import enqueue
 from apps.core.pagination import PageQuery, page_of, paginate
-from apps.tenants import access, tasks
+from apps.tenants import access, overlaps, tasks
 from apps.tenants.actions import history, rechecks
 from apps.tenants.api.challenges import OWNERS_CHECKS, ChallengedSerializer
 from apps.tenants.api.disputes import DisputeSerializer
 from apps.tenants.authentication import SiteEndpoint
 from apps.tenants.fields import MAX_REASON_LENGTH
-from apps.tenants.models import Claim, Decision, Dispute
+from apps.tenants.models import Claim, Decision, Dispute, DisputeStatus
 from apps.tenants.reach import Reach
 
 
 class HistoryRequestSerializer(serializers.Serializer[Any]):
     history_request_uuid = serializers.UUIDField(source="uuid", read_only=True)
-    since = fields.Time()
+    since = fields.Time(help_text="Once granted, the start of the time that was granted.")
+    until = serializers.DateTimeField(
+        source="claim.created_at", read_only=True, help_text="When the claim began."
+    )
+    requested_since = serializers.DateTimeField(
+        read_only=True, allow_null=True, help_text="What was asked for, if staff granted less."
+    )
     reason = serializers.CharField(max_length=MAX_REASON_LENGTH, help_text="Why the site was yours then.")
     status = serializers.ChoiceField(Decision.choices, read_only=True)
     message = serializers.CharField(read_only=True)
@@ -38,23 +45,52 @@ class ClaimSerializer(ChallengedSerializer):
     lapses_at = serializers.DateTimeField(allow_null=True)
 
 
+class HeldSiteSerializer(serializers.Serializer[Any]):
+    """A name under your domain that another tenant holds. Its records and exclusions are not yours."""
+
+    origin = serializers.CharField(source="claim.origin")
+    scope = serializers.CharField(source="claim.scope")
+    dispute_status = serializers.ChoiceField(
+        DisputeStatus.choices, source="dispute.status", allow_null=True, help_text="Of your challenge to it."
+    )
+
+
 class OwnClaimSerializer(ClaimSerializer):
     disputes = serializers.SerializerMethodField()
+    held_by_others = serializers.SerializerMethodField()
 
     @extend_schema_field(DisputeSerializer(many=True))
     def get_disputes(self, claim: Claim) -> object:
         caller = self.context["caller"]
         shown = [
-            d for d in claim.disputes.all() if d.status in Dispute.UNRESOLVED and caller.parts_of(d.site)
+            dispute
+            for dispute in self._disputes[claim.uuid]
+            if caller.parts_of(dispute.site) or dispute.concerns(claim.tenant_id, claim.site)
         ]
         return DisputeSerializer(shown, many=True).data
+
+    @extend_schema_field(HeldSiteSerializer(many=True))
+    def get_held_by_others(self, claim: Claim) -> object:
+        caller = self.context["caller"]
+        shown = [row for row in self._held[claim.uuid] if caller.parts_of(row.claim.site)]
+        return HeldSiteSerializer(shown, many=True).data
+
+    # Both are fetched once for a whole page.
+    @cached_property
+    def _disputes(self) -> dict[UUID, list[Dispute]]:
+        return overlaps.disputes_by_claim(self.context["caller"].tenant_id)
+
+    @cached_property
+    def _held(self) -> dict[UUID, list[overlaps.HeldSite]]:
+        shown: Any = self.root.instance
+        return overlaps.held_by_others(shown if self.parent else [shown])
 
 
 class ClaimList(SiteEndpoint):
     @extend_schema(parameters=[PageQuery], responses=page_of(OwnClaimSerializer))
     def get(self, request: Request) -> Response:
         """List the claims that this token covers, with the health of their proofs and any disputes."""
-        claims = Reach(self.caller).claims().prefetch_related("disputes__challenger")
+        claims = Reach(self.caller).claims()
         return paginate(request, claims, self.validated(PageQuery), OwnClaimSerializer, caller=self.caller)
 
 

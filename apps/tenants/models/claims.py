@@ -113,6 +113,8 @@ class HistoryRequest(models.Model):
     uuid = models.UUIDField(primary_key=True, default=uuid4)
     claim = models.ForeignKey(Claim, models.CASCADE, related_name="history_requests")
     since = models.DateTimeField()
+    # Set when staff grant less than was asked for, which moves `since`.
+    requested_since = models.DateTimeField(null=True)
     reason = models.TextField()
     status = models.CharField(max_length=10, choices=Decision, default=Decision.PENDING)
     message = models.TextField(blank=True)

@@ -1,10 +1,11 @@
 from datetime import datetime, timedelta
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 from django.db import models
 from django.utils import timezone
 
 from apps.core.credentials import Credential
+from apps.tenants import sites
 from apps.tenants.models.claims import Challenged, Claim
 from apps.tenants.models.organisations import Membership, Tenant
 from apps.tenants.models.tokens import SiteToken
@@ -117,3 +118,16 @@ class Dispute(Challenged):
     @property
     def unresolved(self) -> bool:
         return self.status in self.UNRESOLVED
+
+    @property
+    def is_for_main_address(self) -> bool:
+        """Whether the challenger was granted a domain, and disputes only that domain's own name or `www`."""
+        return self.site != self.challenger.site
+
+    def concerns(self, tenant_id: UUID, site: str) -> bool:
+        """Whether this disputes that tenant's hold on that site."""
+        if tenant_id != self.claim.tenant_id:
+            return False
+        if self.is_for_main_address:
+            return site in sites.main_addresses(self.challenger.site)
+        return sites.covers(self.site, site)

@@ -9,7 +9,7 @@ from apps.core.background import enqueue
 from apps.core.forms import Form
 from apps.core.pages import FormPage
 from apps.core.pagination import listing
-from apps.tenants import holdings, proofs, tasks
+from apps.tenants import holdings, overlaps, proofs, tasks
 from apps.tenants.actions import enrollment
 from apps.tenants.forms.sites import CheckForm, NewSiteForm
 from apps.tenants.models import Authorization, Method, Permission
@@ -47,7 +47,8 @@ class AttemptPage(SitePage, FormPage):
         return holdings.access_attempt(self.caller, self.kwargs["attempt"])
 
     def context(self) -> dict[str, Any]:
-        return {"attempt": self.attempt, "dispute": self.attempt.disputes.order_by("created_at").last()}
+        disputes = self.attempt.disputes.filter(site=self.attempt.site)
+        return {"attempt": self.attempt, "dispute": disputes.order_by("created_at").last()}
 
 
 class Attempt(AttemptPage):
@@ -66,11 +67,14 @@ class Attempt(AttemptPage):
 
     def context(self) -> dict[str, Any]:
         attempt, own = self.attempt, holdings.own_claim_over(self.caller, self.attempt.site)
+        held = overlaps.left_to_others(attempt.claim) if attempt.claim else []
         return super().context() | {
+            "held_by_others": held,
+            "lacks_main_address": any(row.is_main_address for row in held),
             "method": self.method,
             "proof": proofs.guide(self.method, attempt.site, attempt.challenge_value),
             "own": own if own and own.site == attempt.site else None,
-            "twin": attempt.claim and holdings.missing_twin(self.caller, attempt.claim),
+            "twin": attempt.claim and overlaps.missing_twin(attempt.claim),
         }
 
     def act(self, form: CheckForm) -> HttpResponse:
@@ -85,4 +89,8 @@ class Cancellation(AttemptPage):
 
     def act(self, form: Form) -> HttpResponse:
         enrollment.cancel(self.caller, self.attempt)
+        if self.attempt.claim_id:
+            return self.done(
+                f"{self.home}sites/{self.attempt.claim_id}", "You have withdrawn your challenge."
+            )
         return self.done(self.home, f"We have stopped checking this proof for {self.attempt.name}.")

@@ -8,7 +8,7 @@ from django.utils.functional import cached_property
 from apps.core.background import enqueue
 from apps.core.forms import Form
 from apps.core.pages import FormPage
-from apps.tenants import access, proofs, tasks
+from apps.tenants import access, overlaps, proofs, tasks
 from apps.tenants.actions import disputes
 from apps.tenants.models import Dispute, Permission
 from apps.tenants.pages import SitePage
@@ -25,6 +25,8 @@ class DisputePage(SitePage, FormPage):
         dispute = self.dispute
         return {
             "dispute": dispute,
+            "also": overlaps.also_at_stake(dispute),
+            "kept": overlaps.twin_kept_by_holder(dispute),
             "proof": proofs.guide(dispute.method, dispute.claim.site, dispute.challenge_value),
         }
 

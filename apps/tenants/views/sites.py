@@ -12,7 +12,7 @@ from apps.core.background import enqueue
 from apps.core.forms import Form
 from apps.core.pages import FormPage
 from apps.core.pagination import listing
-from apps.tenants import access, holdings, proofs, tasks
+from apps.tenants import access, holdings, overlaps, proofs, tasks
 from apps.tenants.actions import enrollment, history, rechecks
 from apps.tenants.forms.sites import HistoryForm, SearchForm
 from apps.tenants.models import Claim, Decision, Permission
@@ -41,7 +41,7 @@ class Overview(SitePage):
                 self.request, holdings.troubled(shown) if wanted["troubled"] else shown, oldest_first=True
             ),
             "disputes": disputes,
-            "disputed": {dispute.claim_id for dispute in disputes},
+            "disputed": set(overlaps.disputes_by_claim(self.caller.tenant_id)),
             "attempts": attempts[:ATTEMPTS_SHOWN],
             "more_attempts": max(0, attempts.count() - ATTEMPTS_SHOWN),
         }
@@ -66,8 +66,9 @@ class Site(ClaimPage):
         return {
             "claim": claim,
             "proof": proofs.guide(claim.method, claim.site, claim.challenge_value),
-            "disputes": holdings.open_disputes(self.caller).filter(claim=claim),
-            "twin": holdings.missing_twin(self.caller, claim),
+            "disputes": overlaps.disputes_by_claim(self.caller.tenant_id)[claim.uuid],
+            "twin": overlaps.missing_twin(claim),
+            "held_by_others": overlaps.left_to_others(claim),
         }
 
     def act(self, form: Form) -> HttpResponse:
@@ -90,7 +91,10 @@ class Removal(ClaimPage):
     permission = Permission.WRITE_ORIGINS
 
     def context(self) -> dict[str, Any]:
-        return {"claim": self.claim, "disputes": holdings.open_disputes(self.caller).filter(claim=self.claim)}
+        return {
+            "claim": self.claim,
+            "disputes": overlaps.disputes_by_claim(self.caller.tenant_id)[self.claim.uuid],
+        }
 
     def act(self, form: Form) -> HttpResponse:
         rechecks.give_up(self.caller, self.claim)

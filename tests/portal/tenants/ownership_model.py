@@ -7,6 +7,7 @@ owners when it is made, and rubs a stamp out when a period is cut back.
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from itertools import takewhile
 
 WEEK, MONTH = timedelta(days=7), timedelta(days=30)
 
@@ -14,9 +15,14 @@ WEEK, MONTH = timedelta(days=7), timedelta(days=30)
 COVERED_BY = {
     "*.example.org": ["*.example.org"],
     "example.org": ["example.org", "*.example.org"],
+    "www.example.org": ["www.example.org", "*.example.org"],
     "*.shop.example.org": ["*.shop.example.org", "*.example.org"],
     "shop.example.org": ["shop.example.org", "*.shop.example.org", "*.example.org"],
     "eu.shop.example.org": ["*.shop.example.org", "*.example.org"],
+}
+MAIN_ADDRESSES = {
+    "*.example.org": ["example.org", "www.example.org"],
+    "*.shop.example.org": ["shop.example.org"],
 }
 CLAIMABLE = [site for site, chain in COVERED_BY.items() if chain[0] == site]
 CRAWLED = [site for site in COVERED_BY if "*" not in site]
@@ -37,6 +43,8 @@ class Claim:
     last_good: datetime = None
     absent_since: datetime = None
     history_since: datetime = None
+    # Tenants whose main addresses it has disputed, and lost.
+    beaten_by: set = field(default_factory=set)
 
 
 @dataclass(eq=False)
@@ -46,6 +54,8 @@ class Dispute:
     challenger: int
     proof: Proof
     opened: datetime
+    # The challenger's granted domain, if this is over one of its main addresses.
+    domain: Claim = None
     answered: bool = False
     with_staff: bool = False
     conceded: bool = False
@@ -113,14 +123,33 @@ class Model:
             self._end(claim, self._last_sure(claim, claim.site))
             self.seen["lapse"] += 1
 
+    def dismiss(self, dispute):
+        self.disputes.remove(dispute)
+        if dispute.domain:
+            dispute.domain.beaten_by.add(dispute.against.tenant)
+
+    def held_by_others(self, domain):
+        """Each site under it that another tenant holds, and whether the domain's holder disputes it."""
+        return {
+            claim.site: any(d.challenger == domain.tenant for d in self._disputes_over(claim, claim.site))
+            for claim in self.claims.values()
+            if domain.site in COVERED_BY[claim.site] and claim.tenant != domain.tenant
+        }
+
     def advance(self, dispute):
+        if dispute.domain and dispute.domain not in self.claims.values():
+            self.dismiss(dispute)
+            return
         holder = self.holder(dispute.site)
         contested = holder and holder.tenant == dispute.against.tenant
         waiting = not (dispute.answered or dispute.with_staff or dispute.conceded)
         if contested and waiting and self.now - dispute.opened < WEEK:
             return
-        if not dispute.proof.published:
+        if not (dispute.domain or dispute).proof.published:
+            self.dismiss(dispute)
+        elif not contested and dispute.domain:
             self.disputes.remove(dispute)
+            self._dispute_main_addresses(dispute.domain, dispute.proof)
         elif not contested:
             self.disputes.remove(dispute)
             if not holder:
@@ -135,11 +164,33 @@ class Model:
     def _transfer(self, dispute, holder):
         cut = self._last_sure(holder, dispute.site)
         self.seen["transfer" if holder.site == dispute.site else "carve-out"] += 1
-        if holder.site == dispute.site:
-            self._end(holder, cut)
-        self._disown(dispute.site, cut)
+        cuts = {claim: self._last_sure(claim, claim.site) for claim in self._passing(dispute)}
+        for claim, at in cuts.items():
+            self._end(claim, at)
+            self.seen["passed along"] += claim.site != dispute.site
         self.disputes.remove(dispute)
-        self._grant(dispute.challenger, dispute.site, dispute.proof)
+        if dispute.domain:
+            self.seen["main address"] += 1
+        else:
+            self._disown(dispute.site, cut)
+            self._grant(dispute.challenger, dispute.site, dispute.proof)
+
+    def _passing(self, dispute):
+        """All that the holder has in the dispute, unless it would fall to a third tenant."""
+        parties = (dispute.against.tenant, dispute.challenger)
+        for claim in filter(None, map(self.claims.get, COVERED_BY)):
+            if dispute in self._disputes_over(claim, claim.site):
+                between = takewhile(dispute.site.__ne__, COVERED_BY[claim.site])
+                if dispute.domain or all(
+                    c.tenant in parties for c in filter(None, map(self.claims.get, between))
+                ):
+                    yield claim
+
+    def _dispute_main_addresses(self, domain, proof):
+        for claim in filter(None, map(self.claims.get, MAIN_ADDRESSES.get(domain.site, ()))):
+            disputed = {d.against.tenant for d in self.disputes if d.domain is domain}
+            if claim.tenant not in {domain.tenant, *disputed, *domain.beaten_by}:
+                self.disputes.append(Dispute(claim.site, claim, domain.tenant, proof, self.now, domain))
 
     def _disown(self, site, since):
         for record in self.records:
@@ -147,15 +198,23 @@ class Model:
                 record.stamps.setdefault(site, None)
 
     def _grant(self, tenant, site, proof):
+        is_new = site not in self.claims
         claim = self.claims.setdefault(site, Claim(site, tenant, self.now))
         assert claim.tenant == tenant
         claim.proof, claim.last_good, claim.absent_since = proof, self.now, None
         for dispute in self.disputes:
             if dispute.against.tenant == tenant and (dispute.site == site or dispute.against is claim):
                 dispute.answered = True
+        if is_new:
+            self._dispute_main_addresses(claim, proof)
 
     def _disputes_over(self, claim, site):
-        return [d for d in self.disputes if d.site == site and d.against.tenant == claim.tenant]
+        return [
+            d
+            for d in self.disputes
+            if d.against.tenant == claim.tenant
+            and (site in MAIN_ADDRESSES[d.domain.site] if d.domain else d.site in COVERED_BY[site])
+        ]
 
     def _last_sure(self, claim, site):
         return max(claim.began, min([claim.last_good, *(d.opened for d in self._disputes_over(claim, site))]))

@@ -36,6 +36,10 @@ def pick(things, number):
     return things[number % len(things)]
 
 
+def name_of(row):
+    return ("*." if row["scope"] == "domain" else "") + row["origin"].removeprefix("https://")
+
+
 class Rivalry(RuleBasedStateMachine):
     def __init__(self, clock, dns):
         super().__init__()
@@ -65,7 +69,10 @@ class Rivalry(RuleBasedStateMachine):
 
     def dispute_uuid(self, dispute):
         rows = Dispute.objects.filter(challenger__challenge_value=dispute.proof.challenge["value"])
-        return str(rows.get(status__in=Dispute.UNRESOLVED).uuid)
+        (row,) = (
+            row for row in rows if row.unresolved and row.pattern.removeprefix("https://") == dispute.site
+        )
+        return str(row.uuid)
 
     def crawl(self):
         """After every step, so that each stretch of time has records."""
@@ -123,7 +130,7 @@ class Rivalry(RuleBasedStateMachine):
             dispute.answered = True
         elif act == "dismiss":
             ok(self.staff.post(f"{path}/decision", {"winner": "holder", "message": "No."}))
-            self.model.disputes.remove(dispute)
+            self.model.dismiss(dispute)
         else:
             if act == "award":
                 ok(self.staff.post(f"{path}/decision", {"winner": "challenger", "message": "Yes."}))
@@ -150,8 +157,10 @@ class Rivalry(RuleBasedStateMachine):
         owners = []
         for number, tenant in enumerate(self.tenants):
             for row in tenant.every("/origins"):
-                name = ("*." if row["scope"] == "domain" else "") + row["origin"].removeprefix("https://")
-                owners += [(name, number, row["health"] == "suspended")] * ("home" not in name)
+                if "home" not in (name := name_of(row)):
+                    owners.append((name, number, row["health"] == "suspended"))
+                    held = {name_of(each): bool(each["dispute_status"]) for each in row["held_by_others"]}
+                    assert held == self.model.held_by_others(self.model.claims[name])
             self.compare_disclosure(number, tenant)
         assert sorted(owners) == sorted(
             (c.site, c.tenant, bool(c.absent_since)) for c in self.model.claims.values()
@@ -218,7 +227,7 @@ def test_one_history_with_every_kind_of_event(rivalry):
     ]:
         step(*arguments)
         machine.portal_and_model_agree()
-    assert set(machine.model.seen) == {
+    assert set(+machine.model.seen) >= {
         "suspension",
         "lapse",
         "referral",
@@ -226,3 +235,22 @@ def test_one_history_with_every_kind_of_event(rivalry):
         "carve-out",
         *LOOKUP_STATUS,
     }
+
+
+@pytest.mark.parametrize("ending", ["hand over", "award", "silence"])
+def test_histories_in_which_www_has_its_own_claim(rivalry, ending):
+    machine = rivalry()
+    end = (machine.wait, 8) if ending == "silence" else (machine.act_on_a_dispute, 0, ending)
+    for step, *arguments in [
+        (machine.prove, 0, "example.org"),
+        (machine.prove, 0, "www.example.org"),
+        (machine.prove_and_wait, 1, "*.example.org", 1),
+        end,
+        (machine.prove, 1, "www.example.org"),
+        (machine.prove_and_wait, 2, "*.example.org", 1),
+        end,
+    ]:
+        step(*arguments)
+        machine.portal_and_model_agree()
+    assert [(claim.site, claim.tenant) for claim in machine.model.claims.values()] == [("*.example.org", 2)]
+    assert (machine.model.seen["main address"], machine.model.seen["passed along"]) == (1, 2)

@@ -136,7 +136,7 @@ def test_removing_a_site_needs_a_second_factor(owner):
     assert owner.every("/origins")
     page = member_of(owner).get(path)
     for _ in range(2):
-        assert "You have no sites yet" in page.press("Remove the site").text
+        assert "no longer holds example.org" in page.press("Remove the site").text
     assert owner.every("/origins") == []
 
 

@@ -1,0 +1,106 @@
+"""Claims that overlap: those that other tenants hold under a domain, and those that a dispute would move."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from uuid import UUID
+
+from apps.tenants import ownership, sites, suffixes
+from apps.tenants.models import Claim, Dispute
+
+
+@dataclass(frozen=True)
+class HeldSite:
+    """Another tenant's claim under a domain claim. The domain's holder may learn its name, never whose."""
+
+    claim: Claim
+    is_main_address: bool
+    # The unresolved dispute in which the domain's holder challenges it.
+    dispute: Dispute | None
+
+
+def held_by_others(claims: Collection[Claim]) -> dict[UUID, list[HeldSite]]:
+    """Return what each live domain claim leaves to other tenants, its main addresses first."""
+    held: dict[UUID, list[HeldSite]] = defaultdict(list)
+    domains = {claim.site: claim for claim in claims if sites.is_domain(claim.site) and not claim.ended_at}
+    if not domains:
+        return held
+    tenants = {claim.tenant_id for claim in domains.values()}
+    challenges = Dispute.objects.filter(challenger__tenant__in=tenants, status__in=Dispute.UNRESOLVED)
+    disputes = list(challenges.select_related("claim", "challenger"))
+    for inner in Claim.objects.filter(sites.within_any(domains), ended_at=None).order_by("site"):
+        for domain in filter(None, map(domains.get, sites.covering(inner.site))):
+            if domain.tenant_id != inner.tenant_id:
+                own = (each for each in disputes if each.challenger.tenant_id == domain.tenant_id)
+                dispute = next((each for each in own if each.concerns(inner.tenant_id, inner.site)), None)
+                held[domain.uuid].append(
+                    HeldSite(inner, inner.site in sites.main_addresses(domain.site), dispute)
+                )
+    for rows in held.values():
+        rows.sort(key=lambda row: not row.is_main_address)
+    return held
+
+
+def left_to_others(claim: Claim) -> list[HeldSite]:
+    return held_by_others([claim])[claim.uuid]
+
+
+def main_address_claims(domain: str) -> list[Claim]:
+    """Return the live claims on a domain's own name and its `www`, in that order."""
+    return list(Claim.objects.filter(site__in=sites.main_addresses(domain), ended_at=None).order_by("site"))
+
+
+def claims_at_stake(dispute: Dispute) -> list[Claim]:
+    """Return the holder's claims that a transfer would end, each before those under it."""
+    holder_id = dispute.claim.tenant_id
+    if dispute.is_for_main_address:
+        return [each for each in main_address_claims(dispute.challenger.site) if each.tenant_id == holder_id]
+    under = list(Claim.objects.filter(sites.within(dispute.site), ended_at=None).order_by("site"))
+    # What lies under a third tenant's domain would fall to that tenant, who has proved nothing new.
+    third = {each.site for each in under if each.tenant_id not in (holder_id, dispute.challenger.tenant_id)}
+    return [
+        each for each in under if each.tenant_id == holder_id and third.isdisjoint(sites.covering(each.site))
+    ]
+
+
+def also_at_stake(dispute: Dispute) -> list[Claim]:
+    """Return the claims, apart from the disputed site's own, that would pass with it."""
+    return (
+        [each for each in claims_at_stake(dispute) if each.site != dispute.site] if dispute.unresolved else []
+    )
+
+
+def disputes_by_claim(tenant_id: UUID) -> dict[UUID, list[Dispute]]:
+    """Return the unresolved disputes that bear on each of a tenant's claims, the most urgent first."""
+    disputes: dict[UUID, list[Dispute]] = defaultdict(list)
+    unresolved = Dispute.objects.filter(claim__tenant_id=tenant_id, status__in=Dispute.UNRESOLVED)
+    for dispute in unresolved.select_related("claim", "challenger").order_by("deadline"):
+        for uuid in {dispute.claim_id, *(claim.uuid for claim in claims_at_stake(dispute))}:
+            disputes[uuid].append(dispute)
+    return disputes
+
+
+def twin_kept_by_holder(dispute: Dispute) -> str | None:
+    """Return the host with or without `www`, if the holder has it and the dispute leaves it out."""
+    twin, holder_id = _twin_of(dispute.site), dispute.claim.tenant_id
+    if not twin or dispute.concerns(holder_id, twin) or not _holds(holder_id, twin):
+        return None
+    return sites.host_of(twin)
+
+
+def missing_twin(claim: Claim) -> str | None:
+    """Return the host with or without `www`, if the claim's tenant does not hold it too."""
+    twin = _twin_of(claim.site)
+    return sites.host_of(twin) if twin and not _holds(claim.tenant_id, twin) else None
+
+
+def _twin_of(site: str) -> str | None:
+    host = sites.host_of(site)
+    bare = suffixes.registrable_domain(host)
+    twin = {bare: f"www.{bare}", f"www.{bare}": bare}.get(host)
+    return sites.origin_key(f"https://{twin}") if twin and site.endswith("/") else None
+
+
+def _holds(tenant_id: UUID, site: str) -> bool:
+    holder = ownership.holder(site)
+    return holder is not None and holder.tenant_id == tenant_id
