@@ -26,7 +26,8 @@ def sign_requests(pool: Any, current: Callable[[], tuple[Hop, bool]]) -> None:
 def _after_handshake(protocol: Any) -> Any:
     """Twisted hands a connection over before its TLS handshake, which may yet take any time."""
     tls = protocol.transport
-    if not isinstance(tls, TLSMemoryBIOProtocol) or tls.getHandle().get_peer_finished():
+    is_encrypted = isinstance(tls, TLSMemoryBIOProtocol)
+    if not is_encrypted or tls.getHandle().get_peer_finished():
         return protocol
     ready: Deferred[Any] = Deferred(lambda _: tls.abortConnection())
     listener, connection_lost = tls.wrappedProtocol, protocol.connectionLost
