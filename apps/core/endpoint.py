@@ -1,6 +1,7 @@
 """The base of every API view: limits, authentication, idempotency, audit and errors, written once."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 from django.db import transaction
@@ -81,6 +82,10 @@ class Endpoint(APIView):
         """Whose allowance of `rate_limit` this call uses."""
         return self.caller.counted_as
 
+    def write_transaction(self) -> AbstractContextManager[object]:
+        """Return the transaction that a write shares with its idempotency key and audit row."""
+        return transaction.atomic()
+
     def _admit(self, request: Request) -> None:
         try:
             if isinstance(request.user, Caller):
@@ -124,7 +129,7 @@ class Endpoint(APIView):
             if key:
                 key.claim()
             return self._run(handler)
-        with transaction.atomic():
+        with self.write_transaction():
             if key and (earlier := key.claim()):
                 response = key.replay(earlier)
                 self._audit(response.status_code, replayed=True)

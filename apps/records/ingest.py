@@ -2,7 +2,8 @@
 
 import codecs
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
+from typing import NamedTuple
 from uuid import UUID
 
 import msgspec
@@ -28,18 +29,32 @@ _decode_line = msgspec.json.Decoder(RecordLine).decode
 _is_request_id = re.compile(REQUEST_ID_PATTERN).match
 
 
-@transaction.atomic(savepoint=False)
+class Batch(NamedTuple):
+    # Each with the number of its line.
+    records: list[tuple[int, NewRecord]]
+    rejected: list[Rejection]
+    days: set[date]
+
+
 def ingest(crawler_class: CrawlerClass, body: bytes) -> IngestReply:
-    now, kept_names = timezone.now(), settings.UCAP_KEPT_QUERY_NAMES
-    lines, rejected = _decode(body, now)
+    return store_batch(crawler_class, parse_batch(body))
+
+
+def parse_batch(body: bytes) -> Batch:
+    kept_names = settings.UCAP_KEPT_QUERY_NAMES
+    lines, rejected = _decode(body, timezone.now())
     numbered: list[tuple[int, NewRecord]] = []
     for number, line in lines:
         try:
             numbered.append((number, _record(line, kept_names)))
         except ValueError as error:
             rejected.append(_rejection(number, error))
+    return Batch(numbered, rejected, {line.timestamp.date() for _, line in lines})
 
-    days = {line.timestamp.date() for _, line in lines}
+
+@transaction.atomic(savepoint=False)
+def store_batch(crawler_class: CrawlerClass, batch: Batch) -> IngestReply:
+    (numbered, rejected, days), now = batch, timezone.now()
     if days and min(days) <= retention.oldest_served().date():
         store.hold_off_expiry()
     clashes = set(store.add([record for _, record in numbered], days, crawler_class.name, now))

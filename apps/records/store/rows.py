@@ -37,6 +37,8 @@ class NewRecord(NamedTuple):
 _NEW_COLUMNS = ", ".join(f'"{name}"' for name in (*NewRecord._fields, "crawler_class", "received_at"))
 # In binary, a UUID is just its bytes.
 _WIRE_TYPES = ["bytea", "timestamptz", "text", "bytea", "int2", *["text"] * 6, "timestamptz"]
+# `executemany` gives up the interpreter at each row, and waits milliseconds for it if another thread is busy.
+_SQLITE_INSERT_ROWS = 250
 
 
 def add(
@@ -122,6 +124,9 @@ def _insert(records: Iterable[NewRecord], crawler_class: str, received_at: datet
             rows = [
                 (record.request_uuid, adapt(record.timestamp), *record[2:], *shared) for record in records
             ]
-            marks = ", ".join(["%s"] * len(_WIRE_TYPES))
-            cursor.executemany(f"INSERT INTO {RECORDS} ({_NEW_COLUMNS}) VALUES ({marks})", rows)
+            marks = f"({', '.join(['%s'] * len(_WIRE_TYPES))})"
+            for start in range(0, len(rows), _SQLITE_INSERT_ROWS):
+                some = rows[start : start + _SQLITE_INSERT_ROWS]
+                statement = f"INSERT INTO {RECORDS} ({_NEW_COLUMNS}) VALUES {', '.join([marks] * len(some))}"
+                cursor.execute(statement, [value for row in some for value in row])
     prepared.insert(Arrival(request_uuids=b"".join(uuids), received_at=received_at, first_day=first_day))
