@@ -4,6 +4,7 @@ from uuid import uuid4
 
 from django.db import models
 from django.utils import timezone
+from django.utils.functional import cached_property
 
 from apps.core.sealing import SealedField
 from apps.tenants import sites
@@ -61,6 +62,12 @@ class Webhook(models.Model):
     @property
     def origins(self) -> list[str] | None:
         return None if self.sites is None else [sites.pattern(key) for key in self.sites]
+
+    @cached_property
+    def last_message_failed(self) -> bool:
+        """Whether the newest message that is no longer pending failed. A test sets no `failing_since`."""
+        finished = self.deliveries.exclude(outcome=Outcome.PENDING).order_by("-created_at")
+        return finished.values_list("outcome", flat=True).first() == Outcome.FAILED
 
     def covers(self, key: str) -> bool:
         return self.sites is None or any(sites.covers(allowed, key) for allowed in self.sites)

@@ -3,6 +3,7 @@
 import random
 from datetime import datetime, timedelta
 from http import HTTPStatus
+from typing import NamedTuple
 from uuid import UUID
 
 import msgspec
@@ -15,6 +16,7 @@ from apps.core import outgoing
 from apps.webhooks import pauses
 from apps.webhooks.models import KEEP_MESSAGES, Delivery, Outcome, Pause, Webhook
 from ucap.fetch import FetchError
+from ucap.freshness import retry_seconds
 
 TIMEOUT_SECONDS = 10
 # After this, a try is taken to have died with its worker.
@@ -28,6 +30,12 @@ RETRIES = [
 PAUSE_AFTER = timedelta(days=3)
 SHORTEST_REST, LONGEST_REST = timedelta(seconds=1), timedelta(minutes=10)
 ATTEMPTS_LOGGED = 20
+
+
+class Attempt(NamedTuple):
+    status: int | None
+    error: str = ""
+    retry_after: timedelta = timedelta(0)
 
 
 def ready() -> QuerySet[Webhook]:
@@ -46,7 +54,7 @@ def send_next(uuid: UUID) -> bool:
         return False
     due = Delivery.objects.filter(webhook_id=uuid, due_at__lte=timezone.now())
     if delivery := due.select_related("webhook").order_by("due_at").first():
-        _record(delivery, *_post(delivery))
+        _record(delivery, _post(delivery))
     return True
 
 
@@ -58,8 +66,8 @@ def forget_old() -> None:
     )
 
 
-def _post(delivery: Delivery) -> tuple[int | None, str]:
-    """The answer's status, and what went wrong. Its body is dropped unread: the server may be anyone's."""
+def _post(delivery: Delivery) -> Attempt:
+    """Send a message once. The answer's body is dropped unread: the server may be anyone's."""
     webhook, now, body = delivery.webhook, timezone.now(), msgspec.json.encode(delivery.payload)
     secrets = [webhook.secret]
     if webhook.former_secret_expires_at and webhook.former_secret_expires_at > now:
@@ -72,21 +80,22 @@ def _post(delivery: Delivery) -> tuple[int | None, str]:
         "webhook-signature": " ".join(signatures),
     }
     try:
-        status = (
-            outgoing.fetcher()
-            .fetch(webhook.url, method="POST", headers=headers, body=body, timeout=TIMEOUT_SECONDS)
-            .status
+        response = outgoing.fetcher().fetch(
+            webhook.url, method="POST", headers=headers, body=body, timeout=TIMEOUT_SECONDS, read_body=False
         )
     except FetchError as error:
-        return None, str(error)
+        return Attempt(None, str(error))
+    status = response.status
     if 200 <= status < 300:
-        return status, ""
+        return Attempt(status)
     advice = " We do not follow redirects." if 300 <= status < 400 else ""
-    return status, f"{webhook.host} answered {status}.{advice}"
+    asked = min(retry_seconds(response.headers, now.timestamp()), RETRIES[-1].total_seconds())
+    return Attempt(status, f"{webhook.host} answered {status}.{advice}", timedelta(seconds=asked))
 
 
 @transaction.atomic
-def _record(delivery: Delivery, status: int | None, error: str) -> None:
+def _record(delivery: Delivery, result: Attempt) -> None:
+    status, error, retry_after = result
     now, row = timezone.now(), Webhook.objects.filter(pk=delivery.webhook_id)
     webhook = row.select_for_update().first()
     if webhook is None:
@@ -98,8 +107,8 @@ def _record(delivery: Delivery, status: int | None, error: str) -> None:
     elif delivery.type != Delivery.TEST:
         since = webhook.failing_since or now
         rest = min(max((now - since) / 2, SHORTEST_REST), LONGEST_REST)
-        row.update(failing_since=since, resting_until=now + rest)
-        retry_at = _retry_at(delivery.failures, now)
+        row.update(failing_since=since, resting_until=now + max(rest, retry_after))
+        retry_at = _retry_at(delivery.failures, now, retry_after)
         if status == HTTPStatus.GONE or now - since >= PAUSE_AFTER:
             pauses.pause(row, Pause.GONE if status == HTTPStatus.GONE else Pause.FAILING)
             retry_at = now
@@ -112,6 +121,8 @@ def _record(delivery: Delivery, status: int | None, error: str) -> None:
     )
 
 
-def _retry_at(failures: int, now: datetime) -> datetime | None:
+def _retry_at(failures: int, now: datetime, retry_after: timedelta) -> datetime | None:
+    if failures >= len(RETRIES):
+        return None
     # Spread out, so that what failed together does not come back together.
-    return now + RETRIES[failures] * random.uniform(1, 1.1) if failures < len(RETRIES) else None  # noqa: S311
+    return now + max(RETRIES[failures] * random.uniform(1, 1.1), retry_after)  # noqa: S311

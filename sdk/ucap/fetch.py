@@ -81,8 +81,12 @@ class Fetcher:
         body: bytes | None = None,
         timeout: float = 10.0,
         max_bytes: int = 64 * 1024,
+        read_body: bool = True,
     ) -> Fetched:
-        """The response, whatever its status. `timeout` covers everything from the lookup to the last byte."""
+        """The response, whatever its status. `timeout` covers everything from the lookup to the last byte.
+
+        Without `read_body`, the connection is closed after the headers, and the body is empty.
+        """
         address = _parse(url, self.local)
         host, port = address.host.decode().strip("[]"), address.origin.port
         secure = address.scheme == b"https"
@@ -96,7 +100,7 @@ class Fetcher:
             connection = httpcore.HTTP11Connection(address.origin, stream)
             with connection.stream(method, address, headers=fields.raw, content=body) as response:
                 received = bytearray()
-                for chunk in response.iter_stream():
+                for chunk in response.iter_stream() if read_body else ():
                     received += chunk
                     if len(received) > max_bytes:
                         raise FetchError(FetchFailure.TOO_LARGE, f"{host} sent more than {max_bytes} bytes.")

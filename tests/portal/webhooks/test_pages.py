@@ -24,6 +24,17 @@ def test_a_member_adds_tests_and_removes_a_webhook(clock, owner, receiver):
     assert "You have no webhooks" in page.follow("Remove").press("Remove webhook").text
 
 
+def test_a_webhook_whose_last_message_failed_is_not_shown_as_active(clock, owner, receiver):
+    member, (hook, _) = member_of(owner), receiver.subscribe(owner)
+    receiver.reply = lambda path: (500, {}, b"")
+    page = member.get(f"settings{hook}").press("Send a test")
+    assert (
+        page.all("h1 .tag") == member.get("settings/notifications").all("td .tag") == ["Last message failed"]
+    )
+    receiver.reply = lambda path: (200, {}, b"")
+    assert page.press("Send a test").all("h1 .tag") == ["Active"]
+
+
 def test_who_may_see_and_add_webhooks(clock, owner, outsider, receiver):
     hook, _ = receiver.subscribe(owner)
     delivery = owner.post(f"{hook}/test").json()["delivery_uuid"]

@@ -78,12 +78,33 @@ def test_one_message_that_is_always_refused_fails_alone(clock, owner, fleet, rec
     assert ok(owner.get(hook))["paused"] is None
 
 
-def test_only_a_small_prompt_success_counts(clock, owner, fleet, receiver, monkeypatch):
+def test_a_success_counts_whatever_the_size_of_its_body(clock, owner, receiver):
+    hook, _ = receiver.subscribe(owner)
+    receiver.reply = lambda path: (200, {}, b"x" * 70_000)
+    ok(owner.post(f"{hook}/test"), 202)
+    assert log(owner, hook)[0]["outcome"] == "delivered"
+
+
+@pytest.mark.parametrize(("status", "asked", "minutes"), [(429, "1800", 30), (503, "9" * 30, 24 * 60)])
+def test_retry_after_holds_back_every_message_for_up_to_a_day(
+    clock, owner, fleet, receiver, status, asked, minutes
+):
+    hook, _ = receiver.subscribe(owner)
+    receiver.reply = lambda path: (status, {"Retry-After": asked}, b"")
+    for _ in range(2):
+        owner.report(fleet.crawl("https://example.org/"))
+    receiver.reply = lambda path: (200, {}, b"")
+    later(clock, minutes=minutes - 1)
+    assert len(receiver.messages) == 1
+    later(clock, minutes=2)
+    assert [entry["outcome"] for entry in log(owner, hook)] == ["delivered"] * 2
+
+
+def test_only_a_prompt_success_counts(clock, owner, fleet, receiver, monkeypatch):
     hook, _ = receiver.subscribe(owner)
     release = threading.Event()
     for reply, error in [
         (lambda path: (307, {"Location": "/elsewhere"}, b""), "do not follow redirects"),
-        (lambda path: (200, {}, b"x" * 70_000), "more than 65536 bytes"),
         (lambda path: release.wait(10) and (200, {}, b""), "did not answer within"),
     ]:
         receiver.reply = reply
