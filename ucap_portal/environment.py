@@ -8,7 +8,7 @@ from contextlib import suppress
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured, ValidationError
@@ -125,16 +125,25 @@ def database(text: str) -> dict[str, Any]:
     return config
 
 
-def redis_url(text: str) -> str:
+def redis_url(text: str, ca_bundle: str | None) -> str:
+    """Spell out the checks of a certificate, for every client of Redis: unasked, Celery makes none."""
     _check_service_url(text, ("redis", "rediss"), "redis://HOST:PORT/NUMBER")
-    return text
+    parts = urlsplit(text)
+    if parts.scheme == "redis":
+        return text
+    options = {"ssl_cert_reqs": "required", "ssl_check_hostname": "true"}
+    if ca_bundle:
+        options["ssl_ca_certs"] = ca_bundle
+    return parts._replace(query=urlencode(options | dict(parse_qsl(parts.query)))).geturl()
 
 
 def email_backend(text: str) -> dict[str, Any]:
     _check_service_url(
         text, environ.Env.EMAIL_SCHEMES, "smtp+tls://USER:PASSWORD@HOST:PORT or consolemail://"
     )
-    return {name: value for name, value in environ.Env.email_url_config(text).items() if value is not None}
+    backend = "apps.core.smtp.EmailBackend" if urlsplit(text).scheme.startswith("smtp") else None
+    config = environ.Env.email_url_config(text, backend)
+    return {name: value for name, value in config.items() if value is not None}
 
 
 def _check_service_url(text: str, schemes: Container[str], example: str) -> None:

@@ -15,6 +15,7 @@ from django.utils import timezone
 
 from apps.core.background import periodic
 from apps.core.models import Mail
+from apps.core.smtp import Refusal, classify_refusal
 
 FIRST_RETRY = timedelta(seconds=5)
 LONGEST_RETRY = timedelta(hours=1)
@@ -54,8 +55,14 @@ def deliver() -> None:
             try:
                 server.open()
                 server.send_messages([_message(mail)])
-            except (SMTPRecipientsRefused, SMTPDataError, ValueError) as refusal:
-                _postpone(mail, refusal, refused=True)
+            except (SMTPRecipientsRefused, SMTPDataError) as error:
+                refusal = classify_refusal(error, mail.recipient)
+                if refusal is Refusal.PERMANENT:
+                    _give_up(mail, error)
+                else:
+                    _postpone(mail, error, refused=refusal is Refusal.TEMPORARY)
+            except ValueError as error:
+                _postpone(mail, error, refused=True)
             except OSError as outage:
                 _postpone(mail, outage, refused=False)
                 return
@@ -86,10 +93,14 @@ def _as_text(subject: str) -> str:
 def _postpone(mail: Mail, error: Exception, *, refused: bool) -> None:
     now = timezone.now()
     if now - mail.created_at > (GIVE_UP_WHEN_REFUSED if refused else GIVE_UP_IN_AN_OUTAGE):
-        logger.error("Gave up on mail %s: %r", mail.uuid, error)
-        mail.delete()
+        _give_up(mail, error)
         return
     logger.warning("Mail %s was not sent, and will be tried again: %r", mail.uuid, error)
     mail.due_at = now + min(FIRST_RETRY * 2 ** min(mail.attempts, 16), LONGEST_RETRY)
     mail.attempts, mail.refused = mail.attempts + 1, refused
     mail.save(update_fields=["due_at", "attempts", "refused"])
+
+
+def _give_up(mail: Mail, error: Exception) -> None:
+    logger.error("Gave up on mail %s: %r", mail.uuid, error)
+    mail.delete()

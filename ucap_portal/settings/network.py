@@ -24,7 +24,7 @@ UCAP_DNS_RESOLVERS = setting("UCAP_DNS_RESOLVERS", env.list_of(env.name_server))
 UCAP_CA_BUNDLE = setting("UCAP_CA_BUNDLE", env.optional(env.ca_bundle))
 UCAP_TRUSTED_NETWORKS = setting("UCAP_TRUSTED_NETWORKS", env.list_of(env.network))
 UCAP_TRUSTED_PROXIES = setting("UCAP_TRUSTED_PROXIES", env.list_of(env.network))
-UCAP_REDIS_URL = setting("UCAP_REDIS_URL", env.optional(env.redis_url))
+UCAP_REDIS_URL = setting("UCAP_REDIS_URL", env.optional(lambda text: env.redis_url(text, UCAP_CA_BUNDLE)))
 
 _hosts = [
     urlsplit(UCAP_BASE_URL).hostname or "",

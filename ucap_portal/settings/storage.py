@@ -5,6 +5,7 @@ from typing import Any
 from ucap_portal import data_folder
 from ucap_portal import environment as env
 from ucap_portal.environment import setting
+from ucap_portal.settings import network
 
 _database = setting("UCAP_DATABASE_URL", env.optional(env.database))
 if _database and _database["ENGINE"] == env.POSTGRESQL:
@@ -18,6 +19,9 @@ if _database and _database["ENGINE"] == env.POSTGRESQL:
         "keepalives_interval": 5,
         "keepalives_count": 4,
     }
+    # libpq checks a certificate only in these modes, and trusts only the file that it is given.
+    if network.UCAP_CA_BUNDLE and _database.get("OPTIONS", {}).get("sslmode") in ("verify-ca", "verify-full"):
+        _options["sslrootcert"] = network.UCAP_CA_BUNDLE
 else:
     _folder = setting("UCAP_DATA_DIR", data_folder.open_folder, "ucap-data")
     SECRET_KEY = setting("UCAP_SECRET_KEY", env.optional(env.secret)) or data_folder.generated_secret(_folder)

@@ -1,6 +1,7 @@
 from types import SimpleNamespace
 
 import pytest
+from aiosmtpd.controller import Controller
 from django.core.mail.backends.smtp import EmailBackend
 from django.test import override_settings
 
@@ -24,6 +25,37 @@ def test_a_refused_mail_is_tried_again_and_holds_up_no_other(mailbox):
     outbox.deliver()
     assert len(mailbox.to("full@example.org")) == 1
     assert not Mail.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("step", "reply", "left"),
+    [
+        ("RCPT", "550 5.1.1 User unknown in relay recipient table", "nothing"),
+        ("RCPT", "550 <sender@relay.example>: no such user at relay.example", "nothing"),
+        ("DATA", "554 5.7.1 Message rejected as spam", "nothing"),
+        ("RCPT", "450 4.2.0 Greylisted", "refused"),
+        ("MAIL", "550 Not allowed", "outage"),
+        ("RCPT", "530 5.7.0 Must issue a STARTTLS command first", "outage"),
+        ("RCPT", "554 5.7.1 <sender@relay.example>: Relay access denied", "outage"),
+        ("RCPT", "553 5.7.1 Sender address rejected: not owned by user", "outage"),
+        ("DATA", "554 Message rejected: Email address is not verified.", "outage"),
+    ],
+)
+def test_a_permanent_refusal_ends_a_mail_unless_it_is_about_the_portal(paused, step, reply, left):
+    async def refuse(*arguments):
+        return reply
+
+    handler = SimpleNamespace(**{f"handle_{step}": refuse})
+    server = Controller(handler, hostname="127.0.0.1", port=free_port(), server_hostname="localhost")
+    server.start()
+    try:
+        with override_settings(EMAIL_PORT=server.port):
+            outbox.send("sender@relay.example", "database_restored")
+            outbox.deliver.work()
+    finally:
+        server.stop()
+    expected = {"nothing": [], "refused": [True], "outage": [False]}[left]
+    assert [mail.refused for mail in Mail.objects.all()] == expected
 
 
 def test_mail_survives_an_outage_and_a_lost_task(mailbox):
