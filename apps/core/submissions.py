@@ -43,7 +43,7 @@ class Submission:
         self._caller, self._request, self._data = caller, request, data
         self._token = data.get(form_tokens.FIELD)
         fields = sorted(pair for pair in data.lists() if pair[0] != "csrfmiddlewaretoken")
-        contents = [fields, [_digest(file) for file in request.FILES.values()]]
+        contents = [fields, [_digest(file) for _, files in request.FILES.lists() for file in files]]
         self._outcome_key = self._key("outcome", contents)
         self._secret_key = self._key("secret", contents)
 

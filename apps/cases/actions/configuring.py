@@ -26,11 +26,11 @@ def save_canned_reply(staff: StaffCaller, canned: CannedReply | None, title: str
         raise Conflict(f"There can be at most {MAX_CANNED_REPLIES} canned replies. Delete one first.")
     if title.casefold() in {other.title.casefold() for other in existing.values()}:
         raise Invalid({"/title": "Choose a title that no other reply has."})
-    was = {"was": {"title": canned.title}} if canned and canned.title != title else {}
+    was = {"title": canned.title} if canned and canned.title != title else {}
     canned = canned or CannedReply()
     canned.title, canned.text, canned.revision = title, text, canned.revision + 1
     canned.save()
-    audit.record(staff.actor, Event.CANNED_REPLY_CHANGED, canned.uuid, title=title, **was)
+    audit.record(staff.actor, Event.CANNED_REPLY_CHANGED, canned.uuid, title=title, was=was)
     return canned
 
 
