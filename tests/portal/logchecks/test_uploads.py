@@ -72,9 +72,9 @@ def test_an_unreadable_line_is_named_by_its_number_and_kept_in_no_cookie(me):
 
 
 def test_one_file_sent_twice_is_checked_once_but_another_of_its_name_and_size_is_checked(me):
-    form = me.get("log-checks")
+    form, at = me.get("log-checks"), world.ago(hours=1)
     first, again, other = (
-        form.press("Check", files={"file": ("access.log", line(path).encode())}, text="").path
+        form.press("Check", files={"file": ("access.log", line(path, at).encode())}, text="").path
         for path in ("/a", "/a", "/b")
     )
     assert first == again != other
