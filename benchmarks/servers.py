@@ -18,7 +18,6 @@ from tests.support.services import process, redis_server
 from tests.support.waiting import eventually
 from ucap_portal.demo.name_server import NameServer
 from ucap_portal.demo.portal import Portal, free_port
-from ucap_portal.server import THREADS_PER_PROCESS
 
 ORIGIN = "https://example.org"
 PEER_TOKEN = "0" * 40
@@ -113,7 +112,7 @@ def peer_beside(portal: Portal, database_url: str) -> Iterator[Callable[[], Conn
             [sys.executable, "-m", "django", *command], env=environment, check=True, capture_output=True
         )
     port = free_port()
-    serve = f"--interface wsgi --factory --port {port} --blocking-threads {THREADS_PER_PROCESS}".split()
+    serve = f"--interface wsgi --factory --port {port} --blocking-threads 8".split()
 
     def answers() -> bool:
         with suppress(httpx.TransportError):

@@ -17,11 +17,13 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.wsgi import get_wsgi_application
 from granian.constants import Interfaces
+from granian.http import HTTP1Settings
 from granian.log import LogLevels
 from granian.server import Server
 
-# Each thread holds a database connection, and more of them only queue for the interpreter.
-THREADS_PER_PROCESS = 8
+# A load balancer must be the one to close an idle connection, or a call sent at that moment gets a 502.
+# Google's keeps one for 600 seconds, Azure's for 120 and AWS's for 60.
+IDLE_CONNECTION_SECONDS = 620
 
 logger = logging.getLogger(__name__)
 
@@ -49,11 +51,12 @@ def serve(processes: int) -> None:
         Server(
             f"{__name__}:load_application",
             factory=True,
-            interface=Interfaces.WSGI,
+            interface=Interfaces.RSGI,
             address=host,
             port=port,
             workers=processes,
-            blocking_threads=THREADS_PER_PROCESS,
+            # This is also the wait for a connection's next request.
+            http1_settings=HTTP1Settings(header_read_timeout=IDLE_CONNECTION_SECONDS * 1000),
             websockets=False,
             respawn_failed_workers=True,
             workers_kill_timeout=10,
@@ -79,32 +82,20 @@ def load_application() -> Any:
     """Runs in each server process."""
     django.setup()
     from ucap_portal.celery import start_embedded_worker
+    from ucap_portal.gateway.application import Gateway
 
     if not settings.UCAP_REDIS_URL:
         start_embedded_worker()
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     application = get_wsgi_application()
     _settle_memory()
-    return _with_plain_content_type(application)
+    return Gateway(application)
 
 
 def _settle_memory() -> None:
     """Spares the collector what is loaded once: walking that pauses a call for tens of milliseconds."""
     import_module(settings.ROOT_URLCONF)
     gc.freeze()
-
-
-def _with_plain_content_type(application: Any) -> Any:
-    """All text is UTF-8. Django would crash on a charset such as `hex`, before any middleware runs."""
-
-    def call(environ: dict[str, Any], start_response: Any) -> Any:
-        if ";" in (content_type := environ.get("CONTENT_TYPE", "")):
-            media_type, *parameters = content_type.split(";")
-            boundary = [each for each in parameters if each.strip().lower().startswith("boundary=")]
-            environ["CONTENT_TYPE"] = ";".join([media_type, *boundary])
-        return application(environ, start_response)
-
-    return call
 
 
 def _announce(message: str) -> None:

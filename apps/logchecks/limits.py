@@ -12,7 +12,7 @@ MAX_UNPACKED_LENGTH = 2000 * MB
 # A real log of the largest size takes a tenth of this.
 MAX_CPU_SECONDS = 60
 MAX_UPLOAD_SECONDS = 3600
-# An upload holds one of a process's eight threads, which the crawlers' syncs need too.
+# An upload holds one of a process's five threads for large bodies.
 UPLOADS_AT_ONCE, UPLOADS_AT_ONCE_EACH = 4, 2
 # More than a day of a crawler's requests at one a second.
 MAX_KEPT_LINES = 100_000

@@ -3,7 +3,7 @@
 import hmac
 import os
 from functools import cache
-from http import HTTPMethod
+from http import HTTPMethod, HTTPStatus
 from time import perf_counter
 
 from django.conf import settings
@@ -16,7 +16,11 @@ from apps.core.errors import problem_response
 from apps.core.problems import Unauthenticated
 from apps.core.routes import FLEET_API, SITE_API, STAFF_API
 from apps.core.transport import View
+from ucap_portal.gateway.pools import POOLS
 from ucap_portal.metrics.state import PortalState
+
+# In the environ: when the call began to wait for a thread.
+QUEUED_AT = "ucap.queued_at"
 
 _INTERFACES = {SITE_API: "site_api", FLEET_API: "fleet_api", STAFF_API: "staff_api"}
 _METHODS = frozenset(HTTPMethod.__members__)
@@ -30,11 +34,19 @@ _calls = Counter(
 )
 _durations = Histogram(
     "ucap_http_request_duration_seconds",
-    "How long this node took to begin its answers.",
+    "How long this node took to begin its answers, with the wait for a thread.",
     ["interface"],
     buckets=(0.005, 0.025, 0.1, 0.25, 1, 2.5, 10),
     registry=_this_process,
 )
+_busy = Counter(
+    "ucap_http_busy",
+    "Calls that this node refused because no thread of their pool became free.",
+    ["pool"],
+    registry=_this_process,
+)
+# Each starts at zero, or a rate would miss its first refusals.
+_busy_by_pool = {pool.name: _busy.labels(pool.name) for pool in POOLS}
 
 
 def measure(get_response: View) -> View:
@@ -44,26 +56,34 @@ def measure(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponse:
         if request.path == "/metrics":
             return _scrape(request)
-        started = perf_counter()
+        request.META.setdefault(QUEUED_AT, perf_counter())
         response = get_response(request)
-        # A caller chooses its path and method, so neither becomes a label as it came.
-        route = request.resolver_match.route if request.resolver_match else None
-        method = request.method if request.method in _METHODS else "other"
-        calls, durations = _series(route, method, response.status_code)
-        calls.inc()
-        durations.observe(perf_counter() - started)
+        _count(request, response.status_code)
         return response
 
     return middleware
 
 
+def count_busy(request: HttpRequest, pool: str) -> None:
+    """Count a call that was refused before it reached the middleware."""
+    _busy_by_pool[pool].inc()
+    _count(request, HTTPStatus.SERVICE_UNAVAILABLE.value)
+
+
+def _count(request: HttpRequest, status: int) -> None:
+    # A caller chooses its path and method, so neither becomes a label as it came.
+    path = request.path_info
+    interface = next((name for prefix, name in _INTERFACES.items() if path.startswith(prefix, 1)), "pages")
+    route = f"/{request.resolver_match.route}" if request.resolver_match else "other"
+    method = request.method if request.method in _METHODS else "other"
+    calls, durations = _series(interface, route, method, status)
+    calls.inc()
+    durations.observe(perf_counter() - request.META[QUEUED_AT])
+
+
 @cache
-def _series(route: str | None, method: str, status: int) -> tuple[Counter, Histogram]:
-    interface = next(
-        (name for prefix, name in _INTERFACES.items() if (route or "").startswith(prefix)), "pages"
-    )
-    label = "other" if route is None else f"/{route}"
-    return _calls.labels(interface, label, method, status), _durations.labels(interface)
+def _series(interface: str, route: str, method: str, status: int) -> tuple[Counter, Histogram]:
+    return _calls.labels(interface, route, method, status), _durations.labels(interface)
 
 
 def _scrape(request: HttpRequest) -> HttpResponse:
