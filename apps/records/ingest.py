@@ -13,8 +13,10 @@ from django.utils import timezone
 
 from apps.core.fields import canonical_address
 from apps.core.problems import TooLarge
+from apps.crawlers import gaps
 from apps.crawlers.models import CrawlerClass
 from apps.records import retention, reuse, store
+from apps.records.rejections import find_rejected_times
 from apps.records.store import NewRecord
 from apps.records.targets import spelling, target_hash
 from apps.tenants import sites
@@ -34,6 +36,7 @@ class Batch(NamedTuple):
     records: list[tuple[int, NewRecord]]
     rejected: list[Rejection]
     days: set[date]
+    rejected_times: list[datetime]
 
 
 def ingest(crawler_class: CrawlerClass, body: bytes) -> IngestReply:
@@ -49,12 +52,13 @@ def parse_batch(body: bytes) -> Batch:
             numbered.append((number, _record(line, kept_names)))
         except ValueError as error:
             rejected.append(_rejection(number, error))
-    return Batch(numbered, rejected, {line.timestamp.date() for _, line in lines})
+    days = {line.timestamp.date() for _, line in lines}
+    return Batch(numbered, rejected, days, find_rejected_times(body, rejected))
 
 
 @transaction.atomic(savepoint=False)
 def store_batch(crawler_class: CrawlerClass, batch: Batch) -> IngestReply:
-    (numbered, rejected, days), now = batch, timezone.now()
+    (numbered, rejected, days, rejected_times), now = batch, timezone.now()
     if days and min(days) <= retention.oldest_served().date():
         store.hold_off_expiry()
     clashes = set(store.add([record for _, record in numbered], days, crawler_class.name, now))
@@ -63,6 +67,7 @@ def store_batch(crawler_class: CrawlerClass, batch: Batch) -> IngestReply:
     )
     if clashes:
         reuse.report((UUID(record.request_uuid), crawler_class.name) for record in clashes)
+    gaps.add_lost_records(rejected_times)
     return IngestReply(len(numbered) - len(refused), sorted(rejected + refused, key=lambda each: each.line))
 
 
