@@ -145,7 +145,7 @@ class OneRequest(TrafficPage):
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         uuid = kwargs["request_uuid"]
-        findings = disclosure.look_up_all(self.caller, [uuid])[uuid]
+        findings = access.findings_for(self.caller, uuid)
         best = findings[0].access
         return self.show(
             {Access.NONE: 404, Access.EXPIRED: 410}.get(best, 200),

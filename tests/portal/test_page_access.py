@@ -6,7 +6,8 @@ from uuid import uuid4
 import pytest
 
 from apps.core.endpoint import Endpoint
-from tests.portal.routing import all_routes
+from apps.crawlers.models import FleetToken
+from tests.portal.routing import all_routes, without_view_permissions
 from tests.portal.visitors import Visitor, member_of, staff_member
 
 OPEN = {
@@ -89,6 +90,27 @@ def test_an_auditor_changes_nothing():
     auditor = staff_member("auditor")
     for route, url in urls("/staff/").items():
         assert route in AUDITOR_MAY_POST or auditor.post(url).status == 403, url
+
+
+def test_actions_refuse_without_the_pages_help(owner, fleet):
+    """For the actions that have no API route, and those whose page once disagreed with it."""
+    site, token = f"sites/{owner.claim_uuid}", FleetToken.objects.get().uuid
+    reader, lead = member_of(owner, "read_only"), staff_member("lead")
+    with without_view_permissions():
+        for visitor, path, data in [
+            (reader, site, {}),
+            (reader, f"{site}/history", {"since": "2020-01-01", "reason": "Ours."}),
+            (reader, f"{site}/remove", {}),
+            (reader, "sites/new", {"origin": "more.example", "scope": "origin"}),
+            (reader, "settings/tokens/new", {"name": "Mine", "permissions": "requests:read", "days": 7}),
+            (reader, "settings/members/invite", {"email": "new@example.org", "role": "read_only"}),
+            (reader, "settings/webhooks/new", {"url": "https://hooks.example/", "topics": "cases"}),
+            (lead, "crawlers/classes/search/token", {}),
+            (lead, f"crawlers/tokens/{token}/revoke", {"leaked": "yes"}),
+            (lead, "crawlers/keys/rotate", {}),
+            (lead, "crawlers/keys/replace", {}),
+        ]:
+            assert visitor.post(path, **data).status == 403, path
 
 
 def test_a_form_from_another_site_is_refused(owner):

@@ -198,6 +198,17 @@ def test_a_domain_needs_the_mailed_code_and_can_then_be_excluded(stage):
     assert ask("report --origin whole.example --since 2026-12-02 --type other")[0]["status"] == "received"
 
 
+def test_a_domain_names_what_someone_else_holds(stage, tmp_path, monkeypatch):
+    enroll(stage, "www.sold.example")
+    monkeypatch.setenv("UCAP_CONFIG_DIR", str(tmp_path / "buyer"))
+    command = f"enroll sold.example --domain -o {stage.operator.origin} --email buyer@buyer.example"
+    start(stage, command)
+    mail = re.compile(r"To: buyer@buyer.example.*?Code: (\w+)", re.DOTALL)
+    code = eventually(lambda: mail.search(stage.portal.log.read_text()))[1]
+    for each in (f"{command} --code {code} --wait 60", command):
+        assert "https://www.sold.example, which someone else holds. It is in dispute." in run(each).stdout
+
+
 def test_another_method_starts_another_challenge(stage):
     command = f"enroll file.example -o {stage.operator.origin} --email owner@file.example"
     assert "TXT record" in run(command, exits=4).stderr

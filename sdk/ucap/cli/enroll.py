@@ -64,7 +64,10 @@ def enroll(
     if saved and claim and claim.health == "ok" and method in (None, claim.method):
         started = saved.enrollment
         valid = Authorization(started.authorization_uuid, "valid", started.expires_at, started.challenge)
-        session.out.result(valid, f"You have already enrolled {name} with {service.operator}.")
+        valid = structs.replace(valid, held_by_others=claim.held_by_others)
+        session.out.result(
+            valid, f"You have already enrolled {name} with {service.operator}.", *_describe_left_out(valid)
+        )
         return Exit.OK
     if claim and claim.health != "ok":
         session.out.remark(f"You have enrolled {name}, but the operator cannot confirm the proof any more.")
@@ -102,8 +105,18 @@ def enroll(
             f"Your proof passed, but someone else holds {name} and has been told. Ask again later.",
         ),
     }.get(state.status, (Exit.NO, f"The enrollment is {state.status}. Run this command again for a new one."))
-    session.out.result(structs.replace(state, challenge=enrollment.challenge), words)
+    session.out.result(
+        structs.replace(state, challenge=enrollment.challenge), words, *_describe_left_out(state)
+    )
     return exit_code
+
+
+def _describe_left_out(state: Authorization) -> list[str]:
+    return [
+        f"That leaves out {site.origin}{' and its subdomains' if site.scope == 'domain' else ''}, "
+        f"which someone else holds.{' It is in dispute.' if site.dispute_status else ''}"
+        for site in state.held_by_others
+    ]
 
 
 def _find_claim(service: Service, origin: str, scope: str) -> Claim | None:

@@ -26,12 +26,21 @@ class Challenge(Struct, frozen=True):
     url: str | None = None
 
 
+class HeldSite(Struct, frozen=True):
+    """A name under the caller's domain that another tenant holds."""
+
+    origin: str
+    scope: str = "origin"
+    dispute_status: str | None = None
+
+
 class Authorization(Struct, frozen=True):
     authorization_uuid: str
     status: str
     expires_at: Time | None = None
     challenge: Challenge | None = None
     last_error: str | None = None
+    held_by_others: list[HeldSite] = []
 
 
 class Enrollment(Struct, frozen=True):
@@ -53,6 +62,7 @@ class Claim(Struct, frozen=True):
     scope: str = "origin"
     method: str | None = None
     health: str = "ok"
+    held_by_others: list[HeldSite] = []
 
 
 class Token(Struct, frozen=True):

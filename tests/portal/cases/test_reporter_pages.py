@@ -14,7 +14,7 @@ from tests.support.clients import ok, refused
 def test_a_report_is_filed_from_a_link_and_followed_to_its_appeal(owner, fleet, mailbox):
     first, second = (fleet.crawl(f"https://example.org/{page}") for page in "ab")
     me = member_of(owner)
-    assert "You have not reported anything" in me.get("cases").text
+    assert "You have no cases" in me.get("cases").text
     page = me.get(f"cases/new?request={first}&type=excessive_rate").press(
         "Send report", report_message=MARKUP
     )

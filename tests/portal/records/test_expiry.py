@@ -5,6 +5,8 @@ from uuid import UUID
 import pytest
 from django.db import OperationalError, connection
 
+from apps.accounts.access import StaffCaller
+from apps.accounts.actions import add_staff
 from apps.core.audit import SYSTEM
 from apps.core.models import AuditEntry
 from apps.privacy.redaction import redact
@@ -62,7 +64,8 @@ def expire_during(work, monkeypatch):
 def test_a_record_can_be_redacted_while_its_day_is_dropped(fleet, paused, monkeypatch):
     expire_records()
     uuid = UUID(fleet.crawl(SITE, world.ago(days=33)))
-    expire_during(lambda: redact(SYSTEM, uuid), monkeypatch)
+    lead = StaffCaller(add_staff(SYSTEM, "lead@bots.example.net", "lead"), None)
+    expire_during(lambda: redact(lead, uuid), monkeypatch)
     assert Tombstone.objects.get().redacted
 
 
