@@ -119,7 +119,8 @@ def _report(policy: Policy, records: list[Record]) -> None:
 def _record_notice_if_due(policy: Policy, tenant_id: UUID | None) -> bool:
     """Return whether the tenant, or the staff, may be told again, and if so note that they are."""
     now = timezone.now()
-    if policy.breachnotice_set.filter(tenant=tenant_id, sent_at__gt=now - NOTICE_INTERVAL).exists():
+    recent = BreachNotice.objects.filter(policy=policy, sent_at__gt=now - NOTICE_INTERVAL)
+    if tenant_id in recent.values_list("tenant", flat=True):
         return False
     BreachNotice.objects.update_or_create(policy=policy, tenant_id=tenant_id, defaults={"sent_at": now})
     return True
