@@ -55,6 +55,7 @@ def test_pages_that_state_the_retention_say_what_is_gone(owner, requests):
     member = member_of(owner)
     for path in (
         "traffic/requests",
+        f"sites/{owner.claim_uuid}/history",
         f"traffic/requests/{requests[10][0]}",
         f"traffic/requests/{requests[50][0]}",
     ):
