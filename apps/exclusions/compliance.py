@@ -6,7 +6,7 @@ from datetime import timedelta
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Count, QuerySet
+from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
 from apps.accounts.access import StaffPermission
@@ -119,8 +119,9 @@ def _report(policy: Policy, records: list[Record]) -> None:
 def _record_notice_if_due(policy: Policy, tenant_id: UUID | None) -> bool:
     """Return whether the tenant, or the staff, may be told again, and if so note that they are."""
     now = timezone.now()
-    recent = BreachNotice.objects.filter(policy=policy, sent_at__gt=now - NOTICE_INTERVAL)
-    if tenant_id in recent.values_list("tenant", flat=True):
+    notices_sent = BreachNotice.objects.filter(Q(tenant=tenant_id), policy=policy)
+    if notices_sent.filter(sent_at__gt=now - NOTICE_INTERVAL).exists():
         return False
-    BreachNotice.objects.update_or_create(policy=policy, tenant_id=tenant_id, defaults={"sent_at": now})
+    if not notices_sent.update(sent_at=now):
+        BreachNotice.objects.create(policy=policy, tenant_id=tenant_id, sent_at=now)
     return True
