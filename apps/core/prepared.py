@@ -87,21 +87,21 @@ def insert(row: Model) -> None:
 
 def fetch_all(sql: str, values: Sequence[Any] = ()) -> list[Any]:
     """Run a constant query and return its rows."""
-    with _cursor() as cursor:
+    with _cursor(sql) as cursor:
         cursor.execute(sql, values)
         return list(cursor.fetchall())
 
 
 def execute(sql: str, values: Sequence[Any] = ()) -> int:
     """Run a constant statement and return how many rows it changed."""
-    with _cursor() as cursor:
+    with _cursor(sql) as cursor:
         cursor.execute(sql, values)
         return int(cursor.rowcount)
 
 
 def execute_many(sql: str, rows: Sequence[Sequence[Any]]) -> None:
     if rows:
-        with _cursor() as cursor:
+        with _cursor(sql) as cursor:
             cursor.executemany(sql, rows)
 
 
@@ -112,6 +112,6 @@ def _insertion(model: type[Model]) -> tuple[str, list["Field[Any, Any]"]]:
     return f"INSERT INTO {model._meta.db_table} ({columns}) VALUES ({marks})", fields
 
 
-def _cursor() -> Any:
+def _cursor(sql: str) -> Any:
     connection: Any = connections[DEFAULT_DB_ALIAS]
-    return connection.prepared_cursor()
+    return connection.prepared_cursor(sql)

@@ -7,9 +7,12 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
 from ipaddress import ip_network
+from typing import Any
 
+import redis
 from django.conf import settings
 from limits.storage import MemoryStorage, RedisStorage, Storage
+from redis.exceptions import NoScriptError
 
 from apps.core.circuit_breaker import redis_breaker
 from apps.core.problems import RateLimited
@@ -81,10 +84,28 @@ def subscriber(address: str | None) -> str:
 
 
 class _Redis(RedisStorage):
-    """Fails at once while Redis is known not to answer. Every call is counted, so every thread would wait."""
+    """Counts over a connection that each thread keeps: borrowing one costs more than the command."""
+
+    def __init__(self, uri: str, **options: Any) -> None:
+        super().__init__(uri, **options)
+        self._kept = threading.local()
 
     def incr(self, key: str, expiry: int, amount: int = 1) -> int:
         with redis_breaker.attempt():
+            return self._increment(key, expiry, amount)
+
+    def _increment(self, key: str, expiry: int, amount: int) -> int:
+        if not hasattr(self._kept, "connection"):
+            pool = self.get_connection().connection_pool  # type: ignore[attr-defined]
+            self._kept.connection = pool.connection_class(**pool.connection_kwargs)
+        connection = self._kept.connection
+        try:
+            connection.send_command(
+                "EVALSHA", self.lua_incr_expire.sha, 1, self.prefixed_key(key), expiry, amount
+            )
+            return int(connection.read_response())
+        except (redis.ConnectionError, NoScriptError):
+            # Redis may only have restarted. The library's way reconnects, and loads the script again.
             return super().incr(key, expiry, amount)
 
 

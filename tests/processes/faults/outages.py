@@ -1,7 +1,7 @@
 """One running node with a site and a fleet, and what must hold while its storage is broken."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from uuid import uuid4
 
@@ -89,6 +89,9 @@ def running_node(folder, **settings):
             httpx.Client(base_url=portal.url, trust_env=False, timeout=PATIENCE) as http,
         ):
             node = Node(portal, process, http)
-            with portal.running("worker") if "UCAP_REDIS_URL" in settings else nullcontext():
+            with ExitStack() as stack:
+                if "UCAP_REDIS_URL" in settings:
+                    stack.enter_context(portal.running("worker"))
+                    eventually(lambda: "UCAP worker started" in portal.log.read_text(), PATIENCE)
                 node.site = enroll(Client(http), dns, "https://example.org")
             yield node

@@ -1,7 +1,9 @@
 """The PostgreSQL backend, with limits on how long the portal and the server wait for each other."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+import psycopg
 from django.core.signals import request_finished, request_started
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.backends.postgresql import base
@@ -30,12 +32,17 @@ SELECT set_config(name, wanted.value, false)
 FROM unnest(%s::text[], %s::text[]) AS wanted(name, value) JOIN pg_settings USING (name)
 WHERE source NOT IN ('client', 'user', 'database', 'database user')
 """
+# Django's is written in Python, only to set the zone. The connection's is UTC already.
+_TIME_LOADER: Any = psycopg.adapters.get_loader(
+    psycopg.adapters.types["timestamptz"].oid, psycopg.pq.Format.TEXT
+)
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
     longest_wait: float | None = None
 
     def get_new_connection(self, conn_params: dict[str, Any]) -> WatchedConnection:
+        self._prepared_cursors: dict[str, Any] = {}
         self.isolation_level = IsolationLevel.READ_COMMITTED
         connection = WatchedConnection.open(conn_params)
         connection.longest_wait = self.longest_wait
@@ -47,12 +54,21 @@ class DatabaseWrapper(base.DatabaseWrapper):
         if self.connection:
             self.connection.longest_wait = seconds
 
-    def prepared_cursor(self) -> Any:
-        """Return a cursor that binds values on the server. Django's usual ones never prepare a statement."""
+    def is_usable(self) -> bool:
+        """Skip the round trip of Django's health check on a connection that has only just answered."""
+        return bool(self.connection and self.connection.answered_just_now()) or super().is_usable()
+
+    def prepared_cursor(self, sql: str) -> AbstractContextManager[Any]:
+        """Return the cursor for this statement. It stays open, to keep the adapters that it looked up."""
         self.close_if_health_check_failed()
         self.ensure_connection()
-        with self.wrap_database_errors:
-            return self.make_cursor(base.ServerBindingCursor(self.connection))
+        if sql not in self._prepared_cursors:
+            # Django's usual cursors bind values in the client, and so never prepare a statement.
+            with self.wrap_database_errors:
+                cursor = base.ServerBindingCursor(self.connection)
+            cursor.adapters.register_loader("timestamptz", _TIME_LOADER)
+            self._prepared_cursors[sql] = self.make_cursor(cursor)
+        return nullcontext(self._prepared_cursors[sql])
 
 
 @receiver([request_started, request_finished])

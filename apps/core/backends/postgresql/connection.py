@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import psycopg
 from psycopg import errors
+from psycopg.pq import TransactionStatus
 
 from apps.core.circuit_breaker import CircuitBreaker
 
@@ -43,6 +44,7 @@ class WatchedConnection(psycopg.Connection[Any]):
     # How long to wait even for a server that is working, if there is a limit.
     longest_wait: float | None = None
     _parameters: dict[str, Any]
+    _answered_at = 0.0
 
     @classmethod
     def open(cls, parameters: dict[str, Any]) -> Self:
@@ -70,12 +72,20 @@ class WatchedConnection(psycopg.Connection[Any]):
     def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
         """psycopg waits here for everything that it sends: statements, COPY, BEGIN and COMMIT."""
         try:
-            return super().wait(self._watch(gen), *args, **kwargs)
+            result = super().wait(self._watch(gen), *args, **kwargs)
         except NoAnswer:
             self.pgconn.finish()
             raise
         except _OUTAGES as error:
             raise psycopg.OperationalError(str(error)) from error
+        self._answered_at = time.monotonic()
+        return result
+
+    def answered_just_now(self) -> bool:
+        """Whether the server answered within a second, and has not hung up since."""
+        recent = time.monotonic() - self._answered_at < 1
+        idle = self.pgconn.transaction_status == TransactionStatus.IDLE
+        return recent and idle and not self._is_ready(selectors.EVENT_READ)
 
     def _watch(self, operation: Any) -> Any:
         """Relay psycopg's generator, which is resumed several times a second even if nothing is ready."""
@@ -109,6 +119,6 @@ class WatchedConnection(psycopg.Connection[Any]):
             return True
 
     def _is_ready(self, events: int) -> bool:
-        with selectors.DefaultSelector() as selector:
+        with selectors.PollSelector() as selector:
             selector.register(self.fileno(), events)
             return bool(selector.select(0))

@@ -32,6 +32,6 @@ class DatabaseWrapper(base.DatabaseWrapper):
     def create_cursor(self, name: str | None = None) -> Any:
         return self.connection.cursor(factory=Cursor)
 
-    def prepared_cursor(self) -> Any:
+    def prepared_cursor(self, sql: str) -> Any:
         """Return an ordinary cursor, since `sqlite3` prepares and caches every statement."""
         return self.cursor()
