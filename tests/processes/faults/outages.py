@@ -23,9 +23,9 @@ def process_tree(process):
 
 
 class Node:
-    def __init__(self, portal, process, http):
+    def __init__(self, portal, process, http, fleet_token):
         self.portal, self.process, self.http = portal, process, http
-        self.fleet = Fleet(http, portal.command("crawler", "add", "search"))
+        self.fleet = Fleet(http, fleet_token)
 
     def sync(self):
         return self.fleet.post("/sync", {"instance": str(uuid4()), "cursor": None})
@@ -84,11 +84,12 @@ def running_node(folder, **settings):
             UCAP_RATE_LIMIT_FACTOR="1000",
             **settings,
         )
+        fleet_token = portal.command("crawler", "add", "search")
         with (
             portal.serving() as process,
             httpx.Client(base_url=portal.url, trust_env=False, timeout=PATIENCE) as http,
         ):
-            node = Node(portal, process, http)
+            node = Node(portal, process, http, fleet_token)
             with ExitStack() as stack:
                 if "UCAP_REDIS_URL" in settings:
                     stack.enter_context(portal.running("worker"))

@@ -65,7 +65,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
         if sql not in self._prepared_cursors:
             # Django's usual cursors bind values in the client, and so never prepare a statement.
             with self.wrap_database_errors:
-                cursor = base.ServerBindingCursor(self.connection)
+                cursor: Any = psycopg.Cursor(self.connection)
             cursor.adapters.register_loader("timestamptz", _TIME_LOADER)
             self._prepared_cursors[sql] = self.make_cursor(cursor)
         return nullcontext(self._prepared_cursors[sql])
