@@ -85,6 +85,8 @@ def redact(staff: StaffCaller, request_uuid: UUID | None = None, report_uuid: UU
 
 def _redact_record(actor: Actor, uuid: UUID) -> None:
     """Leaves the id, origin, time, method, class and status, so the request is still owned up to."""
+    # Before any record is read: that takes a lock which dropping its day waits for.
+    store.hold_off_expiry()
     copies = CitedRecord.objects.filter(request_uuid=uuid)
     originals: list[Record | CitedRecord] = [*store.by_id([uuid]), *copies]
     requests = set(filter(None, map(RequestDetails.of, originals)))
