@@ -130,19 +130,19 @@ def knowing(*known, **verdict):
 
 
 @pytest.mark.requirement("API-11")
-@pytest.mark.parametrize("news", ["redacted", "expired"])
+@pytest.mark.parametrize("news", ["redacted", "expired", "listed"])
 def test_a_cached_record_is_dropped_on_news_of_its_redaction_or_expiry(operator, connect, news):
     whole = RECORD | {"url": "https://example.org/ada"}
     redacted = RECORD | {"url": "https://example.org/REDACTED", "redacted": True}
     verdict = {"result": "verified", "record": redacted} if news == "redacted" else {"result": "expired"}
     operator.replies = [
         (200, {}, whole),
-        (200, {}, {"results": [{"request_uuid": ID, **verdict}]}),
+        (200, {}, {"results": [redacted if news == "listed" else {"request_uuid": ID, **verdict}]}),
         (200, {}, redacted),
     ]
     client = connect(operator, clock=lambda: 1_800_000_000)
     assert client.lookup(ID).url == client.lookup(ID).url == whole["url"]
-    list(client.verify([Observed(ID)]))
+    list(client.records() if news == "listed" else client.verify([Observed(ID)]))
     assert client.lookup(ID).url == redacted["url"]
 
 

@@ -122,7 +122,11 @@ class Client:
         path_prefix: str | None = None,
     ) -> Iterator[Record]:
         filters = given(origin=origin, since=since, until=until, source_ip=source_ip, path_prefix=path_prefix)
-        return self._pages(f"/requests?{urlencode(msgspec.to_builtins(filters))}".rstrip("?"), Page[Record])
+        path = f"/requests?{urlencode(msgspec.to_builtins(filters))}".rstrip("?")
+        for record in self._pages(path, Page[Record]):
+            # The list may show a redaction that a cached copy does not.
+            self._records.forget(record.request_uuid)
+            yield record
 
     def report(
         self,
