@@ -154,16 +154,23 @@ def _accept_proof(uuid: UUID, method: str) -> None:
     if authorization.code_sent_at is None:
         mailboxes.send_code(authorization, proven=True)
     if sites.is_domain(authorization.site) and not authorization.mailbox_confirmed:
-        message = (
-            f"The TXT record is right. Now confirm the code that was mailed to {authorization.contact_email}."
-        )
-        _note(authorization, "mailbox_unconfirmed", message)
+        _note(authorization, "mailbox_unconfirmed", _describe_missing_code(authorization))
     elif admission.too_many_disputes(authorization):
         _note(
             authorization, "too_many_disputes", "The proof is right, but there were too many disputes today."
         )
     else:
         admission.admit(authorization)
+
+
+def _describe_missing_code(authorization: Authorization) -> str:
+    address = authorization.contact_email
+    if authorization.code_sent_at:
+        return f"The TXT record is right. Now confirm the code that was mailed to {address}."
+    return (
+        f"The TXT record is right, but no code has been sent: {address} has had too many today. "
+        "Start a new authorization with another address, or after midnight UTC."
+    )
 
 
 def _note(checked: Authorization, code: str, message: str) -> None:

@@ -102,7 +102,7 @@ def enroll(
         "pending": (Exit.PENDING, f"{not_yet} Run this command again once that is done."),
         "disputed": (
             Exit.PENDING,
-            f"Your proof passed, but someone else holds {name} and has been told. Ask again later.",
+            f"Your proof passed, but someone else holds {name}, so there is a dispute. Ask again later.",
         ),
     }.get(state.status, (Exit.NO, f"The enrollment is {state.status}. Run this command again for a new one."))
     session.out.result(

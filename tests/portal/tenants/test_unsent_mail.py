@@ -22,6 +22,7 @@ def test_a_code(stranger, dns, mailbox):
     mailbox.deliver()
     assert not mailbox.messages
     assert state["last_error_code"] == "mailbox_unconfirmed"
+    assert "no code has been sent" in state["last_error"]
     assert (
         "No code has been sent"
         in refused(applicant.post("/confirm", {"code": "1"}), 409, "no_code")["detail"]
