@@ -29,13 +29,14 @@ _failure: str | None = None
 
 
 def write_failure() -> str | None:
-    """Return why the database cannot be written to, or None. One thread checks, every few seconds at most."""
+    """Return why the database cannot be written to, or None. One thread checks, and a success is cached."""
     global _checked_at, _failure
-    if time.monotonic() - _checked_at > CACHE_SECONDS and _checking.acquire(blocking=False):
+    is_due = _failure is not None or time.monotonic() - _checked_at > CACHE_SECONDS
+    if is_due and _checking.acquire(blocking=False):
         try:
             _failure = _try_sqlite() if connection.vendor == "sqlite" else _try_postgresql()
         except OperationalError as error:
-            _failure = str(error)
+            _failure = repr(error)
         finally:
             _checked_at = time.monotonic()
             _checking.release()
