@@ -1,5 +1,6 @@
 """The Celery application, and the worker with its scheduler."""
 
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,7 +17,10 @@ from apps.core.background import periodic_jobs
 # Tasks wait on DNS, mail and the database, so threads serve as well as processes.
 WORKER_THREADS = 24
 
+# Celery puts the current folder first on the import path, where another project's `apps` would hide ours.
+_import_path = list(sys.path)
 app = Celery("ucap_portal")
+sys.path[:] = _import_path
 app.set_default()
 app.conf.update(
     broker_url=settings.UCAP_REDIS_URL or "memory://localhost",

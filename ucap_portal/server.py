@@ -50,7 +50,6 @@ def serve(processes: int) -> None:
         _announce(f"UCAP portal at {settings.UCAP_BASE_URL}")
         Server(
             f"{__name__}:load_application",
-            factory=True,
             interface=Interfaces.RSGI,
             address=host,
             port=port,
@@ -62,7 +61,8 @@ def serve(processes: int) -> None:
             workers_kill_timeout=10,
             log_level=LogLevels.error,
             log_dictconfig={"loggers": {"_granian": {"propagate": True}}},
-        ).serve()
+            # Granian's own loader would import from the current folder first.
+        ).serve(target_loader=load_application, wrap_loader=False)
 
 
 def work() -> int:

@@ -3,6 +3,7 @@ import stat
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import httpx
 import pytest
@@ -138,3 +139,14 @@ def test_nodes_start_together_ride_out_a_redis_outage_and_agree_on_revocation(tm
                 assert Client(http, site.token).get("/origins").is_success
                 assert site.delete(f"/tokens/{site.token_uuid}").is_success
                 refused(Client(http, site.token).get("/origins"), 401, "unauthenticated")
+
+
+def test_serving_imports_nothing_from_the_current_folder(tmp_path, monkeypatch):
+    """Any Django project's folder may have a package named `apps`."""
+    (tmp_path / "apps").mkdir()
+    (tmp_path / "apps" / "__init__.py").touch()
+    monkeypatch.chdir(tmp_path)
+    portal = Portal(tmp_path)
+    portal.program = [Path(sys.executable).with_name("ucap-portal")]
+    with portal.serving():
+        assert httpx.get(f"{portal.url}/bot", trust_env=False).status_code == 200

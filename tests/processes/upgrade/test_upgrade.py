@@ -29,9 +29,6 @@ from ucap_portal.demo.stage import set_stage
 
 pytestmark = pytest.mark.full
 
-# What a migration is meant to rewrite, and why. Any other change to stored data fails.
-MIGRATED = {}
-
 STORE_SAMPLE = """
 import msgspec
 from ucap_portal.sample.month import fill
@@ -114,7 +111,9 @@ def test_released_migrations_are_unchanged(release):
 
 
 @pytest.mark.parametrize("database", ["SQLite", "PostgreSQL"])
-def test_stored_data_opens_whole(release, tmp_path, database):
+def test_stored_data_opens_whole(release, tmp_path, monkeypatch, database):
+    # The released server imports from the current folder first.
+    monkeypatch.chdir(tmp_path)
     with ExitStack() as stack:
         dns, mailbox = stack.enter_context(NameServer()), stack.enter_context(Mailbox())
         (authority := trustme.CA()).cert_pem.write_to_path(tmp_path / "roots.pem")
@@ -159,7 +158,7 @@ def test_stored_data_opens_whole(release, tmp_path, database):
 
         portal.program = current_program
         portal.command("migrate")
-        assert find_changes(before, read_tables(portal)) == set(MIGRATED)
+        assert find_changes(before, read_tables(portal)) == set()
         assert int(portal.command("shell", "--no-imports", "--command", LOAD_EVERY_ROW)) > 5000
 
         with serving_and_working(portal):
