@@ -11,8 +11,9 @@ from django.db import connection
 from apps.core.problems import Busy
 
 MAX_WAIT_SECONDS = 10
-# A writer that waits for SQLite's lock sleeps between tries, for at most 100 ms.
-MAX_GAP_SECONDS = 0.15
+# A gap is a third as long as the write before it. Waiting writers need that to wake, as SQLite makes them
+# sleep for up to 100 ms between tries, and then to do their work.
+MAX_GAP_SECONDS = 1
 MAX_WAL_BYTES = 64 * 1024 * 1024
 # Writers are kept out for as long as a checkpoint waits for readers.
 CHECKPOINT_WAIT_MS = 250
@@ -22,16 +23,17 @@ _next_start = 0.0
 
 
 @contextmanager
-def bulk_write() -> Iterator[None]:
+def bulk_write(*, may_refuse: bool = True) -> Iterator[None]:
     """Wrap a large transaction and its preparation. On SQLite they run one at a time, with gaps between.
 
     The preparation is included because it would compete for the interpreter with the lock's holder.
+    With `may_refuse`, a long wait for the others raises `Busy`.
     """
     global _next_start
     if connection.vendor != "sqlite":
         yield
         return
-    if not _lock.acquire(timeout=MAX_WAIT_SECONDS):
+    if not _lock.acquire(timeout=MAX_WAIT_SECONDS if may_refuse else -1):
         raise Busy(retry_after=5)
     try:
         time.sleep(max(0, _next_start - time.monotonic()))

@@ -8,7 +8,7 @@ from uuid import UUID
 
 from django.db import transaction
 
-from apps.core import database
+from apps.core.bulk_writes import bulk_write
 from apps.records import retention, reuse, rollups, store
 from apps.records.models import Arrival, Record
 
@@ -28,8 +28,11 @@ def review(look: Look) -> None:
     """
     for step, counted in ((_take_new, False), (_look_again, True)):
         # Asking first keeps an idle sweep off the write lock.
-        while Arrival.objects.filter(counted=counted).exists() and step(look):
-            database.let_others_write()
+        while Arrival.objects.filter(counted=counted).exists():
+            with bulk_write(may_refuse=False):
+                has_more = step(look)
+            if not has_more:
+                break
 
 
 @transaction.atomic

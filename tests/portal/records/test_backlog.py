@@ -10,7 +10,7 @@ import pytest
 from django.db import connection
 
 from apps.core import bulk_writes
-from apps.records import ingest
+from apps.records import arrivals, ingest
 from tests.portal import world
 from tests.support.clients import ok, record_line, refused
 from tests.support.services import ON_POSTGRESQL
@@ -43,7 +43,7 @@ def test_a_sync_is_answered_while_a_batch_is_parsed(fleet, monkeypatch):
 
 
 @on_sqlite
-def test_a_batch_that_waits_too_long_for_another_is_told_to_come_back(fleet, monkeypatch):
+def test_a_batch_that_waits_too_long_for_another_is_told_to_come_back(fleet, paused, monkeypatch):
     monkeypatch.setattr(bulk_writes, "MAX_WAIT_SECONDS", 0)
     replies = while_parsing(monkeypatch, lambda: ship(fleet))
     ok(ship(fleet))
@@ -52,7 +52,16 @@ def test_a_batch_that_waits_too_long_for_another_is_told_to_come_back(fleet, mon
 
 
 @on_sqlite
-def test_a_long_batch_is_followed_by_a_gap_that_a_sleeping_writer_cannot_miss(fleet, monkeypatch):
+def test_no_batch_is_parsed_while_the_sweep_holds_the_write_lock(fleet, paused, monkeypatch):
+    ok(ship(fleet))
+    monkeypatch.setattr(bulk_writes, "MAX_WAIT_SECONDS", 0)
+    replies = []
+    arrivals.review(lambda records: replies.append(world.elsewhere(lambda: ship(fleet))))
+    refused(replies[0], 503, "busy")
+
+
+@on_sqlite
+def test_a_long_batch_is_followed_by_a_gap_that_a_sleeping_writer_cannot_miss(fleet, paused, monkeypatch):
     clock = SimpleNamespace(now=time.monotonic() + 60, sleep=(pauses := []).append)
     clock.monotonic = lambda: clock.now
     monkeypatch.setattr(bulk_writes, "time", clock)
