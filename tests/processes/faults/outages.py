@@ -44,21 +44,27 @@ class Node:
                 assert "Retry-After" in sync.result().headers
 
     def assert_reports_that_it_cannot_write(self):
-        eventually(lambda: self.http.get("/readyz").status_code == 503, PATIENCE, interval=0.2)
-        assert "cannot store anything" in self.http.get("/status").text
-        assert self.gauges()["ucap_database_writable"] == 0
+        self._wait_until(
+            lambda: "cannot store anything" in self.http.get("/status").text,
+            lambda: self.http.get("/readyz").status_code == 503,
+            lambda: self.gauges()["ucap_database_writable"] == 0,
+        )
         ok(self.http.get("/healthz"))
 
     def assert_recovers(self):
-        def is_well():
-            return all(reply.is_success for reply in (self.http.get("/readyz"), self.sync()))
-
-        eventually(is_well, PATIENCE, interval=0.2)
-        assert "Nothing is running late" in self.http.get("/status").text
-        gauges = self.gauges()
-        names = ["ucap_database_writable", "ucap_storage_up database", "ucap_storage_up redis"]
-        assert [gauges[name] for name in names] == [1, 1, 1]
+        names = {"ucap_database_writable", "ucap_storage_up database", "ucap_storage_up redis"}
+        self._wait_until(
+            lambda: self.http.get("/readyz").is_success,
+            lambda: self.sync().is_success,
+            lambda: "Nothing is running late" in self.http.get("/status").text,
+            lambda: names <= {name for name, value in self.gauges().items() if value == 1},
+        )
         assert "Unhandled error" not in self.portal.log.read_text()
+
+    def _wait_until(self, *conditions):
+        """Each of the node's threads has its own connection, and meets a fault in its own time."""
+        for condition in conditions:
+            eventually(condition, PATIENCE, interval=0.2)
 
     def exclude(self):
         """Returns a probe for whether the new exclusion is active."""
