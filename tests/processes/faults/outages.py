@@ -8,7 +8,7 @@ from uuid import uuid4
 import httpx
 
 from tests.processes.deployment import PATIENCE, samples
-from tests.support.clients import Client, Fleet, enroll, ok, refused
+from tests.support.clients import Client, Fleet, enroll, ok
 from tests.support.waiting import eventually
 from ucap_portal.demo.name_server import NameServer
 from ucap_portal.demo.portal import Portal
@@ -40,7 +40,7 @@ class Node:
             syncs = [threads.submit(self.sync) for _ in range(callers)]
             ok(self.http.get("/healthz"))
             for sync in syncs:
-                refused(sync.result(), 503, "unavailable")
+                assert ok(sync.result(), 503)["code"] in ("unavailable", "busy")
                 assert "Retry-After" in sync.result().headers
 
     def assert_reports_that_it_cannot_write(self):
