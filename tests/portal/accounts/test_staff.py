@@ -208,7 +208,7 @@ def test_the_admin_changes_a_quota_through_its_action_and_nothing_else(owner, cl
     )
     assert list(Tenant.objects.values_list("quota_factor", "contact_email")) == [(7, owner.email)]
     [entry] = audited("quota.changed")
-    assert (entry.actor, entry.detail) == (f"staff:{admin.user.uuid}", {"factor": 7})
+    assert (entry.actor, entry.detail) == (f"staff:{admin.user.uuid}", {"factor": 7, "was": {"factor": 1}})
 
     row = form.path.partition("change/")[0]
     for path in (
