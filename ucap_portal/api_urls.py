@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from apps.core.routes import FLEET_API, SITE_API, STAFF_API, gathered
+from apps.core.http.routes import FLEET_API, SITE_API, STAFF_API, gathered
 
 # Routes are tried in order, and most calls are lookups.
 _site_api = sorted(gathered("site_api"), key=lambda route: not str(route.pattern).startswith("requests/"))

@@ -11,8 +11,8 @@ from celery.beat import Scheduler, Service
 from django.conf import settings
 from redis import RedisError
 
-from apps.core import heartbeats
-from apps.core.background import periodic_jobs
+from apps.core.jobs import heartbeats
+from apps.core.jobs.scheduling import periodic_jobs
 
 # Tasks wait on DNS, mail and the database, so threads serve as well as processes.
 WORKER_THREADS = 24

@@ -141,7 +141,7 @@ def email_backend(text: str) -> dict[str, Any]:
     _check_service_url(
         text, environ.Env.EMAIL_SCHEMES, "smtp+tls://USER:PASSWORD@HOST:PORT or consolemail://"
     )
-    backend = "apps.core.smtp.EmailBackend" if urlsplit(text).scheme.startswith("smtp") else None
+    backend = "apps.core.mail.smtp.EmailBackend" if urlsplit(text).scheme.startswith("smtp") else None
     config = environ.Env.email_url_config(text, backend)
     return {name: value for name, value in config.items() if value is not None}
 

@@ -4,10 +4,10 @@ from django.conf import settings
 from django.core.exceptions import MiddlewareNotUsed
 from django.http import HttpRequest, HttpResponse
 
-from apps.core.errors import problem_response
+from apps.core.http.errors import problem_response
+from apps.core.http.middleware import View
+from apps.core.http.routes import FLEET_API
 from apps.core.problems import NotFound
-from apps.core.routes import FLEET_API
-from apps.core.transport import View
 
 
 def keep_to_role(get_response: View) -> View:

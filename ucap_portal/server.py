@@ -29,7 +29,8 @@ logger = logging.getLogger(__name__)
 
 
 def serve(processes: int) -> None:
-    from apps.core import database, startup
+    from apps.core import startup
+    from apps.core.database import locks
 
     embedded = not settings.UCAP_REDIS_URL
     if embedded and processes > 1:
@@ -39,7 +40,7 @@ def serve(processes: int) -> None:
     startup.prepare()
     startup.check_redis()
     with ExitStack() as held:
-        if embedded and not held.enter_context(database.lock("embedded-server", wait=False)):
+        if embedded and not held.enter_context(locks.lock("embedded-server", wait=False)):
             raise ImproperlyConfigured(
                 "UCAP_REDIS_URL: another server uses this database; several need Redis"
             )

@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from apps.core.routes import gathered
+from apps.core.http.routes import gathered
 from ucap_portal import api_urls
 
 urlpatterns = [
@@ -11,7 +11,7 @@ urlpatterns = [
     *api_urls.urlpatterns,
 ]
 
-handler400 = "apps.core.errors.bad_request"
-handler403 = "apps.core.errors.forbidden"
-handler404 = "apps.core.errors.unknown_route"
-handler500 = "apps.core.errors.crash"
+handler400 = "apps.core.http.errors.bad_request"
+handler403 = "apps.core.http.errors.forbidden"
+handler404 = "apps.core.http.errors.unknown_route"
+handler500 = "apps.core.http.errors.crash"

@@ -6,9 +6,9 @@ from django.utils import timezone
 from rest_framework.request import Request
 
 from apps.accounts.models import SecondFactor, StaffRole, StaffToken, User
+from apps.core.api.endpoint import Endpoint
 from apps.core.audit import Actor
 from apps.core.callers import BearerAuthentication, Caller, client_address
-from apps.core.endpoint import Endpoint
 from apps.core.problems import Forbidden, Unauthenticated, found
 from apps.core.rate_limits import MINUTE, Limit
 

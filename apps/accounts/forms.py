@@ -10,9 +10,9 @@ from apps.accounts import limits, sign_in
 from apps.accounts.actions import second_factors
 from apps.accounts.models import StaffRole, User
 from apps.accounts.pages import actor_for
-from apps.core import fields
-from apps.core.edit_forms import EditForm
-from apps.core.forms import ApiField, Form, LongText
+from apps.core.api import fields
+from apps.core.pages.edit_forms import EditForm
+from apps.core.pages.forms import ApiField, Form, LongText
 from apps.core.problems import RateLimited
 
 MAX_PASSWORD_LENGTH = 1000

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from apps.accounts import ties
+from apps.accounts import signals
 from apps.accounts.models import User
 
 # Whoever gets in first sets up the second factor, so an unused staff account must not wait for ever.
@@ -15,7 +15,7 @@ def doubt_about(user: User) -> str:
     since = user.factor_needed_since
     if user.staff_role and since and timezone.now() > since + STAFF_GRACE and not user.has_second_factor:
         return f"they are staff, and have had no second factor for over {STAFF_GRACE.days} days"
-    return next(filter(None, (doubt for _, doubt in ties.mailbox_questioned.send(User, user=user))), "")
+    return next(filter(None, (doubt for _, doubt in signals.mailbox_questioned.send(User, user=user))), "")
 
 
 def recovery_is_allowed(user: User) -> bool:

@@ -10,8 +10,8 @@ from django.utils.crypto import salted_hmac
 from django_otp.models import Device, ThrottlingMixin
 
 from apps.core.credentials import Credential
-from apps.core.emails import canonical_email
-from apps.core.sealing import SealedField
+from apps.core.database.encryption import EncryptedField
+from apps.core.mail.addresses import canonical_email
 
 # After these, each wrong code doubles the wait for the next try, from 16 seconds.
 FREE_WRONG_CODES = 4
@@ -89,7 +89,7 @@ class SecondFactor(ThrottlingMixin, Device, models.Model):  # type: ignore[misc]
 
     user = models.OneToOneField(User, models.CASCADE, primary_key=True)
     name = confirmed = None
-    key = SealedField()
+    key = EncryptedField()
     # The last 30-second step whose code was accepted. Neither it nor an earlier one works again.
     last_step = models.BigIntegerField()
     recovery_hashes = models.JSONField(default=list)

@@ -4,7 +4,7 @@ from django.conf import settings
 
 from apps.accounts.access import StaffPermission, staff_with
 from apps.accounts.models import User
-from apps.core import outbox
+from apps.core.mail import outbox
 from apps.core.quotas import Quota
 
 # For each kind of news, so that a storm of reports cannot crowd out a breach.

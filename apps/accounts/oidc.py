@@ -22,7 +22,7 @@ from apps.accounts.sign_in import sign_in
 from apps.core import audit
 from apps.core.audit import Event
 from apps.core.callers import anonymous
-from apps.core.emails import canonical_email
+from apps.core.mail.addresses import canonical_email
 from apps.core.problems import Forbidden, NotFound
 
 PROVIDER_ID = "staff"

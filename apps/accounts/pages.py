@@ -9,7 +9,7 @@ from apps.accounts.access import ROLES_WITH, StaffCaller, StaffPermission
 from apps.accounts.models import User
 from apps.core.audit import Actor
 from apps.core.callers import Caller, client_address
-from apps.core.pages import Page
+from apps.core.pages.views import Page
 from apps.core.problems import Forbidden, Unauthenticated
 
 

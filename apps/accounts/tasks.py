@@ -3,7 +3,7 @@ from django.utils import timezone
 
 from apps.accounts.actions import people
 from apps.accounts.models import SignInLink, StaffToken
-from apps.core.background import periodic
+from apps.core.jobs.scheduling import periodic
 
 
 @periodic(seconds=3600)

@@ -3,9 +3,10 @@ from django.urls import include, path
 from django.utils.module_loading import autodiscover_modules
 
 from apps.accounts import admin_site
-from apps.accounts.views import account, entrance, mailbox, people, second_factor, single_sign_on
+from apps.accounts.views import account, entrance, mailbox, second_factor, single_sign_on
+from apps.accounts.views import staff as staff_views
 from apps.accounts.views.entrance import Hosted
-from apps.core.routes import Routes
+from apps.core.http.routes import Routes
 
 _sign_up = entrance.AskForLink.as_view(template_name="account/signup.html")
 
@@ -40,13 +41,13 @@ _account = [
 ]
 
 _person = [
-    path("role", people.ChangeRole.as_view()),
-    path("remove", people.Dismiss.as_view()),
-    path("tokens/new", people.IssueToken.as_view()),
-    path("tokens/<id:token>/revoke", people.RevokeToken.as_view()),
-    path("allow-recovery", people.AllowRecovery.as_view()),
-    path("waive-mailbox", people.WaiveMailbox.as_view()),
-    path("reset-second-factor", people.ResetSecondFactor.as_view()),
+    path("role", staff_views.ChangeRole.as_view()),
+    path("remove", staff_views.Dismiss.as_view()),
+    path("tokens/new", staff_views.IssueToken.as_view()),
+    path("tokens/<id:token>/revoke", staff_views.RevokeToken.as_view()),
+    path("allow-recovery", staff_views.AllowRecovery.as_view()),
+    path("waive-mailbox", staff_views.WaiveMailbox.as_view()),
+    path("reset-second-factor", staff_views.ResetSecondFactor.as_view()),
 ]
 
 # Other packages register their models too, but with Django's default site, which is not routed.
@@ -55,9 +56,9 @@ autodiscover_modules("admin")
 routes = Routes(
     open_pages=[path("account", account.Overview.as_view()), path("account/", include(_account))],
     staff_pages=[
-        path("people", people.People.as_view()),
-        path("people/new", people.Appoint.as_view()),
-        path("people/<id:person>", people.Person.as_view()),
+        path("people", staff_views.People.as_view()),
+        path("people/new", staff_views.Appoint.as_view()),
+        path("people/<id:person>", staff_views.Person.as_view()),
         path("people/<id:person>/", include(_person)),
         path("admin/", admin_site.site.urls),
     ],

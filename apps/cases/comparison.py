@@ -12,7 +12,7 @@ from uuid import UUID
 from rest_framework.serializers import ValidationError
 
 from apps.cases.models import Case, CitedRecord
-from apps.core import fields
+from apps.core.api import fields
 from apps.records.targets import bare_url, hide_secrets, target_hash
 from apps.tenants import sites
 from ucap.logs.comparison import TIME_TOLERANCE, has_hidden_values

@@ -7,7 +7,7 @@ from apps.accounts.models import User
 from apps.accounts.notices import STAFF_MAILS, tell_staff
 from apps.cases.models import Case
 from apps.cases.team import can_work_cases
-from apps.core import outbox
+from apps.core.mail import outbox
 from apps.core.quotas import Quota
 from apps.tenants import notices
 

@@ -9,7 +9,7 @@ from apps.accounts.access import StaffPermission, staff_with
 from apps.accounts.models import User
 from apps.cases import team
 from apps.cases.models import Case
-from apps.core import outbox
+from apps.core.mail import outbox
 
 CASES_PER_MAIL = 200
 

@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 
 from apps.cases.full_text import Term, as_value
 from apps.cases.models import Case, CaseWords
-from apps.core.converters import AnyCaseUUID
+from apps.core.http.converters import AnyCaseUUID
 
 # Together these keep a case well within the megabyte that PostgreSQL allows a `tsvector`.
 MAX_WORDS = 4000

@@ -11,7 +11,7 @@ from django.utils import timezone
 from apps.accounts.access import StaffCaller
 from apps.cases import access
 from apps.cases.models import Case, CaseSite, CitedRecord
-from apps.core.charts import Chart
+from apps.core.pages.charts import Chart
 from apps.records import for_staff, store
 from apps.records.for_staff import Touched
 

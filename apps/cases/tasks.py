@@ -1,6 +1,6 @@
 from apps.cases import reminders
 from apps.cases.actions.assigning import release_orphans
-from apps.core.background import periodic
+from apps.core.jobs.scheduling import periodic
 
 
 @periodic(seconds=300)

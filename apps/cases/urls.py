@@ -1,37 +1,38 @@
 from django.urls import path
 
-from apps.cases import api, views
-from apps.cases.staff import endpoints
-from apps.cases.staff_views import bulk, case, configuration, queue
-from apps.core.routes import Routes
+from apps.cases.api import site as site_api
+from apps.cases.api import staff as staff_api
+from apps.cases.views import site as site_views
+from apps.cases.views.staff import bulk, case, configuration, queue
+from apps.core.http.routes import Routes
 
 routes = Routes(
     site_api=[
-        path("abuse-reports", api.ReportList.as_view()),
-        path("abuse-reports/<id:report_uuid>", api.ReportDetail.as_view()),
-        path("abuse-reports/<id:report_uuid>/history", api.History.as_view()),
-        path("abuse-reports/<id:report_uuid>/messages", api.Messages.as_view()),
-        path("abuse-reports/<id:report_uuid>/requests", api.Requests.as_view()),
-        path("abuse-reports/<id:report_uuid>/appeal", api.Appeal.as_view()),
+        path("abuse-reports", site_api.ReportList.as_view()),
+        path("abuse-reports/<id:report_uuid>", site_api.ReportDetail.as_view()),
+        path("abuse-reports/<id:report_uuid>/history", site_api.History.as_view()),
+        path("abuse-reports/<id:report_uuid>/messages", site_api.Messages.as_view()),
+        path("abuse-reports/<id:report_uuid>/requests", site_api.Requests.as_view()),
+        path("abuse-reports/<id:report_uuid>/appeal", site_api.Appeal.as_view()),
     ],
     staff_api=[
-        path("cases", endpoints.CaseList.as_view()),
-        path("cases/next", endpoints.TakeNext.as_view()),
-        path("cases/bulk", endpoints.Bulk.as_view()),
-        path("cases/<id:report_uuid>", endpoints.CaseDetail.as_view()),
-        path("cases/<id:report_uuid>/status", endpoints.StatusChange.as_view()),
-        path("cases/<id:report_uuid>/replies", endpoints.Replies.as_view()),
-        path("cases/<id:report_uuid>/notes", endpoints.Notes.as_view()),
-        path("cases/<id:report_uuid>/assignee", endpoints.Assignee.as_view()),
-        path("cases/<id:report_uuid>/read", endpoints.MarkRead.as_view()),
-        path("canned-replies", endpoints.CannedReplies.as_view()),
+        path("cases", staff_api.CaseList.as_view()),
+        path("cases/next", staff_api.TakeNext.as_view()),
+        path("cases/bulk", staff_api.Bulk.as_view()),
+        path("cases/<id:report_uuid>", staff_api.CaseDetail.as_view()),
+        path("cases/<id:report_uuid>/status", staff_api.StatusChange.as_view()),
+        path("cases/<id:report_uuid>/replies", staff_api.Replies.as_view()),
+        path("cases/<id:report_uuid>/notes", staff_api.Notes.as_view()),
+        path("cases/<id:report_uuid>/assignee", staff_api.Assignee.as_view()),
+        path("cases/<id:report_uuid>/read", staff_api.MarkRead.as_view()),
+        path("canned-replies", staff_api.CannedReplies.as_view()),
     ],
     site_pages=[
-        path("cases", views.CaseList.as_view()),
-        path("cases/new", views.NewCase.as_view()),
-        path("cases/<id:case>", views.CaseDetail.as_view()),
-        path("cases/<id:case>/requests", views.AddRequests.as_view()),
-        path("cases/<id:case>/appeal", views.Appeal.as_view()),
+        path("cases", site_views.CaseList.as_view()),
+        path("cases/new", site_views.NewCase.as_view()),
+        path("cases/<id:case>", site_views.CaseDetail.as_view()),
+        path("cases/<id:case>/requests", site_views.AddRequests.as_view()),
+        path("cases/<id:case>/appeal", site_views.Appeal.as_view()),
     ],
     staff_pages=[
         path("", queue.Queue.as_view()),
@@ -44,7 +45,7 @@ routes = Routes(
         path("dashboard/service-levels", configuration.ServiceLevels.as_view()),
     ],
     open_pages=[
-        path("complaint", views.Complaint.as_view()),
-        path("complaint/sent", views.ComplaintSent.as_view()),
+        path("complaint", site_views.Complaint.as_view()),
+        path("complaint/sent", site_views.ComplaintSent.as_view()),
     ],
 )

@@ -6,7 +6,8 @@ class CoreConfig(AppConfig):
     name = "apps.core"
 
     def ready(self) -> None:
-        from apps.core import append_only, hashing
+        from apps.core import hashing
+        from apps.core.database import append_only
 
         post_migrate.connect(append_only.install_triggers, sender=self)
         post_migrate.connect(hashing.create_key, sender=self)

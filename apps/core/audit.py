@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import Any
 from uuid import UUID
 
-from apps.core import prepared
+from apps.core.database import prepared
 from apps.core.models import AuditEntry
 
 

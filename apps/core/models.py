@@ -3,7 +3,7 @@ from uuid import uuid4
 from django.db import models
 from django.utils import timezone
 
-from apps.core.sealing import SealedField
+from apps.core.database.encryption import EncryptedField
 
 
 class AppendOnly(models.Model):
@@ -20,7 +20,7 @@ class ChangePermit(models.Model):
 class HashKey(models.Model):
     """Stored, not derived, because hashes cannot be recomputed when the secret key is rotated."""
 
-    value = SealedField()
+    value = EncryptedField()
 
 
 # Nearly all of the audit log, so each of these entries goes into only one of its partial indexes.
@@ -62,7 +62,7 @@ class IdempotencyKey(models.Model):
     # A hash of the caller and its key: for an anonymous caller, the key is enough to replay a secret.
     key_hash = models.CharField(max_length=64, primary_key=True)
     request_hash = models.CharField(max_length=32)
-    reply = SealedField(null=True)
+    reply = EncryptedField(null=True)
     # The resource that the reply describes, so that redaction can find it.
     subject = models.CharField(max_length=36, blank=True, db_index=True)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
@@ -74,7 +74,7 @@ class Mail(models.Model):
     uuid = models.UUIDField(default=uuid4)
     recipient = models.EmailField()
     subject = models.TextField()
-    body = SealedField()
+    body = EncryptedField()
     created_at = models.DateTimeField(default=timezone.now)
     attempts = models.PositiveIntegerField(default=0)
     # Its last try failed for a reason of its own, and not in an outage.

@@ -8,8 +8,9 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import BaseCommand, CommandError, call_command
 from django.db import OperationalError, connection
 
-from apps.core import database, hashing, rate_limits, storage_checks
-from apps.core.background import MAX_IDLE_SECONDS
+from apps.core import hashing, rate_limits
+from apps.core.database import checks, locks
+from apps.core.jobs.scheduling import MAX_IDLE_SECONDS
 from apps.core.problems import Problem
 
 
@@ -20,12 +21,12 @@ def prepare() -> None:
     except OperationalError as error:
         name = "UCAP_DATA_DIR" if connection.vendor == "sqlite" else "UCAP_DATABASE_URL"
         raise ImproperlyConfigured(f"{name}: cannot open the database: {error}") from None
-    if lack := storage_checks.missing_privilege():
+    if lack := checks.missing_privilege():
         raise ImproperlyConfigured(f"UCAP_DATABASE_URL: {lack}")
     try:
         with (
-            database.lock("migrate", wait=True, max_idle_seconds=MAX_IDLE_SECONDS),
-            database.no_lock_timeout(),
+            locks.lock("migrate", wait=True, max_idle_seconds=MAX_IDLE_SECONDS),
+            locks.no_lock_timeout(),
         ):
             call_command("migrate", verbosity=0, skip_checks=True)
         hashing.hash_key()

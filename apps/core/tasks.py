@@ -1,6 +1,7 @@
-from apps.core import idempotency, quotas
-from apps.core.background import periodic
-from apps.core.outbox import deliver
+from apps.core import quotas
+from apps.core.api import idempotency
+from apps.core.jobs.scheduling import periodic
+from apps.core.mail.outbox import deliver
 
 __all__ = ["deliver"]
 

@@ -1,9 +1,9 @@
 from rest_framework.request import Request
 
+from apps.core.api.endpoint import Endpoint
 from apps.core.audit import Actor
 from apps.core.callers import BearerAuthentication, Caller, client_address
-from apps.core.endpoint import Endpoint
-from apps.core.prepared import RowsBy
+from apps.core.database.prepared import RowsBy
 from apps.core.problems import Unauthenticated
 from apps.core.rate_limits import MINUTE, Limit
 from apps.crawlers.models import CrawlerClass, FleetToken

@@ -4,8 +4,9 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from apps.core import audit, database
+from apps.core import audit
 from apps.core.audit import Actor, Event
+from apps.core.database import locks
 from apps.core.problems import Conflict, Problem
 from apps.crawlers import keyring, profiles
 from apps.crawlers.models import ALL_CLASSES, CrawlerClass, FleetToken
@@ -61,5 +62,5 @@ def revoke_fleet_token(actor: Actor, token: FleetToken, *, leaked: bool) -> None
 
 def _lock_classes() -> list[CrawlerClass]:
     """Return every class. Until commit, no other transaction adds one or changes a profile."""
-    database.lock_until_commit("crawler-classes")
+    locks.lock_until_commit("crawler-classes")
     return list(CrawlerClass.objects.order_by("name"))

@@ -8,8 +8,9 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from apps.core import audit, database
+from apps.core import audit
 from apps.core.audit import SYSTEM, Actor, Event
+from apps.core.database import locks
 from apps.core.problems import Conflict
 from apps.crawlers.models import SigningKey
 from ucap.keys import PrivateKey
@@ -53,7 +54,7 @@ def hand_out_key() -> SigningKey:
     if not key.handed_out:
         with transaction.atomic():
             # An import may be about to drop this key, as one that nobody has used.
-            database.lock_until_commit("keyring")
+            locks.lock_until_commit("keyring")
             key = current_key()
             SigningKey.objects.filter(pk=key.pk).update(handed_out=True)
     return key
@@ -61,7 +62,7 @@ def hand_out_key() -> SigningKey:
 
 @transaction.atomic
 def import_key(actor: Actor, key: PrivateKey, *, at_once: bool = False) -> SigningKey:
-    database.lock_until_commit("keyring")
+    locks.lock_until_commit("keyring")
     if known := SigningKey.objects.filter(key_id=key.key_id).first():
         if known.withdrawn_at:
             raise Conflict("That key was retired or replaced here, and cannot be used again.")
@@ -74,7 +75,7 @@ def import_key(actor: Actor, key: PrivateKey, *, at_once: bool = False) -> Signi
 @transaction.atomic
 def rotate_key(actor: Actor) -> SigningKey:
     """Publish a new key now, and sign with it once every cached directory has it."""
-    database.lock_until_commit("keyring")
+    locks.lock_until_commit("keyring")
     newest = published_keys()[0]
     if newest.starts_at > timezone.now():
         raise Conflict(
@@ -86,7 +87,7 @@ def rotate_key(actor: Actor) -> SigningKey:
 @transaction.atomic
 def tend_keys() -> None:
     """Rotate on schedule, and erase the private half of each key that has been withdrawn."""
-    database.lock_until_commit("keyring")
+    locks.lock_until_commit("keyring")
     now, newest = timezone.now(), published_keys()[0]
     due_at = newest.starts_at + timedelta(days=settings.UCAP_KEY_ROTATION_DAYS) - ROTATION_NOTICE
     # An imported key may be registered with verifiers that never read our directory.
@@ -100,7 +101,7 @@ def tend_keys() -> None:
 @transaction.atomic
 def replace_keys(actor: Actor) -> SigningKey:
     """For a leak. Sites that have cached the directory cannot verify the new key until they refresh."""
-    database.lock_until_commit("keyring")
+    locks.lock_until_commit("keyring")
     _withdraw(actor, published_keys())
     return _add(actor, PrivateKey.generate(), timedelta(0))
 

@@ -6,7 +6,7 @@ from django.db import models
 from django.utils import timezone
 
 from apps.core.credentials import Credential
-from apps.core.sealing import SealedField
+from apps.core.database.encryption import EncryptedField
 from ucap.keys import PrivateKey
 from ucap.wire import AgentForm, Conduct, Platform
 
@@ -81,7 +81,7 @@ class SigningKey(models.Model):
     """In the directory from its creation until `withdrawn_at`. The latest one to have started signs."""
 
     key_id = models.CharField(max_length=43, primary_key=True)
-    seed = SealedField()
+    seed = EncryptedField()
     imported = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
     starts_at = models.DateTimeField()

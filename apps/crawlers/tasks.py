@@ -1,4 +1,4 @@
-from apps.core.background import periodic
+from apps.core.jobs.scheduling import periodic
 from apps.crawlers import gaps, instances, keyring
 
 

@@ -9,8 +9,8 @@ import msgspec
 from django.db.models import Q
 from django.utils import timezone
 
-from apps.core import database
-from apps.core.append_only import permit_changes
+from apps.core.database import locks
+from apps.core.database.append_only import permit_changes
 from apps.core.hashing import keyed_hash
 from apps.crawlers.models import ALL_CLASSES, CrawlerClass
 from apps.exclusions.models import FeedEntry, FeedFloor, Policy
@@ -57,7 +57,7 @@ class Page(NamedTuple):
 
 def lock() -> None:
     """Writers take turns until they commit, so versions become visible in order. A sequence's would not."""
-    database.lock_until_commit("feed")
+    locks.lock_until_commit("feed")
 
 
 def append(operation: Literal["add", "remove"], policy: Policy) -> int:

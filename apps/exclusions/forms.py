@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django import forms
 
-from apps.core.forms import ApiField, Form, LongText
+from apps.core.pages.forms import ApiField, Form, LongText
 from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions.models import INDEFINITE, MAX_REASON_LENGTH, PAUSE, Status
 from apps.tenants.fields import Origin, PathPrefix

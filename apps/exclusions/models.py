@@ -4,7 +4,7 @@ from django.db import models
 from django.utils import timezone
 
 from apps.accounts.models import User
-from apps.core.database import BytewiseTextField
+from apps.core.database.fields import BytewiseTextField
 from apps.core.models import AppendOnly
 from apps.tenants import sites
 from apps.tenants.fields import MAX_PREFIX_LENGTH

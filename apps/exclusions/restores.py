@@ -10,8 +10,9 @@ from django.utils import timezone
 
 from apps.accounts.access import StaffPermission
 from apps.accounts.notices import tell_staff
-from apps.core import audit, outbox
+from apps.core import audit
 from apps.core.audit import SYSTEM, Actor, Event
+from apps.core.mail import outbox
 from apps.crawlers.models import Instance
 from apps.exclusions import feed
 from apps.exclusions.models import Policy, Restore, Status

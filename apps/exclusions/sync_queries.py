@@ -9,7 +9,7 @@ from django.conf import settings
 from django.db import connection
 from django.utils import timezone
 
-from apps.core import prepared, sealing
+from apps.core.database import encryption, prepared
 from apps.crawlers.models import CrawlerClass, FleetToken, Instance, SigningKey
 from apps.exclusions import feed
 from apps.exclusions.models import FeedEntry
@@ -81,4 +81,4 @@ def standing(token: FleetToken) -> Standing | None:
         return None
     [(entry, version, paused, sealed)] = rows
     head = feed.Position(entry, version, version) if entry else feed.EMPTY
-    return Standing(head, bool(paused), sealing.SealedField().from_db_value(sealed))
+    return Standing(head, bool(paused), encryption.EncryptedField().from_db_value(sealed))

@@ -1,12 +1,16 @@
 from django.urls import path
 
-from apps.core.routes import Routes
-from apps.exclusions import api, fleet_api, staff_api, staff_views, views
+from apps.core.http.routes import Routes
+from apps.exclusions.api import fleet as fleet_api
+from apps.exclusions.api import site as site_api
+from apps.exclusions.api import staff as staff_api
+from apps.exclusions.views import site as site_views
+from apps.exclusions.views import staff as staff_views
 
 routes = Routes(
     site_api=[
-        path("exclusions", api.ExclusionList.as_view()),
-        path("exclusions/<id:exclusion_uuid>", api.ExclusionDetail.as_view()),
+        path("exclusions", site_api.ExclusionList.as_view()),
+        path("exclusions/<id:exclusion_uuid>", site_api.ExclusionDetail.as_view()),
     ],
     fleet_api=[
         path("sync", fleet_api.Sync.as_view()),
@@ -18,10 +22,10 @@ routes = Routes(
         path("blocks/<id:block_uuid>/lift", staff_api.Lift.as_view()),
     ],
     site_pages=[
-        path("exclusions", views.ExclusionList.as_view()),
-        path("exclusions/new", views.NewExclusion.as_view()),
-        path("exclusions/<id:exclusion_uuid>", views.ExclusionPage.as_view()),
-        path("exclusions/<id:exclusion_uuid>/revoke", views.RevokeExclusion.as_view()),
+        path("exclusions", site_views.ExclusionList.as_view()),
+        path("exclusions/new", site_views.NewExclusion.as_view()),
+        path("exclusions/<id:exclusion_uuid>", site_views.ExclusionPage.as_view()),
+        path("exclusions/<id:exclusion_uuid>/revoke", site_views.RevokeExclusion.as_view()),
     ],
     staff_pages=[
         path("exclusions", staff_views.ExclusionDesk.as_view()),

@@ -1,7 +1,7 @@
 from django.urls import path
 
-from apps.core.routes import Routes
-from apps.incidents import staff_views
+from apps.core.http.routes import Routes
+from apps.incidents.views import staff as staff_views
 
 routes = Routes(
     staff_pages=[

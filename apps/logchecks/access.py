@@ -10,7 +10,7 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from apps.core.pagination import ROWS_ON_A_PAGE, Listing
+from apps.core.api.pagination import ROWS_ON_A_PAGE, Listing
 from apps.core.problems import Forbidden, found
 from apps.logchecks import checking
 from apps.logchecks.models import DOUBTED, WITH_RECORD, Line, LogCheck, Note, Result

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 from uuid import UUID
 
-from apps.core.pagination import Position
+from apps.core.api.pagination import Position
 from apps.logchecks.models import LogCheck
 from apps.records import disclosure
 from apps.records.addresses import disclosed

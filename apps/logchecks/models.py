@@ -3,7 +3,7 @@ from uuid import uuid4
 from django.db import models
 from django.utils import timezone
 
-from apps.core.sealing import SealedField
+from apps.core.database.encryption import EncryptedField
 from apps.tenants.models import Tenant
 
 
@@ -84,7 +84,7 @@ class Batch(models.Model):
 
     log_check = models.ForeignKey(LogCheck, models.CASCADE, related_name="batches")
     number = models.IntegerField()
-    content = SealedField()
+    content = EncryptedField()
     tries = models.IntegerField(default=0)
 
 

@@ -1,12 +1,12 @@
 from django.urls import path
 
-from apps.core.routes import Routes
-from apps.logchecks import views
+from apps.core.http.routes import Routes
+from apps.logchecks.views import site as site_views
 
 routes = Routes(
     site_pages=[
-        path("log-checks", views.NewCheck.as_view()),
-        path("log-checks/<id:check_uuid>", views.CheckPage.as_view()),
+        path("log-checks", site_views.NewCheck.as_view()),
+        path("log-checks/<id:check_uuid>", site_views.CheckPage.as_view()),
     ],
-    open_pages=[path("help/logging", views.LoggingHelp.as_view())],
+    open_pages=[path("help/logging", site_views.LoggingHelp.as_view())],
 )

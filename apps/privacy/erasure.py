@@ -13,9 +13,9 @@ from django.db.models import QuerySet
 
 from apps.cases import search
 from apps.cases.models import Case, HistoryEntry
-from apps.core import database
-from apps.core.append_only import permit_changes
 from apps.core.audit import SYSTEM
+from apps.core.database import locks
+from apps.core.database.append_only import permit_changes
 from apps.core.models import IdempotencyKey
 from apps.exclusions.models import Policy
 from apps.logchecks.models import Batch, Line, LogCheck
@@ -41,7 +41,7 @@ def continue_deletions() -> None:
         for _ in range(STEPS_PER_RUN):
             if not take_step(tenant_id):
                 break
-            database.let_others_write()
+            locks.let_others_write()
 
 
 @transaction.atomic

@@ -17,7 +17,7 @@ from django.utils import timezone
 from rest_framework.serializers import Serializer
 
 from apps.cases.access import visible_cases
-from apps.cases.api import HistoryEntrySerializer, ReportSerializer
+from apps.cases.api.site import HistoryEntrySerializer, ReportSerializer
 from apps.cases.models import Case
 from apps.core import audit
 from apps.core.audit import Event
@@ -25,10 +25,10 @@ from apps.core.models import API_CALLS, AuditEntry
 from apps.core.quotas import Quota
 from apps.exclusions.access import visible_policies
 from apps.exclusions.actions import not_covered
-from apps.exclusions.api import ExclusionSerializer
+from apps.exclusions.api.site import ExclusionSerializer
 from apps.logchecks import access as log_checks
 from apps.privacy import access
-from apps.privacy.api import RedactionRequestSerializer
+from apps.privacy.api.site import RedactionRequestSerializer
 from apps.privacy.audit_log import for_owners
 from apps.privacy.audit_log.search import CHANGES
 from apps.records import disclosure
@@ -36,16 +36,16 @@ from apps.records.export import as_csv, csv_rows
 from apps.records.models import Unlock
 from apps.tenants import people
 from apps.tenants.access import MemberCaller, tokens_seen_by
-from apps.tenants.api.authorizations import AuthorizationSerializer
-from apps.tenants.api.disputes import DisputeSerializer
-from apps.tenants.api.members import MemberSerializer
-from apps.tenants.api.origins import ClaimSerializer, HistoryRequestSerializer
-from apps.tenants.api.tokens import TokenSerializer
+from apps.tenants.api.site.authorizations import AuthorizationSerializer
+from apps.tenants.api.site.disputes import DisputeSerializer
+from apps.tenants.api.site.members import MemberSerializer
+from apps.tenants.api.site.origins import ClaimSerializer, HistoryRequestSerializer
+from apps.tenants.api.site.tokens import TokenSerializer
 from apps.tenants.models import Authorization, Claim, Dispute, HistoryRequest
 from apps.tenants.reach import Reach
 from apps.tenants.roles import MANAGE
 from apps.webhooks.access import visible_webhooks
-from apps.webhooks.api import DeliverySerializer, WebhookSerializer
+from apps.webhooks.api.site import DeliverySerializer, WebhookSerializer
 from apps.webhooks.mail_choices import topics_of
 from apps.webhooks.models import Delivery
 

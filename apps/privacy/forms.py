@@ -7,7 +7,7 @@ from django import forms
 from django.http import QueryDict
 from django.utils.html import format_html
 
-from apps.core.forms import Form, LongText
+from apps.core.pages.forms import Form, LongText
 from apps.core.problems import Invalid, NotFound
 from apps.tenants.fields import MAX_REASON_LENGTH
 

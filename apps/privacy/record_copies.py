@@ -11,7 +11,7 @@ from django.db.models import Q
 
 from apps.cases import search
 from apps.cases.models import Case, CaseSite, CitedRecord
-from apps.core import idempotency
+from apps.core.api import idempotency
 from apps.core.models import API_CALLS, AuditEntry
 from apps.exclusions import feed
 from apps.exclusions.models import REDACTED_PATH, Block, Policy, Status, paths_covering

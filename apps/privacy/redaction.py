@@ -10,9 +10,10 @@ from apps.accounts.notices import tell_staff
 from apps.cases import actions as cases
 from apps.cases.access import access_case
 from apps.cases.models import Case, CitedRecord
-from apps.core import audit, idempotency
-from apps.core.append_only import permit_changes
+from apps.core import audit
+from apps.core.api import idempotency
 from apps.core.audit import Actor, Event
+from apps.core.database.append_only import permit_changes
 from apps.core.problems import Conflict, NotFound, found
 from apps.privacy import record_copies
 from apps.privacy.deletion import NOBODY

@@ -10,8 +10,8 @@ from django.utils import timezone
 
 from apps.cases.models import Case
 from apps.cases.states import CLOSED
-from apps.core.append_only import permit_changes
 from apps.core.audit import SYSTEM
+from apps.core.database.append_only import permit_changes
 from apps.core.models import AuditEntry
 from apps.exclusions.models import Breach, Policy, Status
 from apps.privacy import deletion, record_copies

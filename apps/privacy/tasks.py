@@ -3,7 +3,7 @@ from django.db import transaction
 from apps.cases import search
 from apps.cases.actions.revisions import lock
 from apps.cases.models import Case
-from apps.core.background import periodic
+from apps.core.jobs.scheduling import periodic
 from apps.privacy import erasure, retention
 from apps.privacy.models import Deletion
 

@@ -1,24 +1,29 @@
 from django.urls import path
 
-from apps.core.routes import Routes
-from apps.privacy import api, staff, staff_views, views
+from apps.core.http.routes import Routes
+from apps.privacy.api import site as site_api
+from apps.privacy.api import staff as staff_api
 from apps.privacy.audit_log import views as audit_log
+from apps.privacy.views import site as site_views
+from apps.privacy.views import staff as staff_views
 
 routes = Routes(
     site_api=[
-        path("redaction-requests", api.RedactionRequestList.as_view()),
-        path("redaction-requests/<id:redaction_request_uuid>", api.RedactionRequestDetail.as_view()),
+        path("redaction-requests", site_api.RedactionRequestList.as_view()),
+        path("redaction-requests/<id:redaction_request_uuid>", site_api.RedactionRequestDetail.as_view()),
     ],
     staff_api=[
-        path("redaction-requests", staff.RedactionRequestList.as_view()),
-        path("redaction-requests/<id:redaction_request_uuid>/decision", staff.RedactionDecision.as_view()),
-        path("redactions", staff.Redactions.as_view()),
+        path("redaction-requests", staff_api.RedactionRequestList.as_view()),
+        path(
+            "redaction-requests/<id:redaction_request_uuid>/decision", staff_api.RedactionDecision.as_view()
+        ),
+        path("redactions", staff_api.Redactions.as_view()),
     ],
     site_pages=[
-        path("redactions", views.RedactionList.as_view()),
-        path("redactions/new", views.NewRedaction.as_view()),
-        path("settings/data", views.Data.as_view()),
-        path("settings/data/delete", views.Deletion.as_view()),
+        path("redactions", site_views.RedactionList.as_view()),
+        path("redactions/new", site_views.NewRedaction.as_view()),
+        path("settings/data", site_views.Data.as_view()),
+        path("settings/data/delete", site_views.Deletion.as_view()),
         path("settings/audit-log", audit_log.OwnLog.as_view()),
     ],
     staff_pages=[

@@ -10,9 +10,9 @@ from django.http import HttpResponse
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 
-from apps.core.bodies import JSON
-from apps.core.endpoint import Endpoint
-from apps.core.openapi import struct_schema
+from apps.core.api.bodies import JSON
+from apps.core.api.endpoint import Endpoint
+from apps.core.api.openapi import struct_schema
 from apps.core.rate_limits import MINUTE, Limit
 from apps.crawlers import keyring
 from apps.public import metadata, reference

@@ -6,7 +6,7 @@ from django.conf import settings
 from msgspec import Struct
 
 from apps.cases.service_levels import targets
-from apps.core.idempotency import REPLAY_WINDOW
+from apps.core.api.idempotency import REPLAY_WINDOW
 from apps.crawlers.gaps import record_gaps
 from apps.crawlers.models import CrawlerClass
 from apps.exclusions.access import paused_classes

@@ -7,8 +7,9 @@ from django.conf import settings
 from django.db.models import Min
 from django.utils import timezone
 
-from apps.core import heartbeats, storage_checks
-from apps.core.background import last_heartbeat
+from apps.core.database import checks
+from apps.core.jobs import heartbeats
+from apps.core.jobs.scheduling import last_heartbeat
 from apps.core.models import Mail
 from apps.crawlers import instances
 from apps.exclusions.models import Policy, Status
@@ -30,7 +31,7 @@ class Service(NamedTuple):
 
 def is_down() -> bool:
     """Whether nothing can be stored, which stops every service."""
-    return storage_checks.write_failure() is not None
+    return checks.write_failure() is not None
 
 
 def services() -> list[Service]:

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from apps.core.routes import Routes
+from apps.core.http.routes import Routes
 from apps.public import api, views
 
 routes = Routes(

@@ -5,7 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from apps.cases.models import ReportType
-from apps.core.pages import Page
+from apps.core.pages.views import Page
 from apps.core.problems import found
 from apps.exclusions.access import paused_classes
 from apps.incidents.access import current_notices, past_notices

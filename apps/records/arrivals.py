@@ -8,7 +8,7 @@ from uuid import UUID
 
 from django.db import transaction
 
-from apps.core.bulk_writes import bulk_write
+from apps.core.database.bulk_writes import bulk_write
 from apps.records import retention, reuse, rollups, store
 from apps.records.models import Arrival, Record
 

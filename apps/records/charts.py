@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 
-from apps.core.charts import MAX_SERIES, Chart, Column
+from apps.core.pages.charts import MAX_SERIES, Chart, Column
 from apps.records.rollups import NO_ANSWER
 from apps.records.store import DAY
 from apps.records.traffic import Tally, Traffic

@@ -6,7 +6,7 @@ from enum import IntEnum
 from typing import Any
 from uuid import UUID
 
-from apps.core.pagination import Position
+from apps.core.api.pagination import Position
 from apps.records import retention, store
 from apps.records.models import Record, Trace, Unlock
 from apps.records.store import Span

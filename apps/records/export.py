@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from apps.core import audit
-from apps.core.pagination import Position
+from apps.core.api.pagination import Position
 from apps.core.rate_limits import HOUR, Limit
 from apps.records import addresses, disclosure
 from apps.records.models import Record

@@ -12,8 +12,8 @@ from django.db.models import Max, Min, Q, QuerySet, Sum
 from django.utils import timezone
 
 from apps.accounts.access import StaffCaller
-from apps.core.charts import Chart
-from apps.core.pagination import Position
+from apps.core.api.pagination import Position
+from apps.core.pages.charts import Chart
 from apps.records import retention, store
 from apps.records.charts import Charts
 from apps.records.models import JobRollup, Record, Trace

@@ -8,8 +8,8 @@ from uuid import UUID
 from django import forms
 from rest_framework.serializers import ValidationError
 
-from apps.core import fields
-from apps.core.forms import ApiField, EndTimeField, Form, TimeField
+from apps.core.api import fields
+from apps.core.pages.forms import ApiField, EndTimeField, Form, TimeField
 from apps.records.targets import as_prefix
 from apps.tenants import sites
 from apps.tenants.fields import PathPrefix, SitePattern

@@ -11,7 +11,7 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from apps.core.fields import canonical_address
+from apps.core.api.fields import canonical_address
 from apps.core.problems import TooLarge
 from apps.crawlers import gaps
 from apps.crawlers.models import CrawlerClass

@@ -10,7 +10,8 @@ from uuid import UUID
 
 from django.db import transaction
 
-from apps.core import audit, database
+from apps.core import audit
+from apps.core.database import locks
 from apps.core.hashing import keyed_hash
 from apps.crawlers.gaps import Gap, record_gaps
 from apps.records import disclosure, retention
@@ -125,7 +126,7 @@ def _verdict(line: LogLine, finding: Finding) -> Verdict:
 def _unlock(caller: SiteCaller, guesses: list[tuple[LogLine, Trace]], call_id: str) -> bool:
     """Unlock each record whose exact target and time the caller knows. Returns whether there were any."""
     # Only an origin's owner gets this far, so this also makes the guesses at one record take turns.
-    database.lock_until_commit(f"guesses-{caller.tenant_id}")
+    locks.lock_until_commit(f"guesses-{caller.tenant_id}")
     earlier = Guesses.objects.in_bulk([trace.request_uuid for _, trace in guesses])
     missed: dict[UUID, Guesses] = {}
     unlocks: dict[UUID, Unlock] = {}

@@ -3,9 +3,9 @@ from uuid import UUID
 from django.db import models
 from django.utils import timezone
 
-from apps.core.database import BytewiseTextField
+from apps.core.api.pagination import Position
+from apps.core.database.fields import BytewiseTextField
 from apps.core.models import AppendOnly
-from apps.core.pagination import Position
 from apps.records.targets import hide_secrets
 from apps.tenants import sites
 from apps.tenants.models import Tenant

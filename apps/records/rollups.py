@@ -9,7 +9,7 @@ import msgspec
 from django.db import connection
 from django.db.models import F
 
-from apps.core import database, prepared
+from apps.core.database import locks, prepared
 from apps.records.models import JobRollup, Record, Rollup
 
 # Any path with over a hundredth of an origin's requests on a day is sure to be among these.
@@ -97,7 +97,7 @@ def expire(before: date) -> None:
         old = model.objects.filter(day__lt=before)
         while origins := list(old.values_list("site", flat=True)[:_ORIGINS_PER_DELETE]):
             old.filter(site__in=origins).delete()
-            database.let_others_write()
+            locks.let_others_write()
 
 
 def _add_to_day(day: date, by_site: dict[str, list[Record]]) -> None:

@@ -1,26 +1,30 @@
 from django.urls import path
 
-from apps.core.routes import Routes
-from apps.records import api, fleet_api, staff, staff_views, views
+from apps.core.http.routes import Routes
+from apps.records.api import fleet as fleet_api
+from apps.records.api import site as site_api
+from apps.records.api import staff as staff_api
+from apps.records.views import site as site_views
+from apps.records.views import staff as staff_views
 
 routes = Routes(
     site_api=[
-        path("requests/<id:request_uuid>", api.RecordDetail.as_view()),
-        path("requests/verify", api.BatchVerification.as_view()),
-        path("requests", api.RecordList.as_view()),
+        path("requests/<id:request_uuid>", site_api.RecordDetail.as_view()),
+        path("requests/verify", site_api.BatchVerification.as_view()),
+        path("requests", site_api.RecordList.as_view()),
     ],
     fleet_api=[
         path("records", fleet_api.Ingest.as_view()),
     ],
     staff_api=[
-        path("reused-ids", staff.ReusedIdList.as_view()),
+        path("reused-ids", staff_api.ReusedIdList.as_view()),
     ],
     site_pages=[
-        path("traffic", views.Overview.as_view()),
-        path("traffic/requests", views.Search.as_view()),
-        path("traffic/requests.csv", views.Export.as_view()),
-        path("traffic/requests/<id:request_uuid>", views.OneRequest.as_view()),
-        path("traffic/look-up", views.LookUp.as_view()),
+        path("traffic", site_views.Overview.as_view()),
+        path("traffic/requests", site_views.Search.as_view()),
+        path("traffic/requests.csv", site_views.Export.as_view()),
+        path("traffic/requests/<id:request_uuid>", site_views.OneRequest.as_view()),
+        path("traffic/look-up", site_views.LookUp.as_view()),
     ],
     staff_pages=[
         path("records", staff_views.Search.as_view()),

@@ -5,7 +5,7 @@ from django.contrib import admin
 from django.http import HttpRequest
 
 from apps.accounts.admin_site import Configuration, site
-from apps.core.edit_forms import EditForm
+from apps.core.pages.edit_forms import EditForm
 from apps.tenants.actions import organisations
 from apps.tenants.fields import MAX_QUOTA_FACTOR
 from apps.tenants.models import Tenant

@@ -6,10 +6,10 @@ class TenantsConfig(AppConfig):
     verbose_name = "Organisations"
 
     def ready(self) -> None:
-        from apps.accounts import ties
+        from apps.accounts import signals
         from apps.tenants import departures, recovery
         from apps.tenants.actions import organisations
 
-        ties.mailbox_questioned.connect(recovery.doubt_about)
-        ties.account_closing.connect(departures.leave_organisations)
-        ties.address_changed.connect(organisations.follow_address)
+        signals.mailbox_questioned.connect(recovery.doubt_about)
+        signals.account_closing.connect(departures.leave_organisations)
+        signals.address_changed.connect(organisations.follow_address)

@@ -9,10 +9,10 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 from rest_framework.request import Request
 
+from apps.core.api.endpoint import Endpoint
 from apps.core.callers import BearerAuthentication, client_address
 from apps.core.credentials import hash_secret
-from apps.core.endpoint import Endpoint
-from apps.core.prepared import RowsBy
+from apps.core.database.prepared import RowsBy
 from apps.core.problems import Unauthenticated
 from apps.core.rate_limits import MINUTE, Limit
 from apps.tenants.access import Applicant, TokenCaller

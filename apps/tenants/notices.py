@@ -12,7 +12,7 @@ from django.conf import settings
 from django.db.models import Q, TextChoices
 from django.dispatch import Signal
 
-from apps.core import outbox
+from apps.core.mail import outbox
 from apps.core.models import API_CALLS, AuditEntry
 from apps.core.quotas import Quota
 from apps.tenants import sites, suffixes

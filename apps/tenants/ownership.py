@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from uuid import UUID
 
-from apps.core import database
-from apps.core.prepared import RowsBy
+from apps.core.database import locks
+from apps.core.database.prepared import RowsBy
 from apps.tenants import sites
 from apps.tenants.models import Claim
 
@@ -82,4 +82,4 @@ def holder(key: str) -> Claim | None:
 
 def lock() -> None:
     """Changes of ownership take turns: a claim depends on those above it, which no index can express."""
-    database.lock_until_commit("ownership")
+    locks.lock_until_commit("ownership")

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from apps.core.pages import Page
+from apps.core.pages.views import Page
 from apps.tenants import holdings
 from apps.tenants.access import MemberCaller
 from apps.tenants.models import Permission

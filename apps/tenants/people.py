@@ -6,7 +6,7 @@ from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
 from apps.accounts.pages import PersonCaller
-from apps.core import database
+from apps.core.database import locks
 from apps.core.problems import Forbidden, found
 from apps.tenants.access import MemberCaller, TokenCaller
 from apps.tenants.models import Invitation, Membership, Permission, Role, Tenant
@@ -15,7 +15,7 @@ from apps.tenants.roles import MANAGE
 
 def lock(tenant_id: UUID) -> None:
     """Changes to a tenant's people and tokens take turns, so that nothing new slips past a revocation."""
-    database.lock_until_commit(f"people-{tenant_id}")
+    locks.lock_until_commit(f"people-{tenant_id}")
 
 
 def owners(tenant_id: UUID) -> QuerySet[Membership]:

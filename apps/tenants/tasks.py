@@ -6,8 +6,8 @@ from uuid import UUID
 from celery import Task, shared_task
 from django.utils import timezone
 
-from apps.core.background import enqueue, periodic
-from apps.core.lanes import Lanes
+from apps.core.jobs.fair_scheduler import FairScheduler
+from apps.core.jobs.scheduling import enqueue, periodic
 from apps.tenants.actions import disputes, enrollment, invitations, rechecks, token_expiries
 from apps.tenants.models import Authorization, Claim, Dispute, UsedNonce
 from apps.tenants.models.claims import Challenged
@@ -16,7 +16,7 @@ from ucap.possession import FRESH_SECONDS
 # A backlog, such as after an outage, is queued a little at a time.
 CHECKS_PER_SWEEP = 200
 # Leaves the worker's other threads to exclusions and mail, however slowly strangers' servers answer.
-_lanes = Lanes(10, per_requester=4)
+_lanes = FairScheduler(10, per_requester=4)
 
 
 @shared_task

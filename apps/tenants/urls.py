@@ -1,12 +1,13 @@
 from django.urls import path
 
-from apps.core.routes import Routes
-from apps.tenants import staff, staff_views
-from apps.tenants.api import authorizations, disputes, members, origins, tokens
-from apps.tenants.views import attempts, organisations, sites
-from apps.tenants.views import disputes as dispute_views
-from apps.tenants.views import members as member_views
-from apps.tenants.views import tokens as token_views
+from apps.core.http.routes import Routes
+from apps.tenants.api import staff as staff_api
+from apps.tenants.api.site import authorizations, disputes, members, origins, tokens
+from apps.tenants.views import staff as staff_views
+from apps.tenants.views.site import attempts, organisations, sites
+from apps.tenants.views.site import disputes as dispute_views
+from apps.tenants.views.site import members as member_views
+from apps.tenants.views.site import tokens as token_views
 
 routes = Routes(
     site_api=[
@@ -29,12 +30,12 @@ routes = Routes(
         path("tokens/<id:token_uuid>/rotate", tokens.Rotation.as_view()),
     ],
     staff_api=[
-        path("disputes", staff.DisputeList.as_view()),
-        path("disputes/<id:dispute_uuid>/decision", staff.DisputeDecision.as_view()),
-        path("history-requests", staff.HistoryRequestList.as_view()),
-        path("history-requests/<id:history_request_uuid>/decision", staff.HistoryDecision.as_view()),
-        path("tenants", staff.TenantList.as_view()),
-        path("tenants/<id:tenant_uuid>/quota", staff.TenantQuota.as_view()),
+        path("disputes", staff_api.DisputeList.as_view()),
+        path("disputes/<id:dispute_uuid>/decision", staff_api.DisputeDecision.as_view()),
+        path("history-requests", staff_api.HistoryRequestList.as_view()),
+        path("history-requests/<id:history_request_uuid>/decision", staff_api.HistoryDecision.as_view()),
+        path("tenants", staff_api.TenantList.as_view()),
+        path("tenants/<id:tenant_uuid>/quota", staff_api.TenantQuota.as_view()),
     ],
     open_pages=[
         path("portal", organisations.Entrance.as_view()),

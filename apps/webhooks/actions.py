@@ -7,8 +7,9 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from apps.core import audit, database
+from apps.core import audit
 from apps.core.audit import Event
+from apps.core.database import locks
 from apps.core.problems import Conflict, Forbidden, found
 from apps.tenants.access import MemberCaller, SiteCaller, TokenCaller
 from apps.tenants.models import Permission
@@ -52,7 +53,7 @@ def add_webhook(
     webhook.topics = [topic for topic in Topic.values if topic in topics or not topics]
 
     NEW_WEBHOOKS.spend(caller)
-    database.lock_until_commit(f"webhooks-{caller.tenant_id}")
+    locks.lock_until_commit(f"webhooks-{caller.tenant_id}")
     if Webhook.objects.filter(tenant_id=caller.tenant_id).count() >= MAX_WEBHOOKS:
         raise Conflict(
             f"An organisation can have {MAX_WEBHOOKS} webhooks. Remove one first.", code="too_many_webhooks"

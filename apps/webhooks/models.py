@@ -6,7 +6,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.functional import cached_property
 
-from apps.core.sealing import SealedField
+from apps.core.database.encryption import EncryptedField
 from apps.tenants import sites
 from apps.tenants.models import Membership, Tenant
 
@@ -39,9 +39,9 @@ class Webhook(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
 
     # Many receivers take their URL as a password.
-    sealed_url = SealedField()
-    secret = SealedField()
-    former_secret = SealedField(null=True)
+    sealed_url = EncryptedField()
+    secret = EncryptedField()
+    former_secret = EncryptedField(null=True)
     former_secret_expires_at = models.DateTimeField(null=True)
 
     paused = models.CharField(max_length=20, choices=Pause, blank=True)

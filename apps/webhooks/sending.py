@@ -12,7 +12,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 from standardwebhooks import Webhook as Signer
 
-from apps.core import outgoing
+from apps.core.http import outgoing
 from apps.webhooks import pauses
 from apps.webhooks.models import KEEP_MESSAGES, Delivery, Outcome, Pause, Webhook
 from ucap.fetch import FetchError

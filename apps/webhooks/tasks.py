@@ -3,14 +3,14 @@ from uuid import UUID
 
 from celery import shared_task
 
-from apps.core.background import enqueue, periodic
-from apps.core.lanes import Lanes
+from apps.core.jobs.fair_scheduler import FairScheduler
+from apps.core.jobs.scheduling import enqueue, periodic
 from apps.webhooks import pauses, sending
 from apps.webhooks.models import Pause
 
 WEBHOOKS_PER_SWEEP = 200
 # One webhook takes one lane at most, and one tenant two. The worker's other threads stay free for mail.
-_lanes = Lanes(4, per_requester=2)
+_lanes = FairScheduler(4, per_requester=2)
 
 
 def hasten(webhook: UUID) -> None:

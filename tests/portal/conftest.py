@@ -42,7 +42,8 @@ with pytest.MonkeyPatch.context() as _patch:
     django.setup()
 os.environ["DJANGO_SETTINGS_MODULE"] = "ucap_portal.settings"
 
-from apps.core import outbox, startup  # noqa: E402
+from apps.core import startup  # noqa: E402
+from apps.core.mail import outbox  # noqa: E402
 from tests.portal import chromium as browsers  # noqa: E402
 from tests.portal import world  # noqa: E402
 from tests.portal.webhooks.receiver import Receiver  # noqa: E402

@@ -19,10 +19,12 @@ from django.db import connection
 from django.utils import timezone
 
 from apps.accounts import actions as accounts
-from apps.core import database, outbox, rate_limits
-from apps.core.append_only import permit_changes
+from apps.core import rate_limits
 from apps.core.audit import SYSTEM
-from apps.core.background import Job, periodic_jobs
+from apps.core.database import locks as database_locks
+from apps.core.database.append_only import permit_changes
+from apps.core.jobs.scheduling import Job, periodic_jobs
+from apps.core.mail import outbox
 from apps.core.models import ChangePermit, HashKey
 from apps.crawlers import actions as crawlers
 from apps.crawlers import keyring
@@ -110,7 +112,7 @@ def stored_text():
 def jobs_paused():
     with ExitStack() as locks:
         for job in periodic_jobs():
-            locks.enter_context(database.lock(job.name, wait=True))
+            locks.enter_context(database_locks.lock(job.name, wait=True))
         yield
 
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from django.conf import settings
 from django.urls import URLResolver, get_resolver
 
-from apps.core.routes import FLEET_API, SITE_API, STAFF_API
+from apps.core.http.routes import FLEET_API, SITE_API, STAFF_API
 from tests.portal import visitors, world
 
 

@@ -10,10 +10,10 @@ from wsgiref.types import WSGIApplication
 from django.core.handlers.wsgi import WSGIRequest
 from granian.rsgi.types import RSGIProtocolClosed
 
-from apps.core.errors import refusal
+from apps.core.http.errors import refusal
+from apps.core.http.middleware import forwarded_client, restrict_content
 from apps.core.problems import Busy
 from apps.core.rate_limits import subscriber
-from apps.core.transport import forwarded_client, restrict_content
 from ucap_portal.gateway.environ import build_environ
 from ucap_portal.gateway.pools import Pool, PoolBusyError, choose_pool
 from ucap_portal.gateway.request_body import BUFFERED_BYTES, RequestBody

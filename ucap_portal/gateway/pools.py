@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from apps.core.routes import FLEET_API
+from apps.core.http.routes import FLEET_API
 
 T = TypeVar("T")
 

@@ -12,10 +12,10 @@ from django.http import HttpRequest, HttpResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from apps.core.errors import problem_response
+from apps.core.http.errors import problem_response
+from apps.core.http.middleware import View
+from apps.core.http.routes import FLEET_API, SITE_API, STAFF_API
 from apps.core.problems import Unauthenticated
-from apps.core.routes import FLEET_API, SITE_API, STAFF_API
-from apps.core.transport import View
 from ucap_portal.gateway.pools import POOLS
 from ucap_portal.metrics.state import PortalState
 

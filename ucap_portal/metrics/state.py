@@ -13,8 +13,9 @@ from prometheus_client.registry import Collector
 from redis import RedisError
 
 from apps.cases.models.cases import OPEN, Case
-from apps.core import heartbeats, storage_checks
-from apps.core.background import last_heartbeat, periodic_jobs
+from apps.core.database import checks
+from apps.core.jobs import heartbeats
+from apps.core.jobs.scheduling import last_heartbeat, periodic_jobs
 from apps.core.models import Mail
 from apps.crawlers import instances
 from apps.exclusions.models import Breach, Policy, Status
@@ -36,7 +37,7 @@ class PortalState(Collector):
         yield Gauge(
             "ucap_database_writable",
             "Whether this node can write to the database.",
-            storage_checks.write_failure() is None,
+            checks.write_failure() is None,
         )
 
 

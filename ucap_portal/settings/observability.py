@@ -36,7 +36,7 @@ LOGGING = {
 }
 
 OBSERVING_MIDDLEWARE = [
-    "apps.core.health.answer_probes",
+    "apps.core.http.health.answer_probes",
     "ucap_portal.metrics.calls.measure",
     "ucap_portal.roles.keep_to_role",
 ]

@@ -10,7 +10,7 @@ from ucap_portal.settings import network
 _database = setting("UCAP_DATABASE_URL", env.optional(env.database))
 if _database and _database["ENGINE"] == env.POSTGRESQL:
     SECRET_KEY = setting("UCAP_SECRET_KEY", env.secret)
-    _engine = "apps.core.backends.postgresql"
+    _engine = "apps.core.database.backends.postgresql"
     _options: dict[str, Any] = {
         "connect_timeout": 5,
         "prepare_threshold": 2,
@@ -26,7 +26,7 @@ else:
     _folder = setting("UCAP_DATA_DIR", data_folder.open_folder, "ucap-data")
     SECRET_KEY = setting("UCAP_SECRET_KEY", env.optional(env.secret)) or data_folder.generated_secret(_folder)
     _database = _database or {"NAME": data_folder.database_file(_folder)}
-    _engine = "apps.core.backends.sqlite3"
+    _engine = "apps.core.database.backends.sqlite3"
     # A deferred transaction fails at once, instead of waiting, if it must become a writer.
     _options = {"transaction_mode": "IMMEDIATE", "timeout": 10, "init_command": "PRAGMA journal_mode=WAL"}
 SECRET_KEY_FALLBACKS = setting("UCAP_OLD_SECRET_KEYS", env.list_of(env.secret))

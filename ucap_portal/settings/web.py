@@ -38,10 +38,10 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     *OBSERVING_MIDDLEWARE,
-    "apps.core.transport.check_transport",
+    "apps.core.http.middleware.check_transport",
     "django.middleware.security.SecurityMiddleware",
-    "apps.core.transport.restrict_content",
-    "apps.core.routes.answer_token_calls",
+    "apps.core.http.middleware.restrict_content",
+    "apps.core.http.routes.answer_token_calls",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -60,7 +60,7 @@ TEMPLATES = [
         "APP_DIRS": True,
         "OPTIONS": {
             "builtins": [
-                "apps.core.display",
+                "apps.core.pages.templatetags",
                 "django.contrib.humanize.templatetags.humanize",
                 "django.templatetags.static",
             ],
@@ -68,13 +68,13 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "apps.core.display.operator",
+                "apps.core.pages.templatetags.operator",
             ],
         },
     }
 ]
-FORM_RENDERER = "apps.core.forms.Renderer"
-CSRF_FAILURE_VIEW = "apps.core.errors.stale_form"
+FORM_RENDERER = "apps.core.pages.forms.Renderer"
+CSRF_FAILURE_VIEW = "apps.core.http.errors.stale_form"
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 # Files are dropped as they arrive, except by a page that brings its own handler.
 FILE_UPLOAD_HANDLERS: list[str] = []
@@ -84,7 +84,7 @@ STATICFILES_FINDERS = ["django.contrib.staticfiles.finders.FileSystemFinder"]
 WHITENOISE_USE_FINDERS = True
 
 REST_FRAMEWORK = {
-    "DEFAULT_SCHEMA_CLASS": "apps.core.openapi.EndpointSchema",
+    "DEFAULT_SCHEMA_CLASS": "apps.core.api.openapi.EndpointSchema",
     "UNAUTHENTICATED_USER": None,
 }
 SPECTACULAR_SETTINGS = {

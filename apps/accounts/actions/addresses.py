@@ -7,13 +7,14 @@ from django.conf import settings
 from django.core import signing
 from django.db import IntegrityError, transaction
 
-from apps.accounts import limits, notices, ties
+from apps.accounts import limits, notices, signals
 from apps.accounts.actions import people
 from apps.accounts.models import User
 from apps.accounts.pages import PersonCaller
-from apps.core import audit, outbox
+from apps.core import audit
 from apps.core.audit import Event
 from apps.core.credentials import hash_secret
+from apps.core.mail import outbox
 from apps.core.problems import Conflict, Invalid
 
 LINK_LIFETIME = timedelta(hours=2)
@@ -55,7 +56,7 @@ def change(caller: PersonCaller, token: str) -> None:
         # Only someone who reads that mailbox gets this far.
         raise Conflict("Another account has that address. Sign in to it, and delete it first.") from None
     former, user.email = user.email, email
-    ties.address_changed.send(User, actor=caller.actor, user=user, former=former)
+    signals.address_changed.send(User, actor=caller.actor, user=user, former=former)
     people.end_sessions(user)
     audit.record(caller.actor, Event.ACCOUNT_CHANGED, user.uuid, changed="email")
 

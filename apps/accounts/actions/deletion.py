@@ -1,6 +1,6 @@
 from django.db import transaction
 
-from apps.accounts import notices, ties
+from apps.accounts import notices, signals
 from apps.accounts.actions import people, staff
 from apps.accounts.models import SecondFactor, User
 from apps.accounts.pages import PersonCaller
@@ -16,7 +16,7 @@ def delete_account(caller: PersonCaller) -> None:
     if user.staff_role:
         staff.keep_an_administrator(user)
         staff.remove_staff(actor, user)
-    ties.account_closing.send(User, actor=actor, user=user)
+    signals.account_closing.send(User, actor=actor, user=user)
     notices.tell(user, "account_deleted")
     SecondFactor.objects.filter(user=user).delete()
     people.end_sessions(user)

@@ -10,7 +10,7 @@ from django.utils import timezone
 from apps.accounts.models import SignInLink, User
 from apps.core import audit
 from apps.core.audit import Actor, Event
-from apps.core.emails import canonical_email
+from apps.core.mail.addresses import canonical_email
 
 # A provisional account holds an address that may be a bystander's. This outlasts the link sent to it.
 PROVISIONAL_LIFETIME = timedelta(days=1)

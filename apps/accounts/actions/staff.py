@@ -10,9 +10,10 @@ from django.utils import timezone
 from apps.accounts.access import StaffPermission, staff_with
 from apps.accounts.actions import people
 from apps.accounts.models import SignInLink, StaffRole, StaffToken, User
-from apps.core import audit, database
+from apps.core import audit
 from apps.core.audit import Actor, Event
 from apps.core.credentials import hash_secret
+from apps.core.database import locks
 from apps.core.problems import Conflict
 
 STAFF_TOKEN_LIFETIME = timedelta(days=90)
@@ -43,7 +44,7 @@ def remove_staff(actor: Actor, user: User) -> None:
 
 def keep_an_administrator(leaving: User) -> None:
     """Call this in the transaction that takes someone's role away."""
-    database.lock_until_commit("administrators")
+    locks.lock_until_commit("administrators")
     if list(staff_with(StaffPermission.ADMINISTER)[:2]) == [leaving]:
         raise Conflict("The portal must keep one administrator. Make someone else one first.")
 

@@ -10,7 +10,7 @@ from apps.accounts import access, forms, mailbox_trust, sessions
 from apps.accounts.actions import addresses, deletion, passwords, people
 from apps.accounts.views.base import AccountPage
 from apps.accounts.views.mailbox import redirect_to_mailbox_proof
-from apps.core.forms import Form
+from apps.core.pages.forms import Form
 
 
 class Overview(AccountPage):

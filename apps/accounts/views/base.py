@@ -3,7 +3,7 @@ from typing import Any
 from apps.accounts.forms import AccountForm
 from apps.accounts.pages import PersonPage
 from apps.accounts.sign_in import is_local_path
-from apps.core.pages import FormPage
+from apps.core.pages.views import FormPage
 
 
 class AccountPage(PersonPage, FormPage):

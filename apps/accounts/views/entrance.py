@@ -16,7 +16,7 @@ from apps.accounts.actions import passwords, staff
 from apps.accounts.pages import actor_for
 from apps.accounts.sign_in import SecondFactorStage, sign_in
 from apps.core.callers import anonymous
-from apps.core.pages import Page
+from apps.core.pages.views import Page
 from apps.core.problems import RateLimited
 
 SENT_TO = "link_sent_to"

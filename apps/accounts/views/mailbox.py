@@ -9,8 +9,8 @@ from apps.accounts import forms, sessions
 from apps.accounts.actions import mailbox_codes
 from apps.accounts.models import User
 from apps.accounts.views.base import AccountPage
-from apps.core.forms import Form
-from apps.core.pages import Page
+from apps.core.pages.forms import Form
+from apps.core.pages.views import Page
 
 SENT_CODE = "sent_code"
 

@@ -15,7 +15,7 @@ from apps.accounts import access, forms, sessions
 from apps.accounts.actions import second_factors
 from apps.accounts.views.base import AccountPage
 from apps.accounts.views.mailbox import redirect_to_mailbox_proof
-from apps.core.forms import Form
+from apps.core.pages.forms import Form
 from apps.core.problems import found
 
 NEW_KEY_SEED = "new_key_seed"

@@ -13,7 +13,7 @@ from apps.accounts import limits, oidc, sessions
 from apps.accounts.models import User
 from apps.accounts.sign_in import sign_in
 from apps.accounts.views.mailbox import MailedCodePage
-from apps.core.pages import Page
+from apps.core.pages.views import Page
 from apps.core.problems import Forbidden, Unavailable
 
 logger = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ from apps.cases import discretion, notices
 from apps.cases.actions import assigning, working
 from apps.cases.models import Case
 from apps.cases.states import Status
-from apps.core import database
+from apps.core.database import locks
 from apps.core.problems import Conflict, NotFound, Problem
 
 # Each case, with the revision that was previewed, if one was.
@@ -57,7 +57,7 @@ def close(staff: StaffCaller, chosen: Chosen, status: Status, message: str) -> O
 def lock_all(uuids: Collection[UUID]) -> dict[UUID, Case]:
     """Before the first mail: a lone reply holds its case while it waits for the reporter's mail quota."""
     # Two steps at once could take those quotas in opposite orders, and deadlock.
-    database.lock_until_commit("bulk-cases")
+    locks.lock_until_commit("bulk-cases")
     cases = Case.objects.select_for_update().filter(pk__in=uuids).only("type").order_by("pk")
     return {case.pk: case for case in cases}
 

@@ -9,15 +9,16 @@ from apps.cases import service_levels
 from apps.cases.actions.revisions import Stale
 from apps.cases.limits import MAX_CANNED_REPLIES
 from apps.cases.models import CannedReply, ReportType, ServiceLevel
-from apps.core import audit, database
+from apps.core import audit
 from apps.core.audit import Event
+from apps.core.database import locks
 from apps.core.problems import Conflict, Invalid, found
 
 
 @transaction.atomic
 def save_canned_reply(staff: StaffCaller, canned: CannedReply | None, title: str, text: str) -> CannedReply:
     staff.require_permission(StaffPermission.DECIDE)
-    database.lock_until_commit("canned-replies")
+    locks.lock_until_commit("canned-replies")
     existing = {each.pk: each for each in CannedReply.objects.defer("text")}
     if canned:
         if found(existing.pop(canned.pk, None)).revision != canned.revision:
@@ -37,7 +38,7 @@ def save_canned_reply(staff: StaffCaller, canned: CannedReply | None, title: str
 @transaction.atomic
 def delete_canned_reply(staff: StaffCaller, canned: CannedReply) -> None:
     staff.require_permission(StaffPermission.DECIDE)
-    database.lock_until_commit("canned-replies")
+    locks.lock_until_commit("canned-replies")
     audit.record(staff.actor, Event.CANNED_REPLY_CHANGED, canned.uuid, title=canned.title, deleted=True)
     canned.delete()
 
@@ -46,7 +47,7 @@ def delete_canned_reply(staff: StaffCaller, canned: CannedReply) -> None:
 def set_service_levels(staff: StaffCaller, changes: Mapping[ReportType, Mapping[str, int | None]]) -> None:
     """Only what is named changes. Open cases keep the deadlines that they were promised."""
     staff.require_permission(StaffPermission.ADMINISTER)
-    database.lock_until_commit("service-levels")
+    locks.lock_until_commit("service-levels")
     for type, hours in changes.items():
         old = ServiceLevel.objects.filter(type=type).values(*hours).first() or dict.fromkeys(hours)
         ServiceLevel.objects.update_or_create(type=type, defaults=hours)

@@ -5,7 +5,7 @@ from django.db.models import QuerySet
 from apps.cases import search
 from apps.cases.actions.revisions import lock
 from apps.cases.models import Case, CitedRecord
-from apps.core.append_only import permit_changes
+from apps.core.database.append_only import permit_changes
 from apps.records.targets import REDACTED, bare_url
 
 

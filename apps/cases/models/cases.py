@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from apps.accounts.models import User
 from apps.cases.states import CLOSED, Status
-from apps.core.database import BytewiseTextField
+from apps.core.database.fields import BytewiseTextField
 from apps.core.models import AppendOnly
 from apps.tenants import sites
 from apps.tenants.models import Tenant

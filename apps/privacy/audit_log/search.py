@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Coalesce
 
+from apps.core.api.pagination import ROWS_ON_A_PAGE
 from apps.core.models import API_CALLS, AuditEntry
-from apps.core.pagination import ROWS_ON_A_PAGE
 
 # How many entries one page may look at, for conditions that its index does not answer.
 MAX_EXAMINED = 10_000

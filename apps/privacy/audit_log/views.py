@@ -8,10 +8,10 @@ from django.conf import settings
 from django.http import HttpRequest
 
 from apps.accounts.pages import StaffPage
-from apps.core import fields
+from apps.core.api import fields
+from apps.core.api.pagination import ROWS_ON_A_PAGE, Listing
 from apps.core.audit import Event
-from apps.core.forms import ApiField, EndTimeField, Form, TimeField
-from apps.core.pagination import ROWS_ON_A_PAGE, Listing
+from apps.core.pages.forms import ApiField, EndTimeField, Form, TimeField
 from apps.privacy.audit_log import for_owners, for_staff
 from apps.privacy.audit_log.names import as_uuid
 from apps.tenants.fields import SitePattern

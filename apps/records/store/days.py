@@ -8,8 +8,8 @@ from datetime import UTC, date, datetime, timedelta
 from django.db import OperationalError, connection, transaction
 from django.db.models import Min
 
-from apps.core import database, prepared
-from apps.core.append_only import permit_changes
+from apps.core.database import locks, prepared
+from apps.core.database.append_only import permit_changes
 from apps.records.models import Record, Tombstone
 
 DAY = timedelta(days=1)
@@ -22,12 +22,12 @@ _DROP_ATTEMPTS = 40
 
 def take_turn() -> None:
     """Counting new records, redacting one and dropping a day never overlap."""
-    database.lock_until_commit("record-upkeep")
+    locks.lock_until_commit("record-upkeep")
 
 
 def hold_off_expiry() -> None:
     """Call this first in a transaction that may write to an expiring day, or the two would deadlock."""
-    database.lock_until_commit("record-expiry")
+    locks.lock_until_commit("record-expiry")
 
 
 def has_any_before(model: type[Record | Tombstone], day: date) -> bool:
@@ -80,7 +80,7 @@ def _remove_day(table: str, day: date, *, leave_tombstones: bool) -> None:
                     cursor.execute(f"{bury} {table} WHERE rowid IN ({oldest}) ON CONFLICT DO NOTHING", bounds)
                 cursor.execute(f"DELETE FROM {table} WHERE rowid IN ({oldest})", bounds)
                 removed = cursor.rowcount
-            database.let_others_write()
+            locks.let_others_write()
 
 
 def _drop(partition: str) -> None:
@@ -101,7 +101,7 @@ def create_partitions(table: str, days: set[date]) -> None:
     if connection.vendor != "postgresql" or days <= _partition_days(table):
         return
     with transaction.atomic(), connection.cursor() as cursor:
-        database.lock_until_commit(f"partitions-{table}")
+        locks.lock_until_commit(f"partitions-{table}")
         for day in days - _partition_days(table):
             partition = f"{table}_{day:%Y%m%d}"
             # Unlike CREATE TABLE ... PARTITION OF, attaching blocks neither readers nor writers.

@@ -11,8 +11,8 @@ from uuid import UUID
 from django.db import IntegrityError, connection, transaction
 from psycopg.adapt import PyFormat
 
-from apps.core import prepared
-from apps.core.prepared import RowsBy
+from apps.core.database import prepared
+from apps.core.database.prepared import RowsBy
 from apps.records import rollups
 from apps.records.models import Arrival, Record, Tombstone, Trace
 from apps.records.store.days import RECORDS, create_partitions, hold_off_expiry, take_turn

@@ -8,8 +8,8 @@ from django.db import connection
 from django.db.models import Min
 from django.utils import timezone
 
-from apps.core.pagination import Position
-from apps.core.prepared import Instances
+from apps.core.api.pagination import Position
+from apps.core.database.prepared import Instances
 from apps.records import addresses
 from apps.records.models import Arrival, Record, Rollup
 from apps.records.store.days import DAY, RECORDS, midnight

@@ -6,8 +6,9 @@ from django.db import transaction
 from django.utils import timezone
 
 from apps.accounts.pages import PersonCaller
-from apps.core import audit, outbox
+from apps.core import audit
 from apps.core.audit import Event
+from apps.core.mail import outbox
 from apps.core.problems import Conflict, Invalid
 from apps.core.quotas import Quota
 from apps.tenants import notices, people, quotas, recovery

@@ -6,9 +6,9 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from apps.core import outbox
 from apps.core.audit import Actor
 from apps.core.hashing import keyed_hash
+from apps.core.mail import outbox
 from apps.core.problems import Conflict
 from apps.core.quotas import Quota
 from apps.tenants import notices

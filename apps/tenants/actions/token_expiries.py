@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from apps.core import outbox
+from apps.core.mail import outbox
 from apps.core.quotas import Quota
 from apps.tenants import access, notices
 from apps.tenants.models import SiteToken

@@ -5,7 +5,7 @@ from ada_url import idna_to_unicode
 from django.db import models
 from django.utils import timezone
 
-from apps.core.database import BytewiseTextField
+from apps.core.database.fields import BytewiseTextField
 from apps.tenants import sites
 from apps.tenants.models.organisations import Tenant
 

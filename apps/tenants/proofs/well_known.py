@@ -7,7 +7,7 @@ from http import HTTPStatus
 from ada_url import join_url
 from django.conf import settings
 
-from apps.core import outgoing
+from apps.core.http import outgoing
 from apps.tenants.proofs.failure import ProofAbsent, ProofFailed
 from ucap.fetch import Fetched, FetchError, FetchFailure
 from ucap.urls import parse_target

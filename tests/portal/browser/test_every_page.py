@@ -6,8 +6,8 @@ from django.conf import settings
 from apps.accounts import actions as people
 from apps.accounts.models import User
 from apps.cases.models import Case
+from apps.core.api.endpoint import Endpoint
 from apps.core.audit import SYSTEM
-from apps.core.endpoint import Endpoint
 from apps.crawlers import actions as crawlers
 from apps.crawlers.models import CrawlerClass
 from apps.tenants.models import Invitation

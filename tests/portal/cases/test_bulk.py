@@ -3,7 +3,7 @@ from uuid import uuid4
 from apps.cases import actions
 from apps.cases.actions import configuring
 from apps.cases.models import HistoryEntry
-from apps.core import outbox
+from apps.core.mail import outbox
 from tests.portal import world
 from tests.portal.cases.desk import Desk, colleague, fresh, listed, references
 from tests.portal.visitors import MARKUP, staff_member
@@ -45,7 +45,7 @@ def test_a_step_acts_only_on_what_was_previewed_and_is_unchanged(desk):
 
 
 def test_many_matches_come_in_batches_and_each_gets_one_reply(desk, monkeypatch):
-    monkeypatch.setattr("apps.cases.staff_views.bulk.MAX_BULK_CASES", 2)
+    monkeypatch.setattr("apps.cases.views.staff.bulk.MAX_BULK_CASES", 2)
     cases, me = [desk.open() for _ in range(3)], staff_member()
     canned = configuring.save_canned_reply(colleague("lead", "lead"), None, "Sorry", "We are sorry.")
     preview = me.get().press("Reply", scope="all").press("Insert", canned=str(canned.uuid))
@@ -74,7 +74,7 @@ def test_cases_are_taken_to_an_incident(desk, monkeypatch):
     me = staff_member("triager")
     page = me.get().press("Attach", scope="all")
     assert (page.status, page.path) == (200, f"/staff/incidents/attach?case={new.uuid}&case={old.uuid}")
-    monkeypatch.setattr("apps.cases.staff_views.bulk.MAX_ATTACHED", 1)
+    monkeypatch.setattr("apps.cases.views.staff.bulk.MAX_ATTACHED", 1)
     page = me.get().press("Attach", scope="all").follow("Next cases").follow("Choose the incident")
     assert page.path == f"/staff/incidents/attach?case={old.uuid}"
     assert staff_member("auditor").get("cases/bulk?step=close&scope=all").status == 403

@@ -175,7 +175,7 @@ def test_a_long_case_makes_no_more_queries_and_is_paged(desk, monkeypatch, pause
     for number in range(3):
         actions.add_private_note(colleague(f"p{number}"), case, f"Note {number}")
     assert queries_in(lambda: me.get(f"cases/{case.uuid}")) == few
-    monkeypatch.setattr("apps.cases.staff_views.case.REVISIONS_SHOWN", 2)
+    monkeypatch.setattr("apps.cases.views.staff.case.REVISIONS_SHOWN", 2)
     page = me.get(f"cases/{Case.objects.get().uuid}")
     assert page.all(".timeline .written") == ["Note 1", "Note 2"]
     assert page.follow("came earlier").all(".timeline .written") == ["Note 0"]

@@ -4,8 +4,8 @@ from uuid import UUID, uuid4
 import pytest
 
 from apps.cases.models import Case
-from apps.core import outbox
-from apps.core.append_only import permit_changes
+from apps.core.database.append_only import permit_changes
+from apps.core.mail import outbox
 from apps.exclusions.models import Policy
 from apps.records.models import Record
 from tests.portal import world

@@ -6,7 +6,7 @@ from django.conf import settings
 
 from apps.cases import actions
 from apps.cases.models import Case
-from apps.core import outbox
+from apps.core.mail import outbox
 from tests.portal.cases.desk import colleague, complain
 from tests.portal.visitors import MARKUP, Visitor, member_of, staff_member
 from tests.support.clients import ok, refused

@@ -5,7 +5,7 @@ from django.conf import settings
 
 from apps.cases import actions, full_text, queue, search, tasks
 from apps.cases.models import Case
-from apps.core import pagination
+from apps.core.api import pagination
 from tests.portal import world
 from tests.portal.cases.desk import Desk, colleague, fresh, listed, queries_in, references
 from tests.portal.visitors import MARKUP, staff_member

@@ -4,7 +4,7 @@ import pytest
 
 from apps.cases import actions
 from apps.cases.models import Case, CitedRecord
-from apps.core import outbox
+from apps.core.mail import outbox
 from tests.portal import world
 from tests.portal.cases.desk import colleague, fresh, queries_in
 from tests.portal.visitors import MARKUP, member_of

@@ -1,8 +1,8 @@
 from datetime import timedelta
 
 from apps.cases import actions, reminders, service_levels
-from apps.cases.figures import Figures
-from apps.core import outbox
+from apps.cases.statistics import Figures
+from apps.core.mail import outbox
 from tests.portal import world
 from tests.portal.cases.desk import colleague, fresh, queries_in
 from tests.portal.visitors import Visitor, staff_member

@@ -3,7 +3,7 @@ from uuid import uuid4
 import pytest
 
 from apps.cases.models import Case
-from apps.core import idempotency
+from apps.core.api import idempotency
 from apps.core.models import AuditEntry, IdempotencyKey, Mail
 from apps.tenants.models import Authorization
 from tests.portal import world

@@ -1,11 +1,11 @@
 import threading
 
-from apps.core.lanes import Lanes
+from apps.core.jobs.fair_scheduler import FairScheduler
 from tests.support.waiting import eventually
 
 
 def test_slow_work_holds_few_threads_and_lets_others_pass():
-    lanes, release, started = Lanes(3, per_requester=2), threading.Event(), []
+    lanes, release, started = FairScheduler(3, per_requester=2), threading.Event(), []
 
     def submit(requester, name, work=release.wait):
         thread = threading.Thread(

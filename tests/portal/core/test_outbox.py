@@ -5,7 +5,7 @@ from aiosmtpd.controller import Controller
 from django.core.mail.backends.smtp import EmailBackend
 from django.test import override_settings
 
-from apps.core import outbox
+from apps.core.mail import outbox
 from apps.core.models import Mail
 from tests.portal import world
 from tests.support.waiting import eventually

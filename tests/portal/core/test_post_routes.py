@@ -6,8 +6,8 @@ import re
 import textwrap
 from pathlib import Path
 
-from apps.core.endpoint import Endpoint
-from apps.core.pages import Page
+from apps.core.api.endpoint import Endpoint
+from apps.core.pages.views import Page
 from tests.portal.routing import all_routes
 
 TEMPLATES = Path(__file__).parents[3] / "templates"

@@ -6,7 +6,7 @@ import pytest
 from django.conf import settings
 
 from apps.cases.models import Case
-from apps.core import idempotency
+from apps.core.api import idempotency
 from apps.core.models import AuditEntry
 from apps.crawlers.models import FleetToken
 from apps.tenants.models import SiteToken

@@ -3,9 +3,9 @@
 import pytest
 from django.db import OperationalError, connection, transaction
 
-from apps.core import database
-from apps.core.backends.postgresql import base
-from apps.core.backends.postgresql import connection as watching
+from apps.core.database import locks
+from apps.core.database.backends.postgresql import base
+from apps.core.database.backends.postgresql import connection as watching
 from tests.portal import world
 from tests.support.clients import ok, refused
 from tests.support.services import ON_POSTGRESQL
@@ -46,7 +46,7 @@ def test_a_request_does_not_wait_for_ever_on_a_server_that_is_working(owner, mon
 
 
 def test_a_lock_leaves_the_sessions_limits_as_they_were():
-    with database.lock("test", wait=True, max_idle_seconds=77), database.no_lock_timeout():
+    with locks.lock("test", wait=True, max_idle_seconds=77), locks.no_lock_timeout():
         assert (value_of("SHOW idle_session_timeout"), value_of("SHOW lock_timeout")) == ("77s", "0")
     assert (value_of("SHOW idle_session_timeout"), value_of("SHOW lock_timeout")) == ("0", "10s")
 

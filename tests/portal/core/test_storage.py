@@ -7,9 +7,10 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import IntegrityError, connection, transaction
 from django.test import override_settings
 
-from apps.core import hashing, prepared, startup
+from apps.core import hashing, startup
+from apps.core.database import prepared
+from apps.core.database.prepared import RowsBy
 from apps.core.models import AppendOnly, AuditEntry
-from apps.core.prepared import RowsBy
 from tests.portal import world
 from tests.support.clients import ok
 

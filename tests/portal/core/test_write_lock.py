@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import OperationalError, connection, transaction
 
-from apps.core import prepared
+from apps.core.database import prepared
 from apps.core.models import AuditEntry, Tally
 from tests.support.services import ON_POSTGRESQL
 

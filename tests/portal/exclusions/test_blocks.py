@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 import pytest
 
 from apps.accounts.access import StaffCaller
-from apps.core import outbox
+from apps.core.mail import outbox
 from apps.core.models import AuditEntry
 from apps.crawlers.models import CrawlerClass
 from apps.exclusions import access, feed, leases, tasks

@@ -1,6 +1,6 @@
 """An exclusion that ran out was not revoked by anyone."""
 
-from apps.core import outbox
+from apps.core.mail import outbox
 from apps.exclusions import tasks
 from apps.exclusions.models import Policy
 from tests.portal import world

@@ -7,8 +7,8 @@ import pytest
 from django.db import connection
 from django.db.models import F
 
-from apps.core.append_only import permit_changes
 from apps.core.audit import SYSTEM
+from apps.core.database.append_only import permit_changes
 from apps.crawlers import instances
 from apps.crawlers.models import Instance
 from apps.exclusions import actions, feed, settlement, tasks

@@ -10,8 +10,8 @@ from django.db.models import F
 from django.test import override_settings
 from django.utils import timezone
 
-from apps.core import outbox
-from apps.core.append_only import permit_changes
+from apps.core.database.append_only import permit_changes
+from apps.core.mail import outbox
 from apps.core.models import AuditEntry
 from apps.crawlers.models import FleetToken, Instance
 from apps.exclusions import feed, settlement, tasks

@@ -6,7 +6,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from apps.cases.models import Case
-from apps.core import outbox
+from apps.core.mail import outbox
 from apps.crawlers.models import Instance
 from apps.exclusions import access, tasks
 from apps.exclusions.models import Policy

@@ -9,7 +9,7 @@ from django.conf import settings
 from django.contrib.sessions.models import Session
 from django.db import connection
 
-from apps.core.background import Job
+from apps.core.jobs.scheduling import Job
 from apps.logchecks import checking, limits, sieve, tasks, uploads
 from apps.logchecks.models import Batch, Line, LogCheck
 from apps.logchecks.snippets import SNIPPETS

@@ -11,7 +11,7 @@ from django.db import IntegrityError, transaction
 
 from apps.cases import actions as cases
 from apps.cases.models import Case, CitedRecord
-from apps.core import outbox
+from apps.core.mail import outbox
 from apps.core.models import AuditEntry, IdempotencyKey
 from apps.core.problems import NotFound
 from apps.exclusions.models import Policy

@@ -11,7 +11,7 @@ import trustme
 from aiosmtpd.controller import Controller
 from django.test import override_settings
 
-from apps.core import outbox
+from apps.core.mail import outbox
 from tests.processes.web_servers import await_port
 from tests.support.mailbox import Mailbox
 from tests.support.services import Service, create_database, postgresql_server, program

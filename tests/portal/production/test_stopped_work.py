@@ -7,7 +7,9 @@ import pytest
 from django.core.management import CommandError
 from django.test import override_settings
 
-from apps.core import database, heartbeats, outbox, storage_checks
+from apps.core.database import checks, locks
+from apps.core.jobs import heartbeats
+from apps.core.mail import outbox
 from apps.core.management.commands import heartbeat
 from apps.exclusions.tasks import propagate
 from apps.public import status
@@ -22,7 +24,7 @@ from tests.support.waiting import eventually
 def stuck_since():
     """Only `propagate` is stuck: another job has finished since."""
     eventually(lambda: propagate.name in heartbeats.last_finished(), timeout=60)
-    with database.lock(propagate.name, wait=True):
+    with locks.lock(propagate.name, wait=True):
         since = time.time()
         outbox.deliver.hasten()
         eventually(lambda: heartbeats.last_finished().get(outbox.deliver.name, 0) > since, timeout=60)
@@ -46,9 +48,9 @@ def test_the_status_page_says_that_exclusions_are_late_before_one_is_asked_for(s
 
 @pytest.mark.skipif(ON_POSTGRESQL, reason="The portal cannot see PostgreSQL's disk.")
 def test_a_disk_with_room_for_only_a_small_write_is_full(monkeypatch):
-    monkeypatch.setattr(storage_checks, "CACHE_SECONDS", 0)
+    monkeypatch.setattr(checks, "CACHE_SECONDS", 0)
     with monkeypatch.context() as patch:
-        patch.setattr(storage_checks, "MIN_FREE_BYTES", 2**70)
+        patch.setattr(checks, "MIN_FREE_BYTES", 2**70)
         refused(world.browser().get("/readyz"), 503, "unavailable")
         assert Visitor().get("/status").all("dd .tag") == ["Unavailable"] * 3
     ok(world.browser().get("/readyz"))

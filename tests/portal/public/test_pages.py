@@ -5,7 +5,7 @@ from django.test import override_settings
 from django.utils import timezone
 
 from apps.cases.models import ServiceLevel
-from apps.core import outbox
+from apps.core.mail import outbox
 from apps.core.models import Mail
 from apps.crawlers.models import CrawlerClass, Instance
 from apps.exclusions.models import Policy

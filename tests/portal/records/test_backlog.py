@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 from django.db import connection
 
-from apps.core import bulk_writes
+from apps.core.database import bulk_writes
 from apps.records import arrivals, ingest
 from tests.portal import world
 from tests.support.clients import ok, record_line, refused

@@ -8,8 +8,8 @@ from django.db import connection
 from django.test import override_settings
 from django.utils import timezone
 
-from apps.core.append_only import permit_changes
 from apps.core.audit import SYSTEM
+from apps.core.database.append_only import permit_changes
 from apps.records import access, arrivals, disclosure, retention, rollups, store
 from apps.records.models import Arrival, JobRollup, Record, Rollup
 from apps.records.store import search

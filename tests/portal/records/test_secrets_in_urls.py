@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from apps.cases import search
 from apps.cases.models import Case, CitedRecord
-from apps.core.append_only import permit_changes
+from apps.core.database.append_only import permit_changes
 from apps.exclusions.models import Policy
 from apps.exclusions.tasks import find_breaches
 from apps.logchecks.models import Line

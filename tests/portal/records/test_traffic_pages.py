@@ -8,7 +8,7 @@ from django.test import override_settings
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from apps.core.append_only import permit_changes
+from apps.core.database.append_only import permit_changes
 from apps.core.models import AuditEntry
 from apps.records import access, arrivals, export, tasks
 from apps.records.models import Record

@@ -2,7 +2,7 @@ import pytest
 from django.db import IntegrityError
 from django.test import override_settings
 
-from apps.core import background
+from apps.core.jobs import scheduling
 from apps.tenants import tasks
 from apps.tenants.models import Authorization, Claim
 from tests.portal import world
@@ -91,7 +91,7 @@ def test_the_sweep_redoes_a_lost_check(stranger, dns, monkeypatch):
     applicant = Applicant(stranger, "https://example.org")
     applicant.publish(dns)
     with monkeypatch.context() as patch:
-        patch.setattr(background.transaction, "on_commit", lambda *arguments, **options: None)
+        patch.setattr(scheduling.transaction, "on_commit", lambda *arguments, **options: None)
         ok(applicant.post("/verify"), 202)
     tasks.run_due_checks()
     eventually(lambda: ok(applicant.get(""))["status"] == "valid", interval=0.1)

@@ -51,7 +51,7 @@ PAGES = {
 
 def test_each_page_admits_its_roles_and_no_other_organisation(owner, outsider, stranger, dns):
     routes = [
-        path for path, view in all_routes() if view and view.__module__.startswith("apps.tenants.views")
+        path for path, view in all_routes() if view and view.__module__.startswith("apps.tenants.views.site")
     ]
     assert {path.split("/", 3)[3] for path in routes if path.startswith("/o/")} == set(PAGES)
     people, foreigner = {role: member_of(owner, role) for role in ROLES}, member_of(outsider)

@@ -1,6 +1,6 @@
 import pytest
 
-from apps.core import outbox
+from apps.core.mail import outbox
 from tests.portal import world
 from tests.portal.visitors import member_of
 from tests.support.clients import Applicant, enroll, ok, withdraw

@@ -4,7 +4,8 @@ from datetime import timedelta
 import pytest
 from standardwebhooks import WebhookVerificationError
 
-from apps.core import outbox, outgoing
+from apps.core.http import outgoing
+from apps.core.mail import outbox
 from apps.webhooks import actions, sending, tasks
 from apps.webhooks.models import Delivery
 from tests.support.clients import ok, refused

@@ -6,7 +6,7 @@ from apps.accounts.access import StaffPermission, staff_with
 from apps.accounts.actions import second_factors, staff
 from apps.accounts.models import TOKEN_SIGN_ON_WINDOW, StaffRole, User
 from apps.core.audit import COMMAND_LINE
-from apps.core.emails import canonical_email
+from apps.core.mail.addresses import canonical_email
 from apps.core.startup import PortalCommand
 
 

@@ -5,7 +5,7 @@ from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 from redis import RedisError
 
-from apps.core.background import last_heartbeat
+from apps.core.jobs.scheduling import last_heartbeat
 
 # Exclusions are propagated twice a second.
 LONGEST_SILENCE = 60

@@ -1,6 +1,6 @@
 from typing import Any
 
-from apps.core.sealing import reseal_everything
+from apps.core.database.encryption import reencrypt_all_values
 from apps.core.startup import PortalCommand
 
 
@@ -8,4 +8,6 @@ class Command(PortalCommand):
     help = "Encrypt stored secrets under the current UCAP_SECRET_KEY, so that older keys can be dropped."
 
     def handle(self, **options: Any) -> None:
-        self.stdout.write(f"Resealed {reseal_everything()} values. UCAP_OLD_SECRET_KEYS is no longer needed.")
+        self.stdout.write(
+            f"Resealed {reencrypt_all_values()} values. UCAP_OLD_SECRET_KEYS is no longer needed."
+        )

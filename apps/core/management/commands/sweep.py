@@ -1,7 +1,7 @@
 from typing import Any
 
-from apps.core import outbox
-from apps.core.background import periodic_jobs
+from apps.core.jobs.scheduling import periodic_jobs
+from apps.core.mail import outbox
 from apps.core.startup import PortalCommand
 
 

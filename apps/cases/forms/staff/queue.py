@@ -1,0 +1,109 @@
+"""The queue's search, and the steps that act on what it finds."""
+
+from collections.abc import Sequence
+from typing import Any
+from uuid import UUID
+
+from django import forms
+
+from apps.cases import queue
+from apps.cases.forms.site import Message
+from apps.cases.forms.staff.case import AssigneeForm, CannedChoice
+from apps.cases.limits import MAX_BULK_CASES
+from apps.cases.models import ReportType
+from apps.cases.states import CLOSED, Status
+from apps.core.pages.forms import ApiField, Form
+from apps.tenants.fields import SitePattern
+
+ANY = [("", "Any")]
+
+
+def _choice(label: str, choices: Sequence[tuple[Any, Any]]) -> forms.ChoiceField:
+    return forms.ChoiceField(
+        label=label,
+        choices=[*ANY, *choices],
+        required=False,
+        error_messages={"invalid_choice": "Choose from the list."},
+    )
+
+
+class SearchForm(Form):
+    view = forms.ChoiceField(choices=queue.View.choices, required=False, widget=forms.HiddenInput)
+    q = forms.CharField(
+        label="Search",
+        required=False,
+        max_length=queue.MAX_SEARCH_LENGTH,
+        widget=forms.SearchInput(attrs={"placeholder": "Any id, host or words", "data-key": "/"}),
+    )
+    status = _choice("Status", Status.choices)
+    type = _choice("Category", ReportType.choices)
+    crawler_class = forms.CharField(label="Crawler class", required=False, widget=forms.Select)
+    origin = ApiField(
+        SitePattern(),
+        label="Origin",
+        required=False,
+        widget=forms.TextInput(attrs={"placeholder": "*.example.org"}),
+    )
+    age = _choice("Age", queue.Age.choices)
+
+    def offer_classes(self, names: Sequence[str]) -> None:
+        offered = dict.fromkeys([*names, *filter(None, [self.data.get("crawler_class")])])
+        self.fields["crawler_class"].widget.choices = [*ANY, *((name, name) for name in offered)]
+
+    @property
+    def filters(self) -> queue.Filters:
+        return queue.Filters.among(self.cleaned_data)
+
+    @property
+    def shown_view(self) -> str:
+        """A search, or a status, looks at closed cases too unless a view was chosen."""
+        data = self.cleaned_data
+        return data.get("view") or (
+            queue.View.ALL if data.get("q") or data.get("status") else queue.View.OPEN
+        )
+
+
+class Previewed(forms.CharField):
+    """The cases that a preview listed, each with the revision that it had."""
+
+    widget = forms.HiddenInput
+    default_error_messages = {"required": "There is no case to act on. Go back to the queue and choose some."}
+
+    def clean(self, value: Any) -> dict[UUID, int]:
+        pairs = [pair.partition(":") for pair in super().clean(value).split()]
+        try:
+            if len(pairs) <= MAX_BULK_CASES:
+                return {UUID(uuid): int(revision) for uuid, _, revision in pairs}
+        except ValueError:
+            pass
+        raise forms.ValidationError(self.error_messages["required"])
+
+
+class BulkForm(Form):
+    cases = Previewed()
+    # The cursor of the next batch, if more cases matched than one step takes.
+    rest = forms.CharField(required=False, widget=forms.HiddenInput)
+
+
+class BulkAssignForm(AssigneeForm, BulkForm):
+    pass
+
+
+class BulkReplyForm(CannedChoice, BulkForm):
+    message = Message(
+        "Write the reply.", label="Reply", help_text="Each reporter gets it alone, and learns of no other."
+    )
+
+
+class BulkCloseForm(CannedChoice, BulkForm):
+    field_order = ["status"]
+
+    status = forms.ChoiceField(
+        label="Outcome",
+        choices=[(status.value, status.label) for status in CLOSED],
+        widget=forms.RadioSelect,
+        error_messages=dict.fromkeys(("required", "invalid_choice"), "Choose an outcome."),
+    )
+    message = Message(
+        label="Message", help_text="Each reporter gets it alone. Without one, they get the standard words."
+    )

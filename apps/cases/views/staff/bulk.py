@@ -1,0 +1,152 @@
+"""A step on many cases: first a preview, and then a form that names exactly the cases previewed."""
+
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import urlencode
+from uuid import UUID
+
+from django.contrib import messages
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.template.defaultfilters import pluralize
+from django.utils.functional import cached_property
+
+from apps.accounts.access import StaffPermission
+from apps.cases import access, queue, team
+from apps.cases.actions import bulk
+from apps.cases.actions.bulk import Outcome, Step
+from apps.cases.forms.staff import queue as forms
+from apps.cases.forms.staff.case import CannedChoice
+from apps.cases.limits import MAX_BULK_CASES
+from apps.cases.models import Case
+from apps.cases.states import Status
+from apps.cases.views.staff.queue import DeskPage
+from apps.core.api import pagination
+from apps.core.api.pagination import Listing, Position
+from apps.core.problems import NotFound, Problem
+
+ATTACH = "attach"
+# Their ids go in a URL, and proxies refuse one over 8 KB.
+MAX_ATTACHED = 100
+# In the session: the cases that the last step passed over, and what was written for them.
+PASSED_OVER = "cases_passed_over"
+
+FORMS: dict[str, type[forms.BulkForm]] = {
+    Step.ASSIGN: forms.BulkAssignForm,
+    Step.REPLY: forms.BulkReplyForm,
+    Step.CLOSE: forms.BulkCloseForm,
+}
+DONE: dict[str, str] = {Step.ASSIGN: "Assigned", Step.REPLY: "Replied to", Step.CLOSE: "Closed"}
+
+
+class Bulk(DeskPage):
+    template = "staff/cases/bulk.html"
+    permission = StaffPermission.WORK_CASES
+
+    @cached_property
+    def step(self) -> str:
+        step = self.request.GET.get("step", "")
+        if step not in (*FORMS, ATTACH):
+            raise NotFound
+        return step
+
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        passed_over = request.session.get(PASSED_OVER, {}) if request.GET.get("scope") == "passed" else {}
+        batch = self._batch(
+            self._chosen(passed_over), MAX_ATTACHED if self.step == ATTACH else MAX_BULK_CASES
+        )
+        if not batch.rows and not passed_over:
+            kind = "open case" if self.step == Step.CLOSE else "case"
+            messages.info(request, f"No {kind} was chosen. Tick some, or choose all that match.")
+            return self.done(f"/staff/{self.searching()}")
+        if self.step == ATTACH:
+            link = "/staff/incidents/attach?" + urlencode([("case", case.uuid) for case in batch.rows])
+            if not batch.next_cursor and "cursor" not in request.GET:
+                return self.done(link)
+            return self.show(
+                attach=link, rest=self._next_batch(batch.next_cursor), **self._preview(batch.rows)
+            )
+        initial = {"rest": batch.next_cursor, **passed_over.get("typed", {})}
+        initial["cases"] = " ".join(f"{case.uuid.hex}:{case.revision}" for case in batch.rows)
+        form = self.blank(FORMS[self.step], initial=initial, **self._options())
+        if form.is_bound:
+            return self.show(form=form, **self._previewed(form))
+        return self.show(form=form, reasons=passed_over.get("reasons"), **self._preview(batch.rows))
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        if self.step == ATTACH:
+            raise NotFound
+        self.posted = form = FORMS[self.step](request.POST, **self._options())
+        if isinstance(form, CannedChoice) and "insert" in request.POST:
+            return self.show(form=type(form)(initial=form.with_canned_text(request.POST), **self._options()))
+        return self.submit(form, self._act)
+
+    def context(self) -> dict[str, Any]:
+        return {"step": self.step} | (self._previewed(self.posted) if self.request.method == "POST" else {})
+
+    def _act(self, form: forms.BulkForm) -> HttpResponse:
+        outcome = self._run(form.cleaned_data)
+        count = len(outcome.done)
+        message = f"{DONE[self.step]} {count} case{pluralize(count)}." if count else ""
+        if outcome.skipped:
+            reasons = {str(uuid): _reason(problem) for uuid, problem in outcome.skipped.items()}
+            typed = {name: form.data.get(name, "") for name in form.fields}
+            self.request.session[PASSED_OVER] = {"reasons": reasons, "typed": typed}
+            return self.done(self.request.path + self.searching(step=self.step, scope="passed"), message)
+        self.request.session.pop(PASSED_OVER, None)
+        return self.done(self._next_batch(form.cleaned_data["rest"]) or f"/staff/{self.searching()}", message)
+
+    def _run(self, data: dict[str, Any]) -> Outcome:
+        if self.step == Step.ASSIGN:
+            return bulk.assign(self.caller, data["cases"], data["assignee"], data["note"])
+        if self.step == Step.REPLY:
+            return bulk.reply(self.caller, data["cases"], data["message"])
+        return bulk.close(self.caller, data["cases"], Status(data["status"]), data["message"])
+
+    def _options(self) -> dict[str, Any]:
+        if self.step == Step.ASSIGN:
+            return {"people": list(team.workers())}
+        return {"canned": list(access.canned_replies(self.caller))}
+
+    def _chosen(self, passed_over: dict[str, Any]) -> QuerySet[Case]:
+        query = self.request.GET
+        try:
+            named = [UUID(text) for text in passed_over.get("reasons", query.getlist("case"))]
+        except ValueError:
+            raise NotFound from None
+        if query.get("scope") != "all":
+            cases = access.cases_among(self.caller, named)
+        elif self.search.errors:
+            # Dropping a filter would widen the step.
+            raise Problem("This search has a mistake. Go back to the queue and correct it.")
+        else:
+            cases = self.search.filters.cases(self.caller, self.search.shown_view)
+        return cases.filter(closed_at=None) if self.step == Step.CLOSE else cases
+
+    def _batch(self, cases: QuerySet[Case], size: int) -> Listing[Case]:
+        """By age, which no step changes, so that no case comes round twice."""
+        rows = pagination.after(
+            queue.as_rows(cases), pagination.cursor_of(self.request), "created_at", "uuid"
+        )
+        return Listing.of(list(rows[: size + 1]), size, lambda case: Position(case.created_at, case.uuid))
+
+    def _next_batch(self, cursor: str | None) -> str:
+        return (
+            self.request.path + self.searching(step=self.step, scope="all", cursor=cursor) if cursor else ""
+        )
+
+    def _previewed(self, form: forms.BulkForm) -> dict[str, Any]:
+        form.is_valid()
+        cases = access.cases_among(self.caller, list(form.cleaned_data.get("cases", ())))
+        return self._preview(list(queue.as_rows(cases).order_by("-created_at")))
+
+    def _preview(self, cases: Sequence[Case]) -> dict[str, Any]:
+        return {
+            "cases": cases,
+            "unverified": sum(case.unverified for case in cases),
+            "unanswered": sum(case.reporter_replied for case in cases),
+        }
+
+
+def _reason(problem: Problem) -> str:
+    return "It changed after your preview." if problem.code == "stale" else problem.detail

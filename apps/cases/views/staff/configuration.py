@@ -1,0 +1,82 @@
+"""The dashboard, service levels and canned replies."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.utils.functional import cached_property
+
+from apps.accounts.access import StaffPermission
+from apps.accounts.pages import StaffPage
+from apps.cases import access, service_levels
+from apps.cases.actions import configuring
+from apps.cases.forms.staff import configuration as forms
+from apps.cases.models import CannedReply
+from apps.cases.statistics import Figures
+from apps.core.pages.views import FormPage
+from apps.core.problems import found
+
+PERIODS = {"7": 7, "30": 30, "90": 90}
+CANNED_REPLIES = "/staff/cases/canned-replies"
+
+
+class Dashboard(StaffPage):
+    template = "staff/cases/dashboard.html"
+
+    def context(self) -> dict[str, Any]:
+        days = PERIODS.get(self.request.GET.get("days", ""), 30)
+        return {"figures": Figures(self.caller, days), "days": days, "periods": PERIODS.values()}
+
+
+class ServiceLevels(StaffPage, FormPage):
+    template = "staff/cases/service_levels.html"
+    form_class = forms.ServiceLevelsForm
+
+    def form_options(self) -> dict[str, Any]:
+        return {"chosen": access.chosen_service_levels(self.caller)}
+
+    def context(self) -> dict[str, Any]:
+        return {"targets": service_levels.targets(), "default": service_levels.default_target()}
+
+    def act(self, form: forms.ServiceLevelsForm) -> HttpResponse:
+        configuring.set_service_levels(self.caller, form.changes())
+        return self.done(self.request.path, "The targets are saved and published.")
+
+
+class CannedReplyList(StaffPage):
+    template = "staff/cases/canned_replies.html"
+
+    def context(self) -> dict[str, Any]:
+        return {"replies": access.canned_replies(self.caller)}
+
+
+class EditCannedReply(StaffPage, FormPage):
+    """Without an id in its path, it makes a new one."""
+
+    template = "staff/cases/canned_reply.html"
+    form_class = forms.CannedReplyForm
+    permission = post_permission = StaffPermission.DECIDE
+
+    @cached_property
+    def canned(self) -> CannedReply | None:
+        return access.access_canned_reply(self.caller, self.kwargs["canned"]) if self.kwargs else None
+
+    def form_options(self) -> dict[str, Any]:
+        canned = self.canned or CannedReply()
+        return {"initial": {"title": canned.title, "text": canned.text}}
+
+    def context(self) -> dict[str, Any]:
+        form = forms.CannedReplyForm(**self.form_options())
+        return {"canned": self.canned, "form": form, "delete": forms.DeleteCannedReplyForm()}
+
+    def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        if request.POST.get("form") == forms.DeleteCannedReplyForm.__name__:
+            return self.submit(forms.DeleteCannedReplyForm(request.POST), self._delete, "delete")
+        return super().post(request)
+
+    def _delete(self, form: forms.DeleteCannedReplyForm) -> HttpResponse:
+        configuring.delete_canned_reply(self.caller, found(self.canned))
+        return self.done(CANNED_REPLIES, "The canned reply is deleted.")
+
+    def act(self, form: forms.CannedReplyForm) -> HttpResponse:
+        configuring.save_canned_reply(self.caller, self.canned, **form.cleaned_data)
+        return self.done(CANNED_REPLIES, "The canned reply is saved.")

@@ -1,0 +1,86 @@
+"""What differs between SQLite and PostgreSQL, apart from the record store and its triggers."""
+
+import fcntl
+import hashlib
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
+
+from django.db import DatabaseError, InterfaceError, connection
+
+
+def let_others_write() -> None:
+    """Between the steps of long work. SQLite's writers poll, and need a pause to find the lock free."""
+    if connection.vendor == "sqlite":
+        time.sleep(0.05)
+
+
+@contextmanager
+def lock(name: str, *, wait: bool, max_idle_seconds: int = 0) -> Iterator[bool]:
+    """Take a lock across all threads and nodes, which dies with its holder. Yields whether it was won.
+
+    With `max_idle_seconds`, PostgreSQL ends the session of a holder that sends no statement for that long.
+    So a frozen or vanished node loses the lock, and fails at its next statement if it comes back.
+    """
+    if connection.vendor == "sqlite":
+        folder = Path(f"{connection.settings_dict['NAME']}-locks")
+        folder.mkdir(mode=0o700, exist_ok=True)
+        with (folder / name).open("w") as file:
+            won = False
+            with suppress(BlockingIOError):
+                fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+                won = True
+            yield won
+        return
+    # Set first, since the holder may vanish at any moment after it has the lock.
+    with _postgresql_setting("idle_session_timeout", f"{max_idle_seconds}s"):
+        if wait:
+            with no_lock_timeout():
+                _advisory("pg_advisory_lock", name)
+        won = wait or bool(_advisory("pg_try_advisory_lock", name))
+        try:
+            yield won
+        finally:
+            if won:
+                with _closing_on_error():
+                    _advisory("pg_advisory_unlock", name)
+
+
+def no_lock_timeout() -> AbstractContextManager[None]:
+    """Let statements wait for locks as long as it takes, as a migration may have to."""
+    return _postgresql_setting("lock_timeout", "0") if connection.vendor == "postgresql" else nullcontext()
+
+
+def lock_until_commit(name: str) -> None:
+    """Make transactions that name the same thing take turns. On SQLite, all of them already do."""
+    if connection.vendor == "postgresql":
+        _advisory("pg_advisory_xact_lock", name)
+
+
+@contextmanager
+def _postgresql_setting(name: str, value: str) -> Iterator[None]:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT current_setting(%s), set_config(%s, %s, false)", [name, name, value])
+        previous = cursor.fetchone()[0]
+    try:
+        yield
+    finally:
+        with _closing_on_error(), connection.cursor() as cursor:
+            cursor.execute("SELECT set_config(%s, %s, false)", [name, previous])
+
+
+@contextmanager
+def _closing_on_error() -> Iterator[None]:
+    """Close the connection if its cleanup fails, which also drops its locks and settings."""
+    try:
+        yield
+    except (DatabaseError, InterfaceError):
+        connection.close()
+
+
+def _advisory(function: str, name: str) -> object:
+    number = int.from_bytes(hashlib.sha256(name.encode()).digest()[:8], signed=True)
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT {function}(%s::bigint)", [number])
+        return cursor.fetchone()[0]

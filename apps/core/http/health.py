@@ -1,0 +1,29 @@
+"""Probes. They come first in the middleware, since a load balancer calls them by address over plain HTTP."""
+
+from django.db import OperationalError, connection
+from django.http import HttpRequest, HttpResponse, JsonResponse
+
+from apps.core import rate_limits
+from apps.core.database import checks
+from apps.core.http.middleware import View
+
+
+def answer_probes(get_response: View) -> View:
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if request.path not in ("/healthz", "/readyz"):
+            return get_response(request)
+        if request.path == "/readyz":
+            _check_ready()
+        return JsonResponse({"status": "ok"}, headers={"Cache-Control": "no-store"})
+
+    return middleware
+
+
+def _check_ready() -> None:
+    """Raise unless calls can be answered. The 500 handler logs the error and answers 503."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT 1")
+    if failure := checks.write_failure():
+        raise OperationalError(f"The database cannot be written to: {failure}")
+    # A write, since a Redis that is full or read-only still answers reads.
+    rate_limits.storage().incr("readiness", rate_limits.MINUTE)

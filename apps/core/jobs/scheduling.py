@@ -1,0 +1,100 @@
+"""Background work. The database is the truth: a task only hastens what a periodic job would do anyway."""
+
+import logging
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from typing import Any
+
+from celery import Task, shared_task
+from django.db import transaction
+from django.utils.module_loading import autodiscover_modules
+from kombu.exceptions import OperationalError as BrokerError
+from redis import RedisError
+
+from apps.core.database import locks
+from apps.core.jobs import heartbeats
+
+# How long a job may hold its lock without a statement, before its worker is taken to have vanished.
+# Most may be waiting for a mail server or parsing a log. An urgent one only uses the database.
+MAX_IDLE_SECONDS = 300
+URGENT_MAX_IDLE_SECONDS = 15
+
+logger = logging.getLogger(__name__)
+
+
+class Job:
+    """Periodic work that never overlaps with itself, however many workers there are."""
+
+    def __init__(
+        self, work: Callable[[], None], every: float, in_full: Callable[[], None] | None, urgent: bool
+    ) -> None:
+        self.name = f"{work.__module__}.{work.__name__}"
+        self.every = every
+        self.urgent = urgent
+        self.work = work
+        self.run_in_full: Callable[[], object] = in_full or self
+
+        def run_unless_running() -> None:
+            with self._lock(wait=False) as won:
+                if won:
+                    self.work()
+                    with suppress(RedisError):
+                        heartbeats.note_finished(self.name)
+
+        self.task: Task[[], None] = shared_task(name=self.name)(run_unless_running)
+
+    def __call__(self, *, wait: bool = True) -> bool:
+        """Whether it ran."""
+        with self._lock(wait=wait) as won:
+            if won:
+                self.work()
+        return won
+
+    def hasten(self) -> None:
+        enqueue(self.task)
+
+    def _lock(self, *, wait: bool) -> AbstractContextManager[bool]:
+        max_idle_seconds = URGENT_MAX_IDLE_SECONDS if self.urgent else MAX_IDLE_SECONDS
+        return locks.lock(self.name, wait=wait, max_idle_seconds=max_idle_seconds)
+
+
+_jobs: list[Job] = []
+
+
+def periodic(
+    *, seconds: float, in_full: Callable[[], None] | None = None, urgent: bool = False
+) -> Callable[[Callable[[], None]], Job]:
+    """Register a periodic job.
+
+    `in_full` is what `ucap-portal sweep` runs instead, for a job that does only what has fallen due.
+    An `urgent` job is soon taken over from a vanished worker, and the heartbeat fails while it does not run.
+    """
+
+    def register(work: Callable[[], None]) -> Job:
+        _jobs.append(Job(work, seconds, in_full, urgent))
+        return _jobs[-1]
+
+    return register
+
+
+def periodic_jobs() -> list[Job]:
+    autodiscover_modules("tasks")
+    return _jobs
+
+
+def last_heartbeat() -> float:
+    """Return the Unix time by which every urgent job had last finished, or 0 if one never has."""
+    finished = heartbeats.last_finished()
+    return min(finished.get(job.name, 0) for job in periodic_jobs() if job.urgent)
+
+
+def enqueue(task: "Task[Any, None]", *arguments: str) -> None:
+    """Queue a task once the current transaction commits."""
+
+    def send() -> None:
+        try:
+            task.delay(*arguments)
+        except (BrokerError, RedisError) as error:
+            logger.warning("Could not queue %s, so it waits for the next sweep: %s", task.name, error)
+
+    transaction.on_commit(send, robust=True)

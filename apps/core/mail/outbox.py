@@ -1,0 +1,106 @@
+"""Mail is stored in the transaction that causes it, and sent afterwards, at least once."""
+
+import logging
+from contextlib import closing
+from datetime import timedelta
+from email.header import Header
+from email.utils import formataddr
+from smtplib import SMTPDataError, SMTPRecipientsRefused
+from typing import Any
+
+from django.conf import settings
+from django.core.mail import EmailMessage, get_connection
+from django.template import Context, Engine
+from django.utils import timezone
+
+from apps.core.jobs.scheduling import periodic
+from apps.core.mail.smtp import Refusal, classify_refusal
+from apps.core.models import Mail
+
+FIRST_RETRY = timedelta(seconds=5)
+LONGEST_RETRY = timedelta(hours=1)
+# As long as mail servers keep trying.
+GIVE_UP_WHEN_REFUSED = timedelta(days=5)
+# An outage is the operator's to mend, and no fault of the message.
+GIVE_UP_IN_AN_OUTAGE = timedelta(days=30)
+
+logger = logging.getLogger(__name__)
+
+
+def send(recipient: str, template: str, **context: Any) -> None:
+    """Queue `templates/mail/<template>.txt`, whose first line is the subject."""
+    operator = {
+        "operator": settings.UCAP_OPERATOR_NAME,
+        "contact": settings.UCAP_CONTACT_EMAIL,
+        "api": settings.SITE_API_URL,
+        "portal": settings.UCAP_BASE_URL,
+    }
+    source = Engine.get_default().get_template(f"mail/{template}.txt")
+    subject, _, body = source.render(Context(operator | context, autoescape=False)).strip().partition("\n")
+    Mail.objects.create(recipient=recipient, subject=subject, body=f"{body.strip()}\n".encode())
+    deliver.hasten()
+
+
+def send_within_quota(excess: int, recipient: str, template: str, **context: Any) -> bool:
+    """`excess` is how far past its quota this mail is. The first one past it announces the pause."""
+    if excess <= 1:
+        send(recipient, "mail_paused" if excess else template, **context)
+    return not excess
+
+
+@periodic(seconds=5)
+def deliver() -> None:
+    with closing(get_connection()) as server:
+        while mail := Mail.objects.filter(due_at__lte=timezone.now()).order_by("due_at", "pk").first():
+            try:
+                server.open()
+                server.send_messages([_message(mail)])
+            except (SMTPRecipientsRefused, SMTPDataError) as error:
+                refusal = classify_refusal(error, mail.recipient)
+                if refusal is Refusal.PERMANENT:
+                    _give_up(mail, error)
+                else:
+                    _postpone(mail, error, refused=refusal is Refusal.TEMPORARY)
+            except ValueError as error:
+                _postpone(mail, error, refused=True)
+            except OSError as outage:
+                _postpone(mail, outage, refused=False)
+                return
+            else:
+                mail.delete()
+
+
+def _message(mail: Mail) -> EmailMessage:
+    sender = settings.DEFAULT_FROM_EMAIL
+    return EmailMessage(
+        _as_text(mail.subject),
+        mail.body.decode(),
+        formataddr((settings.UCAP_OPERATOR_NAME, sender)),
+        [mail.recipient],
+        # The same id on each try lets a mailbox drop a duplicate.
+        headers={
+            "Message-ID": f"<{mail.uuid}@{sender.rpartition('@')[2]}>",
+            "Auto-Submitted": "auto-generated",
+        },
+    )
+
+
+def _as_text(subject: str) -> str:
+    """A mail reader would decode "=?...?=" in someone's words, unless the words are themselves encoded."""
+    return " ".join(Header(subject, "utf-8", maxlinelen=60).encode().split()) if "=?" in subject else subject
+
+
+def _postpone(mail: Mail, error: Exception, *, refused: bool) -> None:
+    now = timezone.now()
+    if now - mail.created_at > (GIVE_UP_WHEN_REFUSED if refused else GIVE_UP_IN_AN_OUTAGE):
+        _give_up(mail, error)
+        return
+    logger.warning("Mail %s was not sent, and will be tried again: %r", mail.uuid, error)
+    mail.due_at = now + min(FIRST_RETRY * 2 ** min(mail.attempts, 16), LONGEST_RETRY)
+    mail.attempts, mail.refused = mail.attempts + 1, refused
+    mail.save(update_fields=["due_at", "attempts", "refused"])
+
+
+def _give_up(mail: Mail, error: Exception) -> None:
+    logger.error("Gave up on mail %s: %r", mail.uuid, error)
+    mail.delete()

@@ -1,0 +1,66 @@
+"""A form that a sign-in or a second factor interrupted. It waits in the session, for its author alone."""
+
+from base64 import urlsafe_b64encode
+from datetime import timedelta
+from typing import TypeVar
+
+from cryptography.fernet import Fernet, InvalidToken
+from django.http import HttpRequest, QueryDict
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+
+from apps.core.audit import Actor
+from apps.core.callers import anonymous
+from apps.core.pages import form_tokens
+from apps.core.pages.forms import Form
+from apps.core.rate_limits import HOUR, Limit
+
+# As long as a mailed link, which may be the way back in.
+LIFETIME = timedelta(hours=2)
+# The longest message with room to spare.
+MAX_LENGTH = 64 * 1024
+# Nobody need be signed in to leave one.
+FROM_AN_ADDRESS = Limit("drafts", 60, HOUR)
+
+F = TypeVar("F", bound=Form)
+
+
+def attribute(form: F, author: Actor) -> F:
+    """The form itself says whose it is, since the session may have ended by the time that it is sent."""
+    form.once = form_tokens.generate(author.name)
+    return form
+
+
+def keep(request: HttpRequest) -> None:
+    sent, data = request.POST, request.POST.urlencode()
+    if form_tokens.FIELD not in sent or len(data) > MAX_LENGTH:
+        return
+    if FROM_AN_ADDRESS.count(anonymous(request).counted_as).excess:
+        return
+    cipher = _cipher(
+        form_tokens.author_of(sent.get(form_tokens.FIELD, "")), request.path, sent.get("form", "")
+    )
+    until = timezone.now() + LIFETIME
+    request.session["draft"] = {"sealed": cipher.encrypt(data.encode()).decode(), "until": until.timestamp()}
+    if not request.user.is_authenticated:
+        request.session.set_expiry(until)
+
+
+def take(request: HttpRequest, author: Actor, form_class: type[Form]) -> QueryDict | None:
+    draft = request.session.get("draft") if request.method == "GET" else None
+    if draft is None:
+        return None
+    data = None
+    if draft["until"] > timezone.now().timestamp():
+        try:
+            data = QueryDict(_cipher(author.name, request.path, form_class.__name__).decrypt(draft["sealed"]))
+        except InvalidToken:
+            return None
+    del request.session["draft"]
+    return data
+
+
+def _cipher(author: str, path: str, form_name: str) -> Fernet:
+    """Opens nothing for another person, page or form."""
+    key = salted_hmac("ucap.draft", f"{author} {path} {form_name}", algorithm="sha256").digest()
+    return Fernet(urlsafe_b64encode(key))

@@ -1,0 +1,138 @@
+import re
+from typing import Any
+
+from django import forms
+
+from apps.core.pages.edit_forms import EditForm
+from apps.core.pages.forms import Form, LongText
+from apps.core.problems import Problem
+from apps.crawlers import key_files, profiles
+from apps.crawlers.models import CrawlerClass
+from ucap.keys import PrivateKey
+from ucap.wire import AgentForm, Platform
+
+# Room for the most domains that a class may have, each of the greatest length.
+MAX_PLATFORMS_LENGTH = 200_000
+
+_TWO_ROWS = forms.Textarea({"rows": 2})
+
+
+class ProfileForm(EditForm):
+    """All that the bot page says of a class. Its fields are those of `profiles.FIELDS`."""
+
+    purpose = LongText(label="Why it crawls", required=False, widget=_TWO_ROWS)
+    fetches = LongText(label="What it requests", required=False, widget=_TWO_ROWS)
+    use_of_results = LongText(label="What happens to what it fetched", required=False, widget=_TWO_ROWS)
+    user_agent = forms.CharField(
+        label="User-Agent",
+        required=False,
+        help_text="If empty, its robots.txt token and a link to the bot page.",
+    )
+    robots_token = forms.CharField(
+        label="Name in robots.txt",
+        help_text="Like SearchBot. No other class may have it, and the User-Agent must contain it.",
+        error_messages={"required": "Enter its name in robots.txt"},
+    )
+    obeys_robots_txt = forms.BooleanField(label="It obeys robots.txt", required=False)
+    backs_off = forms.BooleanField(label="It backs off from a host that is failing", required=False)
+    host_delay_seconds = forms.FloatField(
+        label="Seconds between one instance's requests to a host",
+        widget=forms.TextInput({"class": "short", "inputmode": "decimal"}),
+        error_messages=dict.fromkeys(("required", "invalid"), "Enter a number of seconds, like 1.5"),
+    )
+    platforms = LongText(
+        label="Platforms whose hosts share one pace",
+        required=False,
+        max_length=MAX_PLATFORMS_LENGTH,
+        help_text="One on each line, as name | domains | seconds. For example: Shopify | myshopify.com | 1",
+        widget=forms.Textarea({"rows": 6, "class": "code", "spellcheck": "false"}),
+    )
+    signature_agent = forms.ChoiceField(
+        label="Form of its Signature-Agent header",
+        choices=[
+            (AgentForm.STRING.value, "String, which Cloudflare needs"),
+            (AgentForm.DICTIONARY.value, "Dictionary, from the newer draft"),
+        ],
+    )
+
+    def __init__(self, *args: Any, crawler_class: CrawlerClass, **options: Any) -> None:
+        initial = {name: getattr(crawler_class, name) for name in profiles.FIELDS}
+        initial["platforms"] = "\n".join(
+            f"{platform.name} | {', '.join(platform.domains)} | {platform.delay_seconds:g}"
+            for platform in crawler_class.conduct.platforms
+        )
+        super().__init__(*args, initial=initial, **options)
+
+    def clean_platforms(self) -> list[Platform]:
+        platforms = []
+        for number, line in enumerate(self.cleaned_data["platforms"].split("\n"), start=1):
+            try:
+                if line.strip():
+                    name, domains, seconds = line.rsplit("|", 2)
+                    platforms.append(Platform(name, tuple(re.findall(r"[^\s,;]+", domains)), float(seconds)))
+            except ValueError:
+                raise forms.ValidationError(f"Write line {number} as name | domains | seconds") from None
+        return platforms
+
+    def clean(self) -> None:
+        for name, value in self.profile.items():
+            try:
+                profiles.FIELDS[name](value)
+            except Problem as problem:
+                self.add_error(name, problem.detail)
+
+    @property
+    def profile(self) -> dict[str, Any]:
+        """A new class that names no robots.txt token gets one by default."""
+        given = {name: value for name, value in self.cleaned_data.items() if name in profiles.FIELDS}
+        return {name: value for name, value in given.items() if value or name != "robots_token"}
+
+
+class NewClassForm(ProfileForm):
+    field_order = ["name", "covered"]
+
+    name = forms.CharField(
+        help_text="Like search. Sites see it, and it cannot be changed.",
+        error_messages={"required": "Enter a name"},
+    )
+    covered = forms.TypedChoiceField(
+        label="Do exclusions stop it? This cannot be changed.",
+        widget=forms.RadioSelect,
+        choices=[("yes", "Yes"), ("no", "No: it makes fetches that a user asks for, or is a trial")],
+        coerce=lambda answer: answer == "yes",
+        initial="yes",
+    )
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, crawler_class=CrawlerClass(), **options)
+        self.fields["robots_token"].required = False
+
+
+class RevocationForm(Form):
+    leaked = forms.TypedChoiceField(
+        label="Could anyone else have this token?",
+        widget=forms.RadioSelect,
+        choices=[
+            ("yes", "Yes, or not sure: also replace the signing key"),
+            ("no", "No: keep the signing key"),
+        ],
+        coerce=lambda answer: answer == "yes",
+        error_messages={"required": "Say whether anyone else could have it"},
+    )
+
+
+class KeyImportForm(Form):
+    file = forms.FileField(
+        label="Private key",
+        help_text="Ed25519, as PEM or JWK.",
+        error_messages={"required": "Choose the file that holds only the key"},
+    )
+    at_once = forms.BooleanField(label="Sites know this key already: sign with it at once", required=False)
+
+    def clean_file(self) -> PrivateKey:
+        try:
+            return key_files.read_private_key(
+                self.cleaned_data["file"].read(key_files.MAX_KEY_FILE_BYTES + 1)
+            )
+        except Problem as problem:
+            raise forms.ValidationError(problem.detail) from None

@@ -1,0 +1,53 @@
+from uuid import UUID
+
+import msgspec
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apps.core.api import bodies, fields
+from apps.core.api.openapi import struct_schema
+from apps.core.problems import Invalid
+from apps.crawlers.access import FleetEndpoint
+from apps.exclusions import leases
+from ucap.wire import SyncReply, SyncRequest
+
+
+class Sync(FleetEndpoint):
+    max_body_bytes = 4096
+    # A replayed reply would promise a lease that the portal had not recorded.
+    answers_afresh = True
+
+    def _admit(self, request: Request) -> None:
+        super()._admit(request)
+        # A sync reads its token again together with the key.
+        self.caller.needs_reconfirming = False
+
+    @extend_schema(
+        request={bodies.JSON: struct_schema(SyncRequest)}, responses={200: struct_schema(SyncReply)}
+    )
+    def post(self, request: Request) -> Response:
+        """Acknowledge a cursor, fetch the changes after it, and renew the lease."""
+        try:
+            message = msgspec.convert(bodies.parse_json(self.body), SyncRequest)
+        except msgspec.ValidationError as error:
+            detail, _, field = str(error).partition(" - at `$.")
+            raise Invalid({f"/{field.rstrip('`')}" if field else "": detail}) from None
+        if message.unshipped_since and not fields.is_plausible(message.unshipped_since):
+            raise Invalid({"/unshipped_since": "The year is out of range."})
+        reply = leases.sync(self.caller, message, request.META.get("HTTP_USER_AGENT", ""))
+        self.audited = bool(reply.changes or reply.reset)
+        return Response(reply)
+
+
+class ReleaseQuery(serializers.Serializer[None]):
+    unshipped_since = fields.Time(required=False, help_text="The oldest record left in the spool, if any.")
+
+
+class Release(FleetEndpoint):
+    @extend_schema(parameters=[ReleaseQuery], responses={204: None})
+    def delete(self, request: Request, instance_uuid: UUID) -> Response:
+        """Give the lease back, once the instance has stopped sending."""
+        leases.release(self.caller, instance_uuid, self.validated(ReleaseQuery).get("unshipped_since"))
+        return Response(status=204)

@@ -1,0 +1,155 @@
+"""An organisation's pages for exclusions."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+
+from apps.core.api import pagination
+from apps.core.pages.views import FormPage
+from apps.core.problems import Conflict, Forbidden, Invalid
+from apps.crawlers.models import ALL_CLASSES
+from apps.exclusions import access, actions, forms, progress
+from apps.exclusions.durations import read_duration
+from apps.exclusions.models import Policy, Status
+from apps.tenants import sites
+from apps.tenants.models import Permission
+from apps.tenants.pages import SitePage
+from ucap.scopes import ScopeType
+
+ENDED = (Status.REVOKED, Status.REJECTED)
+CURRENT = [status for status in Status if status not in ENDED]
+# Enough to make the point, and few enough to fit in the link that reports them.
+BREACHES_ON_A_PAGE = 20
+
+
+class ExclusionList(SitePage):
+    template = "site/exclusions/list.html"
+
+    def context(self) -> dict[str, Any]:
+        ended = "ended" in self.request.GET
+        policies = access.in_status(access.visible_policies(self.caller), ENDED if ended else CURRENT)
+        page = pagination.listing(self.request, policies)
+        return {
+            "page": page,
+            "ended": ended,
+            "breached": access.breached_among(self.caller, page.rows),
+            "unproved": access.claims_hiding_breaches(self.caller, page.rows),
+            "owned": self.caller.owned_among(policy.site for policy in page.rows),
+            "has_sites": bool(page.rows or access.owned_sites(self.caller)),
+            **self._check(),
+        }
+
+    def _check(self) -> dict[str, Any]:
+        form = forms.CheckForm(self.request.GET if "url" in self.request.GET else None)
+        if form.is_valid():
+            target = form.cleaned_data["url"]
+            try:
+                return {
+                    "form": form,
+                    "tried": target,
+                    "covering": access.policies_covering(self.caller, target),
+                }
+            except Forbidden:
+                form.add_error("url", f"{target.origin} is not one of your sites")
+        return {"form": form}
+
+
+class NewExclusion(SitePage, FormPage):
+    template = "site/exclusions/new.html"
+    form_class = forms.ExclusionForm
+    post_permission = Permission.WRITE_EXCLUSIONS
+
+    def context(self) -> dict[str, Any]:
+        origins = dict.fromkeys(map(sites.origin_of, access.owned_sites(self.caller)))
+        return {"origins": list(origins), "not_covered": actions.not_covered()}
+
+    def form_options(self) -> dict[str, Any]:
+        query, own = self.request.GET, access.owned_sites(self.caller)
+        initial = {
+            "site": sites.origin_of(own[0]) if len(own) == 1 else "",
+            "related_request_uuid": forms.id_or_none(query.get("request", "")),
+            **forms.prefilled(query.get("url", "")),
+        }
+        return {"coverage": actions.coverage(), "initial": initial}
+
+    def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        if "preview" not in request.POST:
+            return super().post(request, **kwargs)
+        form = forms.ExclusionForm(request.POST, **self.form_options())
+        target = form.tried() if form.is_valid() else None
+        if form.errors:
+            return self.show(400, form=form)
+        scope = form.cleaned_data["covers"]
+        return self.show(form=form, covers=scope, tried=target, stopped=target and scope.covers(target))
+
+    def act(self, form: forms.ExclusionForm) -> HttpResponse:
+        wanted = form.cleaned_data
+        duration = read_duration(wanted["duration"])
+        try:
+            policy = actions.create_policy(
+                self.caller,
+                wanted["covers"],
+                requested_path=wanted["path"],
+                crawler_class=wanted["crawler_class"],
+                duration=duration.text,
+                expires_at=duration.expires_at,
+                reason=wanted["reason"],
+                related_request_uuid=wanted["related_request_uuid"],
+            )
+        except Conflict as duplicate:
+            messages.info(self.request, "This was already excluded. To change for how long, revoke it first.")
+            return self.done(f"{self.home}exclusions/{duplicate.members['exclusion_uuid']}")
+        except Forbidden as refusal:
+            if refusal.code != "origin_not_covered":
+                raise
+            raise Invalid({"/site": _not_yours(form)}) from None
+        return self.done(f"{self.home}exclusions/{policy.uuid}")
+
+
+class ExclusionPage(SitePage):
+    template = "site/exclusions/detail.html"
+
+    def context(self) -> dict[str, Any]:
+        policy = access.access_policy(self.caller, self.kwargs["exclusion_uuid"])
+        breaches = access.visible_breaches(self.caller, policy)[:BREACHES_ON_A_PAGE]
+        last = access.last_requests(self.caller, policy) if policy.status == Status.ACTIVE else None
+        self.audited = bool(breaches or last)
+        coverage = actions.coverage()
+        return {
+            "policy": policy,
+            "own_words": policy.author_id == self.caller.tenant_id,
+            "from_above": not self.caller.owned_among([policy.site]),
+            "progress": progress.of(policy) if policy.status in CURRENT else None,
+            "not_covered": [name for name, covered in coverage.items() if not covered],
+            "not_named": [name for name, covered in coverage.items() if covered and not _names(policy, name)],
+            "breaches": breaches,
+            "unproved": access.claims_hiding_breaches(self.caller, [policy]),
+            "last_requests": last,
+        }
+
+
+class RevokeExclusion(SitePage, FormPage):
+    template = "site/exclusions/revoke.html"
+    permission = post_permission = Permission.WRITE_EXCLUSIONS
+
+    def context(self) -> dict[str, Any]:
+        return {"policy": access.access_policy(self.caller, self.kwargs["exclusion_uuid"])}
+
+    def act(self, form: Any) -> HttpResponse:
+        policy = access.access_policy(self.caller, self.kwargs["exclusion_uuid"])
+        if not self.caller.owned_among([policy.site]):
+            raise Forbidden("Only the owner of the whole domain can revoke this exclusion.")
+        actions.revoke_policy(self.caller, policy)
+        return self.done(f"{self.home}exclusions/{policy.uuid}")
+
+
+def _names(policy: Policy, crawler_class: str) -> bool:
+    return policy.crawler_class in (ALL_CLASSES, crawler_class)
+
+
+def _not_yours(form: forms.ExclusionForm) -> str:
+    site = form.cleaned_data["site"]
+    if form.cleaned_data["scope"] == ScopeType.DOMAIN:
+        return f"First add the whole domain {site.host} under Sites, which needs a DNS record."
+    return f"{site.origin} is not one of your sites. Add it under Sites first."

@@ -1,0 +1,202 @@
+from contextlib import suppress
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.template.defaultfilters import pluralize
+from django.utils.functional import cached_property
+
+from apps.accounts.access import StaffPermission
+from apps.accounts.pages import StaffPage
+from apps.core.api.pagination import listing
+from apps.core.pages.forms import Form
+from apps.core.pages.views import FormPage
+from apps.core.problems import Problem
+from apps.incidents import access, actions, replies
+from apps.incidents.forms import staff as staff_forms
+from apps.incidents.models import Incident, Notice
+from apps.records import for_staff
+
+INCIDENTS = "/staff/incidents"
+SITES_SHOWN = 25
+# The busiest are searched for cases. Cases that cite the job are found whatever their site.
+SITES_SEARCHED = 500
+
+
+def _url(incident: Incident) -> str:
+    return f"{INCIDENTS}/{incident.uuid}"
+
+
+def _cases(count: int) -> str:
+    return f"{count} case{pluralize(count)}"
+
+
+class IncidentList(StaffPage, FormPage):
+    template = "staff/incidents/list.html"
+    post_permission = StaffPermission.WORK_CASES
+    form_class = staff_forms.AlertForm
+
+    def context(self) -> dict[str, Any]:
+        closed = "closed" in self.request.GET
+        page = listing(self.request, access.incidents(self.caller).filter(closed_at__isnull=not closed))
+        counts = access.case_counts(list(page.rows))
+        return {
+            "alerts": access.open_alerts(),
+            "closed": closed,
+            "page": page,
+            "rows": [(incident, counts[incident.pk]) for incident in page.rows],
+        }
+
+    def act(self, form: staff_forms.AlertForm) -> HttpResponse:
+        actions.dismiss_alert(self.caller, form.cleaned_data["alert"])
+        return self.done(INCIDENTS, "The alert is dismissed.")
+
+
+class NewIncident(StaffPage, FormPage):
+    template = "staff/incidents/edit.html"
+    permission = post_permission = StaffPermission.WORK_CASES
+    form_class = staff_forms.IncidentForm
+
+    def form_options(self) -> dict[str, Any]:
+        return {"initial": self.request.GET.dict()}
+
+    def act(self, form: staff_forms.IncidentForm) -> HttpResponse:
+        return self.done(_url(actions.open_incident(self.caller, **form.cleaned_data)))
+
+
+class Attach(StaffPage, FormPage):
+    template = "staff/incidents/attach.html"
+    permission = post_permission = StaffPermission.WORK_CASES
+    form_class = staff_forms.AttachForm
+
+    def form_options(self) -> dict[str, Any]:
+        still_open = access.incidents(self.caller).filter(closed_at=None).order_by("-created_at")
+        return {"incidents": still_open, "initial": {"case": self.request.GET.getlist("case")}}
+
+    def context(self) -> dict[str, Any]:
+        chosen = staff_forms.CasesForm(self.request.POST or self.request.GET)
+        uuids = chosen.cleaned_data["case"] if chosen.is_valid() else []
+        return {"cases": access.listed_cases(self.caller).filter(pk__in=uuids), "chosen": chosen}
+
+    def act(self, form: staff_forms.AttachForm) -> HttpResponse:
+        wish = form.cleaned_data
+        incident = wish["incident"] or actions.open_incident(self.caller, title=wish["title"])
+        count = actions.attach(self.caller, incident, wish["case"])
+        return self.done(_url(incident), f"Attached {_cases(count)}.")
+
+
+class IncidentPage(StaffPage):
+    post_permission: str | None = StaffPermission.WORK_CASES
+
+    @cached_property
+    def incident(self) -> Incident:
+        return access.access_incident(self.caller, self.kwargs["incident"])
+
+    @cached_property
+    def notice(self) -> Notice | None:
+        return self.incident.notices.filter(ended_at=None).first()
+
+    def context(self) -> dict[str, Any]:
+        return {"incident": self.incident, "notice": self.notice, "step_form": Form()}
+
+
+class IncidentDetail(IncidentPage):
+    template = "staff/incidents/detail.html"
+
+    def context(self) -> dict[str, Any]:
+        incident, touched = self.incident, []
+        if incident.job:
+            touched = for_staff.origins_touched(self.caller, incident.job, incident.since, incident.until)
+        searched = [each.site for each in touched[:SITES_SEARCHED]]
+        return super().context() | {
+            "page": listing(self.request, access.attached_cases(self.caller, incident), oldest_first=True),
+            "case_count": incident.attachments.count(),
+            "suggested": []
+            if incident.closed_at
+            else access.suggested_cases(self.caller, incident, searched),
+            "touched": touched[:SITES_SHOWN],
+            "touched_count": len(touched),
+        }
+
+    def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        step = request.POST.get("step")
+        if step in ("close", "reopen"):
+            return self.submit(Form(request.POST), lambda _: self._set_closed(step == "close"))
+        return self.submit(
+            staff_forms.CasesForm(request.POST), self._detach if step == "detach" else self._attach
+        )
+
+    def _set_closed(self, closed: bool) -> HttpResponse:
+        actions.set_closed(self.caller, self.incident, closed)
+        return self.done(_url(self.incident), f"The incident is {'closed' if closed else 'open again'}.")
+
+    def _attach(self, form: staff_forms.CasesForm) -> HttpResponse:
+        count = actions.attach(self.caller, self.incident, form.cleaned_data["case"])
+        return self.done(_url(self.incident), f"Attached {_cases(count)}.")
+
+    def _detach(self, form: staff_forms.CasesForm) -> HttpResponse:
+        count = actions.detach(self.caller, self.incident, form.cleaned_data["case"])
+        return self.done(_url(self.incident), f"Detached {_cases(count)}.")
+
+
+class EditIncident(IncidentPage, FormPage):
+    template = "staff/incidents/edit.html"
+    permission = StaffPermission.WORK_CASES
+    form_class = staff_forms.EditIncidentForm
+
+    def form_options(self) -> dict[str, Any]:
+        return {
+            "initial": {
+                name: getattr(self.incident, name) for name in staff_forms.EditIncidentForm.base_fields
+            }
+        }
+
+    def act(self, form: staff_forms.EditIncidentForm) -> HttpResponse:
+        actions.edit(self.caller, self.incident, **form.cleaned_data)
+        return self.done(_url(self.incident), "Saved.")
+
+
+class ReplyToAll(IncidentPage):
+    template = "staff/incidents/reply.html"
+    permission = StaffPermission.WORK_CASES
+
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        return self.show(form=self.blank(staff_forms.ReplyForm))
+
+    def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        form = staff_forms.ReplyForm(request.POST)
+        return self.submit(form, self._send) if "send" in request.POST else self.preview(form, self._preview)
+
+    def show(self, status: int = 200, **extra: Any) -> HttpResponse:
+        """With a preview whenever there can be one, so also after a refusal to send a stale one."""
+        form = extra["form"]
+        if form.is_bound and set(form.fields) <= set(getattr(form, "cleaned_data", ())):
+            with suppress(Problem):
+                extra["preview"] = replies.preview(self.caller, self.incident, form.reply)
+        return super().show(status, **extra)
+
+    def _preview(self, form: staff_forms.ReplyForm) -> HttpResponse:
+        return super().show(form=form, preview=replies.preview(self.caller, self.incident, form.reply))
+
+    def _send(self, form: staff_forms.ReplyForm) -> HttpResponse:
+        count = replies.send(self.caller, self.incident, form.reply, self.request.POST["send"])
+        return self.done(_url(self.incident), f"Replied to {_cases(count)}.")
+
+
+class PostNotice(IncidentPage, FormPage):
+    template = "staff/incidents/notice.html"
+    permission = post_permission = StaffPermission.DECIDE
+    form_class = staff_forms.NoticeForm
+
+    def form_options(self) -> dict[str, Any]:
+        return {"initial": {"text": self.notice.text if self.notice else ""}}
+
+    def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        return self.submit(Form(request.POST), self._end) if "end" in request.POST else super().post(request)
+
+    def act(self, form: staff_forms.NoticeForm) -> HttpResponse:
+        actions.post_notice(self.caller, self.incident, form.cleaned_data["text"])
+        return self.done(_url(self.incident), "The notice is on the bot page.")
+
+    def _end(self, form: Form) -> HttpResponse:
+        actions.end_notice(self.caller, self.incident, erase=self.request.POST["end"] == "erase")
+        return self.done(_url(self.incident), "The notice is off the bot page.")

@@ -1,0 +1,149 @@
+from collections.abc import Sequence
+from datetime import tzinfo
+from typing import Any
+
+from django import forms
+from django.http import QueryDict
+
+from apps.cases.forms.site import ReportForm, Site
+from apps.cases.models import ReportType
+from apps.core.pages.forms import ApiField, Form
+from apps.logchecks import limits
+from apps.logchecks.models import Result
+from apps.logchecks.sieve import Sieve
+from apps.logchecks.uploads import TOO_LARGE
+from apps.tenants.models import Claim
+from ucap.logs.times import read_zone
+
+
+class ReadingForm(Form):
+    """How to read a log. A page must have these before the file, which is read as it arrives."""
+
+    behind_proxy = forms.BooleanField(
+        required=False, label="My log has a CDN's addresses, so do not compare addresses"
+    )
+    zone = forms.CharField(
+        required=False,
+        max_length=60,
+        label="Time zone",
+        help_text="For times that do not name one. Like UTC, Europe/Paris or +02:00.",
+    )
+    day_first = forms.TypedChoiceField(
+        required=False,
+        label="What 01/02/2027 means",
+        choices=[("", "My log has no such dates"), ("day", "1 February"), ("month", "2 January")],
+        coerce=lambda first: first == "day",
+        empty_value=None,
+    )
+    id_field = forms.CharField(
+        required=False,
+        max_length=100,
+        label="Id field",
+        help_text="If you log our request id under a name of your own: that name, or its place after the "
+        "user agent, like 2.",
+    )
+
+    def clean_zone(self) -> tzinfo | None:
+        text = self.cleaned_data["zone"]
+        zone = read_zone(text)
+        if text and not zone:
+            raise forms.ValidationError("Enter a time zone like UTC, Europe/Paris or +02:00.")
+        return zone
+
+    def sieve(self) -> Sieve:
+        return Sieve(**{name: self.cleaned_data[name] for name in ReadingForm.base_fields})
+
+
+def sieve_for(fields: QueryDict) -> Sieve:
+    form = ReadingForm(fields)
+    if form.is_valid():
+        return form.sieve()
+    unused = Sieve()
+    unused.error = "Choose the file again."
+    return unused
+
+
+class CheckForm(ReadingForm):
+    site = forms.ChoiceField(
+        required=False,
+        label="Which site is the log from?",
+        help_text="Many logs do not say. It helps us to check lines that have no request id.",
+        error_messages={"invalid_choice": "Choose one of your sites."},
+    )
+    file = forms.FileField(
+        required=False,
+        label="Upload a log",
+        help_text=f"Up to {limits.MAX_FILE_BYTES // limits.MB} MB, plain or compressed with gzip.",
+        widget=forms.FileInput(attrs={"data-most-bytes": limits.MAX_FILE_BYTES, "data-too-large": TOO_LARGE}),
+        error_messages={"empty": "That file is empty. Choose another."},
+    )
+    text = forms.CharField(
+        required=False,
+        strip=False,
+        label="Or paste log lines or request ids",
+        widget=forms.Textarea(attrs={"rows": 7, "class": "code", "spellcheck": "false"}),
+        error_messages={"null_characters_not_allowed": "Paste plain text, or upload the file."},
+    )
+
+    # Checking the same lines again may give a newer answer.
+    may_repeat = True
+
+    def __init__(self, *args: Any, claims: Sequence[Claim], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        choices = [("", "Any of my sites"), *((claim.site, claim.description) for claim in claims)]
+        self.fields["site"].choices = choices  # type: ignore[attr-defined]
+
+    @property
+    def has_options(self) -> bool:
+        return any(self[name].value() for name in ReadingForm.base_fields)
+
+    def clean(self) -> dict[str, Any]:
+        data = self.cleaned_data
+        if self.errors:
+            return data
+        file, text = data["file"], data["text"].strip() and data["text"]
+        if file and text:
+            self.add_error("text", "Upload a file or paste text, not both.")
+        elif not (file or text):
+            self.add_error("text", "Choose a file, or paste some log lines or request ids.")
+        else:
+            data["sieve"] = sieve = file.sieve if file else self.sieve()
+            if text:
+                sieve.feed(text.encode())
+                sieve.feed(b"")
+            if sieve.error:
+                self.add_error("file" if file else "text", sieve.error)
+        return data
+
+
+class RowsQuery(forms.Form):
+    result = forms.TypedChoiceField(choices=Result.choices, coerce=Result, empty_value=None, required=False)
+    cursor = forms.IntegerField(min_value=0, max_value=limits.MAX_KEPT_LINES, required=False)
+
+
+class RequestsReportForm(ReportForm):
+    type = forms.ChoiceField(
+        label="What is the problem?",
+        choices=[
+            ("", "Choose one"),
+            *(each for each in ReportType.choices if each[0] != ReportType.IMPERSONATION),
+        ],
+        error_messages=ReportForm.base_fields["type"].error_messages,
+    )
+
+
+class ImpersonationForm(ReportForm):
+    field_order = ["origin"]
+
+    type = None  # type: ignore[assignment]
+    origin = ApiField(Site(), label="Site", error_messages={"required": "Enter the site's address."})
+
+
+class ExcludeForm(Form):
+    may_repeat = True
+
+    position = forms.IntegerField(min_value=0, max_value=limits.MAX_KEPT_LINES, label="Line")
+
+
+class DeleteForm(Form):
+    pass

@@ -1,0 +1,177 @@
+from functools import cached_property
+from typing import Any
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, QueryDict
+from django.utils.decorators import method_decorator
+from django.views.decorators.csrf import csrf_exempt, csrf_protect
+
+from apps.cases.limits import MAX_REQUEST_IDS
+from apps.cases.models import Case
+from apps.core.pages.views import Page
+from apps.core.problems import Conflict, NotFound, Problem, Unauthenticated
+from apps.logchecks import access, actions, limits, sieve, uploads
+from apps.logchecks.forms import site as site_forms
+from apps.logchecks.models import DOUBTED, OURS, LogCheck, Result
+from apps.logchecks.snippets import SNIPPETS
+from apps.tenants.models import Claim, Permission
+from apps.tenants.pages import MemberCaller, SitePage
+
+TONES = {
+    Result.RECOGNISED: "good",
+    Result.MATCHED: "info",
+    Result.DIFFERENT: "wait",
+    Result.NOT_RECOGNISED: "bad",
+    Result.WITHHELD: "info",
+    Result.EXPIRED: "plain",
+    Result.UNCHECKED: "plain",
+}
+LIMITS = {
+    "megabytes": limits.MAX_FILE_BYTES // limits.MB,
+    "lines": limits.MAX_KEPT_LINES,
+    "hours": int(limits.KEPT_FOR.total_seconds()) // 3600,
+    "checks_kept": limits.MAX_CHECKS_KEPT,
+    "checks_a_day": limits.CHECKS.per_tenant,
+    "cited": MAX_REQUEST_IDS,
+}
+
+
+# The middleware would read the body before the sieve is in place, so `receive` does its check instead.
+@method_decorator(csrf_exempt, name="dispatch")
+class NewCheck(SitePage):
+    template = "site/logchecks/new.html"
+    permission = post_permission = Permission.READ_REQUESTS
+
+    def identify(self) -> MemberCaller:
+        try:
+            return super().identify()
+        except Unauthenticated:
+            # A form is kept in the session across a sign-in, but this one holds visitors' lines.
+            self.request.POST = QueryDict()
+            raise
+
+    @cached_property
+    def claims(self) -> list[Claim]:
+        return access.own_sites(self.caller)
+
+    def context(self) -> dict[str, Any]:
+        return {"claims": self.claims, "checks": access.checks(self.caller).defer("claims"), "limits": LIMITS}
+
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        return self.show(form=site_forms.CheckForm(claims=self.claims))
+
+    def receive(self, request: HttpRequest) -> HttpResponseBase:
+        limits.TRIES.count(self.caller.tenant_id).enforce()
+        request.upload_handlers = [uploads.SievingHandler(request, site_forms.sieve_for)]
+        with uploads.turn_to_upload(self.caller.tenant_id):
+            return csrf_protect(super().receive)(request)
+
+    def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        return self.submit(site_forms.CheckForm(request.POST, request.FILES, claims=self.claims), self._start)
+
+    def _start(self, form: site_forms.CheckForm) -> HttpResponse:
+        data = form.cleaned_data
+        name = data["file"].name if data["file"] else ""
+        check = actions.start_check(self.caller, data["sieve"], file_name=name, site=data["site"])
+        return self.done(f"{self.home}log-checks/{check.uuid}")
+
+
+class CheckPage(SitePage):
+    template = "site/logchecks/result.html"
+    permission = post_permission = Permission.READ_REQUESTS
+
+    @cached_property
+    def check(self) -> LogCheck:
+        return access.access_check(self.caller, self.kwargs["check_uuid"])
+
+    def context(self) -> dict[str, Any]:
+        check = self.check
+        context = {
+            "check": check,
+            "limits": LIMITS,
+            "delete_form": site_forms.DeleteForm(),
+            "can_delete": check.actor == self.caller.actor.name or self.caller.can(Permission.WRITE_REPORTS),
+        }
+        if not access.is_readable(self.caller, check):
+            return context | {"is_lost": True}
+        if check.state != LogCheck.State.DONE:
+            return context
+        self.audited = True
+        return context | self._results()
+
+    def _results(self) -> dict[str, Any]:
+        check, query = self.check, site_forms.RowsQuery(self.request.GET)
+        if not query.is_valid():
+            raise NotFound
+        shown, start = query.cleaned_data["result"], query.cleaned_data["cursor"] or 0
+        page = access.page_of_rows(self.caller, check, shown, start)
+        doubted = check.count_of(DOUBTED)
+        return {
+            "shown": shown,
+            "page": page,
+            "rows": [(row, TONES[Result(row.line.result)]) for row in page.rows],
+            "totals": [(result, check.counts.get(result, 0), TONES[result]) for result in Result],
+            "ours": check.count_of(OURS),
+            "doubted": doubted,
+            "unreadable": check.unreadable_lines,
+            "names": [] if check.kept else sieve.crawler_names(),
+            "exclude_form": site_forms.ExcludeForm(),
+            "report_form": self.blank(site_forms.RequestsReportForm, auto_id="report_%s"),
+            "impersonation_form": self.blank(
+                site_forms.ImpersonationForm,
+                auto_id="impersonation_%s",
+                initial={"origin": access.likeliest_origin(self.caller, check) if doubted else ""},
+            ),
+        }
+
+    def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        data = request.POST
+        match data.get("form"):
+            case "RequestsReportForm":
+                self.caller.require_permission(Permission.WRITE_REPORTS)
+                return self.submit(
+                    site_forms.RequestsReportForm(data, auto_id="report_%s"), self._report, "report_form"
+                )
+            case "ImpersonationForm":
+                self.caller.require_permission(Permission.WRITE_REPORTS)
+                form = site_forms.ImpersonationForm(data, auto_id="impersonation_%s")
+                return self.submit(form, self._report_impersonation, "impersonation_form")
+            case "ExcludeForm":
+                self.caller.require_permission(Permission.WRITE_EXCLUSIONS)
+                return self.submit(site_forms.ExcludeForm(data), self._exclude, "exclude_form")
+            case "DeleteForm":
+                return self.submit(site_forms.DeleteForm(data), self._delete, "delete_form")
+        raise Problem
+
+    def _report(self, form: site_forms.RequestsReportForm) -> HttpResponse:
+        return self._to_case(actions.report_requests(self.caller, self.check, **form.cleaned_data))
+
+    def _report_impersonation(self, form: site_forms.ImpersonationForm) -> HttpResponse:
+        return self._to_case(actions.report_impersonation(self.caller, self.check, **form.cleaned_data))
+
+    def _to_case(self, case: Case) -> HttpResponse:
+        return self.done(
+            f"{self.home}cases/{case.uuid}", "We have your report, with the lines from your log."
+        )
+
+    def _exclude(self, form: site_forms.ExcludeForm) -> HttpResponse:
+        try:
+            policy = actions.exclude_path(self.caller, self.check, form.cleaned_data["position"])
+        except Conflict as conflict:
+            if not (twin := conflict.members.get("exclusion_uuid")):
+                raise
+            return self.done(f"{self.home}exclusions/{twin}", "This path is already excluded.")
+        return self.done(f"{self.home}exclusions/{policy.uuid}", "We are telling our crawlers to stop.")
+
+    def _delete(self, form: site_forms.DeleteForm) -> HttpResponse:
+        actions.delete_check(self.caller, self.check)
+        return self.done(f"{self.home}log-checks", "The result and its lines have been deleted.")
+
+
+class LoggingHelp(Page):
+    template = "help/logging.html"
+
+    def context(self) -> dict[str, Any]:
+        names = "".join(f" --user-agent {name}" for name in sieve.crawler_names())
+        command = f"ucap logs check access.log.gz --operator {settings.UCAP_OPERATOR_URL}{names}"
+        return {"snippets": SNIPPETS, "limits": LIMITS, "command": command}

@@ -1,0 +1,51 @@
+"""The staff API for redaction."""
+
+from uuid import UUID
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apps.accounts.access import StaffEndpoint, StaffPermission
+from apps.core.api.pagination import page_of, paginate
+from apps.privacy import access, redaction
+from apps.privacy.api.site import RedactionRequestSerializer, SubjectSerializer
+from apps.tenants.api.staff import DecisionQuery, DecisionSerializer, TenantSerializer
+
+
+class StaffRedactionRequestSerializer(RedactionRequestSerializer):
+    reason = serializers.CharField(allow_blank=True)
+    tenant = TenantSerializer()
+
+
+class RedactionRequestList(StaffEndpoint):
+    @extend_schema(
+        parameters=[DecisionQuery],
+        responses=page_of(StaffRedactionRequestSerializer),
+    )
+    def get(self, request: Request) -> Response:
+        """List tenants' requests for redaction."""
+        requests = access.requests_for_staff(self.caller)
+        return paginate(request, requests, self.validated(DecisionQuery), StaffRedactionRequestSerializer)
+
+
+class RedactionDecision(StaffEndpoint):
+    permission = StaffPermission.DECIDE
+
+    @extend_schema(request=DecisionSerializer, responses=RedactionRequestSerializer)
+    def post(self, request: Request, redaction_request_uuid: UUID) -> Response:
+        """Grant or refuse a request. Granting it redacts at once, and cannot be undone."""
+        asked = access.access_as_staff(self.caller, redaction_request_uuid)
+        redaction.decide(self.caller, asked, **self.validated(DecisionSerializer))
+        return Response(RedactionRequestSerializer(asked).data)
+
+
+class Redactions(StaffEndpoint):
+    permission = StaffPermission.DECIDE
+
+    @extend_schema(request=SubjectSerializer, responses={204: None})
+    def post(self, request: Request) -> Response:
+        """Redact a record or a case for someone who is not a tenant. This cannot be undone."""
+        redaction.redact(self.caller, **self.validated(SubjectSerializer))
+        return Response(status=204)

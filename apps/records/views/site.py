@@ -1,0 +1,164 @@
+from datetime import datetime
+from typing import Any
+from urllib.parse import urlencode
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.utils import timezone
+
+from apps.core.api.pagination import ROWS_ON_A_PAGE, Listing, cursor_of
+from apps.core.pages.downloads import start_download
+from apps.core.problems import Forbidden, Invalid
+from apps.crawlers.gaps import record_gaps
+from apps.records import access, addresses, disclosure, export, retention
+from apps.records.charts import Charts
+from apps.records.disclosure import Access
+from apps.records.forms import LookUpForm, OverviewForm, SearchForm
+from apps.records.models import Record
+from apps.records.targets import as_prefix
+from apps.tenants import sites
+from apps.tenants.models import Permission
+from apps.tenants.pages import SitePage
+
+TOP_PATHS = 15
+USUAL_DAYS = 30
+
+
+class TrafficPage(SitePage):
+    http_method_names = ["get", "head"]
+    permission = Permission.READ_REQUESTS
+    audited = True
+
+    def context(self) -> dict[str, Any]:
+        return {"retention_days": settings.UCAP_RETENTION_DAYS}
+
+
+class Overview(TrafficPage):
+    template = "site/traffic/overview.html"
+
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        keys, periods = access.site_keys(self.caller), access.periods()
+        if not keys:
+            return self.show()
+        together = len(keys) <= access.MAX_SITES_TOGETHER
+        asked = OverviewForm(request.GET)
+        asked.offer(keys, periods, together=together)
+        if not asked.is_valid():
+            return self.show(400, form=asked)
+        key = asked.cleaned_data["origin"] or (None if together and len(keys) > 1 else keys[0])
+        days = asked.cleaned_data["days"] or min(USUAL_DAYS, periods[-1])
+        try:
+            overview = access.overview(self.caller, key, days)
+        except Forbidden as problem:
+            asked.add_error("origin", problem.detail)
+            return self.show(problem.status, form=asked)
+
+        origin = sites.pattern(key) if key else ""
+        form = OverviewForm(initial={"origin": origin, "days": days})
+        offered = sorted({*keys, key}) if key else keys
+        form.offer(offered, periods, together=together and len(offered) > 1)
+        return self.show(form=form, overview=overview, **self._figures(overview, origin))
+
+    def _figures(self, overview: access.Overview, origin: str) -> dict[str, Any]:
+        def link(since: datetime, until: datetime | None = None) -> str:
+            times = {"since": since, "until": until}
+            query = {name: f"{at:%Y-%m-%d %H:%M}" for name, at in times.items() if at}
+            return f"{self.home}traffic/requests?{urlencode({'origin': origin} | query)}"
+
+        traffic = overview.traffic
+        charts = Charts(traffic, "Before you added the site", link=link)
+        by_status = charts.by_status("Requests, by how your site answered")
+        busiest = max(by_status.bars, key=lambda bar: bar.total)
+        ranking = traffic.top_paths(TOP_PATHS)
+        return {
+            "total": charts.counts.total(),
+            "failed": sum(count for tally, count in charts.counts.items() if tally.outcome in (4, 5)),
+            "busiest": busiest,
+            "by_status": by_status,
+            "by_class": charts.by_class("Requests, by crawler"),
+            "ranking": ranking,
+            "several_origins": len({span.site for span in traffic.spans}) > 1,
+            "requests_link": link(traffic.start),
+            "since": f"{traffic.start:%Y-%m-%d}",
+            "may_be_missing": any(gap.until > traffic.start for gap in record_gaps()),
+        }
+
+
+class Search(TrafficPage):
+    template = "site/traffic/search.html"
+
+    def context(self) -> dict[str, Any]:
+        return super().context() | {"sites": [sites.pattern(key) for key in access.site_keys(self.caller)]}
+
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        form = SearchForm(request.GET)
+        try:
+            if form.is_valid():
+                return self.results(form)
+        except Invalid as problem:
+            form.add_problem(problem)
+        except Forbidden as problem:
+            form.add_error("origin", problem.detail)
+            return self.show(problem.status, form=form)
+        return self.show(400, form=form)
+
+    def results(self, form: SearchForm) -> HttpResponseBase:
+        filters = form.filters
+        records = disclosure.search(self.caller, cursor_of(self.request), ROWS_ON_A_PAGE + 1, **filters)
+        page = Listing.of(records, ROWS_ON_A_PAGE, lambda record: record.position)
+        return self.show(
+            form=form,
+            page=page,
+            rows=[(record, addresses.disclosed(record.source_ip)) for record in page.rows],
+            filtered=any(filters.values()),
+            # Said where the list ends, since that is where it could be taken for all that there was.
+            begun_late=not page.next_cursor
+            and access.begun_after(self.caller, filters["site"], filters["since"]),
+        )
+
+
+class Export(Search):
+    audited = False
+
+    def results(self, form: SearchForm) -> HttpResponseBase:
+        return start_download(
+            self.caller.tenant_id,
+            lambda: export.as_csv(self.caller, **form.filters),
+            filename=f"requests-{timezone.now():%Y-%m-%d}.csv",
+            content_type="text/csv; charset=utf-8",
+        )
+
+
+class LookUp(TrafficPage):
+    template = "site/traffic/look_up.html"
+    audited = False
+
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        form = LookUpForm(request.GET if "id" in request.GET else None)
+        if form.is_valid():
+            return self.done(f"{self.home}traffic/requests/{form.cleaned_data['id']}")
+        return self.show(400 if form.is_bound else 200, form=form)
+
+
+class OneRequest(TrafficPage):
+    template = "site/traffic/request.html"
+
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        uuid = kwargs["request_uuid"]
+        findings = access.findings_for(self.caller, uuid)
+        best = findings[0].access
+        return self.show(
+            {Access.NONE: 404, Access.EXPIRED: 410}.get(best, 200),
+            uuid=uuid,
+            may_be_missing=best is Access.NONE and bool(record_gaps()),
+            outcome=best.name.lower(),
+            shown=[self._describe(finding.record) for finding in findings if finding.record],
+        )
+
+    def _describe(self, record: Record) -> dict[str, Any]:
+        return {
+            "record": record,
+            "address": addresses.disclosed(record.source_ip),
+            "kept_until": record.timestamp + retention.period(),
+            "prefix": as_prefix(record.path[:-1] or "/"),
+        }

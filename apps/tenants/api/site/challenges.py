@@ -1,0 +1,36 @@
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from apps.core.api import fields
+from apps.core.rate_limits import HOUR, Limit
+from apps.tenants import proofs
+from apps.tenants.models import Dispute
+from apps.tenants.models.claims import Challenged
+
+# Enough for a large publisher to recheck every site at once.
+OWNERS_CHECKS = Limit("rechecks", 1000, HOUR)
+
+
+class ChallengeSerializer(serializers.Serializer[None]):
+    name = serializers.CharField(required=False, help_text="For DNS: the name of the TXT record.")
+    url = serializers.CharField(required=False, help_text="For HTTPS: where to serve the value.")
+    value = serializers.CharField()
+
+
+class ChallengedSerializer(serializers.Serializer[Any]):
+    """What authorizations, claims and disputes have in common."""
+
+    origin = serializers.CharField()
+    scope = serializers.CharField()
+    method = serializers.CharField()
+    challenge = serializers.SerializerMethodField()
+    last_error = fields.TextOrNull()
+    last_error_code = fields.TextOrNull()
+
+    @extend_schema_field(ChallengeSerializer)
+    def get_challenge(self, row: Challenged) -> dict[str, str]:
+        # A holder answers a dispute where its own claim is proved.
+        site = row.claim.site if isinstance(row, Dispute) else row.site
+        return proofs.instructions(row.method, site, row.challenge_value)

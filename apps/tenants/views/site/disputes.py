@@ -1,0 +1,52 @@
+"""The holder's side of a dispute. The challenger follows it on the page of its attempt."""
+
+from typing import Any
+
+from django.http import HttpResponse
+from django.utils.functional import cached_property
+
+from apps.core.jobs.scheduling import enqueue
+from apps.core.pages.forms import Form
+from apps.core.pages.views import FormPage
+from apps.tenants import access, overlaps, proofs, tasks
+from apps.tenants.actions import disputes
+from apps.tenants.models import Dispute, Permission
+from apps.tenants.pages import SitePage
+
+
+class DisputePage(SitePage, FormPage):
+    post_permission = Permission.WRITE_ORIGINS
+
+    @cached_property
+    def dispute(self) -> Dispute:
+        return access.access_dispute(self.caller, self.kwargs["dispute"])
+
+    def context(self) -> dict[str, Any]:
+        dispute = self.dispute
+        return {
+            "dispute": dispute,
+            "also": overlaps.also_at_stake(dispute),
+            "kept": overlaps.twin_kept_by_holder(dispute),
+            "proof": proofs.guide(dispute.method, dispute.claim.site, dispute.challenge_value),
+        }
+
+    def advance(self) -> HttpResponse:
+        enqueue(tasks.advance_dispute, str(self.dispute.uuid))
+        return self.done(f"{self.home}sites/disputes/{self.dispute.uuid}")
+
+
+class Answer(DisputePage):
+    template = "site/sites/dispute.html"
+
+    def act(self, form: Form) -> HttpResponse:
+        disputes.request_check(self.caller, self.dispute)
+        return self.advance()
+
+
+class HandOver(DisputePage):
+    template = "site/sites/hand_over.html"
+    permission = Permission.WRITE_ORIGINS
+
+    def act(self, form: Form) -> HttpResponse:
+        disputes.hand_over(self.caller, self.dispute)
+        return self.advance()

@@ -1,0 +1,139 @@
+"""Settings: the organisation's details and its people."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.utils.functional import cached_property
+
+from apps.core.api.pagination import listing
+from apps.core.pages.forms import Form
+from apps.core.pages.views import FormPage
+from apps.tenants import people
+from apps.tenants.actions import invitations, organisations
+from apps.tenants.forms.site.people import ChangeRoleForm, ContactForm, InvitationForm, NameForm
+from apps.tenants.models import Invitation, Membership
+from apps.tenants.pages import SitePage
+from apps.tenants.roles import MANAGE
+
+
+class Settings(SitePage):
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        return HttpResponseRedirect(f"{self.home}settings/organisation")
+
+
+class Details(SitePage):
+    template = "site/organisations/details.html"
+
+    def context(self) -> dict[str, Any]:
+        return {
+            "name_form": self.blank(NameForm, **self._name_options()),
+            "contact_form": self.blank(ContactForm, **self._contact_options()),
+            "me": self.caller.membership,
+        }
+
+    def has_edit_form(self) -> bool:
+        return True
+
+    def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        self.caller.tenant.refresh_from_db()
+        if request.POST.get("form") == ContactForm.__name__:
+            form = ContactForm(request.POST, **self._contact_options())
+            return self.submit(form, self.change_contact, "contact_form")
+        return self.submit(NameForm(request.POST, **self._name_options()), self.rename, "name_form")
+
+    def _name_options(self) -> dict[str, Any]:
+        return {"initial": {"name": self.caller.tenant.name}}
+
+    def _contact_options(self) -> dict[str, Any]:
+        return {
+            "initial": {"contact": self.caller.tenant.contact_email},
+            "members": people.members(self.caller),
+        }
+
+    def rename(self, form: NameForm) -> HttpResponse:
+        organisations.rename(self.caller, form.cleaned_data["name"])
+        return self.done(self.request.path, "The name is saved.")
+
+    def change_contact(self, form: ContactForm) -> HttpResponse:
+        contact = form.cleaned_data["contact"]
+        organisations.change_contact(self.caller, contact)
+        return self.done(self.request.path, f"We now write to {contact.user.email}.")
+
+
+class MemberList(SitePage):
+    template = "site/organisations/members.html"
+
+    def context(self) -> dict[str, Any]:
+        return {
+            "page": listing(self.request, people.members(self.caller), oldest_first=True),
+            "invitations": people.sent_invitations(self.caller) if self.caller.can(MANAGE) else (),
+            "me": self.caller.membership,
+        }
+
+
+class MemberPage(SitePage, FormPage):
+    @cached_property
+    def member(self) -> Membership:
+        return people.access_member(self.caller, self.kwargs["member"])
+
+    def context(self) -> dict[str, Any]:
+        return {
+            "member": self.member,
+            "is_me": self.member == self.caller.membership,
+            "is_last_owner": people.is_last_owner(self.member),
+        }
+
+
+class MemberRole(MemberPage):
+    template = "site/organisations/member.html"
+    form_class = ChangeRoleForm
+    permission = MANAGE
+
+    def form_options(self) -> dict[str, Any]:
+        return {"initial": {"role": self.member.role}}
+
+    def act(self, form: ChangeRoleForm) -> HttpResponse:
+        organisations.change_role(self.caller, self.member, form.cleaned_data["role"])
+        return self.done(f"{self.home}settings/members", f"The role of {self.member.user.email} is saved.")
+
+
+class MemberRemoval(MemberPage):
+    template = "site/organisations/remove.html"
+    # Anyone may leave. `access_member` keeps the removal of others to owners.
+    post_permission = None
+
+    def act(self, form: Form) -> HttpResponse:
+        organisations.end_membership(self.caller, self.member)
+        if self.member == self.caller.membership:
+            return self.done("/organisations", f"You have left {self.caller.tenant}.")
+        return self.done(f"{self.home}settings/members", f"You have removed {self.member.user.email}.")
+
+
+class NewInvitation(SitePage, FormPage):
+    template = "site/organisations/invite.html"
+    form_class = InvitationForm
+    permission = MANAGE
+
+    def act(self, form: InvitationForm) -> HttpResponse:
+        email = form.cleaned_data["email"]
+        if invitations.invite(self.caller, email, form.cleaned_data["role"]):
+            news = f"We have emailed an invitation to {email}."
+        else:
+            news = f"{email} is invited, but we cannot email them again today. Send them the link yourself."
+        return self.done(f"{self.home}settings/members", news)
+
+
+class SentInvitation(SitePage, FormPage):
+    template = "site/organisations/sent.html"
+    permission = MANAGE
+
+    @cached_property
+    def invitation(self) -> Invitation:
+        return people.access_sent(self.caller, self.kwargs["invitation"])
+
+    def context(self) -> dict[str, Any]:
+        return {"invitation": self.invitation}
+
+    def act(self, form: Form) -> HttpResponse:
+        invitations.revoke(self.caller, self.invitation)
+        return self.done(f"{self.home}settings/members", f"{self.invitation.email} is no longer invited.")

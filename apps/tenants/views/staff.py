@@ -1,0 +1,133 @@
+"""The staff's ownership desk: disputes, requests for history, and organisations."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.utils.functional import cached_property
+
+from apps.accounts.access import StaffPermission
+from apps.accounts.pages import StaffPage
+from apps.core.api.pagination import ROWS_ON_A_PAGE, listing
+from apps.core.jobs.scheduling import enqueue
+from apps.core.pages.views import FormPage
+from apps.core.problems import found
+from apps.tenants import desks, overlaps, people, proofs, tasks
+from apps.tenants.actions import disputes, first_owners, history
+from apps.tenants.forms.staff import DisputeDecisionForm, FindForm, HistoryDecisionForm, OwnerForm
+from apps.tenants.models import Decision, Dispute, DisputeStatus, HistoryRequest, Tenant
+
+
+class Waiting(StaffPage):
+    template = "staff/ownership/waiting.html"
+
+    def context(self) -> dict[str, Any]:
+        waiting = {
+            "disputes": desks.disputes(self.caller).filter(status=DisputeStatus.WITH_STAFF),
+            "requests": desks.history_requests(self.caller).filter(status=Decision.PENDING),
+        }
+        return {name: rows.order_by("created_at")[:ROWS_ON_A_PAGE] for name, rows in waiting.items()} | {
+            "totals": {name: rows.count() for name, rows in waiting.items()}
+        }
+
+
+class DisputeList(StaffPage):
+    template = "staff/ownership/disputes.html"
+
+    def context(self) -> dict[str, Any]:
+        return {"page": listing(self.request, desks.disputes(self.caller))}
+
+
+class HistoryList(StaffPage):
+    template = "staff/ownership/requests.html"
+
+    def context(self) -> dict[str, Any]:
+        return {"page": listing(self.request, desks.history_requests(self.caller))}
+
+
+class OrganisationList(StaffPage):
+    template = "staff/ownership/organisations.html"
+
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        form = FindForm(request.GET)
+        if not form.is_valid():
+            return self.show(400, form=form)
+        wanted = form.cleaned_data["q"]
+        # Both sides are told to quote this id when they write.
+        if "uuid" in wanted and desks.disputes(self.caller).filter(**wanted).exists():
+            return HttpResponseRedirect(f"/staff/ownership/disputes/{wanted['uuid']}")
+        return self.show(form=form, page=listing(request, desks.find_tenants(self.caller, **wanted)))
+
+
+class DecisionPage(StaffPage, FormPage):
+    post_permission = StaffPermission.DECIDE
+
+
+class DisputeDecision(DecisionPage):
+    template = "staff/ownership/dispute.html"
+    form_class = DisputeDecisionForm
+
+    @cached_property
+    def dispute(self) -> Dispute:
+        return found(desks.disputes(self.caller).filter(uuid=self.kwargs["dispute"]).first())
+
+    def context(self) -> dict[str, Any]:
+        dispute, claim, challenger = self.dispute, self.dispute.claim, self.dispute.challenger
+        proof = challenger.claim or challenger
+        return {
+            "dispute": dispute,
+            "claim": claim,
+            "challenger": challenger,
+            "also": overlaps.also_at_stake(dispute),
+            "kept": overlaps.twin_kept_by_holder(dispute),
+            "standing": proofs.guide(claim.method, claim.site, claim.challenge_value),
+            "fresh": proofs.guide(dispute.method, claim.site, dispute.challenge_value),
+            "challenge": proofs.guide(proof.method, proof.site, proof.challenge_value),
+        }
+
+    def act(self, form: DisputeDecisionForm) -> HttpResponse:
+        disputes.decide(self.caller, self.dispute, **form.cleaned_data)
+        enqueue(tasks.advance_dispute, str(self.dispute.uuid))
+        return self.done(self.request.path, "Your decision is recorded. We will email both sides.")
+
+
+class HistoryDecision(DecisionPage):
+    template = "staff/ownership/request.html"
+    form_class = HistoryDecisionForm
+
+    @cached_property
+    def asked(self) -> HistoryRequest:
+        return found(desks.history_requests(self.caller).filter(uuid=self.kwargs["asked"]).first())
+
+    def context(self) -> dict[str, Any]:
+        claim = self.asked.claim
+        return {
+            "asked": self.asked,
+            "claim": claim,
+            "standing": proofs.guide(claim.method, claim.site, claim.challenge_value),
+            "others": history.other_owners([self.asked])[self.asked.uuid],
+        }
+
+    def act(self, form: HistoryDecisionForm) -> HttpResponse:
+        history.decide(self.caller, self.asked, **form.cleaned_data)
+        return self.done(self.request.path, "Your decision is recorded. We will email the organisation.")
+
+
+class Organisation(DecisionPage):
+    template = "staff/ownership/organisation.html"
+    form_class = OwnerForm
+
+    @cached_property
+    def tenant(self) -> Tenant:
+        return found(desks.tenants(self.caller).filter(uuid=self.kwargs["tenant"]).first())
+
+    def context(self) -> dict[str, Any]:
+        return {
+            "tenant": self.tenant,
+            "lacks_an_owner": people.lacks_an_owner(self.tenant),
+            "members": self.tenant.membership_set.select_related("user").order_by("created_at"),
+            "page": listing(self.request, self.tenant.claim_set.all()),
+        }
+
+    def act(self, form: OwnerForm) -> HttpResponse:
+        first_owners.appoint(self.caller, self.tenant, **form.cleaned_data)
+        return self.done(self.request.path, "They are now its owner. We have emailed them and its contact.")
