@@ -4,8 +4,8 @@ from apps.core.http.routes import gathered
 from ucap_portal import api_urls
 
 urlpatterns = [
-    path("o/<id:organisation>/", include(gathered("site_pages"))),
-    path("staff/", include(gathered("staff_pages"))),
+    path("o/<id:organisation>/", include((gathered("site_pages"), "site"))),
+    path("staff/", include((gathered("staff_pages"), "staff"))),
     *gathered("open_pages"),
     # Here to be described in OpenAPI. Middleware answers them.
     *api_urls.urlpatterns,

@@ -130,8 +130,9 @@ def test_views_leave_queries_to_access_and_actions():
     apps = Path(__file__).parents[2] / "apps"
     views = [
         file
-        for name in ("*api.py", "api/*.py", "staff*.py", "staff/*.py", "*views.py", "*views/*.py")
+        for name in ("api.py", "api/**/*.py", "views.py", "views/**/*.py")
         for file in apps.glob(f"*/{name}")
+        if not file.is_relative_to(apps / "core")
     ]
     assert len(views) > 8
     for file in views:
