@@ -22,7 +22,7 @@ test-full: test
 test-faults: $(INSTALLED)
 	TEST_FAULT_SECONDS=$(FAULT_SECONDS) $(BIN)/pytest -q -s tests/processes/faults
 
-# Rewrites the lists of tests in docs/conformance.md.
+# Rewrites the lists of tests in docs/operators/conformance.md.
 conformance: $(INSTALLED)
 	$(BIN)/python -m tests.support.requirements
 

@@ -1,4 +1,4 @@
-"""Runs each command of docs/api.md, in order, with a shell and curl, against a portal on loopback."""
+"""Runs each command of docs/api/README.md, in order, with a shell and curl, against a portal on loopback."""
 
 import json
 import os
@@ -87,7 +87,7 @@ def test_every_call_has_an_example_that_works(request):
     request.getfixturevalue("stranger").http = world.browser("192.0.2.1")
     with chromium.serving() as url:
         reader = Reader(url, request)
-        for block in code_blocks("api.md", "sh"):
+        for block in code_blocks("api/README.md", "sh"):
             for line in block.splitlines():
                 reader.follow(line)
 

@@ -30,7 +30,7 @@ PATIENCE = 120
 
 
 def documented_settings(folder):
-    subprocess.run(block_with("operating.md", "cat > .env"), shell=True, cwd=folder, check=True)
+    subprocess.run(block_with("operators/README.md", "cat > .env"), shell=True, cwd=folder, check=True)
     return dict(line.split("=", 1) for line in (folder / ".env").read_text().splitlines())
 
 

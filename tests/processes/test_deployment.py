@@ -236,7 +236,7 @@ def test_an_operators_website_proxies_the_well_known_paths(deployment, fleet, tm
         tmp_path / "site.pem"
     )
     shutil.copy(deployment.roots, tmp_path)
-    (snippet,) = code_blocks("operating.md", server)
+    (snippet,) = code_blocks("operators/README.md", server)
     snippet = replaced(snippet, {"https://verify.bots.example.net": deployment.url})
     snippet = snippet.replace("/etc/ssl/certs/ca-certificates.crt", str(deployment.roots))
     with Crawler(

@@ -30,7 +30,9 @@ LEASE_SECONDS = 3
 
 def documented_commands(database):
     """The table's row for this database: how to back up, and how to restore."""
-    (row,) = re.findall(rf"^\| {database} \| (.*) \|$", (DOCS / "operating.md").read_text(), re.MULTILINE)
+    (row,) = re.findall(
+        rf"^\| {database} \| (.*) \|$", (DOCS / "operators/README.md").read_text(), re.MULTILINE
+    )
     return ["\n".join(re.findall(r"`(.*?)`", cell)) for cell in row.split(" | ")]
 
 

@@ -74,7 +74,7 @@ def test_the_examples_of_the_docs(stage, fleet, monkeypatch, capsys):
         return text.replace("https://bots.example.net", stage.operator.origin)
 
     said = {}
-    for command in here("".join(code_blocks("command-line.md", "sh"))).replace("ucap ", "").splitlines():
+    for command in here("".join(code_blocks("api/command-line.md", "sh"))).replace("ucap ", "").splitlines():
         if command.startswith("enroll"):
             start(stage, command)
             fleet.crawl("https://example.org/page", request_uuid=EXAMPLE_ID)
@@ -89,7 +89,7 @@ def test_the_examples_of_the_docs(stage, fleet, monkeypatch, capsys):
     (token,) = credentials.load(discovery().discover(stage.operator.origin)).tokens
     monkeypatch.setattr("ucap.client.Discovery", discovery)
     request_id = fleet.crawl("https://example.org/later")
-    (example,) = code_blocks("command-line.md", "python")
+    (example,) = code_blocks("api/command-line.md", "python")
     exec(here(example).replace(EXAMPLE_ID, request_id), {"token": token.access_token})
     printed = capsys.readouterr().out.splitlines()
     assert (printed[0], printed[-1]) == ("https://example.org/later", "1 verified")

@@ -1,4 +1,4 @@
-"""Runs each Python example of docs/crawlers.md as a program, against a loopback site."""
+"""Runs each Python example of docs/crawlers/README.md as a program, against a loopback site."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,7 @@ from tests.sdk.adapters.clients import SCRAPY_ON_LOOPBACK
 from tests.sdk.fleet import USER_AGENT
 from tests.sdk.programs import output, program
 
-PAGE = (Path(__file__).parents[2] / "docs" / "crawlers.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs" / "crawlers/README.md").read_text()
 EXAMPLES = dict(re.findall(r"### ([\w ]+)\n\n```python\n(.*?)```", PAGE, re.DOTALL))
 BEFORE = {
     "Scrapy": "import scrapy.crawler\n",

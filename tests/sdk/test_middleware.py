@@ -198,7 +198,7 @@ def test_the_examples_of_the_docs(site, client_tls, monkeypatch, capsys):
     monkeypatch.setattr("ucap.fetch.Fetcher", partial(Fetcher, local=True, ssl_context=client_tls))
     headers = signed(ORIGIN, "/page?q=1")
     names = {"headers": headers, "wsgi_app": wsgi_app, "asgi_app": asgi_app, "url": site.url}
-    for block in code_blocks("verifying.md", "python"):
+    for block in code_blocks("api/verifying.md", "python"):
         exec(block, names)
     assert capsys.readouterr().out == f"verified {ORIGIN} {headers['Crawler-Request-ID']}\n"
     assert get_wsgi(names["wsgi_app"], "/", signed(ORIGIN, "/")).text == "verified"

@@ -379,7 +379,7 @@ def test_the_public_url_behind_a_proxy(options, base, headers, peer, verified):
 
 
 def test_the_docs_explain_every_reason():
-    assert [reason for reason in Reason if f"`{reason}`" not in (DOCS / "verifying.md").read_text()] == []
+    assert [reason for reason in Reason if f"`{reason}`" not in (DOCS / "api/verifying.md").read_text()] == []
 
 
 def test_a_token_is_never_taken_for_the_string_of_its_letters():

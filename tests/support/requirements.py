@@ -1,4 +1,4 @@
-"""Ties the rows of docs/conformance.md to the tests that claim them. Run it to rewrite the page's lists."""
+"""Ties the rows of the conformance page to the tests that claim them. Run it to rewrite its lists."""
 
 import ast
 import re
@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from tests.support.examples import DOCS
 
-PAGE = DOCS / "conformance.md"
+PAGE = DOCS / "operators/conformance.md"
 ROW = re.compile(
     r"^(?P<start>\| (?P<id>[A-Z]{3}-\d+) \| (?P<level>\w+) \| .*? \|)(?P<tests>[^|]*)\|$", re.MULTILINE
 )
@@ -31,7 +31,7 @@ def claims():
 
 def listed():
     return {
-        row["id"]: re.findall(r"\[`(\w+)`]\(\.\./(.*?)\)", row["tests"])
+        row["id"]: re.findall(r"\[`(\w+)`]\(\.\./\.\./(.*?)\)", row["tests"])
         for row in ROW.finditer(PAGE.read_text())
     }
 
@@ -40,7 +40,7 @@ def rewrite():
     found = claims()
 
     def with_tests(row):
-        links = "<br>".join(f"[`{name}`](../{file})" for name, file in found[row["id"]])
+        links = "<br>".join(f"[`{name}`](../../{file})" for name, file in found[row["id"]])
         return f"{row['start']} {links} |"
 
     PAGE.write_text(ROW.sub(with_tests, PAGE.read_text()))

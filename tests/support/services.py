@@ -22,7 +22,7 @@ ON_POSTGRESQL = os.environ.get("TEST_SERVICES") == "postgresql"
 def program(name):
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
     found = shutil.which(name, path=os.pathsep.join([*map(str, debian), os.environ["PATH"], "/usr/sbin"]))
-    assert found, f"{name} is not installed: see docs/contributing.md"
+    assert found, f"{name} is not installed: see docs/contributing/README.md"
     return found
 
 

@@ -1,4 +1,4 @@
-"""Holds the examples of docs/fleet-protocol.md, and the commands of docs/crawlers.md, to the portal."""
+"""Holds the examples and commands of docs/crawlers to the portal."""
 
 import base64
 import hashlib
@@ -19,7 +19,7 @@ from ucap.urls import parse_target
 from ucap.wire import AgentForm
 
 DOCS = Path(__file__).parents[3] / "docs"
-PROTOCOL = (DOCS / "fleet-protocol.md").read_text()
+PROTOCOL = (DOCS / "crawlers/fleet-protocol.md").read_text()
 
 
 def blocks(language, page=PROTOCOL):
@@ -81,7 +81,7 @@ def test_urls_are_normalised_as_shown():
 
 
 def test_the_commands_run():
-    lines = "\n".join(blocks("sh", (DOCS / "crawlers.md").read_text())).splitlines()
+    lines = "\n".join(blocks("sh", (DOCS / "crawlers/README.md").read_text())).splitlines()
     printed = [world.command(*shlex.split(line.removeprefix("ucap-portal "))) for line in lines]
     for expected in ("Builds the index", "Public pages", "host delay: 2 s", "myshopify.com,shopify.com 4 s"):
         assert expected in printed[-1]

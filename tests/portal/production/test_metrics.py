@@ -111,4 +111,7 @@ def test_the_alerts_and_the_manual_name_real_metrics(node):
     assert (
         set(re.findall(r"(ucap_\w+?)(?:_bucket)?\b", str([rule["expr"] for rule in group["rules"]]))) <= real
     )
-    assert set(re.findall(r"`(ucap_\w+)`", (DOCS / "operating.md").read_text())) - {"ucap_default"} == real
+    assert (
+        set(re.findall(r"`(ucap_\w+)`", (DOCS / "operators/README.md").read_text())) - {"ucap_default"}
+        == real
+    )

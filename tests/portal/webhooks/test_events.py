@@ -150,11 +150,11 @@ def test_the_first_token_can_remove_a_webhook_that_outlived_its_token(clock, own
 def test_the_manual_lists_every_event_and_its_receiver_works(clock, owner, receiver):
     mails = {file.stem.replace("_", ".", 1) for file in (DOCS.parent / "templates/mail").iterdir()}
     sent = {name for name in mails if name.startswith(("case.", "exclusion.", "claim.", "dispute."))}
-    listed = re.findall(r"`((?:case|exclusion|claim|dispute)\.\w+)`", (DOCS / "webhooks.md").read_text())
+    listed = re.findall(r"`((?:case|exclusion|claim|dispute)\.\w+)`", (DOCS / "api/webhooks.md").read_text())
     assert set(listed) == sent - {"claim.lapsed"} | {"claim.ended"}
 
     hook, secret = receiver.subscribe(owner)
     ok(owner.post(f"{hook}/test"), 202)
-    exec(code_blocks("webhooks.md", "python")[0], example := {})
+    exec(code_blocks("api/webhooks.md", "python")[0], example := {})
     [message] = receiver.messages
     assert example["receive"](secret, message.body, message.headers) == "webhook.test"
