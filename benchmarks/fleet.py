@@ -107,7 +107,7 @@ def _empty_sync(deployment: Deployment) -> None:
 def _add_policies(deployment: Deployment, count: int) -> None:
     """Copies of an active exclusion and its entry in the feed, five to a host."""
     model = deployment.site.exclude("/model")
-    deployment.site.await_status(model, "active")
+    deployment.site.wait_for_status(model, "active")
     name = f"'site' || n % {max(2, count // 5)}"
     with deployment.database() as database:
         policy, version = database.execute(
@@ -141,4 +141,4 @@ def _add_policies(deployment: Deployment, count: int) -> None:
         )
         crawl.settle(database)
     # The feed has to end with a cursor that the portal made.
-    deployment.site.await_status(deployment.site.exclude("/last"), "active")
+    deployment.site.wait_for_status(deployment.site.exclude("/last"), "active")

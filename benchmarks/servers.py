@@ -14,7 +14,7 @@ import httpx
 import psycopg
 
 from tests.support import clients
-from tests.support.services import process, redis_server
+from tests.support.services import redis_server, running_process
 from tests.support.waiting import eventually
 from ucap_portal.demo.name_server import NameServer
 from ucap_portal.demo.portal import Portal, free_port
@@ -119,7 +119,7 @@ def peer_beside(portal: Portal, database_url: str) -> Iterator[Callable[[], Conn
             return httpx.get(f"http://127.0.0.1:{port}/requests", trust_env=False).status_code == 401
         return False
 
-    with process(
+    with running_process(
         [sys.executable, "-m", "granian", *serve, "django.core.wsgi:get_wsgi_application"], env=environment
     ):
         eventually(answers, timeout=60)

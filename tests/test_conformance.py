@@ -8,7 +8,7 @@ from tests.support import requirements
 
 
 def test_every_row_names_tests_that_exist_and_claim_it():
-    claims, listed = requirements.claims(), requirements.listed()
+    claims, listed = requirements.find_marked_tests(), requirements.find_listed_tests()
     assert set(claims) == set(listed), "A row has no test, or a test claims a row that does not exist."
     stale = {row: tests for row, tests in listed.items() if not tests or set(tests) - set(claims[row])}
     assert not stale, "Run `make conformance`."

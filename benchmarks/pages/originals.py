@@ -29,8 +29,8 @@ def make(deployment: Deployment) -> Originals:
     rival = Applicant(deployment.stranger, ORIGIN)
     rival.publish(deployment.dns)
     assert rival.verify()["status"] == "disputed"
-    ordinary.await_status(ordinary.exclude("/private"), "active")
-    busy.await_status(busy.exclude("/news"), "active")
+    ordinary.wait_for_status(ordinary.exclude("/private"), "active")
+    busy.wait_for_status(busy.exclude("/news"), "active")
     # It would try to recheck, and write to, every copy.
     deployment.worker.close()
 

@@ -65,7 +65,7 @@ def _worker():
 
 @pytest.fixture(autouse=True)
 def _fresh(_worker):
-    world.wipe()
+    world.reset_database()
     _dns.records.clear()
     _mailbox.messages.clear()
     _mailbox.refused.clear()
@@ -127,7 +127,7 @@ def chromium(monkeypatch):
 
 @pytest.fixture
 def stranger():
-    return Client(world.browser())
+    return Client(world.http_client())
 
 
 @pytest.fixture
@@ -138,12 +138,12 @@ def fleet():
 @pytest.fixture
 def owner(stranger, dns):
     """Has owned https://example.org for 100 days."""
-    return world.backdated(enroll(stranger, dns, "https://example.org"), days=100)
+    return world.backdate_claim(enroll(stranger, dns, "https://example.org"), days=100)
 
 
 @pytest.fixture
 def outsider(stranger, dns):
-    return world.backdated(enroll(stranger, dns, "https://other.example"), days=100)
+    return world.backdate_claim(enroll(stranger, dns, "https://other.example"), days=100)
 
 
 @pytest.fixture

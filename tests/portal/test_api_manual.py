@@ -71,7 +71,7 @@ class Reader:
             mail = self.fixture("mailbox").wait_for("admin@example.org", "Your code").get_content()
             self.shell["CODE"] = mail.partition("Code: ")[2].split()[0]
         elif line == "call /members":
-            site.claim_uuid = site.every("/origins")[0]["origin_uuid"]
+            site.claim_uuid = site.list_all("/origins")[0]["origin_uuid"]
             member_of(site, "member")
         elif line == "call /disputes/$DISPUTE_UUID":
             shop = enroll(site, dns, "https://shop.example.org")
@@ -84,7 +84,7 @@ class Reader:
 @pytest.mark.full
 def test_every_call_has_an_example_that_works(request):
     # The tests' own calls come from another address, so that only curl's count.
-    request.getfixturevalue("stranger").http = world.browser("192.0.2.1")
+    request.getfixturevalue("stranger").http = world.http_client("192.0.2.1")
     with chromium.serving() as url:
         reader = Reader(url, request)
         for block in code_blocks("api/README.md", "sh"):

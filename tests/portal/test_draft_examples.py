@@ -46,7 +46,7 @@ def record(draft, fleet):
 @pytest.mark.requirement("DIS-1")
 def test_metadata(draft):
     printed = json.loads(example_after(draft, "Example metadata document"))
-    served = ok(world.browser(base_url="https://bots.example.net").get("/.well-known/ucap"))
+    served = ok(world.http_client(base_url="https://bots.example.net").get("/.well-known/ucap"))
     assert {name: served[name] for name in printed} == printed
 
 

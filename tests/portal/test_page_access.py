@@ -118,7 +118,7 @@ def test_a_form_from_another_site_is_refused(owner):
     page = member.get("exclusions/new?url=https://example.org/a")
     member.http.headers["Origin"] = "https://bots.example.net"
     assert page.press("Add the exclusion").status == 403
-    assert not owner.every("/exclusions")
+    assert not owner.list_all("/exclusions")
 
 
 @pytest.mark.parametrize("path", ["/ucap/v1/requests", "/staff/api/cases"])
@@ -133,4 +133,4 @@ def test_a_double_click_acts_once(owner, fleet):
     page = member_of(owner).get(f"cases/new?request={fleet.crawl('https://example.org/')}")
     first, second = (page.press("Send report", type="other", report_message="Twice.") for _ in range(2))
     assert first.path == second.path != page.path
-    assert len(owner.every("/abuse-reports")) == 1
+    assert len(owner.list_all("/abuse-reports")) == 1

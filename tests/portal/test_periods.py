@@ -29,7 +29,7 @@ def paths(texts):
 def test_a_date_alone_is_all_of_that_day_in_a_search(owner, day):
     member, lead = member_of(owner).get("traffic/requests"), staff_member().get("records")
     for date in (f"{day:%Y-%m-%d}", f" {day:%Y%m%d} "):
-        records = owner.every("/requests", since=date, until=date)
+        records = owner.list_all("/requests", since=date, until=date)
         assert paths(record["url"] for record in records) == ["last", "first"]
     for date in (f"{day:%Y-%m-%d}", f"{day:%d %b %Y} utc", f"[{day:%d/%b/%Y}]"):
         assert paths(member.press("Search", since=date, until=date).all("tbody tr")) == ["last", "first"]
@@ -40,7 +40,7 @@ def test_a_date_alone_is_all_of_that_day_in_a_search(owner, day):
 def test_a_time_is_taken_as_it_is(owner, day):
     member = member_of(owner).get("traffic/requests")
     for time in (f"{day:%Y-%m-%d} 00:00", f"{day:%Y-%m-%d}T00", f"{day:%Y%m%dT%H%M}Z"):
-        assert paths(record["url"] for record in owner.every("/requests", until=time)) == ["before"]
+        assert paths(record["url"] for record in owner.list_all("/requests", until=time)) == ["before"]
         assert paths(member.press("Search", until=time).all("tbody tr")) == ["before"]
 
 
@@ -92,7 +92,7 @@ def test_a_domains_owner_is_not_made_to_name_the_bare_host(stranger, dns, mailbo
 
 
 def test_a_site_that_we_filled_in_does_not_contradict_the_ids(owner, dns, fleet):
-    world.backdated(enroll(owner, dns, "https://www.example.org"), days=1)
+    world.backdate_claim(enroll(owner, dns, "https://www.example.org"), days=1)
     form, lead = member_of(owner).get(f"cases/new?origin={owner.origin}"), staff_member()
     report = {"type": "other", "request_uuids": fleet.crawl("https://www.example.org/")}
     untouched, typed = form.press("Send", **report), form.press("Send", origin="example.org", **report)

@@ -103,13 +103,13 @@ def test_the_table_has_every_route():
 
 
 def test_the_openapi_description_has_every_api_route():
-    paths = world.browser().get("/openapi.json").json()["paths"]
+    paths = world.http_client().get("/openapi.json").json()["paths"]
     described = {f"{method.upper()} {path}" for path, operations in paths.items() for method in operations}
     assert set(ROUTES) - described == {"GET /openapi.json"}
 
 
 def test_the_openapi_description_names_each_site_routes_permission():
-    paths = world.browser().get("/openapi.json").json()["paths"]
+    paths = world.http_client().get("/openapi.json").json()["paths"]
     for route, (who, *rule) in ROUTES.items():
         if who == "site" and rule[0]:
             method, path = route.split()

@@ -47,7 +47,7 @@ def work_the_desks(lead, owner, fleet, stranger, dns):
     block.press("Stop crawling", reason=marked("block")).press("Lift", reason=marked("lift"))
 
     exclusion = owner.exclude("/admin")
-    owner.await_status(exclusion, "active")
+    owner.wait_for_status(exclusion, "active")
     asked = ok(owner.post("/redaction-requests", {"request_uuid": request, "reason": "Private."}), 201)
     ok(
         api.post(
@@ -86,7 +86,7 @@ def test_no_tenant_finds_what_is_for_staff(owner, fleet, stranger, dns, mailbox,
     ids = work_the_desks(lead, owner, fleet, stranger, dns) | {"webhook_uuid": webhook[-36:]}
     mailbox.wait_for(owner.email, "control")
     eventually(lambda: any(event.startswith("dispute") for event in receiver.types()))
-    ids["delivery_uuid"] = owner.every(f"{webhook}/deliveries")[0]["delivery_uuid"]
+    ids["delivery_uuid"] = owner.list_all(f"{webhook}/deliveries")[0]["delivery_uuid"]
     member.get("log-checks").press("Check", text=ids["request_uuid"])
 
     export = zipfile.ZipFile(io.BytesIO(member.get("settings/data").press("Download").response.content))

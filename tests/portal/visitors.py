@@ -16,7 +16,7 @@ from tests.portal import world
 MARKUP = """<b id="planted">'"&amp;{{7}}</b>"""
 
 
-class Seen:
+class Page:
     """A page, after any redirects."""
 
     def __init__(self, visitor, response):
@@ -56,8 +56,8 @@ class Seen:
         url = urljoin(self.path, button.get("formaction") or form.get("action") or self.path)
         http = self.visitor.http
         if form.method == "GET":
-            return Seen(self.visitor, http.get(url, params=data))
-        return Seen(self.visitor, http.post(url, data=data, files=files))
+            return Page(self.visitor, http.get(url, params=data))
+        return Page(self.visitor, http.post(url, data=data, files=files))
 
 
 class Visitor:
@@ -65,24 +65,24 @@ class Visitor:
 
     def __init__(self, user=None, home="/", second_factor=True, address="127.0.0.1"):
         self.user, self.home = user, home
-        self.http = world.browser(address, checked=False)
+        self.http = world.http_client(address, checked=False)
         self.http.follow_redirects = True
         self.http.headers.update({"Accept": "text/html", "Origin": settings.UCAP_BASE_URL})
         if user:
-            self.session_key = session_for(user, second_factor)
+            self.session_key = create_session(user, second_factor)
             self.http.cookies.set(settings.SESSION_COOKIE_NAME, self.session_key, self.http.base_url.host)
 
     def get(self, path=""):
-        return Seen(self, self.http.get(urljoin(self.home, path)))
+        return Page(self, self.http.get(urljoin(self.home, path)))
 
     def post(self, path, **data):
         """Without the form, as someone would who was never offered it."""
         token = self.http.cookies.get(settings.CSRF_COOKIE_NAME) or "x" * 32
         self.http.cookies.set(settings.CSRF_COOKIE_NAME, token, self.http.base_url.host)
-        return Seen(self, self.http.post(urljoin(self.home, path), data=data, headers={"X-CSRFToken": token}))
+        return Page(self, self.http.post(urljoin(self.home, path), data=data, headers={"X-CSRFToken": token}))
 
 
-def session_for(user, second_factor):
+def create_session(user, second_factor):
     client = Client()
     client.force_login(user)
     session = client.session

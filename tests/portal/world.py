@@ -40,7 +40,7 @@ def ago(**period):
     return timezone.now() - timedelta(**period)
 
 
-def browser(address="127.0.0.1", base_url=None, checked=True):
+def http_client(address="127.0.0.1", base_url=None, checked=True):
     return httpx.Client(
         transport=httpx.WSGITransport(application(), remote_addr=address),
         base_url=base_url or settings.UCAP_BASE_URL,
@@ -50,35 +50,35 @@ def browser(address="127.0.0.1", base_url=None, checked=True):
 
 @cache
 def _checker():
-    return ResponseChecker(browser(checked=False).get("/openapi.json").json())
+    return ResponseChecker(http_client(checked=False).get("/openapi.json").json())
 
 
 def add_fleet(name, *, covered=True, form="dictionary"):
     crawler_class = crawlers.add_crawler_class(SYSTEM, name, signature_agent=form, covered=covered)
-    return Fleet(browser(), crawlers.issue_fleet_token(SYSTEM, crawler_class)[1])
+    return Fleet(http_client(), crawlers.issue_fleet_token(SYSTEM, crawler_class)[1])
 
 
 def add_staff(email, role):
     user = accounts.add_staff(SYSTEM, email, role)
-    return Client(browser(), accounts.issue_staff_token(SYSTEM, user)[1], "/staff/api")
+    return Client(http_client(), accounts.issue_staff_token(SYSTEM, user)[1], "/staff/api")
 
 
 def claim_of(site):
     return Claim.objects.filter(pk=site.claim_uuid)
 
 
-def backdated(site, **period):
+def backdate_claim(site, **period):
     claim_of(site).update(created_at=ago(**period))
     return site
 
 
-def command(*arguments):
+def run_command(*arguments):
     output = io.StringIO()
     call_command(*arguments, stdout=output)
     return output.getvalue().strip()
 
 
-def at_once(count, work):
+def run_concurrently(count, work):
     """Call `work(index)` from that many threads, released together."""
     gate = threading.Barrier(count)
 
@@ -93,12 +93,12 @@ def at_once(count, work):
         return list(threads.map(run, range(count)))
 
 
-def elsewhere(work):
+def run_in_another_thread(work):
     """On another database connection."""
-    return at_once(1, lambda _: work())[0]
+    return run_concurrently(1, lambda _: work())[0]
 
 
-def stored_text():
+def dump_database():
     """All that someone who stole the database could read."""
     with connection.cursor() as cursor:
         rows = []
@@ -147,12 +147,12 @@ class Clock:
         outbox.deliver.work()
 
 
-def wipe():
+def reset_database():
     with jobs_paused():
-        wipe_while_paused()
+        reset_database_while_paused()
 
 
-def wipe_while_paused():
+def reset_database_while_paused():
     with permit_changes(), connection.cursor() as cursor:
         for model in apps.get_models():
             if model not in (ChangePermit, HashKey, ContentType, Permission):

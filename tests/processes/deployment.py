@@ -19,7 +19,7 @@ from tests.processes.web_servers import await_port
 from tests.support.clients import Client
 from tests.support.examples import block_with
 from tests.support.mailbox import Mailbox
-from tests.support.services import Service, create_database, postgresql_server, program
+from tests.support.services import Service, create_database, find_program, postgresql_server
 from tests.support.waiting import eventually
 from ucap_portal.demo.name_server import NameServer
 from ucap_portal.demo.portal import Portal, free_port
@@ -80,7 +80,7 @@ class Deployment:
         self._redis_port = free_port()
         address = ["--bind", "127.0.0.1", "--port", str(self._redis_port)]
         name, *options = self.services["redis"]["command"]
-        self.redis = stack.enter_context(Service([program(name), *options, *address]))
+        self.redis = stack.enter_context(Service([find_program(name), *options, *address]))
         create_database(self.postgresql, "ucap")
         await_port(self._redis_port)
         self.http = stack.enter_context(
@@ -137,7 +137,7 @@ class Deployment:
         self.proxy_log = self.folder / "proxy.log"
         log = self._stack.enter_context(self.proxy_log.open("ab"))
         self.proxy = self._stack.enter_context(
-            Service([program(name), "-e", "stderr", *options], signal.SIGTERM, stdout=log, stderr=log)
+            Service([find_program(name), "-e", "stderr", *options], signal.SIGTERM, stdout=log, stderr=log)
         )
         await_port(self.port)
 

@@ -132,7 +132,7 @@ def test_nodes_start_together_ride_out_a_redis_outage_and_agree_on_revocation(tm
             assert "Retry-After" in response.headers
         with redis_server(port):
             eventually(lambda: site.get("/origins").is_success)
-            site.await_status(site.exclude(), "active")
+            site.wait_for_status(site.exclude(), "active")
 
             other_node = Portal(tmp_path, **portal.settings)
             with other_node.serving(), httpx.Client(base_url=other_node.url, trust_env=False) as http:

@@ -18,7 +18,7 @@ from tests.processes.callers import callers
 from tests.processes.deployment import PATIENCE, deployed, replaced
 from tests.support.clients import Client, Fleet, enroll, ok, record_line, refused
 from tests.support.examples import code_blocks
-from tests.support.services import program
+from tests.support.services import find_program
 from tests.support.waiting import eventually
 from ucap import Crawler, Verifier
 from ucap.client.discovery import Discovery
@@ -85,7 +85,7 @@ def test_the_loop_holds_through_the_proxy(deployment, site, fleet, tmp_path):
         attempt.finish(200)
         assert crawler.flush()
         report = site.report(attempt.request_uuid)
-        site.await_status(site.exclude("/a"), "active")
+        site.wait_for_status(site.exclude("/a"), "active")
         assert not crawler.allows(attempt.url)
     eventually(lambda: any(report[-36:] in mail.get_content() for mail in deployment.mailbox.to(site.email)))
     assert "max-age" in deployment.http.get("/bot").headers["Strict-Transport-Security"]
@@ -99,7 +99,7 @@ def test_the_health_checks_pass(deployment, service):
     if service in ("web", "fleet"):
         command[-1] = replaced(command[-1], {"127.0.0.1:8000": getattr(deployment, service).portal.bind})
     elif service == "postgresql":
-        command = [program(command[0]), *command[1:], "--port", str(deployment.postgresql.port)]
+        command = [find_program(command[0]), *command[1:], "--port", str(deployment.postgresql.port)]
     elif service == "redis":
         command = [replaced(command[0], {"redis-cli": f"redis-cli -p {deployment.redis.command[-1]}"})]
     else:

@@ -5,7 +5,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from tests.support.clients import Client, ok, withdraw
+from tests.support.clients import Client, ok, unpublish
 from tests.support.waiting import eventually
 from ucap.cli import main
 
@@ -54,7 +54,7 @@ def test_another_method_starts_a_new_proof_and_the_site_stays_enrolled(ucap, enr
 
 def test_a_missing_proof_is_named_and_a_new_one_is_started(ucap, enroll, stage):
     command, valid, owner = enroll("missing.example")
-    withdraw(stage.dns, valid["challenge"])
+    unpublish(stage.dns, valid["challenge"])
     (claim,) = ok(owner.get("/origins"))["results"]
     ok(owner.post(f"/origins/{claim['origin_uuid']}/verify"), 202)
     eventually(lambda: ok(owner.get("/origins"))["results"][0]["health"] != "ok", timeout=60, interval=0.2)

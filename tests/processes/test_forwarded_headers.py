@@ -38,7 +38,9 @@ def proxied(tmp_path_factory):
 
 
 def token_for(proxied, network):
-    return proxied.site.child(name=network, permissions=["requests:read"], allowed_networks=[network])
+    return proxied.site.create_child_token(
+        name=network, permissions=["requests:read"], allowed_networks=[network]
+    )
 
 
 @pytest.mark.parametrize("name", ["X-Forwarded-For", "X_Forwarded_For", "X-Forwarded_For", "x_forwarded-for"])

@@ -83,7 +83,7 @@ def test_a_request_in_flight_keeps_an_exclusion_pending(stage, stranger, fleet, 
         time.sleep(0.8)
         assert site.status(exclusion) == "pending"
         attempt.finish(status=200)
-        site.await_status(exclusion, "active")
+        site.wait_for_status(exclusion, "active")
 
 
 @pytest.mark.requirement("REC-1", "SIG-1", "SIG-3", "API-10")
@@ -103,7 +103,7 @@ def test_a_killed_crawler_loses_no_record_once_restarted(stage, fleet, shop, tmp
                 crawler.kill()
 
     def recorded():
-        return [record["request_uuid"] for record in shop.every("/requests", limit=1000)]
+        return [record["request_uuid"] for record in shop.list_all("/requests", limit=1000)]
 
     assert {visit.request_uuid for visit in log} - set(recorded()), "the kill left nothing to recover"
     with Crawler(stage.portal.url, fleet.token, spool_dir=tmp_path):
@@ -119,7 +119,7 @@ def test_twenty_concurrent_requests_with_one_key_make_one_case(stage, stranger, 
     body = {"request_uuids": [fleet.crawl(site.origin)], "type": "other"}
     with ThreadPoolExecutor(20) as threads:
         replies = list(threads.map(lambda _: ok(site.post("/abuse-reports", body, key="k"), 201), range(20)))
-    assert replies == site.every("/abuse-reports") * 20
+    assert replies == site.list_all("/abuse-reports") * 20
 
 
 def test_a_chunked_batch_is_read_whole_and_within_the_limit(fleet):

@@ -8,7 +8,7 @@ from zipfile import ZipFile
 
 import pytest
 
-from tests.support.installing import ROOT, install, sh
+from tests.support.installing import ROOT, install, run_checked
 
 
 def test_the_portal_needs_all_that_the_bundled_sdk_does():
@@ -26,14 +26,14 @@ def folders_in(archive):
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
-    sh(sys.executable, "-m", "build", "--outdir", folder, ROOT, cwd=folder)
+    run_checked(sys.executable, "-m", "build", "--outdir", folder, ROOT, cwd=folder)
     (built,) = folder.glob("*.whl")
     return built
 
 
 @pytest.mark.full
 def test_installing_from_git_gives_the_same_folders(tmp_path, wheel):
-    sh(sys.executable, "-m", "pip", "wheel", "--no-deps", f"git+{ROOT.as_uri()}", cwd=tmp_path)
+    run_checked(sys.executable, "-m", "pip", "wheel", "--no-deps", f"git+{ROOT.as_uri()}", cwd=tmp_path)
     with ZipFile(wheel) as ours, ZipFile(tmp_path / wheel.name) as from_git:
         # Not the same files, since some may be uncommitted.
         assert folders_in(from_git) == folders_in(ours)
@@ -42,9 +42,9 @@ def test_installing_from_git_gives_the_same_folders(tmp_path, wheel):
 @pytest.mark.full
 def test_the_demo_holds_from_an_installed_portal(tmp_path, wheel):
     scripts = install(tmp_path, wheel)
-    assert "The loop held." in sh(scripts / "ucap-portal", "demo", "--check", cwd=tmp_path)
+    assert "The loop held." in run_checked(scripts / "ucap-portal", "demo", "--check", cwd=tmp_path)
     assert not (tmp_path / "ucap-data").exists()
-    assert str(tmp_path) in sh(scripts / "ucap-portal", "findstatic", "site.css", cwd=tmp_path)
+    assert str(tmp_path) in run_checked(scripts / "ucap-portal", "findstatic", "site.css", cwd=tmp_path)
 
 
 @pytest.mark.full
@@ -56,4 +56,4 @@ def test_the_sdk_installs_alone_without_django(tmp_path):
         "print(Verifier().verify('GET', 'https://example.org/', {}).outcome);"
         "print(importlib.util.find_spec('django'))"
     )
-    assert sh(scripts / "python", "-c", check, cwd=tmp_path).split() == ["unsigned", "None"]
+    assert run_checked(scripts / "python", "-c", check, cwd=tmp_path).split() == ["unsigned", "None"]

@@ -16,7 +16,7 @@ import pytest
 from tests.support.clients import Client, Fleet, enroll, ok, refused
 from tests.support.examples import DOCS
 from tests.support.mailbox import Mailbox
-from tests.support.services import create_database, postgresql_server, program, redis_server
+from tests.support.services import create_database, find_program, postgresql_server, redis_server
 from tests.support.waiting import eventually
 from ucap import Crawler
 from ucap.documents import DIRECTORY_PATH
@@ -56,7 +56,7 @@ def test_a_restore_to_a_version_older_than_the_fleets(tmp_path, database):
             UCAP_DNS_RESOLVERS=dns.address,
             UCAP_EMAIL_URL=mailbox.url,
             UCAP_LEASE_SECONDS=str(LEASE_SECONDS),
-            PATH=f"{Path(sys.executable).parent}:{Path(program('initdb')).parent}:{os.environ['PATH']}",
+            PATH=f"{Path(sys.executable).parent}:{Path(find_program('initdb')).parent}:{os.environ['PATH']}",
         )
         if database == "PostgreSQL":
             server = stack.enter_context(postgresql_server("-c", "fsync=off"))
@@ -84,20 +84,20 @@ def test_a_restore_to_a_version_older_than_the_fleets(tmp_path, database):
             crawler = stack.enter_context(Crawler(portal.url, fleet.token, spool_dir=tmp_path / "spool"))
             record, keys = fleet.crawl(site.origin), http.get(DIRECTORY_PATH).json()
             report = site.report(record)
-            site.await_status(kept := site.exclude("/kept"), "active")
+            site.wait_for_status(kept := site.exclude("/kept"), "active")
             subprocess.run(back_up, cwd=tmp_path, env=portal.environment, check=True)
-            site.await_status(lost := site.exclude("/lost"), "active")
+            site.wait_for_status(lost := site.exclude("/lost"), "active")
 
         restored_at = datetime.now(UTC)
         subprocess.run(restore, cwd=tmp_path, env=portal.environment, check=True)
 
         with at_work(portal):
             # This takes the version that the lost exclusion had, which the crawler has acknowledged.
-            site.await_status(site.exclude("/new"), "active")
+            site.wait_for_status(site.exclude("/new"), "active")
             eventually(lambda: crawler.allows(f"{site.origin}/lost"))
             assert not crawler.allows(f"{site.origin}/new")
             assert not crawler.allows(f"{site.origin}/kept")
-            site.await_status(kept, "active")
+            site.wait_for_status(kept, "active")
             active_again_at = datetime.fromisoformat(ok(site.get(kept))["updated_at"])
             assert active_again_at >= restored_at + timedelta(seconds=LEASE_SECONDS - 1)
             refused(site.get(lost), 404, "not_found")

@@ -49,7 +49,7 @@ class Client:
     def delete(self, path, **options):
         return self.request("DELETE", path, **options)
 
-    def every(self, path, **params):
+    def list_all(self, path, **params):
         page = ok(self.get(path, **params))
         results = page["results"]
         while page["next"]:
@@ -94,7 +94,7 @@ class Applicant(Client):
         issued = ok(self.post("/token", {"permissions": permissions}), 201)
         site = Site(self.http, issued["access_token"], origin=self.started["origin"], email=self.email)
         wanted = (self.started["origin"], self.started["scope"])
-        (claim,) = (row for row in site.every("/origins") if (row["origin"], row["scope"]) == wanted)
+        (claim,) = (row for row in site.list_all("/origins") if (row["origin"], row["scope"]) == wanted)
         site.token_uuid, site.claim_uuid, site.challenge = (
             issued["token_uuid"],
             claim["origin_uuid"],
@@ -111,7 +111,7 @@ def publish(where, challenge):
         where.publish(challenge["name"], "TXT", *_txt_values(where, challenge["name"]), challenge["value"])
 
 
-def withdraw(dns, challenge):
+def unpublish(dns, challenge):
     dns.publish(challenge["name"], "TXT", *_txt_values(dns, challenge["name"]) - {challenge["value"]})
 
 
@@ -132,7 +132,7 @@ class Site(Client):
     def claim(self):
         return ok(self.get(f"/origins/{self.claim_uuid}"))
 
-    def child(self, **wish):
+    def create_child_token(self, **wish):
         issued = ok(self.post("/tokens", wish), 201)
         return replace(self, token=issued["access_token"], token_uuid=issued["token_uuid"])
 
@@ -151,7 +151,7 @@ class Site(Client):
     def status(self, path):
         return ok(self.get(path))["status"]
 
-    def await_status(self, path, status):
+    def wait_for_status(self, path, status):
         eventually(lambda: self.status(path) == status, interval=0.05)
 
 

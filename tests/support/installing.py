@@ -8,7 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 
 
-def sh(*command, cwd, **variables):
+def run_checked(*command, cwd, **variables):
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | variables
     done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -17,7 +17,7 @@ def sh(*command, cwd, **variables):
 
 def install(folder, *requirements, pins=ROOT / "requirements.txt"):
     """Return the new environment's folder of scripts."""
-    sh(sys.executable, "-m", "venv", "--without-pip", "env", cwd=folder)
+    run_checked(sys.executable, "-m", "venv", "--without-pip", "env", cwd=folder)
     pip = [sys.executable, "-m", "pip", "--python", "env/bin/python"]
-    sh(*pip, "install", "--no-compile", "--constraint", pins, *requirements, cwd=folder)
+    run_checked(*pip, "install", "--no-compile", "--constraint", pins, *requirements, cwd=folder)
     return folder / "env" / "bin"

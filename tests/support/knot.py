@@ -6,7 +6,7 @@ import dns.exception
 import dns.message
 import dns.query
 
-from tests.support.services import process, program
+from tests.support.services import find_program, running_process
 from tests.support.waiting import eventually
 from ucap_portal.demo.portal import free_port
 
@@ -32,6 +32,6 @@ def knot(folder, zones):
         with suppress(OSError, dns.exception.DNSException):
             return dns.query.tcp(dns.message.make_query(name, "SOA"), "127.0.0.1", 1, port).answer
 
-    with process([program("knotd"), "--config", folder / "knot.conf"]):
+    with running_process([find_program("knotd"), "--config", folder / "knot.conf"]):
         eventually(lambda: all(map(serves, zones)))
         yield port

@@ -12,7 +12,7 @@ ROW = re.compile(
 )
 
 
-def claims():
+def find_marked_tests():
     """Each row's tests, as (name, file). They are read, not imported, so no server starts."""
     found = defaultdict(list)
     for file in sorted(DOCS.parent.glob("tests/**/test_*.py")):
@@ -29,15 +29,15 @@ def claims():
     return found
 
 
-def listed():
+def find_listed_tests():
     return {
         row["id"]: re.findall(r"\[`(\w+)`]\(\.\./\.\./(.*?)\)", row["tests"])
         for row in ROW.finditer(PAGE.read_text())
     }
 
 
-def rewrite():
-    found = claims()
+def rewrite_page():
+    found = find_marked_tests()
 
     def with_tests(row):
         links = "<br>".join(f"[`{name}`](../../{file})" for name, file in found[row["id"]])
@@ -53,4 +53,4 @@ def _rows(marks):
 
 
 if __name__ == "__main__":
-    rewrite()
+    rewrite_page()

@@ -19,7 +19,7 @@ from ucap_portal.demo.portal import free_port
 ON_POSTGRESQL = os.environ.get("TEST_SERVICES") == "postgresql"
 
 
-def program(name):
+def find_program(name):
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
     found = shutil.which(name, path=os.pathsep.join([*map(str, debian), os.environ["PATH"], "/usr/sbin"]))
     assert found, f"{name} is not installed: see docs/contributing/README.md"
@@ -52,7 +52,7 @@ class Service:
 
 
 @contextmanager
-def process(command, **options):
+def running_process(command, **options):
     with Service(command, **options) as service:
         yield service.process
 
@@ -67,10 +67,10 @@ def postgresql_server(*options):
             shutil.chown(folder, user)
         # A collation that ignores punctuation, as most servers have, so that key ranges are really tested.
         locale = ["--encoding=UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=en-u-ka-shifted"]
-        initdb = [program("initdb"), "-D", folder, "-U", "ucap", "-A", "trust", "--no-sync", *locale]
+        initdb = [find_program("initdb"), "-D", folder, "-U", "ucap", "-A", "trust", "--no-sync", *locale]
         subprocess.run(initdb, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
         port = free_port()
-        command = [program("postgres"), "-D", folder, "-k", folder, "-h", "127.0.0.1", "-p", str(port)]
+        command = [find_program("postgres"), "-D", folder, "-k", folder, "-h", "127.0.0.1", "-p", str(port)]
         with Service([*command, *options], stop=signal.SIGINT, user=user, cwd=folder) as server:
             server.port = port
             yield server
@@ -106,7 +106,7 @@ def redis_server(port=None):
         with suppress(redis.ConnectionError), redis.Redis.from_url(url) as client:
             return client.ping()
 
-    with Service([program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]):
+    with Service([find_program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]):
         eventually(answers)
         yield url
 

@@ -75,7 +75,7 @@ def add_second_factor(visitor, path="/account/second-factor"):
 
 
 def staff_link(email, *options):
-    return world.command("staff", "add", email, *options).splitlines()[-1]
+    return world.run_command("staff", "add", email, *options).splitlines()[-1]
 
 
 def audited(event):

@@ -109,7 +109,7 @@ def test_deleting_an_account_erases_the_person_and_keeps_their_work(ada, owner, 
 
     assert "is deleted" in ada.get("/account/delete").press("Delete my", current_password=PASSWORD).text
     assert mailbox.wait_for(EMAIL, "account is deleted")
-    assert EMAIL not in world.stored_text()
+    assert EMAIL not in world.dump_database()
     assert (SecondFactor.objects.count(), Membership.objects.count()) == (0, 1)
     assert "Looked into it." in world.add_staff("lead@bots.example.net", "lead").get(f"/cases/{report}").text
     assert audited("account.signed_in")[0].subject == audited("account.deleted")[0].subject

@@ -66,7 +66,7 @@ def test_a_code_works_only_in_its_browser_for_half_an_hour_and_five_tries(by_pas
         return page, code_in(mailbox.wait_for(EMAIL, "Your code"))
 
     form, code = send(by_password)
-    assert code not in world.stored_text() + repr([each.get_decoded() for each in Session.objects.all()])
+    assert code not in world.dump_database() + repr([each.get_decoded() for each in Session.objects.all()])
     assert send(sign_in().visitor)[0].press("Continue", code=code).errors
     for guess in range(5):
         assert "is wrong" in form.press("Continue", code=str(guess)).errors[0]

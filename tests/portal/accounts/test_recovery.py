@@ -18,7 +18,7 @@ from tests.portal.accounts.steps import (
     sign_up,
 )
 from tests.portal.visitors import MARKUP, Visitor, member_of, staff_member
-from tests.support.clients import Applicant, enroll, ok, publish, withdraw
+from tests.support.clients import Applicant, enroll, ok, publish, unpublish
 
 pytestmark = pytest.mark.usefixtures("clock")
 
@@ -27,7 +27,7 @@ pytestmark = pytest.mark.usefixtures("clock")
 def befall(dns, clock, stranger):
     def happen(site, fate):
         if fate in ("suspended", "lapsed"):
-            withdraw(dns, site.challenge)
+            unpublish(dns, site.challenge)
             ok(site.post(f"/origins/{site.claim_uuid}/verify"), 202)
         elif fate == "released":
             assert site.delete(f"/origins/{site.claim_uuid}").is_success
@@ -175,7 +175,7 @@ def test_staff_without_a_second_factor_get_in_by_mailbox_only_for_a_week(mailbox
     link = link_in(mailbox.wait_for(new.email, "Choose your password"))
     add_second_factor(Visitor().get(link).press("Save", password=NEW_PASSWORD).visitor)
 
-    world.command("staff", "reset-second-factor", new.email)
+    world.run_command("staff", "reset-second-factor", new.email)
     assert gets_link(mailbox, new.email)
     clock.advance(days=7, seconds=1)
     assert not gets_link(mailbox, new.email)

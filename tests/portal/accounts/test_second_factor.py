@@ -84,13 +84,13 @@ def test_a_waiting_sign_in_dies_with_the_password(ada):
 def test_a_code_works_once_even_when_sent_in_parallel(ada, kind):
     code = ada.app.code() if kind == "app" else ada.app.recovery_codes[0].upper().replace("-", " ")
     pages = [sign_in() for _ in range(4)]
-    paths = world.at_once(4, lambda index: pages[index].press("Continue", code=code).path)
+    paths = world.run_concurrently(4, lambda index: pages[index].press("Continue", code=code).path)
     assert paths.count("/account") == 1
 
 
 def test_parallel_guesses_are_throttled_but_a_recovery_code_still_works(ada, mailbox, clock):
     pages = [sign_in() for _ in range(8)]
-    world.at_once(8, lambda index: pages[index].press("Continue", code=ada.app.code(10 + index)))
+    world.run_concurrently(8, lambda index: pages[index].press("Continue", code=ada.app.code(10 + index)))
     assert len(audited("second_factor.failed")) == 5
     assert mailbox.wait_for(EMAIL, "wrong codes")
     assert "Wait 16 seconds" in pages[0].press("Continue", code=ada.app.code()).text
@@ -144,7 +144,7 @@ def test_replacing_the_app_and_the_codes_and_removing_both(ada, mailbox):
 def test_no_secret_is_stored_in_clear_and_all_survive_a_new_key(ada):
     ada.post("/account/password", current_password=PASSWORD, password=NEW_PASSWORD)
     Visitor().post("/account/password", current_password=PASSWORD)
-    stored = world.stored_text() + repr([session.get_decoded() for session in Session.objects.all()])
+    stored = world.dump_database() + repr([session.get_decoded() for session in Session.objects.all()])
     key, code = ada.app.key, ada.app.recovery_codes[0]
     for secret in (key.hex(), repr(key)[2:-1], base64.b32encode(key).decode(), code.replace("-", ""), code):
         assert secret not in stored
@@ -153,11 +153,11 @@ def test_no_secret_is_stored_in_clear_and_all_survive_a_new_key(ada):
     old_key, new_key = settings.SECRET_KEY, "n" * 40
     with override_settings(SECRET_KEY=new_key, SECRET_KEY_FALLBACKS=[old_key]):
         assert is_signed_in(ada)
-        world.command("reseal")
+        world.run_command("reseal")
     try:
         with override_settings(SECRET_KEY=new_key):
             for typed in (ada.app.code(), code):
                 assert sign_in().press("Continue", code=typed).path == "/account"
     finally:
         with override_settings(SECRET_KEY_FALLBACKS=[new_key]):
-            world.command("reseal")
+            world.run_command("reseal")

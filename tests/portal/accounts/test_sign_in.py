@@ -41,7 +41,7 @@ def test_signing_up_confirms_the_mailbox_and_arrives_where_the_visitor_was_going
     assert (arrived.status, arrived.path) == (200, "/account/email?from=a%26b")
     assert "no longer works" in Visitor().get(link).text
     assert len(audited("account.created")) == len(audited("account.signed_in")) == 1
-    assert PASSWORD not in world.stored_text()
+    assert PASSWORD not in world.dump_database()
 
 
 def test_a_stranger_cannot_plant_a_password_on_an_address(mailbox):
@@ -133,7 +133,9 @@ def test_a_mangled_link_says_so(rest):
 
 def test_parallel_guesses_are_all_counted_and_the_owner_still_gets_in(mailbox):
     sign_up(mailbox)
-    pages = world.at_once(14, lambda _: sign_in(password="guess", visitor=Visitor(address="203.0.113.9")))
+    pages = world.run_concurrently(
+        14, lambda _: sign_in(password="guess", visitor=Visitor(address="203.0.113.9"))
+    )
     assert sum("too many tries" in page.text for page in pages) == 4
     assert len(audited("account.sign_in_failed")) == 10
     assert "too many tries" in sign_in(visitor=Visitor(address="203.0.113.9")).text

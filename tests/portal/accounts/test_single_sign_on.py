@@ -23,7 +23,7 @@ from tests.portal.accounts.steps import (
     staff_link,
 )
 from tests.portal.visitors import Visitor
-from tests.support.clients import ok, refused, withdraw
+from tests.support.clients import ok, refused, unpublish
 from tests.support.websites import ScriptedWebsite
 from ucap_portal.settings.sign_in import _issuer
 
@@ -181,7 +181,7 @@ def test_a_staff_token_pauses_a_week_after_its_owners_last_sign_on(provider, clo
 
 def test_a_mailbox_in_doubt_cannot_be_bound(provider, clock, owner, dns):
     add_staff(SYSTEM, "ada@example.org", "lead")
-    withdraw(dns, owner.challenge)
+    unpublish(dns, owner.challenge)
     owner.post(f"/origins/{owner.claim_uuid}/verify")
     for verified in (True, ABSENT):
         assert sign_on(provider, email="ada@example.org", email_verified=verified).status == 403

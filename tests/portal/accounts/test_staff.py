@@ -33,10 +33,10 @@ OPS = "ops@bots.example.net"
 
 def test_the_link_works_once_by_post_and_leads_through_the_second_factor(clock):
     link = staff_link(OPS)
-    assert link.rpartition("=")[2] not in world.stored_text()
+    assert link.rpartition("=")[2] not in world.dump_database()
     pages = [Visitor().get(link) for _ in range(3)]
     assert not is_signed_in(pages[0].visitor)
-    used = world.at_once(3, lambda index: pages[index].press("Sign in"))
+    used = world.run_concurrently(3, lambda index: pages[index].press("Sign in"))
     [arrived] = [page for page in used if page.status != 410]
     assert "/staff/" in unquote(arrived.path)
     setup = arrived.visitor.get("/staff/people")
@@ -46,12 +46,12 @@ def test_the_link_works_once_by_post_and_leads_through_the_second_factor(clock):
     assert sign_in(OPS, to="/staff/people").press("Continue", code=app.code(1)).all("h1") == ["People"]
     assert setup.visitor.post("/account/second-factor/remove").status == 409
 
-    again = Visitor().get(world.command("staff", "link", OPS).split()[-1]).press("Sign in")
+    again = Visitor().get(world.run_command("staff", "link", OPS).split()[-1]).press("Sign in")
     assert again.all("h1") == ["Enter your code"]
     assert not is_signed_in(again.visitor)
     clock.advance(hours=12, seconds=1)
     assert setup.visitor.get("/staff/people").all("h1") == ["Enter your code"]
-    world.command("staff", "reset-second-factor", OPS)
+    world.run_command("staff", "reset-second-factor", OPS)
     assert not is_signed_in(setup.visitor)
 
 
@@ -61,7 +61,7 @@ def test_a_link_dies_with_time_a_newer_link_or_the_role(clock):
     clock.advance(hours=24, seconds=1)
     assert Visitor().post(expired).status == 410
     removed = staff_link(OPS)
-    world.command("staff", "remove", OPS)
+    world.run_command("staff", "remove", OPS)
     add_staff(SYSTEM, OPS, "lead")
     assert Visitor().post(removed).status == 410
 
@@ -109,8 +109,8 @@ def test_an_administrator_adds_changes_and_removes_staff(mailbox):
 
     def new_token():
         [secret] = person.follow("Make a token").press("Make the token").all(".copyable code")
-        assert secret not in world.stored_text()
-        return Client(world.browser(), secret, "/staff/api")
+        assert secret not in world.dump_database()
+        return Client(world.http_client(), secret, "/staff/api")
 
     kept, revoked = new_token(), new_token()
     admin.get(person.path).follow("Revoke").press("Revoke the token")
@@ -132,7 +132,9 @@ def test_the_last_administrator_stays():
     ):
         assert "must keep one administrator" in page.errors[0]
     both = [admin, staff_member("administrator", email=OPS)]
-    world.at_once(2, lambda index: both[index].post(f"people/{both[1 - index].user.uuid}/role", role="lead"))
+    world.run_concurrently(
+        2, lambda index: both[index].post(f"people/{both[1 - index].user.uuid}/role", role="lead")
+    )
     assert staff_with(StaffPermission.ADMINISTER).count() == 1
 
 

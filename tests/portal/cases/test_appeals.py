@@ -25,7 +25,9 @@ def test_an_appeal_goes_to_someone_who_did_not_decide(desk, owner, staff, mailbo
     case, ann, bob = desk.open(), colleague("ann"), colleague("bob", "lead")
     appeal, inside = f"/abuse-reports/{case.uuid}/appeal", f"/cases/{case.uuid}"
     ok(staff.post(f"{inside}/status", {"status": "closed_no_finding"}))
-    assert sorted(each.status_code for each in world.at_once(2, lambda _: owner.post(appeal, WHY))) == [
+    assert sorted(
+        each.status_code for each in world.run_concurrently(2, lambda _: owner.post(appeal, WHY))
+    ) == [
         200,
         409,
     ]

@@ -103,5 +103,5 @@ def test_two_steps_at_once_on_one_preview_reply_once(desk, outsider, staff):
             )
         )
 
-    assert sorted(len(outcome["done"]) for outcome in world.at_once(2, send)) == [0, 4]
+    assert sorted(len(outcome["done"]) for outcome in world.run_concurrently(2, send)) == [0, 4]
     assert replies() == sorted(references(*cases))

@@ -38,7 +38,7 @@ def test_a_block_names_a_case_that_exists(desk, fleet, staff):
     block = {"origin": desk.origin, "scope": {"type": "origin"}, "reason": "Reported."}
     problem = refused(staff.post("/blocks", block | {"report_uuid": str(uuid4())}), 400, "invalid")
     assert problem["errors"][0]["pointer"] == "#/report_uuid"
-    assert staff.every("/blocks") == []
+    assert staff.list_all("/blocks") == []
     ok(staff.post("/blocks", block | {"report_uuid": str(desk.open().uuid)}), 201)
 
 
@@ -87,7 +87,7 @@ def test_notes_replies_and_hand_overs_are_told_apart(desk, owner, mailbox):
     assert page.all(".entry.private .written") == [f"Inside {MARKUP}", "Over to you."]
     public = [f"Outside {MARKUP}", "We are investigating."]
     assert page.all(".entry.public .written") == public
-    assert [entry["message"] for entry in owner.every(f"/abuse-reports/{case.uuid}/history")][1:] == public
+    assert [entry["message"] for entry in owner.list_all(f"/abuse-reports/{case.uuid}/history")][1:] == public
     assert str(case.uuid) in mailbox.wait_for(ann.user.email, "handed to you").get_content()
 
     actions.add_reporter_message(desk.reporter, case, "Thanks.")
@@ -129,14 +129,18 @@ def test_of_people_writing_at_once_one_reply_is_sent_and_every_note_kept(desk, s
     pages = [
         staff_member("triager", email=f"p{n}@bots.example.net").get(f"cases/{case.uuid}") for n in range(4)
     ]
-    answers = world.at_once(4, lambda n: pages[n].press("Send to the reporter", message=f"Reply {n}"))
+    answers = world.run_concurrently(
+        4, lambda n: pages[n].press("Send to the reporter", message=f"Reply {n}")
+    )
     assert sorted(page.status for page in answers) == [200, 409, 409, 409]
     assert all(f"Reply {n}" in page.text for n, page in enumerate(answers))
-    world.at_once(4, lambda n: ok(staff.post(f"/cases/{case.uuid}/notes", {"text": f"word{n}"}), 201))
+    world.run_concurrently(
+        4, lambda n: ok(staff.post(f"/cases/{case.uuid}/notes", {"text": f"word{n}"}), 201)
+    )
     shown = ok(staff.get(f"/cases/{case.uuid}"))
     assert (len(shown["history"]), len(shown["notes"]), shown["revision"]) == (2, 4, 6)
     assert shown["history"][1]["author"].startswith("p")
-    assert len(staff.every("/cases", q="word0 word1 word2 word3")) == 1
+    assert len(staff.list_all("/cases", q="word0 word1 word2 word3")) == 1
     for path, body in (
         ("replies", {"message": "a"}),
         ("status", {"status": "resolved"}),

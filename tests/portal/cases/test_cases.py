@@ -31,7 +31,7 @@ def test_each_change_is_in_the_history_and_mailed(staff, owner, case, mailbox):
     answer = "Fixed <b>&</b>\nBcc: x@example.org {{ contact }}"
     ok(staff.post(f"{for_staff(case)}/status", {"status": "Resolved", "message": answer}))
 
-    shown, history = ok(owner.get(case)), owner.every(f"{case}/history", limit=3)
+    shown, history = ok(owner.get(case)), owner.list_all(f"{case}/history", limit=3)
     assert [(entry["event"], entry["status"]) for entry in history] == [
         ("opened", "received"),
         ("status_changed", "investigating"),
@@ -45,7 +45,7 @@ def test_each_change_is_in_the_history_and_mailed(staff, owner, case, mailbox):
     assert "Bcc" not in mail
     assert len(mailbox.to(owner.email, "Report")) == 3
     assert len(mailbox.to("lead@bots.example.net")) == 2
-    assert owner.every("/abuse-reports", status="resolved") == [shown]
+    assert owner.list_all("/abuse-reports", status="resolved") == [shown]
 
 
 @pytest.mark.requirement("ABU-5")
@@ -58,11 +58,11 @@ def test_every_transition_is_allowed_or_refused(staff, case):
 
 
 def test_two_people_closing_at_once_close_it_once(staff, owner, case):
-    replies = world.at_once(
+    replies = world.run_concurrently(
         3, lambda index: staff.post(f"{for_staff(case)}/status", {"status": CLOSED[index]})
     )
     assert sorted(reply.status_code for reply in replies) == [200, 409, 409]
-    assert len(owner.every(f"{case}/history")) == 2
+    assert len(owner.list_all(f"{case}/history")) == 2
 
 
 @pytest.mark.requirement("ABU-7", "VER-4", "ABU-6")
@@ -92,7 +92,7 @@ def test_a_case_is_for_its_tenant_while_it_owns_the_site(owner, case, stranger, 
     buyer = enroll(stranger, dns, owner.origin)
     for site in (owner, buyer):
         assert site.get(case).content == site.get(f"/abuse-reports/{uuid4()}").content
-        assert site.every("/abuse-reports") == []
+        assert site.list_all("/abuse-reports") == []
 
 
 @pytest.mark.requirement("ABU-2")
@@ -137,20 +137,22 @@ def test_reports_alone_stop_nothing(owner, fleet):
     uuid = fleet.crawl("https://example.org/")
     for _ in range(20):
         owner.report(uuid)
-    world.command("sweep")
+    world.run_command("sweep")
     assert {case.status for case in Case.objects.all()} == {"received"}
     assert not Policy.objects.exists()
     assert fleet.instance().sync()["lease_seconds"] == 300
 
 
 def test_staff_commands(case):
-    world.command("staff", "add", " Ops@Bots.Example.net")
+    world.run_command("staff", "add", " Ops@Bots.Example.net")
     staff = Client(
-        world.browser(), world.command("staff", "token", "OPS@bots.example.net").split()[-1], "/staff/api"
+        world.http_client(),
+        world.run_command("staff", "token", "OPS@bots.example.net").split()[-1],
+        "/staff/api",
     )
     ok(staff.post(f"{for_staff(case)}/notes", {"text": "a"}), 201)
-    world.command("staff", "add", "ops@bots.example.net", "--role", "auditor")
+    world.run_command("staff", "add", "ops@bots.example.net", "--role", "auditor")
     refused(staff.post(f"{for_staff(case)}/notes", {"text": "a"}), 403, "missing_permission")
-    assert len(staff.every("/cases")) == 1
-    world.command("staff", "remove", "ops@bots.example.net")
+    assert len(staff.list_all("/cases")) == 1
+    world.run_command("staff", "remove", "ops@bots.example.net")
     refused(staff.get("/cases"), 401, "unauthenticated")

@@ -29,7 +29,7 @@ def test_the_answer_is_the_same_whatever_it_names(owner, fleet, mailbox):
 def test_only_staff_see_it_and_they_are_warned(owner, fleet, staff, mailbox):
     complain(request_uuids=fleet.crawl(owner.origin))
     case, me = Case.objects.get(), member_of(owner)
-    assert owner.every("/abuse-reports") == []
+    assert owner.list_all("/abuse-reports") == []
     refused(owner.get(f"/abuse-reports/{case.uuid}"), 404, "not_found")
     assert me.get(f"cases/{case.uuid}").status == 404
 

@@ -38,7 +38,7 @@ def test_views_and_filters_agree_on_the_page_and_in_the_api(desk, outsider, flee
     ]:
         page = me.get("?" + "&".join(f"{name}={value}" for name, value in query.items()))
         assert listed(page) == references(*expected), query
-        assert [row["report_uuid"][:8] for row in staff.every("/cases", limit=2, **query)] == listed(page)
+        assert [row["report_uuid"][:8] for row in staff.list_all("/cases", limit=2, **query)] == listed(page)
     page = me.get()
     assert page.all(".tabs a") == [
         "Open 3",
@@ -160,7 +160,7 @@ def test_take_next_never_gives_two_people_one_case(desk):
     def take_all(index):
         return list(iter(lambda: actions.take_next(people[index], Case.objects.all()), None))
 
-    taken = world.at_once(len(people), take_all)
+    taken = world.run_concurrently(len(people), take_all)
     assert sorted(references(*sum(taken, []))) == sorted(references(*cases))  # noqa: RUF017
     for person, theirs in zip(people, taken, strict=True):
         assert set(Case.objects.filter(assignee=person.user)) == set(theirs)

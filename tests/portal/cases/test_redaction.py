@@ -10,7 +10,7 @@ def test_redaction_takes_words_out_of_the_search(desk, fleet, staff):
         ({"request_uuid": request}, "jobname"),
         ({"report_uuid": str(case.uuid)}, "personal"),
     ):
-        assert len(staff.every("/cases", q=word)) == 1
+        assert len(staff.list_all("/cases", q=word)) == 1
         assert staff.post("/redactions", subject).is_success
-        assert word not in world.stored_text()
+        assert word not in world.dump_database()
     assert bytes(case.records.get().target_hash) == b""

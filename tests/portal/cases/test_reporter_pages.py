@@ -129,7 +129,7 @@ def test_private_work_changes_nothing_that_the_reporter_can_see(desk, owner, fle
 
 def test_a_withheld_record_does_not_name_its_site(owner, fleet):
     early = fleet.crawl(owner.origin, world.ago(days=2))
-    world.backdated(owner, days=1)
+    world.backdate_claim(owner, days=1)
     case, me = owner.report(early), member_of(owner)
     assert me.get("cases").all("td[data-label=Site]") == ["Not shown"]
     ok(owner.post(f"{case}/requests", {"request_uuids": [fleet.crawl(owner.origin)]}))
@@ -148,7 +148,7 @@ def test_adding_requests_through_the_api(desk, owner, fleet, monkeypatch):
     assert "already has" in refused(owner.post(f"{case}/requests", body), 400, "invalid")["detail"]
     monkeypatch.setattr("apps.cases.actions.filing.MAX_REQUESTS_IN_CASE", 1)
     refused(owner.post(f"{case}/requests", {"request_uuids": [fleet.crawl(owner.origin)]}), 400, "invalid")
-    assert [entry["event"] for entry in owner.every(f"{case}/history")] == ["opened", "requests_added"]
+    assert [entry["event"] for entry in owner.list_all(f"{case}/history")] == ["opened", "requests_added"]
 
 
 def test_the_list_makes_as_many_queries_however_long(desk, owner):

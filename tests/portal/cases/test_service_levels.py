@@ -47,7 +47,7 @@ def test_each_deadline_brings_each_reminder_once(clock, desk, mailbox):
     def reminded(hours):
         clock.now += hours * HOUR
         mailbox.messages.clear()
-        world.at_once(2, lambda _: reminders.send_due())
+        world.run_concurrently(2, lambda _: reminders.send_due())
         outbox.deliver.work()
         mails = [mail for mail in mailbox.messages if mail["Subject"].startswith("Reminder")]
         return sorted(

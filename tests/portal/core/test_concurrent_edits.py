@@ -109,7 +109,9 @@ def test_edits_of_different_fields_at_once_are_all_kept(fleet):
     admin = staff_member("administrator")
     edits = [{"purpose": "Search"}, {"host_delay_seconds": "5"}, {"backs_off": []}, {"platforms": ""}]
     tabs = [admin.get(CLASS) for _ in edits]
-    assert world.at_once(4, lambda index: tabs[index].press("Save", **edits[index]).status) == [200] * 4
+    assert (
+        world.run_concurrently(4, lambda index: tabs[index].press("Save", **edits[index]).status) == [200] * 4
+    )
     saved = CrawlerClass.objects.get()
     assert (saved.purpose, saved.host_delay_seconds, saved.backs_off, saved.platforms) == (
         "Search",
@@ -121,7 +123,7 @@ def test_edits_of_different_fields_at_once_are_all_kept(fleet):
 
 def test_a_change_by_the_command_survives_a_mistake_and_its_correction(fleet):
     form = staff_member("administrator").get(CLASS)
-    world.command("crawler", "set", "search", "--no-robots-txt", "--fetches", "Pages")
+    world.run_command("crawler", "set", "search", "--no-robots-txt", "--fetches", "Pages")
     form.press("Save", host_delay_seconds="soon").press("Save", host_delay_seconds="2")
     saved = CrawlerClass.objects.get()
     assert (saved.obeys_robots_txt, saved.fetches, saved.host_delay_seconds) == (False, "Pages", 2)

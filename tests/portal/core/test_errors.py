@@ -17,7 +17,7 @@ JSON = {"Content-Type": "application/json"}
     "path", ["/ucap/v1/nothing", "/ucap/v1/exclusions/", "/ucap/v1/requests/12", "/x%00y"]
 )
 def test_unknown_routes_are_problems(path):
-    problem = refused(world.browser().get(path), 404, "not_found")
+    problem = refused(world.http_client().get(path), 404, "not_found")
     assert problem.keys() == {"type", "title", "status", "code", "detail"}
 
 
@@ -93,7 +93,7 @@ def test_a_body_needs_its_media_type_but_may_have_a_charset_and_a_bom(owner):
 
 @pytest.mark.requirement("API-1")
 def test_plain_http_is_refused_off_loopback():
-    plain = world.browser("192.0.2.9", "http://verify.bots.example.net")
+    plain = world.http_client("192.0.2.9", "http://verify.bots.example.net")
     refused(plain.get("/.well-known/ucap"), 403, "https_required")
     refused(plain.get("/.well-known/ucap", headers={"X-Forwarded-Proto": "https"}), 403, "https_required")
     ok(plain.get("/readyz"))
@@ -104,4 +104,4 @@ def test_plain_http_is_refused_off_loopback():
 
 
 def test_another_host_is_refused():
-    refused(world.browser().get("/bot", headers={"Host": "rebound.example"}), 400, "unknown_host")
+    refused(world.http_client().get("/bot", headers={"Host": "rebound.example"}), 400, "unknown_host")

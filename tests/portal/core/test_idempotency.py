@@ -17,7 +17,7 @@ def report(owner, fleet):
 
 @pytest.mark.requirement("API-5", "API-6")
 def test_twenty_concurrent_calls_with_one_key_make_one_case(owner, report):
-    replies = world.at_once(20, lambda _: owner.post("/abuse-reports", report, key="k"))
+    replies = world.run_concurrently(20, lambda _: owner.post("/abuse-reports", report, key="k"))
     assert {(reply.status_code, reply.content, reply.headers["Location"]) for reply in replies} == {
         (201, replies[0].content, replies[0].headers["Location"])
     }
@@ -87,8 +87,8 @@ def test_without_a_token_the_key_must_be_a_uuid(stranger):
     first, second = (ok(stranger.post("/authorizations", body, key=key), 201) for _ in range(2))
     assert first == second
     assert Authorization.objects.count() == 1
-    assert first["enrollment_secret"] not in world.stored_text()
-    assert key not in world.stored_text()
+    assert first["enrollment_secret"] not in world.dump_database()
+    assert key not in world.dump_database()
 
 
 @pytest.mark.requirement("ENR-7")
@@ -98,6 +98,6 @@ def test_a_token_replays_but_is_never_stored_in_clear(stranger, dns):
     applicant.verify()
     first, second = (ok(applicant.post("/token", key="k"), 201) for _ in range(2))
     assert first == second
-    stored = world.stored_text()
+    stored = world.dump_database()
     assert first["token_uuid"].replace("-", "") in stored.replace("-", "")
     assert first["access_token"] not in stored

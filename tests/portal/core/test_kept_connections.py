@@ -15,7 +15,9 @@ pytestmark = pytest.mark.skipif(not ON_POSTGRESQL, reason="The embedded portal h
 def test_a_call_just_after_the_database_hung_up_is_answered(owner):
     ok(owner.get("/requests"))
     backend = connection.connection.info.backend_pid
-    world.elsewhere(lambda: connection.cursor().execute("SELECT pg_terminate_backend(%s, 5000)", [backend]))
+    world.run_in_another_thread(
+        lambda: connection.cursor().execute("SELECT pg_terminate_backend(%s, 5000)", [backend])
+    )
     ok(owner.get("/requests"))
     assert connection.connection.info.backend_pid != backend
 

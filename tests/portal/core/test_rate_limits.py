@@ -15,7 +15,7 @@ from tests.support.clients import Client, ok, refused
 def test_concurrent_calls_cannot_pass_the_limit(owner, outsider):
     rate_limits.storage().reset()
     with override_settings(UCAP_RATE_LIMIT_FACTOR=10 / 600):
-        replies = world.at_once(25, lambda _: owner.get("/origins"))
+        replies = world.run_concurrently(25, lambda _: owner.get("/origins"))
         ok(outsider.get("/origins"))
     assert Counter(reply.status_code for reply in replies) == {200: 10, 429: 15}
     late = next(reply for reply in replies if reply.status_code == 429)
@@ -57,11 +57,11 @@ def test_failed_authentication_is_counted_but_locks_no_one_out(owner):
 )
 def test_forwarded_addresses_count_only_from_trusted_proxies(peer, forwarded, client):
     with override_settings(UCAP_TRUSTED_PROXIES=[ip_network("10.0.0.0/8")]):
-        world.browser(peer).get("/ucap/v1/requests", headers={"X-Forwarded-For": forwarded})
+        world.http_client(peer).get("/ucap/v1/requests", headers={"X-Forwarded-For": forwarded})
     assert AuditEntry.objects.get(event="api.call").address == client
 
 
 def test_an_ipv6_subscriber_cannot_escape_by_changing_address():
-    replies = [world.browser(f"2001:db8::{number}").get("/ucap/v1/requests") for number in range(31)]
+    replies = [world.http_client(f"2001:db8::{number}").get("/ucap/v1/requests") for number in range(31)]
     assert replies[-1].status_code == 429
-    assert world.browser("2001:db8:0:1::1").get("/ucap/v1/requests").status_code == 401
+    assert world.http_client("2001:db8:0:1::1").get("/ucap/v1/requests").status_code == 401

@@ -146,7 +146,9 @@ def test_a_reply_sent_from_four_tabs_at_once_is_filed_once(me, owner, fleet):
     owner.report(fleet.crawl("https://example.org/"))
     case = Case.objects.get()
     tabs = [me.get(f"cases/{case.uuid}") for _ in range(4)]
-    answers = world.at_once(4, lambda index: tabs[index].press("Send message", message="Any news?").status)
+    answers = world.run_concurrently(
+        4, lambda index: tabs[index].press("Send message", message="Any news?").status
+    )
     assert sorted(answers) == [200, 409, 409, 409]
     assert me.get(f"cases/{case.uuid}").press("Send message", message="Any news yet?").status == 200
     assert case.history.filter(message="Any news?").count() == 1

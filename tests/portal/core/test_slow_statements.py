@@ -31,7 +31,7 @@ def value_of(sql):
 def test_a_long_statement_finishes(monkeypatch, sql):
     monkeypatch.setattr(watching, "SILENCE_SECONDS", 0)
     monkeypatch.setattr(base, "LONGEST_WAIT_IN_A_REQUEST", 0.1)
-    ok(world.browser().get("/healthz"))
+    ok(world.http_client().get("/healthz"))
     assert value_of(sql) == 7
 
 
@@ -57,8 +57,8 @@ def test_a_session_that_the_server_ended_for_idling_is_an_outage():
             pid = value_of("SELECT pg_backend_pid()")
             value_of("SELECT set_config('idle_in_transaction_session_timeout', '1ms', true)")
             count = f"SELECT count(*) FROM pg_stat_activity WHERE pid = {pid}"
-            eventually(lambda: not world.elsewhere(lambda: value_of(count)))
+            eventually(lambda: not world.run_in_another_thread(lambda: value_of(count)))
             value_of("SELECT 1")
 
     with pytest.raises(OperationalError):
-        world.elsewhere(idle_in_a_transaction)
+        world.run_in_another_thread(idle_in_a_transaction)

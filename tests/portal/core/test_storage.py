@@ -36,7 +36,7 @@ def test_calls_and_changes_are_audited(owner):
 @pytest.mark.requirement("REC-5")
 def test_the_database_refuses_to_change_history(owner, fleet, staff):
     fleet.crawl("https://example.org/", world.ago(days=40))
-    world.command("sweep")
+    world.run_command("sweep")
     case = owner.report(fleet.crawl("https://example.org/"))
     ok(staff.post(f"/cases/{case[-36:]}/notes", {"text": "note"}), 201)
     owner.exclude()
@@ -59,14 +59,14 @@ def test_the_secret_key_can_be_changed_without_losing_anything(owner, fleet, pau
         with override_settings(SECRET_KEY=new), pytest.raises(ImproperlyConfigured, match="UCAP_SECRET_KEY"):
             startup.prepare()
         with override_settings(SECRET_KEY=new, SECRET_KEY_FALLBACKS=[old]):
-            world.command("reseal")
+            world.run_command("reseal")
         hashing.hash_key.cache_clear()
         with override_settings(SECRET_KEY=new):
             assert owner.check({"request_uuid": request, "url": "/?q=1"})[0]["result"] == "verified"
             assert owner.http.get("/.well-known/http-message-signatures-directory").json() == directory
     finally:
         with override_settings(SECRET_KEY_FALLBACKS=[new]):
-            world.command("reseal")
+            world.run_command("reseal")
 
 
 @pytest.mark.parametrize(
@@ -85,4 +85,4 @@ def test_prepared_queries_give_what_the_orm_does(owner, outsider, fleet, monkeyp
 
 
 def test_migrations_match_the_models():
-    assert "No changes" in world.command("makemigrations", "--check", "--dry-run")
+    assert "No changes" in world.run_command("makemigrations", "--check", "--dry-run")

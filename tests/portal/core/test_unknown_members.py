@@ -28,7 +28,7 @@ def pointers(response):
 )
 def test_an_exclusion_with_an_unknown_member_bans_nothing(owner, members, expected):
     assert pointers(owner.post("/exclusions", WHOLE_SITE | members)) == expected
-    assert owner.every("/exclusions") == []
+    assert owner.list_all("/exclusions") == []
 
 
 def test_the_refusal_names_what_is_known_and_stays_small(owner):
@@ -75,7 +75,7 @@ def test_the_fleet_api_ignores_unknown_members(fleet):
 
 
 def test_openapi_closes_site_and_staff_bodies_and_no_answer():
-    description = world.browser().get("/openapi.json").json()
+    description = world.http_client().get("/openapi.json").json()
     schemas = description["components"]["schemas"]
 
     def closed(node):

@@ -16,11 +16,11 @@ from ucap.wire import Conduct
 
 
 def crawler(line):
-    return world.command("crawler", *shlex.split(line))
+    return world.run_command("crawler", *shlex.split(line))
 
 
 def published():
-    (only,) = ok(world.browser().get("/.well-known/ucap"))["crawler_classes"]
+    (only,) = ok(world.http_client().get("/.well-known/ucap"))["crawler_classes"]
     return only
 
 
@@ -71,7 +71,7 @@ def test_a_change_is_audited_published_and_sent_with_the_next_sync(fleet):
 
 
 def test_a_new_class_sends_the_string_form_and_any_class_can_switch():
-    instance = Fleet(world.browser(), crawler("add search").splitlines()[-1]).instance()
+    instance = Fleet(world.http_client(), crawler("add search").splitlines()[-1]).instance()
     admin = staff_member("administrator")
 
     def form():

@@ -18,12 +18,12 @@ def test_a_class_is_added_run_changed_and_stopped():
     form = administrator.get("crawlers").follow("Add a class")
     issued = form.press("Add the class", name=" News ", purpose=MARKUP, covered="no").press("Issue a token")
     (secret,) = issued.all(".copyable code")
-    fleet = Fleet(world.browser(), secret)
+    fleet = Fleet(world.http_client(), secret)
     instance = fleet.instance()
     desk = administrator.get("crawlers")
     assert MARKUP in desk.text
     assert "news Not covered" in desk.text
-    assert secret not in desk.response.text + world.stored_text()
+    assert secret not in desk.response.text + world.dump_database()
 
     before = instance.sync()["conduct"]
     desk.follow("Change").press("Save")

@@ -44,7 +44,9 @@ def without_what_varies(reply):
 
 def test_the_calls_get_the_answers_shown(owner):
     options = ["--no-platforms", "--platform", "Shopify", "myshopify.com", "1"]
-    fleet = Fleet(world.browser(), world.command("crawler", "add", "search", *options).splitlines()[-1])
+    fleet = Fleet(
+        world.http_client(), world.run_command("crawler", "add", "search", *options).splitlines()[-1]
+    )
     owner.exclude("/private")
     (sync, records, release), (synced, ingested) = blocks("http"), map(json.loads, blocks("json"))
     assert without_what_varies(ok(call(fleet, sync))) == without_what_varies(synced)
@@ -82,6 +84,6 @@ def test_urls_are_normalised_as_shown():
 
 def test_the_commands_run():
     lines = "\n".join(blocks("sh", (DOCS / "crawlers/README.md").read_text())).splitlines()
-    printed = [world.command(*shlex.split(line.removeprefix("ucap-portal "))) for line in lines]
+    printed = [world.run_command(*shlex.split(line.removeprefix("ucap-portal "))) for line in lines]
     for expected in ("Builds the index", "Public pages", "host delay: 2 s", "myshopify.com,shopify.com 4 s"):
         assert expected in printed[-1]

@@ -25,7 +25,7 @@ def pem(key, encryption=None):
 
 
 def published():
-    directory = world.browser().get("/.well-known/http-message-signatures-directory").json()
+    directory = world.http_client().get("/.well-known/http-message-signatures-directory").json()
     return [key["kid"] for key in directory["keys"]]
 
 
@@ -83,16 +83,16 @@ def test_a_damaged_jwk_gives_the_right_key_or_a_message(member, value):
 
 
 def test_an_import_replaces_a_key_that_nobody_has_used(fleet, key_file):
-    assert world.command("key", "import", key_file) == f"{KEY.key_id} imported, signs now"
+    assert world.run_command("key", "import", key_file) == f"{KEY.key_id} imported, signs now"
     assert published() == [signing(fleet)] == [KEY.key_id]
-    stored = world.stored_text()
+    stored = world.dump_database()
     assert repr(KEY.seed)[2:-1] not in stored
     assert JWK["d"] not in stored
 
 
 def test_an_import_into_a_working_fleet_is_published_before_it_signs(fleet, key_file):
     old = signing(fleet)
-    world.command("key", "import", key_file)
+    world.run_command("key", "import", key_file)
     assert (published(), signing(fleet)) == ([KEY.key_id, old], old)
     SigningKey.objects.filter(imported=True).update(starts_at=world.ago())
     assert (published(), signing(fleet)) == ([KEY.key_id, old], KEY.key_id)
@@ -101,18 +101,18 @@ def test_an_import_into_a_working_fleet_is_published_before_it_signs(fleet, key_
 def test_revoking_a_leaked_token_replaces_the_key(fleet):
     old = signing(fleet)
     leaked = FleetToken.objects.get()
-    fresh = Fleet(fleet.http, world.command("crawler", "token", "Search").split()[-1])
-    assert str(leaked.uuid) in world.command("crawler", "list")
-    world.command("crawler", "revoke", str(leaked.uuid))
+    fresh = Fleet(fleet.http, world.run_command("crawler", "token", "Search").split()[-1])
+    assert str(leaked.uuid) in world.run_command("crawler", "list")
+    world.run_command("crawler", "revoke", str(leaked.uuid))
     refused(fleet.ship(), 401, "unauthenticated")
     assert published() == [signing(fresh)] != [old]
 
 
 def test_crawler_add_prints_a_token_for_that_class():
-    token = world.command("crawler", "add", "Agent", "--signature-agent", "string").split("\n")[-1]
-    identity = Fleet(world.browser(), token).instance().sync()["identity"]
+    token = world.run_command("crawler", "add", "Agent", "--signature-agent", "string").split("\n")[-1]
+    identity = Fleet(world.http_client(), token).instance().sync()["identity"]
     assert (identity["signature_agent"], identity["operator"]) == ("string", "https://bots.example.net")
-    assert token not in world.stored_text()
+    assert token not in world.dump_database()
     for name, cause in [("agent", "exists"), ("all", "class name"), ("two words", "class name")]:
         with pytest.raises(CommandError, match=cause):
-            world.command("crawler", "add", name)
+            world.run_command("crawler", "add", name)

@@ -14,7 +14,7 @@ from ucap.keys import PrivateKey, b64url_decode
 def directory():
     return {
         key["kid"]
-        for key in world.browser().get("/.well-known/http-message-signatures-directory").json()["keys"]
+        for key in world.http_client().get("/.well-known/http-message-signatures-directory").json()["keys"]
     }
 
 
@@ -47,9 +47,9 @@ def test_an_imported_key_is_rotated_only_when_asked(clock, fleet):
     tasks.tend_keys.work()
     assert directory() == {imported}
 
-    assert "signs from" in world.command("key", "rotate")
+    assert "signs from" in world.run_command("key", "rotate")
     with pytest.raises(CommandError, match="already published"):
-        world.command("key", "rotate")
+        world.run_command("key", "rotate")
     assert signing(instance) == imported
     clock.advance(days=2)
     assert signing(instance) != imported
@@ -57,7 +57,7 @@ def test_an_imported_key_is_rotated_only_when_asked(clock, fleet):
 
 def test_an_import_during_a_rotation_leaves_no_time_without_a_key(clock, fleet):
     instance = fleet.instance()
-    world.command("key", "rotate")
+    world.run_command("key", "rotate")
     imported = keyring.import_key(SYSTEM, PrivateKey.generate()).key_id
     for _ in range(5):
         assert signing(instance) in directory()
@@ -67,9 +67,9 @@ def test_an_import_during_a_rotation_leaves_no_time_without_a_key(clock, fleet):
 
 def test_an_emergency_replacement_withdraws_every_key_at_once(fleet):
     instance = fleet.instance()
-    world.command("key", "rotate")
+    world.run_command("key", "rotate")
     leaked = directory()
-    world.command("key", "replace")
+    world.run_command("key", "replace")
     assert directory() == {signing(instance)}
     assert len(leaked - directory()) == 2
 
@@ -78,7 +78,7 @@ def test_a_sync_that_races_a_revocation_does_not_get_the_new_key(fleet, monkeypa
     hand_out_key = keyring.hand_out_key
 
     def revoke_first():
-        world.command("crawler", "revoke", str(FleetToken.objects.get().uuid))
+        world.run_command("crawler", "revoke", str(FleetToken.objects.get().uuid))
         return hand_out_key()
 
     monkeypatch.setattr(keyring, "hand_out_key", revoke_first)

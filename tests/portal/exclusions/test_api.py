@@ -21,16 +21,16 @@ def test_the_worker_settles_an_exclusion_and_its_revocation(owner, fleet, mailbo
     (change,) = instance.sync()["changes"]
     assert change["scope"] == {"type": "path_prefix", "origin": "https://example.org", "path": "/caf%C3%A9/x"}
     instance.sync()
-    owner.await_status(exclusion, "active")
+    owner.wait_for_status(exclusion, "active")
     assert ok(owner.get(exclusion))["updated_at"] > created["updated_at"]
     mailbox.wait_for(owner.email, "is active")
 
     assert ok(owner.delete(exclusion), 202)["status"] == "revoking"
     instance.acknowledge()
-    owner.await_status(exclusion, "revoked")
+    owner.wait_for_status(exclusion, "revoked")
     assert ok(owner.delete(exclusion), 202)["status"] == "revoked"
     mailbox.wait_for(owner.email, "is revoked")
-    assert owner.every("/exclusions", status="active") == []
+    assert owner.list_all("/exclusions", status="active") == []
 
 
 @pytest.mark.requirement("EXC-7")
@@ -38,7 +38,7 @@ def test_a_duplicate_names_the_live_policy(owner):
     bodies = [
         {"origin": owner.origin, "scope": {"type": "path_prefix", "path": p}} for p in ("/a", "/a/", "/%61")
     ]
-    replies = world.at_once(3, lambda index: owner.post("/exclusions", bodies[index]))
+    replies = world.run_concurrently(3, lambda index: owner.post("/exclusions", bodies[index]))
     assert sorted(reply.status_code for reply in replies) == [201, 409, 409]
     (uuid,) = {reply.json()["exclusion_uuid"] for reply in replies}
     owner.delete(f"/exclusions/{uuid}")
@@ -102,12 +102,12 @@ def test_durations(owner, duration, days):
 @pytest.mark.requirement("EXC-8")
 def test_an_exclusion_passes_to_the_next_owner_without_its_words(owner, stranger, dns):
     exclusion = owner.exclude(reason="our lawyers asked", related_request_uuid=str(uuid4()))
-    owner.await_status(exclusion, "active")
+    owner.wait_for_status(exclusion, "active")
     world.claim_of(owner).update(ended_at=world.ago())
     refused(owner.delete(exclusion), 404, "not_found")
 
     buyer = enroll(stranger, dns, owner.origin)
-    (inherited,) = buyer.every("/exclusions")
+    (inherited,) = buyer.list_all("/exclusions")
     assert (inherited["status"], inherited["reason"], inherited["related_request_uuid"]) == (
         "active",
         None,
@@ -123,7 +123,7 @@ def test_a_breach_is_shown_to_the_site_and_to_staff(owner, fleet, staff, mailbox
     monkeypatch.setattr(compliance, "FEW_POLICIES", few)
     agent, archive = world.add_fleet("agent", covered=False), world.add_fleet("archive")
     exclusion, every_class = owner.exclude("/private", crawler_class="search"), owner.exclude("/all")
-    owner.await_status(every_class, "active")
+    owner.wait_for_status(every_class, "active")
     Policy.objects.update(active_since=world.ago(hours=1))
     fleet.crawl("https://example.org/private", world.ago(hours=2))
     fleet.crawl("https://example.org/privateer")
@@ -134,7 +134,7 @@ def test_a_breach_is_shown_to_the_site_and_to_staff(owner, fleet, staff, mailbox
     breaches.insert(0, fleet.crawl("https://example.org/private", world.ago(seconds=30)))
     owner.delete(exclusion)
     fleet.crawl("https://example.org/private")
-    world.command("sweep")
+    world.run_command("sweep")
 
     assert [breach["request_uuid"] for breach in ok(owner.get(exclusion))["breaches"]] == breaches
     assert ok(owner.get(every_class))["breaches"] == []

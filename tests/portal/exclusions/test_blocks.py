@@ -170,7 +170,7 @@ def test_a_site_learns_nothing_of_a_block_and_cannot_end_it(owner, fleet, paused
     tasks.find_breaches.work()
     outbox.deliver.work()
 
-    assert owner.every("/exclusions") == []
+    assert owner.list_all("/exclusions") == []
     refused(owner.get(f"/exclusions/{uuid}"), 404, "not_found")
     refused(owner.delete(f"/exclusions/{uuid}"), 404, "not_found")
     assert member.get(f"exclusions/{uuid}").status == member.post(f"exclusions/{uuid}/revoke").status == 404
@@ -237,13 +237,17 @@ def test_blocks_through_the_staff_api(owner, fleet, paused, staff):
     assert (lifted["status"], lifted["lifted_by"]) == ("revoking", "lead@bots.example.net")
     assert staff.post(lifting, {"reason": "Again."}).status_code == 409
     assert not instance.sync()["paused"]
-    assert triager.every("/blocks") == [lifted, first]
-    assert triager.every("/blocks?status=pending") == triager.every(f"/blocks?report_uuid={case}") == [first]
+    assert triager.list_all("/blocks") == [lifted, first]
+    assert (
+        triager.list_all("/blocks?status=pending")
+        == triager.list_all(f"/blocks?report_uuid={case}")
+        == [first]
+    )
 
 
 def test_the_public_is_told_of_a_pause_only_while_it_holds_and_never_why(fleet, paused):
     def published():
-        [search] = world.browser().get("/.well-known/ucap").json()["crawler_classes"]
+        [search] = world.http_client().get("/.well-known/ucap").json()["crawler_classes"]
         texts = [Visitor().get(path).text for path in ("/bot", "/status")]
         assert "deploy" not in "".join(texts)
         return [bool(search.get("paused_since")), *("paused" in text for text in texts)]
@@ -257,7 +261,7 @@ def test_the_public_is_told_of_a_pause_only_while_it_holds_and_never_why(fleet, 
 
 
 def test_staff_are_told_that_a_restore_may_have_lost_blocks(staff, mailbox):
-    world.command("restored")
+    world.run_command("restored")
     outbox.deliver.work()
     assert mailbox.to("lead@bots.example.net", "Check the blocks")
 

@@ -35,8 +35,8 @@ def test_a_continuing_breach_is_mailed_daily(owner, fleet, staff, clock, mailbox
 
 
 def test_one_sites_mail_does_not_stand_for_anothers(stranger, dns, mailbox, fleet, request):
-    shop = world.backdated(enroll(stranger, dns, "https://shop.example.com"), days=2)
-    domain = world.backdated(enroll_domain(stranger, dns, mailbox, "https://example.com"), days=2)
+    shop = world.backdate_claim(enroll(stranger, dns, "https://shop.example.com"), days=2)
+    domain = world.backdate_claim(enroll_domain(stranger, dns, mailbox, "https://example.com"), days=2)
     clock = request.getfixturevalue("clock")
     domain.exclude(scope={"type": "domain"})
     activate_all()

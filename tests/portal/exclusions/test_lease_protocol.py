@@ -102,7 +102,7 @@ def test_a_lease_given_back_holds_nothing_and_cannot_be_taken_up_again(owner, fl
 
 def test_a_lease_outlives_the_revocation_of_its_token(owner, fleet):
     fleet.instance()
-    world.command("crawler", "revoke", str(FleetToken.objects.get().uuid))
+    world.run_command("crawler", "revoke", str(FleetToken.objects.get().uuid))
     assert settled(owner, owner.exclude()) == "pending"
 
 
@@ -135,7 +135,7 @@ def test_the_lease_is_committed_before_the_changes_are_read(owner, fleet, monkey
     def read_then_lose_the_race(*arguments, **options):
         page = read(*arguments, **options)
         assert not connection.in_atomic_block
-        outcome.append(world.elsewhere(lambda: settled(owner, owner.exclude())))
+        outcome.append(world.run_in_another_thread(lambda: settled(owner, owner.exclude())))
         return page
 
     monkeypatch.setattr(feed, "read", read_then_lose_the_race)
@@ -181,12 +181,12 @@ def test_only_a_pending_policy_turns_active(owner, fleet, monkeypatch):
 def test_versions_become_visible_in_order(owner, fleet):
     owner.exclude()
     policy, instance = Policy.objects.get(), fleet.instance()
-    overtaker = threading.Thread(target=lambda: world.elsewhere(lambda: owner.exclude("/later")))
+    overtaker = threading.Thread(target=lambda: world.run_in_another_thread(lambda: owner.exclude("/later")))
     with transaction.atomic():
         feed.append("remove", policy)
         overtaker.start()
         overtaker.join(0.5)
-        assert world.elsewhere(FeedEntry.objects.count) == 1
+        assert world.run_in_another_thread(FeedEntry.objects.count) == 1
     overtaker.join()
     assert [change["op"] for change in instance.sync()["changes"]] == ["remove", "add"]
 
@@ -198,7 +198,7 @@ def test_a_follower_misses_none_of_many_concurrent_changes(owner, fleet):
         for number in range(5):
             seen.extend(follower.sync()["changes"]) if index == 0 else owner.exclude(f"/{index}/{number}")
 
-    world.at_once(5, work)
+    world.run_concurrently(5, work)
     seen += follower.sync()["changes"]
     assert len({change["policy"] for change in seen}) == len(seen) == 20
 
@@ -260,7 +260,7 @@ def test_after_a_restore_every_policy_is_pending_for_one_longest_lease(owner, fl
     pass_time(301)
     assert settled(owner, old) == "active"
     with override_settings(UCAP_LEASE_SECONDS=5):
-        world.command("restored")
+        world.run_command("restored")
     new = owner.exclude("/new")
     pass_time(290)
     assert (settled(owner, old), settled(owner, new)) == ("pending", "pending")

@@ -32,7 +32,7 @@ def test_from_a_logged_url_to_an_active_exclusion_and_back(owner, fleet, paused,
     quick, slow, request, visitor = fleet.instance(), fleet.instance(), uuid4(), member_of(owner, "member")
     form = visitor.get(f"exclusions/new?url=http://Example.org//private/a%2A%3Fkey=1&request={request}")
     page = form.press("Add the exclusion", reason=MARKUP, duration="P7D")
-    (made,) = owner.every("/exclusions")
+    (made,) = owner.list_all("/exclusions")
     assert made["scope"] == {"type": "path_prefix", "path": "/private/a%2A"}
     assert (made["duration"], made["related_request_uuid"]) == ("P7D", str(request))
     assert MARKUP in page.text
@@ -125,14 +125,14 @@ def test_who_may_look_and_who_may_act(owner, outsider):
 
 @pytest.mark.requirement("EXC-8", "ENR-10", "API-12")
 def test_a_domain_needs_a_second_factor_and_is_shown_to_those_beneath(stranger, dns, mailbox, fleet):
-    shop = world.backdated(enroll(stranger, dns, "https://shop.example.com"), days=1)
-    domain = world.backdated(enroll_domain(stranger, dns, mailbox, "https://example.com"), days=1)
+    shop = world.backdate_claim(enroll(stranger, dns, "https://shop.example.com"), days=1)
+    domain = world.backdate_claim(enroll_domain(stranger, dns, mailbox, "https://example.com"), days=1)
     wish = {"scope": "domain", "reason": "our lawyers asked"}
     hasty = member_of(domain, second_factor=False)
     assert "second-factor" in hasty.get("exclusions/new").press("Add the exclusion", **wish).path
     assert not Policy.objects.exists()
     exclusion = "exclusions/" + member_of(domain).get("exclusions/new").press("Add the", **wish).path[-36:]
-    domain.await_status(f"/{exclusion}", "active")
+    domain.wait_for_status(f"/{exclusion}", "active")
     assert "second-factor" in hasty.get(f"{exclusion}/revoke").press("Revoke the").path
 
     Policy.objects.update(active_since=world.ago(hours=1))
@@ -152,7 +152,7 @@ def test_a_domain_needs_a_second_factor_and_is_shown_to_those_beneath(stranger, 
 @pytest.mark.requirement("API-12")
 def test_a_buyer_sees_neither_the_sellers_words_nor_its_traffic(owner, fleet, stranger, dns):
     exclusion = owner.exclude(reason="our lawyers asked", related_request_uuid=(related := str(uuid4())))
-    owner.await_status(exclusion, "active")
+    owner.wait_for_status(exclusion, "active")
     Policy.objects.update(active_since=world.ago(hours=1))
     fleet.crawl("https://example.org/sold", world.ago(minutes=1))
     tasks.find_breaches()
@@ -167,7 +167,7 @@ def test_a_buyer_sees_neither_the_sellers_words_nor_its_traffic(owner, fleet, st
 @pytest.mark.requirement("EXC-9")
 def test_the_last_request_and_a_breach_with_its_report(owner, fleet):
     exclusion, visitor = owner.exclude("/private"), member_of(owner)
-    owner.await_status(exclusion, "active")
+    owner.wait_for_status(exclusion, "active")
     Policy.objects.update(active_since=world.ago(hours=1))
     fleet.crawl("https://example.org/private/before", world.ago(hours=2))
     fleet.crawl("https://example.org/privateer")

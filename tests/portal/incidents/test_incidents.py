@@ -47,7 +47,7 @@ def raise_alerts(clock, **period):
 
 
 def test_a_job_finds_every_site_affected_and_their_cases(lead, reports, fleet, stranger, dns):
-    unrelated = world.backdated(enroll(stranger, dns, "https://calm.example"), days=1)
+    unrelated = world.backdate_claim(enroll(stranger, dns, "https://calm.example"), days=1)
     unrelated.report(fleet.crawl("https://calm.example/", job="nightly"))
     find_breaches.work()
     page = lead.get(f"incidents/new?job={JOB}").press("Open the incident", title="Bad deploy")
@@ -264,5 +264,5 @@ def test_a_reply_to_all_and_a_reply_to_one_do_not_deadlock(owner, monkeypatch):
         lambda: replies.send(ann, incident, reply, previewed),
         lambda: halfway.wait(10) and working.reply(bob, moved, "Hello."),
     ]
-    world.at_once(2, lambda index: steps[index]())
+    world.run_concurrently(2, lambda index: steps[index]())
     assert [entry.message for entry in moved.history.order_by("created_at")][1:] == ["Sorry.", "Hello."]

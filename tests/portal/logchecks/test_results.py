@@ -52,7 +52,7 @@ def test_each_line_with_an_id_gets_its_result(me, owner, outsider, fleet, monkey
     assert "An earlier line has this id" in said[1]
     assert said[3].replace(foreign, "")[7:] == said[4].replace(unknown, "")[7:]
     assert results(page.follow("Not recognised (2)")) == [UNKNOWN] * 2
-    assert "s3cret" not in page.text + world.stored_text()
+    assert "s3cret" not in page.text + world.dump_database()
 
 
 def test_a_log_that_hides_queries_is_still_compared_by_path(me, fleet):
@@ -91,7 +91,7 @@ def test_odd_values_get_a_result(me, fleet):
 
 
 def test_a_record_from_before_ownership_needs_its_id_exact_target_and_time(me, owner, fleet):
-    world.backdated(owner, days=1)
+    world.backdate_claim(owner, days=1)
     at = ago(days=2)
     first, second = crawled(fleet, "/a?q=1", at), crawled(fleet, "/hidden", at)
     lines = (
@@ -191,7 +191,7 @@ def test_one_step_reports_our_requests_with_the_evidence(me, owner, fleet):
     refused = page.press("Send report", report_message=MARKUP)
     assert (len(refused.errors), MARKUP in refused.text) == (1, True)
     sent = page.press("Send report", type="excessive_rate", report_message="Too fast.")
-    (report,) = owner.every("/abuse-reports")
+    (report,) = owner.list_all("/abuse-reports")
     assert sent.path.endswith(f"cases/{report['report_uuid']}")
     assert (report["type"], report["request_uuids"]) == ("excessive_rate", [first, second])
     assert [item.get("log_line") for item in report["evidence"]] == [None, 1, 2]

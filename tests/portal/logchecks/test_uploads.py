@@ -58,7 +58,7 @@ def test_only_the_crawlers_lines_are_stored_and_no_file_or_transaction_is_open_m
     assert "30,003 lines" in page.text
     assert "1 line could not be read" in page.text
     assert "left out 1 from other" in page.text
-    stored = world.stored_text() + repr([session.get_decoded() for session in Session.objects.all()])
+    stored = world.dump_database() + repr([session.get_decoded() for session in Session.objects.all()])
     assert "198.51.100.7" not in stored
     assert "my-account" not in stored
 
@@ -91,13 +91,13 @@ def test_a_lost_task_and_a_crash_only_delay_the_result(me, paused, monkeypatch):
     monkeypatch.setattr(limits, "BATCH_LINES", 150)
     page = upload(me, many_lines())
     assert "checked 0 of 201" in page.all("[data-live]")[0]
-    assert "s3cret" not in world.stored_text()
+    assert "s3cret" not in world.dump_database()
 
     with monkeypatch.context() as crashing:
         crashing.setattr(Line.objects, "bulk_create", None)
         with pytest.raises(TypeError):
             tasks.check_logs.work()
-    world.at_once(2, lambda _: tasks.check_logs.work())
+    world.run_concurrently(2, lambda _: tasks.check_logs.work())
     assert (LogCheck.objects.get().counts, Line.objects.count()) == ({"not_recognised": 201}, 201)
     assert not Batch.objects.exists()
     assert not me.get(page.path).all("[data-live]")

@@ -29,12 +29,12 @@ def everything(visitor):
 def test_owners_see_people_and_tokens_by_name(owner, outsider):
     visitor, leaver = member_of(owner), member_of(owner, "member")
     leaver.get("settings/notifications").press("Save", topics=["cases"])
-    child = owner.child(name=MARKUP)
+    child = owner.create_child_token(name=MARKUP)
     child.exclude("/private")
-    gone = owner.child()
+    gone = owner.create_child_token()
     gone.get("/origins")
     SiteToken.objects.filter(pk=gone.token_uuid).delete()
-    [member] = (row for row in owner.every("/members") if row["email"] == leaver.user.email)
+    [member] = (row for row in owner.list_all("/members") if row["email"] == leaver.user.email)
     ok(owner.delete(f"/members/{member['member_uuid']}"), 204)
 
     rows = "\n".join(visitor.get(LOG).all("tbody tr"))
@@ -70,12 +70,12 @@ def test_owners_see_nothing_of_staff_or_of_others(clock, owner, outsider, strang
 
 def test_news_of_a_lost_site_is_left_out(owner, stranger, dns):
     exclusion = owner.exclude("/a")
-    owner.await_status(exclusion, "active")
+    owner.wait_for_status(exclusion, "active")
     assert "Status: from pending to active" in everything(member_of(owner))
     ok(owner.delete(f"/origins/{owner.claim_uuid}"), 204)
     buyer = enroll(stranger, dns, owner.origin)
     ok(buyer.delete(exclusion), 202)
-    buyer.await_status(exclusion, "revoked")
+    buyer.wait_for_status(exclusion, "revoked")
     seen = everything(member_of(owner))
     assert "Made an exclusion" in seen
     assert "to revok" not in seen
@@ -135,7 +135,7 @@ def test_pages_miss_nothing_and_cost_the_same(query, paused, monkeypatch):
 def test_a_former_member_s_later_address_is_not_shown(clock, owner, mailbox):
     visitor, leaver = member_of(owner), member_of(owner, "member")
     leaver.get("settings/notifications").press("Save")
-    [member] = (row for row in owner.every("/members") if row["email"] == leaver.user.email)
+    [member] = (row for row in owner.list_all("/members") if row["email"] == leaver.user.email)
     ok(owner.delete(f"/members/{member['member_uuid']}"), 204)
     prove_mailbox(leaver.get("/account/email"), mailbox, leaver.user.email).press(
         "Send", email="new.job@example.com"

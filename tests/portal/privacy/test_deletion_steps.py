@@ -16,7 +16,7 @@ from apps.tenants.models import Claim, SiteToken, Tenant
 from apps.webhooks.models import Delivery, Webhook
 from tests.portal import world
 from tests.portal.visitors import member_of
-from tests.support.clients import Applicant, enroll, ok, refused, withdraw
+from tests.support.clients import Applicant, enroll, ok, refused, unpublish
 from tests.support.waiting import eventually
 
 
@@ -87,8 +87,8 @@ def test_it_takes_effect_at_once_in_as_few_queries_as_for_a_small_one(clock, own
     assert not Webhook.objects.filter(paused="").exists()
     assert owner.email not in str(list(Tenant.objects.values()))
     buyer = enroll(stranger, dns, owner.origin)
-    assert {exclusion["reason"] for exclusion in buyer.every("/exclusions")} == {None}
-    assert not buyer.every("/abuse-reports")
+    assert {exclusion["reason"] for exclusion in buyer.list_all("/exclusions")} == {None}
+    assert not buyer.list_all("/abuse-reports")
 
 
 def test_each_step_is_small_and_one_that_dies_is_done_again(clock, owner, outsider, monkeypatch):
@@ -113,7 +113,7 @@ def test_each_step_is_small_and_one_that_dies_is_done_again(clock, owner, outsid
         assert erasure.take_step(tenant)
         assert before - rows_left(tenant) <= 10
     assert not erasure.take_step(tenant)
-    assert "OURS" not in world.stored_text()
+    assert "OURS" not in world.dump_database()
     assert set(Tenant.objects.values_list("contact_email", flat=True)) == {"", outsider.email}
     assert Policy.objects.filter(status="active").count() == Case.objects.count() == 25
 
@@ -136,7 +136,7 @@ def test_the_worker_finishes_it_unasked(owner):
 
 
 def test_a_suspended_site_keeps_no_time_after_its_last_proof(clock, owner, dns):
-    withdraw(dns, owner.challenge)
+    unpublish(dns, owner.challenge)
     clock.advance(days=2)
     claim = world.claim_of(owner).get()
     assert claim.suspended

@@ -27,7 +27,7 @@ def exported_ids(files):
 
 def test_unlocked_records_are_exported_once(owner, fleet, monkeypatch):
     monkeypatch.setattr(export, "ROWS_PER_STEP", 2)
-    world.backdated(owner, days=1)
+    world.backdate_claim(owner, days=1)
     listed, member = fleet.crawl("https://example.org/now"), member_of(owner)
     *unlocked, withheld = (record_line(f"https://example.org/{n}", world.ago(days=n)) for n in range(2, 6))
     fleet.ship(*unlocked, withheld)

@@ -80,7 +80,7 @@ def busy(clock, owner, stranger, fleet, staff, dns):
     visitor.get("settings/notifications").press("Save")
     visitor.get("settings/members/invite").press("Send", email="new@example.com")
     ok(owner.post("/webhooks", {"url": "https://hooks.example/OURS"}, key="webhook"), 201)
-    owner.child(name="OURS")
+    owner.create_child_token(name="OURS")
     request = fleet.crawl("https://example.org/page", world.ago(hours=1), job="SECRET")
     report = {
         "request_uuids": [request],
@@ -167,7 +167,7 @@ def test_deletion_leaves_exclusions_and_periods_but_no_words(busy, owner, clock,
     inherited = ok(buyer.get(busy.exclusion))
     assert (inherited["status"], inherited["reason"]) == ("pending", None)
     refused(buyer.get(f"/requests/{busy.request}"), 404, "not_found")
-    assert not buyer.every("/abuse-reports")
+    assert not buyer.list_all("/abuse-reports")
     ok(staff.post(f"/cases/{busy.case}/status", {"status": "resolved"}))
 
 
@@ -191,7 +191,7 @@ def test_a_call_that_was_already_running_adds_nothing(clock, owner, fleet):
         history.request_history(late, claim, world.ago(days=900), "Late.")
     with pytest.raises(IntegrityError), transaction.atomic():
         add_token()
-    assert "Late." not in world.stored_text()
+    assert "Late." not in world.dump_database()
 
 
 def test_a_call_that_a_deletion_overtakes_is_refused(owner, monkeypatch):
@@ -199,7 +199,7 @@ def test_a_call_that_a_deletion_overtakes_is_refused(owner, monkeypatch):
 
     def pass_and_be_overtaken(caller):
         monkeypatch.setattr(TokenCaller, "reconfirm", reconfirm)
-        world.elsewhere(lambda: page.press("Delete", name="example.org"))
+        world.run_in_another_thread(lambda: page.press("Delete", name="example.org"))
 
     reconfirm = TokenCaller.reconfirm
     monkeypatch.setattr(TokenCaller, "reconfirm", pass_and_be_overtaken)
@@ -224,11 +224,11 @@ def test_deletion_amid_writes_leaves_none_of_them(owner, fleet):
             return page.press("Delete", name="example.org").text
         return [calls[index](n).status_code for n in range(8)]
 
-    *statuses, deleted = world.at_once(len(calls) + 1, work)
+    *statuses, deleted = world.run_concurrently(len(calls) + 1, work)
     assert "is deleted" in deleted
     assert not [each for each in statuses if 500 in each]
     tasks.finish_deletions()
-    assert "OURS" not in world.stored_text()
+    assert "OURS" not in world.dump_database()
 
 
 def test_only_an_owner_with_a_second_factor_exports_or_deletes(owner, outsider):

@@ -33,7 +33,7 @@ def test_a_record_is_redacted_everywhere_on_request(owner, fleet, staff, mailbox
     assert ok(owner.get(f"/requests/{uuid}"))["url"] == URL
 
     request = ok(owner.post("/redaction-requests", {**body, "reason": "Please."}), 201)
-    assert staff.every("/redaction-requests", status="pending")[0]["reason"] == "Please."
+    assert staff.list_all("/redaction-requests", status="pending")[0]["reason"] == "Please."
     ok(decide(staff, request, True))
     refused(decide(staff, request, False), 409, "already_decided")
     assert ok(fleet.ship(line)) == {"accepted": 1, "rejected": []}
@@ -69,10 +69,10 @@ def test_a_case_is_redacted_with_its_stored_replies(owner, fleet, staff):
         )
     )
 
-    assert "MARKER" not in world.stored_text()
+    assert "MARKER" not in world.dump_database()
     assert not any(b"MARKER" in (key.reply or b"") for key in IdempotencyKey.objects.all())
     refused(owner.post("/abuse-reports", report, key="a"), 409, "redacted")
-    assert [entry["status"] for entry in owner.every(f"/abuse-reports/{uuid}/history")] == [
+    assert [entry["status"] for entry in owner.list_all(f"/abuse-reports/{uuid}/history")] == [
         "received"
     ] * 2 + ["resolved"]
     assert AuditEntry.objects.filter(event="case.redacted", subject=uuid).exists()
@@ -81,7 +81,7 @@ def test_a_case_is_redacted_with_its_stored_replies(owner, fleet, staff):
 def test_staff_redact_for_someone_who_is_no_tenant(fleet, staff):
     uuid = fleet.crawl("https://nobody.example/MARKER")
     ok(staff.post("/redactions", {"request_uuid": uuid}), 204)
-    assert "MARKER" not in world.stored_text()
+    assert "MARKER" not in world.dump_database()
     refused(staff.post("/redactions", {"report_uuid": uuid}), 404, "not_found")
     refused(staff.post("/redactions", {}), 400, "invalid")
 
@@ -121,7 +121,7 @@ def test_a_coarse_ipv6_search_finds_exactly_its_network(owner, fleet):
     addresses = {fleet.crawl(URL, source_ip=text): text for text in texts}
     with override_settings(UCAP_SOURCE_ADDRESSES="coarsened"):
         for text in texts:
-            found = [addresses[row["request_uuid"]] for row in owner.every("/requests", source_ip=text)]
+            found = [addresses[row["request_uuid"]] for row in owner.list_all("/requests", source_ip=text)]
             network = ip_network((text, 48), strict=False)
             assert set(found) == {other for other in texts if IPv6Address(other) in network}
 
@@ -136,19 +136,19 @@ def test_a_reused_id_alerts_staff_and_each_site_sees_only_its_own(owner, outside
     fleet.ship(first, record_line(URL))
     fleet.ship(first)
     exclusion_tasks.find_breaches()
-    assert staff.every("/reused-ids") == []
+    assert staff.list_all("/reused-ids") == []
 
     fleet.ship(later)
     fleet.crawl("https://other.example/c", request_uuid=uuid)
     exclusion_tasks.find_breaches()
-    assert [reused["request_uuid"] for reused in staff.every("/reused-ids")] == [uuid]
+    assert [reused["request_uuid"] for reused in staff.list_all("/reused-ids")] == [uuid]
     assert uuid in mailbox.wait_for("lead@bots.example.net", "reused").get_content()
     assert [result["result"] for result in owner.check(first, later)] == ["verified"] * 2
     assert ok(outsider.get(f"/requests/{uuid}"))["url"] == "https://other.example/c"
 
     twin = record_line(URL)
     assert len(ok(fleet.ship(twin, {**twin, "url": "https://example.org/"}))["rejected"]) == 1
-    assert len(staff.every("/reused-ids")) == 2
+    assert len(staff.list_all("/reused-ids")) == 2
 
 
 def test_everything_has_its_retention_and_what_is_live_stays(clock, owner, fleet, staff, stranger):
@@ -160,7 +160,7 @@ def test_everything_has_its_retention_and_what_is_live_stays(clock, owner, fleet
     owner.delete(owner.exclude("/revoked"))
     exclusion_tasks.propagate.work()
     Applicant(stranger, "https://never.example")
-    owner.delete(f"/tokens/{owner.child().token_uuid}")
+    owner.delete(f"/tokens/{owner.create_child_token().token_uuid}")
 
     def counts():
         retention.expire()

@@ -48,7 +48,7 @@ def test_staff_redact_directly(fleet):
     form = staff_member().get("redactions").follow("Redact for someone else")
     assert form.press("Redact", uuid=uuid).errors
     assert "is redacted" in form.press("Redact", uuid=uuid, sure="on").text
-    assert "MARKER" not in world.stored_text()
+    assert "MARKER" not in world.dump_database()
     assert staff_member("triager").get("redactions/new").status == 403
 
 
@@ -61,12 +61,12 @@ def test_a_redaction_reaches_log_checks_evidence_and_replies(clock, owner, fleet
     assert "MARKER" in str(Line.objects.values())
     case = owner.report(uuid, evidence=[line, {"url": "/kept"}])
     ok(staff.post("/redactions", {"request_uuid": uuid}), 204)
-    assert not [text for text in ("marker", "192.0.2.40") if text in world.stored_text().lower()]
+    assert not [text for text in ("marker", "192.0.2.40") if text in world.dump_database().lower()]
     assert ok(owner.get(case))["evidence"][1] == {"url": "/kept"}
 
     cases.reply(StaffCaller(staff_member().user, None), Case.objects.get(), "About MARKER")
     ok(staff.post("/redactions", {"report_uuid": case[-36:]}), 204)
-    assert "marker" not in world.stored_text().lower()
+    assert "marker" not in world.dump_database().lower()
 
 
 def test_a_decision_is_not_mailed_to_a_former_owner(clock, owner, fleet, mailbox):

@@ -38,7 +38,7 @@ def test_a_crash_logs_its_traceback_and_route_but_no_secret(logged, monkeypatch,
     monkeypatch.setattr(logged, "formatter", formatter(["correct horse"]))
     other_link = "/account/link/q83vEjRWeJCrze8SNFZ4kKvN7xI0VniQq83vEjRWeJA"
     with override_settings(ROOT_URLCONF=__name__):
-        reply = world.browser().get(
+        reply = world.http_client().get(
             "/link/short-key",
             params={"next": f"{other_link} correct horse"},
             headers={"Authorization": f"Bearer {owner.token}"},

@@ -14,7 +14,7 @@ from django.test import override_settings
 from apps.core.mail import outbox
 from tests.processes.web_servers import await_port
 from tests.support.mailbox import Mailbox
-from tests.support.services import Service, create_database, postgresql_server, program
+from tests.support.services import Service, create_database, find_program, postgresql_server
 from ucap_portal.demo.portal import Portal, free_port
 
 TRY_EACH_CLIENT = """
@@ -76,7 +76,7 @@ def test_every_client_of_redis_checks_the_certificate(authority, certificate):
         address = ["--bind", "127.0.0.1", "--port", "0", "--tls-port", str(port), "--save", ""]
         tls = ["--tls-cert-file", pem, "--tls-key-file", pem, "--tls-auth-clients", "no"]
         portal.settings["UCAP_REDIS_URL"] = f"rediss://127.0.0.1:{port}/0"
-        with Service([program("redis-server"), *address, *tls]):
+        with Service([find_program("redis-server"), *address, *tls]):
             await_port(port)
             said = portal.command("shell", "--command", TRY_EACH_CLIENT)
     assert said.split() == [str(certificate.is_good)] * 3

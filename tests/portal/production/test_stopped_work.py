@@ -33,10 +33,10 @@ def stuck_since():
 
 @pytest.mark.skipif(not ON_POSTGRESQL, reason="The command is for separate workers.")
 def test_the_heartbeat_fails_while_only_propagation_is_stuck(stuck_since, monkeypatch):
-    world.command("heartbeat")
+    world.run_command("heartbeat")
     monkeypatch.setattr(heartbeat, "LONGEST_SILENCE", time.time() - stuck_since)
     with pytest.raises(CommandError, match="No worker"):
-        world.command("heartbeat")
+        world.run_command("heartbeat")
 
 
 def test_the_status_page_says_that_exclusions_are_late_before_one_is_asked_for(stuck_since, monkeypatch):
@@ -51,6 +51,6 @@ def test_a_disk_with_room_for_only_a_small_write_is_full(monkeypatch):
     monkeypatch.setattr(checks, "CACHE_SECONDS", 0)
     with monkeypatch.context() as patch:
         patch.setattr(checks, "MIN_FREE_BYTES", 2**70)
-        refused(world.browser().get("/readyz"), 503, "unavailable")
+        refused(world.http_client().get("/readyz"), 503, "unavailable")
         assert Visitor().get("/status").all("dd .tag") == ["Unavailable"] * 3
-    ok(world.browser().get("/readyz"))
+    ok(world.http_client().get("/readyz"))

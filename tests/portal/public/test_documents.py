@@ -20,7 +20,7 @@ DIRECTORY = "/.well-known/http-message-signatures-directory"
 
 
 def metadata():
-    return ok(world.browser().get("/.well-known/ucap"))
+    return ok(world.http_client().get("/.well-known/ucap"))
 
 
 @pytest.mark.requirement("DIS-1", "DIS-6")
@@ -32,7 +32,7 @@ def metadata():
 def test_each_key_signs_each_document_for_the_operators_authority(host, path, tag):
     keyring.hand_out_key()
     keyring.import_key(SYSTEM, PrivateKey.generate())
-    browser = world.browser(base_url=f"https://{host}")
+    browser = world.http_client(base_url=f"https://{host}")
     keys = {key["kid"]: key for key in browser.get(DIRECTORY).json()["keys"]}
     response = browser.get(path)
     digest = f"sha-256=:{base64.b64encode(hashlib.sha256(response.content).digest()).decode()}:"
@@ -61,7 +61,7 @@ def test_the_promises_come_from_the_configuration(fleet):
     with override_settings(
         **configured, UCAP_CONTACT_EMAIL="desk@example.net", UCAP_OPERATOR_NAME="<b>Bots</b>"
     ):
-        published, page = metadata(), world.browser().get("/", follow_redirects=True)
+        published, page = metadata(), world.http_client().get("/", follow_redirects=True)
     assert published["retention_days"] == 7
     assert published["records"]["may_be_missing_when"]
     assert published["exclusions"]["not_covered"] == ["agent"]
@@ -118,5 +118,5 @@ def test_old_instances_are_forgotten_but_their_gaps_are_not(fleet):
 
 
 def test_the_openapi_description_is_valid(tmp_path):
-    world.command("spectacular", "--validate", "--fail-on-warn", "--file", str(tmp_path / "schema"))
+    world.run_command("spectacular", "--validate", "--fail-on-warn", "--file", str(tmp_path / "schema"))
     assert "/ucap/v1/abuse-reports" in (tmp_path / "schema").read_text()

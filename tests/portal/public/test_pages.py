@@ -34,7 +34,7 @@ def test_the_bot_page_publishes_each_categorys_targets():
     ServiceLevel.objects.create(type="excessive_rate", first_response_hours=4, resolution_hours=30 * 24)
     rows = Visitor().get("/bot").all("table tbody tr")
     assert {"Too many requests 4 hours 30 days", "Impersonation 3 days 14 days"} <= set(rows)
-    levels = world.browser().get("/.well-known/ucap").json()["service_levels"]
+    levels = world.http_client().get("/.well-known/ucap").json()["service_levels"]
     assert (levels["first_response_hours"], levels["resolution_hours"]) == (72, 720)
     assert levels["by_type"]["excessive_rate"]["first_response_hours"] == 4
 
@@ -85,7 +85,7 @@ def test_the_status_page_lists_gaps(fleet):
 
 
 def test_the_api_pages_describe_every_call_and_its_fields():
-    paths = world.browser().get("/openapi.json").json()["paths"]
+    paths = world.http_client().get("/openapi.json").json()["paths"]
     overview = Visitor().get("/docs")
     topics = [overview.visitor.get(link.get("href")) for link in overview.tree.cssselect(".menu a")[1:]]
     assert sorted(heading for topic in topics for heading in topic.all("h2")) == sorted(
@@ -106,14 +106,14 @@ def test_pages_are_rate_limited_with_a_page():
 
 @pytest.mark.requirement("REC-2")
 def test_the_bot_page_says_when_a_record_may_be_missing():
-    causes = world.browser().get("/.well-known/ucap").json()["records"]["may_be_missing_when"]
+    causes = world.http_client().get("/.well-known/ucap").json()["records"]["may_be_missing_when"]
     assert all(any(word in cause for cause in causes) for word in ("unreachable", "is lost", "restore"))
     assert set(causes) <= set(Visitor().get("/bot").all("li"))
 
 
 @pytest.mark.requirement("EXC-12")
 def test_an_exclusion_is_said_to_bind_only_this_operator():
-    published = " ".join(world.browser().get("/.well-known/ucap").json()["limits"])
+    published = " ".join(world.http_client().get("/.well-known/ucap").json()["limits"])
     for text in (published, Visitor().get("/bot").text):
         assert "stops only our crawlers" in text
         assert "replaces neither robots.txt nor your own access controls" in text
@@ -122,6 +122,6 @@ def test_an_exclusion_is_said_to_bind_only_this_operator():
 @pytest.mark.requirement("API-9")
 @pytest.mark.parametrize("document", ["ucap", "http-message-signatures-directory"])
 def test_public_documents_may_be_cached(document):
-    caching = world.browser().get(f"/.well-known/{document}").headers["Cache-Control"]
+    caching = world.http_client().get(f"/.well-known/{document}").headers["Cache-Control"]
     assert re.search("max-age=[1-9]", caching)
     assert not re.search("no-store|no-cache|private", caching)

@@ -28,7 +28,7 @@ def while_parsing(monkeypatch, work):
 
     def interrupted(url):
         monkeypatch.setattr(ingest, "parse_target", parse_target)
-        results.append(world.elsewhere(work))
+        results.append(world.run_in_another_thread(work))
         return parse_target(url)
 
     results = []
@@ -56,7 +56,7 @@ def test_no_batch_is_parsed_while_the_sweep_holds_the_write_lock(fleet, paused, 
     ok(ship(fleet))
     monkeypatch.setattr(bulk_writes, "MAX_WAIT_SECONDS", 0)
     replies = []
-    arrivals.review(lambda records: replies.append(world.elsewhere(lambda: ship(fleet))))
+    arrivals.review(lambda records: replies.append(world.run_in_another_thread(lambda: ship(fleet))))
     refused(replies[0], 503, "busy")
 
 

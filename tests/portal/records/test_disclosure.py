@@ -30,7 +30,7 @@ def answers(site, uuid):
 def buyer(owner, stranger, dns):
     """Has owned example.org for 5 days. Nobody did for 5 days before that, and `owner` did until then."""
     world.claim_of(owner).update(ended_at=world.ago(days=10))
-    return world.backdated(enroll(stranger, dns, owner.origin), days=5)
+    return world.backdate_claim(enroll(stranger, dns, owner.origin), days=5)
 
 
 @pytest.mark.requirement("VER-3", "API-8", "ABU-2", "REC-4")
@@ -43,7 +43,7 @@ def test_foreign_and_unknown_ids_give_identical_answers(owner, outsider, fleet):
     for uuid in (live, expired, unowned):
         assert answers(outsider, uuid) == unknown
     assert outsider.get(f"/requests/{live}").content == outsider.get(f"/requests/{uuid4()}").content
-    assert outsider.every("/requests") == []
+    assert outsider.list_all("/requests") == []
 
 
 @pytest.mark.requirement("SIG-11", "API-8")
@@ -64,7 +64,7 @@ def test_each_period_of_ownership_has_its_rule(owner, buyer, fleet):
         "withheld": "before_ownership",
     }
     assert ok(buyer.get(f"/requests/{ours}"))["url"] == "https://example.org/page?q=REDACTED"
-    assert [record["request_uuid"] for record in buyer.every("/requests", limit=1)] == [ours]
+    assert [record["request_uuid"] for record in buyer.list_all("/requests", limit=1)] == [ours]
     assert ok(buyer.get("/requests", limit=1))["next"] is None
     for uuid in (theirs, nobodys, ours):
         assert answers(owner, uuid) == answers(owner, str(uuid4()))
@@ -96,7 +96,7 @@ def test_a_log_line_unlocks_one_withheld_record(buyer, fleet):
     assert buyer.check(line)[0]["result"] == "verified"
     assert "url" in ok(buyer.get(f"/requests/{uuid}"))
     assert "withheld" in ok(buyer.get(f"/requests/{other}"))
-    assert buyer.every("/requests") == []
+    assert buyer.list_all("/requests") == []
 
 
 @pytest.mark.parametrize(("wrong_guesses", "result"), [(4, "verified"), (5, "withheld")])
@@ -106,7 +106,7 @@ def test_a_record_allows_five_guesses(buyer, fleet, wrong_guesses, result, toget
     line = {"request_uuid": fleet.crawl(URL, at), "url": URL, "timestamp": at.isoformat()}
     wrong = [{**line, "url": f"/{number}"} for number in range(wrong_guesses)]
     if not together:
-        world.at_once(wrong_guesses, lambda index: buyer.check(wrong[index]))
+        world.run_concurrently(wrong_guesses, lambda index: buyer.check(wrong[index]))
     assert buyer.check(*wrong * together, line)[-1]["result"] == result
 
 
@@ -125,7 +125,9 @@ def test_an_expired_record_is_gone_swept_or_not(owner, fleet, paused):
         refused(owner.get(f"/requests/{uuid}"), 410, "expired")
         refused(owner.post("/abuse-reports", {"request_uuids": [uuid], "type": "other"}), 410, "expired")
         assert owner.check({"request_uuid": uuid})[0]["result"] == "expired"
-        assert [record["request_uuid"] for record in owner.every("/requests", since="2020-01-01")] == [kept]
+        assert [record["request_uuid"] for record in owner.list_all("/requests", since="2020-01-01")] == [
+            kept
+        ]
         tasks.expire_records.work()
     assert Record.objects.count() == 1
 
@@ -134,7 +136,7 @@ def test_an_expired_record_is_gone_swept_or_not(owner, fleet, paused):
 def test_a_hash_of_the_target_outlives_the_target(fleet, paused):
     uuid = UUID(fleet.crawl("https://example.org/private-path?q=secret", world.ago(days=32)))
     tasks.expire_records.work()
-    assert "private-path" not in world.stored_text()
+    assert "private-path" not in world.dump_database()
     kept = bytes(Tombstone.objects.get(request_uuid=uuid).target_hash)
     guesses = ["/private-path?q=secret", "/private-path?q=other", "/other?q=secret"]
     hashes = [target_hash(uuid.hex, parse_target(f"https://example.org{guess}")) for guess in guesses]
@@ -221,7 +223,7 @@ def test_pages_hold_each_record_once_even_at_equal_times(owner, fleet):
     lines = [record_line(URL, at) for at in times for _ in range(7)]
     fleet.ship(*lines)
     lines.sort(key=lambda line: (line["timestamp"], line["request_uuid"]), reverse=True)
-    listed = owner.every("/requests", limit=4)
+    listed = owner.list_all("/requests", limit=4)
     assert [record["request_uuid"] for record in listed] == [line["request_uuid"] for line in lines]
     refused(owner.get("/requests", cursor="nonsense"), 400, "invalid")
 
@@ -232,7 +234,7 @@ def test_the_list_filters(owner, fleet):
         fleet.crawl(f"https://example.org{path}", world.ago(days=days, hours=1), source_ip=f"192.0.2.{days}")
 
     def found(**filters):
-        return [record["url"].removeprefix(owner.origin) for record in owner.every("/requests", **filters)]
+        return [record["url"].removeprefix(owner.origin) for record in owner.list_all("/requests", **filters)]
 
     assert found(origin="Example.org", path_prefix="/") == paths
     assert found(path_prefix="/a/") == ["/a", "/a/b", "/%61/c"]

@@ -26,7 +26,7 @@ def test_each_day_is_a_partition_that_expiry_drops(fleet, paused):
         return [table.name for table in connection.introspection.get_table_list(connection.cursor())]
 
     moments = [world.ago(days=2), world.ago(days=33)]
-    world.at_once(4, lambda _: ok(fleet.ship(*(record_line(SITE, moment) for moment in moments))))
+    world.run_concurrently(4, lambda _: ok(fleet.ship(*(record_line(SITE, moment) for moment in moments))))
     recent, old = (f"records_record_{moment:%Y%m%d}" for moment in moments)
     assert {recent, old} <= set(tables())
     expire_records()
@@ -49,7 +49,7 @@ def expire_during(work, monkeypatch):
 
         def drop_after_starting(partition):
             if not started:
-                started.append(threads.submit(world.elsewhere, work))
+                started.append(threads.submit(world.run_in_another_thread, work))
                 while not started[0].done() and not someone_waits_for_a_lock():
                     time.sleep(0.01)
             drop(partition)

@@ -49,7 +49,7 @@ def test_secrets_in_a_url_are_never_stored(owner, fleet, sent, kept):
     with override_settings(UCAP_KEPT_QUERY_NAMES=frozenset(["page"])):
         uuid = fleet.crawl(sent)
         assert ok(owner.get(f"/requests/{uuid}"))["url"] == kept
-    assert "hunter2" not in world.stored_text()
+    assert "hunter2" not in world.dump_database()
 
 
 def test_one_bad_line_never_blocks_a_batch(fleet):
@@ -104,7 +104,7 @@ def test_too_many_lines_are_refused(fleet):
 def test_a_retried_line_is_stored_once_under_any_key(fleet):
     lines = [record_line("https://example.org/", world.ago(days=days)) for days in range(4)]
     assert ok(fleet.ship(*lines[:2], key="k")) == ok(fleet.ship(*lines[:2], key="k"))
-    replies = world.at_once(4, lambda _: ok(fleet.ship(*lines, lines[0])))
+    replies = world.run_concurrently(4, lambda _: ok(fleet.ship(*lines, lines[0])))
     assert replies == [{"accepted": 5, "rejected": []}] * 4
     assert Record.objects.count() == 4
 

@@ -14,7 +14,7 @@ CAVEAT = "Only a valid signature shows that a request"
 
 @pytest.mark.parametrize("days_ago", [1, 5, 40], ids=["shown", "withheld", "expired"])
 def test_on_a_requests_page(stranger, dns, fleet, days_ago):
-    member = member_of(world.backdated(enroll(stranger, dns, "https://example.org"), days=2))
+    member = member_of(world.backdate_claim(enroll(stranger, dns, "https://example.org"), days=2))
     uuid = fleet.crawl("https://example.org/", world.ago(days=days_ago))
     page = member.get(f"traffic/requests/{uuid}")
     assert "was ours" in page.text
@@ -34,6 +34,6 @@ def test_where_the_bot_page_offers_a_log_check():
 
 
 def test_in_the_description_of_the_api():
-    schemas = world.browser().get("/openapi.json").json()["components"]["schemas"]
+    schemas = world.http_client().get("/openapi.json").json()["components"]["schemas"]
     for name in ("Record", "WithheldRecord"):
         assert "no proof that an unsigned request" in schemas[name]["properties"]["verified"]["description"]

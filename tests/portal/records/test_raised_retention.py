@@ -33,7 +33,7 @@ def requests(owner, fleet, paused, monkeypatch):
 
 
 def kept_since():
-    text = ok(world.browser().get("/.well-known/ucap"))["records"]["kept_since"]
+    text = ok(world.http_client().get("/.well-known/ucap"))["records"]["kept_since"]
     return text and datetime.fromisoformat(text)
 
 
@@ -47,7 +47,7 @@ def test_removed_days_are_not_charted_as_zero(owner, requests):
         assert NOTICE in page.text
     assert NOTICE not in member.get("traffic?days=1").text
 
-    world.backdated(owner, days=3)
+    world.backdate_claim(owner, days=3)
     assert "No longer kept, or before you added the site" in member.get("traffic?days=30").text
 
 

@@ -44,7 +44,7 @@ def test_it_is_not_stored(owner, fleet, target, shown):
     page = member_of(owner).get("log-checks").press("Check", text=logged(target, world.ago(hours=5)))
     assert shown in page.text
     assert ok(owner.get(f"/requests/{line['request_uuid']}"))["url"] == SITE + shown
-    assert SECRET not in world.stored_text()
+    assert SECRET not in world.dump_database()
     wrong = {**line, "url": target.replace(SECRET, "other")}
     assert [verdict["result"] for verdict in owner.check(line, wrong)] == ["verified", "mismatch"]
 
@@ -100,7 +100,7 @@ def test_the_copies_that_version_1_made_are_rewritten(paused, owner, fleet):
 
     import_module("apps.privacy.migrations.0002_hide_secrets_in_copies").hide_secrets_in_copies(apps, None)
     apply_retention.work()
-    assert SECRET.lower() not in world.stored_text().lower()
+    assert SECRET.lower() not in world.dump_database().lower()
     assert [item["target"] for item in ok(owner.get(case))["evidence"]] == [shown, "/as?written"]
     assert (CitedRecord.objects.get().url, Line.objects.get().target) == (SITE + shown, shown)
     assert Case.objects.get().index

@@ -52,7 +52,7 @@ def test_the_overview_counts_by_day_class_status_and_path(owner, outsider, fleet
 
 
 def test_the_time_before_enrollment_is_not_drawn_as_zero(stranger, dns, fleet):
-    site = world.backdated(enroll(stranger, dns, SITE), days=2)
+    site = world.backdate_claim(enroll(stranger, dns, SITE), days=2)
     fleet.crawl(SITE + "/before", world.ago(days=5))
     fleet.crawl(SITE + "/after")
     count()
@@ -163,7 +163,7 @@ def test_pages_take_no_more_queries_for_more_origins(owner, fleet):
 
 
 def test_one_request_in_each_state(stranger, dns, outsider, fleet):
-    site = world.backdated(enroll(stranger, dns, SITE), days=2)
+    site = world.backdate_claim(enroll(stranger, dns, SITE), days=2)
     ours = fleet.crawl(f"{SITE}/a b?q=1", job="secret-job", source_ip="192.0.2.7")
     withheld, expired = (fleet.crawl(SITE + "/hidden", world.ago(days=days)) for days in (5, 40))
     tasks.expire_records.work()

@@ -4,7 +4,7 @@ from apps.accounts.actions import user_for
 from apps.tenants import notices
 from apps.tenants.models import Membership
 from tests.portal import world
-from tests.support.clients import Applicant, enroll, enroll_domain, ok, publish, refused, withdraw
+from tests.support.clients import Applicant, enroll, enroll_domain, ok, publish, refused, unpublish
 
 pytestmark = [pytest.mark.usefixtures("clock"), pytest.mark.requirement("ENR-5")]
 
@@ -49,7 +49,7 @@ def test_a_silent_holder_loses_the_origin_after_seven_days(owner, stranger, dns,
     assert buyer.token not in mailbox.wait_for(buyer.email, "transferred").get_content()
 
     site = buyer.collect()
-    assert owner.every("/origins") == []
+    assert owner.list_all("/origins") == []
     refused(site.get(f"/requests/{before}"), 404, "not_found")
     assert "withheld" in ok(site.get(f"/requests/{during}"))
     refused(site.get(case), 404, "not_found")
@@ -58,7 +58,7 @@ def test_a_silent_holder_loses_the_origin_after_seven_days(owner, stranger, dns,
 
 
 def test_a_dispute_has_the_holders_proof_checked_at_once(owner, stranger, dns, clock):
-    withdraw(dns, owner.challenge)
+    unpublish(dns, owner.challenge)
     challenge(stranger, dns, owner.origin)
     clock.advance(seconds=5)
     assert owner.claim()["health"] == "suspended"
@@ -73,7 +73,7 @@ def test_the_holder_may_hand_over(owner, buyer):
 
 @pytest.mark.parametrize("handed_over", [False, True])
 def test_a_challenger_must_still_prove_control(owner, buyer, dns, clock, handed_over):
-    withdraw(dns, buyer.challenge)
+    unpublish(dns, buyer.challenge)
     if handed_over:
         owner.post(f"{dispute_of(owner)}/hand-over")
     clock.advance(days=8)
@@ -96,14 +96,14 @@ def test_when_both_prove_it_staff_decide(owner, buyer, dns, clock, staff, mailbo
     assert status(buyer) == ("disputed", "with_staff")
     assert len(mailbox.to("lead@bots.example.net", "needs a decision")) == 1
 
-    (waiting,) = staff.every("/disputes", status="with_staff")
+    (waiting,) = staff.list_all("/disputes", status="with_staff")
     assert (waiting["holder"]["tenant"]["contact_email"], waiting["challenger"]["contact_email"]) == (
         owner.email,
         buyer.email,
     )
     ok(staff.post(f"{dispute}/decision", {"winner": winner, "message": "We saw the contract."}))
     assert status(buyer) == outcome
-    assert bool(owner.every("/origins")) == (winner == "holder")
+    assert bool(owner.list_all("/origins")) == (winner == "holder")
     for address in (owner.email, buyer.email):
         assert "We saw the contract." in mailbox.wait_for(address, outcome[1]).get_content()
 
@@ -121,7 +121,7 @@ def test_a_file_does_not_beat_a_standing_dns_record(stranger, dns, website, cloc
     intruder = challenge(stranger, website, website.origin, method="https")
     clock.advance(days=6, hours=20)
     if not dns_stands:
-        withdraw(dns, holder.challenge)
+        unpublish(dns, holder.challenge)
     clock.advance(hours=5)
     assert status(intruder)[1] == outcome
 
@@ -141,11 +141,11 @@ def test_a_subdomain_is_carved_out_of_a_domain(stranger, dns, mailbox, fleet, cl
     after = fleet.crawl(shop, world.ago())
     results = site.check(*({"request_uuid": uuid} for uuid in (before, during, after)))
     assert [result["result"] for result in results] == ["not_found", "withheld", "verified"]
-    assert [record["request_uuid"] for record in domain.every("/requests")] == [elsewhere]
+    assert [record["request_uuid"] for record in domain.list_all("/requests")] == [elsewhere]
 
     # Even when the subdomain comes back, the seller keeps none of the buyer's traffic.
     ok(site.delete(f"/origins/{site.claim_uuid}"), 204)
-    assert [record["request_uuid"] for record in domain.every("/requests")] == [elsewhere, before]
+    assert [record["request_uuid"] for record in domain.list_all("/requests")] == [elsewhere, before]
 
 
 def test_a_second_challenger_faces_the_winner(owner, buyer, stranger, dns, clock):
@@ -164,7 +164,7 @@ def test_a_release_passes_the_origin_to_its_challenger(owner, buyer, clock):
 
 
 def test_revoking_a_token_withdraws_its_challenge(owner, outsider, dns, clock):
-    script = outsider.child(permissions=["origins:write"])
+    script = outsider.create_child_token(permissions=["origins:write"])
     applicant = challenge(script, dns, owner.origin)
     ok(outsider.delete(f"/tokens/{script.token_uuid}"), 204)
     clock.advance(days=8)
@@ -197,7 +197,11 @@ def test_releasing_a_domain_does_not_keep_a_disputed_subdomains_past(stranger, d
 def test_removing_a_member_withdraws_their_challenge_in_good_order(owner, outsider, dns, clock):
     tenant = world.claim_of(outsider).get().tenant
     member = Membership.objects.create(tenant=tenant, user=user_for("dev@other.example"), role="member")
-    challenge(outsider.child(member_uuid=str(member.uuid), permissions=["origins:write"]), dns, owner.origin)
+    challenge(
+        outsider.create_child_token(member_uuid=str(member.uuid), permissions=["origins:write"]),
+        dns,
+        owner.origin,
+    )
     dispute = dispute_of(owner)
     ok(outsider.delete(f"/members/{member.uuid}"), 204)
     clock.advance(days=8)

@@ -34,14 +34,16 @@ def test_a_domain_needs_both_the_record_and_the_mailbox(stranger, dns, mailbox, 
         applicant.confirm(mailbox)
     site = applicant.collect()
     assert site.claim()["scope"] == "domain"
-    assert [(member["email"], member["role"]) for member in site.every("/members")] == [(site.email, "owner")]
+    assert [(member["email"], member["role"]) for member in site.list_all("/members")] == [
+        (site.email, "owner")
+    ]
 
 
 @pytest.mark.requirement("API-5")
 def test_a_code_works_once_however_it_is_typed(stranger, mailbox):
     applicant = Applicant(stranger, "https://example.org")
     code = applicant.code(mailbox)
-    assert code not in world.stored_text()
+    assert code not in world.dump_database()
     ok(applicant.post("/confirm", {"code": f"Code: {code[:4]} {code[4:]} "}))
     refused(applicant.post("/confirm", {"code": code}), 409, "already_confirmed")
 
@@ -49,7 +51,7 @@ def test_a_code_works_once_however_it_is_typed(stranger, mailbox):
 def test_a_code_has_five_tries_even_at_once(stranger, mailbox):
     applicant = Applicant(stranger, "https://example.org")
     code = applicant.code(mailbox)
-    replies = world.at_once(8, lambda index: applicant.post("/confirm", {"code": str(index)}))
+    replies = world.run_concurrently(8, lambda index: applicant.post("/confirm", {"code": str(index)}))
     assert sorted(reply.json()["code"] for reply in replies) == ["too_many_attempts"] * 3 + ["wrong_code"] * 5
     refused(applicant.post("/confirm", {"code": code}), 409, "too_many_attempts")
 
@@ -102,31 +104,31 @@ def test_a_domain_above_another_tenant_binds_it_but_leaves_it_its_origin(strange
     theirs = fleet.crawl("https://blog.example.org/", world.ago())
     ours = fleet.crawl("http://a.b.example.org:8080/", world.ago())
     fleet.crawl("https://notexample.org/", world.ago())
-    assert [record["request_uuid"] for record in domain.every("/requests")] == [ours]
-    assert [record["request_uuid"] for record in blog.every("/requests")] == [theirs]
+    assert [record["request_uuid"] for record in domain.list_all("/requests")] == [ours]
+    assert [record["request_uuid"] for record in blog.list_all("/requests")] == [theirs]
     own = blog.exclude("/drafts")
     refused(domain.get(own), 404, "not_found")
 
     wide = domain.exclude(scope={"type": "domain"}, reason="private reasons")
     assert ok(blog.get(wide))["reason"] is None
     refused(blog.delete(wide), 403, "origin_not_covered")
-    assert len(blog.every("/exclusions")) == 2
+    assert len(blog.list_all("/exclusions")) == 2
     ok(domain.delete(wide), 202)
-    assert len(blog.every("/exclusions")) == 1
+    assert len(blog.list_all("/exclusions")) == 1
 
 
 def test_a_publisher_enrolls_400_domains_with_one_confirmation_and_one_token(stranger, dns, mailbox, fleet):
     publisher = enroll_domain(stranger, dns, mailbox, "https://publisher.example")
-    publisher.http = world.browser(checked=False)
+    publisher.http = world.http_client(checked=False)
     for number in range(400):
         applicant = Applicant(publisher, f"https://title{number}.example", scope="domain")
         applicant.publish(dns)
         ok(applicant.post("/verify"), 202)
     request = fleet.crawl("https://www.title399.example/", world.ago())
 
-    claims = publisher.every("/origins", limit=1000)
+    claims = publisher.list_all("/origins", limit=1000)
     assert [claim["health"] for claim in claims] == ["ok"] * 401
-    assert [record["request_uuid"] for record in publisher.every("/requests")] == [request]
+    assert [record["request_uuid"] for record in publisher.list_all("/requests")] == [request]
     publisher.exclude(origin="https://title7.example", scope={"type": "domain"})
     mailbox.deliver()
     assert len(mailbox.messages) == 2
@@ -134,7 +136,7 @@ def test_a_publisher_enrolls_400_domains_with_one_confirmation_and_one_token(str
 
 def test_a_look_alike_address_is_another_person():
     look_alike = user_for("lead@g\u0131thub.example")
-    world.command("staff", "add", "Lead@github.example")
+    world.run_command("staff", "add", "Lead@github.example")
     assert User.objects.get(staff_role="administrator") != look_alike
 
 
@@ -146,6 +148,6 @@ def test_listing_grows_in_step_with_the_claims_under_a_domain(stranger, dns, mai
             Claim.objects.create(tenant=tenant, site=f"org.example.s{number}./")
         request = fleet.crawl(f"https://s{numbers[-1]}.example.org/", world.ago())
         with CaptureQueriesContext(connection) as queries:
-            assert domain.every("/requests")[0]["request_uuid"] == request
+            assert domain.list_all("/requests")[0]["request_uuid"] == request
             sizes.append(max(len(query["sql"]) for query in queries))
     assert 2 * sizes[0] < sizes[1] < 5 * sizes[0]

@@ -20,11 +20,11 @@ def test_one_token_comes_only_after_the_proof(stranger, dns, mailbox):
     applicant.publish(dns)
     state = applicant.verify()
     assert (state["status"], state["last_error"]) == ("valid", None)
-    replies = world.at_once(5, lambda _: applicant.post("/token"))
+    replies = world.run_concurrently(5, lambda _: applicant.post("/token"))
     assert sorted(reply.status_code for reply in replies) == [201, 409, 409, 409, 409]
     issued = next(reply.json() for reply in replies if reply.status_code == 201)
     assert issued["permissions"] == ["requests:read", "reports:write", "exclusions:write"]
-    (claim,) = Client(stranger.http, issued["access_token"]).every("/origins")
+    (claim,) = Client(stranger.http, issued["access_token"]).list_all("/origins")
     assert claim["origin"] == "https://example.org"
     mailbox.wait_for("admin@example.org", "is enrolled")
 
@@ -107,7 +107,7 @@ def test_nothing_shows_that_an_origin_is_enrolled_before_the_proof(owner, strang
 def test_of_simultaneous_proofs_one_wins(stranger, dns):
     applicants = [Applicant(stranger, "https://example.org") for _ in range(6)]
     dns.publish(applicants[0].challenge["name"], "TXT", *(a.challenge["value"] for a in applicants))
-    states = world.at_once(6, lambda index: applicants[index].verify())
+    states = world.run_concurrently(6, lambda index: applicants[index].verify())
     assert sorted(state["status"] for state in states) == ["disputed"] * 5 + ["valid"]
     assert sorted(applicant.post("/token").status_code for applicant in applicants) == [201] + [409] * 5
 
@@ -131,8 +131,8 @@ def test_one_origin_gives_nothing_over_another(owner, outsider, origin):
 
 def test_a_token_adds_an_origin_to_its_tenant(owner, dns):
     added = enroll(owner, dns, "https://shop.example", ["requests:read"])
-    assert {claim["origin"] for claim in owner.every("/origins")} == {owner.origin, added.origin}
-    assert [claim["origin"] for claim in added.every("/origins")] == [added.origin]
+    assert {claim["origin"] for claim in owner.list_all("/origins")} == {owner.origin, added.origin}
+    assert [claim["origin"] for claim in added.list_all("/origins")] == [added.origin]
     refused(added.get("/requests", origin=owner.origin), 403, "origin_not_covered")
 
 
@@ -187,5 +187,5 @@ def test_what_cannot_be_enrolled_is_refused(stranger, change):
 
 def test_the_sweep_command_rechecks_every_proof_now(owner, dns):
     dns.records.clear()
-    world.command("sweep")
+    world.run_command("sweep")
     eventually(lambda: owner.claim()["health"] == "suspended")

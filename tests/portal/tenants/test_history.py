@@ -6,7 +6,7 @@ from apps.tenants.models import HistoryRequest, Tenant
 from tests.portal import world
 from tests.portal.tenants.steps import challenge_by_api
 from tests.portal.visitors import member_of
-from tests.support.clients import ok, refused, withdraw
+from tests.support.clients import ok, refused, unpublish
 
 pytestmark = pytest.mark.usefixtures("clock")
 
@@ -27,13 +27,13 @@ def test_history_is_not_granted_to_a_former_holder(loss, owner, decide, stranger
     if loss == "transferred":
         challenge_by_api(stranger, dns, owner.origin)
     elif loss == "lapsed":
-        withdraw(dns, owner.challenge)
+        unpublish(dns, owner.challenge)
     else:
         ok(owner.delete(f"/origins/{owner.claim_uuid}"), 204)
     clock.advance(days=2)
     clock.advance(days=8)
 
-    assert staff.every("/history-requests", status="pending") == []
+    assert staff.list_all("/history-requests", status="pending") == []
     refused(decide(grant=True), 409, "already_decided")
     mails = [mail.get_content() for mail in mailbox.to("admin@elsewhere.example", "Your request was")]
     assert ["ended before our staff had decided" in mail for mail in mails] == [True] * (loss != "removed")
@@ -56,6 +56,6 @@ def test_a_grant_gives_its_period(since, owner, decide, mailbox):
     assert f" {start[:4]}" in page.all(".card dd")[1]
     assert ["in part" in text for text in (mail["Subject"], page.text)] == [bool(since)] * 2
 
-    (row,) = owner.every(f"/origins/{owner.claim_uuid}/history-requests")
+    (row,) = owner.list_all(f"/origins/{owner.claim_uuid}/history-requests")
     assert (row["since"][:10], row["until"]) == (start, owner.claim()["owned_since"])
     assert row["requested_since"] == (since and "2020-01-01T00:00:00Z")

@@ -133,7 +133,7 @@ def test_the_last_owner_stays_whatever_owners_do_at_once(owner, how):
             return owners[index].post(f"{page}/remove").status
         return owners[index].post(page, role="member").status
 
-    assert max(world.at_once(4, act)) < 500
+    assert max(world.run_concurrently(4, act)) < 500
     assert Membership.objects.filter(role="owner").count() in ((1, 2) if "other" in how else (1,))
 
 
@@ -158,10 +158,10 @@ def test_a_domains_seller_is_not_let_into_the_buyers_organisation(owner, strange
     mailbox.messages.clear()
 
     bought = enroll_domain(stranger, dns, mailbox, owner.origin)
-    assert bought.every("/members") == []
+    assert bought.list_all("/members") == []
     invite(member_of(bought, email="buyer@buyer.example"), owner.email)
     assert "changed hands" in seller.get(Invitation.objects.get().link).press("Accept").errors[0]
-    assert len(bought.every("/members")) == 1
+    assert len(bought.list_all("/members")) == 1
 
 
 def test_the_contact_follows_its_members_change_of_address():

@@ -6,7 +6,7 @@ from apps.tenants.models import Dispute
 from tests.portal import world
 from tests.portal.tenants.steps import add_site, challenge_by_api, prove
 from tests.portal.visitors import member_of, staff_member
-from tests.support.clients import Applicant, enroll, enroll_domain, ok, publish, refused, withdraw
+from tests.support.clients import Applicant, enroll, enroll_domain, ok, publish, refused, unpublish
 
 pytestmark = pytest.mark.usefixtures("clock")
 
@@ -14,11 +14,11 @@ APEX, WWW, BLOG = "https://example.org", "https://www.example.org", "https://blo
 
 
 def origins(site):
-    return sorted((row["origin"], row["scope"]) for row in site.every("/origins"))
+    return sorted((row["origin"], row["scope"]) for row in site.list_all("/origins"))
 
 
 def records(site):
-    return {record["request_uuid"] for record in site.every("/requests")}
+    return {record["request_uuid"] for record in site.list_all("/requests")}
 
 
 def prove_domain(site, dns):
@@ -67,7 +67,7 @@ def test_www_passes_with_the_site(held, how, stranger, outsider, dns, mailbox, f
         "with it:\r\n\r\n    https://www.example.org"
         in mailbox.wait_for(seller.email, "transferred").get_content()
     )
-    assert all(row["held_by_others"] == [] for row in outsider.every("/origins"))
+    assert all(row["held_by_others"] == [] for row in outsider.list_all("/origins"))
 
 
 def test_a_domain_without_its_main_address_is_not_called_proved(owner, outsider, stranger, dns, mailbox):
@@ -100,7 +100,7 @@ def test_the_api_says_what_a_valid_domain_leaves_out(owner, stranger, dns, mailb
 
     # The dispute goes on under a changed proof.
     enroll_domain(domain, dns, mailbox, APEX)
-    withdraw(dns, applicant.challenge)
+    unpublish(dns, applicant.challenge)
     clock.advance(days=8)
     assert (origins(owner), domain.claim()["held_by_others"]) == ([], [])
 
@@ -144,7 +144,7 @@ def test_giving_up_the_disputed_claim_does_not_keep_www(held, stranger, outsider
 def test_a_token_hands_over_no_more_than_it_covers(owner, outsider, dns):
     enroll(owner, dns, WWW)
     prove_domain(outsider, dns)
-    narrow = owner.child(origins=[APEX], permissions=["origins:write"])
+    narrow = owner.create_child_token(origins=[APEX], permissions=["origins:write"])
     refused(narrow.post(f"/disputes/{Dispute.objects.get().uuid}/hand-over"), 403, "origin_not_covered")
 
 

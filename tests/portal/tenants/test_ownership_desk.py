@@ -37,7 +37,7 @@ def test_a_lead_decides_a_dispute_with_both_proofs_in_view(owner, outsider, dns,
 
     assert len(page.press("Decide").errors) == 2
     assert MARKUP in page.press("Decide", winner=winner, message=MARKUP).text
-    assert bool(owner.every("/origins")) == (winner == "holder")
+    assert bool(owner.list_all("/origins")) == (winner == "holder")
     assert MARKUP in holder.get(answer.path).text
     assert MARKUP in challenger.get(attempt.path).text
     assert "already" in page.press("Decide", winner="holder", message="Again.").errors[0]

@@ -23,7 +23,7 @@ from apps.tenants.actions import first_owners
 from apps.tenants.models import Claim, Dispute, SiteToken
 from tests.portal import world
 from tests.portal.tenants.ownership_model import CLAIMABLE, CRAWLED, Model, Proof
-from tests.support.clients import Applicant, Client, enroll, ok, publish, record_line, withdraw
+from tests.support.clients import Applicant, Client, enroll, ok, publish, record_line, unpublish
 
 # For a longer search: OWNERSHIP_RUNS=200 OWNERSHIP_SEED=2
 RUNS, SEED = int(os.environ.get("OWNERSHIP_RUNS", 6)), int(os.environ.get("OWNERSHIP_SEED", 1))
@@ -43,10 +43,10 @@ def name_of(row):
 class Rivalry(RuleBasedStateMachine):
     def __init__(self, clock, dns):
         super().__init__()
-        world.wipe_while_paused()
+        world.reset_database_while_paused()
         dns.records.clear()
         self.clock, self.dns, self.model = clock, dns, Model(clock.now)
-        stranger = Client(world.browser(checked=False))
+        stranger = Client(world.http_client(checked=False))
         self.tenants = [enroll(stranger, dns, f"https://home{number}.example") for number in range(3)]
         for tenant in self.tenants:
             first_owners.confirm_contact(SYSTEM, world.claim_of(tenant).get().tenant)
@@ -63,7 +63,7 @@ class Rivalry(RuleBasedStateMachine):
             f"https://{claim.site.removeprefix('*.')}",
             "domain" if "*" in claim.site else "origin",
         )
-        listed = self.tenants[claim.tenant].every("/origins")
+        listed = self.tenants[claim.tenant].list_all("/origins")
         (uuid,) = (row["origin_uuid"] for row in listed if (row["origin"], row["scope"]) == (origin, scope))
         return f"/origins/{uuid}"
 
@@ -100,7 +100,7 @@ class Rivalry(RuleBasedStateMachine):
     @rule(number=any_one, days=st.sampled_from([0, 1]))
     def remove_or_restore_a_proof(self, number, days):
         proof = pick([*self.model.claims.values(), *self.model.disputes], number).proof
-        (withdraw if proof.published else publish)(self.dns, proof.challenge)
+        (unpublish if proof.published else publish)(self.dns, proof.challenge)
         proof.published = not proof.published
         if days:
             self.wait(days)
@@ -156,7 +156,7 @@ class Rivalry(RuleBasedStateMachine):
         self.crawl()
         owners = []
         for number, tenant in enumerate(self.tenants):
-            for row in tenant.every("/origins"):
+            for row in tenant.list_all("/origins"):
                 if "home" not in (name := name_of(row)):
                     owners.append((name, number, row["health"] == "suspended"))
                     held = {name_of(each): bool(each["dispute_status"]) for each in row["held_by_others"]}
@@ -172,7 +172,7 @@ class Rivalry(RuleBasedStateMachine):
         assert {result["request_uuid"]: result["result"] for result in results} == expected
         assert all(bool(result["record"]) == (result["result"] == "verified") for result in results)
         visible = {uuid for uuid, result in expected.items() if result == "verified"}
-        assert {record["request_uuid"] for record in tenant.every("/requests", limit=15)} == visible
+        assert {record["request_uuid"] for record in tenant.list_all("/requests", limit=15)} == visible
 
         self.model.seen.update(expected.values())
         # Lookups and reports cost a call each, so each step tries one record of one kind, in rotation.

@@ -15,7 +15,9 @@ pytestmark = pytest.mark.usefixtures("clock")
 def test_strangers_cannot_flood_a_mailbox_or_keep_its_owner_from_a_code(stranger, dns, mailbox):
     for number in range(12):
         spelling = f"A.dmin+{number}@example.org"
-        Applicant(Client(world.browser(f"192.0.2.{number}")), "https://example.org", contact_email=spelling)
+        Applicant(
+            Client(world.http_client(f"192.0.2.{number}")), "https://example.org", contact_email=spelling
+        )
     mailbox.deliver()
     assert len(mailbox.messages) == 5
 
@@ -28,7 +30,7 @@ def test_strangers_cannot_flood_a_mailbox_or_keep_its_owner_from_a_code(stranger
 
 
 def test_enrollments_are_limited_by_address_and_never_by_origin(stranger, dns):
-    flooder = Client(world.browser("192.0.2.1", checked=False))
+    flooder = Client(world.http_client("192.0.2.1", checked=False))
     body = {"origin": "https://example.org", "contact_email": "a@example.org"}
     assert [flooder.post("/authorizations", body).status_code for _ in range(61)] == [201] * 60 + [429]
     enroll(stranger, dns, "https://example.org")
@@ -36,7 +38,7 @@ def test_enrollments_are_limited_by_address_and_never_by_origin(stranger, dns):
 
 def test_checks_of_someone_elses_server_are_limited(stranger, website, monkeypatch):
     monkeypatch.setattr(enrollment, "CHECKS_OF_A_HOST", rate_limits.Limit("checks-of-a-host", 5, 3600))
-    flooder = Client(world.browser("192.0.2.1"))
+    flooder = Client(world.http_client("192.0.2.1"))
     for _ in range(4):
         applicant = Applicant(flooder, website.origin, method="https")
         for _ in range(3):
@@ -51,14 +53,14 @@ def test_checks_of_someone_elses_server_are_limited(stranger, website, monkeypat
 @pytest.mark.requirement("ABU-4")
 def test_a_storm_of_reports_is_contained_until_staff_raise_the_quota(owner, fleet, staff, mailbox, clock):
     report = {"request_uuids": [fleet.crawl(owner.origin)], "type": "other"}
-    owner.http = world.browser(checked=False)
+    owner.http = world.http_client(checked=False)
     refused(owner.post("/abuse-reports", {**report, "type": "invalid"}), 400, "invalid")
     assert [owner.post("/abuse-reports", report).status_code for _ in range(50)] == [201] * 50
     late = owner.post("/abuse-reports", report)
     assert "50 reports for each origin" in refused(late, 429, "quota_exceeded")["detail"]
     assert 0 < int(late.headers["Retry-After"]) <= 86_401
 
-    (tenant,) = staff.every("/tenants", origin=owner.origin)
+    (tenant,) = staff.list_all("/tenants", origin=owner.origin)
     ok(staff.post(f"/tenants/{tenant['tenant_uuid']}/quota", {"factor": 2}))
     assert [owner.post("/abuse-reports", report).status_code for _ in range(5)] == [201] * 5
     mailbox.deliver()
@@ -80,7 +82,7 @@ def test_exclusions_have_a_quota_by_tenant_origin_and_address(
             "/exclusions", {"origin": site.origin, "scope": {"type": "path_prefix", "path": f"/{number}"}}
         )
 
-    replies = world.at_once(6, lambda number: exclude(owner, number))
+    replies = world.run_concurrently(6, lambda number: exclude(owner, number))
     assert sorted(reply.status_code for reply in replies) == [201] * 3 + [429] * 3
     assert exclude(sibling, 0).is_success == (counted_by == "origin")
     assert exclude(outsider, 0).is_success == (counted_by != "address")

@@ -32,13 +32,13 @@ def test_a_read_only_token_reads_everything_and_writes_nothing(made, owner, flee
         form = member_of(owner).get("settings/tokens").follow("only reads")
         reader = Client(stranger.http, form.press("Make the token", name="Audit").all("#secret code")[0])
     else:
-        reader = owner.child(
+        reader = owner.create_child_token(
             permissions=["tokens:write", "requests:read", "reports:write", "exclusions:write"]
         )
-        reader = reader.child(permissions=READS)
+        reader = reader.create_child_token(permissions=READS)
 
     for path in ("/origins", "/requests", "/abuse-reports", "/exclusions"):
-        assert len(reader.every(path)) == 1
+        assert len(reader.list_all(path)) == 1
     for path in (f"/requests/{request}", report, f"{report}/history", exclusion):
         ok(reader.get(path))
     for path, body in [*asks(owner), (f"{report}/messages", {"message": "More."})]:
@@ -47,12 +47,12 @@ def test_a_read_only_token_reads_everything_and_writes_nothing(made, owner, flee
 
 
 def test_a_token_with_the_default_permissions_keeps_its_calls(owner):
-    usual = owner.child()
+    usual = owner.create_child_token()
     assert [usual.post(path, body).status_code for path, body in asks(owner)] == [201, 202, 201]
 
 
 def test_a_webhook_that_a_read_only_token_added_earlier_is_paused(owner):
-    reader = owner.child()
+    reader = owner.create_child_token()
     for site in (owner, reader):
         ok(site.post("/webhooks", WEBHOOK), 201)
     SiteToken.objects.filter(pk=reader.token_uuid).update(permissions=["requests:read"])

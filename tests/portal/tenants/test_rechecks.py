@@ -3,7 +3,7 @@ from django.test import override_settings
 
 from apps.tenants.proofs import lookups
 from tests.portal import world
-from tests.support.clients import Applicant, enroll, ok, publish, refused, withdraw
+from tests.support.clients import Applicant, enroll, ok, publish, refused, unpublish
 from ucap_portal.demo.portal import free_port
 
 pytestmark = pytest.mark.usefixtures("clock")
@@ -18,7 +18,7 @@ def dns_down(monkeypatch):
 @pytest.mark.requirement("EXC-8")
 def test_absence_suspends_reading_and_revoking_until_the_proof_is_back(owner, fleet, dns, clock, mailbox):
     request, exclusion = fleet.crawl(owner.origin), owner.exclude("/a")
-    withdraw(dns, owner.challenge)
+    unpublish(dns, owner.challenge)
     clock.advance(hours=23)
     assert owner.claim()["health"] == "ok"
     clock.advance(hours=2)
@@ -29,7 +29,7 @@ def test_absence_suspends_reading_and_revoking_until_the_proof_is_back(owner, fl
 
     refused(owner.get(f"/requests/{request}"), 404, "not_found")
     refused(owner.get("/requests", origin=owner.origin), 403, "origin_suspended")
-    assert owner.every("/requests") == []
+    assert owner.list_all("/requests") == []
     assert owner.check({"request_uuid": request})[0]["result"] == "not_found"
     refused(owner.delete(exclusion), 403, "origin_suspended")
     owner.exclude("/b")
@@ -45,13 +45,13 @@ def test_absence_suspends_reading_and_revoking_until_the_proof_is_back(owner, fl
 def test_a_lapse_cuts_the_period_back_and_keeps_the_exclusions(owner, fleet, dns, clock, mailbox, stranger):
     sellers, exclusion = fleet.crawl(owner.origin, world.ago()), owner.exclude()
     clock.advance(days=1)
-    withdraw(dns, owner.challenge)
+    unpublish(dns, owner.challenge)
     buyers = fleet.crawl(owner.origin, world.ago())
     for period in ({"days": 1}, {"days": 6, "hours": 22}):
         clock.advance(**period)
         assert owner.claim()["health"] == "suspended"
     clock.advance(hours=3)
-    assert owner.every("/origins") == []
+    assert owner.list_all("/origins") == []
     mailbox.wait_for(owner.email, "has ended")
     assert len(mailbox.to(owner.email, "Restore the proof")) == 1
 
@@ -69,11 +69,11 @@ def test_failed_lookups_change_nothing_for_thirty_days(owner, clock, mailbox, dn
             ok(owner.get("/requests", origin=owner.origin))
         assert len(mailbox.to(owner.email, "cannot check")) == 1
         clock.advance(days=2)
-    assert owner.every("/origins") == []
+    assert owner.list_all("/origins") == []
 
 
 def test_a_claim_does_not_lapse_while_no_checks_run(owner, dns, clock):
-    withdraw(dns, owner.challenge)
+    unpublish(dns, owner.challenge)
     clock.advance(days=1)
     publish(dns, owner.challenge)
     clock.advance(days=20)
@@ -82,7 +82,7 @@ def test_a_claim_does_not_lapse_while_no_checks_run(owner, dns, clock):
 
 def test_a_tenant_changes_its_proof_by_proving_again(owner, dns, clock):
     owned_since = owner.claim()["owned_since"]
-    withdraw(dns, owner.challenge)
+    unpublish(dns, owner.challenge)
     enroll(owner, dns, owner.origin)
     clock.advance(days=2)
     assert (owner.claim()["health"], owner.claim()["owned_since"]) == ("ok", owned_since)
@@ -98,7 +98,7 @@ def test_a_released_origin_is_free_at_once_and_its_past_is_not(owner, stranger, 
 
 def test_a_case_is_not_mailed_to_a_domain_that_may_have_been_sold(owner, fleet, dns, clock, mailbox, staff):
     case = owner.report(fleet.crawl(owner.origin))
-    withdraw(dns, owner.challenge)
+    unpublish(dns, owner.challenge)
     clock.advance(days=1)
     ok(staff.post(f"/cases/{case[-36:]}/status", {"status": "resolved"}))
     mailbox.deliver()
@@ -128,14 +128,14 @@ def test_staff_grant_earlier_history_after_review(owner, stranger, dns, fleet, s
     )
 
     def decide(**decision):
-        (waiting,) = staff.every("/history-requests", status="pending")
+        (waiting,) = staff.list_all("/history-requests", status="pending")
         assert [claim["origin_uuid"] for claim in waiting["other_owners"]] == [owner.claim_uuid]
         return staff.post(
             f"/history-requests/{waiting['history_request_uuid']}/decision", {"message": "Seen.", **decision}
         )
 
     def visible():
-        listed = [record["request_uuid"] for record in buyer.every("/requests")]
+        listed = [record["request_uuid"] for record in buyer.list_all("/requests")]
         assert listed == [
             uuid for uuid in (nobodys, theirs) if "url" in buyer.get(f"/requests/{uuid}").json()
         ]
@@ -155,4 +155,4 @@ def test_staff_grant_earlier_history_after_review(owner, stranger, dns, fleet, s
     ok(buyer.post(ask, body), 201)
     ok(decide(grant=True, include_other_owners=True))
     assert visible() == [nobodys, theirs]
-    assert [request["status"] for request in buyer.every(ask)] == ["granted", "granted", "refused"]
+    assert [request["status"] for request in buyer.list_all(ask)] == ["granted", "granted", "refused"]

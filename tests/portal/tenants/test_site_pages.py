@@ -17,7 +17,7 @@ from tests.portal.tenants.steps import (
     shown_proof,
 )
 from tests.portal.visitors import Visitor, member_of
-from tests.support.clients import ok, publish, withdraw
+from tests.support.clients import ok, publish, unpublish
 
 pytestmark = pytest.mark.usefixtures("clock")
 
@@ -107,7 +107,7 @@ def test_the_overview_copes_with_400_sites(owner):
 
 
 def test_a_missing_proof_is_explained_restored_and_at_last_lapses(owner, dns, clock, mailbox):
-    withdraw(dns, owner.challenge)
+    unpublish(dns, owner.challenge)
     clock.advance(days=1, minutes=1)
     link = re.search(r"https://\S+/o/\S+", mailbox.wait_for(owner.email, "Restore").get_content())[0]
     page = member_of(owner).get(link)
@@ -115,7 +115,7 @@ def test_a_missing_proof_is_explained_restored_and_at_last_lapses(owner, dns, cl
     assert f"{world.claim_of(owner).get().lapses_at:%b %Y, %H:%M} UTC" in page.all("#health strong")[0]
     assert "The proof is in place" in prove(page, dns).text
 
-    withdraw(dns, owner.challenge)
+    unpublish(dns, owner.challenge)
     clock.advance(days=2)
     clock.advance(days=8)
     assert shown_proof(member_of(owner).get(link).follow("Add it again").press("Continue")) != owner.challenge
@@ -133,11 +133,11 @@ def test_changing_the_proof_keeps_the_claim(owner, dns):
 def test_removing_a_site_needs_a_second_factor(owner):
     path = f"sites/{owner.claim_uuid}/remove"
     assert asks_for_second_factor(member_of(owner, second_factor=False).get(path).press("Remove the site"))
-    assert owner.every("/origins")
+    assert owner.list_all("/origins")
     page = member_of(owner).get(path)
     for _ in range(2):
         assert "no longer holds example.org" in page.press("Remove the site").text
-    assert owner.every("/origins") == []
+    assert owner.list_all("/origins") == []
 
 
 def test_a_holder_answers_a_dispute_from_the_mail(owner, stranger, dns, mailbox):

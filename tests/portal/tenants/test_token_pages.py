@@ -16,11 +16,11 @@ def test_a_token_has_the_limits_that_were_typed_and_is_shown_once(owner, strange
     member = member_of(owner, "member")
     limits = {"sites": " Example.org,\r\n", "networks": "127.0.0.1; 192.0.2.7/24", "days": "7"}
     script = make_token(member, stranger, MARKUP, permissions="tokens:write", **limits)
-    (shown,) = script.every("/tokens")
+    (shown,) = script.list_all("/tokens")
     assert (shown["permissions"], shown["origins"]) == (["tokens:write"], ["https://example.org"])
     assert shown["allowed_networks"] == ["127.0.0.1/32", "192.0.2.0/24"]
     page = member.get("settings/tokens").follow(MARKUP)
-    assert script.token not in page.response.text + world.stored_text()
+    assert script.token not in page.response.text + world.dump_database()
 
     other_tab = member.get(page.path)
     rotated = Client(stranger.http, page.press("Rotate").all("#secret code")[0])
@@ -48,7 +48,7 @@ def test_a_double_click_shows_the_one_secret_twice_and_a_later_reload_does_not(o
     ):
         first, second = (form.press(button, **values).all("#secret code") for _ in range(2))
         assert first == second
-        assert first[0] not in world.stored_text()
+        assert first[0] not in world.dump_database()
         clock.advance(seconds=11)
         assert form.press(button, **values).status in (400, 409)
     assert SiteToken.objects.count() == 3
@@ -83,7 +83,7 @@ def test_no_token_made_in_the_portal_manages_members(owner, stranger, holder):
     ):
         refused(reply, 403, "missing_permission")
     first = ok(owner.post(f"/tokens/{owner.token_uuid}/rotate"), 201)
-    assert len(Client(stranger.http, first["access_token"]).every("/members")) == 2
+    assert len(Client(stranger.http, first["access_token"]).list_all("/members")) == 2
 
 
 def test_only_owners_make_shared_tokens_and_nobody_rotates_anothers(owner, stranger):
@@ -130,7 +130,7 @@ def test_no_token_slips_past_a_demotion_that_races_it(owner):
             return boss.post(page, role="read_only")
         return tabs[index].post("settings/tokens/new", name=index, permissions="origins:write", days="7")
 
-    world.at_once(5, act)
+    world.run_concurrently(5, act)
     assert not SiteToken.objects.filter(member__isnull=False, revoked_at=None).exists()
 
 

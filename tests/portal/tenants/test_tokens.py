@@ -61,25 +61,25 @@ def test_a_token_is_limited_to_its_origins_and_permissions(owner, dns, fleet):
     shop = enroll(owner, dns, "https://shop.example")
     inside, outside = fleet.crawl(shop.origin), fleet.crawl(owner.origin)
     case, exclusion = owner.report(inside, outside), owner.exclude()
-    narrow = owner.child(origins=["Shop.example"], permissions=[*ALL_PERMISSIONS])
-    assert [record["request_uuid"] for record in narrow.every("/requests")] == [inside]
+    narrow = owner.create_child_token(origins=["Shop.example"], permissions=[*ALL_PERMISSIONS])
+    assert [record["request_uuid"] for record in narrow.list_all("/requests")] == [inside]
     for path in (f"/requests/{outside}", case, exclusion, f"/origins/{owner.claim_uuid}"):
         refused(narrow.get(path), 404, "not_found")
-    assert narrow.every("/abuse-reports") == narrow.every("/exclusions") == []
+    assert narrow.list_all("/abuse-reports") == narrow.list_all("/exclusions") == []
 
     for origins in ([owner.origin], ["*.shop.example"]):
         refused(narrow.post("/tokens", {"origins": origins}), 403, "origin_not_covered")
     refused(narrow.post("/authorizations", {"origin": "https://more.example"}), 403, "origin_not_covered")
     refused(narrow.get("/members"), 403, "missing_permission")
-    grandchild = narrow.child(permissions=["tokens:write"])
+    grandchild = narrow.create_child_token(permissions=["tokens:write"])
     refused(grandchild.post("/tokens", {"permissions": ["requests:read"]}), 403, "missing_permission")
-    listed = narrow.every("/tokens")
+    listed = narrow.list_all("/tokens")
     assert [token["origins"] for token in listed] == [["https://shop.example"]] * 2
     assert not any("access_token" in token for token in listed)
 
 
 def test_without_origins_a_token_covers_later_ones(owner, dns):
-    reader = owner.child(name="Dashboard")
+    reader = owner.create_child_token(name="Dashboard")
     ok(reader.get("/requests", origin=enroll(owner, dns, "https://later.example").origin))
 
 
@@ -88,19 +88,19 @@ def test_expiry_is_inherited_and_rotation_cannot_pass_a_chosen_one(clock, owner)
         return datetime.fromisoformat(ok(owner.get(f"/tokens/{site.token_uuid}"))["expires_at"])
 
     tomorrow = world.ago(days=-1)
-    brief = owner.child(expires_at=tomorrow.isoformat(), permissions=["tokens:write"])
+    brief = owner.create_child_token(expires_at=tomorrow.isoformat(), permissions=["tokens:write"])
     assert (
         expiry(brief)
-        == expiry(brief.child(expires_at="2999-01-01", permissions=["tokens:write"]))
+        == expiry(brief.create_child_token(expires_at="2999-01-01", permissions=["tokens:write"]))
         == tomorrow
     )
-    assert expiry(owner.child(expires_at="2999-01-01")) == expiry(owner)
+    assert expiry(owner.create_child_token(expires_at="2999-01-01")) == expiry(owner)
     rotated = ok(brief.post(f"/tokens/{brief.token_uuid}/rotate"), 201)
     assert datetime.fromisoformat(rotated["expires_at"]) == tomorrow
 
 
 def test_last_use_is_kept_and_expiry_is_announced_once(clock, owner, mailbox):
-    reader = owner.child()
+    reader = owner.create_child_token()
     assert ok(owner.get(f"/tokens/{reader.token_uuid}"))["last_used_at"] is None
     for days in (75, 2, 1):
         clock.advance(days=days)
@@ -115,17 +115,19 @@ def test_last_use_is_kept_and_expiry_is_announced_once(clock, owner, mailbox):
 
 @pytest.mark.requirement("ENR-8")
 def test_an_allowlist_adds_to_the_token_and_is_inherited(owner):
-    office = owner.child(allowed_networks=["192.0.2.0/24", "2001:db8::1"], permissions=["tokens:write"])
+    office = owner.create_child_token(
+        allowed_networks=["192.0.2.0/24", "2001:db8::1"], permissions=["tokens:write"]
+    )
     refused(office.get("/origins"), 401, "address_not_allowed")
-    office.http = world.browser("192.0.2.9")
+    office.http = world.http_client("192.0.2.9")
     refused(Client(office.http).get("/origins"), 401, "unauthenticated")
     refused(office.post("/tokens", {"allowed_networks": ["192.0.0.0/8"]}), 403, "missing_permission")
-    office.child(allowed_networks=["192.0.2.128/25"])
+    office.create_child_token(allowed_networks=["192.0.2.128/25"])
     successor = ok(office.post(f"/tokens/{office.token_uuid}/rotate"), 201)["access_token"]
     child = Client(office.http, successor).post("/tokens", {}).json()["access_token"]
     for token in (successor, child):
         ok(Client(office.http, token).get("/origins"))
-        refused(Client(world.browser("192.0.3.9"), token).get("/origins"), 401, "address_not_allowed")
+        refused(Client(world.http_client("192.0.3.9"), token).get("/origins"), 401, "address_not_allowed")
 
 
 def signed(site, key, method, path, body=None):
@@ -140,12 +142,12 @@ def signed(site, key, method, path, body=None):
 @pytest.mark.requirement("ENR-9", "API-5")
 def test_a_bound_token_needs_a_fresh_signature_on_each_call(owner, monkeypatch):
     key, send = PrivateKey.generate(), owner.http.send
-    bound = owner.child(public_key=key.public_jwk, permissions=ALL_PERMISSIONS)
+    bound = owner.create_child_token(public_key=key.public_jwk, permissions=ALL_PERMISSIONS)
     refused(bound.get("/origins"), 401, "invalid_signature")
     refused(send(signed(bound, PrivateKey.generate(), "GET", "/origins")), 401, "invalid_signature")
 
     call = signed(bound, key, "GET", "/requests?origin=https%3A%2F%2Fexample.org&path_prefix=/a%20b")
-    replies = world.at_once(4, lambda _: send(call))
+    replies = world.run_concurrently(4, lambda _: send(call))
     assert sorted(reply.json().get("code", "") for reply in replies) == [""] + ["replayed_signature"] * 3
 
     write = signed(bound, key, "POST", "/tokens", {"name": "a"})
@@ -183,12 +185,14 @@ def test_a_limit_that_cannot_be_understood_is_never_dropped(owner, wish):
 
 def test_removing_a_member_ends_their_tokens_and_not_the_organisations(stranger, dns, mailbox):
     organisation = enroll_domain(stranger, dns, mailbox, "https://example.org")
-    (last_owner,) = organisation.every("/members")
+    (last_owner,) = organisation.list_all("/members")
     refused(organisation.delete(f"/members/{last_owner['member_uuid']}"), 409, "last_owner")
     Membership.objects.create(tenant=Tenant.objects.get(), user=user_for("dev@example.org"), role="member")
-    member = organisation.every("/members")[0]
-    personal = organisation.child(member_uuid=member["member_uuid"], permissions=["tokens:write"])
-    derived, shared = personal.child(), organisation.child()
+    member = organisation.list_all("/members")[0]
+    personal = organisation.create_child_token(
+        member_uuid=member["member_uuid"], permissions=["tokens:write"]
+    )
+    derived, shared = personal.create_child_token(), organisation.create_child_token()
     ok(organisation.delete(f"/members/{member['member_uuid']}"), 204)
     assert [site.get("/origins").status_code for site in (personal, derived, shared, organisation)] == [
         401,
@@ -199,8 +203,8 @@ def test_removing_a_member_ends_their_tokens_and_not_the_organisations(stranger,
 
 
 def test_no_child_outlives_a_revocation_that_races_it(owner):
-    parent = owner.child(permissions=["tokens:write"])
-    world.at_once(
+    parent = owner.create_child_token(permissions=["tokens:write"])
+    world.run_concurrently(
         8, lambda index: parent.post("/tokens", {}) if index else owner.delete(f"/tokens/{parent.token_uuid}")
     )
     assert SiteToken.objects.filter(revoked_at=None).count() == 1
@@ -208,7 +212,7 @@ def test_no_child_outlives_a_revocation_that_races_it(owner):
 
 @pytest.mark.requirement("ENR-7")
 def test_a_stolen_token_cannot_dodge_its_revocation(owner):
-    stolen = owner.child()
+    stolen = owner.create_child_token()
     successor = Client(
         owner.http, ok(stolen.post(f"/tokens/{stolen.token_uuid}/rotate"), 201)["access_token"]
     )
@@ -221,5 +225,5 @@ def test_a_stolen_token_cannot_dodge_its_revocation(owner):
 
 
 def test_any_refusal_during_authentication_is_counted(owner):
-    bound = owner.child(public_key=PrivateKey.generate().public_jwk)
+    bound = owner.create_child_token(public_key=PrivateKey.generate().public_jwk)
     assert [bound.post("/exclusions", data={"a": "b"}).status_code for _ in range(31)] == [415] * 30 + [429]

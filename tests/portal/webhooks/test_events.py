@@ -13,7 +13,7 @@ from apps.webhooks import tasks
 from apps.webhooks.models import Delivery
 from tests.portal import world
 from tests.portal.visitors import member_of
-from tests.support.clients import Applicant, enroll, ok, refused, withdraw
+from tests.support.clients import Applicant, enroll, ok, refused, unpublish
 from tests.support.examples import DOCS, code_blocks
 
 
@@ -34,8 +34,8 @@ def test_changes_arrive_signed_and_thin(owner, outsider, fleet, staff, receiver)
     assert active["data"] == {"exclusion_uuid": exclusion[-36:], "status": "active", "url": api + exclusion}
     assert receiver.types() == ["case.opened", "case.changed", "exclusion.active"]
     assert Delivery.objects.count() == 3
-    assert secret.removeprefix("whsec_") not in world.stored_text()
-    assert "/hook" not in world.stored_text()
+    assert secret.removeprefix("whsec_") not in world.dump_database()
+    assert "/hook" not in world.dump_database()
 
 
 def test_ownership_changes_arrive_once_whatever_the_mail_quota(
@@ -48,7 +48,7 @@ def test_ownership_changes_arrive_once_whatever_the_mail_quota(
     challenger = Applicant(stranger, owner.origin)
     challenger.publish(dns)
     challenger.verify()
-    withdraw(dns, owner.challenge)
+    unpublish(dns, owner.challenge)
     clock.advance(hours=2)
     clock.advance(hours=2)
 
@@ -62,7 +62,7 @@ def test_a_webhook_hears_only_what_its_token_could_read(clock, owner, dns, fleet
     shop = enroll(owner, dns, "https://shop.example.net")
     receiver.subscribe(owner, "/all")
     receiver.subscribe(shop, "/shop")
-    reader = owner.child(permissions=["requests:read", "origins:write"])
+    reader = owner.create_child_token(permissions=["requests:read", "origins:write"])
     hook, _ = receiver.subscribe(reader, "/reader")
     assert ok(reader.get(hook))["topics"] == ["ownership"]
     refused(
@@ -73,7 +73,7 @@ def test_a_webhook_hears_only_what_its_token_could_read(clock, owner, dns, fleet
     for requests in ([here], [here, there], [there]):
         owner.report(*requests)
     assert [len(receiver.types(path)) for path in ("/all", "/shop", "/reader")] == [3, 1, 0]
-    assert [len(site.every("/webhooks")) for site in (owner, shop, reader)] == [3, 1, 1]
+    assert [len(site.list_all("/webhooks")) for site in (owner, shop, reader)] == [3, 1, 1]
     refused(shop.get(f"{hook}/deliveries"), 404, "not_found")
 
     ok(owner.delete(f"/origins/{shop.claim_uuid}"), 204)
@@ -117,7 +117,7 @@ def test_a_message_shares_the_fate_of_its_change(clock, owner, fleet, receiver, 
 @pytest.mark.parametrize("ending", ["revoked", "demoted", "expired"])
 def test_a_webhook_follows_rotation_and_stops_with_its_token(ending, clock, owner, fleet, receiver, mailbox):
     member = Membership.objects.filter(user=member_of(owner, "member").user)
-    child = owner.child(member_uuid=str(member.get().uuid))
+    child = owner.create_child_token(member_uuid=str(member.get().uuid))
     hook, _ = receiver.subscribe(child)
     child.token = ok(child.post(f"/tokens/{child.token_uuid}/rotate"), 201)["access_token"]
     ok(child.post(f"{hook}/test"), 202)
@@ -138,11 +138,11 @@ def test_a_webhook_follows_rotation_and_stops_with_its_token(ending, clock, owne
 
 
 def test_the_first_token_can_remove_a_webhook_that_outlived_its_token(clock, owner, receiver):
-    child, sibling = owner.child(), owner.child(permissions=["tokens:write"])
+    child, sibling = owner.create_child_token(), owner.create_child_token(permissions=["tokens:write"])
     hook, _ = receiver.subscribe(child)
     ok(owner.delete(f"/tokens/{child.token_uuid}"), 204)
     tasks.tend_webhooks.work()
-    assert not sibling.every("/webhooks")
+    assert not sibling.list_all("/webhooks")
     refused(owner.post(f"{hook}/resume"), 409, "access_ended")
     ok(owner.delete(hook), 204)
 

@@ -3,7 +3,7 @@ import pytest
 from apps.core.mail import outbox
 from tests.portal import world
 from tests.portal.visitors import member_of
-from tests.support.clients import Applicant, enroll, ok, withdraw
+from tests.support.clients import Applicant, enroll, ok, unpublish
 
 
 def told(mailbox):
@@ -26,7 +26,7 @@ def test_each_member_chooses_and_nobody_gets_two_copies(clock, owner, fleet, dns
         assert [box.get("value") for box in page.tree.cssselect("[checked]")] == topics
     owner.report(fleet.crawl("https://example.org/"))
     assert told(mailbox) == ["reader@example.com"]
-    withdraw(dns, owner.challenge)
+    unpublish(dns, owner.challenge)
     clock.advance(days=2)
     assert told(mailbox) == [owner.email, "member@example.com"]
 

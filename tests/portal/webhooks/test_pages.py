@@ -46,7 +46,7 @@ def test_who_may_see_and_add_webhooks(clock, owner, outsider, receiver):
         assert (member.get(path).status, member.post(path).status) == (404, 404)
         assert (foreigner.get(path).status, foreigner.post(path).status) == (404, 404)
 
-    receiver.subscribe(owner.child(name=MARKUP))
+    receiver.subscribe(owner.create_child_token(name=MARKUP))
     assert f"Token “{MARKUP}”" in member_of(owner).get("settings/notifications").text
 
     careless = member_of(owner, second_factor=False)

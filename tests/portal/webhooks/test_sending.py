@@ -14,7 +14,7 @@ from ucap.fetch import Fetcher
 
 
 def log(site, hook):
-    return site.every(f"{hook}/deliveries")
+    return site.list_all(f"{hook}/deliveries")
 
 
 def later(clock, **period):

@@ -69,7 +69,7 @@ def test_schemathesis_finds_no_crash_and_no_undocumented_answer(target, tmp_path
             "dispute_uuid": [second.claim()["disputes"][0]["dispute_uuid"]],
             "report_uuid": [site.report(record)[-36:]],
             "exclusion_uuid": [site.exclude("/a")[-36:]],
-            "token_uuid": [site.child(name="spare").token_uuid],
+            "token_uuid": [site.create_child_token(name="spare").token_uuid],
             "instance_uuid": [target.fleet.instance().uuid],
         },
         "spared": [site.token_uuid, site.claim_uuid],

@@ -166,7 +166,7 @@ def aftermath():
             webhook_messages=receiver.messages,
             crawlers=crawlers,
             administrator=administrator,
-            records=site.every("/requests", limit=1000),
+            records=site.list_all("/requests", limit=1000),
         )
 
 
@@ -186,9 +186,11 @@ def test_every_request_that_the_site_logged_has_exactly_one_record(aftermath):
 def test_every_acknowledged_report_and_exclusion_exists_once(aftermath):
     site, administrator = aftermath.site, aftermath.administrator
     assert min(len(administrator.reports), len(administrator.exclusions)) > 3
-    assert sorted(row["report_uuid"] for row in site.every("/abuse-reports")) == sorted(administrator.reports)
+    assert sorted(row["report_uuid"] for row in site.list_all("/abuse-reports")) == sorted(
+        administrator.reports
+    )
     acknowledged = sorted(exclusion.uuid for exclusion in administrator.exclusions)
-    assert sorted(row["exclusion_uuid"] for row in site.every("/exclusions")) == acknowledged
+    assert sorted(row["exclusion_uuid"] for row in site.list_all("/exclusions")) == acknowledged
 
 
 @pytest.mark.requirement("EXC-3", "EXC-9")

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.installing import ROOT, install, sh
+from tests.support.installing import ROOT, install, run_checked
 
 # The first released commit of each stored format.
 RELEASES = {"format-1": "811d021"}
@@ -19,7 +19,9 @@ class Release:
 def release(request, tmp_path_factory):
     """A released commit, built from the history and installed with its own pinned dependencies."""
     folder = tmp_path_factory.mktemp("release")
-    sh("git", "archive", "--prefix=source/", "--output", folder / "source.tar", request.param, cwd=ROOT)
-    sh("tar", "--extract", "--file", "source.tar", cwd=folder)
+    run_checked(
+        "git", "archive", "--prefix=source/", "--output", folder / "source.tar", request.param, cwd=ROOT
+    )
+    run_checked("tar", "--extract", "--file", "source.tar", cwd=folder)
     source = folder / "source"
     return Release(source, install(folder, source, pins=source / "requirements.txt"))

@@ -17,7 +17,7 @@ from tests.portal.webhooks.receiver import Receiver
 from tests.processes.upgrade.stored_rows import find_changes, read_tables
 from tests.support.clients import Client, Fleet, enroll, ok
 from tests.support.forms import send_form
-from tests.support.installing import ROOT, sh
+from tests.support.installing import ROOT, run_checked
 from tests.support.mailbox import Mailbox
 from tests.support.services import production_settings
 from tests.support.waiting import eventually
@@ -140,20 +140,20 @@ def test_stored_data_opens_whole(release, tmp_path, monkeypatch, database):
         fleet = Fleet(http, portal.command("crawler", "add", "upgrade"))
         with serving_and_working(portal):
             site = enroll(Client(http), dns, "https://example.org")
-            child = site.child(name="logs", permissions=["requests:read"])
+            child = site.create_child_token(name="logs", permissions=["requests:read"])
             record = fleet.crawl(f"{site.origin}/page?key=s3cret", source_ip="192.0.2.40", status=200)
             report_body = {"request_uuids": [record], "type": "other", "report_message": "Too fast"}
             report = ok(site.post("/abuse-reports", report_body, key=(key := secrets.token_hex(8))), 201)
-            site.await_status(site.exclude("/private"), "active")
+            site.wait_for_status(site.exclude("/private"), "active")
             _, webhook_secret = receiver.subscribe(site)
-            answers = {path: site.every(path) for path in API_LISTS}
+            answers = {path: site.list_all(path) for path in API_LISTS}
             directory = http.get(DIRECTORY_PATH).json()
             home = sign_in(owner, "/portal", sample["site_administrator"], sample["password"]).url.path
             log = {"file": sample["access_log"].encode()}
             log_check = send_form(owner, owner.get(f"{home}log-checks"), files=log).url
             eventually(lambda: "Recognised but different (1)" in owner.get(log_check).text, timeout=60)
             python = release.scripts / "python"
-            spooled = sh(python, "-c", LEAVE_SPOOL, portal.url, fleet.token, cwd=tmp_path).split()
+            spooled = run_checked(python, "-c", LEAVE_SPOOL, portal.url, fleet.token, cwd=tmp_path).split()
         before = read_tables(portal)
 
         portal.program = current_program
@@ -162,7 +162,7 @@ def test_stored_data_opens_whole(release, tmp_path, monkeypatch, database):
         assert int(portal.command("shell", "--no-imports", "--command", LOAD_EVERY_ROW)) > 5000
 
         with serving_and_working(portal):
-            assert_includes({path: site.every(path) for path in API_LISTS}, answers)
+            assert_includes({path: site.list_all(path) for path in API_LISTS}, answers)
             assert_includes(ok(site.post("/abuse-reports", report_body, key=key), 201), report)
             line = {"request_uuid": record, "url": "/page?key=s3cret"}
             checked = child.check(line, line | {"url": "/page?key=other"})
@@ -190,7 +190,9 @@ def test_stored_data_opens_whole(release, tmp_path, monkeypatch, database):
 def test_the_released_sdk_holds_the_loop_with_this_portal(release, tmp_path):
     """The released demo signs, verifies, enrolls, reports and excludes, and checks each step."""
     current_portal = Path(sys.executable).with_name("ucap-portal")
-    assert "The loop held." in sh(release.scripts / "python", "-c", RUN_DEMO, current_portal, cwd=tmp_path)
+    assert "The loop held." in run_checked(
+        release.scripts / "python", "-c", RUN_DEMO, current_portal, cwd=tmp_path
+    )
 
 
 def test_the_released_command_works_with_this_portal(release, tmp_path):
@@ -200,7 +202,7 @@ def test_the_released_command_works_with_this_portal(release, tmp_path):
 
         def ucap(arguments, status=0):
             script = f'"$0" {arguments} --json; test $? = {status}'
-            printed = sh("sh", "-c", script, release.scripts / "ucap", cwd=tmp_path, **variables)
+            printed = run_checked("sh", "-c", script, release.scripts / "ucap", cwd=tmp_path, **variables)
             return json.loads(printed.splitlines()[-1])
 
         command = f"enroll example.org -o {stage.operator.origin} --email admin@example.org"
