@@ -24,7 +24,7 @@ def visible_cases(caller: SiteCaller) -> QuerySet[Case]:
     return cases.filter(foreign__isnull=True, tenant_id=caller.tenant_id)
 
 
-def access_case(caller: SiteCaller, uuid: UUID) -> Case:
+def get_case(caller: SiteCaller, uuid: UUID) -> Case:
     caller.require_permission(Permission.READ_REPORTS)
     case = Case.objects.filter(uuid=uuid, tenant_id=caller.tenant_id).first()
     keys = set(case.sites.values_list("site", flat=True)) if case else set()
@@ -33,19 +33,19 @@ def access_case(caller: SiteCaller, uuid: UUID) -> Case:
     return case
 
 
-def only_origin(caller: SiteCaller) -> str:
+def find_only_origin(caller: SiteCaller) -> str:
     """The caller's site, if it has just one. A domain has many."""
     keys = Reach(caller).keys
     return sites.origin_of(keys[0]) if len(keys) == 1 and not sites.is_domain(keys[0]) else ""
 
 
-def cases_for_staff(caller: StaffCaller) -> QuerySet[Case]:
+def list_cases_for_staff(caller: StaffCaller) -> QuerySet[Case]:
     caller.require_permission(StaffPermission.READ)
     return Case.objects.all()
 
 
-def access_case_as_staff(caller: StaffCaller, uuid: UUID) -> Case:
-    return found(cases_for_staff(caller).select_related("tenant", "assignee").filter(uuid=uuid).first())
+def get_case_for_staff(caller: StaffCaller, uuid: UUID) -> Case:
+    return found(list_cases_for_staff(caller).select_related("tenant", "assignee").filter(uuid=uuid).first())
 
 
 def require_case(case_uuid: UUID, **_: object) -> None:
@@ -53,11 +53,11 @@ def require_case(case_uuid: UUID, **_: object) -> None:
         raise Invalid({"/report_uuid": "There is no such case."})
 
 
-def cases_among(caller: StaffCaller, uuids: Collection[UUID]) -> QuerySet[Case]:
-    return cases_for_staff(caller).filter(pk__in=uuids)
+def list_cases_by_id(caller: StaffCaller, uuids: Collection[UUID]) -> QuerySet[Case]:
+    return list_cases_for_staff(caller).filter(pk__in=uuids)
 
 
-def cited_records(caller: StaffCaller, case: Case) -> list[CitedRecord]:
+def list_cited_records(caller: StaffCaller, case: Case) -> list[CitedRecord]:
     """Each reading is audited."""
     caller.require_permission(StaffPermission.READ)
     records = list(case.records.order_by("timestamp", "pk"))
@@ -67,20 +67,20 @@ def cited_records(caller: StaffCaller, case: Case) -> list[CitedRecord]:
     return records
 
 
-def crawler_classes(caller: StaffCaller) -> list[str]:
+def list_crawler_classes(caller: StaffCaller) -> list[str]:
     caller.require_permission(StaffPermission.READ)
     return list(CrawlerClass.objects.order_by("name").values_list("name", flat=True))
 
 
-def canned_replies(caller: StaffCaller) -> QuerySet[CannedReply]:
+def list_canned_replies(caller: StaffCaller) -> QuerySet[CannedReply]:
     caller.require_permission(StaffPermission.READ)
     return CannedReply.objects.order_by(Lower("title"))
 
 
-def access_canned_reply(caller: StaffCaller, uuid: UUID) -> CannedReply:
-    return found(canned_replies(caller).filter(uuid=uuid).first())
+def get_canned_reply(caller: StaffCaller, uuid: UUID) -> CannedReply:
+    return found(list_canned_replies(caller).filter(uuid=uuid).first())
 
 
-def chosen_service_levels(caller: StaffCaller) -> dict[str, ServiceLevel]:
+def list_service_levels(caller: StaffCaller) -> dict[str, ServiceLevel]:
     caller.require_permission(StaffPermission.READ)
     return ServiceLevel.objects.in_bulk()

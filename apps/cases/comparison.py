@@ -18,14 +18,14 @@ from apps.tenants import sites
 from ucap.logs.comparison import TIME_TOLERANCE, has_hidden_values
 from ucap.urls import Target, parse_target
 
-Item = dict[str, Any]
+EvidenceItem = dict[str, Any]
 # Whether the alleged value agrees with the record: None if that cannot be told.
-Test = Callable[[str, CitedRecord], bool | None]
+Matcher = Callable[[str, CitedRecord], bool | None]
 # Shown only if they are alleged.
 _PARTS_OF_TARGET = ("Host", "Path")
 
 
-class Line(NamedTuple):
+class FieldComparison(NamedTuple):
     label: str
     alleged: str
     recorded: str
@@ -33,19 +33,19 @@ class Line(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Pair:
+class RequestComparison:
     """One request, or one piece of evidence that names none."""
 
     request_uuid: UUID | None
     record: CitedRecord | None
-    lines: list[Line]
+    lines: list[FieldComparison]
 
     @property
     def differences(self) -> list[str]:
         return [line.label.lower() for line in self.lines if line.agrees is False]
 
     @property
-    def gist(self) -> str:
+    def summary(self) -> str:
         """The request in one line: as recorded, or failing that as alleged."""
         values = {line.label: line.recorded or line.alleged for line in self.lines}
         known = [values[label] for label in ("Time", "Method", "Target", "Status") if label in values]
@@ -56,21 +56,23 @@ class Pair:
         return any(line.agrees is not None for line in self.lines)
 
 
-def compare(case: Case, records: Sequence[CitedRecord]) -> list[Pair]:
+def compare_with_records(case: Case, records: Sequence[CitedRecord]) -> list[RequestComparison]:
     """Those that differ come first."""
     by_id = {record.request_uuid: record for record in records}
     cited = list(map(UUID, case.request_uuids))
-    evidence: dict[UUID | None, list[Item]] = defaultdict(list)
+    evidence: dict[UUID | None, list[EvidenceItem]] = defaultdict(list)
     for item in case.evidence:
         evidence[_subject(item, cited)].append(item)
-    pairs: list[Pair] = []
+    pairs: list[RequestComparison] = []
     for uuid in dict.fromkeys([*cited, *evidence]):
         record = by_id.get(uuid) if uuid else None
-        pairs += (Pair(uuid, record, _lines(case, item, record)) for item in evidence[uuid] or [{}])
+        pairs += (
+            RequestComparison(uuid, record, _lines(case, item, record)) for item in evidence[uuid] or [{}]
+        )
     return sorted(pairs, key=lambda pair: (not pair.differences, pair.request_uuid is None))
 
 
-def _subject(item: Item, cited: list[UUID]) -> UUID | None:
+def _subject(item: EvidenceItem, cited: list[UUID]) -> UUID | None:
     """The draft's evidence names no request, which is plain only if the report has just one."""
     if item.get("request_uuid"):
         with suppress(ValueError):
@@ -80,7 +82,7 @@ def _subject(item: Item, cited: list[UUID]) -> UUID | None:
     return cited[0] if len(cited) == 1 and describes_request and "log_line" not in item else None
 
 
-def _lines(case: Case, item: Item, record: CitedRecord | None) -> list[Line]:
+def _lines(case: Case, item: EvidenceItem, record: CitedRecord | None) -> list[FieldComparison]:
     rest = {name: _text(value) for name, value in item.items() if value not in (None, "")}
     if _subject(item, []):
         del rest["request_uuid"]
@@ -90,25 +92,27 @@ def _lines(case: Case, item: Item, record: CitedRecord | None) -> list[Line]:
         for alleged in [rest.pop(name) for name in names if name in rest] or [""]:
             if alleged or (recorded and label not in _PARTS_OF_TARGET):
                 agrees = _try(test, alleged, record) if record and alleged and recorded else None
-                lines.append(Line(label, alleged, recorded, agrees))
+                lines.append(FieldComparison(label, alleged, recorded, agrees))
     if record:
         lines += _against_report(case, record)
-    return lines + [Line(name.replace("_", " ").capitalize(), value, "") for name, value in rest.items()]
+    return lines + [
+        FieldComparison(name.replace("_", " ").capitalize(), value, "") for name, value in rest.items()
+    ]
 
 
-def _against_report(case: Case, record: CitedRecord) -> list[Line]:
+def _against_report(case: Case, record: CitedRecord) -> list[FieldComparison]:
     """Only where the record falls outside the site or period that the report names."""
     lines, origin = [], _target(record).origin
     if case.origin and sites.origin_key(case.origin) != sites.origin_key(origin):
-        lines.append(Line("Site", case.origin, origin, False))
+        lines.append(FieldComparison("Site", case.origin, origin, False))
     early = case.since and record.timestamp < case.since - TIME_TOLERANCE
     if early or (case.until and record.timestamp > case.until + TIME_TOLERANCE):
         alleged = f"From {_clock(case.since)}" if early else f"Until {_clock(case.until)}"
-        lines.append(Line("Period", alleged, _clock(record.timestamp), False))
+        lines.append(FieldComparison("Period", alleged, _clock(record.timestamp), False))
     return lines
 
 
-def _try(test: Test, alleged: str, record: CitedRecord) -> bool | None:
+def _try(test: Matcher, alleged: str, record: CitedRecord) -> bool | None:
     with suppress(ValueError, ValidationError):
         return test(alleged.strip(), record)
     return None
@@ -144,7 +148,7 @@ def _same_time(alleged: str, record: CitedRecord) -> bool:
     return abs(fields.Time().to_internal_value(alleged) - record.timestamp) <= TIME_TOLERANCE
 
 
-_FIELDS: list[tuple[str, tuple[str, ...], Callable[[CitedRecord], str], Test]] = [
+_FIELDS: list[tuple[str, tuple[str, ...], Callable[[CitedRecord], str], Matcher]] = [
     ("Time", ("timestamp", "time"), lambda record: _clock(record.timestamp), _same_time),
     ("Method", ("method",), lambda record: record.method, lambda text, record: text.upper() == record.method),
     (

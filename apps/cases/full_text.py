@@ -26,11 +26,11 @@ class Term(NamedTuple):
     is_prefix: bool
 
 
-def as_value(words: Iterable[str]) -> str:
+def join_words(words: Iterable[str]) -> str:
     return f" {' '.join(words)} "
 
 
-def having(rows: models.QuerySet[Any]) -> models.Q:
+def build_match_condition(rows: models.QuerySet[Any]) -> models.Q:
     """A condition on the model whose primary key `rows` share, in the form that suits their number.
 
     PostgreSQL takes any word's start to match one row in fifty, so it cannot choose the plan itself.

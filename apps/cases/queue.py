@@ -22,7 +22,7 @@ MAX_SEARCH_LENGTH = 500
 EXCERPT_LENGTH = 140
 
 
-class View(models.TextChoices):
+class QueueTab(models.TextChoices):
     OPEN = "open"
     MINE = "mine"
     UNASSIGNED = "unassigned"
@@ -52,16 +52,16 @@ class Filters:
     age: str = ""
 
     @classmethod
-    def among(cls, values: dict[str, Any]) -> "Filters":
+    def from_data(cls, values: dict[str, Any]) -> "Filters":
         return cls(**{name: values.get(name) or "" for name in cls.__dataclass_fields__})
 
-    def cases(self, staff: StaffCaller, view: str = View.ALL) -> QuerySet[Case]:
-        cases = access.cases_for_staff(staff).filter(_condition(staff, view))
+    def cases(self, staff: StaffCaller, view: str = QueueTab.ALL) -> QuerySet[Case]:
+        cases = access.list_cases_for_staff(staff).filter(_condition(staff, view))
         if self.q:
-            words = search.matching(self.q)
+            words = search.find_matches(self.q)
             if words is None:
                 return cases.none()
-            cases = cases.filter(full_text.having(words))
+            cases = cases.filter(full_text.build_match_condition(words))
         if self.status:
             cases = cases.filter(status=self.status)
         if self.type:
@@ -75,24 +75,26 @@ class Filters:
         return cases
 
 
-def order(view: str) -> dict[str, Any]:
+def get_ordering(view: str) -> dict[str, Any]:
     """As `pagination` takes it: work by what is due first, and the whole history newest first."""
-    return {"time": "created_at"} if view == View.ALL else {"time": "due_at", "oldest_first": True}
+    return {"time": "created_at"} if view == QueueTab.ALL else {"time": "due_at", "oldest_first": True}
 
 
-def count(cases: QuerySet[Case], view: str) -> int:
+def count_cases(cases: QuerySet[Case], view: str) -> int:
     """One more than `MAX_COUNTED` stands for any greater number."""
     # The order keeps it on the view's index, off the closed cases.
-    cases = cases if view == View.ALL else cases.order_by("due_at")
+    cases = cases if view == QueueTab.ALL else cases.order_by("due_at")
     return cases.values("due_at")[: MAX_COUNTED + 1].count()
 
 
-def sizes(staff: StaffCaller) -> dict[View, int]:
+def count_cases_by_tab(staff: StaffCaller) -> dict[QueueTab, int]:
     """Of the views that hold work, whatever the filters."""
-    return {view: count(Filters().cases(staff, view), view) for view in View if view != View.ALL}
+    return {
+        view: count_cases(Filters().cases(staff, view), view) for view in QueueTab if view != QueueTab.ALL
+    }
 
 
-def as_rows(cases: QuerySet[Case]) -> QuerySet[Case]:
+def prepare_for_listing(cases: QuerySet[Case]) -> QuerySet[Case]:
     """With all that a list shows, and without the long texts."""
     rows = cases.defer("report_message", "evidence", "request_uuids", "message")
     rows = rows.annotate(excerpt=Left("report_message", EXCERPT_LENGTH))
@@ -103,13 +105,13 @@ def as_rows(cases: QuerySet[Case]) -> QuerySet[Case]:
 def _condition(staff: StaffCaller, view: str) -> Q:
     now = timezone.now()
     conditions: dict[str, Q] = {
-        View.OPEN: OPEN,
-        View.MINE: OPEN & Q(assignee=staff.user),
-        View.UNASSIGNED: OPEN & Q(assignee=None),
-        View.REPLIED: Q(reporter_replied=True),
-        View.DUE_SOON: OPEN & Q(due_at__gte=now, due_at__lt=now + DUE_SOON),
-        View.OVERDUE: OPEN & Q(due_at__lt=now),
-        View.ALL: Q(),
+        QueueTab.OPEN: OPEN,
+        QueueTab.MINE: OPEN & Q(assignee=staff.user),
+        QueueTab.UNASSIGNED: OPEN & Q(assignee=None),
+        QueueTab.REPLIED: Q(reporter_replied=True),
+        QueueTab.DUE_SOON: OPEN & Q(due_at__gte=now, due_at__lt=now + DUE_SOON),
+        QueueTab.OVERDUE: OPEN & Q(due_at__lt=now),
+        QueueTab.ALL: Q(),
     }
     return conditions[view]
 

@@ -7,14 +7,14 @@ from django.utils import timezone
 
 from apps.accounts.access import StaffPermission, staff_with
 from apps.accounts.models import User
-from apps.cases import team
+from apps.cases import assignees
 from apps.cases.models import Case
 from apps.core.mail import outbox
 
 CASES_PER_MAIL = 200
 
 
-def send_due() -> None:
+def send_due_reminders() -> None:
     while _send_some():
         pass
 
@@ -27,7 +27,7 @@ def _send_some() -> bool:
     cases = list(waiting.select_for_update(skip_locked=True).order_by("remind_at")[:CASES_PER_MAIL])
     if not cases:
         return False
-    workers = {user.pk: user for user in team.workers()}
+    workers = {user.pk: user for user in assignees.list_case_workers()}
     leads = list(staff_with(StaffPermission.DECIDE))
     theirs: dict[User, list[Case]] = defaultdict(list)
     for case in cases:

@@ -10,7 +10,7 @@ from ada_url import idna_to_ascii
 from django.conf import settings
 from django.db.models import QuerySet
 
-from apps.cases.full_text import Term, as_value
+from apps.cases.full_text import Term, join_words
 from apps.cases.models import Case, CaseWords
 from apps.core.http.converters import AnyCaseUUID
 
@@ -30,18 +30,18 @@ _RUN = re.compile(r"\w+(?:(?:\.|-+)\w+)*")
 _URL = re.compile(r"\bhttps?://([^\s/:?#]+)\S*", re.IGNORECASE)
 
 
-def index(case: Case) -> None:
+def index_case(case: Case) -> None:
     """Call it after any change to the case's text, with the case locked."""
     words = dict.fromkeys(chain.from_iterable(map(_words, _texts(case))))
     CaseWords.objects.bulk_create(
-        [CaseWords(case=case, words=as_value(islice(words, MAX_WORDS)))],
+        [CaseWords(case=case, words=join_words(islice(words, MAX_WORDS)))],
         update_conflicts=True,
         unique_fields=["case"],
         update_fields=["words"],
     )
 
 
-def matching(typed: str) -> QuerySet[CaseWords] | None:
+def find_matches(typed: str) -> QuerySet[CaseWords] | None:
     """Cases with every word or its start, or None if no word was typed. A host matches those beneath it."""
     terms: list[Term] = []
     for run in _runs(_URL.sub(_subject_of_link, typed)):

@@ -17,12 +17,12 @@ class Target(NamedTuple):
     resolution_hours: int
 
 
-def default_target() -> Target:
+def get_default_target() -> Target:
     return Target(settings.UCAP_FIRST_RESPONSE_HOURS, settings.UCAP_RESOLUTION_HOURS)
 
 
-def targets() -> dict[ReportType, Target]:
-    default, chosen = default_target(), ServiceLevel.objects.in_bulk()
+def get_targets() -> dict[ReportType, Target]:
+    default, chosen = get_default_target(), ServiceLevel.objects.in_bulk()
     levels = {type: chosen.get(type) or ServiceLevel() for type in ReportType}
     return {
         type: Target(
@@ -33,30 +33,30 @@ def targets() -> dict[ReportType, Target]:
     }
 
 
-def start_clocks(case: Case, now: datetime, *, response_owed: bool = True) -> None:
+def set_deadlines(case: Case, now: datetime, *, response_owed: bool = True) -> None:
     """For a case that is new, appealed or reopened. Like the others below, it leaves saving to the caller."""
-    target = targets()[ReportType(case.type)]
+    target = get_targets()[ReportType(case.type)]
     case.closed_at = None
     case.respond_by = now + timedelta(hours=target.first_response_hours) if response_owed else None
     case.resolve_by = now + timedelta(hours=target.resolution_hours)
     _schedule(case, now)
 
 
-def note_response(case: Case, now: datetime) -> None:
+def record_response(case: Case, now: datetime) -> None:
     if case.respond_by:
-        reach(case, Milestone.Stage.RESPONDED, now, late=now > case.respond_by)
+        record_milestone(case, Milestone.Stage.RESPONDED, now, late=now > case.respond_by)
         case.respond_by = None
         if case.due_at != case.resolve_by:
             _schedule(case, now)
 
 
-def stop_clocks(case: Case, now: datetime) -> None:
-    note_response(case, now)
-    reach(case, Milestone.Stage.CLOSED, now, late=now > case.resolve_by)
+def record_closure(case: Case, now: datetime) -> None:
+    record_response(case, now)
+    record_milestone(case, Milestone.Stage.CLOSED, now, late=now > case.resolve_by)
     case.closed_at, case.remind_at = now, None
 
 
-def reach(case: Case, stage: Milestone.Stage, now: datetime, *, late: bool = False) -> None:
+def record_milestone(case: Case, stage: Milestone.Stage, now: datetime, *, late: bool = False) -> None:
     minutes = max(0, (now - case.created_at) // timedelta(minutes=1))
     milestone = Milestone(case=case, stage=stage, day=now.date(), type=case.type, minutes=minutes, late=late)
     Milestone.objects.bulk_create([milestone], ignore_conflicts=True)

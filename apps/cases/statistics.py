@@ -28,7 +28,7 @@ _AS_SHOWN = models.Case(
 
 
 @dataclass
-class Times:
+class Durations:
     minutes: Counter[int] = field(default_factory=Counter)
     late: int = 0
 
@@ -41,7 +41,7 @@ class Times:
         return self._percentile(50)
 
     @property
-    def slow(self) -> timedelta | None:
+    def ninetieth_percentile(self) -> timedelta | None:
         return self._percentile(90)
 
     @property
@@ -67,25 +67,25 @@ class Backlog:
 
 
 @dataclass
-class Category:
+class CategoryStatistics:
     opened: int = 0
     backlog: Backlog = field(default_factory=Backlog)
-    response: Times = field(default_factory=Times)
-    resolution: Times = field(default_factory=Times)
+    response: Durations = field(default_factory=Durations)
+    resolution: Durations = field(default_factory=Durations)
 
 
-class Row(NamedTuple):
+class CategoryRow(NamedTuple):
     type: ReportType
-    figures: Category
+    figures: CategoryStatistics
 
 
-class Figures:
+class DashboardStatistics:
     def __init__(self, staff: StaffCaller, days: int) -> None:
         staff.require_permission(StaffPermission.READ)
         today = timezone.now().date()
         self._days = [today - timedelta(days=back) for back in reversed(range(days))]
-        self.all = Category()
-        self._categories: dict[str, Category] = defaultdict(Category)
+        self.all = CategoryStatistics()
+        self._categories: dict[str, CategoryStatistics] = defaultdict(CategoryStatistics)
         self._by_assignee: dict[int | None, Backlog] = defaultdict(Backlog)
         self.volume = self._volume(Stage.OPENED, "Cases opened")
         self.closures = self._volume(Stage.CLOSED, "Cases closed")
@@ -93,8 +93,8 @@ class Figures:
         self.oldest: datetime | None = None
         self._count_backlog()
 
-    def categories(self) -> list[Row]:
-        return [Row(type, self._categories[type]) for type in ReportType]
+    def categories(self) -> list[CategoryRow]:
+        return [CategoryRow(type, self._categories[type]) for type in ReportType]
 
     def people(self) -> list[tuple[User | None, Backlog]]:
         """The busiest first. None stands for the unassigned."""

@@ -1,9 +1,9 @@
 from apps.cases import reminders
-from apps.cases.actions.assigning import release_orphans
+from apps.cases.actions.assignment import unassign_from_former_workers
 from apps.core.jobs.scheduling import periodic
 
 
 @periodic(seconds=300)
-def tend_queue() -> None:
-    release_orphans()
-    reminders.send_due()
+def maintain_queue() -> None:
+    unassign_from_former_workers()
+    reminders.send_due_reminders()

@@ -10,13 +10,16 @@ from django.db import transaction
 from django.utils import timezone
 
 from apps.accounts.access import StaffCaller, StaffPermission
-from apps.cases import discretion
+from apps.cases import anonymity
+from apps.cases.actions import bulk
 from apps.cases.models import Case
+from apps.cases.states import Status
 from apps.core import audit
 from apps.core.audit import Event
 from apps.core.problems import Conflict
 from apps.incidents import access
 from apps.incidents.models import Alert, Attachment, Incident, Notice
+from apps.incidents.replies import Reply, preview_reply
 
 # One reply to all is one transaction.
 MAX_CASES = 500
@@ -31,7 +34,7 @@ def open_incident(staff: StaffCaller, **facts: Any) -> Incident:
 
 
 @transaction.atomic
-def edit(staff: StaffCaller, incident: Incident, **facts: Any) -> None:
+def update_incident(staff: StaffCaller, incident: Incident, **facts: Any) -> None:
     staff.require_permission(StaffPermission.WORK_CASES)
     unchanged = Incident.objects.filter(pk=incident.pk, revision=incident.revision)
     if not unchanged.update(**facts, revision=incident.revision + 1):
@@ -41,7 +44,7 @@ def edit(staff: StaffCaller, incident: Incident, **facts: Any) -> None:
 
 @transaction.atomic
 def set_closed(staff: StaffCaller, incident: Incident, closed: bool) -> None:
-    incident = lock(staff, incident)
+    incident = lock_incident(staff, incident)
     if closed and incident.notices.filter(ended_at=None).exists():
         raise Conflict("Take its notice off the bot page first.", code="notice_posted")
     incident.closed_at = timezone.now() if closed else None
@@ -50,9 +53,9 @@ def set_closed(staff: StaffCaller, incident: Incident, closed: bool) -> None:
 
 
 @transaction.atomic
-def attach(staff: StaffCaller, incident: Incident, cases: Collection[UUID]) -> int:
+def attach_cases(staff: StaffCaller, incident: Incident, cases: Collection[UUID]) -> int:
     """A case belongs to one incident, so this moves it from any other."""
-    incident = lock(staff, incident)
+    incident = lock_incident(staff, incident)
     known = list(Case.objects.filter(pk__in=cases).order_by("pk").values_list("pk", flat=True))
     if incident.attachments.exclude(case__in=known).count() + len(known) > MAX_CASES:
         raise Conflict(f"An incident holds at most {MAX_CASES} cases. Open a second one.", code="too_many")
@@ -67,8 +70,8 @@ def attach(staff: StaffCaller, incident: Incident, cases: Collection[UUID]) -> i
 
 
 @transaction.atomic
-def detach(staff: StaffCaller, incident: Incident, cases: Collection[UUID]) -> int:
-    count, _ = lock(staff, incident).attachments.filter(case__in=cases).delete()
+def detach_cases(staff: StaffCaller, incident: Incident, cases: Collection[UUID]) -> int:
+    count, _ = lock_incident(staff, incident).attachments.filter(case__in=cases).delete()
     audit.record(staff.actor, Event.INCIDENT_CHANGED, incident.uuid, detached=[str(uuid) for uuid in cases])
     return count
 
@@ -77,10 +80,10 @@ def detach(staff: StaffCaller, incident: Incident, cases: Collection[UUID]) -> i
 def post_notice(staff: StaffCaller, incident: Incident, text: str) -> None:
     """It replaces the incident's current one, which stays on the status page as an earlier notice."""
     staff.require_permission(StaffPermission.DECIDE)
-    incident = lock(staff, incident)
+    incident = lock_incident(staff, incident)
     if incident.closed_at:
         raise Conflict("Reopen the incident first.", code="closed")
-    discretion.require_anonymous(text, access.attached_cases(staff, incident), field="text")
+    anonymity.require_anonymous_text(text, access.list_attached_cases(staff, incident), field="text")
     incident.notices.filter(ended_at=None).update(ended_at=timezone.now())
     incident.notices.create(text=text)
     audit.record(staff.actor, Event.NOTICE_CHANGED, incident.uuid, change="posted")
@@ -90,7 +93,7 @@ def post_notice(staff: StaffCaller, incident: Incident, text: str) -> None:
 def end_notice(staff: StaffCaller, incident: Incident, *, erase: bool) -> None:
     """`erase` also takes the incident's earlier notices off the status page."""
     staff.require_permission(StaffPermission.DECIDE)
-    notices = lock(staff, incident).notices
+    notices = lock_incident(staff, incident).notices
     notices.filter(ended_at=None).update(ended_at=timezone.now())
     if erase:
         notices.all().delete()
@@ -100,17 +103,37 @@ def end_notice(staff: StaffCaller, incident: Incident, *, erase: bool) -> None:
 @transaction.atomic
 def dismiss_alert(staff: StaffCaller, uuid: UUID) -> None:
     staff.require_permission(StaffPermission.WORK_CASES)
-    if access.open_alerts().filter(pk=uuid).update(dismissed_at=timezone.now()):
+    if access.list_open_alerts().filter(pk=uuid).update(dismissed_at=timezone.now()):
         audit.record(staff.actor, Event.INCIDENT_CHANGED, uuid, change="alert dismissed")
 
 
-def forget_old() -> None:
+def delete_expired() -> None:
     horizon = timezone.now() - timedelta(days=settings.UCAP_CASE_RETENTION_DAYS)
     Incident.objects.filter(closed_at__lt=horizon).delete()
     Notice.objects.filter(ended_at__lt=horizon).delete()
     Alert.objects.filter(dismissed_at__lt=timezone.now() - timedelta(days=30)).delete()
 
 
-def lock(staff: StaffCaller, incident: Incident) -> Incident:
+def lock_incident(staff: StaffCaller, incident: Incident) -> Incident:
     staff.require_permission(StaffPermission.WORK_CASES)
     return Incident.objects.select_for_update().get(pk=incident.pk)
+
+
+_STALE = "The reply or one of the cases changed after the preview, so nothing was sent. Check it again."
+
+
+@transaction.atomic
+def send_reply(staff: StaffCaller, incident: Incident, reply: Reply, previewed: str) -> int:
+    planned = preview_reply(staff, lock_incident(staff, incident), reply)
+    if planned.fingerprint != previewed:
+        raise Conflict(_STALE, code="stale")
+    moved = {case.pk: case.revision for case, status in planned.deliveries if status}
+    kept = {case.pk: case.revision for case, status in planned.deliveries if not status}
+    bulk.lock_cases(moved | kept)
+    skipped = bulk.reply_to_cases(staff, kept, reply.message).skipped
+    if moved:
+        skipped |= bulk.close_cases(staff, moved, Status(reply.status), reply.message).skipped
+    if skipped:
+        raise Conflict(_STALE, code="stale")
+    audit.record(staff.actor, audit.Event.INCIDENT_CHANGED, incident.uuid, replied=len(planned.deliveries))
+    return len(planned.deliveries)

@@ -22,7 +22,7 @@ BREACH_VISIBLE_AFTER = timedelta(seconds=5)
 
 
 @transaction.atomic
-def look_for_spike() -> None:
+def create_spike_alert() -> None:
     now = timezone.now()
     since = now - WINDOW
     if Alert.objects.filter(kind=Alert.Kind.SPIKE, until__gt=since).exists():
@@ -44,7 +44,7 @@ def look_for_spike() -> None:
 
 
 @transaction.atomic
-def look_for_breaches() -> None:
+def create_breach_alert() -> None:
     """Staff were mailed when each was found. While an alert is open, later ones add to it."""
     now = timezone.now()
     last = Alert.objects.select_for_update().filter(kind=Alert.Kind.BREACH).order_by("until").last()

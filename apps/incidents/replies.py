@@ -3,21 +3,15 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from django.db import transaction
-
 from apps.accounts.access import StaffCaller
-from apps.cases import discretion
-from apps.cases.actions import bulk
-from apps.cases.actions.working import require_transition
+from apps.cases import anonymity
+from apps.cases.actions.staff import require_transition
 from apps.cases.models import Case
 from apps.cases.states import Status
-from apps.core import audit
 from apps.core.hashing import keyed_hash
 from apps.core.problems import Conflict
-from apps.incidents import access, actions
+from apps.incidents import access
 from apps.incidents.models import Incident
-
-_STALE = "The reply or one of the cases changed after the preview, so nothing was sent. Check it again."
 
 
 class Delivery(NamedTuple):
@@ -46,9 +40,9 @@ class Preview:
         return keyed_hash("preview", repr((self.reply, reached)).encode()).hex()
 
 
-def preview(staff: StaffCaller, incident: Incident, reply: Reply) -> Preview:
-    cases = list(access.attached_cases(staff, incident))
-    discretion.require_discreet_reply(reply.message, cases)
+def preview_reply(staff: StaffCaller, incident: Incident, reply: Reply) -> Preview:
+    cases = list(access.list_attached_cases(staff, incident))
+    anonymity.require_anonymous_reply(reply.message, cases)
     deliveries, left_out = [], []
     for case in cases:
         if case.is_closed or (case.unverified and not reply.include_unverified):
@@ -58,23 +52,6 @@ def preview(staff: StaffCaller, incident: Incident, reply: Reply) -> Preview:
     if not deliveries:
         raise Conflict("This incident has no open case to reply to.", code="no_cases")
     return Preview(reply, deliveries, left_out)
-
-
-@transaction.atomic
-def send(staff: StaffCaller, incident: Incident, reply: Reply, previewed: str) -> int:
-    planned = preview(staff, actions.lock(staff, incident), reply)
-    if planned.fingerprint != previewed:
-        raise Conflict(_STALE, code="stale")
-    moved = {case.pk: case.revision for case, status in planned.deliveries if status}
-    kept = {case.pk: case.revision for case, status in planned.deliveries if not status}
-    bulk.lock_all(moved | kept)
-    skipped = bulk.reply(staff, kept, reply.message).skipped
-    if moved:
-        skipped |= bulk.close(staff, moved, Status(reply.status), reply.message).skipped
-    if skipped:
-        raise Conflict(_STALE, code="stale")
-    audit.record(staff.actor, audit.Event.INCIDENT_CHANGED, incident.uuid, replied=len(planned.deliveries))
-    return len(planned.deliveries)
 
 
 def _move(staff: StaffCaller, case: Case, wanted: str) -> Status | None:

@@ -4,10 +4,10 @@ from apps.incidents import actions, alerts
 
 @periodic(seconds=30)
 def raise_alerts() -> None:
-    alerts.look_for_spike()
-    alerts.look_for_breaches()
+    alerts.create_spike_alert()
+    alerts.create_breach_alert()
 
 
 @periodic(seconds=3600)
-def forget_old_incidents() -> None:
-    actions.forget_old()
+def delete_expired_incidents() -> None:
+    actions.delete_expired()

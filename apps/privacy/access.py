@@ -1,34 +1,71 @@
 from collections.abc import Sequence
+from typing import Any
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Count, Min, Q, QuerySet
 
 from apps.accounts.access import StaffCaller, StaffPermission
+from apps.cases.models import Case
 from apps.core.problems import found
+from apps.exclusions.models import LIVE, Policy
 from apps.privacy.models import RedactionRequest
-from apps.tenants.access import SiteCaller
-from apps.tenants.models import Permission
+from apps.tenants import people
+from apps.tenants.access import MemberCaller, SiteCaller, live_tokens
+from apps.tenants.models import Claim, Permission
+from apps.tenants.reach import Reach
+from apps.tenants.roles import MANAGE
+from apps.webhooks.models import Webhook
 
 
-def access_request(caller: SiteCaller, uuid: UUID) -> RedactionRequest:
-    return found(next(iter(within_reach(caller, list(own_requests(caller).filter(uuid=uuid)))), None))
+def get_redaction_request(caller: SiteCaller, uuid: UUID) -> RedactionRequest:
+    return found(
+        next(
+            iter(filter_by_owned_sites(caller, list(list_own_redaction_requests(caller).filter(uuid=uuid)))),
+            None,
+        )
+    )
 
 
-def own_requests(caller: SiteCaller) -> QuerySet[RedactionRequest]:
+def list_own_redaction_requests(caller: SiteCaller) -> QuerySet[RedactionRequest]:
     """Show only those that `within_reach` keeps."""
     caller.require_permission(Permission.READ_REPORTS)
     return RedactionRequest.objects.filter(tenant_id=caller.tenant_id)
 
 
-def within_reach(caller: SiteCaller, requests: Sequence[RedactionRequest]) -> list[RedactionRequest]:
+def filter_by_owned_sites(caller: SiteCaller, requests: Sequence[RedactionRequest]) -> list[RedactionRequest]:
     owned = caller.owned_among(key for request in requests for key in request.sites)
     return [request for request in requests if owned.issuperset(request.sites)]
 
 
-def access_as_staff(staff: StaffCaller, uuid: UUID) -> RedactionRequest:
-    return found(requests_for_staff(staff).filter(uuid=uuid).first())
+def get_redaction_request_for_staff(staff: StaffCaller, uuid: UUID) -> RedactionRequest:
+    return found(list_redaction_requests_for_staff(staff).filter(uuid=uuid).first())
 
 
-def requests_for_staff(staff: StaffCaller) -> QuerySet[RedactionRequest]:
+def list_redaction_requests_for_staff(staff: StaffCaller) -> QuerySet[RedactionRequest]:
     staff.require_permission(StaffPermission.READ)
     return RedactionRequest.objects.select_related("tenant")
+
+
+def count_organisation_data(caller: MemberCaller) -> dict[str, Any]:
+    """What the deletion page counts. Exclusions are those on its sites, whoever made them, and its own."""
+    caller.require_permission(MANAGE)
+    tenant, live = caller.tenant, Q(status__in=LIVE)
+    exclusions = Policy.objects.filter(Reach(caller).owned_now() | Q(author=tenant), by_operator=False)
+    return {
+        "sites": Claim.objects.filter(tenant=tenant, ended_at=None).count(),
+        "members": people.members(caller).count(),
+        "tokens": live_tokens().filter(tenant=tenant).count(),
+        "webhooks": Webhook.objects.filter(tenant=tenant).count(),
+        "cases": Case.objects.filter(tenant=tenant).count(),
+        "exclusions": exclusions.aggregate(
+            indefinite=Count("pk", filter=live & Q(expires_at=None)),
+            timed=Count("expires_at", filter=live),
+            first_end=Min("expires_at", filter=live),
+            ended=Count("pk", filter=~live),
+        ),
+    }
+
+
+def list_suspended_claims(caller: MemberCaller) -> list[Claim]:
+    """The sites whose records an export leaves out, because their proof is missing."""
+    return list(Reach(caller).claims().exclude(absent_since=None).order_by("site"))

@@ -7,7 +7,7 @@ class PrivacyConfig(AppConfig):
 
     def ready(self) -> None:
         from apps.cases.models import HistoryEntry
-        from apps.privacy import deletion
+        from apps.privacy.actions import deletion
         from apps.tenants.models import HistoryRequest, Membership, SiteToken
 
         pre_save.connect(deletion.refuse_late_entry, HistoryEntry)

@@ -19,8 +19,8 @@ from apps.core.database.append_only import permit_changes
 from apps.core.models import IdempotencyKey
 from apps.exclusions.models import Policy
 from apps.logchecks.models import Batch, Line, LogCheck
-from apps.privacy import deletion
-from apps.privacy.deletion import NOBODY
+from apps.privacy.actions import deletion
+from apps.privacy.actions.deletion import PLACEHOLDER_TENANT_ID
 from apps.privacy.models import Deletion, RedactionRequest
 from apps.records.models import Unlock
 from apps.records.targets import REDACTED
@@ -39,16 +39,16 @@ STEPS_PER_RUN = 40
 def continue_deletions() -> None:
     for tenant_id in list(Deletion.objects.order_by("created_at").values_list("tenant", flat=True)):
         for _ in range(STEPS_PER_RUN):
-            if not take_step(tenant_id):
+            if not erase_next_batch(tenant_id):
                 break
             locks.let_others_write()
 
 
 @transaction.atomic
-def take_step(tenant_id: UUID) -> bool:
+def erase_next_batch(tenant_id: UUID) -> bool:
     """Erase some rows or, once none is left, the tenant itself. Returns whether there is more to do."""
-    tenant = deletion.lock(tenant_id)
-    Tenant.objects.get_or_create(pk=NOBODY, defaults={"name": deletion.DELETED_NAME})
+    tenant = deletion.lock_organisation(tenant_id)
+    Tenant.objects.get_or_create(pk=PLACEHOLDER_TENANT_ID, defaults={"name": deletion.DELETED_NAME})
     if any(step(tenant) for step in _STEPS):
         return True
     tenant.delete()
@@ -68,7 +68,7 @@ def _disown_challenges(tenant: Tenant) -> int:
     keys = _some_keys(Authorization.objects.filter(tenant=tenant, disputes__isnull=False))
     _erase_replies(keys)
     return Authorization.objects.filter(pk__in=keys).update(
-        tenant=NOBODY, requested_by=None, member=None, contact_email="", requester=""
+        tenant=PLACEHOLDER_TENANT_ID, requested_by=None, member=None, contact_email="", requester=""
     )
 
 
@@ -79,11 +79,11 @@ def _disown_cases(tenant: Tenant) -> int:
         return 0
     cases = Case.objects.filter(pk__in=keys)
     # First, to wait for whoever is writing in one.
-    cases.update(tenant=NOBODY, report_message=REDACTED, message=REDACTED, evidence=[])
+    cases.update(tenant=PLACEHOLDER_TENANT_ID, report_message=REDACTED, message=REDACTED, evidence=[])
     with permit_changes():
         HistoryEntry.objects.filter(case__in=keys).update(message=REDACTED)
     for case in cases.select_related("tenant"):
-        search.index(case)
+        search.index_case(case)
     _erase_replies(keys)
     return len(keys)
 
@@ -98,7 +98,7 @@ def _disown_claims(tenant: Tenant) -> int:
     """The periods stay, since they are what hides those days' records from a later owner."""
     keys = _some_keys(Claim.objects.filter(tenant=tenant))
     Claim.objects.filter(pk__in=keys).update(
-        tenant=NOBODY, challenge_value="", last_error="", history_since=None
+        tenant=PLACEHOLDER_TENANT_ID, challenge_value="", last_error="", history_since=None
     )
     HistoryRequest.objects.filter(claim__in=keys).delete()
     _erase_replies(keys)
@@ -108,7 +108,7 @@ def _disown_claims(tenant: Tenant) -> int:
 def _disown_redaction_requests(tenant: Tenant) -> int:
     """Someone's personal data is still waiting to be removed."""
     pending = RedactionRequest.objects.filter(tenant=tenant, status=Decision.PENDING)
-    return pending.filter(pk__in=_some_keys(pending)).update(tenant=NOBODY)
+    return pending.filter(pk__in=_some_keys(pending)).update(tenant=PLACEHOLDER_TENANT_ID)
 
 
 def _delete_some(rows: QuerySet[Any], count: int | None = None) -> int:

@@ -17,7 +17,7 @@ from django.utils import timezone
 from rest_framework.serializers import Serializer
 
 from apps.cases.access import visible_cases
-from apps.cases.api.site import HistoryEntrySerializer, ReportSerializer
+from apps.cases.api.serializers.site import HistoryEntrySerializer, ReportSerializer
 from apps.cases.models import Case
 from apps.core import audit
 from apps.core.audit import Event
@@ -28,8 +28,9 @@ from apps.exclusions.actions import not_covered
 from apps.exclusions.api.site import ExclusionSerializer
 from apps.logchecks import access as log_checks
 from apps.privacy import access
-from apps.privacy.api.site import RedactionRequestSerializer
-from apps.privacy.audit_log import for_owners
+from apps.privacy.access import list_suspended_claims
+from apps.privacy.api.serializers import RedactionRequestSerializer
+from apps.privacy.audit_log import site
 from apps.privacy.audit_log.search import CHANGES
 from apps.records import disclosure
 from apps.records.export import as_csv, csv_rows
@@ -42,7 +43,6 @@ from apps.tenants.api.site.members import MemberSerializer
 from apps.tenants.api.site.origins import ClaimSerializer, HistoryRequestSerializer
 from apps.tenants.api.site.tokens import TokenSerializer
 from apps.tenants.models import Authorization, Claim, Dispute, HistoryRequest
-from apps.tenants.reach import Reach
 from apps.tenants.roles import MANAGE
 from apps.webhooks.access import visible_webhooks
 from apps.webhooks.api.site import DeliverySerializer, WebhookSerializer
@@ -56,12 +56,12 @@ ROWS_PER_STEP = 1000
 Rows = Iterable[Any]
 
 
-def as_zip(caller: MemberCaller) -> Iterator[bytes]:
+def export_organisation(caller: MemberCaller) -> Iterator[bytes]:
     """Refuses at once, if at all. One that fails later has no directory, and so cannot pass for whole."""
     caller.require_permission(MANAGE)
     caller.require_second_factor()
     EXPORTS.spend(caller.tenant_id, caller.tenant.quota_factor)
-    contents, suspended = _Contents(caller), suspended_claims(caller)
+    contents, suspended = _Contents(caller), list_suspended_claims(caller)
     # First, since its first step is read now.
     files: dict[str, Iterator[bytes]] = {"records.csv": chain(as_csv(caller), contents.unlocked_records())}
     files |= {f"{name}.jsonl": _as_lines(rows) for name, rows in contents.by_name().items()}
@@ -69,14 +69,9 @@ def as_zip(caller: MemberCaller) -> Iterator[bytes]:
     return _zipped(chain(files.items(), _left_out(caller, suspended)))
 
 
-def suspended_claims(caller: MemberCaller) -> list[Claim]:
-    """The sites whose records an export leaves out, because their proof is missing."""
-    return list(Reach(caller).claims().exclude(absent_since=None).order_by("site"))
-
-
 def _left_out(caller: MemberCaller, at_start: list[Claim]) -> Iterator[tuple[str, Iterator[bytes]]]:
     """The last file, if it is needed. It names the sites that had no proof at the start or at the end."""
-    if sites := sorted({claim.description for claim in (*at_start, *suspended_claims(caller))}):
+    if sites := sorted({claim.description for claim in (*at_start, *list_suspended_claims(caller))}):
         yield "LEFT-OUT.txt", iter([render_to_string("export/left_out.txt", {"sites": sites}).encode()])
 
 
@@ -129,8 +124,8 @@ class _Contents:
             ),
             "redaction-requests": (
                 {**RedactionRequestSerializer(request).data, "reason": request.reason}
-                for step in self._steps(lambda: access.own_requests(caller))
-                for request in access.within_reach(caller, step)
+                for step in self._steps(lambda: access.list_own_redaction_requests(caller))
+                for request in access.filter_by_owned_sites(caller, step)
             ),
             "log-checks": (
                 _fields(check, "uuid", "file_name", "created_at", "lines_read")
@@ -192,7 +187,7 @@ class _Contents:
         for step in self._steps(
             lambda: AuditEntry.objects.filter(kind, tenant=self._caller.tenant_id), by="at"
         ):
-            for line in for_owners.lines(self._caller, step):
+            for line in site.build_lines(self._caller, step):
                 yield _fields(line, "at", "who", "address", "event", "subject", "details")
 
 

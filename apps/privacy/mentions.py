@@ -26,7 +26,7 @@ class RequestDetails:
     address: str
 
     @classmethod
-    def of(cls, record: Record | CitedRecord) -> "RequestDetails | None":
+    def from_record(cls, record: Record | CitedRecord) -> "RequestDetails | None":
         """None if it is already redacted."""
         if record.url == bare_url(record.url):
             return None

@@ -40,7 +40,7 @@ def redact_evidence(uuid: UUID, requests: Collection[RequestDetails]) -> None:
         if evidence != case.evidence:
             case.evidence = evidence
             case.save(update_fields=["evidence"])
-            search.index(case)
+            search.index_case(case)
             idempotency.erase_replies_about(case.uuid)
 
 

@@ -14,7 +14,8 @@ from apps.core.audit import SYSTEM
 from apps.core.database.append_only import permit_changes
 from apps.core.models import AuditEntry
 from apps.exclusions.models import Breach, Policy, Status
-from apps.privacy import deletion, record_copies
+from apps.privacy import record_copies
+from apps.privacy.actions import deletion
 from apps.privacy.models import RedactionRequest
 from apps.tenants.models import Authorization, Claim, Decision, Dispute, HistoryRequest, SiteToken, Tenant
 
@@ -26,7 +27,7 @@ UNPROVEN_DAYS = 7
 ROWS_PER_STEP = 500
 
 
-def expire() -> None:
+def delete_expired_data() -> None:
     handled, dead = _days_ago(settings.UCAP_CASE_RETENTION_DAYS), _days_ago(DEAD_CREDENTIAL_DAYS)
     decided = (Decision.GRANTED, Decision.REFUSED)
     undisputed = Authorization.objects.filter(disputes=None)
@@ -60,10 +61,10 @@ def _delete_abandoned(since: datetime) -> None:
         sitetoken=None,
         authorization=None,
         deletion=None,
-    ).exclude(pk=deletion.NOBODY)
+    ).exclude(pk=deletion.PLACEHOLDER_TENANT_ID)
     for uuid in list(abandoned.values_list("pk", flat=True)[:ROWS_PER_STEP]):
         with transaction.atomic():
-            tenant = deletion.lock(uuid)
+            tenant = deletion.lock_organisation(uuid)
             if abandoned.filter(pk=uuid).exists():
                 deletion.start_deletion(SYSTEM, tenant)
 

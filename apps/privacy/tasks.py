@@ -1,7 +1,7 @@
 from django.db import transaction
 
 from apps.cases import search
-from apps.cases.actions.revisions import lock
+from apps.cases.actions.revisions import lock_case
 from apps.cases.models import Case
 from apps.core.jobs.scheduling import periodic
 from apps.privacy import erasure, retention
@@ -20,7 +20,7 @@ def continue_deletions() -> None:
 
 @periodic(seconds=300)
 def apply_retention() -> None:
-    retention.expire()
+    retention.delete_expired_data()
     _index_cases_without_words()
 
 
@@ -28,4 +28,4 @@ def _index_cases_without_words() -> None:
     """A migration that changes a case's text deletes its words, and leaves the indexing to this."""
     for case in Case.objects.filter(index=None).only("pk"):
         with transaction.atomic():
-            search.index(lock(case))
+            search.index_case(lock_case(case))

@@ -5,7 +5,7 @@ from datetime import datetime
 from django.conf import settings
 from msgspec import Struct
 
-from apps.cases.service_levels import targets
+from apps.cases.service_levels import get_targets
 from apps.core.api.idempotency import REPLAY_WINDOW
 from apps.crawlers.gaps import record_gaps
 from apps.crawlers.models import CrawlerClass
@@ -150,7 +150,7 @@ def current_metadata() -> Metadata:
 
 
 def _service_levels() -> ServiceLevelsByType:
-    by_type = {type.value: ServiceLevels(*target) for type, target in targets().items()}
+    by_type = {type.value: ServiceLevels(*target) for type, target in get_targets().items()}
     return ServiceLevelsByType(
         max(levels.first_response_hours for levels in by_type.values()),
         max(levels.resolution_hours for levels in by_type.values()),

@@ -8,7 +8,7 @@ from apps.cases.models import ReportType
 from apps.core.pages.views import Page
 from apps.core.problems import found
 from apps.exclusions.access import paused_classes
-from apps.incidents.access import current_notices, past_notices
+from apps.incidents.access import list_current_notices, list_past_notices
 from apps.public import reference, status
 from apps.public.metadata import current_metadata, published_gaps
 
@@ -30,7 +30,7 @@ class Bot(Page):
         agents = "".join(dict.fromkeys(f"User-agent: {conduct.robots_token}\n" for conduct in obeying))
         return {
             "ucap": ucap,
-            "notices": current_notices(),
+            "notices": list_current_notices(),
             "targets": {ReportType(type).label: each for type, each in ucap.service_levels.by_type.items()},
             "robots_stop": agents and f"{agents}Disallow: /",
             "robots_slow": f"{agents}Crawl-delay: 10",
@@ -51,9 +51,9 @@ class Status(Page):
             "services": services,
             "down": down,
             "well": not down and not any(service.late_since for service in services),
-            "notices": current_notices(),
+            "notices": list_current_notices(),
             "paused": paused_classes().items(),
-            "past_notices": past_notices(),
+            "past_notices": list_past_notices(),
             "gaps": gaps[::-1][:GAPS_SHOWN],
             "more_gaps": len(gaps) > GAPS_SHOWN,
         }

@@ -46,7 +46,7 @@ def ordinary_cases(owners: list[MemberCaller], team: list[StaffCaller]) -> None:
         if days < 4:
             continue
         with at(opened + timedelta(hours=dice.uniform(1, 40))):
-            actions.assign(staff, case, staff.user)
+            actions.assign_case(staff, case, staff.user)
             actions.change_status(staff, case, Status.INVESTIGATING, "Thank you. We are reading our records.")
             actions.add_private_note(staff, case, "The scheduler's log agrees with their times.")
         if days < 6:
@@ -58,7 +58,7 @@ def ordinary_cases(owners: list[MemberCaller], team: list[StaffCaller]) -> None:
             closed = actions.change_status(staff, case, outcome, OUTCOMES[outcome])
         if number == 2:
             with at(ago(hours=20)):
-                actions.appeal(owner, closed, "This is still going on. Please look again.")
+                actions.appeal_case(owner, closed, "This is still going on. Please look again.")
 
 
 def complaint() -> None:
@@ -88,8 +88,8 @@ def bad_deploy(owners: list[MemberCaller], lead: StaffCaller) -> list[RecordLine
         incident = incidents.open_incident(
             lead, title="Seed list probed admin paths", summary=summary, job=BAD_JOB, since=start
         )
-        incidents.attach(lead, incident, [case.pk for case in cases[:3]])
-        actions.assign(lead, cases[0], lead.user)
+        incidents.attach_cases(lead, incident, [case.pk for case in cases[:3]])
+        actions.assign_case(lead, cases[0], lead.user)
         actions.add_private_note(lead, cases[0], "Three of these are ours. The last has a copied id.")
         scope = Scope(ScopeType.PATH_PREFIX, origin_of(owners[0]), "/admin")
         blocks.block_scope(lead, scope, crawler_class="all", reason=summary, case_uuid=cases[0].pk)

@@ -18,7 +18,7 @@ from apps.core.models import Mail
 from apps.exclusions import actions as exclusions
 from apps.exclusions import compliance, settlement
 from apps.incidents import alerts
-from apps.privacy import redaction
+from apps.privacy.actions import redaction
 from apps.records import arrivals
 from apps.tenants import proofs, sites
 from apps.tenants.access import MemberCaller
@@ -50,7 +50,7 @@ def fill() -> Welcome:
     probes = desk.bad_deploy(owners, lead)
     _fill_other_desks(owners, probes[-1])
     arrivals.review(compliance.find_breaches)
-    alerts.look_for_spike()
+    alerts.create_spike_alert()
 
     password = secrets.token_urlsafe(12)
     for user in (garden.user, lead.user):

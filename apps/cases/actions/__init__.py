@@ -1,23 +1,23 @@
 """Every write to a case."""
 
-from apps.cases.actions.assigning import assign, take_next
-from apps.cases.actions.erasing import redact_case, redact_citations
-from apps.cases.actions.filing import add_requests, open_case, open_complaint
-from apps.cases.actions.following import add_reporter_message, appeal
-from apps.cases.actions.working import add_private_note, change_status, mark_read, reply
+from apps.cases.actions.assignment import assign_case, take_next_case
+from apps.cases.actions.redaction import redact_case, redact_cited_records
+from apps.cases.actions.reporter import add_reporter_message, appeal_case
+from apps.cases.actions.reports import add_requests, open_case, open_complaint
+from apps.cases.actions.staff import add_private_note, change_status, mark_read, reply_to_case
 
 __all__ = [
     "add_private_note",
     "add_reporter_message",
     "add_requests",
-    "appeal",
-    "assign",
+    "appeal_case",
+    "assign_case",
     "change_status",
     "mark_read",
     "open_case",
     "open_complaint",
     "redact_case",
-    "redact_citations",
-    "reply",
-    "take_next",
+    "redact_cited_records",
+    "reply_to_case",
+    "take_next_case",
 ]

@@ -8,53 +8,60 @@ from django.db import models, transaction
 
 from apps.accounts.access import StaffCaller, StaffPermission
 from apps.accounts.models import User
-from apps.cases import discretion, notices
-from apps.cases.actions import assigning, working
+from apps.cases import anonymity, notifications
+from apps.cases.actions import assignment
+from apps.cases.actions import staff as staff_actions
 from apps.cases.models import Case
 from apps.cases.states import Status
 from apps.core.database import locks
 from apps.core.problems import Conflict, NotFound, Problem
 
 # Each case, with the revision that was previewed, if one was.
-Chosen = Mapping[UUID, int | None]
+CaseRevisions = Mapping[UUID, int | None]
 
 
-class Step(models.TextChoices):
+class BulkStep(models.TextChoices):
     ASSIGN = "assign"
     REPLY = "reply"
     CLOSE = "close"
 
 
-class Outcome(NamedTuple):
+class BulkOutcome(NamedTuple):
     done: list[Case]
     skipped: dict[UUID, Problem]
 
 
 @transaction.atomic
-def assign(staff: StaffCaller, chosen: Chosen, assignee: User | None, note: str = "") -> Outcome:
+def assign_cases(
+    staff: StaffCaller, chosen: CaseRevisions, assignee: User | None, note: str = ""
+) -> BulkOutcome:
     outcome = _each(
         staff,
         chosen,
-        lambda case, seen: assigning.assign(staff, case, assignee, note, seen=seen, announce=False),
+        lambda case, seen: assignment.assign_case(staff, case, assignee, note, seen=seen, announce=False),
     )
     if outcome.done and assignee and assignee != staff.user:
-        notices.tell_colleague(assignee, "staff_handed_over", cases=outcome.done, giver=staff.user.email)
+        notifications.notify_staff_member(
+            assignee, "staff_handed_over", cases=outcome.done, giver=staff.user.email
+        )
     return outcome
 
 
-def reply(staff: StaffCaller, chosen: Chosen, message: str) -> Outcome:
-    _require_anonymous(message, chosen)
-    return _each(staff, chosen, lambda case, seen: working.reply(staff, case, message, seen=seen))
-
-
-def close(staff: StaffCaller, chosen: Chosen, status: Status, message: str) -> Outcome:
+def reply_to_cases(staff: StaffCaller, chosen: CaseRevisions, message: str) -> BulkOutcome:
     _require_anonymous(message, chosen)
     return _each(
-        staff, chosen, lambda case, seen: working.change_status(staff, case, status, message, seen=seen)
+        staff, chosen, lambda case, seen: staff_actions.reply_to_case(staff, case, message, seen=seen)
     )
 
 
-def lock_all(uuids: Collection[UUID]) -> dict[UUID, Case]:
+def close_cases(staff: StaffCaller, chosen: CaseRevisions, status: Status, message: str) -> BulkOutcome:
+    _require_anonymous(message, chosen)
+    return _each(
+        staff, chosen, lambda case, seen: staff_actions.change_status(staff, case, status, message, seen=seen)
+    )
+
+
+def lock_cases(uuids: Collection[UUID]) -> dict[UUID, Case]:
     """Before the first mail: a lone reply holds its case while it waits for the reporter's mail quota."""
     # Two steps at once could take those quotas in opposite orders, and deadlock.
     locks.lock_until_commit("bulk-cases")
@@ -62,16 +69,18 @@ def lock_all(uuids: Collection[UUID]) -> dict[UUID, Case]:
     return {case.pk: case for case in cases}
 
 
-def _require_anonymous(message: str, chosen: Chosen) -> None:
+def _require_anonymous(message: str, chosen: CaseRevisions) -> None:
     cases = Case.objects.filter(pk__in=chosen).only("tenant", "complainant")
-    discretion.require_discreet_reply(message, cases.prefetch_related("tenant", "sites"))
+    anonymity.require_anonymous_reply(message, cases.prefetch_related("tenant", "sites"))
 
 
 @transaction.atomic
-def _each(staff: StaffCaller, chosen: Chosen, act: Callable[[Case, int | None], object]) -> Outcome:
+def _each(
+    staff: StaffCaller, chosen: CaseRevisions, act: Callable[[Case, int | None], object]
+) -> BulkOutcome:
     staff.require_permission(StaffPermission.WORK_CASES)
-    cases = lock_all(chosen)
-    outcome = Outcome([], {})
+    cases = lock_cases(chosen)
+    outcome = BulkOutcome([], {})
     for uuid, seen in chosen.items():
         if uuid not in cases:
             outcome.skipped[uuid] = NotFound("There is no such case.")

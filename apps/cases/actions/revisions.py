@@ -11,35 +11,37 @@ from apps.cases.models import Activity, Case, HistoryEntry
 from apps.core.problems import Conflict, found
 
 
-class Stale(Conflict):
+class StaleRevision(Conflict):
     code = "stale"
     detail = (
         "The case changed while you were working, so nothing was done. Read what changed, then try again."
     )
 
 
-def lock(case: Case, seen: int | None = None) -> Case:
+def lock_case(case: Case, seen: int | None = None) -> Case:
     """The case as it now is. `seen` is the revision that the writer was looking at."""
     case = found(Case.objects.select_for_update().filter(pk=case.pk).first())
     if seen is not None and seen != case.revision:
-        raise Stale
+        raise StaleRevision
     return case
 
 
-def revise(case: Case, kind: Activity.Kind, staff: User | None, **links: Any) -> None:
+def save_revision(case: Case, kind: Activity.Kind, staff: User | None, **links: Any) -> None:
     """Saves a locked case."""
     case.revision += 1
     case.save()
     case.activity.create(revision=case.revision, kind=kind, staff=staff, **links)
     if links.get("entry") or links.get("note"):
-        search.index(case)
+        search.index_case(case)
 
 
-def publish(case: Case, event: HistoryEntry.Kind, message: str, staff: User | None = None) -> HistoryEntry:
+def save_public_revision(
+    case: Case, event: HistoryEntry.Kind, message: str, staff: User | None = None
+) -> HistoryEntry:
     """A revision that the reporter sees."""
     # History is ordered by time, and the last entry may come from a node whose clock is ahead.
     if event != HistoryEntry.Kind.OPENED:
         case.updated_at = max(timezone.now(), case.updated_at + timedelta(microseconds=1))
     entry = case.history.create(event=event, status=case.status, message=message, created_at=case.updated_at)
-    revise(case, Activity.Kind.PUBLIC, staff, entry=entry)
+    save_revision(case, Activity.Kind.PUBLIC, staff, entry=entry)
     return entry

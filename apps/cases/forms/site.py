@@ -1,75 +1,27 @@
 """The forms that reporters fill in."""
 
-import re
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
-from uuid import UUID
 
 from django import forms
+from django.http import HttpRequest
 from django.utils import timezone
 from rest_framework import serializers
+from rest_framework.serializers import ValidationError
 
-from apps.cases.limits import MAX_MESSAGE_LENGTH, MAX_REQUEST_IDS
+from apps.cases.forms.fields import MessageField, RequestIdsField
+from apps.cases.limits import MAX_REQUEST_IDS
 from apps.cases.models import ReportType
 from apps.core.api import fields
-from apps.core.pages.forms import ApiField, EndTimeField, Form, LongText, TimeField
+from apps.core.pages.forms import ApiField, EndTimeField, Form, TimeField
 from apps.core.problems import Expired, NotFound, Problem
 from ucap.urls import InvalidURL, parse_target
-
-# Longer than the most ids, however they are spaced.
-MAX_PASTED_LENGTH = 20_000
 
 _ID_REFUSALS = {
     NotFound.code: "We have no record of {} for your sites. Remove it, or report by site and time.",
     Expired.code: "Our record of {} has expired. Remove it, or report by site and time.",
 }
-
-
-class Message(LongText):
-    default_error_messages = {
-        "max_length": "Shorten this to %(limit_value)d characters. It has %(show_value)d."
-    }
-
-    def __init__(self, missing: str = "", **options: Any) -> None:
-        super().__init__(
-            max_length=MAX_MESSAGE_LENGTH,
-            required=bool(missing),
-            error_messages={"required": missing},
-            **options,
-        )
-
-    def widget_attrs(self, widget: forms.Widget) -> dict[str, Any]:
-        """No `maxlength`: a browser would silently cut a long paste."""
-        return {}
-
-
-class RequestIds(forms.CharField):
-    """Ids as they are pasted: on lines, or between commas, spaces or quotes."""
-
-    widget = forms.Textarea(attrs={"rows": 3, "class": "code", "spellcheck": "false"})
-
-    def prepare_value(self, value: Any) -> Any:
-        return "\n".join(map(str, value)) if isinstance(value, list | tuple) else value
-
-    def clean(self, value: Any) -> list[UUID]:
-        text = super().clean(value)
-        too_many = forms.ValidationError(f"Enter at most {MAX_REQUEST_IDS} request ids.")
-        if len(text) > MAX_PASTED_LENGTH:
-            raise too_many
-        uuids = list(dict.fromkeys(map(self._read, re.findall(r"""[^\s,;"'\[\]\ufeff]+""", text))))
-        if len(uuids) > MAX_REQUEST_IDS:
-            raise too_many
-        if self.required and not uuids:
-            raise forms.ValidationError(self.error_messages["required"])
-        return uuids
-
-    def _read(self, word: str) -> UUID:
-        try:
-            return UUID(word.lower())
-        except ValueError:
-            raise forms.ValidationError(
-                f"“{word[:60]}” is not a request id. One looks like 0b7e2140-7b52-43a2-a9c1-15e902db8104."
-            ) from None
 
 
 class Site(serializers.CharField):
@@ -90,7 +42,7 @@ class Site(serializers.CharField):
         return target.origin
 
 
-class CitingForm(Form):
+class RequestIdErrorsForm(Form):
     def add_problem(self, problem: Problem) -> None:
         """The API names a refused id by its position. A person needs the id."""
         if problem.code in _ID_REFUSALS and "errors" in problem.members and "request_uuids" in self.fields:
@@ -115,15 +67,15 @@ class ReportForm(Form):
         widget=forms.RadioSelect,
         error_messages=dict.fromkeys(("required", "invalid_choice"), "Choose what the problem is."),
     )
-    report_message = Message(
+    report_message = MessageField(
         label="What happened?", help_text="Say what harm it did, and what you want us to do."
     )
 
 
-class NewCaseForm(ReportForm, CitingForm):
+class NewCaseForm(ReportForm, RequestIdErrorsForm):
     """Its `cleaned_data` are arguments for `open_case`."""
 
-    request_uuids = RequestIds(
+    request_uuids = RequestIdsField(
         label="Request ids", required=False, help_text=f"Up to {MAX_REQUEST_IDS}, one on each line."
     )
     origin = ApiField(Site(), label="Site", required=False, help_text="Like example.org, or www.example.org.")
@@ -164,40 +116,12 @@ class NewCaseForm(ReportForm, CitingForm):
             self.add_error("since", "Enter a time in the past. Times are in UTC.")
 
 
-class ComplaintForm(NewCaseForm):
-    """Its `cleaned_data` are arguments for `open_complaint`."""
-
-    field_order = ["origin", "type", "report_message", "since", "until", "request_uuids", "complainant"]
-
-    origin = ApiField(
-        Site(),
-        label="Site",
-        help_text="Like example.org.",
-        error_messages={"required": "Enter the site's address."},
-    )
-    report_message = Message(
-        "Tell us what happened.",
-        label="What happened?",
-        help_text="Say what you saw, and what you want us to do. A few lines from your log will help.",
-    )
-    complainant = ApiField(
-        fields.Email(),
-        label="Your email address",
-        help_text="We use it only to answer you.",
-        widget=forms.EmailInput(attrs={"autocomplete": "email"}),
-        error_messages={"required": "Enter your email address."},
-    )
-
-    def require_subject(self) -> None:
-        """The site is enough."""
-
-
 class MessageForm(Form):
-    message = Message("Write your message.", label="Your message")
+    message = MessageField("Write your message.", label="Your message")
 
 
-class AddRequestsForm(CitingForm):
-    request_uuids = RequestIds(
+class AddRequestsForm(RequestIdErrorsForm):
+    request_uuids = RequestIdsField(
         label="Request ids",
         help_text=f"Up to {MAX_REQUEST_IDS}, one on each line.",
         error_messages={"required": "Enter at least one request id."},
@@ -205,8 +129,22 @@ class AddRequestsForm(CitingForm):
 
 
 class AppealForm(Form):
-    message = Message(
+    message = MessageField(
         "Say why you think the decision is wrong.",
         label="Why is the decision wrong?",
         help_text="Tell us what we missed, and what you want us to do.",
     )
+
+
+def get_initial_report(request: HttpRequest) -> dict[str, Any]:
+    query = request.GET
+    initial: dict[str, Any] = {name: query.get(name, "") for name in ("type", "origin", "since", "until")}
+    for name in ("since", "until"):
+        with suppress(ValidationError):
+            if ":" in initial[name]:
+                initial[name] = fields.Time().to_internal_value(initial[name])
+    return initial | {
+        # A domain does not say which of its hosts is meant.
+        "origin": "" if initial["origin"].startswith("*.") else initial["origin"],
+        "request_uuids": query.getlist("request"),
+    }

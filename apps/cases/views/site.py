@@ -1,25 +1,22 @@
 """The pages of a site's administrator, and the complaint form."""
 
-import re
-from contextlib import suppress
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpResponse
 from django.utils.functional import cached_property
-from rest_framework.serializers import ValidationError
 
 from apps.cases import access, actions, service_levels
 from apps.cases.forms import site as site_forms
+from apps.cases.forms.site import get_initial_report
 from apps.cases.limits import MAX_APPEALS
 from apps.cases.models import Case, HistoryEntry, ReportType
-from apps.core.api import fields, pagination
-from apps.core.pages.views import FormPage, Page
-from apps.core.problems import NotFound
+from apps.core.api import pagination
+from apps.core.pages.views import FormPage
 from apps.tenants.models import Permission
 from apps.tenants.pages import SitePage
 
 
-class CaseList(SitePage):
+class CaseListView(SitePage):
     template = "site/cases/list.html"
 
     def context(self) -> dict[str, Any]:
@@ -30,15 +27,15 @@ class CaseList(SitePage):
         return {"page": pagination.listing(self.request, cases), "shown": shown}
 
 
-class NewCase(SitePage, FormPage):
+class NewCaseView(SitePage, FormPage):
     template = "site/cases/new.html"
     form_class = site_forms.NewCaseForm
     permission = post_permission = Permission.WRITE_REPORTS
 
     def form_options(self) -> dict[str, Any]:
-        initial = _prefilled(self.request)
+        initial = get_initial_report(self.request)
         if not initial["origin"] and not initial["request_uuids"]:
-            initial["origin"] = access.only_origin(self.caller)
+            initial["origin"] = access.find_only_origin(self.caller)
         return {"initial": initial}
 
     def act(self, form: site_forms.NewCaseForm) -> HttpResponse:
@@ -46,12 +43,12 @@ class NewCase(SitePage, FormPage):
         return self.done(f"{self.home}cases/{case.uuid}", "We have your report.")
 
 
-class CasePage(SitePage, FormPage):
+class BaseCaseView(SitePage, FormPage):
     post_permission = Permission.WRITE_REPORTS
 
     @cached_property
     def case(self) -> Case:
-        return access.access_case(self.caller, self.kwargs["case"])
+        return access.get_case(self.caller, self.kwargs["case"])
 
     def context(self) -> dict[str, Any]:
         case = self.case
@@ -61,7 +58,7 @@ class CasePage(SitePage, FormPage):
         return self.done(f"{self.home}cases/{self.case.uuid}", message)
 
 
-class CaseDetail(CasePage):
+class CaseDetailView(BaseCaseView):
     template = "site/cases/case.html"
     form_class = site_forms.MessageForm
 
@@ -71,7 +68,7 @@ class CaseDetail(CasePage):
         return super().context() | {
             "history": history,
             "evidence": [list(item.items()) for item in self.case.evidence],
-            "target": service_levels.targets()[ReportType(self.case.type)] if waiting else None,
+            "target": service_levels.get_targets()[ReportType(self.case.type)] if waiting else None,
         }
 
     def act(self, form: site_forms.MessageForm) -> HttpResponse:
@@ -79,62 +76,24 @@ class CaseDetail(CasePage):
         return self.back("We have your message.")
 
 
-class AddRequests(CasePage):
+class AddRequestsView(BaseCaseView):
     template = "site/cases/add_requests.html"
     form_class = site_forms.AddRequestsForm
     permission = Permission.WRITE_REPORTS
 
     def form_options(self) -> dict[str, Any]:
-        return {"initial": _prefilled(self.request)}
+        return {"initial": get_initial_report(self.request)}
 
     def act(self, form: site_forms.AddRequestsForm) -> HttpResponse:
         actions.add_requests(self.caller, self.case, form.cleaned_data["request_uuids"])
         return self.back("The requests are now in the case.")
 
 
-class Appeal(CasePage):
+class AppealView(BaseCaseView):
     template = "site/cases/appeal.html"
     form_class = site_forms.AppealForm
     permission = Permission.WRITE_REPORTS
 
     def act(self, form: site_forms.AppealForm) -> HttpResponse:
-        actions.appeal(self.caller, self.case, form.cleaned_data["message"])
+        actions.appeal_case(self.caller, self.case, form.cleaned_data["message"])
         return self.back("We have your appeal. The case is open again.")
-
-
-class Complaint(FormPage):
-    template = "public/complaint.html"
-    form_class = site_forms.ComplaintForm
-
-    def form_options(self) -> dict[str, Any]:
-        return {"initial": _prefilled(self.request)}
-
-    def act(self, form: site_forms.ComplaintForm) -> HttpResponse:
-        case = actions.open_complaint(self.caller, **form.cleaned_data)
-        return self.done(f"/complaint/sent?reference={case.reference}")
-
-
-class ComplaintSent(Page):
-    """Looks nothing up, so a reference opens nothing."""
-
-    template = "public/complaint_sent.html"
-
-    def context(self) -> dict[str, Any]:
-        reference = self.request.GET.get("reference", "")
-        if not re.fullmatch("[0-9a-f]{8}", reference):
-            raise NotFound
-        return {"reference": reference}
-
-
-def _prefilled(request: HttpRequest) -> dict[str, Any]:
-    query = request.GET
-    initial: dict[str, Any] = {name: query.get(name, "") for name in ("type", "origin", "since", "until")}
-    for name in ("since", "until"):
-        with suppress(ValidationError):
-            if ":" in initial[name]:
-                initial[name] = fields.Time().to_internal_value(initial[name])
-    return initial | {
-        # A domain does not say which of its hosts is meant.
-        "origin": "" if initial["origin"].startswith("*.") else initial["origin"],
-        "request_uuids": query.getlist("request"),
-    }

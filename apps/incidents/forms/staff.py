@@ -18,7 +18,7 @@ MAX_NOTICE_LENGTH = 1000
 _NO_TITLE = "Enter a title for the incident."
 
 
-class CaseIds(forms.Field):
+class CaseIdsField(forms.Field):
     widget = forms.MultipleHiddenInput
     default_error_messages = {"required": "Choose at least one case."}
 
@@ -55,7 +55,7 @@ class EditIncidentForm(EditForm, IncidentForm):
 
 
 class CasesForm(Form):
-    case = CaseIds()
+    case = CaseIdsField()
 
 
 class AttachForm(CasesForm):

@@ -1,10 +1,10 @@
 from django import template
 
-from apps.incidents.access import open_alerts
+from apps.incidents.access import list_open_alerts
 
 register = template.Library()
 
 
 @register.simple_tag
 def count_alerts() -> int:
-    return open_alerts().count()
+    return list_open_alerts().count()

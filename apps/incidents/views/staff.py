@@ -30,17 +30,17 @@ def _cases(count: int) -> str:
     return f"{count} case{pluralize(count)}"
 
 
-class IncidentList(StaffPage, FormPage):
+class IncidentListView(StaffPage, FormPage):
     template = "staff/incidents/list.html"
     post_permission = StaffPermission.WORK_CASES
     form_class = staff_forms.AlertForm
 
     def context(self) -> dict[str, Any]:
         closed = "closed" in self.request.GET
-        page = listing(self.request, access.incidents(self.caller).filter(closed_at__isnull=not closed))
-        counts = access.case_counts(list(page.rows))
+        page = listing(self.request, access.list_incidents(self.caller).filter(closed_at__isnull=not closed))
+        counts = access.count_attached_cases(list(page.rows))
         return {
-            "alerts": access.open_alerts(),
+            "alerts": access.list_open_alerts(),
             "closed": closed,
             "page": page,
             "rows": [(incident, counts[incident.pk]) for incident in page.rows],
@@ -51,7 +51,7 @@ class IncidentList(StaffPage, FormPage):
         return self.done(INCIDENTS, "The alert is dismissed.")
 
 
-class NewIncident(StaffPage, FormPage):
+class NewIncidentView(StaffPage, FormPage):
     template = "staff/incidents/edit.html"
     permission = post_permission = StaffPermission.WORK_CASES
     form_class = staff_forms.IncidentForm
@@ -63,33 +63,33 @@ class NewIncident(StaffPage, FormPage):
         return self.done(_url(actions.open_incident(self.caller, **form.cleaned_data)))
 
 
-class Attach(StaffPage, FormPage):
+class AttachCasesView(StaffPage, FormPage):
     template = "staff/incidents/attach.html"
     permission = post_permission = StaffPermission.WORK_CASES
     form_class = staff_forms.AttachForm
 
     def form_options(self) -> dict[str, Any]:
-        still_open = access.incidents(self.caller).filter(closed_at=None).order_by("-created_at")
+        still_open = access.list_incidents(self.caller).filter(closed_at=None).order_by("-created_at")
         return {"incidents": still_open, "initial": {"case": self.request.GET.getlist("case")}}
 
     def context(self) -> dict[str, Any]:
         chosen = staff_forms.CasesForm(self.request.POST or self.request.GET)
         uuids = chosen.cleaned_data["case"] if chosen.is_valid() else []
-        return {"cases": access.listed_cases(self.caller).filter(pk__in=uuids), "chosen": chosen}
+        return {"cases": access.list_cases(self.caller).filter(pk__in=uuids), "chosen": chosen}
 
     def act(self, form: staff_forms.AttachForm) -> HttpResponse:
         wish = form.cleaned_data
         incident = wish["incident"] or actions.open_incident(self.caller, title=wish["title"])
-        count = actions.attach(self.caller, incident, wish["case"])
+        count = actions.attach_cases(self.caller, incident, wish["case"])
         return self.done(_url(incident), f"Attached {_cases(count)}.")
 
 
-class IncidentPage(StaffPage):
+class BaseIncidentView(StaffPage):
     post_permission: str | None = StaffPermission.WORK_CASES
 
     @cached_property
     def incident(self) -> Incident:
-        return access.access_incident(self.caller, self.kwargs["incident"])
+        return access.get_incident(self.caller, self.kwargs["incident"])
 
     @cached_property
     def notice(self) -> Notice | None:
@@ -99,7 +99,7 @@ class IncidentPage(StaffPage):
         return {"incident": self.incident, "notice": self.notice, "step_form": Form()}
 
 
-class IncidentDetail(IncidentPage):
+class IncidentDetailView(BaseIncidentView):
     template = "staff/incidents/detail.html"
 
     def context(self) -> dict[str, Any]:
@@ -108,11 +108,13 @@ class IncidentDetail(IncidentPage):
             touched = for_staff.origins_touched(self.caller, incident.job, incident.since, incident.until)
         searched = [each.site for each in touched[:SITES_SEARCHED]]
         return super().context() | {
-            "page": listing(self.request, access.attached_cases(self.caller, incident), oldest_first=True),
+            "page": listing(
+                self.request, access.list_attached_cases(self.caller, incident), oldest_first=True
+            ),
             "case_count": incident.attachments.count(),
             "suggested": []
             if incident.closed_at
-            else access.suggested_cases(self.caller, incident, searched),
+            else access.list_suggested_cases(self.caller, incident, searched),
             "touched": touched[:SITES_SHOWN],
             "touched_count": len(touched),
         }
@@ -130,15 +132,15 @@ class IncidentDetail(IncidentPage):
         return self.done(_url(self.incident), f"The incident is {'closed' if closed else 'open again'}.")
 
     def _attach(self, form: staff_forms.CasesForm) -> HttpResponse:
-        count = actions.attach(self.caller, self.incident, form.cleaned_data["case"])
+        count = actions.attach_cases(self.caller, self.incident, form.cleaned_data["case"])
         return self.done(_url(self.incident), f"Attached {_cases(count)}.")
 
     def _detach(self, form: staff_forms.CasesForm) -> HttpResponse:
-        count = actions.detach(self.caller, self.incident, form.cleaned_data["case"])
+        count = actions.detach_cases(self.caller, self.incident, form.cleaned_data["case"])
         return self.done(_url(self.incident), f"Detached {_cases(count)}.")
 
 
-class EditIncident(IncidentPage, FormPage):
+class EditIncidentView(BaseIncidentView, FormPage):
     template = "staff/incidents/edit.html"
     permission = StaffPermission.WORK_CASES
     form_class = staff_forms.EditIncidentForm
@@ -151,11 +153,11 @@ class EditIncident(IncidentPage, FormPage):
         }
 
     def act(self, form: staff_forms.EditIncidentForm) -> HttpResponse:
-        actions.edit(self.caller, self.incident, **form.cleaned_data)
+        actions.update_incident(self.caller, self.incident, **form.cleaned_data)
         return self.done(_url(self.incident), "Saved.")
 
 
-class ReplyToAll(IncidentPage):
+class ReplyToAllView(BaseIncidentView):
     template = "staff/incidents/reply.html"
     permission = StaffPermission.WORK_CASES
 
@@ -171,18 +173,18 @@ class ReplyToAll(IncidentPage):
         form = extra["form"]
         if form.is_bound and set(form.fields) <= set(getattr(form, "cleaned_data", ())):
             with suppress(Problem):
-                extra["preview"] = replies.preview(self.caller, self.incident, form.reply)
+                extra["preview"] = replies.preview_reply(self.caller, self.incident, form.reply)
         return super().show(status, **extra)
 
     def _preview(self, form: staff_forms.ReplyForm) -> HttpResponse:
-        return super().show(form=form, preview=replies.preview(self.caller, self.incident, form.reply))
+        return super().show(form=form, preview=replies.preview_reply(self.caller, self.incident, form.reply))
 
     def _send(self, form: staff_forms.ReplyForm) -> HttpResponse:
-        count = replies.send(self.caller, self.incident, form.reply, self.request.POST["send"])
+        count = actions.send_reply(self.caller, self.incident, form.reply, self.request.POST["send"])
         return self.done(_url(self.incident), f"Replied to {_cases(count)}.")
 
 
-class PostNotice(IncidentPage, FormPage):
+class PostNoticeView(BaseIncidentView, FormPage):
     template = "staff/incidents/notice.html"
     permission = post_permission = StaffPermission.DECIDE
     form_class = staff_forms.NoticeForm

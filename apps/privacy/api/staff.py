@@ -3,45 +3,44 @@
 from uuid import UUID
 
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.accounts.access import StaffEndpoint, StaffPermission
 from apps.core.api.pagination import page_of, paginate
-from apps.privacy import access, redaction
-from apps.privacy.api.site import RedactionRequestSerializer, SubjectSerializer
-from apps.tenants.api.staff import DecisionQuery, DecisionSerializer, TenantSerializer
+from apps.privacy import access
+from apps.privacy.actions import redaction
+from apps.privacy.api.serializers import (
+    RedactionRequestSerializer,
+    StaffRedactionRequestSerializer,
+    SubjectSerializer,
+)
+from apps.tenants.api.staff import DecisionQuery, DecisionSerializer
 
 
-class StaffRedactionRequestSerializer(RedactionRequestSerializer):
-    reason = serializers.CharField(allow_blank=True)
-    tenant = TenantSerializer()
-
-
-class RedactionRequestList(StaffEndpoint):
+class RedactionRequestListEndpoint(StaffEndpoint):
     @extend_schema(
         parameters=[DecisionQuery],
         responses=page_of(StaffRedactionRequestSerializer),
     )
     def get(self, request: Request) -> Response:
         """List tenants' requests for redaction."""
-        requests = access.requests_for_staff(self.caller)
+        requests = access.list_redaction_requests_for_staff(self.caller)
         return paginate(request, requests, self.validated(DecisionQuery), StaffRedactionRequestSerializer)
 
 
-class RedactionDecision(StaffEndpoint):
+class RedactionDecisionEndpoint(StaffEndpoint):
     permission = StaffPermission.DECIDE
 
     @extend_schema(request=DecisionSerializer, responses=RedactionRequestSerializer)
     def post(self, request: Request, redaction_request_uuid: UUID) -> Response:
         """Grant or refuse a request. Granting it redacts at once, and cannot be undone."""
-        asked = access.access_as_staff(self.caller, redaction_request_uuid)
-        redaction.decide(self.caller, asked, **self.validated(DecisionSerializer))
+        asked = access.get_redaction_request_for_staff(self.caller, redaction_request_uuid)
+        redaction.decide_redaction_request(self.caller, asked, **self.validated(DecisionSerializer))
         return Response(RedactionRequestSerializer(asked).data)
 
 
-class Redactions(StaffEndpoint):
+class RedactionListEndpoint(StaffEndpoint):
     permission = StaffPermission.DECIDE
 
     @extend_schema(request=SubjectSerializer, responses={204: None})

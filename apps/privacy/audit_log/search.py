@@ -16,19 +16,19 @@ CHANGES = ~API_CALLS
 _SEARCHABLE = ("tenant", "actor", "event", "subject")
 
 
-class Found(NamedTuple):
+class SearchResult(NamedTuple):
     entries: list[AuditEntry]
     # Where the next page starts, if there can be one. It is a time, since ids would tell of others' entries.
     searched_to: datetime | None
 
 
-def newest(
+def search_entries(
     stretches: Sequence[Q],
     *,
     before: datetime | None = None,
     since: datetime | None = None,
     **conditions: Any,
-) -> Found:
+) -> SearchResult:
     """Entries from any of `stretches`, each the start of an index, that also meet `conditions`."""
     log = AuditEntry.objects.order_by("-at")
     log = log.filter(at__lt=before) if before else log
@@ -39,20 +39,20 @@ def newest(
 
     def down_to(at: datetime | None, count: int | None) -> list[AuditEntry]:
         bounded = (part.filter(at__gte=at) if at else part for part in parts)
-        entries = [entry for part in bounded for entry in sifted(part, **conditions)[:count]]
+        entries = [entry for part in bounded for entry in filter_without_index(part, **conditions)[:count]]
         return sorted(entries, key=lambda entry: (entry.at, entry.pk), reverse=True)
 
     entries = down_to(floor, ROWS_ON_A_PAGE + 1)
     if len(entries) <= ROWS_ON_A_PAGE:
-        return Found(entries, floor)
+        return SearchResult(entries, floor)
     last = entries[ROWS_ON_A_PAGE - 1].at
     # Entries of one instant stay on one page.
-    return Found(
+    return SearchResult(
         down_to(last, None) if entries[ROWS_ON_A_PAGE].at == last else entries[:ROWS_ON_A_PAGE], last
     )
 
 
-def sifted(entries: QuerySet[AuditEntry], **conditions: Any) -> QuerySet[AuditEntry]:
+def filter_without_index(entries: QuerySet[AuditEntry], **conditions: Any) -> QuerySet[AuditEntry]:
     """Like `filter`, but hides the columns from the planner, which might prefer a far longer index."""
     hidden = entries.alias(**{f"hidden_{name}": Coalesce(name, name) for name in _SEARCHABLE})
     sieved: QuerySet[AuditEntry] = hidden.filter(

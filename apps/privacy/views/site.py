@@ -9,53 +9,54 @@ from apps.core.api.pagination import listing
 from apps.core.pages.downloads import start_download
 from apps.core.pages.forms import Form
 from apps.core.pages.views import FormPage
-from apps.privacy import access, deletion, export, redaction
-from apps.privacy.forms import DeletionForm, RequestForm
+from apps.privacy import access, export
+from apps.privacy.actions import deletion, redaction
+from apps.privacy.forms.site import DeletionForm, RedactionRequestForm
 from apps.tenants.models import Permission
 from apps.tenants.pages import SitePage
 from apps.tenants.roles import MANAGE
 
 
-class RedactionList(SitePage):
+class RedactionListView(SitePage):
     template = "site/redactions/list.html"
 
     def context(self) -> dict[str, Any]:
-        page = listing(self.request, access.own_requests(self.caller))
-        return {"page": page, "requests": access.within_reach(self.caller, page.rows)}
+        page = listing(self.request, access.list_own_redaction_requests(self.caller))
+        return {"page": page, "requests": access.filter_by_owned_sites(self.caller, page.rows)}
 
 
-class NewRedaction(SitePage, FormPage):
+class NewRedactionView(SitePage, FormPage):
     template = "site/redactions/new.html"
-    form_class = RequestForm
+    form_class = RedactionRequestForm
     permission = post_permission = Permission.WRITE_REPORTS
 
     def form_options(self) -> dict[str, Any]:
-        return {"initial": RequestForm.named_in(self.request.GET)}
+        return {"initial": RedactionRequestForm.named_in(self.request.GET)}
 
-    def act(self, form: RequestForm) -> HttpResponse:
+    def act(self, form: RedactionRequestForm) -> HttpResponse:
         with form.subject() as subject:
             redaction.request_redaction(self.caller, form.cleaned_data["reason"], **subject)
         return self.done(f"{self.home}redactions", "We have your request. A member of staff will decide it.")
 
 
-class Data(SitePage, FormPage):
+class ExportView(SitePage, FormPage):
     template = "site/data/index.html"
     permission = MANAGE
 
     def context(self) -> dict[str, Any]:
-        return {"suspended": export.suspended_claims(self.caller)}
+        return {"suspended": access.list_suspended_claims(self.caller)}
 
     def act(self, form: Form) -> Any:
         name = f"{slugify(self.caller.tenant.first_domain.replace('.', '-'))}-{timezone.now():%Y-%m-%d}.zip"
         return start_download(
             self.caller.tenant_id,
-            lambda: export.as_zip(self.caller),
+            lambda: export.export_organisation(self.caller),
             filename=name,
             content_type="application/zip",
         )
 
 
-class Deletion(SitePage, FormPage):
+class DeleteOrganisationView(SitePage, FormPage):
     template = "site/data/delete.html"
     form_class = DeletionForm
     permission = MANAGE
@@ -65,8 +66,8 @@ class Deletion(SitePage, FormPage):
 
     def context(self) -> dict[str, Any]:
         return {
-            "has": deletion.what_it_has(self.caller),
-            "suspended": export.suspended_claims(self.caller),
+            "has": access.count_organisation_data(self.caller),
+            "suspended": access.list_suspended_claims(self.caller),
             "record_days": settings.UCAP_RETENTION_DAYS,
             "case_days": settings.UCAP_CASE_RETENTION_DAYS,
             "audit_days": settings.UCAP_AUDIT_RETENTION_DAYS,

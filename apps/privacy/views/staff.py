@@ -6,47 +6,48 @@ from apps.accounts.access import StaffPermission
 from apps.accounts.pages import StaffPage
 from apps.core.api.pagination import listing
 from apps.core.pages.views import FormPage
-from apps.privacy import access, redaction
-from apps.privacy.forms import DecisionForm, DirectForm
+from apps.privacy import access
+from apps.privacy.actions import redaction
+from apps.privacy.forms.staff import DecisionForm, DirectRedactionForm
 from apps.tenants.models import Decision
 
 DESK = "/staff/redactions"
 
 
-class Desk(StaffPage):
+class RedactionListView(StaffPage):
     template = "staff/redactions/desk.html"
 
     def context(self) -> dict[str, Any]:
         status = self.request.GET.get("status", "")
         status = status if status in Decision.values else Decision.PENDING
-        requests = access.requests_for_staff(self.caller).filter(status=status)
+        requests = access.list_redaction_requests_for_staff(self.caller).filter(status=status)
         page = listing(self.request, requests, oldest_first=status == Decision.PENDING)
         return {"page": page, "status": status, "statuses": Decision.choices}
 
 
-class Review(StaffPage, FormPage):
+class RedactionReviewView(StaffPage, FormPage):
     template = "staff/redactions/review.html"
     form_class = DecisionForm
     post_permission = StaffPermission.DECIDE
 
     def context(self) -> dict[str, Any]:
-        return {"asked": access.access_as_staff(self.caller, self.kwargs["asked"])}
+        return {"asked": access.get_redaction_request_for_staff(self.caller, self.kwargs["asked"])}
 
     def act(self, form: DecisionForm) -> HttpResponse:
-        asked = access.access_as_staff(self.caller, self.kwargs["asked"])
-        redaction.decide(self.caller, asked, **form.cleaned_data)
+        asked = access.get_redaction_request_for_staff(self.caller, self.kwargs["asked"])
+        redaction.decide_redaction_request(self.caller, asked, **form.cleaned_data)
         return self.done(DESK, f"The request is {asked.status}.")
 
 
-class DirectRedaction(StaffPage, FormPage):
+class DirectRedactionView(StaffPage, FormPage):
     template = "staff/redactions/new.html"
-    form_class = DirectForm
+    form_class = DirectRedactionForm
     permission = post_permission = StaffPermission.DECIDE
 
     def form_options(self) -> dict[str, Any]:
-        return {"initial": DirectForm.named_in(self.request.GET)}
+        return {"initial": DirectRedactionForm.named_in(self.request.GET)}
 
-    def act(self, form: DirectForm) -> HttpResponse:
+    def act(self, form: DirectRedactionForm) -> HttpResponse:
         with form.subject() as subject:
             redaction.redact(self.caller, **subject)
         return self.done(DESK, f"The {form.cleaned_data['what']} is redacted.")

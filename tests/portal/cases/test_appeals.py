@@ -39,9 +39,9 @@ def test_an_appeal_goes_to_someone_who_did_not_decide(desk, owner, staff, mailbo
     page = staff_member().get(f"cases/{case.uuid}")
     assert "someone else must decide its appeal" in page.text
     assert "Take this case" not in page.all("button")
-    actions.assign(bob, case, None)
+    actions.assign_case(bob, case, None)
     ok(staff.post("/cases/next"), 204)
-    assert actions.take_next(bob, Case.objects.all()) == case
+    assert actions.take_next_case(bob, Case.objects.all()) == case
 
     actions.change_status(bob, case, "closed_no_finding", "")
     assert ok(owner.post(appeal, WHY))["under_appeal"]
@@ -55,9 +55,9 @@ def test_an_appeal_goes_to_someone_who_did_not_decide(desk, owner, staff, mailbo
 def test_a_team_of_one_hears_its_own_appeal_and_is_told_so(desk):
     case, alone, _ = desk.open(), colleague("lead", "lead"), colleague("reader", "auditor")
     actions.change_status(alone, case, "resolved", "")
-    actions.appeal(desk.reporter, case, "No.")
+    actions.appeal_case(desk.reporter, case, "No.")
     assert fresh(case).assignee == alone.user
-    actions.assign(alone, case, None)
+    actions.assign_case(alone, case, None)
     page = staff_member().get().press("Take next")
     assert "you may hear its appeal" in page.text
     page.press("Send to the reporter", status="resolved")

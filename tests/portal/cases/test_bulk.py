@@ -1,7 +1,7 @@
 from uuid import uuid4
 
 from apps.cases import actions
-from apps.cases.actions import configuring
+from apps.cases.actions import configuration
 from apps.cases.models import HistoryEntry
 from apps.core.mail import outbox
 from tests.portal import world
@@ -47,7 +47,7 @@ def test_a_step_acts_only_on_what_was_previewed_and_is_unchanged(desk):
 def test_many_matches_come_in_batches_and_each_gets_one_reply(desk, monkeypatch):
     monkeypatch.setattr("apps.cases.views.staff.bulk.MAX_BULK_CASES", 2)
     cases, me = [desk.open() for _ in range(3)], staff_member()
-    canned = configuring.save_canned_reply(colleague("lead", "lead"), None, "Sorry", "We are sorry.")
+    canned = configuration.save_canned_reply(colleague("lead", "lead"), None, "Sorry", "We are sorry.")
     preview = me.get().press("Reply", scope="all").press("Insert", canned=str(canned.uuid))
     preview.press("Send 2 replies")
     # A double click.

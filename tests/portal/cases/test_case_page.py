@@ -70,10 +70,12 @@ def test_what_counts_as_a_difference(desk, fleet):
         ({"status": 404, "log_line": 3}, None),
     ]:
         case.evidence = [item]
-        verdicts = {line.agrees for pair in comparison.compare(case, records) for line in pair.lines}
+        verdicts = {
+            line.agrees for pair in comparison.compare_with_records(case, records) for line in pair.lines
+        }
         assert verdicts | {None} == {agrees, None}, item
     case.evidence, case.origin, case.since = [], "https://www.example.org", world.ago(hours=1)
-    assert comparison.compare(case, records)[0].differences == ["site", "period"]
+    assert comparison.compare_with_records(case, records)[0].differences == ["site", "period"]
 
 
 def test_notes_replies_and_hand_overs_are_told_apart(desk, owner, mailbox):

@@ -56,7 +56,7 @@ def test_a_bystander_gets_few_mails_and_none_of_the_strangers_words(mailbox):
     outbox.deliver()
     assert len(mailbox.messages) == 2
     ann, case = colleague("ann"), Case.objects.first()
-    actions.reply(ann, case, "Thank you.")
+    actions.reply_to_case(ann, case, "Thank you.")
     actions.change_status(ann, case, "resolved", "")
     outbox.deliver()
     assert len(mailbox.messages) == 4

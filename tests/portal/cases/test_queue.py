@@ -115,8 +115,8 @@ def test_any_text_can_be_indexed_and_found_again(desk):
     alphabet = "aZ9_.-'\\:*&|!() \n/@éßİǅ字\u0301\u200d\U0001d400\ufdfa½"
     for _ in range(60):
         case.report_message = text = "".join(generator.choices(alphabet, k=generator.choice([3, 12, 400])))
-        search.index(case)
-        wanted = search.matching(text)
+        search.index_case(case)
+        wanted = search.find_matches(text)
         assert wanted is None or wanted.exists(), text
 
 
@@ -131,8 +131,8 @@ def test_filters_that_match_too_many_to_count_still_match_exactly(desk, outsider
         monkeypatch.setattr(full_text, "FEW_MATCHES", few)
         monkeypatch.setattr(full_text, "MANY_MATCHES", many)
         found = queue.Filters(q="deploy").cases(ann)
-        assert (set(found), queue.count(found, "open")) == (ours, 2)
-        assert actions.take_next(ann, found) in ours
+        assert (set(found), queue.count_cases(found, "open")) == (ours, 2)
+        assert actions.take_next_case(ann, found) in ours
 
 
 def test_take_next_gives_what_is_due_first_within_the_search(desk, staff):
@@ -158,7 +158,7 @@ def test_take_next_never_gives_two_people_one_case(desk):
     cases, people = [desk.open() for _ in range(12)], [colleague(f"p{number}") for number in range(6)]
 
     def take_all(index):
-        return list(iter(lambda: actions.take_next(people[index], Case.objects.all()), None))
+        return list(iter(lambda: actions.take_next_case(people[index], Case.objects.all()), None))
 
     taken = world.run_concurrently(len(people), take_all)
     assert sorted(references(*sum(taken, []))) == sorted(references(*cases))  # noqa: RUF017
@@ -170,7 +170,7 @@ def test_the_cases_of_someone_who_left_go_back_to_the_queue(desk):
     ann, bob = colleague("ann"), colleague("bob")
     hers, his = desk.open(assignee=ann.user), desk.open(assignee=bob.user)
     colleague("ann", "auditor")
-    tasks.tend_queue()
+    tasks.maintain_queue()
     assert (fresh(hers).assignee, fresh(his).assignee) == (None, bob.user)
 
 

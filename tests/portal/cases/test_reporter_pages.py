@@ -29,7 +29,7 @@ def test_a_report_is_filed_from_a_link_and_followed_to_its_appeal(owner, fleet, 
     assert fresh(case).request_uuids == [first, second]
     assert CitedRecord.objects.count() == 2
     decider = colleague("ann")
-    actions.reply(decider, case, MARKUP)
+    actions.reply_to_case(decider, case, MARKUP)
     actions.change_status(decider, case, "closed_no_finding", "")
     page = me.get("cases").follow("Too many requests").follow("appeal the decision")
     assert page.press("Send appeal").errors == [
@@ -109,14 +109,14 @@ def test_private_work_changes_nothing_that_the_reporter_can_see(desk, owner, fle
 
     actions.add_reporter_message(desk.reporter, case, "Hello?")
     before = seen()
-    actions.take_next(ann, Case.objects.all())
+    actions.take_next_case(ann, Case.objects.all())
     actions.add_private_note(ann, case, "MARKER")
-    actions.assign(ann, case, bob.user, "MARKER")
+    actions.assign_case(ann, case, bob.user, "MARKER")
     actions.mark_read(bob, case)
     assert seen() == before
-    actions.reply(bob, case, "Looking.")
+    actions.reply_to_case(bob, case, "Looking.")
     actions.change_status(bob, case, "resolved", "Done.")
-    actions.appeal(desk.reporter, case, "No.")
+    actions.appeal_case(desk.reporter, case, "No.")
     assert not any("marker" in text.lower() for text in seen())
     # The organisation's audit log is the only other place that tells of staff's work.
     log = me.get("settings/audit-log").response.text
@@ -146,7 +146,7 @@ def test_adding_requests_through_the_api(desk, owner, fleet, monkeypatch):
     body = {"request_uuids": [own], "evidence": [{"status": 403}]}
     assert ok(owner.post(f"{case}/requests", body)).items() >= {"request_count": 1, **body}.items()
     assert "already has" in refused(owner.post(f"{case}/requests", body), 400, "invalid")["detail"]
-    monkeypatch.setattr("apps.cases.actions.filing.MAX_REQUESTS_IN_CASE", 1)
+    monkeypatch.setattr("apps.cases.actions.reports.MAX_REQUESTS_IN_CASE", 1)
     refused(owner.post(f"{case}/requests", {"request_uuids": [fleet.crawl(owner.origin)]}), 400, "invalid")
     assert [entry["event"] for entry in owner.list_all(f"{case}/history")] == ["opened", "requests_added"]
 

@@ -2,7 +2,7 @@ import pytest
 from django.conf import settings
 from playwright.sync_api import expect
 
-from apps.cases.actions import configuring
+from apps.cases.actions import configuration
 from tests.portal.cases.desk import colleague, fresh
 from tests.portal.visitors import staff_member
 
@@ -11,7 +11,7 @@ pytestmark = pytest.mark.full
 
 def test_shortcuts_canned_replies_and_drafts(desk, chromium):
     first, second = desk.open(), desk.open()
-    configuring.save_canned_reply(colleague("lead", "lead"), None, "Sorry", "We are sorry.")
+    configuration.save_canned_reply(colleague("lead", "lead"), None, "Sorry", "We are sorry.")
     tab = chromium.tab(staff_member())
     tab.goto("")
     keys = tab.keyboard

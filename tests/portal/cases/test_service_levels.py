@@ -1,7 +1,7 @@
 from datetime import timedelta
 
 from apps.cases import actions, reminders, service_levels
-from apps.cases.statistics import Figures
+from apps.cases.statistics import DashboardStatistics
 from apps.core.mail import outbox
 from tests.portal import world
 from tests.portal.cases.desk import colleague, fresh, queries_in
@@ -15,10 +15,10 @@ def test_an_administrator_sets_the_targets_that_new_cases_and_the_public_get(des
     form, other_tab = admin.get("dashboard/service-levels"), admin.get("dashboard/service-levels")
     for wrong in ("0", "1.5", "soon", "337"):
         assert len(form.press("Save", **{"other-first_response_hours": wrong}).errors) == 1
-    assert set(service_levels.targets().values()) == {(72, 336)}
+    assert set(service_levels.get_targets().values()) == {(72, 336)}
     form.press("Save", **{"other-first_response_hours": " 7 "})
     other_tab.press("Save", **{"other-resolution_hours": "31"})
-    assert (service_levels.targets()["other"], service_levels.targets()["impersonation"]) == (
+    assert (service_levels.get_targets()["other"], service_levels.get_targets()["impersonation"]) == (
         (7, 31),
         (72, 336),
     )
@@ -35,7 +35,7 @@ def test_only_an_answer_counts_as_the_first_response(desk):
     actions.add_private_note(ann, case, "Later.")
     actions.change_status(ann, case, "triaging", "")
     assert fresh(case).due_at == case.created_at + 72 * HOUR
-    actions.reply(ann, case, "Looking.")
+    actions.reply_to_case(ann, case, "Looking.")
     assert (fresh(case).respond_by, fresh(case).due_at) == (None, case.created_at + 336 * HOUR)
 
 
@@ -47,7 +47,7 @@ def test_each_deadline_brings_each_reminder_once(clock, desk, mailbox):
     def reminded(hours):
         clock.now += hours * HOUR
         mailbox.messages.clear()
-        world.run_concurrently(2, lambda _: reminders.send_due())
+        world.run_concurrently(2, lambda _: reminders.send_due_reminders())
         outbox.deliver.work()
         mails = [mail for mail in mailbox.messages if mail["Subject"].startswith("Reminder")]
         return sorted(
@@ -61,7 +61,7 @@ def test_each_deadline_brings_each_reminder_once(clock, desk, mailbox):
     assert reminded(23) == ["ann: 1 case overdue", "lead: 1 case overdue"]
     assert f"/staff/cases/{hers.uuid}" in mailbox.to(ann.user.email)[-1].get_content()
     assert reminded(24) == []
-    actions.reply(ann, hers, "Sorry.")
+    actions.reply_to_case(ann, hers, "Sorry.")
     assert reminded(220) == ["ann: 1 case due soon"]
     assert "resolution due" in mailbox.to(ann.user.email)[-1].get_content()
 
@@ -73,19 +73,23 @@ def test_the_dashboard_counts_volume_backlog_and_times(clock, desk):
     few = queries_in(lambda: me.get("dashboard"))
     for case, hours in ((quick, 2), (middling, 3), (slow, 75)):
         clock.now += hours * HOUR
-        actions.reply(ann, case, "Looking.")
+        actions.reply_to_case(ann, case, "Looking.")
     actions.change_status(ann, quick, "resolved", "")
-    actions.appeal(desk.reporter, quick, "No.")
+    actions.appeal_case(desk.reporter, quick, "No.")
     actions.change_status(ann, quick, "resolved", "")
-    figures = Figures(ann, 7)
+    figures = DashboardStatistics(ann, 7)
     assert sum(column.values[0] for column in figures.volume.columns) == figures.all.opened == 4
     assert (figures.all.resolution.total, figures.all.resolution.median) == (1, 72 * HOUR)
     response = figures.all.response
-    assert (response.median, response.slow, response.percent_in_time) == (5 * HOUR, 72 * HOUR, 66)
+    assert (response.median, response.ninetieth_percentile, response.percent_in_time) == (
+        5 * HOUR,
+        72 * HOUR,
+        66,
+    )
     me = staff_member("auditor")
     page = me.get("dashboard")
     assert page.all(".figures > div")[:4] == ["Open 3", "Overdue 1", "Over a day old 3", "Over a week old 0"]
     assert "Impersonation 1 0 1 0 3 days · 0% on target None yet" in page.all("tr")
     assert queries_in(lambda: me.get("dashboard")) == few
     clock.now += 8 * 24 * HOUR
-    assert (Figures(ann, 7).all.opened, Figures(ann, 30).all.opened) == (0, 4)
+    assert (DashboardStatistics(ann, 7).all.opened, DashboardStatistics(ann, 30).all.opened) == (0, 4)

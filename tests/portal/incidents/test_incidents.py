@@ -7,7 +7,8 @@ from django.db import connection
 from django.db.models import F
 from django.test import override_settings
 
-from apps.cases.actions import bulk, working
+from apps.cases.actions import bulk
+from apps.cases.actions import staff as staff_actions
 from apps.cases.models import Case
 from apps.core.models import AuditEntry
 from apps.exclusions.models import Breach, Policy
@@ -107,13 +108,13 @@ def test_only_what_was_previewed_is_sent(incident, reports, owner):
 def test_a_case_that_changes_during_the_sending_stops_all_of_it(incident, reports, monkeypatch):
     Case.objects.filter(pk=reports[0][-36:]).update(status="investigating")
     preview = incident.follow("Reply to all").press("Preview", message="Fixed.", status="investigating")
-    close = bulk.close
+    close = bulk.close_cases
 
     def overtaken(*arguments):
         Case.objects.filter(pk=reports[1][-36:]).update(revision=F("revision") + 1)
         return close(*arguments)
 
-    monkeypatch.setattr(bulk, "close", overtaken)
+    monkeypatch.setattr(bulk, "close_cases", overtaken)
     assert "nothing was sent" in preview.press("Send to").errors[0]
     assert not Case.objects.filter(message="Fixed.").exists()
 
@@ -208,7 +209,7 @@ def test_a_closed_incident_is_kept_as_long_as_cases_are(incident, clock):
     with override_settings(UCAP_CASE_RETENTION_DAYS=2):
         for kept in (True, False):
             clock.now += timedelta(hours=30)
-            actions.forget_old()
+            actions.delete_expired()
             assert Incident.objects.exists() == kept
     assert Case.objects.count() == 2
 
@@ -246,8 +247,12 @@ def test_a_reply_to_all_and_a_reply_to_one_do_not_deadlock(owner, monkeypatch):
         actions.open_incident(ann, title="Deploy"),
         replies.Reply("Sorry.", "investigating", False),
     )
-    actions.attach(ann, incident, [kept.pk, moved.pk])
-    previewed, halfway, close = replies.preview(ann, incident, reply).fingerprint, Event(), bulk.close
+    actions.attach_cases(ann, incident, [kept.pk, moved.pk])
+    previewed, halfway, close = (
+        replies.preview_reply(ann, incident, reply).fingerprint,
+        Event(),
+        bulk.close_cases,
+    )
 
     def close_once_the_other_waits(*args):
         halfway.set()
@@ -259,10 +264,10 @@ def test_a_reply_to_all_and_a_reply_to_one_do_not_deadlock(owner, monkeypatch):
             cursor.execute("SELECT 1 FROM pg_locks WHERE NOT granted")
             return cursor.fetchone()
 
-    monkeypatch.setattr(bulk, "close", close_once_the_other_waits)
+    monkeypatch.setattr(bulk, "close_cases", close_once_the_other_waits)
     steps = [
-        lambda: replies.send(ann, incident, reply, previewed),
-        lambda: halfway.wait(10) and working.reply(bob, moved, "Hello."),
+        lambda: actions.send_reply(ann, incident, reply, previewed),
+        lambda: halfway.wait(10) and staff_actions.reply_to_case(bob, moved, "Hello."),
     ]
     world.run_concurrently(2, lambda index: steps[index]())
     assert [entry.message for entry in moved.history.order_by("created_at")][1:] == ["Sorry.", "Hello."]

@@ -14,7 +14,7 @@ from apps.crawlers.gaps import Gap
 from apps.exclusions.models import Policy
 from apps.logchecks import access, judging, limits, matching
 from apps.logchecks.models import Line, LogCheck
-from apps.privacy import redaction
+from apps.privacy.actions import redaction
 from apps.tenants.access import SiteCaller
 from tests.portal import world
 from tests.portal.logchecks.logs import BROWSER, crawled, line, paste, results, rows, upload

@@ -9,7 +9,7 @@ from apps.accounts.models import StaffRole
 from apps.core import audit
 from apps.core.audit import Actor, Event
 from apps.core.models import AuditEntry
-from apps.privacy.audit_log.names import in_words
+from apps.privacy.audit_log.formatting import format_details
 from apps.records import arrivals
 from tests.portal import world
 from tests.portal.visitors import member_of, staff_member
@@ -90,4 +90,4 @@ def test_a_change_of_role_shows_the_old_one(paused):
     ],
 )
 def test_details_read_as_words(detail, words):
-    assert in_words(detail) == words
+    assert format_details(detail) == words

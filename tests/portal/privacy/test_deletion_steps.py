@@ -9,7 +9,8 @@ from django.test.utils import CaptureQueriesContext
 from apps.cases.models import Case
 from apps.exclusions.models import Policy
 from apps.logchecks.models import Line, LogCheck
-from apps.privacy import deletion, erasure, tasks
+from apps.privacy import erasure, tasks
+from apps.privacy.actions import deletion
 from apps.privacy.models import Deletion
 from apps.tenants import sites
 from apps.tenants.models import Claim, SiteToken, Tenant
@@ -108,11 +109,11 @@ def test_each_step_is_small_and_one_that_dies_is_done_again(clock, owner, outsid
         with monkeypatch.context() as patch:
             patch.setattr(erasure, "_STEPS", list(map(dying, erasure._STEPS)))
             with pytest.raises(ConnectionError):
-                erasure.take_step(tenant)
+                erasure.erase_next_batch(tenant)
         assert rows_left(tenant) == before
-        assert erasure.take_step(tenant)
+        assert erasure.erase_next_batch(tenant)
         assert before - rows_left(tenant) <= 10
-    assert not erasure.take_step(tenant)
+    assert not erasure.erase_next_batch(tenant)
     assert "OURS" not in world.dump_database()
     assert set(Tenant.objects.values_list("contact_email", flat=True)) == {"", outsider.email}
     assert Policy.objects.filter(status="active").count() == Case.objects.count() == 25
@@ -126,13 +127,13 @@ def test_one_run_is_bounded_and_a_sweep_finishes(clock, owner, monkeypatch):
     tasks.continue_deletions()
     assert Deletion.objects.exists()
     tasks.finish_deletions()
-    assert Tenant.objects.get().pk == deletion.NOBODY
+    assert Tenant.objects.get().pk == deletion.PLACEHOLDER_TENANT_ID
 
 
 def test_the_worker_finishes_it_unasked(owner):
     delete(owner)
     eventually(lambda: not Deletion.objects.exists())
-    assert Claim.objects.get().tenant_id == deletion.NOBODY
+    assert Claim.objects.get().tenant_id == deletion.PLACEHOLDER_TENANT_ID
 
 
 def test_a_suspended_site_keeps_no_time_after_its_last_proof(clock, owner, dns):

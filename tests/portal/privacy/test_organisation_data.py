@@ -15,7 +15,8 @@ from apps.core.mail import outbox
 from apps.core.models import AuditEntry, IdempotencyKey
 from apps.core.problems import NotFound
 from apps.exclusions.models import Policy
-from apps.privacy import deletion, erasure, export, retention, tasks
+from apps.privacy import erasure, export, retention, tasks
+from apps.privacy.actions import deletion
 from apps.tenants.access import TokenCaller
 from apps.tenants.actions import history
 from apps.tenants.models import Authorization, Claim, Membership, SiteToken, Tenant
@@ -248,14 +249,14 @@ def test_an_organisation_that_nobody_is_left_in_goes_in_time(paused, owner, outs
     for model in (Authorization, SiteToken, Membership):
         model.objects.all().delete()
     world.claim_of(owner).update(ended_at=world.ago(days=364))
-    retention.expire()
+    retention.delete_expired_data()
     assert Tenant.objects.filter(contact_email=owner.email).exists()
     world.claim_of(owner).update(ended_at=world.ago(days=366))
-    retention.expire()
-    retention.expire()
+    retention.delete_expired_data()
+    retention.delete_expired_data()
     erasure.continue_deletions()
     assert set(Tenant.objects.values_list("contact_email", flat=True)) == {outsider.email, ""}
-    assert Claim.objects.get(pk=owner.claim_uuid).tenant_id == deletion.NOBODY
+    assert Claim.objects.get(pk=owner.claim_uuid).tenant_id == deletion.PLACEHOLDER_TENANT_ID
     assert Policy.objects.get().is_live
 
 

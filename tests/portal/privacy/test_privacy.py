@@ -163,7 +163,7 @@ def test_everything_has_its_retention_and_what_is_live_stays(clock, owner, fleet
     owner.delete(f"/tokens/{owner.create_child_token().token_uuid}")
 
     def counts():
-        retention.expire()
+        retention.delete_expired_data()
         quotas.forget_past_days()
         return [model.objects.count() for model in (Authorization, SiteToken, Case, Policy)]
 

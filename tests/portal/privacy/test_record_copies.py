@@ -39,12 +39,12 @@ def test_evidence_without_an_id_loses_the_path_and_address(clock, owner, fleet, 
     ]
     report = {"type": "other", "report_message": "See these.", "evidence": evidence}
     made = owner.post("/abuse-reports", report | {"request_uuids": [uuid, *[other] * others]}, key="a")
-    assert search.matching("marker").exists()
+    assert search.find_matches("marker").exists()
     ok(staff.post("/redactions", {"request_uuid": uuid}), 204)
 
     assert not models_holding("arker") | models_holding(ADDRESS)
-    assert not search.matching("marker").exists()
-    assert not search.matching(ADDRESS).exists()
+    assert not search.find_matches("marker").exists()
+    assert not search.find_matches(ADDRESS).exists()
     assert not any(b"MARKER" in (key.reply or b"") for key in IdempotencyKey.objects.all())
     left = ok(owner.get(f"/abuse-reports/{ok(made, 201)['report_uuid']}"))["evidence"]
     assert (left[0]["kind"], left[0]["status"], left[-1]) == ("waf_event", 403, evidence[-1])
@@ -102,11 +102,11 @@ def test_an_exclusion_s_hidden_path_is_erased_once_it_has_ended(paused, owner, f
     uuid = crawled(fleet, PATH)
     exclusion = owner.exclude(PATH, related_request_uuid=uuid)
     ok(staff.post("/redactions", {"request_uuid": uuid}), 204)
-    retention.expire()
+    retention.delete_expired_data()
     assert Policy.objects.get().path == PATH
     ok(owner.delete(exclusion), 202)
     eventually(lambda: propagate.work() or owner.status(exclusion) == "revoked")
-    retention.expire()
+    retention.delete_expired_data()
     assert Policy not in models_holding("marker")
 
 

@@ -64,7 +64,7 @@ def test_a_redaction_reaches_log_checks_evidence_and_replies(clock, owner, fleet
     assert not [text for text in ("marker", "192.0.2.40") if text in world.dump_database().lower()]
     assert ok(owner.get(case))["evidence"][1] == {"url": "/kept"}
 
-    cases.reply(StaffCaller(staff_member().user, None), Case.objects.get(), "About MARKER")
+    cases.reply_to_case(StaffCaller(staff_member().user, None), Case.objects.get(), "About MARKER")
     ok(staff.post("/redactions", {"report_uuid": case[-36:]}), 204)
     assert "marker" not in world.dump_database().lower()
 

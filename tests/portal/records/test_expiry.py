@@ -9,7 +9,7 @@ from apps.accounts.access import StaffCaller
 from apps.accounts.actions import add_staff
 from apps.core.audit import SYSTEM
 from apps.core.models import AuditEntry
-from apps.privacy.redaction import redact
+from apps.privacy.actions.redaction import redact
 from apps.records.models import Record, Tombstone
 from apps.records.retention import expire_records
 from apps.records.store import days

@@ -96,7 +96,7 @@ def test_the_copies_that_version_1_made_are_rewritten(paused, owner, fleet):
     with permit_changes():
         CitedRecord.objects.update(url=SITE + target)
     Line.objects.update(target=target)
-    assert search.matching(SECRET).exists()
+    assert search.find_matches(SECRET).exists()
 
     import_module("apps.privacy.migrations.0002_hide_secrets_in_copies").hide_secrets_in_copies(apps, None)
     apply_retention.work()

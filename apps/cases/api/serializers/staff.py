@@ -6,9 +6,9 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from apps.accounts.models import User
-from apps.cases import access, queue, team
-from apps.cases.actions.bulk import Step
-from apps.cases.api.site import HistoryEntrySerializer, ReportSerializer
+from apps.cases import access, assignees, queue
+from apps.cases.actions.bulk import BulkStep
+from apps.cases.api.serializers.site import HistoryEntrySerializer, ReportSerializer
 from apps.cases.limits import MAX_BULK_CASES, MAX_MESSAGE_LENGTH
 from apps.cases.models import Case, CitedRecord, ReportType
 from apps.cases.states import CLOSED, Status
@@ -17,10 +17,10 @@ from apps.core.api.pagination import PageQuery
 from apps.tenants.fields import SitePattern
 
 
-class Colleague(fields.Email):
+class AssigneeField(fields.Email):
     def run_validation(self, data: Any = serializers.empty) -> Any:
         email = super().run_validation(data)
-        user: User | None = team.workers().filter(email=email).first() if email else None
+        user: User | None = assignees.list_case_workers().filter(email=email).first() if email else None
         if email and not user:
             raise serializers.ValidationError("Give the address of someone who works on cases, or null.")
         return user
@@ -37,8 +37,8 @@ class CaseFiltersSerializer(serializers.Serializer[None]):
     age = fields.Choice(queue.Age.values, required=False)
 
 
-class QueueQuery(CaseFiltersSerializer, PageQuery):
-    view = fields.Choice(queue.View.values, default=queue.View.ALL.value)
+class QueueQuerySerializer(CaseFiltersSerializer, PageQuery):
+    view = fields.Choice(queue.QueueTab.values, default=queue.QueueTab.ALL.value)
 
 
 class CitedRecordSerializer(serializers.ModelSerializer[CitedRecord]):
@@ -87,7 +87,7 @@ class StaffCaseSerializer(QueuedCaseSerializer):
 
     @extend_schema_field(CitedRecordSerializer(many=True))
     def get_records(self, case: Case) -> object:
-        return CitedRecordSerializer(access.cited_records(self.context["staff"], case), many=True).data
+        return CitedRecordSerializer(access.list_cited_records(self.context["staff"], case), many=True).data
 
     @extend_schema_field(StaffHistoryEntrySerializer(many=True))
     def get_history(self, case: Case) -> object:
@@ -123,7 +123,7 @@ class StaffReplySerializer(RevisionSerializer):
 
 
 class HandOverSerializer(RevisionSerializer):
-    assignee = Colleague(allow_null=True, help_text="Null puts the case back in the queue.")
+    assignee = AssigneeField(allow_null=True, help_text="Null puts the case back in the queue.")
     note = serializers.CharField(
         max_length=MAX_MESSAGE_LENGTH, allow_blank=True, default="", help_text="Private."
     )
@@ -134,9 +134,9 @@ class ChosenCaseSerializer(RevisionSerializer):
 
 
 class BulkStepSerializer(serializers.Serializer[None]):
-    step = fields.Choice(Step.values)
+    step = fields.Choice(BulkStep.values)
     cases = serializers.ListField(child=ChosenCaseSerializer(), min_length=1, max_length=MAX_BULK_CASES)
-    assignee = Colleague(allow_null=True, required=False, help_text="To assign.")
+    assignee = AssigneeField(allow_null=True, required=False, help_text="To assign.")
     note = serializers.CharField(
         max_length=MAX_MESSAGE_LENGTH, allow_blank=True, default="", help_text="To assign. Private."
     )
@@ -150,14 +150,14 @@ class BulkStepSerializer(serializers.Serializer[None]):
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         needs: dict[str, tuple[str, object, str]] = {
-            Step.ASSIGN: ("assignee", "assignee" in attrs, "Give an address, or null."),
-            Step.REPLY: ("message", attrs["message"], "Give the reply."),
-            Step.CLOSE: ("status", attrs.get("status") in CLOSED, f"Use one of: {', '.join(CLOSED)}."),
+            BulkStep.ASSIGN: ("assignee", "assignee" in attrs, "Give an address, or null."),
+            BulkStep.REPLY: ("message", attrs["message"], "Give the reply."),
+            BulkStep.CLOSE: ("status", attrs.get("status") in CLOSED, f"Use one of: {', '.join(CLOSED)}."),
         }
         name, given, advice = needs[attrs["step"]]
         if not given:
             raise serializers.ValidationError({name: advice})
-        used = {name, "note" if attrs["step"] == Step.ASSIGN else "message"}
+        used = {name, "note" if attrs["step"] == BulkStep.ASSIGN else "message"}
         unused = [
             other
             for other in ("assignee", "note", "status", "message")

@@ -7,7 +7,7 @@ from django import forms
 from django.http import QueryDict
 
 from apps.accounts.models import User
-from apps.cases.forms.site import Message
+from apps.cases.forms.fields import MessageField
 from apps.cases.models import CannedReply, Case
 from apps.cases.states import TRANSITIONS, Status
 from apps.core.pages.forms import Form
@@ -20,12 +20,12 @@ class RevisionForm(Form):
 
     seen = forms.IntegerField(widget=forms.HiddenInput, error_messages={"required": "Reload the page."})
 
-    def catch_up(self, revision: int) -> None:
+    def update_revision(self, revision: int) -> None:
         """For a stale form that is shown again with what changed."""
         self.data = {**{name: self.data.get(name) for name in self.fields}, "seen": revision}
 
 
-class CannedChoice(Form):
+class CannedReplyChoiceForm(Form):
     """Its page offers canned replies for `message`."""
 
     def __init__(self, *args: Any, canned: Sequence[CannedReply], **options: Any) -> None:
@@ -39,8 +39,8 @@ class CannedChoice(Form):
         return typed | {"message": "\n\n".join(filter(None, [typed["message"].rstrip(), *chosen]))}
 
 
-class ReplyForm(CannedChoice, RevisionForm):
-    message = Message(label="Message")
+class ReplyForm(CannedReplyChoiceForm, RevisionForm):
+    message = MessageField(label="Message")
     # Any status is valid here, so that a move which someone else forestalled is reported as stale.
     status = forms.ChoiceField(label="Status", choices=Status.choices, required=False)
 
@@ -48,9 +48,9 @@ class ReplyForm(CannedChoice, RevisionForm):
         super().__init__(*args, auto_id="reply_%s", **options)
         self.fields["message"].widget.attrs |= {"data-key": "r", "data-draft": f"{case.uuid}/reply"}
         self.fields["status"].widget.attrs["data-key"] = "s"
-        self.offer_moves(case)
+        self.set_status_choices(case)
 
-    def offer_moves(self, case: Case) -> None:
+    def set_status_choices(self, case: Case) -> None:
         moves = [(status.value, status.label) for status in TRANSITIONS[case.status]]
         self.fields["status"].widget.choices = [("", f"Keep as {Status(case.status).label.lower()}"), *moves]
 
@@ -65,7 +65,7 @@ class ReplyForm(CannedChoice, RevisionForm):
 
 
 class NoteForm(Form):
-    text = Message("Write the note.", label="Note")
+    text = MessageField("Write the note.", label="Note")
 
     def __init__(self, *args: Any, case: Case, **options: Any) -> None:
         super().__init__(*args, auto_id="note_%s", **options)
@@ -76,7 +76,7 @@ class AssigneeForm(Form):
     assignee = forms.CharField(
         label="To", widget=forms.Select, error_messages={"required": "Choose who gets it."}
     )
-    note = Message(label="Private note")
+    note = MessageField(label="Private note")
 
     def __init__(self, *args: Any, people: Sequence[User], **options: Any) -> None:
         super().__init__(*args, auto_id="hand_%s", **options)

@@ -4,9 +4,9 @@ from typing import Any
 
 from django import forms
 
-from apps.cases.forms.site import Message
+from apps.cases.forms.fields import MessageField
 from apps.cases.models import ReportType, ServiceLevel
-from apps.cases.service_levels import MAX_TARGET_HOURS, Target, default_target
+from apps.cases.service_levels import MAX_TARGET_HOURS, Target, get_default_target
 from apps.core.pages.edit_forms import EditForm
 from apps.core.pages.forms import Form
 
@@ -17,7 +17,7 @@ class CannedReplyForm(EditForm):
     title = forms.CharField(
         max_length=80, help_text="Only staff see it.", error_messages={"required": "Enter a title."}
     )
-    text = Message("Write the reply.", help_text="Staff can change it before they send it.")
+    text = MessageField("Write the reply.", help_text="Staff can change it before they send it.")
 
 
 class DeleteCannedReplyForm(Form):
@@ -28,7 +28,7 @@ class ServiceLevelsForm(EditForm):
     def __init__(self, *args: Any, chosen: Mapping[str, ServiceLevel], **options: Any) -> None:
         super().__init__(*args, **options)
         for type in ReportType:
-            for name, default in default_target()._asdict().items():
+            for name, default in get_default_target()._asdict().items():
                 label = f"{type.label}, {name.removesuffix('_hours').replace('_', ' ')}"
                 self.fields[f"{type}-{name}"] = forms.IntegerField(
                     label=label,

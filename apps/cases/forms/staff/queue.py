@@ -7,8 +7,8 @@ from uuid import UUID
 from django import forms
 
 from apps.cases import queue
-from apps.cases.forms.site import Message
-from apps.cases.forms.staff.case import AssigneeForm, CannedChoice
+from apps.cases.forms.fields import MessageField
+from apps.cases.forms.staff.case import AssigneeForm, CannedReplyChoiceForm
 from apps.cases.limits import MAX_BULK_CASES
 from apps.cases.models import ReportType
 from apps.cases.states import CLOSED, Status
@@ -28,7 +28,7 @@ def _choice(label: str, choices: Sequence[tuple[Any, Any]]) -> forms.ChoiceField
 
 
 class SearchForm(Form):
-    view = forms.ChoiceField(choices=queue.View.choices, required=False, widget=forms.HiddenInput)
+    view = forms.ChoiceField(choices=queue.QueueTab.choices, required=False, widget=forms.HiddenInput)
     q = forms.CharField(
         label="Search",
         required=False,
@@ -46,24 +46,24 @@ class SearchForm(Form):
     )
     age = _choice("Age", queue.Age.choices)
 
-    def offer_classes(self, names: Sequence[str]) -> None:
+    def set_crawler_class_choices(self, names: Sequence[str]) -> None:
         offered = dict.fromkeys([*names, *filter(None, [self.data.get("crawler_class")])])
         self.fields["crawler_class"].widget.choices = [*ANY, *((name, name) for name in offered)]
 
     @property
     def filters(self) -> queue.Filters:
-        return queue.Filters.among(self.cleaned_data)
+        return queue.Filters.from_data(self.cleaned_data)
 
     @property
     def shown_view(self) -> str:
         """A search, or a status, looks at closed cases too unless a view was chosen."""
         data = self.cleaned_data
         return data.get("view") or (
-            queue.View.ALL if data.get("q") or data.get("status") else queue.View.OPEN
+            queue.QueueTab.ALL if data.get("q") or data.get("status") else queue.QueueTab.OPEN
         )
 
 
-class Previewed(forms.CharField):
+class CaseRevisionsField(forms.CharField):
     """The cases that a preview listed, each with the revision that it had."""
 
     widget = forms.HiddenInput
@@ -80,7 +80,7 @@ class Previewed(forms.CharField):
 
 
 class BulkForm(Form):
-    cases = Previewed()
+    cases = CaseRevisionsField()
     # The cursor of the next batch, if more cases matched than one step takes.
     rest = forms.CharField(required=False, widget=forms.HiddenInput)
 
@@ -89,13 +89,13 @@ class BulkAssignForm(AssigneeForm, BulkForm):
     pass
 
 
-class BulkReplyForm(CannedChoice, BulkForm):
-    message = Message(
+class BulkReplyForm(CannedReplyChoiceForm, BulkForm):
+    message = MessageField(
         "Write the reply.", label="Reply", help_text="Each reporter gets it alone, and learns of no other."
     )
 
 
-class BulkCloseForm(CannedChoice, BulkForm):
+class BulkCloseForm(CannedReplyChoiceForm, BulkForm):
     field_order = ["status"]
 
     status = forms.ChoiceField(
@@ -104,6 +104,10 @@ class BulkCloseForm(CannedChoice, BulkForm):
         widget=forms.RadioSelect,
         error_messages=dict.fromkeys(("required", "invalid_choice"), "Choose an outcome."),
     )
-    message = Message(
+    message = MessageField(
         label="Message", help_text="Each reporter gets it alone. Without one, they get the standard words."
     )
+
+
+class TakeNextForm(Form):
+    pass

@@ -12,15 +12,15 @@ from django.template.defaultfilters import pluralize
 from django.utils.functional import cached_property
 
 from apps.accounts.access import StaffPermission
-from apps.cases import access, queue, team
+from apps.cases import access, assignees, queue
 from apps.cases.actions import bulk
-from apps.cases.actions.bulk import Outcome, Step
+from apps.cases.actions.bulk import BulkOutcome, BulkStep
 from apps.cases.forms.staff import queue as forms
-from apps.cases.forms.staff.case import CannedChoice
+from apps.cases.forms.staff.case import CannedReplyChoiceForm
 from apps.cases.limits import MAX_BULK_CASES
 from apps.cases.models import Case
 from apps.cases.states import Status
-from apps.cases.views.staff.queue import DeskPage
+from apps.cases.views.staff.queue import BaseQueueView
 from apps.core.api import pagination
 from apps.core.api.pagination import Listing, Position
 from apps.core.problems import NotFound, Problem
@@ -32,14 +32,14 @@ MAX_ATTACHED = 100
 PASSED_OVER = "cases_passed_over"
 
 FORMS: dict[str, type[forms.BulkForm]] = {
-    Step.ASSIGN: forms.BulkAssignForm,
-    Step.REPLY: forms.BulkReplyForm,
-    Step.CLOSE: forms.BulkCloseForm,
+    BulkStep.ASSIGN: forms.BulkAssignForm,
+    BulkStep.REPLY: forms.BulkReplyForm,
+    BulkStep.CLOSE: forms.BulkCloseForm,
 }
-DONE: dict[str, str] = {Step.ASSIGN: "Assigned", Step.REPLY: "Replied to", Step.CLOSE: "Closed"}
+DONE: dict[str, str] = {BulkStep.ASSIGN: "Assigned", BulkStep.REPLY: "Replied to", BulkStep.CLOSE: "Closed"}
 
 
-class Bulk(DeskPage):
+class BulkStepView(BaseQueueView):
     template = "staff/cases/bulk.html"
     permission = StaffPermission.WORK_CASES
 
@@ -56,9 +56,9 @@ class Bulk(DeskPage):
             self._chosen(passed_over), MAX_ATTACHED if self.step == ATTACH else MAX_BULK_CASES
         )
         if not batch.rows and not passed_over:
-            kind = "open case" if self.step == Step.CLOSE else "case"
+            kind = "open case" if self.step == BulkStep.CLOSE else "case"
             messages.info(request, f"No {kind} was chosen. Tick some, or choose all that match.")
-            return self.done(f"/staff/{self.searching()}")
+            return self.done(f"/staff/{self.search_query_string()}")
         if self.step == ATTACH:
             link = "/staff/incidents/attach?" + urlencode([("case", case.uuid) for case in batch.rows])
             if not batch.next_cursor and "cursor" not in request.GET:
@@ -77,7 +77,7 @@ class Bulk(DeskPage):
         if self.step == ATTACH:
             raise NotFound
         self.posted = form = FORMS[self.step](request.POST, **self._options())
-        if isinstance(form, CannedChoice) and "insert" in request.POST:
+        if isinstance(form, CannedReplyChoiceForm) and "insert" in request.POST:
             return self.show(form=type(form)(initial=form.with_canned_text(request.POST), **self._options()))
         return self.submit(form, self._act)
 
@@ -92,21 +92,25 @@ class Bulk(DeskPage):
             reasons = {str(uuid): _reason(problem) for uuid, problem in outcome.skipped.items()}
             typed = {name: form.data.get(name, "") for name in form.fields}
             self.request.session[PASSED_OVER] = {"reasons": reasons, "typed": typed}
-            return self.done(self.request.path + self.searching(step=self.step, scope="passed"), message)
+            return self.done(
+                self.request.path + self.search_query_string(step=self.step, scope="passed"), message
+            )
         self.request.session.pop(PASSED_OVER, None)
-        return self.done(self._next_batch(form.cleaned_data["rest"]) or f"/staff/{self.searching()}", message)
+        return self.done(
+            self._next_batch(form.cleaned_data["rest"]) or f"/staff/{self.search_query_string()}", message
+        )
 
-    def _run(self, data: dict[str, Any]) -> Outcome:
-        if self.step == Step.ASSIGN:
-            return bulk.assign(self.caller, data["cases"], data["assignee"], data["note"])
-        if self.step == Step.REPLY:
-            return bulk.reply(self.caller, data["cases"], data["message"])
-        return bulk.close(self.caller, data["cases"], Status(data["status"]), data["message"])
+    def _run(self, data: dict[str, Any]) -> BulkOutcome:
+        if self.step == BulkStep.ASSIGN:
+            return bulk.assign_cases(self.caller, data["cases"], data["assignee"], data["note"])
+        if self.step == BulkStep.REPLY:
+            return bulk.reply_to_cases(self.caller, data["cases"], data["message"])
+        return bulk.close_cases(self.caller, data["cases"], Status(data["status"]), data["message"])
 
     def _options(self) -> dict[str, Any]:
-        if self.step == Step.ASSIGN:
-            return {"people": list(team.workers())}
-        return {"canned": list(access.canned_replies(self.caller))}
+        if self.step == BulkStep.ASSIGN:
+            return {"people": list(assignees.list_case_workers())}
+        return {"canned": list(access.list_canned_replies(self.caller))}
 
     def _chosen(self, passed_over: dict[str, Any]) -> QuerySet[Case]:
         query = self.request.GET
@@ -115,30 +119,32 @@ class Bulk(DeskPage):
         except ValueError:
             raise NotFound from None
         if query.get("scope") != "all":
-            cases = access.cases_among(self.caller, named)
+            cases = access.list_cases_by_id(self.caller, named)
         elif self.search.errors:
             # Dropping a filter would widen the step.
             raise Problem("This search has a mistake. Go back to the queue and correct it.")
         else:
             cases = self.search.filters.cases(self.caller, self.search.shown_view)
-        return cases.filter(closed_at=None) if self.step == Step.CLOSE else cases
+        return cases.filter(closed_at=None) if self.step == BulkStep.CLOSE else cases
 
     def _batch(self, cases: QuerySet[Case], size: int) -> Listing[Case]:
         """By age, which no step changes, so that no case comes round twice."""
         rows = pagination.after(
-            queue.as_rows(cases), pagination.cursor_of(self.request), "created_at", "uuid"
+            queue.prepare_for_listing(cases), pagination.cursor_of(self.request), "created_at", "uuid"
         )
         return Listing.of(list(rows[: size + 1]), size, lambda case: Position(case.created_at, case.uuid))
 
     def _next_batch(self, cursor: str | None) -> str:
         return (
-            self.request.path + self.searching(step=self.step, scope="all", cursor=cursor) if cursor else ""
+            self.request.path + self.search_query_string(step=self.step, scope="all", cursor=cursor)
+            if cursor
+            else ""
         )
 
     def _previewed(self, form: forms.BulkForm) -> dict[str, Any]:
         form.is_valid()
-        cases = access.cases_among(self.caller, list(form.cleaned_data.get("cases", ())))
-        return self._preview(list(queue.as_rows(cases).order_by("-created_at")))
+        cases = access.list_cases_by_id(self.caller, list(form.cleaned_data.get("cases", ())))
+        return self._preview(list(queue.prepare_for_listing(cases).order_by("-created_at")))
 
     def _preview(self, cases: Sequence[Case]) -> dict[str, Any]:
         return {

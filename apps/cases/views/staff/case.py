@@ -6,13 +6,13 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.functional import cached_property
 
 from apps.accounts.models import User
-from apps.cases import access, actions, comparison, notices, team
-from apps.cases.actions.revisions import Stale
+from apps.cases import access, actions, assignees, comparison, notifications
+from apps.cases.actions.revisions import StaleRevision
 from apps.cases.forms.staff import case as forms
 from apps.cases.models import Case
+from apps.cases.related import RelatedActivity
 from apps.cases.states import Status
-from apps.cases.surroundings import Surroundings
-from apps.cases.views.staff.queue import DeskPage
+from apps.cases.views.staff.queue import BaseQueueView
 from apps.core.pages.forms import Form
 from apps.core.problems import Problem
 from apps.exclusions.access import blocks_for_case
@@ -31,19 +31,19 @@ FORMS: dict[str, type[Form]] = {
 }
 
 
-class CaseDetail(DeskPage):
+class CaseDetailView(BaseQueueView):
     template = "staff/cases/case.html"
     # The revision that a refused form had been written against.
     stale_since: int | None = None
 
     @cached_property
     def case(self) -> Case:
-        return access.access_case_as_staff(self.caller, self.kwargs["case"])
+        return access.get_case_for_staff(self.caller, self.kwargs["case"])
 
     def context(self) -> dict[str, Any]:
         case, staff = self.case, self.caller
-        records = access.cited_records(staff, case)
-        pairs, around = comparison.compare(case, records), Surroundings(staff, case, records)
+        records = access.list_cited_records(staff, case)
+        pairs, around = comparison.compare_with_records(case, records), RelatedActivity(staff, case, records)
         subject = {"url": records[0].url.partition("?")[0]} if records else {"url": case.origin}
         classes = sorted({record.crawler_class for record in records})
         return {
@@ -58,7 +58,7 @@ class CaseDetail(DeskPage):
             "related": around.related(),
             "blocks": blocks_for_case(staff, case.uuid),
             "block_query": urlencode(subject | {"case": case.uuid}),
-            "reachable": notices.reporter_is_reachable(case),
+            "reachable": notifications.can_notify_reporter(case),
             **self._timeline(),
             **self._appeal(),
             **{name: self.blank(form_class, **self._options(name)) for name, form_class in FORMS.items()},
@@ -80,21 +80,21 @@ class CaseDetail(DeskPage):
     def _guarded(self, act: Callable[[dict[str, Any]], str]) -> Callable[[Form], HttpResponse]:
         def run(form: Form) -> HttpResponse:
             try:
-                return self.done(f"{self.request.path}{self.searching()}", act(form.cleaned_data))
-            except Stale:
+                return self.done(f"{self.request.path}{self.search_query_string()}", act(form.cleaned_data))
+            except StaleRevision:
                 del self.case
                 self.stale_since = form.cleaned_data["seen"]
                 if isinstance(form, forms.RevisionForm):
-                    form.catch_up(self.case.revision)
+                    form.update_revision(self.case.revision)
                 if isinstance(form, forms.ReplyForm):
-                    form.offer_moves(self.case)
+                    form.set_status_choices(self.case)
                 raise
 
         return run
 
     def _reply(self, data: dict[str, Any]) -> str:
         if not data["status"]:
-            actions.reply(self.caller, self.case, data["message"], seen=data["seen"])
+            actions.reply_to_case(self.caller, self.case, data["message"], seen=data["seen"])
             return "Your reply is in the case."
         status = Status(data["status"])
         actions.change_status(self.caller, self.case, status, data["message"], seen=data["seen"])
@@ -106,11 +106,11 @@ class CaseDetail(DeskPage):
 
     def _hand_over(self, data: dict[str, Any]) -> str:
         assignee = data["assignee"]
-        actions.assign(self.caller, self.case, assignee, data["note"], seen=data["seen"])
+        actions.assign_case(self.caller, self.case, assignee, data["note"], seen=data["seen"])
         return f"{assignee.email} now has this case." if assignee else "This case is back in the queue."
 
     def _take(self, data: dict[str, Any]) -> str:
-        actions.assign(self.caller, self.case, self.caller.user, seen=data["seen"])
+        actions.assign_case(self.caller, self.case, self.caller.user, seen=data["seen"])
         return "This case is now yours."
 
     def _mark_read(self, data: dict[str, Any]) -> str:
@@ -120,14 +120,14 @@ class CaseDetail(DeskPage):
     def _options(self, name: str) -> dict[str, Any]:
         seen: dict[str, Any] = {"initial": {"seen": self.case.revision}}
         if name == "reply":
-            return seen | {"case": self.case, "canned": list(access.canned_replies(self.caller))}
+            return seen | {"case": self.case, "canned": list(access.list_canned_replies(self.caller))}
         if name == "note":
             return {"case": self.case}
         return seen | ({"people": self._eligible} if name == "hand_over" else {"auto_id": False})
 
     @cached_property
     def _eligible(self) -> list[User]:
-        return team.eligible(self.case)
+        return assignees.list_eligible_assignees(self.case)
 
     def _timeline(self) -> dict[str, Any]:
         before = self.request.GET.get("before", "")
@@ -137,12 +137,12 @@ class CaseDetail(DeskPage):
         since = self.stale_since
         return {
             "activity": steps.filter(revision__range=(first, last)),
-            "earlier": self.searching(before=str(first)) if first > 1 else "",
+            "earlier": self.search_query_string(before=str(first)) if first > 1 else "",
             "missed": []
             if since is None
             else steps.filter(revision__gt=max(since, self.case.revision - REVISIONS_SHOWN)),
         }
 
     def _appeal(self) -> dict[str, Any]:
-        decided = self.case.under_appeal and self.caller.user.pk in team.deciders(self.case)
+        decided = self.case.under_appeal and self.caller.user.pk in assignees.list_decider_ids(self.case)
         return {"own_decision": decided, "barred": decided and self.caller.user not in self._eligible}

@@ -8,48 +8,38 @@ from django.utils.functional import cached_property
 from apps.accounts.access import StaffPermission
 from apps.accounts.pages import StaffPage
 from apps.cases import access, service_levels
-from apps.cases.actions import configuring
+from apps.cases.actions import configuration
 from apps.cases.forms.staff import configuration as forms
 from apps.cases.models import CannedReply
-from apps.cases.statistics import Figures
 from apps.core.pages.views import FormPage
 from apps.core.problems import found
 
-PERIODS = {"7": 7, "30": 30, "90": 90}
 CANNED_REPLIES = "/staff/cases/canned-replies"
 
 
-class Dashboard(StaffPage):
-    template = "staff/cases/dashboard.html"
-
-    def context(self) -> dict[str, Any]:
-        days = PERIODS.get(self.request.GET.get("days", ""), 30)
-        return {"figures": Figures(self.caller, days), "days": days, "periods": PERIODS.values()}
-
-
-class ServiceLevels(StaffPage, FormPage):
+class ServiceLevelsView(StaffPage, FormPage):
     template = "staff/cases/service_levels.html"
     form_class = forms.ServiceLevelsForm
 
     def form_options(self) -> dict[str, Any]:
-        return {"chosen": access.chosen_service_levels(self.caller)}
+        return {"chosen": access.list_service_levels(self.caller)}
 
     def context(self) -> dict[str, Any]:
-        return {"targets": service_levels.targets(), "default": service_levels.default_target()}
+        return {"targets": service_levels.get_targets(), "default": service_levels.get_default_target()}
 
     def act(self, form: forms.ServiceLevelsForm) -> HttpResponse:
-        configuring.set_service_levels(self.caller, form.changes())
+        configuration.set_service_levels(self.caller, form.changes())
         return self.done(self.request.path, "The targets are saved and published.")
 
 
-class CannedReplyList(StaffPage):
+class CannedReplyListView(StaffPage):
     template = "staff/cases/canned_replies.html"
 
     def context(self) -> dict[str, Any]:
-        return {"replies": access.canned_replies(self.caller)}
+        return {"replies": access.list_canned_replies(self.caller)}
 
 
-class EditCannedReply(StaffPage, FormPage):
+class EditCannedReplyView(StaffPage, FormPage):
     """Without an id in its path, it makes a new one."""
 
     template = "staff/cases/canned_reply.html"
@@ -58,7 +48,7 @@ class EditCannedReply(StaffPage, FormPage):
 
     @cached_property
     def canned(self) -> CannedReply | None:
-        return access.access_canned_reply(self.caller, self.kwargs["canned"]) if self.kwargs else None
+        return access.get_canned_reply(self.caller, self.kwargs["canned"]) if self.kwargs else None
 
     def form_options(self) -> dict[str, Any]:
         canned = self.canned or CannedReply()
@@ -74,9 +64,9 @@ class EditCannedReply(StaffPage, FormPage):
         return super().post(request)
 
     def _delete(self, form: forms.DeleteCannedReplyForm) -> HttpResponse:
-        configuring.delete_canned_reply(self.caller, found(self.canned))
+        configuration.delete_canned_reply(self.caller, found(self.canned))
         return self.done(CANNED_REPLIES, "The canned reply is deleted.")
 
     def act(self, form: forms.CannedReplyForm) -> HttpResponse:
-        configuring.save_canned_reply(self.caller, self.canned, **form.cleaned_data)
+        configuration.save_canned_reply(self.caller, self.canned, **form.cleaned_data)
         return self.done(CANNED_REPLIES, "The canned reply is saved.")

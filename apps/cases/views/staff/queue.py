@@ -8,17 +8,12 @@ from django.utils.functional import cached_property
 from apps.accounts.access import StaffPermission
 from apps.accounts.pages import StaffPage
 from apps.cases import access, actions, queue
-from apps.cases.forms.staff.queue import SearchForm
-from apps.cases.queue import View
+from apps.cases.forms.staff.queue import SearchForm, TakeNextForm
+from apps.cases.queue import QueueTab
 from apps.core.api import pagination
-from apps.core.pages.forms import Form
 
 
-class TakeNextForm(Form):
-    pass
-
-
-class DeskPage(StaffPage):
+class BaseQueueView(StaffPage):
     """The queue's search travels in the URL of each page that it leads to, and so leads back."""
 
     post_permission: str | None = StaffPermission.WORK_CASES
@@ -29,35 +24,38 @@ class DeskPage(StaffPage):
         form.is_valid()
         return form
 
-    def searching(self, **more: str) -> str:
+    def search_query_string(self, **more: str) -> str:
         """A query string, with its question mark unless it is empty."""
         given = {name: self.request.GET.get(name, "") for name in SearchForm.base_fields} | more
         query = urlencode({name: value for name, value in given.items() if value})
         return f"?{query}" if query else ""
 
     def frame(self) -> dict[str, Any]:
-        return super().frame() | {"searching": self.searching(), "take_next": TakeNextForm()}
+        return super().frame() | {"searching": self.search_query_string(), "take_next": TakeNextForm()}
 
 
-class Queue(DeskPage):
+class QueueView(BaseQueueView):
     template = "staff/cases/queue.html"
 
     def context(self) -> dict[str, Any]:
         search, view = self.search, self.search.shown_view
-        search.offer_classes(access.crawler_classes(self.caller))
-        sizes, filtered = queue.sizes(self.caller), search.filters != queue.Filters()
+        search.set_crawler_class_choices(access.list_crawler_classes(self.caller))
+        sizes, filtered = queue.count_cases_by_tab(self.caller), search.filters != queue.Filters()
         context = {
             "search": search,
             "view": view,
             "filtered": filtered,
-            "tabs": [(each, sizes.get(each), self.searching(view=each)) for each in View],
+            "tabs": [(each, sizes.get(each), self.search_query_string(view=each)) for each in QueueTab],
         }
         if search.errors:
             return context
         cases = search.filters.cases(self.caller, view)
-        page = pagination.listing(self.request, queue.as_rows(cases), **queue.order(view))
+        page = pagination.listing(self.request, queue.prepare_for_listing(cases), **queue.get_ordering(view))
         whole = not page.next_cursor and "cursor" not in self.request.GET
-        return context | {"page": page, "matches": len(page.rows) if whole else queue.count(cases, view)}
+        return context | {
+            "page": page,
+            "matches": len(page.rows) if whole else queue.count_cases(cases, view),
+        }
 
     def post(self, request: HttpRequest) -> HttpResponse:
         if self.search.errors:
@@ -66,8 +64,10 @@ class Queue(DeskPage):
 
     def _take_next(self, form: TakeNextForm) -> HttpResponse:
         filters = self.search.filters
-        if case := actions.take_next(self.caller, filters.cases(self.caller)):
-            return self.done(f"/staff/cases/{case.uuid}{self.searching()}", "This case is now yours.")
+        if case := actions.take_next_case(self.caller, filters.cases(self.caller)):
+            return self.done(
+                f"/staff/cases/{case.uuid}{self.search_query_string()}", "This case is now yours."
+            )
         where = "" if filters == queue.Filters() else " that matches this search"
         messages.info(self.request, f"There is no unassigned case{where} for you to take.")
-        return self.done(f"/staff/{self.searching()}")
+        return self.done(f"/staff/{self.search_query_string()}")

@@ -11,36 +11,36 @@ from apps.core.models import AuditEntry
 from apps.tenants.models import SiteToken
 
 
-def as_uuid(text: str) -> UUID | None:
+def parse_uuid(text: str) -> UUID | None:
     """Of a subject, or of an actor such as `user:UUID`."""
     with suppress(ValueError):
         return UUID(text.rpartition(":")[2])
     return None
 
 
-def mentioned(entries: Iterable[AuditEntry]) -> Iterator[UUID]:
+def list_mentioned_ids(entries: Iterable[AuditEntry]) -> Iterator[UUID]:
     for entry in entries:
-        yield from filter(None, map(as_uuid, (entry.actor, entry.subject)))
+        yield from filter(None, map(parse_uuid, (entry.actor, entry.subject)))
 
 
-def mentioned_in_details(entries: Iterable[AuditEntry]) -> Iterator[UUID]:
+def list_ids_in_details(entries: Iterable[AuditEntry]) -> Iterator[UUID]:
     for entry in entries:
         was = entry.detail.get("was")
         values = [*entry.detail.values(), *(was.values() if isinstance(was, dict) else ())]
-        yield from filter(None, (as_uuid(value) for value in values if isinstance(value, str)))
+        yield from filter(None, (parse_uuid(value) for value in values if isinstance(value, str)))
 
 
-def names(uuids: set[UUID]) -> dict[UUID | None, str]:
+def get_display_names(uuids: set[UUID]) -> dict[UUID | None, str]:
     people = User.objects.filter(uuid__in=uuids).values_list("uuid", "email")
     tokens = SiteToken.objects.filter(uuid__in=uuids).values_list("uuid", "name")
-    return {**dict(people), **{uuid: token_name(uuid, name) for uuid, name in tokens}}
+    return {**dict(people), **{uuid: format_token_name(uuid, name) for uuid, name in tokens}}
 
 
-def token_name(uuid: UUID | None, name: str = "") -> str:
+def format_token_name(uuid: UUID | None, name: str = "") -> str:
     return f"Token “{name}”" if name else f"Token {str(uuid)[:8]}"
 
 
-def in_words(details: Mapping[str, Any], named: Mapping[UUID | None, str] | None = None) -> str:
+def format_details(details: Mapping[str, Any], named: Mapping[UUID | None, str] | None = None) -> str:
     """Details as a person would write them. `was` holds old values by field, and `named` replaces ids."""
     was = details.get("was", {})
     # A change of role once gave its old value alone.
@@ -77,4 +77,4 @@ def _value_in_words(value: Any, named: Mapping[UUID | None, str]) -> str:
         if (at := datetime.fromisoformat(value)).tzinfo:
             at = at.astimezone(UTC)
             return f"{at.day} {at:%b %Y, %H:%M:%S} UTC"
-    return named.get(as_uuid(value), value)
+    return named.get(parse_uuid(value), value)

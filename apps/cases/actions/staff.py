@@ -4,8 +4,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from apps.accounts.access import StaffCaller, StaffPermission
-from apps.cases import notices, service_levels, team
-from apps.cases.actions.revisions import lock, publish, revise
+from apps.cases import assignees, notifications, service_levels
+from apps.cases.actions.revisions import lock_case, save_public_revision, save_revision
 from apps.cases.models import Activity, Case, HistoryEntry, PrivateNote
 from apps.cases.states import CLOSED, STANDARD_MESSAGES, TRANSITIONS, Status
 from apps.core import audit
@@ -14,15 +14,15 @@ from apps.core.problems import Conflict
 
 
 @transaction.atomic
-def reply(staff: StaffCaller, case: Case, message: str, *, seen: int | None = None) -> HistoryEntry:
+def reply_to_case(staff: StaffCaller, case: Case, message: str, *, seen: int | None = None) -> HistoryEntry:
     """Write to the reporter, and leave the status as it is."""
     staff.require_permission(StaffPermission.WORK_CASES)
-    case = lock(case, seen)
+    case = lock_case(case, seen)
     case.message, case.reporter_replied = message, False
-    service_levels.note_response(case, timezone.now())
-    entry = publish(case, HistoryEntry.Kind.STAFF_REPLY, message, staff.user)
+    service_levels.record_response(case, timezone.now())
+    entry = save_public_revision(case, HistoryEntry.Kind.STAFF_REPLY, message, staff.user)
     audit.record(staff.actor, Event.CASE_REPLIED, case.uuid, tenant=case.tenant_id)
-    notices.tell_reporter(case, "case_replied")
+    notifications.notify_reporter(case, "case_replied")
     return entry
 
 
@@ -31,24 +31,24 @@ def change_status(
     staff: StaffCaller, case: Case, status: Status, message: str, *, seen: int | None = None
 ) -> Case:
     staff.require_permission(StaffPermission.WORK_CASES)
-    case, now = lock(case, seen), timezone.now()
+    case, now = lock_case(case, seen), timezone.now()
     require_transition(staff, case, status)
     if case.is_closed:
-        service_levels.start_clocks(case, now, response_owed=False)
+        service_levels.set_deadlines(case, now, response_owed=False)
     # A stock "we are investigating" answers nobody.
     if message or status in CLOSED:
-        service_levels.note_response(case, now)
+        service_levels.record_response(case, now)
         case.reporter_replied = False
     if status in CLOSED:
-        service_levels.stop_clocks(case, now)
+        service_levels.record_closure(case, now)
         case.under_appeal = False
     was = {"status": case.status}
     case.status, case.message = status, message or STANDARD_MESSAGES[status]
-    publish(case, HistoryEntry.Kind.STATUS_CHANGED, case.message, staff.user)
+    save_public_revision(case, HistoryEntry.Kind.STATUS_CHANGED, case.message, staff.user)
     audit.record(
         staff.actor, Event.CASE_STATUS_CHANGED, case.uuid, tenant=case.tenant_id, status=status, was=was
     )
-    notices.tell_reporter(case, "case_changed")
+    notifications.notify_reporter(case, "case_changed")
     return case
 
 
@@ -58,7 +58,7 @@ def require_transition(staff: StaffCaller, case: Case, status: Status) -> None:
         raise Conflict(
             f"A case that is {case.status} can move only to: {allowed}.", code="invalid_transition"
         )
-    if status in CLOSED and case.under_appeal and staff.user not in team.eligible(case):
+    if status in CLOSED and case.under_appeal and staff.user not in assignees.list_eligible_assignees(case):
         raise Conflict("You decided this case, so someone else must decide its appeal.", code="own_decision")
 
 
@@ -66,9 +66,9 @@ def require_transition(staff: StaffCaller, case: Case, status: Status) -> None:
 def add_private_note(staff: StaffCaller, case: Case, text: str) -> PrivateNote:
     """Never stale, since it overwrites nothing and reaches nobody outside."""
     staff.require_permission(StaffPermission.WORK_CASES)
-    case = lock(case)
+    case = lock_case(case)
     note = case.notes.create(author=staff.user, text=text)
-    revise(case, Activity.Kind.NOTE, staff.user, note=note)
+    save_revision(case, Activity.Kind.NOTE, staff.user, note=note)
     audit.record(staff.actor, Event.CASE_NOTE_ADDED, case.uuid, tenant=case.tenant_id)
     return note
 
@@ -77,10 +77,10 @@ def add_private_note(staff: StaffCaller, case: Case, text: str) -> PrivateNote:
 def mark_read(staff: StaffCaller, case: Case, *, seen: int | None = None) -> Case:
     """For a reporter's message that needs no answer."""
     staff.require_permission(StaffPermission.WORK_CASES)
-    case = lock(case, seen)
+    case = lock_case(case, seen)
     if case.reporter_replied:
         case.reporter_replied = False
-        revise(case, Activity.Kind.MARKED_READ, staff.user)
+        save_revision(case, Activity.Kind.MARKED_READ, staff.user)
         audit.record(
             staff.actor, Event.CASE_CHANGED, case.uuid, tenant=case.tenant_id, reporter_replied=False
         )

@@ -4,62 +4,40 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Count, Min, Q, TextField
+from django.db.models import TextField
 from django.db.models.functions import Cast, Greatest
 from django.utils import timezone
 
-from apps.cases.models import Case, HistoryEntry
+from apps.cases.models import HistoryEntry
 from apps.core import audit
 from apps.core.audit import Actor, Event
 from apps.core.problems import NotFound, found
 from apps.exclusions import feed
-from apps.exclusions.models import LIVE, Policy
 from apps.privacy.models import Deletion
 from apps.tenants import notices, ownership, people, sites
-from apps.tenants.access import MemberCaller, live_tokens
+from apps.tenants.access import MemberCaller
 from apps.tenants.actions import rechecks
 from apps.tenants.models import Authorization, Claim, Dispute, HistoryRequest, Membership, SiteToken, Tenant
-from apps.tenants.reach import Reach
 from apps.tenants.roles import MANAGE
 from apps.webhooks.models import Pause, Webhook
 
 # The tenant that takes over what outlives a deleted organisation. It has no members, tokens or address.
-NOBODY = UUID(int=0)
+PLACEHOLDER_TENANT_ID = UUID(int=0)
 DELETED_NAME = "A deleted organisation"
 _BY_STAFF = (HistoryEntry.Kind.STATUS_CHANGED, HistoryEntry.Kind.STAFF_REPLY)
-
-
-def what_it_has(caller: MemberCaller) -> dict[str, Any]:
-    """What the deletion page counts. Exclusions are those on its sites, whoever made them, and its own."""
-    caller.require_permission(MANAGE)
-    tenant, live = caller.tenant, Q(status__in=LIVE)
-    exclusions = Policy.objects.filter(Reach(caller).owned_now() | Q(author=tenant), by_operator=False)
-    return {
-        "sites": Claim.objects.filter(tenant=tenant, ended_at=None).count(),
-        "members": people.members(caller).count(),
-        "tokens": live_tokens().filter(tenant=tenant).count(),
-        "webhooks": Webhook.objects.filter(tenant=tenant).count(),
-        "cases": Case.objects.filter(tenant=tenant).count(),
-        "exclusions": exclusions.aggregate(
-            indefinite=Count("pk", filter=live & Q(expires_at=None)),
-            timed=Count("expires_at", filter=live),
-            first_end=Min("expires_at", filter=live),
-            ended=Count("pk", filter=~live),
-        ),
-    }
 
 
 @transaction.atomic
 def delete_organisation(caller: MemberCaller) -> None:
     caller.require_permission(MANAGE)
     caller.require_second_factor()
-    tenant = lock(caller.tenant_id)
+    tenant = lock_organisation(caller.tenant_id)
     caller.reconfirm()
     notices.alert_owners(tenant, "organisation_deleted", name=str(tenant), by=caller.user.email)
     start_deletion(caller.actor, tenant)
 
 
-def lock(tenant_id: UUID) -> Tenant:
+def lock_organisation(tenant_id: UUID) -> Tenant:
     """Waits for the changes that are under way, and keeps out new ones."""
     ownership.lock()
     people.lock(tenant_id)
@@ -111,11 +89,11 @@ def refuse_late_access(instance: Membership | SiteToken, **signal: Any) -> None:
 
 def refuse_late_entry(instance: HistoryEntry, **signal: Any) -> None:
     """Cases and claims stay, so no foreign key stops a late addition to one. The case is locked."""
-    if instance.case.tenant_id == NOBODY and instance.event not in _BY_STAFF:
+    if instance.case.tenant_id == PLACEHOLDER_TENANT_ID and instance.event not in _BY_STAFF:
         raise NotFound
 
 
 @transaction.atomic
 def refuse_late_request(instance: HistoryRequest, **signal: Any) -> None:
-    if Claim.objects.select_for_update().get(pk=instance.claim_id).tenant_id == NOBODY:
+    if Claim.objects.select_for_update().get(pk=instance.claim_id).tenant_id == PLACEHOLDER_TENANT_ID:
         raise NotFound

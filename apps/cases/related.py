@@ -24,24 +24,24 @@ MAX_ORIGINS = 8
 MAX_RELATED = 5
 
 
-class Traffic(NamedTuple):
+class SiteTraffic(NamedTuple):
     chart: Chart
     link: str
 
 
-class Job(NamedTuple):
+class JobActivity(NamedTuple):
     name: str
     other_origins: list[Touched]
     total: int
     link: str
 
 
-class Related(NamedTuple):
+class RelatedCase(NamedTuple):
     case: Case
     shares: list[str]
 
 
-class Surroundings:
+class RelatedActivity:
     def __init__(self, staff: StaffCaller, case: Case, records: Sequence[CitedRecord]) -> None:
         self._staff, self._case, self._records = staff, case, records
         self._keys = [row.site for row in case.sites.all()]
@@ -53,26 +53,28 @@ class Surroundings:
         self._since, self._until = min(times) - MARGIN, max(times) + MARGIN
         self._jobs = [job for job, _ in Counter(record.job for record in records if record.job).most_common()]
 
-    def traffic(self) -> list[Traffic]:
+    def traffic(self) -> list[SiteTraffic]:
         return [
-            Traffic(
+            SiteTraffic(
                 for_staff.traffic_chart(self._staff, row.site, self._since, self._until, self._moments),
                 _records_link(self._since, self._until, origin=row.origin),
             )
             for row in self._case.sites.all()[:MAX_CHARTS]
         ]
 
-    def jobs(self) -> list[Job]:
+    def jobs(self) -> list[JobActivity]:
         """Over whole days, which the rollups answer alone."""
         since, until = store.midnight(self._since.date()), store.midnight(self._until.date() + timedelta(1))
         jobs = []
         for name in self._jobs[:MAX_JOBS]:
             touched = for_staff.origins_touched(self._staff, name, since, until)
             others = [each for each in touched if each.site not in self._keys]
-            jobs.append(Job(name, others[:MAX_ORIGINS], len(others), _records_link(since, until, job=name)))
+            jobs.append(
+                JobActivity(name, others[:MAX_ORIGINS], len(others), _records_link(since, until, job=name))
+            )
         return jobs
 
-    def related(self) -> list[Related]:
+    def related(self) -> list[RelatedCase]:
         """The newest few of each kind, the closest kind first."""
         uuids = [record.request_uuid for record in self._records]
         around = (self._since, self._until)
@@ -81,12 +83,12 @@ class Surroundings:
             "job": CitedRecord.objects.filter(job__in=self._jobs, timestamp__range=around),
             "site": CaseSite.objects.filter(site__in=self._keys),
         }
-        others = access.cases_for_staff(self._staff).exclude(pk=self._case.pk).order_by("-created_at")
+        others = access.list_cases_for_staff(self._staff).exclude(pk=self._case.pk).order_by("-created_at")
         others = others.only("type", "status", "tenant", "created_at")
-        related: dict[Case, Related] = {}
+        related: dict[Case, RelatedCase] = {}
         for kind, rows in kinds.items():
             for case in others.filter(pk__in=rows.values("case"))[:MAX_RELATED]:
-                related.setdefault(case, Related(case, [])).shares.append(kind)
+                related.setdefault(case, RelatedCase(case, [])).shares.append(kind)
         return list(related.values())
 
 

@@ -6,7 +6,7 @@ from django.db import transaction
 
 from apps.accounts.access import StaffCaller, StaffPermission
 from apps.cases import service_levels
-from apps.cases.actions.revisions import Stale
+from apps.cases.actions.revisions import StaleRevision
 from apps.cases.limits import MAX_CANNED_REPLIES
 from apps.cases.models import CannedReply, ReportType, ServiceLevel
 from apps.core import audit
@@ -22,7 +22,7 @@ def save_canned_reply(staff: StaffCaller, canned: CannedReply | None, title: str
     existing = {each.pk: each for each in CannedReply.objects.defer("text")}
     if canned:
         if found(existing.pop(canned.pk, None)).revision != canned.revision:
-            raise Stale("Someone has just changed this reply. Save again.")
+            raise StaleRevision("Someone has just changed this reply. Save again.")
     elif len(existing) >= MAX_CANNED_REPLIES:
         raise Conflict(f"There can be at most {MAX_CANNED_REPLIES} canned replies. Delete one first.")
     if title.casefold() in {other.title.casefold() for other in existing.values()}:
@@ -52,7 +52,7 @@ def set_service_levels(staff: StaffCaller, changes: Mapping[ReportType, Mapping[
         old = ServiceLevel.objects.filter(type=type).values(*hours).first() or dict.fromkeys(hours)
         ServiceLevel.objects.update_or_create(type=type, defaults=hours)
         audit.record(staff.actor, Event.SERVICE_LEVEL_CHANGED, type, hours=dict(hours), was={"hours": old})
-    targets = service_levels.targets()
+    targets = service_levels.get_targets()
     too_soon = {
         f"/{type}-resolution_hours": "Allow at least as long as for the first response."
         for type in changes

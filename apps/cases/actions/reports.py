@@ -10,8 +10,8 @@ from django.db import transaction
 from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
-from apps.cases import notices, service_levels
-from apps.cases.actions.revisions import lock, publish
+from apps.cases import notifications, service_levels
+from apps.cases.actions.revisions import lock_case, save_public_revision
 from apps.cases.limits import MAX_EVIDENCE_BYTES_IN_CASE, MAX_REQUESTS_IN_CASE
 from apps.cases.models import Case, CaseSite, CitedRecord, HistoryEntry, Milestone, ReportType
 from apps.cases.states import STANDARD_MESSAGES, Status
@@ -74,7 +74,7 @@ def open_case(
         until=until,
     )
     _open(caller, case, request_uuids, cited)
-    notices.tell_reporter(case, "case_opened", hours=_hours_to_respond(case))
+    notifications.notify_reporter(case, "case_opened", hours=_hours_to_respond(case))
     return case
 
 
@@ -108,7 +108,7 @@ def open_complaint(
         until=until,
     )
     _open(caller, case, request_uuids, [(record, Access.WITHHELD) for record in records.values()])
-    notices.send_receipt(case, _hours_to_respond(case))
+    notifications.send_receipt(case, _hours_to_respond(case))
     return case
 
 
@@ -117,7 +117,7 @@ def add_requests(
     caller: SiteCaller, case: Case, request_uuids: Sequence[UUID], evidence: Sequence[Any] = ()
 ) -> Case:
     caller.require_permission(Permission.WRITE_REPORTS)
-    case = lock(case)
+    case = lock_case(case)
     known = set(map(UUID, case.request_uuids))
     new = [uuid for uuid in dict.fromkeys(request_uuids) if uuid not in known]
     if not new:
@@ -139,9 +139,11 @@ def add_requests(
     case.request_uuids += map(str, new)
     case.reporter_replied = True
     _cite(case, cited)
-    publish(case, HistoryEntry.Kind.REQUESTS_ADDED, f"Added {len(new)} request{pluralize(len(new))}.")
+    save_public_revision(
+        case, HistoryEntry.Kind.REQUESTS_ADDED, f"Added {len(new)} request{pluralize(len(new))}."
+    )
     audit.record(caller.actor, Event.CASE_RECORDS_ADDED, case.uuid, count=len(new))
-    notices.tell_desk(case, "has more requests from its reporter")
+    notifications.notify_case_workers(case, "has more requests from its reporter")
     return case
 
 
@@ -149,13 +151,13 @@ def _open(caller: Caller, case: Case, request_uuids: Sequence[UUID], cited: list
     now = case.created_at = case.updated_at = timezone.now()
     case.request_uuids = [str(uuid) for uuid in dict.fromkeys(request_uuids)]
     case.status, case.message = Status.RECEIVED, STANDARD_MESSAGES[Status.RECEIVED]
-    service_levels.start_clocks(case, now)
+    service_levels.set_deadlines(case, now)
     case.save(force_insert=True)
-    service_levels.reach(case, Milestone.Stage.OPENED, now)
+    service_levels.record_milestone(case, Milestone.Stage.OPENED, now)
     _cite(case, cited)
-    publish(case, HistoryEntry.Kind.OPENED, case.message)
+    save_public_revision(case, HistoryEntry.Kind.OPENED, case.message)
     audit.record(caller.actor, Event.CASE_OPENED, case.uuid, type=case.type)
-    notices.tell_desk(case, "was opened")
+    notifications.notify_case_workers(case, "was opened")
 
 
 def _reportable(caller: SiteCaller, uuids: Sequence[UUID], already: Iterable[UUID] = ()) -> list[Citation]:
@@ -197,4 +199,4 @@ def _cite(case: Case, cited: list[Citation]) -> None:
 
 
 def _hours_to_respond(case: Case) -> int:
-    return service_levels.targets()[ReportType(case.type)].first_response_hours
+    return service_levels.get_targets()[ReportType(case.type)].first_response_hours

@@ -5,8 +5,8 @@ from typing import Any
 from apps.accounts.access import StaffPermission
 from apps.accounts.models import User
 from apps.accounts.notices import STAFF_MAILS, tell_staff
+from apps.cases.assignees import can_work_cases
 from apps.cases.models import Case
-from apps.cases.team import can_work_cases
 from apps.core.mail import outbox
 from apps.core.quotas import Quota
 from apps.tenants import notices
@@ -16,15 +16,15 @@ COMPLAINT_RECEIPTS = Quota("receipts to a complainant", 2)
 COMPLAINT_ANSWERS = Quota("answers to a complainant", 20)
 
 
-def reporter_is_reachable(case: Case) -> bool:
+def can_notify_reporter(case: Case) -> bool:
     """Not once it has lost a site in the case, and so the case."""
     if case.tenant_id is None:
         return bool(case.complainant)
     return notices.owns_all(case.tenant_id, [row.site for row in case.sites.all()])
 
 
-def tell_reporter(case: Case, template: str, **context: Any) -> None:
-    if not reporter_is_reachable(case):
+def notify_reporter(case: Case, template: str, **context: Any) -> None:
+    if not can_notify_reporter(case):
         return
     if case.tenant:
         notices.notify(case.tenant, template, case=case, **context)
@@ -39,16 +39,16 @@ def send_receipt(case: Case, hours: int) -> None:
         outbox.send(case.complainant, "complaint_received", reference=case.reference, hours=hours)
 
 
-def tell_desk(case: Case, news: str) -> None:
+def notify_case_workers(case: Case, news: str) -> None:
     """Whoever has the case, or else everyone who could take it."""
     if case.assignee and can_work_cases(case.assignee):
-        tell_colleague(case.assignee, "staff_case", case=case, news=news)
+        notify_staff_member(case.assignee, "staff_case", case=case, news=news)
     else:
         # Counted apart, so that strangers' complaints cannot use up the mails about owners' reports.
         desk = "complaints" if case.unverified else "cases"
         tell_staff(StaffPermission.WORK_CASES, "staff_case", case=case, news=news, desk=desk)
 
 
-def tell_colleague(user: User, template: str, **context: Any) -> None:
+def notify_staff_member(user: User, template: str, **context: Any) -> None:
     excess = STAFF_MAILS.excess(f"{template} own {user.uuid}")
     outbox.send_within_quota(excess, user.email, template, **context)

@@ -10,12 +10,12 @@ from apps.core.problems import Invalid
 from apps.tenants import sites
 
 
-def require_discreet_reply(message: str, cases: Collection[Case]) -> None:
+def require_anonymous_reply(message: str, cases: Collection[Case]) -> None:
     if len({case.tenant_id or case.complainant for case in cases}) > 1:
-        require_anonymous(message, cases, field="message")
+        require_anonymous_text(message, cases, field="message")
 
 
-def require_anonymous(text: str, cases: Iterable[Case], *, field: str) -> None:
+def require_anonymous_text(text: str, cases: Iterable[Case], *, field: str) -> None:
     folded = text.lower()
     for name in sorted({name for case in cases for name in _names(case)}):
         if name in folded and re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", folded):

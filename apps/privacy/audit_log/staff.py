@@ -11,7 +11,13 @@ from apps.accounts.models import User
 from apps.core.audit import Event
 from apps.core.models import API_CALLS, AuditEntry
 from apps.privacy.audit_log import search
-from apps.privacy.audit_log.names import as_uuid, in_words, mentioned, mentioned_in_details, names
+from apps.privacy.audit_log.formatting import (
+    format_details,
+    get_display_names,
+    list_ids_in_details,
+    list_mentioned_ids,
+    parse_uuid,
+)
 from apps.tenants import ownership
 from apps.tenants.models import SiteToken, Tenant
 
@@ -27,7 +33,7 @@ class Line(NamedTuple):
     details: str
 
 
-def page(
+def get_page(
     staff: StaffCaller,
     *,
     actor: str = "",
@@ -50,17 +56,17 @@ def page(
         stretches, conditions = _among_calls(wanted)
     else:
         stretches, conditions = _among_changes(wanted | ({"event": [event]} if event else {}))
-    found = search.newest(stretches, before=before, since=since, **conditions)
+    found = search.search_entries(stretches, before=before, since=since, **conditions)
 
-    named = names({*mentioned(found.entries), *mentioned_in_details(found.entries)})
+    named = get_display_names({*list_mentioned_ids(found.entries), *list_ids_in_details(found.entries)})
     tenants = Tenant.objects.in_bulk({entry.tenant for entry in found.entries if entry.tenant})
     return [
         Line(
             entry,
-            named.get(as_uuid(entry.actor), entry.actor),
-            named.get(as_uuid(entry.subject), entry.subject),
+            named.get(parse_uuid(entry.actor), entry.actor),
+            named.get(parse_uuid(entry.subject), entry.subject),
             str(tenants.get(entry.tenant, "Deleted")) if entry.tenant else "",
-            in_words(entry.detail, named),
+            format_details(entry.detail, named),
         )
         for entry in found.entries
     ], found.searched_to
@@ -94,7 +100,7 @@ def _people(text: str) -> list[UUID]:
 def _actors(text: str) -> list[str]:
     if "@" in text:
         return [f"{kind}:{uuid}" for uuid in _people(text) for kind in _PEOPLE]
-    if ":" not in text and (uuid := as_uuid(text)):
+    if ":" not in text and (uuid := parse_uuid(text)):
         return [f"{kind}:{uuid}" for kind in _ANYONE]
     return [text.lower()]
 
@@ -106,10 +112,10 @@ def _owner(site: str) -> list[UUID]:
 
 def _tenants_of_tokens(actors: list[str]) -> list[UUID]:
     """A token's row may have gone, or the entry that made it, but rarely both."""
-    uuids = [uuid for actor in actors if actor.startswith("token:") and (uuid := as_uuid(actor))]
+    uuids = [uuid for actor in actors if actor.startswith("token:") and (uuid := parse_uuid(actor))]
     about = AuditEntry.objects.filter(search.CHANGES, subject__in=list(map(str, uuids)))
     tenants = {
         *SiteToken.objects.filter(uuid__in=uuids).values_list("tenant", flat=True),
-        *search.sifted(about, event=Event.TOKEN_ISSUED).values_list("tenant", flat=True),
+        *search.filter_without_index(about, event=Event.TOKEN_ISSUED).values_list("tenant", flat=True),
     }
     return list(filter(None, tenants))

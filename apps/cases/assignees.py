@@ -9,7 +9,7 @@ from apps.cases.models.cases import OPEN
 from apps.cases.states import CLOSED
 
 
-def workers() -> QuerySet[User]:
+def list_case_workers() -> QuerySet[User]:
     return staff_with(StaffPermission.WORK_CASES).order_by("email")
 
 
@@ -17,31 +17,33 @@ def can_work_cases(user: User) -> bool:
     return user.is_active and user.staff_role in ROLES_WITH[StaffPermission.WORK_CASES]
 
 
-def deciders(case: Case) -> set[int]:
+def list_decider_ids(case: Case) -> set[int]:
     return set(_decisions().filter(case=case).values_list("staff", flat=True))
 
 
-def eligible(case: Case) -> list[User]:
+def list_eligible_assignees(case: Case) -> list[User]:
     """Those who may have the case, and close it."""
-    everyone = list(workers())
-    barred = deciders(case) if case.under_appeal else set()
+    everyone = list(list_case_workers())
+    barred = list_decider_ids(case) if case.under_appeal else set()
     return [user for user in everyone if user.pk not in barred] or everyone
 
 
-def reviewer_for(case: Case) -> User | None:
+def find_appeal_reviewer(case: Case) -> User | None:
     """The eligible lead with the fewest open cases, or failing that a triager."""
     load = dict(Case.objects.filter(OPEN).values_list("assignee").annotate(Count("pk")))
     leading = ROLES_WITH[StaffPermission.DECIDE]
     return min(
-        eligible(case), key=lambda user: (user.staff_role not in leading, load.get(user.pk, 0)), default=None
+        list_eligible_assignees(case),
+        key=lambda user: (user.staff_role not in leading, load.get(user.pk, 0)),
+        default=None,
     )
 
 
-def open_to(user: User) -> Q:
+def assignable_to(user: User) -> Q:
     """`eligible`, as a condition on cases."""
     decided_by_user = _decisions().filter(case=OuterRef("pk"), staff=user)
     decided_by_other = _decisions().filter(case=OuterRef(OuterRef("pk")), staff=OuterRef("pk"))
-    fresh_eyes = workers().filter(~Exists(decided_by_other))
+    fresh_eyes = list_case_workers().filter(~Exists(decided_by_other))
     return Q(under_appeal=False) | ~Exists(decided_by_user) | ~Exists(fresh_eyes)
 
 

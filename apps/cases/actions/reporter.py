@@ -4,9 +4,9 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from apps.cases import notices, service_levels, team
-from apps.cases.actions.assigning import give
-from apps.cases.actions.revisions import lock, publish
+from apps.cases import assignees, notifications, service_levels
+from apps.cases.actions.assignment import set_assignee
+from apps.cases.actions.revisions import lock_case, save_public_revision
 from apps.cases.limits import MAX_APPEALS
 from apps.cases.models import Case, HistoryEntry
 from apps.cases.states import APPEAL_MESSAGE, ON_APPEAL
@@ -22,19 +22,19 @@ from apps.tenants.models import Permission
 def add_reporter_message(caller: SiteCaller, case: Case, message: str) -> HistoryEntry:
     """A closed case stays closed, but comes back to the queue as one whose reporter replied."""
     caller.require_permission(Permission.WRITE_REPORTS)
-    case = lock(case)
+    case = lock_case(case)
     quotas.MESSAGES.spend(caller, case.sites.values_list("site", flat=True))
     case.reporter_replied = True
-    entry = publish(case, HistoryEntry.Kind.REPORTER_MESSAGE, message)
+    entry = save_public_revision(case, HistoryEntry.Kind.REPORTER_MESSAGE, message)
     audit.record(caller.actor, Event.CASE_MESSAGE_ADDED, case.uuid)
-    notices.tell_desk(case, "has a message from its reporter")
+    notifications.notify_case_workers(case, "has a message from its reporter")
     return entry
 
 
 @transaction.atomic
-def appeal(caller: SiteCaller, case: Case, message: str) -> Case:
+def appeal_case(caller: SiteCaller, case: Case, message: str) -> Case:
     caller.require_permission(Permission.WRITE_REPORTS)
-    case = lock(case)
+    case = lock_case(case)
     if not case.is_closed:
         raise Conflict(
             "This case is open, so there is no decision to appeal. Send a message instead.", code="not_closed"
@@ -48,10 +48,10 @@ def appeal(caller: SiteCaller, case: Case, message: str) -> Case:
     case.status, case.message = ON_APPEAL, APPEAL_MESSAGE
     case.appeals += 1
     case.under_appeal = case.reporter_replied = True
-    service_levels.start_clocks(case, timezone.now())
-    publish(case, HistoryEntry.Kind.APPEALED, message)
+    service_levels.set_deadlines(case, timezone.now())
+    save_public_revision(case, HistoryEntry.Kind.APPEALED, message)
     audit.record(caller.actor, Event.CASE_APPEALED, case.uuid)
-    give(case, team.reviewer_for(case))
-    notices.tell_reporter(case, "case_changed")
-    notices.tell_desk(case, "was appealed")
+    set_assignee(case, assignees.find_appeal_reviewer(case))
+    notifications.notify_reporter(case, "case_changed")
+    notifications.notify_case_workers(case, "was appealed")
     return case

@@ -13,7 +13,13 @@ from apps.core.audit import SYSTEM, Event
 from apps.core.models import API_CALLS, AuditEntry
 from apps.exclusions.access import breached_among, visible_policies
 from apps.privacy.audit_log import search
-from apps.privacy.audit_log.names import as_uuid, in_words, mentioned, names, token_name
+from apps.privacy.audit_log.formatting import (
+    format_details,
+    format_token_name,
+    get_display_names,
+    list_mentioned_ids,
+    parse_uuid,
+)
 from apps.tenants.access import MemberCaller
 from apps.tenants.models import Claim, Membership, SiteToken
 from apps.tenants.roles import MANAGE
@@ -92,29 +98,37 @@ class Line(NamedTuple):
     details: str
 
 
-def page(caller: MemberCaller, kind: str, before: datetime | None) -> tuple[list[Line], datetime | None]:
+def get_page(caller: MemberCaller, kind: str, before: datetime | None) -> tuple[list[Line], datetime | None]:
     """Also returns where the next page starts."""
     caller.require_permission(MANAGE)
     own = Q(tenant=caller.tenant_id)
     if kind == "calls":
-        found = search.newest([API_CALLS & own], before=before)
+        found = search.search_entries([API_CALLS & own], before=before)
     else:
         events = [Event.PAGE_READ] if kind == "reads" else list(_CHANGES)
-        found = search.newest([search.CHANGES & own], before=before, event__in=events)
-    return lines(caller, found.entries), found.searched_to
+        found = search.search_entries([search.CHANGES & own], before=before, event__in=events)
+    return build_lines(caller, found.entries), found.searched_to
 
 
-def lines(caller: MemberCaller, entries: Sequence[AuditEntry]) -> list[Line]:
+def build_lines(caller: MemberCaller, entries: Sequence[AuditEntry]) -> list[Line]:
     entries = _without_others_breaches(caller, [entry for entry in entries if entry.event in SHOWN])
-    uuids = set(mentioned(entries))
+    uuids = set(list_mentioned_ids(entries))
     ours, links = _ours(caller, uuids), _links(caller, uuids)
     claims = Claim.objects.filter(tenant_id=caller.tenant_id, uuid__in=uuids)
-    named = names(ours) | _moved_on(caller, ours) | {claim.uuid: claim.description for claim in claims}
+    named = (
+        get_display_names(ours)
+        | _moved_on(caller, ours)
+        | {claim.uuid: claim.description for claim in claims}
+    )
     shown = []
     for entry in entries:
-        kind, actor, subject = entry.actor.partition(":")[0], as_uuid(entry.actor), as_uuid(entry.subject)
+        kind, actor, subject = (
+            entry.actor.partition(":")[0],
+            parse_uuid(entry.actor),
+            parse_uuid(entry.subject),
+        )
         own = kind in ("user", "token") and actor in ours
-        who = named.get(actor) or token_name(actor) if own else _others().get(kind)
+        who = named.get(actor) or format_token_name(actor) if own else _others().get(kind)
         in_reach = subject in links or not entry.event.startswith(_ABOUT_A_SITE)
         if not who or not (own or (in_reach and entry.event not in _USES)):
             continue
@@ -129,7 +143,7 @@ def lines(caller: MemberCaller, entries: Sequence[AuditEntry]) -> list[Line]:
                 entry.subject,
                 entry.subject if entry.event in _USES else named.get(subject, ""),
                 links.get(subject, ""),
-                in_words(
+                format_details(
                     {key: entry.detail[key] for key in (*wording.details, "was") if key in entry.detail}
                 ),
             )
@@ -163,7 +177,9 @@ def _ours(caller: MemberCaller, uuids: set[UUID]) -> set[UUID]:
     """Those that are, or were, the organisation's members and tokens."""
     tenant = caller.tenant_id
     about = AuditEntry.objects.filter(search.CHANGES, subject__in=list(map(str, uuids)))
-    former = search.sifted(about, tenant=tenant, event__in=[Event.MEMBER_REMOVED, Event.TOKEN_ISSUED])
+    former = search.filter_without_index(
+        about, tenant=tenant, event__in=[Event.MEMBER_REMOVED, Event.TOKEN_ISSUED]
+    )
     return {
         *Membership.objects.filter(tenant=tenant, user__uuid__in=uuids).values_list("user__uuid", flat=True),
         *SiteToken.objects.filter(tenant=tenant, uuid__in=uuids).values_list("uuid", flat=True),
@@ -174,9 +190,9 @@ def _ours(caller: MemberCaller, uuids: set[UUID]) -> set[UUID]:
 def _moved_on(caller: MemberCaller, uuids: set[UUID]) -> dict[UUID | None, str]:
     """Former members who have since changed their address, which is no longer the organisation's to know."""
     about = AuditEntry.objects.filter(search.CHANGES, subject__in=list(map(str, uuids))).order_by("at")
-    removals = search.sifted(about, tenant=caller.tenant_id, event=Event.MEMBER_REMOVED)
+    removals = search.filter_without_index(about, tenant=caller.tenant_id, event=Event.MEMBER_REMOVED)
     left = dict(removals.values_list("subject", "at"))
-    changes = search.sifted(about, event=Event.ACCOUNT_CHANGED).filter(detail__changed="email")
+    changes = search.filter_without_index(about, event=Event.ACCOUNT_CHANGED).filter(detail__changed="email")
     moved = {UUID(each.subject) for each in changes if each.subject in left and each.at > left[each.subject]}
     back = Membership.objects.filter(tenant=caller.tenant_id, user__uuid__in=moved)
     moved -= set(back.values_list("user__uuid", flat=True))

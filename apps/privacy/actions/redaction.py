@@ -8,7 +8,7 @@ from django.db import transaction
 from apps.accounts.access import StaffCaller, StaffPermission
 from apps.accounts.notices import tell_staff
 from apps.cases import actions as cases
-from apps.cases.access import access_case
+from apps.cases.access import get_case
 from apps.cases.models import Case, CitedRecord
 from apps.core import audit
 from apps.core.api import idempotency
@@ -16,7 +16,7 @@ from apps.core.audit import Actor, Event
 from apps.core.database.append_only import permit_changes
 from apps.core.problems import Conflict, NotFound, found
 from apps.privacy import record_copies
-from apps.privacy.deletion import NOBODY
+from apps.privacy.actions.deletion import PLACEHOLDER_TENANT_ID
 from apps.privacy.mentions import RequestDetails
 from apps.privacy.models import RedactionRequest
 from apps.records import disclosure, store
@@ -32,7 +32,7 @@ def request_redaction(
 ) -> RedactionRequest:
     caller.require_permission(Permission.WRITE_REPORTS)
     if report_uuid:
-        keys = [row.site for row in access_case(caller, report_uuid).sites.all()]
+        keys = [row.site for row in get_case(caller, report_uuid).sites.all()]
     else:
         uuid = found(request_uuid)
         keys = [found(disclosure.look_up(caller, [uuid])[uuid].trace).site]
@@ -52,7 +52,9 @@ def request_redaction(
 
 
 @transaction.atomic
-def decide(staff: StaffCaller, request: RedactionRequest, *, grant: bool, message: str) -> None:
+def decide_redaction_request(
+    staff: StaffCaller, request: RedactionRequest, *, grant: bool, message: str
+) -> None:
     staff.require_permission(StaffPermission.DECIDE)
     request.refresh_from_db(from_queryset=RedactionRequest.objects.select_for_update())
     if request.status != Decision.PENDING:
@@ -61,7 +63,7 @@ def decide(staff: StaffCaller, request: RedactionRequest, *, grant: bool, messag
         # What has expired meanwhile needs no redacting.
         with suppress(NotFound):
             redact(staff, request.request_uuid, request.report_uuid)
-    if grant or request.tenant_id == NOBODY:
+    if grant or request.tenant_id == PLACEHOLDER_TENANT_ID:
         request.reason = ""
     request.status, request.message = Decision.GRANTED if grant else Decision.REFUSED, message
     request.save()
@@ -90,11 +92,11 @@ def _redact_record(actor: Actor, uuid: UUID) -> None:
     store.hold_off_expiry()
     copies = CitedRecord.objects.filter(request_uuid=uuid)
     originals: list[Record | CitedRecord] = [*store.by_id([uuid]), *copies]
-    requests = set(filter(None, map(RequestDetails.of, originals)))
+    requests = set(filter(None, map(RequestDetails.from_record, originals)))
     held = store.redact(uuid)
     record_copies.redact_policies(uuid, requests)
     record_copies.redact_evidence(uuid, requests)
-    if not held + cases.redact_citations(copies):
+    if not held + cases.redact_cited_records(copies):
         raise NotFound("No record, tombstone or case holds that request id.")
     record_copies.redact_log_lines(uuid, requests)
     claim = next(filter(None, (ownership.holder(request.site) for request in requests)), None)

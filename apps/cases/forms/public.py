@@ -1,0 +1,34 @@
+from django import forms
+
+from apps.cases.forms.fields import MessageField
+from apps.cases.forms.site import NewCaseForm, Site
+from apps.core.api import fields
+from apps.core.pages.forms import ApiField
+
+
+class ComplaintForm(NewCaseForm):
+    """Its `cleaned_data` are arguments for `open_complaint`."""
+
+    field_order = ["origin", "type", "report_message", "since", "until", "request_uuids", "complainant"]
+
+    origin = ApiField(
+        Site(),
+        label="Site",
+        help_text="Like example.org.",
+        error_messages={"required": "Enter the site's address."},
+    )
+    report_message = MessageField(
+        "Tell us what happened.",
+        label="What happened?",
+        help_text="Say what you saw, and what you want us to do. A few lines from your log will help.",
+    )
+    complainant = ApiField(
+        fields.Email(),
+        label="Your email address",
+        help_text="We use it only to answer you.",
+        widget=forms.EmailInput(attrs={"autocomplete": "email"}),
+        error_messages={"required": "Enter your email address."},
+    )
+
+    def require_subject(self) -> None:
+        """The site is enough."""

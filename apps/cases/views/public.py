@@ -1,0 +1,34 @@
+import re
+from typing import Any
+
+from django.http import HttpResponse
+
+from apps.cases import actions
+from apps.cases.forms import public as public_forms
+from apps.cases.forms.site import get_initial_report
+from apps.core.pages.views import FormPage, Page
+from apps.core.problems import NotFound
+
+
+class ComplaintView(FormPage):
+    template = "public/complaint.html"
+    form_class = public_forms.ComplaintForm
+
+    def form_options(self) -> dict[str, Any]:
+        return {"initial": get_initial_report(self.request)}
+
+    def act(self, form: public_forms.ComplaintForm) -> HttpResponse:
+        case = actions.open_complaint(self.caller, **form.cleaned_data)
+        return self.done(f"/complaint/sent?reference={case.reference}")
+
+
+class ComplaintSentView(Page):
+    """Looks nothing up, so a reference opens nothing."""
+
+    template = "public/complaint_sent.html"
+
+    def context(self) -> dict[str, Any]:
+        reference = self.request.GET.get("reference", "")
+        if not re.fullmatch("[0-9a-f]{8}", reference):
+            raise NotFound
+        return {"reference": reference}

@@ -1,0 +1,54 @@
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, TypeVar
+
+from django.conf import settings
+from django.http import HttpRequest
+
+from apps.accounts.pages import StaffPage
+from apps.core.api import fields
+from apps.core.api.pagination import ROWS_ON_A_PAGE, Listing
+from apps.privacy.audit_log import site, staff
+from apps.privacy.forms.staff import AuditLogSearchForm
+from apps.tenants.pages import SitePage
+from apps.tenants.roles import MANAGE
+
+Row = TypeVar("Row")
+
+
+class OrganisationAuditLogView(SitePage):
+    template = "site/data/audit_log.html"
+    permission = MANAGE
+
+    def context(self) -> dict[str, Any]:
+        kind = self.request.GET.get("show", "")
+        kind = kind if kind in site.KINDS else "changes"
+        return {
+            "kinds": site.KINDS,
+            "kind": kind,
+            "days": settings.UCAP_AUDIT_RETENTION_DAYS,
+        } | _page(*site.get_page(self.caller, kind, _cursor(self.request)))
+
+
+class StaffAuditLogView(StaffPage):
+    template = "staff/audit/log.html"
+    audited = True
+
+    def context(self) -> dict[str, Any]:
+        form = AuditLogSearchForm(self.request.GET)
+        if not form.is_valid():
+            return {"form": form}
+        before = min(filter(None, (form.cleaned_data.pop("until"), _cursor(self.request))), default=None)
+        return {"form": form} | _page(*staff.get_page(self.caller, before=before, **form.cleaned_data))
+
+
+def _cursor(request: HttpRequest) -> datetime | None:
+    text = request.GET.get("cursor")
+    return fields.Time().run_validation(text) if text else None
+
+
+def _page(rows: Sequence[Row], searched_to: datetime | None) -> dict[str, Any]:
+    return {
+        "page": Listing(rows, searched_to.isoformat() if searched_to else None),
+        "stopped_at": searched_to if len(rows) < ROWS_ON_A_PAGE else None,
+    }
