@@ -11,15 +11,15 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, URLResolver
 
-from apps.accounts.access import StaffPermission
-from apps.accounts.pages import StaffPage
+from apps.accounts.roles import StaffPermission
+from apps.accounts.views.base import StaffView
 from apps.core.problems import NotFound
 
 M = TypeVar("M", bound=Model)
 View = Callable[..., HttpResponse]
 
 
-class Gate(StaffPage):
+class AdminWrapperView(StaffView):
     permission = StaffPermission.ADMINISTER
     view: Any = None
 
@@ -43,12 +43,12 @@ class Gate(StaffPage):
         return self.get(request, **kwargs)
 
 
-class Site(admin.AdminSite):
+class StaffAdminSite(admin.AdminSite):
     index_template = "staff/admin/index.html"
     final_catch_all_view = False
 
     def admin_view(self, view: View, cacheable: bool = False) -> View:  # type: ignore[override]
-        return update_wrapper(Gate.as_view(view=view), view)  # type: ignore[return-value]
+        return update_wrapper(AdminWrapperView.as_view(view=view), view)  # type: ignore[return-value]
 
     def get_urls(self) -> list[URLPattern | URLResolver]:
         # Leaves out its sign-in, password and lookup pages.
@@ -61,7 +61,7 @@ class Site(admin.AdminSite):
         return {"settings_pages": self._registry.values()}
 
 
-class Configuration(admin.ModelAdmin[M]):
+class ConfigurationAdmin(admin.ModelAdmin[M]):
     """Lists rows and edits them, in the console's design. `save_model` must call an action."""
 
     heading: str
@@ -101,4 +101,4 @@ class Configuration(admin.ModelAdmin[M]):
         return self.response_post_save_change(request, obj)
 
 
-site = Site(name="admin")
+site = StaffAdminSite(name="admin")

@@ -12,20 +12,20 @@ from apps.core.problems import RateLimited
 from apps.core.rate_limits import DAY, HOUR, MINUTE, Limit, Usage, subscriber
 
 # Room for an office that arrives at once.
-SIGN_INS_FROM_AN_ADDRESS = Limit("sign-ins-from-an-address", 100, 10 * MINUTE)
-GUESSES_FROM_ONE_PLACE = Limit("passwords-from-one-place", 10, 10 * MINUTE)
+SIGN_INS_PER_IP = Limit("sign-ins-from-an-address", 100, 10 * MINUTE)
+PASSWORD_TRIES_PER_CLIENT = Limit("passwords-from-one-place", 10, 10 * MINUTE)
 # More than one place can use up. Past it, a browser that has signed in before and a mailed link still work.
-GUESSES_AT_AN_ACCOUNT = Limit("passwords-for-an-account", 100, HOUR)
-LINKS_FROM_AN_ADDRESS = Limit("links-from-an-address", 30, HOUR)
+PASSWORD_TRIES_PER_ACCOUNT = Limit("passwords-for-an-account", 100, HOUR)
+LINKS_PER_IP = Limit("links-from-an-address", 30, HOUR)
 # A link outlasts this window, so someone whose allowance a stranger has used up holds one that works.
-LINKS_TO_A_MAILBOX = Limit("links-to-a-mailbox", 4, HOUR)
+LINKS_PER_MAILBOX = Limit("links-to-a-mailbox", 4, HOUR)
 # With five tries at each, someone who has the password guesses one in 5,000 years.
-CODES_TO_A_MAILBOX = Limit("codes-to-a-mailbox", 10, DAY)
-TRIES_OF_A_MAILED_CODE = Limit("tries-of-a-mailed-code", 5, HOUR)
-CHANGES_OF_ADDRESS = Limit("changes-of-address", 10, DAY)
+CODES_PER_MAILBOX = Limit("codes-to-a-mailbox", 10, DAY)
+TRIES_PER_MAILED_CODE = Limit("tries-of-a-mailed-code", 5, HOUR)
+EMAIL_CHANGES = Limit("changes-of-address", 10, DAY)
 # Each is mailed to the account's address.
 SECURITY_CHANGES = Limit("security-changes", 30, DAY)
-CODES = Limit("second-factor-codes", 60, 10 * MINUTE)
+SECOND_FACTOR_TRIES = Limit("second-factor-codes", 60, 10 * MINUTE)
 
 BROWSER_REMEMBERED_SECONDS = 365 * DAY
 
@@ -44,9 +44,9 @@ def describe_wait(usage: Usage) -> str:
     return f"{minutes} minute{'s' * (minutes > 1)}"
 
 
-def count_link_to(mailbox: str) -> None:
+def enforce_link_limit(mailbox: str) -> None:
     """Count a mailed link, or refuse it and say that none was sent."""
-    usage = LINKS_TO_A_MAILBOX.count(mailbox)
+    usage = LINKS_PER_MAILBOX.count(mailbox)
     if usage.excess:
         raise RateLimited(
             "We have not sent another link, because too many were asked for that address. "
@@ -55,17 +55,17 @@ def count_link_to(mailbox: str) -> None:
         )
 
 
-def count_sign_in(request: HttpRequest, email: str) -> None:
+def enforce_sign_in_limits(request: HttpRequest, email: str) -> None:
     """Counted before the password is checked, and alike whether or not the account exists."""
     account, place = hash_secret(email), subscriber(client_address(request))
     advice = ", or reset your password by email"
     cookie = request.get_signed_cookie(settings.BROWSER_COOKIE_NAME, "", max_age=BROWSER_REMEMBERED_SECONDS)
     if cookie and cookie.startswith(account):
-        enforce(GUESSES_FROM_ONE_PLACE, cookie, advice)
+        enforce(PASSWORD_TRIES_PER_CLIENT, cookie, advice)
     else:
-        enforce(SIGN_INS_FROM_AN_ADDRESS, place, advice)
-        enforce(GUESSES_FROM_ONE_PLACE, f"{account} {place}", advice)
-        enforce(GUESSES_AT_AN_ACCOUNT, account, advice)
+        enforce(SIGN_INS_PER_IP, place, advice)
+        enforce(PASSWORD_TRIES_PER_CLIENT, f"{account} {place}", advice)
+        enforce(PASSWORD_TRIES_PER_ACCOUNT, account, advice)
 
 
 def remember_browser(response: HttpResponse, user: User) -> None:

@@ -16,8 +16,8 @@ from django.utils import timezone
 from requests.adapters import HTTPAdapter
 
 from apps.accounts import mailbox_trust
-from apps.accounts.access import StaffPermission, staff_with
 from apps.accounts.models import User
+from apps.accounts.roles import StaffPermission, list_staff_with
 from apps.accounts.sign_in import sign_in
 from apps.core import audit
 from apps.core.audit import Event
@@ -60,7 +60,7 @@ class Provider(OpenIDConnectProvider):  # type: ignore[misc]
         super().__init__(request, app=app)
 
 
-class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
+class SocialAccountAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
     def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> None:
         """Always answers, so allauth never goes on to sign anyone up or to connect accounts."""
         token, profile = (sociallogin.account.extra_data.get(part, {}) for part in ("id_token", "userinfo"))
@@ -68,11 +68,11 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
         next_path = sociallogin.get_redirect_url(request)
         if token.get("sub") and token["sub"] == profile.get("sub"):
             email, verified = _reported_address(token, profile)
-            user = staff_with(StaffPermission.READ).filter(oidc_identity=identity).first()
-            if user := user or (unbound_staff_at(email) if verified else None):
+            user = list_staff_with(StaffPermission.READ).filter(oidc_identity=identity).first()
+            if user := user or (find_unbound_staff(email) if verified else None):
                 response = sign_in(request, user, next_path, method="oidc", oidc_identity=identity)
                 raise ImmediateHttpResponse(response)
-            if verified is None and (user := unbound_staff_at(email)):
+            if verified is None and (user := find_unbound_staff(email)):
                 request.session.cycle_key()
                 request.session[UNVERIFIED] = {"email": user.email, "identity": identity, "next": next_path}
                 request.session[UNVERIFIED_AT] = timezone.now().timestamp()
@@ -93,11 +93,11 @@ class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
     def get_requests_session(self) -> requests.Session:
         session: requests.Session = super().get_requests_session()
         if settings.UCAP_CA_BUNDLE:
-            session.mount("https://", _WithOperatorRoots())
+            session.mount("https://", _CaBundleAdapter())
         return session
 
 
-class _WithOperatorRoots(HTTPAdapter):
+class _CaBundleAdapter(HTTPAdapter):
     def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
         # requests adds the public roots to this.
         context = ssl.create_default_context(cafile=settings.UCAP_CA_BUNDLE)
@@ -113,12 +113,12 @@ def _reported_address(token: dict[str, Any], profile: dict[str, Any]) -> tuple[o
     return profile.get("email") or token.get("email"), None
 
 
-def unbound_staff_at(email: object) -> User | None:
+def find_unbound_staff(email: object) -> User | None:
     """Return the member of staff whom proof of this mailbox may bind to an identity at the provider."""
     try:
         address = canonical_email(str(email))
     except ValueError:
         return None
-    user = staff_with(StaffPermission.READ).filter(email=address, oidc_identity="").first()
+    user = list_staff_with(StaffPermission.READ).filter(email=address, oidc_identity="").first()
     # A verified address shows no more than that someone reads the mailbox.
-    return user if user and mailbox_trust.may_recover(user) else None
+    return user if user and mailbox_trust.can_recover_by_email(user) else None

@@ -26,7 +26,7 @@ SIGNED_ON_AT = "signed_on_at"
 STAFF_LINK_AT = "staff_link_at"
 
 
-def signed_in_user(request: HttpRequest) -> User:
+def get_signed_in_user(request: HttpRequest) -> User:
     if not isinstance(request.user, User) or needs_sign_on(request):
         raise Unauthenticated
     return request.user
@@ -42,17 +42,17 @@ def needs_sign_on(request: HttpRequest) -> bool:
     )
 
 
-def note_mailbox_proved(request: HttpRequest) -> None:
+def record_mailbox_proof(request: HttpRequest) -> None:
     request.session[MAILBOX_PROVED_AT] = timezone.now().timestamp()
 
 
 def has_mailbox_proof(request: HttpRequest) -> bool:
     """Return whether the person has lately proved their mailbox, or done what stands in for that."""
-    waived = mailbox_trust.proof_is_waived(signed_in_user(request))
+    waived = mailbox_trust.is_proof_waived(get_signed_in_user(request))
     return waived or is_recent(request, MAILBOX_PROVED_AT, MAILBOX_WINDOW)
 
 
-def note_second_factor(request: HttpRequest) -> None:
+def record_second_factor(request: HttpRequest) -> None:
     request.session[SECOND_FACTOR_AT] = timezone.now().timestamp()
 
 
@@ -61,7 +61,7 @@ def require_second_factor(request: HttpRequest, within: timedelta = HIGH_IMPACT_
         raise SecondFactorNeeded
 
 
-def note_identified(request: HttpRequest) -> None:
+def record_authentication(request: HttpRequest) -> None:
     """The person has just signed in, or given their password again."""
     request.session[IDENTIFIED_AT] = timezone.now().timestamp()
 
@@ -70,21 +70,21 @@ def is_recent(request: HttpRequest, what: str, within: timedelta = HIGH_IMPACT_W
     return bool(request.session.get(what, 0) >= (timezone.now() - within).timestamp())
 
 
-def begin(request: HttpRequest) -> None:
+def set_fixed_expiry(request: HttpRequest) -> None:
     # A date, because Django would count a number of seconds from the session's last change.
     request.session.set_expiry(timezone.now() + timedelta(seconds=settings.SESSION_COOKIE_AGE))
 
 
-def note_sign_in(request: HttpRequest, method: str) -> None:
-    note_identified(request)
+def record_sign_in(request: HttpRequest, method: str) -> None:
+    record_authentication(request)
     if method != "password":
-        note_mailbox_proved(request)
+        record_mailbox_proof(request)
     if method == "oidc":
         request.session[SIGNED_ON_AT] = timezone.now().timestamp()
     if method == "staff_link":
         request.session[STAFF_LINK_AT] = timezone.now().timestamp()
 
 
-def keep(request: HttpRequest) -> None:
+def keep_signed_in(request: HttpRequest) -> None:
     """Spare this session from an action that has just ended all of the person's."""
-    update_session_auth_hash(request, signed_in_user(request))
+    update_session_auth_hash(request, get_signed_in_user(request))

@@ -12,8 +12,8 @@ from django.utils.http import url_has_allowed_host_and_scheme
 
 from apps.accounts import limits, sessions
 from apps.accounts.actions import staff
+from apps.accounts.authentication import actor_for
 from apps.accounts.models import User
-from apps.accounts.pages import actor_for
 from apps.core import audit
 from apps.core.audit import Event
 from apps.core.callers import anonymous
@@ -23,7 +23,7 @@ MAX_NEXT_LENGTH = 8000
 
 
 def check_password(request: HttpRequest, email: str, password: str) -> User | None:
-    limits.count_sign_in(request, email)
+    limits.enforce_sign_in_limits(request, email)
     user = authenticate(request, email=email, password=password)
     if user is None:
         account = User.objects.filter(email=email).values_list("uuid", flat=True).first()
@@ -53,9 +53,9 @@ def sign_in(
 def _record_sign_in(
     request: HttpRequest, user: User, *, method: str, second_factor: bool = False, oidc_identity: str = ""
 ) -> None:
-    sessions.note_sign_in(request, method)
+    sessions.record_sign_in(request, method)
     if second_factor:
-        sessions.note_second_factor(request)
+        sessions.record_second_factor(request)
     if oidc_identity:
         staff.record_sign_on(user, oidc_identity)
     audit.record(actor_for(user, request), Event.ACCOUNT_SIGNED_IN, user.uuid, method=method)
@@ -83,14 +83,14 @@ class SecondFactorStage(LoginStage):  # type: ignore[misc]
         return response
 
 
-class Adapter(DefaultAccountAdapter):  # type: ignore[misc]
+class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
     def get_login_stages(self) -> list[str]:
         return [f"{__name__}.{SecondFactorStage.__name__}"]
 
     def post_login(
         self, request: HttpRequest, user: User, *, signal_kwargs: dict[str, Any], **login: Any
     ) -> HttpResponse:
-        sessions.begin(request)
+        sessions.set_fixed_expiry(request)
         _record_sign_in(request, user, **signal_kwargs)
         response: HttpResponse = super().post_login(request, user, signal_kwargs=None, **login)
         limits.remember_browser(response, user)

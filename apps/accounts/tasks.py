@@ -1,14 +1,14 @@
 from django.contrib.sessions.backends.db import SessionStore
 from django.utils import timezone
 
-from apps.accounts.actions import people
+from apps.accounts.actions import users
 from apps.accounts.models import SignInLink, StaffToken
 from apps.core.jobs.scheduling import periodic
 
 
 @periodic(seconds=3600)
-def forget_expired_sign_ins() -> None:
+def delete_expired_sign_ins() -> None:
     SessionStore.clear_expired()
     for credential in (SignInLink, StaffToken):
         credential.objects.filter(expires_at__lt=timezone.now()).delete()
-    people.forget_provisional_accounts()
+    users.delete_expired_provisional_users()

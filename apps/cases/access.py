@@ -4,7 +4,8 @@ from uuid import UUID
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.db.models.functions import Lower
 
-from apps.accounts.access import StaffCaller, StaffPermission
+from apps.accounts.authentication import StaffCaller
+from apps.accounts.roles import StaffPermission
 from apps.cases.models import CannedReply, Case, CaseSite, CitedRecord, ServiceLevel
 from apps.core.problems import Invalid, NotFound, found
 from apps.crawlers.models import CrawlerClass

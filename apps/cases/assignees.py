@@ -2,19 +2,19 @@
 
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
-from apps.accounts.access import ROLES_WITH, StaffPermission, staff_with
 from apps.accounts.models import User
+from apps.accounts.roles import ROLES_BY_PERMISSION, StaffPermission, list_staff_with
 from apps.cases.models import Activity, Case, HistoryEntry
 from apps.cases.models.cases import OPEN
 from apps.cases.states import CLOSED
 
 
 def list_case_workers() -> QuerySet[User]:
-    return staff_with(StaffPermission.WORK_CASES).order_by("email")
+    return list_staff_with(StaffPermission.WORK_CASES).order_by("email")
 
 
 def can_work_cases(user: User) -> bool:
-    return user.is_active and user.staff_role in ROLES_WITH[StaffPermission.WORK_CASES]
+    return user.is_active and user.staff_role in ROLES_BY_PERMISSION[StaffPermission.WORK_CASES]
 
 
 def list_decider_ids(case: Case) -> set[int]:
@@ -31,7 +31,7 @@ def list_eligible_assignees(case: Case) -> list[User]:
 def find_appeal_reviewer(case: Case) -> User | None:
     """The eligible lead with the fewest open cases, or failing that a triager."""
     load = dict(Case.objects.filter(OPEN).values_list("assignee").annotate(Count("pk")))
-    leading = ROLES_WITH[StaffPermission.DECIDE]
+    leading = ROLES_BY_PERMISSION[StaffPermission.DECIDE]
     return min(
         list_eligible_assignees(case),
         key=lambda user: (user.staff_role not in leading, load.get(user.pk, 0)),

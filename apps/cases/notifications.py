@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from apps.accounts.access import StaffPermission
 from apps.accounts.models import User
-from apps.accounts.notices import STAFF_MAILS, tell_staff
+from apps.accounts.notices import STAFF_MAILS, notify_staff
+from apps.accounts.roles import StaffPermission
 from apps.cases.assignees import can_work_cases
 from apps.cases.models import Case
 from apps.core.mail import outbox
@@ -20,7 +20,7 @@ def can_notify_reporter(case: Case) -> bool:
     """Not once it has lost a site in the case, and so the case."""
     if case.tenant_id is None:
         return bool(case.complainant)
-    return notices.owns_all(case.tenant_id, [row.site for row in case.sites.all()])
+    return notices.owns_all_sites(case.tenant_id, [row.site for row in case.sites.all()])
 
 
 def notify_reporter(case: Case, template: str, **context: Any) -> None:
@@ -46,7 +46,7 @@ def notify_case_workers(case: Case, news: str) -> None:
     else:
         # Counted apart, so that strangers' complaints cannot use up the mails about owners' reports.
         desk = "complaints" if case.unverified else "cases"
-        tell_staff(StaffPermission.WORK_CASES, "staff_case", case=case, news=news, desk=desk)
+        notify_staff(StaffPermission.WORK_CASES, "staff_case", case=case, news=news, desk=desk)
 
 
 def notify_staff_member(user: User, template: str, **context: Any) -> None:

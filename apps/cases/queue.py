@@ -9,7 +9,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Left
 from django.utils import timezone
 
-from apps.accounts.access import StaffCaller
+from apps.accounts.authentication import StaffCaller
 from apps.cases import access, full_text, search
 from apps.cases.models import Case, CaseSite, CitedRecord
 from apps.cases.models.cases import OPEN

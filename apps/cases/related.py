@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 from django.utils import timezone
 
-from apps.accounts.access import StaffCaller
+from apps.accounts.authentication import StaffCaller
 from apps.cases import access
 from apps.cases.models import Case, CaseSite, CitedRecord
 from apps.core.pages.charts import Chart

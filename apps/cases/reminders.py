@@ -5,8 +5,8 @@ from collections import defaultdict
 from django.db import transaction
 from django.utils import timezone
 
-from apps.accounts.access import StaffPermission, staff_with
 from apps.accounts.models import User
+from apps.accounts.roles import StaffPermission, list_staff_with
 from apps.cases import assignees
 from apps.cases.models import Case
 from apps.core.mail import outbox
@@ -28,7 +28,7 @@ def _send_some() -> bool:
     if not cases:
         return False
     workers = {user.pk: user for user in assignees.list_case_workers()}
-    leads = list(staff_with(StaffPermission.DECIDE))
+    leads = list(list_staff_with(StaffPermission.DECIDE))
     theirs: dict[User, list[Case]] = defaultdict(list)
     for case in cases:
         overdue = case.due_at <= now

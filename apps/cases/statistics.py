@@ -9,8 +9,9 @@ from django.db import models
 from django.db.models import Count, F, Min, Q, When
 from django.utils import timezone
 
-from apps.accounts.access import StaffCaller, StaffPermission
+from apps.accounts.authentication import StaffCaller
 from apps.accounts.models import User
+from apps.accounts.roles import StaffPermission
 from apps.cases.models import Case, Milestone, ReportType
 from apps.cases.models.cases import OPEN
 from apps.core.pages.charts import Chart, Column

@@ -1,46 +1,41 @@
-from rest_framework.request import Request
+"""What staff may read of the crawlers' configuration."""
 
-from apps.core.api.endpoint import Endpoint
-from apps.core.audit import Actor
-from apps.core.callers import BearerAuthentication, Caller, client_address
-from apps.core.database.prepared import RowsBy
-from apps.core.problems import Unauthenticated
-from apps.core.rate_limits import MINUTE, Limit
-from apps.crawlers.models import CrawlerClass, FleetToken
+from collections import Counter
+from uuid import UUID
 
-_tokens_by_hash, _classes_by_id = RowsBy(FleetToken, "secret_hash"), RowsBy(CrawlerClass, "id")
+from django.db.models import Prefetch, QuerySet
 
-
-class FleetCaller(Caller):
-    def __init__(self, token: FleetToken, address: str | None) -> None:
-        super().__init__(Actor(f"fleet:{token.uuid}", address), token.uuid)
-        self.token = token
-        self.crawler_class = token.crawler_class
-        self.needs_reconfirming = True
-
-    def reconfirm(self) -> None:
-        if self.needs_reconfirming and any(
-            token.revoked_at for token in _tokens_by_hash([self.token.secret_hash])
-        ):
-            raise Unauthenticated
+from apps.accounts.authentication import StaffCaller
+from apps.accounts.roles import StaffPermission
+from apps.core.problems import found
+from apps.crawlers import instances, keyring
+from apps.crawlers.models import CrawlerClass, FleetToken, SigningKey
 
 
-class FleetAuthentication(BearerAuthentication):
-    scheme_name = "fleetToken"
-    description = "From `ucap-portal crawler add NAME`."
-
-    def find(self, secret_hash: str, request: Request) -> FleetCaller | None:
-        for token in _tokens_by_hash([secret_hash]):
-            if token.revoked_at is None:
-                (token.crawler_class,) = _classes_by_id([token.crawler_class_id])
-                return FleetCaller(token, client_address(request))
-        return None
+def list_crawler_classes(staff: StaffCaller) -> QuerySet[CrawlerClass]:
+    """Each with its `live_tokens`."""
+    tokens = Prefetch("fleettoken_set", _live_tokens(staff).order_by("created_at"), "live_tokens")
+    return CrawlerClass.objects.order_by("name").prefetch_related(tokens)
 
 
-class FleetEndpoint(Endpoint):
-    authentication_classes = [FleetAuthentication]
-    # A thousand instances on one token, each syncing and shipping every second.
-    rate_limit = Limit("fleet", 120_000, MINUTE)
-    # A crawler may be newer than its portal.
-    ignores_unknown_members = True
-    caller: FleetCaller
+def get_crawler_class(staff: StaffCaller, name: str) -> CrawlerClass:
+    return found(list_crawler_classes(staff).filter(name=name).first())
+
+
+def get_fleet_token(staff: StaffCaller, uuid: UUID) -> FleetToken:
+    return found(_live_tokens(staff).select_related("crawler_class").filter(uuid=uuid).first())
+
+
+def count_instances_by_token(staff: StaffCaller) -> dict[UUID, int]:
+    staff.require_permission(StaffPermission.READ)
+    return Counter(instances.list_leased().values_list("token", flat=True))
+
+
+def list_signing_keys(staff: StaffCaller) -> list[tuple[SigningKey, str]]:
+    staff.require_permission(StaffPermission.READ)
+    return keyring.describe_keys()
+
+
+def _live_tokens(staff: StaffCaller) -> QuerySet[FleetToken]:
+    staff.require_permission(StaffPermission.READ)
+    return FleetToken.objects.filter(revoked_at=None)

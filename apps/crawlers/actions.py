@@ -22,7 +22,7 @@ def add_crawler_class(actor: Actor, name: str, *, covered: bool, **profile: Any)
     if any(other.name == name for other in others):
         raise Conflict(f"The class {name} exists. Choose another name, or issue it another token.")
     crawler_class = CrawlerClass(name=name, covered=covered)
-    chosen = profiles.apply(crawler_class, profile, others)
+    chosen = profiles.apply_profile(crawler_class, profile, others)
     crawler_class.save()
     audit.record(actor, Event.CRAWLER_CLASS_ADDED, name, covered=covered, **chosen)
     return crawler_class
@@ -34,7 +34,7 @@ def change_crawler_class(actor: Actor, crawler_class: CrawlerClass, **profile: A
     others = [other for other in _lock_classes() if other != crawler_class]
     crawler_class = CrawlerClass.objects.select_for_update().get(pk=crawler_class.pk)
     before = {name: getattr(crawler_class, name) for name in profile}
-    if changed := profiles.apply(crawler_class, profile, others):
+    if changed := profiles.apply_profile(crawler_class, profile, others):
         crawler_class.save(update_fields=changed)
         was = {name: before[name] for name in changed}
         audit.record(actor, Event.CRAWLER_CLASS_CHANGED, crawler_class.name, **changed, was=was)

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from apps.accounts.access import StaffCaller, StaffPermission
+from apps.accounts.authentication import StaffCaller
+from apps.accounts.roles import StaffPermission
 from apps.crawlers import actions, keyring
 from apps.crawlers.models import CrawlerClass, FleetToken
 from ucap.keys import PrivateKey

@@ -23,7 +23,7 @@ class Gap(NamedTuple):
     until: datetime
 
 
-def record_gaps() -> list[Gap]:
+def list_gaps() -> list[Gap]:
     """Oldest first, and not overlapping."""
     now, starts = timezone.now(), IncompletePeriod.objects.values_list("starts_at", flat=True)
     merged: list[Gap] = []
@@ -35,7 +35,7 @@ def record_gaps() -> list[Gap]:
     return merged
 
 
-def add_lost_records(times: Iterable[datetime]) -> None:
+def create_incomplete_periods(times: Iterable[datetime]) -> None:
     """Publish that a request was made at each of these times whose record will never be stored."""
     starts = sorted({time - (time - _EPOCH) % PERIOD for time in times})
     periods = [IncompletePeriod(starts_at=start) for start in starts]
@@ -65,7 +65,7 @@ def _instance_gaps() -> list[Gap]:
 
 
 @transaction.atomic
-def forget_old_instances() -> None:
+def delete_expired_instances() -> None:
     """Keeps one row for each old gap, so that a fleet with much turnover does not slow the metadata."""
     now = timezone.now()
     long_gone = Instance.objects.filter(lease_expires_at__lt=now - timedelta(days=1))

@@ -17,27 +17,27 @@ from ucap.keys import PrivateKey
 
 DIRECTORY_MAX_AGE = timedelta(hours=1)
 # Verifiers are told to cache the directory for an hour; the second allows for a proxy that adds its own.
-IMPORT_NOTICE = 2 * DIRECTORY_MAX_AGE
+IMPORT_DELAY = 2 * DIRECTORY_MAX_AGE
 # Outlasts a verifier that keeps the directory for a day whatever it is told.
-ROTATION_NOTICE = timedelta(days=2)
+ROTATION_DELAY = timedelta(days=2)
 # Outlasts the longest lease, so a key stays published until every signature made with it has expired.
 OVERLAP = timedelta(days=1)
 # "At once" is backdated by this much, so that it also holds on a node whose clock is behind.
 CLOCK_MARGIN = timedelta(minutes=10)
 
 
-def published_keys() -> QuerySet[SigningKey]:
+def list_published_keys() -> QuerySet[SigningKey]:
     still_published = Q(withdrawn_at=None) | Q(withdrawn_at__gt=timezone.now())
     return SigningKey.objects.filter(still_published).order_by("-starts_at")
 
 
-def current_key() -> SigningKey:
-    return published_keys().filter(starts_at__lte=timezone.now())[0]
+def get_current_key() -> SigningKey:
+    return list_published_keys().filter(starts_at__lte=timezone.now())[0]
 
 
-def described_keys() -> list[tuple[SigningKey, str]]:
+def describe_keys() -> list[tuple[SigningKey, str]]:
     """Each published key, with what it does."""
-    current = current_key()
+    current = get_current_key()
 
     def state(key: SigningKey) -> str:
         if key == current:
@@ -46,16 +46,16 @@ def described_keys() -> list[tuple[SigningKey, str]]:
             return f"signs from {key.starts_at:%Y-%m-%d %H:%M} UTC"
         return f"published until {key.withdrawn_at:%Y-%m-%d %H:%M} UTC"
 
-    return [(key, state(key)) for key in published_keys()]
+    return [(key, state(key)) for key in list_published_keys()]
 
 
-def hand_out_key() -> SigningKey:
-    key = current_key()
+def issue_current_key() -> SigningKey:
+    key = get_current_key()
     if not key.handed_out:
         with transaction.atomic():
             # An import may be about to drop this key, as one that nobody has used.
             locks.lock_until_commit("keyring")
-            key = current_key()
+            key = get_current_key()
             SigningKey.objects.filter(pk=key.pk).update(handed_out=True)
     return key
 
@@ -67,29 +67,29 @@ def import_key(actor: Actor, key: PrivateKey, *, at_once: bool = False) -> Signi
         if known.withdrawn_at:
             raise Conflict("That key was retired or replaced here, and cannot be used again.")
         return known
-    _withdraw(actor, published_keys().filter(handed_out=False))
-    in_use = published_keys().exists()
-    return _add(actor, key, IMPORT_NOTICE if in_use and not at_once else timedelta(0), imported=True)
+    _withdraw_keys(actor, list_published_keys().filter(handed_out=False))
+    in_use = list_published_keys().exists()
+    return _create_key(actor, key, IMPORT_DELAY if in_use and not at_once else timedelta(0), imported=True)
 
 
 @transaction.atomic
 def rotate_key(actor: Actor) -> SigningKey:
     """Publish a new key now, and sign with it once every cached directory has it."""
     locks.lock_until_commit("keyring")
-    newest = published_keys()[0]
+    newest = list_published_keys()[0]
     if newest.starts_at > timezone.now():
         raise Conflict(
             f"A new key is already published, and signs from {newest.starts_at:%Y-%m-%d %H:%M} UTC."
         )
-    return _add(actor, PrivateKey.generate(), ROTATION_NOTICE)
+    return _create_key(actor, PrivateKey.generate(), ROTATION_DELAY)
 
 
 @transaction.atomic
-def tend_keys() -> None:
+def rotate_and_erase_keys() -> None:
     """Rotate on schedule, and erase the private half of each key that has been withdrawn."""
     locks.lock_until_commit("keyring")
-    now, newest = timezone.now(), published_keys()[0]
-    due_at = newest.starts_at + timedelta(days=settings.UCAP_KEY_ROTATION_DAYS) - ROTATION_NOTICE
+    now, newest = timezone.now(), list_published_keys()[0]
+    due_at = newest.starts_at + timedelta(days=settings.UCAP_KEY_ROTATION_DAYS) - ROTATION_DELAY
     # An imported key may be registered with verifiers that never read our directory.
     if due_at <= now and not newest.imported:
         rotate_key(SYSTEM)
@@ -102,28 +102,30 @@ def tend_keys() -> None:
 def replace_keys(actor: Actor) -> SigningKey:
     """For a leak. Sites that have cached the directory cannot verify the new key until they refresh."""
     locks.lock_until_commit("keyring")
-    _withdraw(actor, published_keys())
-    return _add(actor, PrivateKey.generate(), timedelta(0))
+    _withdraw_keys(actor, list_published_keys())
+    return _create_key(actor, PrivateKey.generate(), timedelta(0))
 
 
 @transaction.atomic
 def create_first_key(**signal: Any) -> None:
     if not SigningKey.objects.exists():
-        _add(SYSTEM, PrivateKey.generate(), timedelta(0))
+        _create_key(SYSTEM, PrivateKey.generate(), timedelta(0))
 
 
-def _add(actor: Actor, key: PrivateKey, notice: timedelta, *, imported: bool = False) -> SigningKey:
+def _create_key(actor: Actor, key: PrivateKey, notice: timedelta, *, imported: bool = False) -> SigningKey:
     starts_at = timezone.now() + notice
     # The key that signs now does so until this one starts, even if another was meant to follow it.
-    last_to_start = published_keys().filter(starts_at__lte=timezone.now()).values_list("pk", flat=True)[:1]
-    outgoing = published_keys().filter(Q(withdrawn_at=None) | Q(pk__in=list(last_to_start)))
+    last_to_start = (
+        list_published_keys().filter(starts_at__lte=timezone.now()).values_list("pk", flat=True)[:1]
+    )
+    outgoing = list_published_keys().filter(Q(withdrawn_at=None) | Q(pk__in=list(last_to_start)))
     outgoing.update(withdrawn_at=starts_at + OVERLAP)
-    first_use = starts_at if published_keys().exists() else starts_at - CLOCK_MARGIN
+    first_use = starts_at if list_published_keys().exists() else starts_at - CLOCK_MARGIN
     audit.record(actor, Event.KEY_ADDED, key.key_id, imported=imported, starts_at=starts_at.isoformat())
     return SigningKey.objects.create(key_id=key.key_id, seed=key.seed, imported=imported, starts_at=first_use)
 
 
-def _withdraw(actor: Actor, keys: QuerySet[SigningKey]) -> None:
+def _withdraw_keys(actor: Actor, keys: QuerySet[SigningKey]) -> None:
     for key in keys:
         key.withdrawn_at = timezone.now() - CLOCK_MARGIN
         key.save(update_fields=["withdrawn_at"])

@@ -18,11 +18,13 @@ _PRODUCT = r"[A-Za-z_-]+"  # RFC 9309's product token
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
-def apply(crawler_class: CrawlerClass, values: dict[str, Any], others: list[CrawlerClass]) -> dict[str, Any]:
+def apply_profile(
+    crawler_class: CrawlerClass, values: dict[str, Any], others: list[CrawlerClass]
+) -> dict[str, Any]:
     """Set these fields, without saving. Returns those that changed. `others` are the other classes."""
     # Classes that were stored alike can still be changed in other ways.
-    known_twins = find_twins(crawler_class, others) if crawler_class.pk else []
-    checked = {name: FIELDS[name](value) for name, value in values.items()}
+    known_twins = list_conflicting_classes(crawler_class, others) if crawler_class.pk else []
+    checked = {name: FIELD_CLEANERS[name](value) for name, value in values.items()}
     changed = {name: value for name, value in checked.items() if getattr(crawler_class, name) != value}
     for name, value in changed.items():
         setattr(crawler_class, name, value)
@@ -33,7 +35,7 @@ def apply(crawler_class: CrawlerClass, values: dict[str, Any], others: list[Craw
             f"The User-Agent must contain the robots.txt token {crawler_class.robots_token}, "
             "or sites cannot tell what to write in their robots.txt. Change both together."
         )
-    for twin in find_twins(crawler_class, others):
+    for twin in list_conflicting_classes(crawler_class, others):
         if twin not in known_twins:
             raise Conflict(
                 f"Sites could not tell this class from {twin.name}, which is {twin.robots_token} in "
@@ -43,7 +45,9 @@ def apply(crawler_class: CrawlerClass, values: dict[str, Any], others: list[Craw
     return changed
 
 
-def find_twins(crawler_class: CrawlerClass, classes: Iterable[CrawlerClass]) -> list[CrawlerClass]:
+def list_conflicting_classes(
+    crawler_class: CrawlerClass, classes: Iterable[CrawlerClass]
+) -> list[CrawlerClass]:
     """Return the other classes that have its robots.txt token or its User-Agent, in any letter case."""
     token, user_agent = crawler_class.robots_token.lower(), crawler_class.effective_user_agent.lower()
     return [
@@ -72,39 +76,39 @@ def _token_from_name(name: str) -> str:
     return "".join(map(str.capitalize, words))[: MAX_TOKEN_LENGTH - len("Bot")] + "Bot"
 
 
-def _text(text: str) -> str:
+def _clean_text(text: str) -> str:
     text = " ".join(text.split())
     if len(text) > MAX_TEXT_LENGTH or re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", text):
         raise Problem(f"A description is up to {MAX_TEXT_LENGTH} printable characters.")
     return text
 
 
-def _user_agent(text: str) -> str:
+def _clean_user_agent(text: str) -> str:
     if not re.fullmatch(rf"[ -~]{{0,{MAX_USER_AGENT_LENGTH}}}", text := text.strip()):
         raise Problem(f"A User-Agent is one line of up to {MAX_USER_AGENT_LENGTH} ASCII characters.")
     return text
 
 
-def _token(text: str) -> str:
+def _clean_token(text: str) -> str:
     if not re.fullmatch(_PRODUCT, text := text.strip()) or len(text) > MAX_TOKEN_LENGTH:
         raise Problem(f'A robots.txt token is up to {MAX_TOKEN_LENGTH} letters, "-" and "_".')
     return text
 
 
-def _agent_form(text: str) -> str:
+def _clean_agent_form(text: str) -> str:
     try:
         return AgentForm(text).value
     except ValueError:
         raise Problem("Signature-Agent has the string form or the dictionary form.") from None
 
 
-def _delay(seconds: float) -> float:
+def _clean_delay(seconds: float) -> float:
     if not 0 <= seconds <= MAX_DELAY_SECONDS:
         raise Problem(f"A delay is from 0 to {MAX_DELAY_SECONDS} seconds.")
     return float(seconds)
 
 
-def _domain(text: str) -> str:
+def _clean_domain(text: str) -> str:
     name = text.strip().removeprefix("*").removeprefix(".")
     try:
         target = parse_target(name if "://" in name else f"https://{name}")
@@ -115,9 +119,9 @@ def _domain(text: str) -> str:
     raise Problem(f"{text!r} is not a domain name, such as myshopify.com.")
 
 
-def _platforms(platforms: Iterable[Platform]) -> list[dict[str, Any]]:
+def _clean_platforms(platforms: Iterable[Platform]) -> list[dict[str, Any]]:
     checked = [
-        Platform(_text(name), tuple(dict.fromkeys(map(_domain, domains))), _delay(delay))
+        Platform(_clean_text(name), tuple(dict.fromkeys(map(_clean_domain, domains))), _clean_delay(delay))
         for name, domains, delay in map(msgspec.structs.astuple, platforms)
     ]
     domains = [domain for platform in checked for domain in platform.domains]
@@ -133,15 +137,15 @@ def _platforms(platforms: Iterable[Platform]) -> list[dict[str, Any]]:
     return list(msgspec.json.decode(msgspec.json.encode(checked)))
 
 
-FIELDS: dict[str, Callable[[Any], Any]] = {
-    "purpose": _text,
-    "fetches": _text,
-    "use_of_results": _text,
-    "user_agent": _user_agent,
-    "robots_token": _token,
+FIELD_CLEANERS: dict[str, Callable[[Any], Any]] = {
+    "purpose": _clean_text,
+    "fetches": _clean_text,
+    "use_of_results": _clean_text,
+    "user_agent": _clean_user_agent,
+    "robots_token": _clean_token,
     "obeys_robots_txt": bool,
-    "host_delay_seconds": _delay,
-    "platforms": _platforms,
+    "host_delay_seconds": _clean_delay,
+    "platforms": _clean_platforms,
     "backs_off": bool,
-    "signature_agent": _agent_form,
+    "signature_agent": _clean_agent_form,
 }

@@ -3,13 +3,13 @@ from apps.crawlers import gaps, instances, keyring
 
 
 @periodic(seconds=30)
-def note_absences() -> None:
-    instances.note_absences()
+def mark_expired_instances_absent() -> None:
+    instances.mark_expired_absent()
 
 
 @periodic(seconds=300)
-def forget_old_instances() -> None:
-    gaps.forget_old_instances()
+def delete_expired_instances() -> None:
+    gaps.delete_expired_instances()
 
 
 @periodic(seconds=3600)
@@ -18,5 +18,5 @@ def delete_expired_periods() -> None:
 
 
 @periodic(seconds=300)
-def tend_keys() -> None:
-    keyring.tend_keys()
+def rotate_and_erase_keys() -> None:
+    keyring.rotate_and_erase_keys()

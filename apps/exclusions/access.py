@@ -6,7 +6,8 @@ from uuid import UUID
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 
-from apps.accounts.access import StaffCaller, StaffPermission
+from apps.accounts.authentication import StaffCaller
+from apps.accounts.roles import StaffPermission
 from apps.core.problems import found
 from apps.exclusions.models import LIVE, PAUSE, Block, Breach, Policy, Status, paths_covering
 from apps.records import disclosure

@@ -6,7 +6,8 @@ from uuid import UUID
 from django.db import transaction
 from django.dispatch import Signal
 
-from apps.accounts.access import StaffCaller, StaffPermission
+from apps.accounts.authentication import StaffCaller
+from apps.accounts.roles import StaffPermission
 from apps.core import audit
 from apps.core.audit import Event
 from apps.core.problems import Conflict, Invalid

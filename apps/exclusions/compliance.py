@@ -9,8 +9,8 @@ from django.db import transaction
 from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
-from apps.accounts.access import StaffPermission
-from apps.accounts.notices import tell_staff
+from apps.accounts.notices import notify_staff
+from apps.accounts.roles import StaffPermission
 from apps.core import audit
 from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions.actions import not_covered
@@ -101,7 +101,7 @@ def _report(policy: Policy, records: list[Record]) -> None:
         audit.SYSTEM, audit.Event.BREACH_FOUND, policy.uuid, tenant=policy.author_id, requests=len(new)
     )
     if _record_notice_if_due(policy, None):
-        tell_staff(StaffPermission.WORK_CASES, "staff_breach", policy=policy, records=new[:10])
+        notify_staff(StaffPermission.WORK_CASES, "staff_breach", policy=policy, records=new[:10])
     if policy.by_operator:
         return
     ownership = Ownership(record.site for record in new)

@@ -7,7 +7,8 @@ from datetime import datetime, timedelta
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from apps.accounts.access import StaffCaller, StaffPermission
+from apps.accounts.authentication import StaffCaller
+from apps.accounts.roles import StaffPermission
 from apps.crawlers import gaps, instances
 from apps.crawlers.models import Instance
 from apps.exclusions import feed, restores
@@ -36,7 +37,7 @@ class Summary:
 
 def leased_instances(staff: StaffCaller) -> QuerySet[Instance]:
     staff.require_permission(StaffPermission.READ)
-    return instances.leased().select_related("token__crawler_class")
+    return instances.list_leased().select_related("token__crawler_class")
 
 
 def summary(staff: StaffCaller) -> Summary:
@@ -44,7 +45,7 @@ def summary(staff: StaffCaller) -> Summary:
     columns = ("token__crawler_class__name", "software", "acknowledged", "last_sync_at", "unshipped_since")
     rows = list(leased_instances(staff).values_list(*columns))
     lags = [(synced - oldest).total_seconds() for *_, synced, oldest in rows if oldest]
-    all_gaps = gaps.record_gaps()
+    all_gaps = gaps.list_gaps()
     return Summary(
         feed_version=version,
         leased=len(rows),

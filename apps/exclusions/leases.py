@@ -13,7 +13,7 @@ from apps.core import audit
 from apps.core.audit import Event
 from apps.core.problems import Conflict, NotFound, Unauthenticated
 from apps.crawlers import keyring
-from apps.crawlers.access import FleetCaller
+from apps.crawlers.authentication import FleetCaller
 from apps.crawlers.models import MAX_SOFTWARE_LENGTH, CrawlerClass, Instance
 from apps.exclusions import feed, restores, sync_queries
 from apps.exclusions.sync_queries import Standing
@@ -108,7 +108,7 @@ def _changes(
 
 def _identity(caller: FleetCaller, seed: bytes | None) -> Identity:
     while seed is None:
-        keyring.hand_out_key()
+        keyring.issue_current_key()
         seed = _standing(caller).seed
     return Identity(
         operator=settings.UCAP_OPERATOR_URL,

@@ -28,7 +28,7 @@ def of(policy: Policy) -> Progress | None:
     """None once there is nothing to wait for."""
     if policy.status in (Status.ACTIVE, Status.REVOKED) or not policy.version:
         return None
-    concerned = instances.leased()
+    concerned = instances.list_leased()
     if policy.crawler_class != ALL_CLASSES:
         concerned = concerned.filter(token__crawler_class__name=policy.crawler_class)
     if not policy.is_pause:

@@ -8,8 +8,8 @@ from django.db.models import F, Max
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from apps.accounts.access import StaffPermission
-from apps.accounts.notices import tell_staff
+from apps.accounts.notices import notify_staff
+from apps.accounts.roles import StaffPermission
 from apps.core import audit
 from apps.core.audit import SYSTEM, Actor, Event
 from apps.core.mail import outbox
@@ -29,7 +29,7 @@ def declare_restore(actor: Actor) -> None:
         status=Status.PENDING, active_since=None, updated_at=timezone.now()
     )
     audit.record(actor, Event.DATABASE_RESTORED, "database")
-    tell_staff(StaffPermission.WORK_CASES, "staff_restored")
+    notify_staff(StaffPermission.WORK_CASES, "staff_restored")
     for address in (
         Claim.objects.filter(ended_at=None).values_list("tenant__contact_email", flat=True).distinct()
     ):

@@ -77,7 +77,7 @@ def _live_leases() -> list[Lease]:
         "acknowledged",
         "lease_expires_at",
     )
-    return [Lease(*row) for row in instances.leased().values_list(*columns)]
+    return [Lease(*row) for row in instances.list_leased().values_list(*columns)]
 
 
 @transaction.atomic

@@ -4,7 +4,8 @@ from uuid import UUID
 from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
-from apps.accounts.access import StaffCaller, StaffPermission
+from apps.accounts.authentication import StaffCaller
+from apps.accounts.roles import StaffPermission
 from apps.cases.access import list_cases_for_staff
 from apps.cases.models import Case, CaseSite, CitedRecord
 from apps.cases.models.cases import OPEN

@@ -9,7 +9,8 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from apps.accounts.access import StaffCaller, StaffPermission
+from apps.accounts.authentication import StaffCaller
+from apps.accounts.roles import StaffPermission
 from apps.cases import anonymity
 from apps.cases.actions import bulk
 from apps.cases.models import Case

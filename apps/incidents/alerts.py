@@ -6,8 +6,8 @@ from django.db import transaction
 from django.db.models import Count, Max, Min
 from django.utils import timezone
 
-from apps.accounts.access import StaffPermission
-from apps.accounts.notices import tell_staff
+from apps.accounts.notices import notify_staff
+from apps.accounts.roles import StaffPermission
 from apps.cases.models import Case, CitedRecord
 from apps.exclusions.models import Breach
 from apps.incidents.models import Alert
@@ -40,7 +40,7 @@ def create_spike_alert() -> None:
         since=since,
         until=now,
     )
-    tell_staff(StaffPermission.WORK_CASES, "staff_spike", alert=alert)
+    notify_staff(StaffPermission.WORK_CASES, "staff_spike", alert=alert)
 
 
 @transaction.atomic

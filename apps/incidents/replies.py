@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from apps.accounts.access import StaffCaller
+from apps.accounts.authentication import StaffCaller
 from apps.cases import anonymity
 from apps.cases.actions.staff import require_transition
 from apps.cases.models import Case

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from msgspec import structs
 
-from apps.crawlers.gaps import Gap, record_gaps
+from apps.crawlers.gaps import Gap, list_gaps
 from apps.logchecks import matching
 from apps.logchecks.models import Line, LogCheck, Note, Result
 from apps.logchecks.places import Places
@@ -142,4 +142,4 @@ class Judge:
 
     @cached_property
     def _gaps(self) -> list[Gap]:
-        return record_gaps()
+        return list_gaps()

@@ -4,7 +4,8 @@ from uuid import UUID
 
 from django.db.models import Count, Min, Q, QuerySet
 
-from apps.accounts.access import StaffCaller, StaffPermission
+from apps.accounts.authentication import StaffCaller
+from apps.accounts.roles import StaffPermission
 from apps.cases.models import Case
 from apps.core.problems import found
 from apps.exclusions.models import LIVE, Policy

@@ -45,7 +45,7 @@ from apps.tenants.api.site.tokens import TokenSerializer
 from apps.tenants.models import Authorization, Claim, Dispute, HistoryRequest
 from apps.tenants.roles import MANAGE
 from apps.webhooks.access import visible_webhooks
-from apps.webhooks.api.site import DeliverySerializer, WebhookSerializer
+from apps.webhooks.api.serializers import DeliverySerializer, WebhookSerializer
 from apps.webhooks.mail_choices import topics_of
 from apps.webhooks.models import Delivery
 

@@ -42,7 +42,7 @@ class Directory(PublicEndpoint):
     )
     def get(self, request: Request) -> HttpResponse:
         """The operator's public keys, as a JWK set signed by each of them."""
-        keys = [key.private_key for key in keyring.published_keys()]
+        keys = [key.private_key for key in keyring.list_published_keys()]
         body = msgspec.json.encode({"keys": [key.public_jwk for key in keys]})
         return _signed(
             body, keys, documents.DIRECTORY_MEDIA_TYPE, documents.DIRECTORY_TAG, keyring.DIRECTORY_MAX_AGE
@@ -55,7 +55,7 @@ class Metadata(PublicEndpoint):
     )
     def get(self, request: Request) -> HttpResponse:
         """Where the operator's UCAP service is and what it promises, signed by the operator's keys."""
-        keys = [key.private_key for key in keyring.published_keys()]
+        keys = [key.private_key for key in keyring.list_published_keys()]
         body = msgspec.json.encode(metadata.current_metadata())
         return _signed(body, keys, JSON, documents.METADATA_TAG, METADATA_MAX_AGE)
 

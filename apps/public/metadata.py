@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from apps.cases.service_levels import get_targets
 from apps.core.api.idempotency import REPLAY_WINDOW
-from apps.crawlers.gaps import record_gaps
+from apps.crawlers.gaps import list_gaps
 from apps.crawlers.models import CrawlerClass
 from apps.exclusions.access import paused_classes
 from apps.exclusions.leases import poll_seconds
@@ -160,7 +160,7 @@ def _service_levels() -> ServiceLevelsByType:
 
 def published_gaps() -> list[Period]:
     """The oldest are merged into one if there are too many, so that none goes unmentioned."""
-    periods = [Period(*gap) for gap in record_gaps()]
+    periods = [Period(*gap) for gap in list_gaps()]
     if oldest := periods[: 1 - MAX_PUBLISHED_GAPS]:
         periods[: len(oldest)] = [Period(oldest[0].since, oldest[-1].until)]
     return periods

@@ -36,7 +36,7 @@ def is_down() -> bool:
 
 def services() -> list[Service]:
     now = timezone.now()
-    unshipped = instances.leased().filter(unshipped_since__lt=now - RECORDS_LATE)
+    unshipped = instances.list_leased().filter(unshipped_since__lt=now - RECORDS_LATE)
     promised = timedelta(seconds=settings.UCAP_LEASE_SECONDS) + SETTLING
     unsettled = Policy.objects.filter(by_operator=False, status=Status.PENDING, updated_at__lt=now - promised)
     exclusions_late = [

@@ -11,7 +11,7 @@ from uuid import UUID
 from django.db.models import Max, Min, Q, QuerySet, Sum
 from django.utils import timezone
 
-from apps.accounts.access import StaffCaller
+from apps.accounts.authentication import StaffCaller
 from apps.core.api.pagination import Position
 from apps.core.pages.charts import Chart
 from apps.records import retention, store

@@ -67,7 +67,7 @@ def store_batch(crawler_class: CrawlerClass, batch: Batch) -> IngestReply:
     )
     if clashes:
         reuse.report((UUID(record.request_uuid), crawler_class.name) for record in clashes)
-    gaps.add_lost_records(rejected_times)
+    gaps.create_incomplete_periods(rejected_times)
     return IngestReply(len(numbered) - len(refused), sorted(rejected + refused, key=lambda each: each.line))
 
 

@@ -13,7 +13,7 @@ from django.db import transaction
 from apps.core import audit
 from apps.core.database import locks
 from apps.core.hashing import keyed_hash
-from apps.crawlers.gaps import Gap, record_gaps
+from apps.crawlers.gaps import Gap, list_gaps
 from apps.records import disclosure, retention
 from apps.records.addresses import disclosed
 from apps.records.disclosure import Access, Finding
@@ -83,7 +83,7 @@ def check_lines(caller: SiteCaller, lines: Sequence[LogLine], call_id: str | Non
         for line, verdict in zip(lines, verdicts, strict=True)
         if line.timestamp and verdict.result is Result.NOT_FOUND
     ]
-    gaps = record_gaps() if unknown else []
+    gaps = list_gaps() if unknown else []
     forgotten = _forgotten_early() if unknown else []
     for moment, verdict in unknown:
         verdict.records_may_be_missing = is_in_gap(moment, gaps) or is_in_gap(moment, forgotten)

@@ -6,8 +6,9 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import QuerySet
 
-from apps.accounts.access import StaffCaller, StaffPermission
-from apps.accounts.notices import tell_staff
+from apps.accounts.authentication import StaffCaller
+from apps.accounts.notices import notify_staff
+from apps.accounts.roles import StaffPermission
 from apps.core import audit
 from apps.records.models import ReusedId
 
@@ -22,7 +23,7 @@ def report(uses: Iterable[tuple[UUID, str]]) -> None:
     ]:
         ReusedId.objects.bulk_create(new, ignore_conflicts=True)
         audit.record(audit.SYSTEM, audit.Event.REQUEST_ID_REUSED, new[0].uuid, ids=len(new))
-        tell_staff(StaffPermission.WORK_CASES, "staff_reused_id", count=len(new), reused=new[:10])
+        notify_staff(StaffPermission.WORK_CASES, "staff_reused_id", count=len(new), reused=new[:10])
 
 
 def reused_ids(staff: StaffCaller) -> QuerySet[ReusedId]:

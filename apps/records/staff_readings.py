@@ -7,7 +7,8 @@ from uuid import UUID
 
 from django.db.models import Q
 
-from apps.accounts.access import StaffCaller, StaffPermission
+from apps.accounts.authentication import StaffCaller
+from apps.accounts.roles import StaffPermission
 from apps.core import audit
 from apps.records import retention
 from apps.tenants import sites

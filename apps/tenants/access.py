@@ -116,7 +116,7 @@ class TokenCaller(SiteCaller):
 
 class MemberCaller(SiteCaller):
     def __init__(self, request: HttpRequest, tenant_id: UUID) -> None:
-        self.user, self._request = sessions.signed_in_user(request), request
+        self.user, self._request = sessions.get_signed_in_user(request), request
         memberships = Membership.objects.filter(user=self.user, tenant_id=tenant_id)
         self.membership = found(memberships.select_related("tenant").first())
         self.tenant, self.person_id = self.membership.tenant, self.user.pk

@@ -4,7 +4,7 @@ from django import forms
 from django.contrib import admin
 from django.http import HttpRequest
 
-from apps.accounts.admin_site import Configuration, site
+from apps.accounts.admin_site import ConfigurationAdmin, site
 from apps.core.pages.edit_forms import EditForm
 from apps.tenants.actions import organisations
 from apps.tenants.fields import MAX_QUOTA_FACTOR
@@ -21,7 +21,7 @@ class QuotaForm(EditForm, forms.ModelForm[Tenant]):
 
 
 @admin.register(Tenant, site=site)
-class Quotas(Configuration[Tenant]):
+class Quotas(ConfigurationAdmin[Tenant]):
     heading = "Quotas"
     purpose = "Let an organisation add more sites, tokens, exclusions and reports in a day."
     form = QuotaForm

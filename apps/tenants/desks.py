@@ -4,7 +4,8 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
-from apps.accounts.access import StaffCaller, StaffPermission
+from apps.accounts.authentication import StaffCaller
+from apps.accounts.roles import StaffPermission
 from apps.tenants import ownership, sites
 from apps.tenants.models import Claim, Dispute, HistoryRequest, Membership, Tenant
 

@@ -9,13 +9,14 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Q, TextChoices
+from django.db.models import Q
 from django.dispatch import Signal
 
 from apps.core.mail import outbox
 from apps.core.models import API_CALLS, AuditEntry
 from apps.core.quotas import Quota
 from apps.tenants import sites, suffixes
+from apps.tenants.events import Topic
 from apps.tenants.models import Authorization, Claim, Dispute, Membership, Role, Tenant
 from apps.tenants.ownership import Ownership
 
@@ -23,12 +24,6 @@ CONFIRMED_MAILS = Quota("mails to a tenant", 200)
 UNCONFIRMED_MAILS = Quota("mails to an unconfirmed tenant", 50)
 OWNERSHIP_MAILS = Quota("mails to a holder about a domain", 20)
 CHALLENGER_MAILS = Quota("mails to a challenger about a domain", 20)
-
-
-class Topic(TextChoices):
-    CASES = "cases"
-    EXCLUSIONS = "exclusions"
-    OWNERSHIP = "ownership"
 
 
 # A template's name starts with what it is about.
@@ -73,7 +68,9 @@ def announce_decision(
 
 def alert_holder(tenant: Tenant, site: str, template: str, **context: Any) -> bool:
     """For news of ownership, which routine mail must not crowd out."""
-    excess = OWNERSHIP_MAILS.excess(f"{_share(tenant)} {domain_of(site)}", tenant.quota_factor)
+    excess = OWNERSHIP_MAILS.excess(
+        f"{_quota_key(tenant)} {registrable_domain_of(site)}", tenant.quota_factor
+    )
     return _tell(tenant, excess, template, context | {"site": sites.describe(site)})
 
 
@@ -81,25 +78,25 @@ def alert_owners(tenant: Tenant, template: str, **context: Any) -> None:
     """For rare news of the organisation itself. The caller keeps it rare."""
     owners = Membership.objects.filter(tenant=tenant, role=Role.OWNER, user__is_active=True)
     for address in sorted({tenant.contact_email, *owners.values_list("user__email", flat=True)}):
-        outbox.send(address, template, home=home_of(tenant), **context)
+        outbox.send(address, template, home=organisation_url(tenant), **context)
 
 
 def alert_challenger(challenger: Authorization, template: str, **context: Any) -> bool:
     address = challenger.contact_email
-    excess = CHALLENGER_MAILS.excess(f"{mailbox(address)} {domain_of(challenger.site)}")
+    excess = CHALLENGER_MAILS.excess(f"{mailbox(address)} {registrable_domain_of(challenger.site)}")
     return outbox.send_within_quota(excess, address, template, site=challenger.description, **context)
 
 
-def owns_all(tenant_id: UUID, keys: Collection[str]) -> bool:
+def owns_all_sites(tenant_id: UUID, keys: Collection[str]) -> bool:
     """News of a site stops when the tenant loses it."""
     return all(claim and claim.tenant_id == tenant_id for claim in map(Ownership(keys).holder, keys))
 
 
-def home_of(tenant: Tenant) -> str:
+def organisation_url(tenant: Tenant) -> str:
     return settings.UCAP_BASE_URL + tenant.home
 
 
-def domain_of(site: str) -> str:
+def registrable_domain_of(site: str) -> str:
     """What costs money to have more of, unlike subdomains and tenants."""
     return suffixes.registrable_domain(sites.host_of(site))
 
@@ -113,7 +110,7 @@ def mailbox(address: str) -> str:
 def _spend_mail_quota(tenant: Tenant) -> int:
     """Count one routine mail. Returns how far past the quota it is."""
     quota = CONFIRMED_MAILS if tenant.contact_confirmed else UNCONFIRMED_MAILS
-    return quota.excess(_share(tenant), tenant.quota_factor)
+    return quota.excess(_quota_key(tenant), tenant.quota_factor)
 
 
 def _requester_addresses(tenant: Tenant, request_uuid: UUID) -> list[str]:
@@ -138,7 +135,10 @@ def _tell(
     for address in sorted(notice.recipients):
         withheld = template.startswith(_CONFIDENTIAL) and _may_have_changed_hands(tenant, address)
         outbox.send_within_quota(
-            excess, address, "news_withheld" if withheld else template, **{"home": home_of(tenant), **context}
+            excess,
+            address,
+            "news_withheld" if withheld else template,
+            **{"home": organisation_url(tenant), **context},
         )
     return not excess
 
@@ -165,7 +165,7 @@ def _may_have_changed_hands(tenant: Tenant, address: str) -> bool:
     return bool(claims) and all(claim.ended_at or claim.suspended for claim in claims)
 
 
-def _share(tenant: Tenant) -> str:
+def _quota_key(tenant: Tenant) -> str:
     """An unconfirmed address may be a bystander's, so tenants from one domain share its quota."""
     return (
         str(tenant.uuid)

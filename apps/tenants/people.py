@@ -5,7 +5,7 @@ from uuid import UUID
 from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
-from apps.accounts.pages import PersonCaller
+from apps.accounts.authentication import UserCaller
 from apps.core.database import locks
 from apps.core.problems import Forbidden, found
 from apps.tenants.access import MemberCaller, TokenCaller
@@ -55,7 +55,7 @@ def managed_by_token(caller: TokenCaller) -> QuerySet[Membership]:
     return Membership.objects.filter(tenant_id=caller.tenant_id).select_related("user")
 
 
-def memberships_of(caller: PersonCaller) -> QuerySet[Membership]:
+def memberships_of(caller: UserCaller) -> QuerySet[Membership]:
     sites = Count("tenant__claim", filter=Q(tenant__claim__ended_at=None))
     return Membership.objects.filter(user=caller.user).select_related("tenant").annotate(sites=sites)
 
@@ -69,12 +69,12 @@ def access_sent(caller: MemberCaller, uuid: UUID) -> Invitation:
     return found(sent_invitations(caller).filter(uuid=uuid).first())
 
 
-def invitations_to(caller: PersonCaller) -> QuerySet[Invitation]:
+def invitations_to(caller: UserCaller) -> QuerySet[Invitation]:
     """Nobody signs in before confirming their address."""
     return _open_invitations().filter(email=caller.user.email)
 
 
-def access_invitation(caller: PersonCaller, uuid: UUID) -> Invitation:
+def access_invitation(caller: UserCaller, uuid: UUID) -> Invitation:
     return found(invitations_to(caller).filter(uuid=uuid).first())
 
 

@@ -25,9 +25,9 @@ def visible_webhooks(caller: TokenCaller | MemberCaller) -> QuerySet[Webhook]:
     return webhooks.filter(lineage=caller.token.lineage)
 
 
-def access_webhook(caller: TokenCaller | MemberCaller, uuid: UUID) -> Webhook:
+def get_webhook(caller: TokenCaller | MemberCaller, uuid: UUID) -> Webhook:
     return found(visible_webhooks(caller).filter(pk=uuid).first())
 
 
-def access_delivery(caller: TokenCaller | MemberCaller, webhook_uuid: UUID, uuid: UUID) -> Delivery:
-    return found(access_webhook(caller, webhook_uuid).deliveries.filter(pk=uuid).first())
+def get_delivery(caller: TokenCaller | MemberCaller, webhook_uuid: UUID, uuid: UUID) -> Delivery:
+    return found(get_webhook(caller, webhook_uuid).deliveries.filter(pk=uuid).first())

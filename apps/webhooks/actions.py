@@ -12,8 +12,8 @@ from apps.core.audit import Event
 from apps.core.database import locks
 from apps.core.problems import Conflict, Forbidden, found
 from apps.tenants.access import MemberCaller, SiteCaller, TokenCaller
+from apps.tenants.events import Topic
 from apps.tenants.models import Permission
-from apps.tenants.notices import Topic
 from apps.tenants.quotas import Allowance
 from apps.tenants.roles import ANY_WRITE
 from apps.webhooks import pauses, tasks
@@ -24,9 +24,9 @@ MAX_WEBHOOKS = 20
 SECRET_OVERLAP = timedelta(hours=24)
 NEW_WEBHOOKS = Allowance("new webhooks", 100, 0, 200)
 # Each of these makes the portal call a server of the caller's choice.
-SENDS_BY_HAND = Allowance("webhook tests, resends and resumptions", 500, 0, 1000)
+MANUAL_SENDS = Allowance("webhook tests, resends and resumptions", 500, 0, 1000)
 # A webhook is told only what its token could have asked for.
-_NEEDED_FOR: dict[str, str] = {
+_PERMISSION_BY_TOPIC: dict[str, str] = {
     Topic.CASES: Permission.READ_REPORTS,
     Topic.EXCLUSIONS: Permission.READ_EXCLUSIONS,
 }
@@ -44,9 +44,9 @@ def add_webhook(
     webhook = Webhook(tenant_id=caller.tenant_id, sealed_url=url.encode(), secret=_new_secret())
     if isinstance(caller, TokenCaller):
         webhook.lineage, webhook.sites = caller.token.lineage, caller.token.sites
-        lacking = {topic for topic, needed in _NEEDED_FOR.items() if not caller.can(needed)}
+        lacking = {topic for topic, needed in _PERMISSION_BY_TOPIC.items() if not caller.can(needed)}
         for topic in sorted(lacking.intersection(topics)):
-            caller.require_permission(_NEEDED_FOR[topic])
+            caller.require_permission(_PERMISSION_BY_TOPIC[topic])
         topics = topics or set(Topic.values) - lacking
     else:
         webhook.member = caller.membership
@@ -60,10 +60,10 @@ def add_webhook(
         )
     webhook.save()
     # The member may have been made read-only during this call.
-    if pauses.orphans().filter(pk=webhook.pk).exists():
+    if pauses.list_orphaned_webhooks().filter(pk=webhook.pk).exists():
         raise Forbidden("A read-only member's token cannot add a webhook.", code="missing_permission")
     audit.record(caller.actor, Event.WEBHOOK_ADDED, webhook.uuid, host=webhook.host, topics=webhook.topics)
-    return webhook, _spelled(webhook.secret)
+    return webhook, _encode_secret(webhook.secret)
 
 
 @transaction.atomic
@@ -78,7 +78,7 @@ def replace_secret(caller: SiteCaller, webhook: Webhook) -> str:
     caller.require_permission(ANY_WRITE)
     caller.require_second_factor()
     secret = _new_secret()
-    _change(
+    _update_webhook(
         caller,
         webhook,
         "secret replaced",
@@ -86,35 +86,35 @@ def replace_secret(caller: SiteCaller, webhook: Webhook) -> str:
         former_secret=_lock(webhook).secret,
         former_secret_expires_at=timezone.now() + SECRET_OVERLAP,
     )
-    return _spelled(secret)
+    return _encode_secret(secret)
 
 
 @transaction.atomic
-def resume(caller: SiteCaller, webhook: Webhook) -> None:
+def resume_webhook(caller: SiteCaller, webhook: Webhook) -> None:
     """Sends all that is waiting, and starts its retries again."""
     caller.require_permission(ANY_WRITE)
-    SENDS_BY_HAND.spend(caller)
+    MANUAL_SENDS.spend(caller)
     _lock(webhook)
-    if pauses.orphans().filter(pk=webhook.pk).exists():
+    if pauses.list_orphaned_webhooks().filter(pk=webhook.pk).exists():
         raise Conflict(f"{Pause.ACCESS_ENDED.label}. An owner must take it over.", code="access_ended")
     now = timezone.now()
-    _change(caller, webhook, "resumed", paused="", failing_since=None, resting_until=now)
+    _update_webhook(caller, webhook, "resumed", paused="", failing_since=None, resting_until=now)
     webhook.deliveries.filter(due_at__isnull=False, failures__gt=0).update(due_at=now, failures=0)
-    tasks.hasten(webhook.uuid)
+    tasks.enqueue_sending(webhook.uuid)
 
 
 @transaction.atomic
-def take_over(caller: MemberCaller, webhook: Webhook) -> str:
+def take_over_webhook(caller: MemberCaller, webhook: Webhook) -> str:
     """Puts the webhook on this member's access. Returns a new secret, since its maker knows the old one."""
     secret = replace_secret(caller, webhook)
-    _change(caller, webhook, "taken over", member=caller.membership, lineage=None)
-    resume(caller, webhook)
+    _update_webhook(caller, webhook, "taken over", member=caller.membership, lineage=None)
+    resume_webhook(caller, webhook)
     return secret
 
 
 @transaction.atomic
-def send_test(caller: SiteCaller, webhook: Webhook) -> Delivery:
-    _send_by_hand(caller, webhook, "test sent")
+def send_test_message(caller: SiteCaller, webhook: Webhook) -> Delivery:
+    _start_manual_send(caller, webhook, "test sent")
     data = {"webhook_uuid": str(webhook.uuid)}
     # Due since before any other, so that it does not wait behind a backlog.
     return webhook.deliveries.create(
@@ -124,21 +124,21 @@ def send_test(caller: SiteCaller, webhook: Webhook) -> Delivery:
 
 @transaction.atomic
 def redeliver(caller: SiteCaller, delivery: Delivery) -> None:
-    _send_by_hand(caller, delivery.webhook, "message sent again")
+    _start_manual_send(caller, delivery.webhook, "message sent again")
     delivery.outcome, delivery.due_at, delivery.failures = Outcome.PENDING, delivery.webhook.created_at, 0
     delivery.save(update_fields=["outcome", "due_at", "failures"])
 
 
-def _send_by_hand(caller: SiteCaller, webhook: Webhook, change: str) -> None:
+def _start_manual_send(caller: SiteCaller, webhook: Webhook, change: str) -> None:
     caller.require_permission(ANY_WRITE)
-    SENDS_BY_HAND.spend(caller)
+    MANUAL_SENDS.spend(caller)
     if _lock(webhook).paused:
         raise Conflict("This webhook is paused. Resume it first.", code="webhook_paused")
-    _change(caller, webhook, change, resting_until=timezone.now())
-    tasks.hasten(webhook.uuid)
+    _update_webhook(caller, webhook, change, resting_until=timezone.now())
+    tasks.enqueue_sending(webhook.uuid)
 
 
-def _change(caller: SiteCaller, webhook: Webhook, change: str, **values: Any) -> None:
+def _update_webhook(caller: SiteCaller, webhook: Webhook, change: str, **values: Any) -> None:
     for name, value in values.items():
         setattr(webhook, name, value)
     webhook.save(update_fields=list(values))
@@ -153,5 +153,5 @@ def _new_secret() -> bytes:
     return secrets.token_bytes(32)
 
 
-def _spelled(secret: bytes) -> str:
+def _encode_secret(secret: bytes) -> str:
     return f"whsec_{base64.b64encode(secret).decode()}"

@@ -8,8 +8,8 @@ class WebhooksConfig(AppConfig):
     def ready(self) -> None:
         from apps.tenants.models import Claim
         from apps.tenants.notices import announced
-        from apps.webhooks import events, mail_choices
+        from apps.webhooks import mail_choices, signals
 
         announced.connect(mail_choices.choose_recipients)
-        announced.connect(events.store_notice)
-        post_save.connect(events.store_claim_change, Claim)
+        announced.connect(signals.store_notice)
+        post_save.connect(signals.store_claim_change, Claim)

@@ -8,8 +8,9 @@ from django.db import transaction
 from apps.core import audit
 from apps.core.audit import Event
 from apps.tenants.access import MemberCaller
+from apps.tenants.events import Topic
 from apps.tenants.models import Membership, Role
-from apps.tenants.notices import Notice, Topic
+from apps.tenants.notices import Notice
 from apps.webhooks.models import MailChoice
 
 _UNTIL_CHOSEN: dict[str, list[str]] = {

@@ -11,7 +11,7 @@ from apps.tenants import sites
 from apps.tenants.models import Membership, Tenant
 
 # Sent or not. Long enough to mend a receiver after a holiday.
-KEEP_MESSAGES = timedelta(days=30)
+DELIVERY_RETENTION = timedelta(days=30)
 
 
 class MailChoice(models.Model):

@@ -9,13 +9,13 @@ from apps.tenants import notices
 from apps.tenants.access import live_tokens
 from apps.tenants.models import Membership
 from apps.tenants.roles import ANY_WRITE, PERMISSIONS_OF
-from apps.webhooks.models import KEEP_MESSAGES, Pause, Webhook
+from apps.webhooks.models import DELIVERY_RETENTION, Pause, Webhook
 
 # What a member needs in order to see or keep webhooks.
 PERMISSION = ANY_WRITE
 
 
-def orphans() -> QuerySet[Webhook]:
+def list_orphaned_webhooks() -> QuerySet[Webhook]:
     """Those whose maker's access has ended, or has become read-only."""
     roles = [role for role, permissions in PERMISSIONS_OF.items() if PERMISSION in permissions]
     member = Membership.objects.filter(pk=OuterRef("member"), role__in=roles, user__is_active=True)
@@ -29,7 +29,7 @@ def orphans() -> QuerySet[Webhook]:
 
 
 @transaction.atomic
-def pause(webhooks: QuerySet[Webhook], reason: Pause) -> None:
+def pause_webhooks(webhooks: QuerySet[Webhook], reason: Pause) -> None:
     unaware = webhooks.exclude(paused__in=[reason, Pause.ACCESS_ENDED])
     for webhook in unaware.select_for_update().order_by("pk"):
         webhook.paused = reason
@@ -37,4 +37,4 @@ def pause(webhooks: QuerySet[Webhook], reason: Pause) -> None:
         audit.record(
             SYSTEM, Event.WEBHOOK_CHANGED, webhook.uuid, tenant=webhook.tenant_id, change=f"paused: {reason}"
         )
-        notices.alert_owners(webhook.tenant, "webhook_paused", webhook=webhook, days=KEEP_MESSAGES.days)
+        notices.alert_owners(webhook.tenant, "webhook_paused", webhook=webhook, days=DELIVERY_RETENTION.days)

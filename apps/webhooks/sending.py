@@ -14,21 +14,21 @@ from standardwebhooks import Webhook as Signer
 
 from apps.core.http import outgoing
 from apps.webhooks import pauses
-from apps.webhooks.models import KEEP_MESSAGES, Delivery, Outcome, Pause, Webhook
+from apps.webhooks.models import DELIVERY_RETENTION, Delivery, Outcome, Pause, Webhook
 from ucap.fetch import FetchError
 from ucap.freshness import retry_seconds
 
 TIMEOUT_SECONDS = 10
 # After this, a try is taken to have died with its worker.
-BOOKING = timedelta(seconds=2 * TIMEOUT_SECONDS)
-RETRIES = [
+BUSY_TIMEOUT = timedelta(seconds=2 * TIMEOUT_SECONDS)
+RETRY_DELAYS = [
     timedelta(seconds=5),
     *(timedelta(minutes=minutes) for minutes in (1, 5, 30)),
     *(timedelta(hours=hours) for hours in (2, 5, 10, 14, 20, 24)),
 ]
 # Shorter than all the retries together, so that a server that is down costs no message.
 PAUSE_AFTER = timedelta(days=3)
-SHORTEST_REST, LONGEST_REST = timedelta(seconds=1), timedelta(minutes=10)
+MIN_BACKOFF, MAX_BACKOFF = timedelta(seconds=1), timedelta(minutes=10)
 ATTEMPTS_LOGGED = 20
 
 
@@ -38,7 +38,7 @@ class Attempt(NamedTuple):
     retry_after: timedelta = timedelta(0)
 
 
-def ready() -> QuerySet[Webhook]:
+def list_ready_webhooks() -> QuerySet[Webhook]:
     now = timezone.now()
     due = Delivery.objects.filter(webhook=OuterRef("pk"), due_at__lte=now)
     return Webhook.objects.filter(Exists(due), paused="", busy_until__lte=now, resting_until__lte=now)
@@ -46,21 +46,21 @@ def ready() -> QuerySet[Webhook]:
 
 def send_next(uuid: UUID) -> bool:
     """Returns whether there was anything to do."""
-    if (orphan := pauses.orphans().filter(pk=uuid)).exists():
-        pauses.pause(orphan, Pause.ACCESS_ENDED)
+    if (orphan := pauses.list_orphaned_webhooks().filter(pk=uuid)).exists():
+        pauses.pause_webhooks(orphan, Pause.ACCESS_ENDED)
         return False
     # Booking it keeps a twin task out, and survives this one's death.
-    if not ready().filter(pk=uuid).update(busy_until=timezone.now() + BOOKING):
+    if not list_ready_webhooks().filter(pk=uuid).update(busy_until=timezone.now() + BUSY_TIMEOUT):
         return False
     due = Delivery.objects.filter(webhook_id=uuid, due_at__lte=timezone.now())
     if delivery := due.select_related("webhook").order_by("due_at").first():
-        _record(delivery, _post(delivery))
+        _record_attempt(delivery, _post(delivery))
     return True
 
 
-def forget_old() -> None:
+def delete_expired_deliveries_and_secrets() -> None:
     now = timezone.now()
-    Delivery.objects.filter(created_at__lt=now - KEEP_MESSAGES).delete()
+    Delivery.objects.filter(created_at__lt=now - DELIVERY_RETENTION).delete()
     Webhook.objects.filter(former_secret_expires_at__lt=now).update(
         former_secret=None, former_secret_expires_at=None
     )
@@ -89,12 +89,12 @@ def _post(delivery: Delivery) -> Attempt:
     if 200 <= status < 300:
         return Attempt(status)
     advice = " We do not follow redirects." if 300 <= status < 400 else ""
-    asked = min(retry_seconds(response.headers, now.timestamp()), RETRIES[-1].total_seconds())
+    asked = min(retry_seconds(response.headers, now.timestamp()), RETRY_DELAYS[-1].total_seconds())
     return Attempt(status, f"{webhook.host} answered {status}.{advice}", timedelta(seconds=asked))
 
 
 @transaction.atomic
-def _record(delivery: Delivery, result: Attempt) -> None:
+def _record_attempt(delivery: Delivery, result: Attempt) -> None:
     status, error, retry_after = result
     now, row = timezone.now(), Webhook.objects.filter(pk=delivery.webhook_id)
     webhook = row.select_for_update().first()
@@ -106,11 +106,11 @@ def _record(delivery: Delivery, result: Attempt) -> None:
         row.update(failing_since=None)
     elif delivery.type != Delivery.TEST:
         since = webhook.failing_since or now
-        rest = min(max((now - since) / 2, SHORTEST_REST), LONGEST_REST)
+        rest = min(max((now - since) / 2, MIN_BACKOFF), MAX_BACKOFF)
         row.update(failing_since=since, resting_until=now + max(rest, retry_after))
         retry_at = _retry_at(delivery.failures, now, retry_after)
         if status == HTTPStatus.GONE or now - since >= PAUSE_AFTER:
-            pauses.pause(row, Pause.GONE if status == HTTPStatus.GONE else Pause.FAILING)
+            pauses.pause_webhooks(row, Pause.GONE if status == HTTPStatus.GONE else Pause.FAILING)
             retry_at = now
     attempt = {"at": now.isoformat(), "status": status, "error": error}
     Delivery.objects.filter(pk=delivery.pk).update(
@@ -122,7 +122,7 @@ def _record(delivery: Delivery, result: Attempt) -> None:
 
 
 def _retry_at(failures: int, now: datetime, retry_after: timedelta) -> datetime | None:
-    if failures >= len(RETRIES):
+    if failures >= len(RETRY_DELAYS):
         return None
     # Spread out, so that what failed together does not come back together.
-    return now + max(RETRIES[failures] * random.uniform(1, 1.1), retry_after)  # noqa: S311
+    return now + max(RETRY_DELAYS[failures] * random.uniform(1, 1.1), retry_after)  # noqa: S311

@@ -10,38 +10,38 @@ from apps.webhooks.models import Pause
 
 WEBHOOKS_PER_SWEEP = 200
 # One webhook takes one lane at most, and one tenant two. The worker's other threads stay free for mail.
-_lanes = FairScheduler(4, per_requester=2)
+_scheduler = FairScheduler(4, per_requester=2)
 
 
-def hasten(webhook: UUID) -> None:
+def enqueue_sending(webhook: UUID) -> None:
     enqueue(send_next, str(webhook))
 
 
 @shared_task
 def send_next(uuid: str) -> None:
-    for tenant in sending.ready().filter(pk=uuid).values_list("tenant", flat=True):
-        _lanes.run(str(tenant), uuid, partial(_take_turn, UUID(uuid)))
+    for tenant in sending.list_ready_webhooks().filter(pk=uuid).values_list("tenant", flat=True):
+        _scheduler.run(str(tenant), uuid, partial(_send_and_requeue, UUID(uuid)))
 
 
-def _take_turn(uuid: UUID) -> None:
+def _send_and_requeue(uuid: UUID) -> None:
     """One message, and then to the back of the queue."""
     if sending.send_next(uuid):
-        hasten(uuid)
+        enqueue_sending(uuid)
 
 
 def send_all_due() -> None:
-    for uuid in list(sending.ready().values_list("pk", flat=True)):
+    for uuid in list(sending.list_ready_webhooks().values_list("pk", flat=True)):
         while sending.send_next(uuid):
             pass
 
 
 @periodic(seconds=5, in_full=send_all_due)
 def send_due() -> None:
-    for uuid in sending.ready().order_by("?").values_list("pk", flat=True)[:WEBHOOKS_PER_SWEEP]:
-        hasten(uuid)
+    for uuid in sending.list_ready_webhooks().order_by("?").values_list("pk", flat=True)[:WEBHOOKS_PER_SWEEP]:
+        enqueue_sending(uuid)
 
 
 @periodic(seconds=60)
-def tend_webhooks() -> None:
-    pauses.pause(pauses.orphans(), Pause.ACCESS_ENDED)
-    sending.forget_old()
+def clean_up_webhooks() -> None:
+    pauses.pause_webhooks(pauses.list_orphaned_webhooks(), Pause.ACCESS_ENDED)
+    sending.delete_expired_deliveries_and_secrets()

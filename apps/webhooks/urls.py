@@ -6,35 +6,49 @@ from apps.webhooks.views import site as site_views
 
 routes = Routes(
     site_api=[
-        path("webhooks", site_api.WebhookList.as_view(), name="webhooks"),
-        path("webhooks/<id:webhook_uuid>", site_api.WebhookDetail.as_view(), name="webhook"),
-        path("webhooks/<id:webhook_uuid>/rotate", site_api.SecretRotation.as_view(), name="webhook_rotate"),
-        path("webhooks/<id:webhook_uuid>/resume", site_api.Resumption.as_view(), name="webhook_resume"),
-        path("webhooks/<id:webhook_uuid>/test", site_api.TestMessage.as_view(), name="webhook_test"),
+        path("webhooks", site_api.WebhookListEndpoint.as_view(), name="webhooks"),
+        path("webhooks/<id:webhook_uuid>", site_api.WebhookDetailEndpoint.as_view(), name="webhook"),
+        path(
+            "webhooks/<id:webhook_uuid>/rotate",
+            site_api.RotateSecretEndpoint.as_view(),
+            name="webhook_rotate",
+        ),
+        path(
+            "webhooks/<id:webhook_uuid>/resume",
+            site_api.ResumeWebhookEndpoint.as_view(),
+            name="webhook_resume",
+        ),
+        path(
+            "webhooks/<id:webhook_uuid>/test", site_api.SendTestMessageEndpoint.as_view(), name="webhook_test"
+        ),
         path(
             "webhooks/<id:webhook_uuid>/deliveries",
-            site_api.DeliveryList.as_view(),
+            site_api.DeliveryListEndpoint.as_view(),
             name="webhook_deliveries",
         ),
         path(
             "webhooks/<id:webhook_uuid>/deliveries/<id:delivery_uuid>/redeliver",
-            site_api.Redelivery.as_view(),
+            site_api.RedeliverEndpoint.as_view(),
             name="webhook_delivery_redeliver",
         ),
     ],
     site_pages=[
-        path("settings/notifications", site_views.Notifications.as_view(), name="notifications"),
-        path("settings/webhooks/new", site_views.NewWebhook.as_view(), name="webhook_new"),
-        path("settings/webhooks/<id:webhook>", site_views.WebhookDetail.as_view(), name="webhook"),
+        path("settings/notifications", site_views.NotificationsView.as_view(), name="notifications"),
+        path("settings/webhooks/new", site_views.NewWebhookView.as_view(), name="webhook_new"),
+        path("settings/webhooks/<id:webhook>", site_views.WebhookDetailView.as_view(), name="webhook"),
         path(
-            "settings/webhooks/<id:webhook>/secret", site_views.ReplaceSecret.as_view(), name="webhook_secret"
+            "settings/webhooks/<id:webhook>/secret",
+            site_views.ReplaceSecretView.as_view(),
+            name="webhook_secret",
         ),
         path(
-            "settings/webhooks/<id:webhook>/remove", site_views.RemoveWebhook.as_view(), name="webhook_remove"
+            "settings/webhooks/<id:webhook>/remove",
+            site_views.RemoveWebhookView.as_view(),
+            name="webhook_remove",
         ),
         path(
             "settings/webhooks/<id:webhook>/deliveries/<id:delivery>",
-            site_views.DeliveryDetail.as_view(),
+            site_views.DeliveryDetailView.as_view(),
             name="webhook_delivery",
         ),
     ],

@@ -7,7 +7,7 @@ from uuid import uuid4
 
 import pytest
 
-from apps.accounts.actions import user_for
+from apps.accounts.actions import get_or_create_user
 from apps.core.api.endpoint import Endpoint
 from apps.core.models import AuditEntry
 from apps.tenants.models import Membership, SiteToken
@@ -149,7 +149,9 @@ def scene(request, clock, owner, outsider, fleet, stranger, dns, mailbox):
     challenger.publish(dns)
     challenger.verify()
     tenant = world.claim_of(owner).get().tenant
-    member = Membership.objects.create(tenant=tenant, user=user_for("dev@example.org"), role="member")
+    member = Membership.objects.create(
+        tenant=tenant, user=get_or_create_user("dev@example.org"), role="member"
+    )
     request = fleet.crawl("https://example.org/")
     history = {"since": "2020-01-01T00:00:00Z", "reason": "Ours since then."}
     redaction = {"request_uuid": request, "reason": "It names a person."}

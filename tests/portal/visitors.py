@@ -95,7 +95,7 @@ def create_session(user, second_factor):
 def member_of(site, role="owner", *, email=None, second_factor=True):
     """Signed in to the organisation that enrolled `site`."""
     tenant = world.claim_of(site).get().tenant
-    user = accounts.user_for(email or f"{role}@people.{tenant.first_domain}")
+    user = accounts.get_or_create_user(email or f"{role}@people.{tenant.first_domain}")
     Membership.objects.update_or_create(tenant=tenant, user=user, defaults={"role": role})
     return Visitor(user, f"/o/{tenant.uuid}/", second_factor)
 

@@ -42,7 +42,7 @@ class PortalState(Collector):
 
 
 def _work_in_hand() -> Iterator[Gauge]:
-    crawling = instances.leased()
+    crawling = instances.list_leased()
     yield Gauge("ucap_crawler_instances", "Crawler processes that hold a lease.", crawling.count())
     yield Gauge(
         "ucap_ingest_lag_seconds",

@@ -11,9 +11,8 @@ from django.utils import timezone
 
 from apps.accounts import actions as accounts
 from apps.accounts import sessions
-from apps.accounts.access import StaffCaller
+from apps.accounts.authentication import StaffCaller, UserCaller
 from apps.accounts.models import StaffRole, User
-from apps.accounts.pages import PersonCaller
 from apps.core.audit import COMMAND_LINE
 from apps.tenants import sites
 from apps.tenants.access import MemberCaller
@@ -48,10 +47,10 @@ def staff_member(email: str, role: StaffRole) -> StaffCaller:
 
 def organisation(domain: str) -> MemberCaller:
     """Its owner, who has proved the whole domain."""
-    user = accounts.user_for(f"admin@{domain}")
+    user = accounts.get_or_create_user(f"admin@{domain}")
     browser = browser_of(user)
     owner = MemberCaller(
-        browser, organisations.create(PersonCaller(user, browser), sites.domain_key(domain)).pk
+        browser, organisations.create(UserCaller(user, browser), sites.domain_key(domain)).pk
     )
     prove(owner, sites.domain_key(domain))
     return owner

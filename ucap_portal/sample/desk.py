@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
-from apps.accounts.access import StaffCaller
+from apps.accounts.authentication import StaffCaller
 from apps.cases import actions
 from apps.cases.models import CannedReply, Case, ReportType
 from apps.cases.states import CLOSED, Status

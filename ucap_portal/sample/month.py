@@ -9,10 +9,9 @@ from django.db import transaction
 from django_otp.oath import totp
 
 from apps.accounts import actions as accounts
-from apps.accounts.access import StaffCaller
 from apps.accounts.actions import passwords, second_factors
+from apps.accounts.authentication import StaffCaller, UserCaller
 from apps.accounts.models import StaffRole
-from apps.accounts.pages import PersonCaller
 from apps.core.audit import COMMAND_LINE
 from apps.core.models import Mail
 from apps.exclusions import actions as exclusions
@@ -82,7 +81,7 @@ def _crawl_for_a_month(owner: MemberCaller) -> list[RecordLine]:
 def _settle_in(owner: MemberCaller) -> None:
     with at(ago(days=DAYS)):
         organisations.rename(owner, "Garden Supplies")
-        colleague = accounts.user_for("developer@garden.example")
+        colleague = accounts.get_or_create_user("developer@garden.example")
         Membership.objects.create(tenant=owner.tenant, user=colleague, role=Role.MEMBER)
     with at(ago(days=12)):
         exclusions.create_policy(
@@ -112,8 +111,8 @@ def _fill_other_desks(owners: list[MemberCaller], personal: RecordLine) -> None:
 
 def _add_second_factor(staff: StaffCaller) -> tuple[str, list[str]]:
     key = secrets.token_bytes(20)
-    caller = PersonCaller(staff.user, cast.browser_of(staff.user))
-    codes = second_factors.set_up(caller, key, f"{totp(key):06}")
+    caller = UserCaller(staff.user, cast.browser_of(staff.user))
+    codes = second_factors.set_up_second_factor(caller, key, f"{totp(key):06}")
     return base64.b32encode(key).decode(), codes
 
 

@@ -41,16 +41,16 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.UserAttributeSimilarityValidator"},
 ]
 
-ACCOUNT_ADAPTER = "apps.accounts.sign_in.Adapter"
+ACCOUNT_ADAPTER = "apps.accounts.sign_in.AccountAdapter"
 ACCOUNT_USER_MODEL_USERNAME_FIELD = None
 ACCOUNT_LOGIN_METHODS = {"email"}
 ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
 # A password is chosen only through a link in the mailbox, which leaves allauth nothing to confirm later.
 ACCOUNT_EMAIL_VERIFICATION = "none"
-ACCOUNT_PASSWORD_RESET_TOKEN_GENERATOR = "apps.accounts.actions.passwords.LinkTokens"  # noqa: S105
+ACCOUNT_PASSWORD_RESET_TOKEN_GENERATOR = "apps.accounts.actions.passwords.PasswordLinkTokenGenerator"  # noqa: S105
 # allauth's own limits race, and are counted by each process. Ours are in apps.accounts.limits.
 ACCOUNT_RATE_LIMITS = False
-SOCIALACCOUNT_ADAPTER = "apps.accounts.oidc.Adapter"
+SOCIALACCOUNT_ADAPTER = "apps.accounts.oidc.SocialAccountAdapter"
 
 
 def _issuer(text: str) -> str:

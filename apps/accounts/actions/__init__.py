@@ -1,4 +1,4 @@
-from apps.accounts.actions.people import user_for
 from apps.accounts.actions.staff import add_staff, issue_staff_token, remove_staff
+from apps.accounts.actions.users import get_or_create_user
 
-__all__ = ["add_staff", "issue_staff_token", "remove_staff", "user_for"]
+__all__ = ["add_staff", "get_or_create_user", "issue_staff_token", "remove_staff"]

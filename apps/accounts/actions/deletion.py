@@ -1,25 +1,25 @@
 from django.db import transaction
 
 from apps.accounts import notices, signals
-from apps.accounts.actions import people, staff
+from apps.accounts.actions import staff, users
+from apps.accounts.authentication import UserCaller
 from apps.accounts.models import SecondFactor, User
-from apps.accounts.pages import PersonCaller
 from apps.core import audit
 from apps.core.audit import Event
 
 
 @transaction.atomic
-def delete_account(caller: PersonCaller) -> None:
+def delete_account(caller: UserCaller) -> None:
     """Leaves a row that names nobody, for the notes and audit entries that refer to it."""
     caller.require_any_second_factor()
     actor, user = caller.actor, caller.user
     if user.staff_role:
-        staff.keep_an_administrator(user)
+        staff.require_another_administrator(user)
         staff.remove_staff(actor, user)
     signals.account_closing.send(User, actor=actor, user=user)
-    notices.tell(user, "account_deleted")
+    notices.notify_user(user, "account_deleted")
     SecondFactor.objects.filter(user=user).delete()
-    people.end_sessions(user)
+    users.end_sessions(user)
     # Not an address, so nobody can have signed up with it.
     user.email, user.is_active = f"(deleted account {user.uuid.hex[:12]})", False
     user.last_login = user.recovery_allowed_until = None

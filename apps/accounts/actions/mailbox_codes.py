@@ -24,9 +24,9 @@ class SentCode(TypedDict):
 
 
 @transaction.atomic
-def send_code(user: User, purpose: str) -> SentCode:
+def send_mailbox_code(user: User, purpose: str) -> SentCode:
     """Mail a new code. `purpose` ends the mail's sentence "Enter this code to ..."."""
-    usage = limits.CODES_TO_A_MAILBOX.count(user.uuid)
+    usage = limits.CODES_PER_MAILBOX.count(user.uuid)
     if usage.excess:
         raise RateLimited(
             "We have not sent a code, because too many were asked for today. "
@@ -34,15 +34,15 @@ def send_code(user: User, purpose: str) -> SentCode:
             retry_after=usage.resets_in,
         )
     code = f"{secrets.randbelow(10**CODE_DIGITS):0{CODE_DIGITS}}"
-    notices.tell(user, "account_mailbox_code", code=code, purpose=purpose)
+    notices.notify_user(user, "account_mailbox_code", code=code, purpose=purpose)
     return {"digest": _hash(user, code), "expires_at": (timezone.now() + CODE_LIFETIME).timestamp()}
 
 
-def check_code(user: User, sent: SentCode | None, typed: str) -> None:
+def verify_mailbox_code(user: User, sent: SentCode | None, typed: str) -> None:
     """Count a try at the code, and raise unless it is right."""
     if sent is None or sent["expires_at"] < timezone.now().timestamp():
         raise Invalid({"/code": "That code has expired. Ask for a new one."})
-    if limits.TRIES_OF_A_MAILED_CODE.count(sent["digest"]).excess:
+    if limits.TRIES_PER_MAILED_CODE.count(sent["digest"]).excess:
         raise Invalid({"/code": "There have been too many wrong codes. Ask for a new one."})
     if not secrets.compare_digest(sent["digest"], _hash(user, "".join(filter(str.isdecimal, typed)))):
         raise Invalid({"/code": "That code is wrong. Enter the one in the newest email."})

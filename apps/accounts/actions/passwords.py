@@ -9,7 +9,7 @@ from django.db import transaction
 from django.urls import reverse
 
 from apps.accounts import limits, mailbox_trust, notices
-from apps.accounts.actions import people
+from apps.accounts.actions import users
 from apps.accounts.models import User
 from apps.core import audit
 from apps.core.audit import Actor, Event
@@ -18,7 +18,7 @@ from apps.core.problems import Conflict
 from apps.core.rate_limits import subscriber
 
 
-class LinkTokens(PasswordResetTokenGenerator):
+class PasswordLinkTokenGenerator(PasswordResetTokenGenerator):
     """A link dies with any sign-in, change of password or address, or end of the person's sessions."""
 
     def _make_hash_value(self, user: User, timestamp: int) -> str:
@@ -28,27 +28,29 @@ class LinkTokens(PasswordResetTokenGenerator):
         if user is None or not super().check_token(user, token):
             return False
         # Asked again here, because either may have changed since the link was sent.
-        return mailbox_trust.may_recover(user) and not user.uses_single_sign_on
+        return mailbox_trust.can_recover_by_email(user) and not user.uses_single_sign_on
 
 
 @transaction.atomic
-def request_link(actor: Actor, email: str, next_path: str | None) -> bool:
+def request_password_link(actor: Actor, email: str, next_path: str | None) -> bool:
     """Mail a link that signs up or recovers. Only the mailbox learns which.
 
     Returns False if the address was mailed only on condition that it has an account. Neither that nor a
     refusal depends on whether it has one.
     """
-    limits.enforce(limits.LINKS_FROM_AN_ADDRESS, subscriber(actor.address))
-    user = people.applicant_for(email)
-    limits.count_link_to(hash_secret(user.email))
+    limits.enforce(limits.LINKS_PER_IP, subscriber(actor.address))
+    user = users.get_or_create_provisional_user(email)
+    limits.enforce_link_limit(hash_secret(user.email))
     sign_up_allowed = _count_link_to_tagged_address(user.email)
     if user.provisional and not sign_up_allowed:
         return False
-    if mailbox_trust.may_recover(user):
-        send_link(user, next_path)
+    if mailbox_trust.can_recover_by_email(user):
+        send_password_link(user, next_path)
     else:
-        audit.record(actor, Event.ACCOUNT_RECOVERY_REFUSED, user.uuid, why=mailbox_trust.doubt_about(user))
-        notices.tell(user, "account_recovery_refused")
+        audit.record(
+            actor, Event.ACCOUNT_RECOVERY_REFUSED, user.uuid, why=mailbox_trust.find_distrust_reason(user)
+        )
+        notices.notify_user(user, "account_recovery_refused")
     return sign_up_allowed
 
 
@@ -56,18 +58,18 @@ def _count_link_to_tagged_address(email: str) -> bool:
     """Count `name+anything@` as one mailbox, since all reach one person. Return whether it has room."""
     local, _, domain = email.rpartition("@")
     name, plus, _ = local.partition("+")
-    return not (plus and limits.LINKS_TO_A_MAILBOX.count(f"tagged {hash_secret(f'{name}@{domain}')}").excess)
+    return not (plus and limits.LINKS_PER_MAILBOX.count(f"tagged {hash_secret(f'{name}@{domain}')}").excess)
 
 
-def send_link(user: User, next_path: str | None = None) -> None:
+def send_password_link(user: User, next_path: str | None = None) -> None:
     if user.uses_single_sign_on:
-        notices.tell(user, "account_single_sign_on")
+        notices.notify_user(user, "account_single_sign_on")
     else:
-        notices.tell(user, "account_link", link=link_for(user, next_path))
+        notices.notify_user(user, "account_link", link=build_password_link(user, next_path))
 
 
-def link_for(user: User, next_path: str | None = None) -> str:
-    parts = {"uidb36": user_pk_to_url_str(user), "key": LinkTokens().make_token(user)}
+def build_password_link(user: User, next_path: str | None = None) -> str:
+    parts = {"uidb36": user_pk_to_url_str(user), "key": PasswordLinkTokenGenerator().make_token(user)}
     query = f"?{urlencode({'next': next_path})}" if next_path else ""
     return settings.UCAP_BASE_URL + reverse("account_reset_password_from_key", kwargs=parts) + query
 
@@ -84,9 +86,9 @@ def set_password(actor: Actor, user: User, password: str) -> None:
     with transaction.atomic():
         if not unchanged.update(password=user.password, provisional=False, recovery_allowed_until=None):
             raise Conflict("The account has just been changed. Sign in, or ask for a new link.")
-        people.end_sessions(user)
+        users.end_sessions(user)
         if is_new:
             audit.record(actor, Event.ACCOUNT_CREATED, user.uuid)
         else:
             audit.record(actor, Event.ACCOUNT_CHANGED, user.uuid, changed="password")
-            notices.tell(user, "account_changed", news="Your password was set")
+            notices.notify_user(user, "account_changed", news="Your password was set")

@@ -8,9 +8,9 @@ from django.utils import timezone
 from django_otp.oath import TOTP
 
 from apps.accounts import limits, notices
-from apps.accounts.actions import people
+from apps.accounts.actions import users
+from apps.accounts.authentication import UserCaller
 from apps.accounts.models import FREE_WRONG_CODES, SecondFactor, User
-from apps.accounts.pages import PersonCaller
 from apps.core import audit
 from apps.core.audit import Actor, Event
 from apps.core.hashing import keyed_hash
@@ -24,10 +24,10 @@ RECOVERY_ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"
 WRONG_CODE = "That code is wrong, or has been used. Enter the next one that your app shows."
 
 
-def refusal_of(actor: Actor, user: User, typed: str) -> str:
+def consume_code(actor: Actor, user: User, typed: str) -> str:
     """Uses the code up, or says why not. Call it outside a transaction, so that a wrong one stays counted."""
-    limits.enforce(limits.CODES, f"{user.uuid} {subscriber(actor.address)}")
-    code = _plain(typed)
+    limits.enforce(limits.SECOND_FACTOR_TRIES, f"{user.uuid} {subscriber(actor.address)}")
+    code = _normalise_code(typed)
     with transaction.atomic(durable=True):
         factor = SecondFactor.objects.select_for_update().filter(user=user).first()
         if factor is None:
@@ -38,73 +38,75 @@ def refusal_of(actor: Actor, user: User, typed: str) -> str:
             factor.recovery_hashes.remove(digest)
             left = len(factor.recovery_hashes)
             audit.record(actor, Event.ACCOUNT_CHANGED, user.uuid, changed="recovery_code_used", left=left)
-            notices.tell(user, "account_changed", news=f"One of your recovery codes was used ({left} left)")
+            notices.notify_user(
+                user, "account_changed", news=f"One of your recovery codes was used ({left} left)"
+            )
         elif not allowed:
             seconds = math.ceil((wait["locked_until"] - timezone.now()).total_seconds())
             pause = f"{seconds} seconds" if seconds < 120 else f"{math.ceil(seconds / 60)} minutes"
             return f"There have been too many wrong codes. Wait {pause}, or enter a recovery code."
-        elif step := _step_of(factor.key, code, after=factor.last_step):
+        elif step := _find_time_step(factor.key, code, after=factor.last_step):
             factor.last_step = step
         else:
             factor.throttle_increment()
             audit.record(actor, Event.SECOND_FACTOR_FAILED, user.uuid)
             if factor.throttling_failure_count == FREE_WRONG_CODES + 1:
-                notices.tell(user, "account_codes_guessed")
+                notices.notify_user(user, "account_codes_guessed")
             return WRONG_CODE
         factor.throttle_reset()
     return ""
 
 
 @transaction.atomic
-def set_up(caller: PersonCaller, key: bytes, typed: str) -> list[str]:
+def set_up_second_factor(caller: UserCaller, key: bytes, typed: str) -> list[str]:
     """Adds the factor or replaces it, and returns new recovery codes."""
     user = caller.user
     User.objects.select_for_update().get(pk=user.pk)
     if replacing := user.has_second_factor:
         caller.require_second_factor()
     caller.require_mailbox_proof()
-    step = _step_of(key, _plain(typed), after=0)
+    step = _find_time_step(key, _normalise_code(typed), after=0)
     if not step:
         raise Invalid({"/code": "That code is wrong. Check your phone's clock, and enter the next one."})
     limits.enforce(limits.SECURITY_CHANGES, user.uuid)
     SecondFactor.objects.filter(user=user).delete()
-    codes = _give_recovery_codes(SecondFactor(user=user, key=key, last_step=step))
+    codes = _save_new_recovery_codes(SecondFactor(user=user, key=key, last_step=step))
     User.objects.filter(pk=user.pk).update(mailbox_waived_until=None)
-    people.end_sessions(user)
+    users.end_sessions(user)
     audit.record(caller.actor, Event.SECOND_FACTOR_ADDED, user.uuid, replaced=replacing)
     news = "Your second factor was replaced" if replacing else "A second factor was added to your account"
-    notices.tell(user, "account_changed", news=news)
+    notices.notify_user(user, "account_changed", news=news)
     return codes
 
 
 @transaction.atomic
-def replace_recovery_codes(caller: PersonCaller) -> list[str]:
+def replace_recovery_codes(caller: UserCaller) -> list[str]:
     caller.require_second_factor()
     limits.enforce(limits.SECURITY_CHANGES, caller.user.uuid)
     factor = found(SecondFactor.objects.select_for_update().filter(user=caller.user).first())
     audit.record(caller.actor, Event.RECOVERY_CODES_REPLACED, caller.user.uuid)
-    notices.tell(caller.user, "account_changed", news="Your recovery codes were replaced")
-    return _give_recovery_codes(factor)
+    notices.notify_user(caller.user, "account_changed", news="Your recovery codes were replaced")
+    return _save_new_recovery_codes(factor)
 
 
-def remove(caller: PersonCaller) -> None:
+def remove_own_second_factor(caller: UserCaller) -> None:
     caller.require_second_factor()
     if caller.user.staff_role:
         raise Conflict("Staff must have a second factor. You can move it to another app.")
-    discard(caller.actor, caller.user)
+    delete_second_factor(caller.actor, caller.user)
 
 
 @transaction.atomic
-def discard(actor: Actor, user: User, **detail: str) -> None:
+def delete_second_factor(actor: Actor, user: User, **detail: str) -> None:
     if not SecondFactor.objects.filter(user=user).delete()[0]:
         raise Conflict("This account has no second factor.")
     User.objects.filter(pk=user.pk).update(factor_needed_since=timezone.now())
-    people.end_sessions(user)
+    users.end_sessions(user)
     audit.record(actor, Event.SECOND_FACTOR_REMOVED, user.uuid, tenant=None, **detail)
-    notices.tell(user, "account_changed", news="Your second factor was removed")
+    notices.notify_user(user, "account_changed", news="Your second factor was removed")
 
 
-def _step_of(key: bytes, code: str, *, after: int) -> int | None:
+def _find_time_step(key: bytes, code: str, *, after: int) -> int | None:
     if not (len(code) == CODE_DIGITS and code.isdecimal()):
         return None
     totp = TOTP(key)
@@ -112,17 +114,17 @@ def _step_of(key: bytes, code: str, *, after: int) -> int | None:
     return totp.t() if totp.verify(int(code), tolerance=1, min_t=after + 1) else None
 
 
-def _give_recovery_codes(factor: SecondFactor) -> list[str]:
+def _save_new_recovery_codes(factor: SecondFactor) -> list[str]:
     codes = [
         "-".join("".join(secrets.choice(RECOVERY_ALPHABET) for _ in range(4)) for _ in range(4))
         for _ in range(RECOVERY_CODES)
     ]
-    factor.recovery_hashes = [_hash(factor.user, _plain(code)) for code in codes]
+    factor.recovery_hashes = [_hash(factor.user, _normalise_code(code)) for code in codes]
     factor.save()
     return codes
 
 
-def _plain(typed: str) -> str:
+def _normalise_code(typed: str) -> str:
     return "".join(filter(str.isalnum, typed.lower()))
 
 

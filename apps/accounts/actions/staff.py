@@ -7,9 +7,9 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from apps.accounts.access import StaffPermission, staff_with
-from apps.accounts.actions import people
+from apps.accounts.actions import users
 from apps.accounts.models import SignInLink, StaffRole, StaffToken, User
+from apps.accounts.roles import StaffPermission, list_staff_with
 from apps.core import audit
 from apps.core.audit import Actor, Event
 from apps.core.credentials import hash_secret
@@ -23,7 +23,7 @@ SIGN_IN_LINK_LIFETIME = timedelta(hours=24)
 @transaction.atomic
 def add_staff(actor: Actor, email: str, role: StaffRole) -> User:
     """Also changes the role of someone who is already staff."""
-    user = people.user_for(email)
+    user = users.get_or_create_user(email)
     if not user.staff_role:
         user.factor_needed_since = timezone.now()
     was = {"role": user.staff_role}
@@ -38,14 +38,14 @@ def remove_staff(actor: Actor, user: User) -> None:
     user.staff_role, user.oidc_identity = "", ""
     user.save(update_fields=["staff_role", "oidc_identity"])
     StaffToken.objects.filter(user=user).delete()
-    people.end_sessions(user)
+    users.end_sessions(user)
     audit.record(actor, Event.STAFF_REMOVED, user.uuid)
 
 
-def keep_an_administrator(leaving: User) -> None:
+def require_another_administrator(leaving: User) -> None:
     """Call this in the transaction that takes someone's role away."""
     locks.lock_until_commit("administrators")
-    if list(staff_with(StaffPermission.ADMINISTER)[:2]) == [leaving]:
+    if list(list_staff_with(StaffPermission.ADMINISTER)[:2]) == [leaving]:
         raise Conflict("The portal must keep one administrator. Make someone else one first.")
 
 
@@ -76,14 +76,14 @@ def issue_sign_in_link(actor: Actor, user: User) -> tuple[SignInLink, str]:
     return link, f"{settings.UCAP_BASE_URL}/account/staff-link?token={secret}"
 
 
-def holder_of_link(secret: str) -> User | None:
-    return staff_with(StaffPermission.READ).filter(signinlink__in=_link(secret)).first()
+def find_sign_in_link_user(secret: str) -> User | None:
+    return list_staff_with(StaffPermission.READ).filter(signinlink__in=_valid_links(secret)).first()
 
 
-def spend_link(secret: str) -> User | None:
-    user = holder_of_link(secret)
-    return user if _link(secret).delete()[0] else None
+def consume_sign_in_link(secret: str) -> User | None:
+    user = find_sign_in_link_user(secret)
+    return user if _valid_links(secret).delete()[0] else None
 
 
-def _link(secret: str) -> QuerySet[SignInLink]:
+def _valid_links(secret: str) -> QuerySet[SignInLink]:
     return SignInLink.objects.filter(secret_hash=hash_secret(secret), expires_at__gt=timezone.now())

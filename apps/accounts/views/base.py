@@ -1,19 +1,36 @@
+"""The bases of pages for someone who has signed in."""
+
 from typing import Any
 
-from apps.accounts.forms import AccountForm
-from apps.accounts.pages import PersonPage
-from apps.accounts.sign_in import is_local_path
-from apps.core.pages.views import FormPage
+from apps.accounts import sessions
+from apps.accounts.authentication import StaffCaller, StaffSessionCaller, UserCaller
+from apps.accounts.roles import ROLES_BY_PERMISSION, StaffPermission
+from apps.core.pages.views import Page
+from apps.core.problems import Forbidden
 
 
-class AccountPage(PersonPage, FormPage):
-    keeps_drafts = False
+class UserView(Page):
+    """Belongs to the account, not to any one organisation."""
 
-    def form_options(self) -> dict[str, Any]:
-        checks_secrets = issubclass(self.form_class, AccountForm)
-        return {"user": self.caller.user, "request": self.request} if checks_secrets else {}
+    caller: UserCaller
 
-    @property
-    def next_path(self) -> str:
-        path = self.request.GET.get("next", "")
-        return path if is_local_path(path) else "/account"
+    def identify(self) -> UserCaller:
+        return UserCaller(sessions.get_signed_in_user(self.request), self.request)
+
+
+class StaffView(Page):
+    permission: str | None = StaffPermission.READ
+    # A page that forgets to name one is for administrators.
+    post_permission: str | None = StaffPermission.ADMINISTER
+    caller: StaffCaller
+
+    def identify(self) -> StaffCaller:
+        user = sessions.get_signed_in_user(self.request)
+        if not user.staff_role:
+            raise Forbidden("These pages are for the operator's staff.")
+        sessions.require_second_factor(self.request, sessions.STAFF_WINDOW)
+        return StaffSessionCaller(user, self.request)
+
+    def frame(self) -> dict[str, Any]:
+        role = self.caller.user.staff_role
+        return {"can": {each.name.lower(): role in ROLES_BY_PERMISSION[each] for each in StaffPermission}}

@@ -5,49 +5,50 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.functional import cached_property
 
-from apps.accounts import access, forms, mailbox_trust
-from apps.accounts.access import StaffPermission
-from apps.accounts.actions import console
+from apps.accounts import access, mailbox_trust
+from apps.accounts.actions import administration
+from apps.accounts.forms import staff as staff_forms
 from apps.accounts.models import User
-from apps.accounts.pages import StaffPage
+from apps.accounts.roles import StaffPermission
+from apps.accounts.views.base import StaffView
 from apps.core.pages.forms import Form
 from apps.core.pages.views import FormPage
 
 DESK = "/staff/people"
 
 
-class People(StaffPage):
+class PeopleView(StaffView):
     template = "staff/people/list.html"
 
     def context(self) -> dict[str, Any]:
-        return {"colleagues": access.colleagues()}
+        return {"colleagues": access.list_staff()}
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
-        form = forms.FindAccountForm(request.GET if "account" in request.GET else None)
+        form = staff_forms.FindAccountForm(request.GET if "account" in request.GET else None)
         if form.is_valid():
-            if user := access.account_at(self.caller, form.cleaned_data["account"]):
+            if user := access.find_user_by_email(self.caller, form.cleaned_data["account"]):
                 return self.done(f"{DESK}/{user.uuid}")
             form.add_error("account", "No account has that address.")
         return self.show(form=form)
 
 
-class Appoint(StaffPage, FormPage):
+class AppointStaffView(StaffView, FormPage):
     template = "staff/people/new.html"
     permission = StaffPermission.ADMINISTER
-    form_class = forms.AppointForm
+    form_class = staff_forms.AppointStaffForm
 
-    def act(self, form: forms.AppointForm) -> HttpResponse:
-        user = console.appoint(self.caller, **form.cleaned_data)
+    def act(self, form: staff_forms.AppointStaffForm) -> HttpResponse:
+        user = administration.appoint_staff(self.caller, **form.cleaned_data)
         return self.done(DESK, f"{user.email} is now staff. We have emailed them how to get in.")
 
 
-class Person(StaffPage):
+class PersonView(StaffView):
     template = "staff/people/person.html"
     audited = True
 
     @cached_property
     def person(self) -> User:
-        return access.person(self.caller, self.kwargs["person"])
+        return access.get_user(self.caller, self.kwargs["person"])
 
     @property
     def address(self) -> str:
@@ -58,90 +59,92 @@ class Person(StaffPage):
         return {
             "person": person,
             "address": self.address,
-            "factor": access.second_factor_of(person),
-            "tokens": access.staff_tokens(person),
-            "doubt": mailbox_trust.doubt_about(person),
-            "recovery_allowed": mailbox_trust.recovery_is_allowed(person),
-            "mailbox_waived": mailbox_trust.proof_is_waived(person),
-            "may_help": access.may_help(self.caller, person),
+            "factor": access.find_second_factor(person),
+            "tokens": access.list_staff_tokens(person),
+            "doubt": mailbox_trust.find_distrust_reason(person),
+            "recovery_allowed": mailbox_trust.is_recovery_allowed_by_staff(person),
+            "mailbox_waived": mailbox_trust.is_proof_waived(person),
+            "may_help": access.can_recover_account(self.caller, person),
         }
 
 
-class Step(Person, FormPage):
+class PersonFormView(PersonView, FormPage):
     """Says what will happen to the person, and then does it."""
 
     permission = StaffPermission.ADMINISTER
     audited = False
 
 
-class ChangeRole(Step):
+class ChangeRoleView(PersonFormView):
     template = "staff/people/role.html"
-    form_class = forms.ChangeRoleForm
+    form_class = staff_forms.ChangeRoleForm
 
     def form_options(self) -> dict[str, Any]:
         return {"initial": {"role": self.person.staff_role}}
 
-    def act(self, form: forms.ChangeRoleForm) -> HttpResponse:
-        console.change_role(self.caller, self.person, form.cleaned_data["role"])
+    def act(self, form: staff_forms.ChangeRoleForm) -> HttpResponse:
+        administration.change_staff_role(self.caller, self.person, form.cleaned_data["role"])
         return self.done(self.address, "The role is changed.")
 
 
-class Dismiss(Step):
+class DismissStaffView(PersonFormView):
     template = "staff/people/remove.html"
 
     def act(self, form: Form) -> HttpResponse:
-        console.dismiss(self.caller, self.person)
+        administration.dismiss_staff(self.caller, self.person)
         if self.person == self.caller.user:
             return self.done("/account")
         return self.done(DESK, f"{self.person.email} is no longer staff.")
 
 
-class IssueToken(Step):
+class IssueTokenView(PersonFormView):
     template = "staff/people/token.html"
 
     def act(self, form: Form) -> HttpResponse:
-        token, secret = console.issue_token(self.caller, self.person)
+        token, secret = administration.issue_token_for_colleague(self.caller, self.person)
         return self.show(token=token, secret=secret)
 
 
-class RevokeToken(Step):
+class RevokeTokenView(PersonFormView):
     template = "staff/people/revoke.html"
     # Anyone may revoke their own.
     permission = post_permission = StaffPermission.READ
 
     def context(self) -> dict[str, Any]:
-        return super().context() | {"token": access.staff_token(self.person, self.kwargs["token"])}
+        return super().context() | {"token": access.get_staff_token(self.person, self.kwargs["token"])}
 
     def act(self, form: Form) -> HttpResponse:
-        console.revoke_token(self.caller, access.staff_token(self.person, self.kwargs["token"]))
+        administration.revoke_staff_token(
+            self.caller, access.get_staff_token(self.person, self.kwargs["token"])
+        )
         return self.done(self.address, "The token is revoked.")
 
 
-class AllowRecovery(Step):
+class AllowRecoveryView(PersonFormView):
     template = "staff/people/allow_recovery.html"
     permission = post_permission = StaffPermission.DECIDE
-    form_class = forms.ReasonForm
+    form_class = staff_forms.ReasonForm
 
-    def act(self, form: forms.ReasonForm) -> HttpResponse:
-        console.allow_recovery(self.caller, self.person, form.cleaned_data["reason"])
+    def act(self, form: staff_forms.ReasonForm) -> HttpResponse:
+        administration.allow_recovery(self.caller, self.person, form.cleaned_data["reason"])
         return self.done(self.address, "We have emailed them how to get in.")
 
 
-class WaiveMailbox(Step):
+class WaiveMailboxView(PersonFormView):
     template = "staff/people/waive_mailbox.html"
     permission = post_permission = StaffPermission.DECIDE
-    form_class = forms.ReasonForm
+    form_class = staff_forms.ReasonForm
 
-    def act(self, form: forms.ReasonForm) -> HttpResponse:
-        console.waive_mailbox_proof(self.caller, self.person, form.cleaned_data["reason"])
+    def act(self, form: staff_forms.ReasonForm) -> HttpResponse:
+        administration.waive_mailbox_proof(self.caller, self.person, form.cleaned_data["reason"])
         return self.done(self.address, "For 24 hours they can make one change without their mailbox.")
 
 
-class ResetSecondFactor(Step):
+class ResetSecondFactorView(PersonFormView):
     template = "staff/people/reset_second_factor.html"
     permission = post_permission = StaffPermission.DECIDE
-    form_class = forms.ReasonForm
+    form_class = staff_forms.ReasonForm
 
-    def act(self, form: forms.ReasonForm) -> HttpResponse:
-        console.reset_second_factor(self.caller, self.person, form.cleaned_data["reason"])
+    def act(self, form: staff_forms.ReasonForm) -> HttpResponse:
+        administration.reset_second_factor(self.caller, self.person, form.cleaned_data["reason"])
         return self.done(self.address, "Their second factor is removed.")

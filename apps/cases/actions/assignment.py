@@ -3,8 +3,9 @@
 from django.db import transaction
 from django.db.models import QuerySet
 
-from apps.accounts.access import StaffCaller, StaffPermission
+from apps.accounts.authentication import StaffCaller
 from apps.accounts.models import User
+from apps.accounts.roles import StaffPermission
 from apps.cases import assignees, notifications
 from apps.cases.actions.revisions import lock_case, save_revision
 from apps.cases.models import Activity, Case

@@ -6,8 +6,9 @@ from uuid import UUID
 
 from django.db import models, transaction
 
-from apps.accounts.access import StaffCaller, StaffPermission
+from apps.accounts.authentication import StaffCaller
 from apps.accounts.models import User
+from apps.accounts.roles import StaffPermission
 from apps.cases import anonymity, notifications
 from apps.cases.actions import assignment
 from apps.cases.actions import staff as staff_actions

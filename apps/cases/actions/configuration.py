@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from django.db import transaction
 
-from apps.accounts.access import StaffCaller, StaffPermission
+from apps.accounts.authentication import StaffCaller
+from apps.accounts.roles import StaffPermission
 from apps.cases import service_levels
 from apps.cases.actions.revisions import StaleRevision
 from apps.cases.limits import MAX_CANNED_REPLIES

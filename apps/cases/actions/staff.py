@@ -3,7 +3,8 @@
 from django.db import transaction
 from django.utils import timezone
 
-from apps.accounts.access import StaffCaller, StaffPermission
+from apps.accounts.authentication import StaffCaller
+from apps.accounts.roles import StaffPermission
 from apps.cases import assignees, notifications, service_levels
 from apps.cases.actions.revisions import lock_case, save_public_revision, save_revision
 from apps.cases.models import Activity, Case, HistoryEntry, PrivateNote

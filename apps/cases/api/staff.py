@@ -6,7 +6,8 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.accounts.access import StaffEndpoint, StaffPermission
+from apps.accounts.api.base import StaffEndpoint
+from apps.accounts.roles import StaffPermission
 from apps.cases import access, actions, queue
 from apps.cases.actions import bulk
 from apps.cases.actions.bulk import BulkStep

@@ -56,7 +56,7 @@ class ProfileForm(EditForm):
     )
 
     def __init__(self, *args: Any, crawler_class: CrawlerClass, **options: Any) -> None:
-        initial = {name: getattr(crawler_class, name) for name in profiles.FIELDS}
+        initial = {name: getattr(crawler_class, name) for name in profiles.FIELD_CLEANERS}
         initial["platforms"] = "\n".join(
             f"{platform.name} | {', '.join(platform.domains)} | {platform.delay_seconds:g}"
             for platform in crawler_class.conduct.platforms
@@ -77,14 +77,14 @@ class ProfileForm(EditForm):
     def clean(self) -> None:
         for name, value in self.profile.items():
             try:
-                profiles.FIELDS[name](value)
+                profiles.FIELD_CLEANERS[name](value)
             except Problem as problem:
                 self.add_error(name, problem.detail)
 
     @property
     def profile(self) -> dict[str, Any]:
         """A new class that names no robots.txt token gets one by default."""
-        given = {name: value for name, value in self.cleaned_data.items() if name in profiles.FIELDS}
+        given = {name: value for name, value in self.cleaned_data.items() if name in profiles.FIELD_CLEANERS}
         return {name: value for name, value in given.items() if value or name != "robots_token"}
 
 

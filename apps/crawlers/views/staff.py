@@ -7,35 +7,35 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.decorators import method_decorator
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
-from apps.accounts.access import StaffPermission
-from apps.accounts.pages import StaffPage
+from apps.accounts.roles import StaffPermission
+from apps.accounts.views.base import StaffView
 from apps.core.pages.views import FormPage
-from apps.crawlers import console, desk, profiles
+from apps.crawlers import access, console, profiles
 from apps.crawlers.forms import staff as staff_forms
 
 DESK = "/staff/crawlers"
 
 
-class CrawlerDesk(StaffPage):
+class CrawlersView(StaffView):
     template = "staff/crawlers/list.html"
 
     def context(self) -> dict[str, Any]:
-        running = desk.instances_by_token(self.caller)
-        classes: list[Any] = list(desk.crawler_classes(self.caller))
+        running = access.count_instances_by_token(self.caller)
+        classes: list[Any] = list(access.list_crawler_classes(self.caller))
         return {
             "classes": [
                 (
                     each,
                     [(token, running.get(token.uuid, 0)) for token in each.live_tokens],
-                    profiles.find_twins(each, classes),
+                    profiles.list_conflicting_classes(each, classes),
                 )
                 for each in classes
             ],
-            "keys": desk.signing_keys(self.caller),
+            "keys": access.list_signing_keys(self.caller),
         }
 
 
-class ConfigurationPage(StaffPage, FormPage):
+class ConfigurationView(StaffView, FormPage):
     """For administrators who have just given their second factor.
 
     It is asked before the form is shown as well, so that nobody chooses a file only to lose it.
@@ -52,7 +52,7 @@ class ConfigurationPage(StaffPage, FormPage):
         return self.submit(self.form_class(request.POST, request.FILES, **self.form_options()), self.act)
 
 
-class NewClass(ConfigurationPage):
+class NewClassView(ConfigurationView):
     template = "staff/crawlers/class.html"
     form_class = staff_forms.NewClassForm
 
@@ -64,12 +64,12 @@ class NewClass(ConfigurationPage):
         return self.done(f"{DESK}/classes/{added.name}/token", f"The class {added.name} is added.")
 
 
-class ClassPage(ConfigurationPage):
+class CrawlerClassView(ConfigurationView):
     def context(self) -> dict[str, Any]:
-        return {"crawler_class": desk.access_class(self.caller, self.kwargs["class_name"])}
+        return {"crawler_class": access.get_crawler_class(self.caller, self.kwargs["class_name"])}
 
 
-class ChangeClass(ClassPage):
+class ChangeClassView(CrawlerClassView):
     template = "staff/crawlers/class.html"
     form_class = staff_forms.ProfileForm
 
@@ -78,7 +78,9 @@ class ChangeClass(ClassPage):
 
     def context(self) -> dict[str, Any]:
         context = super().context()
-        twins = profiles.find_twins(context["crawler_class"], desk.crawler_classes(self.caller))
+        twins = profiles.list_conflicting_classes(
+            context["crawler_class"], access.list_crawler_classes(self.caller)
+        )
         return context | {"twins": twins}
 
     def act(self, form: staff_forms.ProfileForm) -> HttpResponse:
@@ -86,7 +88,7 @@ class ChangeClass(ClassPage):
         return self.done(DESK, "Saved. The bot page says so now, and instances follow at their next sync.")
 
 
-class IssueToken(ClassPage):
+class IssueTokenView(CrawlerClassView):
     template = "staff/crawlers/token.html"
 
     def act(self, form: Any) -> HttpResponse:
@@ -94,13 +96,13 @@ class IssueToken(ClassPage):
         return self.show(token=token, secret=secret)
 
 
-class RevokeToken(ConfigurationPage):
+class RevokeTokenView(ConfigurationView):
     template = "staff/crawlers/revoke.html"
     form_class = staff_forms.RevocationForm
 
     def context(self) -> dict[str, Any]:
-        token = desk.access_token(self.caller, self.kwargs["token_uuid"])
-        return {"token": token, "running": desk.instances_by_token(self.caller).get(token.uuid, 0)}
+        token = access.get_fleet_token(self.caller, self.kwargs["token_uuid"])
+        return {"token": token, "running": access.count_instances_by_token(self.caller).get(token.uuid, 0)}
 
     def act(self, form: staff_forms.RevocationForm) -> HttpResponse:
         leaked = form.cleaned_data["leaked"]
@@ -108,7 +110,7 @@ class RevokeToken(ConfigurationPage):
         return self.done(DESK, "Revoked, and the signing key is replaced." if leaked else "Revoked.")
 
 
-class RotateKey(ConfigurationPage):
+class RotateKeyView(ConfigurationView):
     template = "staff/crawlers/rotate.html"
 
     def act(self, form: Any) -> HttpResponse:
@@ -116,7 +118,7 @@ class RotateKey(ConfigurationPage):
         return self.done(DESK, "The new key is published, and signs in two days.")
 
 
-class ReplaceKeys(ConfigurationPage):
+class ReplaceKeysView(ConfigurationView):
     template = "staff/crawlers/replace.html"
 
     def act(self, form: Any) -> HttpResponse:
@@ -124,7 +126,7 @@ class ReplaceKeys(ConfigurationPage):
         return self.done(DESK, "Every earlier key is withdrawn, and a new one signs.")
 
 
-class ImportKey(ConfigurationPage):
+class ImportKeyView(ConfigurationView):
     template = "staff/crawlers/import.html"
     form_class = staff_forms.KeyImportForm
 

@@ -9,7 +9,7 @@ from rest_framework.response import Response
 from apps.core.api import bodies, fields
 from apps.core.api.openapi import struct_schema
 from apps.core.problems import Invalid
-from apps.crawlers.access import FleetEndpoint
+from apps.crawlers.api.base import FleetEndpoint
 from apps.exclusions import leases
 from ucap.wire import SyncReply, SyncRequest
 

@@ -8,7 +8,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.accounts.access import StaffEndpoint, StaffPermission
+from apps.accounts.api.base import StaffEndpoint
+from apps.accounts.roles import StaffPermission
 from apps.core.api import fields
 from apps.core.api.pagination import page_of, paginate
 from apps.crawlers.models import ALL_CLASSES

@@ -5,8 +5,8 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpResponse
 
-from apps.accounts.access import ROLES_WITH, StaffPermission
-from apps.accounts.pages import StaffPage
+from apps.accounts.roles import ROLES_BY_PERMISSION, StaffPermission
+from apps.accounts.views.base import StaffView
 from apps.core.api import pagination
 from apps.core.pages.views import FormPage
 from apps.core.problems import Conflict, Forbidden, Invalid
@@ -16,7 +16,7 @@ from apps.exclusions.models import PAUSE, Policy
 BREACHES_SHOWN = 20
 
 
-class ExclusionDesk(StaffPage):
+class ExclusionDesk(StaffView):
     template = "staff/exclusions/list.html"
 
     def context(self) -> dict[str, Any]:
@@ -29,7 +29,7 @@ class ExclusionDesk(StaffPage):
         return {"form": form, "page": pagination.listing(self.request, policies)}
 
 
-class PolicyPage(StaffPage, FormPage):
+class PolicyPage(StaffView, FormPage):
     def about(self, policy: Policy) -> dict[str, Any]:
         breaches = access.breaches_for_staff(self.caller).filter(policy=policy)
         return {
@@ -56,7 +56,7 @@ class ExclusionReview(PolicyPage):
         return self.done(self.request.path, "The exclusion is rejected.")
 
 
-class BlockDesk(StaffPage):
+class BlockDesk(StaffView):
     template = "staff/blocks/list.html"
 
     def context(self) -> dict[str, Any]:
@@ -69,7 +69,7 @@ class BlockDesk(StaffPage):
         return {"form": form, "page": pagination.listing(self.request, found)}
 
 
-class NewBlock(StaffPage, FormPage):
+class NewBlock(StaffView, FormPage):
     template = "staff/blocks/new.html"
     form_class = forms.BlockForm
     permission = post_permission = StaffPermission.WORK_CASES
@@ -110,7 +110,9 @@ class BlockPage(PolicyPage):
 
     def context(self) -> dict[str, Any]:
         block = access.access_block(self.caller, self.kwargs["block_uuid"])
-        may_lift = self.caller.user.staff_role in ROLES_WITH[blocks.permission_for(block.policy.scope_type)]
+        may_lift = (
+            self.caller.user.staff_role in ROLES_BY_PERMISSION[blocks.permission_for(block.policy.scope_type)]
+        )
         # Django's templates keep the name `block` for themselves.
         return self.about(block.policy) | {"decision": block, "may_lift": may_lift}
 
@@ -120,7 +122,7 @@ class BlockPage(PolicyPage):
         return self.done(self.request.path, "The block is lifted.")
 
 
-class FleetDesk(StaffPage):
+class FleetDesk(StaffView):
     template = "staff/fleet.html"
 
     def context(self) -> dict[str, Any]:

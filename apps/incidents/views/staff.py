@@ -5,8 +5,8 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.template.defaultfilters import pluralize
 from django.utils.functional import cached_property
 
-from apps.accounts.access import StaffPermission
-from apps.accounts.pages import StaffPage
+from apps.accounts.roles import StaffPermission
+from apps.accounts.views.base import StaffView
 from apps.core.api.pagination import listing
 from apps.core.pages.forms import Form
 from apps.core.pages.views import FormPage
@@ -30,7 +30,7 @@ def _cases(count: int) -> str:
     return f"{count} case{pluralize(count)}"
 
 
-class IncidentListView(StaffPage, FormPage):
+class IncidentListView(StaffView, FormPage):
     template = "staff/incidents/list.html"
     post_permission = StaffPermission.WORK_CASES
     form_class = staff_forms.AlertForm
@@ -51,7 +51,7 @@ class IncidentListView(StaffPage, FormPage):
         return self.done(INCIDENTS, "The alert is dismissed.")
 
 
-class NewIncidentView(StaffPage, FormPage):
+class NewIncidentView(StaffView, FormPage):
     template = "staff/incidents/edit.html"
     permission = post_permission = StaffPermission.WORK_CASES
     form_class = staff_forms.IncidentForm
@@ -63,7 +63,7 @@ class NewIncidentView(StaffPage, FormPage):
         return self.done(_url(actions.open_incident(self.caller, **form.cleaned_data)))
 
 
-class AttachCasesView(StaffPage, FormPage):
+class AttachCasesView(StaffView, FormPage):
     template = "staff/incidents/attach.html"
     permission = post_permission = StaffPermission.WORK_CASES
     form_class = staff_forms.AttachForm
@@ -84,7 +84,7 @@ class AttachCasesView(StaffPage, FormPage):
         return self.done(_url(incident), f"Attached {_cases(count)}.")
 
 
-class BaseIncidentView(StaffPage):
+class BaseIncidentView(StaffView):
     post_permission: str | None = StaffPermission.WORK_CASES
 
     @cached_property

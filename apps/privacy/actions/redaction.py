@@ -5,8 +5,9 @@ from uuid import UUID
 
 from django.db import transaction
 
-from apps.accounts.access import StaffCaller, StaffPermission
-from apps.accounts.notices import tell_staff
+from apps.accounts.authentication import StaffCaller
+from apps.accounts.notices import notify_staff
+from apps.accounts.roles import StaffPermission
 from apps.cases import actions as cases
 from apps.cases.access import get_case
 from apps.cases.models import Case, CitedRecord
@@ -45,7 +46,7 @@ def request_redaction(
         reason=reason,
     )
     audit.record(caller.actor, Event.REDACTION_REQUESTED, request.uuid)
-    tell_staff(
+    notify_staff(
         StaffPermission.DECIDE, "staff_review", what="A request for redaction", desk="redaction-requests"
     )
     return request
@@ -70,7 +71,7 @@ def decide_redaction_request(
     audit.record(
         staff.actor, Event.REDACTION_DECIDED, request.uuid, tenant=request.tenant_id, status=request.status
     )
-    if notices.owns_all(request.tenant_id, request.sites):
+    if notices.owns_all_sites(request.tenant_id, request.sites):
         what = f"the redaction of {request.request_uuid or request.report_uuid}"
         notices.announce_decision(request.tenant, request.uuid, what=what, request=request)
 

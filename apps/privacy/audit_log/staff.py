@@ -6,8 +6,9 @@ from uuid import UUID
 
 from django.db.models import Q
 
-from apps.accounts.access import StaffCaller, StaffPermission
+from apps.accounts.authentication import StaffCaller
 from apps.accounts.models import User
+from apps.accounts.roles import StaffPermission
 from apps.core.audit import Event
 from apps.core.models import API_CALLS, AuditEntry
 from apps.privacy.audit_log import search

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 from django.conf import settings
 from django.http import HttpRequest
 
-from apps.accounts.pages import StaffPage
+from apps.accounts.views.base import StaffView
 from apps.core.api import fields
 from apps.core.api.pagination import ROWS_ON_A_PAGE, Listing
 from apps.privacy.audit_log import site, staff
@@ -30,7 +30,7 @@ class OrganisationAuditLogView(SitePage):
         } | _page(*site.get_page(self.caller, kind, _cursor(self.request)))
 
 
-class StaffAuditLogView(StaffPage):
+class StaffAuditLogView(StaffView):
     template = "staff/audit/log.html"
     audited = True
 

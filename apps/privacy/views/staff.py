@@ -2,8 +2,8 @@ from typing import Any
 
 from django.http import HttpResponse
 
-from apps.accounts.access import StaffPermission
-from apps.accounts.pages import StaffPage
+from apps.accounts.roles import StaffPermission
+from apps.accounts.views.base import StaffView
 from apps.core.api.pagination import listing
 from apps.core.pages.views import FormPage
 from apps.privacy import access
@@ -14,7 +14,7 @@ from apps.tenants.models import Decision
 DESK = "/staff/redactions"
 
 
-class RedactionListView(StaffPage):
+class RedactionListView(StaffView):
     template = "staff/redactions/desk.html"
 
     def context(self) -> dict[str, Any]:
@@ -25,7 +25,7 @@ class RedactionListView(StaffPage):
         return {"page": page, "status": status, "statuses": Decision.choices}
 
 
-class RedactionReviewView(StaffPage, FormPage):
+class RedactionReviewView(StaffView, FormPage):
     template = "staff/redactions/review.html"
     form_class = DecisionForm
     post_permission = StaffPermission.DECIDE
@@ -39,7 +39,7 @@ class RedactionReviewView(StaffPage, FormPage):
         return self.done(DESK, f"The request is {asked.status}.")
 
 
-class DirectRedactionView(StaffPage, FormPage):
+class DirectRedactionView(StaffView, FormPage):
     template = "staff/redactions/new.html"
     form_class = DirectRedactionForm
     permission = post_permission = StaffPermission.DECIDE

@@ -7,7 +7,7 @@ from rest_framework.response import Response
 
 from apps.core.api.openapi import struct_schema
 from apps.core.database.bulk_writes import bulk_write
-from apps.crawlers.access import FleetEndpoint
+from apps.crawlers.api.base import FleetEndpoint
 from apps.records.ingest import parse_batch, store_batch
 from ucap.wire import MAX_BATCH_BYTES, IngestReply, RecordLine
 

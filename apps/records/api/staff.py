@@ -3,7 +3,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.accounts.access import StaffEndpoint
+from apps.accounts.api.base import StaffEndpoint
 from apps.core.api.pagination import PageQuery, page_of, paginate
 from apps.records import reuse
 from apps.records.models import ReusedId

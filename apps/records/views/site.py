@@ -9,7 +9,7 @@ from django.utils import timezone
 from apps.core.api.pagination import ROWS_ON_A_PAGE, Listing, cursor_of
 from apps.core.pages.downloads import start_download
 from apps.core.problems import Forbidden, Invalid
-from apps.crawlers.gaps import record_gaps
+from apps.crawlers.gaps import list_gaps
 from apps.records import access, addresses, disclosure, export, retention
 from apps.records.charts import Charts
 from apps.records.disclosure import Access
@@ -80,7 +80,7 @@ class Overview(TrafficPage):
             "several_origins": len({span.site for span in traffic.spans}) > 1,
             "requests_link": link(traffic.start),
             "since": f"{traffic.start:%Y-%m-%d}",
-            "may_be_missing": any(gap.until > traffic.start for gap in record_gaps()),
+            "may_be_missing": any(gap.until > traffic.start for gap in list_gaps()),
         }
 
 
@@ -150,7 +150,7 @@ class OneRequest(TrafficPage):
         return self.show(
             {Access.NONE: 404, Access.EXPIRED: 410}.get(best, 200),
             uuid=uuid,
-            may_be_missing=best is Access.NONE and bool(record_gaps()),
+            may_be_missing=best is Access.NONE and bool(list_gaps()),
             outcome=best.name.lower(),
             shown=[self._describe(finding.record) for finding in findings if finding.record],
         )

@@ -6,7 +6,7 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
-from apps.accounts.pages import StaffPage
+from apps.accounts.views.base import StaffView
 from apps.core.api.pagination import ROWS_ON_A_PAGE, Listing, cursor_of, listing
 from apps.records import for_staff, retention, reuse
 from apps.records.forms import StaffSearchForm
@@ -16,7 +16,7 @@ from apps.tenants import sites
 CHARTED_BY_DEFAULT = timedelta(days=29)
 
 
-class Search(StaffPage):
+class Search(StaffView):
     http_method_names = ["get", "head"]
     template = "staff/records/search.html"
 
@@ -60,7 +60,7 @@ class Search(StaffPage):
         return {"page": page, "records": page.rows, "chart": chart}
 
 
-class ReusedIds(StaffPage):
+class ReusedIds(StaffView):
     http_method_names = ["get", "head"]
     template = "staff/records/reused.html"
 

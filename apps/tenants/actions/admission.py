@@ -97,7 +97,7 @@ def grant(authorization: Authorization, *, unowned_since: datetime | None = None
     site, now = authorization.site, timezone.now()
     tenant = authorization.tenant or Tenant(contact_email=authorization.contact_email)
     if not (authorization.tenant and tenant.is_proven):
-        tenant.first_domain = notices.domain_of(site)
+        tenant.first_domain = notices.registrable_domain_of(site)
         tenant.save(update_fields=["first_domain"] if authorization.tenant else None)
     # A tenant that proves its own claim again is changing or restoring the proof.
     claim = Claim.objects.filter(site=site, tenant=tenant, ended_at=None).first()

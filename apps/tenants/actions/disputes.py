@@ -7,8 +7,9 @@ from uuid import UUID
 from django.db import transaction
 from django.utils import timezone
 
-from apps.accounts.access import StaffCaller, StaffPermission
-from apps.accounts.notices import tell_staff
+from apps.accounts.authentication import StaffCaller
+from apps.accounts.notices import notify_staff
+from apps.accounts.roles import StaffPermission
 from apps.core import audit
 from apps.core.audit import SYSTEM, Actor, Event
 from apps.core.problems import Conflict, Forbidden
@@ -145,7 +146,7 @@ def _refer_to_staff(dispute: Dispute) -> None:
         return
     _move(SYSTEM, dispute, DisputeStatus.WITH_STAFF)
     _tell_both(dispute, overlaps.also_at_stake(dispute))
-    tell_staff(
+    notify_staff(
         StaffPermission.DECIDE,
         "staff_review",
         what=f"The dispute over {dispute.description}",

@@ -2,8 +2,10 @@
 
 from django.db import transaction
 
-from apps.accounts.access import StaffCaller, StaffPermission, account_at
-from apps.accounts.actions import user_for
+from apps.accounts.access import find_user_by_email
+from apps.accounts.actions import get_or_create_user
+from apps.accounts.authentication import StaffCaller
+from apps.accounts.roles import StaffPermission
 from apps.core import audit
 from apps.core.audit import Actor, Event
 from apps.core.problems import Conflict, Invalid
@@ -14,7 +16,7 @@ from apps.tenants.models import Membership, Role, Tenant
 def confirm_contact(actor: Actor, tenant: Tenant) -> None:
     """The person who reads the contact mailbox becomes the owner."""
     if Tenant.objects.filter(pk=tenant.pk, contact_confirmed=False).update(contact_confirmed=True):
-        user = user_for(tenant.contact_email)
+        user = get_or_create_user(tenant.contact_email)
         if recovery.may_join(user, tenant.uuid):
             Membership.objects.get_or_create(tenant=tenant, user=user, defaults={"role": Role.OWNER})
         else:
@@ -30,7 +32,7 @@ def appoint(staff: StaffCaller, tenant: Tenant, email: str, reason: str) -> None
     people.lock(tenant.uuid)
     if not people.lacks_an_owner(tenant):
         raise Conflict("This organisation already has an owner, or has no contact to tell.")
-    user = account_at(staff, email)
+    user = find_user_by_email(staff, email)
     if user is None:
         raise Invalid({"/email": "No account has that address. Ask them to sign up first."})
     if user == staff.user:

@@ -8,8 +8,9 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import Q
 
-from apps.accounts.access import StaffCaller, StaffPermission
-from apps.accounts.notices import tell_staff
+from apps.accounts.authentication import StaffCaller
+from apps.accounts.notices import notify_staff
+from apps.accounts.roles import StaffPermission
 from apps.core import audit
 from apps.core.audit import SYSTEM, Actor, Event
 from apps.core.problems import Conflict, Invalid
@@ -32,7 +33,9 @@ def request_history(caller: SiteCaller, claim: Claim, since: datetime, reason: s
     request = claim.history_requests.create(since=since, reason=reason)
     audit.record(caller.actor, Event.HISTORY_REQUESTED, request.uuid)
     what = f"A request for the history of {claim.description}"
-    tell_staff(StaffPermission.DECIDE, "staff_review", what=what, desk="history-requests", uuid=request.uuid)
+    notify_staff(
+        StaffPermission.DECIDE, "staff_review", what=what, desk="history-requests", uuid=request.uuid
+    )
     return request
 
 

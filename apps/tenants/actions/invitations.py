@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from apps.accounts.pages import PersonCaller
+from apps.accounts.authentication import UserCaller
 from apps.core import audit
 from apps.core.audit import Event
 from apps.core.mail import outbox
@@ -54,7 +54,7 @@ def revoke(caller: MemberCaller, invitation: Invitation) -> None:
 
 
 @transaction.atomic
-def answer(caller: PersonCaller, invitation: Invitation, *, accept: bool) -> None:
+def answer(caller: UserCaller, invitation: Invitation, *, accept: bool) -> None:
     people.lock(invitation.tenant_id)
     invitation = people.access_invitation(caller, invitation.uuid)
     if accept and not recovery.may_join(caller.user, invitation.tenant_id):

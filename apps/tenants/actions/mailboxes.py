@@ -29,7 +29,9 @@ def send_code(authorization: Authorization, *, proven: bool) -> None:
         return
     # A tenant that adds hundreds of origins needs no code for them, and so gets few.
     if proven and (authorization.scope == "domain" or not authorization.requested_by_id):
-        excess = PROVEN_CODES.excess(f"{notices.mailbox(address)} {notices.domain_of(authorization.site)}")
+        excess = PROVEN_CODES.excess(
+            f"{notices.mailbox(address)} {notices.registrable_domain_of(authorization.site)}"
+        )
     else:
         excess = UNPROVEN_CODES.excess(notices.mailbox(address))
     if excess:

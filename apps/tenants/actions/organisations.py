@@ -4,9 +4,9 @@ from typing import Any
 
 from django.db import transaction
 
-from apps.accounts.access import StaffCaller, StaffPermission
+from apps.accounts.authentication import StaffCaller, UserCaller
 from apps.accounts.models import User
-from apps.accounts.pages import PersonCaller
+from apps.accounts.roles import StaffPermission
 from apps.core import audit
 from apps.core.audit import Actor, Event
 from apps.core.problems import Conflict, found
@@ -23,7 +23,7 @@ FOUNDINGS = Quota("new organisations", 20)
 
 
 @transaction.atomic
-def create(caller: PersonCaller, site: str) -> Tenant:
+def create(caller: UserCaller, site: str) -> Tenant:
     """It goes by the name of `site` until it proves one, or its owners choose a name."""
     user = caller.user
     # This also makes one person's calls take turns.
@@ -34,7 +34,7 @@ def create(caller: PersonCaller, site: str) -> Tenant:
             code="too_many_organisations",
         )
     tenant = Tenant.objects.create(
-        contact_email=user.email, contact_confirmed=True, first_domain=notices.domain_of(site)
+        contact_email=user.email, contact_confirmed=True, first_domain=notices.registrable_domain_of(site)
     )
     Membership.objects.create(tenant=tenant, user=user, role=Role.OWNER)
     audit.record(caller.actor, Event.ORGANISATION_CREATED, tenant.uuid, tenant=tenant.uuid)

@@ -25,6 +25,6 @@ def _tell(token: SiteToken) -> bool:
     """A member's token is theirs alone to rotate."""
     if token.member is None:
         return notices.notify(token.tenant, "token_expiring", token=token)
-    user, home = token.member.user, notices.home_of(token.tenant)
+    user, home = token.member.user, notices.organisation_url(token.tenant)
     excess = MAILS_TO_A_MEMBER.excess(user.uuid)
     return outbox.send_within_quota(excess, user.email, "token_expiring", token=token, home=home)

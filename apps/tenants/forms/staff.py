@@ -4,7 +4,8 @@ from uuid import UUID
 
 from django import forms
 
-from apps.accounts.forms import ReasonForm, email_field
+from apps.accounts.forms.fields import email_field
+from apps.accounts.forms.staff import ReasonForm
 from apps.core.mail.addresses import canonical_email
 from apps.core.pages.forms import Form, LongText, TimeField
 from apps.tenants.fields import MAX_REASON_LENGTH

@@ -5,8 +5,8 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.functional import cached_property
 
-from apps.accounts.access import StaffPermission
-from apps.accounts.pages import StaffPage
+from apps.accounts.roles import StaffPermission
+from apps.accounts.views.base import StaffView
 from apps.core.api.pagination import ROWS_ON_A_PAGE, listing
 from apps.core.jobs.scheduling import enqueue
 from apps.core.pages.views import FormPage
@@ -17,7 +17,7 @@ from apps.tenants.forms.staff import DisputeDecisionForm, FindForm, HistoryDecis
 from apps.tenants.models import Decision, Dispute, DisputeStatus, HistoryRequest, Tenant
 
 
-class Waiting(StaffPage):
+class Waiting(StaffView):
     template = "staff/ownership/waiting.html"
 
     def context(self) -> dict[str, Any]:
@@ -30,21 +30,21 @@ class Waiting(StaffPage):
         }
 
 
-class DisputeList(StaffPage):
+class DisputeList(StaffView):
     template = "staff/ownership/disputes.html"
 
     def context(self) -> dict[str, Any]:
         return {"page": listing(self.request, desks.disputes(self.caller))}
 
 
-class HistoryList(StaffPage):
+class HistoryList(StaffView):
     template = "staff/ownership/requests.html"
 
     def context(self) -> dict[str, Any]:
         return {"page": listing(self.request, desks.history_requests(self.caller))}
 
 
-class OrganisationList(StaffPage):
+class OrganisationList(StaffView):
     template = "staff/ownership/organisations.html"
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
@@ -58,7 +58,7 @@ class OrganisationList(StaffPage):
         return self.show(form=form, page=listing(request, desks.find_tenants(self.caller, **wanted)))
 
 
-class DecisionPage(StaffPage, FormPage):
+class DecisionPage(StaffView, FormPage):
     post_permission = StaffPermission.DECIDE
 
 

@@ -3,65 +3,26 @@ from uuid import UUID
 
 from django.conf import settings
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.core.api import fields
 from apps.core.api.pagination import PageQuery, page_of, paginate
 from apps.tenants.authentication import SiteEndpoint
-from apps.tenants.notices import Topic
 from apps.webhooks import access, actions
-from apps.webhooks.fields import ReceiverURL
-from apps.webhooks.models import Delivery, Outcome, Pause, Webhook
-
-
-class NewWebhookSerializer(serializers.Serializer[Any]):
-    url = ReceiverURL()
-    topics = serializers.ListField(
-        child=fields.Choice(Topic.values),
-        min_length=1,
-        max_length=10,
-        required=False,
-        help_text="By default, all that the token may read.",
-    )
-
-
-class WebhookSerializer(serializers.Serializer[Webhook]):
-    webhook_uuid = serializers.UUIDField(source="uuid")
-    url = serializers.CharField()
-    topics = serializers.ListField(child=serializers.ChoiceField(Topic.values))
-    origins = serializers.ListField(
-        child=serializers.CharField(), allow_null=True, help_text="Those of its token. Null covers all."
-    )
-    paused = fields.TextOrNull(help_text=f"Null, or why: {', '.join(Pause.values)}.")
-    failing_since = serializers.DateTimeField(allow_null=True)
-    created_at = serializers.DateTimeField()
-
-
-class WebhookWithSecretSerializer(WebhookSerializer):
-    secret = serializers.CharField(read_only=True, help_text="Shown only now.")
-
-
-class AttemptSerializer(serializers.Serializer[Any]):
-    at = serializers.DateTimeField()
-    status = serializers.IntegerField(allow_null=True)
-    error = fields.TextOrNull()
-
-
-class DeliverySerializer(serializers.Serializer[Delivery]):
-    delivery_uuid = serializers.UUIDField(source="uuid", help_text="The `webhook-id` of every try.")
-    payload = serializers.DictField()
-    outcome = serializers.ChoiceField(Outcome.choices)
-    attempts = AttemptSerializer(many=True)
-    created_at = serializers.DateTimeField()
+from apps.webhooks.api.serializers import (
+    DeliverySerializer,
+    NewWebhookSerializer,
+    WebhookSerializer,
+    WebhookWithSecretSerializer,
+)
+from apps.webhooks.models import Webhook
 
 
 def _with_secret(webhook: Webhook, secret: str) -> dict[str, Any]:
     return {**WebhookSerializer(webhook).data, "secret": secret}
 
 
-class WebhookList(SiteEndpoint):
+class WebhookListEndpoint(SiteEndpoint):
     @extend_schema(parameters=[PageQuery], responses=page_of(WebhookSerializer))
     def get(self, request: Request) -> Response:
         """List this token's webhooks and, with `tokens:write`, those of tokens made from it."""
@@ -79,59 +40,59 @@ class WebhookList(SiteEndpoint):
         return Response(_with_secret(webhook, secret), 201, headers={"Location": location})
 
 
-class WebhookDetail(SiteEndpoint):
+class WebhookDetailEndpoint(SiteEndpoint):
     @extend_schema(responses=WebhookSerializer)
     def get(self, request: Request, webhook_uuid: UUID) -> Response:
         """Show a webhook."""
-        return Response(WebhookSerializer(access.access_webhook(self.caller, webhook_uuid)).data)
+        return Response(WebhookSerializer(access.get_webhook(self.caller, webhook_uuid)).data)
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, webhook_uuid: UUID) -> Response:
         """Remove a webhook, with its log and anything not yet sent. Needs any `:write` permission."""
-        actions.remove_webhook(self.caller, access.access_webhook(self.caller, webhook_uuid))
+        actions.remove_webhook(self.caller, access.get_webhook(self.caller, webhook_uuid))
         return Response(status=204)
 
 
-class SecretRotation(SiteEndpoint):
+class RotateSecretEndpoint(SiteEndpoint):
     @extend_schema(request=None, responses=WebhookWithSecretSerializer)
     def post(self, request: Request, webhook_uuid: UUID) -> Response:
         """Replace the secret. For 24 hours, messages are signed with the old one too.
 
         Needs any `:write` permission.
         """
-        webhook = access.access_webhook(self.caller, webhook_uuid)
+        webhook = access.get_webhook(self.caller, webhook_uuid)
         return Response(_with_secret(webhook, actions.replace_secret(self.caller, webhook)))
 
 
-class Resumption(SiteEndpoint):
+class ResumeWebhookEndpoint(SiteEndpoint):
     @extend_schema(request=None, responses=WebhookSerializer)
     def post(self, request: Request, webhook_uuid: UUID) -> Response:
         """End a pause, and send all that is waiting. Needs any `:write` permission."""
-        webhook = access.access_webhook(self.caller, webhook_uuid)
-        actions.resume(self.caller, webhook)
+        webhook = access.get_webhook(self.caller, webhook_uuid)
+        actions.resume_webhook(self.caller, webhook)
         return Response(WebhookSerializer(webhook).data)
 
 
-class TestMessage(SiteEndpoint):
+class SendTestMessageEndpoint(SiteEndpoint):
     @extend_schema(request=None, responses={202: DeliverySerializer})
     def post(self, request: Request, webhook_uuid: UUID) -> Response:
         """Send a `webhook.test` message, once. Needs any `:write` permission."""
-        delivery = actions.send_test(self.caller, access.access_webhook(self.caller, webhook_uuid))
+        delivery = actions.send_test_message(self.caller, access.get_webhook(self.caller, webhook_uuid))
         return Response(DeliverySerializer(delivery).data, 202)
 
 
-class DeliveryList(SiteEndpoint):
+class DeliveryListEndpoint(SiteEndpoint):
     @extend_schema(parameters=[PageQuery], responses=page_of(DeliverySerializer))
     def get(self, request: Request, webhook_uuid: UUID) -> Response:
         """List the last 30 days' messages, with their tries."""
-        deliveries = access.access_webhook(self.caller, webhook_uuid).deliveries.all()
+        deliveries = access.get_webhook(self.caller, webhook_uuid).deliveries.all()
         return paginate(request, deliveries, self.validated(PageQuery), DeliverySerializer)
 
 
-class Redelivery(SiteEndpoint):
+class RedeliverEndpoint(SiteEndpoint):
     @extend_schema(request=None, responses={202: DeliverySerializer})
     def post(self, request: Request, webhook_uuid: UUID, delivery_uuid: UUID) -> Response:
         """Send a message again, under the same id. Needs any `:write` permission."""
-        delivery = access.access_delivery(self.caller, webhook_uuid, delivery_uuid)
+        delivery = access.get_delivery(self.caller, webhook_uuid, delivery_uuid)
         actions.redeliver(self.caller, delivery)
         return Response(DeliverySerializer(delivery).data, 202)

@@ -2,8 +2,8 @@ from django import forms
 
 from apps.core.pages.edit_forms import EditForm
 from apps.core.pages.forms import ApiField, Form
-from apps.tenants.notices import Topic
-from apps.webhooks.fields import ReceiverURL
+from apps.tenants.events import Topic
+from apps.webhooks.api.serializers import ReceiverURLField
 
 TOPICS = [
     (Topic.CASES, "Cases: a report is received, gets a reply or changes status"),
@@ -20,7 +20,7 @@ class MailForm(EditForm):
 
 class WebhookForm(Form):
     url = ApiField(
-        ReceiverURL(),
+        ReceiverURLField(),
         label="Address",
         help_text="Where we send each message, such as https://example.org/hooks/crawler.",
         error_messages={"required": "Enter the address to send messages to."},

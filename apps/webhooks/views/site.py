@@ -11,10 +11,10 @@ from apps.core.pages.views import FormPage
 from apps.tenants.pages import SitePage
 from apps.webhooks import access, actions, mail_choices, pauses
 from apps.webhooks.forms.site import MailForm, WebhookForm
-from apps.webhooks.models import KEEP_MESSAGES, Delivery, Pause, Webhook
+from apps.webhooks.models import DELIVERY_RETENTION, Delivery, Pause, Webhook
 
 
-class Notifications(SitePage, FormPage):
+class NotificationsView(SitePage, FormPage):
     template = "site/notifications/index.html"
     form_class = MailForm
     # Each member's mail is their own affair.
@@ -32,26 +32,26 @@ class Notifications(SitePage, FormPage):
         return self.done(self.request.path, "Your email choices are saved.")
 
 
-class WebhookPage(SitePage, FormPage):
+class WebhookFormView(SitePage, FormPage):
     permission = post_permission = pauses.PERMISSION
 
     @cached_property
     def webhook(self) -> Webhook:
-        return access.access_webhook(self.caller, self.kwargs["webhook"])
+        return access.get_webhook(self.caller, self.kwargs["webhook"])
 
     @property
     def detail_url(self) -> str:
         return f"{self.home}settings/webhooks/{self.webhook.uuid}"
 
     def context(self) -> dict[str, Any]:
-        return {"webhook": self.webhook, "here": self.detail_url, "days": KEEP_MESSAGES.days}
+        return {"webhook": self.webhook, "here": self.detail_url, "days": DELIVERY_RETENTION.days}
 
     def show_secret(self, secret: str, *, replaced: bool) -> HttpResponse:
         self.template = "site/notifications/secret.html"
         return self.show(secret=secret, replaced=replaced)
 
 
-class NewWebhook(WebhookPage):
+class NewWebhookView(WebhookFormView):
     template = "site/notifications/new.html"
     form_class = WebhookForm
 
@@ -64,7 +64,7 @@ class NewWebhook(WebhookPage):
         return self.show_secret(secret, replaced=False)
 
 
-class WebhookDetail(WebhookPage):
+class WebhookDetailView(WebhookFormView):
     template = "site/notifications/webhook.html"
 
     def context(self) -> dict[str, Any]:
@@ -74,21 +74,23 @@ class WebhookDetail(WebhookPage):
 
     def act(self, form: Form) -> HttpResponse:
         if "resume" in self.request.POST:
-            actions.resume(self.caller, self.webhook)
+            actions.resume_webhook(self.caller, self.webhook)
             return self.done(self.detail_url, "The webhook is resumed. Waiting messages are on their way.")
-        actions.send_test(self.caller, self.webhook)
+        actions.send_test_message(self.caller, self.webhook)
         return self.done(self.detail_url, "A test message is on its way.")
 
 
-class ReplaceSecret(WebhookPage):
+class ReplaceSecretView(WebhookFormView):
     template = "site/notifications/replace.html"
 
     def act(self, form: Form) -> HttpResponse:
-        action = actions.take_over if self.webhook.paused == Pause.ACCESS_ENDED else actions.replace_secret
+        action = (
+            actions.take_over_webhook if self.webhook.paused == Pause.ACCESS_ENDED else actions.replace_secret
+        )
         return self.show_secret(action(self.caller, self.webhook), replaced=True)
 
 
-class RemoveWebhook(WebhookPage):
+class RemoveWebhookView(WebhookFormView):
     template = "site/notifications/remove.html"
 
     def act(self, form: Form) -> HttpResponse:
@@ -96,12 +98,12 @@ class RemoveWebhook(WebhookPage):
         return self.done(f"{self.home}settings/notifications", "The webhook is removed.")
 
 
-class DeliveryDetail(WebhookPage):
+class DeliveryDetailView(WebhookFormView):
     template = "site/notifications/delivery.html"
 
     @cached_property
     def delivery(self) -> Delivery:
-        return access.access_delivery(self.caller, self.kwargs["webhook"], self.kwargs["delivery"])
+        return access.get_delivery(self.caller, self.kwargs["webhook"], self.kwargs["delivery"])
 
     def context(self) -> dict[str, Any]:
         attempts = [each | {"at": parse_datetime(each["at"])} for each in reversed(self.delivery.attempts)]

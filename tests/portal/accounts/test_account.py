@@ -1,6 +1,6 @@
 import pytest
 
-from apps.accounts.actions import user_for
+from apps.accounts.actions import get_or_create_user
 from apps.accounts.models import SecondFactor, User
 from apps.tenants.models import Membership, Tenant
 from tests.portal import world
@@ -79,7 +79,7 @@ def test_only_a_members_organisations_follow_the_new_address(ada, owner, outside
 
 
 def test_only_the_reader_of_a_mailbox_learns_that_it_has_an_account(ada, mailbox):
-    user_for(NEW_EMAIL)
+    get_or_create_user(NEW_EMAIL)
     assert "Another account" in ada.get(ask_to_move(ada, mailbox)).press("Change my address").errors[0]
     assert User.objects.get(pk=ada.user.pk).email == EMAIL
 

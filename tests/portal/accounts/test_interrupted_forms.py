@@ -5,7 +5,7 @@ from django.contrib.sessions.models import Session
 from django.test import override_settings
 
 from apps.accounts import tasks
-from apps.accounts.actions import people
+from apps.accounts.actions import users
 from tests.portal.accounts.steps import EMAIL, sign_in, sign_up
 from tests.portal.visitors import Visitor, member_of
 
@@ -20,7 +20,7 @@ def kept():
 def interrupted(clock, owner, mailbox):
     ada = sign_up(mailbox)
     form = ada.get(f"{member_of(owner, email=EMAIL).home}settings/organisation")
-    people.end_sessions(ada.user)
+    users.end_sessions(ada.user)
     assert form.press("Save the name", name=WORDS).all("h1") == ["Sign in"]
     return form
 
@@ -44,7 +44,7 @@ def test_the_next_person_at_that_browser_does_not_get_it(interrupted, owner, mai
 
 def test_it_goes_after_two_hours_with_the_session_that_it_began(interrupted, clock):
     clock.advance(hours=2, seconds=1)
-    tasks.forget_expired_sign_ins.work()
+    tasks.delete_expired_sign_ins.work()
     assert not any("draft" in each or "link_sent_to" in each for each in kept())
     assert not comes_back(interrupted)
 

@@ -3,7 +3,7 @@
 import pytest
 
 from apps.accounts import mailbox_trust
-from apps.accounts.actions import user_for
+from apps.accounts.actions import get_or_create_user
 from apps.tenants import recovery
 from tests.portal import world
 from tests.portal.accounts.steps import (
@@ -126,7 +126,7 @@ def test_which_of_an_organisations_sites_count(stranger, dns, befall, own_sites,
         assert added.verify()["status"] == "valid"
     user = member_of(site, email=EMAIL).user
     befall(site, fate)
-    assert bool(mailbox_trust.doubt_about(user)) == in_doubt
+    assert bool(mailbox_trust.find_distrust_reason(user)) == in_doubt
 
 
 @pytest.mark.parametrize(("host", "in_doubt"), [("example.org", True), ("pages.example.org", False)])
@@ -135,20 +135,20 @@ def test_another_organisations_loss_counts_only_for_the_domain_itself(
 ):
     earlier = member_of(outsider, email=EMAIL).user
     befall(enroll(stranger, dns, f"https://{host}"), "released")
-    assert bool(mailbox_trust.doubt_about(earlier)) == in_doubt
-    assert not mailbox_trust.doubt_about(member_of(outsider, email="later@example.org").user)
+    assert bool(mailbox_trust.find_distrust_reason(earlier)) == in_doubt
+    assert not mailbox_trust.find_distrust_reason(member_of(outsider, email="later@example.org").user)
 
 
 def test_the_buyers_own_account_recovers_and_the_sellers_cannot_join_it(ada, owner, befall):
-    buyers_own = user_for("buyer@example.org")
+    buyers_own = get_or_create_user("buyer@example.org")
     bought = befall(owner, "transferred")
     member_of(bought, email=buyers_own.email)
     tenant = world.claim_of(bought).get().tenant_id
-    assert not mailbox_trust.doubt_about(buyers_own)
+    assert not mailbox_trust.find_distrust_reason(buyers_own)
     assert recovery.may_join(buyers_own, tenant)
     assert not recovery.may_join(ada.user, tenant)
     member_of(bought, email=EMAIL)
-    assert mailbox_trust.doubt_about(ada.user)
+    assert mailbox_trust.find_distrust_reason(ada.user)
 
 
 def test_a_buyer_who_confirms_the_sellers_address_does_not_let_the_seller_in(

@@ -7,7 +7,7 @@ from django.contrib.sessions.models import Session
 from django.test import override_settings
 
 from apps.accounts import limits, tasks
-from apps.accounts.actions import user_for
+from apps.accounts.actions import get_or_create_user
 from apps.accounts.models import User
 from apps.core.rate_limits import Limit
 from tests.portal import world
@@ -47,12 +47,12 @@ def test_signing_up_confirms_the_mailbox_and_arrives_where_the_visitor_was_going
 def test_a_stranger_cannot_plant_a_password_on_an_address(mailbox):
     Visitor().post("/account/signup/", email=EMAIL, password=PASSWORD, password1=PASSWORD, password2=PASSWORD)
     assert mailbox.wait_for(EMAIL, "Confirm")
-    assert not user_for(EMAIL).has_usable_password()
+    assert not get_or_create_user(EMAIL).has_usable_password()
     assert sign_in().errors
 
 
 def test_someone_confirmed_through_the_api_is_shown_the_way_in(mailbox):
-    user_for(EMAIL)
+    get_or_create_user(EMAIL)
     sign_in().follow("get a link by email").press("Send the link", email=EMAIL)
     link = link_in(mailbox.wait_for(EMAIL, "Choose your password"))
     assert Visitor().get(link).press("Save", password=PASSWORD).path == "/account"
@@ -73,7 +73,7 @@ def test_signing_in_and_out(mailbox):
 @pytest.mark.parametrize("path", ["/account/login/", "/account/signup/", "/account/password/reset/"])
 def test_no_page_tells_whether_an_account_exists(mailbox, path):
     sign_up(mailbox)
-    user_for("api@example.org")
+    get_or_create_user("api@example.org")
     answers = set()
     for email in (EMAIL, "api@example.org", "nobody@example.org"):
         seen = Visitor().post(path, email=email, password="not the password")
@@ -143,7 +143,7 @@ def test_parallel_guesses_are_all_counted_and_the_owner_still_gets_in(mailbox):
 
 
 def test_guesses_from_many_places_leave_a_known_browser_and_the_mailbox_working(mailbox, monkeypatch):
-    monkeypatch.setattr(limits, "GUESSES_AT_AN_ACCOUNT", Limit("account", 2, 3600))
+    monkeypatch.setattr(limits, "PASSWORD_TRIES_PER_ACCOUNT", Limit("account", 2, 3600))
     known, attackers_own = sign_up(mailbox), sign_up(mailbox, "eve@other.example")
     for visitor in (known, attackers_own):
         visitor.get("/account").press("Sign out")
@@ -165,7 +165,7 @@ def test_a_mailbox_gets_few_links_and_they_all_work(mailbox):
 
 @pytest.mark.parametrize("path", ["/account/signup/", "/account/password/reset/"])
 def test_a_fifth_link_is_said_not_to_be_sent_whether_or_not_the_account_exists(mailbox, path):
-    user_for(EMAIL)
+    get_or_create_user(EMAIL)
     refusals = set()
     for email in (EMAIL, "nobody@example.org"):
         *sent, fifth = (Visitor().post(path, email=email) for _ in range(5))
@@ -178,7 +178,7 @@ def test_a_fifth_link_is_said_not_to_be_sent_whether_or_not_the_account_exists(m
 
 
 def test_past_the_limit_for_tagged_addresses_the_page_is_true_and_the_same_for_an_account(mailbox):
-    known, unknown = user_for("ada+known@example.org").email, "ada+unknown@example.org"
+    known, unknown = get_or_create_user("ada+known@example.org").email, "ada+unknown@example.org"
     for tag in range(4):
         Visitor().post("/account/signup/", email=f"ada+{tag}@example.org")
     [text] = {
@@ -206,7 +206,7 @@ def test_a_session_ends_after_14_days_however_busy_and_is_then_swept(mailbox, cl
     assert "signed out of every other" in visitor.get("/account").press("everywhere else").text
     clock.advance(days=1, seconds=1)
     assert not is_signed_in(visitor)
-    tasks.forget_expired_sign_ins.work()
+    tasks.delete_expired_sign_ins.work()
     assert not Session.objects.exists()
     assert [user.email for user in User.objects.all()] == [EMAIL]
 

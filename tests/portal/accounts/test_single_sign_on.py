@@ -6,7 +6,7 @@ import pytest
 from django.conf import settings
 from django.test import override_settings
 
-from apps.accounts.actions import add_staff, remove_staff, user_for
+from apps.accounts.actions import add_staff, get_or_create_user, remove_staff
 from apps.accounts.models import User
 from apps.core.audit import SYSTEM
 from tests.portal import world
@@ -79,7 +79,7 @@ def test_the_first_subject_is_the_only_one_until_the_role_ends(provider):
 
 
 def test_nobody_else_gets_in_or_gets_an_account(provider):
-    user_for("ada@example.org")
+    get_or_create_user("ada@example.org")
     for claims in (
         {"email_verified": False},
         {"email_verified": "false"},

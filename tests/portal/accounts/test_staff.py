@@ -6,9 +6,9 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from apps.accounts.access import StaffPermission, staff_with
-from apps.accounts.actions import add_staff, issue_staff_token, user_for
+from apps.accounts.actions import add_staff, get_or_create_user, issue_staff_token
 from apps.accounts.models import SecondFactor, StaffToken, User
+from apps.accounts.roles import StaffPermission, list_staff_with
 from apps.core.audit import SYSTEM
 from apps.tenants.models import Tenant
 from tests.portal import world
@@ -83,7 +83,7 @@ def test_every_staff_and_admin_page_needs_the_role_and_the_second_factor():
     assert len([path for path in paths if path.startswith("/staff/admin/")]) == 3
     visitors = [
         Visitor(),
-        Visitor(user_for("ada@example.org")),
+        Visitor(get_or_create_user("ada@example.org")),
         staff_member("administrator", second_factor=False),
     ]
     for visitor in visitors:
@@ -135,7 +135,7 @@ def test_the_last_administrator_stays():
     world.run_concurrently(
         2, lambda index: both[index].post(f"people/{both[1 - index].user.uuid}/role", role="lead")
     )
-    assert staff_with(StaffPermission.ADMINISTER).count() == 1
+    assert list_staff_with(StaffPermission.ADMINISTER).count() == 1
 
 
 @pytest.mark.parametrize("role", ["auditor", "triager", "lead"])
@@ -148,7 +148,7 @@ def test_other_roles_manage_nobody(role):
         assert visitor.post(path, email="new@bots.example.net", role="administrator").status == 403
     visitor.post(f"people/{visitor.user.uuid}/tokens/{own.uuid}/revoke")
     assert list(StaffToken.objects.all()) == [foreign]
-    outsider = user_for("ada@example.org")
+    outsider = get_or_create_user("ada@example.org")
     assert visitor.get(f"people/{outsider.uuid}").status == (200 if role == "lead" else 404)
     assert visitor.get("people?account=ada@example.org").status == (200 if role == "lead" else 403)
 

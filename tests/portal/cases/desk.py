@@ -2,8 +2,8 @@
 
 from django.db import connection
 
-from apps.accounts.access import StaffCaller
 from apps.accounts.actions import add_staff
+from apps.accounts.authentication import StaffCaller
 from apps.cases import actions
 from apps.cases.models import Case
 from apps.core.audit import SYSTEM, Actor

@@ -32,12 +32,12 @@ def test_a_class_is_added_run_changed_and_stopped():
     platforms = [{"name": "Shop", "domains": ["a.example", "b.example"], "delay_seconds": 2.5}]
     assert instance.sync()["conduct"] == before | {"platforms": platforms, "backs_off": False}
 
-    key, revocation = keyring.current_key(), desk.follow("Revoke")
+    key, revocation = keyring.get_current_key(), desk.follow("Revoke")
     assert "1 instance uses it" in revocation.text
     assert revocation.press("Revoke the token").errors
     revocation.press("Revoke the token", leaked="yes")
     assert fleet.post("/sync", {"instance": str(uuid4())}).status_code == 401
-    assert keyring.current_key() != key
+    assert keyring.get_current_key() != key
 
 
 def test_bad_input_is_explained_and_kept(fleet):
@@ -63,7 +63,7 @@ def test_keys_are_rotated_replaced_and_imported(fleet):
     desk, key = staff_member("administrator").get("crawlers"), PrivateKey.generate()
     assert "Signs from" in desk.follow("Rotate").press("Rotate the key").text
     assert "already published" in desk.follow("Rotate").press("Rotate the key").errors[0]
-    earlier = keyring.current_key().key_id
+    earlier = keyring.get_current_key().key_id
     assert earlier not in desk.follow("Replace").press("Replace the keys").text
 
     form = desk.follow("Import")
@@ -71,11 +71,11 @@ def test_keys_are_rotated_replaced_and_imported(fleet):
     jwk = json.dumps(key.public_jwk | {"d": b64url_encode(key.seed)}).encode()
     assert form.press("Import", files={"file": jwk}, csrfmiddlewaretoken="").status == 403
     form.press("Import", files={"file": jwk}, at_once="on")
-    assert keyring.current_key().key_id == key.key_id
+    assert keyring.get_current_key().key_id == key.key_id
 
 
 def test_only_an_administrator_with_a_fresh_second_factor_changes_anything(fleet):
-    lead, administrator, key = staff_member(), staff_member("administrator"), keyring.current_key()
+    lead, administrator, key = staff_member(), staff_member("administrator"), keyring.get_current_key()
     session = SessionStore(administrator.session_key)
     session[SECOND_FACTOR_AT] -= timedelta(hours=1).total_seconds()
     session.save()
@@ -86,4 +86,4 @@ def test_only_an_administrator_with_a_fresh_second_factor_changes_anything(fleet
         assert lead.get(f"crawlers/{step}").status == lead.post(f"crawlers/{step}").status == 403
         assert "second-factor" in administrator.post(f"crawlers/{step}", leaked="yes").path
     assert list(FleetToken.objects.filter(revoked_at=None)) == [token]
-    assert list(keyring.published_keys()) == [key]
+    assert list(keyring.list_published_keys()) == [key]

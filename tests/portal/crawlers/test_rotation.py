@@ -27,7 +27,7 @@ def test_no_cached_directory_rejects_a_signature_during_scheduled_rotation(clock
     clock.advance(days=86)
     for _ in range(28):
         clock.advance(hours=6)
-        tasks.tend_keys.work()
+        tasks.rotate_and_erase_keys.work()
         seen.append((clock.now, directory(), signing(instance)))
 
     for signed_at, _, key in seen:
@@ -44,7 +44,7 @@ def test_an_imported_key_is_rotated_only_when_asked(clock, fleet):
     imported = keyring.import_key(SYSTEM, PrivateKey.generate()).key_id
     instance = fleet.instance()
     clock.advance(days=400)
-    tasks.tend_keys.work()
+    tasks.rotate_and_erase_keys.work()
     assert directory() == {imported}
 
     assert "signs from" in world.run_command("key", "rotate")
@@ -75,11 +75,11 @@ def test_an_emergency_replacement_withdraws_every_key_at_once(fleet):
 
 
 def test_a_sync_that_races_a_revocation_does_not_get_the_new_key(fleet, monkeypatch):
-    hand_out_key = keyring.hand_out_key
+    hand_out_key = keyring.issue_current_key
 
     def revoke_first():
         world.run_command("crawler", "revoke", str(FleetToken.objects.get().uuid))
         return hand_out_key()
 
-    monkeypatch.setattr(keyring, "hand_out_key", revoke_first)
+    monkeypatch.setattr(keyring, "issue_current_key", revoke_first)
     assert fleet.post("/sync", {"instance": str(uuid4())}).status_code == 401

@@ -1,5 +1,5 @@
-from apps.accounts.access import StaffCaller
 from apps.accounts.actions import add_staff
+from apps.accounts.authentication import StaffCaller
 from apps.core.audit import SYSTEM
 from apps.exclusions.blocks import block_scope
 from ucap.scopes import Scope

@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from apps.accounts.access import StaffCaller
+from apps.accounts.authentication import StaffCaller
 from apps.core.mail import outbox
 from apps.core.models import AuditEntry
 from apps.crawlers.models import CrawlerClass

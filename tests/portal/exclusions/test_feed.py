@@ -165,10 +165,10 @@ def test_a_sync_with_no_changes_is_four_statements_and_reads_no_policy(fleet):
 def test_an_instance_that_was_given_up_for_gone_counts_again_when_it_syncs(fleet):
     instance = fleet.instance()
     Instance.objects.update(lease_expires_at=world.ago(seconds=1))
-    instances.note_absences()
+    instances.mark_expired_absent()
     assert not Instance.objects.get().present
     instance.sync()
-    instances.note_absences()
+    instances.mark_expired_absent()
     add("/private")
     tasks.propagate.work()
     assert Policy.objects.get().status == "pending"

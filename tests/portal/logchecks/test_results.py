@@ -7,7 +7,7 @@ from django.conf import settings
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from apps.accounts.access import StaffCaller
+from apps.accounts.authentication import StaffCaller
 from apps.cases.models import Case
 from apps.core.audit import SYSTEM
 from apps.crawlers.gaps import Gap

@@ -1,4 +1,4 @@
-from apps.accounts.access import StaffCaller
+from apps.accounts.authentication import StaffCaller
 from apps.cases import actions as cases
 from apps.cases.models import Case
 from apps.logchecks.models import Line

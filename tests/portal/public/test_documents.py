@@ -30,7 +30,7 @@ def metadata():
     [(DIRECTORY, "http-message-signatures-directory"), ("/.well-known/ucap", "ucap-metadata")],
 )
 def test_each_key_signs_each_document_for_the_operators_authority(host, path, tag):
-    keyring.hand_out_key()
+    keyring.issue_current_key()
     keyring.import_key(SYSTEM, PrivateKey.generate())
     browser = world.http_client(base_url=f"https://{host}")
     keys = {key["kid"]: key for key in browser.get(DIRECTORY).json()["keys"]}
@@ -112,7 +112,7 @@ def test_old_instances_are_forgotten_but_their_gaps_are_not(fleet):
         lost = Instance.objects.filter(uuid=fleet.instance().uuid)
         lost.update(last_sync_at=world.ago(hours=start), lease_expires_at=world.ago(hours=end))
     before = metadata()["records"]["may_be_missing_during"]
-    tasks.forget_old_instances()
+    tasks.delete_expired_instances()
     assert metadata()["records"]["may_be_missing_during"] == before[1:]
     assert (len(before), Instance.objects.count()) == (4, 4)
 

@@ -5,8 +5,8 @@ from uuid import UUID
 import pytest
 from django.db import OperationalError, connection
 
-from apps.accounts.access import StaffCaller
 from apps.accounts.actions import add_staff
+from apps.accounts.authentication import StaffCaller
 from apps.core.audit import SYSTEM
 from apps.core.models import AuditEntry
 from apps.privacy.actions.redaction import redact

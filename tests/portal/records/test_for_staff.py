@@ -1,4 +1,4 @@
-from apps.accounts.access import StaffCaller
+from apps.accounts.authentication import StaffCaller
 from apps.core.models import AuditEntry
 from apps.records import arrivals, for_staff
 from tests.portal import world

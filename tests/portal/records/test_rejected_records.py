@@ -24,7 +24,7 @@ def test_a_rejected_record_is_published_as_a_gap(owner, fleet):
     for _ in range(2):
         assert len(ok(fleet.ship(*lines))["rejected"]) == 2
     assert [may_be_missing(owner, at) for at in (stored, refused, before_damage)] == [False, True, True]
-    assert len(gaps.record_gaps()) == 2
+    assert len(gaps.list_gaps()) == 2
 
 
 def test_a_batch_without_any_time_leaves_a_gap_at_its_arrival(owner, fleet):
@@ -34,17 +34,17 @@ def test_a_batch_without_any_time_leaves_a_gap_at_its_arrival(owner, fleet):
 
 def test_a_gap_lasts_only_as_long_as_its_records_would(fleet):
     fleet.ship(record_line(URL, world.ago(days=400)), record_line("no URL", world.ago(days=20)))
-    assert len(gaps.record_gaps()) == 1
+    assert len(gaps.list_gaps()) == 1
     with override_settings(UCAP_RETENTION_DAYS=10):
         tasks.delete_expired_periods()
-    assert gaps.record_gaps() == []
+    assert gaps.list_gaps() == []
 
 
 @pytest.mark.requirement("REC-2")
 def test_a_running_instances_backlog_is_a_gap_until_it_is_shipped(owner, fleet):
     instance, sent_at = fleet.instance(), world.ago(hours=1)
     instance.sync(unshipped_since=world.ago(seconds=0).isoformat())
-    assert gaps.record_gaps() == []
+    assert gaps.list_gaps() == []
     instance.sync(unshipped_since=sent_at.isoformat())
     assert (may_be_missing(owner, sent_at), may_be_missing(owner, world.ago(hours=2))) == (True, False)
     instance.sync()

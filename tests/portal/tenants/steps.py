@@ -1,13 +1,13 @@
 """What people do on the pages about sites, for the tests of those pages."""
 
-from apps.accounts.actions import user_for
+from apps.accounts.actions import get_or_create_user
 from apps.tenants.models import Membership
 from tests.portal.visitors import Visitor
 from tests.support.clients import Applicant, Client, publish
 
 
 def person(email, **options):
-    return Visitor(user_for(email), **options)
+    return Visitor(get_or_create_user(email), **options)
 
 
 def membership_page(visitor):

@@ -1,6 +1,6 @@
 import pytest
 
-from apps.accounts.actions import user_for
+from apps.accounts.actions import get_or_create_user
 from apps.tenants import notices
 from apps.tenants.models import Membership
 from tests.portal import world
@@ -196,7 +196,9 @@ def test_releasing_a_domain_does_not_keep_a_disputed_subdomains_past(stranger, d
 
 def test_removing_a_member_withdraws_their_challenge_in_good_order(owner, outsider, dns, clock):
     tenant = world.claim_of(outsider).get().tenant
-    member = Membership.objects.create(tenant=tenant, user=user_for("dev@other.example"), role="member")
+    member = Membership.objects.create(
+        tenant=tenant, user=get_or_create_user("dev@other.example"), role="member"
+    )
     challenge(
         outsider.create_child_token(member_uuid=str(member.uuid), permissions=["origins:write"]),
         dns,

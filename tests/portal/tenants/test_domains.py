@@ -4,7 +4,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from apps.accounts.actions import user_for
+from apps.accounts.actions import get_or_create_user
 from apps.accounts.models import User
 from apps.tenants.models import Claim, Membership, Tenant
 from tests.portal import world
@@ -135,7 +135,7 @@ def test_a_publisher_enrolls_400_domains_with_one_confirmation_and_one_token(str
 
 
 def test_a_look_alike_address_is_another_person():
-    look_alike = user_for("lead@g\u0131thub.example")
+    look_alike = get_or_create_user("lead@g\u0131thub.example")
     world.run_command("staff", "add", "Lead@github.example")
     assert User.objects.get(staff_role="administrator") != look_alike
 

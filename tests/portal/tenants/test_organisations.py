@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from apps.accounts.actions import user_for
+from apps.accounts.actions import get_or_create_user
 from apps.accounts.models import User
 from apps.core.audit import SYSTEM
 from apps.tenants import quotas
@@ -149,7 +149,7 @@ def test_the_contact_is_a_members_address_and_does_not_leave_with_them(owner):
 
 
 def test_a_domains_seller_is_not_let_into_the_buyers_organisation(owner, stranger, dns, mailbox):
-    user = user_for(owner.email)
+    user = get_or_create_user(owner.email)
     user.set_password("the seller knows this")
     user.save()
     seller = member_of(owner, email=owner.email)

@@ -56,5 +56,5 @@ def test_a_webhook_that_a_read_only_token_added_earlier_is_paused(owner):
     for site in (owner, reader):
         ok(site.post("/webhooks", WEBHOOK), 201)
     SiteToken.objects.filter(pk=reader.token_uuid).update(permissions=["requests:read"])
-    tasks.tend_webhooks.work()
+    tasks.clean_up_webhooks.work()
     assert [each.paused for each in Webhook.objects.order_by("created_at")] == ["", "access_ended"]

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 from django.test import override_settings
 
-from apps.accounts.actions import user_for
+from apps.accounts.actions import get_or_create_user
 from apps.core import rate_limits
 from apps.tenants import authentication, tasks
 from apps.tenants.models import Membership, SiteToken, Tenant
@@ -187,7 +187,9 @@ def test_removing_a_member_ends_their_tokens_and_not_the_organisations(stranger,
     organisation = enroll_domain(stranger, dns, mailbox, "https://example.org")
     (last_owner,) = organisation.list_all("/members")
     refused(organisation.delete(f"/members/{last_owner['member_uuid']}"), 409, "last_owner")
-    Membership.objects.create(tenant=Tenant.objects.get(), user=user_for("dev@example.org"), role="member")
+    Membership.objects.create(
+        tenant=Tenant.objects.get(), user=get_or_create_user("dev@example.org"), role="member"
+    )
     member = organisation.list_all("/members")[0]
     personal = organisation.create_child_token(
         member_uuid=member["member_uuid"], permissions=["tokens:write"]

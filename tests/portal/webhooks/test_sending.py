@@ -45,7 +45,7 @@ def test_a_message_is_retried_under_one_id_and_can_be_sent_again(clock, owner, f
     assert all(message.verified(secret) == entry["payload"] for message in receiver.messages)
 
     clock.now += timedelta(days=31)
-    tasks.tend_webhooks.work()
+    tasks.clean_up_webhooks.work()
     assert not log(owner, hook)
 
 
@@ -53,7 +53,7 @@ def test_days_of_failure_pause_a_webhook_and_lose_nothing(clock, owner, fleet, r
     hook, _ = receiver.subscribe(owner)
     receiver.reply = lambda path: (500, {}, b"")
     owner.report(fleet.crawl("https://example.org/"))
-    for wait in sending.RETRIES:
+    for wait in sending.RETRY_DELAYS:
         later(clock, seconds=wait.total_seconds() * 1.1)
     assert ok(owner.get(hook))["paused"] == "failing"
     assert f"{hook}/resume" in mailbox.wait_for(owner.email, "is paused").get_content()
@@ -72,7 +72,7 @@ def test_one_message_that_is_always_refused_fails_alone(clock, owner, fleet, rec
     hook, _ = receiver.subscribe(owner)
     receiver.reply = lambda path: (200 if receiver.types()[-1] == "webhook.test" else 400, {}, b"")
     owner.report(fleet.crawl("https://example.org/"))
-    for wait in sending.RETRIES:
+    for wait in sending.RETRY_DELAYS:
         ok(owner.post(f"{hook}/test"), 202)
         later(clock, seconds=wait.total_seconds() * 1.1)
     assert log(owner, hook)[-1]["outcome"] == "failed"
@@ -127,7 +127,7 @@ def test_only_a_prompt_success_counts(clock, owner, fleet, receiver, monkeypatch
 def test_a_try_that_dies_with_its_worker_is_made_again(clock, owner, receiver, monkeypatch):
     hook, _ = receiver.subscribe(owner)
     with monkeypatch.context() as dying:
-        dying.setattr(sending, "_record", lambda *result: None)
+        dying.setattr(sending, "_record_attempt", lambda *result: None)
         ok(owner.post(f"{hook}/test"), 202)
     later(clock, seconds=15)
     assert len(receiver.messages) == 1

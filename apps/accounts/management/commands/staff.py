@@ -2,9 +2,9 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from apps.accounts.access import StaffPermission, staff_with
 from apps.accounts.actions import second_factors, staff
 from apps.accounts.models import TOKEN_SIGN_ON_WINDOW, StaffRole, User
+from apps.accounts.roles import StaffPermission, list_staff_with
 from apps.core.audit import COMMAND_LINE
 from apps.core.mail.addresses import canonical_email
 from apps.core.startup import PortalCommand
@@ -34,7 +34,7 @@ class Command(PortalCommand):
         self.stdout.write(f"One-time sign-in link, valid until {link.expires_at:%Y-%m-%d %H:%M} UTC:\n{url}")
 
     def reset_second_factor(self, email: str, **options: Any) -> None:
-        second_factors.discard(COMMAND_LINE, _staff(email))
+        second_factors.delete_second_factor(COMMAND_LINE, _staff(email))
         self.stdout.write(f"{email} will set up a new second factor at their next sign-in.")
 
     def token(self, email: str, **options: Any) -> None:
@@ -58,7 +58,7 @@ def email_address(text: str) -> str:
 
 
 def _staff(email: str) -> User:
-    user = staff_with(StaffPermission.READ).filter(email=email).first()
+    user = list_staff_with(StaffPermission.READ).filter(email=email).first()
     if user is None:
         raise CommandError(f"{email} is not staff. Add them with `ucap-portal staff add`.")
     return user

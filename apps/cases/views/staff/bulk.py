@@ -11,7 +11,7 @@ from django.http import HttpRequest, HttpResponse
 from django.template.defaultfilters import pluralize
 from django.utils.functional import cached_property
 
-from apps.accounts.access import StaffPermission
+from apps.accounts.roles import StaffPermission
 from apps.cases import access, assignees, queue
 from apps.cases.actions import bulk
 from apps.cases.actions.bulk import BulkOutcome, BulkStep

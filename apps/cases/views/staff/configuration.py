@@ -5,8 +5,8 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.utils.functional import cached_property
 
-from apps.accounts.access import StaffPermission
-from apps.accounts.pages import StaffPage
+from apps.accounts.roles import StaffPermission
+from apps.accounts.views.base import StaffView
 from apps.cases import access, service_levels
 from apps.cases.actions import configuration
 from apps.cases.forms.staff import configuration as forms
@@ -17,7 +17,7 @@ from apps.core.problems import found
 CANNED_REPLIES = "/staff/cases/canned-replies"
 
 
-class ServiceLevelsView(StaffPage, FormPage):
+class ServiceLevelsView(StaffView, FormPage):
     template = "staff/cases/service_levels.html"
     form_class = forms.ServiceLevelsForm
 
@@ -32,14 +32,14 @@ class ServiceLevelsView(StaffPage, FormPage):
         return self.done(self.request.path, "The targets are saved and published.")
 
 
-class CannedReplyListView(StaffPage):
+class CannedReplyListView(StaffView):
     template = "staff/cases/canned_replies.html"
 
     def context(self) -> dict[str, Any]:
         return {"replies": access.list_canned_replies(self.caller)}
 
 
-class EditCannedReplyView(StaffPage, FormPage):
+class EditCannedReplyView(StaffView, FormPage):
     """Without an id in its path, it makes a new one."""
 
     template = "staff/cases/canned_reply.html"

@@ -1,12 +1,12 @@
 from typing import Any
 
-from apps.accounts.pages import StaffPage
+from apps.accounts.views.base import StaffView
 from apps.cases.statistics import DashboardStatistics
 
 PERIODS = {"7": 7, "30": 30, "90": 90}
 
 
-class DashboardView(StaffPage):
+class DashboardView(StaffView):
     template = "staff/cases/dashboard.html"
 
     def context(self) -> dict[str, Any]:

@@ -5,15 +5,15 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.utils.functional import cached_property
 
-from apps.accounts.access import StaffPermission
-from apps.accounts.pages import StaffPage
+from apps.accounts.roles import StaffPermission
+from apps.accounts.views.base import StaffView
 from apps.cases import access, actions, queue
 from apps.cases.forms.staff.queue import SearchForm, TakeNextForm
 from apps.cases.queue import QueueTab
 from apps.core.api import pagination
 
 
-class BaseQueueView(StaffPage):
+class BaseQueueView(StaffView):
     """The queue's search travels in the URL of each page that it leads to, and so leads back."""
 
     post_permission: str | None = StaffPermission.WORK_CASES

@@ -80,7 +80,7 @@ class Command(PortalCommand):
         ]
         for label, value in lines:
             self.stdout.write(f"  {label}: {value}")
-        if twins := profiles.find_twins(crawler_class, CrawlerClass.objects.order_by("name")):
+        if twins := profiles.list_conflicting_classes(crawler_class, CrawlerClass.objects.order_by("name")):
             options = "--robots-token TOKEN" + (" --user-agent TEXT" if crawler_class.user_agent else "")
             self.stdout.write(
                 f"  warning: sites cannot tell it from {', '.join(twin.name for twin in twins)}. To give it "
@@ -132,7 +132,7 @@ def _add_profile_options(parser: CommandParser) -> None:
 
 
 def _profile(current: CrawlerClass, options: dict[str, Any]) -> dict[str, Any]:
-    profile = {name: options[name] for name in profiles.FIELDS if name in options}
+    profile = {name: options[name] for name in profiles.FIELD_CLEANERS if name in options}
     if options.keys().isdisjoint(("platform", "drop_platform", "no_platforms")):
         return profile
     platforms = {platform.name.lower(): platform for platform in current.conduct.platforms}

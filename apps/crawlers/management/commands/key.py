@@ -41,5 +41,5 @@ class Command(PortalCommand):
         self.list()
 
     def list(self, **options: Any) -> None:
-        for key, state in keyring.described_keys():
+        for key, state in keyring.describe_keys():
             self.stdout.write(f"{key.key_id} {'imported' if key.imported else 'generated'}, {state}")

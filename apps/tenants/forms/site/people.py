@@ -3,7 +3,7 @@ from typing import Any
 from django import forms
 from django.db.models import QuerySet
 
-from apps.accounts.forms import email_field
+from apps.accounts.forms.fields import email_field
 from apps.core.pages.edit_forms import EditForm
 from apps.core.pages.forms import Form
 from apps.tenants.models import Membership, Role

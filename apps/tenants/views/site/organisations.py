@@ -4,7 +4,7 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
-from apps.accounts.pages import PersonPage
+from apps.accounts.views.base import UserView
 from apps.core.pages.views import FormPage
 from apps.tenants import people
 from apps.tenants.access import MemberCaller
@@ -14,7 +14,7 @@ from apps.tenants.forms.site.sites import NewSiteForm
 from apps.tenants.models import Method
 
 
-class Entrance(PersonPage):
+class Entrance(UserView):
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         memberships = list(people.memberships_of(self.caller)[:2])
         if len(memberships) > 1 or people.invitations_to(self.caller).exists():
@@ -24,7 +24,7 @@ class Entrance(PersonPage):
         return HttpResponseRedirect("/staff/" if self.caller.user.staff_role else "/organisations/new")
 
 
-class OrganisationList(PersonPage):
+class OrganisationList(UserView):
     template = "site/organisations/list.html"
 
     def context(self) -> dict[str, Any]:
@@ -35,7 +35,7 @@ class OrganisationList(PersonPage):
         }
 
 
-class NewOrganisation(PersonPage, FormPage):
+class NewOrganisation(UserView, FormPage):
     """Asks only for a site, whose name will do for the organisation."""
 
     template = "site/organisations/new.html"
@@ -50,7 +50,7 @@ class NewOrganisation(PersonPage, FormPage):
         return self.done(f"{tenant.home}sites/attempts/{attempt.uuid}")
 
 
-class ReceivedInvitation(PersonPage, FormPage):
+class ReceivedInvitation(UserView, FormPage):
     template = "site/organisations/invitation.html"
     form_class = AnswerForm
 

@@ -11,10 +11,11 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.utils.crypto import salted_hmac
 
-from apps.accounts import access, forms, sessions
+from apps.accounts import access, sessions
 from apps.accounts.actions import second_factors
-from apps.accounts.views.base import AccountPage
-from apps.accounts.views.mailbox import redirect_to_mailbox_proof
+from apps.accounts.forms import account
+from apps.accounts.views.account.base import AccountFormView
+from apps.accounts.views.account.mailbox import redirect_to_mailbox_proof
 from apps.core.pages.forms import Form
 from apps.core.problems import found
 
@@ -23,9 +24,9 @@ NEW_KEY_SEED = "new_key_seed"
 KEY_BYTES = 20
 
 
-class SetUp(AccountPage):
+class SetUpView(AccountFormView):
     template = "account/second_factor_setup.html"
-    form_class: type[Form] = forms.NewFactorForm
+    form_class: type[Form] = account.NewSecondFactorForm
 
     def context(self) -> dict[str, Any]:
         secret, issuer = b32encode(self._new_key()).decode(), settings.UCAP_OPERATOR_NAME.replace(":", "")
@@ -40,10 +41,10 @@ class SetUp(AccountPage):
         }
 
     def act(self, form: Any) -> HttpResponse:
-        codes = second_factors.set_up(self.caller, self._new_key(), form.cleaned_data["code"])
+        codes = second_factors.set_up_second_factor(self.caller, self._new_key(), form.cleaned_data["code"])
         del self.request.session[NEW_KEY_SEED]
-        sessions.keep(self.request)
-        sessions.note_second_factor(self.request)
+        sessions.keep_signed_in(self.request)
+        sessions.record_second_factor(self.request)
         return _show_codes(self, codes)
 
     def retry_url(self) -> str:
@@ -55,7 +56,7 @@ class SetUp(AccountPage):
         return salted_hmac("ucap.totp", seed, algorithm="sha256").digest()[:KEY_BYTES]
 
 
-class Ask(SetUp):
+class SecondFactorView(SetUpView):
     """Where any page sends someone whose second factor it needs."""
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
@@ -64,12 +65,12 @@ class Ask(SetUp):
         if user.has_second_factor:
             if sessions.is_recent(request, sessions.SECOND_FACTOR_AT) and data is None:
                 return self.done(self.next_path)
-            code = forms.CodeForm(data, user=user, request=request)
+            code = account.CodeForm(data, user=user, request=request)
             if not code.is_valid():
                 return self._question("account/code.html", code)
             # A copy of the old cookie must not gain what the code has just unlocked.
             request.session.cycle_key()
-            sessions.note_second_factor(request)
+            sessions.record_second_factor(request)
             return self.done(self.next_path)
         if sessions.is_recent(request, sessions.IDENTIFIED_AT):
             if self.caller.lacks_mailbox_proof():
@@ -77,11 +78,11 @@ class Ask(SetUp):
             return super().get(request) if data is None else super().post(request)
         # Someone who found this browser open must not be able to add a factor of their own.
         sent = data if data and "current_password" in data and user.uses_password else None
-        password = forms.PasswordForm(sent, user=user, request=request)
+        password = account.PasswordForm(sent, user=user, request=request)
         if not password.is_valid():
             return self._question("account/reauthenticate.html", password)
         request.session.cycle_key()
-        sessions.note_identified(request)
+        sessions.record_authentication(request)
         return self.done(request.get_full_path())
 
     post = get  # type: ignore[assignment]
@@ -90,7 +91,7 @@ class Ask(SetUp):
         return render(self.request, template, {"form": form}, status=400 if form.errors else 200)
 
 
-class ChangePage(AccountPage):
+class RequireSecondFactorView(AccountFormView):
     """For someone who has a second factor, and has just given it."""
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
@@ -102,15 +103,15 @@ class ChangePage(AccountPage):
         return super().post(request)
 
     def _require_factor(self) -> None:
-        found(access.second_factor_of(self.caller.user))
+        found(access.find_second_factor(self.caller.user))
         self.caller.require_second_factor()
 
 
-class Replace(ChangePage, SetUp):
+class ReplaceView(RequireSecondFactorView, SetUpView):
     pass
 
 
-class NewRecoveryCodes(ChangePage):
+class NewRecoveryCodesView(RequireSecondFactorView):
     template = "account/recovery_codes_replace.html"
 
     def act(self, form: Form) -> HttpResponse:
@@ -118,16 +119,16 @@ class NewRecoveryCodes(ChangePage):
         return _show_codes(self, codes)
 
 
-class Remove(ChangePage):
+class RemoveView(RequireSecondFactorView):
     template = "account/second_factor_remove.html"
 
     def act(self, form: Form) -> HttpResponse:
-        second_factors.remove(self.caller)
-        sessions.keep(self.request)
+        second_factors.remove_own_second_factor(self.caller)
+        sessions.keep_signed_in(self.request)
         del self.request.session[sessions.SECOND_FACTOR_AT]
         return self.done("/account", "Your second factor is removed.")
 
 
-def _show_codes(page: AccountPage, codes: list[str]) -> HttpResponse:
+def _show_codes(page: AccountFormView, codes: list[str]) -> HttpResponse:
     context = {"codes": "\n".join(codes), "next": page.next_path}
     return render(page.request, "account/recovery_codes.html", context)

@@ -12,31 +12,31 @@ from requests import RequestException
 from apps.accounts import limits, oidc, sessions
 from apps.accounts.models import User
 from apps.accounts.sign_in import sign_in
-from apps.accounts.views.mailbox import MailedCodePage
+from apps.accounts.views.account.mailbox import MailedCodeView
 from apps.core.pages.views import Page
 from apps.core.problems import Forbidden, Unavailable
 
 logger = logging.getLogger(__name__)
 
 
-class Start(Page):
+class StartView(Page):
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
-        with _calling_the_provider(self):
+        with _provider_request(self):
             response: HttpResponse = oidc.Provider(request).redirect(
                 request, "login", get_next_redirect_url(request)
             )
         return response
 
 
-class Callback(Page):
+class CallbackView(Page):
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
-        with _calling_the_provider(self):
+        with _provider_request(self):
             view = OAuth2CallbackView.adapter_view(oidc.Client(request, oidc.PROVIDER_ID))
             response: HttpResponse = view(request)
         return response
 
 
-class ConfirmAddress(MailedCodePage):
+class ConfirmEmailView(MailedCodeView):
     """Verifies the address of a first sign-on, where the provider has not said whether it did."""
 
     template = "account/sign_on_confirm.html"
@@ -46,7 +46,7 @@ class ConfirmAddress(MailedCodePage):
     def recipient(self) -> User:
         pending = self.request.session.get(oidc.UNVERIFIED)
         recent = sessions.is_recent(self.request, oidc.UNVERIFIED_AT, sessions.SIGN_ON_WINDOW)
-        if pending and recent and (user := oidc.unbound_staff_at(pending["email"])):
+        if pending and recent and (user := oidc.find_unbound_staff(pending["email"])):
             return user
         raise Forbidden("No single sign-on is waiting for a code. Start again from Sign in.")
 
@@ -56,8 +56,8 @@ class ConfirmAddress(MailedCodePage):
 
 
 @contextmanager
-def _calling_the_provider(page: Page) -> Iterator[None]:
-    limits.enforce(limits.SIGN_INS_FROM_AN_ADDRESS, page.caller.counted_as)
+def _provider_request(page: Page) -> Iterator[None]:
+    limits.enforce(limits.SIGN_INS_PER_IP, page.caller.counted_as)
     try:
         yield
     except RequestException as error:

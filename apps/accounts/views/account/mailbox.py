@@ -5,10 +5,11 @@ from urllib.parse import urlencode
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
 
-from apps.accounts import forms, sessions
+from apps.accounts import sessions
 from apps.accounts.actions import mailbox_codes
+from apps.accounts.forms import account
 from apps.accounts.models import User
-from apps.accounts.views.base import AccountPage
+from apps.accounts.views.account.base import AccountFormView
 from apps.core.pages.forms import Form
 from apps.core.pages.views import Page
 
@@ -20,7 +21,7 @@ def redirect_to_mailbox_proof(request: HttpRequest) -> HttpResponse:
     return HttpResponseRedirect(f"/account/mailbox?{query}", status=303)
 
 
-class MailedCodePage(Page):
+class MailedCodeView(Page):
     """Has one form that sends a code, and then another that takes it."""
 
     keeps_drafts = False
@@ -38,7 +39,7 @@ class MailedCodePage(Page):
             "email": self.recipient.email,
             "sent": SENT_CODE in self.request.session,
             "send_form": Form(),
-            "form": forms.MailedCodeForm(),
+            "form": account.MailedCodeForm(),
         }
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
@@ -46,21 +47,21 @@ class MailedCodePage(Page):
 
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         if "code" in request.POST:
-            return self.submit(forms.MailedCodeForm(request.POST), self._check)
+            return self.submit(account.MailedCodeForm(request.POST), self._check)
         return self.submit(Form(request.POST), self._send, "send_form")
 
     def _send(self, form: Form) -> HttpResponse:
-        self.request.session[SENT_CODE] = mailbox_codes.send_code(self.recipient, self.purpose)
+        self.request.session[SENT_CODE] = mailbox_codes.send_mailbox_code(self.recipient, self.purpose)
         return self.done(self.request.get_full_path(), f"We have sent a code to {self.recipient.email}.")
 
-    def _check(self, form: forms.MailedCodeForm) -> HttpResponse:
+    def _check(self, form: account.MailedCodeForm) -> HttpResponse:
         session = self.request.session
-        mailbox_codes.check_code(self.recipient, session.get(SENT_CODE), form.cleaned_data["code"])
+        mailbox_codes.verify_mailbox_code(self.recipient, session.get(SENT_CODE), form.cleaned_data["code"])
         del session[SENT_CODE]
         return self.proved()
 
 
-class ProveMailbox(MailedCodePage, AccountPage):
+class ProveMailboxView(MailedCodeView, AccountFormView):
     template = "account/mailbox.html"
     purpose = "set up a second factor, or to change your address"
 
@@ -74,5 +75,5 @@ class ProveMailbox(MailedCodePage, AccountPage):
     def proved(self) -> HttpResponse:
         # A copy of the old cookie must not gain what the code has just unlocked.
         self.request.session.cycle_key()
-        sessions.note_mailbox_proved(self.request)
+        sessions.record_mailbox_proof(self.request)
         return self.done(self.next_path)

@@ -8,9 +8,9 @@ from django.core import signing
 from django.db import IntegrityError, transaction
 
 from apps.accounts import limits, notices, signals
-from apps.accounts.actions import people
+from apps.accounts.actions import users
+from apps.accounts.authentication import UserCaller
 from apps.accounts.models import User
-from apps.accounts.pages import PersonCaller
 from apps.core import audit
 from apps.core.audit import Event
 from apps.core.credentials import hash_secret
@@ -21,19 +21,19 @@ LINK_LIFETIME = timedelta(hours=2)
 
 
 @transaction.atomic
-def request_change(caller: PersonCaller, email: str) -> None:
+def request_email_change(caller: UserCaller, email: str) -> None:
     caller.require_any_second_factor()
     caller.require_mailbox_proof()
     if email == caller.user.email:
         raise Invalid({"/email": "That is already your address."})
-    limits.enforce(limits.CHANGES_OF_ADDRESS, caller.user.uuid)
+    limits.enforce(limits.EMAIL_CHANGES, caller.user.uuid)
     query = urlencode({"token": signing.dumps(email, salt=_salt(caller.user))})
     # Not counted with links to choose a password, which this would crowd out without standing in for.
-    limits.count_link_to(f"change {hash_secret(email)}")
+    limits.enforce_link_limit(f"change {hash_secret(email)}")
     outbox.send(email, "account_address", link=f"{settings.UCAP_BASE_URL}/account/email/confirm?{query}")
 
 
-def address_in(user: User, token: str) -> str | None:
+def read_email_token(user: User, token: str) -> str | None:
     try:
         return str(signing.loads(token, salt=_salt(user), max_age=LINK_LIFETIME))
     except signing.BadSignature:
@@ -41,11 +41,11 @@ def address_in(user: User, token: str) -> str | None:
 
 
 @transaction.atomic
-def change(caller: PersonCaller, token: str) -> None:
-    user, email = caller.user, address_in(caller.user, token)
+def change_email(caller: UserCaller, token: str) -> None:
+    user, email = caller.user, read_email_token(caller.user, token)
     if email is None:
         raise Conflict("This link no longer works. Ask for a new one.")
-    notices.tell(user, "account_changed", news="Your email address was changed", new_address=email)
+    notices.notify_user(user, "account_changed", news="Your email address was changed", new_address=email)
     User.objects.filter(email=email, provisional=True).delete()
     try:
         with transaction.atomic():
@@ -57,7 +57,7 @@ def change(caller: PersonCaller, token: str) -> None:
         raise Conflict("Another account has that address. Sign in to it, and delete it first.") from None
     former, user.email = user.email, email
     signals.address_changed.send(User, actor=caller.actor, user=user, former=former)
-    people.end_sessions(user)
+    users.end_sessions(user)
     audit.record(caller.actor, Event.ACCOUNT_CHANGED, user.uuid, changed="email")
 
 

@@ -11,9 +11,10 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpRespons
 from django.shortcuts import render
 from django.template.response import TemplateResponse
 
-from apps.accounts import forms, sessions
+from apps.accounts import sessions
 from apps.accounts.actions import passwords, staff
-from apps.accounts.pages import actor_for
+from apps.accounts.authentication import actor_for
+from apps.accounts.forms import account
 from apps.accounts.sign_in import SecondFactorStage, sign_in
 from apps.core.callers import anonymous
 from apps.core.pages.views import Page
@@ -23,7 +24,7 @@ SENT_TO = "link_sent_to"
 ONLY_TO_AN_ACCOUNT = "link_only_to_an_account"
 
 
-class Hosted(Page):
+class AllauthWrapperView(Page):
     """Gives a view of allauth's the limits and error pages that every page has."""
 
     view: Callable[..., HttpResponseBase] | None = None
@@ -42,8 +43,8 @@ class Hosted(Page):
     post = get
 
 
-class SignIn(allauth.LoginView):  # type: ignore[misc]
-    form_class = forms.SignInForm
+class SignInView(allauth.LoginView):  # type: ignore[misc]
+    form_class = account.SignInForm
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         if sessions.needs_sign_on(request):
@@ -59,15 +60,15 @@ class SignIn(allauth.LoginView):  # type: ignore[misc]
         return {**super().get_context_data(**kwargs), "single_sign_on": bool(settings.UCAP_OIDC_ISSUER)}
 
 
-class AskForLink(allauth.PasswordResetView):  # type: ignore[misc]
+class RequestLinkView(allauth.PasswordResetView):  # type: ignore[misc]
     """Both sign-up and reset: the link confirms the mailbox, and its page takes the password."""
 
-    form_class = forms.EmailForm
+    form_class = account.EmailForm
 
-    def form_valid(self, form: forms.EmailForm) -> HttpResponse:
+    def form_valid(self, form: account.EmailForm) -> HttpResponse:
         email = form.cleaned_data["email"]
         try:
-            sent = passwords.request_link(anonymous(self.request).actor, email, self.get_next_url())
+            sent = passwords.request_password_link(anonymous(self.request).actor, email, self.get_next_url())
         except RateLimited as problem:
             form.add_problem(problem)
             context = self.get_context_data(form=form)
@@ -82,7 +83,7 @@ class AskForLink(allauth.PasswordResetView):  # type: ignore[misc]
         return HttpResponseRedirect(self.passthrough_next_url("/account/check-email/"), status=303)
 
 
-class LinkSent(Page):
+class LinkSentView(Page):
     template = "account/link_sent.html"
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
@@ -92,15 +93,15 @@ class LinkSent(Page):
         return self.show(email=session[SENT_TO], only_to_an_account=session.get(ONLY_TO_AN_ACCOUNT))
 
 
-class ChoosePassword(allauth.PasswordResetFromKeyView):  # type: ignore[misc]
+class ChoosePasswordView(allauth.PasswordResetFromKeyView):  # type: ignore[misc]
     """Takes any second factor along with the password, so that a mailbox alone changes nothing."""
 
-    def get_form(self, form_class: None = None) -> forms.ChoosePasswordForm | None:
+    def get_form(self, form_class: None = None) -> account.ChoosePasswordForm | None:
         data = self.request.POST if self.request.method == "POST" else None
         user = self.reset_user
-        return forms.ChoosePasswordForm(data, user=user, request=self.request) if user else None
+        return account.ChoosePasswordForm(data, user=user, request=self.request) if user else None
 
-    def form_valid(self, form: forms.ChoosePasswordForm) -> HttpResponse:
+    def form_valid(self, form: account.ChoosePasswordForm) -> HttpResponse:
         user = form.user
         passwords.set_password(actor_for(user, self.request), user, form.cleaned_data["password"])
         response = sign_in(
@@ -110,7 +111,7 @@ class ChoosePassword(allauth.PasswordResetFromKeyView):  # type: ignore[misc]
         return response
 
 
-class SignInCode(Page):
+class SignInCodeView(Page):
     """Nobody is signed in yet: allauth holds the sign-in, for 15 minutes at most."""
 
     template = "account/code.html"
@@ -120,7 +121,7 @@ class SignInCode(Page):
         if stage is None:
             return self.done(str(settings.LOGIN_URL))
         data = request.POST if request.method == "POST" else None
-        form = forms.CodeForm(data, user=stage.login.user, request=request)
+        form = account.CodeForm(data, user=stage.login.user, request=request)
         if form.is_valid():
             response: HttpResponse = stage.passed()
             return response
@@ -129,14 +130,14 @@ class SignInCode(Page):
     post = get
 
 
-class StaffLink(Page):
+class StaffLinkView(Page):
     """Opening the link does not use it up, because scanners and chat previews open links too."""
 
     template = "account/staff_link.html"
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
-        return self.show(holder=staff.holder_of_link(request.GET.get("token", "")))
+        return self.show(holder=staff.find_sign_in_link_user(request.GET.get("token", "")))
 
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
-        user = staff.spend_link(request.GET.get("token", ""))
+        user = staff.consume_sign_in_link(request.GET.get("token", ""))
         return sign_in(request, user, None, method="staff_link") if user else self.show(410)

@@ -16,18 +16,18 @@ from apps.core.mail.addresses import canonical_email
 PROVISIONAL_LIFETIME = timedelta(days=1)
 
 
-def user_for(email: str) -> User:
+def get_or_create_user(email: str) -> User:
     """A new user has no password, so only someone who reads the mailbox can come to use the account."""
-    return _user_at(email, provisional=False)
+    return _get_or_create(email, provisional=False)
 
 
-def applicant_for(email: str) -> User:
+def get_or_create_provisional_user(email: str) -> User:
     """As `user_for`, on a stranger's word: a new account is forgotten unless its mailbox answers."""
-    return _user_at(email, provisional=True)
+    return _get_or_create(email, provisional=True)
 
 
 @transaction.atomic
-def _user_at(email: str, *, provisional: bool) -> User:
+def _get_or_create(email: str, *, provisional: bool) -> User:
     user, _ = User.objects.select_for_update().get_or_create(
         email=canonical_email(email), defaults={"password": make_password(None), "provisional": provisional}
     )
@@ -37,7 +37,7 @@ def _user_at(email: str, *, provisional: bool) -> User:
     return user
 
 
-def forget_provisional_accounts() -> None:
+def delete_expired_provisional_users() -> None:
     old = User.objects.filter(provisional=True, created_at__lt=timezone.now() - PROVISIONAL_LIFETIME)
     with transaction.atomic():
         # Locked first, or this could delete one that was confirmed a moment ago.

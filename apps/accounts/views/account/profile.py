@@ -6,28 +6,29 @@ from django.conf import settings
 from django.contrib.auth import logout
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
-from apps.accounts import access, forms, mailbox_trust, sessions
-from apps.accounts.actions import addresses, deletion, passwords, people
-from apps.accounts.views.base import AccountPage
-from apps.accounts.views.mailbox import redirect_to_mailbox_proof
+from apps.accounts import access, mailbox_trust, sessions
+from apps.accounts.actions import deletion, email_changes, passwords, users
+from apps.accounts.forms import account
+from apps.accounts.views.account.base import AccountFormView
+from apps.accounts.views.account.mailbox import redirect_to_mailbox_proof
 from apps.core.pages.forms import Form
 
 
-class Overview(AccountPage):
+class OverviewView(AccountFormView):
     template = "account/overview.html"
 
     def context(self) -> dict[str, Any]:
         user = self.caller.user
-        in_doubt = not (user.uses_single_sign_on or mailbox_trust.may_recover(user))
-        return {"factor": access.second_factor_of(user), "in_doubt": in_doubt}
+        in_doubt = not (user.uses_single_sign_on or mailbox_trust.can_recover_by_email(user))
+        return {"factor": access.find_second_factor(user), "in_doubt": in_doubt}
 
     def act(self, form: Form) -> HttpResponse:
-        people.sign_out_everywhere(self.caller.actor, self.caller.user)
-        sessions.keep(self.request)
+        users.sign_out_everywhere(self.caller.actor, self.caller.user)
+        sessions.keep_signed_in(self.request)
         return self.done("/account", "You are signed out of every other browser.")
 
 
-class GuardedPage(AccountPage):
+class SensitiveFormView(AccountFormView):
     """Asks for any second factor first, so that nobody types a password twice."""
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
@@ -35,20 +36,20 @@ class GuardedPage(AccountPage):
         return super().get(request)
 
 
-class ChangePassword(GuardedPage):
+class ChangePasswordView(SensitiveFormView):
     template = "account/password_change.html"
-    form_class = forms.ChangePasswordForm
+    form_class = account.ChangePasswordForm
 
-    def act(self, form: forms.ChangePasswordForm) -> HttpResponse:
+    def act(self, form: account.ChangePasswordForm) -> HttpResponse:
         self.caller.require_any_second_factor()
         passwords.set_password(self.caller.actor, self.caller.user, form.cleaned_data["password"])
-        sessions.keep(self.request)
+        sessions.keep_signed_in(self.request)
         return self.done("/account", "Your password is set. You are signed out of every other browser.")
 
 
-class ChangeAddress(GuardedPage):
+class ChangeEmailView(SensitiveFormView):
     template = "account/email_change.html"
-    form_class = forms.ChangeAddressForm
+    form_class = account.ChangeEmailForm
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         self.caller.require_any_second_factor()
@@ -56,30 +57,30 @@ class ChangeAddress(GuardedPage):
             return redirect_to_mailbox_proof(request)
         return super().get(request)
 
-    def act(self, form: forms.ChangeAddressForm) -> HttpResponse:
+    def act(self, form: account.ChangeEmailForm) -> HttpResponse:
         email = form.cleaned_data["email"]
-        addresses.request_change(self.caller, email)
+        email_changes.request_email_change(self.caller, email)
         return self.done("/account", f"Open the link that we have sent to {email}. It works for 2 hours.")
 
 
-class ConfirmAddress(AccountPage):
+class ConfirmEmailView(AccountFormView):
     template = "account/email_confirm.html"
 
     def context(self) -> dict[str, Any]:
-        return {"email": addresses.address_in(self.caller.user, self.request.GET.get("token", ""))}
+        return {"email": email_changes.read_email_token(self.caller.user, self.request.GET.get("token", ""))}
 
     def act(self, form: Form) -> HttpResponse:
-        addresses.change(self.caller, self.request.GET.get("token", ""))
-        sessions.keep(self.request)
-        sessions.note_mailbox_proved(self.request)
+        email_changes.change_email(self.caller, self.request.GET.get("token", ""))
+        sessions.keep_signed_in(self.request)
+        sessions.record_mailbox_proof(self.request)
         return self.done("/account", "Your email address is changed.")
 
 
-class Delete(GuardedPage):
+class DeleteAccountView(SensitiveFormView):
     template = "account/delete.html"
-    form_class = forms.PasswordForm
+    form_class = account.PasswordForm
 
-    def act(self, form: forms.PasswordForm) -> HttpResponse:
+    def act(self, form: account.PasswordForm) -> HttpResponse:
         deletion.delete_account(self.caller)
         logout(self.request)
         return self.done(str(settings.LOGIN_URL), "Your account is deleted.")

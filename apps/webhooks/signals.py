@@ -7,8 +7,9 @@ from uuid import UUID
 from django.conf import settings
 
 from apps.tenants import sites
+from apps.tenants.events import Topic
 from apps.tenants.models import Claim, Dispute
-from apps.tenants.notices import Notice, Topic, owns_all
+from apps.tenants.notices import Notice, owns_all_sites
 from apps.webhooks import tasks
 from apps.webhooks.models import Webhook
 
@@ -53,13 +54,13 @@ def _store(tenant_id: UUID, topic: Topic | None, event: str, describe: Callable[
         )
         if all(map(webhook.covers, subject.sites)) and not repeated:
             webhook.deliveries.create(type=event, subject=subject.uuid, data=data)
-            tasks.hasten(webhook.uuid)
+            tasks.enqueue_sending(webhook.uuid)
 
 
 def _concerns(tenant_id: UUID, topic: Topic | None, keys: list[str]) -> bool:
     """The tenant owns the sites now, or is bound by an exclusion of a domain above one of its own."""
     beneath = Claim.objects.filter(sites.within_any(keys), tenant_id=tenant_id, ended_at=None)
-    return owns_all(tenant_id, keys) or (topic == Topic.EXCLUSIONS and beneath.exists())
+    return owns_all_sites(tenant_id, keys) or (topic == Topic.EXCLUSIONS and beneath.exists())
 
 
 def _case(case: Any) -> Subject:

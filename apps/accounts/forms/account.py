@@ -8,47 +8,11 @@ from django.http import HttpRequest, HttpResponse
 
 from apps.accounts import limits, sign_in
 from apps.accounts.actions import second_factors
-from apps.accounts.models import StaffRole, User
-from apps.accounts.pages import actor_for
-from apps.core.api import fields
-from apps.core.pages.edit_forms import EditForm
-from apps.core.pages.forms import ApiField, Form, LongText
+from apps.accounts.authentication import actor_for
+from apps.accounts.forms.fields import code_field, email_field, password_field
+from apps.accounts.models import User
+from apps.core.pages.forms import Form
 from apps.core.problems import RateLimited
-
-MAX_PASSWORD_LENGTH = 1000
-
-
-def email_field(label: str = "Email address", autocomplete: str = "username") -> ApiField:
-    # Not type="email": browsers would refuse some international names.
-    attributes = {"inputmode": "email", "autocapitalize": "none", "spellcheck": "false"}
-    return ApiField(
-        fields.Email(),
-        label=label,
-        widget=forms.TextInput({**attributes, "autocomplete": autocomplete}),
-        error_messages={"required": "Enter an email address"},
-    )
-
-
-def password_field(label: str, *, new: bool = False) -> forms.CharField:
-    return forms.CharField(
-        label=label,
-        strip=False,
-        max_length=MAX_PASSWORD_LENGTH,
-        widget=forms.PasswordInput({"autocomplete": "new-password" if new else "current-password"}),
-        help_text="At least 12 characters. Three unrelated words make a good one." if new else "",
-        error_messages={"required": "Enter a new password" if new else "Enter your password"},
-    )
-
-
-def code_field(hint: str = "Or enter one of your recovery codes.", mode: str = "text") -> forms.CharField:
-    attributes = {"autocomplete": "one-time-code", "autocapitalize": "none", "spellcheck": "false"}
-    return forms.CharField(
-        label="Code from your authenticator app",
-        max_length=60,
-        help_text=hint,
-        widget=forms.TextInput({**attributes, "inputmode": mode, "class": "short"}),
-        error_messages={"required": "Enter the 6-digit code"},
-    )
 
 
 class SignInForm(Form):
@@ -92,7 +56,7 @@ class AccountForm(Form):
             del self.fields["code"]
 
     def clean_current_password(self) -> None:
-        limits.enforce(limits.GUESSES_FROM_ONE_PLACE, self.user.uuid)
+        limits.enforce(limits.PASSWORD_TRIES_PER_CLIENT, self.user.uuid)
         if not self.user.check_password(self.cleaned_data["current_password"]):
             raise forms.ValidationError("That is not your password")
 
@@ -105,7 +69,7 @@ class AccountForm(Form):
         if self.errors:
             return
         actor = actor_for(self.user, self._request)
-        if refusal := second_factors.refusal_of(actor, self.user, self.cleaned_data["code"]):
+        if refusal := second_factors.consume_code(actor, self.user, self.cleaned_data["code"]):
             raise forms.ValidationError(refusal)
 
 
@@ -119,7 +83,7 @@ class ChangePasswordForm(AccountForm):
     password = password_field("New password", new=True)
 
 
-class ChangeAddressForm(AccountForm):
+class ChangeEmailForm(AccountForm):
     email = email_field("New email address", "email")
     current_password = password_field("Your password")
 
@@ -136,7 +100,7 @@ class CodeForm(AccountForm):
             raise forms.ValidationError("This account no longer has a second factor. Sign in again.")
 
 
-class NewFactorForm(Form):
+class NewSecondFactorForm(Form):
     code = code_field("", "numeric")
 
 
@@ -146,43 +110,4 @@ class MailedCodeForm(Form):
         max_length=60,
         widget=forms.TextInput({"autocomplete": "one-time-code", "inputmode": "numeric", "class": "short"}),
         error_messages={"required": "Enter the 8-digit code"},
-    )
-
-
-ROLES = [
-    (StaffRole.TRIAGER, "Triager: works cases"),
-    (StaffRole.LEAD, "Lead: also decides disputes and requests, and helps with accounts"),
-    (StaffRole.ADMINISTRATOR, "Administrator: also manages staff and configuration"),
-    (StaffRole.AUDITOR, "Auditor: reads, and changes nothing"),
-]
-
-
-class RoleForm(Form):
-    role = forms.TypedChoiceField(
-        choices=ROLES,
-        coerce=StaffRole,
-        widget=forms.RadioSelect,
-        error_messages={"required": "Choose a role"},
-    )
-
-
-class ChangeRoleForm(EditForm, RoleForm):
-    pass
-
-
-class AppointForm(RoleForm):
-    email = email_field(autocomplete="off")
-    field_order = ["email", "role"]
-
-
-class FindAccountForm(Form):
-    account = email_field("Their email address", "off")
-
-
-class ReasonForm(Form):
-    reason = LongText(
-        label="How did you check who is asking?",
-        help_text="This goes in the audit log.",
-        max_length=1000,
-        error_messages={"required": "Say how you checked"},
     )

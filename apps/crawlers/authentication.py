@@ -1,0 +1,35 @@
+from rest_framework.request import Request
+
+from apps.core.audit import Actor
+from apps.core.callers import BearerAuthentication, Caller, client_address
+from apps.core.database.prepared import RowsBy
+from apps.core.problems import Unauthenticated
+from apps.crawlers.models import CrawlerClass, FleetToken
+
+_tokens_by_hash, _classes_by_id = RowsBy(FleetToken, "secret_hash"), RowsBy(CrawlerClass, "id")
+
+
+class FleetCaller(Caller):
+    def __init__(self, token: FleetToken, address: str | None) -> None:
+        super().__init__(Actor(f"fleet:{token.uuid}", address), token.uuid)
+        self.token = token
+        self.crawler_class = token.crawler_class
+        self.needs_reconfirming = True
+
+    def reconfirm(self) -> None:
+        if self.needs_reconfirming and any(
+            token.revoked_at for token in _tokens_by_hash([self.token.secret_hash])
+        ):
+            raise Unauthenticated
+
+
+class FleetAuthentication(BearerAuthentication):
+    scheme_name = "fleetToken"
+    description = "From `ucap-portal crawler add NAME`."
+
+    def find(self, secret_hash: str, request: Request) -> FleetCaller | None:
+        for token in _tokens_by_hash([secret_hash]):
+            if token.revoked_at is None:
+                (token.crawler_class,) = _classes_by_id([token.crawler_class_id])
+                return FleetCaller(token, client_address(request))
+        return None

@@ -1,0 +1,7 @@
+from django.db.models import TextChoices
+
+
+class Topic(TextChoices):
+    CASES = "cases"
+    EXCLUSIONS = "exclusions"
+    OWNERSHIP = "ownership"
