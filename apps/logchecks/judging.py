@@ -49,7 +49,7 @@ class Judge:
 
     def _by_id(self) -> list[Line]:
         asked = [
-            log_check.LogLine(UUID(kept.entry.request_uuid), *comparison.details(kept.entry))
+            log_check.LogLine(UUID(kept.entry.request_uuid), *comparison.get_details(kept.entry))
             for kept in self._batch
         ]
         verdicts = log_check.check_lines(self._caller, asked, _CALL)
@@ -93,7 +93,7 @@ class Judge:
 
     def _with_record(self, kept: Kept, record: Record, found: Sequence[str]) -> Line:
         entry = kept.entry
-        mismatches, not_compared = comparison.compare(entry, comparison.details(entry), found, record)
+        mismatches, not_compared = comparison.compare(entry, comparison.get_details(entry), found, record)
         if "source_ip" not in not_compared and not disclosed(record.source_ip):
             not_compared.append("source_ip")
         result = Result.RECOGNISED if entry.request_uuid else Result.MATCHED

@@ -14,7 +14,7 @@ from apps.records.models import Record
 from apps.records.targets import target_hash
 from apps.tenants.access import SiteCaller
 from ucap.logs import Entry, comparison
-from ucap.logs.comparison import TIME_TOLERANCE, Candidate, Pool, Sought, Stretch
+from ucap.logs.comparison import TIME_TOLERANCE, Candidate, CandidatePool, LineWithoutId, TimeWindow
 from ucap.urls import parse_target
 
 _PAGE = 1000
@@ -32,15 +32,15 @@ class Matches(NamedTuple):
 
 def match(caller: SiteCaller, check: LogCheck, entries: Iterable[Entry], within: str | None) -> Matches:
     matches = Matches({}, set())
-    for stretch in comparison.stretches(entries):
-        pool = Pool(_unused(check, _candidates(caller, stretch, within)))
-        matches.records.update(pool.take(stretch.lines, _fits))
+    for stretch in comparison.group_by_time(entries):
+        pool = CandidatePool(_unused(check, _candidates(caller, stretch, within)))
+        matches.records.update(pool.match_lines(stretch.lines, _fits))
         left = [line for line in stretch.lines if line.entry.line not in matches.records]
-        matches.from_other_address.update(pool.take(left, _fits_but_for_address))
+        matches.from_other_address.update(pool.match_lines(left, _fits_but_for_address))
     return matches
 
 
-def _candidates(caller: SiteCaller, stretch: Stretch, within: str | None) -> list[Record]:
+def _candidates(caller: SiteCaller, stretch: TimeWindow, within: str | None) -> list[Record]:
     """Reads the whole stretch of time, unless it has so many records that a search for each line is less."""
     paths = {f"{line.target.path}/" for line in stretch.lines}
     budget = _RECORDS_A_SEARCH * len(stretch.lines)
@@ -89,17 +89,17 @@ def _unused(check: LogCheck, records: Sequence[Record]) -> Iterator[Candidate[Re
                 yield Candidate(record.timestamp, parse_target(record.url), record)
 
 
-def _fits(line: Sought, candidate: Candidate[Record]) -> bool:
-    logged, recorded = comparison.details(line.entry).source_ip, candidate.record.source_ip
+def _fits(line: LineWithoutId, candidate: Candidate[Record]) -> bool:
+    logged, recorded = comparison.get_details(line.entry).source_ip, candidate.record.source_ip
     same_address = not (logged and recorded) or logged == recorded or disclosed(logged) == disclosed(recorded)
     return same_address and _fits_but_for_address(line, candidate)
 
 
-def _fits_but_for_address(line: Sought, candidate: Candidate[Record]) -> bool:
+def _fits_but_for_address(line: LineWithoutId, candidate: Candidate[Record]) -> bool:
     entry, record = line.entry, candidate.record
-    if not comparison.is_alike(entry, candidate.target, record.method):
+    if not comparison.has_same_method_and_host(entry, candidate.target, record.method):
         return False
     # Many logs drop the query, so only one that is there has to agree.
-    if "?" not in (comparison.details(entry).url or "") or not entry.exact_target:
+    if "?" not in (comparison.get_details(entry).url or "") or not entry.exact_target:
         return True
     return target_hash(record.request_uuid.hex, line.target) == record.target_hash

@@ -16,7 +16,7 @@ from apps.core.http import outgoing
 from apps.webhooks import pauses
 from apps.webhooks.models import DELIVERY_RETENTION, Delivery, Outcome, Pause, Webhook
 from ucap.fetch import FetchError
-from ucap.freshness import retry_seconds
+from ucap.freshness import get_retry_seconds
 
 TIMEOUT_SECONDS = 10
 # After this, a try is taken to have died with its worker.
@@ -89,7 +89,7 @@ def _post(delivery: Delivery) -> Attempt:
     if 200 <= status < 300:
         return Attempt(status)
     advice = " We do not follow redirects." if 300 <= status < 400 else ""
-    asked = min(retry_seconds(response.headers, now.timestamp()), RETRY_DELAYS[-1].total_seconds())
+    asked = min(get_retry_seconds(response.headers, now.timestamp()), RETRY_DELAYS[-1].total_seconds())
     return Attempt(status, f"{webhook.host} answered {status}.{advice}", timedelta(seconds=asked))
 
 

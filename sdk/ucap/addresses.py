@@ -29,7 +29,7 @@ def is_public(address: Address) -> bool:
     return address.is_global and not any(address in network for network in _NOT_PUBLIC)
 
 
-def may_be_dialled(address: Address, trusted: Iterable[IPv4Network | IPv6Network]) -> bool:
+def is_allowed_address(address: Address, trusted: Iterable[IPv4Network | IPv6Network]) -> bool:
     """The guard for an address that a stranger chose."""
     return is_public(address) or any(address in network for network in trusted)
 

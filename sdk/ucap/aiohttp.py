@@ -12,7 +12,7 @@ from yarl import URL
 from ucap.crawler.crawler import Crawler
 from ucap.crawler.errors import Unsignable
 from ucap.crawler.hop import Hop
-from ucap.crawler.robots import FETCH_SECONDS, Answer
+from ucap.crawler.robots import FETCH_SECONDS, RobotsResponse
 from ucap.crawler.sending import read_robots_async, robots_headers, send_async
 from ucap.crawler.unsigned import PLACEHOLDER, require_signature
 from ucap.urls import InvalidURL
@@ -86,7 +86,7 @@ async def _send(hop: Hop, request: ClientRequest, handler: ClientHandlerType) ->
         hop.answered(response.status, response.headers.get("Retry-After"))
         return response
 
-    async def fetch_robots(robots_hop: Hop) -> Answer:
+    async def fetch_robots(robots_hop: Hop) -> RobotsResponse:
         url = URL(str(robots_hop.dialled), encoded=True)
         async with request.session.get(
             url,
@@ -102,7 +102,7 @@ async def _send(hop: Hop, request: ClientRequest, handler: ClientHandlerType) ->
             server_hostname=request.server_hostname if url.host == request.url.host else None,
         ) as response:
             body = await read_robots_async(response.content.iter_any())
-            return Answer(response.status, response.headers.get, body)
+            return RobotsResponse(response.status, response.headers.get, body)
 
     return await send_async(hop, transmit, fetch_robots, _HOST_ERRORS)
 

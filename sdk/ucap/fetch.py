@@ -11,7 +11,7 @@ from typing import NamedTuple
 import httpcore
 import httpx
 
-from ucap.addresses import Address, may_be_dialled
+from ucap.addresses import Address, is_allowed_address
 from ucap.deadline import Deadline, DeadlineStream
 from ucap.resolver import find_addresses
 from ucap.urls import InvalidURL, parse_target
@@ -138,7 +138,7 @@ class Fetcher:
     def _permits(self, address: Address, secure: bool) -> bool:
         if self.local and address.is_loopback:
             return True
-        return secure and may_be_dialled(address, self._trusted)
+        return secure and is_allowed_address(address, self._trusted)
 
 
 def _parse(url: str, allow_plain: bool) -> httpcore.URL:

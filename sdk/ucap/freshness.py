@@ -26,7 +26,7 @@ def fresh_seconds(headers: Mapping[str, str], now: float, default: float) -> flo
     return max(lifetime - (int(age) if _SECONDS.fullmatch(age) else 0), 0)
 
 
-def retry_seconds(headers: Mapping[str, str], now: float) -> float:
+def get_retry_seconds(headers: Mapping[str, str], now: float) -> float:
     """What `Retry-After` asks for, or 0."""
     value = headers.get("retry-after", "")
     if delay := _DELAY.match(value):

@@ -7,7 +7,7 @@ import httpx
 
 from ucap.crawler.crawler import Crawler
 from ucap.crawler.hop import Hop
-from ucap.crawler.robots import FETCH_SECONDS, Answer
+from ucap.crawler.robots import FETCH_SECONDS, RobotsResponse
 from ucap.crawler.sending import read_robots, read_robots_async, robots_headers, send, send_async
 from ucap.crawler.unsigned import PLACEHOLDER, missed_hook, require_signature
 from ucap.urls import InvalidURL
@@ -59,10 +59,10 @@ class Transport(httpx.BaseTransport):
                 response = self._inner.handle_request(watch.outgoing(trace))
             return watch.answered(response)
 
-        def fetch_robots(robots_hop: Hop) -> Answer:
+        def fetch_robots(robots_hop: Hop) -> RobotsResponse:
             with closing(self._send(robots_hop, _robots_request(robots_hop, request))) as response:
                 body = read_robots(cast(httpx.SyncByteStream, response.stream))
-                return Answer(response.status_code, response.headers.get, body)
+                return RobotsResponse(response.status_code, response.headers.get, body)
 
         watch = _Watch(hop, self._route, request)
         return send(hop, transmit, fetch_robots, _HOST_ERRORS)
@@ -96,10 +96,10 @@ class AsyncTransport(httpx.AsyncBaseTransport):
                 response = await self._inner.handle_async_request(watch.outgoing(trace))
             return watch.answered(response)
 
-        async def fetch_robots(robots_hop: Hop) -> Answer:
+        async def fetch_robots(robots_hop: Hop) -> RobotsResponse:
             async with aclosing(await self._send(robots_hop, _robots_request(robots_hop, request))) as reply:
                 body = await read_robots_async(cast(httpx.AsyncByteStream, reply.stream))
-                return Answer(reply.status_code, reply.headers.get, body)
+                return RobotsResponse(reply.status_code, reply.headers.get, body)
 
         watch = _Watch(hop, self._route, request)
         return await send_async(hop, transmit, fetch_robots, _HOST_ERRORS)

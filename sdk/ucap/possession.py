@@ -71,7 +71,7 @@ def _check(jwk: Mapping[str, str], message: Message, body: bytes, now: float) ->
     # Also without a body, or one could be stripped from a signed call.
     if "content-digest" in signature.covered and not message.digests(body):
         raise PossessionError("Content-Digest must hold the sha-256 of the body as it is sent.")
-    if not key.verifies(signature.value, signature.base()):
+    if not key.is_valid_signature(signature.value, signature.base()):
         raise PossessionError("The signature does not match this call's method, URL and headers.")
     return signature.nonce
 

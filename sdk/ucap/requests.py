@@ -17,7 +17,7 @@ from urllib3.exceptions import HTTPError
 from ucap.crawler.crawler import Crawler
 from ucap.crawler.errors import Unsignable
 from ucap.crawler.hop import Hop
-from ucap.crawler.robots import FETCH_SECONDS, Answer
+from ucap.crawler.robots import FETCH_SECONDS, RobotsResponse
 from ucap.crawler.sending import read_robots, robots_headers, send
 from ucap.crawler.unsigned import PLACEHOLDER, require_signature
 from ucap.urls import InvalidURL
@@ -86,16 +86,16 @@ class Adapter(HTTPAdapter):
         vars(response)["request_uuid"] = hop.request_uuid
         return response
 
-    def _fetch_robots(self, options: dict[str, Any], hop: Hop) -> Answer:
+    def _fetch_robots(self, options: dict[str, Any], hop: Hop) -> RobotsResponse:
         request = requests.Request("GET", str(hop.dialled), robots_headers(hop)).prepare()
         with self._send(hop, request, options | {"timeout": FETCH_SECONDS}) as response:
             body = read_robots(response.raw.stream(decode_content=False))
-            return Answer(response.status_code, response.headers.get, body)
+            return RobotsResponse(response.status_code, response.headers.get, body)
 
 
 class _Call(NamedTuple):
     hop: Hop
-    fetch_robots: Callable[[Hop], Answer]
+    fetch_robots: Callable[[Hop], RobotsResponse]
 
 
 _current: ContextVar[_Call] = ContextVar("ucap_call")

@@ -33,7 +33,7 @@ from ucap.crawler.errors import (
     Unsignable,
 )
 from ucap.crawler.hop import LONGEST_SLEEP, Hop
-from ucap.crawler.robots import FETCH_SECONDS, MAX_BYTES, Answer
+from ucap.crawler.robots import FETCH_SECONDS, MAX_BYTES, RobotsResponse
 from ucap.crawler.scrapy_queue import (
     DOWNLOADER_WAIT,
     INNER_QUEUE_SETTING,
@@ -209,14 +209,14 @@ class DownloadHandler(HTTP11DownloadHandler):
         fetch_robots = partial(self._fetch_robots, request)
         return await send_async(hop, transmit, fetch_robots, _HOST_ERRORS, self._stop_if_closing)
 
-    async def _fetch_robots(self, cause: Request, hop: Hop) -> Answer:
+    async def _fetch_robots(self, cause: Request, hop: Hop) -> RobotsResponse:
         meta = {key: cause.meta[key] for key in _ROUTE_KEYS if key in cause.meta}
         meta |= {"download_timeout": FETCH_SECONDS, "download_maxsize": 32 * MAX_BYTES}
         request = Request(str(hop.dialled), headers=robots_headers(hop), meta=meta)
         if meta.get("proxy") and (credentials := cause.headers.get("Proxy-Authorization")):
             request.headers["Proxy-Authorization"] = credentials
         response = await self._send(hop, request)
-        return Answer(response.status, partial(_header, response), response.body)
+        return RobotsResponse(response.status, partial(_header, response), response.body)
 
     def _stop_if_closing(self) -> None:
         """Scrapy waits for its downloads before it closes, and these might wait for hours."""

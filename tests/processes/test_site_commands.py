@@ -86,7 +86,7 @@ def test_the_examples_of_the_docs(stage, fleet, monkeypatch, capsys):
     assert {line.split()[0] for line in said[here("doctor https://bots.example.net")].splitlines()} == {"ok"}
 
     discovery = partial(Discovery, Fetcher(local=True, ssl_context=stage.tls))
-    (token,) = credentials.load(discovery().discover(stage.operator.origin)).tokens
+    (token,) = credentials.load_account(discovery().discover(stage.operator.origin)).tokens
     monkeypatch.setattr("ucap.client.Discovery", discovery)
     request_id = fleet.crawl("https://example.org/later")
     (example,) = code_blocks("api/command-line.md", "python")

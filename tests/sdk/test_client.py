@@ -209,7 +209,7 @@ def test_a_saved_token_goes_only_to_the_place_that_issued_it(tmp_path, monkeypat
         return CliRunner().invoke(main, ["report", "--list", "--local", *arguments], env=variables)
 
     with Operator(None) as ours, Operator(None) as other:
-        with credentials.editing(Discovery(Fetcher(local=True)).discover(ours.url)) as account:
+        with credentials.edit_account(Discovery(Fetcher(local=True)).discover(ours.url)) as account:
             account.tokens.append(Token("secret", ID))
         ours.replies = [(200, {}, {"results": [REPORT]})]
         assert run().stdout == f"{ID}  received\n"

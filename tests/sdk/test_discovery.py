@@ -7,7 +7,7 @@ import pytest
 from tests.sdk.service import Operator
 from ucap import Outcome, Verification
 from ucap.client import Client, ClientError, Discovery, DiscoveryError
-from ucap.client.doctor import examine
+from ucap.client.doctor import run_checks
 from ucap.documents import DIRECTORY_PATH, DIRECTORY_TAG, METADATA_PATH
 from ucap.fetch import Fetcher
 from ucap.keys import PrivateKey, b64url_decode
@@ -169,7 +169,7 @@ def test_signed_metadata_cannot_be_changed(operator, discover):
 
 
 def remarks(operator, fetcher):
-    return [" ".join(check) for check in examine(operator.url, fetcher) if check.level != "ok"]
+    return [" ".join(check) for check in run_checks(operator.url, fetcher) if check.level != "ok"]
 
 
 def add_key(**members):

@@ -50,8 +50,8 @@ def test_cloudflares_signature_vectors(version):
         # Those without an agent can be attributed to no one, but their signatures are right too.
         signature = BotSignature(Message("GET", url, headers), vector["label"])
         key = read_keys(key_set)[signature.key_id]
-        assert key.verifies(signature.value, signature.base())
-        assert not key.verifies(signature.value, signature.base() + b" ")
+        assert key.is_valid_signature(signature.value, signature.base())
+        assert not key.is_valid_signature(signature.value, signature.base() + b" ")
         assert key.is_test_key
     # RSA without an agent and with one, then the same for Ed25519.
     assert [result.operator or result.reason for result in results] == [Reason.NO_AGENT, OPERATOR] * 2

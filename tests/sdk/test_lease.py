@@ -33,9 +33,9 @@ class Driven(Lease):
 
     def sync(self, *arguments, **options):
         """One exchange. Returns the cursor that was sent."""
-        question = self.ask()
-        self.apply(question, self.reply(*arguments, **options))
-        return question.cursor
+        sync = self.start_sync()
+        self.apply(sync, self.reply(*arguments, **options))
+        return sync.cursor
 
 
 @pytest.fixture
@@ -45,28 +45,28 @@ def lease():
 
 def test_nothing_is_sent_before_a_lease_or_after_it(lease):
     with pytest.raises(NoLease):
-        lease.admit(PAGE)
+        lease.issue_permit(PAGE)
     lease.sync("0")
     lease.now = 299.9
-    permit = lease.admit(PAGE)
+    permit = lease.issue_permit(PAGE)
     lease.now = 300
     with pytest.raises(NoLease):
-        lease.admit(PAGE)
+        lease.issue_permit(PAGE)
     with pytest.raises(NoLease):
         lease.recheck(permit)
 
 
 def test_the_lease_is_timed_from_before_it_was_asked_for(lease):
-    question = lease.ask()
+    sync = lease.start_sync()
     lease.now = 100
-    lease.apply(question, lease.reply("0"))
+    lease.apply(sync, lease.reply("0"))
     assert lease.remaining() == 200
 
 
 @pytest.mark.skipif(not hasattr(time, "CLOCK_BOOTTIME"), reason="Linux's clock")
 def test_the_lease_runs_out_during_suspend(monkeypatch):
     lease = Lease()
-    lease.apply(lease.ask(), Driven().reply("0"))
+    lease.apply(lease.start_sync(), Driven().reply("0"))
     assert lease.remaining()
     read = time.clock_gettime
     monkeypatch.setattr(
@@ -82,49 +82,49 @@ def test_changes_are_applied_before_the_lease_counts(lease):
 
     seen, reply = [], lease.reply("1")
     reply.changes = changes()
-    lease.apply(lease.ask(), reply)
+    lease.apply(lease.start_sync(), reply)
     assert seen == [0]
     with pytest.raises(Excluded):
-        lease.admit(PAGE)
+        lease.issue_permit(PAGE)
 
 
 def test_a_reply_with_more_grants_no_lease(lease):
     lease.sync("1", ADD, more=True)
     with pytest.raises(NoLease):
-        lease.admit(ELSEWHERE)
+        lease.issue_permit(ELSEWHERE)
 
 
 def test_a_reset_drops_the_lease_and_then_the_policies(lease):
     lease.sync("1", ADD)
     lease.sync("new 1", ADD_ELSEWHERE, reset=True, more=True)
     with pytest.raises(NoLease):
-        lease.admit(PAGE)
+        lease.issue_permit(PAGE)
     assert lease.sync("new 1") == "new 1"
-    lease.admit(PAGE)
+    lease.issue_permit(PAGE)
     with pytest.raises(Excluded):
-        lease.admit(ELSEWHERE)
+        lease.issue_permit(ELSEWHERE)
 
 
 def test_a_reply_to_an_old_cursor_is_discarded(lease):
-    old = lease.ask()
+    old = lease.start_sync()
     lease.sync("1", ADD)
     lease.apply(old, lease.reply("0", reset=True))
     with pytest.raises(Excluded):
-        lease.admit(PAGE)
-    assert lease.ask().cursor == "1"
+        lease.issue_permit(PAGE)
+    assert lease.start_sync().cursor == "1"
 
 
 def test_a_reply_that_comes_after_closing_grants_nothing(lease):
-    question = lease.ask()
+    sync = lease.start_sync()
     lease.close()
-    lease.apply(question, lease.reply("0"))
+    lease.apply(sync, lease.reply("0"))
     assert not lease.remaining()
 
 
 @pytest.mark.requirement("EXC-9")
 def test_the_final_check_sees_a_policy_that_came_after_the_first(lease):
     lease.sync("0")
-    permit = lease.admit(PAGE)
+    permit = lease.issue_permit(PAGE)
     lease.sync("1", ADD)
     with pytest.raises(Excluded):
         lease.recheck(permit)
@@ -133,7 +133,7 @@ def test_the_final_check_sees_a_policy_that_came_after_the_first(lease):
 @pytest.mark.requirement("EXC-3")
 def test_a_policy_is_acknowledged_only_when_its_attempts_have_finished(lease):
     lease.sync("0")
-    affected, _unaffected = lease.admit(PAGE), lease.admit(ELSEWHERE)
+    affected, _unaffected = lease.issue_permit(PAGE), lease.issue_permit(ELSEWHERE)
     assert [lease.sync("1", ADD) for _ in range(3)] == ["0"] * 3
     lease.finish(affected)
     assert lease.sync("1") == "1"
@@ -141,7 +141,7 @@ def test_a_policy_is_acknowledged_only_when_its_attempts_have_finished(lease):
 
 def test_an_attempt_that_timed_out_holds_nothing_back_and_cannot_be_sent(lease):
     lease.sync("0")
-    permit = lease.admit(PAGE)
+    permit = lease.issue_permit(PAGE)
     lease.sync("1", ADD)
     lease.now = 59
     assert lease.sync("1", ADD) == "0"
@@ -153,7 +153,7 @@ def test_an_attempt_that_timed_out_holds_nothing_back_and_cannot_be_sent(lease):
 
 def test_an_earlier_policy_does_not_wait_for_a_later_ones_attempts(lease):
     lease.sync("0")
-    first, _second = lease.admit(PAGE), lease.admit(ELSEWHERE)
+    first, _second = lease.issue_permit(PAGE), lease.issue_permit(ELSEWHERE)
     lease.sync("1", ADD)
     lease.sync("2", ADD, ADD_ELSEWHERE)
     lease.finish(first)
@@ -162,22 +162,22 @@ def test_an_earlier_policy_does_not_wait_for_a_later_ones_attempts(lease):
 
 def test_a_held_cursor_is_not_skipped_so_a_restored_portal_can_reset_it(lease):
     lease.sync("0")
-    permit = lease.admit(PAGE)
+    permit = lease.issue_permit(PAGE)
     lease.sync("lost", ADD)
     lease.sync("restored", ADD_ELSEWHERE)
     lease.finish(permit)
-    lease.ask()  # never answered
-    assert lease.ask().cursor == "lost"
+    lease.start_sync()  # never answered
+    assert lease.start_sync().cursor == "lost"
 
 
 def test_a_signature_lasts_a_minute_and_never_outlasts_the_lease(lease):
-    question = lease.ask()
+    sync = lease.start_sync()
     lease.now = 10  # The portal may have started the lease at any time in these ten seconds.
-    lease.apply(question, lease.reply("0"))
-    permit = lease.admit(PAGE)
+    lease.apply(sync, lease.reply("0"))
+    permit = lease.issue_permit(PAGE)
     assert permit.expires - int(permit.issued) == 60
     lease.now = 280
-    assert lease.admit(PAGE).expires == PORTAL_TIME + 300
+    assert lease.issue_permit(PAGE).expires == PORTAL_TIME + 300
 
 
 def test_only_the_feed_ends_a_policy(lease):
@@ -185,24 +185,24 @@ def test_only_the_feed_ends_a_policy(lease):
     lease.now = 10**9
     lease.sync("1")
     with pytest.raises(Excluded):
-        lease.admit(PAGE)
+        lease.issue_permit(PAGE)
     lease.sync("2", REMOVE)
-    lease.admit(PAGE)
+    lease.issue_permit(PAGE)
 
 
 def test_a_slow_reply_does_not_set_the_clock_back(lease):
     lease.sync("0")
-    question, reply = lease.ask(), lease.reply("0")
+    sync, reply = lease.start_sync(), lease.reply("0")
     lease.now = 100
-    lease.apply(question, reply)
-    assert lease.admit(PAGE).issued == PORTAL_TIME + 100
+    lease.apply(sync, reply)
+    assert lease.issue_permit(PAGE).issued == PORTAL_TIME + 100
 
 
 def test_a_signature_from_the_last_moment_of_a_slowly_granted_lease_verifies(lease):
-    question = lease.ask()
+    sync = lease.start_sync()
     reply = lease.reply("0")
     lease.now = 2
-    lease.apply(question, reply)
+    lease.apply(sync, reply)
     lease.now = 299.5
     instance = SimpleNamespace(lease=lease, spool=SimpleNamespace(add=lambda record: None))
     attempt = Attempt(instance, "GET", PAGE.url, PAGE, None, None)

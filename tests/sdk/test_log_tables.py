@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from ucap.cli import main
 from ucap.logs import LogReader
-from ucap.logs.times import NO_ZONE, UNCLEAR_ORDER, UNKNOWN_SPELLING, Times, read_zone
+from ucap.logs.times import NO_ZONE, UNCLEAR_ORDER, UNKNOWN_SPELLING, TimeParser, read_zone
 
 ID = "550e8400-e29b-41d4-a716-446655440000"
 TIME = datetime(2026, 10, 9, 21, 59, 50, tzinfo=UTC)
@@ -103,7 +103,7 @@ def test_a_date_and_a_time_may_have_a_column_each_and_the_heading_may_give_the_z
     ],
 )
 def test_times_as_they_are_spelled(text):
-    assert Times(ZoneInfo("Europe/Paris")).first([text], 1) == TIME
+    assert TimeParser(ZoneInfo("Europe/Paris")).parse_first([text], 1) == TIME
 
 
 @pytest.mark.parametrize(
@@ -139,8 +139,8 @@ def test_zones_as_they_are_typed():
     st.lists(st.sampled_from([*"0123:/.-+ T,٣", "2026", "12:30", "Oct", "pm", "UTC", "9" * 12]), max_size=12)
 )
 def test_any_text_is_a_time_of_this_millennium_or_counted(pieces):
-    times = Times(UTC, day_first=True)
-    moment = times.first(["".join(pieces)], 1)
+    times = TimeParser(UTC, day_first=True)
+    moment = times.parse_first(["".join(pieces)], 1)
     assert 1999 <= moment.year <= 3000 if moment else times.untimed == 1
 
 

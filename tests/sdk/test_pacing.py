@@ -20,17 +20,17 @@ class Timeline:
         self.pacer = Pacer(lambda: self.now)
 
     def take(self, host="a.test", limit=1e9):
-        turn = self.pacer.turn(host, self.conduct)
-        for seconds in turn.wait(limit):
+        slot = self.pacer.create_slot(host, self.conduct)
+        for seconds in slot.wait(limit):
             self.now += seconds
-        return turn
+        return slot
 
     def visit(self, status=200, retry_after=None, host="a.test", limit=1e9):
         """How long the request waited."""
-        start, turn = self.now, self.take(host, limit)
-        assert turn.depart()
+        start, slot = self.now, self.take(host, limit)
+        assert slot.try_send()
         self.now += 1e-6
-        turn.report(status, retry_after)
+        slot.record_response(status, retry_after)
         return round(self.now - start, 2)
 
 
@@ -80,11 +80,11 @@ def test_retry_after_may_be_a_date():
 
 def test_requests_that_fail_together_count_once_and_a_late_success_changes_nothing():
     timeline = Timeline(backs_off=True)
-    turns = [timeline.take() for _ in range(10)]
-    assert all(turn.depart() for turn in turns)
+    slots = [timeline.take() for _ in range(10)]
+    assert all(slot.try_send() for slot in slots)
     timeline.now += 0.1
-    for turn, status in zip(turns, [503] * 9 + [200], strict=True):
-        turn.report(status)
+    for slot, status in zip(slots, [503] * 9 + [200], strict=True):
+        slot.record_response(status)
     assert [timeline.visit(503), timeline.visit()] == [1, 2]
 
 
@@ -106,17 +106,17 @@ def test_a_rate_limit_pauses_the_whole_platform_but_not_for_long(status, neighbo
 def test_a_request_that_was_overtaken_or_meets_a_pause_does_not_depart():
     timeline = Timeline(host_delay_seconds=1, backs_off=True)
     slow, quick = timeline.take(), timeline.take()
-    assert (timeline.now, quick.depart(), slow.depart()) == (5, True, False)
-    slow.give_up()
+    assert (timeline.now, quick.try_send(), slow.try_send()) == (5, True, False)
+    slow.cancel()
     third = timeline.take()
-    quick.report(429)
-    assert (timeline.now, third.depart()) == (6, False)
+    quick.record_response(429)
+    assert (timeline.now, third.try_send()) == (6, False)
 
 
 def test_requests_that_stopped_waiting_hold_up_no_one():
     timeline = Timeline(host_delay_seconds=1)
     timeline.visit()
-    waits = [timeline.pacer.turn("a.test", timeline.conduct).wait(300) for _ in range(50)]
+    waits = [timeline.pacer.create_slot("a.test", timeline.conduct).wait(300) for _ in range(50)]
     assert round(max(map(next, waits))) == 50
     for waiting in waits:
         waiting.close()
@@ -129,7 +129,7 @@ def test_idle_hosts_are_forgotten_and_paused_ones_are_not():
     for number in range(3000):
         timeline.now += 1
         timeline.visit(host=f"{number}.test")
-    assert len(timeline.pacer._lanes) <= 1202
+    assert len(timeline.pacer._schedules) <= 1202
     assert timeline.visit() == 2000
 
 
@@ -140,14 +140,14 @@ def test_however_requests_interleave_all_go_and_none_goes_early(seed):
 
     def request(host):
         while True:
-            yield from (turn := timeline.pacer.turn(host, timeline.conduct)).wait(1e9)
+            yield from (slot := timeline.pacer.create_slot(host, timeline.conduct)).wait(1e9)
             yield chance.choice([0, 0.1, 1, 8])
-            if turn.depart():
+            if slot.try_send():
                 break
-            turn.give_up()
+            slot.cancel()
         sent.append((timeline.now, host))
         yield chance.random()
-        turn.report(chance.choice([200] * 8 + [429, None]))
+        slot.record_response(chance.choice([200] * 8 + [429, None]))
 
     hosts = ["a.shops.test", "b.shops.test", "c.shops.test", "alone.test"]
     due, steps = {request(chance.choice(hosts)): chance.random() * 20 for _ in range(100)}, 0

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.support.memory import measure_memory
 from ucap import RobotsUnavailable
 from ucap.crawler import robots
-from ucap.crawler.robots import MAX_BYTES, Answer, RobotsCache, Rules
+from ucap.crawler.robots import MAX_BYTES, RobotsCache, RobotsResponse, Rules
 from ucap.httpx import Client
 
 PRIVATE = "https://example.org/private"
@@ -17,7 +17,9 @@ TEXT = "User-agent: ExampleBot\nDisallow: /private\n"
 
 def read(body, status=200, **headers):
     body = body.encode() if isinstance(body, str) else body
-    return Rules.read("ExampleBot", Answer(status, lambda name: headers.get(name.replace("-", "_")), body))
+    return Rules.read(
+        "ExampleBot", RobotsResponse(status, lambda name: headers.get(name.replace("-", "_")), body)
+    )
 
 
 @pytest.mark.parametrize(
@@ -116,7 +118,7 @@ def test_the_cache_drops_the_least_recently_used(monkeypatch):
     monkeypatch.setattr(robots, "CACHE_BYTES", 2 * robots.ENTRY_BYTES)
     cache = RobotsCache()
     for site in "aabc":
-        cache.settle(site, Rules("ExampleBot"))
+        cache.finish_fetch(site, Rules("ExampleBot"))
         cache.get("a")
     assert [site for site in "abc" if cache.get(site)] == ["a", "c"]
 

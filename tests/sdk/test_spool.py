@@ -359,14 +359,14 @@ def test_closing_ships_a_leftover_that_the_background_thread_had_just_claimed(
     fleet.before_records = down
     with new_crawler() as crawler:
         left = crawl(crawler)
-    fleet.before_records, claim, claimed = up, Segment.claim, []
+    fleet.before_records, claim, claimed = up, Segment.open_locked, []
 
     def claim_slowly(path):
         claimed.append(segment := claim(path))
         time.sleep(0.2 if len(claimed) == 1 else 0)
         return segment
 
-    monkeypatch.setattr(Segment, "claim", claim_slowly)
+    monkeypatch.setattr(Segment, "open_locked", claim_slowly)
     with new_crawler():
         eventually(lambda: claimed)
     assert ids(fleet) == left

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.support.examples import DOCS
 from ucap import Outcome, Reason, Verifier
 from ucap.keys import PrivateKey
-from ucap.origin.replay import RecentMarks
+from ucap.origin.replay import RecentKeys
 from ucap.signer import Signer
 from ucap.wire import AgentForm
 
@@ -322,7 +322,7 @@ def test_replay_detection_can_be_shared_turned_off_or_fail():
 
 
 def test_the_memory_of_ids_is_bounded():
-    is_new = RecentMarks(2)
+    is_new = RecentKeys(2)
     assert [is_new(mark) for mark in "abacab"] == [True, True, False, True, True, True]
 
 

@@ -14,7 +14,7 @@ import dns.resolver
 from django.conf import settings
 from dns.exception import DNSException
 
-from ucap.addresses import may_be_dialled
+from ucap.addresses import is_allowed_address
 from ucap.resolver import find_addresses, make_resolver
 
 LOOKUP_SECONDS = 5.0
@@ -72,7 +72,7 @@ def _ask_authority(name: str, deadline: float) -> Any:
 
 def _may_be_asked(text: str) -> bool:
     """A stranger chooses a zone's servers, so they get the same guard as the fetcher's addresses."""
-    return may_be_dialled(ip_address(text), settings.UCAP_TRUSTED_NETWORKS)
+    return is_allowed_address(ip_address(text), settings.UCAP_TRUSTED_NETWORKS)
 
 
 def _texts(records: Iterable[Any]) -> list[str]:

@@ -9,7 +9,7 @@ from rest_framework import serializers
 from apps.core.api import fields
 from apps.tenants.events import Topic
 from apps.webhooks.models import Delivery, Outcome, Pause, Webhook
-from ucap.addresses import may_be_dialled
+from ucap.addresses import is_allowed_address
 from ucap.urls import InvalidURL, parse_target
 
 MAX_URL_LENGTH = 2000
@@ -32,7 +32,7 @@ class ReceiverURLField(serializers.CharField):
         if (parts := URL(text)).username or parts.password:
             raise serializers.ValidationError("Leave out the user name and password. Messages are signed.")
         with suppress(ValueError):
-            if not may_be_dialled(ip_address(target.host.strip("[]")), settings.UCAP_TRUSTED_NETWORKS):
+            if not is_allowed_address(ip_address(target.host.strip("[]")), settings.UCAP_TRUSTED_NETWORKS):
                 raise serializers.ValidationError("Give an address on the public internet.")
         return target.url
 

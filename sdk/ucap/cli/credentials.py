@@ -42,7 +42,7 @@ def operators() -> list[str]:
     return [account.operator for account in accounts if account.tokens]
 
 
-def load(service: Service) -> Account:
+def load_account(service: Service) -> Account:
     path = _path(service)
     origins = sorted({origin_of(service.base), origin_of(service.authorization_endpoint)})
     account = _read(path) if path.exists() else None
@@ -58,12 +58,12 @@ def load(service: Service) -> Account:
 
 
 @contextmanager
-def editing(service: Service) -> Iterator[Account]:
+def edit_account(service: Service) -> Iterator[Account]:
     """Reads the account afresh, and replaces its file in one step, so that a crash loses no token."""
     folder = _folder()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with _locked(folder):
-        account = load(service)
+        account = load_account(service)
         yield account
         descriptor, name = tempfile.mkstemp(dir=folder)  # private from its first moment
         with os.fdopen(descriptor, "wb") as file:

@@ -58,7 +58,7 @@ def enroll(
         raise click.UsageError(f"Enroll the whole site, without a path: {site.origin}.")
     service = session.discover(operator)
     name = f"{site.host} and its subdomains" if domain else site.origin
-    saved = credentials.load(service).enrollments.get(name)
+    saved = credentials.load_account(service).enrollments.get(name)
     scope = "domain" if domain else "origin"
     claim = _find_claim(service, site.origin, scope) if saved and saved.finished and not code else None
     if saved and claim and claim.health == "ok" and method in (None, claim.method):
@@ -91,7 +91,7 @@ def enroll(
             wait = float("inf") if sys.stdin.isatty() else 0 if is_new else RECHECK_SECONDS
         state = _await_proof(session, client, enrollment, wait) if wait or not is_new else state
     if state.status == "valid" and not saved.finished:
-        with credentials.editing(service) as account:
+        with credentials.edit_account(service) as account:
             if not saved.joins:
                 account.tokens.append(client.collect_token(enrollment, PERMISSIONS))
             account.enrollments[name] = structs.replace(saved, finished=True)
@@ -121,7 +121,7 @@ def _describe_left_out(state: Authorization) -> list[str]:
 
 def _find_claim(service: Service, origin: str, scope: str) -> Claim | None:
     """Ask the operator whether a saved token still covers the site."""
-    for token in credentials.load(service).tokens:
+    for token in credentials.load_account(service).tokens:
         try:
             for claim in Client(service, token.access_token).claims():
                 if (claim.origin, claim.scope) == (origin, scope):
@@ -150,7 +150,9 @@ def _start(
 ) -> SavedEnrollment:
     """With a saved token if one still works, so that all of a user's sites share an organisation."""
     tokens = [
-        token.access_token for token in credentials.load(service).tokens if JOINING in token.permissions
+        token.access_token
+        for token in credentials.load_account(service).tokens
+        if JOINING in token.permissions
     ]
     for token in (*tokens, None):
         try:
@@ -159,7 +161,7 @@ def _start(
         except APIError as error:
             if error.status != 401 or token is None:
                 raise
-    with credentials.editing(service) as account:
+    with credentials.edit_account(service) as account:
         # Whatever was tried before the one that worked has expired or been revoked.
         dead = tokens[: tokens.index(token)] if token else tokens
         account.refused += [saved for saved in account.tokens if saved.access_token in dead]

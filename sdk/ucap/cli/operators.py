@@ -5,7 +5,7 @@ from msgspec import structs
 
 from ucap.cli.output import Exit
 from ucap.cli.session import Session, online
-from ucap.client.doctor import Level, examine
+from ucap.client.doctor import Level, run_checks
 
 
 @click.command()
@@ -41,7 +41,7 @@ def doctor(session: Session, url: str) -> Exit:
     URL is the operator's origin. It changes nothing, and sends no credential. Exits 1 if there is a fault.
     """
     code = Exit.OK
-    for check in examine(session.origin(url), session.fetcher):
+    for check in run_checks(session.origin(url), session.fetcher):
         session.out.result(check._asdict(), f"{check.level:9}{check.part:11}{check.message}")
         if check.level is Level.FAULT:
             code = Exit.NO

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from uuid import UUID
 
 from ucap.client.discovery import with_scheme
-from ucap.logs.times import Times, read_zone
+from ucap.logs.times import TimeParser, read_zone
 from ucap.urls import Target, parse_target
 
 
@@ -27,7 +27,7 @@ def url_or_path(text: str) -> str:
 
 
 def moment(text: str) -> datetime:
-    if not (found := Times().first([text.strip()], 1)):
+    if not (found := TimeParser().parse_first([text.strip()], 1)):
         raise ValueError(f"{text!r} is not a time with its zone, such as 2026-10-09T15:30:00Z.")
     return found
 

@@ -94,7 +94,7 @@ class Session:
         service = self.discover(self.only_operator(operator))
         if token := os.environ.get(TOKEN_VARIABLE):
             return [Client(service, token)]
-        if not (tokens := credentials.load(service).tokens):
+        if not (tokens := credentials.load_account(service).tokens):
             raise ClientError(f"You have not enrolled with {service.operator}. See `ucap enroll --help`.")
         for saved in tokens:
             if saved.expires_at and 0 < saved.expires_at.timestamp() - time.time() < WARN_SECONDS:

@@ -21,7 +21,7 @@ def rotate(session: Session, operator: str | None) -> None:
     """Replace each token with a new one, before it expires."""
     service, tokens = _saved(session, operator)
     for old in tokens:
-        with credentials.editing(service) as account:
+        with credentials.edit_account(service) as account:
             new = Client(service, old.access_token).rotate_token(old.token_uuid)
             account.tokens = [new, *(other for other in account.tokens if other != old)]
         until = new.expires_at and f"until {when(new.expires_at)}"
@@ -38,7 +38,7 @@ def revoke(session: Session, operator: str | None) -> None:
     """Revoke and forget each token. Your exclusions stay."""
     service, tokens = _saved(session, operator)
     for old in tokens:
-        with credentials.editing(service) as account:
+        with credentials.edit_account(service) as account:
             try:
                 Client(service, old.access_token).revoke_token(old.token_uuid)
             except APIError as error:
@@ -50,6 +50,6 @@ def revoke(session: Session, operator: str | None) -> None:
 
 def _saved(session: Session, operator: str | None) -> tuple[Service, list[Token]]:
     service = session.discover(session.only_operator(operator))
-    if not (tokens := credentials.load(service).tokens):
+    if not (tokens := credentials.load_account(service).tokens):
         raise ClientError(f"No token is saved for {service.operator}.")
     return service, tokens

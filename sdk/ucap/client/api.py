@@ -28,7 +28,7 @@ from ucap.client.models import (
 from ucap.fetch import Fetched
 from ucap.freshness import fresh_seconds
 from ucap.keys import PrivateKey
-from ucap.origin.replay import RecentMarks
+from ucap.origin.replay import RecentKeys
 
 MAX_BATCH = 1000
 MAX_BATCH_BYTES = 900_000  # Below what a proxy allows a body by default.
@@ -212,7 +212,7 @@ class Client:
         )
 
     def _pages(self, path: str, page_type: type[Page[Reply]]) -> Iterator[Reply]:
-        url, is_new = self.service.base + path, RecentMarks(1000)
+        url, is_new = self.service.base + path, RecentKeys(1000)
         while is_new(url):
             page = decode(self._calls.send("GET", url, bearer=self._token, key=self._key), page_type)
             yield from page.results

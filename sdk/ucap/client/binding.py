@@ -50,7 +50,7 @@ def _check(
         raise Refusal(
             Reason.BAD_COMPONENT, "Its Content-Digest is not that of its body. A proxy may have changed it."
         )
-    if signature.algorithm not in (None, key.algorithm) or not key.verifies(
+    if signature.algorithm not in (None, key.algorithm) or not key.is_valid_signature(
         signature.value, signature.base()
     ):
         raise Refusal(Reason.BAD_SIGNATURE, f"Its signature is wrong, or was not made for {response.url}.")

@@ -12,7 +12,7 @@ from ucap.client.discovery import Service, origin_of
 from ucap.client.errors import APIError, ClientError
 from ucap.client.models import Problem
 from ucap.fetch import Fetched, FetchError, FetchFailure
-from ucap.freshness import retry_seconds
+from ucap.freshness import get_retry_seconds
 from ucap.keys import PrivateKey
 from ucap.possession import sign_call
 from ucap.urls import InvalidURL, parse_target
@@ -118,7 +118,7 @@ def _refusal(response: Fetched) -> APIError:
         problem = decode(response, Problem)
     except ClientError:
         problem = Problem()
-    wait = retry_seconds(response.headers, time.time())
+    wait = get_retry_seconds(response.headers, time.time())
     faults = [f"{fault.pointer.lstrip('#/')}: {fault.detail}" for fault in problem.errors]
     parts = [f"The service answered {response.status}.", *(faults or [problem.detail or problem.title])]
     if wait:

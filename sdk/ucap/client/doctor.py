@@ -37,7 +37,7 @@ class Check(NamedTuple):
 Remark = tuple[Level, str]
 
 
-def examine(origin: str, fetcher: Fetcher) -> Iterator[Check]:
+def run_checks(origin: str, fetcher: Fetcher) -> Iterator[Check]:
     """Changes nothing at the operator, and sends no credential."""
     discovery, service, metadata = Discovery(fetcher), None, None
     try:

@@ -10,8 +10,8 @@ from msgspec import Struct, structs
 from ucap.client.api import MAX_BATCH, Client
 from ucap.client.models import Observed, Record, Verdict
 from ucap.logs import Entry, comparison
-from ucap.logs.comparison import Candidate, Details, Pool, Sought, Stretch
-from ucap.origin.replay import RecentMarks
+from ucap.logs.comparison import Candidate, CandidatePool, Details, LineWithoutId, TimeWindow
+from ucap.origin.replay import RecentKeys
 from ucap.urls import InvalidURL, parse_target
 
 OTHER_OPERATOR, MATCHED, UNMATCHED = "other_operator", "matched", "unmatched"
@@ -39,7 +39,7 @@ def check_entries(
 ) -> Iterator[Finding]:
     """One finding for each entry, in order. A line's `Signature-Agent` only chooses among `clients`."""
     # The ids that lines have had, and those of the records that a line has fitted.
-    seen, used = RecentMarks(), RecentMarks()
+    seen, used = RecentKeys(), RecentKeys()
     remaining = (structs.replace(entry, proxied=True) for entry in entries) if behind_proxy else iter(entries)
     while batch := list(islice(remaining, MAX_BATCH)):
         findings = [
@@ -72,7 +72,7 @@ def _ask(client: Client, findings: list[Finding]) -> None:
             named.append(finding)
         else:
             _note(finding, sent, verdict, client)
-    for finding, sent, verdict in ask(named, [comparison.details(finding.entry) for finding in named]):
+    for finding, sent, verdict in ask(named, [comparison.get_details(finding.entry) for finding in named]):
         _note(finding, sent, verdict, client)
 
 
@@ -87,20 +87,22 @@ def _note(finding: Finding, sent: Details, verdict: Verdict, client: Client) -> 
         finding.result = "mismatch" if finding.mismatches else "verified"
 
 
-def _match(client: Client, findings: list[Finding], used: RecentMarks) -> None:
+def _match(client: Client, findings: list[Finding], used: RecentKeys) -> None:
     """The records come here to be compared, so the operator learns only the times."""
     by_line = {finding.entry.line: finding for finding in findings}
-    for stretch in comparison.stretches(finding.entry for finding in findings):
-        for line, record in Pool(_candidates(client, stretch, used)).take(stretch.lines, _fits).items():
+    for stretch in comparison.group_by_time(finding.entry for finding in findings):
+        for line, record in (
+            CandidatePool(_candidates(client, stretch, used)).match_lines(stretch.lines, _fits).items()
+        ):
             used(record.request_uuid)
             finding = by_line[line]
             finding.result, finding.matched_uuid = MATCHED, record.request_uuid
             finding.operator = client.service.signs_as
-            sent = comparison.details(finding.entry)
+            sent = comparison.get_details(finding.entry)
             finding.not_compared = comparison.compare(finding.entry, sent, (), record).not_compared
 
 
-def _candidates(client: Client, stretch: Stretch, used: RecentMarks) -> Iterator[Candidate[Record]]:
+def _candidates(client: Client, stretch: TimeWindow, used: RecentKeys) -> Iterator[Candidate[Record]]:
     paths = {line.target.path for line in stretch.lines}
     for record in client.records(since=stretch.since, until=stretch.until):
         if record.url and record.timestamp and not record.redacted and record.request_uuid not in used:
@@ -109,9 +111,9 @@ def _candidates(client: Client, stretch: Stretch, used: RecentMarks) -> Iterator
                     yield Candidate(record.timestamp, target, record)
 
 
-def _fits(line: Sought, candidate: Candidate[Record]) -> bool:
+def _fits(line: LineWithoutId, candidate: Candidate[Record]) -> bool:
     entry, record = line.entry, candidate.record
-    if not comparison.is_alike(entry, candidate.target, record.method):
+    if not comparison.has_same_method_and_host(entry, candidate.target, record.method):
         return False
     if entry.proxied or not (entry.source_ip and record.source_ip):
         return True

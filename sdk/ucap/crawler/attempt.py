@@ -33,7 +33,7 @@ class Attempt:
         self.url = url
         self.request_uuid = request_uuid = _random_uuid()
         self._instance = instance
-        self._permit = permit = instance.lease.admit(target)
+        self._permit = permit = instance.lease.issue_permit(target)
         try:
             # The lease's end is rounded down, and a signature must not end before it begins.
             created = min(int(permit.issued), permit.expires)
@@ -65,7 +65,7 @@ class Attempt:
 
     def _end(self, *, sent: bool) -> None:
         if self._instance.pid == os.getpid():
-            self._instance.spool.settle(self._record, sent=sent)
+            self._instance.spool.record_outcome(self._record, sent=sent)
             self._instance.lease.finish(self._permit)
 
 

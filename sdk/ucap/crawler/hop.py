@@ -25,7 +25,7 @@ from ucap.crawler.errors import (
     StaleAttempt,
 )
 from ucap.crawler.pacing import Turn
-from ucap.crawler.robots import ROBOTS_PATH, Answer, Rules
+from ucap.crawler.robots import ROBOTS_PATH, RobotsResponse, Rules
 from ucap.signatures import WireURL
 from ucap.urls import InvalidURL, parse_target
 
@@ -82,7 +82,7 @@ class Hop:
         if self._needs_robots and instance.lease.conduct.obeys_robots_txt:
             yield from self._obey_robots()
             self._needs_robots = False
-        turn = instance.pacer.turn(self._target.host, instance.lease.conduct, self._crawl_delay)
+        turn = instance.pacer.create_slot(self._target.host, instance.lease.conduct, self._crawl_delay)
         with closing(turn.wait(self.max_host_wait)) as waits:
             for seconds in waits:
                 yield min(seconds, LONGEST_SLEEP)
@@ -95,7 +95,7 @@ class Hop:
         `target` and `host` are those about to be written, which a client may have respelled.
         """
         self._check()
-        if self._turn is None or not self._turn.depart():
+        if self._turn is None or not self._turn.try_send():
             raise Overtaken
         return self._prepare(self._as_sent(host or self.host, target) if target or host else self._sent)
 
@@ -115,15 +115,15 @@ class Hop:
 
     def answered(self, status: int, retry_after: str | None) -> None:
         if self._turn:
-            self._turn.report(status, retry_after)
+            self._turn.record_response(status, retry_after)
         self._finish(status if 100 <= status <= 999 else None)
 
     def failed(self, *, by_host: bool) -> None:
         """No response will come. Does nothing if no transmission is under way."""
         if self._turn and by_host:
-            self._turn.report(None)
+            self._turn.record_response(None)
         elif self._turn:
-            self._turn.give_up()
+            self._turn.cancel()
         self._finish(None)
 
     def _finish(self, status: int | None) -> None:
@@ -202,11 +202,11 @@ class Hop:
         cache, pause = self._crawler.instance().robots, 0.005
         site = self.dialled.scheme, self.dialled.authority, self.host, token
         while not (rules := cache.get(site)):
-            if cache.claim(site):
+            if cache.start_fetch(site):
                 try:
                     return (rules := (yield from self._fetch_rules(token)))
                 finally:
-                    cache.settle(site, rules)
+                    cache.finish_fetch(site, rules)
             yield (pause := min(pause * 1.5, LONGEST_SLEEP))
             yield from self._portal_ready()
         return rules
@@ -232,7 +232,7 @@ class Hop:
             dialled = url._replace(authority=self.dialled.authority) if same_site else url
             hop = Hop(self._crawler, "GET", str(dialled), url.authority)
             hop._needs_robots, hop.max_host_wait = False, self.max_host_wait
-            answer: Answer = yield hop
+            answer: RobotsResponse = yield hop
             if not (300 <= answer.status < 400 and (location := answer.header("Location"))):
                 break
             url = WireURL.parse(join_url(str(url), location))

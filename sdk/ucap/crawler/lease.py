@@ -41,7 +41,7 @@ class Lease:
     _signer: Signer
 
     def __init__(self, clock: Callable[[], float] = uptime) -> None:
-        self.trouble = ""  # why the last sync failed
+        self.last_sync_error = ""  # why the last sync failed
         self.conduct = Conduct()
         self.paused = False
         self._clock = clock
@@ -68,7 +68,7 @@ class Lease:
         with self._lock:
             self._require(target)
 
-    def admit(self, target: Target) -> Permit:
+    def issue_permit(self, target: Target) -> Permit:
         with self._lock:
             now = self._require(target)
             issued = now + self._offset
@@ -91,7 +91,7 @@ class Lease:
         with self._lock:
             self._closed, self._deadline = True, float("-inf")
 
-    def ask(self) -> Question:
+    def start_sync(self) -> Question:
         with self._lock:
             now = self._clock()
             self._in_flight = {permit for permit in self._in_flight if permit.deadline > now}
@@ -155,7 +155,7 @@ class Lease:
         if self._closed:
             raise Closed("The crawler is closed.")
         if (now := self._clock()) >= self._deadline:
-            why = self.trouble or ("The operator has paused its class." if self.paused else "")
+            why = self.last_sync_error or ("The operator has paused its class." if self.paused else "")
             raise NoLease(f"The crawler holds no lease. {why}".rstrip())
         if self._policies.covers(target):
             raise Excluded(f"The site or the operator has excluded {target.origin}{target.path}.")

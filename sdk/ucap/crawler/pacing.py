@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ucap.crawler.clock import uptime
 from ucap.crawler.errors import HostPaused
-from ucap.freshness import retry_seconds
+from ucap.freshness import get_retry_seconds
 from ucap.wire import Conduct, Platform
 
 FIRST_PAUSE = 1.0
@@ -42,22 +42,22 @@ class Pacer:
     def __init__(self, clock: Callable[[], float] = uptime) -> None:
         self.clock = clock
         self.lock = threading.RLock()  # The garbage collector may close a waiting generator at any point.
-        self._lanes: dict[tuple[str, str], _Lane] = {}
+        self._schedules: dict[tuple[str, str], _Lane] = {}
         self._next_sweep = clock() + MEMORY
 
-    def turn(self, host: str, conduct: Conduct, crawl_delay: float = 0) -> "Turn":
+    def create_slot(self, host: str, conduct: Conduct, crawl_delay: float = 0) -> "Turn":
         delays = {("host", host): max(conduct.host_delay_seconds, crawl_delay)}
         if platform := _platform_of(host, conduct):
             delays["platform", platform.name] = platform.delay_seconds
         with self.lock:
             if (now := self.clock()) >= self._next_sweep:
                 self._next_sweep = now + MEMORY
-                self._lanes = {
+                self._schedules = {
                     key: lane
-                    for key, lane in self._lanes.items()
+                    for key, lane in self._schedules.items()
                     if lane.queued or lane.needed_until + MEMORY > now
                 }
-            lanes = [(self._lanes.setdefault(key, _Lane()), delay) for key, delay in delays.items()]
+            lanes = [(self._schedules.setdefault(key, _Lane()), delay) for key, delay in delays.items()]
             for lane, _ in lanes:
                 lane.needed_until = max(lane.needed_until, now)
         return Turn(self, host, lanes, conduct.backs_off)
@@ -69,7 +69,7 @@ class Turn:
     def __init__(self, pacer: Pacer, host: str, lanes: list[tuple[_Lane, float]], backs_off: bool) -> None:
         self._clock, self._lock = pacer.clock, pacer.lock
         self._host = host
-        self._lanes = lanes
+        self._schedules = lanes
         self._backs_off = backs_off
         self._held_until: float | None = None
         self._started_at = _NEVER
@@ -77,28 +77,28 @@ class Turn:
     def wait(self, limit: float) -> Generator[float, None, None]:
         """Yields the seconds left until it has the turn. Raises `HostPaused` if the host needs too long."""
         while True:
-            for lane, delay in self._lanes:
+            for lane, delay in self._schedules:
                 yield from self._queue(lane, delay, limit)
             # Whoever meets a pause queues again, so that its end does not wake them all at once.
-            while all(lane.paused_until <= self._clock() for lane, _ in self._lanes):
+            while all(lane.paused_until <= self._clock() for lane, _ in self._schedules):
                 if not (seconds := self._take()):
                     return
                 yield seconds
 
-    def depart(self) -> bool:
+    def try_send(self) -> bool:
         """Count the request as sent now, unless another overtook it or a pause began while it connected."""
         with self._lock:
             now = self._clock()
-            if any(lane.free_at(delay) > now for lane, delay in self._lanes):
+            if any(lane.free_at(delay) > now for lane, delay in self._schedules):
                 return False
             self._mark_sent(now)
             return True
 
-    def give_up(self) -> None:
+    def cancel(self) -> None:
         with self._lock:
             self._release()
 
-    def report(self, status: int | None, retry_after: str | None = None) -> None:
+    def record_response(self, status: int | None, retry_after: str | None = None) -> None:
         """How the host answered. No status means that it did not."""
         with self._lock:
             now = self._clock()
@@ -106,10 +106,10 @@ class Turn:
                 self._mark_sent(now)
             if not self._backs_off:
                 return
-            host = self._lanes[0][0]
+            host = self._schedules[0][0]
             asked = 0.0
             if retry_after and status and status >= 300:
-                asked = retry_seconds({"retry-after": retry_after}, time.time())
+                asked = get_retry_seconds({"retry-after": retry_after}, time.time())
             overloaded = status in (429, 503)
             # Requests that were already under way at the last failure are no news about the host.
             is_news = self._started_at >= host.failed_at
@@ -123,7 +123,7 @@ class Turn:
             if asked > 0:
                 _pause(host, now + min(asked, LONGEST_PAUSE))
             if status == 429:
-                for platform, _ in self._lanes[1:]:
+                for platform, _ in self._schedules[1:]:
                     _pause(platform, now + min(asked, LONGEST_PLATFORM_PAUSE))
 
     def _queue(self, lane: _Lane, delay: float, limit: float) -> Generator[float, None, None]:
@@ -146,23 +146,23 @@ class Turn:
             now = self._clock()
             seconds = max(
                 max(lane.free_at(delay) - now, min(lane.held_until - now, max(delay, 0.005)))
-                for lane, delay in self._lanes
+                for lane, delay in self._schedules
             )
             if seconds > 0:
                 return seconds
             self._started_at, self._held_until = now, now + CONNECT_GRACE
-            for lane, delay in self._lanes:
+            for lane, delay in self._schedules:
                 if delay:
                     lane.held_until = self._held_until
             return 0
 
     def _mark_sent(self, now: float) -> None:
         self._release()
-        for lane, delay in self._lanes:
+        for lane, delay in self._schedules:
             lane.sent_at, lane.needed_until = now, max(lane.needed_until, now + delay)
 
     def _release(self) -> None:
-        for lane, _ in self._lanes:
+        for lane, _ in self._schedules:
             if lane.held_until == self._held_until:
                 lane.held_until = _NEVER
         self._held_until = None

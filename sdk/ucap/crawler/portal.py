@@ -16,7 +16,7 @@ import msgspec
 
 from ucap.addresses import is_loopback_host
 from ucap.crawler.errors import PortalError
-from ucap.freshness import retry_seconds
+from ucap.freshness import get_retry_seconds
 from ucap.urls import InvalidURL, parse_target
 from ucap.wire import IngestReply, SyncReply, SyncRequest
 
@@ -96,7 +96,7 @@ class Portal:
             problem = msgspec.json.decode(response.content, type=_Problem)
         except msgspec.DecodeError:
             problem = _Problem()
-        status, wait = response.status_code, retry_seconds(response.headers, time.time())
+        status, wait = response.status_code, get_retry_seconds(response.headers, time.time())
         summary = "refused the fleet token" if status == 401 else f"answered {status}"
         raise PortalError(
             f"The portal at {self.url} {summary}. {problem.detail}".rstrip(),

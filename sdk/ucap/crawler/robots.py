@@ -25,7 +25,7 @@ ENTRY_BYTES, LINE_BYTES, WILDCARD_BYTES = 1500, 350, 100
 _AGENT_LINE = re.compile(r"^[ \t]*user[- ]?agent\b[ \t]*:?[ \t]*(\*?[\w-]*).*", re.IGNORECASE | re.MULTILINE)
 
 
-class Answer(NamedTuple):
+class RobotsResponse(NamedTuple):
     """A response to a request for robots.txt. The body is undecoded, and may be cut after `MAX_BYTES`."""
 
     status: int
@@ -51,7 +51,7 @@ class Rules:
         self.crawl_delay = self._parsed.crawl_delay("us") or 0.0
 
     @classmethod
-    def read(cls, token: str, answer: Answer) -> "Rules":
+    def read(cls, token: str, answer: RobotsResponse) -> "Rules":
         if 400 <= answer.status < 500 and answer.status != 429:
             return cls(token)
         if not 200 <= answer.status < 300:
@@ -86,7 +86,7 @@ class RobotsCache:
             self._rules.move_to_end(site)
             return rules
 
-    def claim(self, site: Hashable) -> bool:
+    def start_fetch(self, site: Hashable) -> bool:
         """Whether the caller is the one to fetch. If so, it calls `settle` whatever happens."""
         with self._lock:
             if self.get(site) or self._claims.get(site, 0) > uptime():
@@ -94,7 +94,7 @@ class RobotsCache:
             self._claims[site] = uptime() + CLAIM_SECONDS
             return True
 
-    def settle(self, site: Hashable, rules: Rules | None) -> None:
+    def finish_fetch(self, site: Hashable, rules: Rules | None) -> None:
         with self._lock:
             self._claims.pop(site, None)
             if rules is None:

@@ -37,7 +37,7 @@ class Segment:
             # A shipper took the empty file for one left by a crash.
 
     @classmethod
-    def claim(cls, path: Path) -> "Segment | None":
+    def open_locked(cls, path: Path) -> "Segment | None":
         """The segment, unless someone else is writing it, is shipping it or has shipped it."""
         try:
             segment = cls(path, "r+")

@@ -9,14 +9,17 @@ from typing import Any, TypeVar
 from ucap.crawler import robots
 from ucap.crawler.errors import NoLease, SpoolError
 from ucap.crawler.hop import Hop, Overtaken, Step, Steps
-from ucap.crawler.robots import Answer
+from ucap.crawler.robots import RobotsResponse
 
 Result = TypeVar("Result")
 Errors = tuple[type[BaseException], ...]
 
 
 def send(
-    hop: Hop, transmit: Callable[[], Result], fetch_robots: Callable[[Hop], Answer], host_errors: Errors
+    hop: Hop,
+    transmit: Callable[[], Result],
+    fetch_robots: Callable[[Hop], RobotsResponse],
+    host_errors: Errors,
 ) -> Result:
     """Wait until the hop may go, and call `transmit`, which signs it. `host_errors` lead to backoff."""
     while True:
@@ -36,7 +39,7 @@ def send(
 async def send_async(
     hop: Hop,
     transmit: Callable[[], Awaitable[Result]],
-    fetch_robots: Callable[[Hop], Awaitable[Answer]],
+    fetch_robots: Callable[[Hop], Awaitable[RobotsResponse]],
     host_errors: Errors,
     before_sleep: Callable[[], None] = lambda: None,
 ) -> Result:

@@ -59,7 +59,7 @@ class Spool:
                 raise SpoolError(f"The spool in {self._folder} cannot be written: {error}.") from error
             self._awaiting[record.request_uuid] = (uptime(), record.timestamp, line)
 
-    def settle(self, record: RecordLine, *, sent: bool) -> None:
+    def record_outcome(self, record: RecordLine, *, sent: bool) -> None:
         """Note an outcome, or withdraw the record of a request that was never sent."""
         line = _line(record) if sent else _withdrawal(record.request_uuid)
         # The record itself is safe on disk, and a response must not be lost over its status.
@@ -83,7 +83,7 @@ class Spool:
     def claim_sealed(self) -> Iterator[Segment]:
         """Each segment that no one holds, whoever wrote it, oldest first. The caller closes it."""
         for path in list_segments(self._folder):
-            if segment := Segment.claim(path):
+            if segment := Segment.open_locked(path):
                 with self._lock:
                     self._ours.add(path)
                 yield segment

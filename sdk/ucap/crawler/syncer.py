@@ -49,20 +49,20 @@ class Syncer:
             except Exception as error:
                 if stop.is_set():
                     return
-                self._lease.trouble = str(error)
+                self._lease.last_sync_error = str(error)
                 if isinstance(error, PortalError) and error.code == "instance_released":
                     self._lease.close()  # The portal no longer waits for this instance.
                     return
                 stop.wait(retries.failed(error, longest=max(1, self._lease.remaining() / 3)))
             else:
-                self._lease.trouble = ""
+                self._lease.last_sync_error = ""
                 retries.succeeded()
                 if not more or self._lease.owes_acknowledgement():
                     self._rest(stop)
 
     def _sync(self, unshipped_since: datetime | None) -> bool:
         """Whether the portal has more to send."""
-        question = self._lease.ask()
+        question = self._lease.start_sync()
         reply = self._portal.sync(SyncRequest(self.instance, question.cursor, unshipped_since))
         self._lease.apply(question, reply)
         self._wait = max(_TICK, min(reply.poll_after, self._lease.remaining() / 3 or 1))

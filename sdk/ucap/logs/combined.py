@@ -47,7 +47,7 @@ class Combined:
             is_trace = guessed_id and not agents and self._search.spares(user_agent)
             logged_id = "" if is_trace else self._bare_id(bare, number)
         request_uuid = values.request_id(logged_id)
-        if not (request_uuid or self._search.is_named_by(user_agent)):
+        if not (request_uuid or self._search.is_crawler_agent(user_agent)):
             return None
 
         verb, logged = values.request_line(_unescape(parts["request"]))
@@ -66,7 +66,7 @@ class Combined:
             host=host or values.host(labelled.get("host", "")),
             target=target,
             source_ip=source_ip,
-            timestamp=self._search.times.first([parts["time"]], number),
+            timestamp=self._search.times.parse_first([parts["time"]], number),
             status=values.status(parts["status"]),
             user_agent=user_agent,
             agents=agents,

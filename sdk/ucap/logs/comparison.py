@@ -58,7 +58,7 @@ def has_hidden_values(target: str) -> bool:
     return bool(_HIDDEN_VALUE.search(target))
 
 
-def details(entry: Entry) -> Details:
+def get_details(entry: Entry) -> Details:
     # A withheld record allows few wrong guesses, so none is spent on a target that was surely changed.
     target = entry.target or ""
     is_usable = (entry.exact_target or _PLAIN_TARGET.fullmatch(target)) and not has_hidden_values(target)
@@ -95,7 +95,7 @@ def _same_target(entry: Entry, sent: Details, refuted: bool, recorded: Target | 
         return True
     if not entry.exact_target:
         return None
-    if not (recorded and (logged := logged_target(entry))):
+    if not (recorded and (logged := parse_logged_target(entry))):
         return False if refuted else None
     # Where a log drops the query or hides its values, the path can still be compared.
     is_dropped = entry.may_lack_query and "?" in recorded.request_target
@@ -108,20 +108,20 @@ def _listing(names: list[str], name: str, *, wanted: bool) -> list[str]:
     return [other for other in names if other != name]
 
 
-def logged_target(entry: Entry) -> Target | None:
+def parse_logged_target(entry: Entry) -> Target | None:
     """Only its path and query mean anything."""
     with suppress(InvalidURL):
         return parse_target(f"https://log.invalid{entry.target}") if entry.target else None
     return None
 
 
-def is_alike(entry: Entry, recorded: Target, method: str | None) -> bool:
+def has_same_method_and_host(entry: Entry, recorded: Target, method: str | None) -> bool:
     """Whether the method and host agree, as far as the log gives them."""
     same_method = not (entry.method and method) or entry.method.upper() == method
     return same_method and (not entry.host or entry.proxied or entry.host == recorded.host)
 
 
-class Sought(NamedTuple):
+class LineWithoutId(NamedTuple):
     """A line without an id that has enough to be looked for."""
 
     entry: Entry
@@ -129,24 +129,24 @@ class Sought(NamedTuple):
     target: Target
 
 
-class Stretch(NamedTuple):
-    lines: list[Sought]
+class TimeWindow(NamedTuple):
+    lines: list[LineWithoutId]
     since: datetime
     until: datetime
 
 
-def stretches(entries: Iterable[Entry]) -> Iterator[Stretch]:
+def group_by_time(entries: Iterable[Entry]) -> Iterator[TimeWindow]:
     """The lines that have a time and a path, in runs that one search of the records can serve."""
     sought = [
-        Sought(entry, entry.timestamp, target)
+        LineWithoutId(entry, entry.timestamp, target)
         for entry in entries
-        if entry.timestamp and (target := logged_target(entry))
+        if entry.timestamp and (target := parse_logged_target(entry))
     ]
     sought.sort(key=lambda line: line.at)
     start = 0
     for end, line in enumerate(sought, start=1):
         if end == len(sought) or sought[end].at - line.at > _LONGEST_PAUSE:
-            yield Stretch(sought[start:end], sought[start].at - TIME_TOLERANCE, line.at + TIME_TOLERANCE)
+            yield TimeWindow(sought[start:end], sought[start].at - TIME_TOLERANCE, line.at + TIME_TOLERANCE)
             start = end
 
 
@@ -156,7 +156,7 @@ class Candidate(NamedTuple, Generic[R]):
     record: R
 
 
-class Pool(Generic[R]):
+class CandidatePool(Generic[R]):
     """Records that lines without an id may be. Each is given to one line at most."""
 
     def __init__(self, candidates: Iterable[Candidate[R]]) -> None:
@@ -164,7 +164,9 @@ class Pool(Generic[R]):
         for candidate in sorted(candidates, key=lambda candidate: candidate.at):
             self._by_path[candidate.target.path].append(candidate)
 
-    def take(self, lines: Sequence[Sought], fits: Callable[[Sought, Candidate[R]], bool]) -> dict[int, R]:
+    def match_lines(
+        self, lines: Sequence[LineWithoutId], fits: Callable[[LineWithoutId, Candidate[R]], bool]
+    ) -> dict[int, R]:
         """The nearest in time that has the line's path and `fits`, by the line's number."""
         taken: dict[int, R] = {}
         # Lines that agree to the second choose first, so that an earlier one cannot take their record.

@@ -147,7 +147,7 @@ def read_entry(fields: Fields, number: int, search: Search) -> Entry | None:
 
     request_uuid = values.request_id(first((plain_name(search.id_field),) if search.id_field else ID))
     user_agent = values.user_agent(first(USER_AGENT))
-    if not (request_uuid or search.is_named_by(user_agent)):
+    if not (request_uuid or search.is_crawler_agent(user_agent)):
         return None
     # Apache's JSON formats often give that name to the decoded path alone.
     request = first(_LINE)
@@ -167,7 +167,7 @@ def read_entry(fields: Fields, number: int, search: Search) -> Entry | None:
         host=host or values.host(first(_HOST)),
         target=target,
         source_ip=source_ip,
-        timestamp=search.times.first(each(TIME), number),
+        timestamp=search.times.parse_first(each(TIME), number),
         status=values.status(first(_STATUS)),
         user_agent=user_agent,
         agents=values.agents(first(_AGENT)),

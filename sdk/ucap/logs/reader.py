@@ -8,7 +8,7 @@ from ucap.logs.entry import BadLine, Entry, LogError
 from ucap.logs.formats import UNUSUAL_LINE, Formats
 from ucap.logs.search import Search
 from ucap.logs.text import BLOCK_BYTES, MAX_LINE_LENGTH, Blocks
-from ucap.logs.times import Times
+from ucap.logs.times import TimeParser
 
 MAX_NOTES = 20
 SAMPLE_LENGTH = 200
@@ -48,7 +48,7 @@ class LogParser:
         max_length: int | None = None,
         spare_visitors: bool = False,
     ) -> None:
-        self.times = Times(zone, day_first)
+        self.times = TimeParser(zone, day_first)
         self.search = Search(id_field, user_agents, self.times, spare_visitors=spare_visitors)
         self._blocks = Blocks(max_length)
         self._formats = Formats(self.search)

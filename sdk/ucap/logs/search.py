@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from ucap.logs.times import Times
+from ucap.logs.times import TimeParser
 from ucap.logs.values import ID_MARK
 
 _BROWSER_OR_APP = re.compile(r"^(?:Mozilla|Opera|Dalvik|okhttp|Dart)/|CFNetwork/")
@@ -12,7 +12,7 @@ _ROBOT = re.compile(r"bot|crawl|spider|compatible|https?://", re.IGNORECASE)
 
 class Search:
     def __init__(
-        self, id_field: str | None, user_agents: Iterable[str], times: Times, *, spare_visitors: bool
+        self, id_field: str | None, user_agents: Iterable[str], times: TimeParser, *, spare_visitors: bool
     ) -> None:
         self.id_field = id_field
         self.times = times
@@ -23,14 +23,14 @@ class Search:
         whole_names = rf"(?<![\w/.-])(?:{'|'.join(map(re.escape, names))})(?![\w-])"
         self._named = re.compile(whole_names if names else "(?!)", re.IGNORECASE)
 
-    def is_named_by(self, user_agent: str | None) -> bool:
+    def is_crawler_agent(self, user_agent: str | None) -> bool:
         return bool(user_agent and self._named.search(user_agent))
 
     def spares(self, user_agent: str | None) -> bool:
         """Whether a line with this User-Agent is to be left alone, unless it is surely a crawler's."""
         if not (self._spare_visitors and user_agent and _BROWSER_OR_APP.search(user_agent)):
             return False
-        return not (_ROBOT.search(user_agent) or self.is_named_by(user_agent))
+        return not (_ROBOT.search(user_agent) or self.is_crawler_agent(user_agent))
 
     def marks(self, block: str) -> Iterator[int]:
         """A place in each line that has a UUID or a crawler's name. The block ends with a line break."""

@@ -43,7 +43,7 @@ class _Unclear(Exception):
     pass
 
 
-class Times:
+class TimeParser:
     def __init__(self, zone: tzinfo | None = None, day_first: bool | None = None) -> None:
         self._zone = zone
         self._day_first = day_first
@@ -51,7 +51,7 @@ class Times:
         """How many requests had a time that could not be used."""
         self.example: Untimed | None = None
 
-    def first(self, texts: Iterable[str], line: int) -> datetime | None:
+    def parse_first(self, texts: Iterable[str], line: int) -> datetime | None:
         """The first of a line's times that is certain, in UTC and cut to the second."""
         doubt = None
         for text in texts:

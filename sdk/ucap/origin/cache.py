@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 import msgspec
 
 from ucap.fetch import Fetched, Fetcher, FetchError
-from ucap.freshness import fresh_seconds, retry_seconds
+from ucap.freshness import fresh_seconds, get_retry_seconds
 from ucap.origin.results import Reason, Refusal
 from ucap.urls import parse_target
 
@@ -142,7 +142,7 @@ class DocumentCache(Generic[Content]):
                 self._store(url, document, response)
                 return
             failure = f"{url} answered {response.status}."
-            asked_wait = retry_seconds(response.headers, self._clock())
+            asked_wait = get_retry_seconds(response.headers, self._clock())
         except FetchError as error:
             failure = str(error)
         except (msgspec.DecodeError, UnicodeError, RecursionError):

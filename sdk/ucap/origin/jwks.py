@@ -64,7 +64,7 @@ class PublicKey(ABC):
         return self._not_before - skew <= now <= self._not_after + skew
 
     @abstractmethod
-    def verifies(self, signature: bytes, message: bytes) -> bool: ...
+    def is_valid_signature(self, signature: bytes, message: bytes) -> bool: ...
 
 
 class Ed25519Key(PublicKey):
@@ -76,7 +76,7 @@ class Ed25519Key(PublicKey):
             raise ValueError("Not an Ed25519 key.")
         super().__init__(jwk, {"crv": jwk.crv, "kty": "OKP", "x": b64url_encode(self.raw)})
 
-    def verifies(self, signature: bytes, message: bytes) -> bool:
+    def is_valid_signature(self, signature: bytes, message: bytes) -> bool:
         # libsodium takes the two joined, so a longer signature would smuggle in the start of the message.
         if len(signature) != crypto_sign_BYTES:
             return False
@@ -98,7 +98,7 @@ class RsaKey(PublicKey):
         self._key = rsa.RSAPublicNumbers(exponent, modulus).public_key()
         super().__init__(jwk, {"e": b64url_encode(e), "kty": "RSA", "n": b64url_encode(n)})
 
-    def verifies(self, signature: bytes, message: bytes) -> bool:
+    def is_valid_signature(self, signature: bytes, message: bytes) -> bool:
         try:
             self._key.verify(signature, message, padding.PSS(padding.MGF1(SHA512()), 64), SHA512())
         except InvalidSignature:

@@ -10,7 +10,7 @@ FirstUse = Callable[[str, int], bool]
 """`(mark, seconds)`: atomically remembers a mark for that long, and says whether it was new."""
 
 
-class RecentMarks:
+class RecentKeys:
     """A `FirstUse` for one process. It forgets by count and not by time, so its memory is bounded."""
 
     def __init__(self, capacity: int = MAX_MARKS) -> None:

@@ -16,7 +16,7 @@ from ucap.origin.directories import Directories
 from ucap.origin.jwks import ALGORITHMS, PublicKey, read_keys
 from ucap.origin.message import Headers, Message
 from ucap.origin.public_url import PublicURL
-from ucap.origin.replay import FirstUse, RecentMarks
+from ucap.origin.replay import FirstUse, RecentKeys
 from ucap.origin.results import Outcome, Reason, Refusal, Verification
 from ucap.origin.signature import tagged_labels
 from ucap.signatures import TAG
@@ -48,7 +48,7 @@ class Verifier:
     ) -> None:
         self._pinned = {_operator(url): read_keys(jwks) for url, jwks in (directories or {}).items()}
         self._public_url = PublicURL(public_origin, trusted_proxies)
-        self._first_use = RecentMarks() if detect_replays is True else detect_replays
+        self._first_use = RecentKeys() if detect_replays is True else detect_replays
         fetcher = Fetcher(nameservers=nameservers, trusted_networks=trusted_networks, ssl_context=ssl_context)
         self._directories = Directories(fetcher, clock)
         self._skew = clock_skew
@@ -93,7 +93,7 @@ class Verifier:
             raise Refusal(
                 Reason.WRONG_ALGORITHM, f"The key is for {key.algorithm}, not {signature.algorithm}."
             )
-        if not key.verifies(signature.value, base):
+        if not key.is_valid_signature(signature.value, base):
             raise Refusal(Reason.BAD_SIGNATURE, "The signature does not match this method, URL and headers.")
         # Only now, or a forgery could use up a real request's id.
         lifetime = signature.expires - signature.created

@@ -218,7 +218,7 @@ def test_requests_survive_a_crawl_that_ends_while_it_cannot_send(
 ):
     def end_lease(request):
         fleet.before_sync = lambda: problem(500, "down")
-        eventually(lambda: first.scrapy.get_addon(Addon).crawler.instance().lease.trouble)
+        eventually(lambda: first.scrapy.get_addon(Addon).crawler.instance().lease.last_sync_error)
         clock.ahead += 300
         return OK
 

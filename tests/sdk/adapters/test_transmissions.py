@@ -29,7 +29,7 @@ def lose_lease(fleet, client):
     fleet.wait_for_syncs()
     fleet.before_sync = lambda: problem(500, "down")
     fleet.lease_seconds = 300
-    eventually(lambda: "answered 500" in client.crawler.instance().lease.trouble)
+    eventually(lambda: "answered 500" in client.crawler.instance().lease.last_sync_error)
     eventually(lambda: not client.crawler.allows("https://example.org/"))
 
 
