@@ -11,15 +11,14 @@ from apps.core.problems import Invalid, NotFound, found
 from apps.crawlers.models import CrawlerClass
 from apps.records.staff_readings import audit_reading
 from apps.tenants import sites
-from apps.tenants.access import SiteCaller
+from apps.tenants.access import OwnedSites, SiteCaller
 from apps.tenants.models import Permission
-from apps.tenants.reach import Reach
 
 
 def visible_cases(caller: SiteCaller) -> QuerySet[Case]:
     """The tenant's own cases, while it owns every site in them. A case never passes to a new owner."""
     caller.require_permission(Permission.READ_REPORTS)
-    out_of_reach = CaseSite.objects.filter(case=OuterRef("pk")).exclude(Reach(caller).owned_now())
+    out_of_reach = CaseSite.objects.filter(case=OuterRef("pk")).exclude(OwnedSites(caller).as_q())
     # Not `~Exists`, which becomes a join that reads every tenant's sites.
     cases = Case.objects.alias(foreign=Subquery(out_of_reach.values("pk")[:1]))
     return cases.filter(foreign__isnull=True, tenant_id=caller.tenant_id)
@@ -29,14 +28,14 @@ def get_case(caller: SiteCaller, uuid: UUID) -> Case:
     caller.require_permission(Permission.READ_REPORTS)
     case = Case.objects.filter(uuid=uuid, tenant_id=caller.tenant_id).first()
     keys = set(case.sites.values_list("site", flat=True)) if case else set()
-    if case is None or caller.owned_among(keys) != keys:
+    if case is None or caller.filter_owned(keys) != keys:
         raise NotFound
     return case
 
 
 def find_only_origin(caller: SiteCaller) -> str:
     """The caller's site, if it has just one. A domain has many."""
-    keys = Reach(caller).keys
+    keys = OwnedSites(caller).keys
     return sites.origin_of(keys[0]) if len(keys) == 1 and not sites.is_domain(keys[0]) else ""
 
 

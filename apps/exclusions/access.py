@@ -13,9 +13,8 @@ from apps.exclusions.models import LIVE, PAUSE, Block, Breach, Policy, Status, p
 from apps.records import disclosure
 from apps.records.models import Record
 from apps.tenants import ownership, sites
-from apps.tenants.access import SiteCaller
+from apps.tenants.access import OwnedSites, SiteCaller
 from apps.tenants.models import Claim, Permission, Tenant
-from apps.tenants.reach import Reach
 from ucap.urls import Target
 
 MAX_BREACHES_SHOWN = 100
@@ -26,11 +25,11 @@ MAX_SITES_SEARCHED = 10
 def visible_policies(caller: SiteCaller) -> QuerySet[Policy]:
     """Those on the caller's sites, whoever wrote them, and live domain-wide ones that bind its sites."""
     caller.require_permission(Permission.READ_EXCLUSIONS)
-    reach = Reach(caller)
-    above = {domain for part in reach.keys for domain in sites.covering(part)[1:]}
+    reach = OwnedSites(caller)
+    above = {domain for part in reach.keys for domain in sites.covering_keys(part)[1:]}
     # Fetched apart: there are seldom any, and without them one site's list is read in its index's order.
     binding = list(in_status(_exclusions().filter(site__in=above), LIVE).values_list("pk", flat=True))
-    return _exclusions().filter(reach.owned_now() | Q(pk__in=binding))
+    return _exclusions().filter(reach.as_q() | Q(pk__in=binding))
 
 
 def in_status(policies: QuerySet[Policy], wanted: Collection[str]) -> QuerySet[Policy]:
@@ -46,13 +45,13 @@ def access_policy(caller: SiteCaller, uuid: UUID) -> Policy:
     binds_from_above = (
         sites.is_domain(policy.site)
         and policy.is_live
-        and any(sites.covers(policy.site, part) for part in Reach(caller).keys)
+        and any(sites.covers(policy.site, part) for part in OwnedSites(caller).keys)
     )
-    return found(policy if binds_from_above or caller.owned_among([policy.site]) else None)
+    return found(policy if binds_from_above or caller.filter_owned([policy.site]) else None)
 
 
 def owned_sites(caller: SiteCaller) -> list[str]:
-    return sorted(Reach(caller).keys)
+    return sorted(OwnedSites(caller).keys)
 
 
 def policies_covering(caller: SiteCaller, target: Target) -> list[Policy]:
@@ -60,7 +59,7 @@ def policies_covering(caller: SiteCaller, target: Target) -> list[Policy]:
     caller.require_permission(Permission.READ_EXCLUSIONS)
     site = sites.origin_key(target.origin)
     caller.require_site(site)
-    near = _exclusions().filter(site__in=sites.covering(site), path__in=paths_covering(target.path))
+    near = _exclusions().filter(site__in=sites.covering_keys(site), path__in=paths_covering(target.path))
     return [policy for policy in near if policy.is_live and policy.scope.covers(target)]
 
 
@@ -81,14 +80,14 @@ def claims_hiding_breaches(caller: SiteCaller, policies: Collection[Policy]) -> 
     keys = {policy.site for policy in policies}
     return [
         claim
-        for claim in Reach(caller).claims().filter(absent_since__isnull=False).order_by("site")
-        if any(sites.narrower(claim.site, key) for key in keys)
+        for claim in OwnedSites(caller).claims().filter(absent_since__isnull=False).order_by("site")
+        if any(sites.intersection(claim.site, key) for key in keys)
     ]
 
 
 def last_requests(caller: SiteCaller, policy: Policy) -> list[Record] | None:
     """The newest request in its scope since it turned active, if any. None if the caller cannot know."""
-    if caller.owned_among([policy.site]):
+    if caller.filter_owned([policy.site]):
         keys = [policy.site]
     else:
         keys = [key for key in owned_sites(caller) if sites.covers(policy.site, key)]
@@ -118,7 +117,7 @@ def access_policy_as_staff(staff: StaffCaller, uuid: UUID) -> Policy:
 
 def owner_of(staff: StaffCaller, policy: Policy) -> Tenant | None:
     staff.require_permission(StaffPermission.READ)
-    claim = ownership.holder(policy.site)
+    claim = ownership.find_holder(policy.site)
     return claim.tenant if claim else None
 
 
@@ -176,4 +175,4 @@ def _matching(wanted: UUID | Target | None) -> Q:
     if isinstance(wanted, UUID):
         return Q(uuid=wanted)
     domain = sites.domain_key(wanted.host)
-    return sites.within(domain) | Q(site__in=sites.covering(domain))
+    return sites.within(domain) | Q(site__in=sites.covering_keys(domain))

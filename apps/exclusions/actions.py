@@ -15,8 +15,8 @@ from apps.exclusions import feed
 from apps.exclusions.models import LIVE, Policy, Status
 from apps.tenants import notices, ownership, quotas, sites
 from apps.tenants.access import SiteCaller
-from apps.tenants.fields import MAX_PREFIX_LENGTH
 from apps.tenants.models import Permission
+from apps.tenants.sites import MAX_PREFIX_LENGTH
 from ucap.scopes import Scope, ScopeType
 
 
@@ -159,5 +159,5 @@ def _move(actor: Actor, policy: Policy, status: Status) -> None:
 
 
 def _tell_site(policy: Policy) -> None:
-    if claim := ownership.holder(policy.site):
+    if claim := ownership.find_holder(policy.site):
         notices.notify(claim.tenant, f"exclusion_{policy.status}", policy=policy, not_covered=not_covered())

@@ -14,7 +14,7 @@ from apps.core.problems import Conflict, Invalid
 from apps.crawlers.models import CrawlerClass
 from apps.exclusions import actions
 from apps.exclusions.models import INDEFINITE, PAUSE, Block, Policy, Status
-from apps.tenants import sites, suffixes
+from apps.tenants import sites
 from ucap.scopes import Scope, ScopeType
 
 # Sent with the `case_uuid` that a new block names. Cases lie above this app, and raise if there is none.
@@ -34,7 +34,7 @@ def block_scope(
     what = actions.identity_of(scope, crawler_class)
     if not actions.is_covered(crawler_class):
         raise Invalid({"/crawler_class": f"{crawler_class} is not covered, so only a pause stops it."})
-    if scope.type is ScopeType.DOMAIN and suffixes.is_public_suffix(host := sites.host_of(what["site"])):
+    if scope.type is ScopeType.DOMAIN and sites.is_public_suffix(host := sites.host_of(what["site"])):
         raise Invalid(
             {"/scope": f"{host} is a public suffix, which unrelated sites share. Name one of them."}
         )

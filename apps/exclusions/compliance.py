@@ -31,7 +31,7 @@ PATHS_PER_QUERY = 1000
 
 
 def find_breaches(records: list[Record]) -> None:
-    covering = {site: sites.covering(site) for site in {record.site for record in records}}
+    covering = {site: sites.covering_keys(site) for site in {record.site for record in records}}
     policies: dict[str, list[Policy]] = defaultdict(list)
     scopes = PolicySet()
     in_force = Policy.objects.filter(active_since__isnull=False).exclude(

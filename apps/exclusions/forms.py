@@ -8,7 +8,7 @@ from django import forms
 from apps.core.pages.forms import ApiField, Form, LongText
 from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions.models import INDEFINITE, MAX_REASON_LENGTH, PAUSE, Status
-from apps.tenants.fields import Origin, PathPrefix
+from apps.tenants.api.serializers.fields import OriginField, PathPrefixField
 from ucap.scopes import Scope, ScopeType
 from ucap.urls import MAX_URL_LENGTH, InvalidURL, Target, normalise_path, parse_target
 
@@ -99,7 +99,7 @@ class ScopeForm(Form):
         error_messages={"required": "Choose what to stop"},
     )
     site = ApiField(
-        Origin(),
+        OriginField(),
         label="Site",
         required=False,
         help_text="Like example.org. www.example.org is another site.",
@@ -140,9 +140,9 @@ class ScopeForm(Form):
                     "You chose to stop more than this path. Choose “One path”, or empty the path"
                 )
             return ""
-        path: str = ApiField(PathPrefix(), error_messages={"required": "Enter a path, like /private"}).clean(
-            text
-        )
+        path: str = ApiField(
+            PathPrefixField(), error_messages={"required": "Enter a path, like /private"}
+        ).clean(text)
         if not normalise_path(path):
             raise forms.ValidationError(
                 "That is all of the site. Enter a longer path, or choose to stop all of it"

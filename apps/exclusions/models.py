@@ -7,8 +7,8 @@ from apps.accounts.models import User
 from apps.core.database.fields import BytewiseTextField
 from apps.core.models import AppendOnly
 from apps.tenants import sites
-from apps.tenants.fields import MAX_PREFIX_LENGTH
 from apps.tenants.models import Tenant
+from apps.tenants.sites import MAX_PREFIX_LENGTH
 from ucap.scopes import Scope, ScopeType
 
 

@@ -18,10 +18,9 @@ from apps.records import disclosure
 from apps.records.addresses import disclosed
 from apps.records.models import Record
 from apps.tenants import sites
-from apps.tenants.access import SiteCaller
+from apps.tenants.access import OwnedSites, SiteCaller
 from apps.tenants.models import Claim
 from apps.tenants.ownership import Ownership
-from apps.tenants.reach import Reach
 from ucap.urls import InvalidURL, Target, parse_target
 
 FIELD_WORDS = {
@@ -100,7 +99,7 @@ class Row:
 
 
 def own_sites(caller: SiteCaller) -> list[Claim]:
-    return sorted(Reach(caller).claims(), key=lambda claim: claim.site)
+    return sorted(OwnedSites(caller).claims(), key=lambda claim: claim.site)
 
 
 def checks(caller: SiteCaller) -> QuerySet[LogCheck]:

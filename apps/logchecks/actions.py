@@ -78,7 +78,7 @@ def report_impersonation(caller: SiteCaller, check: LogCheck, *, origin: str, re
     """About one site's lines that were not ours, or that copied an id."""
     site = sites.origin_key(origin)
     lines = access.lines_of(caller, check, DOUBTED).filter(site__in=("", site))
-    if not (caller.owned_among([site]) and lines.exists()):
+    if not (caller.filter_owned([site]) and lines.exists()):
         raise Invalid({"/origin": "Enter the site of yours that these lines are from."})
     return _report(caller, lines, ReportType.IMPERSONATION, report_message, origin=origin)
 

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from apps.core.rate_limits import HOUR, Limit
-from apps.tenants.quotas import Allowance
+from apps.tenants.quotas import TenantQuota
 
 MB = 1024 * 1024
 MAX_FILE_BYTES = 200 * MB
@@ -23,6 +23,6 @@ FEW_LINES = 200
 
 KEPT_FOR = timedelta(hours=24)
 MAX_CHECKS_KEPT = 20
-CHECKS = Allowance("log checks", 100, 0, 200)
+CHECKS = TenantQuota("log checks", 100, 0, 200)
 # Counts the logs that are refused too, since they cost as much to read.
 TRIES = Limit("log uploads", 100, HOUR)

@@ -6,9 +6,8 @@ from datetime import datetime
 from apps.logchecks.models import Note
 from apps.records import retention
 from apps.tenants import sites
-from apps.tenants.access import SiteCaller
+from apps.tenants.access import OwnedSites, SiteCaller
 from apps.tenants.ownership import Ownership
-from apps.tenants.reach import Reach
 from ucap.logs import Entry
 
 
@@ -17,7 +16,7 @@ class Places:
         self._caller = caller
         self._oldest_id = retention.known_since() or retention.oldest_known()
         self._oldest_record = retention.kept_since() or retention.oldest_served()
-        own = [key for _, key in Reach(caller).parts]
+        own = [key for _, key in OwnedSites(caller).parts]
         self._keys: dict[str | None, list[str]] = {
             entry.host: [f"{sites.domain_key(entry.host)}/"] for entry in entries if entry.host
         }
@@ -62,6 +61,6 @@ class Places:
 
     def _was_owned(self, key: str, moment: datetime) -> bool:
         holder, tenant_id = self._ownership.holder_at(key, moment), self._caller.tenant_id
-        return bool(holder and holder.tenant_id == tenant_id) or self._ownership.history_granted(
+        return bool(holder and holder.tenant_id == tenant_id) or self._ownership.has_granted_history(
             key, moment, tenant_id
         )

@@ -10,11 +10,9 @@ from apps.cases.models import Case
 from apps.core.problems import found
 from apps.exclusions.models import LIVE, Policy
 from apps.privacy.models import RedactionRequest
-from apps.tenants import people
-from apps.tenants.access import MemberCaller, SiteCaller, live_tokens
+from apps.tenants import access
+from apps.tenants.access import MANAGE, MemberCaller, OwnedSites, SiteCaller, list_live_tokens
 from apps.tenants.models import Claim, Permission
-from apps.tenants.reach import Reach
-from apps.tenants.roles import MANAGE
 from apps.webhooks.models import Webhook
 
 
@@ -34,7 +32,7 @@ def list_own_redaction_requests(caller: SiteCaller) -> QuerySet[RedactionRequest
 
 
 def filter_by_owned_sites(caller: SiteCaller, requests: Sequence[RedactionRequest]) -> list[RedactionRequest]:
-    owned = caller.owned_among(key for request in requests for key in request.sites)
+    owned = caller.filter_owned(key for request in requests for key in request.sites)
     return [request for request in requests if owned.issuperset(request.sites)]
 
 
@@ -51,11 +49,11 @@ def count_organisation_data(caller: MemberCaller) -> dict[str, Any]:
     """What the deletion page counts. Exclusions are those on its sites, whoever made them, and its own."""
     caller.require_permission(MANAGE)
     tenant, live = caller.tenant, Q(status__in=LIVE)
-    exclusions = Policy.objects.filter(Reach(caller).owned_now() | Q(author=tenant), by_operator=False)
+    exclusions = Policy.objects.filter(OwnedSites(caller).as_q() | Q(author=tenant), by_operator=False)
     return {
         "sites": Claim.objects.filter(tenant=tenant, ended_at=None).count(),
-        "members": people.members(caller).count(),
-        "tokens": live_tokens().filter(tenant=tenant).count(),
+        "members": access.list_members(caller).count(),
+        "tokens": list_live_tokens().filter(tenant=tenant).count(),
         "webhooks": Webhook.objects.filter(tenant=tenant).count(),
         "cases": Case.objects.filter(tenant=tenant).count(),
         "exclusions": exclusions.aggregate(
@@ -69,4 +67,4 @@ def count_organisation_data(caller: MemberCaller) -> dict[str, Any]:
 
 def list_suspended_claims(caller: MemberCaller) -> list[Claim]:
     """The sites whose records an export leaves out, because their proof is missing."""
-    return list(Reach(caller).claims().exclude(absent_since=None).order_by("site"))
+    return list(OwnedSites(caller).claims().exclude(absent_since=None).order_by("site"))

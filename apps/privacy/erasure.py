@@ -59,7 +59,7 @@ def _withdraw_challenges(tenant: Tenant) -> int:
     unresolved = Dispute.objects.filter(challenger__tenant=tenant, status__in=Dispute.UNRESOLVED)
     some = list(unresolved[:SLOW_ROWS_PER_STEP])
     for dispute in some:
-        disputes.dismiss(SYSTEM, dispute, "The challenger has withdrawn.")
+        disputes.dismiss_dispute(SYSTEM, dispute, "The challenger has withdrawn.")
     return len(some)
 
 

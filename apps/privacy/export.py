@@ -35,15 +35,14 @@ from apps.privacy.audit_log.search import CHANGES
 from apps.records import disclosure
 from apps.records.export import as_csv, csv_rows
 from apps.records.models import Unlock
-from apps.tenants import people
-from apps.tenants.access import MemberCaller, tokens_seen_by
-from apps.tenants.api.site.authorizations import AuthorizationSerializer
-from apps.tenants.api.site.disputes import DisputeSerializer
-from apps.tenants.api.site.members import MemberSerializer
-from apps.tenants.api.site.origins import ClaimSerializer, HistoryRequestSerializer
-from apps.tenants.api.site.tokens import TokenSerializer
+from apps.tenants import access as tenants_access
+from apps.tenants.access import MANAGE, MemberCaller, visible_tokens
+from apps.tenants.api.serializers.authorizations import AuthorizationSerializer
+from apps.tenants.api.serializers.claims import ClaimSerializer, HistoryRequestSerializer
+from apps.tenants.api.serializers.disputes import DisputeSerializer
+from apps.tenants.api.serializers.members import MemberSerializer
+from apps.tenants.api.serializers.tokens import TokenSerializer
 from apps.tenants.models import Authorization, Claim, Dispute, HistoryRequest
-from apps.tenants.roles import MANAGE
 from apps.webhooks.access import visible_webhooks
 from apps.webhooks.api.serializers import DeliverySerializer, WebhookSerializer
 from apps.webhooks.mail_choices import topics_of
@@ -84,17 +83,17 @@ class _Contents:
         return {
             "organisation": [_fields(tenant, "uuid", "name", "contact_email", "created_at")],
             "members": each(
-                lambda: people.members(caller).select_related("mailchoice"),
+                lambda: tenants_access.list_members(caller).select_related("mailchoice"),
                 MemberSerializer,
                 lambda member: {"mail_topics": topics_of(member), "created_at": member.created_at},
             ),
             "invitations": (
                 _fields(invitation, "email", "role", "created_at", "expires_at")
-                for step in self._steps(lambda: people.sent_invitations(caller))
+                for step in self._steps(lambda: tenants_access.list_sent_invitations(caller))
                 for invitation in step
             ),
             "tokens": each(
-                lambda: tokens_seen_by(caller), TokenSerializer, lambda token: _fields(token, "revoked_at")
+                lambda: visible_tokens(caller), TokenSerializer, lambda token: _fields(token, "revoked_at")
             ),
             "sites": each(
                 lambda: Claim.objects.filter(tenant=tenant),

@@ -11,9 +11,8 @@ from apps.records import disclosure, retention, store
 from apps.records.store import DAY
 from apps.records.traffic import HOUR, Traffic
 from apps.tenants import ownership
-from apps.tenants.access import SiteCaller
+from apps.tenants.access import OwnedSites, SiteCaller
 from apps.tenants.models import Claim, Permission
-from apps.tenants.reach import Reach
 
 # More sites than this are charted one at a time, which keeps the page quick.
 MAX_SITES_TOGETHER = 20
@@ -35,7 +34,7 @@ def findings_for(caller: SiteCaller, uuid: UUID) -> list[disclosure.Finding]:
 
 
 def site_keys(caller: SiteCaller) -> list[str]:
-    return sorted(Reach(caller).keys)
+    return sorted(OwnedSites(caller).keys)
 
 
 def periods() -> list[int]:
@@ -69,11 +68,11 @@ def begun_after(caller: SiteCaller, key: str | None, since: datetime | None) -> 
     if key:
         periods = ownership.Ownership([key]).periods(caller.tenant_id, key)
         return [] if periods and periods[-1][0] <= since else _claims(caller, key)
-    claims = Reach(caller).claims().filter(created_at__gt=since).exclude(history_since__lte=since)
+    claims = OwnedSites(caller).claims().filter(created_at__gt=since).exclude(history_since__lte=since)
     return list(claims.order_by("-created_at")[:MAX_SITES_TOGETHER])
 
 
 def _claims(caller: SiteCaller, key: str | None) -> list[Claim]:
     if key:
-        return list(filter(None, [ownership.holder(key)]))
-    return list(Reach(caller).claims().order_by("site"))
+        return list(filter(None, [ownership.find_holder(key)]))
+    return list(OwnedSites(caller).claims().order_by("site"))

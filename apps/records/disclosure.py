@@ -11,10 +11,9 @@ from apps.records import retention, store
 from apps.records.models import Record, Trace, Unlock
 from apps.records.store import Span
 from apps.tenants import sites
-from apps.tenants.access import SiteCaller
+from apps.tenants.access import OwnedSites, SiteCaller
 from apps.tenants.models import Permission
 from apps.tenants.ownership import Ownership
-from apps.tenants.reach import Reach
 
 
 class Access(IntEnum):
@@ -47,7 +46,7 @@ def decide(caller: SiteCaller, traces: Sequence[Trace]) -> list[Finding]:
     def judge(trace: Trace) -> Finding:
         if trace.site not in owned or trace.timestamp <= oldest_known:
             return NOTHING
-        entitled = ownership.entitles(caller.tenant_id, trace.site, trace.timestamp)
+        entitled = ownership.is_entitled(caller.tenant_id, trace.site, trace.timestamp)
         if not entitled and ownership.holder_at(trace.site, trace.timestamp):
             return NOTHING
         if trace.timestamp <= oldest_served or not isinstance(trace, Record):
@@ -93,7 +92,7 @@ def search(
     caller.require_permission(Permission.READ_REQUESTS)
     if site:
         caller.require_site(site, in_good_standing=True)
-    spans = readable(caller, [site] if site else Reach(caller).keys)
+    spans = readable(caller, [site] if site else OwnedSites(caller).keys)
     candidates = store.newest(spans, cursor, count, **filters)
     return [finding.record for finding in decide(caller, candidates) if finding.record]
 
@@ -104,7 +103,7 @@ def opened_by_unlocks(caller: SiteCaller, unlocks: Sequence[Unlock]) -> list[Rec
     stored = [record for record in store.by_id({uuid for uuid, _ in wanted}) if record.pk in wanted]
     ownership = Ownership(record.site for record in stored)
     unlisted = [
-        each for each in stored if not ownership.entitles(caller.tenant_id, each.site, each.timestamp)
+        each for each in stored if not ownership.is_entitled(caller.tenant_id, each.site, each.timestamp)
     ]
     return [finding.record for finding in decide(caller, unlisted) if finding.record]
 

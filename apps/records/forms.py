@@ -12,7 +12,7 @@ from apps.core.api import fields
 from apps.core.pages.forms import ApiField, EndTimeField, Form, TimeField
 from apps.records.targets import as_prefix
 from apps.tenants import sites
-from apps.tenants.fields import PathPrefix, SitePattern
+from apps.tenants.api.serializers.fields import PathPrefixField, SitePatternField
 from ucap.urls import InvalidURL, normalise_path, parse_target
 from ucap.wire import MAX_JOB_LENGTH
 
@@ -45,7 +45,7 @@ class SiteSelect(forms.Select):
 
 
 class OverviewForm(Form):
-    origin = ApiField(SitePattern(), label="Site", required=False, widget=SiteSelect)
+    origin = ApiField(SitePatternField(), label="Site", required=False, widget=SiteSelect)
     days = forms.TypedChoiceField(label="Period", coerce=int, required=False, empty_value=None)
 
     def offer(self, keys: Sequence[str], periods: Sequence[int], *, together: bool) -> None:
@@ -71,7 +71,7 @@ class _PeriodForm(Form):
 class SearchForm(_PeriodForm):
     field_order = ["origin", "path_prefix", "source_ip"]
     origin = ApiField(
-        SitePattern(),
+        SitePatternField(),
         label="Site",
         required=False,
         widget=forms.TextInput({"list": "sites", "placeholder": "All your sites"}),
@@ -89,7 +89,7 @@ class SearchForm(_PeriodForm):
                 target = parse_target(text)
                 self.cleaned_data["origin"] = sites.origin_key(target.origin)
                 text = as_prefix(target.path)
-            return normalise_path(PathPrefix().run_validation(f"/{text.lstrip('/')}"))
+            return normalise_path(PathPrefixField().run_validation(f"/{text.lstrip('/')}"))
         except InvalidURL as error:
             raise forms.ValidationError(str(error)) from None
         except ValidationError as error:
@@ -105,7 +105,7 @@ class StaffSearchForm(_PeriodForm):
     field_order = ["id", "origin", "job"]
     id = RequestIdField(label="Request id", required=False)
     origin = ApiField(
-        SitePattern(),
+        SitePatternField(),
         label="Origin or *.domain",
         required=False,
         widget=forms.TextInput({"placeholder": "example.org"}),

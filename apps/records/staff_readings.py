@@ -43,13 +43,13 @@ def audit_reading(
 
 def _by_tenant(keys: list[str], since: datetime, until: datetime) -> dict[UUID | None, list[str]]:
     """The sites that each tenant has a part in. Those of no tenant are under None."""
-    above = {outer for key in keys for outer in sites.covering(key)}
+    above = {outer for key in keys for outer in sites.covering_keys(key)}
     nearby = Claim.objects.filter(sites.within_any(keys) | Q(site__in=above)).exclude(ended_at__lt=since)
     parts = {
         (key, part, tenant)
         for site, tenant in nearby.values_list("site", "tenant")
         for key in keys
-        if (part := sites.narrower(site, key))
+        if (part := sites.intersection(site, key))
     }
     ownership = Ownership(part for _, part, _ in parts)
     tenants: dict[str, set[UUID | None]] = defaultdict(set)

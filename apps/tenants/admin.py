@@ -7,8 +7,8 @@ from django.http import HttpRequest
 from apps.accounts.admin_site import ConfigurationAdmin, site
 from apps.core.pages.edit_forms import EditForm
 from apps.tenants.actions import organisations
-from apps.tenants.fields import MAX_QUOTA_FACTOR
 from apps.tenants.models import Tenant
+from apps.tenants.models.organisations import MAX_QUOTA_FACTOR
 
 
 class QuotaForm(EditForm, forms.ModelForm[Tenant]):
@@ -21,7 +21,7 @@ class QuotaForm(EditForm, forms.ModelForm[Tenant]):
 
 
 @admin.register(Tenant, site=site)
-class Quotas(ConfigurationAdmin[Tenant]):
+class TenantQuotaAdmin(ConfigurationAdmin[Tenant]):
     heading = "Quotas"
     purpose = "Let an organisation add more sites, tokens, exclusions and reports in a day."
     form = QuotaForm

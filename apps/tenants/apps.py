@@ -7,9 +7,9 @@ class TenantsConfig(AppConfig):
 
     def ready(self) -> None:
         from apps.accounts import signals
-        from apps.tenants import departures, recovery
+        from apps.tenants import recovery
         from apps.tenants.actions import organisations
 
-        signals.mailbox_questioned.connect(recovery.doubt_about)
-        signals.account_closing.connect(departures.leave_organisations)
-        signals.address_changed.connect(organisations.follow_address)
+        signals.mailbox_questioned.connect(recovery.describe_mailbox_risk)
+        signals.account_closing.connect(organisations.leave_organisations)
+        signals.address_changed.connect(organisations.update_contact_address)

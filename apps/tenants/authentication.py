@@ -9,13 +9,11 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 from rest_framework.request import Request
 
-from apps.core.api.endpoint import Endpoint
 from apps.core.callers import BearerAuthentication, client_address
 from apps.core.credentials import hash_secret
 from apps.core.database.prepared import RowsBy
 from apps.core.problems import Unauthenticated
-from apps.core.rate_limits import MINUTE, Limit
-from apps.tenants.access import Applicant, TokenCaller
+from apps.tenants.access import ApplicantCaller, TokenCaller
 from apps.tenants.models import Authorization, SiteToken, UsedNonce
 from ucap import possession
 
@@ -64,23 +62,9 @@ class EnrollmentAuthentication(BearerAuthentication):
     scheme_name = "enrollmentSecret"
     description = "The `enrollment_secret` of this authorization."
 
-    def find(self, secret_hash: str, request: Request) -> Applicant | None:
+    def find(self, secret_hash: str, request: Request) -> ApplicantCaller | None:
         authorization = Authorization.objects.filter(secret_hash=secret_hash).first()
-        return Applicant(authorization, client_address(request)) if authorization else None
-
-
-class SiteEndpoint(Endpoint):
-    authentication_classes = [SiteAuthentication]
-    # With batches of 1,000, enough to check a day's log of a very large site in minutes.
-    rate_limit = Limit("site", 600, MINUTE)
-    caller: TokenCaller
-
-
-class EnrollmentEndpoint(Endpoint):
-    authentication_classes = [EnrollmentAuthentication]
-    # Room to poll five times a second.
-    rate_limit = Limit("authorization", 300, MINUTE)
-    caller: Applicant
+        return ApplicantCaller(authorization, client_address(request)) if authorization else None
 
 
 def _is_allowed(address: str | None, networks: list[str]) -> bool:

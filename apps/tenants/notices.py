@@ -15,7 +15,7 @@ from django.dispatch import Signal
 from apps.core.mail import outbox
 from apps.core.models import API_CALLS, AuditEntry
 from apps.core.quotas import Quota
-from apps.tenants import sites, suffixes
+from apps.tenants import sites
 from apps.tenants.events import Topic
 from apps.tenants.models import Authorization, Claim, Dispute, Membership, Role, Tenant
 from apps.tenants.ownership import Ownership
@@ -98,7 +98,7 @@ def organisation_url(tenant: Tenant) -> str:
 
 def registrable_domain_of(site: str) -> str:
     """What costs money to have more of, unlike subdomains and tenants."""
-    return suffixes.registrable_domain(sites.host_of(site))
+    return sites.registrable_domain(sites.host_of(site))
 
 
 def mailbox(address: str) -> str:
@@ -146,10 +146,10 @@ def _tell(
 def _may_have_changed_hands(tenant: Tenant, address: str) -> bool:
     """A domain's buyer also gets its mailboxes."""
     host = address.rpartition("@")[2]
-    domain = sites.domain_key(suffixes.registrable_domain(host))
+    domain = sites.domain_key(sites.registrable_domain(host))
     above = [
         key
-        for outer in sites.covering(sites.domain_key(host))
+        for outer in sites.covering_keys(sites.domain_key(host))
         for key in (outer, f"{outer}/", f"{outer}www./")
     ]
     claims = Claim.objects.filter(sites.within(domain), tenant=tenant)

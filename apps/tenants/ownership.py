@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from uuid import UUID
 
-from apps.core.database import locks
 from apps.core.database.prepared import RowsBy
 from apps.tenants import sites
 from apps.tenants.models import Claim
@@ -20,7 +19,7 @@ class Ownership:
     """Every claim, past or present, that bears on some sites."""
 
     def __init__(self, keys: Iterable[str]) -> None:
-        self._covering = {key: sites.covering(key) for key in set(keys)}
+        self._covering = {key: sites.covering_keys(key) for key in set(keys)}
         self._claims: dict[str, list[Claim]] = defaultdict(list)
         for claim in _claims_on({outer for chain in self._covering.values() for outer in chain}):
             self._claims[claim.site].append(claim)
@@ -40,10 +39,10 @@ class Ownership:
                 break
         return None
 
-    def entitles(self, tenant_id: UUID, key: str, moment: datetime) -> bool:
+    def is_entitled(self, tenant_id: UUID, key: str, moment: datetime) -> bool:
         """Whether the tenant owned the site then, or was granted that time by staff."""
         holder = self.holder_at(key, moment)
-        return (holder is not None and holder.tenant_id == tenant_id) or self.history_granted(
+        return (holder is not None and holder.tenant_id == tenant_id) or self.has_granted_history(
             key, moment, tenant_id
         )
 
@@ -58,12 +57,12 @@ class Ownership:
         }
         periods: list[tuple[datetime, datetime]] = []
         for since, until in pairwise([*sorted(changes), END_OF_TIME]):
-            if self.entitles(tenant_id, key, since):
+            if self.is_entitled(tenant_id, key, since):
                 continues = periods and periods[-1][1] == since
                 periods.append((periods.pop()[0] if continues else since, until))
         return periods
 
-    def history_granted(self, key: str, moment: datetime, tenant_id: UUID) -> bool:
+    def has_granted_history(self, key: str, moment: datetime, tenant_id: UUID) -> bool:
         return any(
             claim.tenant_id == tenant_id
             and claim.history_since
@@ -76,10 +75,5 @@ class Ownership:
             yield from (claim for claim in self._claims.get(outer, ()) if claim.ended_at is None)
 
 
-def holder(key: str) -> Claim | None:
+def find_holder(key: str) -> Claim | None:
     return Ownership([key]).holder(key)
-
-
-def lock() -> None:
-    """Changes of ownership take turns: a claim depends on those above it, which no index can express."""
-    locks.lock_until_commit("ownership")

@@ -8,7 +8,7 @@ from apps.core.rate_limits import subscriber
 from apps.tenants.access import SiteCaller
 
 
-class Allowance(NamedTuple):
+class TenantQuota(NamedTuple):
     name: str
     per_tenant: int
     # These two hold someone who makes many tenants.
@@ -28,13 +28,13 @@ class Allowance(NamedTuple):
         )
 
 
-ENROLLMENTS = Allowance("enrollments", 1000, 0, 2000)
-TOKENS = Allowance("new tokens", 1000, 0, 2000)
-EXCLUSIONS = Allowance("exclusions", 2000, 500, 4000)
+ENROLLMENTS = TenantQuota("enrollments", 1000, 0, 2000)
+TOKENS = TenantQuota("new tokens", 1000, 0, 2000)
+EXCLUSIONS = TenantQuota("exclusions", 2000, 500, 4000)
 # These mail people who have not asked for it.
-INVITATIONS = Allowance("invitations", 100, 0, 200)
-EARLY_INVITATIONS = Allowance("invitations before proving a site", 5, 0, 10)
+INVITATIONS = TenantQuota("invitations", 100, 0, 200)
+UNPROVEN_INVITATIONS = TenantQuota("invitations before proving a site", 5, 0, 10)
 # Each of these is work for a person.
-REPORTS = Allowance("reports", 100, 50, 200)
-MESSAGES = Allowance("messages", 200, 100, 400)
-REVIEW_REQUESTS = Allowance("requests for review", 50, 20, 100)
+REPORTS = TenantQuota("reports", 100, 50, 200)
+MESSAGES = TenantQuota("messages", 200, 100, 400)
+REVIEW_REQUESTS = TenantQuota("requests for review", 50, 20, 100)

@@ -8,11 +8,11 @@ from uuid import UUID
 from django.db.models import Q
 
 from apps.accounts.models import User
-from apps.tenants import sites, suffixes
+from apps.tenants import sites
 from apps.tenants.models import Claim, Dispute, Membership
 
 
-class Trouble(NamedTuple):
+class OwnershipProblem(NamedTuple):
     site: str
     tenant_id: UUID
     since: datetime
@@ -26,8 +26,8 @@ class Mailbox:
         self._user = user
         self.tenants = set(Membership.objects.filter(user=user).values_list("tenant_id", flat=True))
         host = user.email.rpartition("@")[2]
-        domain = sites.domain_key(suffixes.registrable_domain(host))
-        above = [key for key in sites.covering(sites.domain_key(host)) if sites.covers(domain, key)]
+        domain = sites.domain_key(sites.registrable_domain(host))
+        above = [key for key in sites.covering_keys(sites.domain_key(host)) if sites.covers(domain, key)]
         # The mail's host, the domains above it, and their websites with and without www.
         self._main = {key + rest for key in above for rest in ("", "/", "www./")}
         # Another host counts only for its own organisation, or whoever ran one could lock everyone out.
@@ -39,26 +39,28 @@ class Mailbox:
         self._live = [claim for claim in self._claims if not claim.ended_at]
         self._sound = [claim for claim in self._live if not (claim.suspended or claim.site in disputed)]
 
-    def troubles(self) -> list[Trouble]:
+    def troubles(self) -> list[OwnershipProblem]:
         return [each for each in self._all_troubles() if self._concerns(each) and not self._outweighed(each)]
 
     def holds_domain(self, tenants: Collection[UUID]) -> bool:
         return any(claim.tenant_id in tenants and claim.site in self._main for claim in self._sound)
 
-    def _all_troubles(self) -> Iterator[Trouble]:
+    def _all_troubles(self) -> Iterator[OwnershipProblem]:
         for dispute in self._disputes:
-            yield Trouble(dispute.site, dispute.claim.tenant_id, dispute.created_at, "disputed")
+            yield OwnershipProblem(dispute.site, dispute.claim.tenant_id, dispute.created_at, "disputed")
         for claim in self._claims:
             if since := claim.ended_at or claim.absent_since:
-                yield Trouble(claim.site, claim.tenant_id, since, "lost" if claim.ended_at else "suspended")
+                yield OwnershipProblem(
+                    claim.site, claim.tenant_id, since, "lost" if claim.ended_at else "suspended"
+                )
 
-    def _concerns(self, trouble: Trouble) -> bool:
+    def _concerns(self, trouble: OwnershipProblem) -> bool:
         """An outsider's account is spared if it is newer than the trouble, or is with today's holder."""
         return trouble.tenant_id in self.tenants or (
             self._user.created_at < trouble.since and not self.holds_domain(self.tenants)
         )
 
-    def _outweighed(self, trouble: Trouble) -> bool:
+    def _outweighed(self, trouble: OwnershipProblem) -> bool:
         """Whether the same organisation still shows that the domain is its own."""
         others = (claim for claim in self._live if claim.tenant_id != trouble.tenant_id)
         if trouble.site in self._main:
@@ -69,14 +71,14 @@ class Mailbox:
         return self.holds_domain([trouble.tenant_id])
 
 
-def doubt_about(user: User, **signal: Any) -> str:
+def describe_mailbox_risk(user: User, **signal: Any) -> str:
     mailbox = Mailbox(user)
     # An account that leads nowhere has nothing to steal.
     troubles = mailbox.troubles() if mailbox.tenants or user.staff_role else []
     return "; ".join(f"{sites.describe(each.site)} is {each.kind}" for each in troubles[:3])
 
 
-def may_join(user: User, tenant_id: UUID) -> bool:
+def can_join(user: User, tenant_id: UUID) -> bool:
     """False where a domain's buyer names an address whose account its seller can still sign in to."""
     mailbox = Mailbox(user)
     lost = [each for each in mailbox.troubles() if each.kind == "lost" and each.tenant_id != tenant_id]

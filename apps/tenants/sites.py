@@ -8,10 +8,13 @@ Of two keys that cover a site, the longer is the more specific.
 """
 
 from collections.abc import Collection, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any, TypeVar
 
+from ada_url import idna_to_ascii
 from django.db.models import BooleanField, ExpressionWrapper, F, Func, Q
+from publicsuffixlist import PSLFILE, PublicSuffixList
 
 T = TypeVar("T")
 
@@ -64,12 +67,12 @@ def covers(outer: str, inner: str) -> bool:
     return inner.startswith(outer) if is_domain(outer) else inner == outer
 
 
-def narrower(one: str, other: str) -> str | None:
+def intersection(one: str, other: str) -> str | None:
     """What two keys have in common, if anything."""
     return other if covers(one, other) else one if covers(other, one) else None
 
 
-def covering(key: str) -> list[str]:
+def covering_keys(key: str) -> list[str]:
     """The key and each domain above it, the most specific first."""
     chain, end = [key], len(key) - 1
     while (end := key.rfind(".", 0, end)) >= 0:
@@ -119,3 +122,36 @@ def any_of(conditions: Sequence[Q]) -> Q:
 def _in_groups(terms: Sequence[T]) -> list[Sequence[T]]:
     """SQLite refuses a chain of a thousand terms, so they go in brackets."""
     return [terms[start : start + _TERMS_PER_GROUP] for start in range(0, len(terms), _TERMS_PER_GROUP)]
+
+
+def registrable_domain(host: str) -> str:
+    return str(_suffix_list().privatesuffix(host) or host)
+
+
+def is_public_suffix(host: str) -> bool:
+    return bool(_suffix_list().is_public(host))
+
+
+def find_suffix_beneath(host: str) -> str | None:
+    """A rule of the list that lies under the host, whose names therefore belong to other people."""
+    return _rules_by_ancestor().get(host)
+
+
+@cache
+def _suffix_list() -> PublicSuffixList:
+    return PublicSuffixList()
+
+
+@cache
+def _rules_by_ancestor() -> dict[str, str]:
+    found = {}
+    for line in Path(PSLFILE).read_text(encoding="utf-8").splitlines():
+        if line.strip() and not line.startswith(("//", "!")):
+            rule = ancestor = idna_to_ascii(line.split()[0]).decode()
+            while ancestor := ancestor.partition(".")[2]:
+                found[ancestor] = rule
+    return found
+
+
+# Deeper than any real section of a site, and short enough for a database index.
+MAX_PREFIX_LENGTH = 1024

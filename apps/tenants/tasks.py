@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from apps.core.jobs.fair_scheduler import FairScheduler
 from apps.core.jobs.scheduling import enqueue, periodic
-from apps.tenants.actions import disputes, enrollment, invitations, rechecks, token_expiries
+from apps.tenants.actions import claims, disputes, enrollment, invitations, token_expiries
 from apps.tenants.models import Authorization, Claim, Dispute, UsedNonce
 from apps.tenants.models.claims import Challenged
 from ucap.possession import FRESH_SECONDS
@@ -16,27 +16,27 @@ from ucap.possession import FRESH_SECONDS
 # A backlog, such as after an outage, is queued a little at a time.
 CHECKS_PER_SWEEP = 200
 # Leaves the worker's other threads to exclusions and mail, however slowly strangers' servers answer.
-_lanes = FairScheduler(10, per_requester=4)
+_scheduler = FairScheduler(10, per_requester=4)
 
 
 @shared_task
 def check_authorization(uuid: str) -> None:
-    _in_lane(Authorization, uuid, "requester", enrollment.check_authorization)
+    _run_fairly(Authorization, uuid, "requester", enrollment.check_authorization)
 
 
 @shared_task
 def recheck_claim(uuid: str) -> None:
-    _in_lane(Claim, uuid, "tenant", rechecks.recheck_if_due)
+    _run_fairly(Claim, uuid, "tenant", claims.recheck_claim_if_due)
 
 
 @shared_task
 def advance_dispute(uuid: str) -> None:
-    _in_lane(Dispute, uuid, "challenger__requester", disputes.advance_if_due)
+    _run_fairly(Dispute, uuid, "challenger__requester", disputes.advance_dispute_if_due)
 
 
-def _in_lane(model: type[Challenged], uuid: str, requester: str, check: Callable[[UUID], None]) -> None:
+def _run_fairly(model: type[Challenged], uuid: str, requester: str, check: Callable[[UUID], None]) -> None:
     for who in model._default_manager.filter(pk=uuid).values_list(requester, flat=True):
-        _lanes.run(str(who), uuid, partial(check, UUID(uuid)))
+        _scheduler.run(str(who), uuid, partial(check, UUID(uuid)))
 
 
 _CHECKED: list[tuple[type[Challenged], "Task[[str], None]"]] = [
@@ -64,12 +64,12 @@ def run_due_checks() -> None:
 
 
 @periodic(seconds=300)
-def tend_tokens() -> None:
-    token_expiries.announce()
+def maintain_tokens() -> None:
+    token_expiries.send_token_expiry_warnings()
     # A signature is fresh for that long on either side of now, and nodes' clocks differ.
     UsedNonce.objects.filter(used_at__lt=timezone.now() - timedelta(seconds=10 * FRESH_SECONDS)).delete()
 
 
 @periodic(seconds=3600)
-def forget_expired_invitations() -> None:
-    invitations.forget_expired()
+def delete_expired_invitations() -> None:
+    invitations.delete_expired_invitations()

@@ -3,9 +3,8 @@ from uuid import UUID
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from apps.core.problems import found
-from apps.tenants.access import MemberCaller, TokenCaller, family, tokens_seen_by
+from apps.tenants.access import MANAGE, MemberCaller, TokenCaller, list_token_and_descendants, visible_tokens
 from apps.tenants.models import Permission, SiteToken
-from apps.tenants.roles import MANAGE
 from apps.webhooks.models import Delivery, Pause, Webhook
 
 
@@ -13,12 +12,12 @@ def visible_webhooks(caller: TokenCaller | MemberCaller) -> QuerySet[Webhook]:
     """Owners see all. Anyone else sees their own, and those of the tokens that they can manage."""
     webhooks = Webhook.objects.filter(tenant_id=caller.tenant_id).select_related("member__user")
     if isinstance(caller, MemberCaller):
-        own = Q(member=caller.membership) | Q(lineage__in=tokens_seen_by(caller).values("lineage"))
+        own = Q(member=caller.membership) | Q(lineage__in=visible_tokens(caller).values("lineage"))
         tokens = SiteToken.objects.filter(tenant_id=caller.tenant_id, lineage=OuterRef("lineage"))
         webhooks = webhooks.annotate(token_name=Subquery(tokens.values("name")[:1]))
         return webhooks if caller.can(MANAGE) else webhooks.filter(own)
     if caller.can(Permission.WRITE_TOKENS):
-        managed = Q(lineage__in=family(caller.token).values("lineage"))
+        managed = Q(lineage__in=list_token_and_descendants(caller.token).values("lineage"))
         # Or an organisation that uses only the API could never remove these, and would run out of room.
         left_behind = Q(lineage__isnull=False, paused=Pause.ACCESS_ENDED)
         return webhooks.filter(managed | left_behind if caller.token.is_first else managed)

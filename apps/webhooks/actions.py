@@ -11,20 +11,19 @@ from apps.core import audit
 from apps.core.audit import Event
 from apps.core.database import locks
 from apps.core.problems import Conflict, Forbidden, found
-from apps.tenants.access import MemberCaller, SiteCaller, TokenCaller
+from apps.tenants.access import ANY_WRITE, MemberCaller, SiteCaller, TokenCaller
 from apps.tenants.events import Topic
 from apps.tenants.models import Permission
-from apps.tenants.quotas import Allowance
-from apps.tenants.roles import ANY_WRITE
+from apps.tenants.quotas import TenantQuota
 from apps.webhooks import pauses, tasks
 from apps.webhooks.models import Delivery, Outcome, Pause, Webhook
 
 MAX_WEBHOOKS = 20
 # Time to put a new secret in place without missing a message.
 SECRET_OVERLAP = timedelta(hours=24)
-NEW_WEBHOOKS = Allowance("new webhooks", 100, 0, 200)
+NEW_WEBHOOKS = TenantQuota("new webhooks", 100, 0, 200)
 # Each of these makes the portal call a server of the caller's choice.
-MANUAL_SENDS = Allowance("webhook tests, resends and resumptions", 500, 0, 1000)
+MANUAL_SENDS = TenantQuota("webhook tests, resends and resumptions", 500, 0, 1000)
 # A webhook is told only what its token could have asked for.
 _PERMISSION_BY_TOPIC: dict[str, str] = {
     Topic.CASES: Permission.READ_REPORTS,

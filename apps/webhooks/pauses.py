@@ -6,9 +6,8 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from apps.core import audit
 from apps.core.audit import SYSTEM, Event
 from apps.tenants import notices
-from apps.tenants.access import live_tokens
+from apps.tenants.access import ANY_WRITE, ROLE_PERMISSIONS, list_live_tokens
 from apps.tenants.models import Membership
-from apps.tenants.roles import ANY_WRITE, PERMISSIONS_OF
 from apps.webhooks.models import DELIVERY_RETENTION, Pause, Webhook
 
 # What a member needs in order to see or keep webhooks.
@@ -17,9 +16,9 @@ PERMISSION = ANY_WRITE
 
 def list_orphaned_webhooks() -> QuerySet[Webhook]:
     """Those whose maker's access has ended, or has become read-only."""
-    roles = [role for role, permissions in PERMISSIONS_OF.items() if PERMISSION in permissions]
+    roles = [role for role, permissions in ROLE_PERMISSIONS.items() if PERMISSION in permissions]
     member = Membership.objects.filter(pk=OuterRef("member"), role__in=roles, user__is_active=True)
-    token = live_tokens().filter(
+    token = list_live_tokens().filter(
         Q(member=None) | Q(member__role__in=roles),
         permissions__icontains=":write",
         tenant=OuterRef("tenant"),

@@ -16,7 +16,7 @@ from apps.accounts.models import StaffRole, User
 from apps.core.audit import COMMAND_LINE
 from apps.tenants import sites
 from apps.tenants.access import MemberCaller
-from apps.tenants.actions import admission, enrollment, organisations
+from apps.tenants.actions import enrollment, granting, organisations
 from apps.tenants.models import Authorization, Method
 
 _addresses = (f"198.51.100.{number % 250 + 1}" for number in count())
@@ -50,13 +50,13 @@ def organisation(domain: str) -> MemberCaller:
     user = accounts.get_or_create_user(f"admin@{domain}")
     browser = browser_of(user)
     owner = MemberCaller(
-        browser, organisations.create(UserCaller(user, browser), sites.domain_key(domain)).pk
+        browser, organisations.create_organisation(UserCaller(user, browser), sites.domain_key(domain)).pk
     )
     prove(owner, sites.domain_key(domain))
     return owner
 
 
 def prove(owner: MemberCaller, site: str) -> Authorization:
-    authorization = enrollment.start_in_portal(owner, site, Method.DNS)
-    admission.admit(authorization)
+    authorization = enrollment.start_or_resume_authorization(owner, site, Method.DNS)
+    granting.grant_or_dispute(authorization)
     return authorization

@@ -80,7 +80,7 @@ def _crawl_for_a_month(owner: MemberCaller) -> list[RecordLine]:
 
 def _settle_in(owner: MemberCaller) -> None:
     with at(ago(days=DAYS)):
-        organisations.rename(owner, "Garden Supplies")
+        organisations.rename_organisation(owner, "Garden Supplies")
         colleague = accounts.get_or_create_user("developer@garden.example")
         Membership.objects.create(tenant=owner.tenant, user=colleague, role=Role.MEMBER)
     with at(ago(days=12)):
@@ -99,7 +99,7 @@ def _settle_in(owner: MemberCaller) -> None:
         claim = cast.prove(owner, sites.origin_key(SECOND_SITE)).claim
     if claim:
         history.request_history(owner, claim, ago(days=20), "We have run this site for three years.")
-    invitations.invite(owner, "agency@design.example", Role.READ_ONLY)
+    invitations.invite_member(owner, "agency@design.example", Role.READ_ONLY)
 
 
 def _fill_other_desks(owners: list[MemberCaller], personal: RecordLine) -> None:

@@ -17,7 +17,7 @@ from apps.cases.api.serializers.site import (
 from apps.cases.models import Case
 from apps.core.api.openapi import problem
 from apps.core.api.pagination import PageQuery, page_of, paginate
-from apps.tenants.authentication import SiteEndpoint
+from apps.tenants.api.base import SiteEndpoint
 
 
 class ReportListEndpoint(SiteEndpoint):

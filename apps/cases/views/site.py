@@ -13,7 +13,7 @@ from apps.cases.models import Case, HistoryEntry, ReportType
 from apps.core.api import pagination
 from apps.core.pages.views import FormPage
 from apps.tenants.models import Permission
-from apps.tenants.pages import SitePage
+from apps.tenants.views.base import SitePage
 
 
 class CaseListView(SitePage):

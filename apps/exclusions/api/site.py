@@ -14,14 +14,14 @@ from apps.exclusions import access, actions
 from apps.exclusions.durations import Duration, read_duration
 from apps.exclusions.models import INDEFINITE, MAX_REASON_LENGTH, EndReason, Policy, Status
 from apps.tenants import sites
-from apps.tenants.authentication import SiteEndpoint
-from apps.tenants.fields import Origin, PathPrefix
+from apps.tenants.api.base import SiteEndpoint
+from apps.tenants.api.serializers.fields import OriginField, PathPrefixField
 from ucap.scopes import Scope, ScopeType
 
 
 class ScopeSerializer(serializers.Serializer[None]):
     type = fields.Choice([scope_type.value for scope_type in ScopeType])
-    path = PathPrefix(required=False)
+    path = PathPrefixField(required=False)
 
     def validate(self, attrs: dict[str, str]) -> dict[str, str]:
         if ("path" in attrs) != (attrs["type"] == ScopeType.PATH_PREFIX):
@@ -32,7 +32,7 @@ class ScopeSerializer(serializers.Serializer[None]):
 
 
 class NewExclusionSerializer(serializers.Serializer[None]):
-    origin = Origin()
+    origin = OriginField()
     scope = ScopeSerializer()
     crawler_class = serializers.CharField(default=ALL_CLASSES, max_length=50)
     action = fields.Choice(["deny"], default="deny")

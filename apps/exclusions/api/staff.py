@@ -16,7 +16,7 @@ from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions import access, blocks
 from apps.exclusions.api.site import ExclusionQuery, ScopeSerializer
 from apps.exclusions.models import MAX_REASON_LENGTH, PAUSE, Block, Status
-from apps.tenants.fields import Origin
+from apps.tenants.api.serializers.fields import OriginField
 from ucap.scopes import Scope, ScopeType
 
 
@@ -29,7 +29,7 @@ class BlockReasonSerializer(serializers.Serializer[None]):
 
 
 class NewBlockSerializer(BlockReasonSerializer):
-    origin = Origin(default=None, allow_null=True, help_text="Not for a pause.")
+    origin = OriginField(default=None, allow_null=True, help_text="Not for a pause.")
     scope = BlockScopeSerializer()
     crawler_class = serializers.CharField(default=ALL_CLASSES, max_length=50)
     report_uuid = fields.Id(default=None, allow_null=True, help_text="The case whose page lists the block.")

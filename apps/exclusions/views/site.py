@@ -14,7 +14,7 @@ from apps.exclusions.durations import read_duration
 from apps.exclusions.models import Policy, Status
 from apps.tenants import sites
 from apps.tenants.models import Permission
-from apps.tenants.pages import SitePage
+from apps.tenants.views.base import SitePage
 from ucap.scopes import ScopeType
 
 ENDED = (Status.REVOKED, Status.REJECTED)
@@ -35,7 +35,7 @@ class ExclusionList(SitePage):
             "ended": ended,
             "breached": access.breached_among(self.caller, page.rows),
             "unproved": access.claims_hiding_breaches(self.caller, page.rows),
-            "owned": self.caller.owned_among(policy.site for policy in page.rows),
+            "owned": self.caller.filter_owned(policy.site for policy in page.rows),
             "has_sites": bool(page.rows or access.owned_sites(self.caller)),
             **self._check(),
         }
@@ -119,7 +119,7 @@ class ExclusionPage(SitePage):
         return {
             "policy": policy,
             "own_words": policy.author_id == self.caller.tenant_id,
-            "from_above": not self.caller.owned_among([policy.site]),
+            "from_above": not self.caller.filter_owned([policy.site]),
             "progress": progress.of(policy) if policy.status in CURRENT else None,
             "not_covered": [name for name, covered in coverage.items() if not covered],
             "not_named": [name for name, covered in coverage.items() if covered and not _names(policy, name)],
@@ -138,7 +138,7 @@ class RevokeExclusion(SitePage, FormPage):
 
     def act(self, form: Any) -> HttpResponse:
         policy = access.access_policy(self.caller, self.kwargs["exclusion_uuid"])
-        if not self.caller.owned_among([policy.site]):
+        if not self.caller.filter_owned([policy.site]):
             raise Forbidden("Only the owner of the whole domain can revoke this exclusion.")
         actions.revoke_policy(self.caller, policy)
         return self.done(f"{self.home}exclusions/{policy.uuid}")

@@ -15,7 +15,7 @@ from apps.logchecks.forms import site as site_forms
 from apps.logchecks.models import DOUBTED, OURS, LogCheck, Result
 from apps.logchecks.snippets import SNIPPETS
 from apps.tenants.models import Claim, Permission
-from apps.tenants.pages import MemberCaller, SitePage
+from apps.tenants.views.base import MemberCaller, SitePage
 
 TONES = {
     Result.RECOGNISED: "good",

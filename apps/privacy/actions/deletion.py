@@ -14,11 +14,10 @@ from apps.core.audit import Actor, Event
 from apps.core.problems import NotFound, found
 from apps.exclusions import feed
 from apps.privacy.models import Deletion
-from apps.tenants import notices, ownership, people, sites
-from apps.tenants.access import MemberCaller
-from apps.tenants.actions import rechecks
+from apps.tenants import notices, sites
+from apps.tenants.access import MANAGE, MemberCaller
+from apps.tenants.actions import claims, locking
 from apps.tenants.models import Authorization, Claim, Dispute, HistoryRequest, Membership, SiteToken, Tenant
-from apps.tenants.roles import MANAGE
 from apps.webhooks.models import Pause, Webhook
 
 # The tenant that takes over what outlives a deleted organisation. It has no members, tokens or address.
@@ -39,8 +38,8 @@ def delete_organisation(caller: MemberCaller) -> None:
 
 def lock_organisation(tenant_id: UUID) -> Tenant:
     """Waits for the changes that are under way, and keeps out new ones."""
-    ownership.lock()
-    people.lock(tenant_id)
+    locking.lock_ownership()
+    locking.lock_members(tenant_id)
     feed.lock()
     return found(Tenant.objects.select_for_update().filter(pk=tenant_id).first())
 
@@ -69,10 +68,10 @@ def _end_claims(actor: Actor, tenant: Tenant) -> int:
     """End every live claim as `rechecks.release` would, but in bulk. Returns how many there were."""
     live = Claim.objects.filter(tenant=tenant, ended_at=None)
     disputes = Dispute.objects.filter(claim__tenant=tenant, status__in=Dispute.UNRESOLVED)
-    keys = {key for site in disputes.values_list("site", flat=True) for key in sites.covering(site)}
+    keys = {key for site in disputes.values_list("site", flat=True) for key in sites.covering_keys(site)}
     disputed = list(live.filter(site__in=keys))
     for claim in disputed:
-        rechecks.release(actor, claim)
+        claims.release_claim(actor, claim)
     suspended = live.exclude(absent_since=None).update(
         ended_at=Greatest("created_at", "last_proved_at"), next_check_at=None
     )
@@ -82,7 +81,7 @@ def _end_claims(actor: Actor, tenant: Tenant) -> int:
 def refuse_late_access(instance: Membership | SiteToken, **signal: Any) -> None:
     """Keep a call that was already running from adding a member or a token to a deleted organisation."""
     if instance._state.adding:
-        people.lock(instance.tenant_id)
+        locking.lock_members(instance.tenant_id)
         if Deletion.objects.filter(tenant=instance.tenant_id).exists():
             raise NotFound
 

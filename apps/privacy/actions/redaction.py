@@ -100,7 +100,7 @@ def _redact_record(actor: Actor, uuid: UUID) -> None:
     if not held + cases.redact_cited_records(copies):
         raise NotFound("No record, tombstone or case holds that request id.")
     record_copies.redact_log_lines(uuid, requests)
-    claim = next(filter(None, (ownership.holder(request.site) for request in requests)), None)
+    claim = next(filter(None, (ownership.find_holder(request.site) for request in requests)), None)
     audit.record(actor, Event.RECORD_REDACTED, uuid, tenant=claim.tenant_id if claim else None)
 
 

@@ -3,9 +3,9 @@ from typing import Any
 from rest_framework import serializers
 
 from apps.core.api import fields
-from apps.tenants.api.staff import TenantSerializer
-from apps.tenants.fields import MAX_REASON_LENGTH
+from apps.tenants.api.serializers.staff import TenantSerializer
 from apps.tenants.models import Decision
+from apps.tenants.models.claims import MAX_REASON_LENGTH
 
 
 class SubjectSerializer(serializers.Serializer[Any]):

@@ -8,7 +8,7 @@ from rest_framework.response import Response
 from apps.privacy import access
 from apps.privacy.actions import redaction
 from apps.privacy.api.serializers import NewRedactionRequestSerializer, RedactionRequestSerializer
-from apps.tenants.authentication import SiteEndpoint
+from apps.tenants.api.base import SiteEndpoint
 
 
 class RedactionRequestListEndpoint(SiteEndpoint):

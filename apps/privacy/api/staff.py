@@ -16,18 +16,20 @@ from apps.privacy.api.serializers import (
     StaffRedactionRequestSerializer,
     SubjectSerializer,
 )
-from apps.tenants.api.staff import DecisionQuery, DecisionSerializer
+from apps.tenants.api.serializers.staff import DecisionQuerySerializer, DecisionSerializer
 
 
 class RedactionRequestListEndpoint(StaffEndpoint):
     @extend_schema(
-        parameters=[DecisionQuery],
+        parameters=[DecisionQuerySerializer],
         responses=page_of(StaffRedactionRequestSerializer),
     )
     def get(self, request: Request) -> Response:
         """List tenants' requests for redaction."""
         requests = access.list_redaction_requests_for_staff(self.caller)
-        return paginate(request, requests, self.validated(DecisionQuery), StaffRedactionRequestSerializer)
+        return paginate(
+            request, requests, self.validated(DecisionQuerySerializer), StaffRedactionRequestSerializer
+        )
 
 
 class RedactionDecisionEndpoint(StaffEndpoint):

@@ -20,9 +20,8 @@ from apps.privacy.audit_log.formatting import (
     list_mentioned_ids,
     parse_uuid,
 )
-from apps.tenants.access import MemberCaller
+from apps.tenants.access import MANAGE, MemberCaller
 from apps.tenants.models import Claim, Membership, SiteToken
-from apps.tenants.roles import MANAGE
 
 
 class Wording(NamedTuple):

@@ -107,7 +107,7 @@ def _actors(text: str) -> list[str]:
 
 
 def _owner(site: str) -> list[UUID]:
-    claim = ownership.holder(site)
+    claim = ownership.find_holder(site)
     return [claim.tenant_id] if claim else []
 
 

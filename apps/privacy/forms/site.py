@@ -5,7 +5,7 @@ from django.utils.html import format_html
 
 from apps.core.pages.forms import Form, LongText
 from apps.privacy.forms.base import SubjectForm
-from apps.tenants.fields import MAX_REASON_LENGTH
+from apps.tenants.models.claims import MAX_REASON_LENGTH
 
 
 class RedactionRequestForm(SubjectForm):

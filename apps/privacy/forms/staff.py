@@ -7,7 +7,8 @@ from apps.core.audit import Event
 from apps.core.pages.forms import ApiField, EndTimeField, Form, LongText, TimeField
 from apps.privacy.audit_log.formatting import parse_uuid
 from apps.privacy.forms.base import SubjectForm
-from apps.tenants.fields import MAX_REASON_LENGTH, SitePattern
+from apps.tenants.api.serializers.fields import SitePatternField
+from apps.tenants.models.claims import MAX_REASON_LENGTH
 
 
 class DirectRedactionForm(SubjectForm):
@@ -46,7 +47,7 @@ class AuditLogSearchForm(Form):
         required=False, choices=[("", "All but API calls"), *((event, event) for event in sorted(Event))]
     )
     organisation = OrganisationField(
-        SitePattern(), required=False, widget=forms.TextInput({"placeholder": "Site or id"})
+        SitePatternField(), required=False, widget=forms.TextInput({"placeholder": "Site or id"})
     )
     subject = forms.CharField(
         required=False, max_length=500, widget=forms.TextInput({"placeholder": "Id or email"})

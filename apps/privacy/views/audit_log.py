@@ -10,8 +10,8 @@ from apps.core.api import fields
 from apps.core.api.pagination import ROWS_ON_A_PAGE, Listing
 from apps.privacy.audit_log import site, staff
 from apps.privacy.forms.staff import AuditLogSearchForm
-from apps.tenants.pages import SitePage
-from apps.tenants.roles import MANAGE
+from apps.tenants.access import MANAGE
+from apps.tenants.views.base import SitePage
 
 Row = TypeVar("Row")
 

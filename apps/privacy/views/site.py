@@ -12,9 +12,9 @@ from apps.core.pages.views import FormPage
 from apps.privacy import access, export
 from apps.privacy.actions import deletion, redaction
 from apps.privacy.forms.site import DeletionForm, RedactionRequestForm
+from apps.tenants.access import MANAGE
 from apps.tenants.models import Permission
-from apps.tenants.pages import SitePage
-from apps.tenants.roles import MANAGE
+from apps.tenants.views.base import SitePage
 
 
 class RedactionListView(SitePage):

@@ -16,8 +16,8 @@ from apps.records import access, addresses, disclosure, log_check, retention
 from apps.records.disclosure import Access
 from apps.records.models import Record
 from apps.tenants import sites
-from apps.tenants.authentication import SiteEndpoint
-from apps.tenants.fields import Origin, PathPrefix
+from apps.tenants.api.base import SiteEndpoint
+from apps.tenants.api.serializers.fields import OriginField, PathPrefixField
 from apps.tenants.models import Permission
 from ucap.urls import MAX_URL_LENGTH, normalise_path
 
@@ -68,11 +68,11 @@ class RecordSerializer(KnownRequestSerializer):
 
 
 class RecordQuery(PageQuery):
-    origin = Origin(required=False)
+    origin = OriginField(required=False)
     since = fields.Time(required=False)
     until = fields.EndTime(exclusive=True, required=False)
     source_ip = fields.Address(required=False)
-    path_prefix = PathPrefix(required=False)
+    path_prefix = PathPrefixField(required=False)
 
 
 class LogLineSerializer(serializers.Serializer[None]):

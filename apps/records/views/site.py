@@ -18,7 +18,7 @@ from apps.records.models import Record
 from apps.records.targets import as_prefix
 from apps.tenants import sites
 from apps.tenants.models import Permission
-from apps.tenants.pages import SitePage
+from apps.tenants.views.base import SitePage
 
 TOP_PATHS = 15
 USUAL_DAYS = 30

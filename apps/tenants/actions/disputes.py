@@ -14,72 +14,73 @@ from apps.core import audit
 from apps.core.audit import SYSTEM, Actor, Event
 from apps.core.problems import Conflict, Forbidden
 from apps.tenants import notices, overlaps, ownership, proofs
-from apps.tenants.access import SiteCaller
-from apps.tenants.actions import admission, rechecks
+from apps.tenants.access import ANY_WRITE, SiteCaller
+from apps.tenants.actions import claims, granting, locking
 from apps.tenants.models import Authorization, Claim, Dispute, DisputeStatus, Method, Permission
-from apps.tenants.proofs.failure import ProofFailed
-from apps.tenants.roles import ANY_WRITE
+from apps.tenants.proofs.errors import ProofFailed
 
 # How long lookups of the challenger's proof may fail before that counts as having none.
-MAX_FAILED_CHECKS = timedelta(days=7) // rechecks.RETRY_INTERVAL
+MAX_FAILED_CHECKS = timedelta(days=7) // claims.RETRY_INTERVAL
 
 
-def request_check(caller: SiteCaller, dispute: Dispute) -> None:
+def request_dispute_check(caller: SiteCaller, dispute: Dispute) -> None:
     caller.require_permission(ANY_WRITE)
-    rechecks.ASKED_FOR_CHECKS.count(dispute.claim_id).enforce()
+    claims.REQUESTED_CHECKS.count(dispute.claim_id).enforce()
     if not Dispute.objects.filter(pk=dispute.pk, status=DisputeStatus.OPEN).update(
         next_check_at=timezone.now(), check_awaited=True
     ):
         raise Conflict("This dispute no longer needs a fresh proof.", code="dispute_closed")
 
 
-def hand_over(caller: SiteCaller, dispute: Dispute) -> None:
+def hand_over_site(caller: SiteCaller, dispute: Dispute) -> None:
     caller.require_permission(Permission.WRITE_ORIGINS)
-    for claim in overlaps.also_at_stake(dispute):
-        if claim.site not in caller.parts_of(claim.site):
+    for claim in overlaps.list_other_claims_to_transfer(dispute):
+        if claim.site not in caller.covered_parts(claim.site):
             detail = f"{claim.description} would pass too, and your access does not cover it."
             raise Forbidden(detail, code="origin_not_covered")
     caller.require_second_factor()
-    concede(caller.actor, dispute)
+    concede_dispute(caller.actor, dispute)
 
 
-def decide(staff: StaffCaller, dispute: Dispute, winner: str, message: str) -> None:
+def decide_dispute(staff: StaffCaller, dispute: Dispute, winner: str, message: str) -> None:
     staff.require_permission(StaffPermission.DECIDE)
     staff.require_second_factor()
-    (concede if winner == "challenger" else dismiss)(staff.actor, dispute, message)
+    (concede_dispute if winner == "challenger" else dismiss_dispute)(staff.actor, dispute, message)
 
 
 @transaction.atomic
-def concede(actor: Actor, dispute: Dispute, message: str = "") -> None:
+def concede_dispute(actor: Actor, dispute: Dispute, message: str = "") -> None:
     """The holder hands the site over, or staff award it to the challenger."""
     _lock_unresolved(dispute)
     dispute.message, dispute.next_check_at = message or dispute.message, timezone.now()
-    _move(actor, dispute, DisputeStatus.CONCEDED)
+    _set_status(actor, dispute, DisputeStatus.CONCEDED)
 
 
 @transaction.atomic
-def dismiss(actor: Actor, dispute: Dispute, message: str) -> None:
+def dismiss_dispute(actor: Actor, dispute: Dispute, message: str) -> None:
     _lock_unresolved(dispute)
     dispute.message = message
     challenger = Authorization.objects.select_for_update().get(pk=dispute.challenger_id)
     if not dispute.is_for_main_address:
-        admission.reject(challenger, "dispute_dismissed", f"The dispute was dismissed. {message}")
+        granting.reject_authorization(
+            challenger, "dispute_dismissed", f"The dispute was dismissed. {message}"
+        )
     _close(actor, dispute, DisputeStatus.DISMISSED)
 
 
-def advance_if_due(uuid: UUID) -> None:
+def advance_dispute_if_due(uuid: UUID) -> None:
     now = timezone.now()
     rows = Dispute.objects.filter(pk=uuid, status__in=Dispute.UNRESOLVED)
     # Booking the next check first keeps a twin task out, and survives this one's death.
-    if not rows.filter(next_check_at__lte=now).update(next_check_at=now + rechecks.RETRY_INTERVAL):
+    if not rows.filter(next_check_at__lte=now).update(next_check_at=now + claims.RETRY_INTERVAL):
         return
     dispute = Dispute.objects.get(pk=uuid)
-    holder, challenger = _holder(dispute), dispute.challenger
+    holder, challenger = _find_holder(dispute), dispute.challenger
     unanswered = dispute.status == DisputeStatus.OPEN and not dispute.holder_proved_at
-    if holder and unanswered and admission.has_the_right(challenger):
+    if holder and unanswered and granting.is_still_permitted(challenger):
         if not dispute.holder_told:
             with transaction.atomic():
-                admission.tell_holder(dispute)
+                granting.send_dispute_notice(dispute)
         failure = proofs.check(dispute.method, dispute.claim.site, dispute.challenge_value)
         rows.update(checked_at=timezone.now(), check_awaited=False)
         if failure is None:
@@ -88,15 +89,15 @@ def advance_if_due(uuid: UUID) -> None:
             rows.update(last_error=str(failure), last_error_code=failure.code)
             if now < dispute.deadline:
                 return
-            rechecks.recheck(holder)
+            claims.recheck_claim(holder)
     # A granted domain's proof may have been changed since.
     proof = challenger.claim or challenger
-    _settle(uuid, proofs.check(proof.method, proof.site, proof.challenge_value))
+    _resolve(uuid, proofs.check(proof.method, proof.site, proof.challenge_value))
 
 
 @transaction.atomic
-def _settle(uuid: UUID, challengers_failure: ProofFailed | None) -> None:
-    ownership.lock()
+def _resolve(uuid: UUID, challengers_failure: ProofFailed | None) -> None:
+    locking.lock_ownership()
     dispute = Dispute.objects.filter(pk=uuid, status__in=Dispute.UNRESOLVED).first()
     if dispute is None:
         return
@@ -104,30 +105,30 @@ def _settle(uuid: UUID, challengers_failure: ProofFailed | None) -> None:
     dispute.save(update_fields=["failed_checks"])
     if challengers_failure:
         if challengers_failure.definite or dispute.failed_checks > MAX_FAILED_CHECKS:
-            dismiss(SYSTEM, dispute, "The challenger's proof is no longer published.")
+            dismiss_dispute(SYSTEM, dispute, "The challenger's proof is no longer published.")
         return
 
     challenger = Authorization.objects.select_for_update().get(pk=dispute.challenger_id)
-    holder = _holder(dispute)
-    if dispute.is_for_main_address and not admission.has_the_right(challenger):
-        dismiss(SYSTEM, dispute, "The challenger no longer holds the domain.")
-    elif admission.withdrawn(challenger):
+    holder = _find_holder(dispute)
+    if dispute.is_for_main_address and not granting.is_still_permitted(challenger):
+        dismiss_dispute(SYSTEM, dispute, "The challenger no longer holds the domain.")
+    elif granting.reject_if_not_permitted(challenger):
         _close(SYSTEM, dispute, DisputeStatus.DISMISSED)
     elif holder is None:
         _close(SYSTEM, dispute, DisputeStatus.SUPERSEDED)
         if dispute.is_for_main_address:
-            admission.dispute_main_addresses(challenger)
+            granting.open_main_address_disputes(challenger)
         else:
-            admission.admit(challenger, disputed_since=dispute.created_at)
+            granting.grant_or_dispute(challenger, disputed_since=dispute.created_at)
     elif dispute.status == DisputeStatus.CONCEDED or not _needs_staff(dispute, holder):
         _transfer(dispute, holder, challenger)
     else:
         _refer_to_staff(dispute)
 
 
-def _holder(dispute: Dispute) -> Claim | None:
+def _find_holder(dispute: Dispute) -> Claim | None:
     """The claim by which the disputed tenant holds the site, if it still does."""
-    holder = ownership.holder(dispute.site)
+    holder = ownership.find_holder(dispute.site)
     return holder if holder and holder.tenant_id == dispute.claim.tenant_id else None
 
 
@@ -140,12 +141,12 @@ def _needs_staff(dispute: Dispute, holder: Claim) -> bool:
 
 
 def _refer_to_staff(dispute: Dispute) -> None:
-    dispute.next_check_at = timezone.now() + rechecks.RECHECK_INTERVAL
+    dispute.next_check_at = timezone.now() + claims.RECHECK_INTERVAL
     if dispute.status == DisputeStatus.WITH_STAFF:
         dispute.save()
         return
-    _move(SYSTEM, dispute, DisputeStatus.WITH_STAFF)
-    _tell_both(dispute, overlaps.also_at_stake(dispute))
+    _set_status(SYSTEM, dispute, DisputeStatus.WITH_STAFF)
+    _notify_both_sides(dispute, overlaps.list_other_claims_to_transfer(dispute))
     notify_staff(
         StaffPermission.DECIDE,
         "staff_review",
@@ -156,16 +157,17 @@ def _refer_to_staff(dispute: Dispute) -> None:
 
 
 def _transfer(dispute: Dispute, holder: Claim, challenger: Authorization) -> None:
-    cut = rechecks.last_sure_moment(holder, dispute.site)
+    cut = claims.last_undisputed_proof_time(holder, dispute.site)
     # A wider domain of the holder's is not among these: the site is carved out, and it keeps the rest.
     cuts = {
-        claim: rechecks.last_sure_moment(claim, claim.site) for claim in overlaps.claims_at_stake(dispute)
+        claim: claims.last_undisputed_proof_time(claim, claim.site)
+        for claim in overlaps.list_claims_to_transfer(dispute)
     }
     for claim, at in cuts.items():
-        rechecks.end(SYSTEM, claim, at, "transferred")
+        claims.end_claim(SYSTEM, claim, at, "transferred")
     # A main address falls to the domain that the challenger already has.
     if not dispute.is_for_main_address:
-        admission.grant(challenger, unowned_since=cut)
+        granting.grant_claim(challenger, unowned_since=cut)
     _close(
         SYSTEM,
         dispute,
@@ -175,7 +177,7 @@ def _transfer(dispute: Dispute, holder: Claim, challenger: Authorization) -> Non
 
 
 def _lock_unresolved(dispute: Dispute) -> None:
-    ownership.lock()
+    locking.lock_ownership()
     dispute.refresh_from_db()
     if dispute.status not in Dispute.UNRESOLVED:
         raise Conflict(f"This dispute is already {dispute.status}.", code="dispute_closed")
@@ -183,24 +185,24 @@ def _lock_unresolved(dispute: Dispute) -> None:
 
 def _close(actor: Actor, dispute: Dispute, status: DisputeStatus, also: Sequence[Claim] = ()) -> None:
     dispute.next_check_at = None
-    _move(actor, dispute, status)
-    _tell_both(dispute, also)
+    _set_status(actor, dispute, status)
+    _notify_both_sides(dispute, also)
 
 
-def _move(actor: Actor, dispute: Dispute, status: DisputeStatus) -> None:
+def _set_status(actor: Actor, dispute: Dispute, status: DisputeStatus) -> None:
     dispute.status = status
     dispute.save()
     audit.record(actor, Event.DISPUTE_CHANGED, dispute.uuid, tenant=dispute.claim.tenant_id, status=status)
 
 
-def _tell_both(dispute: Dispute, also: Sequence[Claim]) -> None:
+def _notify_both_sides(dispute: Dispute, also: Sequence[Claim]) -> None:
     """Mail both sides. `also` has the holder's other claims that have passed, or would."""
     # Afresh, since settling may have given the challenger a tenant.
     challenger = dispute.challenger
     challenger.refresh_from_db()
-    kept = overlaps.twin_kept_by_holder(dispute)
+    kept = overlaps.find_www_variant_kept_by_holder(dispute)
     notices.alert_holder(
         dispute.claim.tenant, dispute.site, "dispute_changed", dispute=dispute, also=also, kept=kept
     )
-    left_out = admission.left_out_of(challenger.claim) if challenger.claim else {}
+    left_out = granting.uncovered_sites_context(challenger.claim) if challenger.claim else {}
     notices.alert_challenger(challenger, "dispute_changed", dispute=dispute, side="challenger", **left_out)

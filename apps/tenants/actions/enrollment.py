@@ -12,9 +12,9 @@ from apps.core.audit import SYSTEM, Event
 from apps.core.callers import Caller
 from apps.core.problems import Conflict, Forbidden, Invalid
 from apps.core.rate_limits import HOUR, Limit, subscriber
-from apps.tenants import ownership, proofs, quotas, sites, suffixes
+from apps.tenants import proofs, quotas, sites
 from apps.tenants.access import MemberCaller, SiteCaller, TokenCaller
-from apps.tenants.actions import admission, disputes, mailboxes
+from apps.tenants.actions import disputes, granting, locking, mailboxes
 from apps.tenants.models import Authorization, AuthorizationStatus, Dispute, Method, Permission
 from apps.tenants.models.enrollment import CANCELLED
 
@@ -37,14 +37,14 @@ def start_authorization(
     authorization = Authorization(
         site=site,
         method=method,
-        challenge_value=proofs.new_value(),
+        challenge_value=proofs.generate_value(),
         contact_email=contact_email,
         requester=_requester(caller),
         expires_at=_expiry(),
     )
     if isinstance(caller, SiteCaller):
         caller.require_permission(Permission.WRITE_ORIGINS)
-        if site not in caller.parts_of(site):
+        if site not in caller.covered_parts(site):
             raise Forbidden("This token is limited to other origins.", code="origin_not_covered")
         quotas.ENROLLMENTS.spend(caller)
         authorization.tenant, authorization.contact_email = caller.tenant, caller.tenant.contact_email
@@ -54,14 +54,14 @@ def start_authorization(
         raise Invalid({"/contact_email": "This field is required."})
     secret = authorization.new_secret()
     authorization.save()
-    mailboxes.send_code(authorization, proven=False)
+    mailboxes.send_confirmation_code(authorization, proven=False)
     audit.record(
         caller.actor, Event.AUTHORIZATION_CREATED, authorization.uuid, site=authorization.description
     )
     return authorization, secret
 
 
-def start_in_portal(caller: MemberCaller, site: str, method: str) -> Authorization:
+def start_or_resume_authorization(caller: MemberCaller, site: str, method: str) -> Authorization:
     """Goes back to an unfinished attempt, whose value may already be published. Nobody learns the secret."""
     caller.require_permission(Permission.WRITE_ORIGINS)
     earlier = Authorization.objects.filter(tenant=caller.tenant, site=site).order_by("created_at").last()
@@ -71,7 +71,7 @@ def start_in_portal(caller: MemberCaller, site: str, method: str) -> Authorizati
 
 
 @transaction.atomic
-def check_in_portal(caller: MemberCaller, authorization: Authorization, method: str) -> None:
+def renew_and_check_authorization(caller: MemberCaller, authorization: Authorization, method: str) -> None:
     """Look for the same value by either method, for another challenge period and in this member's name."""
     caller.require_permission(Permission.WRITE_ORIGINS)
     authorization.refresh_from_db(from_queryset=Authorization.objects.select_for_update())
@@ -89,29 +89,31 @@ def check_in_portal(caller: MemberCaller, authorization: Authorization, method: 
     authorization.method, authorization.failed_checks = method, 0
     authorization.last_error = authorization.last_error_code = ""
     authorization.save()
-    request_check(authorization)
+    request_authorization_check(authorization)
 
 
 @transaction.atomic
-def cancel(caller: MemberCaller, authorization: Authorization) -> None:
+def cancel_authorization(caller: MemberCaller, authorization: Authorization) -> None:
     """End an attempt, and the disputes that it opened. A domain that was already granted stays."""
     caller.require_permission(Permission.WRITE_ORIGINS)
-    ownership.lock()
+    locking.lock_ownership()
     authorization.refresh_from_db(from_queryset=Authorization.objects.select_for_update())
     unresolved = list(authorization.disputes.filter(status__in=Dispute.UNRESOLVED))
     if authorization.claim_id and not unresolved:
         raise Conflict("The proof has already passed. You can remove the site instead.", code="already_valid")
     for dispute in unresolved:
         # The holder reads this entry of the audit log, and must not learn who challenged it.
-        disputes.dismiss(SYSTEM, dispute, "The challenger has withdrawn.")
+        disputes.dismiss_dispute(SYSTEM, dispute, "The challenger has withdrawn.")
     if not authorization.claim_id:
-        admission.reject(authorization, CANCELLED, "A member of the organisation cancelled this.")
+        granting.reject_authorization(
+            authorization, CANCELLED, "A member of the organisation cancelled this."
+        )
     audit.record(
         caller.actor, Event.ORGANISATION_CHANGED, caller.tenant_id, cancelled=authorization.description
     )
 
 
-def request_check(authorization: Authorization) -> None:
+def request_authorization_check(authorization: Authorization) -> None:
     if authorization.status == AuthorizationStatus.EXPIRED:
         raise Conflict("This challenge has expired. Start a new authorization.", code="authorization_expired")
     pending = Authorization.objects.filter(pk=authorization.pk, outcome=AuthorizationStatus.PENDING)
@@ -132,35 +134,35 @@ def check_authorization(uuid: UUID) -> None:
     retry_at = now + min(FIRST_RETRY * 2 ** min(authorization.failed_checks, 10), LONGEST_RETRY)
     if not due.update(next_check_at=retry_at, failed_checks=authorization.failed_checks + 1):
         return
-    if not _may_check(authorization):
-        _note(
+    if not _increment_check_limits(authorization):
+        _record_error(
             authorization,
             "too_many_checks",
             "You have asked for too many checks. They will go on within the hour.",
         )
     elif failure := proofs.check(authorization.method, authorization.site, authorization.challenge_value):
-        _note(authorization, failure.code, str(failure))
+        _record_error(authorization, failure.code, str(failure))
     else:
         _accept_proof(uuid, authorization.method)
 
 
 @transaction.atomic
 def _accept_proof(uuid: UUID, method: str) -> None:
-    ownership.lock()
+    locking.lock_ownership()
     authorization = Authorization.objects.select_for_update().get(pk=uuid)
     # The method may have been changed during the check, and a file must not pass for a DNS record.
     if authorization.status != AuthorizationStatus.PENDING or authorization.method != method:
         return
     if authorization.code_sent_at is None:
-        mailboxes.send_code(authorization, proven=True)
+        mailboxes.send_confirmation_code(authorization, proven=True)
     if sites.is_domain(authorization.site) and not authorization.mailbox_confirmed:
-        _note(authorization, "mailbox_unconfirmed", _describe_missing_code(authorization))
-    elif admission.too_many_disputes(authorization):
-        _note(
+        _record_error(authorization, "mailbox_unconfirmed", _describe_missing_code(authorization))
+    elif granting.increment_dispute_quotas(authorization):
+        _record_error(
             authorization, "too_many_disputes", "The proof is right, but there were too many disputes today."
         )
     else:
-        admission.admit(authorization)
+        granting.grant_or_dispute(authorization)
 
 
 def _describe_missing_code(authorization: Authorization) -> str:
@@ -173,7 +175,7 @@ def _describe_missing_code(authorization: Authorization) -> str:
     )
 
 
-def _note(checked: Authorization, code: str, message: str) -> None:
+def _record_error(checked: Authorization, code: str, message: str) -> None:
     pending = Authorization.objects.filter(
         pk=checked.pk, method=checked.method, outcome=AuthorizationStatus.PENDING
     )
@@ -191,7 +193,7 @@ def _requester(caller: Caller) -> str:
     return str(caller.counted_as)
 
 
-def _may_check(authorization: Authorization) -> bool:
+def _increment_check_limits(authorization: Authorization) -> bool:
     tenant = authorization.tenant
     overall = CHECKS_FOR_A_TENANT if tenant and tenant.is_proven else CHECKS_FOR_A_STRANGER
     of_this_host = f"{authorization.requester} {sites.host_of(authorization.site)}"
@@ -201,9 +203,9 @@ def _may_check(authorization: Authorization) -> bool:
 def _require_claimable_domain(host: str, method: str) -> None:
     if method != Method.DNS:
         raise Invalid({"/method": "A whole domain can be proved only by DNS."})
-    if suffixes.is_public_suffix(host):
+    if sites.is_public_suffix(host):
         raise Invalid({"/origin": f"{host} is a public suffix: the names under it belong to other people."})
-    if suffix := suffixes.suffix_beneath(host):
+    if suffix := sites.find_suffix_beneath(host):
         raise Invalid(
             {"/origin": f"{host} has a public suffix beneath it, {suffix}. Add each site on its own instead."}
         )

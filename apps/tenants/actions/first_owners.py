@@ -9,7 +9,8 @@ from apps.accounts.roles import StaffPermission
 from apps.core import audit
 from apps.core.audit import Actor, Event
 from apps.core.problems import Conflict, Invalid
-from apps.tenants import notices, people, recovery
+from apps.tenants import access, notices, recovery
+from apps.tenants.actions import locking
 from apps.tenants.models import Membership, Role, Tenant
 
 
@@ -17,7 +18,7 @@ def confirm_contact(actor: Actor, tenant: Tenant) -> None:
     """The person who reads the contact mailbox becomes the owner."""
     if Tenant.objects.filter(pk=tenant.pk, contact_confirmed=False).update(contact_confirmed=True):
         user = get_or_create_user(tenant.contact_email)
-        if recovery.may_join(user, tenant.uuid):
+        if recovery.can_join(user, tenant.uuid):
             Membership.objects.get_or_create(tenant=tenant, user=user, defaults={"role": Role.OWNER})
         else:
             notices.alert_owners(tenant, "owner_refused", tenant_id=tenant.uuid)
@@ -25,19 +26,19 @@ def confirm_contact(actor: Actor, tenant: Tenant) -> None:
 
 
 @transaction.atomic
-def appoint(staff: StaffCaller, tenant: Tenant, email: str, reason: str) -> None:
+def appoint_owner(staff: StaffCaller, tenant: Tenant, email: str, reason: str) -> None:
     """For one whose contact could not become its owner."""
     staff.require_permission(StaffPermission.DECIDE)
     staff.require_second_factor()
-    people.lock(tenant.uuid)
-    if not people.lacks_an_owner(tenant):
+    locking.lock_members(tenant.uuid)
+    if not access.needs_owner(tenant):
         raise Conflict("This organisation already has an owner, or has no contact to tell.")
     user = find_user_by_email(staff, email)
     if user is None:
         raise Invalid({"/email": "No account has that address. Ask them to sign up first."})
     if user == staff.user:
         raise Invalid({"/email": "You cannot name yourself. Ask a colleague."})
-    if not recovery.may_join(user, tenant.uuid):
+    if not recovery.can_join(user, tenant.uuid):
         raise Invalid({"/email": "That address's domain has changed hands. Ask them for another."})
     Membership.objects.create(tenant=tenant, user=user, role=Role.OWNER)
     audit.record(staff.actor, Event.MEMBER_ROLE_CHANGED, user.uuid, tenant=tenant.uuid, role=Role.OWNER)

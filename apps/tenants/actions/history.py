@@ -1,12 +1,9 @@
 """Requests to see records from before a claim, which a person decides."""
 
-from collections.abc import Sequence
 from datetime import datetime
-from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Q
 
 from apps.accounts.authentication import StaffCaller
 from apps.accounts.notices import notify_staff
@@ -14,17 +11,19 @@ from apps.accounts.roles import StaffPermission
 from apps.core import audit
 from apps.core.audit import SYSTEM, Actor, Event
 from apps.core.problems import Conflict, Invalid
-from apps.tenants import notices, overlaps, ownership, quotas, sites
-from apps.tenants.access import SiteCaller, access_claim
+from apps.tenants import notices, overlaps, quotas
+from apps.tenants.access import SiteCaller, get_claim
+from apps.tenants.actions import locking
 from apps.tenants.models import Claim, Decision, HistoryRequest, Permission
+from apps.tenants.overlaps import other_owners_by_request
 
 
 @transaction.atomic
 def request_history(caller: SiteCaller, claim: Claim, since: datetime, reason: str) -> HistoryRequest:
     caller.require_permission(Permission.WRITE_REPORTS)
-    ownership.lock()
+    locking.lock_ownership()
     # The claim may have ended while this call waited for the lock.
-    claim = access_claim(caller, claim.uuid)
+    claim = get_claim(caller, claim.uuid)
     quotas.REVIEW_REQUESTS.spend(caller, [claim.site])
     if since >= claim.created_at:
         raise Invalid({"/since": "You can already see that time. Give one from before you added the site."})
@@ -40,7 +39,7 @@ def request_history(caller: SiteCaller, claim: Claim, since: datetime, reason: s
 
 
 @transaction.atomic
-def decide(
+def decide_history_request(
     staff: StaffCaller,
     request: HistoryRequest,
     *,
@@ -50,7 +49,7 @@ def decide(
     include_other_owners: bool = False,
 ) -> None:
     staff.require_permission(StaffPermission.DECIDE)
-    ownership.lock()
+    locking.lock_ownership()
     request.refresh_from_db()
     claim = Claim.objects.get(pk=request.claim_id)
     if request.status != Decision.PENDING:
@@ -65,7 +64,7 @@ def decide(
             request.requested_since, request.since = request.since, since
         if request.since >= claim.created_at:
             raise Invalid({"/since": "That would grant nothing. Give a time from before the site was added."})
-        if other_owners([request])[request.uuid] and not include_other_owners:
+        if other_owners_by_request([request])[request.uuid] and not include_other_owners:
             raise Conflict(
                 "Another organisation owned the site for part of that time. Grant it since a later time or, "
                 "if you have checked that the two are the same, include other owners.",
@@ -75,25 +74,16 @@ def decide(
         claim.save(update_fields=["history_since"])
     status = Decision.GRANTED if grant else Decision.REFUSED
     _record_decision(staff.actor, request, status, message, other_owners=include_other_owners)
-    _mail_decision(request, claim)
+    _send_decision(request, claim)
 
 
-def refuse_pending(claim: Claim, *, mail: bool) -> None:
+def refuse_pending_history_requests(claim: Claim, *, mail: bool) -> None:
     """Refuse the requests still waiting on a claim that has ended. Call this under the ownership lock."""
     for request in claim.history_requests.filter(status=Decision.PENDING):
         message = "The organisation's claim on this site ended before our staff had decided."
         _record_decision(SYSTEM, request, Decision.REFUSED, message)
         if mail:
-            _mail_decision(request, claim)
-
-
-def other_owners(requests: Sequence[HistoryRequest]) -> dict[UUID, list[Claim]]:
-    """For each request, other tenants' claims on any of its site during the time asked for, oldest first."""
-    keys = {request.claim.site for request in requests}
-    above = {outer for key in keys for outer in sites.covering(key)}
-    nearby = Claim.objects.filter(sites.within_any(keys) | Q(site__in=above)).select_related("tenant")
-    claims = list(nearby.order_by("created_at"))
-    return {request.uuid: [claim for claim in claims if _overlaps(claim, request)] for request in requests}
+            _send_decision(request, claim)
 
 
 def _record_decision(
@@ -105,23 +95,13 @@ def _record_decision(
     audit.record(actor, Event.HISTORY_DECIDED, request.uuid, tenant=request.claim.tenant_id, **detail)
 
 
-def _mail_decision(request: HistoryRequest, claim: Claim) -> None:
+def _send_decision(request: HistoryRequest, claim: Claim) -> None:
     notices.announce_decision(
         claim.tenant,
         request.uuid,
         "request_history_decided",
         request=request,
         claim=claim,
-        held_by_others=overlaps.left_to_others(claim),
+        held_by_others=overlaps.list_held_by_others(claim),
         retention_days=settings.UCAP_RETENTION_DAYS,
-    )
-
-
-def _overlaps(other: Claim, request: HistoryRequest) -> bool:
-    claim = request.claim
-    return (
-        other.tenant_id != claim.tenant_id
-        and other.created_at < claim.created_at
-        and (other.ended_at is None or other.ended_at > request.since)
-        and sites.narrower(other.site, claim.site) is not None
     )

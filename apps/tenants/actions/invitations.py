@@ -11,10 +11,10 @@ from apps.core.audit import Event
 from apps.core.mail import outbox
 from apps.core.problems import Conflict, Invalid
 from apps.core.quotas import Quota
-from apps.tenants import notices, people, quotas, recovery
-from apps.tenants.access import MemberCaller
+from apps.tenants import access, notices, quotas, recovery
+from apps.tenants.access import MANAGE, MemberCaller
+from apps.tenants.actions import locking
 from apps.tenants.models import Invitation, Membership, Role
-from apps.tenants.roles import MANAGE
 
 LIFETIME = timedelta(days=7)
 # From all senders. Past it, an invitation still stands, and shows when its invitee signs in.
@@ -22,17 +22,17 @@ MAILS_TO_A_MAILBOX = Quota("invitations to a mailbox", 5)
 
 
 @transaction.atomic
-def invite(caller: MemberCaller, email: str, role: str) -> bool:
+def invite_member(caller: MemberCaller, email: str, role: str) -> bool:
     """Replaces any earlier invitation to that address. Returns whether it was mailed."""
     caller.require_permission(MANAGE)
-    people.lock(caller.tenant_id)
+    locking.lock_members(caller.tenant_id)
     caller.reconfirm()
-    if people.members(caller).filter(user__email=email).exists():
+    if access.list_members(caller).filter(user__email=email).exists():
         raise Invalid({"/email": "That person is already a member."})
     # A member can set up a factor of their own, and then do what this caller may not without one.
     if role != Role.READ_ONLY:
         caller.require_second_factor()
-    (quotas.INVITATIONS if caller.tenant.is_proven else quotas.EARLY_INVITATIONS).spend(caller)
+    (quotas.INVITATIONS if caller.tenant.is_proven else quotas.UNPROVEN_INVITATIONS).spend(caller)
     invitation, _ = Invitation.objects.update_or_create(
         tenant=caller.tenant,
         email=email,
@@ -46,18 +46,20 @@ def invite(caller: MemberCaller, email: str, role: str) -> bool:
 
 
 @transaction.atomic
-def revoke(caller: MemberCaller, invitation: Invitation) -> None:
+def revoke_invitation(caller: MemberCaller, invitation: Invitation) -> None:
     caller.require_permission(MANAGE)
-    people.lock(caller.tenant_id)
-    audit.record(caller.actor, Event.INVITATION_REVOKED, people.access_sent(caller, invitation.uuid).uuid)
+    locking.lock_members(caller.tenant_id)
+    audit.record(
+        caller.actor, Event.INVITATION_REVOKED, access.get_sent_invitation(caller, invitation.uuid).uuid
+    )
     invitation.delete()
 
 
 @transaction.atomic
-def answer(caller: UserCaller, invitation: Invitation, *, accept: bool) -> None:
-    people.lock(invitation.tenant_id)
-    invitation = people.access_invitation(caller, invitation.uuid)
-    if accept and not recovery.may_join(caller.user, invitation.tenant_id):
+def answer_invitation(caller: UserCaller, invitation: Invitation, *, accept: bool) -> None:
+    locking.lock_members(invitation.tenant_id)
+    invitation = access.get_received_invitation(caller, invitation.uuid)
+    if accept and not recovery.can_join(caller.user, invitation.tenant_id):
         raise Conflict(
             "This address's domain has changed hands, so this account cannot join. "
             "Ask to be invited at another address.",
@@ -72,5 +74,5 @@ def answer(caller: UserCaller, invitation: Invitation, *, accept: bool) -> None:
     invitation.delete()
 
 
-def forget_expired() -> None:
+def delete_expired_invitations() -> None:
     Invitation.objects.filter(expires_at__lte=timezone.now()).delete()

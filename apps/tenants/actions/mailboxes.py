@@ -23,7 +23,7 @@ UNPROVEN_CODES = Quota("codes to a mailbox", 5)
 PROVEN_CODES = Quota("codes to a mailbox about a domain", 10)
 
 
-def send_code(authorization: Authorization, *, proven: bool) -> None:
+def send_confirmation_code(authorization: Authorization, *, proven: bool) -> None:
     address = authorization.contact_email
     if authorization.mailbox_confirmed:
         return
@@ -43,7 +43,7 @@ def send_code(authorization: Authorization, *, proven: bool) -> None:
 
 
 @transaction.atomic
-def confirm(actor: Actor, authorization: Authorization, code: str) -> bool:
+def confirm_mailbox(actor: Actor, authorization: Authorization, code: str) -> bool:
     """False for a wrong code, which is counted, so the caller must let the transaction commit."""
     authorization.refresh_from_db(from_queryset=Authorization.objects.select_for_update())
     if authorization.mailbox_confirmed:
@@ -54,7 +54,7 @@ def confirm(actor: Actor, authorization: Authorization, code: str) -> bool:
             "proof passes a check. If it has already passed, start a new authorization tomorrow.",
             code="no_code",
         )
-    if authorization.is_spent or timezone.now() > authorization.code_sent_at + CODE_LIFETIME:
+    if authorization.is_too_old or timezone.now() > authorization.code_sent_at + CODE_LIFETIME:
         raise Conflict("This code has expired. Start a new authorization.", code="authorization_expired")
     if authorization.wrong_codes >= MAX_WRONG_CODES:
         raise Conflict(

@@ -11,23 +11,22 @@ from apps.core import audit
 from apps.core.audit import Actor, Event
 from apps.core.problems import Conflict, found
 from apps.core.quotas import Quota
-from apps.tenants import notices, people
-from apps.tenants.access import MemberCaller, SiteCaller, TokenCaller
-from apps.tenants.actions import tokens
+from apps.tenants import access, notices
+from apps.tenants.access import MANAGE, MemberCaller, SiteCaller, TokenCaller
+from apps.tenants.actions import locking, tokens
 from apps.tenants.models import Authorization, Invitation, Membership, Role, Tenant
-from apps.tenants.roles import MANAGE
 
 # An organisation costs nothing until it has proved a site.
 MAX_UNPROVEN = 3
-FOUNDINGS = Quota("new organisations", 20)
+NEW_ORGANISATIONS = Quota("new organisations", 20)
 
 
 @transaction.atomic
-def create(caller: UserCaller, site: str) -> Tenant:
+def create_organisation(caller: UserCaller, site: str) -> Tenant:
     """It goes by the name of `site` until it proves one, or its owners choose a name."""
     user = caller.user
     # This also makes one person's calls take turns.
-    FOUNDINGS.spend(user.uuid)
+    NEW_ORGANISATIONS.spend(user.uuid)
     if Membership.objects.filter(user=user, role=Role.OWNER, tenant__claim=None).count() >= MAX_UNPROVEN:
         raise Conflict(
             f"You own {MAX_UNPROVEN} organisations with no proven site. Add the site to one of those.",
@@ -42,7 +41,7 @@ def create(caller: UserCaller, site: str) -> Tenant:
 
 
 @transaction.atomic
-def rename(caller: MemberCaller, name: str) -> None:
+def rename_organisation(caller: MemberCaller, name: str) -> None:
     caller.require_permission(MANAGE)
     Tenant.objects.filter(pk=caller.tenant_id).update(name=name)
     audit.record(
@@ -59,11 +58,11 @@ def change_contact(caller: MemberCaller, membership: Membership) -> None:
     caller.require_permission(MANAGE)
     # Whoever gets this mail is the one who hears of a dispute.
     caller.require_second_factor()
-    _set_contact(caller.actor, _locked(caller, membership))
+    _set_contact(caller.actor, _lock_membership(caller, membership))
 
 
 @transaction.atomic
-def follow_address(actor: Actor, user: User, former: str, **signal: Any) -> None:
+def update_contact_address(actor: Actor, user: User, former: str, **signal: Any) -> None:
     """A contact who changes address stays the contact."""
     for membership in Membership.objects.filter(user=user, tenant__contact_email=former):
         _set_contact(actor, membership)
@@ -72,10 +71,10 @@ def follow_address(actor: Actor, user: User, former: str, **signal: Any) -> None
 @transaction.atomic
 def change_role(caller: MemberCaller, membership: Membership, role: str) -> None:
     caller.require_permission(MANAGE)
-    membership = _locked(caller, membership)
+    membership = _lock_membership(caller, membership)
     if role == membership.role:
         return
-    _keep_an_owner(membership)
+    _require_another_owner(membership)
     if role != Role.READ_ONLY or membership.role == Role.OWNER:
         caller.require_second_factor()
     was, membership.role = membership.role, role
@@ -89,27 +88,27 @@ def change_role(caller: MemberCaller, membership: Membership, role: str) -> None
 def end_membership(caller: SiteCaller, membership: Membership) -> None:
     """Someone leaves, or is removed by an owner or the organisation's first token."""
     if isinstance(caller, TokenCaller):
-        people.require_first_token(caller)
+        access.require_first_token(caller)
     elif membership.user_id != caller.person_id:
         caller.require_permission(MANAGE)
-    membership = _locked(caller, membership)
-    _keep_an_owner(membership)
+    membership = _lock_membership(caller, membership)
+    _require_another_owner(membership)
     if membership.role == Role.OWNER:
         caller.require_second_factor()
-    remove_member(caller.actor, membership)
+    delete_membership(caller.actor, membership)
 
 
 @transaction.atomic
-def remove_member(actor: Actor, membership: Membership) -> None:
+def delete_membership(actor: Actor, membership: Membership) -> None:
     """Ends the member's own tokens and invitations, and leaves the organisation's tokens."""
     tokens.revoke_members_tokens(actor, membership)
     membership = found(Membership.objects.filter(pk=membership.pk).select_related("tenant", "user").first())
-    _keep_an_owner(membership)
+    _require_another_owner(membership)
     tenant = membership.tenant
     audit.record(actor, Event.MEMBER_REMOVED, membership.user.uuid, tenant=tenant.uuid)
     membership.delete()
     contact_stays = tenant.membership_set.filter(user__email=tenant.contact_email).exists()
-    if tenant.contact_confirmed and not contact_stays and (heir := people.owners(tenant.uuid).first()):
+    if tenant.contact_confirmed and not contact_stays and (heir := access.list_owners(tenant.uuid).first()):
         _set_contact(actor, heir)
 
 
@@ -123,15 +122,15 @@ def set_quota_factor(staff: StaffCaller, tenant: Tenant, factor: int) -> None:
     audit.record(staff.actor, Event.QUOTA_CHANGED, tenant.uuid, tenant=tenant.uuid, factor=factor, was=was)
 
 
-def _locked(caller: SiteCaller, membership: Membership) -> Membership:
+def _lock_membership(caller: SiteCaller, membership: Membership) -> Membership:
     """As it is once earlier changes have committed, which may also have cost the caller their right."""
-    people.lock(caller.tenant_id)
+    locking.lock_members(caller.tenant_id)
     caller.reconfirm()
     return found(Membership.objects.filter(pk=membership.pk, tenant_id=caller.tenant_id).first())
 
 
-def _keep_an_owner(leaving: Membership) -> None:
-    if people.is_last_owner(leaving):
+def _require_another_owner(leaving: Membership) -> None:
+    if access.is_last_owner(leaving):
         raise Conflict(
             "An organisation keeps at least one owner. Make someone else an owner first.", code="last_owner"
         )
@@ -144,3 +143,14 @@ def _set_contact(actor: Actor, membership: Membership) -> None:
     audit.record(
         actor, Event.ORGANISATION_CHANGED, tenant_id, tenant=tenant_id, contact=str(membership.user.uuid)
     )
+
+
+def leave_organisations(actor: Actor, user: User, **signal: Any) -> None:
+    memberships = list(Membership.objects.filter(user=user).select_related("tenant").order_by("tenant_id"))
+    if kept := [str(each.tenant) for each in memberships if access.is_last_owner(each)]:
+        raise Conflict(
+            f"You are the only owner of {', '.join(kept)}. Make someone else an owner, or delete it.",
+            code="last_owner",
+        )
+    for membership in memberships:
+        delete_membership(actor, membership)

@@ -10,18 +10,18 @@ from apps.core.quotas import Quota
 from apps.tenants import access, notices
 from apps.tenants.models import SiteToken
 
-NOTICE = timedelta(days=14)
+WARNING_PERIOD = timedelta(days=14)
 MAILS_TO_A_MEMBER = Quota("mails to a member about tokens", 50)
 
 
-def announce() -> None:
-    soon = access.live_tokens().filter(parent=None, expires_at__lt=timezone.now() + NOTICE)
+def send_token_expiry_warnings() -> None:
+    soon = access.list_live_tokens().filter(parent=None, expires_at__lt=timezone.now() + WARNING_PERIOD)
     for token in soon.filter(expiry_announced=False, final_expiry=None):
         with transaction.atomic():
-            SiteToken.objects.filter(pk=token.pk).update(expiry_announced=_tell(token))
+            SiteToken.objects.filter(pk=token.pk).update(expiry_announced=_send_warning(token))
 
 
-def _tell(token: SiteToken) -> bool:
+def _send_warning(token: SiteToken) -> bool:
     """A member's token is theirs alone to rotate."""
     if token.member is None:
         return notices.notify(token.tenant, "token_expiring", token=token)

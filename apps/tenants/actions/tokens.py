@@ -13,10 +13,18 @@ from django.utils import timezone
 from apps.core import audit
 from apps.core.audit import Actor, Event
 from apps.core.problems import Conflict, Forbidden, Invalid, Unauthenticated, found
-from apps.tenants import access, people, quotas
-from apps.tenants.access import MemberCaller, SiteCaller, TokenCaller
+from apps.tenants import access, quotas
+from apps.tenants.access import (
+    MANAGE,
+    ROLE_PERMISSIONS,
+    MemberCaller,
+    SiteCaller,
+    TokenCaller,
+    can_rotate_token,
+    expand_permissions,
+)
+from apps.tenants.actions import locking
 from apps.tenants.models import DEFAULT_PERMISSIONS, Authorization, Membership, Permission, SiteToken
-from apps.tenants.roles import MANAGE, PERMISSIONS_OF, expand
 
 TOKEN_LIFETIME = timedelta(days=90)
 _INHERITED = (
@@ -29,11 +37,11 @@ _INHERITED = (
     "final_expiry",
 )
 
-Issued = tuple[SiteToken, str]
+IssuedToken = tuple[SiteToken, str]
 
 
 @dataclass(frozen=True)
-class Wish:
+class TokenSpec:
     """What a new token should be. Whatever is left out, it inherits."""
 
     name: str = ""
@@ -46,9 +54,9 @@ class Wish:
 
 
 @transaction.atomic
-def issue_first_token(actor: Actor, authorization: Authorization, wish: Wish) -> Issued:
+def issue_first_token(actor: Actor, authorization: Authorization, spec: TokenSpec) -> IssuedToken:
     if authorization.requested_by:
-        people.lock(authorization.requested_by.tenant_id)
+        locking.lock_members(authorization.requested_by.tenant_id)
     authorization = Authorization.objects.select_for_update().get(pk=authorization.pk)
     if authorization.claim is None:
         raise Conflict(
@@ -56,43 +64,43 @@ def issue_first_token(actor: Actor, authorization: Authorization, wish: Wish) ->
         )
     if authorization.token_issued:
         raise Conflict("This authorization has already given its one token.", code="token_already_issued")
-    if authorization.is_spent:
+    if authorization.is_too_old:
         raise Conflict("This proof is too old. Start a new authorization.", code="authorization_expired")
     authorization.token_issued = True
     authorization.save(update_fields=["token_issued"])
 
     if parent := authorization.requested_by:
         # Otherwise `origins:write` and any one domain would buy full power over the tenant.
-        return _issue_child(actor, parent, replace(wish, sites=[authorization.site]))
+        return _issue_child(actor, parent, replace(spec, sites=[authorization.site]))
     token = SiteToken(
         tenant_id=authorization.claim.tenant_id,
         is_first=True,
         permissions=DEFAULT_PERMISSIONS,
         expires_at=timezone.now() + TOKEN_LIFETIME,
     )
-    return _issue(actor, token, wish)
+    return _issue(actor, token, spec)
 
 
 @transaction.atomic
-def issue_token(caller: TokenCaller, wish: Wish) -> Issued:
+def issue_child_token(caller: TokenCaller, spec: TokenSpec) -> IssuedToken:
     caller.require_permission(Permission.WRITE_TOKENS)
-    people.lock(caller.tenant_id)
-    _allow(caller, wish)
-    return _issue_child(caller.actor, caller.token, wish)
+    locking.lock_members(caller.tenant_id)
+    _consume_quota_and_require_sites(caller, spec)
+    return _issue_child(caller.actor, caller.token, spec)
 
 
 @transaction.atomic
-def issue_in_portal(caller: MemberCaller, wish: Wish, *, shared: bool) -> Issued:
+def issue_token_as_member(caller: MemberCaller, spec: TokenSpec, *, shared: bool) -> IssuedToken:
     """A `shared` token is the organisation's, and outlasts its maker's membership."""
     caller.require_permission(MANAGE if shared else Permission.WRITE_TOKENS)
-    people.lock(caller.tenant_id)
+    locking.lock_members(caller.tenant_id)
     caller.reconfirm()
     if not caller.tenant.is_proven:
         raise Conflict("Add a site and prove that it is yours before you make a token.", code="no_site")
-    _allow(caller, wish)
+    _consume_quota_and_require_sites(caller, spec)
     member = None if shared else caller.membership
     # Also keeps a reload of the page that shows a token from making another.
-    if access.live_tokens().filter(tenant_id=caller.tenant_id, member=member, name=wish.name).exists():
+    if access.list_live_tokens().filter(tenant_id=caller.tenant_id, member=member, name=spec.name).exists():
         raise Invalid(
             {"/name": "There is already a token with this name. Choose another, or rotate that one."}
         )
@@ -104,22 +112,17 @@ def issue_in_portal(caller: MemberCaller, wish: Wish, *, shared: bool) -> Issued
         permissions=DEFAULT_PERMISSIONS,
         expires_at=timezone.now() + TOKEN_LIFETIME,
     )
-    return _issue(caller.actor, token, wish)
-
-
-def may_rotate(caller: MemberCaller, token: SiteToken) -> bool:
-    """Rotation shows the new secret, with which even an owner could act in another member's name."""
-    return token.member_id == caller.membership.uuid or (token.member_id is None and caller.can(MANAGE))
+    return _issue(caller.actor, token, spec)
 
 
 @transaction.atomic
-def rotate_in_portal(caller: MemberCaller, token: SiteToken) -> Issued:
+def rotate_token_as_member(caller: MemberCaller, token: SiteToken) -> IssuedToken:
     caller.require_permission(Permission.WRITE_TOKENS)
-    people.lock(caller.tenant_id)
+    locking.lock_members(caller.tenant_id)
     caller.reconfirm()
-    if not may_rotate(caller, token):
+    if not can_rotate_token(caller, token):
         raise Forbidden("Only the member whose token this is can rotate it.", code="missing_permission")
-    if not access.live_tokens().filter(pk=token.pk).exists():
+    if not access.list_live_tokens().filter(pk=token.pk).exists():
         raise Conflict("This token has already been replaced or revoked, or has expired.", code="token_ended")
     quotas.TOKENS.spend(caller)
     caller.require_second_factor()
@@ -127,7 +130,7 @@ def rotate_in_portal(caller: MemberCaller, token: SiteToken) -> Issued:
 
 
 @transaction.atomic
-def rotate_token(caller: SiteCaller, token: SiteToken) -> Issued:
+def rotate_token(caller: SiteCaller, token: SiteToken) -> IssuedToken:
     """Replace a token with one of the same power and a new lifetime. Its children pass to the new one."""
     _require_own_or_managed(caller, token)
     token = _lock_live(token)
@@ -140,7 +143,7 @@ def rotate_token(caller: SiteCaller, token: SiteToken) -> Issued:
         token, parent=token.parent, permissions=token.permissions, expires_at=min(filter(None, limits))
     )
     successor.lineage, successor.is_first = token.lineage, token.is_first
-    issued = _issue(caller.actor, successor, Wish(name=token.name))
+    issued = _issue(caller.actor, successor, TokenSpec(name=token.name))
     SiteToken.objects.filter(parent=token).update(parent=successor)
     Authorization.objects.filter(requested_by=token).update(requested_by=successor)
     SiteToken.objects.filter(pk=token.pk).update(revoked_at=timezone.now(), successor=successor)
@@ -152,19 +155,19 @@ def rotate_token(caller: SiteCaller, token: SiteToken) -> Issued:
 def revoke_token(caller: SiteCaller, token: SiteToken) -> None:
     """Also if it has been rotated meanwhile, which is the first thing that a thief would do."""
     _require_own_or_managed(caller, token)
-    people.lock(token.tenant_id)
-    for live in access.live_tokens().filter(tenant_id=token.tenant_id, lineage=token.lineage):
-        _revoke(caller.actor, access.family(live))
+    locking.lock_members(token.tenant_id)
+    for live in access.list_live_tokens().filter(tenant_id=token.tenant_id, lineage=token.lineage):
+        _revoke(caller.actor, access.list_token_and_descendants(live))
 
 
 def revoke_members_tokens(actor: Actor, membership: Membership) -> None:
-    people.lock(membership.tenant_id)
-    _revoke(actor, access.live_tokens().filter(member=membership))
+    locking.lock_members(membership.tenant_id)
+    _revoke(actor, access.list_live_tokens().filter(member=membership))
 
 
 def narrow_members_tokens(actor: Actor, membership: Membership) -> None:
     """Take away what the member's role no longer allows. A token with nothing left ends."""
-    for token in access.live_tokens().filter(member=membership):
+    for token in access.list_live_tokens().filter(member=membership):
         row = SiteToken.objects.filter(pk=token.pk)
         if kept := _allowed_by_role(token.permissions, membership):
             row.update(permissions=kept)
@@ -178,41 +181,41 @@ def _require_own_or_managed(caller: SiteCaller, token: SiteToken) -> None:
         caller.require_permission(Permission.WRITE_TOKENS)
 
 
-def _allow(caller: SiteCaller, wish: Wish) -> None:
+def _consume_quota_and_require_sites(caller: SiteCaller, spec: TokenSpec) -> None:
     quotas.TOKENS.spend(caller)
-    for key in set(wish.sites or ()) - caller.owned_among(wish.sites or ()):
+    for key in set(spec.sites or ()) - caller.filter_owned(spec.sites or ()):
         caller.require_site(key)
 
 
-def _issue_child(actor: Actor, parent: SiteToken, wish: Wish) -> Issued:
+def _issue_child(actor: Actor, parent: SiteToken, spec: TokenSpec) -> IssuedToken:
     parent = _lock_live(parent)
-    if wider := set(wish.permissions or ()) - expand(parent.permissions):
+    if wider := set(spec.permissions or ()) - expand_permissions(parent.permissions):
         raise Forbidden(f"The parent token lacks `{min(wider)}`.", code="missing_permission")
     if parent.allowed_networks and not all(
-        _within(net, parent.allowed_networks) for net in wish.allowed_networks or ()
+        _is_network_within(net, parent.allowed_networks) for net in spec.allowed_networks or ()
     ):
         raise Forbidden("A token's networks must lie within its parent's.", code="missing_permission")
-    if parent.public_key and wish.public_key not in (None, parent.public_key):
+    if parent.public_key and spec.public_key not in (None, parent.public_key):
         raise Forbidden(
             "A key-bound token can only make tokens bound to the same key.", code="missing_permission"
         )
-    usual = [name for name in parent.permissions if name in expand(DEFAULT_PERMISSIONS)]
-    return _issue(actor, _copy(parent, parent=parent, permissions=usual, expires_at=parent.expires_at), wish)
+    usual = [name for name in parent.permissions if name in expand_permissions(DEFAULT_PERMISSIONS)]
+    return _issue(actor, _copy(parent, parent=parent, permissions=usual, expires_at=parent.expires_at), spec)
 
 
 def _copy(token: SiteToken, **changes: Any) -> SiteToken:
     return SiteToken(**{name: getattr(token, name) for name in _INHERITED}, **changes)
 
 
-def _issue(actor: Actor, token: SiteToken, wish: Wish) -> Issued:
+def _issue(actor: Actor, token: SiteToken, spec: TokenSpec) -> IssuedToken:
     for name in ("name", "permissions", "sites", "allowed_networks", "public_key", "member"):
-        if value := getattr(wish, name):
+        if value := getattr(spec, name):
             setattr(token, name, value)
-    if wish.expires_at:
-        token.final_expiry = min(wish.expires_at, token.final_expiry or wish.expires_at)
-        token.expires_at = min(wish.expires_at, token.expires_at)
+    if spec.expires_at:
+        token.final_expiry = min(spec.expires_at, token.final_expiry or spec.expires_at)
+        token.expires_at = min(spec.expires_at, token.expires_at)
     if token.member_id:
-        _fit_role(token, token.member_id, wish)
+        _limit_to_role(token, token.member_id, spec)
     token.permissions = [str(name) for name in dict.fromkeys(token.permissions)]
     secret = token.new_secret()
     token.save()
@@ -220,18 +223,18 @@ def _issue(actor: Actor, token: SiteToken, wish: Wish) -> Issued:
     return token, secret
 
 
-def _fit_role(token: SiteToken, member_id: UUID, wish: Wish) -> None:
+def _limit_to_role(token: SiteToken, member_id: UUID, spec: TokenSpec) -> None:
     membership = found(Membership.objects.filter(pk=member_id).first())
-    if wider := set(wish.permissions or ()) - PERMISSIONS_OF[membership.role]:
+    if wider := set(spec.permissions or ()) - ROLE_PERMISSIONS[membership.role]:
         raise Forbidden(f"That member's role does not allow `{min(wider)}`.", code="missing_permission")
     token.permissions = _allowed_by_role(token.permissions, membership)
 
 
 def _allowed_by_role(permissions: list[str], membership: Membership) -> list[str]:
     """Return the permissions that the role allows. A refused one leaves the reading that it included."""
-    allowed = PERMISSIONS_OF[membership.role]
+    allowed = ROLE_PERMISSIONS[membership.role]
     kept = [name for name in permissions if name in allowed]
-    left = (expand(permissions) & allowed) - expand(kept)
+    left = (expand_permissions(permissions) & allowed) - expand_permissions(kept)
     return kept + [name for name in Permission.values if name in left]
 
 
@@ -241,14 +244,14 @@ def _revoke(actor: Actor, tokens: QuerySet[SiteToken]) -> None:
     tokens.update(revoked_at=timezone.now())
 
 
-def _within(network: str, allowed: list[str]) -> bool:
+def _is_network_within(network: str, allowed: list[str]) -> bool:
     inner = ip_network(network)
     return any(inner[0] in outer and inner[-1] in outer for outer in map(ip_network, allowed))
 
 
 def _lock_live(token: SiteToken) -> SiteToken:
-    people.lock(token.tenant_id)
-    live = access.live_tokens().filter(pk=token.pk).first()
+    locking.lock_members(token.tenant_id)
+    live = access.list_live_tokens().filter(pk=token.pk).first()
     if live is None:
         raise Unauthenticated("That token has expired or been revoked.")
     return live

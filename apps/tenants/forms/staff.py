@@ -8,8 +8,8 @@ from apps.accounts.forms.fields import email_field
 from apps.accounts.forms.staff import ReasonForm
 from apps.core.mail.addresses import canonical_email
 from apps.core.pages.forms import Form, LongText, TimeField
-from apps.tenants.fields import MAX_REASON_LENGTH
 from apps.tenants.forms.site.sites import MAX_PASTED_LENGTH, read_address
+from apps.tenants.models.claims import MAX_REASON_LENGTH
 
 
 def _reason(readers: str) -> LongText:

@@ -122,3 +122,6 @@ class HistoryRequest(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["status", "created_at"], name="history_desk")]
+
+
+MAX_REASON_LENGTH = 5000

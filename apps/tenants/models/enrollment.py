@@ -77,7 +77,7 @@ class Authorization(Challenged, Credential):
         )
 
     @property
-    def is_spent(self) -> bool:
+    def is_too_old(self) -> bool:
         """Whether it is too late to get anything more from it."""
         if self.claim and self.decided_at:
             return bool(self.claim.ended_at) or timezone.now() > self.decided_at + COLLECTION_WINDOW

@@ -69,3 +69,6 @@ class Invitation(models.Model):
     @property
     def link(self) -> str:
         return f"{settings.UCAP_BASE_URL}/invitations/{self.uuid}"
+
+
+MAX_QUOTA_FACTOR = 1000

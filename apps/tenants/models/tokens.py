@@ -63,3 +63,7 @@ class UsedNonce(models.Model):
 
     digest = models.CharField(max_length=64, primary_key=True)
     used_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+
+MAX_TOKEN_SITES = 1000
+MAX_NETWORKS = 100

@@ -1,14 +1,16 @@
 """The two ways to prove control of a site."""
 
+import re
 import secrets
 
-from apps.tenants import sites, suffixes
+from apps.tenants import sites
 from apps.tenants.models import Method
 from apps.tenants.proofs import txt_record, well_known
-from apps.tenants.proofs.failure import ProofFailed
+from apps.tenants.proofs.errors import ProofFailed
+from ucap.urls import MAX_HOST_LENGTH
 
 
-def new_value() -> str:
+def generate_value() -> str:
     return f"{txt_record.VALUE_PREFIX}{secrets.token_hex(20)}"
 
 
@@ -18,11 +20,11 @@ def instructions(method: str, site: str, value: str) -> dict[str, str]:
     return {"url": well_known.file_url(sites.origin_of(site), value), "value": value}
 
 
-def guide(method: str, site: str, value: str) -> dict[str, str]:
+def page_instructions(method: str, site: str, value: str) -> dict[str, str]:
     """For a page: also the name without its zone, which is what most DNS panels ask for."""
     steps = instructions(method, site, value)
     if method == Method.DNS:
-        zone = suffixes.registrable_domain(sites.host_of(site))
+        zone = sites.registrable_domain(sites.host_of(site))
         return steps | {"zone": zone, "short_name": steps["name"].removesuffix(f".{zone}")}
     return steps | {"file_name": steps["url"].rpartition("/")[2]}
 
@@ -37,3 +39,11 @@ def check(method: str, site: str, value: str) -> ProofFailed | None:
     except ProofFailed as failure:
         return failure
     return None
+
+
+# The last label starts with a letter, which rules out IP addresses.
+_DNS_NAME = re.compile(r"([a-z0-9_-]{1,63}\.)+[a-z][a-z0-9-]{0,62}")
+
+
+def is_provable(host: str) -> bool:
+    return bool(_DNS_NAME.fullmatch(host)) and len(txt_record.record_name(host)) <= MAX_HOST_LENGTH

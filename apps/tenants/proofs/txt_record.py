@@ -4,9 +4,9 @@ from contextlib import suppress
 
 from dns.exception import DNSException, Timeout
 
-from apps.tenants import suffixes
+from apps.tenants import sites
 from apps.tenants.proofs import lookups
-from apps.tenants.proofs.failure import ProofAbsent, ProofFailed
+from apps.tenants.proofs.errors import ProofAbsent, ProofFailed
 
 LABEL = "_ucap-challenge"
 VALUE_PREFIX = "ucap-verification="
@@ -56,7 +56,7 @@ def _explain(host: str, value: str, found: list[str] | None) -> ProofAbsent:
 
 
 def _doubled_zone(host: str, value: str) -> str | None:
-    for zone in {host, suffixes.registrable_domain(host)}:
+    for zone in {host, sites.registrable_domain(host)}:
         with suppress(DNSException):
             if value in (lookups.txt_values(f"{record_name(host)}.{zone}") or ()):
                 return zone

@@ -8,7 +8,7 @@ from ada_url import join_url
 from django.conf import settings
 
 from apps.core.http import outgoing
-from apps.tenants.proofs.failure import ProofAbsent, ProofFailed
+from apps.tenants.proofs.errors import ProofAbsent, ProofFailed
 from ucap.fetch import Fetched, FetchError, FetchFailure
 from ucap.urls import parse_target
 

@@ -11,40 +11,40 @@ from apps.core.api.pagination import ROWS_ON_A_PAGE, listing
 from apps.core.jobs.scheduling import enqueue
 from apps.core.pages.views import FormPage
 from apps.core.problems import found
-from apps.tenants import desks, overlaps, people, proofs, tasks
+from apps.tenants import access, overlaps, proofs, tasks
 from apps.tenants.actions import disputes, first_owners, history
 from apps.tenants.forms.staff import DisputeDecisionForm, FindForm, HistoryDecisionForm, OwnerForm
 from apps.tenants.models import Decision, Dispute, DisputeStatus, HistoryRequest, Tenant
 
 
-class Waiting(StaffView):
+class PendingDecisionsView(StaffView):
     template = "staff/ownership/waiting.html"
 
     def context(self) -> dict[str, Any]:
         waiting = {
-            "disputes": desks.disputes(self.caller).filter(status=DisputeStatus.WITH_STAFF),
-            "requests": desks.history_requests(self.caller).filter(status=Decision.PENDING),
+            "disputes": access.list_disputes_for_staff(self.caller).filter(status=DisputeStatus.WITH_STAFF),
+            "requests": access.list_history_requests_for_staff(self.caller).filter(status=Decision.PENDING),
         }
         return {name: rows.order_by("created_at")[:ROWS_ON_A_PAGE] for name, rows in waiting.items()} | {
             "totals": {name: rows.count() for name, rows in waiting.items()}
         }
 
 
-class DisputeList(StaffView):
+class DisputeListView(StaffView):
     template = "staff/ownership/disputes.html"
 
     def context(self) -> dict[str, Any]:
-        return {"page": listing(self.request, desks.disputes(self.caller))}
+        return {"page": listing(self.request, access.list_disputes_for_staff(self.caller))}
 
 
-class HistoryList(StaffView):
+class HistoryRequestListView(StaffView):
     template = "staff/ownership/requests.html"
 
     def context(self) -> dict[str, Any]:
-        return {"page": listing(self.request, desks.history_requests(self.caller))}
+        return {"page": listing(self.request, access.list_history_requests_for_staff(self.caller))}
 
 
-class OrganisationList(StaffView):
+class OrganisationListView(StaffView):
     template = "staff/ownership/organisations.html"
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
@@ -53,22 +53,22 @@ class OrganisationList(StaffView):
             return self.show(400, form=form)
         wanted = form.cleaned_data["q"]
         # Both sides are told to quote this id when they write.
-        if "uuid" in wanted and desks.disputes(self.caller).filter(**wanted).exists():
+        if "uuid" in wanted and access.list_disputes_for_staff(self.caller).filter(**wanted).exists():
             return HttpResponseRedirect(f"/staff/ownership/disputes/{wanted['uuid']}")
-        return self.show(form=form, page=listing(request, desks.find_tenants(self.caller, **wanted)))
+        return self.show(form=form, page=listing(request, access.search_tenants(self.caller, **wanted)))
 
 
-class DecisionPage(StaffView, FormPage):
+class BaseDecisionView(StaffView, FormPage):
     post_permission = StaffPermission.DECIDE
 
 
-class DisputeDecision(DecisionPage):
+class DisputeDecisionView(BaseDecisionView):
     template = "staff/ownership/dispute.html"
     form_class = DisputeDecisionForm
 
     @cached_property
     def dispute(self) -> Dispute:
-        return found(desks.disputes(self.caller).filter(uuid=self.kwargs["dispute"]).first())
+        return found(access.list_disputes_for_staff(self.caller).filter(uuid=self.kwargs["dispute"]).first())
 
     def context(self) -> dict[str, Any]:
         dispute, claim, challenger = self.dispute, self.dispute.claim, self.dispute.challenger
@@ -77,57 +77,59 @@ class DisputeDecision(DecisionPage):
             "dispute": dispute,
             "claim": claim,
             "challenger": challenger,
-            "also": overlaps.also_at_stake(dispute),
-            "kept": overlaps.twin_kept_by_holder(dispute),
-            "standing": proofs.guide(claim.method, claim.site, claim.challenge_value),
-            "fresh": proofs.guide(dispute.method, claim.site, dispute.challenge_value),
-            "challenge": proofs.guide(proof.method, proof.site, proof.challenge_value),
+            "also": overlaps.list_other_claims_to_transfer(dispute),
+            "kept": overlaps.find_www_variant_kept_by_holder(dispute),
+            "standing": proofs.page_instructions(claim.method, claim.site, claim.challenge_value),
+            "fresh": proofs.page_instructions(dispute.method, claim.site, dispute.challenge_value),
+            "challenge": proofs.page_instructions(proof.method, proof.site, proof.challenge_value),
         }
 
     def act(self, form: DisputeDecisionForm) -> HttpResponse:
-        disputes.decide(self.caller, self.dispute, **form.cleaned_data)
+        disputes.decide_dispute(self.caller, self.dispute, **form.cleaned_data)
         enqueue(tasks.advance_dispute, str(self.dispute.uuid))
         return self.done(self.request.path, "Your decision is recorded. We will email both sides.")
 
 
-class HistoryDecision(DecisionPage):
+class HistoryDecisionView(BaseDecisionView):
     template = "staff/ownership/request.html"
     form_class = HistoryDecisionForm
 
     @cached_property
     def asked(self) -> HistoryRequest:
-        return found(desks.history_requests(self.caller).filter(uuid=self.kwargs["asked"]).first())
+        return found(
+            access.list_history_requests_for_staff(self.caller).filter(uuid=self.kwargs["asked"]).first()
+        )
 
     def context(self) -> dict[str, Any]:
         claim = self.asked.claim
         return {
             "asked": self.asked,
             "claim": claim,
-            "standing": proofs.guide(claim.method, claim.site, claim.challenge_value),
-            "others": history.other_owners([self.asked])[self.asked.uuid],
+            "standing": proofs.page_instructions(claim.method, claim.site, claim.challenge_value),
+            "others": overlaps.other_owners_by_request([self.asked])[self.asked.uuid],
         }
 
     def act(self, form: HistoryDecisionForm) -> HttpResponse:
-        history.decide(self.caller, self.asked, **form.cleaned_data)
+        history.decide_history_request(self.caller, self.asked, **form.cleaned_data)
         return self.done(self.request.path, "Your decision is recorded. We will email the organisation.")
 
 
-class Organisation(DecisionPage):
+class OrganisationDetailView(BaseDecisionView):
     template = "staff/ownership/organisation.html"
     form_class = OwnerForm
 
     @cached_property
     def tenant(self) -> Tenant:
-        return found(desks.tenants(self.caller).filter(uuid=self.kwargs["tenant"]).first())
+        return found(access.list_tenants_for_staff(self.caller).filter(uuid=self.kwargs["tenant"]).first())
 
     def context(self) -> dict[str, Any]:
         return {
             "tenant": self.tenant,
-            "lacks_an_owner": people.lacks_an_owner(self.tenant),
+            "lacks_an_owner": access.needs_owner(self.tenant),
             "members": self.tenant.membership_set.select_related("user").order_by("created_at"),
             "page": listing(self.request, self.tenant.claim_set.all()),
         }
 
     def act(self, form: OwnerForm) -> HttpResponse:
-        first_owners.appoint(self.caller, self.tenant, **form.cleaned_data)
+        first_owners.appoint_owner(self.caller, self.tenant, **form.cleaned_data)
         return self.done(self.request.path, "They are now its owner. We have emailed them and its contact.")

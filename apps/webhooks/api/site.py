@@ -7,7 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.core.api.pagination import PageQuery, page_of, paginate
-from apps.tenants.authentication import SiteEndpoint
+from apps.tenants.api.base import SiteEndpoint
 from apps.webhooks import access, actions
 from apps.webhooks.api.serializers import (
     DeliverySerializer,

@@ -8,7 +8,7 @@ from django.utils.functional import cached_property
 from apps.core.api.pagination import listing
 from apps.core.pages.forms import Form
 from apps.core.pages.views import FormPage
-from apps.tenants.pages import SitePage
+from apps.tenants.views.base import SitePage
 from apps.webhooks import access, actions, mail_choices, pauses
 from apps.webhooks.forms.site import MailForm, WebhookForm
 from apps.webhooks.models import DELIVERY_RETENTION, Delivery, Pause, Webhook

@@ -167,5 +167,5 @@ def test_a_domains_seller_is_not_let_into_the_buyers_organisation(owner, strange
 def test_the_contact_follows_its_members_change_of_address():
     user = founder().user
     User.objects.filter(pk=user.pk).update(email="ada@new.example")
-    organisations.follow_address(SYSTEM, user, former=user.email)
+    organisations.update_contact_address(SYSTEM, user, former=user.email)
     assert Tenant.objects.get().contact_email == "ada@new.example"

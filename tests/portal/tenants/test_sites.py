@@ -21,7 +21,7 @@ def test_keys_agree_with_host_names(url, domain):
     key, outer = sites.origin_key(target.origin), sites.domain_key(domain)
     assert sites.origin_of(key) == target.origin
     beneath = target.host == domain or target.host.endswith(f".{domain}")
-    assert sites.covers(outer, key) == (outer in sites.covering(key)) == beneath
+    assert sites.covers(outer, key) == (outer in sites.covering_keys(key)) == beneath
 
 
 def test_a_domain_is_a_range_in_the_database(owner):

@@ -140,7 +140,7 @@ def test_the_notice_of_expiry_goes_to_whoever_can_rotate_the_token(owner, strang
     page = member.get("settings/tokens").follow("Script")
     clock.advance(days=80)
     for _ in range(2):
-        token_expiries.announce()
+        token_expiries.send_token_expiry_warnings()
     mailbox.deliver()
     [own], [shared] = (
         [mail.get_content() for mail in mailbox.to(address) if "Rotate" in mail["Subject"]]

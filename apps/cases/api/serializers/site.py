@@ -9,7 +9,7 @@ from apps.cases.models import Case, HistoryEntry, ReportType
 from apps.cases.states import Status
 from apps.core.api import fields
 from apps.core.api.pagination import PageQuery
-from apps.tenants.fields import Origin
+from apps.tenants.api.serializers.fields import OriginField
 from ucap.urls import Target
 
 
@@ -32,7 +32,7 @@ class NewReportSerializer(EvidenceSerializer):
     type = fields.Choice(ReportType.choices)
     request_uuids = serializers.ListField(child=fields.Id(), max_length=MAX_REQUEST_IDS, default=list)
     report_message = serializers.CharField(max_length=MAX_MESSAGE_LENGTH, allow_blank=True, default="")
-    origin = Origin(required=False)
+    origin = OriginField(required=False)
     since = fields.Time(required=False)
     until = fields.EndTime(exclusive=False, required=False)
 

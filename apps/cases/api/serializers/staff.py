@@ -14,7 +14,7 @@ from apps.cases.models import Case, CitedRecord, ReportType
 from apps.cases.states import CLOSED, Status
 from apps.core.api import fields
 from apps.core.api.pagination import PageQuery
-from apps.tenants.fields import SitePattern
+from apps.tenants.api.serializers.fields import SitePatternField
 
 
 class AssigneeField(fields.Email):
@@ -33,7 +33,7 @@ class CaseFiltersSerializer(serializers.Serializer[None]):
     status = fields.Choice(Status.choices, required=False)
     type = fields.Choice(ReportType.choices, required=False)
     crawler_class = serializers.CharField(max_length=100, required=False)
-    origin = SitePattern(required=False, help_text="An origin, or *.example.org.")
+    origin = SitePatternField(required=False, help_text="An origin, or *.example.org.")
     age = fields.Choice(queue.Age.values, required=False)
 
 

@@ -13,7 +13,7 @@ from apps.cases.limits import MAX_BULK_CASES
 from apps.cases.models import ReportType
 from apps.cases.states import CLOSED, Status
 from apps.core.pages.forms import ApiField, Form
-from apps.tenants.fields import SitePattern
+from apps.tenants.api.serializers.fields import SitePatternField
 
 ANY = [("", "Any")]
 
@@ -39,7 +39,7 @@ class SearchForm(Form):
     type = _choice("Category", ReportType.choices)
     crawler_class = forms.CharField(label="Crawler class", required=False, widget=forms.Select)
     origin = ApiField(
-        SitePattern(),
+        SitePatternField(),
         label="Origin",
         required=False,
         widget=forms.TextInput(attrs={"placeholder": "*.example.org"}),

@@ -1,41 +1,35 @@
 from uuid import UUID
 
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.core.api.pagination import PageQuery, page_of, paginate
 from apps.core.problems import found
-from apps.tenants import people
+from apps.tenants import access
 from apps.tenants.actions import organisations
-from apps.tenants.authentication import SiteEndpoint
-from apps.tenants.models import Membership, Permission
+from apps.tenants.api.base import SiteEndpoint
+from apps.tenants.api.serializers.members import MemberSerializer
+from apps.tenants.models import Permission
 
 
-class MemberSerializer(serializers.Serializer[Membership]):
-    member_uuid = serializers.UUIDField(source="uuid")
-    email = serializers.EmailField(source="user.email")
-    role = serializers.CharField()
-
-
-class MemberList(SiteEndpoint):
+class MemberListEndpoint(SiteEndpoint):
     permission = Permission.WRITE_TOKENS
 
     @extend_schema(parameters=[PageQuery], responses=page_of(MemberSerializer))
     def get(self, request: Request) -> Response:
         """List the organisation's people."""
         return paginate(
-            request, people.managed_by_token(self.caller), self.validated(PageQuery), MemberSerializer
+            request, access.list_members_for_token(self.caller), self.validated(PageQuery), MemberSerializer
         )
 
 
-class MemberDetail(SiteEndpoint):
+class MemberDetailEndpoint(SiteEndpoint):
     permission = Permission.WRITE_TOKENS
 
     @extend_schema(responses={204: None})
     def delete(self, request: Request, member_uuid: UUID) -> Response:
         """Remove a member. Their tokens end, and the organisation's do not."""
-        membership = found(people.managed_by_token(self.caller).filter(uuid=member_uuid).first())
+        membership = found(access.list_members_for_token(self.caller).filter(uuid=member_uuid).first())
         organisations.end_membership(self.caller, membership)
         return Response(status=204)

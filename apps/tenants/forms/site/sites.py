@@ -4,9 +4,10 @@ from typing import Any
 from django import forms
 
 from apps.core.pages.forms import Form, LongText, TimeField
-from apps.tenants import sites, suffixes
-from apps.tenants.fields import MAX_REASON_LENGTH, is_provable
+from apps.tenants import sites
 from apps.tenants.models import Method
+from apps.tenants.models.claims import MAX_REASON_LENGTH
+from apps.tenants.proofs import is_provable
 from ucap.urls import InvalidURL, Target, parse_target
 
 MAX_PASTED_LENGTH = 8192
@@ -58,7 +59,7 @@ class NewSiteForm(Form):
         host = target.host.removeprefix("*.")
         # Nobody who asks for the whole of www.example.org means to leave example.org out.
         bare = host.removeprefix("www.")
-        return sites.domain_key(host if suffixes.is_public_suffix(bare) else bare)
+        return sites.domain_key(host if sites.is_public_suffix(bare) else bare)
 
 
 class CheckForm(Form):

@@ -7,11 +7,12 @@ from django.utils import timezone
 from rest_framework import serializers
 
 from apps.core.pages.forms import Form
-from apps.tenants.actions.tokens import TOKEN_LIFETIME, Wish
-from apps.tenants.fields import MAX_NETWORKS, MAX_TOKEN_SITES, Network, SitePattern
+from apps.tenants.actions.tokens import TOKEN_LIFETIME, TokenSpec
+from apps.tenants.api.serializers.fields import NetworkField, SitePatternField
 from apps.tenants.models import DEFAULT_PERMISSIONS, Permission
+from apps.tenants.models.tokens import MAX_NETWORKS, MAX_TOKEN_SITES
 
-PERMISSION_WORDS: dict[str, str] = {
+PERMISSION_LABELS: dict[str, str] = {
     Permission.READ_REQUESTS: "Read and check requests",
     Permission.READ_REPORTS: "Read reports",
     Permission.READ_EXCLUSIONS: "Read exclusions",
@@ -22,7 +23,7 @@ PERMISSION_WORDS: dict[str, str] = {
 }
 
 
-class Several(forms.CharField):
+class MultipleValuesField(forms.CharField):
     """Values on lines of their own, or with commas or spaces between them."""
 
     widget = forms.Textarea({"rows": 2, "class": "code", "spellcheck": "false"})
@@ -55,20 +56,20 @@ class TokenForm(Form):
     permissions = forms.MultipleChoiceField(
         label="What can it do?",
         help_text="Any token can list your sites. One that writes can also add webhooks and recheck proofs.",
-        choices=[(name, f"{words} ({name})") for name, words in PERMISSION_WORDS.items()],
+        choices=[(name, f"{words} ({name})") for name, words in PERMISSION_LABELS.items()],
         initial=DEFAULT_PERMISSIONS,
         widget=forms.CheckboxSelectMultiple,
         error_messages={"required": "Choose at least one thing."},
     )
-    sites = Several(
-        SitePattern(),
+    sites = MultipleValuesField(
+        SitePatternField(),
         MAX_TOKEN_SITES,
         label="Only these sites",
         help_text="One on each line, like www.example.org or *.example.org. "
         "Leave it empty for all your sites, now and later.",
     )
-    networks = Several(
-        Network(),
+    networks = MultipleValuesField(
+        NetworkField(),
         MAX_NETWORKS,
         label="Only from these networks",
         help_text="One on each line, like 192.0.2.0/24. Leave it empty to allow any address.",
@@ -106,10 +107,10 @@ class TokenForm(Form):
     def shared(self) -> bool:
         return self.cleaned_data.get("holder") == "organisation"
 
-    def wish(self) -> Wish:
+    def spec(self) -> TokenSpec:
         chosen = self.cleaned_data
         lifetime = timedelta(days=chosen["days"])
-        return Wish(
+        return TokenSpec(
             name=chosen["name"],
             permissions=chosen["permissions"],
             sites=chosen["sites"],

@@ -9,14 +9,14 @@ from apps.core.api.pagination import listing
 from apps.core.jobs.scheduling import enqueue
 from apps.core.pages.forms import Form
 from apps.core.pages.views import FormPage
-from apps.tenants import holdings, overlaps, proofs, tasks
+from apps.tenants import access, overlaps, proofs, tasks
 from apps.tenants.actions import enrollment
 from apps.tenants.forms.site.sites import CheckForm, NewSiteForm
 from apps.tenants.models import Authorization, Method, Permission
-from apps.tenants.pages import SitePage
+from apps.tenants.views.base import SitePage
 
 
-class NewSite(SitePage, FormPage):
+class SiteCreateView(SitePage, FormPage):
     template = "site/sites/new.html"
     form_class = NewSiteForm
     permission = post_permission = Permission.WRITE_ORIGINS
@@ -25,33 +25,33 @@ class NewSite(SitePage, FormPage):
         return {"initial": self.request.GET.dict()}
 
     def act(self, form: NewSiteForm) -> HttpResponse:
-        own = holdings.own_claim_over(self.caller, form.site)
+        own = access.find_own_claim(self.caller, form.site)
         if own and (own.site == form.site or not own.suspended):
             return self.done(f"{self.home}sites/{own.uuid}", "You already have that site. This is its page.")
-        attempt = enrollment.start_in_portal(self.caller, form.site, Method.DNS)
+        attempt = enrollment.start_or_resume_authorization(self.caller, form.site, Method.DNS)
         return self.done(f"{self.home}sites/attempts/{attempt.uuid}")
 
 
-class AttemptList(SitePage):
+class AttemptListView(SitePage):
     template = "site/sites/attempts.html"
 
     def context(self) -> dict[str, Any]:
-        return {"page": listing(self.request, holdings.unfinished_attempts(self.caller))}
+        return {"page": listing(self.request, access.list_unfinished_authorizations(self.caller))}
 
 
-class AttemptPage(SitePage, FormPage):
+class BaseAttemptView(SitePage, FormPage):
     post_permission = Permission.WRITE_ORIGINS
 
     @cached_property
     def attempt(self) -> Authorization:
-        return holdings.access_attempt(self.caller, self.kwargs["attempt"])
+        return access.get_authorization(self.caller, self.kwargs["attempt"])
 
     def context(self) -> dict[str, Any]:
         disputes = self.attempt.disputes.filter(site=self.attempt.site)
         return {"attempt": self.attempt, "dispute": disputes.order_by("created_at").last()}
 
 
-class Attempt(AttemptPage):
+class AttemptDetailView(BaseAttemptView):
     template = "site/sites/attempt.html"
     form_class = CheckForm
 
@@ -66,29 +66,29 @@ class Attempt(AttemptPage):
         return {"initial": {"method": self.method}}
 
     def context(self) -> dict[str, Any]:
-        attempt, own = self.attempt, holdings.own_claim_over(self.caller, self.attempt.site)
-        held = overlaps.left_to_others(attempt.claim) if attempt.claim else []
+        attempt, own = self.attempt, access.find_own_claim(self.caller, self.attempt.site)
+        held = overlaps.list_held_by_others(attempt.claim) if attempt.claim else []
         return super().context() | {
             "held_by_others": held,
             "lacks_main_address": any(row.is_main_address for row in held),
             "method": self.method,
-            "proof": proofs.guide(self.method, attempt.site, attempt.challenge_value),
+            "proof": proofs.page_instructions(self.method, attempt.site, attempt.challenge_value),
             "own": own if own and own.site == attempt.site else None,
-            "twin": attempt.claim and overlaps.missing_twin(attempt.claim),
+            "twin": attempt.claim and overlaps.find_missing_www_variant(attempt.claim),
         }
 
     def act(self, form: CheckForm) -> HttpResponse:
-        enrollment.check_in_portal(self.caller, self.attempt, form.cleaned_data["method"])
+        enrollment.renew_and_check_authorization(self.caller, self.attempt, form.cleaned_data["method"])
         enqueue(tasks.check_authorization, str(self.attempt.uuid))
         return self.done(self.request.path)
 
 
-class Cancellation(AttemptPage):
+class AttemptCancelView(BaseAttemptView):
     template = "site/sites/cancel.html"
     permission = Permission.WRITE_ORIGINS
 
     def act(self, form: Form) -> HttpResponse:
-        enrollment.cancel(self.caller, self.attempt)
+        enrollment.cancel_authorization(self.caller, self.attempt)
         if self.attempt.claim_id:
             return self.done(
                 f"{self.home}sites/{self.attempt.claim_id}", "You have withdrawn your challenge."

@@ -11,23 +11,23 @@ from apps.core.pages.views import FormPage
 from apps.tenants import access, overlaps, proofs, tasks
 from apps.tenants.actions import disputes
 from apps.tenants.models import Dispute, Permission
-from apps.tenants.pages import SitePage
+from apps.tenants.views.base import SitePage
 
 
-class DisputePage(SitePage, FormPage):
+class BaseDisputeView(SitePage, FormPage):
     post_permission = Permission.WRITE_ORIGINS
 
     @cached_property
     def dispute(self) -> Dispute:
-        return access.access_dispute(self.caller, self.kwargs["dispute"])
+        return access.get_dispute(self.caller, self.kwargs["dispute"])
 
     def context(self) -> dict[str, Any]:
         dispute = self.dispute
         return {
             "dispute": dispute,
-            "also": overlaps.also_at_stake(dispute),
-            "kept": overlaps.twin_kept_by_holder(dispute),
-            "proof": proofs.guide(dispute.method, dispute.claim.site, dispute.challenge_value),
+            "also": overlaps.list_other_claims_to_transfer(dispute),
+            "kept": overlaps.find_www_variant_kept_by_holder(dispute),
+            "proof": proofs.page_instructions(dispute.method, dispute.claim.site, dispute.challenge_value),
         }
 
     def advance(self) -> HttpResponse:
@@ -35,18 +35,18 @@ class DisputePage(SitePage, FormPage):
         return self.done(f"{self.home}sites/disputes/{self.dispute.uuid}")
 
 
-class Answer(DisputePage):
+class DisputeDetailView(BaseDisputeView):
     template = "site/sites/dispute.html"
 
     def act(self, form: Form) -> HttpResponse:
-        disputes.request_check(self.caller, self.dispute)
+        disputes.request_dispute_check(self.caller, self.dispute)
         return self.advance()
 
 
-class HandOver(DisputePage):
+class DisputeHandOverView(BaseDisputeView):
     template = "site/sites/hand_over.html"
     permission = Permission.WRITE_ORIGINS
 
     def act(self, form: Form) -> HttpResponse:
-        disputes.hand_over(self.caller, self.dispute)
+        disputes.hand_over_site(self.caller, self.dispute)
         return self.advance()

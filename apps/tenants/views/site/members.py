@@ -8,20 +8,20 @@ from django.utils.functional import cached_property
 from apps.core.api.pagination import listing
 from apps.core.pages.forms import Form
 from apps.core.pages.views import FormPage
-from apps.tenants import people
+from apps.tenants import access
+from apps.tenants.access import MANAGE
 from apps.tenants.actions import invitations, organisations
-from apps.tenants.forms.site.people import ChangeRoleForm, ContactForm, InvitationForm, NameForm
+from apps.tenants.forms.site.members import ChangeRoleForm, ContactForm, InvitationForm, NameForm
 from apps.tenants.models import Invitation, Membership
-from apps.tenants.pages import SitePage
-from apps.tenants.roles import MANAGE
+from apps.tenants.views.base import SitePage
 
 
-class Settings(SitePage):
+class SettingsRedirectView(SitePage):
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         return HttpResponseRedirect(f"{self.home}settings/organisation")
 
 
-class Details(SitePage):
+class OrganisationSettingsView(SitePage):
     template = "site/organisations/details.html"
 
     def context(self) -> dict[str, Any]:
@@ -47,11 +47,11 @@ class Details(SitePage):
     def _contact_options(self) -> dict[str, Any]:
         return {
             "initial": {"contact": self.caller.tenant.contact_email},
-            "members": people.members(self.caller),
+            "members": access.list_members(self.caller),
         }
 
     def rename(self, form: NameForm) -> HttpResponse:
-        organisations.rename(self.caller, form.cleaned_data["name"])
+        organisations.rename_organisation(self.caller, form.cleaned_data["name"])
         return self.done(self.request.path, "The name is saved.")
 
     def change_contact(self, form: ContactForm) -> HttpResponse:
@@ -60,31 +60,31 @@ class Details(SitePage):
         return self.done(self.request.path, f"We now write to {contact.user.email}.")
 
 
-class MemberList(SitePage):
+class MemberListView(SitePage):
     template = "site/organisations/members.html"
 
     def context(self) -> dict[str, Any]:
         return {
-            "page": listing(self.request, people.members(self.caller), oldest_first=True),
-            "invitations": people.sent_invitations(self.caller) if self.caller.can(MANAGE) else (),
+            "page": listing(self.request, access.list_members(self.caller), oldest_first=True),
+            "invitations": access.list_sent_invitations(self.caller) if self.caller.can(MANAGE) else (),
             "me": self.caller.membership,
         }
 
 
-class MemberPage(SitePage, FormPage):
+class BaseMemberView(SitePage, FormPage):
     @cached_property
     def member(self) -> Membership:
-        return people.access_member(self.caller, self.kwargs["member"])
+        return access.get_member(self.caller, self.kwargs["member"])
 
     def context(self) -> dict[str, Any]:
         return {
             "member": self.member,
             "is_me": self.member == self.caller.membership,
-            "is_last_owner": people.is_last_owner(self.member),
+            "is_last_owner": access.is_last_owner(self.member),
         }
 
 
-class MemberRole(MemberPage):
+class MemberRoleView(BaseMemberView):
     template = "site/organisations/member.html"
     form_class = ChangeRoleForm
     permission = MANAGE
@@ -97,7 +97,7 @@ class MemberRole(MemberPage):
         return self.done(f"{self.home}settings/members", f"The role of {self.member.user.email} is saved.")
 
 
-class MemberRemoval(MemberPage):
+class MemberRemoveView(BaseMemberView):
     template = "site/organisations/remove.html"
     # Anyone may leave. `access_member` keeps the removal of others to owners.
     post_permission = None
@@ -109,31 +109,31 @@ class MemberRemoval(MemberPage):
         return self.done(f"{self.home}settings/members", f"You have removed {self.member.user.email}.")
 
 
-class NewInvitation(SitePage, FormPage):
+class InvitationCreateView(SitePage, FormPage):
     template = "site/organisations/invite.html"
     form_class = InvitationForm
     permission = MANAGE
 
     def act(self, form: InvitationForm) -> HttpResponse:
         email = form.cleaned_data["email"]
-        if invitations.invite(self.caller, email, form.cleaned_data["role"]):
+        if invitations.invite_member(self.caller, email, form.cleaned_data["role"]):
             news = f"We have emailed an invitation to {email}."
         else:
             news = f"{email} is invited, but we cannot email them again today. Send them the link yourself."
         return self.done(f"{self.home}settings/members", news)
 
 
-class SentInvitation(SitePage, FormPage):
+class SentInvitationView(SitePage, FormPage):
     template = "site/organisations/sent.html"
     permission = MANAGE
 
     @cached_property
     def invitation(self) -> Invitation:
-        return people.access_sent(self.caller, self.kwargs["invitation"])
+        return access.get_sent_invitation(self.caller, self.kwargs["invitation"])
 
     def context(self) -> dict[str, Any]:
         return {"invitation": self.invitation}
 
     def act(self, form: Form) -> HttpResponse:
-        invitations.revoke(self.caller, self.invitation)
+        invitations.revoke_invitation(self.caller, self.invitation)
         return self.done(f"{self.home}settings/members", f"{self.invitation.email} is no longer invited.")

@@ -6,62 +6,66 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from apps.accounts.views.base import UserView
 from apps.core.pages.views import FormPage
-from apps.tenants import people
+from apps.tenants import access
 from apps.tenants.access import MemberCaller
 from apps.tenants.actions import enrollment, invitations, organisations
-from apps.tenants.forms.site.people import AnswerForm
+from apps.tenants.forms.site.members import AnswerForm
 from apps.tenants.forms.site.sites import NewSiteForm
 from apps.tenants.models import Method
 
 
-class Entrance(UserView):
+class PortalRedirectView(UserView):
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
-        memberships = list(people.memberships_of(self.caller)[:2])
-        if len(memberships) > 1 or people.invitations_to(self.caller).exists():
+        memberships = list(access.list_memberships(self.caller)[:2])
+        if len(memberships) > 1 or access.list_received_invitations(self.caller).exists():
             return HttpResponseRedirect("/organisations")
         if memberships:
             return HttpResponseRedirect(memberships[0].tenant.home)
         return HttpResponseRedirect("/staff/" if self.caller.user.staff_role else "/organisations/new")
 
 
-class OrganisationList(UserView):
+class OrganisationListView(UserView):
     template = "site/organisations/list.html"
 
     def context(self) -> dict[str, Any]:
-        memberships = people.memberships_of(self.caller)
+        memberships = access.list_memberships(self.caller)
         return {
             "memberships": sorted(memberships, key=lambda each: str(each.tenant).casefold()),
-            "invitations": people.invitations_to(self.caller),
+            "invitations": access.list_received_invitations(self.caller),
         }
 
 
-class NewOrganisation(UserView, FormPage):
+class OrganisationCreateView(UserView, FormPage):
     """Asks only for a site, whose name will do for the organisation."""
 
     template = "site/organisations/new.html"
     form_class = NewSiteForm
 
     def context(self) -> dict[str, Any]:
-        return {"has_others": people.memberships_of(self.caller).exists()}
+        return {"has_others": access.list_memberships(self.caller).exists()}
 
     def act(self, form: NewSiteForm) -> HttpResponse:
-        tenant = organisations.create(self.caller, form.site)
-        attempt = enrollment.start_in_portal(MemberCaller(self.request, tenant.uuid), form.site, Method.DNS)
+        tenant = organisations.create_organisation(self.caller, form.site)
+        attempt = enrollment.start_or_resume_authorization(
+            MemberCaller(self.request, tenant.uuid), form.site, Method.DNS
+        )
         return self.done(f"{tenant.home}sites/attempts/{attempt.uuid}")
 
 
-class ReceivedInvitation(UserView, FormPage):
+class ReceivedInvitationView(UserView, FormPage):
     template = "site/organisations/invitation.html"
     form_class = AnswerForm
 
     def show(self, status: int = 200, **extra: Any) -> HttpResponse:
-        invitation = people.invitations_to(self.caller).filter(uuid=self.kwargs["invitation"]).first()
+        invitation = (
+            access.list_received_invitations(self.caller).filter(uuid=self.kwargs["invitation"]).first()
+        )
         return super().show(status if invitation else 404, invitation=invitation, **extra)
 
     def act(self, form: AnswerForm) -> HttpResponse:
-        invitation = people.access_invitation(self.caller, self.kwargs["invitation"])
+        invitation = access.get_received_invitation(self.caller, self.kwargs["invitation"])
         accept = form.cleaned_data["answer"] == "accept"
-        invitations.answer(self.caller, invitation, accept=accept)
+        invitations.answer_invitation(self.caller, invitation, accept=accept)
         if accept:
             return self.done(invitation.tenant.home, f"You have joined {invitation.tenant}.")
         return self.done("/organisations", "You have declined the invitation.")

@@ -12,33 +12,35 @@ from apps.core.api.pagination import listing
 from apps.core.jobs.scheduling import enqueue
 from apps.core.pages.forms import Form
 from apps.core.pages.views import FormPage
-from apps.tenants import access, holdings, overlaps, proofs, tasks
-from apps.tenants.actions import enrollment, history, rechecks
+from apps.tenants import access, overlaps, proofs, tasks
+from apps.tenants.actions import claims, enrollment, history
 from apps.tenants.forms.site.sites import HistoryForm, SearchForm
 from apps.tenants.models import Claim, Decision, Permission
-from apps.tenants.pages import SitePage
+from apps.tenants.views.base import SitePage
 
 # Few enough to leave the list of sites in sight.
 ATTEMPTS_SHOWN = 5
 SITES_WITHOUT_SEARCH = 10
 
 
-class Overview(SitePage):
+class SiteListView(SitePage):
     template = "site/sites/overview.html"
 
     def context(self) -> dict[str, Any]:
         search = SearchForm(self.request.GET)
-        wanted, everything = search.wanted(), holdings.claims(self.caller)
-        shown = holdings.claims(self.caller, wanted["q"])
-        disputes = list(holdings.open_disputes(self.caller))
-        attempts = holdings.unfinished_attempts(self.caller).order_by("-created_at")
+        wanted, everything = search.wanted(), access.list_claims(self.caller)
+        shown = access.list_claims(self.caller, wanted["q"])
+        disputes = list(access.list_open_disputes(self.caller))
+        attempts = access.list_unfinished_authorizations(self.caller).order_by("-created_at")
         total = everything.count()
         return {
             "total": total,
-            "troubled": holdings.troubled(everything).count(),
+            "troubled": access.filter_failing(everything).count(),
             "search": search if total > SITES_WITHOUT_SEARCH or any(wanted.values()) else None,
             "page": listing(
-                self.request, holdings.troubled(shown) if wanted["troubled"] else shown, oldest_first=True
+                self.request,
+                access.filter_failing(shown) if wanted["troubled"] else shown,
+                oldest_first=True,
             ),
             "disputes": disputes,
             "disputed": set(overlaps.disputes_by_claim(self.caller.tenant_id)),
@@ -47,46 +49,46 @@ class Overview(SitePage):
         }
 
 
-class ClaimPage(SitePage, FormPage):
+class BaseClaimView(SitePage, FormPage):
     post_permission = Permission.WRITE_ORIGINS
 
     @cached_property
     def claim(self) -> Claim:
-        return access.access_claim(self.caller, self.kwargs["claim"])
+        return access.get_claim(self.caller, self.kwargs["claim"])
 
     def context(self) -> dict[str, Any]:
         return {"claim": self.claim}
 
 
-class Site(ClaimPage):
+class SiteDetailView(BaseClaimView):
     template = "site/sites/site.html"
 
     def context(self) -> dict[str, Any]:
-        claim = holdings.past_or_present_claim(self.caller, self.kwargs["claim"])
+        claim = access.get_claim_including_ended(self.caller, self.kwargs["claim"])
         return {
             "claim": claim,
-            "proof": proofs.guide(claim.method, claim.site, claim.challenge_value),
+            "proof": proofs.page_instructions(claim.method, claim.site, claim.challenge_value),
             "disputes": overlaps.disputes_by_claim(self.caller.tenant_id)[claim.uuid],
-            "twin": overlaps.missing_twin(claim),
-            "held_by_others": overlaps.left_to_others(claim),
+            "twin": overlaps.find_missing_www_variant(claim),
+            "held_by_others": overlaps.list_held_by_others(claim),
         }
 
     def act(self, form: Form) -> HttpResponse:
-        rechecks.request_recheck(self.caller, self.claim)
+        claims.request_claim_recheck(self.caller, self.claim)
         enqueue(tasks.recheck_claim, str(self.claim.uuid))
         return self.done(self.request.path)
 
 
-class ChangeOfProof(ClaimPage):
+class ProofChangeView(BaseClaimView):
     template = "site/sites/proof.html"
     permission = Permission.WRITE_ORIGINS
 
     def act(self, form: Form) -> HttpResponse:
-        attempt = enrollment.start_in_portal(self.caller, self.claim.site, self.claim.method)
+        attempt = enrollment.start_or_resume_authorization(self.caller, self.claim.site, self.claim.method)
         return self.done(f"{self.home}sites/attempts/{attempt.uuid}")
 
 
-class Removal(ClaimPage):
+class SiteRemoveView(BaseClaimView):
     template = "site/sites/remove.html"
     permission = Permission.WRITE_ORIGINS
 
@@ -97,12 +99,12 @@ class Removal(ClaimPage):
         }
 
     def act(self, form: Form) -> HttpResponse:
-        rechecks.give_up(self.caller, self.claim)
+        claims.remove_site(self.caller, self.claim)
         self.caller.relied_on.clear()
         return self.done(self.home, f"You have removed {self.claim.name}. Its exclusions stay in force.")
 
 
-class History(ClaimPage):
+class HistoryRequestView(BaseClaimView):
     template = "site/sites/history.html"
     form_class = HistoryForm
     # It asks something of staff, as a report does.
@@ -110,7 +112,7 @@ class History(ClaimPage):
 
     def context(self) -> dict[str, Any]:
         asked, seen_since = (
-            access.history_requests(self.caller, self.claim),
+            access.list_history_requests(self.caller, self.claim),
             self.claim.history_since or self.claim.created_at,
         )
         return {

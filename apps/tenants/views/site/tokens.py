@@ -12,14 +12,14 @@ from apps.core.pages.forms import Form
 from apps.core.pages.views import FormPage
 from apps.core.problems import found
 from apps.tenants import access, sites
+from apps.tenants.access import MANAGE, READ_PERMISSIONS
 from apps.tenants.actions import tokens
-from apps.tenants.forms.site.tokens import PERMISSION_WORDS, TokenForm
+from apps.tenants.forms.site.tokens import PERMISSION_LABELS, TokenForm
 from apps.tenants.models import Permission, SiteToken
-from apps.tenants.pages import SitePage
-from apps.tenants.roles import MANAGE, READ_PERMISSIONS
+from apps.tenants.views.base import SitePage
 
 
-class TokensPage(SitePage):
+class BaseTokenSettingsView(SitePage):
     permission = post_permission = Permission.WRITE_TOKENS
 
     def reveal(self, token: SiteToken, secret: str) -> HttpResponse:
@@ -27,14 +27,14 @@ class TokensPage(SitePage):
         return render(self.request, "site/tokens/secret.html", self.frame() | shown)
 
 
-class TokenList(TokensPage):
+class TokenListView(BaseTokenSettingsView):
     template = "site/tokens/list.html"
 
     def context(self) -> dict[str, Any]:
-        return {"page": listing(self.request, access.tokens_seen_by(self.caller) & access.live_tokens())}
+        return {"page": listing(self.request, access.visible_tokens(self.caller) & access.list_live_tokens())}
 
 
-class NewToken(TokensPage, FormPage):
+class TokenCreateView(BaseTokenSettingsView, FormPage):
     template = "site/tokens/new.html"
     form_class = TokenForm
 
@@ -43,33 +43,33 @@ class NewToken(TokensPage, FormPage):
         return {"may_share": self.caller.can(MANAGE), "initial": initial}
 
     def act(self, form: TokenForm) -> HttpResponse:
-        return self.reveal(*tokens.issue_in_portal(self.caller, form.wish(), shared=form.shared))
+        return self.reveal(*tokens.issue_token_as_member(self.caller, form.spec(), shared=form.shared))
 
 
-class TokenPage(TokensPage, FormPage):
+class BaseTokenView(BaseTokenSettingsView, FormPage):
     @cached_property
     def token(self) -> SiteToken:
-        return found(access.tokens_seen_by(self.caller).filter(uuid=self.kwargs["token"]).first())
+        return found(access.visible_tokens(self.caller).filter(uuid=self.kwargs["token"]).first())
 
     def context(self) -> dict[str, Any]:
         token = self.token
         return {
             "token": token,
-            "permissions": {name: PERMISSION_WORDS[name] for name in token.permissions},
+            "permissions": {name: PERMISSION_LABELS[name] for name in token.permissions},
             "sites": [sites.pattern(key) for key in token.sites or ()],
-            "may_rotate": tokens.may_rotate(self.caller, token),
-            "descendants": access.family(token).count() - 1,
+            "may_rotate": access.can_rotate_token(self.caller, token),
+            "descendants": access.list_token_and_descendants(token).count() - 1,
         }
 
 
-class Token(TokenPage):
+class TokenDetailView(BaseTokenView):
     template = "site/tokens/token.html"
 
     def act(self, form: Form) -> HttpResponse:
-        return self.reveal(*tokens.rotate_in_portal(self.caller, self.token))
+        return self.reveal(*tokens.rotate_token_as_member(self.caller, self.token))
 
 
-class Revocation(TokenPage):
+class TokenRevokeView(BaseTokenView):
     template = "site/tokens/revoke.html"
 
     def act(self, form: Form) -> HttpResponse:

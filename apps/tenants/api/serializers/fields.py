@@ -1,29 +1,14 @@
-import re
 from ipaddress import ip_network
 from typing import Any
 
 from rest_framework import serializers
 
 from apps.tenants import sites
-from apps.tenants.proofs import txt_record
-from ucap.urls import MAX_HOST_LENGTH, InvalidURL, normalise_path, parse_target
-
-# Deeper than any real section of a site, and short enough for a database index.
-MAX_PREFIX_LENGTH = 1024
-MAX_REASON_LENGTH = 5000
-MAX_TOKEN_SITES = 1000
-MAX_NETWORKS = 100
-MAX_QUOTA_FACTOR = 1000
-
-# The last label starts with a letter, which rules out IP addresses.
-_DNS_NAME = re.compile(r"([a-z0-9_-]{1,63}\.)+[a-z][a-z0-9-]{0,62}")
+from apps.tenants.sites import MAX_PREFIX_LENGTH
+from ucap.urls import InvalidURL, normalise_path, parse_target
 
 
-def is_provable(host: str) -> bool:
-    return bool(_DNS_NAME.fullmatch(host)) and len(txt_record.record_name(host)) <= MAX_HOST_LENGTH
-
-
-class Origin(serializers.CharField):
+class OriginField(serializers.CharField):
     """An origin as people type it: `Example.org` and `https://example.org/` are the same one."""
 
     def __init__(self, *, https_only: bool = False, **kwargs: Any) -> None:
@@ -50,7 +35,7 @@ class Origin(serializers.CharField):
         return target
 
 
-class SitePattern(Origin):
+class SitePatternField(OriginField):
     """An origin, or `*.example.org` for a domain with everything under it. Gives a site key."""
 
     def to_internal_value(self, data: Any) -> str:
@@ -59,7 +44,7 @@ class SitePattern(Origin):
         return sites.origin_key(super().to_internal_value(data).origin)
 
 
-class Network(serializers.CharField):
+class NetworkField(serializers.CharField):
     def to_internal_value(self, data: Any) -> str:
         try:
             return str(ip_network(super().to_internal_value(data), strict=False))
@@ -67,7 +52,7 @@ class Network(serializers.CharField):
             raise serializers.ValidationError("Give an address or a range, such as 192.0.2.0/24.") from None
 
 
-class PathPrefix(serializers.CharField):
+class PathPrefixField(serializers.CharField):
     """Refuses what would silently match more, or less, than the person meant."""
 
     def to_internal_value(self, data: Any) -> str:

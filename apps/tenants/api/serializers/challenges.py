@@ -4,13 +4,9 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from apps.core.api import fields
-from apps.core.rate_limits import HOUR, Limit
 from apps.tenants import proofs
 from apps.tenants.models import Dispute
 from apps.tenants.models.claims import Challenged
-
-# Enough for a large publisher to recheck every site at once.
-OWNERS_CHECKS = Limit("rechecks", 1000, HOUR)
 
 
 class ChallengeSerializer(serializers.Serializer[None]):

@@ -9,8 +9,8 @@ from apps.core import audit
 from apps.core.audit import SYSTEM, Event
 from apps.core.quotas import Quota
 from apps.tenants import notices, overlaps, ownership, proofs
-from apps.tenants.access import live_tokens
-from apps.tenants.actions import first_owners, rechecks
+from apps.tenants.access import ROLE_PERMISSIONS, list_live_tokens
+from apps.tenants.actions import claims, first_owners
 from apps.tenants.models import (
     Authorization,
     AuthorizationStatus,
@@ -21,7 +21,6 @@ from apps.tenants.models import (
     Permission,
     Tenant,
 )
-from apps.tenants.roles import PERMISSIONS_OF
 
 DISPUTE_PERIOD = timedelta(days=7)
 # Counted only after a proof, and by method, so that control of a web server cannot keep out the DNS's owner.
@@ -30,10 +29,10 @@ DISPUTES_BY_A_STRANGER = Quota("disputes from an address", 20)
 DISPUTES_BY_A_TENANT = Quota("disputes by a tenant", 500)
 
 
-def too_many_disputes(authorization: Authorization) -> bool:
-    holder, tenant = ownership.holder(authorization.site), authorization.tenant
+def increment_dispute_quotas(authorization: Authorization) -> bool:
+    holder, tenant = ownership.find_holder(authorization.site), authorization.tenant
     renews = holder is not None and holder.tenant == tenant and holder.site == authorization.site
-    rivals = [holder, *overlaps.main_address_claims(authorization.site)]
+    rivals = [holder, *overlaps.list_main_address_claims(authorization.site)]
     if renews or all(claim.tenant == tenant for claim in rivals if claim):
         return False
     if tenant and tenant.is_proven:
@@ -43,57 +42,61 @@ def too_many_disputes(authorization: Authorization) -> bool:
     return bool(excess or DISPUTES_OVER_A_SITE.excess(f"{authorization.site} {authorization.method}"))
 
 
-def admit(authorization: Authorization, *, disputed_since: datetime | None = None) -> None:
+def grant_or_dispute(authorization: Authorization, *, disputed_since: datetime | None = None) -> None:
     """Call this under the ownership lock, just after seeing the proof."""
-    if withdrawn(authorization):
+    if reject_if_not_permitted(authorization):
         return
-    holder = ownership.holder(authorization.site)
+    holder = ownership.find_holder(authorization.site)
     if holder is None:
-        grant(authorization, unowned_since=disputed_since)
+        grant_claim(authorization, unowned_since=disputed_since)
     elif holder.tenant == authorization.tenant:
-        grant(authorization)
+        grant_claim(authorization)
     else:
-        _decide(authorization, AuthorizationStatus.DISPUTED)
+        _record_outcome(authorization, AuthorizationStatus.DISPUTED)
         _open_dispute(authorization, holder, authorization.site)
 
 
-def dispute_main_addresses(authorization: Authorization) -> None:
+def open_main_address_disputes(authorization: Authorization) -> None:
     """Open a dispute with each other tenant that holds a granted domain's own name or its `www`."""
     # A dismissed dispute is not opened again.
     earlier = authorization.disputes.filter(status__in=[*Dispute.UNRESOLVED, DisputeStatus.DISMISSED])
     skipped = {authorization.tenant_id, *earlier.values_list("claim__tenant", flat=True)}
-    for claim in overlaps.main_address_claims(authorization.site):
+    for claim in overlaps.list_main_address_claims(authorization.site):
         if claim.tenant_id not in skipped:
             skipped.add(claim.tenant_id)
             _open_dispute(authorization, claim, claim.site)
 
 
-def withdrawn(authorization: Authorization) -> bool:
+def reject_if_not_permitted(authorization: Authorization) -> bool:
     """Losing the right to add sites also stops what a token or a member had started."""
-    if has_the_right(authorization):
+    if is_still_permitted(authorization):
         return False
     if authorization.requested_by_id:
-        reject(authorization, "token_revoked", "The token that started this can no longer add sites.")
+        reject_authorization(
+            authorization, "token_revoked", "The token that started this can no longer add sites."
+        )
     else:
-        reject(authorization, "member_removed", "The person who started this can no longer add sites.")
+        reject_authorization(
+            authorization, "member_removed", "The person who started this can no longer add sites."
+        )
     return True
 
 
-def has_the_right(authorization: Authorization) -> bool:
+def is_still_permitted(authorization: Authorization) -> bool:
     """Whether it may still challenge a holder. A stranger needs no right to start."""
     if authorization.claim_id:
         return Claim.objects.filter(pk=authorization.claim_id, ended_at=None).exists()
     if authorization.requested_by_id:
-        token = live_tokens().filter(pk=authorization.requested_by_id).first()
+        token = list_live_tokens().filter(pk=authorization.requested_by_id).first()
         return token is not None and Permission.WRITE_ORIGINS in token.permissions
     if authorization.member_id:
         member = Membership.objects.filter(pk=authorization.member_id).first()
-        return member is not None and Permission.WRITE_ORIGINS in PERMISSIONS_OF[member.role]
+        return member is not None and Permission.WRITE_ORIGINS in ROLE_PERMISSIONS[member.role]
     # With a tenant, it was a member's who has since gone.
     return authorization.tenant_id is None
 
 
-def grant(authorization: Authorization, *, unowned_since: datetime | None = None) -> None:
+def grant_claim(authorization: Authorization, *, unowned_since: datetime | None = None) -> None:
     site, now = authorization.site, timezone.now()
     tenant = authorization.tenant or Tenant(contact_email=authorization.contact_email)
     if not (authorization.tenant and tenant.is_proven):
@@ -104,7 +107,7 @@ def grant(authorization: Authorization, *, unowned_since: datetime | None = None
     is_new = claim is None
     claim = claim or Claim(site=site, tenant=tenant, unowned_since=unowned_since)
     claim.method, claim.challenge_value = authorization.method, authorization.challenge_value
-    rechecks.mark_proved(claim)
+    claims.mark_proved(claim)
     audit.record(SYSTEM, Event.CLAIM_GRANTED, claim.uuid, tenant=tenant.uuid, site=claim.description)
     # That was also a fresh challenge, for anyone who disputes the site.
     disputes = Dispute.objects.filter(
@@ -113,22 +116,27 @@ def grant(authorization: Authorization, *, unowned_since: datetime | None = None
     disputes.update(holder_proved_at=now, next_check_at=now)
 
     authorization.claim, authorization.tenant = claim, tenant
-    _decide(authorization, AuthorizationStatus.VALID)
+    _record_outcome(authorization, AuthorizationStatus.VALID)
     if is_new:
-        dispute_main_addresses(authorization)
+        open_main_address_disputes(authorization)
     if is_new and not authorization.requested_by_id:
-        notices.notify(tenant, "claim_granted", site=claim.description, claim=claim, **left_out_of(claim))
+        notices.notify(
+            tenant, "claim_granted", site=claim.description, claim=claim, **uncovered_sites_context(claim)
+        )
     if authorization.contact_confirmed:
         first_owners.confirm_contact(SYSTEM, tenant)
 
 
-def left_out_of(claim: Claim) -> dict[str, object]:
+def uncovered_sites_context(claim: Claim) -> dict[str, object]:
     """Return the context with which a mail names what a new claim does not give."""
-    return {"held_by_others": overlaps.left_to_others(claim), "twin": overlaps.missing_twin(claim)}
+    return {
+        "held_by_others": overlaps.list_held_by_others(claim),
+        "twin": overlaps.find_missing_www_variant(claim),
+    }
 
 
-def reject(authorization: Authorization, code: str, message: str) -> None:
-    _decide(authorization, AuthorizationStatus.EXPIRED, code, message)
+def reject_authorization(authorization: Authorization, code: str, message: str) -> None:
+    _record_outcome(authorization, AuthorizationStatus.EXPIRED, code, message)
 
 
 def _open_dispute(authorization: Authorization, holder: Claim, site: str) -> None:
@@ -138,20 +146,20 @@ def _open_dispute(authorization: Authorization, holder: Claim, site: str) -> Non
         challenger=authorization,
         site=site,
         method=holder.method,
-        challenge_value=proofs.new_value(),
+        challenge_value=proofs.generate_value(),
         deadline=now + DISPUTE_PERIOD,
-        next_check_at=now + rechecks.RETRY_INTERVAL,
+        next_check_at=now + claims.RETRY_INTERVAL,
     )
     # If the domain was sold, the holder's proof has gone too, and it should stop reading at once.
-    at_stake = [claim.pk for claim in overlaps.claims_at_stake(dispute)]
+    at_stake = [claim.pk for claim in overlaps.list_claims_to_transfer(dispute)]
     Claim.objects.filter(pk__in=[holder.pk, *at_stake]).update(next_check_at=now)
     audit.record(
         SYSTEM, Event.DISPUTE_OPENED, dispute.uuid, tenant=holder.tenant_id, site=dispute.description
     )
-    tell_holder(dispute)
+    send_dispute_notice(dispute)
 
 
-def tell_holder(dispute: Dispute) -> None:
+def send_dispute_notice(dispute: Dispute) -> None:
     holder = dispute.claim
     dispute.deadline = timezone.now() + DISPUTE_PERIOD
     challenge = proofs.instructions(dispute.method, holder.site, dispute.challenge_value)
@@ -161,13 +169,13 @@ def tell_holder(dispute: Dispute) -> None:
         "dispute_opened",
         dispute=dispute,
         challenge=challenge,
-        also=overlaps.also_at_stake(dispute),
-        kept=overlaps.twin_kept_by_holder(dispute),
+        also=overlaps.list_other_claims_to_transfer(dispute),
+        kept=overlaps.find_www_variant_kept_by_holder(dispute),
     )
     dispute.save(update_fields=["deadline", "holder_told"])
 
 
-def _decide(
+def _record_outcome(
     authorization: Authorization, outcome: AuthorizationStatus, code: str = "", message: str = ""
 ) -> None:
     authorization.outcome, authorization.decided_at, authorization.next_check_at = (

@@ -4,10 +4,9 @@ from functools import partial
 from typing import Any
 
 from apps.core.pages.views import Page
-from apps.tenants import holdings
-from apps.tenants.access import MemberCaller
+from apps.tenants import access
+from apps.tenants.access import MANAGE, MemberCaller
 from apps.tenants.models import Permission
-from apps.tenants.roles import MANAGE
 
 __all__ = ["MANAGE", "MemberCaller", "SitePage"]
 
@@ -31,6 +30,6 @@ class SitePage(Page):
             "home": self.home,
             "can": can | {"manage": self.caller.can(MANAGE)},
             # Callables, so that only the pages that show them fetch them.
-            "former_sites": partial(holdings.former_sites, self.caller),
-            "main_addresses_held_by_others": partial(holdings.main_addresses_held_by_others, self.caller),
+            "former_sites": partial(access.list_former_sites, self.caller),
+            "main_addresses_held_by_others": partial(access.list_main_addresses_held_by_others, self.caller),
         }

@@ -11,37 +11,36 @@ from apps.core import audit
 from apps.core.audit import SYSTEM, Actor, Event
 from apps.core.rate_limits import HOUR, Limit
 from apps.tenants import notices, ownership, proofs, sites
-from apps.tenants.access import SiteCaller
-from apps.tenants.actions import history
+from apps.tenants.access import ANY_WRITE, SiteCaller
+from apps.tenants.actions import history, locking
 from apps.tenants.models import Claim, Dispute, Permission
-from apps.tenants.proofs.failure import ProofFailed
-from apps.tenants.roles import ANY_WRITE
+from apps.tenants.proofs.errors import ProofFailed
 
 RECHECK_INTERVAL = timedelta(days=1)
 RETRY_INTERVAL = timedelta(hours=1)
 # One failed lookup may be our resolver's fault, and is not worth a mail.
 FAILURES_BEFORE_NOTICE = 3
 # By now the name may point at someone else's server.
-ASKED_FOR_CHECKS = Limit("rechecks-of-a-claim", 60, HOUR)
+REQUESTED_CHECKS = Limit("rechecks-of-a-claim", 60, HOUR)
 
 
-def request_recheck(caller: SiteCaller, claim: Claim) -> None:
+def request_claim_recheck(caller: SiteCaller, claim: Claim) -> None:
     caller.require_permission(ANY_WRITE)
-    ASKED_FOR_CHECKS.count(claim.uuid).enforce()
+    REQUESTED_CHECKS.count(claim.uuid).enforce()
     Claim.objects.filter(pk=claim.pk, ended_at=None).update(next_check_at=timezone.now(), check_awaited=True)
 
 
-def recheck_if_due(uuid: UUID) -> None:
+def recheck_claim_if_due(uuid: UUID) -> None:
     now = timezone.now()
     # Booking the next check first keeps a twin task out, and survives this one's death.
     if Claim.objects.filter(pk=uuid, next_check_at__lte=now).update(next_check_at=now + RETRY_INTERVAL):
-        recheck(Claim.objects.get(pk=uuid))
+        recheck_claim(Claim.objects.get(pk=uuid))
 
 
-def recheck(seen: Claim) -> None:
+def recheck_claim(seen: Claim) -> None:
     failure = proofs.check(seen.method, seen.site, seen.challenge_value)
     with transaction.atomic():
-        ownership.lock()
+        locking.lock_ownership()
         # It may have ended, or got a new proof, during the check.
         claim = Claim.objects.filter(pk=seen.pk, ended_at=None, challenge_value=seen.challenge_value).first()
         if claim and failure:
@@ -53,7 +52,7 @@ def recheck(seen: Claim) -> None:
 def mark_proved(claim: Claim) -> None:
     if claim.suspended or claim.failed_checks >= FAILURES_BEFORE_NOTICE:
         audit.record(SYSTEM, Event.CLAIM_RESTORED, claim.uuid, tenant=claim.tenant_id)
-        _tell(claim, "claim_restored")
+        _notify_holder(claim, "claim_restored")
     claim.last_proved_at = claim.checked_at = timezone.now()
     claim.check_awaited = False
     claim.next_check_at = claim.last_proved_at + RECHECK_INTERVAL
@@ -63,43 +62,48 @@ def mark_proved(claim: Claim) -> None:
 
 
 @transaction.atomic
-def give_up(caller: SiteCaller, claim: Claim) -> None:
+def remove_site(caller: SiteCaller, claim: Claim) -> None:
     caller.require_permission(Permission.WRITE_ORIGINS)
     caller.require_second_factor()
-    release(caller.actor, claim)
+    release_claim(caller.actor, claim)
     notices.alert_holder(claim.tenant, claim.site, "claim_lapsed", claim=claim, removed=True)
 
 
 @transaction.atomic
-def release(actor: Actor, claim: Claim) -> None:
-    ownership.lock()
+def release_claim(actor: Actor, claim: Claim) -> None:
+    locking.lock_ownership()
     claim.refresh_from_db()
     if claim.ended_at is None:
         # In doubt, giving a site up must not keep more of its history than losing it would.
         in_doubt = claim.suspended or _disputes_over(claim, claim.site)
-        end(actor, claim, last_sure_moment(claim, claim.site) if in_doubt else timezone.now(), "released")
+        end_claim(
+            actor,
+            claim,
+            last_undisputed_proof_time(claim, claim.site) if in_doubt else timezone.now(),
+            "released",
+        )
 
 
-def last_sure_moment(claim: Claim, site: str) -> datetime:
+def last_undisputed_proof_time(claim: Claim, site: str) -> datetime:
     """The last good proof or the opening of a dispute over the site, whichever is earlier."""
     openings = [dispute.created_at for dispute in _disputes_over(claim, site)]
     return max(claim.created_at, min([claim.last_proved_at, *openings]))
 
 
-def end(actor: Actor, claim: Claim, at: datetime, how: str) -> None:
+def end_claim(actor: Actor, claim: Claim, at: datetime, how: str) -> None:
     """Call this under the ownership lock. The site's exclusions stay, so crawling does not restart."""
     claim.ended_at, claim.next_check_at = at, None
     claim.save()
-    for dispute in _unresolved(claim):
+    for dispute in _list_unresolved_disputes(claim):
         # The tenant may still hold the site, through its domain.
-        if (heir := ownership.holder(dispute.site)) and heir.tenant_id == claim.tenant_id:
+        if (heir := ownership.find_holder(dispute.site)) and heir.tenant_id == claim.tenant_id:
             dispute.claim, dispute.method = heir, heir.method
         dispute.next_check_at = timezone.now()
         dispute.save(update_fields=["claim", "method", "next_check_at"])
     # The disputes that a domain opened over its main addresses end with it.
     challenges = Dispute.objects.filter(challenger__claim=claim, status__in=Dispute.UNRESOLVED)
     challenges.update(next_check_at=timezone.now())
-    history.refuse_pending(claim, mail=how != "released")
+    history.refuse_pending_history_requests(claim, mail=how != "released")
     audit.record(actor, Event.CLAIM_ENDED, claim.uuid, tenant=claim.tenant_id, how=how, at=at.isoformat())
 
 
@@ -114,28 +118,30 @@ def _mark_failed(claim: Claim, failure: ProofFailed) -> None:
     claim.save()
     # A claim lapses only on a check that failed, never because no checks ran.
     if claim.lapses_at and claim.lapses_at <= now:
-        end(SYSTEM, claim, last_sure_moment(claim, claim.site), "lapsed")
-        _tell(claim, "claim_lapsed")
+        end_claim(SYSTEM, claim, last_undisputed_proof_time(claim, claim.site), "lapsed")
+        _notify_holder(claim, "claim_lapsed")
     elif newly_absent:
         audit.record(SYSTEM, Event.CLAIM_SUSPENDED, claim.uuid, tenant=claim.tenant_id, why=failure.code)
-        _tell(claim, "claim_suspended")
+        _notify_holder(claim, "claim_suspended")
     elif claim.failed_checks == FAILURES_BEFORE_NOTICE and not claim.suspended:
-        _tell(claim, "claim_failing")
+        _notify_holder(claim, "claim_failing")
 
 
 def _disputes_over(claim: Claim, site: str) -> list[Dispute]:
     """Return the unresolved disputes in which the claim's tenant could lose the site."""
-    near = Dispute.objects.filter(challenger__site__in=sites.covering(site), status__in=Dispute.UNRESOLVED)
+    near = Dispute.objects.filter(
+        challenger__site__in=sites.covering_keys(site), status__in=Dispute.UNRESOLVED
+    )
     return [
         each for each in near.select_related("claim", "challenger") if each.concerns(claim.tenant_id, site)
     ]
 
 
-def _unresolved(claim: Claim) -> QuerySet[Dispute]:
+def _list_unresolved_disputes(claim: Claim) -> QuerySet[Dispute]:
     return Dispute.objects.filter(claim__tenant_id=claim.tenant_id, status__in=Dispute.UNRESOLVED).filter(
         sites.within(claim.site)
     )
 
 
-def _tell(claim: Claim, template: str) -> None:
+def _notify_holder(claim: Claim, template: str) -> None:
     notices.alert_holder(claim.tenant, claim.site, template, claim=claim)
