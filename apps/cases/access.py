@@ -9,7 +9,7 @@ from apps.accounts.roles import StaffPermission
 from apps.cases.models import CannedReply, Case, CaseSite, CitedRecord, ServiceLevel
 from apps.core.problems import Invalid, NotFound, found
 from apps.crawlers.models import CrawlerClass
-from apps.records.staff_readings import audit_reading
+from apps.records.access import audit_staff_read
 from apps.tenants import sites
 from apps.tenants.access import OwnedSites, SiteCaller
 from apps.tenants.models import Permission
@@ -63,7 +63,7 @@ def list_cited_records(caller: StaffCaller, case: Case) -> list[CitedRecord]:
     records = list(case.records.order_by("timestamp", "pk"))
     if records:
         keys = sorted(row.site for row in case.sites.all())
-        audit_reading(caller, case.uuid, keys, records[0].timestamp, records[-1].timestamp)
+        audit_staff_read(caller, case.uuid, keys, records[0].timestamp, records[-1].timestamp)
     return records
 
 

@@ -6,6 +6,6 @@ class CasesConfig(AppConfig):
 
     def ready(self) -> None:
         from apps.cases import access
-        from apps.exclusions import blocks
+        from apps.exclusions import actions
 
-        blocks.case_named.connect(access.require_case)
+        actions.case_named.connect(access.require_case)

@@ -13,7 +13,7 @@ from rest_framework.serializers import ValidationError
 
 from apps.cases.models import Case, CitedRecord
 from apps.core.api import fields
-from apps.records.targets import bare_url, hide_secrets, target_hash
+from apps.records.targets import hash_target, hide_secrets, strip_to_origin
 from apps.tenants import sites
 from ucap.logs.comparison import TIME_TOLERANCE, has_hidden_values
 from ucap.urls import Target, parse_target
@@ -131,7 +131,7 @@ def _target(record: CitedRecord) -> Target:
 
 
 def _same_url(alleged: str, record: CitedRecord, *, query_apart: bool = False) -> bool | None:
-    if record.url == bare_url(record.url):
+    if record.url == strip_to_origin(record.url):
         return None
     recorded = _target(record)
     target = parse_target(recorded.origin + alleged if alleged.startswith("/") else alleged)
@@ -141,7 +141,7 @@ def _same_url(alleged: str, record: CitedRecord, *, query_apart: bool = False) -
         return target.path == recorded.path
     if has_hidden_values(alleged):
         return hide_secrets(target.request_target) == recorded.request_target
-    return target_hash(record.request_uuid.hex, target) == bytes(record.target_hash)
+    return hash_target(record.request_uuid.hex, target) == bytes(record.target_hash)
 
 
 def _same_time(alleged: str, record: CitedRecord) -> bool:

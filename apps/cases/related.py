@@ -12,8 +12,9 @@ from apps.accounts.authentication import StaffCaller
 from apps.cases import access
 from apps.cases.models import Case, CaseSite, CitedRecord
 from apps.core.pages.charts import Chart
-from apps.records import for_staff, store
-from apps.records.for_staff import Touched
+from apps.records import access as records_access
+from apps.records import store
+from apps.records.access import JobOriginTotals
 
 MARGIN = timedelta(hours=12)
 EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)
@@ -31,7 +32,7 @@ class SiteTraffic(NamedTuple):
 
 class JobActivity(NamedTuple):
     name: str
-    other_origins: list[Touched]
+    other_origins: list[JobOriginTotals]
     total: int
     link: str
 
@@ -56,7 +57,9 @@ class RelatedActivity:
     def traffic(self) -> list[SiteTraffic]:
         return [
             SiteTraffic(
-                for_staff.traffic_chart(self._staff, row.site, self._since, self._until, self._moments),
+                records_access.get_traffic_chart(
+                    self._staff, row.site, self._since, self._until, self._moments
+                ),
                 _records_link(self._since, self._until, origin=row.origin),
             )
             for row in self._case.sites.all()[:MAX_CHARTS]
@@ -67,7 +70,7 @@ class RelatedActivity:
         since, until = store.midnight(self._since.date()), store.midnight(self._until.date() + timedelta(1))
         jobs = []
         for name in self._jobs[:MAX_JOBS]:
-            touched = for_staff.origins_touched(self._staff, name, since, until)
+            touched = records_access.list_job_origins(self._staff, name, since, until)
             others = [each for each in touched if each.site not in self._keys]
             jobs.append(
                 JobActivity(name, others[:MAX_ORIGINS], len(others), _records_link(since, until, job=name))

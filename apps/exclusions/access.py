@@ -1,15 +1,21 @@
 """What a tenant, staff and the public may see of policies. A block is never among a tenant's."""
 
+from collections import Counter
 from collections.abc import Collection
-from datetime import datetime
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.utils import timezone
 
 from apps.accounts.authentication import StaffCaller
 from apps.accounts.roles import StaffPermission
 from apps.core.problems import found
-from apps.exclusions.models import LIVE, PAUSE, Block, Breach, Policy, Status, paths_covering
+from apps.crawlers import gaps, instances
+from apps.crawlers.models import CrawlerClass, Instance
+from apps.exclusions import feed, restores
+from apps.exclusions.models import LIVE, PAUSE, Block, Breach, Policy, Status, list_covering_paths
 from apps.records import disclosure
 from apps.records.models import Record
 from apps.tenants import ownership, sites
@@ -28,18 +34,18 @@ def visible_policies(caller: SiteCaller) -> QuerySet[Policy]:
     reach = OwnedSites(caller)
     above = {domain for part in reach.keys for domain in sites.covering_keys(part)[1:]}
     # Fetched apart: there are seldom any, and without them one site's list is read in its index's order.
-    binding = list(in_status(_exclusions().filter(site__in=above), LIVE).values_list("pk", flat=True))
+    binding = list(filter_by_status(_exclusions().filter(site__in=above), LIVE).values_list("pk", flat=True))
     return _exclusions().filter(reach.as_q() | Q(pk__in=binding))
 
 
-def in_status(policies: QuerySet[Policy], wanted: Collection[str]) -> QuerySet[Policy]:
+def filter_by_status(policies: QuerySet[Policy], wanted: Collection[str]) -> QuerySet[Policy]:
     """Most policies are active, but SQLite does not know that, and would start from the index of statuses."""
     if Status.ACTIVE in wanted:
         return policies.exclude(status__in=[status for status in Status if status not in wanted])
     return policies.filter(status__in=wanted)
 
 
-def access_policy(caller: SiteCaller, uuid: UUID) -> Policy:
+def get_policy(caller: SiteCaller, uuid: UUID) -> Policy:
     caller.require_permission(Permission.READ_EXCLUSIONS)
     policy = found(_exclusions().filter(uuid=uuid).first())
     binds_from_above = (
@@ -50,32 +56,32 @@ def access_policy(caller: SiteCaller, uuid: UUID) -> Policy:
     return found(policy if binds_from_above or caller.filter_owned([policy.site]) else None)
 
 
-def owned_sites(caller: SiteCaller) -> list[str]:
+def list_site_keys(caller: SiteCaller) -> list[str]:
     return sorted(OwnedSites(caller).keys)
 
 
-def policies_covering(caller: SiteCaller, target: Target) -> list[Policy]:
+def list_covering_policies(caller: SiteCaller, target: Target) -> list[Policy]:
     """The live exclusions that stop requests for a URL on one of the caller's sites."""
     caller.require_permission(Permission.READ_EXCLUSIONS)
     site = sites.origin_key(target.origin)
     caller.require_site(site)
-    near = _exclusions().filter(site__in=sites.covering_keys(site), path__in=paths_covering(target.path))
+    near = _exclusions().filter(site__in=sites.covering_keys(site), path__in=list_covering_paths(target.path))
     return [policy for policy in near if policy.is_live and policy.scope.covers(target)]
 
 
 def visible_breaches(caller: SiteCaller, policy: Policy) -> list[Record]:
-    return [record for _, record in _disclosed(caller, _latest_breaches([policy]))]
+    return [record for _, record in _keep_visible(caller, _list_latest_breaches([policy]))]
 
 
-def breached_among(caller: SiteCaller, policies: Collection[Policy]) -> set[int]:
+def list_breached_policy_ids(caller: SiteCaller, policies: Collection[Policy]) -> set[int]:
     # Each one's last as well, so that many breaches of one hide none of another.
     last = Breach.objects.filter(policy=OuterRef("pk")).order_by("-timestamp").values("request_uuid")[:1]
     listed = Policy.objects.filter(pk__in=[policy.pk for policy in policies])
     lasts = [(policy, uuid) for policy, uuid in listed.values_list("pk", Subquery(last)) if uuid]
-    return {policy for policy, _ in _disclosed(caller, lasts + _latest_breaches(policies))}
+    return {policy for policy, _ in _keep_visible(caller, lasts + _list_latest_breaches(policies))}
 
 
-def claims_hiding_breaches(caller: SiteCaller, policies: Collection[Policy]) -> list[Claim]:
+def list_claims_hiding_breaches(caller: SiteCaller, policies: Collection[Policy]) -> list[Claim]:
     """Return the caller's suspended claims that these policies apply to. Their records cannot be read."""
     keys = {policy.site for policy in policies}
     return [
@@ -85,12 +91,12 @@ def claims_hiding_breaches(caller: SiteCaller, policies: Collection[Policy]) -> 
     ]
 
 
-def last_requests(caller: SiteCaller, policy: Policy) -> list[Record] | None:
+def list_last_requests(caller: SiteCaller, policy: Policy) -> list[Record] | None:
     """The newest request in its scope since it turned active, if any. None if the caller cannot know."""
     if caller.filter_owned([policy.site]):
         keys = [policy.site]
     else:
-        keys = [key for key in owned_sites(caller) if sites.covers(policy.site, key)]
+        keys = [key for key in list_site_keys(caller) if sites.covers(policy.site, key)]
     if len(keys) > MAX_SITES_SEARCHED:
         return None
     holders = ownership.Ownership(keys)
@@ -106,49 +112,49 @@ def last_requests(caller: SiteCaller, policy: Policy) -> list[Record] | None:
     return sorted(records, key=lambda record: record.timestamp)[-1:]
 
 
-def exclusions_for_staff(staff: StaffCaller, wanted: UUID | Target | None = None) -> QuerySet[Policy]:
+def list_exclusions_for_staff(staff: StaffCaller, wanted: UUID | Target | None = None) -> QuerySet[Policy]:
     staff.require_permission(StaffPermission.READ)
-    return _exclusions().filter(_matching(wanted)).select_related("author")
+    return _exclusions().filter(_build_search_filter(wanted)).select_related("author")
 
 
-def access_policy_as_staff(staff: StaffCaller, uuid: UUID) -> Policy:
-    return found(exclusions_for_staff(staff, uuid).first())
+def get_policy_for_staff(staff: StaffCaller, uuid: UUID) -> Policy:
+    return found(list_exclusions_for_staff(staff, uuid).first())
 
 
-def owner_of(staff: StaffCaller, policy: Policy) -> Tenant | None:
+def find_site_owner(staff: StaffCaller, policy: Policy) -> Tenant | None:
     staff.require_permission(StaffPermission.READ)
     claim = ownership.find_holder(policy.site)
     return claim.tenant if claim else None
 
 
-def blocks_for_staff(staff: StaffCaller, wanted: UUID | Target | None = None) -> QuerySet[Block]:
+def list_blocks(staff: StaffCaller, wanted: UUID | Target | None = None) -> QuerySet[Block]:
     staff.require_permission(StaffPermission.READ)
     blocks = Block.objects.select_related("policy", "created_by", "lifted_by")
-    return blocks.filter(policy__in=Policy.objects.filter(_matching(wanted))) if wanted else blocks
+    return blocks.filter(policy__in=Policy.objects.filter(_build_search_filter(wanted))) if wanted else blocks
 
 
-def access_block(staff: StaffCaller, uuid: UUID) -> Block:
-    return found(blocks_for_staff(staff, uuid).first())
+def get_block(staff: StaffCaller, uuid: UUID) -> Block:
+    return found(list_blocks(staff, uuid).first())
 
 
-def blocks_for_case(staff: StaffCaller, case_uuid: UUID) -> list[Block]:
+def list_blocks_for_case(staff: StaffCaller, case_uuid: UUID) -> list[Block]:
     """Newest first. Each has a page at /staff/blocks/UUID."""
-    return list(blocks_for_staff(staff).filter(case_uuid=case_uuid).order_by("-created_at"))
+    return list(list_blocks(staff).filter(case_uuid=case_uuid).order_by("-created_at"))
 
 
-def counterpart(staff: StaffCaller, policy: Policy) -> Policy | None:
+def find_counterpart(staff: StaffCaller, policy: Policy) -> Policy | None:
     """The live block with the same scope as an exclusion, or the other way round."""
     staff.require_permission(StaffPermission.READ)
     same = Policy.objects.filter(site=policy.site, scope_type=policy.scope_type, path=policy.path)
-    return in_status(same, LIVE).filter(by_operator=not policy.by_operator).first()
+    return filter_by_status(same, LIVE).filter(by_operator=not policy.by_operator).first()
 
 
-def breaches_for_staff(staff: StaffCaller) -> QuerySet[Breach]:
+def list_breaches_for_staff(staff: StaffCaller) -> QuerySet[Breach]:
     staff.require_permission(StaffPermission.READ)
     return Breach.objects.select_related("policy")
 
 
-def paused_classes() -> dict[str, datetime | None]:
+def list_paused_classes() -> dict[str, datetime | None]:
     """Since when, for anyone to see. Only once it is certain, or a site would disown a request of ours."""
     pauses = Policy.objects.filter(site="", scope_type=PAUSE, status=Status.ACTIVE)
     return dict(pauses.order_by("crawler_class").values_list("crawler_class", "active_since"))
@@ -158,17 +164,17 @@ def _exclusions() -> QuerySet[Policy]:
     return Policy.objects.filter(by_operator=False)
 
 
-def _latest_breaches(policies: Collection[Policy]) -> list[tuple[int, UUID]]:
+def _list_latest_breaches(policies: Collection[Policy]) -> list[tuple[int, UUID]]:
     latest = Breach.objects.filter(policy__in=policies).order_by("-timestamp")[:MAX_BREACHES_SHOWN]
     return list(latest.values_list("policy", "request_uuid"))
 
 
-def _disclosed(caller: SiteCaller, rows: list[tuple[int, UUID]]) -> list[tuple[int, Record]]:
+def _keep_visible(caller: SiteCaller, rows: list[tuple[int, UUID]]) -> list[tuple[int, Record]]:
     findings = disclosure.look_up(caller, {uuid for _, uuid in rows}) if rows else {}
     return [(policy, record) for policy, uuid in rows if (record := findings[uuid].record)]
 
 
-def _matching(wanted: UUID | Target | None) -> Q:
+def _build_search_filter(wanted: UUID | Target | None) -> Q:
     """An id, or a host: the policies on it and beneath it, and the domain-wide ones above it."""
     if wanted is None:
         return Q()
@@ -176,3 +182,58 @@ def _matching(wanted: UUID | Target | None) -> Q:
         return Q(uuid=wanted)
     domain = sites.domain_key(wanted.host)
     return sites.within(domain) | Q(site__in=sites.covering_keys(domain))
+
+
+# Ten missed syncs.
+SILENT_AFTER = timedelta(seconds=10)
+GAPS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class FleetSummary:
+    feed_version: int
+    leased: int
+    behind: int
+    silent: int
+    silent_before: datetime
+    # The age, when it was reported, of the oldest record that an instance has yet to ship.
+    ingest_lag_seconds: int
+    by_software: list[tuple[tuple[str, str], int]]
+    propagating: int
+    leases_unknown_until: datetime | None
+    gaps: list[gaps.Gap]
+    earlier_gaps: int
+
+
+def list_leased_instances(staff: StaffCaller) -> QuerySet[Instance]:
+    staff.require_permission(StaffPermission.READ)
+    return instances.list_leased().select_related("token__crawler_class")
+
+
+def get_fleet_summary(staff: StaffCaller) -> FleetSummary:
+    version, silent_before = feed.get_newest_version(), timezone.now() - SILENT_AFTER
+    columns = ("token__crawler_class__name", "software", "acknowledged", "last_sync_at", "unshipped_since")
+    rows = list(list_leased_instances(staff).values_list(*columns))
+    lags = [(synced - oldest).total_seconds() for *_, synced, oldest in rows if oldest]
+    all_gaps = gaps.list_gaps()
+    return FleetSummary(
+        feed_version=version,
+        leased=len(rows),
+        behind=sum(row[2] < version for row in rows),
+        silent=sum(row[3] < silent_before for row in rows),
+        silent_before=silent_before,
+        ingest_lag_seconds=round(max([0, *lags])),
+        by_software=sorted(Counter(row[:2] for row in rows).items()),
+        propagating=Policy.objects.filter(status__in=[Status.PENDING, Status.REVOKING]).count(),
+        leases_unknown_until=restores.find_unknown_leases_end(),
+        gaps=all_gaps[::-1][:GAPS_SHOWN],
+        earlier_gaps=max(0, len(all_gaps) - GAPS_SHOWN),
+    )
+
+
+def get_class_coverage() -> dict[str, bool]:
+    return dict(CrawlerClass.objects.order_by("name").values_list("name", "covered"))
+
+
+def list_uncovered_classes() -> list[str]:
+    return [name for name, covered in get_class_coverage().items() if not covered]

@@ -3,6 +3,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
+from django.dispatch import Signal
 from django.utils import timezone
 
 from apps.accounts.authentication import StaffCaller
@@ -11,8 +12,9 @@ from apps.core import audit
 from apps.core.audit import SYSTEM, Actor, Event
 from apps.core.problems import Conflict, Invalid
 from apps.crawlers.models import ALL_CLASSES, CrawlerClass
-from apps.exclusions import feed
-from apps.exclusions.models import LIVE, Policy, Status
+from apps.exclusions import access, feed
+from apps.exclusions.access import get_class_coverage, list_uncovered_classes
+from apps.exclusions.models import INDEFINITE, LIVE, PAUSE, Block, Policy, Status
 from apps.tenants import notices, ownership, quotas, sites
 from apps.tenants.access import SiteCaller
 from apps.tenants.models import Permission
@@ -33,14 +35,14 @@ def create_policy(
     related_request_uuid: UUID | None,
 ) -> Policy:
     caller.require_permission(Permission.WRITE_EXCLUSIONS)
-    what: dict[str, Any] = identity_of(scope, crawler_class) | {"by_operator": False}
+    what: dict[str, Any] = validate_scope(scope, crawler_class) | {"by_operator": False}
     caller.require_site(what["site"])
     if scope.type is ScopeType.DOMAIN:
         caller.require_second_factor()
     covered = is_covered(crawler_class)
     quotas.EXCLUSIONS.spend(caller, [what["site"]])
 
-    if twin := live_twin(what):
+    if twin := lock_and_find_duplicate(what):
         raise Conflict(
             f"Exclusion {twin.uuid} already has this scope and class. Revoke it to change its duration.",
             code="duplicate_exclusion",
@@ -60,7 +62,7 @@ def create_policy(
         else f"The operator has declared {crawler_class} not covered by exclusions.",
     )
     if covered:
-        publish(policy)
+        publish_policy(policy)
     audit.record(
         caller.actor, Event.EXCLUSION_CREATED, policy.uuid, scope=policy.description, status=policy.status
     )
@@ -84,7 +86,7 @@ def reject_policy(staff: StaffCaller, policy: Policy, reason: str) -> None:
     policy.rejection_reason = reason
     policy.save(update_fields=["rejection_reason"])
     audit.record(staff.actor, Event.EXCLUSION_REJECTED, policy.uuid, tenant=policy.author_id, reason=reason)
-    _tell_site(policy)
+    _notify_site_owner(policy)
 
 
 @transaction.atomic
@@ -98,19 +100,19 @@ def end_policy(
         return False
     policy.version = feed.append("remove", policy)
     policy.active_until = max(filter(None, (timezone.now(), not_before)))
-    _move(actor, policy, status)
+    _set_status(actor, policy, status)
     return True
 
 
 def finish_propagation(policy: Policy, status: Status) -> None:
     if status == Status.ACTIVE:
         policy.active_since = timezone.now()
-    _move(SYSTEM, policy, status)
+    _set_status(SYSTEM, policy, status)
     if not policy.by_operator:
-        _tell_site(policy)
+        _notify_site_owner(policy)
 
 
-def identity_of(scope: Scope, crawler_class: str) -> dict[str, Any]:
+def validate_scope(scope: Scope, crawler_class: str) -> dict[str, Any]:
     """Check a scope, and return the fields in which a policy and its duplicate agree."""
     if len(scope.path) > MAX_PREFIX_LENGTH:
         advice = f"A path has at most {MAX_PREFIX_LENGTH:,} characters, and this one has {len(scope.path):,}."
@@ -121,43 +123,114 @@ def identity_of(scope: Scope, crawler_class: str) -> dict[str, Any]:
     return {"site": site, "scope_type": scope.type.value, "path": scope.path, "crawler_class": crawler_class}
 
 
-def live_twin(what: dict[str, Any]) -> Policy | None:
+def lock_and_find_duplicate(what: dict[str, Any]) -> Policy | None:
     """The answer holds until the transaction ends."""
     feed.lock()
     return Policy.objects.filter(**what, status__in=LIVE).first()
 
 
-def publish(policy: Policy) -> None:
+def publish_policy(policy: Policy) -> None:
     policy.version = feed.append("add", policy)
     policy.save(update_fields=["version"])
 
 
 def is_covered(crawler_class: str) -> bool:
-    covered = {ALL_CLASSES: True, **coverage()}
+    covered = {ALL_CLASSES: True, **get_class_coverage()}
     if crawler_class not in covered:
         raise Invalid({"/crawler_class": f"Use one of: {', '.join(covered)}."})
     return covered[crawler_class]
 
 
-def coverage() -> dict[str, bool]:
-    return dict(CrawlerClass.objects.order_by("name").values_list("name", "covered"))
-
-
-def not_covered() -> list[str]:
-    return [name for name, covered in coverage().items() if not covered]
-
-
-def _move(actor: Actor, policy: Policy, status: Status) -> None:
-    was = {"status": policy.status if policy.is_live else policy.shown_status}
+def _set_status(actor: Actor, policy: Policy, status: Status) -> None:
+    was = {"status": policy.status if policy.is_live else policy.display_status}
     policy.status, policy.settles_by, policy.updated_at = status, None, timezone.now()
     policy.save()
     # A later owner's revocation belongs in its own log.
     tenant = actor.tenant or policy.author_id
     audit.record(
-        actor, Event.EXCLUSION_STATUS_CHANGED, policy.uuid, tenant=tenant, status=policy.shown_status, was=was
+        actor,
+        Event.EXCLUSION_STATUS_CHANGED,
+        policy.uuid,
+        tenant=tenant,
+        status=policy.display_status,
+        was=was,
     )
 
 
-def _tell_site(policy: Policy) -> None:
+def _notify_site_owner(policy: Policy) -> None:
     if claim := ownership.find_holder(policy.site):
-        notices.notify(claim.tenant, f"exclusion_{policy.status}", policy=policy, not_covered=not_covered())
+        notices.notify(
+            claim.tenant, f"exclusion_{policy.status}", policy=policy, not_covered=list_uncovered_classes()
+        )
+
+
+# Sent with the `case_uuid` that a new block names. Cases lie above this app, and raise if there is none.
+case_named = Signal()
+
+
+def get_block_permission(scope_type: str) -> StaffPermission:
+    """To make such a block, or lift it. A domain or a class reaches sites that no case is about."""
+    narrow = scope_type in (ScopeType.ORIGIN, ScopeType.PATH_PREFIX)
+    return StaffPermission.WORK_CASES if narrow else StaffPermission.DECIDE
+
+
+@transaction.atomic
+def block_scope(
+    staff: StaffCaller, scope: Scope, *, crawler_class: str, reason: str, case_uuid: UUID | None = None
+) -> Block:
+    what = validate_scope(scope, crawler_class)
+    if not is_covered(crawler_class):
+        raise Invalid({"/crawler_class": f"{crawler_class} is not covered, so only a pause stops it."})
+    if scope.type is ScopeType.DOMAIN and sites.is_public_suffix(host := sites.host_of(what["site"])):
+        raise Invalid(
+            {"/scope": f"{host} is a public suffix, which unrelated sites share. Name one of them."}
+        )
+    return _create_block(staff, what, reason, case_uuid)
+
+
+@transaction.atomic
+def pause_class(
+    staff: StaffCaller, crawler_class: str, *, reason: str, case_uuid: UUID | None = None
+) -> Block:
+    """Its instances get no lease, so their requests wait. That also stops a class that is not covered."""
+    if crawler_class not in access.get_class_coverage():
+        raise Invalid({"/crawler_class": "Choose the one class to pause."})
+    block = _create_block(
+        staff, {"site": "", "scope_type": PAUSE, "crawler_class": crawler_class}, reason, case_uuid
+    )
+    CrawlerClass.objects.filter(name=crawler_class).update(paused=True)
+    return block
+
+
+@transaction.atomic
+def lift_block(staff: StaffCaller, block: Block, reason: str) -> None:
+    policy = block.policy
+    staff.require_permission(get_block_permission(policy.scope_type))
+    if not end_policy(staff.actor, policy):
+        raise Conflict("Someone has already lifted this block.")
+    if policy.is_pause:
+        CrawlerClass.objects.filter(name=policy.crawler_class).update(paused=False)
+    block.lifted_by, block.lift_reason = staff.user, reason
+    block.save(update_fields=["lifted_by", "lift_reason"])
+    audit.record(staff.actor, Event.BLOCK_LIFTED, block.uuid, scope=policy.description)
+
+
+def _create_block(staff: StaffCaller, what: dict[str, Any], reason: str, case_uuid: UUID | None) -> Block:
+    staff.require_permission(get_block_permission(what["scope_type"]))
+    if case_uuid:
+        case_named.send(Block, case_uuid=case_uuid)
+    if twin := lock_and_find_duplicate(what | {"by_operator": True}):
+        raise Conflict("A block for this is already in force.", code="duplicate_block", block_uuid=twin.uuid)
+    policy = Policy.objects.create(**what, by_operator=True, duration=INDEFINITE, status=Status.PENDING)
+    publish_policy(policy)
+    audit.record(
+        staff.actor,
+        Event.BLOCK_CREATED,
+        policy.uuid,
+        scope=policy.description,
+        crawler_class=policy.crawler_class,
+        case=case_uuid and str(case_uuid),
+    )
+    return Block.objects.create(
+        uuid=policy.uuid, policy=policy, case_uuid=case_uuid, created_by=staff.user, reason=reason
+    )

@@ -7,7 +7,7 @@ from rest_framework import serializers
 
 from apps.exclusions.models import INDEFINITE
 
-LONGEST_DURATION = timedelta(days=100 * 366)
+MAX_DURATION = timedelta(days=100 * 366)
 
 
 class Duration(NamedTuple):
@@ -15,7 +15,7 @@ class Duration(NamedTuple):
     expires_at: datetime | None
 
 
-def read_duration(text: str) -> Duration:
+def parse_duration(text: str) -> Duration:
     """`indefinite`, or ISO 8601, counted from now."""
     if text.lower() == INDEFINITE:
         return Duration(INDEFINITE, None)
@@ -24,6 +24,6 @@ def read_duration(text: str) -> Duration:
         end = now + isodate.parse_duration(text.upper())
     except (ValueError, ArithmeticError):
         end = now
-    if not now < end <= now + LONGEST_DURATION:
+    if not now < end <= now + MAX_DURATION:
         raise serializers.ValidationError('Give "indefinite", or an ISO 8601 duration such as P30D or PT12H.')
     return Duration(text.upper(), end)

@@ -62,10 +62,10 @@ def lock() -> None:
 
 def append(operation: Literal["add", "remove"], policy: Policy) -> int:
     lock()
-    version = newest_version() + 1
+    version = get_newest_version() + 1
     # The random part tells this change from one with the same version that a restore has lost.
     signed = f"{version}-{timezone.now().timestamp():.6f}-{secrets.token_hex(8)}"
-    entry = FeedEntry(version=version, cursor=f"{signed}-{_signature(signed)}")
+    entry = FeedEntry(version=version, cursor=f"{signed}-{_sign(signed)}")
     # A pause is for no reader: its entry is only a version to acknowledge.
     if not policy.is_pause:
         entry.crawler_class = policy.crawler_class
@@ -78,29 +78,31 @@ def append(operation: Literal["add", "remove"], policy: Policy) -> int:
     return version
 
 
-def newest_version() -> int:
+def get_newest_version() -> int:
     return FeedEntry.objects.order_by("-version").values_list("version", flat=True).first() or 0
 
 
-def position_of(cursor: str | None) -> Position | None:
+def parse_cursor(cursor: str | None) -> Position | None:
     """None for a cursor that this portal never made. Whether it still knows it is for `knows` to say."""
     if cursor is None or cursor == START:
         return EMPTY
     parts = _CURSOR.fullmatch(cursor)
-    if not parts or not secrets.compare_digest(parts["signature"], _signature(parts["signed"])):
+    if not parts or not secrets.compare_digest(parts["signature"], _sign(parts["signed"])):
         return None
     version = int(parts["version"])
     return Position(parts["entry"], version, min(int(parts["after"] or version), version))
 
 
-def knows(position: Position) -> bool:
+def is_known(position: Position) -> bool:
     entry = FeedEntry.objects.filter(version=position.version, cursor=position.entry)
-    return position == EMPTY or (entry.exists() and not _compacted(position))
+    return position == EMPTY or (entry.exists() and not _is_compacted(position))
 
 
-def lost_at(position: Position) -> datetime | None:
+def find_lost_change_time(position: Position) -> datetime | None:
     """When a cursor that the feed does not know was made, unless compaction explains that."""
-    return None if _compacted(position) else datetime.fromtimestamp(float(position.entry.split("-")[1]), UTC)
+    return (
+        None if _is_compacted(position) else datetime.fromtimestamp(float(position.entry.split("-")[1]), UTC)
+    )
 
 
 def read(crawler_class: CrawlerClass, position: Position, head: Position) -> Page:
@@ -139,9 +141,9 @@ def compact() -> None:
             FeedEntry.objects.filter(version__in=versions).delete()
 
 
-def _compacted(position: Position) -> bool:
+def _is_compacted(position: Position) -> bool:
     return FeedFloor.objects.filter(version__gt=position.version).exists()
 
 
-def _signature(signed: str) -> str:
+def _sign(signed: str) -> str:
     return keyed_hash("cursor", signed.encode()).hex()

@@ -16,7 +16,7 @@ from apps.crawlers import keyring
 from apps.crawlers.authentication import FleetCaller
 from apps.crawlers.models import MAX_SOFTWARE_LENGTH, CrawlerClass, Instance
 from apps.exclusions import feed, restores, sync_queries
-from apps.exclusions.sync_queries import Standing
+from apps.exclusions.sync_queries import SyncState
 from ucap.keys import b64url_encode
 from ucap.wire import AgentForm, Identity, SyncReply, SyncRequest
 
@@ -24,12 +24,12 @@ POLL_SECONDS = 1.0
 
 
 def sync(caller: FleetCaller, request: SyncRequest, software: str) -> SyncReply:
-    position = feed.position_of(request.cursor)
+    position = feed.parse_cursor(request.cursor)
     # The lease is committed before the feed is read. So a new policy either finds this lease and waits
     # for it, or is in this reply. With one transaction around both, it could be neither.
-    _renew(caller, request, position or feed.EMPTY, software)
-    head, paused, seed = _standing(caller)
-    page, reset = _changes(caller.crawler_class, position, head)
+    _renew_lease(caller, request, position or feed.EMPTY, software)
+    head, paused, seed = _get_sync_state(caller)
+    page, reset = _read_changes(caller.crawler_class, position, head)
 
     # A reply with `more` leaves the old lease running, so a paused class gets its pages without it.
     more = page.more and not paused
@@ -40,20 +40,20 @@ def sync(caller: FleetCaller, request: SyncRequest, software: str) -> SyncReply:
         changes=changes,
         more=more,
         lease_seconds=0 if more or paused else settings.UCAP_LEASE_SECONDS,
-        poll_after=0 if page.more else poll_seconds(),
+        poll_after=0 if page.more else get_poll_seconds(),
         now=timezone.now(),
-        identity=None if more else _identity(caller, seed),
+        identity=None if more else _get_identity(caller, seed),
         conduct=caller.crawler_class.conduct,
         paused=paused,
     )
 
 
-def poll_seconds() -> float:
+def get_poll_seconds() -> float:
     return float(min(POLL_SECONDS, settings.UCAP_LEASE_SECONDS / 4))
 
 
 @transaction.atomic
-def release(caller: FleetCaller, uuid: UUID, unshipped_since: datetime | None) -> None:
+def release_lease(caller: FleetCaller, uuid: UUID, unshipped_since: datetime | None) -> None:
     instance = Instance.objects.filter(token=caller.token, uuid=uuid)
     if instance.filter(released_at=None).update(
         released_at=Now(), present=False, unshipped_since=unshipped_since
@@ -63,8 +63,8 @@ def release(caller: FleetCaller, uuid: UUID, unshipped_since: datetime | None) -
         raise NotFound
 
 
-def _renew(caller: FleetCaller, request: SyncRequest, position: feed.Position, software: str) -> None:
-    while not sync_queries.renew(caller.token, request.instance, position, request.unshipped_since):
+def _renew_lease(caller: FleetCaller, request: SyncRequest, position: feed.Position, software: str) -> None:
+    while not sync_queries.renew_lease(caller.token, request.instance, position, request.unshipped_since):
         with transaction.atomic():
             instance, created = Instance.objects.get_or_create(
                 token=caller.token,
@@ -77,7 +77,7 @@ def _renew(caller: FleetCaller, request: SyncRequest, position: feed.Position, s
                 },
             )
             if created:
-                sync_queries.renew(caller.token, request.instance, position, request.unshipped_since)
+                sync_queries.renew_lease(caller.token, request.instance, position, request.unshipped_since)
                 audit.record(caller.actor, Event.INSTANCE_STARTED, request.instance)
                 return
         # For good: otherwise a delayed DELETE could cancel a lease that the instance goes on using.
@@ -85,31 +85,31 @@ def _renew(caller: FleetCaller, request: SyncRequest, position: feed.Position, s
             raise Conflict("This instance gave its lease back. Use a new id.", code="instance_released")
 
 
-def _standing(caller: FleetCaller) -> Standing:
-    standing = sync_queries.standing(caller.token)
+def _get_sync_state(caller: FleetCaller) -> SyncState:
+    standing = sync_queries.find_sync_state(caller.token)
     if standing is None:
         raise Unauthenticated
     return standing
 
 
-def _changes(
+def _read_changes(
     crawler_class: CrawlerClass, position: feed.Position | None, head: feed.Position
 ) -> tuple[feed.Page, bool]:
     """The page, and whether it starts again from the beginning."""
     if position is not None:
         page = feed.read(crawler_class, position, head)
         # Asked after reading, or compaction could take a `remove` away in between.
-        if position == head or feed.knows(position):
+        if position == head or feed.is_known(position):
             return page, False
-        if made_at := feed.lost_at(position):
-            restores.notice_lost_change(made_at)
+        if made_at := feed.find_lost_change_time(position):
+            restores.declare_restore_once(made_at)
     return feed.read(crawler_class, feed.EMPTY, head), True
 
 
-def _identity(caller: FleetCaller, seed: bytes | None) -> Identity:
+def _get_identity(caller: FleetCaller, seed: bytes | None) -> Identity:
     while seed is None:
         keyring.issue_current_key()
-        seed = _standing(caller).seed
+        seed = _get_sync_state(caller).seed
     return Identity(
         operator=settings.UCAP_OPERATOR_URL,
         signature_agent=AgentForm(caller.crawler_class.signature_agent),

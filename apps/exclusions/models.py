@@ -34,7 +34,7 @@ MAX_REASON_LENGTH = 2000
 REDACTED_PATH = "/REDACTED"
 
 
-def paths_covering(path: str) -> list[str]:
+def list_covering_paths(path: str) -> list[str]:
     """Each `Policy.path` that would cover a normalised path, the empty one included."""
     whole = f"{path}/"[: MAX_PREFIX_LENGTH + 1]
     return [whole[:end] for end, character in enumerate(whole) if character == "/"]
@@ -113,7 +113,7 @@ class Policy(models.Model):
         return EndReason.EXPIRED if ran_out else EndReason.REVOKED
 
     @property
-    def shown_status(self) -> str:
+    def display_status(self) -> str:
         """The status for people. The draft's five have no word for running out."""
         if self.end_reason == EndReason.EXPIRED:
             return "expiring" if self.status == Status.REVOKING else "expired"
@@ -124,14 +124,14 @@ class Policy(models.Model):
         return sites.origin_of(self.site)
 
     @property
-    def shown_path(self) -> str:
+    def display_path(self) -> str:
         return REDACTED_PATH if self.path_redacted else self.path
 
     @property
     def description(self) -> str:
         if self.is_pause:
             return f"Every request of {self.crawler_class}"
-        return sites.describe(self.site) + self.shown_path
+        return sites.describe(self.site) + self.display_path
 
 
 class Block(models.Model):

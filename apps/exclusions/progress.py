@@ -10,7 +10,7 @@ from apps.crawlers.models import ALL_CLASSES, Instance
 from apps.exclusions import restores
 from apps.exclusions.models import Policy, Status
 
-AWAITED_SHOWN = 20
+MAX_AWAITED_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Progress:
     after_restore: bool
 
 
-def of(policy: Policy) -> Progress | None:
+def get_progress(policy: Policy) -> Progress | None:
     """None once there is nothing to wait for."""
     if policy.status in (Status.ACTIVE, Status.REVOKED) or not policy.version:
         return None
@@ -36,10 +36,10 @@ def of(policy: Policy) -> Progress | None:
     behind = Q(acknowledged__lt=policy.version)
     counts = concerned.aggregate(total=Count("pk"), done=Count("pk", filter=~behind))
     latest = concerned.filter(behind).select_related("token__crawler_class").order_by("-lease_expires_at")
-    awaited = list(latest[:AWAITED_SHOWN])
+    awaited = list(latest[:MAX_AWAITED_SHOWN])
     if policy.status == Status.REJECTED and not awaited:
         return None
-    unknown_until = restores.leases_unknown_until()
+    unknown_until = restores.find_unknown_leases_end()
     deadlines = [unknown_until] if unknown_until else []
     if awaited:
         deadlines.append(min(filter(None, (awaited[0].lease_expires_at, policy.settles_by))))

@@ -37,17 +37,17 @@ def declare_restore(actor: Actor) -> None:
 
 
 @transaction.atomic
-def notice_lost_change(made_at: datetime) -> None:
+def declare_restore_once(made_at: datetime) -> None:
     """An instance holds a cursor that this portal signed but no longer has. Only a restore does that."""
     feed.lock()
     if not Restore.objects.filter(noticed_at__gte=made_at).exists():
         declare_restore(SYSTEM)
 
 
-def leases_unknown() -> bool:
-    return leases_unknown_until() is not None
+def has_unknown_leases() -> bool:
+    return find_unknown_leases_end() is not None
 
 
-def leases_unknown_until() -> datetime | None:
+def find_unknown_leases_end() -> datetime | None:
     recent = Restore.objects.filter(leases_end_at__gt=Now()).order_by("leases_end_at")
     return recent.values_list("leases_end_at", flat=True).last()

@@ -27,7 +27,7 @@ UPDATE {_INSTANCES} SET
     present = true
 WHERE token_id = %s AND uuid = %s AND released_at IS NULL
 """
-_RENEWAL_ON = {
+_RENEWAL_BY_VENDOR = {
     "postgresql": _RENEWAL.format(
         now="statement_timestamp()", greatest="GREATEST", later="statement_timestamp() + %s::text::interval"
     ),
@@ -38,7 +38,7 @@ _RENEWAL_ON = {
     ),
 }
 
-_STANDING = f"""
+_SYNC_STATE = f"""
 SELECT head.cursor, head.version, class.paused, signer.seed
 FROM {_TOKENS} AS token
 JOIN {_CLASSES} AS class ON class.id = token.crawler_class_id
@@ -51,14 +51,14 @@ WHERE token.uuid = %s AND token.revoked_at IS NULL
 """
 
 
-class Standing(NamedTuple):
+class SyncState(NamedTuple):
     head: feed.Position
     paused: bool
     # Of `keyring.current_key`. None until that has been handed out.
     seed: bytes | None
 
 
-def renew(
+def renew_lease(
     token: FleetToken, instance: UUID, position: feed.Position, unshipped_since: datetime | None
 ) -> bool:
     """False for a new or released instance. The expiry, by the database's clock, never moves earlier."""
@@ -66,19 +66,19 @@ def renew(
     unshipped = connection.ops.adapt_datetimefield_value(unshipped_since)
     acknowledgement = [position.after, position.version, position.entry]
     values = [lease, *acknowledgement, unshipped, token.uuid.hex, instance.hex]
-    return bool(prepared.execute(_RENEWAL_ON[connection.vendor], values))
+    return bool(prepared.execute(_RENEWAL_BY_VENDOR[connection.vendor], values))
 
 
-def standing(token: FleetToken) -> Standing | None:
+def find_sync_state(token: FleetToken) -> SyncState | None:
     """None if the token is revoked.
 
     It is one snapshot. So a token never sees the key that replaced the one that it leaked, and no cursor is
     past a pause without the pause being seen.
     """
     now = connection.ops.adapt_datetimefield_value(timezone.now())
-    rows = prepared.fetch_all(_STANDING, [now, now, token.uuid.hex])
+    rows = prepared.fetch_all(_SYNC_STATE, [now, now, token.uuid.hex])
     if not rows:
         return None
     [(entry, version, paused, sealed)] = rows
     head = feed.Position(entry, version, version) if entry else feed.EMPTY
-    return Standing(head, bool(paused), encryption.EncryptedField().from_db_value(sealed))
+    return SyncState(head, bool(paused), encryption.EncryptedField().from_db_value(sealed))

@@ -1,11 +1,11 @@
 from apps.core.jobs.scheduling import periodic
-from apps.exclusions import compliance, feed, settlement
+from apps.exclusions import breaches, feed, propagation
 from apps.records import arrivals
 
 
 @periodic(seconds=0.5, urgent=True)
 def propagate() -> None:
-    settlement.propagate()
+    propagation.propagate()
 
 
 @periodic(seconds=3600)
@@ -15,4 +15,4 @@ def compact_feed() -> None:
 
 @periodic(seconds=5)
 def find_breaches() -> None:
-    arrivals.review(compliance.find_breaches)
+    arrivals.review(breaches.record_breaches)

@@ -12,9 +12,9 @@ from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions import actions as exclusions
 from apps.exclusions.models import Policy
 from apps.logchecks import access, checking, limits, tasks
-from apps.logchecks.evidence import evidence
-from apps.logchecks.models import DOUBTED, OURS, Batch, Line, LogCheck, Result
-from apps.logchecks.sieve import Sieve
+from apps.logchecks.evidence import build_evidence
+from apps.logchecks.filtering import CrawlerLineFilter
+from apps.logchecks.models import SENT_BY_OPERATOR, SUSPICIOUS, Batch, Line, LogCheck, Result
 from apps.tenants import sites
 from apps.tenants.access import SiteCaller
 from apps.tenants.models import Permission
@@ -22,11 +22,11 @@ from ucap.scopes import Scope, ScopeType
 
 
 @transaction.atomic
-def start_check(caller: SiteCaller, sieve: Sieve, *, file_name: str, site: str) -> LogCheck:
+def start_check(caller: SiteCaller, sieve: CrawlerLineFilter, *, file_name: str, site: str) -> LogCheck:
     caller.require_permission(Permission.READ_REQUESTS)
     limits.CHECKS.spend(caller)
     now, parser = timezone.now(), sieve.parser
-    too_many = access.checks(caller).values_list("pk", flat=True)[limits.MAX_CHECKS_KEPT - 1 :]
+    too_many = access.visible_checks(caller).values_list("pk", flat=True)[limits.MAX_CHECKS_KEPT - 1 :]
     LogCheck.objects.filter(pk__in=list(too_many)).update(expires_at=now)
     check = LogCheck.objects.create(
         tenant_id=caller.tenant_id,
@@ -50,10 +50,10 @@ def start_check(caller: SiteCaller, sieve: Sieve, *, file_name: str, site: str) 
         for number, content in enumerate(sieve.batches())
     )
     audit.record(caller.actor, Event.LOG_CHECKED, check.uuid, lines=check.lines_read, kept=check.kept)
-    if sieve.kept > limits.FEW_LINES:
+    if sieve.kept > limits.MAX_LINES_CHECKED_INLINE:
         tasks.check_logs.hasten()
     else:
-        transaction.on_commit(lambda: checking.check_waiting(only=check.uuid), robust=True)
+        transaction.on_commit(lambda: checking.check_waiting_batches(only=check.uuid), robust=True)
     return check
 
 
@@ -63,29 +63,31 @@ def delete_check(caller: SiteCaller, check: LogCheck) -> None:
     if check.actor != caller.actor.name:
         caller.require_permission(Permission.WRITE_REPORTS)
     audit.record(caller.actor, Event.LOG_CHECK_DELETED, check.uuid)
-    checking.delete(check.uuid)
+    checking.delete_check(check.uuid)
 
 
 def report_requests(caller: SiteCaller, check: LogCheck, *, type: str, report_message: str) -> Case:
     """About the requests that were ours."""
-    lines = access.lines_of(caller, check, OURS)
+    lines = access.visible_lines(caller, check, SENT_BY_OPERATOR)
     if not lines.exists():
         raise Conflict("None of these requests is in our records now, so there is nothing to report.")
-    return _report(caller, lines, type, report_message, origin="")
+    return _open_case(caller, lines, type, report_message, origin="")
 
 
 def report_impersonation(caller: SiteCaller, check: LogCheck, *, origin: str, report_message: str) -> Case:
     """About one site's lines that were not ours, or that copied an id."""
     site = sites.origin_key(origin)
-    lines = access.lines_of(caller, check, DOUBTED).filter(site__in=("", site))
+    lines = access.visible_lines(caller, check, SUSPICIOUS).filter(site__in=("", site))
     if not (caller.filter_owned([site]) and lines.exists()):
         raise Invalid({"/origin": "Enter the site of yours that these lines are from."})
-    return _report(caller, lines, ReportType.IMPERSONATION, report_message, origin=origin)
+    return _open_case(caller, lines, ReportType.IMPERSONATION, report_message, origin=origin)
 
 
 def exclude_path(caller: SiteCaller, check: LogCheck, position: int) -> Policy:
-    (row,) = access.rows(caller, [found(access.lines_of(caller, check).filter(position=position).first())])
-    if not (target := row.to_exclude) or not target.path:
+    (row,) = access.list_rows(
+        caller, [found(access.visible_lines(caller, check).filter(position=position).first())]
+    )
+    if not (target := row.excludable_target) or not target.path:
         raise Conflict("That line has no path that can be excluded.")
     scope = Scope(ScopeType.PATH_PREFIX, target.origin, target.path)
     return exclusions.create_policy(
@@ -100,14 +102,14 @@ def exclude_path(caller: SiteCaller, check: LogCheck, position: int) -> Policy:
     )
 
 
-def _report(caller: SiteCaller, lines: QuerySet[Line], type: str, message: str, *, origin: str) -> Case:
-    rows = access.rows(caller, list(lines[:MAX_REQUEST_IDS]))
+def _open_case(caller: SiteCaller, lines: QuerySet[Line], type: str, message: str, *, origin: str) -> Case:
+    rows = access.list_rows(caller, list(lines[:MAX_REQUEST_IDS]))
     cited = (row.line.request_uuid for row in rows if row.record or row.line.result == Result.WITHHELD)
     return cases.open_case(
         caller,
         type=type,
         report_message=message,
-        evidence=evidence(rows, lines.count()),
+        evidence=build_evidence(rows, lines.count()),
         request_uuids=list(dict.fromkeys(filter(None, cited))),
         origin=origin,
         **lines.aggregate(since=Min("timestamp"), until=Max("timestamp")),

@@ -8,8 +8,8 @@ from django.db.models import Count, F, Min
 from django.utils import timezone
 
 from apps.core.audit import Actor
-from apps.logchecks import sieve
-from apps.logchecks.judging import Judge
+from apps.logchecks import filtering
+from apps.logchecks.classification import BatchClassifier
 from apps.logchecks.models import WITH_RECORD, Batch, Line, LogCheck, Result
 from apps.records import retention
 from apps.tenants.access import SiteCaller
@@ -18,20 +18,20 @@ from apps.tenants.access import SiteCaller
 MAX_TRIES = 5
 
 
-def check_waiting(only: UUID | None = None) -> None:
+def check_waiting_batches(only: UUID | None = None) -> None:
     """The lowest number goes first, so that a small log never waits behind a large one."""
     waiting = Batch.objects.select_related("log_check").order_by("number", "pk")
     while batch := (waiting.filter(log_check=only) if only else waiting).first():
         if batch.tries >= MAX_TRIES:
-            _give_up(batch.log_check)
+            _mark_failed(batch.log_check)
         else:
             Batch.objects.filter(pk=batch.pk).update(tries=F("tries") + 1)
-            _check(batch)
+            _check_batch(batch)
 
 
 def expire_lines(check: LogCheck) -> None:
     """Catch up with records that have passed their retention since the check was made."""
-    oldest = retention.oldest_served()
+    oldest = retention.get_record_cutoff()
     if check.oldest_record is None or check.oldest_record > oldest:
         return
     with transaction.atomic():
@@ -46,22 +46,22 @@ def expire_lines(check: LogCheck) -> None:
         check.save()
 
 
-def delete_old_checks() -> None:
+def delete_expired_checks() -> None:
     for uuid in list(LogCheck.objects.filter(expires_at__lte=timezone.now()).values_list("pk", flat=True)):
-        delete(uuid)
+        delete_check(uuid)
 
 
 @transaction.atomic
-def delete(uuid: UUID) -> None:
+def delete_check(uuid: UUID) -> None:
     # The lock keeps a batch from adding lines between the steps of the cascade.
     if check := LogCheck.objects.select_for_update().filter(pk=uuid).first():
         check.delete()
 
 
-def _check(batch: Batch) -> None:
+def _check_batch(batch: Batch) -> None:
     tenant_id = batch.log_check.tenant_id
     caller = SiteCaller(Actor(batch.log_check.actor, tenant=tenant_id), tenant_id, tenant_id)
-    judge = Judge(caller, batch.log_check, sieve.unpack(batch.content))
+    judge = BatchClassifier(caller, batch.log_check, filtering.decode_batch(batch.content))
     lines, claims = judge.lines(), judge.claims()
     with transaction.atomic():
         check = LogCheck.objects.select_for_update().filter(pk=batch.log_check_id).first()
@@ -82,6 +82,6 @@ def _check(batch: Batch) -> None:
 
 
 @transaction.atomic
-def _give_up(check: LogCheck) -> None:
+def _mark_failed(check: LogCheck) -> None:
     LogCheck.objects.filter(pk=check.pk).update(state=LogCheck.State.FAILED)
     check.batches.all().delete()

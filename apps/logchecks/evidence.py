@@ -6,22 +6,22 @@ from typing import Any
 import msgspec
 
 from apps.cases.limits import MAX_EVIDENCE_BYTES, MAX_EVIDENCE_ITEMS
-from apps.logchecks.access import Row
 from apps.logchecks.models import Result
+from apps.logchecks.rows import Row
 
-_LONGEST_TARGET = 300
+_MAX_TARGET_LENGTH = 300
 
 
-def evidence(rows: Sequence[Row], total: int) -> list[dict[str, Any]]:
+def build_evidence(rows: Sequence[Row], total: int) -> list[dict[str, Any]]:
     items: list[dict[str, Any]] = [{"source": "log check", "lines_of_this_kind_in_the_log": total}]
     for row in rows[: MAX_EVIDENCE_ITEMS - 1]:
-        items.append(_item(row))
+        items.append(_build_item(row))
         if len(msgspec.json.encode(items)) > MAX_EVIDENCE_BYTES:
             return items[:-1]
     return items
 
 
-def _item(row: Row) -> dict[str, Any]:
+def _build_item(row: Row) -> dict[str, Any]:
     line = row.line
     item = {
         "log_line": line.number,
@@ -30,7 +30,7 @@ def _item(row: Row) -> dict[str, Any]:
         "timestamp": line.timestamp and line.timestamp.isoformat(),
         "method": line.method,
         "host": "" if "host" in line.not_compared.split() else line.host,
-        "target": line.target[:_LONGEST_TARGET] if not row.record or "url" in row.mismatches else "",
+        "target": line.target[:_MAX_TARGET_LENGTH] if not row.record or "url" in row.mismatches else "",
         "source_ip": line.source_ip if not row.record or "source_ip" in row.mismatches else "",
         "status": line.status,
         "differs_in": ", ".join(row.differences),

@@ -13,16 +13,16 @@ MAX_UNPACKED_LENGTH = 2000 * MB
 MAX_CPU_SECONDS = 60
 MAX_UPLOAD_SECONDS = 3600
 # An upload holds one of a process's five threads for large bodies.
-UPLOADS_AT_ONCE, UPLOADS_AT_ONCE_EACH = 4, 2
+MAX_CONCURRENT_UPLOADS, MAX_CONCURRENT_UPLOADS_PER_TENANT = 4, 2
 # More than a day of a crawler's requests at one a second.
 MAX_KEPT_LINES = 100_000
 MAX_KEPT_LENGTH = 32 * MB
 BATCH_LINES = 1000
 # So few are checked while the browser waits.
-FEW_LINES = 200
+MAX_LINES_CHECKED_INLINE = 200
 
 KEPT_FOR = timedelta(hours=24)
 MAX_CHECKS_KEPT = 20
 CHECKS = TenantQuota("log checks", 100, 0, 200)
 # Counts the logs that are refused too, since they cost as much to read.
-TRIES = Limit("log uploads", 100, HOUR)
+UPLOAD_ATTEMPTS = Limit("log uploads", 100, HOUR)

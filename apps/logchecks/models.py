@@ -18,8 +18,8 @@ class Result(models.TextChoices):
 
 
 WITH_RECORD = (Result.RECOGNISED, Result.MATCHED, Result.DIFFERENT)
-OURS = (Result.RECOGNISED, Result.MATCHED, Result.WITHHELD)
-DOUBTED = (Result.DIFFERENT, Result.NOT_RECOGNISED)
+SENT_BY_OPERATOR = (Result.RECOGNISED, Result.MATCHED, Result.WITHHELD)
+SUSPICIOUS = (Result.DIFFERENT, Result.NOT_RECOGNISED)
 
 
 class Note(models.TextChoices):

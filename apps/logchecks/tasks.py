@@ -4,9 +4,9 @@ from apps.logchecks import checking
 
 @periodic(seconds=5)
 def check_logs() -> None:
-    checking.check_waiting()
+    checking.check_waiting_batches()
 
 
 @periodic(seconds=60)
 def delete_old_checks() -> None:
-    checking.delete_old_checks()
+    checking.delete_expired_checks()

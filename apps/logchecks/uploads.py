@@ -15,20 +15,20 @@ from django.http.multipartparser import MultiPartParser
 
 from apps.core.problems import Problem, RateLimited, TooLarge
 from apps.logchecks import limits
-from apps.logchecks.sieve import Sieve
+from apps.logchecks.filtering import CrawlerLineFilter
 
 TOO_LARGE = (
     f"The file is larger than {limits.MAX_FILE_BYTES // limits.MB} MB. "
     "Compress it with gzip, or check it with the ucap command."
 )
-_ROOM_FOR_FIELDS = 3 * limits.MB
+_MAX_OTHER_FIELDS_BYTES = 3 * limits.MB
 
 _uploading: list[UUID] = []
 _lock = threading.Lock()
 
 
-class SievedFile(UploadedFile):  # type: ignore[type-arg]
-    def __init__(self, name: str | None, size: int, sieve: Sieve, digest: str) -> None:
+class FilteredUpload(UploadedFile):  # type: ignore[type-arg]
+    def __init__(self, name: str | None, size: int, sieve: CrawlerLineFilter, digest: str) -> None:
         super().__init__(name=name, size=size)
         self.sieve, self.digest = sieve, digest
 
@@ -36,18 +36,18 @@ class SievedFile(UploadedFile):  # type: ignore[type-arg]
         """There is no file."""
 
 
-class SievingHandler(FileUploadHandler):
-    def __init__(self, request: HttpRequest, make_sieve: Callable[[QueryDict], Sieve]) -> None:
+class FilteringUploadHandler(FileUploadHandler):
+    def __init__(self, request: HttpRequest, make_sieve: Callable[[QueryDict], CrawlerLineFilter]) -> None:
         """`make_sieve` gets the fields that came before the file."""
         super().__init__(request)
         self._make_sieve = make_sieve
         self._parser: MultiPartParser | None = None
-        self._sieve: Sieve | None = None
+        self._sieve: CrawlerLineFilter | None = None
         self._hash = hashlib.sha256()
         self._deadline = time.monotonic() + limits.MAX_UPLOAD_SECONDS
 
     def handle_raw_input(self, input_data: Any, meta: Any, content_length: int, *rest: Any) -> Any:
-        if content_length > limits.MAX_FILE_BYTES + _ROOM_FOR_FIELDS:
+        if content_length > limits.MAX_FILE_BYTES + _MAX_OTHER_FIELDS_BYTES:
             raise TooLarge(TOO_LARGE)
         if self._parser:
             return None
@@ -70,19 +70,19 @@ class SievingHandler(FileUploadHandler):
             self._hash.update(raw_data)
             self._sieve.feed(raw_data)
 
-    def file_complete(self, file_size: int) -> SievedFile | None:
+    def file_complete(self, file_size: int) -> FilteredUpload | None:
         if not self._sieve:
             return None
         self._sieve.feed(b"")
-        return SievedFile(self.file_name, file_size, self._sieve, self._hash.hexdigest())
+        return FilteredUpload(self.file_name, file_size, self._sieve, self._hash.hexdigest())
 
 
 @contextmanager
-def turn_to_upload(tenant_id: UUID) -> Iterator[None]:
+def reserve_upload_slot(tenant_id: UUID) -> Iterator[None]:
     with _lock:
         if (
-            len(_uploading) >= limits.UPLOADS_AT_ONCE
-            or _uploading.count(tenant_id) >= limits.UPLOADS_AT_ONCE_EACH
+            len(_uploading) >= limits.MAX_CONCURRENT_UPLOADS
+            or _uploading.count(tenant_id) >= limits.MAX_CONCURRENT_UPLOADS_PER_TENANT
         ):
             raise RateLimited("Other logs are being read just now. Try again in a minute.", retry_after=60)
         _uploading.append(tenant_id)

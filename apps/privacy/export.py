@@ -23,9 +23,8 @@ from apps.core import audit
 from apps.core.audit import Event
 from apps.core.models import API_CALLS, AuditEntry
 from apps.core.quotas import Quota
-from apps.exclusions.access import visible_policies
-from apps.exclusions.actions import not_covered
-from apps.exclusions.api.site import ExclusionSerializer
+from apps.exclusions.access import list_uncovered_classes, visible_policies
+from apps.exclusions.api.serializers import ExclusionSerializer
 from apps.logchecks import access as log_checks
 from apps.privacy import access
 from apps.privacy.access import list_suspended_claims
@@ -33,7 +32,7 @@ from apps.privacy.api.serializers import RedactionRequestSerializer
 from apps.privacy.audit_log import site
 from apps.privacy.audit_log.search import CHANGES
 from apps.records import disclosure
-from apps.records.export import as_csv, csv_rows
+from apps.records.export import format_csv_rows, stream_csv
 from apps.records.models import Unlock
 from apps.tenants import access as tenants_access
 from apps.tenants.access import MANAGE, MemberCaller, visible_tokens
@@ -62,7 +61,9 @@ def export_organisation(caller: MemberCaller) -> Iterator[bytes]:
     EXPORTS.spend(caller.tenant_id, caller.tenant.quota_factor)
     contents, suspended = _Contents(caller), list_suspended_claims(caller)
     # First, since its first step is read now.
-    files: dict[str, Iterator[bytes]] = {"records.csv": chain(as_csv(caller), contents.unlocked_records())}
+    files: dict[str, Iterator[bytes]] = {
+        "records.csv": chain(stream_csv(caller), contents.unlocked_records())
+    }
     files |= {f"{name}.jsonl": _as_lines(rows) for name, rows in contents.by_name().items()}
     audit.record(caller.actor, Event.ORGANISATION_EXPORTED, caller.tenant_id)
     return _zipped(chain(files.items(), _left_out(caller, suspended)))
@@ -119,7 +120,7 @@ class _Contents:
                 lambda: visible_policies(caller),
                 ExclusionSerializer,
                 tenant_id=tenant.uuid,
-                not_covered=not_covered(),
+                not_covered=list_uncovered_classes(),
             ),
             "redaction-requests": (
                 {**RedactionRequestSerializer(request).data, "reason": request.reason}
@@ -128,7 +129,7 @@ class _Contents:
             ),
             "log-checks": (
                 _fields(check, "uuid", "file_name", "created_at", "lines_read")
-                for step in self._steps(lambda: log_checks.checks(caller))
+                for step in self._steps(lambda: log_checks.visible_checks(caller))
                 for check in step
             ),
             "log-check-lines": self._log_lines(),
@@ -145,7 +146,7 @@ class _Contents:
     def unlocked_records(self) -> Iterator[bytes]:
         """More rows for records.csv: those from before its ownership that a log line has unlocked."""
         for step in self._steps(lambda: Unlock.objects.filter(tenant=self._caller.tenant_id)):
-            yield csv_rows(disclosure.opened_by_unlocks(self._caller, step))
+            yield format_csv_rows(disclosure.list_unlocked_records(self._caller, step))
 
     def _each(
         self,
@@ -171,11 +172,11 @@ class _Contents:
 
     def _log_lines(self) -> Rows:
         caller = self._caller
-        for uuid in list(log_checks.checks(caller).values_list("pk", flat=True)):
-            check = log_checks.access_check(caller, uuid)
-            if log_checks.is_readable(caller, check):
-                for step in self._steps(partial(log_checks.lines_of, caller, check), by="position"):
-                    for row in log_checks.rows(caller, step):
+        for uuid in list(log_checks.visible_checks(caller).values_list("pk", flat=True)):
+            check = log_checks.get_check(caller, uuid)
+            if log_checks.can_read_lines(caller, check):
+                for step in self._steps(partial(log_checks.visible_lines, caller, check), by="position"):
+                    for row in log_checks.list_rows(caller, step):
                         yield {
                             "log_check_uuid": uuid,
                             **_fields(row.line, "number", "request_uuid", "result", "method"),

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from apps.cases.models import CitedRecord
 from apps.records.models import Record
-from apps.records.targets import REDACTED, bare_url
+from apps.records.targets import REDACTED, strip_to_origin
 from apps.tenants import sites
 from ucap.urls import parse_target
 
@@ -28,7 +28,7 @@ class RequestDetails:
     @classmethod
     def from_record(cls, record: Record | CitedRecord) -> "RequestDetails | None":
         """None if it is already redacted."""
-        if record.url == bare_url(record.url):
+        if record.url == strip_to_origin(record.url):
             return None
         target = parse_target(record.url)
         return cls(sites.origin_key(target.origin), record.timestamp, target.path, record.source_ip)

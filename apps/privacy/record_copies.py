@@ -14,7 +14,7 @@ from apps.cases.models import Case, CaseSite, CitedRecord
 from apps.core.api import idempotency
 from apps.core.models import API_CALLS, AuditEntry
 from apps.exclusions import feed
-from apps.exclusions.models import REDACTED_PATH, Block, Policy, Status, paths_covering
+from apps.exclusions.models import REDACTED_PATH, Block, Policy, Status, list_covering_paths
 from apps.logchecks.models import Line, Result
 from apps.privacy.mentions import RequestDetails, redact_strings, strings_in
 from apps.records.targets import REDACTED
@@ -77,7 +77,7 @@ def redact_policies(uuid: UUID, requests: Collection[RequestDetails]) -> None:
     # Every other writer of a policy holds this, and saves all its fields.
     feed.lock()
     for policy in Policy.objects.filter(concerned):
-        if policy.path and any(policy.path in paths_covering(request.path) for request in requests):
+        if policy.path and any(policy.path in list_covering_paths(request.path) for request in requests):
             policy.path_redacted, policy.requested_path, policy.reason = True, REDACTED_PATH, ""
         policy.reason = _redact_mentions(policy.reason, requests)
         policy.rejection_reason = _redact_mentions(policy.rejection_reason, requests)

@@ -9,9 +9,9 @@ from apps.cases.service_levels import get_targets
 from apps.core.api.idempotency import REPLAY_WINDOW
 from apps.crawlers.gaps import list_gaps
 from apps.crawlers.models import CrawlerClass
-from apps.exclusions.access import paused_classes
-from apps.exclusions.leases import poll_seconds
-from apps.records.retention import TOMBSTONE_PERIOD, kept_since
+from apps.exclusions.access import list_paused_classes
+from apps.exclusions.leases import get_poll_seconds
+from apps.records.retention import TOMBSTONE_PERIOD, find_records_deleted_before
 from ucap.scopes import ScopeType
 from ucap.wire import Conduct
 
@@ -103,7 +103,7 @@ class Metadata(Struct):
 
 
 def current_metadata() -> Metadata:
-    api, paused = settings.SITE_API_URL, paused_classes()
+    api, paused = settings.SITE_API_URL, list_paused_classes()
     classes = [
         PublishedClass(
             row.name,
@@ -130,7 +130,7 @@ def current_metadata() -> Metadata:
         audit_retention_days=settings.UCAP_AUDIT_RETENTION_DAYS,
         crawler_classes=classes,
         records=Records(
-            kept_since=kept_since(),
+            kept_since=find_records_deleted_before(),
             expired_answer_days=TOMBSTONE_PERIOD.days,
             kept_query_names=sorted(settings.UCAP_KEPT_QUERY_NAMES),
             source_addresses=settings.UCAP_SOURCE_ADDRESSES,
@@ -141,7 +141,9 @@ def current_metadata() -> Metadata:
             scopes=[scope_type.value for scope_type in ScopeType],
             not_covered=[published.name for published in classes if not published.covered],
             # One poll to hear of a change and, at worst, one more to acknowledge it.
-            propagation_delay=Propagation(2 * poll_seconds(), settings.UCAP_LEASE_SECONDS, QUEUED_REQUESTS),
+            propagation_delay=Propagation(
+                2 * get_poll_seconds(), settings.UCAP_LEASE_SECONDS, QUEUED_REQUESTS
+            ),
         ),
         service_levels=_service_levels(),
         escalation_contact=f"mailto:{settings.UCAP_CONTACT_EMAIL}",

@@ -7,7 +7,7 @@ from django.shortcuts import redirect
 from apps.cases.models import ReportType
 from apps.core.pages.views import Page
 from apps.core.problems import found
-from apps.exclusions.access import paused_classes
+from apps.exclusions.access import list_paused_classes
 from apps.incidents.access import list_current_notices, list_past_notices
 from apps.public import reference, status
 from apps.public.metadata import current_metadata, published_gaps
@@ -52,7 +52,7 @@ class Status(Page):
             "down": down,
             "well": not down and not any(service.late_since for service in services),
             "notices": list_current_notices(),
-            "paused": paused_classes().items(),
+            "paused": list_paused_classes().items(),
             "past_notices": list_past_notices(),
             "gaps": gaps[::-1][:GAPS_SHOWN],
             "more_gaps": len(gaps) > GAPS_SHOWN,

@@ -1,18 +1,30 @@
 """What an organisation reads of its traffic."""
 
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
+from typing import NamedTuple
 from uuid import UUID
 
 from django.conf import settings
+from django.db.models import Max, Min, Q, QuerySet, Sum
 from django.utils import timezone
 
+from apps.accounts.authentication import StaffCaller
+from apps.accounts.roles import StaffPermission
+from apps.core import audit
+from apps.core.api.pagination import Position
+from apps.core.pages.charts import Chart
 from apps.records import disclosure, retention, store
-from apps.records.store import DAY
+from apps.records.charts import TrafficCharts
+from apps.records.models import JobRollup, Record, ReusedId, Trace
+from apps.records.store import DAY, MICROSECOND, Span
 from apps.records.traffic import HOUR, Traffic
-from apps.tenants import ownership
+from apps.tenants import ownership, sites
 from apps.tenants.access import OwnedSites, SiteCaller
 from apps.tenants.models import Claim, Permission
+from apps.tenants.ownership import END_OF_TIME, Ownership
 
 # More sites than this are charted one at a time, which keeps the page quick.
 MAX_SITES_TOGETHER = 20
@@ -27,29 +39,29 @@ class Overview:
     suspended: list[Claim]
 
 
-def findings_for(caller: SiteCaller, uuid: UUID) -> list[disclosure.Finding]:
+def look_up_request(caller: SiteCaller, uuid: UUID) -> list[disclosure.Finding]:
     """Look up a request id. There is always at least one finding, and the most open comes first."""
     caller.require_permission(Permission.READ_REQUESTS)
     return disclosure.look_up_all(caller, [uuid])[uuid]
 
 
-def site_keys(caller: SiteCaller) -> list[str]:
+def list_site_keys(caller: SiteCaller) -> list[str]:
     return sorted(OwnedSites(caller).keys)
 
 
-def periods() -> list[int]:
+def list_periods() -> list[int]:
     """In days, today included. The day that is partly past retention is never among them."""
     return sorted({min(days, settings.UCAP_RETENTION_DAYS) for days in PERIODS})
 
 
-def overview(caller: SiteCaller, key: str | None, days: int) -> Overview:
+def get_overview(caller: SiteCaller, key: str | None, days: int) -> Overview:
     """Of one site, or all of them. Today alone goes by hour."""
     caller.require_permission(Permission.READ_REQUESTS)
     if key:
         caller.require_site(key)
-    claims = _claims(caller, key)
+    claims = _list_claims(caller, key)
     keys = [key] if key else [claim.site for claim in claims]
-    spans = disclosure.readable(caller, keys)
+    spans = disclosure.list_readable_spans(caller, keys)
     now = timezone.now()
     start = store.midnight(now.date()) - (days - 1) * DAY
     width, columns = (HOUR, now.hour + 1) if days == 1 else (DAY, days)
@@ -61,18 +73,184 @@ def overview(caller: SiteCaller, key: str | None, days: int) -> Overview:
     )
 
 
-def begun_after(caller: SiteCaller, key: str | None, since: datetime | None) -> list[Claim]:
+def list_claims_added_after(caller: SiteCaller, key: str | None, since: datetime | None) -> list[Claim]:
     """The claims that a search from that time reaches back beyond."""
-    oldest = retention.oldest_served()
+    oldest = retention.get_record_cutoff()
     since = max(since or oldest, oldest)
     if key:
         periods = ownership.Ownership([key]).periods(caller.tenant_id, key)
-        return [] if periods and periods[-1][0] <= since else _claims(caller, key)
+        return [] if periods and periods[-1][0] <= since else _list_claims(caller, key)
     claims = OwnedSites(caller).claims().filter(created_at__gt=since).exclude(history_since__lte=since)
     return list(claims.order_by("-created_at")[:MAX_SITES_TOGETHER])
 
 
-def _claims(caller: SiteCaller, key: str | None) -> list[Claim]:
+def _list_claims(caller: SiteCaller, key: str | None) -> list[Claim]:
     if key:
         return list(filter(None, [ownership.find_holder(key)]))
     return list(OwnedSites(caller).claims().order_by("site"))
+
+
+def list_reused_ids(staff: StaffCaller) -> QuerySet[ReusedId]:
+    staff.require_permission(StaffPermission.READ)
+    return ReusedId.objects.all()
+
+
+MAX_COLUMNS = 100
+
+
+class JobOriginTotals(NamedTuple):
+    site: str
+    count: int  # type: ignore[assignment]
+    first: datetime
+    last: datetime
+
+    @property
+    def origin(self) -> str:
+        return sites.origin_of(self.site)
+
+
+def get_traffic_chart(
+    staff: StaffCaller,
+    site_key: str,
+    since: datetime,
+    until: datetime,
+    marked: Collection[datetime] = (),
+    link: Callable[[datetime, datetime], str] = lambda since, until: "",
+) -> Chart:
+    """By hour, or by day if that makes too many columns. The ends are rounded outwards."""
+    audit_staff_read(staff, "traffic", [site_key], since, until)
+    since, until = since.astimezone(UTC), min(until, max(since, timezone.now())).astimezone(UTC)
+    width = HOUR if until - since < (MAX_COLUMNS - 1) * HOUR else DAY
+    since = max(since, until - (MAX_COLUMNS - 1) * DAY)
+    start = since - (since - store.midnight(since.date())) % width
+    traffic = Traffic(
+        [site_key], _list_site_spans(site_key), start, width, max(1, -((start - until) // width))
+    )
+    charts = TrafficCharts(traffic, "Past retention", link=link, marked=marked)
+    return charts.by_status(f"Requests to {sites.describe(site_key)}")
+
+
+def list_job_origins(
+    staff: StaffCaller, job: str, since: datetime | None = None, until: datetime | None = None
+) -> list[JobOriginTotals]:
+    """The busiest first."""
+    since, until = _clip_to_retention(since, until)
+    days, inside = _list_job_rollups(job, since, until), Q(first__gte=since, last__lt=until)
+    whole = days.filter(inside).values_list("site").annotate(Sum("requests"), Min("first"), Max("last"))
+    touched = {row[0]: JobOriginTotals(*row) for row in whole}
+    for site, count, first, last in store.count_job_requests(
+        _list_job_spans(days.exclude(inside), since, until), job
+    ):
+        other = touched.get(site) or JobOriginTotals(site, 0, first, last)
+        touched[site] = JobOriginTotals(
+            site, count + other.count, min(first, other.first), max(last, other.last)
+        )
+    ranked = sorted(touched.values(), key=lambda each: (-each.count, each.site))
+    audit_staff_read(staff, "the origins of a job", [each.site for each in ranked], since, until)
+    return ranked
+
+
+def look_up_request_for_staff(staff: StaffCaller, uuid: UUID) -> list[Trace]:
+    """Several if the id was reused. Of one past retention, show only what `Trace` has."""
+    traces = [
+        trace
+        for trace in store.list_traces_by_id([uuid])
+        if trace.timestamp > retention.get_tombstone_cutoff()
+    ]
+    times = [trace.timestamp for trace in traces]
+    period = min(times, default=None), max(times, default=None)
+    audit_staff_read(staff, uuid, [trace.site for trace in traces], *period)
+    return traces
+
+
+def search_records_for_staff(
+    staff: StaffCaller,
+    site_key: str,
+    cursor: Position | None,
+    count: int,
+    *,
+    job: str | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
+) -> list[Record]:
+    since, until = _clip_to_retention(since, until)
+    audit_staff_read(staff, "records", [site_key], since, until)
+    if job:
+        spans = _list_job_spans(
+            _list_job_rollups(job, since, until).filter(sites.within(site_key)), since, until
+        )
+    else:
+        spans = _list_site_spans(site_key)
+    return store.list_newest_records(spans, cursor, count, since=since, until=until, job=job)
+
+
+def _clip_to_retention(since: datetime | None, until: datetime | None) -> tuple[datetime, datetime]:
+    oldest = retention.get_record_cutoff()
+    return max(since or oldest, oldest).astimezone(UTC), (until or END_OF_TIME).astimezone(UTC)
+
+
+def _list_site_spans(key: str) -> list[Span]:
+    named = [key, *store.list_origins_under([key])] if sites.is_domain(key) else [key]
+    return [Span(site, *_clip_to_retention(None, None)) for site in named]
+
+
+def _list_job_rollups(job: str, since: datetime, until: datetime) -> QuerySet[JobRollup]:
+    days = JobRollup.objects.filter(job=job, day__gte=since.date(), day__lte=until.date())
+    return days.filter(last__gte=since, first__lt=until)
+
+
+def _list_job_spans(days: QuerySet[JobRollup], since: datetime, until: datetime) -> list[Span]:
+    rows = days.values_list("site", "first", "last")
+    return [Span(site, max(first, since), min(last + MICROSECOND, until)) for site, first, last in rows]
+
+
+# Enough to say whose records were read, without making the entries as long as the page.
+MAX_SITES_AUDITED = 20
+
+
+def audit_staff_read(
+    staff: StaffCaller,
+    subject: object,
+    keys: Iterable[str],
+    since: datetime | None = None,
+    until: datetime | None = None,
+) -> None:
+    """Write one entry for each organisation that owns one of the sites, or did between those times.
+
+    A job's name stays out of the entries, where no redaction could reach it.
+    """
+    staff.require_permission(StaffPermission.READ)
+    named = list(dict.fromkeys(keys))
+    more = {"more_sites": len(named) - MAX_SITES_AUDITED} if len(named) > MAX_SITES_AUDITED else {}
+    by_tenant = _group_sites_by_tenant(
+        named[:MAX_SITES_AUDITED], since or retention.get_tombstone_cutoff(), until or END_OF_TIME
+    )
+    for tenant, own in (by_tenant or {None: []}).items():
+        patterns = list(map(sites.pattern, own))
+        audit.record(
+            staff.actor, audit.Event.RECORDS_READ_BY_STAFF, subject, tenant=tenant, sites=patterns, **more
+        )
+
+
+def _group_sites_by_tenant(keys: list[str], since: datetime, until: datetime) -> dict[UUID | None, list[str]]:
+    """The sites that each tenant has a part in. Those of no tenant are under None."""
+    above = {outer for key in keys for outer in sites.covering_keys(key)}
+    nearby = Claim.objects.filter(sites.within_any(keys) | Q(site__in=above)).exclude(ended_at__lt=since)
+    parts = {
+        (key, part, tenant)
+        for site, tenant in nearby.values_list("site", "tenant")
+        for key in keys
+        if (part := sites.intersection(site, key))
+    }
+    ownership = Ownership(part for _, part, _ in parts)
+    tenants: dict[str, set[UUID | None]] = defaultdict(set)
+    for key, part, tenant in parts:
+        holder = ownership.holder(part)
+        owned_then = any(start <= until and since < end for start, end in ownership.periods(tenant, part))
+        if owned_then or (holder and holder.tenant_id == tenant):
+            tenants[key].add(tenant)
+    by_tenant: dict[UUID | None, list[str]] = defaultdict(list)
+    for key in keys:
+        for each in tenants[key] or {None}:
+            by_tenant[each].append(key)
+    return by_tenant

@@ -7,7 +7,7 @@ from django.conf import settings
 from apps.core.problems import Invalid
 
 
-def disclosed(address: str | None) -> str | None:
+def mask_address(address: str | None) -> str | None:
     if not address or settings.UCAP_SOURCE_ADDRESSES == "withheld":
         return None
     if settings.UCAP_SOURCE_ADDRESSES == "coarsened":
@@ -15,9 +15,9 @@ def disclosed(address: str | None) -> str | None:
     return address
 
 
-def indistinguishable_from(address: str) -> list[str]:
+def list_search_prefixes(address: str) -> list[str]:
     """How the addresses begin that are disclosed as this one would be. A slash stands for the end."""
-    shown = disclosed(address)
+    shown = mask_address(address)
     if shown is None:
         raise Invalid({"/source_ip": "This operator withholds source addresses, so they cannot be searched."})
     if shown == address:

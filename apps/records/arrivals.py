@@ -41,7 +41,7 @@ def _take_new(look: Look) -> bool:
 
     Batches leave the queue in the transaction that counts them, so no crash loses or repeats one.
     """
-    store.take_turn()
+    store.lock_maintenance()
     batches, size = [], 0
     for batch in Arrival.objects.filter(counted=False).order_by("pk")[:_BATCHES_PER_STEP]:
         batches.append(batch)
@@ -50,9 +50,11 @@ def _take_new(look: Look) -> bool:
     new, namesakes = _take(batches)
     uses = Counter(record.request_uuid for record in namesakes)
     if len(uses) < len(namesakes):
-        reuse.report((r.request_uuid, r.crawler_class) for r in namesakes if uses[r.request_uuid] > 1)
-    first_day = store.midnight(retention.oldest_served().date())
-    rollups.add([record for record in new if record.timestamp >= first_day])
+        reuse.report_reused_ids(
+            (r.request_uuid, r.crawler_class) for r in namesakes if uses[r.request_uuid] > 1
+        )
+    first_day = store.midnight(retention.get_record_cutoff().date())
+    rollups.add_records([record for record in new if record.timestamp >= first_day])
     _look_or_put_back(look, new)
     return len(batches) == _BATCHES_PER_STEP or size >= _RECORDS_PER_STEP
 
@@ -60,7 +62,7 @@ def _take_new(look: Look) -> bool:
 @transaction.atomic
 def _look_again(look: Look) -> bool:
     """Returns whether that went well, and no new batch is waiting: those come first."""
-    store.take_turn()
+    store.lock_maintenance()
     records, _ = _take(list(Arrival.objects.filter(counted=True).order_by("pk")[:1]))
     return _look_or_put_back(look, records) and not Arrival.objects.filter(counted=False).exists()
 
@@ -69,7 +71,7 @@ def _take(batches: Sequence[Arrival]) -> tuple[list[Record], list[Record]]:
     """Removes the batches from the queue. Returns their records, and all records with those ids."""
     Arrival.objects.filter(pk__in=[batch.pk for batch in batches]).delete()
     arrived = {(uuid, batch.received_at) for batch in batches for uuid in batch.uuids}
-    records = store.by_id({uuid for uuid, _ in arrived})
+    records = store.list_records_by_id({uuid for uuid, _ in arrived})
     return [record for record in records if (record.request_uuid, record.received_at) in arrived], records
 
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from apps.core.pages.charts import MAX_SERIES, Chart, Column
 from apps.records.rollups import NO_ANSWER
 from apps.records.store import DAY
-from apps.records.traffic import Tally, Traffic
+from apps.records.traffic import CountKey, Traffic
 
 # In the order of the stylesheet's colours, so that a server error is always red.
 OUTCOMES = {
@@ -21,7 +21,7 @@ OTHER_CLASSES = "Other crawlers"
 REMOVED = "No longer kept"
 
 
-class Charts:
+class TrafficCharts:
     def __init__(
         self,
         traffic: Traffic,
@@ -47,7 +47,7 @@ class Charts:
         series = [*names, OTHER_CLASSES] if crowded else names or ["Requests"]
         return self._chart(title, series, lambda tally: place.get(tally.crawler_class, len(names)))
 
-    def _chart(self, title: str, series: Sequence[str], place: Callable[[Tally], int]) -> Chart:
+    def _chart(self, title: str, series: Sequence[str], place: Callable[[CountKey], int]) -> Chart:
         traffic, daily = self._traffic, self._traffic.width == DAY
         values = [[0] * len(series) for _ in traffic.starts]
         for tally, requests in self.counts.items():

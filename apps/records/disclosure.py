@@ -34,26 +34,26 @@ class Finding:
         return self.trace if self.access is Access.FULL and isinstance(self.trace, Record) else None
 
 
-NOTHING = Finding(Access.NONE)
+NO_ACCESS = Finding(Access.NONE)
 
 
 def decide(caller: SiteCaller, traces: Sequence[Trace]) -> list[Finding]:
     ownership = Ownership(trace.site for trace in traces)
     named = {trace.site for trace in traces}
     owned = {site for site in named if caller.owns(site, ownership.holder(site), in_good_standing=True)}
-    oldest_served, oldest_known = retention.oldest_served(), retention.oldest_known()
+    oldest_served, oldest_known = retention.get_record_cutoff(), retention.get_tombstone_cutoff()
 
     def judge(trace: Trace) -> Finding:
         if trace.site not in owned or trace.timestamp <= oldest_known:
-            return NOTHING
+            return NO_ACCESS
         entitled = ownership.is_entitled(caller.tenant_id, trace.site, trace.timestamp)
         if not entitled and ownership.holder_at(trace.site, trace.timestamp):
-            return NOTHING
+            return NO_ACCESS
         if trace.timestamp <= oldest_served or not isinstance(trace, Record):
             return Finding(Access.EXPIRED, trace)
         return Finding(Access.FULL if entitled else Access.WITHHELD, trace)
 
-    return _with_unlocks(caller, [judge(trace) for trace in traces])
+    return _apply_unlocks(caller, [judge(trace) for trace in traces])
 
 
 def look_up(caller: SiteCaller, uuids: Collection[UUID]) -> dict[UUID, Finding]:
@@ -63,19 +63,21 @@ def look_up(caller: SiteCaller, uuids: Collection[UUID]) -> dict[UUID, Finding]:
 def look_up_all(caller: SiteCaller, uuids: Collection[UUID]) -> dict[UUID, list[Finding]]:
     """An id has several findings if a crawler reused it: the most open first, then by arrival."""
     findings: dict[UUID, list[Finding]] = {uuid: [] for uuid in uuids}
-    for finding in sorted(decide(caller, store.traces_by_id(uuids)), key=lambda finding: -finding.access):
+    for finding in sorted(
+        decide(caller, store.list_traces_by_id(uuids)), key=lambda finding: -finding.access
+    ):
         if finding.trace:
             findings[finding.trace.request_uuid].append(finding)
-    return {uuid: found or [NOTHING] for uuid, found in findings.items()}
+    return {uuid: found or [NO_ACCESS] for uuid, found in findings.items()}
 
 
-def readable(caller: SiteCaller, keys: Collection[str]) -> list[Span]:
+def list_readable_spans(caller: SiteCaller, keys: Collection[str]) -> list[Span]:
     """The times at which `decide` opens every record of these sites, and of the origins under them.
 
     Lists and counts read nothing else, so what is withheld cannot shape them.
     """
-    named = {*keys, *store.origins_within([key for key in keys if sites.is_domain(key)])}
-    ownership, oldest = Ownership(named), retention.oldest_served()
+    named = {*keys, *store.list_origins_under([key for key in keys if sites.is_domain(key)])}
+    ownership, oldest = Ownership(named), retention.get_record_cutoff()
     return [
         Span(site, max(since, oldest), until)
         for site in sorted(named)
@@ -92,15 +94,17 @@ def search(
     caller.require_permission(Permission.READ_REQUESTS)
     if site:
         caller.require_site(site, in_good_standing=True)
-    spans = readable(caller, [site] if site else OwnedSites(caller).keys)
-    candidates = store.newest(spans, cursor, count, **filters)
+    spans = list_readable_spans(caller, [site] if site else OwnedSites(caller).keys)
+    candidates = store.list_newest_records(spans, cursor, count, **filters)
     return [finding.record for finding in decide(caller, candidates) if finding.record]
 
 
-def opened_by_unlocks(caller: SiteCaller, unlocks: Sequence[Unlock]) -> list[Record]:
+def list_unlocked_records(caller: SiteCaller, unlocks: Sequence[Unlock]) -> list[Record]:
     """The records of these unlocks that the caller may see, but that `search` does not list."""
     wanted = {(unlock.request_uuid, unlock.timestamp) for unlock in unlocks}
-    stored = [record for record in store.by_id({uuid for uuid, _ in wanted}) if record.pk in wanted]
+    stored = [
+        record for record in store.list_records_by_id({uuid for uuid, _ in wanted}) if record.pk in wanted
+    ]
     ownership = Ownership(record.site for record in stored)
     unlisted = [
         each for each in stored if not ownership.is_entitled(caller.tenant_id, each.site, each.timestamp)
@@ -108,7 +112,7 @@ def opened_by_unlocks(caller: SiteCaller, unlocks: Sequence[Unlock]) -> list[Rec
     return [finding.record for finding in decide(caller, unlisted) if finding.record]
 
 
-def _with_unlocks(caller: SiteCaller, findings: list[Finding]) -> list[Finding]:
+def _apply_unlocks(caller: SiteCaller, findings: list[Finding]) -> list[Finding]:
     withheld = [
         found.trace.request_uuid for found in findings if found.trace and found.access is Access.WITHHELD
     ]

@@ -25,16 +25,16 @@ _FORMULA_START = ("=", "+", "-", "@", "\t", "\r", "\n")
 _FORMULA_INSIDE = re.compile(r'(?<=;)["=+@-]')
 
 
-def as_csv(caller: SiteCaller, site: str | None = None, **filters: Any) -> Iterator[bytes]:
+def stream_csv(caller: SiteCaller, site: str | None = None, **filters: Any) -> Iterator[bytes]:
     """Refuses at once, before any of the file is sent, whatever the search would refuse."""
 
     def after(cursor: Position | None) -> list[Record]:
         return disclosure.search(caller, cursor, RECORDS_PER_STEP, site=site, **filters)
 
     def chunks(records: list[Record]) -> Iterator[bytes]:
-        yield _lines([COLUMNS])
+        yield _encode_rows([COLUMNS])
         while records:
-            yield csv_rows(records)
+            yield format_csv_rows(records)
             caller.reconfirm()
             more = len(records) == RECORDS_PER_STEP
             records = after(records[-1].position) if more else []
@@ -45,28 +45,28 @@ def as_csv(caller: SiteCaller, site: str | None = None, **filters: Any) -> Itera
     return chunks(first)
 
 
-def csv_rows(records: Iterable[Record]) -> bytes:
-    return _lines(map(_row, records))
+def format_csv_rows(records: Iterable[Record]) -> bytes:
+    return _encode_rows(map(_to_row, records))
 
 
-def _row(record: Record) -> list[object]:
+def _to_row(record: Record) -> list[object]:
     return [
         record.request_uuid,
         record.timestamp.isoformat().replace("+00:00", "Z"),
         record.method,
         _FORMULA_INSIDE.sub(lambda sign: f"%{ord(sign[0]):02X}", record.url),
         record.status,
-        _text(record.crawler_class),
-        addresses.disclosed(record.source_ip),
+        _escape_formula(record.crawler_class),
+        addresses.mask_address(record.source_ip),
         "true" if record.redacted else "false",
     ]
 
 
-def _text(cell: str) -> str:
+def _escape_formula(cell: str) -> str:
     return f"'{cell}" if cell.startswith(_FORMULA_START) else cell
 
 
-def _lines(rows: Iterable[Iterable[object]]) -> bytes:
+def _encode_rows(rows: Iterable[Iterable[object]]) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerows(rows)
     return text.getvalue().encode()

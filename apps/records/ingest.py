@@ -18,7 +18,7 @@ from apps.crawlers.models import CrawlerClass
 from apps.records import retention, reuse, store
 from apps.records.rejections import find_rejected_times
 from apps.records.store import NewRecord
-from apps.records.targets import spelling, target_hash
+from apps.records.targets import get_spelling, hash_target
 from apps.tenants import sites
 from ucap.urls import parse_target
 from ucap.wire import MAX_BATCH_RECORDS, REQUEST_ID_PATTERN, IngestReply, RecordLine, Rejection
@@ -26,7 +26,7 @@ from ucap.wire import MAX_BATCH_RECORDS, REQUEST_ID_PATTERN, IngestReply, Record
 # The SDK corrects its clock to ours; this allows for a client that does not, in the wrong time zone.
 MAX_CLOCK_LEAD = timedelta(days=1)
 
-_CLASH = "Another request already has this request_uuid and timestamp."
+_ID_CONFLICT = "Another request already has this request_uuid and timestamp."
 _decode_line = msgspec.json.Decoder(RecordLine).decode
 _is_request_id = re.compile(REQUEST_ID_PATTERN).match
 
@@ -39,19 +39,19 @@ class Batch(NamedTuple):
     rejected_times: list[datetime]
 
 
-def ingest(crawler_class: CrawlerClass, body: bytes) -> IngestReply:
+def ingest_batch(crawler_class: CrawlerClass, body: bytes) -> IngestReply:
     return store_batch(crawler_class, parse_batch(body))
 
 
 def parse_batch(body: bytes) -> Batch:
     kept_names = settings.UCAP_KEPT_QUERY_NAMES
-    lines, rejected = _decode(body, timezone.now())
+    lines, rejected = _decode_lines(body, timezone.now())
     numbered: list[tuple[int, NewRecord]] = []
     for number, line in lines:
         try:
-            numbered.append((number, _record(line, kept_names)))
+            numbered.append((number, _make_record(line, kept_names)))
         except ValueError as error:
-            rejected.append(_rejection(number, error))
+            rejected.append(_make_rejection(number, error))
     days = {line.timestamp.date() for _, line in lines}
     return Batch(numbered, rejected, days, find_rejected_times(body, rejected))
 
@@ -59,24 +59,26 @@ def parse_batch(body: bytes) -> Batch:
 @transaction.atomic(savepoint=False)
 def store_batch(crawler_class: CrawlerClass, batch: Batch) -> IngestReply:
     (numbered, rejected, days, rejected_times), now = batch, timezone.now()
-    if days and min(days) <= retention.oldest_served().date():
-        store.hold_off_expiry()
-    clashes = set(store.add([record for _, record in numbered], days, crawler_class.name, now))
+    if days and min(days) <= retention.get_record_cutoff().date():
+        store.lock_expiry()
+    clashes = set(store.insert_records([record for _, record in numbered], days, crawler_class.name, now))
     refused = (
-        [Rejection(number, _CLASH) for number, record in numbered if record in clashes] if clashes else []
+        [Rejection(number, _ID_CONFLICT) for number, record in numbered if record in clashes]
+        if clashes
+        else []
     )
     if clashes:
-        reuse.report((UUID(record.request_uuid), crawler_class.name) for record in clashes)
+        reuse.report_reused_ids((UUID(record.request_uuid), crawler_class.name) for record in clashes)
     gaps.create_incomplete_periods(rejected_times)
     return IngestReply(len(numbered) - len(refused), sorted(rejected + refused, key=lambda each: each.line))
 
 
-def _decode(body: bytes, now: datetime) -> tuple[list[tuple[int, RecordLine]], list[Rejection]]:
+def _decode_lines(body: bytes, now: datetime) -> tuple[list[tuple[int, RecordLine]], list[Rejection]]:
     """The lines with their numbers, and their times in UTC."""
     texts = body.removeprefix(codecs.BOM_UTF8).rstrip().split(b"\n", MAX_BATCH_RECORDS)
     if len(texts) > MAX_BATCH_RECORDS:
         raise TooLarge(f"A batch has at most {MAX_BATCH_RECORDS} lines.")
-    earliest, latest = retention.oldest_known(), now + MAX_CLOCK_LEAD
+    earliest, latest = retention.get_tombstone_cutoff(), now + MAX_CLOCK_LEAD
     lines, rejected = [], []
     for number, text in enumerate(texts, start=1):
         if not text or text.isspace():
@@ -88,15 +90,15 @@ def _decode(body: bytes, now: datetime) -> tuple[list[tuple[int, RecordLine]], l
             line.timestamp = line.timestamp.astimezone(UTC)
             lines.append((number, line))
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
-            rejected.append(_rejection(number, error))
+            rejected.append(_make_rejection(number, error))
     return lines, rejected
 
 
-def _rejection(number: int, error: Exception) -> Rejection:
+def _make_rejection(number: int, error: Exception) -> Rejection:
     return Rejection(number, str(error)[:200])
 
 
-def _record(line: RecordLine, kept_names: frozenset[str]) -> NewRecord:
+def _make_record(line: RecordLine, kept_names: frozenset[str]) -> NewRecord:
     request_uuid = line.request_uuid.lower()
     if not _is_request_id(request_uuid):
         raise ValueError("The request_uuid is not a version 4 UUID.")
@@ -106,10 +108,10 @@ def _record(line: RecordLine, kept_names: frozenset[str]) -> NewRecord:
         request_hex,
         line.timestamp,
         sites.origin_key(target.origin),
-        target_hash(request_hex, target),
+        hash_target(request_hex, target),
         line.status,
         line.method.upper(),
-        spelling(target, kept_names),
+        get_spelling(target, kept_names),
         f"{target.path}/",
         canonical_address(line.source_ip) if line.source_ip else "",
         line.job or "",

@@ -28,7 +28,7 @@ def find_rejected_times(body: bytes, rejected: list[Rejection]) -> list[datetime
         latest = time or latest
         if number in numbers:
             lost.append(latest)
-    oldest = retention.oldest_served()
+    oldest = retention.get_record_cutoff()
     return [time for time in lost if time > oldest]
 
 

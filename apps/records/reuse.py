@@ -4,9 +4,7 @@ from collections.abc import Iterable
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import QuerySet
 
-from apps.accounts.authentication import StaffCaller
 from apps.accounts.notices import notify_staff
 from apps.accounts.roles import StaffPermission
 from apps.core import audit
@@ -14,7 +12,7 @@ from apps.records.models import ReusedId
 
 
 @transaction.atomic
-def report(uses: Iterable[tuple[UUID, str]]) -> None:
+def report_reused_ids(uses: Iterable[tuple[UUID, str]]) -> None:
     """Each use is an id and the class of the crawler that sent it again."""
     classes = dict(uses)
     known = set(ReusedId.objects.filter(uuid__in=classes).values_list("uuid", flat=True))
@@ -24,8 +22,3 @@ def report(uses: Iterable[tuple[UUID, str]]) -> None:
         ReusedId.objects.bulk_create(new, ignore_conflicts=True)
         audit.record(audit.SYSTEM, audit.Event.REQUEST_ID_REUSED, new[0].uuid, ids=len(new))
         notify_staff(StaffPermission.WORK_CASES, "staff_reused_id", count=len(new), reused=new[:10])
-
-
-def reused_ids(staff: StaffCaller) -> QuerySet[ReusedId]:
-    staff.require_permission(StaffPermission.READ)
-    return ReusedId.objects.all()

@@ -13,7 +13,7 @@ from apps.core.database import locks, prepared
 from apps.records.models import JobRollup, Record, Rollup
 
 # Any path with over a hundredth of an origin's requests on a day is sure to be among these.
-PATHS_A_DAY = 100
+MAX_PATHS_PER_DAY = 100
 # Longer ones are counted, but are never top paths. With the above, this bounds a row.
 MAX_PATH_LENGTH = 500
 NO_ANSWER = 0
@@ -35,9 +35,9 @@ class TopPaths(msgspec.Struct, array_like=True):
         for path, requests in Counter(paths).items():
             most, least = self.bounds.get(path, (self.unlisted, 0))
             self.bounds[path] = (most + requests, least + requests)
-        if len(self.bounds) > PATHS_A_DAY:
+        if len(self.bounds) > MAX_PATHS_PER_DAY:
             ranked = sorted(self.bounds.items(), key=lambda item: item[1], reverse=True)
-            self.bounds, self.unlisted = dict(ranked[:PATHS_A_DAY]), ranked[PATHS_A_DAY][1][0]
+            self.bounds, self.unlisted = dict(ranked[:MAX_PATHS_PER_DAY]), ranked[MAX_PATHS_PER_DAY][1][0]
 
     def subtract(self, path: str) -> None:
         most, least = self.bounds.pop(path, (0, 0))
@@ -45,14 +45,14 @@ class TopPaths(msgspec.Struct, array_like=True):
             self.bounds[path] = (most - 1, least - 1)
 
 
-read_counts, read_paths = msgspec.msgpack.Decoder(Counts).decode, msgspec.msgpack.Decoder(TopPaths).decode
-_write = msgspec.msgpack.encode
+decode_counts, decode_paths = msgspec.msgpack.Decoder(Counts).decode, msgspec.msgpack.Decoder(TopPaths).decode
+_encode = msgspec.msgpack.encode
 
-_SAVE = (
+_UPSERT_ROLLUP = (
     f"INSERT INTO {Rollup._meta.db_table} (site, day, counts, paths) VALUES (%s, %s, %s, %s) "
     "ON CONFLICT (site, day) DO UPDATE SET counts = excluded.counts, paths = excluded.paths"
 )
-_ADD_TO_JOB = (
+_INCREMENT_JOB_ROLLUP = (
     f'INSERT INTO {JobRollup._meta.db_table} AS kept (job, day, site, requests, "first", "last") '
     "VALUES (%s, %s, %s, %s, %s, %s) "
     "ON CONFLICT (job, day, site) DO UPDATE SET requests = kept.requests + excluded.requests, "
@@ -61,7 +61,7 @@ _ADD_TO_JOB = (
 )
 
 
-def outcome(status: int | None) -> int:
+def classify_status(status: int | None) -> int:
     """The first digit of a final status."""
     return status // 100 if status and 200 <= status < 600 else NO_ANSWER
 
@@ -70,7 +70,7 @@ def is_ranked(path: str, *, redacted: bool) -> bool:
     return not redacted and len(path) <= MAX_PATH_LENGTH
 
 
-def add(records: Sequence[Record]) -> None:
+def add_records(records: Sequence[Record]) -> None:
     by_day: dict[date, dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
     for record in records:
         by_day[record.timestamp.date()][record.site].append(record)
@@ -79,20 +79,20 @@ def add(records: Sequence[Record]) -> None:
     _add_to_jobs(records)
 
 
-def forget_details(record: Record) -> None:
+def remove_path_and_job(record: Record) -> None:
     """For a counted record that is about to be redacted. It stays in the totals."""
     day = record.timestamp.date()
     row = Rollup.objects.filter(site=record.site, day=day)
     if not record.redacted and (stored := row.values_list("paths", flat=True).first()):
-        paths = read_paths(stored)
+        paths = decode_paths(stored)
         paths.subtract(record.path)
-        row.update(paths=_write(paths))
+        row.update(paths=_encode(paths))
     of_job = JobRollup.objects.filter(job=record.job, day=day, site=record.site)
     of_job.update(requests=F("requests") - 1)
     of_job.filter(requests__lte=0).delete()
 
 
-def expire(before: date) -> None:
+def delete_expired_rollups(before: date) -> None:
     for model in (Rollup, JobRollup):
         old = model.objects.filter(day__lt=before)
         while origins := list(old.values_list("site", flat=True)[:_ORIGINS_PER_DELETE]):
@@ -102,16 +102,16 @@ def expire(before: date) -> None:
 
 def _add_to_day(day: date, by_site: dict[str, list[Record]]) -> None:
     stored = Rollup.objects.filter(day=day, site__in=by_site).values_list("site", "counts", "paths")
-    earlier = {site: (read_counts(counts), read_paths(paths)) for site, counts, paths in stored}
+    earlier = {site: (decode_counts(counts), decode_paths(paths)) for site, counts, paths in stored}
     rows = []
     for site, records in by_site.items():
         counts, paths = earlier.get(site) or ({}, TopPaths())
         for record in records:
-            hours = counts.setdefault((record.crawler_class, outcome(record.status)), [0] * 24)
+            hours = counts.setdefault((record.crawler_class, classify_status(record.status)), [0] * 24)
             hours[record.timestamp.hour] += 1
         paths.add(record.path for record in records if is_ranked(record.path, redacted=record.redacted))
-        rows.append((site, day.isoformat(), _write(counts), _write(paths)))
-    prepared.execute_many(_SAVE, rows)
+        rows.append((site, day.isoformat(), _encode(counts), _encode(paths)))
+    prepared.execute_many(_UPSERT_ROLLUP, rows)
 
 
 def _add_to_jobs(records: Sequence[Record]) -> None:
@@ -121,5 +121,6 @@ def _add_to_jobs(records: Sequence[Record]) -> None:
             times[record.job, record.timestamp.date().isoformat(), record.site].append(record.timestamp)
     adapt = connection.ops.adapt_datetimefield_value
     prepared.execute_many(
-        _ADD_TO_JOB, [(*key, len(each), adapt(min(each)), adapt(max(each))) for key, each in times.items()]
+        _INCREMENT_JOB_ROLLUP,
+        [(*key, len(each), adapt(min(each)), adapt(max(each))) for key, each in times.items()],
     )

@@ -35,11 +35,11 @@ def hide_secrets(url: str, kept_names: Set[str] | None = None) -> str:
     kept = settings.UCAP_KEPT_QUERY_NAMES if kept_names is None else kept_names
     _, origin, path, mark, query, _ = _PARTS.split(url, maxsplit=1)
     if ";" in path:
-        path = _PATH_PARAMETER.sub(lambda pair: _hide_pair(pair[0], kept), path)
-    return origin + path + mark + "&".join([pair and _hide_pair(pair, kept) for pair in query.split("&")])
+        path = _PATH_PARAMETER.sub(lambda pair: _redact_pair(pair[0], kept), path)
+    return origin + path + mark + "&".join([pair and _redact_pair(pair, kept) for pair in query.split("&")])
 
 
-def _hide_pair(pair: str, kept_names: Set[str]) -> str:
+def _redact_pair(pair: str, kept_names: Set[str]) -> str:
     name, equals, value = pair.partition("=")
     # Some servers also split a query on ";", so what follows one could be another name's value.
     if kept_names and unquote_plus(name) in kept_names and ";" not in value:
@@ -57,23 +57,23 @@ def _looks_like_name(encoded: str) -> bool:
     return len(name) <= MAX_NAME_LENGTH and all(map(_WORD.fullmatch, _BETWEEN_WORDS.split(name)))
 
 
-def spelling(target: Target, kept_names: Set[str]) -> str:
+def get_spelling(target: Target, kept_names: Set[str]) -> str:
     """The redacted URL as `Record.spelling` has it: nearly always just the query, or nothing."""
     url = hide_secrets(target.url, kept_names)
     rest = url.removeprefix(target.origin + target.path)
     return rest if rest[:1] in "/?" else url
 
 
-def bare_url(url: str) -> str:
+def strip_to_origin(url: str) -> str:
     """What is left of a stored URL after a redaction."""
     return "/".join([*url.split("/", 3)[:3], REDACTED])
 
 
-def as_prefix(path: str) -> str:
+def escape_wildcards(path: str) -> str:
     """A stored path as a filter takes it, which refuses what looks like a wildcard."""
     return path.replace("*", "%2A").replace("$", "%24")
 
 
-def target_hash(request_hex: str, target: Target) -> bytes:
+def hash_target(request_hex: str, target: Target) -> bytes:
     """Covers only the path and query, since many logs hold no host. The id keeps equal targets apart."""
     return keyed_hash("target", f"{request_hex}{target.request_target}".encode())

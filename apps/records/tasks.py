@@ -4,4 +4,4 @@ from apps.records import retention
 
 @periodic(seconds=300)
 def expire_records() -> None:
-    retention.expire_records()
+    retention.delete_expired_records()

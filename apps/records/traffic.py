@@ -9,15 +9,15 @@ from typing import NamedTuple
 from apps.records import retention, rollups, store
 from apps.records.models import Rollup
 from apps.records.store import DAY, Span
-from apps.records.targets import as_prefix
+from apps.records.targets import escape_wildcards
 from apps.tenants import sites
 
 HOUR = timedelta(hours=1)
 # Of a day that a span cuts. It keeps the page quick on the day that a busy site is added.
-RECORDS_RANKED = 2000
+MAX_RECORDS_RANKED = 2000
 
 
-class Tally(NamedTuple):
+class CountKey(NamedTuple):
     """What a column of a chart is broken down by."""
 
     column: int
@@ -32,7 +32,7 @@ class TopPath(NamedTuple):
 
     @property
     def prefix(self) -> str:
-        return as_prefix(self.path)
+        return escape_wildcards(self.path)
 
 
 class Ranking(NamedTuple):
@@ -49,33 +49,33 @@ class Traffic:
     ) -> None:
         self.start, self.width, self.end = start, width, start + width * columns
         self.starts = [start + width * number for number in range(columns)]
-        self.kept_since = max(start, retention.kept_since() or start)
-        self.spans = [part for span in spans if (part := span.cut_to(self.kept_since, self.end))]
+        self.kept_since = max(start, retention.find_records_deleted_before() or start)
+        self.spans = [part for span in spans if (part := span.clip(self.kept_since, self.end))]
         self._rows = Rollup.objects.filter(
             sites.within_any(keys), day__gte=start.date(), day__lte=self.end.date()
         )
 
-    def counts(self) -> Counter[Tally]:
-        counts: Counter[Tally] = Counter()
+    def counts(self) -> Counter[CountKey]:
+        counts: Counter[CountKey] = Counter()
         cut_hours: list[Span] = []
         for day, parts, whole, stored in self._days("counts"):
-            by_hour = rollups.read_counts(stored)
+            by_hour = rollups.decode_counts(stored)
             if whole and self.width == DAY:
                 column = (day - self.start).days
                 for key, hours in by_hour.items():
-                    counts[Tally(column, *key)] += sum(hours)
+                    counts[CountKey(column, *key)] += sum(hours)
                 continue
             for number in range(24):
                 hour = day + number * HOUR
                 busy = [(key, hours[number]) for key, hours in by_hour.items() if hours[number]]
-                for part in filter(None, (part.cut_to(hour, hour + HOUR) for part in parts)) if busy else ():
+                for part in filter(None, (part.clip(hour, hour + HOUR) for part in parts)) if busy else ():
                     if part.until - part.since < HOUR:
                         cut_hours.append(part)
                         continue
                     for key, requests in busy:
-                        counts[Tally(self._column(hour), *key)] += requests
+                        counts[CountKey(self._column(hour), *key)] += requests
         for since, name, status, requests in store.count_outcomes(cut_hours):
-            counts[Tally(self._column(since), name, rollups.outcome(status))] += requests
+            counts[CountKey(self._column(since), name, rollups.classify_status(status))] += requests
         return counts
 
     def top_paths(self, count: int) -> Ranking:
@@ -86,12 +86,12 @@ class Traffic:
             if not whole:
                 cut_days += parts
                 continue
-            summary, of_site = rollups.read_paths(stored), totals[parts[0].site]
+            summary, of_site = rollups.decode_paths(stored), totals[parts[0].site]
             exact = exact and not summary.unlisted
             for path, (_, least) in summary.bounds.items():
                 of_site[path] += least
         read: Counter[str] = Counter()
-        for site, path, redacted, requests in store.latest_paths(cut_days, RECORDS_RANKED):
+        for site, path, redacted, requests in store.count_latest_paths(cut_days, MAX_RECORDS_RANKED):
             read[site] += requests
             if rollups.is_ranked(path, redacted=redacted):
                 totals[site][path] += requests
@@ -100,7 +100,7 @@ class Traffic:
         )
         return Ranking(
             [TopPath(sites.origin_of(site), path[:-1] or "/", -n) for n, site, path in top],
-            exact and max(read.values(), default=0) < RECORDS_RANKED,
+            exact and max(read.values(), default=0) < MAX_RECORDS_RANKED,
         )
 
     def coverage(self) -> list[bool]:
@@ -115,9 +115,7 @@ class Traffic:
             of_site[span.site].append(span)
         for site, day, stored in self._rows.values_list("site", "day", column).iterator():
             begins = store.midnight(day)
-            if parts := [
-                part for span in of_site.get(site, ()) if (part := span.cut_to(begins, begins + DAY))
-            ]:
+            if parts := [part for span in of_site.get(site, ()) if (part := span.clip(begins, begins + DAY))]:
                 yield begins, parts, parts[0].until - parts[0].since == DAY, stored
 
     def _column(self, moment: datetime) -> int:

@@ -146,7 +146,7 @@ def _roll_up(tenants: int) -> None:
                 f"FROM {shown} GROUP BY 1, 2, 3, 4"
             )
             for site, name, status, hour, requests in cursor.fetchall():
-                counts[site][name, rollups.outcome(status)][hour] += requests
+                counts[site][name, rollups.classify_status(status)][hour] += requests
             cursor.execute(f"SELECT site, string_agg(path, ' ') FROM {shown} GROUP BY 1")
             rows = []
             for site, paths in cursor.fetchall():

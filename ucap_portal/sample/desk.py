@@ -9,7 +9,7 @@ from apps.cases import actions
 from apps.cases.models import CannedReply, Case, ReportType
 from apps.cases.states import CLOSED, Status
 from apps.core.callers import anonymous
-from apps.exclusions import blocks
+from apps.exclusions import actions as exclusions_actions
 from apps.incidents import actions as incidents
 from apps.tenants.access import MemberCaller
 from ucap.scopes import Scope, ScopeType
@@ -92,7 +92,9 @@ def bad_deploy(owners: list[MemberCaller], lead: StaffCaller) -> list[RecordLine
         actions.assign_case(lead, cases[0], lead.user)
         actions.add_private_note(lead, cases[0], "Three of these are ours. The last has a copied id.")
         scope = Scope(ScopeType.PATH_PREFIX, origin_of(owners[0]), "/admin")
-        blocks.block_scope(lead, scope, crawler_class="all", reason=summary, case_uuid=cases[0].pk)
+        exclusions_actions.block_scope(
+            lead, scope, crawler_class="all", reason=summary, case_uuid=cases[0].pk
+        )
     return sent[0]
 
 

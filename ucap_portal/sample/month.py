@@ -15,7 +15,7 @@ from apps.accounts.models import StaffRole
 from apps.core.audit import COMMAND_LINE
 from apps.core.models import Mail
 from apps.exclusions import actions as exclusions
-from apps.exclusions import compliance, settlement
+from apps.exclusions import breaches, propagation
 from apps.incidents import alerts
 from apps.privacy.actions import redaction
 from apps.records import arrivals
@@ -48,7 +48,7 @@ def fill() -> Welcome:
     desk.complaint()
     probes = desk.bad_deploy(owners, lead)
     _fill_other_desks(owners, probes[-1])
-    arrivals.review(compliance.find_breaches)
+    arrivals.review(breaches.record_breaches)
     alerts.create_spike_alert()
 
     password = secrets.token_urlsafe(12)
@@ -94,7 +94,7 @@ def _settle_in(owner: MemberCaller) -> None:
             reason="Each visit makes an empty basket.",
             related_request_uuid=None,
         )
-        settlement.propagate()
+        propagation.propagate()
     with at(ago(days=8)):
         claim = cast.prove(owner, sites.origin_key(SECOND_SITE)).claim
     if claim:

@@ -11,7 +11,7 @@ import msgspec
 from apps.core.audit import COMMAND_LINE
 from apps.crawlers import actions
 from apps.crawlers.models import CrawlerClass
-from apps.records.ingest import ingest
+from apps.records.ingest import ingest_batch
 from ucap.wire import MAX_BATCH_RECORDS, RecordLine
 
 PROFILES = {
@@ -85,7 +85,9 @@ def probes(origin: str, start: datetime, job: str) -> list[RecordLine]:
 def ship(crawler: str, lines: list[RecordLine]) -> None:
     crawler_class = CrawlerClass.objects.get(name=crawler)
     for start in range(0, len(lines), MAX_BATCH_RECORDS):
-        ingest(crawler_class, msgspec.json.Encoder().encode_lines(lines[start : start + MAX_BATCH_RECORDS]))
+        ingest_batch(
+            crawler_class, msgspec.json.Encoder().encode_lines(lines[start : start + MAX_BATCH_RECORDS])
+        )
 
 
 def access_log(genuine: list[RecordLine]) -> str:

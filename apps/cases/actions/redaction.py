@@ -6,7 +6,7 @@ from apps.cases import search
 from apps.cases.actions.revisions import lock_case
 from apps.cases.models import Case, CitedRecord
 from apps.core.database.append_only import permit_changes
-from apps.records.targets import REDACTED, bare_url
+from apps.records.targets import REDACTED, strip_to_origin
 
 
 def redact_case(case: Case) -> None:
@@ -26,7 +26,7 @@ def redact_cited_records(copies: QuerySet[CitedRecord]) -> int:
     with permit_changes():
         cases = list(Case.objects.select_for_update().filter(pk__in=copies.values("case")).order_by("pk"))
         for copy in copies:
-            copy.url, copy.target_hash, copy.source_ip, copy.job = bare_url(copy.url), b"", "", ""
+            copy.url, copy.target_hash, copy.source_ip, copy.job = strip_to_origin(copy.url), b"", "", ""
             copy.save()
         for case in cases:
             search.index_case(case)

@@ -93,10 +93,10 @@ def open_complaint(
     """From someone who has proved nothing. No id or site changes what they are told."""
     COMPLAINTS_FROM_ONE_ADDRESS.spend(caller.counted_as)
     COMPLAINTS_IN_ALL.spend("everyone")
-    oldest = retention.oldest_served()
+    oldest = retention.get_record_cutoff()
     records = {
         trace.request_uuid: trace
-        for trace in store.traces_by_id(set(request_uuids))
+        for trace in store.list_traces_by_id(set(request_uuids))
         if isinstance(trace, Record) and trace.timestamp > oldest
     }
     case = Case(

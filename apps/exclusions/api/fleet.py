@@ -2,7 +2,6 @@ from uuid import UUID
 
 import msgspec
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -11,10 +10,11 @@ from apps.core.api.openapi import struct_schema
 from apps.core.problems import Invalid
 from apps.crawlers.api.base import FleetEndpoint
 from apps.exclusions import leases
+from apps.exclusions.api.serializers import ReleaseQuerySerializer
 from ucap.wire import SyncReply, SyncRequest
 
 
-class Sync(FleetEndpoint):
+class SyncEndpoint(FleetEndpoint):
     max_body_bytes = 4096
     # A replayed reply would promise a lease that the portal had not recorded.
     answers_afresh = True
@@ -41,13 +41,11 @@ class Sync(FleetEndpoint):
         return Response(reply)
 
 
-class ReleaseQuery(serializers.Serializer[None]):
-    unshipped_since = fields.Time(required=False, help_text="The oldest record left in the spool, if any.")
-
-
-class Release(FleetEndpoint):
-    @extend_schema(parameters=[ReleaseQuery], responses={204: None})
+class ReleaseEndpoint(FleetEndpoint):
+    @extend_schema(parameters=[ReleaseQuerySerializer], responses={204: None})
     def delete(self, request: Request, instance_uuid: UUID) -> Response:
         """Give the lease back, once the instance has stopped sending."""
-        leases.release(self.caller, instance_uuid, self.validated(ReleaseQuery).get("unshipped_since"))
+        leases.release_lease(
+            self.caller, instance_uuid, self.validated(ReleaseQuerySerializer).get("unshipped_since")
+        )
         return Response(status=204)

@@ -9,8 +9,10 @@ from apps.core.api import pagination
 from apps.core.pages.views import FormPage
 from apps.core.problems import Conflict, Forbidden, Invalid
 from apps.crawlers.models import ALL_CLASSES
-from apps.exclusions import access, actions, forms, progress
-from apps.exclusions.durations import read_duration
+from apps.exclusions import access, actions, progress
+from apps.exclusions.durations import parse_duration
+from apps.exclusions.forms import base
+from apps.exclusions.forms import site as site_forms
 from apps.exclusions.models import Policy, Status
 from apps.tenants import sites
 from apps.tenants.models import Permission
@@ -20,72 +22,72 @@ from ucap.scopes import ScopeType
 ENDED = (Status.REVOKED, Status.REJECTED)
 CURRENT = [status for status in Status if status not in ENDED]
 # Enough to make the point, and few enough to fit in the link that reports them.
-BREACHES_ON_A_PAGE = 20
+BREACHES_PER_PAGE = 20
 
 
-class ExclusionList(SitePage):
+class ExclusionListView(SitePage):
     template = "site/exclusions/list.html"
 
     def context(self) -> dict[str, Any]:
         ended = "ended" in self.request.GET
-        policies = access.in_status(access.visible_policies(self.caller), ENDED if ended else CURRENT)
+        policies = access.filter_by_status(access.visible_policies(self.caller), ENDED if ended else CURRENT)
         page = pagination.listing(self.request, policies)
         return {
             "page": page,
             "ended": ended,
-            "breached": access.breached_among(self.caller, page.rows),
-            "unproved": access.claims_hiding_breaches(self.caller, page.rows),
+            "breached": access.list_breached_policy_ids(self.caller, page.rows),
+            "unproved": access.list_claims_hiding_breaches(self.caller, page.rows),
             "owned": self.caller.filter_owned(policy.site for policy in page.rows),
-            "has_sites": bool(page.rows or access.owned_sites(self.caller)),
+            "has_sites": bool(page.rows or access.list_site_keys(self.caller)),
             **self._check(),
         }
 
     def _check(self) -> dict[str, Any]:
-        form = forms.CheckForm(self.request.GET if "url" in self.request.GET else None)
+        form = site_forms.CheckForm(self.request.GET if "url" in self.request.GET else None)
         if form.is_valid():
             target = form.cleaned_data["url"]
             try:
                 return {
                     "form": form,
                     "tried": target,
-                    "covering": access.policies_covering(self.caller, target),
+                    "covering": access.list_covering_policies(self.caller, target),
                 }
             except Forbidden:
                 form.add_error("url", f"{target.origin} is not one of your sites")
         return {"form": form}
 
 
-class NewExclusion(SitePage, FormPage):
+class ExclusionCreateView(SitePage, FormPage):
     template = "site/exclusions/new.html"
-    form_class = forms.ExclusionForm
+    form_class = site_forms.ExclusionForm
     post_permission = Permission.WRITE_EXCLUSIONS
 
     def context(self) -> dict[str, Any]:
-        origins = dict.fromkeys(map(sites.origin_of, access.owned_sites(self.caller)))
-        return {"origins": list(origins), "not_covered": actions.not_covered()}
+        origins = dict.fromkeys(map(sites.origin_of, access.list_site_keys(self.caller)))
+        return {"origins": list(origins), "not_covered": access.list_uncovered_classes()}
 
     def form_options(self) -> dict[str, Any]:
-        query, own = self.request.GET, access.owned_sites(self.caller)
+        query, own = self.request.GET, access.list_site_keys(self.caller)
         initial = {
             "site": sites.origin_of(own[0]) if len(own) == 1 else "",
-            "related_request_uuid": forms.id_or_none(query.get("request", "")),
-            **forms.prefilled(query.get("url", "")),
+            "related_request_uuid": base.parse_uuid(query.get("request", "")),
+            **base.get_initial_scope(query.get("url", "")),
         }
-        return {"coverage": actions.coverage(), "initial": initial}
+        return {"coverage": access.get_class_coverage(), "initial": initial}
 
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         if "preview" not in request.POST:
             return super().post(request, **kwargs)
-        form = forms.ExclusionForm(request.POST, **self.form_options())
-        target = form.tried() if form.is_valid() else None
+        form = site_forms.ExclusionForm(request.POST, **self.form_options())
+        target = form.get_preview_target() if form.is_valid() else None
         if form.errors:
             return self.show(400, form=form)
         scope = form.cleaned_data["covers"]
         return self.show(form=form, covers=scope, tried=target, stopped=target and scope.covers(target))
 
-    def act(self, form: forms.ExclusionForm) -> HttpResponse:
+    def act(self, form: site_forms.ExclusionForm) -> HttpResponse:
         wanted = form.cleaned_data
-        duration = read_duration(wanted["duration"])
+        duration = parse_duration(wanted["duration"])
         try:
             policy = actions.create_policy(
                 self.caller,
@@ -103,52 +105,54 @@ class NewExclusion(SitePage, FormPage):
         except Forbidden as refusal:
             if refusal.code != "origin_not_covered":
                 raise
-            raise Invalid({"/site": _not_yours(form)}) from None
+            raise Invalid({"/site": _describe_unowned_site(form)}) from None
         return self.done(f"{self.home}exclusions/{policy.uuid}")
 
 
-class ExclusionPage(SitePage):
+class ExclusionDetailView(SitePage):
     template = "site/exclusions/detail.html"
 
     def context(self) -> dict[str, Any]:
-        policy = access.access_policy(self.caller, self.kwargs["exclusion_uuid"])
-        breaches = access.visible_breaches(self.caller, policy)[:BREACHES_ON_A_PAGE]
-        last = access.last_requests(self.caller, policy) if policy.status == Status.ACTIVE else None
+        policy = access.get_policy(self.caller, self.kwargs["exclusion_uuid"])
+        breaches = access.visible_breaches(self.caller, policy)[:BREACHES_PER_PAGE]
+        last = access.list_last_requests(self.caller, policy) if policy.status == Status.ACTIVE else None
         self.audited = bool(breaches or last)
-        coverage = actions.coverage()
+        coverage = access.get_class_coverage()
         return {
             "policy": policy,
             "own_words": policy.author_id == self.caller.tenant_id,
             "from_above": not self.caller.filter_owned([policy.site]),
-            "progress": progress.of(policy) if policy.status in CURRENT else None,
+            "progress": progress.get_progress(policy) if policy.status in CURRENT else None,
             "not_covered": [name for name, covered in coverage.items() if not covered],
-            "not_named": [name for name, covered in coverage.items() if covered and not _names(policy, name)],
+            "not_named": [
+                name for name, covered in coverage.items() if covered and not _applies_to_class(policy, name)
+            ],
             "breaches": breaches,
-            "unproved": access.claims_hiding_breaches(self.caller, [policy]),
+            "unproved": access.list_claims_hiding_breaches(self.caller, [policy]),
             "last_requests": last,
         }
 
 
-class RevokeExclusion(SitePage, FormPage):
+class ExclusionRevokeView(SitePage, FormPage):
     template = "site/exclusions/revoke.html"
     permission = post_permission = Permission.WRITE_EXCLUSIONS
 
     def context(self) -> dict[str, Any]:
-        return {"policy": access.access_policy(self.caller, self.kwargs["exclusion_uuid"])}
+        return {"policy": access.get_policy(self.caller, self.kwargs["exclusion_uuid"])}
 
     def act(self, form: Any) -> HttpResponse:
-        policy = access.access_policy(self.caller, self.kwargs["exclusion_uuid"])
+        policy = access.get_policy(self.caller, self.kwargs["exclusion_uuid"])
         if not self.caller.filter_owned([policy.site]):
             raise Forbidden("Only the owner of the whole domain can revoke this exclusion.")
         actions.revoke_policy(self.caller, policy)
         return self.done(f"{self.home}exclusions/{policy.uuid}")
 
 
-def _names(policy: Policy, crawler_class: str) -> bool:
+def _applies_to_class(policy: Policy, crawler_class: str) -> bool:
     return policy.crawler_class in (ALL_CLASSES, crawler_class)
 
 
-def _not_yours(form: forms.ExclusionForm) -> str:
+def _describe_unowned_site(form: site_forms.ExclusionForm) -> str:
     site = form.cleaned_data["site"]
     if form.cleaned_data["scope"] == ScopeType.DOMAIN:
         return f"First add the whole domain {site.host} under Sites, which needs a DNS record."

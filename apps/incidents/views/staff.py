@@ -14,7 +14,7 @@ from apps.core.problems import Problem
 from apps.incidents import access, actions, replies
 from apps.incidents.forms import staff as staff_forms
 from apps.incidents.models import Incident, Notice
-from apps.records import for_staff
+from apps.records import access as records_access
 
 INCIDENTS = "/staff/incidents"
 SITES_SHOWN = 25
@@ -105,7 +105,9 @@ class IncidentDetailView(BaseIncidentView):
     def context(self) -> dict[str, Any]:
         incident, touched = self.incident, []
         if incident.job:
-            touched = for_staff.origins_touched(self.caller, incident.job, incident.since, incident.until)
+            touched = records_access.list_job_origins(
+                self.caller, incident.job, incident.since, incident.until
+            )
         searched = [each.site for each in touched[:SITES_SEARCHED]]
         return super().context() | {
             "page": listing(

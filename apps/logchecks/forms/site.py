@@ -9,14 +9,14 @@ from apps.cases.forms.site import ReportForm, Site
 from apps.cases.models import ReportType
 from apps.core.pages.forms import ApiField, Form
 from apps.logchecks import limits
+from apps.logchecks.filtering import CrawlerLineFilter
 from apps.logchecks.models import Result
-from apps.logchecks.sieve import Sieve
 from apps.logchecks.uploads import TOO_LARGE
 from apps.tenants.models import Claim
 from ucap.logs.times import read_zone
 
 
-class ReadingForm(Form):
+class LogOptionsForm(Form):
     """How to read a log. A page must have these before the file, which is read as it arrives."""
 
     behind_proxy = forms.BooleanField(
@@ -50,20 +50,20 @@ class ReadingForm(Form):
             raise forms.ValidationError("Enter a time zone like UTC, Europe/Paris or +02:00.")
         return zone
 
-    def sieve(self) -> Sieve:
-        return Sieve(**{name: self.cleaned_data[name] for name in ReadingForm.base_fields})
+    def sieve(self) -> CrawlerLineFilter:
+        return CrawlerLineFilter(**{name: self.cleaned_data[name] for name in LogOptionsForm.base_fields})
 
 
-def sieve_for(fields: QueryDict) -> Sieve:
-    form = ReadingForm(fields)
+def make_line_filter(fields: QueryDict) -> CrawlerLineFilter:
+    form = LogOptionsForm(fields)
     if form.is_valid():
         return form.sieve()
-    unused = Sieve()
+    unused = CrawlerLineFilter()
     unused.error = "Choose the file again."
     return unused
 
 
-class CheckForm(ReadingForm):
+class CheckForm(LogOptionsForm):
     site = forms.ChoiceField(
         required=False,
         label="Which site is the log from?",
@@ -95,7 +95,7 @@ class CheckForm(ReadingForm):
 
     @property
     def has_options(self) -> bool:
-        return any(self[name].value() for name in ReadingForm.base_fields)
+        return any(self[name].value() for name in LogOptionsForm.base_fields)
 
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
@@ -116,7 +116,7 @@ class CheckForm(ReadingForm):
         return data
 
 
-class RowsQuery(forms.Form):
+class RowsQueryForm(forms.Form):
     result = forms.TypedChoiceField(choices=Result.choices, coerce=Result, empty_value=None, required=False)
     cursor = forms.IntegerField(min_value=0, max_value=limits.MAX_KEPT_LINES, required=False)
 

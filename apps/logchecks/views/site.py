@@ -1,19 +1,16 @@
 from functools import cached_property
 from typing import Any
 
-from django.conf import settings
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, QueryDict
 from django.utils.decorators import method_decorator
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
-from apps.cases.limits import MAX_REQUEST_IDS
 from apps.cases.models import Case
-from apps.core.pages.views import Page
 from apps.core.problems import Conflict, NotFound, Problem, Unauthenticated
-from apps.logchecks import access, actions, limits, sieve, uploads
+from apps.logchecks import access, actions, filtering, limits, uploads
 from apps.logchecks.forms import site as site_forms
-from apps.logchecks.models import DOUBTED, OURS, LogCheck, Result
-from apps.logchecks.snippets import SNIPPETS
+from apps.logchecks.models import SENT_BY_OPERATOR, SUSPICIOUS, LogCheck, Result
+from apps.logchecks.views.base import LIMITS
 from apps.tenants.models import Claim, Permission
 from apps.tenants.views.base import MemberCaller, SitePage
 
@@ -26,19 +23,11 @@ TONES = {
     Result.EXPIRED: "plain",
     Result.UNCHECKED: "plain",
 }
-LIMITS = {
-    "megabytes": limits.MAX_FILE_BYTES // limits.MB,
-    "lines": limits.MAX_KEPT_LINES,
-    "hours": int(limits.KEPT_FOR.total_seconds()) // 3600,
-    "checks_kept": limits.MAX_CHECKS_KEPT,
-    "checks_a_day": limits.CHECKS.per_tenant,
-    "cited": MAX_REQUEST_IDS,
-}
 
 
 # The middleware would read the body before the sieve is in place, so `receive` does its check instead.
 @method_decorator(csrf_exempt, name="dispatch")
-class NewCheck(SitePage):
+class LogCheckCreateView(SitePage):
     template = "site/logchecks/new.html"
     permission = post_permission = Permission.READ_REQUESTS
 
@@ -52,18 +41,22 @@ class NewCheck(SitePage):
 
     @cached_property
     def claims(self) -> list[Claim]:
-        return access.own_sites(self.caller)
+        return access.list_claims(self.caller)
 
     def context(self) -> dict[str, Any]:
-        return {"claims": self.claims, "checks": access.checks(self.caller).defer("claims"), "limits": LIMITS}
+        return {
+            "claims": self.claims,
+            "checks": access.visible_checks(self.caller).defer("claims"),
+            "limits": LIMITS,
+        }
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         return self.show(form=site_forms.CheckForm(claims=self.claims))
 
     def receive(self, request: HttpRequest) -> HttpResponseBase:
-        limits.TRIES.count(self.caller.tenant_id).enforce()
-        request.upload_handlers = [uploads.SievingHandler(request, site_forms.sieve_for)]
-        with uploads.turn_to_upload(self.caller.tenant_id):
+        limits.UPLOAD_ATTEMPTS.count(self.caller.tenant_id).enforce()
+        request.upload_handlers = [uploads.FilteringUploadHandler(request, site_forms.make_line_filter)]
+        with uploads.reserve_upload_slot(self.caller.tenant_id):
             return csrf_protect(super().receive)(request)
 
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
@@ -76,13 +69,13 @@ class NewCheck(SitePage):
         return self.done(f"{self.home}log-checks/{check.uuid}")
 
 
-class CheckPage(SitePage):
+class LogCheckDetailView(SitePage):
     template = "site/logchecks/result.html"
     permission = post_permission = Permission.READ_REQUESTS
 
     @cached_property
     def check(self) -> LogCheck:
-        return access.access_check(self.caller, self.kwargs["check_uuid"])
+        return access.get_check(self.caller, self.kwargs["check_uuid"])
 
     def context(self) -> dict[str, Any]:
         check = self.check
@@ -92,7 +85,7 @@ class CheckPage(SitePage):
             "delete_form": site_forms.DeleteForm(),
             "can_delete": check.actor == self.caller.actor.name or self.caller.can(Permission.WRITE_REPORTS),
         }
-        if not access.is_readable(self.caller, check):
+        if not access.can_read_lines(self.caller, check):
             return context | {"is_lost": True}
         if check.state != LogCheck.State.DONE:
             return context
@@ -100,27 +93,27 @@ class CheckPage(SitePage):
         return context | self._results()
 
     def _results(self) -> dict[str, Any]:
-        check, query = self.check, site_forms.RowsQuery(self.request.GET)
+        check, query = self.check, site_forms.RowsQueryForm(self.request.GET)
         if not query.is_valid():
             raise NotFound
         shown, start = query.cleaned_data["result"], query.cleaned_data["cursor"] or 0
-        page = access.page_of_rows(self.caller, check, shown, start)
-        doubted = check.count_of(DOUBTED)
+        page = access.get_row_page(self.caller, check, shown, start)
+        doubted = check.count_of(SUSPICIOUS)
         return {
             "shown": shown,
             "page": page,
             "rows": [(row, TONES[Result(row.line.result)]) for row in page.rows],
             "totals": [(result, check.counts.get(result, 0), TONES[result]) for result in Result],
-            "ours": check.count_of(OURS),
+            "ours": check.count_of(SENT_BY_OPERATOR),
             "doubted": doubted,
             "unreadable": check.unreadable_lines,
-            "names": [] if check.kept else sieve.crawler_names(),
+            "names": [] if check.kept else filtering.list_crawler_names(),
             "exclude_form": site_forms.ExcludeForm(),
             "report_form": self.blank(site_forms.RequestsReportForm, auto_id="report_%s"),
             "impersonation_form": self.blank(
                 site_forms.ImpersonationForm,
                 auto_id="impersonation_%s",
-                initial={"origin": access.likeliest_origin(self.caller, check) if doubted else ""},
+                initial={"origin": access.guess_impersonated_origin(self.caller, check) if doubted else ""},
             ),
         }
 
@@ -166,12 +159,3 @@ class CheckPage(SitePage):
     def _delete(self, form: site_forms.DeleteForm) -> HttpResponse:
         actions.delete_check(self.caller, self.check)
         return self.done(f"{self.home}log-checks", "The result and its lines have been deleted.")
-
-
-class LoggingHelp(Page):
-    template = "help/logging.html"
-
-    def context(self) -> dict[str, Any]:
-        names = "".join(f" --user-agent {name}" for name in sieve.crawler_names())
-        command = f"ucap logs check access.log.gz --operator {settings.UCAP_OPERATOR_URL}{names}"
-        return {"snippets": SNIPPETS, "limits": LIMITS, "command": command}

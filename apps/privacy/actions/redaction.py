@@ -90,11 +90,11 @@ def redact(staff: StaffCaller, request_uuid: UUID | None = None, report_uuid: UU
 def _redact_record(actor: Actor, uuid: UUID) -> None:
     """Leaves the id, origin, time, method, class and status, so the request is still owned up to."""
     # Before any record is read: that takes a lock which dropping its day waits for.
-    store.hold_off_expiry()
+    store.lock_expiry()
     copies = CitedRecord.objects.filter(request_uuid=uuid)
-    originals: list[Record | CitedRecord] = [*store.by_id([uuid]), *copies]
+    originals: list[Record | CitedRecord] = [*store.list_records_by_id([uuid]), *copies]
     requests = set(filter(None, map(RequestDetails.from_record, originals)))
-    held = store.redact(uuid)
+    held = store.redact_record(uuid)
     record_copies.redact_policies(uuid, requests)
     record_copies.redact_evidence(uuid, requests)
     if not held + cases.redact_cited_records(copies):

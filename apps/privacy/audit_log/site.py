@@ -11,7 +11,7 @@ from django.db.models import Q
 from apps.cases.access import visible_cases
 from apps.core.audit import SYSTEM, Event
 from apps.core.models import API_CALLS, AuditEntry
-from apps.exclusions.access import breached_among, visible_policies
+from apps.exclusions.access import list_breached_policy_ids, visible_policies
 from apps.privacy.audit_log import search
 from apps.privacy.audit_log.formatting import (
     format_details,
@@ -156,7 +156,7 @@ def _without_others_breaches(caller: MemberCaller, entries: list[AuditEntry]) ->
     if not subjects:
         return entries
     policies = list(visible_policies(caller).filter(uuid__in=subjects))
-    breached = breached_among(caller, policies)
+    breached = list_breached_policy_ids(caller, policies)
     disclosed = {str(policy.uuid) for policy in policies if policy.pk in breached}
     return [entry for entry in entries if entry.event != Event.BREACH_FOUND or entry.subject in disclosed]
 

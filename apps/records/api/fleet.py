@@ -14,7 +14,7 @@ from ucap.wire import MAX_BATCH_BYTES, IngestReply, RecordLine
 NDJSON = "application/x-ndjson"
 
 
-class Ingest(FleetEndpoint):
+class IngestEndpoint(FleetEndpoint):
     media_type = NDJSON
     max_body_bytes = MAX_BATCH_BYTES
 

@@ -2,35 +2,47 @@
 
 from apps.records.store.days import (
     DAY,
-    expire_records,
-    expire_tombstones,
+    delete_expired_tombstones,
     has_any_before,
-    hold_off_expiry,
+    lock_expiry,
+    lock_maintenance,
     midnight,
-    take_turn,
+    replace_with_tombstones,
 )
-from apps.records.store.rows import NewRecord, add, by_id, redact, traces_by_id
-from apps.records.store.scans import TICK, Span
-from apps.records.store.search import count_outcomes, latest_paths, newest, origins_within, totals_of_job
+from apps.records.store.rows import (
+    NewRecord,
+    insert_records,
+    list_records_by_id,
+    list_traces_by_id,
+    redact_record,
+)
+from apps.records.store.scans import MICROSECOND, Span
+from apps.records.store.search import (
+    count_job_requests,
+    count_latest_paths,
+    count_outcomes,
+    list_newest_records,
+    list_origins_under,
+)
 
 __all__ = [
     "DAY",
-    "TICK",
+    "MICROSECOND",
     "NewRecord",
     "Span",
-    "add",
-    "by_id",
+    "count_job_requests",
+    "count_latest_paths",
     "count_outcomes",
-    "expire_records",
-    "expire_tombstones",
+    "delete_expired_tombstones",
     "has_any_before",
-    "hold_off_expiry",
-    "latest_paths",
+    "insert_records",
+    "list_newest_records",
+    "list_origins_under",
+    "list_records_by_id",
+    "list_traces_by_id",
+    "lock_expiry",
+    "lock_maintenance",
     "midnight",
-    "newest",
-    "origins_within",
-    "redact",
-    "take_turn",
-    "totals_of_job",
-    "traces_by_id",
+    "redact_record",
+    "replace_with_tombstones",
 ]

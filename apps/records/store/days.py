@@ -20,12 +20,12 @@ _SQLITE_EXPIRY_ROWS = 2000
 _DROP_ATTEMPTS = 40
 
 
-def take_turn() -> None:
+def lock_maintenance() -> None:
     """Counting new records, redacting one and dropping a day never overlap."""
     locks.lock_until_commit("record-upkeep")
 
 
-def hold_off_expiry() -> None:
+def lock_expiry() -> None:
     """Call this first in a transaction that may write to an expiring day, or the two would deadlock."""
     locks.lock_until_commit("record-expiry")
 
@@ -34,21 +34,21 @@ def has_any_before(model: type[Record | Tombstone], day: date) -> bool:
     return model.objects.filter(timestamp__lt=midnight(day)).exists()
 
 
-def expire_records(before: date) -> Iterator[date]:
+def replace_with_tombstones(before: date) -> Iterator[date]:
     """Turn whole days of records into tombstones. Yields each day once it is done."""
-    for day in _days(Record, before):
-        _remove_day(RECORDS, day, leave_tombstones=True)
+    for day in _list_days(Record, before):
+        _delete_day(RECORDS, day, leave_tombstones=True)
         yield day
 
 
-def expire_tombstones(before: date) -> None:
-    for day in _days(Tombstone, before):
-        _remove_day(TOMBSTONES, day, leave_tombstones=False)
+def delete_expired_tombstones(before: date) -> None:
+    for day in _list_days(Tombstone, before):
+        _delete_day(TOMBSTONES, day, leave_tombstones=False)
 
 
-def _days(model: type[Record | Tombstone], before: date) -> list[date]:
+def _list_days(model: type[Record | Tombstone], before: date) -> list[date]:
     if connection.vendor == "postgresql":
-        return sorted(day for day in _partition_days(model._meta.db_table) if day < before)
+        return sorted(day for day in _list_partition_days(model._meta.db_table) if day < before)
     days: list[date] = []
     rows = model.objects.filter(timestamp__lt=midnight(before))
     while oldest := rows.aggregate(oldest=Min("timestamp"))["oldest"]:
@@ -57,7 +57,7 @@ def _days(model: type[Record | Tombstone], before: date) -> list[date]:
     return days
 
 
-def _remove_day(table: str, day: date, *, leave_tombstones: bool) -> None:
+def _delete_day(table: str, day: date, *, leave_tombstones: bool) -> None:
     bury = f"INSERT INTO {TOMBSTONES} ({_TRACE_COLUMNS}) SELECT {_TRACE_COLUMNS} FROM"
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
@@ -65,11 +65,11 @@ def _remove_day(table: str, day: date, *, leave_tombstones: bool) -> None:
             if leave_tombstones:
                 create_partitions(TOMBSTONES, {day})
             with transaction.atomic():
-                hold_off_expiry()
+                lock_expiry()
                 if leave_tombstones:
                     cursor.execute(f"LOCK TABLE {partition} IN SHARE MODE")
                     cursor.execute(f"{bury} {partition} ON CONFLICT DO NOTHING")
-                _drop(partition)
+                _drop_partition(partition)
             return
         oldest = f'SELECT rowid FROM {table} WHERE "timestamp" < %s ORDER BY "timestamp", rowid LIMIT %s'
         bounds = (str(day + DAY), _SQLITE_EXPIRY_ROWS)
@@ -83,12 +83,12 @@ def _remove_day(table: str, day: date, *, leave_tombstones: bool) -> None:
             locks.let_others_write()
 
 
-def _drop(partition: str) -> None:
+def _drop_partition(partition: str) -> None:
     """Everyone queues behind a waiting DROP, so it waits only briefly, and tries again."""
     for attempts_left in reversed(range(_DROP_ATTEMPTS)):
         try:
             with transaction.atomic(), connection.cursor() as cursor:
-                take_turn()
+                lock_maintenance()
                 cursor.execute(f"SET LOCAL lock_timeout = '100ms'; DROP TABLE {partition}")
             return
         except OperationalError:
@@ -98,11 +98,11 @@ def _drop(partition: str) -> None:
 
 
 def create_partitions(table: str, days: set[date]) -> None:
-    if connection.vendor != "postgresql" or days <= _partition_days(table):
+    if connection.vendor != "postgresql" or days <= _list_partition_days(table):
         return
     with transaction.atomic(), connection.cursor() as cursor:
         locks.lock_until_commit(f"partitions-{table}")
-        for day in days - _partition_days(table):
+        for day in days - _list_partition_days(table):
             partition = f"{table}_{day:%Y%m%d}"
             # Unlike CREATE TABLE ... PARTITION OF, attaching blocks neither readers nor writers.
             cursor.execute(
@@ -112,7 +112,7 @@ def create_partitions(table: str, days: set[date]) -> None:
             )
 
 
-def _partition_days(table: str) -> set[date]:
+def _list_partition_days(table: str) -> set[date]:
     names = (
         "SELECT relname FROM pg_inherits JOIN pg_class ON oid = inhrelid WHERE inhparent = %s::text::regclass"
     )

@@ -15,8 +15,8 @@ from apps.core.database import prepared
 from apps.core.database.prepared import RowsBy
 from apps.records import rollups
 from apps.records.models import Arrival, Record, Tombstone, Trace
-from apps.records.store.days import RECORDS, create_partitions, hold_off_expiry, take_turn
-from apps.records.targets import bare_url
+from apps.records.store.days import RECORDS, create_partitions, lock_expiry, lock_maintenance
+from apps.records.targets import strip_to_origin
 
 _records_by_id, _tombstones_by_id = RowsBy(Record, "request_uuid"), RowsBy(Tombstone, "request_uuid")
 
@@ -41,7 +41,7 @@ _WIRE_TYPES = ["bytea", "timestamptz", "text", "bytea", "int2", *["text"] * 6, "
 _SQLITE_INSERT_ROWS = 250
 
 
-def add(
+def insert_records(
     batch: list[NewRecord], days: set[date], crawler_class: str, received_at: datetime
 ) -> list[NewRecord]:
     """Store what is new, and queue just that for the sweep. `days` are those of the records.
@@ -60,7 +60,7 @@ def add(
 
     def leave_out_stored() -> bool:
         waiting = len(first)
-        for row in by_id({UUID(uuid) for uuid, _ in first}):
+        for row in list_records_by_id({UUID(uuid) for uuid, _ in first}):
             if first.pop(key := (row.request_uuid.hex, row.timestamp), None):
                 targets[key] = (row.site, bytes(row.target_hash))
         return len(first) < waiting
@@ -78,28 +78,28 @@ def add(
     return [record for record in batch if targets[record[:2]] not in (record[2:4], (record.site, b""))]
 
 
-def by_id(uuids: Collection[UUID]) -> list[Record]:
+def list_records_by_id(uuids: Collection[UUID]) -> list[Record]:
     """In order of arrival."""
     return sorted(_records_by_id(uuids), key=lambda row: (row.received_at, row.timestamp))
 
 
-def traces_by_id(uuids: Collection[UUID]) -> list[Trace]:
-    records = by_id(uuids)
+def list_traces_by_id(uuids: Collection[UUID]) -> list[Trace]:
+    records = list_records_by_id(uuids)
     missing = set(uuids) - {record.request_uuid for record in records}
     return [*records, *_tombstones_by_id(missing)]
 
 
-def redact(uuid: UUID) -> int:
+def redact_record(uuid: UUID) -> int:
     """Call this under `permit_changes`. Returns how many rows held the id."""
-    hold_off_expiry()
-    take_turn()
+    lock_expiry()
+    lock_maintenance()
     changed = 0
-    for record in by_id([uuid]):
+    for record in list_records_by_id([uuid]):
         waiting = Arrival.objects.filter(received_at=record.received_at, counted=False)
         if not any(uuid in arrival.uuids for arrival in waiting):
-            rollups.forget_details(record)
+            rollups.remove_path_and_job(record)
         changed += Record.objects.filter(request_uuid=uuid, timestamp=record.timestamp).update(
-            spelling=bare_url(record.url), path="/", source_ip="", job="", target_hash=b""
+            spelling=strip_to_origin(record.url), path="/", source_ip="", job="", target_hash=b""
         )
     return changed + Tombstone.objects.filter(request_uuid=uuid).update(target_hash=b"")
 

@@ -16,8 +16,8 @@ from apps.records.store.days import RECORDS
 from apps.tenants import sites
 
 # The finest step of a stored time.
-TICK = timedelta(microseconds=1)
-_SEEKS = {
+MICROSECOND = timedelta(microseconds=1)
+_INDEX_CONDITIONS = {
     "record_by_site": "site = low",
     "record_by_path": f"{PATH_KEY} >= low AND {PATH_KEY} < high",
     "record_by_address": f"{ADDRESS_KEY} >= low AND {ADDRESS_KEY} < high",
@@ -33,12 +33,12 @@ class Span(NamedTuple):
     since: datetime
     until: datetime
 
-    def cut_to(self, since: datetime, until: datetime) -> "Span | None":
+    def clip(self, since: datetime, until: datetime) -> "Span | None":
         since, until = max(self.since, since), min(self.until, until)
         return Span(self.site, since, until) if since < until else None
 
 
-class Seek(NamedTuple):
+class IndexRange(NamedTuple):
     """An index, and how its keys go on after the site."""
 
     name: str = "record_by_site"
@@ -50,11 +50,11 @@ class Condition(NamedTuple):
     values: Sequence[Any] = ()
 
 
-def scan(
+def select_in_spans(
     columns: str,
     spans: Sequence[Span],
     ending: str,
-    seek: Seek = Seek(),  # noqa: B008
+    seek: IndexRange = IndexRange(),  # noqa: B008
     condition: Condition = Condition(),  # noqa: B008
     latest: int | None = None,
 ) -> list[Any]:
@@ -62,11 +62,17 @@ def scan(
     if not spans:
         return []
     ranges = [
-        (key := (span.site + beginning)[:SEARCH_KEY_LENGTH], key + _LAST_CHARACTER, *map(stored, span[1:]))
+        (
+            key := (span.site + beginning)[:SEARCH_KEY_LENGTH],
+            key + _LAST_CHARACTER,
+            *map(to_database_time, span[1:]),
+        )
         for span in spans
         for beginning in seek.beginnings
     ]
-    where = f'{_SEEKS[seek.name]} AND "timestamp" >= since AND "timestamp" < until AND {condition.sql}'
+    where = (
+        f'{_INDEX_CONDITIONS[seek.name]} AND "timestamp" >= since AND "timestamp" < until AND {condition.sql}'
+    )
     values = list(condition.values)
     if connection.vendor == "postgresql":
         # Bounds that are constants let the planner leave the other partitions out.
@@ -80,10 +86,10 @@ def scan(
         records = f"{RECORDS} AS found ON found.rowid IN ({rowids})"
     else:
         records = f"{RECORDS} INDEXED BY {seek.name} ON {where}"
-    return _run(ranges, f"SELECT {columns} FROM ranges CROSS JOIN {records} {ending}", values)
+    return _execute_with_ranges(ranges, f"SELECT {columns} FROM ranges CROSS JOIN {records} {ending}", values)
 
 
-def distinct_sites(table: str, domains: Collection[str], condition: Condition = Condition()) -> set[str]:  # noqa: B008
+def list_distinct_sites(table: str, domains: Collection[str], condition: Condition = Condition()) -> set[str]:  # noqa: B008
     """Hops along the index from each site to the next, however many rows each has."""
     after = (
         f"SELECT site FROM {table} WHERE site > low AND site < high AND {condition.sql} ORDER BY site LIMIT 1"
@@ -93,19 +99,22 @@ def distinct_sites(table: str, domains: Collection[str], condition: Condition = 
         f"UNION ALL SELECT ({after}), high FROM hops WHERE low IS NOT NULL) "
         "SELECT low FROM hops WHERE low IS NOT NULL"
     )
-    return {site for (site,) in _run(list(map(sites.key_range, domains)), sql, [*condition.values] * 2)}
+    return {
+        site
+        for (site,) in _execute_with_ranges(list(map(sites.key_range, domains)), sql, [*condition.values] * 2)
+    }
 
 
-def stored(moment: datetime) -> str:
+def to_database_time(moment: datetime) -> str:
     return str(connection.ops.adapt_datetimefield_value(moment))
 
 
-def as_moment(value: datetime | str) -> datetime:
+def from_database_time(value: datetime | str) -> datetime:
     """SQLite gives a computed time as text."""
     return datetime.fromisoformat(value).replace(tzinfo=UTC) if isinstance(value, str) else value
 
 
-def _run(ranges: Sequence[Sequence[str]], sql: str, values: Sequence[Any]) -> list[Any]:
+def _execute_with_ranges(ranges: Sequence[Sequence[str]], sql: str, values: Sequence[Any]) -> list[Any]:
     """`sql` follows the definition of the table `ranges`."""
     head = "WITH RECURSIVE ranges(low, high, since, until) AS"
     values = [msgspec.json.encode(ranges).decode(), *values]

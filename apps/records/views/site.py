@@ -11,20 +11,20 @@ from apps.core.pages.downloads import start_download
 from apps.core.problems import Forbidden, Invalid
 from apps.crawlers.gaps import list_gaps
 from apps.records import access, addresses, disclosure, export, retention
-from apps.records.charts import Charts
+from apps.records.charts import TrafficCharts
 from apps.records.disclosure import Access
-from apps.records.forms import LookUpForm, OverviewForm, SearchForm
+from apps.records.forms.site import LookUpForm, OverviewForm, SearchForm
 from apps.records.models import Record
-from apps.records.targets import as_prefix
+from apps.records.targets import escape_wildcards
 from apps.tenants import sites
 from apps.tenants.models import Permission
 from apps.tenants.views.base import SitePage
 
 TOP_PATHS = 15
-USUAL_DAYS = 30
+DEFAULT_DAYS = 30
 
 
-class TrafficPage(SitePage):
+class BaseTrafficView(SitePage):
     http_method_names = ["get", "head"]
     permission = Permission.READ_REQUESTS
     audited = True
@@ -33,11 +33,11 @@ class TrafficPage(SitePage):
         return {"retention_days": settings.UCAP_RETENTION_DAYS}
 
 
-class Overview(TrafficPage):
+class TrafficOverviewView(BaseTrafficView):
     template = "site/traffic/overview.html"
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
-        keys, periods = access.site_keys(self.caller), access.periods()
+        keys, periods = access.list_site_keys(self.caller), access.list_periods()
         if not keys:
             return self.show()
         together = len(keys) <= access.MAX_SITES_TOGETHER
@@ -46,9 +46,9 @@ class Overview(TrafficPage):
         if not asked.is_valid():
             return self.show(400, form=asked)
         key = asked.cleaned_data["origin"] or (None if together and len(keys) > 1 else keys[0])
-        days = asked.cleaned_data["days"] or min(USUAL_DAYS, periods[-1])
+        days = asked.cleaned_data["days"] or min(DEFAULT_DAYS, periods[-1])
         try:
-            overview = access.overview(self.caller, key, days)
+            overview = access.get_overview(self.caller, key, days)
         except Forbidden as problem:
             asked.add_error("origin", problem.detail)
             return self.show(problem.status, form=asked)
@@ -66,7 +66,7 @@ class Overview(TrafficPage):
             return f"{self.home}traffic/requests?{urlencode({'origin': origin} | query)}"
 
         traffic = overview.traffic
-        charts = Charts(traffic, "Before you added the site", link=link)
+        charts = TrafficCharts(traffic, "Before you added the site", link=link)
         by_status = charts.by_status("Requests, by how your site answered")
         busiest = max(by_status.bars, key=lambda bar: bar.total)
         ranking = traffic.top_paths(TOP_PATHS)
@@ -84,11 +84,13 @@ class Overview(TrafficPage):
         }
 
 
-class Search(TrafficPage):
+class RecordSearchView(BaseTrafficView):
     template = "site/traffic/search.html"
 
     def context(self) -> dict[str, Any]:
-        return super().context() | {"sites": [sites.pattern(key) for key in access.site_keys(self.caller)]}
+        return super().context() | {
+            "sites": [sites.pattern(key) for key in access.list_site_keys(self.caller)]
+        }
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         form = SearchForm(request.GET)
@@ -109,27 +111,27 @@ class Search(TrafficPage):
         return self.show(
             form=form,
             page=page,
-            rows=[(record, addresses.disclosed(record.source_ip)) for record in page.rows],
+            rows=[(record, addresses.mask_address(record.source_ip)) for record in page.rows],
             filtered=any(filters.values()),
             # Said where the list ends, since that is where it could be taken for all that there was.
             begun_late=not page.next_cursor
-            and access.begun_after(self.caller, filters["site"], filters["since"]),
+            and access.list_claims_added_after(self.caller, filters["site"], filters["since"]),
         )
 
 
-class Export(Search):
+class RecordExportView(RecordSearchView):
     audited = False
 
     def results(self, form: SearchForm) -> HttpResponseBase:
         return start_download(
             self.caller.tenant_id,
-            lambda: export.as_csv(self.caller, **form.filters),
+            lambda: export.stream_csv(self.caller, **form.filters),
             filename=f"requests-{timezone.now():%Y-%m-%d}.csv",
             content_type="text/csv; charset=utf-8",
         )
 
 
-class LookUp(TrafficPage):
+class RecordLookUpView(BaseTrafficView):
     template = "site/traffic/look_up.html"
     audited = False
 
@@ -140,12 +142,12 @@ class LookUp(TrafficPage):
         return self.show(400 if form.is_bound else 200, form=form)
 
 
-class OneRequest(TrafficPage):
+class RecordDetailView(BaseTrafficView):
     template = "site/traffic/request.html"
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         uuid = kwargs["request_uuid"]
-        findings = access.findings_for(self.caller, uuid)
+        findings = access.look_up_request(self.caller, uuid)
         best = findings[0].access
         return self.show(
             {Access.NONE: 404, Access.EXPIRED: 410}.get(best, 200),
@@ -158,7 +160,7 @@ class OneRequest(TrafficPage):
     def _describe(self, record: Record) -> dict[str, Any]:
         return {
             "record": record,
-            "address": addresses.disclosed(record.source_ip),
-            "kept_until": record.timestamp + retention.period(),
-            "prefix": as_prefix(record.path[:-1] or "/"),
+            "address": addresses.mask_address(record.source_ip),
+            "kept_until": record.timestamp + retention.get_period(),
+            "prefix": escape_wildcards(record.path[:-1] or "/"),
         }

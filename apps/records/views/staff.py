@@ -8,15 +8,15 @@ from django.utils import timezone
 
 from apps.accounts.views.base import StaffView
 from apps.core.api.pagination import ROWS_ON_A_PAGE, Listing, cursor_of, listing
-from apps.records import for_staff, retention, reuse
-from apps.records.forms import StaffSearchForm
+from apps.records import access, retention
+from apps.records.forms.staff import StaffSearchForm
 from apps.records.models import Record
 from apps.tenants import sites
 
-CHARTED_BY_DEFAULT = timedelta(days=29)
+DEFAULT_CHART_PERIOD = timedelta(days=29)
 
 
-class Search(StaffView):
+class StaffRecordSearchView(StaffView):
     http_method_names = ["get", "head"]
     template = "staff/records/search.html"
 
@@ -28,13 +28,16 @@ class Search(StaffView):
             return self.show(400, form=form)
         uuid, key, job, since, until = map(form.cleaned_data.get, ("id", "origin", "job", "since", "until"))
         if uuid:
-            traces, oldest = for_staff.look_up(self.caller, uuid), retention.oldest_served()
+            traces, oldest = (
+                access.look_up_request_for_staff(self.caller, uuid),
+                retention.get_record_cutoff(),
+            )
             records = [each for each in traces if isinstance(each, Record) and each.timestamp > oldest]
             expired = [(sites.origin_of(each.site), each.timestamp) for each in traces if each not in records]
             return self.show(form=form, uuid=uuid, records=records, expired=expired, reused=len(traces) > 1)
         if key:
             return self.show(form=form, **self._of_site(key, job, since, until))
-        touched = for_staff.origins_touched(self.caller, str(job), since, until)
+        touched = access.list_job_origins(self.caller, str(job), since, until)
         return self.show(
             form=form,
             job=job,
@@ -50,19 +53,19 @@ class Search(StaffView):
             return f"?{urlencode({'origin': sites.pattern(key), 'job': job or ''} | times)}"
 
         cursor = cursor_of(self.request)
-        rows = for_staff.search(
+        rows = access.search_records_for_staff(
             self.caller, key, cursor, ROWS_ON_A_PAGE + 1, job=job, since=since, until=until
         )
         page = Listing.of(rows, ROWS_ON_A_PAGE, lambda record: record.position)
         end = until or timezone.now()
-        start = since or end - CHARTED_BY_DEFAULT
-        chart = None if cursor or job else for_staff.traffic_chart(self.caller, key, start, end, link=link)
+        start = since or end - DEFAULT_CHART_PERIOD
+        chart = None if cursor or job else access.get_traffic_chart(self.caller, key, start, end, link=link)
         return {"page": page, "records": page.rows, "chart": chart}
 
 
-class ReusedIds(StaffView):
+class ReusedIdListView(StaffView):
     http_method_names = ["get", "head"]
     template = "staff/records/reused.html"
 
     def context(self) -> dict[str, Any]:
-        return {"page": listing(self.request, reuse.reused_ids(self.caller))}
+        return {"page": listing(self.request, access.list_reused_ids(self.caller))}

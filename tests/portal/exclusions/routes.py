@@ -1,7 +1,7 @@
 from apps.accounts.actions import add_staff
 from apps.accounts.authentication import StaffCaller
 from apps.core.audit import SYSTEM
-from apps.exclusions.blocks import block_scope
+from apps.exclusions.actions import block_scope
 from ucap.scopes import Scope
 
 BLOCK = "/staff/api/blocks/{block_uuid}"

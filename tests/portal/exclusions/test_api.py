@@ -3,7 +3,8 @@ from uuid import uuid4
 
 import pytest
 
-from apps.exclusions import compliance, tasks
+from apps.exclusions import breaches as exclusions_breaches
+from apps.exclusions import tasks
 from apps.exclusions.models import Policy
 from tests.portal import world
 from tests.portal.visitors import member_of
@@ -118,9 +119,9 @@ def test_an_exclusion_passes_to_the_next_owner_without_its_words(owner, stranger
 
 
 @pytest.mark.requirement("EXC-9")
-@pytest.mark.parametrize("few", [0, compliance.FEW_POLICIES])
+@pytest.mark.parametrize("few", [0, exclusions_breaches.FEW_POLICIES])
 def test_a_breach_is_shown_to_the_site_and_to_staff(owner, fleet, staff, mailbox, monkeypatch, few):
-    monkeypatch.setattr(compliance, "FEW_POLICIES", few)
+    monkeypatch.setattr(exclusions_breaches, "FEW_POLICIES", few)
     agent, archive = world.add_fleet("agent", covered=False), world.add_fleet("archive")
     exclusion, every_class = owner.exclude("/private", crawler_class="search"), owner.exclude("/all")
     owner.wait_for_status(every_class, "active")

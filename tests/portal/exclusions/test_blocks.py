@@ -163,7 +163,9 @@ def test_a_site_learns_nothing_of_a_block_and_cannot_end_it(owner, fleet, paused
     assert MARKUP in page.text
     assert MARKUP in lead.get("blocks").press("Search", q="example.org", status="pending").text
     assert not lead.get("exclusions").all("tbody tr")
-    assert [each.reason for each in access.blocks_for_case(StaffCaller(lead.user, None), case)] == [MARKUP]
+    assert [each.reason for each in access.list_blocks_for_case(StaffCaller(lead.user, None), case)] == [
+        MARKUP
+    ]
     assert status(uuid) == status(pause(lead).path) == "active"
     Policy.objects.update(active_since=world.ago(hours=1))
     fleet.crawl(PRIVATE, world.ago(minutes=1))

@@ -11,7 +11,7 @@ from apps.core.audit import SYSTEM
 from apps.core.database.append_only import permit_changes
 from apps.crawlers import instances
 from apps.crawlers.models import Instance
-from apps.exclusions import actions, feed, settlement, tasks
+from apps.exclusions import actions, feed, propagation, tasks
 from apps.exclusions.models import LIVE, FeedEntry, Policy, Restore
 from tests.portal import world
 from tests.support import clients
@@ -45,7 +45,7 @@ def add(path):
     policy = Policy.objects.create(
         site="org.example./", scope_type="path_prefix", path=path, crawler_class="all", status="pending"
     )
-    actions.publish(policy)
+    actions.publish_policy(policy)
     return policy
 
 
@@ -175,7 +175,7 @@ def test_an_instance_that_was_given_up_for_gone_counts_again_when_it_syncs(fleet
 
 
 def test_a_backlog_settles_in_one_run_newest_first(monkeypatch):
-    monkeypatch.setattr(settlement, "POLICIES_PER_PASS", 2)
+    monkeypatch.setattr(propagation, "POLICIES_PER_PASS", 2)
     paths = [add(f"/{number}").path for number in range(5)]
     tasks.propagate.work()
     active = Policy.objects.filter(status="active").order_by("-active_since")

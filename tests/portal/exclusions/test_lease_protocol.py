@@ -14,7 +14,7 @@ from apps.core.database.append_only import permit_changes
 from apps.core.mail import outbox
 from apps.core.models import AuditEntry
 from apps.crawlers.models import FleetToken, Instance
-from apps.exclusions import feed, settlement, tasks
+from apps.exclusions import feed, propagation, tasks
 from apps.exclusions.models import FeedEntry, Policy, Restore
 from tests.portal import world
 from tests.support import clients
@@ -152,7 +152,7 @@ def test_a_sync_is_never_replayed(owner, fleet):
 
 def test_settlement_reads_policies_before_leases(owner, fleet, monkeypatch):
     owner.exclude("/earlier")
-    read_leases, late = settlement._live_leases, []
+    read_leases, late = propagation._list_live_leases, []
 
     def read_then_lose_the_race():
         leases = read_leases()
@@ -160,7 +160,7 @@ def test_settlement_reads_policies_before_leases(owner, fleet, monkeypatch):
         late.append(owner.exclude())
         return leases
 
-    monkeypatch.setattr(settlement, "_live_leases", read_then_lose_the_race)
+    monkeypatch.setattr(propagation, "_list_live_leases", read_then_lose_the_race)
     tasks.propagate.work()
     assert owner.status(late[0]) == "pending"
 
@@ -168,13 +168,13 @@ def test_settlement_reads_policies_before_leases(owner, fleet, monkeypatch):
 def test_only_a_pending_policy_turns_active(owner, fleet, monkeypatch):
     instance, exclusion = fleet.instance(), owner.exclude()
     instance.acknowledge()
-    read_leases = settlement._live_leases
+    read_leases = propagation._list_live_leases
 
     def revoke_meanwhile():
         ok(owner.delete(exclusion), 202)
         return read_leases()
 
-    monkeypatch.setattr(settlement, "_live_leases", revoke_meanwhile)
+    monkeypatch.setattr(propagation, "_list_live_leases", revoke_meanwhile)
     assert settled(owner, exclusion) == "revoking"
 
 

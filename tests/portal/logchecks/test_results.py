@@ -12,7 +12,7 @@ from apps.cases.models import Case
 from apps.core.audit import SYSTEM
 from apps.crawlers.gaps import Gap
 from apps.exclusions.models import Policy
-from apps.logchecks import access, judging, limits, matching
+from apps.logchecks import access, classification, limits, matching
 from apps.logchecks.models import Line, LogCheck
 from apps.privacy.actions import redaction
 from apps.tenants.access import SiteCaller
@@ -114,7 +114,7 @@ def test_a_record_from_before_ownership_needs_its_id_exact_target_and_time(me, o
 def test_lines_without_an_id_match_one_record_each_by_time_path_and_address(
     me, outsider, fleet, monkeypatch, records_a_search
 ):
-    monkeypatch.setattr(matching, "_RECORDS_A_SEARCH", records_a_search)
+    monkeypatch.setattr(matching, "_RECORDS_PER_SEARCH", records_a_search)
     monkeypatch.setattr(limits, "BATCH_LINES", 3)
     at = ago(hours=1)
     ids = {
@@ -152,7 +152,7 @@ def test_a_log_without_hosts_is_not_disowned_for_a_site_that_came_later(me, owne
 
 
 def test_a_gap_in_the_records_is_admitted(me, monkeypatch):
-    monkeypatch.setattr(judging, "record_gaps", lambda: [Gap(ago(minutes=62), ago(minutes=58))])
+    monkeypatch.setattr(classification, "record_gaps", lambda: [Gap(ago(minutes=62), ago(minutes=58))])
     page = paste(me, line("/a", uuid=str(uuid4())), line("/a"), line("/a", ago(hours=2)))
     assert ["may be missing" in row for row in rows(page)] == [True, True, False]
 
@@ -257,6 +257,6 @@ def test_pages_follow_one_another_with_a_fixed_number_of_queries(me, owner, flee
     caller, counts = SiteCaller(SYSTEM, "", check.tenant_id), []
     for start in (0, 59):
         with CaptureQueriesContext(connection) as queries:
-            access.page_of_rows(caller, check, None, start)
+            access.get_row_page(caller, check, None, start)
         counts.append(len(queries))
     assert max(counts) <= 4

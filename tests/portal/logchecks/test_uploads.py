@@ -10,7 +10,7 @@ from django.contrib.sessions.models import Session
 from django.db import connection
 
 from apps.core.jobs.scheduling import Job
-from apps.logchecks import checking, limits, sieve, tasks, uploads
+from apps.logchecks import checking, filtering, limits, tasks, uploads
 from apps.logchecks.models import Batch, Line, LogCheck
 from apps.logchecks.snippets import SNIPPETS
 from tests.portal import world
@@ -28,7 +28,7 @@ def me(owner, fleet):
     return member_of(owner)
 
 
-def many_lines(count=limits.FEW_LINES + 1):
+def many_lines(count=limits.MAX_LINES_CHECKED_INLINE + 1):
     return "\n".join(line(f"/{number}?key=s3cret") for number in range(count)).encode()
 
 
@@ -47,10 +47,12 @@ def test_only_the_crawlers_lines_are_stored_and_no_file_or_transaction_is_open_m
         line("/my-account", uuid=str(uuid4()), agent="Other") + r' "\x22https://other.example\x22"'
     )
     log = "\n".join([*[visitor] * 30_000, line("/a", uuid=crawled(fleet, "/a")), visitor[:70], other_crawler])
-    in_transaction, feed = [], sieve.Sieve.feed
+    in_transaction, feed = [], filtering.CrawlerLineFilter.feed
     monkeypatch.setattr(tempfile, "_mkstemp_inner", None)
     monkeypatch.setattr(
-        sieve.Sieve, "feed", lambda *given: in_transaction.append(connection.in_atomic_block) or feed(*given)
+        filtering.CrawlerLineFilter,
+        "feed",
+        lambda *given: in_transaction.append(connection.in_atomic_block) or feed(*given),
     )
     page = upload(me, log.encode())
     assert (len(in_transaction) > 50, any(in_transaction)) == (True, False)
@@ -159,7 +161,7 @@ def test_a_log_with_too_many_requests_is_checked_as_far_as_it_fits(me, monkeypat
 
 def test_quota_and_uploads_at_once(me, monkeypatch):
     tenant_id = me.user.membership_set.get().tenant_id
-    with uploads.turn_to_upload(tenant_id), uploads.turn_to_upload(tenant_id):
+    with uploads.reserve_upload_slot(tenant_id), uploads.reserve_upload_slot(tenant_id):
         assert paste(me, line("/a")).status == 429
     monkeypatch.setattr(limits, "CHECKS", limits.CHECKS._replace(per_tenant=1))
     assert [paste(me, line("/a")).status for _ in range(2)] == [200, 429]

@@ -5,7 +5,7 @@ from django.test import override_settings
 
 from apps.records import tasks
 from apps.records.models import Record, Tombstone
-from apps.records.targets import target_hash
+from apps.records.targets import hash_target
 from tests.portal import world
 from tests.support.clients import Client, enroll, ok, record_line, refused
 from ucap.urls import parse_target
@@ -139,7 +139,7 @@ def test_a_hash_of_the_target_outlives_the_target(fleet, paused):
     assert "private-path" not in world.dump_database()
     kept = bytes(Tombstone.objects.get(request_uuid=uuid).target_hash)
     guesses = ["/private-path?q=secret", "/private-path?q=other", "/other?q=secret"]
-    hashes = [target_hash(uuid.hex, parse_target(f"https://example.org{guess}")) for guess in guesses]
+    hashes = [hash_target(uuid.hex, parse_target(f"https://example.org{guess}")) for guess in guesses]
     assert [each == kept for each in hashes] == [True, False, False]
 
 

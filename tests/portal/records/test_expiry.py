@@ -11,7 +11,7 @@ from apps.core.audit import SYSTEM
 from apps.core.models import AuditEntry
 from apps.privacy.actions.redaction import redact
 from apps.records.models import Record, Tombstone
-from apps.records.retention import expire_records
+from apps.records.retention import delete_expired_records
 from apps.records.store import days
 from tests.portal import world
 from tests.support.clients import ok, record_line
@@ -29,7 +29,7 @@ def test_each_day_is_a_partition_that_expiry_drops(fleet, paused):
     world.run_concurrently(4, lambda _: ok(fleet.ship(*(record_line(SITE, moment) for moment in moments))))
     recent, old = (f"records_record_{moment:%Y%m%d}" for moment in moments)
     assert {recent, old} <= set(tables())
-    expire_records()
+    delete_expired_records()
     assert recent in tables()
     assert old not in tables()
 
@@ -44,7 +44,7 @@ def someone_waits_for_a_lock():
 
 def expire_during(work, monkeypatch):
     """`work` starts when the day's tombstones have been written, and its partition is yet to go."""
-    drop, started = days._drop, []
+    drop, started = days._drop_partition, []
     with ThreadPoolExecutor() as threads:
 
         def drop_after_starting(partition):
@@ -54,15 +54,15 @@ def expire_during(work, monkeypatch):
                     time.sleep(0.01)
             drop(partition)
 
-        monkeypatch.setattr(days, "_drop", drop_after_starting)
+        monkeypatch.setattr(days, "_drop_partition", drop_after_starting)
         monkeypatch.setattr(days, "_DROP_ATTEMPTS", 2)
-        expire_records()
+        delete_expired_records()
     return started[0].result()
 
 
 @with_partitions
 def test_a_record_can_be_redacted_while_its_day_is_dropped(fleet, paused, monkeypatch):
-    expire_records()
+    delete_expired_records()
     uuid = UUID(fleet.crawl(SITE, world.ago(days=33)))
     lead = StaffCaller(add_staff(SYSTEM, "lead@bots.example.net", "lead"), None)
     expire_during(lambda: redact(lead, uuid), monkeypatch)
@@ -71,26 +71,26 @@ def test_a_record_can_be_redacted_while_its_day_is_dropped(fleet, paused, monkey
 
 @with_partitions
 def test_a_late_record_can_arrive_while_its_day_is_dropped(fleet, paused, monkeypatch):
-    expire_records()
+    delete_expired_records()
     then = world.ago(days=33)
     fleet.crawl(SITE, then)
     reply = expire_during(lambda: fleet.ship(record_line(SITE, then), record_line(SITE)), monkeypatch)
     assert ok(reply)["accepted"] == 2
-    expire_records()
+    delete_expired_records()
     assert (Record.objects.count(), Tombstone.objects.count()) == (1, 2)
 
 
 def test_a_dropped_day_is_audited_even_if_the_next_cannot_be_dropped(fleet, paused, monkeypatch):
     first, second = world.ago(days=35), world.ago(days=34)
     ok(fleet.ship(record_line(SITE, first), record_line(SITE, second)))
-    remove = days._remove_day
+    remove = days._delete_day
 
     def remove_unless_second(table, day, **options):
         if day == second.date():
             raise OperationalError
         remove(table, day, **options)
 
-    monkeypatch.setattr(days, "_remove_day", remove_unless_second)
+    monkeypatch.setattr(days, "_delete_day", remove_unless_second)
     with pytest.raises(OperationalError):
-        expire_records()
+        delete_expired_records()
     assert AuditEntry.objects.filter(event="records.expired", subject=str(first.date())).exists()

@@ -1,6 +1,6 @@
 from apps.accounts.authentication import StaffCaller
 from apps.core.models import AuditEntry
-from apps.records import arrivals, for_staff
+from apps.records import access, arrivals
 from tests.portal import world
 from tests.portal.visitors import MARKUP, member_of, staff_member
 from tests.support.clients import record_line
@@ -11,9 +11,9 @@ def test_the_chart_and_a_jobs_origins_are_audited(fleet, paused):
     for url in ("https://example.org/a", "https://example.org/b", "https://other.example/"):
         fleet.crawl(url, then, job="deploy")
     arrivals.review(lambda records: None)
-    chart = for_staff.traffic_chart(staff, "org.example./", world.ago(hours=6), world.ago(hours=0), [then])
+    chart = access.get_traffic_chart(staff, "org.example./", world.ago(hours=6), world.ago(hours=0), [then])
     assert [bar.total for bar in chart.bars if bar.column.marked] == [2]
-    assert for_staff.origins_touched(staff, "deploy", world.ago(days=3), world.ago(days=0)) == [
+    assert access.list_job_origins(staff, "deploy", world.ago(days=3), world.ago(days=0)) == [
         ("org.example./", 2, then, then),
         ("example.other./", 1, then, then),
     ]

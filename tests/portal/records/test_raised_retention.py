@@ -8,7 +8,7 @@ from django.apps import apps
 from django.conf import settings
 
 from apps.exclusions.tasks import find_breaches
-from apps.records.retention import expire_records
+from apps.records.retention import delete_expired_records
 from apps.records.store import midnight
 from tests.portal import world
 from tests.portal.logchecks.logs import crawled, line, paste, results
@@ -26,9 +26,9 @@ def requests(owner, fleet, paused, monkeypatch):
     made = {days: (crawled(fleet, f"/{days}", at := ago(days=days)), at) for days in (50, 10, 2)}
     find_breaches.work()
     monkeypatch.setattr(settings, "UCAP_RETENTION_DAYS", 5)
-    expire_records()
+    delete_expired_records()
     monkeypatch.setattr(settings, "UCAP_RETENTION_DAYS", 90)
-    expire_records()
+    delete_expired_records()
     return made
 
 

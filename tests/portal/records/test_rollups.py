@@ -31,7 +31,7 @@ def count():
 
 
 def shown(caller):
-    traffic = access.overview(caller, None, 30).traffic
+    traffic = access.get_overview(caller, None, 30).traffic
     return traffic.counts().total(), {top.path: top.requests for top in traffic.top_paths(10).paths}
 
 
@@ -69,7 +69,7 @@ def test_a_record_that_cannot_be_checked_holds_nothing_else_up(caller, fleet, ca
     assert "no_such_table" in caplog.text
 
     with permit_changes():
-        store.redact(redacted)
+        store.redact_record(redacted)
     fleet.crawl(SITE + "/later")
     for _ in range(3):
         arrivals.review(look)
@@ -88,9 +88,9 @@ def test_a_redacted_path_and_job_leave_the_rollups(caller, fleet, counted_first)
     uuids = [fleet.crawl(SITE + "/jane-doe", job="for-jane"), fleet.crawl(SITE + "/shared")]
     if counted_first:
         count()
-    for record in store.by_id(uuids) * 2:
+    for record in store.list_records_by_id(uuids) * 2:
         with permit_changes():
-            store.redact(record.request_uuid)
+            store.redact_record(record.request_uuid)
     count()
     assert shown(caller) == (3, {"/shared": 1})
     assert not JobRollup.objects.exists()
@@ -104,7 +104,7 @@ def test_rollups_expire_with_their_records(caller, fleet):
     assert Rollup.objects.count() == JobRollup.objects.count() == 1
     with override_settings(UCAP_RETENTION_DAYS=3):
         assert shown(caller) == (0, {})
-        retention.expire_records()
+        retention.delete_expired_records()
     assert Rollup.objects.count() == JobRollup.objects.count() == 0
 
 
@@ -114,9 +114,9 @@ def test_top_paths_stay_bounded_and_find_a_path_that_gets_busy_late():
         batch = [f"/{chance.random()}" for _ in range(30)] * 2 + ["/late"] * 3 * (step > 200)
         summary.add(batch)
         truth.update(batch)
-    assert len(summary.bounds) == rollups.PATHS_A_DAY
+    assert len(summary.bounds) == rollups.MAX_PATHS_PER_DAY
     assert all(least <= truth[path] <= most for path, (most, least) in summary.bounds.items())
-    assert summary.bounds["/late"][1] >= truth["/late"] - truth.total() / rollups.PATHS_A_DAY > 0
+    assert summary.bounds["/late"][1] >= truth["/late"] - truth.total() / rollups.MAX_PATHS_PER_DAY > 0
 
 
 def test_counts_and_searches_agree_with_the_rule_whatever_the_ownership(caller, outsider, fleet, monkeypatch):
@@ -159,7 +159,7 @@ def test_counts_and_searches_agree_with_the_rule_whatever_the_ownership(caller, 
         visible = [finding.record for finding in disclosure.decide(caller, records) if finding.record]
         sizes.add(len(visible))
 
-        traffic = access.overview(caller, None, 30).traffic
+        traffic = access.get_overview(caller, None, 30).traffic
         by_day = Counter()
         for tally, requests in traffic.counts().items():
             by_day[traffic.starts[tally.column].date()] += requests

@@ -149,7 +149,7 @@ class Rivalry(RuleBasedStateMachine):
         for dispute in list(self.model.disputes):
             tasks.advance_dispute(self.dispute_uuid(dispute))
             self.model.advance(dispute)
-        retention.expire_records()
+        retention.delete_expired_records()
 
     @invariant()
     def portal_and_model_agree(self):

@@ -15,7 +15,7 @@ from apps.cases.states import Status
 from apps.cases.views.staff.queue import BaseQueueView
 from apps.core.pages.forms import Form
 from apps.core.problems import Problem
-from apps.exclusions.access import blocks_for_case
+from apps.exclusions.access import list_blocks_for_case
 
 # The newest. Earlier ones are a link away.
 REVISIONS_SHOWN = 100
@@ -56,7 +56,7 @@ class CaseDetailView(BaseQueueView):
             "traffic": around.traffic(),
             "jobs": around.jobs(),
             "related": around.related(),
-            "blocks": blocks_for_case(staff, case.uuid),
+            "blocks": list_blocks_for_case(staff, case.uuid),
             "block_query": urlencode(subject | {"case": case.uuid}),
             "reachable": notifications.can_notify_reporter(case),
             **self._timeline(),

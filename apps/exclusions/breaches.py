@@ -13,8 +13,8 @@ from apps.accounts.notices import notify_staff
 from apps.accounts.roles import StaffPermission
 from apps.core import audit
 from apps.crawlers.models import ALL_CLASSES
-from apps.exclusions.actions import not_covered
-from apps.exclusions.models import Breach, BreachNotice, Policy, paths_covering
+from apps.exclusions.access import list_uncovered_classes
+from apps.exclusions.models import Breach, BreachNotice, Policy, list_covering_paths
 from apps.records.models import Record
 from apps.tenants import notices, sites
 from apps.tenants.ownership import Ownership
@@ -30,7 +30,7 @@ FEW_POLICIES = 20
 PATHS_PER_QUERY = 1000
 
 
-def find_breaches(records: list[Record]) -> None:
+def record_breaches(records: list[Record]) -> None:
     covering = {site: sites.covering_keys(site) for site in {record.site for record in records}}
     policies: dict[str, list[Policy]] = defaultdict(list)
     scopes = PolicySet()
@@ -38,27 +38,27 @@ def find_breaches(records: list[Record]) -> None:
         active_until__lt=min((record.timestamp for record in records), default=timezone.now())
     )
     pauses = in_force.filter(site="")
-    for policy in _near(in_force, records, covering):
+    for policy in _list_candidate_policies(in_force, records, covering):
         policies[policy.site].append(policy)
         scopes.add(policy.pk, policy.scope)
-    exempt = not_covered()
+    exempt = list_uncovered_classes()
 
     breaches: dict[Policy, list[Record]] = defaultdict(list)
     for pause in pauses:
-        breaches[pause] = [record for record in records if _was_bound(record, pause)]
+        breaches[pause] = [record for record in records if _was_in_force(record, pause)]
     for record in records:
         if record.crawler_class in exempt or policies.keys().isdisjoint(covering[record.site]):
             continue
         target = parse_target(sites.origin_of(record.site))._replace(path=record.path[:-1])
         for key in covering[record.site] if scopes.covers(target) else ():
             for policy in policies.get(key, ()):
-                if _was_bound(record, policy) and policy.scope.covers(target):
+                if _was_in_force(record, policy) and policy.scope.covers(target):
                     breaches[policy].append(record)
     for policy, offending in breaches.items():
-        _report(policy, offending)
+        _report_breaches(policy, offending)
 
 
-def _near(
+def _list_candidate_policies(
     policies: QuerySet[Policy], records: list[Record], covering: dict[str, list[str]]
 ) -> Iterator[Policy]:
     """Every policy that could cover one of the records, and few others."""
@@ -67,12 +67,12 @@ def _near(
     yield from policies.filter(site__in=[key for key, count in counts.items() if count <= FEW_POLICIES])
     for key in (key for key, count in counts.items() if count > FEW_POLICIES):
         requested = {record.path[:-1] for record in records if key in covering[record.site]}
-        paths = list({prefix for path in requested for prefix in paths_covering(path)})
+        paths = list({prefix for path in requested for prefix in list_covering_paths(path)})
         for start in range(0, len(paths), PATHS_PER_QUERY):
             yield from policies.filter(site=key, path__in=paths[start : start + PATHS_PER_QUERY])
 
 
-def _was_bound(record: Record, policy: Policy) -> bool:
+def _was_in_force(record: Record, policy: Policy) -> bool:
     return (
         policy.crawler_class in (ALL_CLASSES, record.crawler_class)
         and policy.active_since is not None
@@ -82,7 +82,7 @@ def _was_bound(record: Record, policy: Policy) -> bool:
 
 
 @transaction.atomic
-def _report(policy: Policy, records: list[Record]) -> None:
+def _report_breaches(policy: Policy, records: list[Record]) -> None:
     known = Breach.objects.filter(policy=policy)
     seen = set(
         known.filter(request_uuid__in=[r.request_uuid for r in records]).values_list(

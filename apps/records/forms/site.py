@@ -3,33 +3,17 @@
 import re
 from collections.abc import Sequence
 from typing import Any
-from uuid import UUID
 
 from django import forms
 from rest_framework.serializers import ValidationError
 
 from apps.core.api import fields
-from apps.core.pages.forms import ApiField, EndTimeField, Form, TimeField
-from apps.records.targets import as_prefix
+from apps.core.pages.forms import ApiField, Form
+from apps.records.forms.base import PeriodForm, RequestIdField
+from apps.records.targets import escape_wildcards
 from apps.tenants import sites
 from apps.tenants.api.serializers.fields import PathPrefixField, SitePatternField
 from ucap.urls import InvalidURL, normalise_path, parse_target
-from ucap.wire import MAX_JOB_LENGTH
-
-_UUID = re.compile(r"\b[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\b")
-
-
-class RequestIdField(forms.CharField):
-    """Takes the id with whatever was copied along, such as the header's name or quotes."""
-
-    def clean(self, value: Any) -> UUID | None:
-        text = super().clean(value)
-        found = {UUID(each) for each in _UUID.findall(text.lower())}
-        if len(found) > 1:
-            raise forms.ValidationError("That holds several ids. Enter one.")
-        if text and not found:
-            raise forms.ValidationError("Enter the whole id: 36 characters, in five groups with hyphens.")
-        return found.pop() if found else None
 
 
 class LookUpForm(Form):
@@ -56,19 +40,7 @@ class OverviewForm(Form):
         ]
 
 
-class _PeriodForm(Form):
-    since = TimeField(
-        label="From (UTC)", required=False, widget=forms.TextInput({"placeholder": "2027-01-31 09:30"})
-    )
-    until = EndTimeField(label="Until (UTC)", exclusive=True, required=False, widget=forms.TextInput)
-
-    def clean(self) -> None:
-        since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")
-        if since and until and until <= since:
-            self.add_error("until", "Enter a later time than the first.")
-
-
-class SearchForm(_PeriodForm):
+class SearchForm(PeriodForm):
     field_order = ["origin", "path_prefix", "source_ip"]
     origin = ApiField(
         SitePatternField(),
@@ -88,7 +60,7 @@ class SearchForm(_PeriodForm):
             if re.match("https?://", text, re.IGNORECASE):
                 target = parse_target(text)
                 self.cleaned_data["origin"] = sites.origin_key(target.origin)
-                text = as_prefix(target.path)
+                text = escape_wildcards(target.path)
             return normalise_path(PathPrefixField().run_validation(f"/{text.lstrip('/')}"))
         except InvalidURL as error:
             raise forms.ValidationError(str(error)) from None
@@ -99,20 +71,3 @@ class SearchForm(_PeriodForm):
     def filters(self) -> dict[str, Any]:
         """As `disclosure.search` takes them."""
         return {"site" if name == "origin" else name: value for name, value in self.cleaned_data.items()}
-
-
-class StaffSearchForm(_PeriodForm):
-    field_order = ["id", "origin", "job"]
-    id = RequestIdField(label="Request id", required=False)
-    origin = ApiField(
-        SitePatternField(),
-        label="Origin or *.domain",
-        required=False,
-        widget=forms.TextInput({"placeholder": "example.org"}),
-    )
-    job = forms.CharField(required=False, max_length=MAX_JOB_LENGTH)
-
-    def clean(self) -> None:
-        super().clean()
-        if not self.errors and not any(self.cleaned_data[name] for name in self.field_order):
-            self.add_error(None, "Enter a request id, an origin or a job.")

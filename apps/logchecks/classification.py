@@ -9,11 +9,11 @@ from msgspec import structs
 
 from apps.crawlers.gaps import Gap, list_gaps
 from apps.logchecks import matching
+from apps.logchecks.filtering import CrawlerLine
+from apps.logchecks.line_sites import LineSites
 from apps.logchecks.models import Line, LogCheck, Note, Result
-from apps.logchecks.places import Places
-from apps.logchecks.sieve import Kept
-from apps.records import disclosure, log_check
-from apps.records.addresses import disclosed
+from apps.records import disclosure, verification
+from apps.records.addresses import mask_address
 from apps.records.models import Record, Trace
 from apps.records.targets import hide_secrets
 from apps.tenants.access import SiteCaller
@@ -21,17 +21,17 @@ from apps.tenants.ownership import Ownership
 from ucap.logs import comparison
 
 # A crawler ships a record within about a minute of its request.
-_ON_ITS_WAY = timedelta(minutes=2)
-_LONGEST_TARGET = 2000
+_SHIPPING_DELAY = timedelta(minutes=2)
+_MAX_TARGET_LENGTH = 2000
 # The same wrong line, checked again, is the same guess.
-_CALL = "log check"
-_UNDISCLOSED = (log_check.Result.WITHHELD, log_check.Result.EXPIRED)
+_CALL_ID = "log check"
+_UNDISCLOSED = (verification.Result.WITHHELD, verification.Result.EXPIRED)
 
 
-class Judge:
-    def __init__(self, caller: SiteCaller, check: LogCheck, batch: Sequence[Kept]) -> None:
+class BatchClassifier:
+    def __init__(self, caller: SiteCaller, check: LogCheck, batch: Sequence[CrawlerLine]) -> None:
         self._caller, self._check, self._batch = caller, check, batch
-        self._places = Places(caller, check.site, (kept.entry for kept in batch))
+        self._places = LineSites(caller, check.site, (kept.entry for kept in batch))
         self._sites_read: set[str] = set()
 
     def lines(self) -> list[Line]:
@@ -49,10 +49,10 @@ class Judge:
 
     def _by_id(self) -> list[Line]:
         asked = [
-            log_check.LogLine(UUID(kept.entry.request_uuid), *comparison.get_details(kept.entry))
+            verification.LogLine(UUID(kept.entry.request_uuid), *comparison.get_details(kept.entry))
             for kept in self._batch
         ]
-        verdicts = log_check.check_lines(self._caller, asked, _CALL)
+        verdicts = verification.verify_lines(self._caller, asked, _CALL_ID)
         undisclosed = disclosure.look_up(
             self._caller,
             {each.request_uuid for each in verdicts if each.result in _UNDISCLOSED},
@@ -71,7 +71,7 @@ class Judge:
     def _allowing_for_trace_ids(self, unknown: list[Line]) -> list[Line]:
         """Where none of the ids is ours, those without a label may be the site's own trace ids."""
         without_ids = [
-            Kept(kept.position, structs.replace(kept.entry, request_uuid=None), [])
+            CrawlerLine(kept.position, structs.replace(kept.entry, request_uuid=None), [])
             for kept in self._batch
             if kept.entry.guessed_id and Note.OTHER_NAME not in kept.notes
         ]
@@ -79,11 +79,11 @@ class Judge:
         matched = {line.position: line for line in lines if line.result == Result.MATCHED}
         return [matched.get(line.position, line) for line in unknown]
 
-    def _by_likeness(self, batch: Sequence[Kept]) -> list[Line]:
+    def _by_likeness(self, batch: Sequence[CrawlerLine]) -> list[Line]:
         entries = [kept.entry for kept in batch]
         # A line that names its host is matched on that, whichever site was chosen.
         within = None if any(entry.host for entry in entries) else self._places.chosen
-        records, from_other_address = matching.match(self._caller, self._check, entries, within)
+        records, from_other_address = matching.match_lines(self._caller, self._check, entries, within)
         return [
             self._with_record(kept, records[kept.entry.line], ())
             if kept.entry.line in records
@@ -91,10 +91,10 @@ class Judge:
             for kept in batch
         ]
 
-    def _with_record(self, kept: Kept, record: Record, found: Sequence[str]) -> Line:
+    def _with_record(self, kept: CrawlerLine, record: Record, found: Sequence[str]) -> Line:
         entry = kept.entry
         mismatches, not_compared = comparison.compare(entry, comparison.get_details(entry), found, record)
-        if "source_ip" not in not_compared and not disclosed(record.source_ip):
+        if "source_ip" not in not_compared and not mask_address(record.source_ip):
             not_compared.append("source_ip")
         result = Result.RECOGNISED if entry.request_uuid else Result.MATCHED
         line = self._as_logged(kept, Result.DIFFERENT if mismatches else result)
@@ -105,19 +105,19 @@ class Judge:
         line.site = line.site if "host" in mismatches else record.site
         return self._drawing_on(record, line)
 
-    def _without_record(self, kept: Kept, *, other_address: bool = False) -> Line:
+    def _without_record(self, kept: CrawlerLine, *, other_address: bool = False) -> Line:
         if not other_address and (reason := self._places.why_unseen(kept.entry)):
             return self._as_logged(kept, Result.UNCHECKED, reason)
         at = kept.entry.timestamp
         applies = {
             Note.OTHER_ADDRESS: other_address,
             Note.OTHER_NAME: Note.OTHER_NAME in kept.notes,
-            Note.GAP: at and log_check.is_in_gap(at, self._gaps),
-            Note.RECENT: at and abs(self._check.created_at - at) < _ON_ITS_WAY,
+            Note.GAP: at and verification.is_in_gap(at, self._gaps),
+            Note.RECENT: at and abs(self._check.created_at - at) < _SHIPPING_DELAY,
         }
         return self._as_logged(kept, Result.NOT_RECOGNISED, *(note for note, so in applies.items() if so))
 
-    def _as_logged(self, kept: Kept, result: Result, *notes: Note) -> Line:
+    def _as_logged(self, kept: CrawlerLine, result: Result, *notes: Note) -> Line:
         entry = kept.entry
         return Line(
             log_check_id=self._check.uuid,
@@ -126,7 +126,7 @@ class Judge:
             request_uuid=entry.request_uuid,
             method=entry.method or "",
             host=entry.host or "",
-            target=hide_secrets((entry.target or "").partition("#")[0])[:_LONGEST_TARGET],
+            target=hide_secrets((entry.target or "").partition("#")[0])[:_MAX_TARGET_LENGTH],
             source_ip=entry.source_ip or "",
             timestamp=entry.timestamp,
             status=entry.status,

@@ -16,22 +16,22 @@ from ucap.logs import Entry, LogError, LogParser
 _TOO_SLOW = "This log takes too long to read. Split it, or check it with the ucap command."
 
 
-class Kept(msgspec.Struct, array_like=True):
+class CrawlerLine(msgspec.Struct, array_like=True):
     position: int
     entry: Entry
     notes: list[str]
 
 
-def unpack(content: bytes) -> list[Kept]:
-    return msgspec.msgpack.decode(zlib.decompress(content), type=list[Kept])
+def decode_batch(content: bytes) -> list[CrawlerLine]:
+    return msgspec.msgpack.decode(zlib.decompress(content), type=list[CrawlerLine])
 
 
-def crawler_names() -> list[str]:
+def list_crawler_names() -> list[str]:
     """Each class's User-Agent contains its own."""
     return sorted(set(CrawlerClass.objects.values_list("robots_token", flat=True)))
 
 
-class Sieve:
+class CrawlerLineFilter:
     """Holds its lines in memory, so that however slowly a log arrives the database is not kept waiting."""
 
     def __init__(
@@ -44,7 +44,7 @@ class Sieve:
     ) -> None:
         self.parser = LogParser(
             id_field=id_field or None,
-            user_agents=crawler_names(),
+            user_agents=list_crawler_names(),
             zone=zone,
             day_first=day_first,
             max_length=limits.MAX_UNPACKED_LENGTH,
@@ -58,7 +58,7 @@ class Sieve:
         self._length = 0
         self._ids: set[str] = set()
         # Lines with an id are checked first, so that no weaker match takes one of their records.
-        self._with_id, self._without_id = _Batches(), _Batches()
+        self._with_id, self._without_id = _BatchBuilder(), _BatchBuilder()
         self._cpu_deadline = time.thread_time() + limits.MAX_CPU_SECONDS
 
     def feed(self, data: bytes) -> None:
@@ -99,17 +99,17 @@ class Sieve:
         entry = structs.replace(
             entry, user_agent=None, agents=(), proxied=entry.proxied or self._behind_proxy
         )
-        (self._with_id if entry.request_uuid else self._without_id).add(Kept(self.kept, entry, notes))
+        (self._with_id if entry.request_uuid else self._without_id).add(CrawlerLine(self.kept, entry, notes))
         self.kept += 1
         return True
 
 
-class _Batches:
+class _BatchBuilder:
     def __init__(self) -> None:
-        self._open: list[Kept] = []
+        self._open: list[CrawlerLine] = []
         self._packed: list[bytes] = []
 
-    def add(self, line: Kept) -> None:
+    def add(self, line: CrawlerLine) -> None:
         self._open.append(line)
         if len(self._open) == limits.BATCH_LINES:
             self.closed()

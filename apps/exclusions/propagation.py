@@ -13,7 +13,7 @@ from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions import actions, feed, restores
 from apps.exclusions.models import LIVE, PAUSE, Policy, Status
 
-SETTLES_TO = {Status.PENDING: Status.ACTIVE, Status.REVOKING: Status.REVOKED}
+FINAL_STATUS = {Status.PENDING: Status.ACTIVE, Status.REVOKING: Status.REVOKED}
 # Then it looks again, newest first, so that a new exclusion does not queue behind a restore's backlog.
 POLICIES_PER_PASS = 100
 
@@ -26,11 +26,11 @@ class Lease(NamedTuple):
 
 
 def propagate() -> None:
-    while end_timed_policies() + settle_policies() >= POLICIES_PER_PASS:
+    while end_expired_policies() + finish_propagated_policies() >= POLICIES_PER_PASS:
         pass
 
 
-def end_timed_policies() -> int:
+def end_expired_policies() -> int:
     due = list(Policy.objects.filter(status__in=LIVE, expires_at__lte=Now())[:POLICIES_PER_PASS])
     for policy in due:
         # The database's clock says that it is due, and this machine's may be behind.
@@ -38,22 +38,22 @@ def end_timed_policies() -> int:
     return len(due)
 
 
-def settle_policies() -> int:
-    if not Policy.objects.filter(status__in=SETTLES_TO).exists() or restores.leases_unknown():
+def finish_propagated_policies() -> int:
+    if not Policy.objects.filter(status__in=FINAL_STATUS).exists() or restores.has_unknown_leases():
         return 0
     # The feed is read first: a lease that the second read misses comes with all of these changes.
-    newest = feed.newest_version()
-    behind = [lease for lease in _live_leases() if lease.acknowledged < newest]
-    awaited = _note_deadlines(Policy.objects.filter(status__in=SETTLES_TO, version__lte=newest), behind)
+    newest = feed.get_newest_version()
+    behind = [lease for lease in _list_live_leases() if lease.acknowledged < newest]
+    awaited = _set_deadlines(Policy.objects.filter(status__in=FINAL_STATUS, version__lte=newest), behind)
     settled = 0
-    for status in SETTLES_TO:
+    for status in FINAL_STATUS:
         ready = Policy.objects.filter(~awaited | Q(settles_by__lte=Now()), status=status, version__lte=newest)
         for policy in list(ready.order_by("-version")[:POLICIES_PER_PASS]):
-            settled += _settle(policy)
+            settled += _finish_if_unchanged(policy)
     return settled
 
 
-def _note_deadlines(unsettled: QuerySet[Policy], behind: list[Lease]) -> Q:
+def _set_deadlines(unsettled: QuerySet[Policy], behind: list[Lease]) -> Q:
     """Gives a deadline to each policy that waits for one of these leases. Returns which policies do."""
     audiences = [(Q(crawler_class=ALL_CLASSES), [lease for lease in behind if lease.covered])]
     for name, covered in {lease[:2] for lease in behind}:
@@ -70,7 +70,7 @@ def _note_deadlines(unsettled: QuerySet[Policy], behind: list[Lease]) -> Q:
     return awaited
 
 
-def _live_leases() -> list[Lease]:
+def _list_live_leases() -> list[Lease]:
     columns = (
         "token__crawler_class__name",
         "token__crawler_class__covered",
@@ -81,11 +81,11 @@ def _live_leases() -> list[Lease]:
 
 
 @transaction.atomic
-def _settle(seen: Policy) -> bool:
+def _finish_if_unchanged(seen: Policy) -> bool:
     feed.lock()
     # It may have been revoked, or the database restored, since it was read.
     policy = Policy.objects.filter(pk=seen.pk, status=seen.status, version=seen.version).first()
-    if policy is None or restores.leases_unknown():
+    if policy is None or restores.has_unknown_leases():
         return False
-    actions.finish_propagation(policy, SETTLES_TO[Status(policy.status)])
+    actions.finish_propagation(policy, FINAL_STATUS[Status(policy.status)])
     return True

@@ -11,11 +11,11 @@ from apps.tenants.ownership import Ownership
 from ucap.logs import Entry
 
 
-class Places:
+class LineSites:
     def __init__(self, caller: SiteCaller, chosen: str, entries: Iterable[Entry]) -> None:
         self._caller = caller
-        self._oldest_id = retention.known_since() or retention.oldest_known()
-        self._oldest_record = retention.kept_since() or retention.oldest_served()
+        self._oldest_id = retention.find_tombstones_deleted_before() or retention.get_tombstone_cutoff()
+        self._oldest_record = retention.find_records_deleted_before() or retention.get_record_cutoff()
         own = [key for _, key in OwnedSites(caller).parts]
         self._keys: dict[str | None, list[str]] = {
             entry.host: [f"{sites.domain_key(entry.host)}/"] for entry in entries if entry.host

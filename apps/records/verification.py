@@ -15,10 +15,10 @@ from apps.core.database import locks
 from apps.core.hashing import keyed_hash
 from apps.crawlers.gaps import Gap, list_gaps
 from apps.records import disclosure, retention
-from apps.records.addresses import disclosed
+from apps.records.addresses import mask_address
 from apps.records.disclosure import Access, Finding
 from apps.records.models import Guesses, Record, Trace, Unlock
-from apps.records.targets import target_hash
+from apps.records.targets import hash_target
 from apps.tenants import sites
 from apps.tenants.access import SiteCaller
 from apps.tenants.models import Permission
@@ -63,7 +63,7 @@ class Verdict:
     records_may_be_missing: bool = False
 
 
-def check_lines(caller: SiteCaller, lines: Sequence[LogLine], call_id: str | None = None) -> list[Verdict]:
+def verify_lines(caller: SiteCaller, lines: Sequence[LogLine], call_id: str | None = None) -> list[Verdict]:
     """`call_id` is the same when a call is repeated, so that its wrong guesses count once."""
     caller.require_permission(Permission.READ_REQUESTS)
     uuids = {line.request_uuid for line in lines}
@@ -74,17 +74,17 @@ def check_lines(caller: SiteCaller, lines: Sequence[LogLine], call_id: str | Non
         if (best := findings[line.request_uuid][0]).access is Access.WITHHELD
         if best.trace and line.url and line.timestamp
     ]
-    if guesses and _unlock(caller, guesses, call_id or secrets.token_hex()):
+    if guesses and _unlock_records(caller, guesses, call_id or secrets.token_hex()):
         findings = disclosure.look_up_all(caller, uuids)
 
-    verdicts = [_closest(line, findings[line.request_uuid]) for line in lines]
+    verdicts = [_get_best_verdict(line, findings[line.request_uuid]) for line in lines]
     unknown = [
         (line.timestamp, verdict)
         for line, verdict in zip(lines, verdicts, strict=True)
         if line.timestamp and verdict.result is Result.NOT_FOUND
     ]
     gaps = list_gaps() if unknown else []
-    forgotten = _forgotten_early() if unknown else []
+    forgotten = _list_retention_gaps() if unknown else []
     for moment, verdict in unknown:
         verdict.records_may_be_missing = is_in_gap(moment, gaps) or is_in_gap(moment, forgotten)
     return verdicts
@@ -95,35 +95,35 @@ def is_in_gap(moment: datetime, gaps: Sequence[Gap]) -> bool:
     return place < len(gaps) and gaps[place].since <= moment + TIME_TOLERANCE
 
 
-def _forgotten_early() -> list[Gap]:
+def _list_retention_gaps() -> list[Gap]:
     """Return the time whose ids the published retention covers, but an earlier, shorter one removed."""
-    until = retention.known_since()
-    return [Gap(retention.oldest_known(), until)] if until else []
+    until = retention.find_tombstones_deleted_before()
+    return [Gap(retention.get_tombstone_cutoff(), until)] if until else []
 
 
-def _closest(line: LogLine, findings: list[Finding]) -> Verdict:
-    verdicts = (_verdict(line, finding) for finding in findings if finding.access is findings[0].access)
+def _get_best_verdict(line: LogLine, findings: list[Finding]) -> Verdict:
+    verdicts = (_compare(line, finding) for finding in findings if finding.access is findings[0].access)
     return min(verdicts, key=lambda verdict: len(verdict.mismatches))
 
 
-def _verdict(line: LogLine, finding: Finding) -> Verdict:
+def _compare(line: LogLine, finding: Finding) -> Verdict:
     record = finding.record
     if record is None:
         return Verdict(line.request_uuid, _WITHOUT_RECORD[finding.access])
     differs = {
         "method": line.method and line.method.upper() != record.method,
-        "url": line.url and not record.redacted and not _same_target(line.url, record),
+        "url": line.url and not record.redacted and not _is_same_target(line.url, record),
         "source_ip": line.source_ip
         and record.source_ip
-        and disclosed(line.source_ip) != disclosed(record.source_ip),
-        "timestamp": line.timestamp and not _same_time(line.timestamp, record),
+        and mask_address(line.source_ip) != mask_address(record.source_ip),
+        "timestamp": line.timestamp and not _is_same_time(line.timestamp, record),
     }
     mismatches = [name for name, different in differs.items() if different]
     return Verdict(line.request_uuid, Result.MISMATCH if mismatches else Result.VERIFIED, mismatches, record)
 
 
 @transaction.atomic
-def _unlock(caller: SiteCaller, guesses: list[tuple[LogLine, Trace]], call_id: str) -> bool:
+def _unlock_records(caller: SiteCaller, guesses: list[tuple[LogLine, Trace]], call_id: str) -> bool:
     """Unlock each record whose exact target and time the caller knows. Returns whether there were any."""
     # Only an origin's owner gets this far, so this also makes the guesses at one record take turns.
     locks.lock_until_commit(f"guesses-{caller.tenant_id}")
@@ -138,8 +138,8 @@ def _unlock(caller: SiteCaller, guesses: list[tuple[LogLine, Trace]], call_id: s
         if (
             line.url
             and line.timestamp
-            and _same_target(line.url, trace)
-            and _same_time(line.timestamp, trace)
+            and _is_same_target(line.url, trace)
+            and _is_same_time(line.timestamp, trace)
         ):
             unlocks[uuid] = Unlock(request_uuid=uuid, timestamp=trace.timestamp, tenant_id=caller.tenant_id)
         elif (mark := keyed_hash("guess", f"{call_id} {line}".encode()).hex()) not in tries.wrong:
@@ -157,16 +157,16 @@ def _unlock(caller: SiteCaller, guesses: list[tuple[LogLine, Trace]], call_id: s
     return bool(unlocks)
 
 
-def _same_target(logged: str, trace: Trace) -> bool:
+def _is_same_target(logged: str, trace: Trace) -> bool:
     try:
         target = parse_target(sites.origin_of(trace.site) + logged if logged.startswith("/") else logged)
     except InvalidURL:
         return False
     same_site = sites.origin_key(target.origin) == trace.site
     return same_site and secrets.compare_digest(
-        target_hash(trace.request_uuid.hex, target), trace.target_hash
+        hash_target(trace.request_uuid.hex, target), trace.target_hash
     )
 
 
-def _same_time(logged: datetime, trace: Trace) -> bool:
+def _is_same_time(logged: datetime, trace: Trace) -> bool:
     return abs(logged - trace.timestamp) <= TIME_TOLERANCE

@@ -1,0 +1,84 @@
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from apps.logchecks.models import SUSPICIOUS, Line, Note
+from apps.records.addresses import mask_address
+from apps.records.models import Record
+from apps.tenants import sites
+from ucap.urls import InvalidURL, Target, parse_target
+
+FIELD_LABELS = {
+    "method": "method",
+    "url": "path or query",
+    "source_ip": "address",
+    "timestamp": "time",
+    "host": "site",
+}
+_REDACTED_FIELDS = ("url", "source_ip")
+
+
+@dataclass(frozen=True)
+class Row:
+    """A line, with its record as the caller may see it at this moment."""
+
+    line: Line
+    record: Record | None
+
+    @property
+    def mismatches(self) -> list[str]:
+        if not self.record:
+            return []
+        hidden = _REDACTED_FIELDS if self.record.redacted else ()
+        return [name for name in self.line.mismatches.split() if name not in hidden]
+
+    @property
+    def differences(self) -> list[str]:
+        return [FIELD_LABELS[name] for name in self.mismatches]
+
+    @property
+    def not_compared(self) -> list[str]:
+        """Most logs have no host, which is not worth saying on every line."""
+        return [FIELD_LABELS[name] for name in self.line.not_compared.split() if name != "host"]
+
+    @property
+    def notes(self) -> list[str]:
+        return [str(Note(note).label) for note in self.line.notes.split()]
+
+    @property
+    def recorded_address(self) -> str:
+        return (self.record and mask_address(self.record.source_ip)) or ""
+
+    @property
+    def address(self) -> str:
+        return (
+            self.line.source_ip
+            if not self.record or "source_ip" in self.mismatches
+            else self.recorded_address
+        )
+
+    @property
+    def host_and_target(self) -> str:
+        """The host and target: as logged where they differ from the record's, or there is none."""
+        if not self.record:
+            return self.line.host + self.line.target
+        host, _, target = self.record.url.partition("://")[2].partition("/")
+        host = self.line.host if "host" in self.mismatches else host
+        return host + (self.line.target if "url" in self.mismatches else f"/{target}")
+
+    @property
+    def time(self) -> datetime | None:
+        return self.line.timestamp or (self.record.timestamp if self.record else None)
+
+    @cached_property
+    def excludable_target(self) -> Target | None:
+        """None where an exclusion would not help, or there is no telling what to exclude."""
+        if self.line.result in SUSPICIOUS:
+            return None
+        if self.record:
+            return None if self.record.redacted else parse_target(self.record.url)
+        with suppress(InvalidURL):
+            if self.line.site and self.line.target:
+                return parse_target(sites.origin_of(self.line.site) + self.line.target)
+        return None

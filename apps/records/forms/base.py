@@ -1,0 +1,34 @@
+import re
+from typing import Any
+from uuid import UUID
+
+from django import forms
+
+from apps.core.pages.forms import EndTimeField, Form, TimeField
+
+_UUID = re.compile(r"\b[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\b")
+
+
+class RequestIdField(forms.CharField):
+    """Takes the id with whatever was copied along, such as the header's name or quotes."""
+
+    def clean(self, value: Any) -> UUID | None:
+        text = super().clean(value)
+        found = {UUID(each) for each in _UUID.findall(text.lower())}
+        if len(found) > 1:
+            raise forms.ValidationError("That holds several ids. Enter one.")
+        if text and not found:
+            raise forms.ValidationError("Enter the whole id: 36 characters, in five groups with hyphens.")
+        return found.pop() if found else None
+
+
+class PeriodForm(Form):
+    since = TimeField(
+        label="From (UTC)", required=False, widget=forms.TextInput({"placeholder": "2027-01-31 09:30"})
+    )
+    until = EndTimeField(label="Until (UTC)", exclusive=True, required=False, widget=forms.TextInput)
+
+    def clean(self) -> None:
+        since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")
+        if since and until and until <= since:
+            self.add_error("until", "Enter a later time than the first.")
