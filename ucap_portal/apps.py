@@ -3,7 +3,7 @@ from importlib import import_module
 from django.apps import AppConfig
 
 
-class Project(AppConfig):
+class ProjectConfig(AppConfig):
     name = "ucap_portal"
 
     def ready(self) -> None:

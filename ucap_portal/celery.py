@@ -50,7 +50,7 @@ class SharedScheduler(Scheduler):
     def apply_entry(self, entry: Any, producer: Any = None) -> None:
         # Without Redis there is no queue either, and the worker has already said so.
         with suppress(RedisError):
-            if heartbeats.claim_turn(entry.name, entry.schedule.seconds):
+            if heartbeats.claim_period(entry.name, entry.schedule.seconds):
                 super().apply_entry(entry, producer)
 
 
@@ -72,7 +72,7 @@ def start_embedded_worker() -> Callable[[], None]:
 
 def _start_scheduler() -> Service:
     for job in periodic_jobs():
-        app.add_periodic_task(job.every, job.task.s(), name=job.name, expires=max(job.every, 5))
+        app.add_periodic_task(job.interval, job.task.s(), name=job.name, expires=max(job.interval, 5))
     scheduler = Service(app, scheduler_cls=SharedScheduler)
     threading.Thread(target=scheduler.start, name="scheduler", daemon=True).start()
     return scheduler

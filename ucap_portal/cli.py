@@ -60,7 +60,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _run(arguments: argparse.Namespace) -> int:
     if arguments.command == "demo":
-        from ucap_portal.demo.story import run
+        from ucap_portal.demo.walkthrough import run
 
         return run(stay_open=not arguments.check)
 
@@ -68,7 +68,7 @@ def _run(arguments: argparse.Namespace) -> int:
 
     if arguments.command == "worker":
         django.setup()
-        return server.work()
+        return server.start_worker()
     if arguments.bind:
         os.environ["UCAP_BIND"] = arguments.bind
     django.setup()

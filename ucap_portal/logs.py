@@ -25,7 +25,7 @@ def passwords_in(*urls: str) -> list[str]:
     return [*spellings, *map(unquote, spellings)]
 
 
-class Censor:
+class SecretMasker:
     def __init__(self, secrets: Iterable[str | None]) -> None:
         self._secrets = [secret for secret in secrets if secret and len(secret) >= _SHORTEST_PASSWORD]
 
@@ -36,19 +36,19 @@ class Censor:
         return _LONG_WORD.sub(lambda word: word[0] if _READABLE.fullmatch(word[0]) else HIDDEN, text)
 
 
-class Text(logging.Formatter):
+class TextFormatter(logging.Formatter):
     def __init__(self, secrets: Iterable[str | None]) -> None:
         super().__init__("%(asctime)s %(levelname)s %(name)s: %(message)s")
-        self._censor = Censor(secrets)
+        self._censor = SecretMasker(secrets)
 
     def format(self, record: logging.LogRecord) -> str:
         return self._censor(super().format(record))
 
 
-class JSON(JsonFormatter):
+class JSONFormatter(JsonFormatter):
     def __init__(self, secrets: Iterable[str | None]) -> None:
         super().__init__("%(levelname)s %(name)s %(message)s", timestamp="time")
-        self._censor = Censor(secrets)
+        self._censor = SecretMasker(secrets)
 
     def process_log_record(self, log_data: dict[str, Any]) -> dict[str, Any]:
         """Only these fields: libraries attach whole requests and tasks' arguments as extras."""
@@ -59,7 +59,7 @@ class JSON(JsonFormatter):
         return entry
 
 
-def name_the_route(record: logging.LogRecord) -> bool:
+def replace_path_with_route(record: logging.LogRecord) -> bool:
     """Django reports a failed request by its path, which may be a one-time link."""
     if (request := getattr(record, "request", None)) is not None:
         match = getattr(request, "resolver_match", None)

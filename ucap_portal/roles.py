@@ -5,12 +5,12 @@ from django.core.exceptions import MiddlewareNotUsed
 from django.http import HttpRequest, HttpResponse
 
 from apps.core.http.errors import problem_response
-from apps.core.http.middleware import View
+from apps.core.http.middleware import GetResponse
 from apps.core.http.routes import FLEET_API
 from apps.core.problems import NotFound
 
 
-def keep_to_role(get_response: View) -> View:
+def restrict_to_role(get_response: GetResponse) -> GetResponse:
     role = settings.UCAP_SERVES
     if role == "all":
         raise MiddlewareNotUsed

@@ -37,7 +37,7 @@ def serve(processes: int) -> None:
         raise ImproperlyConfigured("UCAP_REDIS_URL: several processes need Redis to share tasks and limits")
     host, port = settings.UCAP_BIND
     _check_port_is_free(host, port)
-    startup.prepare()
+    startup.prepare_database()
     startup.check_redis()
     with ExitStack() as held:
         if embedded and not held.enter_context(locks.lock("embedded-server", wait=False)):
@@ -48,7 +48,7 @@ def serve(processes: int) -> None:
             # A scrape reaches one process, which adds up what all have written here.
             folder = held.enter_context(tempfile.TemporaryDirectory(prefix="ucap-metrics-"))
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-        _announce(f"UCAP portal at {settings.UCAP_BASE_URL}")
+        _log_startup(f"UCAP portal at {settings.UCAP_BASE_URL}")
         Server(
             f"{__name__}:load_application",
             interface=Interfaces.RSGI,
@@ -66,16 +66,16 @@ def serve(processes: int) -> None:
         ).serve(target_loader=load_application, wrap_loader=False)
 
 
-def work() -> int:
+def start_worker() -> int:
     from apps.core import startup
     from ucap_portal.celery import run_worker
 
     if not settings.UCAP_REDIS_URL:
         raise ImproperlyConfigured("UCAP_REDIS_URL: not set, so `ucap-portal serve` does the background work")
-    startup.prepare()
+    startup.prepare_database()
     startup.check_redis()
-    _announce("UCAP worker started")
-    _settle_memory()
+    _log_startup("UCAP worker started")
+    _freeze_loaded_objects()
     return run_worker()
 
 
@@ -89,17 +89,17 @@ def load_application() -> Any:
         start_embedded_worker()
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     application = get_wsgi_application()
-    _settle_memory()
+    _freeze_loaded_objects()
     return Gateway(application)
 
 
-def _settle_memory() -> None:
+def _freeze_loaded_objects() -> None:
     """Spares the collector what is loaded once: walking that pauses a call for tens of milliseconds."""
     import_module(settings.ROOT_URLCONF)
     gc.freeze()
 
 
-def _announce(message: str) -> None:
+def _log_startup(message: str) -> None:
     logging.captureWarnings(True)
     logger.info(message)
     if settings.SERVES_HTTPS and "console" in settings.EMAIL_BACKEND:

@@ -6,7 +6,7 @@ from django.utils import timezone
 from apps.accounts.authentication import StaffCaller
 from apps.accounts.models import SecondFactor, StaffRole, StaffToken, User
 from apps.accounts.roles import ROLES_BY_PERMISSION, StaffPermission, list_staff_with
-from apps.core.problems import found
+from apps.core.problems import require_found
 
 
 def list_staff() -> QuerySet[User]:
@@ -17,7 +17,7 @@ def list_staff() -> QuerySet[User]:
 def get_user(staff: StaffCaller, uuid: UUID) -> User:
     """All staff see their colleagues. Those who help with accounts see anyone."""
     helps = staff.user.staff_role in ROLES_BY_PERMISSION[StaffPermission.DECIDE]
-    return found((_active_users() if helps else list_staff()).filter(uuid=uuid).first())
+    return require_found((_active_users() if helps else list_staff()).filter(uuid=uuid).first())
 
 
 def find_user_by_email(staff: StaffCaller, email: str) -> User | None:
@@ -30,7 +30,7 @@ def list_staff_tokens(user: User) -> QuerySet[StaffToken]:
 
 
 def get_staff_token(user: User, uuid: UUID) -> StaffToken:
-    return found(list_staff_tokens(user).filter(pk=uuid).first())
+    return require_found(list_staff_tokens(user).filter(pk=uuid).first())
 
 
 def find_second_factor(user: User) -> SecondFactor | None:

@@ -38,7 +38,7 @@ class AdminWrapperView(StaffView):
         return True
 
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
-        self.caller.reconfirm()
+        self.caller.require_valid_credential()
         self.caller.require_second_factor()
         return self.get(request, **kwargs)
 

@@ -6,7 +6,8 @@ from apps.accounts import sessions
 from apps.accounts.models import StaffToken, User
 from apps.accounts.roles import ROLES_BY_PERMISSION, StaffPermission, list_staff_with
 from apps.core.audit import Actor
-from apps.core.callers import BearerAuthentication, Caller, client_address
+from apps.core.authentication import BearerAuthentication
+from apps.core.callers import Caller, client_address
 from apps.core.problems import Forbidden, Unauthenticated
 
 
@@ -15,7 +16,7 @@ class StaffCaller(Caller):
         super().__init__(Actor(f"staff:{user.uuid}", address), user.uuid)
         self.user = user
 
-    def reconfirm(self) -> None:
+    def require_valid_credential(self) -> None:
         if (
             not list_staff_with(StaffPermission.READ)
             .filter(pk=self.user.pk, staff_role=self.user.staff_role)
@@ -34,7 +35,7 @@ class StaffAuthentication(BearerAuthentication):
     scheme_name = "staffToken"
     description = "From `ucap-portal staff token EMAIL`."
 
-    def find(self, secret_hash: str, request: Request) -> StaffCaller | None:
+    def find_caller(self, secret_hash: str, request: Request) -> StaffCaller | None:
         tokens = StaffToken.objects.filter(secret_hash=secret_hash, expires_at__gt=timezone.now())
         token = tokens.filter(user__in=list_staff_with(StaffPermission.READ)).select_related("user").first()
         if token and token.is_paused:
@@ -70,7 +71,7 @@ class UserCaller(Caller):
         if self.lacks_mailbox_proof():
             raise Forbidden("Confirm your email address first. Open this page again to get a code.")
 
-    def reconfirm(self) -> None:
+    def require_valid_credential(self) -> None:
         if not User.objects.filter(pk=self.user.pk, session_epoch=self.user.session_epoch).exists():
             raise Unauthenticated
 

@@ -9,7 +9,7 @@ from apps.accounts.models import User
 from apps.core.callers import client_address
 from apps.core.credentials import hash_secret
 from apps.core.problems import RateLimited
-from apps.core.rate_limits import DAY, HOUR, MINUTE, Limit, Usage, subscriber
+from apps.core.rate_limits import DAY, HOUR, MINUTE, Limit, Usage, address_key
 
 # Room for an office that arrives at once.
 SIGN_INS_PER_IP = Limit("sign-ins-from-an-address", 100, 10 * MINUTE)
@@ -31,8 +31,8 @@ BROWSER_REMEMBERED_SECONDS = 365 * DAY
 
 
 def enforce(limit: Limit, subject: object, advice: str = "") -> None:
-    usage = limit.count(subject)
-    if usage.excess:
+    usage = limit.increment(subject)
+    if usage.over_limit_by:
         detail = f"There have been too many tries. Wait {describe_wait(usage)}{advice}."
         raise RateLimited(detail, retry_after=usage.resets_in)
 
@@ -46,8 +46,8 @@ def describe_wait(usage: Usage) -> str:
 
 def enforce_link_limit(mailbox: str) -> None:
     """Count a mailed link, or refuse it and say that none was sent."""
-    usage = LINKS_PER_MAILBOX.count(mailbox)
-    if usage.excess:
+    usage = LINKS_PER_MAILBOX.increment(mailbox)
+    if usage.over_limit_by:
         raise RateLimited(
             "We have not sent another link, because too many were asked for that address. "
             f"Look for an earlier email, or ask again in {describe_wait(usage)}.",
@@ -57,7 +57,7 @@ def enforce_link_limit(mailbox: str) -> None:
 
 def enforce_sign_in_limits(request: HttpRequest, email: str) -> None:
     """Counted before the password is checked, and alike whether or not the account exists."""
-    account, place = hash_secret(email), subscriber(client_address(request))
+    account, place = hash_secret(email), address_key(client_address(request))
     advice = ", or reset your password by email"
     cookie = request.get_signed_cookie(settings.BROWSER_COOKIE_NAME, "", max_age=BROWSER_REMEMBERED_SECONDS)
     if cookie and cookie.startswith(account):

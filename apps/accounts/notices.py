@@ -13,7 +13,7 @@ STAFF_MAILS = Quota("staff mails", 50)
 
 def notify_staff(permission: StaffPermission, template: str, **context: Any) -> None:
     for user in list_staff_with(permission).order_by("pk"):
-        excess = STAFF_MAILS.excess(f"{template} {context.get('desk')} {user.uuid}")
+        excess = STAFF_MAILS.increment(f"{template} {context.get('desk')} {user.uuid}")
         outbox.send_within_quota(excess, user.email, template, portal=settings.UCAP_BASE_URL, **context)
 
 

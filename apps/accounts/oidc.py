@@ -21,7 +21,7 @@ from apps.accounts.roles import StaffPermission, list_staff_with
 from apps.accounts.sign_in import sign_in
 from apps.core import audit
 from apps.core.audit import Event
-from apps.core.callers import anonymous
+from apps.core.callers import anonymous_caller
 from apps.core.mail.addresses import canonical_email
 from apps.core.problems import Forbidden, NotFound
 
@@ -77,7 +77,7 @@ class SocialAccountAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
                 request.session[UNVERIFIED] = {"email": user.email, "identity": identity, "next": next_path}
                 request.session[UNVERIFIED_AT] = timezone.now().timestamp()
                 raise ImmediateHttpResponse(HttpResponseRedirect("/account/sso/confirm", status=303))
-        audit.record(anonymous(request).actor, Event.ACCOUNT_SIGN_IN_FAILED, identity, method="oidc")
+        audit.record(anonymous_caller(request).actor, Event.ACCOUNT_SIGN_IN_FAILED, identity, method="oidc")
         raise Forbidden(
             "Single sign-on is only for staff, with the identity that they first used here and a "
             "verified address. Ask an administrator to add you."

@@ -16,7 +16,7 @@ from apps.accounts.authentication import actor_for
 from apps.accounts.models import User
 from apps.core import audit
 from apps.core.audit import Event
-from apps.core.callers import anonymous
+from apps.core.callers import anonymous_caller
 
 # Room for a link that fills in a report.
 MAX_NEXT_LENGTH = 8000
@@ -27,7 +27,7 @@ def check_password(request: HttpRequest, email: str, password: str) -> User | No
     user = authenticate(request, email=email, password=password)
     if user is None:
         account = User.objects.filter(email=email).values_list("uuid", flat=True).first()
-        audit.record(anonymous(request).actor, Event.ACCOUNT_SIGN_IN_FAILED, account or "unknown")
+        audit.record(anonymous_caller(request).actor, Event.ACCOUNT_SIGN_IN_FAILED, account or "unknown")
     return user
 
 

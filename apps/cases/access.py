@@ -7,7 +7,7 @@ from django.db.models.functions import Lower
 from apps.accounts.authentication import StaffCaller
 from apps.accounts.roles import StaffPermission
 from apps.cases.models import CannedReply, Case, CaseSite, CitedRecord, ServiceLevel
-from apps.core.problems import Invalid, NotFound, found
+from apps.core.problems import Invalid, NotFound, require_found
 from apps.crawlers.models import CrawlerClass
 from apps.records.access import audit_staff_read
 from apps.tenants import sites
@@ -45,7 +45,9 @@ def list_cases_for_staff(caller: StaffCaller) -> QuerySet[Case]:
 
 
 def get_case_for_staff(caller: StaffCaller, uuid: UUID) -> Case:
-    return found(list_cases_for_staff(caller).select_related("tenant", "assignee").filter(uuid=uuid).first())
+    return require_found(
+        list_cases_for_staff(caller).select_related("tenant", "assignee").filter(uuid=uuid).first()
+    )
 
 
 def require_case(case_uuid: UUID, **_: object) -> None:
@@ -78,7 +80,7 @@ def list_canned_replies(caller: StaffCaller) -> QuerySet[CannedReply]:
 
 
 def get_canned_reply(caller: StaffCaller, uuid: UUID) -> CannedReply:
-    return found(list_canned_replies(caller).filter(uuid=uuid).first())
+    return require_found(list_canned_replies(caller).filter(uuid=uuid).first())
 
 
 def list_service_levels(caller: StaffCaller) -> dict[str, ServiceLevel]:

@@ -145,7 +145,7 @@ def _same_url(alleged: str, record: CitedRecord, *, query_apart: bool = False) -
 
 
 def _same_time(alleged: str, record: CitedRecord) -> bool:
-    return abs(fields.Time().to_internal_value(alleged) - record.timestamp) <= TIME_TOLERANCE
+    return abs(fields.DateTimeField().to_internal_value(alleged) - record.timestamp) <= TIME_TOLERANCE
 
 
 _FIELDS: list[tuple[str, tuple[str, ...], Callable[[CitedRecord], str], Matcher]] = [

@@ -29,13 +29,13 @@ def notify_reporter(case: Case, template: str, **context: Any) -> None:
     if case.tenant:
         notices.notify(case.tenant, template, case=case, **context)
     else:
-        excess = COMPLAINT_ANSWERS.excess(notices.mailbox(case.complainant))
+        excess = COMPLAINT_ANSWERS.increment(notices.mailbox(case.complainant))
         outbox.send_within_quota(excess, case.complainant, "complaint_answered", case=case)
 
 
 def send_receipt(case: Case, hours: int) -> None:
     """The template is given nothing that the complainant typed."""
-    if not COMPLAINT_RECEIPTS.excess(notices.mailbox(case.complainant)):
+    if not COMPLAINT_RECEIPTS.increment(notices.mailbox(case.complainant)):
         outbox.send(case.complainant, "complaint_received", reference=case.reference, hours=hours)
 
 
@@ -50,5 +50,5 @@ def notify_case_workers(case: Case, news: str) -> None:
 
 
 def notify_staff_member(user: User, template: str, **context: Any) -> None:
-    excess = STAFF_MAILS.excess(f"{template} own {user.uuid}")
+    excess = STAFF_MAILS.increment(f"{template} own {user.uuid}")
     outbox.send_within_quota(excess, user.email, template, **context)

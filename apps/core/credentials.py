@@ -19,7 +19,7 @@ class Credential(models.Model):
     class Meta:
         abstract = True
 
-    def new_secret(self) -> str:
+    def generate_secret(self) -> str:
         secret = self.PREFIX + secrets.token_urlsafe(32)
         self.secret_hash = hash_secret(secret)
         return secret

@@ -12,7 +12,7 @@ DIGEST_BYTES = 16
 
 def keyed_hash(purpose: str, data: bytes) -> bytes:
     """`purpose`, of at most 16 characters, keeps one use's hashes from standing in for another's."""
-    hasher = _keyed(purpose, hash_key()).copy()
+    hasher = _keyed(purpose, get_hash_key()).copy()
     hasher.update(data)
     return hasher.digest()
 
@@ -23,7 +23,7 @@ def _keyed(purpose: str, key: bytes) -> hashlib.blake2b:
 
 
 @cache
-def hash_key() -> bytes:
+def get_hash_key() -> bytes:
     return bytes(HashKey.objects.get().value)
 
 

@@ -59,7 +59,7 @@ class NotFound(Problem):
     detail = "Nothing with that id is within this token's scope."
 
 
-def found(thing: T | None) -> T:
+def require_found(thing: T | None) -> T:
     if thing is None:
         raise NotFound
     return thing
@@ -98,7 +98,7 @@ class KeyReused(Problem):
     detail = "This Idempotency-Key was used for a different request. Use a new key."
 
 
-class Crash(Problem):
+class InternalError(Problem):
     status = 500
     code = "internal_error"
     detail = "The portal failed unexpectedly, and has logged the fault."

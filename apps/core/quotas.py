@@ -26,14 +26,14 @@ class Quota:
     def allowed(self, factor: int = 1) -> int:
         return max(1, round(self.per_day * factor * settings.UCAP_RATE_LIMIT_FACTOR))
 
-    def excess(self, subject: object, factor: int = 1) -> int:
+    def increment(self, subject: object, factor: int = 1) -> int:
         """Count one more use. Returns how far past the quota that is: 0 when within it."""
         with connection.cursor() as cursor:
             cursor.execute(_ADD_ONE, [hash_secret(f"{self.name} {subject}"), str(timezone.now().date())])
             return max(0, int(cursor.fetchone()[0]) - self.allowed(factor))
 
-    def spend(self, subject: object, factor: int = 1) -> None:
-        if self.excess(subject, factor):
+    def consume(self, subject: object, factor: int = 1) -> None:
+        if self.increment(subject, factor):
             now = timezone.now()
             midnight = datetime.combine(now.date() + timedelta(days=1), time(), UTC)
             raise RateLimited(
@@ -44,5 +44,5 @@ class Quota:
             )
 
 
-def forget_past_days() -> None:
+def delete_expired_tallies() -> None:
     Tally.objects.filter(day__lt=timezone.now().date()).delete()

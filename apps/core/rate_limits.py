@@ -35,16 +35,16 @@ class Limit:
     def allowed(self) -> int:
         return max(1, round(self.amount * settings.UCAP_RATE_LIMIT_FACTOR))
 
-    def count(self, subject: object) -> "Usage":
+    def increment(self, subject: object) -> "Usage":
         key = f"{self.name}/{subject}"
         with nullcontext() if settings.UCAP_REDIS_URL else _memory_lock:
-            used = storage().incr(key, self.seconds)
+            used = get_storage().incr(key, self.seconds)
             # A window's end does not move, so it is fetched once, which saves a round trip on other calls.
             resets_at = _window_ends.get(key, 0)
             if used == 1 or resets_at <= time.time():
                 if len(_window_ends) >= _WINDOWS_REMEMBERED:
                     _window_ends.clear()
-                resets_at = _window_ends[key] = storage().get_expiry(key)
+                resets_at = _window_ends[key] = get_storage().get_expiry(key)
         return Usage(self, used, max(1, math.ceil(resets_at - time.time())))
 
 
@@ -55,7 +55,7 @@ class Usage:
     resets_in: int
 
     @property
-    def excess(self) -> int:
+    def over_limit_by(self) -> int:
         return max(0, self.used - self.limit.allowed)
 
     @property
@@ -67,7 +67,7 @@ class Usage:
         }
 
     def enforce(self) -> None:
-        if self.excess:
+        if self.over_limit_by:
             limit = self.limit
             problem = RateLimited(
                 f"The {limit.name} limit is {limit.allowed} in {limit.seconds} seconds. "
@@ -78,7 +78,7 @@ class Usage:
             raise problem
 
 
-def subscriber(address: str | None) -> str:
+def address_key(address: str | None) -> str:
     """What to count an address under: one IPv6 customer holds a whole /64."""
     return str(ip_network((address, 64), strict=False)) if address and ":" in address else str(address)
 
@@ -110,7 +110,7 @@ class _Redis(RedisStorage):
 
 
 @cache
-def storage() -> Storage:
+def get_storage() -> Storage:
     if not settings.UCAP_REDIS_URL:
         return MemoryStorage()
     return _Redis(

@@ -1,27 +1,24 @@
 """What a command does before it touches the portal's data."""
 
-from typing import Any
-
 from cryptography.fernet import InvalidToken
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-from django.core.management import BaseCommand, CommandError, call_command
+from django.core.management import call_command
 from django.db import OperationalError, connection
 
 from apps.core import hashing, rate_limits
 from apps.core.database import checks, locks
 from apps.core.jobs.scheduling import MAX_IDLE_SECONDS
-from apps.core.problems import Problem
 
 
-def prepare() -> None:
+def prepare_database() -> None:
     """Migrate, and prove that the secret key opens the database. Any number of nodes may do so at once."""
     try:
         connection.ensure_connection()
     except OperationalError as error:
         name = "UCAP_DATA_DIR" if connection.vendor == "sqlite" else "UCAP_DATABASE_URL"
         raise ImproperlyConfigured(f"{name}: cannot open the database: {error}") from None
-    if lack := checks.missing_privilege():
+    if lack := checks.find_missing_privilege():
         raise ImproperlyConfigured(f"UCAP_DATABASE_URL: {lack}")
     try:
         with (
@@ -29,7 +26,7 @@ def prepare() -> None:
             locks.no_lock_timeout(),
         ):
             call_command("migrate", verbosity=0, skip_checks=True)
-        hashing.hash_key()
+        hashing.get_hash_key()
     except InvalidToken:
         raise ImproperlyConfigured(
             "UCAP_SECRET_KEY: this is not the key that the database was written with. "
@@ -39,27 +36,10 @@ def prepare() -> None:
 
 def check_redis() -> None:
     try:
-        reachable = not settings.UCAP_REDIS_URL or rate_limits.storage().check()
+        reachable = not settings.UCAP_REDIS_URL or rate_limits.get_storage().check()
     except ValueError:
         reachable = False
     if not reachable:
         raise ImproperlyConfigured(
             "UCAP_REDIS_URL: cannot reach Redis at that address with those credentials"
         )
-
-
-class PortalCommand(BaseCommand):
-    """Works on a new data folder, and reports a refusal in one line."""
-
-    requires_system_checks: list[str] = []
-
-    def execute(self, *args: Any, **options: Any) -> str | None:
-        prepare()
-        try:
-            return super().execute(*args, **options)
-        except Problem as problem:
-            raise CommandError(problem.detail) from None
-
-    def handle(self, **options: Any) -> None:
-        """A command with verbs has one method for each."""
-        getattr(self, options["verb"].replace("-", "_"))(**options)

@@ -7,6 +7,6 @@ __all__ = ["deliver"]
 
 
 @periodic(seconds=300)
-def forget_keys_and_tallies() -> None:
-    idempotency.forget_old_keys()
-    quotas.forget_past_days()
+def delete_expired_keys_and_tallies() -> None:
+    idempotency.delete_expired_keys()
+    quotas.delete_expired_tallies()

@@ -7,7 +7,7 @@ from django.db.models import Prefetch, QuerySet
 
 from apps.accounts.authentication import StaffCaller
 from apps.accounts.roles import StaffPermission
-from apps.core.problems import found
+from apps.core.problems import require_found
 from apps.crawlers import instances, keyring
 from apps.crawlers.models import CrawlerClass, FleetToken, SigningKey
 
@@ -19,11 +19,11 @@ def list_crawler_classes(staff: StaffCaller) -> QuerySet[CrawlerClass]:
 
 
 def get_crawler_class(staff: StaffCaller, name: str) -> CrawlerClass:
-    return found(list_crawler_classes(staff).filter(name=name).first())
+    return require_found(list_crawler_classes(staff).filter(name=name).first())
 
 
 def get_fleet_token(staff: StaffCaller, uuid: UUID) -> FleetToken:
-    return found(_live_tokens(staff).select_related("crawler_class").filter(uuid=uuid).first())
+    return require_found(_live_tokens(staff).select_related("crawler_class").filter(uuid=uuid).first())
 
 
 def count_instances_by_token(staff: StaffCaller) -> dict[UUID, int]:

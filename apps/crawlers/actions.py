@@ -44,7 +44,7 @@ def change_crawler_class(actor: Actor, crawler_class: CrawlerClass, **profile: A
 @transaction.atomic
 def issue_fleet_token(actor: Actor, crawler_class: CrawlerClass) -> tuple[FleetToken, str]:
     token = FleetToken(crawler_class=crawler_class)
-    secret = token.new_secret()
+    secret = token.generate_secret()
     token.save()
     audit.record(actor, Event.FLEET_TOKEN_ISSUED, token.uuid, crawler_class=crawler_class.name)
     return token, secret

@@ -1,7 +1,8 @@
 from rest_framework.request import Request
 
 from apps.core.audit import Actor
-from apps.core.callers import BearerAuthentication, Caller, client_address
+from apps.core.authentication import BearerAuthentication
+from apps.core.callers import Caller, client_address
 from apps.core.database.prepared import RowsBy
 from apps.core.problems import Unauthenticated
 from apps.crawlers.models import CrawlerClass, FleetToken
@@ -16,7 +17,7 @@ class FleetCaller(Caller):
         self.crawler_class = token.crawler_class
         self.needs_reconfirming = True
 
-    def reconfirm(self) -> None:
+    def require_valid_credential(self) -> None:
         if self.needs_reconfirming and any(
             token.revoked_at for token in _tokens_by_hash([self.token.secret_hash])
         ):
@@ -27,7 +28,7 @@ class FleetAuthentication(BearerAuthentication):
     scheme_name = "fleetToken"
     description = "From `ucap-portal crawler add NAME`."
 
-    def find(self, secret_hash: str, request: Request) -> FleetCaller | None:
+    def find_caller(self, secret_hash: str, request: Request) -> FleetCaller | None:
         for token in _tokens_by_hash([secret_hash]):
             if token.revoked_at is None:
                 (token.crawler_class,) = _classes_by_id([token.crawler_class_id])

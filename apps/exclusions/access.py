@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from apps.accounts.authentication import StaffCaller
 from apps.accounts.roles import StaffPermission
-from apps.core.problems import found
+from apps.core.problems import require_found
 from apps.crawlers import gaps, instances
 from apps.crawlers.models import CrawlerClass, Instance
 from apps.exclusions import feed, restores
@@ -47,13 +47,13 @@ def filter_by_status(policies: QuerySet[Policy], wanted: Collection[str]) -> Que
 
 def get_policy(caller: SiteCaller, uuid: UUID) -> Policy:
     caller.require_permission(Permission.READ_EXCLUSIONS)
-    policy = found(_exclusions().filter(uuid=uuid).first())
+    policy = require_found(_exclusions().filter(uuid=uuid).first())
     binds_from_above = (
         sites.is_domain(policy.site)
         and policy.is_live
         and any(sites.covers(policy.site, part) for part in OwnedSites(caller).keys)
     )
-    return found(policy if binds_from_above or caller.filter_owned([policy.site]) else None)
+    return require_found(policy if binds_from_above or caller.filter_owned([policy.site]) else None)
 
 
 def list_site_keys(caller: SiteCaller) -> list[str]:
@@ -118,7 +118,7 @@ def list_exclusions_for_staff(staff: StaffCaller, wanted: UUID | Target | None =
 
 
 def get_policy_for_staff(staff: StaffCaller, uuid: UUID) -> Policy:
-    return found(list_exclusions_for_staff(staff, uuid).first())
+    return require_found(list_exclusions_for_staff(staff, uuid).first())
 
 
 def find_site_owner(staff: StaffCaller, policy: Policy) -> Tenant | None:
@@ -134,7 +134,7 @@ def list_blocks(staff: StaffCaller, wanted: UUID | Target | None = None) -> Quer
 
 
 def get_block(staff: StaffCaller, uuid: UUID) -> Block:
-    return found(list_blocks(staff, uuid).first())
+    return require_found(list_blocks(staff, uuid).first())
 
 
 def list_blocks_for_case(staff: StaffCaller, case_uuid: UUID) -> list[Block]:

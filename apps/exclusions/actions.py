@@ -40,7 +40,7 @@ def create_policy(
     if scope.type is ScopeType.DOMAIN:
         caller.require_second_factor()
     covered = is_covered(crawler_class)
-    quotas.EXCLUSIONS.spend(caller, [what["site"]])
+    quotas.EXCLUSIONS.consume(caller, [what["site"]])
 
     if twin := lock_and_find_duplicate(what):
         raise Conflict(

@@ -9,7 +9,7 @@ from apps.accounts.roles import StaffPermission
 from apps.cases.access import list_cases_for_staff
 from apps.cases.models import Case, CaseSite, CitedRecord
 from apps.cases.models.cases import OPEN
-from apps.core.problems import found
+from apps.core.problems import require_found
 from apps.incidents.models import Alert, Incident, Notice
 
 PAST_NOTICES_SHOWN_FOR = timedelta(days=30)
@@ -34,7 +34,7 @@ def list_incidents(staff: StaffCaller) -> QuerySet[Incident]:
 
 
 def get_incident(staff: StaffCaller, uuid: UUID) -> Incident:
-    return found(list_incidents(staff).filter(uuid=uuid).first())
+    return require_found(list_incidents(staff).filter(uuid=uuid).first())
 
 
 def count_attached_cases(shown: list[Incident]) -> dict[UUID, int]:

@@ -6,8 +6,8 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from apps.core.api.pagination import ROWS_ON_A_PAGE, Listing
-from apps.core.problems import Forbidden, found
+from apps.core.api.pagination import HTML_PAGE_SIZE, CursorPage
+from apps.core.problems import Forbidden, require_found
 from apps.logchecks import checking
 from apps.logchecks.models import SUSPICIOUS, WITH_RECORD, Line, LogCheck, Result
 from apps.logchecks.rows import Row
@@ -28,7 +28,7 @@ def visible_checks(caller: SiteCaller) -> QuerySet[LogCheck]:
 
 
 def get_check(caller: SiteCaller, uuid: UUID) -> LogCheck:
-    check = found(visible_checks(caller).filter(pk=uuid).first())
+    check = require_found(visible_checks(caller).filter(pk=uuid).first())
     checking.expire_lines(check)
     return check
 
@@ -57,16 +57,16 @@ def list_rows(caller: SiteCaller, lines: Sequence[Line]) -> list[Row]:
     return [Row(line, records.get((line.request_uuid, line.recorded_at))) for line in lines]
 
 
-def get_row_page(caller: SiteCaller, check: LogCheck, result: Result | None, start: int) -> Listing[Row]:
+def get_row_page(caller: SiteCaller, check: LogCheck, result: Result | None, start: int) -> CursorPage[Row]:
     lines = visible_lines(caller, check, [result] if result else ()).filter(position__gte=start)
-    some = list(lines[: ROWS_ON_A_PAGE + 1])
-    following = str(some.pop().position) if len(some) > ROWS_ON_A_PAGE else None
-    return Listing(list_rows(caller, some), following)
+    some = list(lines[: HTML_PAGE_SIZE + 1])
+    following = str(some.pop().position) if len(some) > HTML_PAGE_SIZE else None
+    return CursorPage(list_rows(caller, some), following)
 
 
 def guess_impersonated_origin(caller: SiteCaller, check: LogCheck) -> str:
     """Where the doubted lines are from, for a form to start with."""
-    placed = visible_lines(caller, check, SUSPICIOUS).values_list("site", flat=True)[:ROWS_ON_A_PAGE]
+    placed = visible_lines(caller, check, SUSPICIOUS).values_list("site", flat=True)[:HTML_PAGE_SIZE]
     site = next(filter(None, placed), check.site)
     if not site and len(own := list_claims(caller)) == 1:
         site = own[0].site

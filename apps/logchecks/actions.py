@@ -7,7 +7,7 @@ from apps.cases.limits import MAX_REQUEST_IDS
 from apps.cases.models import Case, ReportType
 from apps.core import audit
 from apps.core.audit import Event
-from apps.core.problems import Conflict, Invalid, found
+from apps.core.problems import Conflict, Invalid, require_found
 from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions import actions as exclusions
 from apps.exclusions.models import Policy
@@ -24,7 +24,7 @@ from ucap.scopes import Scope, ScopeType
 @transaction.atomic
 def start_check(caller: SiteCaller, sieve: CrawlerLineFilter, *, file_name: str, site: str) -> LogCheck:
     caller.require_permission(Permission.READ_REQUESTS)
-    limits.CHECKS.spend(caller)
+    limits.CHECKS.consume(caller)
     now, parser = timezone.now(), sieve.parser
     too_many = access.visible_checks(caller).values_list("pk", flat=True)[limits.MAX_CHECKS_KEPT - 1 :]
     LogCheck.objects.filter(pk__in=list(too_many)).update(expires_at=now)
@@ -51,7 +51,7 @@ def start_check(caller: SiteCaller, sieve: CrawlerLineFilter, *, file_name: str,
     )
     audit.record(caller.actor, Event.LOG_CHECKED, check.uuid, lines=check.lines_read, kept=check.kept)
     if sieve.kept > limits.MAX_LINES_CHECKED_INLINE:
-        tasks.check_logs.hasten()
+        tasks.check_logs.enqueue()
     else:
         transaction.on_commit(lambda: checking.check_waiting_batches(only=check.uuid), robust=True)
     return check
@@ -85,7 +85,7 @@ def report_impersonation(caller: SiteCaller, check: LogCheck, *, origin: str, re
 
 def exclude_path(caller: SiteCaller, check: LogCheck, position: int) -> Policy:
     (row,) = access.list_rows(
-        caller, [found(access.visible_lines(caller, check).filter(position=position).first())]
+        caller, [require_found(access.visible_lines(caller, check).filter(position=position).first())]
     )
     if not (target := row.excludable_target) or not target.path:
         raise Conflict("That line has no path that can be excluded.")

@@ -7,7 +7,7 @@ from django.db.models import Count, Min, Q, QuerySet
 from apps.accounts.authentication import StaffCaller
 from apps.accounts.roles import StaffPermission
 from apps.cases.models import Case
-from apps.core.problems import found
+from apps.core.problems import require_found
 from apps.exclusions.models import LIVE, Policy
 from apps.privacy.models import RedactionRequest
 from apps.tenants import access
@@ -17,7 +17,7 @@ from apps.webhooks.models import Webhook
 
 
 def get_redaction_request(caller: SiteCaller, uuid: UUID) -> RedactionRequest:
-    return found(
+    return require_found(
         next(
             iter(filter_by_owned_sites(caller, list(list_own_redaction_requests(caller).filter(uuid=uuid)))),
             None,
@@ -37,7 +37,7 @@ def filter_by_owned_sites(caller: SiteCaller, requests: Sequence[RedactionReques
 
 
 def get_redaction_request_for_staff(staff: StaffCaller, uuid: UUID) -> RedactionRequest:
-    return found(list_redaction_requests_for_staff(staff).filter(uuid=uuid).first())
+    return require_found(list_redaction_requests_for_staff(staff).filter(uuid=uuid).first())
 
 
 def list_redaction_requests_for_staff(staff: StaffCaller) -> QuerySet[RedactionRequest]:

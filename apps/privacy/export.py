@@ -58,7 +58,7 @@ def export_organisation(caller: MemberCaller) -> Iterator[bytes]:
     """Refuses at once, if at all. One that fails later has no directory, and so cannot pass for whole."""
     caller.require_permission(MANAGE)
     caller.require_second_factor()
-    EXPORTS.spend(caller.tenant_id, caller.tenant.quota_factor)
+    EXPORTS.consume(caller.tenant_id, caller.tenant.quota_factor)
     contents, suspended = _Contents(caller), list_suspended_claims(caller)
     # First, since its first step is read now.
     files: dict[str, Iterator[bytes]] = {
@@ -162,7 +162,7 @@ class _Contents:
         """No query stays open while a slow client reads, and access is checked again for each step."""
         past = Q()
         while True:
-            self._caller.reconfirm()
+            self._caller.require_valid_credential()
             step = list(rows().filter(past).order_by(*dict.fromkeys([by, "pk"]))[:ROWS_PER_STEP])
             yield step
             if len(step) < ROWS_PER_STEP:

@@ -13,7 +13,7 @@ def finish_deletions() -> None:
         continue_deletions()
 
 
-@periodic(seconds=5, in_full=finish_deletions)
+@periodic(seconds=5, on_sweep=finish_deletions)
 def continue_deletions() -> None:
     erasure.continue_deletions()
 

@@ -10,8 +10,8 @@ from django.http import HttpResponse
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 
+from apps.core.api.base import Endpoint
 from apps.core.api.bodies import JSON
-from apps.core.api.endpoint import Endpoint
 from apps.core.api.openapi import struct_schema
 from apps.core.rate_limits import MINUTE, Limit
 from apps.crawlers import keyring
@@ -34,7 +34,7 @@ class PublicEndpoint(Endpoint):
     audited = False
 
 
-class Directory(PublicEndpoint):
+class KeyDirectoryEndpoint(PublicEndpoint):
     @extend_schema(
         operation_id="key_directory",
         tags=["discovery"],
@@ -49,7 +49,7 @@ class Directory(PublicEndpoint):
         )
 
 
-class Metadata(PublicEndpoint):
+class MetadataEndpoint(PublicEndpoint):
     @extend_schema(
         operation_id="metadata", tags=["discovery"], responses={200: struct_schema(metadata.Metadata)}
     )
@@ -60,7 +60,7 @@ class Metadata(PublicEndpoint):
         return _signed(body, keys, JSON, documents.METADATA_TAG, METADATA_MAX_AGE)
 
 
-class OpenAPI(PublicEndpoint):
+class OpenAPIEndpoint(PublicEndpoint):
     @extend_schema(exclude=True)
     def get(self, request: Request) -> HttpResponse:
         return HttpResponse(reference.openapi_json(), content_type=JSON)

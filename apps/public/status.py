@@ -18,7 +18,7 @@ from apps.exclusions.models import Policy, Status
 RECORDS_LATE = timedelta(minutes=5)
 MAIL_LATE = timedelta(minutes=5)
 # The time that settling may take once the last lease has run out.
-SETTLING = timedelta(minutes=1)
+CONFIRMATION_ALLOWANCE = timedelta(minutes=1)
 
 
 class Service(NamedTuple):
@@ -31,13 +31,13 @@ class Service(NamedTuple):
 
 def is_down() -> bool:
     """Whether nothing can be stored, which stops every service."""
-    return checks.write_failure() is not None
+    return checks.find_write_failure() is not None
 
 
-def services() -> list[Service]:
+def list_services() -> list[Service]:
     now = timezone.now()
     unshipped = instances.list_leased().filter(unshipped_since__lt=now - RECORDS_LATE)
-    promised = timedelta(seconds=settings.UCAP_LEASE_SECONDS) + SETTLING
+    promised = timedelta(seconds=settings.UCAP_LEASE_SECONDS) + CONFIRMATION_ALLOWANCE
     unsettled = Policy.objects.filter(by_operator=False, status=Status.PENDING, updated_at__lt=now - promised)
     exclusions_late = [
         unsettled.aggregate(since=Min("updated_at"))["since"],
@@ -72,5 +72,5 @@ def services() -> list[Service]:
 
 def _workers_stopped(before: datetime) -> datetime | None:
     """Return when a worker last propagated exclusions, if that is earlier than `before`."""
-    last = datetime.fromtimestamp(last_heartbeat() or heartbeats.start_counting(), UTC)
+    last = datetime.fromtimestamp(last_heartbeat() or heartbeats.get_or_set_start_time(), UTC)
     return last if last < before else None

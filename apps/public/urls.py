@@ -5,13 +5,17 @@ from apps.public import api, views
 
 routes = Routes(
     open_pages=[
-        path("", views.Home.as_view(), name="home"),
-        path("bot", views.Bot.as_view(), name="bot"),
-        path("status", views.Status.as_view(), name="status"),
-        path("docs", views.Docs.as_view(), name="docs"),
-        path("docs/<slug:topic>", views.Docs.as_view(), name="docs_topic"),
-        path("openapi.json", api.OpenAPI.as_view(), name="openapi"),
-        path(".well-known/ucap", api.Metadata.as_view(), name="metadata"),
-        path(".well-known/http-message-signatures-directory", api.Directory.as_view(), name="key_directory"),
+        path("", views.HomeView.as_view(), name="home"),
+        path("bot", views.BotView.as_view(), name="bot"),
+        path("status", views.StatusView.as_view(), name="status"),
+        path("docs", views.DocsView.as_view(), name="docs"),
+        path("docs/<slug:topic>", views.DocsView.as_view(), name="docs_topic"),
+        path("openapi.json", api.OpenAPIEndpoint.as_view(), name="openapi"),
+        path(".well-known/ucap", api.MetadataEndpoint.as_view(), name="metadata"),
+        path(
+            ".well-known/http-message-signatures-directory",
+            api.KeyDirectoryEndpoint.as_view(),
+            name="key_directory",
+        ),
     ],
 )

@@ -5,8 +5,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from apps.cases.models import ReportType
-from apps.core.pages.views import Page
-from apps.core.problems import found
+from apps.core.pages.views import PageView
+from apps.core.problems import require_found
 from apps.exclusions.access import list_paused_classes
 from apps.incidents.access import list_current_notices, list_past_notices
 from apps.public import reference, status
@@ -15,15 +15,15 @@ from apps.public.metadata import current_metadata, published_gaps
 GAPS_SHOWN = 10
 
 
-class Home(Page):
+class HomeView(PageView):
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         return redirect("/portal" if request.user.is_authenticated else "/bot")
 
 
-class Bot(Page):
-    template = "public/bot.html"
+class BotView(PageView):
+    template_name = "public/bot.html"
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         ucap = current_metadata()
         conducts = [published.conduct for published in ucap.crawler_classes]
         obeying = [conduct for conduct in conducts if conduct.obeys_robots_txt]
@@ -41,11 +41,11 @@ class Bot(Page):
         }
 
 
-class Status(Page):
-    template = "public/status.html"
+class StatusView(PageView):
+    template_name = "public/status.html"
 
-    def context(self) -> dict[str, Any]:
-        services, down = status.services(), status.is_down()
+    def get_context_data(self) -> dict[str, Any]:
+        services, down = status.list_services(), status.is_down()
         gaps = published_gaps()
         return {
             "services": services,
@@ -59,15 +59,15 @@ class Status(Page):
         }
 
 
-class Docs(Page):
-    template = "public/docs.html"
+class DocsView(PageView):
+    template_name = "public/docs.html"
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         topics, topic = reference.topics(), self.kwargs.get("topic")
         return {
             "topics": {name: topics[name] for name in topics if name not in reference.OPERATORS_TOPICS},
             "operators_topics": reference.OPERATORS_TOPICS,
             "topic": topic,
-            "calls": topic and found(topics.get(topic)),
+            "calls": topic and require_found(topics.get(topic)),
             "api": settings.SITE_API_URL,
         }

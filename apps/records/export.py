@@ -35,11 +35,11 @@ def stream_csv(caller: SiteCaller, site: str | None = None, **filters: Any) -> I
         yield _encode_rows([COLUMNS])
         while records:
             yield format_csv_rows(records)
-            caller.reconfirm()
+            caller.require_valid_credential()
             more = len(records) == RECORDS_PER_STEP
             records = after(records[-1].position) if more else []
 
-    EXPORTS.count(caller.tenant_id).enforce()
+    EXPORTS.increment(caller.tenant_id).enforce()
     first = after(None)
     audit.record(caller.actor, audit.Event.RECORDS_EXPORTED, sites.pattern(site) if site else "all sites")
     return chunks(first)

@@ -16,7 +16,7 @@ from apps.accounts.authentication import StaffCaller, UserCaller
 from apps.accounts.roles import StaffPermission
 from apps.core.audit import Actor
 from apps.core.callers import Caller, client_address
-from apps.core.problems import Forbidden, NotFound, Unauthenticated, found
+from apps.core.problems import Forbidden, NotFound, Unauthenticated, require_found
 from apps.tenants import overlaps, ownership, sites
 from apps.tenants.models import (
     Authorization,
@@ -70,8 +70,8 @@ class SiteCaller(Caller):
     # A token or a role replaces these. Background work, whose action was already allowed, keeps them.
     permissions: set[str] = ROLE_PERMISSIONS[Role.MEMBER]
 
-    def __init__(self, actor: Actor, counted_as: object, tenant_id: UUID) -> None:
-        super().__init__(actor, counted_as)
+    def __init__(self, actor: Actor, rate_limit_key: object, tenant_id: UUID) -> None:
+        super().__init__(actor, rate_limit_key)
         self.tenant_id = tenant_id
 
     @cached_property
@@ -119,7 +119,7 @@ class SiteCaller(Caller):
             detail = f"The proof for {sites.describe(key)} is gone. Restore it to go on."
             raise Forbidden(detail, code="origin_suspended")
 
-    def recheck(self, origins: list[str]) -> None:
+    def require_origins(self, origins: list[str]) -> None:
         if self.filter_owned(origins) != set(origins):
             raise Forbidden("Your access no longer covers that call's origin.", code="origin_not_covered")
 
@@ -136,7 +136,7 @@ class TokenCaller(SiteCaller):
         lacking = "a `:write` permission" if permission == ANY_WRITE else f"`{permission}`"
         return f"This token lacks {lacking}."
 
-    def reconfirm(self) -> None:
+    def require_valid_credential(self) -> None:
         # A token that was already replaced can only be replaying its rotation.
         if not self.token.revoked_at and not list_live_tokens().filter(pk=self.token.pk).exists():
             raise Unauthenticated
@@ -151,7 +151,7 @@ class MemberCaller(SiteCaller):
     def __init__(self, request: HttpRequest, tenant_id: UUID) -> None:
         self.user, self._request = sessions.get_signed_in_user(request), request
         memberships = Membership.objects.filter(user=self.user, tenant_id=tenant_id)
-        self.membership = found(memberships.select_related("tenant").first())
+        self.membership = require_found(memberships.select_related("tenant").first())
         self.tenant, self.person_id = self.membership.tenant, self.user.pk
         actor = Actor(f"user:{self.user.uuid}", client_address(request), tenant_id)
         super().__init__(actor, self.user.uuid, tenant_id)
@@ -160,7 +160,7 @@ class MemberCaller(SiteCaller):
     def require_second_factor(self) -> None:
         sessions.require_second_factor(self._request)
 
-    def reconfirm(self) -> None:
+    def require_valid_credential(self) -> None:
         if not Membership.objects.filter(pk=self.membership.pk, role=self.membership.role).exists():
             raise NotFound
 
@@ -175,7 +175,7 @@ class ApplicantCaller(Caller):
             raise NotFound
         return self._authorization
 
-    def recheck(self, origins: list[str]) -> None:
+    def require_origins(self, origins: list[str]) -> None:
         claim = self._authorization.claim
         if claim and claim.ended_at:
             raise Forbidden("The claim that this authorization proved has ended.", code="origin_not_covered")
@@ -207,7 +207,7 @@ def get_token(caller: TokenCaller, uuid: UUID) -> SiteToken:
     named = SiteToken.objects.filter(uuid=uuid, tenant_id=caller.tenant_id).first()
     if named and named.lineage == caller.token.lineage:
         return caller.token
-    return found(list_managed_tokens(caller).filter(lineage=found(named).lineage).first())
+    return require_found(list_managed_tokens(caller).filter(lineage=require_found(named).lineage).first())
 
 
 def visible_tokens(caller: MemberCaller) -> QuerySet[SiteToken]:
@@ -220,7 +220,7 @@ def visible_tokens(caller: MemberCaller) -> QuerySet[SiteToken]:
 def get_claim(caller: SiteCaller, uuid: UUID) -> Claim:
     """A live claim, the whole of which the token covers."""
     claim = Claim.objects.filter(uuid=uuid, ended_at=None).first()
-    return found(claim if claim and caller.owns(claim.site, claim) else None)
+    return require_found(claim if claim and caller.owns(claim.site, claim) else None)
 
 
 def list_history_requests(caller: SiteCaller, claim: Claim) -> QuerySet[HistoryRequest]:
@@ -230,7 +230,7 @@ def list_history_requests(caller: SiteCaller, claim: Claim) -> QuerySet[HistoryR
 
 def get_dispute(caller: SiteCaller, uuid: UUID) -> Dispute:
     dispute = Dispute.objects.filter(uuid=uuid, claim__tenant_id=caller.tenant_id).first()
-    return found(dispute if dispute and dispute.site in caller.covered_parts(dispute.site) else None)
+    return require_found(dispute if dispute and dispute.site in caller.covered_parts(dispute.site) else None)
 
 
 class OwnedSites:
@@ -328,7 +328,7 @@ def filter_failing(rows: QuerySet[Claim]) -> QuerySet[Claim]:
 
 def get_claim_including_ended(caller: MemberCaller, uuid: UUID) -> Claim:
     """Mails link to a site's page, and are often read after the site has gone."""
-    return found(Claim.objects.filter(tenant_id=caller.tenant_id, uuid=uuid).first())
+    return require_found(Claim.objects.filter(tenant_id=caller.tenant_id, uuid=uuid).first())
 
 
 def find_own_claim(caller: MemberCaller, site: str) -> Claim | None:
@@ -372,7 +372,7 @@ def list_unfinished_authorizations(caller: MemberCaller) -> QuerySet[Authorizati
 
 
 def get_authorization(caller: MemberCaller, uuid: UUID) -> Authorization:
-    return found(Authorization.objects.filter(tenant_id=caller.tenant_id, uuid=uuid).first())
+    return require_found(Authorization.objects.filter(tenant_id=caller.tenant_id, uuid=uuid).first())
 
 
 def list_owners(tenant_id: UUID) -> QuerySet[Membership]:
@@ -399,7 +399,7 @@ def get_member(caller: MemberCaller, uuid: UUID) -> Membership:
     """To change or remove."""
     if uuid != caller.membership.uuid:
         caller.require_permission(MANAGE)
-    return found(list_members(caller).filter(uuid=uuid).first())
+    return require_found(list_members(caller).filter(uuid=uuid).first())
 
 
 def require_first_token(caller: TokenCaller) -> None:
@@ -424,7 +424,7 @@ def list_sent_invitations(caller: MemberCaller) -> QuerySet[Invitation]:
 
 
 def get_sent_invitation(caller: MemberCaller, uuid: UUID) -> Invitation:
-    return found(list_sent_invitations(caller).filter(uuid=uuid).first())
+    return require_found(list_sent_invitations(caller).filter(uuid=uuid).first())
 
 
 def list_received_invitations(caller: UserCaller) -> QuerySet[Invitation]:
@@ -433,7 +433,7 @@ def list_received_invitations(caller: UserCaller) -> QuerySet[Invitation]:
 
 
 def get_received_invitation(caller: UserCaller, uuid: UUID) -> Invitation:
-    return found(list_received_invitations(caller).filter(uuid=uuid).first())
+    return require_found(list_received_invitations(caller).filter(uuid=uuid).first())
 
 
 def _open_invitations() -> QuerySet[Invitation]:

@@ -9,7 +9,8 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 from rest_framework.request import Request
 
-from apps.core.callers import BearerAuthentication, client_address
+from apps.core.authentication import BearerAuthentication
+from apps.core.callers import client_address
 from apps.core.credentials import hash_secret
 from apps.core.database.prepared import RowsBy
 from apps.core.problems import Unauthenticated
@@ -32,7 +33,7 @@ class SiteAuthentication(BearerAuthentication):
     def accepts(self, token: SiteToken) -> bool:
         return token.revoked_at is None and token.expires_at > timezone.now()
 
-    def find(self, secret_hash: str, request: Request) -> TokenCaller | None:
+    def find_caller(self, secret_hash: str, request: Request) -> TokenCaller | None:
         token = next(filter(self.accepts, _tokens_by_hash([secret_hash])), None)
         if token is None:
             return None
@@ -62,7 +63,7 @@ class EnrollmentAuthentication(BearerAuthentication):
     scheme_name = "enrollmentSecret"
     description = "The `enrollment_secret` of this authorization."
 
-    def find(self, secret_hash: str, request: Request) -> ApplicantCaller | None:
+    def find_caller(self, secret_hash: str, request: Request) -> ApplicantCaller | None:
         authorization = Authorization.objects.filter(secret_hash=secret_hash).first()
         return ApplicantCaller(authorization, client_address(request)) if authorization else None
 

@@ -68,7 +68,7 @@ def announce_decision(
 
 def alert_holder(tenant: Tenant, site: str, template: str, **context: Any) -> bool:
     """For news of ownership, which routine mail must not crowd out."""
-    excess = OWNERSHIP_MAILS.excess(
+    excess = OWNERSHIP_MAILS.increment(
         f"{_quota_key(tenant)} {registrable_domain_of(site)}", tenant.quota_factor
     )
     return _tell(tenant, excess, template, context | {"site": sites.describe(site)})
@@ -83,7 +83,7 @@ def alert_owners(tenant: Tenant, template: str, **context: Any) -> None:
 
 def alert_challenger(challenger: Authorization, template: str, **context: Any) -> bool:
     address = challenger.contact_email
-    excess = CHALLENGER_MAILS.excess(f"{mailbox(address)} {registrable_domain_of(challenger.site)}")
+    excess = CHALLENGER_MAILS.increment(f"{mailbox(address)} {registrable_domain_of(challenger.site)}")
     return outbox.send_within_quota(excess, address, template, site=challenger.description, **context)
 
 
@@ -110,7 +110,7 @@ def mailbox(address: str) -> str:
 def _spend_mail_quota(tenant: Tenant) -> int:
     """Count one routine mail. Returns how far past the quota it is."""
     quota = CONFIRMED_MAILS if tenant.contact_confirmed else UNCONFIRMED_MAILS
-    return quota.excess(_quota_key(tenant), tenant.quota_factor)
+    return quota.increment(_quota_key(tenant), tenant.quota_factor)
 
 
 def _requester_addresses(tenant: Tenant, request_uuid: UUID) -> list[str]:

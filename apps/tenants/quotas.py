@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from apps.core.quotas import Quota
-from apps.core.rate_limits import subscriber
+from apps.core.rate_limits import address_key
 from apps.tenants.access import SiteCaller
 
 
@@ -15,16 +15,16 @@ class TenantQuota(NamedTuple):
     per_origin: int
     per_address: int
 
-    def spend(self, caller: SiteCaller, keys: Iterable[str] = ()) -> None:
+    def consume(self, caller: SiteCaller, keys: Iterable[str] = ()) -> None:
         factor = caller.tenant.quota_factor
-        Quota(f"{self.name} for each organisation", self.per_tenant).spend(caller.tenant_id, factor)
+        Quota(f"{self.name} for each organisation", self.per_tenant).consume(caller.tenant_id, factor)
         if caller.person_id:
             # So that being in more organisations buys nothing.
-            Quota(f"{self.name} for each person", self.per_tenant).spend(caller.person_id, factor)
+            Quota(f"{self.name} for each person", self.per_tenant).consume(caller.person_id, factor)
         for key in sorted(keys):
-            Quota(f"{self.name} for each origin", self.per_origin).spend(key, factor)
-        Quota(f"{self.name} from each address", self.per_address).spend(
-            subscriber(caller.actor.address), factor
+            Quota(f"{self.name} for each origin", self.per_origin).consume(key, factor)
+        Quota(f"{self.name} from each address", self.per_address).consume(
+            address_key(caller.actor.address), factor
         )
 
 

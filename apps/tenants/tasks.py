@@ -54,7 +54,7 @@ def run_all_checks() -> None:
             task(str(uuid))
 
 
-@periodic(seconds=5, in_full=run_all_checks)
+@periodic(seconds=5, on_sweep=run_all_checks)
 def run_due_checks() -> None:
     for model, task in _CHECKED:
         # In no order, so that one requester's backlog cannot hide everyone else's checks.

@@ -2,7 +2,7 @@ from uuid import UUID
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 
-from apps.core.problems import found
+from apps.core.problems import require_found
 from apps.tenants.access import MANAGE, MemberCaller, TokenCaller, list_token_and_descendants, visible_tokens
 from apps.tenants.models import Permission, SiteToken
 from apps.webhooks.models import Delivery, Pause, Webhook
@@ -25,8 +25,8 @@ def visible_webhooks(caller: TokenCaller | MemberCaller) -> QuerySet[Webhook]:
 
 
 def get_webhook(caller: TokenCaller | MemberCaller, uuid: UUID) -> Webhook:
-    return found(visible_webhooks(caller).filter(pk=uuid).first())
+    return require_found(visible_webhooks(caller).filter(pk=uuid).first())
 
 
 def get_delivery(caller: TokenCaller | MemberCaller, webhook_uuid: UUID, uuid: UUID) -> Delivery:
-    return found(get_webhook(caller, webhook_uuid).deliveries.filter(pk=uuid).first())
+    return require_found(get_webhook(caller, webhook_uuid).deliveries.filter(pk=uuid).first())

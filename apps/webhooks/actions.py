@@ -10,7 +10,7 @@ from django.utils import timezone
 from apps.core import audit
 from apps.core.audit import Event
 from apps.core.database import locks
-from apps.core.problems import Conflict, Forbidden, found
+from apps.core.problems import Conflict, Forbidden, require_found
 from apps.tenants.access import ANY_WRITE, MemberCaller, SiteCaller, TokenCaller
 from apps.tenants.events import Topic
 from apps.tenants.models import Permission
@@ -51,7 +51,7 @@ def add_webhook(
         webhook.member = caller.membership
     webhook.topics = [topic for topic in Topic.values if topic in topics or not topics]
 
-    NEW_WEBHOOKS.spend(caller)
+    NEW_WEBHOOKS.consume(caller)
     locks.lock_until_commit(f"webhooks-{caller.tenant_id}")
     if Webhook.objects.filter(tenant_id=caller.tenant_id).count() >= MAX_WEBHOOKS:
         raise Conflict(
@@ -92,7 +92,7 @@ def replace_secret(caller: SiteCaller, webhook: Webhook) -> str:
 def resume_webhook(caller: SiteCaller, webhook: Webhook) -> None:
     """Sends all that is waiting, and starts its retries again."""
     caller.require_permission(ANY_WRITE)
-    MANUAL_SENDS.spend(caller)
+    MANUAL_SENDS.consume(caller)
     _lock(webhook)
     if pauses.list_orphaned_webhooks().filter(pk=webhook.pk).exists():
         raise Conflict(f"{Pause.ACCESS_ENDED.label}. An owner must take it over.", code="access_ended")
@@ -130,7 +130,7 @@ def redeliver(caller: SiteCaller, delivery: Delivery) -> None:
 
 def _start_manual_send(caller: SiteCaller, webhook: Webhook, change: str) -> None:
     caller.require_permission(ANY_WRITE)
-    MANUAL_SENDS.spend(caller)
+    MANUAL_SENDS.consume(caller)
     if _lock(webhook).paused:
         raise Conflict("This webhook is paused. Resume it first.", code="webhook_paused")
     _update_webhook(caller, webhook, change, resting_until=timezone.now())
@@ -145,7 +145,7 @@ def _update_webhook(caller: SiteCaller, webhook: Webhook, change: str, **values:
 
 
 def _lock(webhook: Webhook) -> Webhook:
-    return found(Webhook.objects.select_for_update().filter(pk=webhook.pk).first())
+    return require_found(Webhook.objects.select_for_update().filter(pk=webhook.pk).first())
 
 
 def _new_secret() -> bytes:

@@ -80,7 +80,7 @@ def _post(delivery: Delivery) -> Attempt:
         "webhook-signature": " ".join(signatures),
     }
     try:
-        response = outgoing.fetcher().fetch(
+        response = outgoing.build_fetcher().fetch(
             webhook.url, method="POST", headers=headers, body=body, timeout=TIMEOUT_SECONDS, read_body=False
         )
     except FetchError as error:

@@ -35,7 +35,7 @@ def send_all_due() -> None:
             pass
 
 
-@periodic(seconds=5, in_full=send_all_due)
+@periodic(seconds=5, on_sweep=send_all_due)
 def send_due() -> None:
     for uuid in sending.list_ready_webhooks().order_by("?").values_list("pk", flat=True)[:WEBHOOKS_PER_SWEEP]:
         enqueue_sending(uuid)

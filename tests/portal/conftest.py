@@ -53,7 +53,7 @@ from ucap_portal.celery import start_embedded_worker  # noqa: E402
 
 @pytest.fixture(scope="session", autouse=True)
 def _worker():
-    startup.prepare()
+    startup.prepare_database()
     if ON_POSTGRESQL:
         with _portal.running("worker"):
             yield

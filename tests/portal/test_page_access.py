@@ -5,7 +5,7 @@ from uuid import uuid4
 
 import pytest
 
-from apps.core.api.endpoint import Endpoint
+from apps.core.api.base import Endpoint
 from apps.crawlers.models import FleetToken
 from tests.portal.routing import all_routes, without_view_permissions
 from tests.portal.visitors import Visitor, member_of, staff_member

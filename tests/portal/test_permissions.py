@@ -8,7 +8,7 @@ from uuid import uuid4
 import pytest
 
 from apps.accounts.actions import get_or_create_user
-from apps.core.api.endpoint import Endpoint
+from apps.core.api.base import Endpoint
 from apps.core.models import AuditEntry
 from apps.tenants.models import Membership, SiteToken
 from tests.portal import world

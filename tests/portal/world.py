@@ -131,7 +131,7 @@ class Clock:
 
         monkeypatch.setattr(timezone, "datetime", Stopped)
         # The worker has the real time, so it must get no tasks.
-        monkeypatch.setattr(Job, "hasten", lambda job: None)
+        monkeypatch.setattr(Job, "enqueue", lambda job: None)
 
     def __enter__(self):
         current_app.conf.update(task_always_eager=True, task_eager_propagates=True)
@@ -158,4 +158,4 @@ def reset_database_while_paused():
             if model not in (ChangePermit, HashKey, ContentType, Permission):
                 cursor.execute(f"DELETE FROM {model._meta.db_table}")
         keyring.create_first_key()
-    rate_limits.storage().reset()
+    rate_limits.get_storage().reset()

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.clients import Client, Fleet
 from tests.support.services import ON_POSTGRESQL, production_settings
-from ucap_portal.demo.stage import set_stage
+from ucap_portal.demo.servers import start_servers
 
 LEASE_SECONDS = 4
 
@@ -16,7 +16,7 @@ LEASE_SECONDS = 4
 def stage():
     with ExitStack() as stack:
         settings = stack.enter_context(production_settings()) if ON_POSTGRESQL else {}
-        stage = stack.enter_context(set_stage(UCAP_LEASE_SECONDS=str(LEASE_SECONDS), **settings))
+        stage = stack.enter_context(start_servers(UCAP_LEASE_SECONDS=str(LEASE_SECONDS), **settings))
         if ON_POSTGRESQL:
             stack.enter_context(stage.portal.running("worker"))
         yield stage

@@ -10,10 +10,10 @@ from wsgiref.types import WSGIApplication
 from django.core.handlers.wsgi import WSGIRequest
 from granian.rsgi.types import RSGIProtocolClosed
 
-from apps.core.http.errors import refusal
-from apps.core.http.middleware import forwarded_client, restrict_content
+from apps.core.http.errors import error_response
+from apps.core.http.middleware import add_response_headers, forwarded_client
 from apps.core.problems import Busy
-from apps.core.rate_limits import subscriber
+from apps.core.rate_limits import address_key
 from ucap_portal.gateway.environ import build_environ
 from ucap_portal.gateway.pools import Pool, PoolBusyError, choose_pool
 from ucap_portal.gateway.request_body import BUFFERED_BYTES, RequestBody
@@ -35,7 +35,7 @@ class Gateway:
         environ = build_environ(scope)
         body_has_arrived = await _attach_body(environ, protocol)
         pool = choose_pool(scope.path, body_has_arrived=body_has_arrived)
-        client = subscriber(forwarded_client(environ))
+        client = address_key(forwarded_client(environ))
         environ[metrics.QUEUED_AT] = perf_counter()
         call = _Call(self._application, environ)
         try:
@@ -131,6 +131,6 @@ async def _stream(call: _Call, chunk: bytes, writer: Any, pool: Pool, client: st
 
 def _refuse(environ: dict[str, Any], protocol: Any, pool: Pool) -> None:
     request = WSGIRequest(environ)
-    response = restrict_content(lambda request: refusal(request, Busy(retry_after=5)))(request)
+    response = add_response_headers(lambda request: error_response(request, Busy(retry_after=5)))(request)
     metrics.count_busy(request, pool.name)
     protocol.write_bytes(response.status_code, list(response.items()), response.content)

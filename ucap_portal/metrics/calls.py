@@ -13,11 +13,11 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Count
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from apps.core.http.errors import problem_response
-from apps.core.http.middleware import View
+from apps.core.http.middleware import GetResponse
 from apps.core.http.routes import FLEET_API, SITE_API, STAFF_API
 from apps.core.problems import Unauthenticated
 from ucap_portal.gateway.pools import POOLS
-from ucap_portal.metrics.state import PortalState
+from ucap_portal.metrics.state import PortalStateCollector
 
 # In the environ: when the call began to wait for a thread.
 QUEUED_AT = "ucap.queued_at"
@@ -49,7 +49,7 @@ _busy = Counter(
 _busy_by_pool = {pool.name: _busy.labels(pool.name) for pool in POOLS}
 
 
-def measure(get_response: View) -> View:
+def measure(get_response: GetResponse) -> GetResponse:
     if not settings.UCAP_METRICS_TOKEN:
         raise MiddlewareNotUsed
 
@@ -91,7 +91,7 @@ def _scrape(request: HttpRequest) -> HttpResponse:
     if not hmac.compare_digest(request.headers.get("Authorization", "").encode(), expected.encode()):
         return problem_response(Unauthenticated("Send UCAP_METRICS_TOKEN as `Authorization: Bearer ...`."))
     registry = CollectorRegistry()
-    registry.register(PortalState())
+    registry.register(PortalStateCollector())
     if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
         MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
     else:

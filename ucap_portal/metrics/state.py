@@ -23,10 +23,10 @@ from apps.records.models import Arrival
 from apps.webhooks.models import Delivery
 
 
-class PortalState(Collector):
+class PortalStateCollector(Collector):
     def collect(self) -> Iterator[Gauge]:
         up = Gauge("ucap_storage_up", "Whether this node reaches the store.", labels=["store"])
-        for store, read in (("database", _work_in_hand), ("redis", _background_work)):
+        for store, read in (("database", _database_gauges), ("redis", _job_gauges)):
             try:
                 yield from read()
             except (OperationalError, InterfaceError, RedisError):
@@ -37,11 +37,11 @@ class PortalState(Collector):
         yield Gauge(
             "ucap_database_writable",
             "Whether this node can write to the database.",
-            checks.write_failure() is None,
+            checks.find_write_failure() is None,
         )
 
 
-def _work_in_hand() -> Iterator[Gauge]:
+def _database_gauges() -> Iterator[Gauge]:
     crawling = instances.list_leased()
     yield Gauge("ucap_crawler_instances", "Crawler processes that hold a lease.", crawling.count())
     yield Gauge(
@@ -80,7 +80,7 @@ def _work_in_hand() -> Iterator[Gauge]:
     )
 
 
-def _background_work() -> Iterator[Gauge]:
+def _job_gauges() -> Iterator[Gauge]:
     finished = heartbeats.last_finished()
     yield Gauge(
         "ucap_worker_heartbeat_age_seconds",
@@ -93,7 +93,7 @@ def _background_work() -> Iterator[Gauge]:
     for job in periodic_jobs():
         # A task that has never finished is counted from when the first heartbeat of all was kept.
         if last := finished.get(job.name) or finished.get(heartbeats.FIRST):
-            late.add_metric([job.name], max(0, time.time() - last - job.every))
+            late.add_metric([job.name], max(0, time.time() - last - job.interval))
     yield late
 
 

@@ -6,12 +6,12 @@ import django
 import msgspec
 from django.conf import settings
 
-from ucap_portal.demo.welcome import FOLDER_PREFIX
+from ucap_portal.demo.sample_loader import FOLDER_PREFIX
 
 django.setup()
 if FOLDER_PREFIX not in str(settings.DATABASES["default"]["NAME"]):
     sys.exit("The sample is only for the database of `ucap-portal demo`.")
 
-from ucap_portal.sample.month import fill  # noqa: E402
+from ucap_portal.sample.month import create_sample  # noqa: E402
 
-print(msgspec.json.encode(fill()).decode())
+print(msgspec.json.encode(create_sample()).decode())

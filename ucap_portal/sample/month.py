@@ -25,9 +25,9 @@ from apps.tenants.actions import history, invitations, organisations
 from apps.tenants.models import Authorization, Claim, Membership, Role
 from ucap.scopes import Scope, ScopeType
 from ucap.wire import RecordLine
-from ucap_portal.demo.welcome import Welcome
-from ucap_portal.sample import cast, desk, traffic
-from ucap_portal.sample.cast import ago, at
+from ucap_portal.demo.sample_loader import SampleDetails
+from ucap_portal.sample import cases, people, traffic
+from ucap_portal.sample.clock import ago, at
 
 DOMAINS = ["garden", "library", "bakery", "museum", "cycles", "ferries", "theatre", "clinic"]
 SECOND_SITE = "https://seeds.example"
@@ -35,19 +35,22 @@ DAYS = 30
 
 
 @transaction.atomic
-def fill() -> Welcome:
+def create_sample() -> SampleDetails:
     with at(ago(days=DAYS + 10)):
         traffic.add_crawlers()
-        lead = cast.staff_member("lead@operator.example", StaffRole.ADMINISTRATOR)
-        team = [lead, *(cast.staff_member(f"triage-{n}@operator.example", StaffRole.TRIAGER) for n in (1, 2))]
-        owners = [cast.organisation(f"{name}.example") for name in DOMAINS]
+        lead = people.create_staff_member("lead@operator.example", StaffRole.ADMINISTRATOR)
+        team = [
+            lead,
+            *(people.create_staff_member(f"triage-{n}@operator.example", StaffRole.TRIAGER) for n in (1, 2)),
+        ]
+        owners = [people.create_organisation(f"{name}.example") for name in DOMAINS]
     garden = owners[0]
     last_day = _crawl_for_a_month(garden)
-    _settle_in(garden)
-    desk.ordinary_cases(owners, team)
-    desk.complaint()
-    probes = desk.bad_deploy(owners, lead)
-    _fill_other_desks(owners, probes[-1])
+    _set_up_organisation(garden)
+    cases.create_ordinary_cases(owners, team)
+    cases.create_complaint()
+    probes = cases.create_incident(owners, lead)
+    _create_review_requests(owners, probes[-1])
     arrivals.review(breaches.record_breaches)
     alerts.create_spike_alert()
 
@@ -59,26 +62,32 @@ def fill() -> Welcome:
     Claim.objects.update(next_check_at=ago(days=-1), last_proved_at=ago(hours=3))
     Mail.objects.all().delete()
     log = traffic.access_log(last_day[:20] + probes)
-    return Welcome(password, garden.user.email, lead.user.email, key, codes, _proofs(), log)
+    return SampleDetails(password, garden.user.email, lead.user.email, key, codes, _proofs(), log)
 
 
 def _crawl_for_a_month(owner: MemberCaller) -> list[RecordLine]:
     """Returns the search crawler's last day."""
-    origin = desk.origin_of(owner)
+    origin = cases.origin_of(owner)
     lines: dict[str, list[RecordLine]] = defaultdict(list)
     for days in reversed(range(DAYS)):
         until = ago(days=days)
         pace = 0.6 if until.weekday() >= 5 else 2.2 if days == 9 else 1
-        last_day = traffic.routine(origin, until, int(traffic.dice.uniform(110, 160) * pace), "search")
-        lines["search"] += last_day + traffic.routine(SECOND_SITE, until, 15, "search")
-        lines["archive"] += traffic.routine(origin, until, 70 if days % 7 == 3 else 8, "archive")
-        lines["preview"] += traffic.routine(origin, until, traffic.dice.randint(4, 20), "preview")
+        last_day = traffic.build_routine_records(
+            origin, until, int(traffic.rng.uniform(110, 160) * pace), "search"
+        )
+        lines["search"] += last_day + traffic.build_routine_records(SECOND_SITE, until, 15, "search")
+        lines["archive"] += traffic.build_routine_records(
+            origin, until, 70 if days % 7 == 3 else 8, "archive"
+        )
+        lines["preview"] += traffic.build_routine_records(
+            origin, until, traffic.rng.randint(4, 20), "preview"
+        )
     for crawler, requests in lines.items():
-        traffic.ship(crawler, requests)
+        traffic.store_records(crawler, requests)
     return last_day
 
 
-def _settle_in(owner: MemberCaller) -> None:
+def _set_up_organisation(owner: MemberCaller) -> None:
     with at(ago(days=DAYS)):
         organisations.rename_organisation(owner, "Garden Supplies")
         colleague = accounts.get_or_create_user("developer@garden.example")
@@ -86,7 +95,7 @@ def _settle_in(owner: MemberCaller) -> None:
     with at(ago(days=12)):
         exclusions.create_policy(
             owner,
-            Scope(ScopeType.PATH_PREFIX, desk.origin_of(owner), "/checkout"),
+            Scope(ScopeType.PATH_PREFIX, cases.origin_of(owner), "/checkout"),
             requested_path="/checkout",
             crawler_class="all",
             duration="indefinite",
@@ -96,22 +105,22 @@ def _settle_in(owner: MemberCaller) -> None:
         )
         propagation.propagate()
     with at(ago(days=8)):
-        claim = cast.prove(owner, sites.origin_key(SECOND_SITE)).claim
+        claim = people.prove_site(owner, sites.origin_key(SECOND_SITE)).claim
     if claim:
         history.request_history(owner, claim, ago(days=20), "We have run this site for three years.")
     invitations.invite_member(owner, "agency@design.example", Role.READ_ONLY)
 
 
-def _fill_other_desks(owners: list[MemberCaller], personal: RecordLine) -> None:
+def _create_review_requests(owners: list[MemberCaller], personal: RecordLine) -> None:
     with at(ago(days=2)):
-        cast.prove(owners[-1], sites.origin_key("https://tickets.theatre.example"))
+        people.prove_site(owners[-1], sites.origin_key("https://tickets.theatre.example"))
     reason = "That file's name is private."
     redaction.request_redaction(owners[0], reason, request_uuid=UUID(personal.request_uuid))
 
 
 def _add_second_factor(staff: StaffCaller) -> tuple[str, list[str]]:
     key = secrets.token_bytes(20)
-    caller = UserCaller(staff.user, cast.browser_of(staff.user))
+    caller = UserCaller(staff.user, people.build_request(staff.user))
     codes = second_factors.set_up_second_factor(caller, key, f"{totp(key):06}")
     return base64.b32encode(key).decode(), codes
 

@@ -44,7 +44,7 @@ PAGES = [
 PROBES = ["/admin/config", "/.env", "/wp-login.php", "/backup.zip", "/.git/config", "/server-status"]
 STATUSES = {200: 84, 304: 6, 301: 4, 404: 4, 503: 1, 429: 1}
 
-dice = random.Random(9309)  # noqa: S311
+rng = random.Random(9309)  # noqa: S311
 
 
 def add_crawlers() -> None:
@@ -55,34 +55,34 @@ def add_crawlers() -> None:
             actions.add_crawler_class(COMMAND_LINE, name, covered=name != "preview", **profile)
 
 
-def request(url: str, at: datetime, job: str, status: int | None = None) -> RecordLine:
+def build_record(url: str, at: datetime, job: str, status: int | None = None) -> RecordLine:
     return RecordLine(
-        request_uuid=str(UUID(int=dice.getrandbits(128), version=4)),
+        request_uuid=str(UUID(int=rng.getrandbits(128), version=4)),
         method="GET",
         url=url,
         timestamp=at,
-        source_ip=f"203.0.113.{dice.randint(10, 17)}",
-        status=status or dice.choices(list(STATUSES), list(STATUSES.values()))[0],
+        source_ip=f"203.0.113.{rng.randint(10, 17)}",
+        status=status or rng.choices(list(STATUSES), list(STATUSES.values()))[0],
         job=job,
     )
 
 
-def routine(origin: str, until: datetime, count: int, crawler: str) -> list[RecordLine]:
+def build_routine_records(origin: str, until: datetime, count: int, crawler: str) -> list[RecordLine]:
     """That many requests in the day before `until`."""
     paths = [
-        dice.choice(PAGES) if dice.random() < 0.6 else f"/plants/{int(dice.paretovariate(0.8))}?view=full"
+        rng.choice(PAGES) if rng.random() < 0.6 else f"/plants/{int(rng.paretovariate(0.8))}?view=full"
         for _ in range(count)
     ]
     job = f"{crawler}-{until:%m%d}"
-    return [request(origin + path, until - timedelta(days=dice.random()), job) for path in paths]
+    return [build_record(origin + path, until - timedelta(days=rng.random()), job) for path in paths]
 
 
-def probes(origin: str, start: datetime, job: str) -> list[RecordLine]:
-    moments = (start + timedelta(seconds=dice.uniform(0, 1800)) for _ in PROBES)
-    return [request(origin + path, at, job, 404) for path, at in zip(PROBES, moments, strict=True)]
+def build_probe_records(origin: str, start: datetime, job: str) -> list[RecordLine]:
+    moments = (start + timedelta(seconds=rng.uniform(0, 1800)) for _ in PROBES)
+    return [build_record(origin + path, at, job, 404) for path, at in zip(PROBES, moments, strict=True)]
 
 
-def ship(crawler: str, lines: list[RecordLine]) -> None:
+def store_records(crawler: str, lines: list[RecordLine]) -> None:
     crawler_class = CrawlerClass.objects.get(name=crawler)
     for start in range(0, len(lines), MAX_BATCH_RECORDS):
         ingest_batch(
@@ -97,7 +97,7 @@ def access_log(genuine: list[RecordLine]) -> str:
     last = lines[-1]
     copied = msgspec.structs.replace(last, url="/phpmyadmin", source_ip="192.0.2.66")
     invented = msgspec.structs.replace(
-        request("/xmlrpc.php", last.timestamp, "", 404), source_ip="192.0.2.66"
+        build_record("/xmlrpc.php", last.timestamp, "", 404), source_ip="192.0.2.66"
     )
     unlabelled = [msgspec.structs.replace(line, request_uuid="-") for line in lines[:3]]
     return _combined([*unlabelled, *lines[3:], copied, invented], agent)

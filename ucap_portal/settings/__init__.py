@@ -2,9 +2,9 @@
 
 import django_stubs_ext
 
+from ucap_portal.settings.commitments import *
 from ucap_portal.settings.network import *
 from ucap_portal.settings.observability import *
-from ucap_portal.settings.promises import *
 from ucap_portal.settings.sign_in import *
 from ucap_portal.settings.storage import *
 from ucap_portal.settings.web import *

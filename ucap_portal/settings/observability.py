@@ -22,8 +22,13 @@ _secrets = [
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "filters": {"routes": {"()": lambda: logs.name_the_route}},
-    "formatters": {"censored": {"()": logs.JSON if _format == "json" else logs.Text, "secrets": _secrets}},
+    "filters": {"routes": {"()": lambda: logs.replace_path_with_route}},
+    "formatters": {
+        "censored": {
+            "()": logs.JSONFormatter if _format == "json" else logs.TextFormatter,
+            "secrets": _secrets,
+        }
+    },
     "handlers": {
         "stderr": {"class": "logging.StreamHandler", "formatter": "censored", "filters": ["routes"]}
     },
@@ -38,5 +43,5 @@ LOGGING = {
 OBSERVING_MIDDLEWARE = [
     "apps.core.http.health.answer_probes",
     "ucap_portal.metrics.calls.measure",
-    "ucap_portal.roles.keep_to_role",
+    "ucap_portal.roles.restrict_to_role",
 ]

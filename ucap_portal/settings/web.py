@@ -40,8 +40,8 @@ MIDDLEWARE = [
     *OBSERVING_MIDDLEWARE,
     "apps.core.http.middleware.check_transport",
     "django.middleware.security.SecurityMiddleware",
-    "apps.core.http.middleware.restrict_content",
-    "apps.core.http.routes.answer_token_calls",
+    "apps.core.http.middleware.add_response_headers",
+    "apps.core.http.routes.dispatch_api_calls",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -60,7 +60,7 @@ TEMPLATES = [
         "APP_DIRS": True,
         "OPTIONS": {
             "builtins": [
-                "apps.core.pages.templatetags",
+                "apps.core.templatetags.portal",
                 "django.contrib.humanize.templatetags.humanize",
                 "django.templatetags.static",
             ],
@@ -68,13 +68,13 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "apps.core.pages.templatetags.operator",
+                "apps.core.context_processors.operator",
             ],
         },
     }
 ]
 FORM_RENDERER = "apps.core.pages.forms.Renderer"
-CSRF_FAILURE_VIEW = "apps.core.http.errors.stale_form"
+CSRF_FAILURE_VIEW = "apps.core.http.errors.csrf_failure"
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 # Files are dropped as they arrive, except by a page that brings its own handler.
 FILE_UPLOAD_HANDLERS: list[str] = []

@@ -26,8 +26,8 @@ class SentCode(TypedDict):
 @transaction.atomic
 def send_mailbox_code(user: User, purpose: str) -> SentCode:
     """Mail a new code. `purpose` ends the mail's sentence "Enter this code to ..."."""
-    usage = limits.CODES_PER_MAILBOX.count(user.uuid)
-    if usage.excess:
+    usage = limits.CODES_PER_MAILBOX.increment(user.uuid)
+    if usage.over_limit_by:
         raise RateLimited(
             "We have not sent a code, because too many were asked for today. "
             f"Ask again in {limits.describe_wait(usage)}.",
@@ -42,7 +42,7 @@ def verify_mailbox_code(user: User, sent: SentCode | None, typed: str) -> None:
     """Count a try at the code, and raise unless it is right."""
     if sent is None or sent["expires_at"] < timezone.now().timestamp():
         raise Invalid({"/code": "That code has expired. Ask for a new one."})
-    if limits.TRIES_PER_MAILED_CODE.count(sent["digest"]).excess:
+    if limits.TRIES_PER_MAILED_CODE.increment(sent["digest"]).over_limit_by:
         raise Invalid({"/code": "There have been too many wrong codes. Ask for a new one."})
     if not secrets.compare_digest(sent["digest"], _hash(user, "".join(filter(str.isdecimal, typed)))):
         raise Invalid({"/code": "That code is wrong. Enter the one in the newest email."})

@@ -15,7 +15,7 @@ from apps.core import audit
 from apps.core.audit import Actor, Event
 from apps.core.credentials import hash_secret
 from apps.core.problems import Conflict
-from apps.core.rate_limits import subscriber
+from apps.core.rate_limits import address_key
 
 
 class PasswordLinkTokenGenerator(PasswordResetTokenGenerator):
@@ -38,7 +38,7 @@ def request_password_link(actor: Actor, email: str, next_path: str | None) -> bo
     Returns False if the address was mailed only on condition that it has an account. Neither that nor a
     refusal depends on whether it has one.
     """
-    limits.enforce(limits.LINKS_PER_IP, subscriber(actor.address))
+    limits.enforce(limits.LINKS_PER_IP, address_key(actor.address))
     user = users.get_or_create_provisional_user(email)
     limits.enforce_link_limit(hash_secret(user.email))
     sign_up_allowed = _count_link_to_tagged_address(user.email)
@@ -58,7 +58,9 @@ def _count_link_to_tagged_address(email: str) -> bool:
     """Count `name+anything@` as one mailbox, since all reach one person. Return whether it has room."""
     local, _, domain = email.rpartition("@")
     name, plus, _ = local.partition("+")
-    return not (plus and limits.LINKS_PER_MAILBOX.count(f"tagged {hash_secret(f'{name}@{domain}')}").excess)
+    return not (
+        plus and limits.LINKS_PER_MAILBOX.increment(f"tagged {hash_secret(f'{name}@{domain}')}").over_limit_by
+    )
 
 
 def send_password_link(user: User, next_path: str | None = None) -> None:

@@ -14,8 +14,8 @@ from apps.accounts.models import FREE_WRONG_CODES, SecondFactor, User
 from apps.core import audit
 from apps.core.audit import Actor, Event
 from apps.core.hashing import keyed_hash
-from apps.core.problems import Conflict, Invalid, found
-from apps.core.rate_limits import subscriber
+from apps.core.problems import Conflict, Invalid, require_found
+from apps.core.rate_limits import address_key
 
 CODE_DIGITS = 6
 RECOVERY_CODES = 10
@@ -26,7 +26,7 @@ WRONG_CODE = "That code is wrong, or has been used. Enter the next one that your
 
 def consume_code(actor: Actor, user: User, typed: str) -> str:
     """Uses the code up, or says why not. Call it outside a transaction, so that a wrong one stays counted."""
-    limits.enforce(limits.SECOND_FACTOR_TRIES, f"{user.uuid} {subscriber(actor.address)}")
+    limits.enforce(limits.SECOND_FACTOR_TRIES, f"{user.uuid} {address_key(actor.address)}")
     code = _normalise_code(typed)
     with transaction.atomic(durable=True):
         factor = SecondFactor.objects.select_for_update().filter(user=user).first()
@@ -83,7 +83,7 @@ def set_up_second_factor(caller: UserCaller, key: bytes, typed: str) -> list[str
 def replace_recovery_codes(caller: UserCaller) -> list[str]:
     caller.require_second_factor()
     limits.enforce(limits.SECURITY_CHANGES, caller.user.uuid)
-    factor = found(SecondFactor.objects.select_for_update().filter(user=caller.user).first())
+    factor = require_found(SecondFactor.objects.select_for_update().filter(user=caller.user).first())
     audit.record(caller.actor, Event.RECOVERY_CODES_REPLACED, caller.user.uuid)
     notices.notify_user(caller.user, "account_changed", news="Your recovery codes were replaced")
     return _save_new_recovery_codes(factor)

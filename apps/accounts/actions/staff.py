@@ -52,7 +52,7 @@ def require_another_administrator(leaving: User) -> None:
 @transaction.atomic
 def issue_staff_token(actor: Actor, user: User) -> tuple[StaffToken, str]:
     token = StaffToken(user=user, expires_at=timezone.now() + STAFF_TOKEN_LIFETIME)
-    secret = token.new_secret()
+    secret = token.generate_secret()
     token.save()
     audit.record(actor, Event.STAFF_TOKEN_ISSUED, token.uuid, user=str(user.uuid))
     return token, secret
@@ -70,7 +70,7 @@ def issue_sign_in_link(actor: Actor, user: User) -> tuple[SignInLink, str]:
     """Replaces any earlier one."""
     SignInLink.objects.filter(user=user).delete()
     link = SignInLink(user=user, expires_at=timezone.now() + SIGN_IN_LINK_LIFETIME)
-    secret = link.new_secret()
+    secret = link.generate_secret()
     link.save()
     audit.record(actor, Event.STAFF_LINK_ISSUED, user.uuid)
     return link, f"{settings.UCAP_BASE_URL}/account/staff-link?token={secret}"

@@ -1,6 +1,6 @@
 from apps.accounts.authentication import StaffAuthentication, StaffCaller
 from apps.accounts.roles import StaffPermission
-from apps.core.api.endpoint import Endpoint
+from apps.core.api.base import Endpoint
 from apps.core.rate_limits import MINUTE, Limit
 
 

@@ -10,7 +10,7 @@ def email_field(label: str = "Email address", autocomplete: str = "username") ->
     # Not type="email": browsers would refuse some international names.
     attributes = {"inputmode": "email", "autocapitalize": "none", "spellcheck": "false"}
     return ApiField(
-        fields.Email(),
+        fields.EmailField(),
         label=label,
         widget=forms.TextInput({**attributes, "autocomplete": autocomplete}),
         error_messages={"required": "Enter an email address"},

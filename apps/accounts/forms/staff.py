@@ -3,7 +3,7 @@ from django import forms
 from apps.accounts.forms.fields import email_field
 from apps.accounts.models import StaffRole
 from apps.core.pages.edit_forms import EditForm
-from apps.core.pages.forms import Form, LongText
+from apps.core.pages.forms import Form, LongTextField
 
 ROLES = [
     (StaffRole.TRIAGER, "Triager: works cases"),
@@ -36,7 +36,7 @@ class FindAccountForm(Form):
 
 
 class ReasonForm(Form):
-    reason = LongText(
+    reason = LongTextField(
         label="How did you check who is asking?",
         help_text="This goes in the audit log.",
         max_length=1000,

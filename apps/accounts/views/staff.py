@@ -12,38 +12,38 @@ from apps.accounts.models import User
 from apps.accounts.roles import StaffPermission
 from apps.accounts.views.base import StaffView
 from apps.core.pages.forms import Form
-from apps.core.pages.views import FormPage
+from apps.core.pages.views import FormPageView
 
 DESK = "/staff/people"
 
 
 class PeopleView(StaffView):
-    template = "staff/people/list.html"
+    template_name = "staff/people/list.html"
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         return {"colleagues": access.list_staff()}
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         form = staff_forms.FindAccountForm(request.GET if "account" in request.GET else None)
         if form.is_valid():
             if user := access.find_user_by_email(self.caller, form.cleaned_data["account"]):
-                return self.done(f"{DESK}/{user.uuid}")
+                return self.redirect_to(f"{DESK}/{user.uuid}")
             form.add_error("account", "No account has that address.")
-        return self.show(form=form)
+        return self.render_page(form=form)
 
 
-class AppointStaffView(StaffView, FormPage):
-    template = "staff/people/new.html"
+class AppointStaffView(StaffView, FormPageView):
+    template_name = "staff/people/new.html"
     permission = StaffPermission.ADMINISTER
     form_class = staff_forms.AppointStaffForm
 
-    def act(self, form: staff_forms.AppointStaffForm) -> HttpResponse:
+    def form_valid(self, form: staff_forms.AppointStaffForm) -> HttpResponse:
         user = administration.appoint_staff(self.caller, **form.cleaned_data)
-        return self.done(DESK, f"{user.email} is now staff. We have emailed them how to get in.")
+        return self.redirect_to(DESK, f"{user.email} is now staff. We have emailed them how to get in.")
 
 
 class PersonView(StaffView):
-    template = "staff/people/person.html"
+    template_name = "staff/people/person.html"
     audited = True
 
     @cached_property
@@ -54,7 +54,7 @@ class PersonView(StaffView):
     def address(self) -> str:
         return f"{DESK}/{self.person.uuid}"
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         person = self.person
         return {
             "person": person,
@@ -68,7 +68,7 @@ class PersonView(StaffView):
         }
 
 
-class PersonFormView(PersonView, FormPage):
+class PersonFormView(PersonView, FormPageView):
     """Says what will happen to the person, and then does it."""
 
     permission = StaffPermission.ADMINISTER
@@ -76,75 +76,77 @@ class PersonFormView(PersonView, FormPage):
 
 
 class ChangeRoleView(PersonFormView):
-    template = "staff/people/role.html"
+    template_name = "staff/people/role.html"
     form_class = staff_forms.ChangeRoleForm
 
-    def form_options(self) -> dict[str, Any]:
+    def get_form_kwargs(self) -> dict[str, Any]:
         return {"initial": {"role": self.person.staff_role}}
 
-    def act(self, form: staff_forms.ChangeRoleForm) -> HttpResponse:
+    def form_valid(self, form: staff_forms.ChangeRoleForm) -> HttpResponse:
         administration.change_staff_role(self.caller, self.person, form.cleaned_data["role"])
-        return self.done(self.address, "The role is changed.")
+        return self.redirect_to(self.address, "The role is changed.")
 
 
 class DismissStaffView(PersonFormView):
-    template = "staff/people/remove.html"
+    template_name = "staff/people/remove.html"
 
-    def act(self, form: Form) -> HttpResponse:
+    def form_valid(self, form: Form) -> HttpResponse:
         administration.dismiss_staff(self.caller, self.person)
         if self.person == self.caller.user:
-            return self.done("/account")
-        return self.done(DESK, f"{self.person.email} is no longer staff.")
+            return self.redirect_to("/account")
+        return self.redirect_to(DESK, f"{self.person.email} is no longer staff.")
 
 
 class IssueTokenView(PersonFormView):
-    template = "staff/people/token.html"
+    template_name = "staff/people/token.html"
 
-    def act(self, form: Form) -> HttpResponse:
+    def form_valid(self, form: Form) -> HttpResponse:
         token, secret = administration.issue_token_for_colleague(self.caller, self.person)
-        return self.show(token=token, secret=secret)
+        return self.render_page(token=token, secret=secret)
 
 
 class RevokeTokenView(PersonFormView):
-    template = "staff/people/revoke.html"
+    template_name = "staff/people/revoke.html"
     # Anyone may revoke their own.
     permission = post_permission = StaffPermission.READ
 
-    def context(self) -> dict[str, Any]:
-        return super().context() | {"token": access.get_staff_token(self.person, self.kwargs["token"])}
+    def get_context_data(self) -> dict[str, Any]:
+        return super().get_context_data() | {
+            "token": access.get_staff_token(self.person, self.kwargs["token"])
+        }
 
-    def act(self, form: Form) -> HttpResponse:
+    def form_valid(self, form: Form) -> HttpResponse:
         administration.revoke_staff_token(
             self.caller, access.get_staff_token(self.person, self.kwargs["token"])
         )
-        return self.done(self.address, "The token is revoked.")
+        return self.redirect_to(self.address, "The token is revoked.")
 
 
 class AllowRecoveryView(PersonFormView):
-    template = "staff/people/allow_recovery.html"
+    template_name = "staff/people/allow_recovery.html"
     permission = post_permission = StaffPermission.DECIDE
     form_class = staff_forms.ReasonForm
 
-    def act(self, form: staff_forms.ReasonForm) -> HttpResponse:
+    def form_valid(self, form: staff_forms.ReasonForm) -> HttpResponse:
         administration.allow_recovery(self.caller, self.person, form.cleaned_data["reason"])
-        return self.done(self.address, "We have emailed them how to get in.")
+        return self.redirect_to(self.address, "We have emailed them how to get in.")
 
 
 class WaiveMailboxView(PersonFormView):
-    template = "staff/people/waive_mailbox.html"
+    template_name = "staff/people/waive_mailbox.html"
     permission = post_permission = StaffPermission.DECIDE
     form_class = staff_forms.ReasonForm
 
-    def act(self, form: staff_forms.ReasonForm) -> HttpResponse:
+    def form_valid(self, form: staff_forms.ReasonForm) -> HttpResponse:
         administration.waive_mailbox_proof(self.caller, self.person, form.cleaned_data["reason"])
-        return self.done(self.address, "For 24 hours they can make one change without their mailbox.")
+        return self.redirect_to(self.address, "For 24 hours they can make one change without their mailbox.")
 
 
 class ResetSecondFactorView(PersonFormView):
-    template = "staff/people/reset_second_factor.html"
+    template_name = "staff/people/reset_second_factor.html"
     permission = post_permission = StaffPermission.DECIDE
     form_class = staff_forms.ReasonForm
 
-    def act(self, form: staff_forms.ReasonForm) -> HttpResponse:
+    def form_valid(self, form: staff_forms.ReasonForm) -> HttpResponse:
         administration.reset_second_factor(self.caller, self.person, form.cleaned_data["reason"])
-        return self.done(self.address, "Their second factor is removed.")
+        return self.redirect_to(self.address, "Their second factor is removed.")

@@ -13,7 +13,7 @@ from apps.cases.models import CannedReply, ReportType, ServiceLevel
 from apps.core import audit
 from apps.core.audit import Event
 from apps.core.database import locks
-from apps.core.problems import Conflict, Invalid, found
+from apps.core.problems import Conflict, Invalid, require_found
 
 
 @transaction.atomic
@@ -22,7 +22,7 @@ def save_canned_reply(staff: StaffCaller, canned: CannedReply | None, title: str
     locks.lock_until_commit("canned-replies")
     existing = {each.pk: each for each in CannedReply.objects.defer("text")}
     if canned:
-        if found(existing.pop(canned.pk, None)).revision != canned.revision:
+        if require_found(existing.pop(canned.pk, None)).revision != canned.revision:
             raise StaleRevision("Someone has just changed this reply. Save again.")
     elif len(existing) >= MAX_CANNED_REPLIES:
         raise Conflict(f"There can be at most {MAX_CANNED_REPLIES} canned replies. Delete one first.")

@@ -23,7 +23,7 @@ def add_reporter_message(caller: SiteCaller, case: Case, message: str) -> Histor
     """A closed case stays closed, but comes back to the queue as one whose reporter replied."""
     caller.require_permission(Permission.WRITE_REPORTS)
     case = lock_case(case)
-    quotas.MESSAGES.spend(caller, case.sites.values_list("site", flat=True))
+    quotas.MESSAGES.consume(caller, case.sites.values_list("site", flat=True))
     case.reporter_replied = True
     entry = save_public_revision(case, HistoryEntry.Kind.REPORTER_MESSAGE, message)
     audit.record(caller.actor, Event.CASE_MESSAGE_ADDED, case.uuid)

@@ -63,7 +63,7 @@ def open_case(
     for key in named:
         caller.require_site(key)
     cited = _reportable(caller, request_uuids)
-    quotas.REPORTS.spend(caller, named | {record.site for record, _ in cited})
+    quotas.REPORTS.consume(caller, named | {record.site for record, _ in cited})
     case = Case(
         tenant=caller.tenant,
         type=type,
@@ -91,8 +91,8 @@ def open_complaint(
     until: datetime | None = None,
 ) -> Case:
     """From someone who has proved nothing. No id or site changes what they are told."""
-    COMPLAINTS_FROM_ONE_ADDRESS.spend(caller.counted_as)
-    COMPLAINTS_IN_ALL.spend("everyone")
+    COMPLAINTS_FROM_ONE_ADDRESS.consume(caller.rate_limit_key)
+    COMPLAINTS_IN_ALL.consume("everyone")
     oldest = retention.get_record_cutoff()
     records = {
         trace.request_uuid: trace
@@ -135,7 +135,7 @@ def add_requests(
             {"/evidence": "This case has no room for that much more evidence. Make another report."}
         )
     cited = _reportable(caller, request_uuids, already=known)
-    quotas.MESSAGES.spend(caller, {row.site for row in case.sites.all()})
+    quotas.MESSAGES.consume(caller, {row.site for row in case.sites.all()})
     case.request_uuids += map(str, new)
     case.reporter_replied = True
     _cite(case, cited)

@@ -8,7 +8,7 @@ from django.utils import timezone
 from apps.accounts.models import User
 from apps.cases import search
 from apps.cases.models import Activity, Case, HistoryEntry
-from apps.core.problems import Conflict, found
+from apps.core.problems import Conflict, require_found
 
 
 class StaleRevision(Conflict):
@@ -20,7 +20,7 @@ class StaleRevision(Conflict):
 
 def lock_case(case: Case, seen: int | None = None) -> Case:
     """The case as it now is. `seen` is the revision that the writer was looking at."""
-    case = found(Case.objects.select_for_update().filter(pk=case.pk).first())
+    case = require_found(Case.objects.select_for_update().filter(pk=case.pk).first())
     if seen is not None and seen != case.revision:
         raise StaleRevision
     return case

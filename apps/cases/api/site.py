@@ -15,23 +15,23 @@ from apps.cases.api.serializers.site import (
     ReportSerializer,
 )
 from apps.cases.models import Case
-from apps.core.api.openapi import problem
-from apps.core.api.pagination import PageQuery, page_of, paginate
+from apps.core.api.openapi import problem_schema
+from apps.core.api.pagination import PageQuerySerializer, page_serializer, paginate
 from apps.tenants.api.base import SiteEndpoint
 
 
 class ReportListEndpoint(SiteEndpoint):
-    @extend_schema(parameters=[ReportQuerySerializer], responses=page_of(ReportSerializer))
+    @extend_schema(parameters=[ReportQuerySerializer], responses=page_serializer(ReportSerializer))
     def get(self, request: Request) -> Response:
         """List your reports, newest first. Needs `reports:read`."""
-        query = self.validated(ReportQuerySerializer)
+        query = self.get_validated_data(ReportQuerySerializer)
         cases = access.visible_cases(self.caller)
         return paginate(request, cases, query, ReportSerializer)
 
-    @extend_schema(request=NewReportSerializer, responses={201: ReportSerializer, **problem(410)})
+    @extend_schema(request=NewReportSerializer, responses={201: ReportSerializer, **problem_schema(410)})
     def post(self, request: Request) -> Response:
         """Report requests by id or, if you have no ids, by origin and time. Needs `reports:write`."""
-        case = actions.open_case(self.caller, **self.validated(NewReportSerializer))
+        case = actions.open_case(self.caller, **self.get_validated_data(NewReportSerializer))
         return Response(ReportSerializer(case).data, 201, headers={"Location": _location(case)})
 
 
@@ -43,12 +43,16 @@ class ReportDetailEndpoint(SiteEndpoint):
 
 
 class ReportHistoryEndpoint(SiteEndpoint):
-    @extend_schema(parameters=[PageQuery], responses=page_of(HistoryEntrySerializer))
+    @extend_schema(parameters=[PageQuerySerializer], responses=page_serializer(HistoryEntrySerializer))
     def get(self, request: Request, report_uuid: UUID) -> Response:
         """List what has happened to a report, oldest first. Needs `reports:read`."""
         history = access.get_case(self.caller, report_uuid).history.all()
         return paginate(
-            request, history, self.validated(PageQuery), HistoryEntrySerializer, oldest_first=True
+            request,
+            history,
+            self.get_validated_data(PageQuerySerializer),
+            HistoryEntrySerializer,
+            oldest_first=True,
         )
 
 
@@ -58,7 +62,7 @@ class ReportMessagesEndpoint(SiteEndpoint):
         """Write to the staff about a report. Needs `reports:write`."""
         case = access.get_case(self.caller, report_uuid)
         entry = actions.add_reporter_message(
-            self.caller, case, self.validated(NewMessageSerializer)["message"]
+            self.caller, case, self.get_validated_data(NewMessageSerializer)["message"]
         )
         return Response(
             HistoryEntrySerializer(entry).data, 201, headers={"Location": f"{_location(case)}/history"}
@@ -66,11 +70,11 @@ class ReportMessagesEndpoint(SiteEndpoint):
 
 
 class ReportRequestsEndpoint(SiteEndpoint):
-    @extend_schema(request=MoreRequestsSerializer, responses={200: ReportSerializer, **problem(410)})
+    @extend_schema(request=MoreRequestsSerializer, responses={200: ReportSerializer, **problem_schema(410)})
     def post(self, request: Request, report_uuid: UUID) -> Response:
         """Add requests, and any evidence about them, to a report. Needs `reports:write`."""
         case = access.get_case(self.caller, report_uuid)
-        case = actions.add_requests(self.caller, case, **self.validated(MoreRequestsSerializer))
+        case = actions.add_requests(self.caller, case, **self.get_validated_data(MoreRequestsSerializer))
         return Response(ReportSerializer(case).data)
 
 
@@ -82,7 +86,9 @@ class ReportAppealEndpoint(SiteEndpoint):
         Needs `reports:write`.
         """
         case = access.get_case(self.caller, report_uuid)
-        case = actions.appeal_case(self.caller, case, self.validated(NewMessageSerializer)["message"])
+        case = actions.appeal_case(
+            self.caller, case, self.get_validated_data(NewMessageSerializer)["message"]
+        )
         return Response(ReportSerializer(case).data)
 
 

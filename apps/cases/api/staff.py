@@ -16,23 +16,23 @@ from apps.cases.api.serializers.site import HistoryEntrySerializer
 from apps.cases.models import Case
 from apps.cases.queue import Filters
 from apps.cases.states import Status
-from apps.core.api.pagination import Position, after, page_of, page_response
+from apps.core.api.pagination import Position, page_response, page_serializer, rows_after_cursor
 
 
 class CaseListEndpoint(StaffEndpoint):
     @extend_schema(
-        parameters=[staff_api.QueueQuerySerializer], responses=page_of(staff_api.QueuedCaseSerializer)
+        parameters=[staff_api.QueueQuerySerializer], responses=page_serializer(staff_api.QueuedCaseSerializer)
     )
     def get(self, request: Request) -> Response:
         """List every tenant's cases, newest first, or a view of the queue, soonest due first."""
-        query = self.validated(staff_api.QueueQuerySerializer)
+        query = self.get_validated_data(staff_api.QueueQuerySerializer)
         cases = (
             Filters.from_data(query)
             .cases(self.caller, query["view"])
             .prefetch_related("tenant", "assignee", "sites")
         )
         order = queue.get_ordering(query["view"])
-        ordered = after(cases, query["cursor"], uuid="uuid", **order)
+        ordered = rows_after_cursor(cases, query["cursor"], uuid="uuid", **order)
         return page_response(
             request,
             list(ordered[: query["limit"] + 1]),
@@ -51,7 +51,7 @@ class CaseDetailEndpoint(StaffEndpoint):
 
 
 class CannedReplyListEndpoint(StaffEndpoint):
-    @extend_schema(responses=page_of(staff_api.CannedReplySerializer))
+    @extend_schema(responses=page_serializer(staff_api.CannedReplySerializer))
     def get(self, request: Request) -> Response:
         """List the canned replies, all on one page."""
         replies = staff_api.CannedReplySerializer(access.list_canned_replies(self.caller), many=True)
@@ -71,7 +71,7 @@ class TakeNextCaseEndpoint(CaseWorkEndpoint):
     )
     def post(self, request: Request) -> Response:
         """Take the unassigned case that is due first, among those that match. 204 if there is none."""
-        filters = Filters.from_data(self.validated(staff_api.CaseFiltersSerializer))
+        filters = Filters.from_data(self.get_validated_data(staff_api.CaseFiltersSerializer))
         case = actions.take_next_case(self.caller, filters.cases(self.caller))
         return _shown(case) if case else Response(status=204)
 
@@ -80,7 +80,7 @@ class CaseStatusEndpoint(CaseWorkEndpoint):
     @extend_schema(request=staff_api.StatusChangeSerializer, responses=staff_api.QueuedCaseSerializer)
     def post(self, request: Request, report_uuid: UUID) -> Response:
         """Move a case, and mail the reporter."""
-        case, change = self.case(report_uuid), self.validated(staff_api.StatusChangeSerializer)
+        case, change = self.case(report_uuid), self.get_validated_data(staff_api.StatusChangeSerializer)
         status = Status(change["status"])
         return _shown(
             actions.change_status(self.caller, case, status, change["message"], seen=change["revision"])
@@ -91,7 +91,7 @@ class CaseRepliesEndpoint(CaseWorkEndpoint):
     @extend_schema(request=staff_api.StaffReplySerializer, responses={201: HistoryEntrySerializer})
     def post(self, request: Request, report_uuid: UUID) -> Response:
         """Write to the reporter, and leave the status as it is."""
-        case, reply = self.case(report_uuid), self.validated(staff_api.StaffReplySerializer)
+        case, reply = self.case(report_uuid), self.get_validated_data(staff_api.StaffReplySerializer)
         entry = actions.reply_to_case(self.caller, case, reply["message"], seen=reply["revision"])
         return Response(HistoryEntrySerializer(entry).data, 201)
 
@@ -100,7 +100,7 @@ class CaseNotesEndpoint(CaseWorkEndpoint):
     @extend_schema(request=staff_api.PrivateNoteSerializer, responses={201: staff_api.PrivateNoteSerializer})
     def post(self, request: Request, report_uuid: UUID) -> Response:
         """Add a note that only staff can read."""
-        case, text = self.case(report_uuid), self.validated(staff_api.PrivateNoteSerializer)["text"]
+        case, text = self.case(report_uuid), self.get_validated_data(staff_api.PrivateNoteSerializer)["text"]
         return Response(
             staff_api.PrivateNoteSerializer(actions.add_private_note(self.caller, case, text)).data, 201
         )
@@ -110,7 +110,7 @@ class CaseAssigneeEndpoint(CaseWorkEndpoint):
     @extend_schema(request=staff_api.HandOverSerializer, responses=staff_api.QueuedCaseSerializer)
     def post(self, request: Request, report_uuid: UUID) -> Response:
         """Take a case, hand it over, or put it back."""
-        case, wish = self.case(report_uuid), self.validated(staff_api.HandOverSerializer)
+        case, wish = self.case(report_uuid), self.get_validated_data(staff_api.HandOverSerializer)
         return _shown(
             actions.assign_case(self.caller, case, wish["assignee"], wish["note"], seen=wish["revision"])
         )
@@ -120,7 +120,7 @@ class MarkReadEndpoint(CaseWorkEndpoint):
     @extend_schema(request=staff_api.RevisionSerializer, responses=staff_api.QueuedCaseSerializer)
     def post(self, request: Request, report_uuid: UUID) -> Response:
         """Take a case out of the `replied` view, without answering."""
-        case, seen = self.case(report_uuid), self.validated(staff_api.RevisionSerializer)["revision"]
+        case, seen = self.case(report_uuid), self.get_validated_data(staff_api.RevisionSerializer)["revision"]
         return _shown(actions.mark_read(self.caller, case, seen=seen))
 
 
@@ -128,7 +128,7 @@ class BulkStepEndpoint(CaseWorkEndpoint):
     @extend_schema(request=staff_api.BulkStepSerializer, responses=staff_api.BulkOutcomeSerializer)
     def post(self, request: Request) -> Response:
         """Assign, reply to or close many cases. One that cannot take the step is skipped, with the reason."""
-        wish = self.validated(staff_api.BulkStepSerializer)
+        wish = self.get_validated_data(staff_api.BulkStepSerializer)
         chosen = {each["report_uuid"]: each["revision"] for each in wish["cases"]}
         if wish["step"] == BulkStep.ASSIGN:
             done, skipped = bulk.assign_cases(self.caller, chosen, wish["assignee"], wish["note"])

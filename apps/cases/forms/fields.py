@@ -5,13 +5,13 @@ from uuid import UUID
 from django import forms
 
 from apps.cases.limits import MAX_MESSAGE_LENGTH, MAX_REQUEST_IDS
-from apps.core.pages.forms import LongText
+from apps.core.pages.forms import LongTextField
 
 # Longer than the most ids, however they are spaced.
 MAX_PASTED_LENGTH = 20_000
 
 
-class MessageField(LongText):
+class MessageField(LongTextField):
     default_error_messages = {
         "max_length": "Shorten this to %(limit_value)d characters. It has %(show_value)d."
     }

@@ -23,7 +23,7 @@ class ComplaintForm(NewCaseForm):
         help_text="Say what you saw, and what you want us to do. A few lines from your log will help.",
     )
     complainant = ApiField(
-        fields.Email(),
+        fields.EmailField(),
         label="Your email address",
         help_text="We use it only to answer you.",
         widget=forms.EmailInput(attrs={"autocomplete": "email"}),

@@ -142,7 +142,7 @@ def get_initial_report(request: HttpRequest) -> dict[str, Any]:
     for name in ("since", "until"):
         with suppress(ValidationError):
             if ":" in initial[name]:
-                initial[name] = fields.Time().to_internal_value(initial[name])
+                initial[name] = fields.DateTimeField().to_internal_value(initial[name])
     return initial | {
         # A domain does not say which of its hosts is meant.
         "origin": "" if initial["origin"].startswith("*.") else initial["origin"],

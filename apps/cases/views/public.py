@@ -6,28 +6,28 @@ from django.http import HttpResponse
 from apps.cases import actions
 from apps.cases.forms import public as public_forms
 from apps.cases.forms.site import get_initial_report
-from apps.core.pages.views import FormPage, Page
+from apps.core.pages.views import FormPageView, PageView
 from apps.core.problems import NotFound
 
 
-class ComplaintView(FormPage):
-    template = "public/complaint.html"
+class ComplaintView(FormPageView):
+    template_name = "public/complaint.html"
     form_class = public_forms.ComplaintForm
 
-    def form_options(self) -> dict[str, Any]:
+    def get_form_kwargs(self) -> dict[str, Any]:
         return {"initial": get_initial_report(self.request)}
 
-    def act(self, form: public_forms.ComplaintForm) -> HttpResponse:
+    def form_valid(self, form: public_forms.ComplaintForm) -> HttpResponse:
         case = actions.open_complaint(self.caller, **form.cleaned_data)
-        return self.done(f"/complaint/sent?reference={case.reference}")
+        return self.redirect_to(f"/complaint/sent?reference={case.reference}")
 
 
-class ComplaintSentView(Page):
+class ComplaintSentView(PageView):
     """Looks nothing up, so a reference opens nothing."""
 
-    template = "public/complaint_sent.html"
+    template_name = "public/complaint_sent.html"
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         reference = self.request.GET.get("reference", "")
         if not re.fullmatch("[0-9a-f]{8}", reference):
             raise NotFound

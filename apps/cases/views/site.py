@@ -11,89 +11,89 @@ from apps.cases.forms.site import get_initial_report
 from apps.cases.limits import MAX_APPEALS
 from apps.cases.models import Case, HistoryEntry, ReportType
 from apps.core.api import pagination
-from apps.core.pages.views import FormPage
+from apps.core.pages.views import FormPageView
 from apps.tenants.models import Permission
 from apps.tenants.views.base import SitePage
 
 
 class CaseListView(SitePage):
-    template = "site/cases/list.html"
+    template_name = "site/cases/list.html"
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         cases = access.visible_cases(self.caller).defer("evidence").prefetch_related("sites")
         shown = self.request.GET.get("show")
         if shown in ("open", "closed"):
             cases = cases.filter(closed_at__isnull=shown == "open")
-        return {"page": pagination.listing(self.request, cases), "shown": shown}
+        return {"page": pagination.get_cursor_page(self.request, cases), "shown": shown}
 
 
-class NewCaseView(SitePage, FormPage):
-    template = "site/cases/new.html"
+class NewCaseView(SitePage, FormPageView):
+    template_name = "site/cases/new.html"
     form_class = site_forms.NewCaseForm
     permission = post_permission = Permission.WRITE_REPORTS
 
-    def form_options(self) -> dict[str, Any]:
+    def get_form_kwargs(self) -> dict[str, Any]:
         initial = get_initial_report(self.request)
         if not initial["origin"] and not initial["request_uuids"]:
             initial["origin"] = access.find_only_origin(self.caller)
         return {"initial": initial}
 
-    def act(self, form: site_forms.NewCaseForm) -> HttpResponse:
+    def form_valid(self, form: site_forms.NewCaseForm) -> HttpResponse:
         case = actions.open_case(self.caller, evidence=[], **form.cleaned_data)
-        return self.done(f"{self.home}cases/{case.uuid}", "We have your report.")
+        return self.redirect_to(f"{self.home}cases/{case.uuid}", "We have your report.")
 
 
-class BaseCaseView(SitePage, FormPage):
+class BaseCaseView(SitePage, FormPageView):
     post_permission = Permission.WRITE_REPORTS
 
     @cached_property
     def case(self) -> Case:
         return access.get_case(self.caller, self.kwargs["case"])
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         case = self.case
         return {"case": case, "appeals_left": MAX_APPEALS - case.appeals}
 
     def back(self, message: str) -> HttpResponse:
-        return self.done(f"{self.home}cases/{self.case.uuid}", message)
+        return self.redirect_to(f"{self.home}cases/{self.case.uuid}", message)
 
 
 class CaseDetailView(BaseCaseView):
-    template = "site/cases/case.html"
+    template_name = "site/cases/case.html"
     form_class = site_forms.MessageForm
 
-    def context(self) -> dict[str, Any]:
-        history = pagination.listing(self.request, self.case.history.all())
+    def get_context_data(self) -> dict[str, Any]:
+        history = pagination.get_cursor_page(self.request, self.case.history.all())
         waiting = not self.case.history.exclude(event=HistoryEntry.Kind.OPENED).exists()
-        return super().context() | {
+        return super().get_context_data() | {
             "history": history,
             "evidence": [list(item.items()) for item in self.case.evidence],
             "target": service_levels.get_targets()[ReportType(self.case.type)] if waiting else None,
         }
 
-    def act(self, form: site_forms.MessageForm) -> HttpResponse:
+    def form_valid(self, form: site_forms.MessageForm) -> HttpResponse:
         actions.add_reporter_message(self.caller, self.case, form.cleaned_data["message"])
         return self.back("We have your message.")
 
 
 class AddRequestsView(BaseCaseView):
-    template = "site/cases/add_requests.html"
+    template_name = "site/cases/add_requests.html"
     form_class = site_forms.AddRequestsForm
     permission = Permission.WRITE_REPORTS
 
-    def form_options(self) -> dict[str, Any]:
+    def get_form_kwargs(self) -> dict[str, Any]:
         return {"initial": get_initial_report(self.request)}
 
-    def act(self, form: site_forms.AddRequestsForm) -> HttpResponse:
+    def form_valid(self, form: site_forms.AddRequestsForm) -> HttpResponse:
         actions.add_requests(self.caller, self.case, form.cleaned_data["request_uuids"])
         return self.back("The requests are now in the case.")
 
 
 class AppealView(BaseCaseView):
-    template = "site/cases/appeal.html"
+    template_name = "site/cases/appeal.html"
     form_class = site_forms.AppealForm
     permission = Permission.WRITE_REPORTS
 
-    def act(self, form: site_forms.AppealForm) -> HttpResponse:
+    def form_valid(self, form: site_forms.AppealForm) -> HttpResponse:
         actions.appeal_case(self.caller, self.case, form.cleaned_data["message"])
         return self.back("We have your appeal. The case is open again.")

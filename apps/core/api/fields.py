@@ -14,7 +14,7 @@ from apps.core.mail.addresses import canonical_email
 MAX_ADDRESS_LENGTH = 80
 
 
-class Choice(serializers.ChoiceField):
+class ChoiceField(serializers.ChoiceField):
     def to_internal_value(self, data: Any) -> Any:
         word = data.strip().lower() if isinstance(data, str) else None
         if word not in self.choices:
@@ -22,14 +22,14 @@ class Choice(serializers.ChoiceField):
         return word
 
 
-class Id(serializers.UUIDField):
+class UUIDField(serializers.UUIDField):
     def to_internal_value(self, data: Any) -> Any:
         if not isinstance(data, str):
             self.fail("invalid")
         return super().to_internal_value(data.strip())
 
 
-class Time(serializers.DateTimeField):
+class DateTimeField(serializers.DateTimeField):
     """RFC 3339. A date alone, or a time without a zone, is taken as UTC."""
 
     default_error_messages = {"invalid": "Give an RFC 3339 time, such as 2026-10-09T05:24:56Z."}
@@ -47,7 +47,7 @@ class Time(serializers.DateTimeField):
         return moment
 
 
-class EndTime(Time):
+class EndDateTimeField(DateTimeField):
     """The end of a period. A date alone means all of that day."""
 
     def __init__(self, *, exclusive: bool, **kwargs: Any) -> None:
@@ -61,7 +61,7 @@ class EndTime(Time):
         return end_of_day(moment, exclusive=self.exclusive) if parse_date(value.strip().upper()) else moment
 
 
-class Email(serializers.EmailField):
+class EmailField(serializers.EmailField):
     def to_internal_value(self, data: Any) -> str:
         try:
             return canonical_email(super().to_internal_value(data))
@@ -69,7 +69,7 @@ class Email(serializers.EmailField):
             raise serializers.ValidationError(str(error)) from None
 
 
-class Address(serializers.CharField):
+class IPAddressField(serializers.CharField):
     def to_internal_value(self, data: Any) -> str:
         try:
             return canonical_address(super().to_internal_value(data))
@@ -77,7 +77,7 @@ class Address(serializers.CharField):
             raise serializers.ValidationError("Give an IPv4 or IPv6 address.") from None
 
 
-class TextOrNull(serializers.CharField):
+class TextOrNullField(serializers.CharField):
     """Shows text that is stored as empty as null."""
 
     def __init__(self, **kwargs: Any) -> None:

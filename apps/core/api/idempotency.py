@@ -72,7 +72,7 @@ class Key:
         if earlier.reply is None:
             raise Conflict("That call succeeded, but its answer has since been redacted.", code="redacted")
         reply = msgspec.msgpack.decode(earlier.reply, type=Reply)
-        self._caller.recheck(reply.relied_on)
+        self._caller.require_origins(reply.relied_on)
         headers = reply.headers | {"Idempotent-Replayed": "true"}
         return HttpResponse(reply.body, status=reply.status, headers=headers)
 
@@ -81,7 +81,7 @@ def erase_replies_about(subject: UUID) -> None:
     IdempotencyKey.objects.filter(subject=str(subject)).update(reply=None)
 
 
-def forget_old_keys() -> None:
+def delete_expired_keys() -> None:
     IdempotencyKey.objects.filter(created_at__lt=timezone.now() - REPLAY_WINDOW).delete()
 
 

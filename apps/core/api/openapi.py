@@ -10,7 +10,7 @@ from drf_spectacular.plumbing import ResolvedComponent
 from drf_spectacular.utils import OpenApiParameter, OpenApiResponse
 from rest_framework import serializers
 
-from apps.core.callers import BearerAuthentication
+from apps.core.authentication import BearerAuthentication
 from apps.core.http.errors import PROBLEM_MEDIA_TYPE
 
 _ERRORS_OF_ANY_CALL = (400, 401, 403, 404, 429, 500, 503)
@@ -41,7 +41,7 @@ class ProblemSerializer(serializers.Serializer[None]):
         return {**super().get_fields(), "errors": FieldErrorSerializer(many=True, required=False)}
 
 
-def problem(status: int) -> dict[tuple[int, str], OpenApiResponse]:
+def problem_schema(status: int) -> dict[tuple[int, str], OpenApiResponse]:
     """Describes a refusal that only some operations give."""
     return {(status, PROBLEM_MEDIA_TYPE): OpenApiResponse(ProblemSerializer, HTTPStatus(status).phrase)}
 

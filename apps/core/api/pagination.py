@@ -21,7 +21,7 @@ from ucap.wire import Instant
 
 DEFAULT_PAGE_SIZE = 100
 MAX_PAGE_SIZE = 1000
-ROWS_ON_A_PAGE = 50
+HTML_PAGE_SIZE = 50
 
 Row = TypeVar("Row")
 M = TypeVar("M", bound=Model)
@@ -42,12 +42,12 @@ class CursorField(serializers.Field[Position, str, str, Any]):
             raise serializers.ValidationError("Use the `next` link of the previous page.") from None
 
 
-class PageQuery(serializers.Serializer[None]):
+class PageQuerySerializer(serializers.Serializer[None]):
     cursor = CursorField(default=None, allow_null=True)
     limit = serializers.IntegerField(min_value=1, max_value=MAX_PAGE_SIZE, default=DEFAULT_PAGE_SIZE)
 
 
-def page_of(item: type[serializers.Serializer[Any]]) -> serializers.Serializer[Any]:
+def page_serializer(item: type[serializers.Serializer[Any]]) -> serializers.Serializer[Any]:
     """Describes a page in OpenAPI."""
     name = item.__name__.removesuffix("Serializer")
     return inline_serializer(
@@ -55,7 +55,7 @@ def page_of(item: type[serializers.Serializer[Any]]) -> serializers.Serializer[A
     )
 
 
-def after(
+def rows_after_cursor(
     rows: QuerySet[M], cursor: Position | None, time: str, uuid: str, *, oldest_first: bool = False
 ) -> QuerySet[M]:
     """`rows` in page order, from just past the cursor."""
@@ -71,14 +71,14 @@ def after(
 
 
 @dataclass(frozen=True)
-class Listing(Generic[Row]):
+class CursorPage(Generic[Row]):
     """A page of rows for a template. `parts/pages.html` draws its links."""
 
     rows: Sequence[Row]
     next_cursor: str | None
 
     @classmethod
-    def of(cls, rows: Sequence[Row], limit: int, position: Callable[[Row], Position]) -> "Listing[Row]":
+    def of(cls, rows: Sequence[Row], limit: int, position: Callable[[Row], Position]) -> "CursorPage[Row]":
         """`rows` holds one more than `limit` if there is another page."""
         more = len(rows) > limit
         return cls(
@@ -86,23 +86,23 @@ class Listing(Generic[Row]):
         )
 
 
-def cursor_of(request: HttpRequest) -> Position | None:
+def parse_cursor(request: HttpRequest) -> Position | None:
     text = request.GET.get("cursor")
     return CursorField().to_internal_value(text) if text else None
 
 
-def listing(
+def get_cursor_page(
     request: HttpRequest,
     rows: QuerySet[M],
     *,
     time: str = "created_at",
     uuid: str = "uuid",
     oldest_first: bool = False,
-) -> Listing[M]:
-    ordered = after(rows, cursor_of(request), time, uuid, oldest_first=oldest_first)
-    return Listing.of(
-        list(ordered[: ROWS_ON_A_PAGE + 1]),
-        ROWS_ON_A_PAGE,
+) -> CursorPage[M]:
+    ordered = rows_after_cursor(rows, parse_cursor(request), time, uuid, oldest_first=oldest_first)
+    return CursorPage.of(
+        list(ordered[: HTML_PAGE_SIZE + 1]),
+        HTML_PAGE_SIZE,
         lambda row: Position(getattr(row, time), getattr(row, uuid)),
     )
 
@@ -114,7 +114,7 @@ def page_response(
     position: Callable[[Row], Position],
     show: Callable[[Sequence[Row]], Any],
 ) -> Response:
-    page, link = Listing.of(rows, limit, position), None
+    page, link = CursorPage.of(rows, limit, position), None
     if cursor := page.next_cursor:
         link = replace_query_param(settings.UCAP_BASE_URL + request.get_full_path(), "cursor", cursor)
     return Response({"results": show(page.rows), "next": link})
@@ -132,7 +132,7 @@ def paginate(
     """A page of any model that has `created_at` and `uuid`, filtered by the query's `status`, if any."""
     if "status" in query:
         rows = rows.filter(status=query["status"])
-    ordered = after(rows, query["cursor"], "created_at", "uuid", oldest_first=oldest_first)
+    ordered = rows_after_cursor(rows, query["cursor"], "created_at", "uuid", oldest_first=oldest_first)
     return page_response(
         request,
         list(ordered[: query["limit"] + 1]),

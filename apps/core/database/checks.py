@@ -28,7 +28,7 @@ _checked_at = -float("inf")
 _failure: str | None = None
 
 
-def write_failure() -> str | None:
+def find_write_failure() -> str | None:
     """Return why the database cannot be written to, or None. One thread checks, and a success is cached."""
     global _checked_at, _failure
     is_due = _failure is not None or time.monotonic() - _checked_at > CACHE_SECONDS
@@ -43,7 +43,7 @@ def write_failure() -> str | None:
     return _failure
 
 
-def missing_privilege() -> str | None:
+def find_missing_privilege() -> str | None:
     """Return what the portal's role lacks to add and drop each day's partitions, and how to grant it."""
     if connection.vendor != "postgresql":
         return None
@@ -74,7 +74,7 @@ def _try_sqlite() -> str | None:
 
 
 def _try_postgresql() -> str | None:
-    if lack := missing_privilege():
+    if lack := find_missing_privilege():
         return lack
     with transaction.atomic(), connection.cursor() as cursor:
         # A new table needs new space, whereas a row may fit into a page that has room.

@@ -19,14 +19,14 @@ from rest_framework.settings import api_settings
 
 from apps.core import problems
 from apps.core.callers import Caller
-from apps.core.pages.templatetags import operator
+from apps.core.context_processors import operator
 from apps.core.problems import Problem
 
 PROBLEM_MEDIA_TYPE = "application/problem+json"
 # Enough to mend a request by, without a reply many times its size.
 MAX_VALIDATION_ERRORS = 50
 # A heading, and words to replace those that are meant for API clients.
-PAGE_WORDS = {
+ERROR_PAGE_TEXT = {
     403: ("You cannot do that", ""),
     404: (
         "Page not found",
@@ -56,11 +56,11 @@ def as_problem(error: BaseException | None, caller: Caller | None = None) -> Pro
     if caller and isinstance(error, DatabaseError | ObjectDoesNotExist):
         # A call that its organisation's deletion overtakes trips over the first row that it misses.
         try:
-            caller.reconfirm()
+            caller.require_valid_credential()
         except Exception as reason:
             return as_problem(reason)
     logger.error("Unhandled error", exc_info=error)
-    return problems.Crash()
+    return problems.InternalError()
 
 
 def problem_response(problem: Problem) -> HttpResponse:
@@ -82,35 +82,35 @@ def problem_response(problem: Problem) -> HttpResponse:
 
 def _problem_page(request: HttpRequest, problem: Problem) -> HttpResponse:
     """Rendered without the request, so that it needs neither a session nor the database."""
-    heading, advice = PAGE_WORDS.get(problem.status, ("That could not be done", ""))
+    heading, advice = ERROR_PAGE_TEXT.get(problem.status, ("That could not be done", ""))
     context = {"heading": heading, "detail": advice or problem.detail, **operator(request)}
     headers = problem.headers | {"Cache-Control": "no-store"}
     return HttpResponse(render_to_string("problem.html", context), status=problem.status, headers=headers)
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return refusal(request, as_problem(exception))
+    return error_response(request, as_problem(exception))
 
 
 def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return refusal(request, problems.Forbidden("Your account does not have access to this page."))
+    return error_response(request, problems.Forbidden("Your account does not have access to this page."))
 
 
-def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
     detail = "This form is out of date, or cookies are blocked. Go back, reload the page and send it again."
-    return refusal(request, problems.Forbidden(detail, code="csrf_failed"))
+    return error_response(request, problems.Forbidden(detail, code="csrf_failed"))
 
 
-def unknown_route(request: HttpRequest, exception: Exception) -> HttpResponse:
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     detail = "No such path. Paths have no trailing slash, and ids are UUIDs; /openapi.json lists them."
-    return refusal(request, problems.NotFound(detail))
+    return error_response(request, problems.NotFound(detail))
 
 
-def crash(request: HttpRequest) -> HttpResponse:
-    return refusal(request, as_problem(sys.exception()))
+def server_error(request: HttpRequest) -> HttpResponse:
+    return error_response(request, as_problem(sys.exception()))
 
 
-def refusal(request: HttpRequest, problem: Problem) -> HttpResponse:
+def error_response(request: HttpRequest, problem: Problem) -> HttpResponse:
     """A page for a browser, and a problem document for anything else."""
     from_browser = "text/html" in request.headers.get("Accept", "") and "Authorization" not in request.headers
     return _problem_page(request, problem) if from_browser else problem_response(problem)

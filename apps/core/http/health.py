@@ -5,10 +5,10 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from apps.core import rate_limits
 from apps.core.database import checks
-from apps.core.http.middleware import View
+from apps.core.http.middleware import GetResponse
 
 
-def answer_probes(get_response: View) -> View:
+def answer_probes(get_response: GetResponse) -> GetResponse:
     def middleware(request: HttpRequest) -> HttpResponse:
         if request.path not in ("/healthz", "/readyz"):
             return get_response(request)
@@ -23,7 +23,7 @@ def _check_ready() -> None:
     """Raise unless calls can be answered. The 500 handler logs the error and answers 503."""
     with connection.cursor() as cursor:
         cursor.execute("SELECT 1")
-    if failure := checks.write_failure():
+    if failure := checks.find_write_failure():
         raise OperationalError(f"The database cannot be written to: {failure}")
     # A write, since a Redis that is full or read-only still answers reads.
-    rate_limits.storage().incr("readiness", rate_limits.MINUTE)
+    rate_limits.get_storage().incr("readiness", rate_limits.MINUTE)

@@ -13,7 +13,7 @@ from apps.core.api.fields import canonical_address
 from apps.core.http.errors import problem_response
 from apps.core.problems import Forbidden, Problem
 
-View = Callable[[HttpRequest], HttpResponse]
+GetResponse = Callable[[HttpRequest], HttpResponse]
 
 CONTENT_SECURITY_POLICY = (
     "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self'; img-src 'self'; "
@@ -23,7 +23,7 @@ CONTENT_SECURITY_POLICY = (
 _ADDRESS_AND_PORT = re.compile(r"(?:\[(?P<ipv6>[^]]+)]|(?P<ipv4>[0-9.]+))(?::[0-9]+)?")
 
 
-def check_transport(get_response: View) -> View:
+def check_transport(get_response: GetResponse) -> GetResponse:
     def middleware(request: HttpRequest) -> HttpResponse:
         meta = request.META
         peer = canonical_address(meta["REMOTE_ADDR"])
@@ -50,7 +50,7 @@ def check_transport(get_response: View) -> View:
     return middleware
 
 
-def restrict_content(get_response: View) -> View:
+def add_response_headers(get_response: GetResponse) -> GetResponse:
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)
         response.setdefault("Content-Security-Policy", CONTENT_SECURITY_POLICY)

@@ -9,7 +9,7 @@ from django.conf import settings
 from ucap.fetch import Fetcher
 
 
-def fetcher() -> Fetcher:
+def build_fetcher() -> Fetcher:
     return Fetcher(
         nameservers=settings.UCAP_DNS_RESOLVERS,
         trusted_networks=settings.UCAP_TRUSTED_NETWORKS,

@@ -11,8 +11,8 @@ from django.urls import Resolver404, URLPattern, URLResolver, register_converter
 from django.utils.module_loading import module_has_submodule
 
 from apps.core.http.converters import AnyCaseUUID
-from apps.core.http.errors import unknown_route
-from apps.core.http.middleware import View
+from apps.core.http.errors import not_found
+from apps.core.http.middleware import GetResponse
 
 SITE_API, FLEET_API, STAFF_API = "ucap/v1/", "fleet/v1/", "staff/api/"
 
@@ -33,7 +33,7 @@ class Routes:
     open_pages: Patterns = ()
 
 
-def gathered(group: str) -> list[URLPattern | URLResolver]:
+def collect_routes(group: str) -> list[URLPattern | URLResolver]:
     return [
         pattern
         for app in apps.get_app_configs()
@@ -42,7 +42,7 @@ def gathered(group: str) -> list[URLPattern | URLResolver]:
     ]
 
 
-def answer_token_calls(get_response: View) -> View:
+def dispatch_api_calls(get_response: GetResponse) -> GetResponse:
     """Calls with a bearer token never reach the middleware for cookies, so no cookie can stand in for one."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
@@ -51,7 +51,7 @@ def answer_token_calls(get_response: View) -> View:
         try:
             match = request.resolver_match = resolve(request.path_info, settings.API_URLCONF)
         except Resolver404 as error:
-            return unknown_route(request, error)
+            return not_found(request, error)
         response: HttpResponse = match.func(request, **match.kwargs)
         return response
 

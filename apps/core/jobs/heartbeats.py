@@ -16,7 +16,7 @@ _KEY = "ucap:finished"
 _finished_here: dict[str, float] = {}
 
 
-def claim_turn(name: str, every: float) -> bool:
+def claim_period(name: str, every: float) -> bool:
     """True for one caller in each period, since every worker runs a scheduler."""
     if not settings.UCAP_REDIS_URL:
         return True
@@ -25,7 +25,7 @@ def claim_turn(name: str, every: float) -> bool:
     return bool(_redis().set(key, 1, nx=True, ex=math.ceil(every) + 60))
 
 
-def note_finished(name: str) -> None:
+def record_finished(name: str) -> None:
     now = time.time()
     if settings.UCAP_REDIS_URL:
         _redis().pipeline(transaction=False).hsetnx(_KEY, FIRST, now).hset(_KEY, name, now).execute()
@@ -42,7 +42,7 @@ def last_finished() -> dict[str, float]:
         return {name: float(at) for name, at in _redis().hgetall(_KEY).items()}
 
 
-def start_counting() -> float:
+def get_or_set_start_time() -> float:
     """Return when heartbeats began to be kept. If none has been, as when no worker runs, that is now."""
     if not settings.UCAP_REDIS_URL:
         return _finished_here.setdefault(FIRST, time.time())

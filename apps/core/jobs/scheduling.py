@@ -26,20 +26,20 @@ class Job:
     """Periodic work that never overlaps with itself, however many workers there are."""
 
     def __init__(
-        self, work: Callable[[], None], every: float, in_full: Callable[[], None] | None, urgent: bool
+        self, work: Callable[[], None], every: float, on_sweep: Callable[[], None] | None, urgent: bool
     ) -> None:
         self.name = f"{work.__module__}.{work.__name__}"
-        self.every = every
+        self.interval = every
         self.urgent = urgent
         self.work = work
-        self.run_in_full: Callable[[], object] = in_full or self
+        self.run_for_sweep: Callable[[], object] = on_sweep or self
 
         def run_unless_running() -> None:
             with self._lock(wait=False) as won:
                 if won:
                     self.work()
                     with suppress(RedisError):
-                        heartbeats.note_finished(self.name)
+                        heartbeats.record_finished(self.name)
 
         self.task: Task[[], None] = shared_task(name=self.name)(run_unless_running)
 
@@ -50,7 +50,7 @@ class Job:
                 self.work()
         return won
 
-    def hasten(self) -> None:
+    def enqueue(self) -> None:
         enqueue(self.task)
 
     def _lock(self, *, wait: bool) -> AbstractContextManager[bool]:
@@ -62,16 +62,16 @@ _jobs: list[Job] = []
 
 
 def periodic(
-    *, seconds: float, in_full: Callable[[], None] | None = None, urgent: bool = False
+    *, seconds: float, on_sweep: Callable[[], None] | None = None, urgent: bool = False
 ) -> Callable[[Callable[[], None]], Job]:
     """Register a periodic job.
 
-    `in_full` is what `ucap-portal sweep` runs instead, for a job that does only what has fallen due.
+    `on_sweep` is what `ucap-portal sweep` runs instead, for a job that does only what has fallen due.
     An `urgent` job is soon taken over from a vanished worker, and the heartbeat fails while it does not run.
     """
 
     def register(work: Callable[[], None]) -> Job:
-        _jobs.append(Job(work, seconds, in_full, urgent))
+        _jobs.append(Job(work, seconds, on_sweep, urgent))
         return _jobs[-1]
 
     return register

@@ -38,7 +38,7 @@ def send(recipient: str, template: str, **context: Any) -> None:
     source = Engine.get_default().get_template(f"mail/{template}.txt")
     subject, _, body = source.render(Context(operator | context, autoescape=False)).strip().partition("\n")
     Mail.objects.create(recipient=recipient, subject=subject, body=f"{body.strip()}\n".encode())
-    deliver.hasten()
+    deliver.enqueue()
 
 
 def send_within_quota(excess: int, recipient: str, template: str, **context: Any) -> bool:

@@ -16,7 +16,7 @@ class Column(NamedTuple):
     marked: bool = False
 
 
-class Piece(NamedTuple):
+class Segment(NamedTuple):
     series: int
     top: float
     height: float
@@ -25,7 +25,7 @@ class Piece(NamedTuple):
 class Bar(NamedTuple):
     column: Column
     total: int
-    pieces: list[Piece]
+    pieces: list[Segment]
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,6 @@ class Chart:
                 total += value
                 if value:
                     top, height = round(100 - total * scale, 2), round(value * scale, 2)
-                    pieces.append(Piece(index % MAX_SERIES, top, height))
+                    pieces.append(Segment(index % MAX_SERIES, top, height))
             bars.append(Bar(column, total, pieces))
         return bars

@@ -10,7 +10,7 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from apps.core.audit import Actor
-from apps.core.callers import anonymous
+from apps.core.callers import anonymous_caller
 from apps.core.pages import form_tokens
 from apps.core.pages.forms import Form
 from apps.core.rate_limits import HOUR, Limit
@@ -20,22 +20,22 @@ LIFETIME = timedelta(hours=2)
 # The longest message with room to spare.
 MAX_LENGTH = 64 * 1024
 # Nobody need be signed in to leave one.
-FROM_AN_ADDRESS = Limit("drafts", 60, HOUR)
+DRAFTS_PER_ADDRESS = Limit("drafts", 60, HOUR)
 
 F = TypeVar("F", bound=Form)
 
 
-def attribute(form: F, author: Actor) -> F:
+def set_author(form: F, author: Actor) -> F:
     """The form itself says whose it is, since the session may have ended by the time that it is sent."""
     form.once = form_tokens.generate(author.name)
     return form
 
 
-def keep(request: HttpRequest) -> None:
+def save_draft(request: HttpRequest) -> None:
     sent, data = request.POST, request.POST.urlencode()
     if form_tokens.FIELD not in sent or len(data) > MAX_LENGTH:
         return
-    if FROM_AN_ADDRESS.count(anonymous(request).counted_as).excess:
+    if DRAFTS_PER_ADDRESS.increment(anonymous_caller(request).rate_limit_key).over_limit_by:
         return
     cipher = _cipher(
         form_tokens.author_of(sent.get(form_tokens.FIELD, "")), request.path, sent.get("form", "")
@@ -46,7 +46,7 @@ def keep(request: HttpRequest) -> None:
         request.session.set_expiry(until)
 
 
-def take(request: HttpRequest, author: Actor, form_class: type[Form]) -> QueryDict | None:
+def pop_draft(request: HttpRequest, author: Actor, form_class: type[Form]) -> QueryDict | None:
     draft = request.session.get("draft") if request.method == "GET" else None
     if draft is None:
         return None

@@ -112,7 +112,7 @@ class EndTimeField(TimeField):
             return False
 
 
-class LongText(forms.CharField):
+class LongTextField(forms.CharField):
     widget = forms.Textarea(attrs={"rows": 5})
 
     def to_python(self, value: Any) -> str | None:

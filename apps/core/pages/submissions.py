@@ -26,8 +26,8 @@ from apps.core.hashing import keyed_hash
 from apps.core.models import IdempotencyKey
 from apps.core.pages import form_tokens
 from apps.core.pages.forms import Form
-from apps.core.pages.templatetags import moment
 from apps.core.problems import Conflict
+from apps.core.templatetags.portal import utc_time
 
 # A page that is not a redirect shows a secret. A double click must not lose it, nor a later reload show it.
 SECRET_REPLAY_WINDOW = timedelta(seconds=10)
@@ -65,7 +65,7 @@ class Submission:
     @transaction.atomic
     def run_once(self, form: Form, act: Callable[[], HttpResponse], retry_url: str) -> HttpResponse:
         """Call `act`, and record that in the same transaction. A concurrent twin waits, and replays."""
-        self._caller.reconfirm()
+        self._caller.require_valid_credential()
         if not self._token:
             return act()
         if earlier := self._outcome_key.claim():
@@ -106,7 +106,7 @@ class Submission:
             detail = format_html(
                 "You already sent this on {}, so nothing was done this time. {}"
                 "If you do want it done twice, send it again.",
-                moment(earlier.created_at),
+                utc_time(earlier.created_at),
                 format_html('<a href="{}">See the result</a>. ', url) if url else "",
             )
             raise Conflict(detail, code="already_sent")

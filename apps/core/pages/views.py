@@ -12,9 +12,9 @@ from django.shortcuts import render
 from django.views import View
 
 from apps.core import audit, problems
-from apps.core.callers import Caller, anonymous
+from apps.core.callers import Caller, anonymous_caller
 from apps.core.database import locks
-from apps.core.http.errors import as_problem, refusal
+from apps.core.http.errors import as_problem, error_response
 from apps.core.pages import drafts
 from apps.core.pages.edit_forms import EditForm
 from apps.core.pages.forms import Form
@@ -26,11 +26,11 @@ SECOND_FACTOR_URL = "/account/second-factor"
 F = TypeVar("F", bound=Form)
 
 
-class Page(View):
+class PageView(View):
     """Open to anyone. `SitePage` and `StaffPage` are not."""
 
     http_method_names = ["get", "head", "post"]
-    template: str
+    template_name: str
     # Room for a few tabs that each refresh every two seconds.
     rate_limit = Limit("pages", 600, MINUTE)
     # Needed to open the page, and also to post to it.
@@ -39,18 +39,18 @@ class Page(View):
     # For a page that shows records.
     audited = False
     # False for a page that takes passwords or codes.
-    keeps_drafts = True
+    saves_drafts = True
     caller: Caller
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         try:
-            self.caller = self.identify()
-            self.rate_limit.count(self.caller.counted_as).enforce()
+            self.caller = self.authenticate()
+            self.rate_limit.increment(self.caller.rate_limit_key).enforce()
             needed = (self.permission, self.post_permission if request.method == "POST" else None)
             for permission in filter(None, needed):
                 self.caller.require_permission(permission)
             if request.method == "POST":
-                response = self.receive(request)
+                response = self.dispatch_post(request)
             else:
                 response = super().dispatch(request, **self.kwargs)
             if self.audited and request.method != "POST":
@@ -60,15 +60,15 @@ class Page(View):
         except problems.SecondFactorNeeded:
             response = self._detour(SECOND_FACTOR_URL)
         except Exception as error:
-            response = refusal(request, as_problem(error, getattr(self, "caller", None)))
+            response = error_response(request, as_problem(error, getattr(self, "caller", None)))
         response.setdefault("Cache-Control", "no-store")
         return response
 
-    def receive(self, request: HttpRequest) -> HttpResponseBase:
+    def dispatch_post(self, request: HttpRequest) -> HttpResponseBase:
         """Pass a POST to `post`, unless it has acted already: by now its form may no longer be valid."""
         self._submission = Submission(self.caller, request, request.POST)
         if earlier := self._submission.find_earlier():
-            return self._submission.replay(earlier, self.retry_url())
+            return self._submission.replay(earlier, self.get_retry_url())
         if not self.has_edit_form():
             return super().dispatch(request, **self.kwargs)
         with transaction.atomic():
@@ -80,34 +80,34 @@ class Page(View):
         """Whether `post` may build an `EditForm`. It must read that form's initial values afresh."""
         return False
 
-    def retry_url(self) -> str:
+    def get_retry_url(self) -> str:
         """Where someone who did not save this page's secret gets another."""
         return self.request.path
 
-    def identify(self) -> Caller:
-        return anonymous(self.request)
+    def authenticate(self) -> Caller:
+        return anonymous_caller(self.request)
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         """What the template needs, however the page is reached. `self.kwargs` has the path's parts."""
         return {}
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
-        return self.show()
+        return self.render_page()
 
-    def show(self, status: int = 200, **extra: Any) -> HttpResponse:
-        context = self.frame() | self.context() | extra
+    def render_page(self, status: int = 200, **extra: Any) -> HttpResponse:
+        context = self.get_layout_context() | self.get_context_data() | extra
         for value in context.values():
             if isinstance(value, Form):
-                drafts.attribute(value, self.caller.actor)
-        return render(self.request, self.template, context, status=status)
+                drafts.set_author(value, self.caller.actor)
+        return render(self.request, self.template_name, context, status=status)
 
-    def frame(self) -> dict[str, Any]:
+    def get_layout_context(self) -> dict[str, Any]:
         """What the header and navigation need."""
         return {}
 
-    def blank(self, form_class: type[F], **options: Any) -> F:
+    def get_form_or_draft(self, form_class: type[F], **options: Any) -> F:
         """A new form, or the one that was interrupted by a sign-in or a second factor."""
-        data = drafts.take(self.request, self.caller.actor, form_class)
+        data = drafts.pop_draft(self.request, self.caller.actor, form_class)
         if data and Submission(self.caller, self.request, data).find_earlier():
             messages.info(self.request, ALREADY_SENT)
         elif data:
@@ -115,15 +115,15 @@ class Page(View):
             return form_class(data, **options)
         return form_class(**options)
 
-    def submit(self, form: F, act: Callable[[F], HttpResponse], name: str = "form") -> HttpResponse:
+    def submit_form(self, form: F, act: Callable[[F], HttpResponse], name: str = "form") -> HttpResponse:
         """Act on a valid form, once and in one transaction. Otherwise show it again, as `name`."""
 
         def act_once(form: F) -> HttpResponse:
-            return self._submission.run_once(form, lambda: act(form), self.retry_url())
+            return self._submission.run_once(form, lambda: act(form), self.get_retry_url())
 
-        return self.preview(form, act_once, name)
+        return self.preview_form(form, act_once, name)
 
-    def preview(self, form: F, respond: Callable[[F], HttpResponse], name: str = "form") -> HttpResponse:
+    def preview_form(self, form: F, respond: Callable[[F], HttpResponse], name: str = "form") -> HttpResponse:
         """Like `submit`, for a step that changes nothing and so may be repeated."""
         if form.is_valid():
             try:
@@ -133,36 +133,36 @@ class Page(View):
             except problems.Problem as problem:
                 form.add_problem(problem)
                 form.error_status = problem.status
-        return self.show(form.error_status, **{name: form}, failed=True)
+        return self.render_page(form.error_status, **{name: form}, failed=True)
 
-    def done(self, url: str, message: str = "") -> HttpResponse:
+    def redirect_to(self, url: str, message: str = "") -> HttpResponse:
         if message:
             transaction.on_commit(lambda: messages.success(self.request, message))
         return HttpResponseRedirect(url, status=303)
 
     def _detour(self, url: str) -> HttpResponse:
         request = self.request
-        if request.method == "POST" and self.keeps_drafts:
-            drafts.keep(request)
+        if request.method == "POST" and self.saves_drafts:
+            drafts.save_draft(request)
         return HttpResponseRedirect(f"{url}?{urlencode({'next': request.get_full_path()})}", status=303)
 
 
-class FormPage(Page):
+class FormPageView(PageView):
     """A page with one form, which posts to the page itself."""
 
     form_class: type[Form] = Form
 
-    def form_options(self) -> dict[str, Any]:
+    def get_form_kwargs(self) -> dict[str, Any]:
         return {}
 
     def has_edit_form(self) -> bool:
         return issubclass(self.form_class, EditForm)
 
-    def act(self, form: Any) -> HttpResponse:
+    def form_valid(self, form: Any) -> HttpResponse:
         raise NotImplementedError
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
-        return self.show(form=self.blank(self.form_class, **self.form_options()))
+        return self.render_page(form=self.get_form_or_draft(self.form_class, **self.get_form_kwargs()))
 
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
-        return self.submit(self.form_class(request.POST, **self.form_options()), self.act)
+        return self.submit_form(self.form_class(request.POST, **self.get_form_kwargs()), self.form_valid)

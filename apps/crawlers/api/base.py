@@ -1,4 +1,4 @@
-from apps.core.api.endpoint import Endpoint
+from apps.core.api.base import Endpoint
 from apps.core.rate_limits import MINUTE, Limit
 from apps.crawlers.authentication import FleetAuthentication, FleetCaller
 

@@ -4,7 +4,7 @@ from typing import Any
 from django import forms
 
 from apps.core.pages.edit_forms import EditForm
-from apps.core.pages.forms import Form, LongText
+from apps.core.pages.forms import Form, LongTextField
 from apps.core.problems import Problem
 from apps.crawlers import key_files, profiles
 from apps.crawlers.models import CrawlerClass
@@ -20,9 +20,9 @@ _TWO_ROWS = forms.Textarea({"rows": 2})
 class ProfileForm(EditForm):
     """All that the bot page says of a class. Its fields are those of `profiles.FIELDS`."""
 
-    purpose = LongText(label="Why it crawls", required=False, widget=_TWO_ROWS)
-    fetches = LongText(label="What it requests", required=False, widget=_TWO_ROWS)
-    use_of_results = LongText(label="What happens to what it fetched", required=False, widget=_TWO_ROWS)
+    purpose = LongTextField(label="Why it crawls", required=False, widget=_TWO_ROWS)
+    fetches = LongTextField(label="What it requests", required=False, widget=_TWO_ROWS)
+    use_of_results = LongTextField(label="What happens to what it fetched", required=False, widget=_TWO_ROWS)
     user_agent = forms.CharField(
         label="User-Agent",
         required=False,
@@ -40,7 +40,7 @@ class ProfileForm(EditForm):
         widget=forms.TextInput({"class": "short", "inputmode": "decimal"}),
         error_messages=dict.fromkeys(("required", "invalid"), "Enter a number of seconds, like 1.5"),
     )
-    platforms = LongText(
+    platforms = LongTextField(
         label="Platforms whose hosts share one pace",
         required=False,
         max_length=MAX_PLATFORMS_LENGTH,

@@ -9,7 +9,7 @@ from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
 from apps.accounts.roles import StaffPermission
 from apps.accounts.views.base import StaffView
-from apps.core.pages.views import FormPage
+from apps.core.pages.views import FormPageView
 from apps.crawlers import access, console, profiles
 from apps.crawlers.forms import staff as staff_forms
 
@@ -17,9 +17,9 @@ DESK = "/staff/crawlers"
 
 
 class CrawlersView(StaffView):
-    template = "staff/crawlers/list.html"
+    template_name = "staff/crawlers/list.html"
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         running = access.count_instances_by_token(self.caller)
         classes: list[Any] = list(access.list_crawler_classes(self.caller))
         return {
@@ -35,7 +35,7 @@ class CrawlersView(StaffView):
         }
 
 
-class ConfigurationView(StaffView, FormPage):
+class ConfigurationView(StaffView, FormPageView):
     """For administrators who have just given their second factor.
 
     It is asked before the form is shown as well, so that nobody chooses a file only to lose it.
@@ -49,85 +49,89 @@ class ConfigurationView(StaffView, FormPage):
 
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         self.caller.require_second_factor()
-        return self.submit(self.form_class(request.POST, request.FILES, **self.form_options()), self.act)
+        return self.submit_form(
+            self.form_class(request.POST, request.FILES, **self.get_form_kwargs()), self.form_valid
+        )
 
 
 class NewClassView(ConfigurationView):
-    template = "staff/crawlers/class.html"
+    template_name = "staff/crawlers/class.html"
     form_class = staff_forms.NewClassForm
 
-    def act(self, form: staff_forms.NewClassForm) -> HttpResponse:
+    def form_valid(self, form: staff_forms.NewClassForm) -> HttpResponse:
         wanted = form.cleaned_data
         added = console.add_crawler_class(
             self.caller, wanted["name"], covered=wanted["covered"], **form.profile
         )
-        return self.done(f"{DESK}/classes/{added.name}/token", f"The class {added.name} is added.")
+        return self.redirect_to(f"{DESK}/classes/{added.name}/token", f"The class {added.name} is added.")
 
 
 class CrawlerClassView(ConfigurationView):
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         return {"crawler_class": access.get_crawler_class(self.caller, self.kwargs["class_name"])}
 
 
 class ChangeClassView(CrawlerClassView):
-    template = "staff/crawlers/class.html"
+    template_name = "staff/crawlers/class.html"
     form_class = staff_forms.ProfileForm
 
-    def form_options(self) -> dict[str, Any]:
-        return super().context()
+    def get_form_kwargs(self) -> dict[str, Any]:
+        return super().get_context_data()
 
-    def context(self) -> dict[str, Any]:
-        context = super().context()
+    def get_context_data(self) -> dict[str, Any]:
+        context = super().get_context_data()
         twins = profiles.list_conflicting_classes(
             context["crawler_class"], access.list_crawler_classes(self.caller)
         )
         return context | {"twins": twins}
 
-    def act(self, form: staff_forms.ProfileForm) -> HttpResponse:
-        console.change_crawler_class(self.caller, self.context()["crawler_class"], **form.profile)
-        return self.done(DESK, "Saved. The bot page says so now, and instances follow at their next sync.")
+    def form_valid(self, form: staff_forms.ProfileForm) -> HttpResponse:
+        console.change_crawler_class(self.caller, self.get_context_data()["crawler_class"], **form.profile)
+        return self.redirect_to(
+            DESK, "Saved. The bot page says so now, and instances follow at their next sync."
+        )
 
 
 class IssueTokenView(CrawlerClassView):
-    template = "staff/crawlers/token.html"
+    template_name = "staff/crawlers/token.html"
 
-    def act(self, form: Any) -> HttpResponse:
-        token, secret = console.issue_fleet_token(self.caller, self.context()["crawler_class"])
-        return self.show(token=token, secret=secret)
+    def form_valid(self, form: Any) -> HttpResponse:
+        token, secret = console.issue_fleet_token(self.caller, self.get_context_data()["crawler_class"])
+        return self.render_page(token=token, secret=secret)
 
 
 class RevokeTokenView(ConfigurationView):
-    template = "staff/crawlers/revoke.html"
+    template_name = "staff/crawlers/revoke.html"
     form_class = staff_forms.RevocationForm
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         token = access.get_fleet_token(self.caller, self.kwargs["token_uuid"])
         return {"token": token, "running": access.count_instances_by_token(self.caller).get(token.uuid, 0)}
 
-    def act(self, form: staff_forms.RevocationForm) -> HttpResponse:
+    def form_valid(self, form: staff_forms.RevocationForm) -> HttpResponse:
         leaked = form.cleaned_data["leaked"]
-        console.revoke_fleet_token(self.caller, self.context()["token"], leaked=leaked)
-        return self.done(DESK, "Revoked, and the signing key is replaced." if leaked else "Revoked.")
+        console.revoke_fleet_token(self.caller, self.get_context_data()["token"], leaked=leaked)
+        return self.redirect_to(DESK, "Revoked, and the signing key is replaced." if leaked else "Revoked.")
 
 
 class RotateKeyView(ConfigurationView):
-    template = "staff/crawlers/rotate.html"
+    template_name = "staff/crawlers/rotate.html"
 
-    def act(self, form: Any) -> HttpResponse:
+    def form_valid(self, form: Any) -> HttpResponse:
         console.rotate_key(self.caller)
-        return self.done(DESK, "The new key is published, and signs in two days.")
+        return self.redirect_to(DESK, "The new key is published, and signs in two days.")
 
 
 class ReplaceKeysView(ConfigurationView):
-    template = "staff/crawlers/replace.html"
+    template_name = "staff/crawlers/replace.html"
 
-    def act(self, form: Any) -> HttpResponse:
+    def form_valid(self, form: Any) -> HttpResponse:
         console.replace_keys(self.caller)
-        return self.done(DESK, "Every earlier key is withdrawn, and a new one signs.")
+        return self.redirect_to(DESK, "Every earlier key is withdrawn, and a new one signs.")
 
 
 class ImportKeyView(ConfigurationView):
-    template = "staff/crawlers/import.html"
+    template_name = "staff/crawlers/import.html"
     form_class = staff_forms.KeyImportForm
 
     # The CSRF check reads the body, so it has to wait for the handler, which keeps the key off the disk.
@@ -136,6 +140,6 @@ class ImportKeyView(ConfigurationView):
         request.upload_handlers = [MemoryFileUploadHandler(request)]
         return csrf_protect(super().dispatch)(request, *args, **kwargs)
 
-    def act(self, form: staff_forms.KeyImportForm) -> HttpResponse:
+    def form_valid(self, form: staff_forms.KeyImportForm) -> HttpResponse:
         console.import_key(self.caller, form.cleaned_data["file"], at_once=form.cleaned_data["at_once"])
-        return self.done(DESK, "The key is published.")
+        return self.redirect_to(DESK, "The key is published.")

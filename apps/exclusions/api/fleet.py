@@ -17,7 +17,7 @@ from ucap.wire import SyncReply, SyncRequest
 class SyncEndpoint(FleetEndpoint):
     max_body_bytes = 4096
     # A replayed reply would promise a lease that the portal had not recorded.
-    answers_afresh = True
+    reruns_on_retry = True
 
     def _admit(self, request: Request) -> None:
         super()._admit(request)
@@ -46,6 +46,6 @@ class ReleaseEndpoint(FleetEndpoint):
     def delete(self, request: Request, instance_uuid: UUID) -> Response:
         """Give the lease back, once the instance has stopped sending."""
         leases.release_lease(
-            self.caller, instance_uuid, self.validated(ReleaseQuerySerializer).get("unshipped_since")
+            self.caller, instance_uuid, self.get_validated_data(ReleaseQuerySerializer).get("unshipped_since")
         )
         return Response(status=204)

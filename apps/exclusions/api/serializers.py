@@ -5,7 +5,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from apps.core.api import fields
-from apps.core.api.pagination import PageQuery
+from apps.core.api.pagination import PageQuerySerializer
 from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions.durations import Duration, parse_duration
 from apps.exclusions.models import INDEFINITE, MAX_REASON_LENGTH, PAUSE, Block, EndReason, Policy, Status
@@ -15,7 +15,7 @@ from ucap.scopes import ScopeType
 
 
 class ScopeSerializer(serializers.Serializer[None]):
-    type = fields.Choice([scope_type.value for scope_type in ScopeType])
+    type = fields.ChoiceField([scope_type.value for scope_type in ScopeType])
     path = PathPrefixField(required=False)
 
     def validate(self, attrs: dict[str, str]) -> dict[str, str]:
@@ -30,12 +30,12 @@ class NewExclusionSerializer(serializers.Serializer[None]):
     origin = OriginField()
     scope = ScopeSerializer()
     crawler_class = serializers.CharField(default=ALL_CLASSES, max_length=50)
-    action = fields.Choice(["deny"], default="deny")
+    action = fields.ChoiceField(["deny"], default="deny")
     duration = serializers.CharField(
         default=INDEFINITE, max_length=40, help_text="`indefinite`, or ISO 8601."
     )
     reason = serializers.CharField(default="", allow_blank=True, max_length=MAX_REASON_LENGTH)
-    related_request_uuid = fields.Id(
+    related_request_uuid = fields.UUIDField(
         default=None, allow_null=True, help_text="Only a reference: it grants nothing."
     )
 
@@ -43,8 +43,8 @@ class NewExclusionSerializer(serializers.Serializer[None]):
         return parse_duration(text)
 
 
-class ExclusionQuerySerializer(PageQuery):
-    status = fields.Choice(Status.values, required=False)
+class ExclusionQuerySerializer(PageQuerySerializer):
+    status = fields.ChoiceField(Status.values, required=False)
 
 
 class ExclusionSerializer(serializers.Serializer[Policy]):
@@ -61,7 +61,7 @@ class ExclusionSerializer(serializers.Serializer[Policy]):
     end_reason = serializers.ChoiceField(
         EndReason.choices, allow_null=True, help_text="One that ran out has the status `revoked` too."
     )
-    rejection_reason = fields.TextOrNull()
+    rejection_reason = fields.TextOrNullField()
     created_at = serializers.DateTimeField()
     updated_at = serializers.DateTimeField()
     not_covered = serializers.SerializerMethodField(help_text="Crawler classes that no exclusion stops.")
@@ -100,7 +100,7 @@ class ExclusionDetailSerializer(ExclusionSerializer):
 
 
 class BlockScopeSerializer(ScopeSerializer):
-    type = fields.Choice([*(scope_type.value for scope_type in ScopeType), PAUSE])
+    type = fields.ChoiceField([*(scope_type.value for scope_type in ScopeType), PAUSE])
 
 
 class BlockReasonSerializer(serializers.Serializer[None]):
@@ -111,7 +111,9 @@ class NewBlockSerializer(BlockReasonSerializer):
     origin = OriginField(default=None, allow_null=True, help_text="Not for a pause.")
     scope = BlockScopeSerializer()
     crawler_class = serializers.CharField(default=ALL_CLASSES, max_length=50)
-    report_uuid = fields.Id(default=None, allow_null=True, help_text="The case whose page lists the block.")
+    report_uuid = fields.UUIDField(
+        default=None, allow_null=True, help_text="The case whose page lists the block."
+    )
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         if (attrs["origin"] is None) != (attrs["scope"]["type"] == PAUSE):
@@ -122,7 +124,7 @@ class NewBlockSerializer(BlockReasonSerializer):
 
 
 class BlockQuerySerializer(ExclusionQuerySerializer):
-    report_uuid = fields.Id(required=False)
+    report_uuid = fields.UUIDField(required=False)
 
 
 class BlockSerializer(serializers.Serializer[Block]):
@@ -135,7 +137,7 @@ class BlockSerializer(serializers.Serializer[Block]):
     reason = serializers.CharField()
     created_by = serializers.EmailField(source="created_by.email", allow_null=True)
     created_at = serializers.DateTimeField()
-    lift_reason = fields.TextOrNull()
+    lift_reason = fields.TextOrNullField()
     lifted_by = serializers.EmailField(source="lifted_by.email", allow_null=True)
     lifted_at = serializers.DateTimeField(source="policy.active_until", allow_null=True)
 
@@ -150,4 +152,6 @@ class BlockSerializer(serializers.Serializer[Block]):
 
 
 class ReleaseQuerySerializer(serializers.Serializer[None]):
-    unshipped_since = fields.Time(required=False, help_text="The oldest record left in the spool, if any.")
+    unshipped_since = fields.DateTimeField(
+        required=False, help_text="The oldest record left in the spool, if any."
+    )

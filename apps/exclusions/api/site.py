@@ -6,7 +6,7 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.core.api.pagination import page_of, paginate
+from apps.core.api.pagination import page_serializer, paginate
 from apps.exclusions import access, actions
 from apps.exclusions.api.serializers import (
     BreachSerializer,
@@ -32,10 +32,10 @@ class BaseExclusionEndpoint(SiteEndpoint):
 
 
 class ExclusionListEndpoint(BaseExclusionEndpoint):
-    @extend_schema(parameters=[ExclusionQuerySerializer], responses=page_of(ExclusionSerializer))
+    @extend_schema(parameters=[ExclusionQuerySerializer], responses=page_serializer(ExclusionSerializer))
     def get(self, request: Request) -> Response:
         """List the exclusions that apply to your sites, newest first. Needs `exclusions:read`."""
-        query = self.validated(ExclusionQuerySerializer)
+        query = self.get_validated_data(ExclusionQuerySerializer)
         policies = access.visible_policies(self.caller)
         if status := query.pop("status", None):
             policies = access.filter_by_status(policies, [status])
@@ -47,7 +47,7 @@ class ExclusionListEndpoint(BaseExclusionEndpoint):
 
         Needs `exclusions:write`.
         """
-        wanted = self.validated(NewExclusionSerializer)
+        wanted = self.get_validated_data(NewExclusionSerializer)
         duration, expires_at = wanted["duration"]
         policy = actions.create_policy(
             self.caller,

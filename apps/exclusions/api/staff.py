@@ -8,7 +8,7 @@ from rest_framework.response import Response
 
 from apps.accounts.api.base import StaffEndpoint
 from apps.accounts.roles import StaffPermission
-from apps.core.api.pagination import page_of, paginate
+from apps.core.api.pagination import page_serializer, paginate
 from apps.exclusions import access, actions
 from apps.exclusions.api.serializers import (
     BlockQuerySerializer,
@@ -20,10 +20,10 @@ from ucap.scopes import Scope
 
 
 class BlockListEndpoint(StaffEndpoint):
-    @extend_schema(parameters=[BlockQuerySerializer], responses=page_of(BlockSerializer))
+    @extend_schema(parameters=[BlockQuerySerializer], responses=page_serializer(BlockSerializer))
     def get(self, request: Request) -> Response:
         """List the operator's blocks, newest first."""
-        query = self.validated(BlockQuerySerializer)
+        query = self.get_validated_data(BlockQuerySerializer)
         found = access.list_blocks(self.caller)
         if status := query.pop("status", None):
             found = found.filter(policy__status=status)
@@ -34,7 +34,7 @@ class BlockListEndpoint(StaffEndpoint):
     @extend_schema(request=NewBlockSerializer, responses={201: BlockSerializer})
     def post(self, request: Request) -> Response:
         """Stop crawling a path or an origin. A lead can also block a domain, or pause a crawler class."""
-        wanted = self.validated(NewBlockSerializer)
+        wanted = self.get_validated_data(NewBlockSerializer)
         name, why = (
             wanted["crawler_class"].lower(),
             {"reason": wanted["reason"], "case_uuid": wanted["report_uuid"]},
@@ -61,5 +61,5 @@ class LiftBlockEndpoint(StaffEndpoint):
     def post(self, request: Request, block_uuid: UUID) -> Response:
         """Lift a block. An exclusion of the same scope stays in force."""
         block = access.get_block(self.caller, block_uuid)
-        actions.lift_block(self.caller, block, self.validated(BlockReasonSerializer)["reason"])
+        actions.lift_block(self.caller, block, self.get_validated_data(BlockReasonSerializer)["reason"])
         return Response(BlockSerializer(block).data, 202)

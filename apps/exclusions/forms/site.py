@@ -3,7 +3,7 @@ from typing import Any
 
 from django import forms
 
-from apps.core.pages.forms import Form, LongText
+from apps.core.pages.forms import Form, LongTextField
 from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions.forms.base import ADDRESS_INPUT_ATTRS, AddressField, ScopeForm, read_url
 from apps.exclusions.models import INDEFINITE, MAX_REASON_LENGTH
@@ -23,7 +23,7 @@ class ExclusionForm(ScopeForm):
             ("P1Y", "1 year"),
         ],
     )
-    reason = LongText(
+    reason = LongTextField(
         label="Note",
         required=False,
         max_length=MAX_REASON_LENGTH,

@@ -4,7 +4,7 @@ from uuid import UUID
 
 from django import forms
 
-from apps.core.pages.forms import Form, LongText
+from apps.core.pages.forms import Form, LongTextField
 from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions.forms.base import AddressField, ScopeForm, parse_uuid, read_url
 from apps.exclusions.models import MAX_REASON_LENGTH, PAUSE, Status
@@ -12,8 +12,8 @@ from ucap.scopes import ScopeType
 from ucap.urls import Target
 
 
-def _make_reason_field(readers: str) -> LongText:
-    return LongText(
+def _make_reason_field(readers: str) -> LongTextField:
+    return LongTextField(
         label="Reason",
         max_length=MAX_REASON_LENGTH,
         help_text=readers,

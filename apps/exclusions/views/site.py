@@ -6,7 +6,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 
 from apps.core.api import pagination
-from apps.core.pages.views import FormPage
+from apps.core.pages.views import FormPageView
 from apps.core.problems import Conflict, Forbidden, Invalid
 from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions import access, actions, progress
@@ -26,12 +26,12 @@ BREACHES_PER_PAGE = 20
 
 
 class ExclusionListView(SitePage):
-    template = "site/exclusions/list.html"
+    template_name = "site/exclusions/list.html"
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         ended = "ended" in self.request.GET
         policies = access.filter_by_status(access.visible_policies(self.caller), ENDED if ended else CURRENT)
-        page = pagination.listing(self.request, policies)
+        page = pagination.get_cursor_page(self.request, policies)
         return {
             "page": page,
             "ended": ended,
@@ -57,16 +57,16 @@ class ExclusionListView(SitePage):
         return {"form": form}
 
 
-class ExclusionCreateView(SitePage, FormPage):
-    template = "site/exclusions/new.html"
+class ExclusionCreateView(SitePage, FormPageView):
+    template_name = "site/exclusions/new.html"
     form_class = site_forms.ExclusionForm
     post_permission = Permission.WRITE_EXCLUSIONS
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         origins = dict.fromkeys(map(sites.origin_of, access.list_site_keys(self.caller)))
         return {"origins": list(origins), "not_covered": access.list_uncovered_classes()}
 
-    def form_options(self) -> dict[str, Any]:
+    def get_form_kwargs(self) -> dict[str, Any]:
         query, own = self.request.GET, access.list_site_keys(self.caller)
         initial = {
             "site": sites.origin_of(own[0]) if len(own) == 1 else "",
@@ -78,14 +78,16 @@ class ExclusionCreateView(SitePage, FormPage):
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         if "preview" not in request.POST:
             return super().post(request, **kwargs)
-        form = site_forms.ExclusionForm(request.POST, **self.form_options())
+        form = site_forms.ExclusionForm(request.POST, **self.get_form_kwargs())
         target = form.get_preview_target() if form.is_valid() else None
         if form.errors:
-            return self.show(400, form=form)
+            return self.render_page(400, form=form)
         scope = form.cleaned_data["covers"]
-        return self.show(form=form, covers=scope, tried=target, stopped=target and scope.covers(target))
+        return self.render_page(
+            form=form, covers=scope, tried=target, stopped=target and scope.covers(target)
+        )
 
-    def act(self, form: site_forms.ExclusionForm) -> HttpResponse:
+    def form_valid(self, form: site_forms.ExclusionForm) -> HttpResponse:
         wanted = form.cleaned_data
         duration = parse_duration(wanted["duration"])
         try:
@@ -101,18 +103,18 @@ class ExclusionCreateView(SitePage, FormPage):
             )
         except Conflict as duplicate:
             messages.info(self.request, "This was already excluded. To change for how long, revoke it first.")
-            return self.done(f"{self.home}exclusions/{duplicate.members['exclusion_uuid']}")
+            return self.redirect_to(f"{self.home}exclusions/{duplicate.members['exclusion_uuid']}")
         except Forbidden as refusal:
             if refusal.code != "origin_not_covered":
                 raise
             raise Invalid({"/site": _describe_unowned_site(form)}) from None
-        return self.done(f"{self.home}exclusions/{policy.uuid}")
+        return self.redirect_to(f"{self.home}exclusions/{policy.uuid}")
 
 
 class ExclusionDetailView(SitePage):
-    template = "site/exclusions/detail.html"
+    template_name = "site/exclusions/detail.html"
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         policy = access.get_policy(self.caller, self.kwargs["exclusion_uuid"])
         breaches = access.visible_breaches(self.caller, policy)[:BREACHES_PER_PAGE]
         last = access.list_last_requests(self.caller, policy) if policy.status == Status.ACTIVE else None
@@ -133,19 +135,19 @@ class ExclusionDetailView(SitePage):
         }
 
 
-class ExclusionRevokeView(SitePage, FormPage):
-    template = "site/exclusions/revoke.html"
+class ExclusionRevokeView(SitePage, FormPageView):
+    template_name = "site/exclusions/revoke.html"
     permission = post_permission = Permission.WRITE_EXCLUSIONS
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         return {"policy": access.get_policy(self.caller, self.kwargs["exclusion_uuid"])}
 
-    def act(self, form: Any) -> HttpResponse:
+    def form_valid(self, form: Any) -> HttpResponse:
         policy = access.get_policy(self.caller, self.kwargs["exclusion_uuid"])
         if not self.caller.filter_owned([policy.site]):
             raise Forbidden("Only the owner of the whole domain can revoke this exclusion.")
         actions.revoke_policy(self.caller, policy)
-        return self.done(f"{self.home}exclusions/{policy.uuid}")
+        return self.redirect_to(f"{self.home}exclusions/{policy.uuid}")
 
 
 def _applies_to_class(policy: Policy, crawler_class: str) -> bool:

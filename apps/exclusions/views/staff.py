@@ -8,7 +8,7 @@ from django.http import HttpResponse
 from apps.accounts.roles import ROLES_BY_PERMISSION, StaffPermission
 from apps.accounts.views.base import StaffView
 from apps.core.api import pagination
-from apps.core.pages.views import FormPage
+from apps.core.pages.views import FormPageView
 from apps.core.problems import Conflict, Forbidden, Invalid
 from apps.exclusions import access, actions, progress
 from apps.exclusions.forms import base
@@ -19,19 +19,19 @@ BREACHES_SHOWN = 20
 
 
 class StaffExclusionListView(StaffView):
-    template = "staff/exclusions/list.html"
+    template_name = "staff/exclusions/list.html"
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         form = staff_forms.ExclusionSearchForm(self.request.GET)
         if not form.is_valid():
             return {"form": form}
         policies = access.list_exclusions_for_staff(self.caller, form.cleaned_data["q"])
         if status := form.cleaned_data["status"]:
             policies = access.filter_by_status(policies, [status])
-        return {"form": form, "page": pagination.listing(self.request, policies)}
+        return {"form": form, "page": pagination.get_cursor_page(self.request, policies)}
 
 
-class BasePolicyView(StaffView, FormPage):
+class BasePolicyView(StaffView, FormPageView):
     def get_policy_context(self, policy: Policy) -> dict[str, Any]:
         breaches = access.list_breaches_for_staff(self.caller).filter(policy=policy)
         return {
@@ -44,52 +44,52 @@ class BasePolicyView(StaffView, FormPage):
 
 
 class StaffExclusionDetailView(BasePolicyView):
-    template = "staff/exclusions/detail.html"
+    template_name = "staff/exclusions/detail.html"
     form_class = staff_forms.RejectionForm
     post_permission = StaffPermission.DECIDE
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         policy = access.get_policy_for_staff(self.caller, self.kwargs["exclusion_uuid"])
         return self.get_policy_context(policy) | {"owner": access.find_site_owner(self.caller, policy)}
 
-    def act(self, form: staff_forms.RejectionForm) -> HttpResponse:
+    def form_valid(self, form: staff_forms.RejectionForm) -> HttpResponse:
         policy = access.get_policy_for_staff(self.caller, self.kwargs["exclusion_uuid"])
         actions.reject_policy(self.caller, policy, form.cleaned_data["reason"])
-        return self.done(self.request.path, "The exclusion is rejected.")
+        return self.redirect_to(self.request.path, "The exclusion is rejected.")
 
 
 class BlockListView(StaffView):
-    template = "staff/blocks/list.html"
+    template_name = "staff/blocks/list.html"
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         form = staff_forms.SearchForm(self.request.GET)
         if not form.is_valid():
             return {"form": form}
         found = access.list_blocks(self.caller, form.cleaned_data["q"])
         if status := form.cleaned_data["status"]:
             found = found.filter(policy__status=status)
-        return {"form": form, "page": pagination.listing(self.request, found)}
+        return {"form": form, "page": pagination.get_cursor_page(self.request, found)}
 
 
-class BlockCreateView(StaffView, FormPage):
-    template = "staff/blocks/new.html"
+class BlockCreateView(StaffView, FormPageView):
+    template_name = "staff/blocks/new.html"
     form_class = staff_forms.BlockForm
     permission = post_permission = StaffPermission.WORK_CASES
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         return {"case_uuid": base.parse_uuid(self.request.GET.get("case", ""))}
 
-    def form_options(self) -> dict[str, Any]:
+    def get_form_kwargs(self) -> dict[str, Any]:
         query = self.request.GET
         initial: dict[str, Any] = {
-            "case": self.context()["case_uuid"],
+            "case": self.get_context_data()["case_uuid"],
             **base.get_initial_scope(query.get("url", "")),
         }
         if name := query.get("crawler_class"):
             initial = {"crawler_class": name, "scope": None if "url" in query else PAUSE} | initial
         return {"coverage": access.get_class_coverage(), "initial": initial}
 
-    def act(self, form: staff_forms.BlockForm) -> HttpResponse:
+    def form_valid(self, form: staff_forms.BlockForm) -> HttpResponse:
         wanted = form.cleaned_data
         name, why = wanted["crawler_class"], {"reason": wanted["reason"], "case_uuid": wanted["case"]}
         try:
@@ -101,16 +101,16 @@ class BlockCreateView(StaffView, FormPage):
             raise Invalid({"/scope": "Only a lead can block a whole domain or pause a class."}) from None
         except Conflict as duplicate:
             messages.info(self.request, "This block was already in force, so no other was added.")
-            return self.done(f"/staff/blocks/{duplicate.members['block_uuid']}")
-        return self.done(f"/staff/blocks/{block.uuid}")
+            return self.redirect_to(f"/staff/blocks/{duplicate.members['block_uuid']}")
+        return self.redirect_to(f"/staff/blocks/{block.uuid}")
 
 
 class BlockDetailView(BasePolicyView):
-    template = "staff/blocks/detail.html"
+    template_name = "staff/blocks/detail.html"
     form_class = staff_forms.LiftForm
     post_permission = StaffPermission.WORK_CASES
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         block = access.get_block(self.caller, self.kwargs["block_uuid"])
         may_lift = (
             self.caller.user.staff_role
@@ -119,18 +119,18 @@ class BlockDetailView(BasePolicyView):
         # Django's templates keep the name `block` for themselves.
         return self.get_policy_context(block.policy) | {"decision": block, "may_lift": may_lift}
 
-    def act(self, form: staff_forms.LiftForm) -> HttpResponse:
+    def form_valid(self, form: staff_forms.LiftForm) -> HttpResponse:
         block = access.get_block(self.caller, self.kwargs["block_uuid"])
         actions.lift_block(self.caller, block, form.cleaned_data["reason"])
-        return self.done(self.request.path, "The block is lifted.")
+        return self.redirect_to(self.request.path, "The block is lifted.")
 
 
 class FleetView(StaffView):
-    template = "staff/fleet.html"
+    template_name = "staff/fleet.html"
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         return {
             "fleet": access.get_fleet_summary(self.caller),
-            "page": pagination.listing(self.request, access.list_leased_instances(self.caller)),
+            "page": pagination.get_cursor_page(self.request, access.list_leased_instances(self.caller)),
             "breaches": access.list_breaches_for_staff(self.caller).order_by("-found_at")[:BREACHES_SHOWN],
         }

@@ -7,8 +7,8 @@ from django.db.models import QuerySet
 from apps.cases.limits import MAX_MESSAGE_LENGTH
 from apps.cases.states import CLOSED, Status
 from apps.core.pages.edit_forms import EditForm
-from apps.core.pages.forms import EndTimeField, Form, LongText, TimeField
-from apps.core.pages.templatetags import words
+from apps.core.pages.forms import EndTimeField, Form, LongTextField, TimeField
+from apps.core.templatetags.portal import words
 from apps.incidents.actions import MAX_CASES
 from apps.incidents.models import Incident
 from apps.incidents.replies import Reply
@@ -34,7 +34,7 @@ class CaseIdsField(forms.Field):
 
 class IncidentForm(Form):
     title = forms.CharField(max_length=120, error_messages={"required": _NO_TITLE})
-    summary = LongText(label="What is known", required=False, max_length=MAX_MESSAGE_LENGTH)
+    summary = LongTextField(label="What is known", required=False, max_length=MAX_MESSAGE_LENGTH)
     job = forms.CharField(
         required=False,
         max_length=MAX_JOB_LENGTH,
@@ -75,7 +75,7 @@ class AttachForm(CasesForm):
 
 
 class ReplyForm(Form):
-    message = LongText(
+    message = LongTextField(
         max_length=MAX_MESSAGE_LENGTH,
         help_text="Every reporter reads these words, so name no site.",
         error_messages={"required": "Enter the reply."},
@@ -98,7 +98,7 @@ class ReplyForm(Form):
 
 
 class NoticeForm(EditForm):
-    text = LongText(
+    text = LongTextField(
         label="Notice",
         max_length=MAX_NOTICE_LENGTH,
         help_text="Anyone can read it. Say what happened, when, and what you are doing.",

@@ -7,9 +7,9 @@ from django.utils.functional import cached_property
 
 from apps.accounts.roles import StaffPermission
 from apps.accounts.views.base import StaffView
-from apps.core.api.pagination import listing
+from apps.core.api.pagination import get_cursor_page
 from apps.core.pages.forms import Form
-from apps.core.pages.views import FormPage
+from apps.core.pages.views import FormPageView
 from apps.core.problems import Problem
 from apps.incidents import access, actions, replies
 from apps.incidents.forms import staff as staff_forms
@@ -30,14 +30,16 @@ def _cases(count: int) -> str:
     return f"{count} case{pluralize(count)}"
 
 
-class IncidentListView(StaffView, FormPage):
-    template = "staff/incidents/list.html"
+class IncidentListView(StaffView, FormPageView):
+    template_name = "staff/incidents/list.html"
     post_permission = StaffPermission.WORK_CASES
     form_class = staff_forms.AlertForm
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         closed = "closed" in self.request.GET
-        page = listing(self.request, access.list_incidents(self.caller).filter(closed_at__isnull=not closed))
+        page = get_cursor_page(
+            self.request, access.list_incidents(self.caller).filter(closed_at__isnull=not closed)
+        )
         counts = access.count_attached_cases(list(page.rows))
         return {
             "alerts": access.list_open_alerts(),
@@ -46,42 +48,42 @@ class IncidentListView(StaffView, FormPage):
             "rows": [(incident, counts[incident.pk]) for incident in page.rows],
         }
 
-    def act(self, form: staff_forms.AlertForm) -> HttpResponse:
+    def form_valid(self, form: staff_forms.AlertForm) -> HttpResponse:
         actions.dismiss_alert(self.caller, form.cleaned_data["alert"])
-        return self.done(INCIDENTS, "The alert is dismissed.")
+        return self.redirect_to(INCIDENTS, "The alert is dismissed.")
 
 
-class NewIncidentView(StaffView, FormPage):
-    template = "staff/incidents/edit.html"
+class NewIncidentView(StaffView, FormPageView):
+    template_name = "staff/incidents/edit.html"
     permission = post_permission = StaffPermission.WORK_CASES
     form_class = staff_forms.IncidentForm
 
-    def form_options(self) -> dict[str, Any]:
+    def get_form_kwargs(self) -> dict[str, Any]:
         return {"initial": self.request.GET.dict()}
 
-    def act(self, form: staff_forms.IncidentForm) -> HttpResponse:
-        return self.done(_url(actions.open_incident(self.caller, **form.cleaned_data)))
+    def form_valid(self, form: staff_forms.IncidentForm) -> HttpResponse:
+        return self.redirect_to(_url(actions.open_incident(self.caller, **form.cleaned_data)))
 
 
-class AttachCasesView(StaffView, FormPage):
-    template = "staff/incidents/attach.html"
+class AttachCasesView(StaffView, FormPageView):
+    template_name = "staff/incidents/attach.html"
     permission = post_permission = StaffPermission.WORK_CASES
     form_class = staff_forms.AttachForm
 
-    def form_options(self) -> dict[str, Any]:
+    def get_form_kwargs(self) -> dict[str, Any]:
         still_open = access.list_incidents(self.caller).filter(closed_at=None).order_by("-created_at")
         return {"incidents": still_open, "initial": {"case": self.request.GET.getlist("case")}}
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         chosen = staff_forms.CasesForm(self.request.POST or self.request.GET)
         uuids = chosen.cleaned_data["case"] if chosen.is_valid() else []
         return {"cases": access.list_cases(self.caller).filter(pk__in=uuids), "chosen": chosen}
 
-    def act(self, form: staff_forms.AttachForm) -> HttpResponse:
+    def form_valid(self, form: staff_forms.AttachForm) -> HttpResponse:
         wish = form.cleaned_data
         incident = wish["incident"] or actions.open_incident(self.caller, title=wish["title"])
         count = actions.attach_cases(self.caller, incident, wish["case"])
-        return self.done(_url(incident), f"Attached {_cases(count)}.")
+        return self.redirect_to(_url(incident), f"Attached {_cases(count)}.")
 
 
 class BaseIncidentView(StaffView):
@@ -95,22 +97,22 @@ class BaseIncidentView(StaffView):
     def notice(self) -> Notice | None:
         return self.incident.notices.filter(ended_at=None).first()
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         return {"incident": self.incident, "notice": self.notice, "step_form": Form()}
 
 
 class IncidentDetailView(BaseIncidentView):
-    template = "staff/incidents/detail.html"
+    template_name = "staff/incidents/detail.html"
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         incident, touched = self.incident, []
         if incident.job:
             touched = records_access.list_job_origins(
                 self.caller, incident.job, incident.since, incident.until
             )
         searched = [each.site for each in touched[:SITES_SEARCHED]]
-        return super().context() | {
-            "page": listing(
+        return super().get_context_data() | {
+            "page": get_cursor_page(
                 self.request, access.list_attached_cases(self.caller, incident), oldest_first=True
             ),
             "case_count": incident.attachments.count(),
@@ -124,83 +126,95 @@ class IncidentDetailView(BaseIncidentView):
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         step = request.POST.get("step")
         if step in ("close", "reopen"):
-            return self.submit(Form(request.POST), lambda _: self._set_closed(step == "close"))
-        return self.submit(
+            return self.submit_form(Form(request.POST), lambda _: self._set_closed(step == "close"))
+        return self.submit_form(
             staff_forms.CasesForm(request.POST), self._detach if step == "detach" else self._attach
         )
 
     def _set_closed(self, closed: bool) -> HttpResponse:
         actions.set_closed(self.caller, self.incident, closed)
-        return self.done(_url(self.incident), f"The incident is {'closed' if closed else 'open again'}.")
+        return self.redirect_to(
+            _url(self.incident), f"The incident is {'closed' if closed else 'open again'}."
+        )
 
     def _attach(self, form: staff_forms.CasesForm) -> HttpResponse:
         count = actions.attach_cases(self.caller, self.incident, form.cleaned_data["case"])
-        return self.done(_url(self.incident), f"Attached {_cases(count)}.")
+        return self.redirect_to(_url(self.incident), f"Attached {_cases(count)}.")
 
     def _detach(self, form: staff_forms.CasesForm) -> HttpResponse:
         count = actions.detach_cases(self.caller, self.incident, form.cleaned_data["case"])
-        return self.done(_url(self.incident), f"Detached {_cases(count)}.")
+        return self.redirect_to(_url(self.incident), f"Detached {_cases(count)}.")
 
 
-class EditIncidentView(BaseIncidentView, FormPage):
-    template = "staff/incidents/edit.html"
+class EditIncidentView(BaseIncidentView, FormPageView):
+    template_name = "staff/incidents/edit.html"
     permission = StaffPermission.WORK_CASES
     form_class = staff_forms.EditIncidentForm
 
-    def form_options(self) -> dict[str, Any]:
+    def get_form_kwargs(self) -> dict[str, Any]:
         return {
             "initial": {
                 name: getattr(self.incident, name) for name in staff_forms.EditIncidentForm.base_fields
             }
         }
 
-    def act(self, form: staff_forms.EditIncidentForm) -> HttpResponse:
+    def form_valid(self, form: staff_forms.EditIncidentForm) -> HttpResponse:
         actions.update_incident(self.caller, self.incident, **form.cleaned_data)
-        return self.done(_url(self.incident), "Saved.")
+        return self.redirect_to(_url(self.incident), "Saved.")
 
 
 class ReplyToAllView(BaseIncidentView):
-    template = "staff/incidents/reply.html"
+    template_name = "staff/incidents/reply.html"
     permission = StaffPermission.WORK_CASES
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
-        return self.show(form=self.blank(staff_forms.ReplyForm))
+        return self.render_page(form=self.get_form_or_draft(staff_forms.ReplyForm))
 
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         form = staff_forms.ReplyForm(request.POST)
-        return self.submit(form, self._send) if "send" in request.POST else self.preview(form, self._preview)
+        return (
+            self.submit_form(form, self._send)
+            if "send" in request.POST
+            else self.preview_form(form, self._preview)
+        )
 
-    def show(self, status: int = 200, **extra: Any) -> HttpResponse:
+    def render_page(self, status: int = 200, **extra: Any) -> HttpResponse:
         """With a preview whenever there can be one, so also after a refusal to send a stale one."""
         form = extra["form"]
         if form.is_bound and set(form.fields) <= set(getattr(form, "cleaned_data", ())):
             with suppress(Problem):
                 extra["preview"] = replies.preview_reply(self.caller, self.incident, form.reply)
-        return super().show(status, **extra)
+        return super().render_page(status, **extra)
 
     def _preview(self, form: staff_forms.ReplyForm) -> HttpResponse:
-        return super().show(form=form, preview=replies.preview_reply(self.caller, self.incident, form.reply))
+        return super().render_page(
+            form=form, preview=replies.preview_reply(self.caller, self.incident, form.reply)
+        )
 
     def _send(self, form: staff_forms.ReplyForm) -> HttpResponse:
         count = actions.send_reply(self.caller, self.incident, form.reply, self.request.POST["send"])
-        return self.done(_url(self.incident), f"Replied to {_cases(count)}.")
+        return self.redirect_to(_url(self.incident), f"Replied to {_cases(count)}.")
 
 
-class PostNoticeView(BaseIncidentView, FormPage):
-    template = "staff/incidents/notice.html"
+class PostNoticeView(BaseIncidentView, FormPageView):
+    template_name = "staff/incidents/notice.html"
     permission = post_permission = StaffPermission.DECIDE
     form_class = staff_forms.NoticeForm
 
-    def form_options(self) -> dict[str, Any]:
+    def get_form_kwargs(self) -> dict[str, Any]:
         return {"initial": {"text": self.notice.text if self.notice else ""}}
 
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
-        return self.submit(Form(request.POST), self._end) if "end" in request.POST else super().post(request)
+        return (
+            self.submit_form(Form(request.POST), self._end)
+            if "end" in request.POST
+            else super().post(request)
+        )
 
-    def act(self, form: staff_forms.NoticeForm) -> HttpResponse:
+    def form_valid(self, form: staff_forms.NoticeForm) -> HttpResponse:
         actions.post_notice(self.caller, self.incident, form.cleaned_data["text"])
-        return self.done(_url(self.incident), "The notice is on the bot page.")
+        return self.redirect_to(_url(self.incident), "The notice is on the bot page.")
 
     def _end(self, form: Form) -> HttpResponse:
         actions.end_notice(self.caller, self.incident, erase=self.request.POST["end"] == "erase")
-        return self.done(_url(self.incident), "The notice is off the bot page.")
+        return self.redirect_to(_url(self.incident), "The notice is off the bot page.")

@@ -28,12 +28,12 @@ TONES = {
 # The middleware would read the body before the sieve is in place, so `receive` does its check instead.
 @method_decorator(csrf_exempt, name="dispatch")
 class LogCheckCreateView(SitePage):
-    template = "site/logchecks/new.html"
+    template_name = "site/logchecks/new.html"
     permission = post_permission = Permission.READ_REQUESTS
 
-    def identify(self) -> MemberCaller:
+    def authenticate(self) -> MemberCaller:
         try:
-            return super().identify()
+            return super().authenticate()
         except Unauthenticated:
             # A form is kept in the session across a sign-in, but this one holds visitors' lines.
             self.request.POST = QueryDict()
@@ -43,7 +43,7 @@ class LogCheckCreateView(SitePage):
     def claims(self) -> list[Claim]:
         return access.list_claims(self.caller)
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         return {
             "claims": self.claims,
             "checks": access.visible_checks(self.caller).defer("claims"),
@@ -51,33 +51,35 @@ class LogCheckCreateView(SitePage):
         }
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
-        return self.show(form=site_forms.CheckForm(claims=self.claims))
+        return self.render_page(form=site_forms.CheckForm(claims=self.claims))
 
-    def receive(self, request: HttpRequest) -> HttpResponseBase:
-        limits.UPLOAD_ATTEMPTS.count(self.caller.tenant_id).enforce()
+    def dispatch_post(self, request: HttpRequest) -> HttpResponseBase:
+        limits.UPLOAD_ATTEMPTS.increment(self.caller.tenant_id).enforce()
         request.upload_handlers = [uploads.FilteringUploadHandler(request, site_forms.make_line_filter)]
         with uploads.reserve_upload_slot(self.caller.tenant_id):
-            return csrf_protect(super().receive)(request)
+            return csrf_protect(super().dispatch_post)(request)
 
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
-        return self.submit(site_forms.CheckForm(request.POST, request.FILES, claims=self.claims), self._start)
+        return self.submit_form(
+            site_forms.CheckForm(request.POST, request.FILES, claims=self.claims), self._start
+        )
 
     def _start(self, form: site_forms.CheckForm) -> HttpResponse:
         data = form.cleaned_data
         name = data["file"].name if data["file"] else ""
         check = actions.start_check(self.caller, data["sieve"], file_name=name, site=data["site"])
-        return self.done(f"{self.home}log-checks/{check.uuid}")
+        return self.redirect_to(f"{self.home}log-checks/{check.uuid}")
 
 
 class LogCheckDetailView(SitePage):
-    template = "site/logchecks/result.html"
+    template_name = "site/logchecks/result.html"
     permission = post_permission = Permission.READ_REQUESTS
 
     @cached_property
     def check(self) -> LogCheck:
         return access.get_check(self.caller, self.kwargs["check_uuid"])
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         check = self.check
         context = {
             "check": check,
@@ -109,8 +111,8 @@ class LogCheckDetailView(SitePage):
             "unreadable": check.unreadable_lines,
             "names": [] if check.kept else filtering.list_crawler_names(),
             "exclude_form": site_forms.ExcludeForm(),
-            "report_form": self.blank(site_forms.RequestsReportForm, auto_id="report_%s"),
-            "impersonation_form": self.blank(
+            "report_form": self.get_form_or_draft(site_forms.RequestsReportForm, auto_id="report_%s"),
+            "impersonation_form": self.get_form_or_draft(
                 site_forms.ImpersonationForm,
                 auto_id="impersonation_%s",
                 initial={"origin": access.guess_impersonated_origin(self.caller, check) if doubted else ""},
@@ -122,18 +124,18 @@ class LogCheckDetailView(SitePage):
         match data.get("form"):
             case "RequestsReportForm":
                 self.caller.require_permission(Permission.WRITE_REPORTS)
-                return self.submit(
+                return self.submit_form(
                     site_forms.RequestsReportForm(data, auto_id="report_%s"), self._report, "report_form"
                 )
             case "ImpersonationForm":
                 self.caller.require_permission(Permission.WRITE_REPORTS)
                 form = site_forms.ImpersonationForm(data, auto_id="impersonation_%s")
-                return self.submit(form, self._report_impersonation, "impersonation_form")
+                return self.submit_form(form, self._report_impersonation, "impersonation_form")
             case "ExcludeForm":
                 self.caller.require_permission(Permission.WRITE_EXCLUSIONS)
-                return self.submit(site_forms.ExcludeForm(data), self._exclude, "exclude_form")
+                return self.submit_form(site_forms.ExcludeForm(data), self._exclude, "exclude_form")
             case "DeleteForm":
-                return self.submit(site_forms.DeleteForm(data), self._delete, "delete_form")
+                return self.submit_form(site_forms.DeleteForm(data), self._delete, "delete_form")
         raise Problem
 
     def _report(self, form: site_forms.RequestsReportForm) -> HttpResponse:
@@ -143,7 +145,7 @@ class LogCheckDetailView(SitePage):
         return self._to_case(actions.report_impersonation(self.caller, self.check, **form.cleaned_data))
 
     def _to_case(self, case: Case) -> HttpResponse:
-        return self.done(
+        return self.redirect_to(
             f"{self.home}cases/{case.uuid}", "We have your report, with the lines from your log."
         )
 
@@ -153,9 +155,11 @@ class LogCheckDetailView(SitePage):
         except Conflict as conflict:
             if not (twin := conflict.members.get("exclusion_uuid")):
                 raise
-            return self.done(f"{self.home}exclusions/{twin}", "This path is already excluded.")
-        return self.done(f"{self.home}exclusions/{policy.uuid}", "We are telling our crawlers to stop.")
+            return self.redirect_to(f"{self.home}exclusions/{twin}", "This path is already excluded.")
+        return self.redirect_to(
+            f"{self.home}exclusions/{policy.uuid}", "We are telling our crawlers to stop."
+        )
 
     def _delete(self, form: site_forms.DeleteForm) -> HttpResponse:
         actions.delete_check(self.caller, self.check)
-        return self.done(f"{self.home}log-checks", "The result and its lines have been deleted.")
+        return self.redirect_to(f"{self.home}log-checks", "The result and its lines have been deleted.")

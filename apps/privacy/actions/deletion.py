@@ -11,7 +11,7 @@ from django.utils import timezone
 from apps.cases.models import HistoryEntry
 from apps.core import audit
 from apps.core.audit import Actor, Event
-from apps.core.problems import NotFound, found
+from apps.core.problems import NotFound, require_found
 from apps.exclusions import feed
 from apps.privacy.models import Deletion
 from apps.tenants import notices, sites
@@ -31,7 +31,7 @@ def delete_organisation(caller: MemberCaller) -> None:
     caller.require_permission(MANAGE)
     caller.require_second_factor()
     tenant = lock_organisation(caller.tenant_id)
-    caller.reconfirm()
+    caller.require_valid_credential()
     notices.alert_owners(tenant, "organisation_deleted", name=str(tenant), by=caller.user.email)
     start_deletion(caller.actor, tenant)
 
@@ -41,7 +41,7 @@ def lock_organisation(tenant_id: UUID) -> Tenant:
     locking.lock_ownership()
     locking.lock_members(tenant_id)
     feed.lock()
-    return found(Tenant.objects.select_for_update().filter(pk=tenant_id).first())
+    return require_found(Tenant.objects.select_for_update().filter(pk=tenant_id).first())
 
 
 def start_deletion(actor: Actor, tenant: Tenant) -> None:

@@ -15,7 +15,7 @@ from apps.core import audit
 from apps.core.api import idempotency
 from apps.core.audit import Actor, Event
 from apps.core.database.append_only import permit_changes
-from apps.core.problems import Conflict, NotFound, found
+from apps.core.problems import Conflict, NotFound, require_found
 from apps.privacy import record_copies
 from apps.privacy.actions.deletion import PLACEHOLDER_TENANT_ID
 from apps.privacy.mentions import RequestDetails
@@ -35,9 +35,9 @@ def request_redaction(
     if report_uuid:
         keys = [row.site for row in get_case(caller, report_uuid).sites.all()]
     else:
-        uuid = found(request_uuid)
-        keys = [found(disclosure.look_up(caller, [uuid])[uuid].trace).site]
-    quotas.REVIEW_REQUESTS.spend(caller, keys)
+        uuid = require_found(request_uuid)
+        keys = [require_found(disclosure.look_up(caller, [uuid])[uuid].trace).site]
+    quotas.REVIEW_REQUESTS.consume(caller, keys)
     request = RedactionRequest.objects.create(
         tenant_id=caller.tenant_id,
         sites=keys,
@@ -80,9 +80,9 @@ def redact(staff: StaffCaller, request_uuid: UUID | None = None, report_uuid: UU
     staff.require_permission(StaffPermission.DECIDE)
     with permit_changes():
         if report_uuid:
-            _redact_case(staff.actor, found(Case.objects.filter(uuid=report_uuid).first()))
+            _redact_case(staff.actor, require_found(Case.objects.filter(uuid=report_uuid).first()))
         else:
-            _redact_record(staff.actor, found(request_uuid))
+            _redact_record(staff.actor, require_found(request_uuid))
         # Their reasons are likely to repeat what was to be removed.
         RedactionRequest.objects.filter(request_uuid=request_uuid, report_uuid=report_uuid).update(reason="")
 

@@ -9,8 +9,8 @@ from apps.tenants.models.claims import MAX_REASON_LENGTH
 
 
 class SubjectSerializer(serializers.Serializer[Any]):
-    request_uuid = fields.Id(required=False, allow_null=True)
-    report_uuid = fields.Id(required=False, allow_null=True)
+    request_uuid = fields.UUIDField(required=False, allow_null=True)
+    report_uuid = fields.UUIDField(required=False, allow_null=True)
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         if bool(attrs.get("request_uuid")) == bool(attrs.get("report_uuid")):

@@ -15,7 +15,9 @@ class RedactionRequestListEndpoint(SiteEndpoint):
     @extend_schema(request=NewRedactionRequestSerializer, responses={201: RedactionRequestSerializer})
     def post(self, request: Request) -> Response:
         """Ask staff to remove personal data from one of your records or reports. Needs `reports:write`."""
-        made = redaction.request_redaction(self.caller, **self.validated(NewRedactionRequestSerializer))
+        made = redaction.request_redaction(
+            self.caller, **self.get_validated_data(NewRedactionRequestSerializer)
+        )
         location = f"{settings.SITE_API_URL}/redaction-requests/{made.uuid}"
         return Response(RedactionRequestSerializer(made).data, 201, headers={"Location": location})
 

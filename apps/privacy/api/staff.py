@@ -8,7 +8,7 @@ from rest_framework.response import Response
 
 from apps.accounts.api.base import StaffEndpoint
 from apps.accounts.roles import StaffPermission
-from apps.core.api.pagination import page_of, paginate
+from apps.core.api.pagination import page_serializer, paginate
 from apps.privacy import access
 from apps.privacy.actions import redaction
 from apps.privacy.api.serializers import (
@@ -22,13 +22,16 @@ from apps.tenants.api.serializers.staff import DecisionQuerySerializer, Decision
 class RedactionRequestListEndpoint(StaffEndpoint):
     @extend_schema(
         parameters=[DecisionQuerySerializer],
-        responses=page_of(StaffRedactionRequestSerializer),
+        responses=page_serializer(StaffRedactionRequestSerializer),
     )
     def get(self, request: Request) -> Response:
         """List tenants' requests for redaction."""
         requests = access.list_redaction_requests_for_staff(self.caller)
         return paginate(
-            request, requests, self.validated(DecisionQuerySerializer), StaffRedactionRequestSerializer
+            request,
+            requests,
+            self.get_validated_data(DecisionQuerySerializer),
+            StaffRedactionRequestSerializer,
         )
 
 
@@ -39,7 +42,7 @@ class RedactionDecisionEndpoint(StaffEndpoint):
     def post(self, request: Request, redaction_request_uuid: UUID) -> Response:
         """Grant or refuse a request. Granting it redacts at once, and cannot be undone."""
         asked = access.get_redaction_request_for_staff(self.caller, redaction_request_uuid)
-        redaction.decide_redaction_request(self.caller, asked, **self.validated(DecisionSerializer))
+        redaction.decide_redaction_request(self.caller, asked, **self.get_validated_data(DecisionSerializer))
         return Response(RedactionRequestSerializer(asked).data)
 
 
@@ -49,5 +52,5 @@ class RedactionListEndpoint(StaffEndpoint):
     @extend_schema(request=SubjectSerializer, responses={204: None})
     def post(self, request: Request) -> Response:
         """Redact a record or a case for someone who is not a tenant. This cannot be undone."""
-        redaction.redact(self.caller, **self.validated(SubjectSerializer))
+        redaction.redact(self.caller, **self.get_validated_data(SubjectSerializer))
         return Response(status=204)

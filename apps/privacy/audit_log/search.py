@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Coalesce
 
-from apps.core.api.pagination import ROWS_ON_A_PAGE
+from apps.core.api.pagination import HTML_PAGE_SIZE
 from apps.core.models import API_CALLS, AuditEntry
 
 # How many entries one page may look at, for conditions that its index does not answer.
@@ -42,13 +42,13 @@ def search_entries(
         entries = [entry for part in bounded for entry in filter_without_index(part, **conditions)[:count]]
         return sorted(entries, key=lambda entry: (entry.at, entry.pk), reverse=True)
 
-    entries = down_to(floor, ROWS_ON_A_PAGE + 1)
-    if len(entries) <= ROWS_ON_A_PAGE:
+    entries = down_to(floor, HTML_PAGE_SIZE + 1)
+    if len(entries) <= HTML_PAGE_SIZE:
         return SearchResult(entries, floor)
-    last = entries[ROWS_ON_A_PAGE - 1].at
+    last = entries[HTML_PAGE_SIZE - 1].at
     # Entries of one instant stay on one page.
     return SearchResult(
-        down_to(last, None) if entries[ROWS_ON_A_PAGE].at == last else entries[:ROWS_ON_A_PAGE], last
+        down_to(last, None) if entries[HTML_PAGE_SIZE].at == last else entries[:HTML_PAGE_SIZE], last
     )
 
 

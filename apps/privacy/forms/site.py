@@ -3,13 +3,13 @@ from typing import Any
 from django import forms
 from django.utils.html import format_html
 
-from apps.core.pages.forms import Form, LongText
+from apps.core.pages.forms import Form, LongTextField
 from apps.privacy.forms.base import SubjectForm
 from apps.tenants.models.claims import MAX_REASON_LENGTH
 
 
 class RedactionRequestForm(SubjectForm):
-    reason = LongText(
+    reason = LongTextField(
         label="Why should it be removed?",
         help_text="Say what kind of personal data it is. You need not repeat it.",
         max_length=MAX_REASON_LENGTH,

@@ -4,7 +4,7 @@ from uuid import UUID
 from django import forms
 
 from apps.core.audit import Event
-from apps.core.pages.forms import ApiField, EndTimeField, Form, LongText, TimeField
+from apps.core.pages.forms import ApiField, EndTimeField, Form, LongTextField, TimeField
 from apps.privacy.audit_log.formatting import parse_uuid
 from apps.privacy.forms.base import SubjectForm
 from apps.tenants.api.serializers.fields import SitePatternField
@@ -26,7 +26,7 @@ class DecisionForm(Form):
         widget=forms.RadioSelect,
         error_messages={"required": "Select grant or refuse."},
     )
-    message = LongText(
+    message = LongTextField(
         label="Message to the organisation",
         help_text="They read this. Do not repeat the personal data.",
         max_length=MAX_REASON_LENGTH,

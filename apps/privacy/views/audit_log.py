@@ -7,7 +7,7 @@ from django.http import HttpRequest
 
 from apps.accounts.views.base import StaffView
 from apps.core.api import fields
-from apps.core.api.pagination import ROWS_ON_A_PAGE, Listing
+from apps.core.api.pagination import HTML_PAGE_SIZE, CursorPage
 from apps.privacy.audit_log import site, staff
 from apps.privacy.forms.staff import AuditLogSearchForm
 from apps.tenants.access import MANAGE
@@ -17,10 +17,10 @@ Row = TypeVar("Row")
 
 
 class OrganisationAuditLogView(SitePage):
-    template = "site/data/audit_log.html"
+    template_name = "site/data/audit_log.html"
     permission = MANAGE
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         kind = self.request.GET.get("show", "")
         kind = kind if kind in site.KINDS else "changes"
         return {
@@ -31,10 +31,10 @@ class OrganisationAuditLogView(SitePage):
 
 
 class StaffAuditLogView(StaffView):
-    template = "staff/audit/log.html"
+    template_name = "staff/audit/log.html"
     audited = True
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         form = AuditLogSearchForm(self.request.GET)
         if not form.is_valid():
             return {"form": form}
@@ -44,11 +44,11 @@ class StaffAuditLogView(StaffView):
 
 def _cursor(request: HttpRequest) -> datetime | None:
     text = request.GET.get("cursor")
-    return fields.Time().run_validation(text) if text else None
+    return fields.DateTimeField().run_validation(text) if text else None
 
 
 def _page(rows: Sequence[Row], searched_to: datetime | None) -> dict[str, Any]:
     return {
-        "page": Listing(rows, searched_to.isoformat() if searched_to else None),
-        "stopped_at": searched_to if len(rows) < ROWS_ON_A_PAGE else None,
+        "page": CursorPage(rows, searched_to.isoformat() if searched_to else None),
+        "stopped_at": searched_to if len(rows) < HTML_PAGE_SIZE else None,
     }

@@ -5,10 +5,10 @@ from django.http import HttpResponse
 from django.utils import timezone
 from django.utils.text import slugify
 
-from apps.core.api.pagination import listing
+from apps.core.api.pagination import get_cursor_page
 from apps.core.pages.downloads import start_download
 from apps.core.pages.forms import Form
-from apps.core.pages.views import FormPage
+from apps.core.pages.views import FormPageView
 from apps.privacy import access, export
 from apps.privacy.actions import deletion, redaction
 from apps.privacy.forms.site import DeletionForm, RedactionRequestForm
@@ -18,35 +18,37 @@ from apps.tenants.views.base import SitePage
 
 
 class RedactionListView(SitePage):
-    template = "site/redactions/list.html"
+    template_name = "site/redactions/list.html"
 
-    def context(self) -> dict[str, Any]:
-        page = listing(self.request, access.list_own_redaction_requests(self.caller))
+    def get_context_data(self) -> dict[str, Any]:
+        page = get_cursor_page(self.request, access.list_own_redaction_requests(self.caller))
         return {"page": page, "requests": access.filter_by_owned_sites(self.caller, page.rows)}
 
 
-class NewRedactionView(SitePage, FormPage):
-    template = "site/redactions/new.html"
+class NewRedactionView(SitePage, FormPageView):
+    template_name = "site/redactions/new.html"
     form_class = RedactionRequestForm
     permission = post_permission = Permission.WRITE_REPORTS
 
-    def form_options(self) -> dict[str, Any]:
+    def get_form_kwargs(self) -> dict[str, Any]:
         return {"initial": RedactionRequestForm.named_in(self.request.GET)}
 
-    def act(self, form: RedactionRequestForm) -> HttpResponse:
+    def form_valid(self, form: RedactionRequestForm) -> HttpResponse:
         with form.subject() as subject:
             redaction.request_redaction(self.caller, form.cleaned_data["reason"], **subject)
-        return self.done(f"{self.home}redactions", "We have your request. A member of staff will decide it.")
+        return self.redirect_to(
+            f"{self.home}redactions", "We have your request. A member of staff will decide it."
+        )
 
 
-class ExportView(SitePage, FormPage):
-    template = "site/data/index.html"
+class ExportView(SitePage, FormPageView):
+    template_name = "site/data/index.html"
     permission = MANAGE
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         return {"suspended": access.list_suspended_claims(self.caller)}
 
-    def act(self, form: Form) -> Any:
+    def form_valid(self, form: Form) -> Any:
         name = f"{slugify(self.caller.tenant.first_domain.replace('.', '-'))}-{timezone.now():%Y-%m-%d}.zip"
         return start_download(
             self.caller.tenant_id,
@@ -56,15 +58,15 @@ class ExportView(SitePage, FormPage):
         )
 
 
-class DeleteOrganisationView(SitePage, FormPage):
-    template = "site/data/delete.html"
+class DeleteOrganisationView(SitePage, FormPageView):
+    template_name = "site/data/delete.html"
     form_class = DeletionForm
     permission = MANAGE
 
-    def form_options(self) -> dict[str, Any]:
+    def get_form_kwargs(self) -> dict[str, Any]:
         return {"name": str(self.caller.tenant)}
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         return {
             "has": access.count_organisation_data(self.caller),
             "suspended": access.list_suspended_claims(self.caller),
@@ -73,6 +75,6 @@ class DeleteOrganisationView(SitePage, FormPage):
             "audit_days": settings.UCAP_AUDIT_RETENTION_DAYS,
         }
 
-    def act(self, form: DeletionForm) -> HttpResponse:
+    def form_valid(self, form: DeletionForm) -> HttpResponse:
         deletion.delete_organisation(self.caller)
-        return self.done("/organisations", f"{self.caller.tenant} is deleted.")
+        return self.redirect_to("/organisations", f"{self.caller.tenant} is deleted.")

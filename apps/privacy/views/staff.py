@@ -4,8 +4,8 @@ from django.http import HttpResponse
 
 from apps.accounts.roles import StaffPermission
 from apps.accounts.views.base import StaffView
-from apps.core.api.pagination import listing
-from apps.core.pages.views import FormPage
+from apps.core.api.pagination import get_cursor_page
+from apps.core.pages.views import FormPageView
 from apps.privacy import access
 from apps.privacy.actions import redaction
 from apps.privacy.forms.staff import DecisionForm, DirectRedactionForm
@@ -15,39 +15,39 @@ DESK = "/staff/redactions"
 
 
 class RedactionListView(StaffView):
-    template = "staff/redactions/desk.html"
+    template_name = "staff/redactions/desk.html"
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         status = self.request.GET.get("status", "")
         status = status if status in Decision.values else Decision.PENDING
         requests = access.list_redaction_requests_for_staff(self.caller).filter(status=status)
-        page = listing(self.request, requests, oldest_first=status == Decision.PENDING)
+        page = get_cursor_page(self.request, requests, oldest_first=status == Decision.PENDING)
         return {"page": page, "status": status, "statuses": Decision.choices}
 
 
-class RedactionReviewView(StaffView, FormPage):
-    template = "staff/redactions/review.html"
+class RedactionReviewView(StaffView, FormPageView):
+    template_name = "staff/redactions/review.html"
     form_class = DecisionForm
     post_permission = StaffPermission.DECIDE
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         return {"asked": access.get_redaction_request_for_staff(self.caller, self.kwargs["asked"])}
 
-    def act(self, form: DecisionForm) -> HttpResponse:
+    def form_valid(self, form: DecisionForm) -> HttpResponse:
         asked = access.get_redaction_request_for_staff(self.caller, self.kwargs["asked"])
         redaction.decide_redaction_request(self.caller, asked, **form.cleaned_data)
-        return self.done(DESK, f"The request is {asked.status}.")
+        return self.redirect_to(DESK, f"The request is {asked.status}.")
 
 
-class DirectRedactionView(StaffView, FormPage):
-    template = "staff/redactions/new.html"
+class DirectRedactionView(StaffView, FormPageView):
+    template_name = "staff/redactions/new.html"
     form_class = DirectRedactionForm
     permission = post_permission = StaffPermission.DECIDE
 
-    def form_options(self) -> dict[str, Any]:
+    def get_form_kwargs(self) -> dict[str, Any]:
         return {"initial": DirectRedactionForm.named_in(self.request.GET)}
 
-    def act(self, form: DirectRedactionForm) -> HttpResponse:
+    def form_valid(self, form: DirectRedactionForm) -> HttpResponse:
         with form.subject() as subject:
             redaction.redact(self.caller, **subject)
-        return self.done(DESK, f"The {form.cleaned_data['what']} is redacted.")
+        return self.redirect_to(DESK, f"The {form.cleaned_data['what']} is redacted.")

@@ -4,7 +4,7 @@ from django.conf import settings
 from rest_framework import serializers
 
 from apps.core.api import fields
-from apps.core.api.pagination import PageQuery
+from apps.core.api.pagination import PageQuerySerializer
 from apps.records import addresses, retention, verification
 from apps.records.models import Record, ReusedId
 from apps.tenants.api.serializers.fields import OriginField, PathPrefixField
@@ -56,20 +56,20 @@ class RecordSerializer(KnownRequestSerializer):
     redacted = serializers.BooleanField(help_text="The path and address were removed on request.")
 
 
-class RecordQuerySerializer(PageQuery):
+class RecordQuerySerializer(PageQuerySerializer):
     origin = OriginField(required=False)
-    since = fields.Time(required=False)
-    until = fields.EndTime(exclusive=True, required=False)
-    source_ip = fields.Address(required=False)
+    since = fields.DateTimeField(required=False)
+    until = fields.EndDateTimeField(exclusive=True, required=False)
+    source_ip = fields.IPAddressField(required=False)
     path_prefix = PathPrefixField(required=False)
 
 
 class LogLineSerializer(serializers.Serializer[None]):
-    request_uuid = fields.Id()
+    request_uuid = fields.UUIDField()
     method = serializers.CharField(required=False, allow_null=True, allow_blank=True, max_length=100)
     url = serializers.CharField(required=False, allow_null=True, allow_blank=True, max_length=MAX_URL_LENGTH)
-    source_ip = fields.Address(required=False, allow_null=True, allow_blank=True)
-    timestamp = fields.Time(required=False, allow_null=True)
+    source_ip = fields.IPAddressField(required=False, allow_null=True, allow_blank=True)
+    timestamp = fields.DateTimeField(required=False, allow_null=True)
 
 
 class LogLinesSerializer(serializers.Serializer[None]):

@@ -7,8 +7,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.core.api import bodies
-from apps.core.api.openapi import problem
-from apps.core.api.pagination import page_of, page_response
+from apps.core.api.openapi import problem_schema
+from apps.core.api.pagination import page_response, page_serializer
 from apps.core.problems import Expired, NotFound
 from apps.records import access, disclosure, verification
 from apps.records.api.serializers import (
@@ -34,7 +34,7 @@ class RecordDetailEndpoint(BaseRecordEndpoint):
     @extend_schema(
         responses={
             200: PolymorphicProxySerializer("Lookup", [RecordSerializer, WithheldRecordSerializer], None),
-            **problem(410),
+            **problem_schema(410),
         }
     )
     def get(self, request: Request, request_uuid: UUID) -> HttpResponse:
@@ -56,10 +56,10 @@ class RecordDetailEndpoint(BaseRecordEndpoint):
 
 
 class RecordListEndpoint(BaseRecordEndpoint):
-    @extend_schema(parameters=[RecordQuerySerializer], responses=page_of(RecordSerializer))
+    @extend_schema(parameters=[RecordQuerySerializer], responses=page_serializer(RecordSerializer))
     def get(self, request: Request) -> Response:
         """List the requests made to your sites while you owned them, newest first."""
-        query = self.validated(RecordQuerySerializer)
+        query = self.get_validated_data(RecordQuerySerializer)
         cursor, limit = query.pop("cursor"), query.pop("limit")
         if "origin" in query:
             query["site"] = sites.origin_key(query.pop("origin").origin)
@@ -78,12 +78,14 @@ class BatchVerificationEndpoint(BaseRecordEndpoint):
     # A thousand lines with URLs of 4 KiB.
     max_body_bytes = 4 * 1024 * 1024
     # A stored answer would serve records past their retention.
-    answers_afresh = True
+    reruns_on_retry = True
 
     @extend_schema(request=LogLinesSerializer, responses=VerdictsSerializer)
     def post(self, request: Request) -> Response:
         """Compare log lines with the operator's records. An exact target and time unlock a withheld one."""
-        lines = [verification.LogLine(**line) for line in self.validated(LogLinesSerializer)["requests"]]
+        lines = [
+            verification.LogLine(**line) for line in self.get_validated_data(LogLinesSerializer)["requests"]
+        ]
         key = self.idempotency_key
         verdicts = verification.verify_lines(self.caller, lines, key.hash if key else None)
         results = [

@@ -51,7 +51,7 @@ class SearchForm(PeriodForm):
     path_prefix = forms.CharField(
         label="Path, or folder", required=False, widget=forms.TextInput({"placeholder": "/shop"})
     )
-    source_ip = ApiField(fields.Address(), label="IP address", required=False)
+    source_ip = ApiField(fields.IPAddressField(), label="IP address", required=False)
 
     def clean_path_prefix(self) -> str:
         """People paste a whole URL, or a path from a log with its query."""

@@ -6,7 +6,7 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils import timezone
 
-from apps.core.api.pagination import ROWS_ON_A_PAGE, Listing, cursor_of
+from apps.core.api.pagination import HTML_PAGE_SIZE, CursorPage, parse_cursor
 from apps.core.pages.downloads import start_download
 from apps.core.problems import Forbidden, Invalid
 from apps.crawlers.gaps import list_gaps
@@ -29,35 +29,35 @@ class BaseTrafficView(SitePage):
     permission = Permission.READ_REQUESTS
     audited = True
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         return {"retention_days": settings.UCAP_RETENTION_DAYS}
 
 
 class TrafficOverviewView(BaseTrafficView):
-    template = "site/traffic/overview.html"
+    template_name = "site/traffic/overview.html"
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         keys, periods = access.list_site_keys(self.caller), access.list_periods()
         if not keys:
-            return self.show()
+            return self.render_page()
         together = len(keys) <= access.MAX_SITES_TOGETHER
         asked = OverviewForm(request.GET)
         asked.offer(keys, periods, together=together)
         if not asked.is_valid():
-            return self.show(400, form=asked)
+            return self.render_page(400, form=asked)
         key = asked.cleaned_data["origin"] or (None if together and len(keys) > 1 else keys[0])
         days = asked.cleaned_data["days"] or min(DEFAULT_DAYS, periods[-1])
         try:
             overview = access.get_overview(self.caller, key, days)
         except Forbidden as problem:
             asked.add_error("origin", problem.detail)
-            return self.show(problem.status, form=asked)
+            return self.render_page(problem.status, form=asked)
 
         origin = sites.pattern(key) if key else ""
         form = OverviewForm(initial={"origin": origin, "days": days})
         offered = sorted({*keys, key}) if key else keys
         form.offer(offered, periods, together=together and len(offered) > 1)
-        return self.show(form=form, overview=overview, **self._figures(overview, origin))
+        return self.render_page(form=form, overview=overview, **self._figures(overview, origin))
 
     def _figures(self, overview: access.Overview, origin: str) -> dict[str, Any]:
         def link(since: datetime, until: datetime | None = None) -> str:
@@ -85,10 +85,10 @@ class TrafficOverviewView(BaseTrafficView):
 
 
 class RecordSearchView(BaseTrafficView):
-    template = "site/traffic/search.html"
+    template_name = "site/traffic/search.html"
 
-    def context(self) -> dict[str, Any]:
-        return super().context() | {
+    def get_context_data(self) -> dict[str, Any]:
+        return super().get_context_data() | {
             "sites": [sites.pattern(key) for key in access.list_site_keys(self.caller)]
         }
 
@@ -101,14 +101,14 @@ class RecordSearchView(BaseTrafficView):
             form.add_problem(problem)
         except Forbidden as problem:
             form.add_error("origin", problem.detail)
-            return self.show(problem.status, form=form)
-        return self.show(400, form=form)
+            return self.render_page(problem.status, form=form)
+        return self.render_page(400, form=form)
 
     def results(self, form: SearchForm) -> HttpResponseBase:
         filters = form.filters
-        records = disclosure.search(self.caller, cursor_of(self.request), ROWS_ON_A_PAGE + 1, **filters)
-        page = Listing.of(records, ROWS_ON_A_PAGE, lambda record: record.position)
-        return self.show(
+        records = disclosure.search(self.caller, parse_cursor(self.request), HTML_PAGE_SIZE + 1, **filters)
+        page = CursorPage.of(records, HTML_PAGE_SIZE, lambda record: record.position)
+        return self.render_page(
             form=form,
             page=page,
             rows=[(record, addresses.mask_address(record.source_ip)) for record in page.rows],
@@ -132,24 +132,24 @@ class RecordExportView(RecordSearchView):
 
 
 class RecordLookUpView(BaseTrafficView):
-    template = "site/traffic/look_up.html"
+    template_name = "site/traffic/look_up.html"
     audited = False
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         form = LookUpForm(request.GET if "id" in request.GET else None)
         if form.is_valid():
-            return self.done(f"{self.home}traffic/requests/{form.cleaned_data['id']}")
-        return self.show(400 if form.is_bound else 200, form=form)
+            return self.redirect_to(f"{self.home}traffic/requests/{form.cleaned_data['id']}")
+        return self.render_page(400 if form.is_bound else 200, form=form)
 
 
 class RecordDetailView(BaseTrafficView):
-    template = "site/traffic/request.html"
+    template_name = "site/traffic/request.html"
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         uuid = kwargs["request_uuid"]
         findings = access.look_up_request(self.caller, uuid)
         best = findings[0].access
-        return self.show(
+        return self.render_page(
             {Access.NONE: 404, Access.EXPIRED: 410}.get(best, 200),
             uuid=uuid,
             may_be_missing=best is Access.NONE and bool(list_gaps()),

@@ -26,7 +26,7 @@ REQUESTED_CHECKS = Limit("rechecks-of-a-claim", 60, HOUR)
 
 def request_claim_recheck(caller: SiteCaller, claim: Claim) -> None:
     caller.require_permission(ANY_WRITE)
-    REQUESTED_CHECKS.count(claim.uuid).enforce()
+    REQUESTED_CHECKS.increment(claim.uuid).enforce()
     Claim.objects.filter(pk=claim.pk, ended_at=None).update(next_check_at=timezone.now(), check_awaited=True)
 
 

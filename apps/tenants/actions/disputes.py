@@ -25,7 +25,7 @@ MAX_FAILED_CHECKS = timedelta(days=7) // claims.RETRY_INTERVAL
 
 def request_dispute_check(caller: SiteCaller, dispute: Dispute) -> None:
     caller.require_permission(ANY_WRITE)
-    claims.REQUESTED_CHECKS.count(dispute.claim_id).enforce()
+    claims.REQUESTED_CHECKS.increment(dispute.claim_id).enforce()
     if not Dispute.objects.filter(pk=dispute.pk, status=DisputeStatus.OPEN).update(
         next_check_at=timezone.now(), check_awaited=True
     ):

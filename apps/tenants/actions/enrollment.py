@@ -11,7 +11,7 @@ from apps.core import audit
 from apps.core.audit import SYSTEM, Event
 from apps.core.callers import Caller
 from apps.core.problems import Conflict, Forbidden, Invalid
-from apps.core.rate_limits import HOUR, Limit, subscriber
+from apps.core.rate_limits import HOUR, Limit, address_key
 from apps.tenants import proofs, quotas, sites
 from apps.tenants.access import MemberCaller, SiteCaller, TokenCaller
 from apps.tenants.actions import disputes, granting, locking, mailboxes
@@ -46,13 +46,13 @@ def start_authorization(
         caller.require_permission(Permission.WRITE_ORIGINS)
         if site not in caller.covered_parts(site):
             raise Forbidden("This token is limited to other origins.", code="origin_not_covered")
-        quotas.ENROLLMENTS.spend(caller)
+        quotas.ENROLLMENTS.consume(caller)
         authorization.tenant, authorization.contact_email = caller.tenant, caller.tenant.contact_email
         authorization.requested_by = caller.token if isinstance(caller, TokenCaller) else None
         authorization.member = caller.membership if isinstance(caller, MemberCaller) else None
     elif not contact_email:
         raise Invalid({"/contact_email": "This field is required."})
-    secret = authorization.new_secret()
+    secret = authorization.generate_secret()
     authorization.save()
     mailboxes.send_confirmation_code(authorization, proven=False)
     audit.record(
@@ -82,7 +82,7 @@ def renew_and_check_authorization(caller: MemberCaller, authorization: Authoriza
     if sites.is_domain(authorization.site):
         _require_claimable_domain(authorization.host, method)
     if authorization.status == AuthorizationStatus.EXPIRED:
-        quotas.ENROLLMENTS.spend(caller)
+        quotas.ENROLLMENTS.consume(caller)
     # Asking again cannot keep a value alive past its window.
     authorization.expires_at = min(_expiry(), authorization.usable_until)
     authorization.member, authorization.requester = caller.membership, _requester(caller)
@@ -189,15 +189,18 @@ def _expiry() -> datetime:
 def _requester(caller: Caller) -> str:
     """Signing up buys no more checks than a stranger at the same address has."""
     if isinstance(caller, SiteCaller) and not caller.tenant.is_proven:
-        return subscriber(caller.actor.address)
-    return str(caller.counted_as)
+        return address_key(caller.actor.address)
+    return str(caller.rate_limit_key)
 
 
 def _increment_check_limits(authorization: Authorization) -> bool:
     tenant = authorization.tenant
     overall = CHECKS_FOR_A_TENANT if tenant and tenant.is_proven else CHECKS_FOR_A_STRANGER
     of_this_host = f"{authorization.requester} {sites.host_of(authorization.site)}"
-    return not (CHECKS_OF_A_HOST.count(of_this_host).excess or overall.count(authorization.requester).excess)
+    return not (
+        CHECKS_OF_A_HOST.increment(of_this_host).over_limit_by
+        or overall.increment(authorization.requester).over_limit_by
+    )
 
 
 def _require_claimable_domain(host: str, method: str) -> None:

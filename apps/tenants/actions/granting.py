@@ -36,10 +36,10 @@ def increment_dispute_quotas(authorization: Authorization) -> bool:
     if renews or all(claim.tenant == tenant for claim in rivals if claim):
         return False
     if tenant and tenant.is_proven:
-        excess = DISPUTES_BY_A_TENANT.excess(tenant.uuid, tenant.quota_factor)
+        excess = DISPUTES_BY_A_TENANT.increment(tenant.uuid, tenant.quota_factor)
     else:
-        excess = DISPUTES_BY_A_STRANGER.excess(authorization.requester)
-    return bool(excess or DISPUTES_OVER_A_SITE.excess(f"{authorization.site} {authorization.method}"))
+        excess = DISPUTES_BY_A_STRANGER.increment(authorization.requester)
+    return bool(excess or DISPUTES_OVER_A_SITE.increment(f"{authorization.site} {authorization.method}"))
 
 
 def grant_or_dispute(authorization: Authorization, *, disputed_since: datetime | None = None) -> None:

@@ -24,7 +24,7 @@ def request_history(caller: SiteCaller, claim: Claim, since: datetime, reason: s
     locking.lock_ownership()
     # The claim may have ended while this call waited for the lock.
     claim = get_claim(caller, claim.uuid)
-    quotas.REVIEW_REQUESTS.spend(caller, [claim.site])
+    quotas.REVIEW_REQUESTS.consume(caller, [claim.site])
     if since >= claim.created_at:
         raise Invalid({"/since": "You can already see that time. Give one from before you added the site."})
     if claim.history_requests.filter(status=Decision.PENDING).exists():

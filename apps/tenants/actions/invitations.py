@@ -26,20 +26,20 @@ def invite_member(caller: MemberCaller, email: str, role: str) -> bool:
     """Replaces any earlier invitation to that address. Returns whether it was mailed."""
     caller.require_permission(MANAGE)
     locking.lock_members(caller.tenant_id)
-    caller.reconfirm()
+    caller.require_valid_credential()
     if access.list_members(caller).filter(user__email=email).exists():
         raise Invalid({"/email": "That person is already a member."})
     # A member can set up a factor of their own, and then do what this caller may not without one.
     if role != Role.READ_ONLY:
         caller.require_second_factor()
-    (quotas.INVITATIONS if caller.tenant.is_proven else quotas.UNPROVEN_INVITATIONS).spend(caller)
+    (quotas.INVITATIONS if caller.tenant.is_proven else quotas.UNPROVEN_INVITATIONS).consume(caller)
     invitation, _ = Invitation.objects.update_or_create(
         tenant=caller.tenant,
         email=email,
         defaults={"role": role, "invited_by": caller.membership, "expires_at": timezone.now() + LIFETIME},
     )
     audit.record(caller.actor, Event.INVITATION_SENT, invitation.uuid, email=email, role=role)
-    if MAILS_TO_A_MAILBOX.excess(notices.mailbox(email)):
+    if MAILS_TO_A_MAILBOX.increment(notices.mailbox(email)):
         return False
     outbox.send(email, "invitation", link=invitation.link, days=LIFETIME.days)
     return True

@@ -29,11 +29,11 @@ def send_confirmation_code(authorization: Authorization, *, proven: bool) -> Non
         return
     # A tenant that adds hundreds of origins needs no code for them, and so gets few.
     if proven and (authorization.scope == "domain" or not authorization.requested_by_id):
-        excess = PROVEN_CODES.excess(
+        excess = PROVEN_CODES.increment(
             f"{notices.mailbox(address)} {notices.registrable_domain_of(authorization.site)}"
         )
     else:
-        excess = UNPROVEN_CODES.excess(notices.mailbox(address))
+        excess = UNPROVEN_CODES.increment(notices.mailbox(address))
     if excess:
         return
     code = f"{secrets.randbelow(10**CODE_DIGITS):0{CODE_DIGITS}}"

@@ -9,7 +9,7 @@ from apps.accounts.models import User
 from apps.accounts.roles import StaffPermission
 from apps.core import audit
 from apps.core.audit import Actor, Event
-from apps.core.problems import Conflict, found
+from apps.core.problems import Conflict, require_found
 from apps.core.quotas import Quota
 from apps.tenants import access, notices
 from apps.tenants.access import MANAGE, MemberCaller, SiteCaller, TokenCaller
@@ -26,7 +26,7 @@ def create_organisation(caller: UserCaller, site: str) -> Tenant:
     """It goes by the name of `site` until it proves one, or its owners choose a name."""
     user = caller.user
     # This also makes one person's calls take turns.
-    NEW_ORGANISATIONS.spend(user.uuid)
+    NEW_ORGANISATIONS.consume(user.uuid)
     if Membership.objects.filter(user=user, role=Role.OWNER, tenant__claim=None).count() >= MAX_UNPROVEN:
         raise Conflict(
             f"You own {MAX_UNPROVEN} organisations with no proven site. Add the site to one of those.",
@@ -102,7 +102,9 @@ def end_membership(caller: SiteCaller, membership: Membership) -> None:
 def delete_membership(actor: Actor, membership: Membership) -> None:
     """Ends the member's own tokens and invitations, and leaves the organisation's tokens."""
     tokens.revoke_members_tokens(actor, membership)
-    membership = found(Membership.objects.filter(pk=membership.pk).select_related("tenant", "user").first())
+    membership = require_found(
+        Membership.objects.filter(pk=membership.pk).select_related("tenant", "user").first()
+    )
     _require_another_owner(membership)
     tenant = membership.tenant
     audit.record(actor, Event.MEMBER_REMOVED, membership.user.uuid, tenant=tenant.uuid)
@@ -125,8 +127,8 @@ def set_quota_factor(staff: StaffCaller, tenant: Tenant, factor: int) -> None:
 def _lock_membership(caller: SiteCaller, membership: Membership) -> Membership:
     """As it is once earlier changes have committed, which may also have cost the caller their right."""
     locking.lock_members(caller.tenant_id)
-    caller.reconfirm()
-    return found(Membership.objects.filter(pk=membership.pk, tenant_id=caller.tenant_id).first())
+    caller.require_valid_credential()
+    return require_found(Membership.objects.filter(pk=membership.pk, tenant_id=caller.tenant_id).first())
 
 
 def _require_another_owner(leaving: Membership) -> None:

@@ -26,5 +26,5 @@ def _send_warning(token: SiteToken) -> bool:
     if token.member is None:
         return notices.notify(token.tenant, "token_expiring", token=token)
     user, home = token.member.user, notices.organisation_url(token.tenant)
-    excess = MAILS_TO_A_MEMBER.excess(user.uuid)
+    excess = MAILS_TO_A_MEMBER.increment(user.uuid)
     return outbox.send_within_quota(excess, user.email, "token_expiring", token=token, home=home)

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from apps.core import audit
 from apps.core.audit import Actor, Event
-from apps.core.problems import Conflict, Forbidden, Invalid, Unauthenticated, found
+from apps.core.problems import Conflict, Forbidden, Invalid, Unauthenticated, require_found
 from apps.tenants import access, quotas
 from apps.tenants.access import (
     MANAGE,
@@ -94,7 +94,7 @@ def issue_token_as_member(caller: MemberCaller, spec: TokenSpec, *, shared: bool
     """A `shared` token is the organisation's, and outlasts its maker's membership."""
     caller.require_permission(MANAGE if shared else Permission.WRITE_TOKENS)
     locking.lock_members(caller.tenant_id)
-    caller.reconfirm()
+    caller.require_valid_credential()
     if not caller.tenant.is_proven:
         raise Conflict("Add a site and prove that it is yours before you make a token.", code="no_site")
     _consume_quota_and_require_sites(caller, spec)
@@ -119,12 +119,12 @@ def issue_token_as_member(caller: MemberCaller, spec: TokenSpec, *, shared: bool
 def rotate_token_as_member(caller: MemberCaller, token: SiteToken) -> IssuedToken:
     caller.require_permission(Permission.WRITE_TOKENS)
     locking.lock_members(caller.tenant_id)
-    caller.reconfirm()
+    caller.require_valid_credential()
     if not can_rotate_token(caller, token):
         raise Forbidden("Only the member whose token this is can rotate it.", code="missing_permission")
     if not access.list_live_tokens().filter(pk=token.pk).exists():
         raise Conflict("This token has already been replaced or revoked, or has expired.", code="token_ended")
-    quotas.TOKENS.spend(caller)
+    quotas.TOKENS.consume(caller)
     caller.require_second_factor()
     return rotate_token(caller, token)
 
@@ -182,7 +182,7 @@ def _require_own_or_managed(caller: SiteCaller, token: SiteToken) -> None:
 
 
 def _consume_quota_and_require_sites(caller: SiteCaller, spec: TokenSpec) -> None:
-    quotas.TOKENS.spend(caller)
+    quotas.TOKENS.consume(caller)
     for key in set(spec.sites or ()) - caller.filter_owned(spec.sites or ()):
         caller.require_site(key)
 
@@ -217,14 +217,14 @@ def _issue(actor: Actor, token: SiteToken, spec: TokenSpec) -> IssuedToken:
     if token.member_id:
         _limit_to_role(token, token.member_id, spec)
     token.permissions = [str(name) for name in dict.fromkeys(token.permissions)]
-    secret = token.new_secret()
+    secret = token.generate_secret()
     token.save()
     audit.record(actor, Event.TOKEN_ISSUED, token.uuid, tenant=token.tenant_id, permissions=token.permissions)
     return token, secret
 
 
 def _limit_to_role(token: SiteToken, member_id: UUID, spec: TokenSpec) -> None:
-    membership = found(Membership.objects.filter(pk=member_id).first())
+    membership = require_found(Membership.objects.filter(pk=member_id).first())
     if wider := set(spec.permissions or ()) - ROLE_PERMISSIONS[membership.role]:
         raise Forbidden(f"That member's role does not allow `{min(wider)}`.", code="missing_permission")
     token.permissions = _allowed_by_role(token.permissions, membership)

@@ -1,4 +1,4 @@
-from apps.core.api.endpoint import Endpoint
+from apps.core.api.base import Endpoint
 from apps.core.rate_limits import HOUR, MINUTE, Limit
 from apps.tenants.access import ApplicantCaller, TokenCaller
 from apps.tenants.authentication import EnrollmentAuthentication, SiteAuthentication

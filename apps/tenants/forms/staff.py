@@ -7,13 +7,13 @@ from django import forms
 from apps.accounts.forms.fields import email_field
 from apps.accounts.forms.staff import ReasonForm
 from apps.core.mail.addresses import canonical_email
-from apps.core.pages.forms import Form, LongText, TimeField
+from apps.core.pages.forms import Form, LongTextField, TimeField
 from apps.tenants.forms.site.sites import MAX_PASTED_LENGTH, read_address
 from apps.tenants.models.claims import MAX_REASON_LENGTH
 
 
-def _reason(readers: str) -> LongText:
-    return LongText(
+def _reason(readers: str) -> LongTextField:
+    return LongTextField(
         label="Reason",
         help_text=readers,
         max_length=MAX_REASON_LENGTH,

@@ -103,7 +103,7 @@ def _fetch(url: str, timeout: float) -> Fetched:
         "Cache-Control": "no-cache",
     }
     try:
-        return outgoing.fetcher().fetch(url, headers=headers, timeout=timeout, max_bytes=MAX_BYTES)
+        return outgoing.build_fetcher().fetch(url, headers=headers, timeout=timeout, max_bytes=MAX_BYTES)
     except FetchError as error:
         advice = _ADVICE.get(error.reason, "Check that the site is up, and that no firewall blocks us.")
         gone = error.reason in (FetchFailure.NO_SUCH_NAME, FetchFailure.TOO_LARGE)

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from apps.core.pages.views import Page
+from apps.core.pages.views import PageView
 from apps.tenants import access
 from apps.tenants.access import MANAGE, MemberCaller
 from apps.tenants.models import Permission
@@ -11,19 +11,19 @@ from apps.tenants.models import Permission
 __all__ = ["MANAGE", "MemberCaller", "SitePage"]
 
 
-class SitePage(Page):
+class SitePage(PageView):
     # A page that forgets to name one is for owners.
     post_permission: str | None = MANAGE
     caller: MemberCaller
 
-    def identify(self) -> MemberCaller:
+    def authenticate(self) -> MemberCaller:
         return MemberCaller(self.request, self.kwargs.pop("organisation"))
 
     @property
     def home(self) -> str:
         return self.caller.tenant.home
 
-    def frame(self) -> dict[str, Any]:
+    def get_layout_context(self) -> dict[str, Any]:
         can = {each.name.lower(): self.caller.can(each) for each in Permission}
         return {
             "organisation": self.caller.tenant,

@@ -7,10 +7,10 @@ from django.utils.functional import cached_property
 
 from apps.accounts.roles import StaffPermission
 from apps.accounts.views.base import StaffView
-from apps.core.api.pagination import ROWS_ON_A_PAGE, listing
+from apps.core.api.pagination import HTML_PAGE_SIZE, get_cursor_page
 from apps.core.jobs.scheduling import enqueue
-from apps.core.pages.views import FormPage
-from apps.core.problems import found
+from apps.core.pages.views import FormPageView
+from apps.core.problems import require_found
 from apps.tenants import access, overlaps, proofs, tasks
 from apps.tenants.actions import disputes, first_owners, history
 from apps.tenants.forms.staff import DisputeDecisionForm, FindForm, HistoryDecisionForm, OwnerForm
@@ -18,59 +18,63 @@ from apps.tenants.models import Decision, Dispute, DisputeStatus, HistoryRequest
 
 
 class PendingDecisionsView(StaffView):
-    template = "staff/ownership/waiting.html"
+    template_name = "staff/ownership/waiting.html"
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         waiting = {
             "disputes": access.list_disputes_for_staff(self.caller).filter(status=DisputeStatus.WITH_STAFF),
             "requests": access.list_history_requests_for_staff(self.caller).filter(status=Decision.PENDING),
         }
-        return {name: rows.order_by("created_at")[:ROWS_ON_A_PAGE] for name, rows in waiting.items()} | {
+        return {name: rows.order_by("created_at")[:HTML_PAGE_SIZE] for name, rows in waiting.items()} | {
             "totals": {name: rows.count() for name, rows in waiting.items()}
         }
 
 
 class DisputeListView(StaffView):
-    template = "staff/ownership/disputes.html"
+    template_name = "staff/ownership/disputes.html"
 
-    def context(self) -> dict[str, Any]:
-        return {"page": listing(self.request, access.list_disputes_for_staff(self.caller))}
+    def get_context_data(self) -> dict[str, Any]:
+        return {"page": get_cursor_page(self.request, access.list_disputes_for_staff(self.caller))}
 
 
 class HistoryRequestListView(StaffView):
-    template = "staff/ownership/requests.html"
+    template_name = "staff/ownership/requests.html"
 
-    def context(self) -> dict[str, Any]:
-        return {"page": listing(self.request, access.list_history_requests_for_staff(self.caller))}
+    def get_context_data(self) -> dict[str, Any]:
+        return {"page": get_cursor_page(self.request, access.list_history_requests_for_staff(self.caller))}
 
 
 class OrganisationListView(StaffView):
-    template = "staff/ownership/organisations.html"
+    template_name = "staff/ownership/organisations.html"
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         form = FindForm(request.GET)
         if not form.is_valid():
-            return self.show(400, form=form)
+            return self.render_page(400, form=form)
         wanted = form.cleaned_data["q"]
         # Both sides are told to quote this id when they write.
         if "uuid" in wanted and access.list_disputes_for_staff(self.caller).filter(**wanted).exists():
             return HttpResponseRedirect(f"/staff/ownership/disputes/{wanted['uuid']}")
-        return self.show(form=form, page=listing(request, access.search_tenants(self.caller, **wanted)))
+        return self.render_page(
+            form=form, page=get_cursor_page(request, access.search_tenants(self.caller, **wanted))
+        )
 
 
-class BaseDecisionView(StaffView, FormPage):
+class BaseDecisionView(StaffView, FormPageView):
     post_permission = StaffPermission.DECIDE
 
 
 class DisputeDecisionView(BaseDecisionView):
-    template = "staff/ownership/dispute.html"
+    template_name = "staff/ownership/dispute.html"
     form_class = DisputeDecisionForm
 
     @cached_property
     def dispute(self) -> Dispute:
-        return found(access.list_disputes_for_staff(self.caller).filter(uuid=self.kwargs["dispute"]).first())
+        return require_found(
+            access.list_disputes_for_staff(self.caller).filter(uuid=self.kwargs["dispute"]).first()
+        )
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         dispute, claim, challenger = self.dispute, self.dispute.claim, self.dispute.challenger
         proof = challenger.claim or challenger
         return {
@@ -84,23 +88,23 @@ class DisputeDecisionView(BaseDecisionView):
             "challenge": proofs.page_instructions(proof.method, proof.site, proof.challenge_value),
         }
 
-    def act(self, form: DisputeDecisionForm) -> HttpResponse:
+    def form_valid(self, form: DisputeDecisionForm) -> HttpResponse:
         disputes.decide_dispute(self.caller, self.dispute, **form.cleaned_data)
         enqueue(tasks.advance_dispute, str(self.dispute.uuid))
-        return self.done(self.request.path, "Your decision is recorded. We will email both sides.")
+        return self.redirect_to(self.request.path, "Your decision is recorded. We will email both sides.")
 
 
 class HistoryDecisionView(BaseDecisionView):
-    template = "staff/ownership/request.html"
+    template_name = "staff/ownership/request.html"
     form_class = HistoryDecisionForm
 
     @cached_property
     def asked(self) -> HistoryRequest:
-        return found(
+        return require_found(
             access.list_history_requests_for_staff(self.caller).filter(uuid=self.kwargs["asked"]).first()
         )
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         claim = self.asked.claim
         return {
             "asked": self.asked,
@@ -109,27 +113,33 @@ class HistoryDecisionView(BaseDecisionView):
             "others": overlaps.other_owners_by_request([self.asked])[self.asked.uuid],
         }
 
-    def act(self, form: HistoryDecisionForm) -> HttpResponse:
+    def form_valid(self, form: HistoryDecisionForm) -> HttpResponse:
         history.decide_history_request(self.caller, self.asked, **form.cleaned_data)
-        return self.done(self.request.path, "Your decision is recorded. We will email the organisation.")
+        return self.redirect_to(
+            self.request.path, "Your decision is recorded. We will email the organisation."
+        )
 
 
 class OrganisationDetailView(BaseDecisionView):
-    template = "staff/ownership/organisation.html"
+    template_name = "staff/ownership/organisation.html"
     form_class = OwnerForm
 
     @cached_property
     def tenant(self) -> Tenant:
-        return found(access.list_tenants_for_staff(self.caller).filter(uuid=self.kwargs["tenant"]).first())
+        return require_found(
+            access.list_tenants_for_staff(self.caller).filter(uuid=self.kwargs["tenant"]).first()
+        )
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         return {
             "tenant": self.tenant,
             "lacks_an_owner": access.needs_owner(self.tenant),
             "members": self.tenant.membership_set.select_related("user").order_by("created_at"),
-            "page": listing(self.request, self.tenant.claim_set.all()),
+            "page": get_cursor_page(self.request, self.tenant.claim_set.all()),
         }
 
-    def act(self, form: OwnerForm) -> HttpResponse:
+    def form_valid(self, form: OwnerForm) -> HttpResponse:
         first_owners.appoint_owner(self.caller, self.tenant, **form.cleaned_data)
-        return self.done(self.request.path, "They are now its owner. We have emailed them and its contact.")
+        return self.redirect_to(
+            self.request.path, "They are now its owner. We have emailed them and its contact."
+        )

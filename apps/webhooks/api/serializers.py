@@ -40,7 +40,7 @@ class ReceiverURLField(serializers.CharField):
 class NewWebhookSerializer(serializers.Serializer[Any]):
     url = ReceiverURLField()
     topics = serializers.ListField(
-        child=fields.Choice(Topic.values),
+        child=fields.ChoiceField(Topic.values),
         min_length=1,
         max_length=10,
         required=False,
@@ -55,7 +55,7 @@ class WebhookSerializer(serializers.Serializer[Webhook]):
     origins = serializers.ListField(
         child=serializers.CharField(), allow_null=True, help_text="Those of its token. Null covers all."
     )
-    paused = fields.TextOrNull(help_text=f"Null, or why: {', '.join(Pause.values)}.")
+    paused = fields.TextOrNullField(help_text=f"Null, or why: {', '.join(Pause.values)}.")
     failing_since = serializers.DateTimeField(allow_null=True)
     created_at = serializers.DateTimeField()
 
@@ -67,7 +67,7 @@ class WebhookWithSecretSerializer(WebhookSerializer):
 class AttemptSerializer(serializers.Serializer[Any]):
     at = serializers.DateTimeField()
     status = serializers.IntegerField(allow_null=True)
-    error = fields.TextOrNull()
+    error = fields.TextOrNullField()
 
 
 class DeliverySerializer(serializers.Serializer[Delivery]):

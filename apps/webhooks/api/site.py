@@ -6,7 +6,7 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.core.api.pagination import PageQuery, page_of, paginate
+from apps.core.api.pagination import PageQuerySerializer, page_serializer, paginate
 from apps.tenants.api.base import SiteEndpoint
 from apps.webhooks import access, actions
 from apps.webhooks.api.serializers import (
@@ -23,11 +23,11 @@ def _with_secret(webhook: Webhook, secret: str) -> dict[str, Any]:
 
 
 class WebhookListEndpoint(SiteEndpoint):
-    @extend_schema(parameters=[PageQuery], responses=page_of(WebhookSerializer))
+    @extend_schema(parameters=[PageQuerySerializer], responses=page_serializer(WebhookSerializer))
     def get(self, request: Request) -> Response:
         """List this token's webhooks and, with `tokens:write`, those of tokens made from it."""
         webhooks = access.visible_webhooks(self.caller)
-        return paginate(request, webhooks, self.validated(PageQuery), WebhookSerializer)
+        return paginate(request, webhooks, self.get_validated_data(PageQuerySerializer), WebhookSerializer)
 
     @extend_schema(request=NewWebhookSerializer, responses={201: WebhookWithSecretSerializer})
     def post(self, request: Request) -> Response:
@@ -35,7 +35,7 @@ class WebhookListEndpoint(SiteEndpoint):
 
         Needs any `:write` permission.
         """
-        webhook, secret = actions.add_webhook(self.caller, **self.validated(NewWebhookSerializer))
+        webhook, secret = actions.add_webhook(self.caller, **self.get_validated_data(NewWebhookSerializer))
         location = f"{settings.SITE_API_URL}/webhooks/{webhook.uuid}"
         return Response(_with_secret(webhook, secret), 201, headers={"Location": location})
 
@@ -82,11 +82,11 @@ class SendTestMessageEndpoint(SiteEndpoint):
 
 
 class DeliveryListEndpoint(SiteEndpoint):
-    @extend_schema(parameters=[PageQuery], responses=page_of(DeliverySerializer))
+    @extend_schema(parameters=[PageQuerySerializer], responses=page_serializer(DeliverySerializer))
     def get(self, request: Request, webhook_uuid: UUID) -> Response:
         """List the last 30 days' messages, with their tries."""
         deliveries = access.get_webhook(self.caller, webhook_uuid).deliveries.all()
-        return paginate(request, deliveries, self.validated(PageQuery), DeliverySerializer)
+        return paginate(request, deliveries, self.get_validated_data(PageQuerySerializer), DeliverySerializer)
 
 
 class RedeliverEndpoint(SiteEndpoint):

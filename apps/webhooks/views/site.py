@@ -5,34 +5,34 @@ from django.http import HttpResponse
 from django.utils.dateparse import parse_datetime
 from django.utils.functional import cached_property
 
-from apps.core.api.pagination import listing
+from apps.core.api.pagination import get_cursor_page
 from apps.core.pages.forms import Form
-from apps.core.pages.views import FormPage
+from apps.core.pages.views import FormPageView
 from apps.tenants.views.base import SitePage
 from apps.webhooks import access, actions, mail_choices, pauses
 from apps.webhooks.forms.site import MailForm, WebhookForm
 from apps.webhooks.models import DELIVERY_RETENTION, Delivery, Pause, Webhook
 
 
-class NotificationsView(SitePage, FormPage):
-    template = "site/notifications/index.html"
+class NotificationsView(SitePage, FormPageView):
+    template_name = "site/notifications/index.html"
     form_class = MailForm
     # Each member's mail is their own affair.
     post_permission = None
 
-    def form_options(self) -> dict[str, Any]:
+    def get_form_kwargs(self) -> dict[str, Any]:
         return {"initial": {"topics": mail_choices.topics_of(self.caller.membership)}}
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         allowed = self.caller.can(pauses.PERMISSION)
         return {"webhooks": access.visible_webhooks(self.caller).order_by("created_at") if allowed else ()}
 
-    def act(self, form: MailForm) -> HttpResponse:
+    def form_valid(self, form: MailForm) -> HttpResponse:
         mail_choices.choose(self.caller, form.cleaned_data["topics"])
-        return self.done(self.request.path, "Your email choices are saved.")
+        return self.redirect_to(self.request.path, "Your email choices are saved.")
 
 
-class WebhookFormView(SitePage, FormPage):
+class WebhookFormView(SitePage, FormPageView):
     permission = post_permission = pauses.PERMISSION
 
     @cached_property
@@ -43,47 +43,49 @@ class WebhookFormView(SitePage, FormPage):
     def detail_url(self) -> str:
         return f"{self.home}settings/webhooks/{self.webhook.uuid}"
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         return {"webhook": self.webhook, "here": self.detail_url, "days": DELIVERY_RETENTION.days}
 
     def show_secret(self, secret: str, *, replaced: bool) -> HttpResponse:
-        self.template = "site/notifications/secret.html"
-        return self.show(secret=secret, replaced=replaced)
+        self.template_name = "site/notifications/secret.html"
+        return self.render_page(secret=secret, replaced=replaced)
 
 
 class NewWebhookView(WebhookFormView):
-    template = "site/notifications/new.html"
+    template_name = "site/notifications/new.html"
     form_class = WebhookForm
 
-    def context(self) -> dict[str, Any]:
-        return super().context() if "webhook" in self.kwargs else {}
+    def get_context_data(self) -> dict[str, Any]:
+        return super().get_context_data() if "webhook" in self.kwargs else {}
 
-    def act(self, form: WebhookForm) -> HttpResponse:
+    def form_valid(self, form: WebhookForm) -> HttpResponse:
         webhook, secret = actions.add_webhook(self.caller, **form.cleaned_data)
         self.kwargs["webhook"] = webhook.uuid
         return self.show_secret(secret, replaced=False)
 
 
 class WebhookDetailView(WebhookFormView):
-    template = "site/notifications/webhook.html"
+    template_name = "site/notifications/webhook.html"
 
-    def context(self) -> dict[str, Any]:
-        page = listing(self.request, self.webhook.deliveries.all())
+    def get_context_data(self) -> dict[str, Any]:
+        page = get_cursor_page(self.request, self.webhook.deliveries.all())
         sending = any(row.due_at and not row.failures for row in page.rows) and not self.webhook.paused
-        return super().context() | {"page": page, "sending": sending}
+        return super().get_context_data() | {"page": page, "sending": sending}
 
-    def act(self, form: Form) -> HttpResponse:
+    def form_valid(self, form: Form) -> HttpResponse:
         if "resume" in self.request.POST:
             actions.resume_webhook(self.caller, self.webhook)
-            return self.done(self.detail_url, "The webhook is resumed. Waiting messages are on their way.")
+            return self.redirect_to(
+                self.detail_url, "The webhook is resumed. Waiting messages are on their way."
+            )
         actions.send_test_message(self.caller, self.webhook)
-        return self.done(self.detail_url, "A test message is on its way.")
+        return self.redirect_to(self.detail_url, "A test message is on its way.")
 
 
 class ReplaceSecretView(WebhookFormView):
-    template = "site/notifications/replace.html"
+    template_name = "site/notifications/replace.html"
 
-    def act(self, form: Form) -> HttpResponse:
+    def form_valid(self, form: Form) -> HttpResponse:
         action = (
             actions.take_over_webhook if self.webhook.paused == Pause.ACCESS_ENDED else actions.replace_secret
         )
@@ -91,25 +93,25 @@ class ReplaceSecretView(WebhookFormView):
 
 
 class RemoveWebhookView(WebhookFormView):
-    template = "site/notifications/remove.html"
+    template_name = "site/notifications/remove.html"
 
-    def act(self, form: Form) -> HttpResponse:
+    def form_valid(self, form: Form) -> HttpResponse:
         actions.remove_webhook(self.caller, self.webhook)
-        return self.done(f"{self.home}settings/notifications", "The webhook is removed.")
+        return self.redirect_to(f"{self.home}settings/notifications", "The webhook is removed.")
 
 
 class DeliveryDetailView(WebhookFormView):
-    template = "site/notifications/delivery.html"
+    template_name = "site/notifications/delivery.html"
 
     @cached_property
     def delivery(self) -> Delivery:
         return access.get_delivery(self.caller, self.kwargs["webhook"], self.kwargs["delivery"])
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         attempts = [each | {"at": parse_datetime(each["at"])} for each in reversed(self.delivery.attempts)]
         body = msgspec.json.format(msgspec.json.encode(self.delivery.payload)).decode()
-        return super().context() | {"delivery": self.delivery, "attempts": attempts, "body": body}
+        return super().get_context_data() | {"delivery": self.delivery, "attempts": attempts, "body": body}
 
-    def act(self, form: Form) -> HttpResponse:
+    def form_valid(self, form: Form) -> HttpResponse:
         actions.redeliver(self.caller, self.delivery)
-        return self.done(self.request.path, "The message is on its way again.")
+        return self.redirect_to(self.request.path, "The message is on its way again.")

@@ -6,7 +6,7 @@ from django.conf import settings
 from apps.accounts import actions as people
 from apps.accounts.models import User
 from apps.cases.models import Case
-from apps.core.api.endpoint import Endpoint
+from apps.core.api.base import Endpoint
 from apps.core.audit import SYSTEM
 from apps.crawlers import actions as crawlers
 from apps.crawlers.models import CrawlerClass
@@ -18,7 +18,7 @@ from tests.portal.tenants import steps as sites
 from tests.portal.tour import route_of, sample_people, tour
 from tests.portal.visitors import Visitor, member_of, staff_member
 from tests.support.clients import Fleet
-from ucap_portal.sample.month import fill
+from ucap_portal.sample.month import create_sample
 
 pytestmark = pytest.mark.full
 
@@ -61,7 +61,7 @@ def local(link):
 
 
 def test_every_page_with_something_on_it(chromium, clock, mailbox, stranger, dns, website):
-    welcome, inspector = fill(), Inspector(chromium, "full")
+    welcome, inspector = create_sample(), Inspector(chromium, "full")
     owner, staff = sample_people(welcome)
     owner.get("log-checks").press("Check", files={"file": ("access.log", welcome.access_log)})
     owner.get("settings/tokens/new").press("Make the token", name="Reports")

@@ -180,7 +180,7 @@ def test_lists_are_paged_and_make_as_many_queries_however_long(desk, outsider, s
     few = list(map(queries_in, readings))
     cases += [Desk(outsider).open(assignee=colleague(f"p{number}").user) for number in range(4)]
     assert list(map(queries_in, readings)) == few
-    monkeypatch.setattr(pagination, "ROWS_ON_A_PAGE", 3)
+    monkeypatch.setattr(pagination, "HTML_PAGE_SIZE", 3)
     first = me.get()
     assert "5 cases" in first.text
     assert listed(first) + listed(first.follow("Next page")) == references(*cases)

@@ -62,11 +62,11 @@ def test_a_failure_takes_back_the_write_and_the_key(owner, report, monkeypatch, 
 def test_a_key_replays_for_24_hours(owner, report):
     first = ok(owner.post("/abuse-reports", report, key="k"), 201)
     IdempotencyKey.objects.update(created_at=world.ago(hours=23, minutes=59))
-    idempotency.forget_old_keys()
+    idempotency.delete_expired_keys()
     assert ok(owner.post("/abuse-reports", report, key="k"), 201) == first
     IdempotencyKey.objects.update(created_at=world.ago(hours=24, minutes=1))
     assert ok(owner.post("/abuse-reports", report, key="k"), 201) != first
-    idempotency.forget_old_keys()
+    idempotency.delete_expired_keys()
     assert IdempotencyKey.objects.count() == 1
 
 

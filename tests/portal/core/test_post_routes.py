@@ -1,4 +1,4 @@
-"""Every page that takes a POST acts through `Page.submit`, and every form carries what that needs."""
+"""Every page that takes a POST acts through `submit_form`, and every form carries what that needs."""
 
 import ast
 import inspect
@@ -6,8 +6,8 @@ import re
 import textwrap
 from pathlib import Path
 
-from apps.core.api.endpoint import Endpoint
-from apps.core.pages.views import Page
+from apps.core.api.base import Endpoint
+from apps.core.pages.views import PageView
 from tests.portal.routing import all_routes
 
 TEMPLATES = Path(__file__).parents[3] / "templates"
@@ -30,7 +30,7 @@ ADMIN_ROUTES = {
     "/staff/admin/tenants/tenant/",
     "/staff/admin/tenants/tenant/{object_id}/change/",
 }
-ALLOWED_ANSWERS = {"self.submit", "self.preview", "self.show", "super().post"}
+ALLOWED_ANSWERS = {"self.submit_form", "self.preview_form", "self.render_page", "super().post"}
 
 
 def find_answers(view):
@@ -47,7 +47,7 @@ def bypasses_submit(view):
         return True
     if issubclass(view, Endpoint) or not hasattr(view, "post"):
         return False
-    return not (issubclass(view, Page) and set(find_answers(view)) <= ALLOWED_ANSWERS)
+    return not (issubclass(view, PageView) and set(find_answers(view)) <= ALLOWED_ANSWERS)
 
 
 def test_no_post_route_bypasses_submit():

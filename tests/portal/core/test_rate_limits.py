@@ -13,7 +13,7 @@ from tests.support.clients import Client, ok, refused
 
 @pytest.mark.requirement("API-3")
 def test_concurrent_calls_cannot_pass_the_limit(owner, outsider):
-    rate_limits.storage().reset()
+    rate_limits.get_storage().reset()
     with override_settings(UCAP_RATE_LIMIT_FACTOR=10 / 600):
         replies = world.run_concurrently(25, lambda _: owner.get("/origins"))
         ok(outsider.get("/origins"))
@@ -24,7 +24,7 @@ def test_concurrent_calls_cannot_pass_the_limit(owner, outsider):
 
 
 def test_answers_say_what_is_left(owner):
-    rate_limits.storage().reset()
+    rate_limits.get_storage().reset()
     owner.get("/origins")
     headers = owner.get("/exclusions", status="bad").headers
     assert http_sf.parse(headers["RateLimit-Policy"].encode(), tltype="list") == [

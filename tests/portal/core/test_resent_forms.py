@@ -83,7 +83,7 @@ def test_reloading_a_secret_never_makes_another(prepare, me, clock):
     # The second wait outlasts the second factor.
     for wait in ({"seconds": 11}, {"hours": 1}):
         clock.advance(**wait)
-        idempotency.forget_old_keys()
+        idempotency.delete_expired_keys()
         reloaded = send()
         assert (reloaded.status, reloaded.all("h1")) == (409, ["This is already done"])
         assert secret not in reloaded.response.text
@@ -110,7 +110,7 @@ def test_a_page_older_than_the_record_of_it_asks_first(me, clock):
     send = new_webhook(me)
     send()
     clock.advance(hours=24, minutes=1)
-    idempotency.forget_old_keys()
+    idempotency.delete_expired_keys()
     me.http.cookies.set(settings.SESSION_COOKIE_NAME, Visitor(me.user).session_key, me.http.base_url.host)
     asked = send()
     assert "too old" in asked.errors[0]

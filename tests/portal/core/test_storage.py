@@ -55,12 +55,12 @@ def test_the_secret_key_can_be_changed_without_losing_anything(owner, fleet, pau
     directory = owner.http.get("/.well-known/http-message-signatures-directory").json()
     old, new = settings.SECRET_KEY, "n" * 40
     try:
-        hashing.hash_key.cache_clear()
+        hashing.get_hash_key.cache_clear()
         with override_settings(SECRET_KEY=new), pytest.raises(ImproperlyConfigured, match="UCAP_SECRET_KEY"):
-            startup.prepare()
+            startup.prepare_database()
         with override_settings(SECRET_KEY=new, SECRET_KEY_FALLBACKS=[old]):
             world.run_command("reseal")
-        hashing.hash_key.cache_clear()
+        hashing.get_hash_key.cache_clear()
         with override_settings(SECRET_KEY=new):
             assert owner.check({"request_uuid": request, "url": "/?q=1"})[0]["result"] == "verified"
             assert owner.http.get("/.well-known/http-message-signatures-directory").json() == directory

@@ -89,7 +89,7 @@ def test_a_large_log_is_checked_in_the_background(me):
 
 
 def test_a_lost_task_and_a_crash_only_delay_the_result(me, paused, monkeypatch):
-    monkeypatch.setattr(Job, "hasten", lambda job: None)
+    monkeypatch.setattr(Job, "enqueue", lambda job: None)
     monkeypatch.setattr(limits, "BATCH_LINES", 150)
     page = upload(me, many_lines())
     assert "checked 0 of 201" in page.all("[data-live]")[0]

@@ -199,11 +199,11 @@ def test_a_call_that_a_deletion_overtakes_is_refused(owner, monkeypatch):
     page = member_of(owner).get("settings/data/delete")
 
     def pass_and_be_overtaken(caller):
-        monkeypatch.setattr(TokenCaller, "reconfirm", reconfirm)
+        monkeypatch.setattr(TokenCaller, "require_valid_credential", reconfirm)
         world.run_in_another_thread(lambda: page.press("Delete", name="example.org"))
 
-    reconfirm = TokenCaller.reconfirm
-    monkeypatch.setattr(TokenCaller, "reconfirm", pass_and_be_overtaken)
+    reconfirm = TokenCaller.require_valid_credential
+    monkeypatch.setattr(TokenCaller, "require_valid_credential", pass_and_be_overtaken)
     refused(owner.post("/tokens", {"name": "Late"}), 401, "unauthenticated")
 
 

@@ -164,7 +164,7 @@ def test_everything_has_its_retention_and_what_is_live_stays(clock, owner, fleet
 
     def counts():
         retention.delete_expired_data()
-        quotas.forget_past_days()
+        quotas.delete_expired_tallies()
         return [model.objects.count() for model in (Authorization, SiteToken, Case, Policy)]
 
     assert counts() == [2, 2, 2, 2]

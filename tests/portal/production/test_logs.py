@@ -33,7 +33,7 @@ def logged(monkeypatch):
     return handler
 
 
-@pytest.mark.parametrize("formatter", [logs.JSON, logs.Text])
+@pytest.mark.parametrize("formatter", [logs.JSONFormatter, logs.TextFormatter])
 def test_a_crash_logs_its_traceback_and_route_but_no_secret(logged, monkeypatch, owner, formatter):
     monkeypatch.setattr(logged, "formatter", formatter(["correct horse"]))
     other_link = "/account/link/q83vEjRWeJCrze8SNFZ4kKvN7xI0VniQq83vEjRWeJA"
@@ -49,14 +49,14 @@ def test_a_crash_logs_its_traceback_and_route_but_no_secret(logged, monkeypatch,
         assert secret not in text
     for clue in ("/link/<key>", "KeyError", "ValueError", "in crash", "mail.example"):
         assert clue in text
-    if formatter is logs.JSON:
+    if formatter is logs.JSONFormatter:
         entries = [json.loads(line) for line in text.splitlines()]
         assert all({"time", "level", "logger", "message"} <= set(entry) for entry in entries)
 
 
 @pytest.mark.parametrize("size", [16, 24, 32, 48])
 def test_random_secrets_are_hidden_whatever_their_letters(size):
-    source, censor = random.Random(size), logs.Censor([])
+    source, censor = random.Random(size), logs.SecretMasker([])
     for _ in range(2000):
         raw = source.randbytes(size)
         for secret in (raw.hex(), urlsafe_b64encode(raw).decode().rstrip("=")):
@@ -65,4 +65,4 @@ def test_random_secrets_are_hidden_whatever_their_letters(size):
 
 def test_ids_and_names_in_code_stay_readable():
     text = f"Mail {uuid4()}: SMTPRecipientsRefused MultiPartParserError one_live_policy_per_scope"
-    assert logs.Censor([])(text) == text
+    assert logs.SecretMasker([])(text) == text

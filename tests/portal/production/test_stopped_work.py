@@ -26,7 +26,7 @@ def stuck_since():
     eventually(lambda: propagate.name in heartbeats.last_finished(), timeout=60)
     with locks.lock(propagate.name, wait=True):
         since = time.time()
-        outbox.deliver.hasten()
+        outbox.deliver.enqueue()
         eventually(lambda: heartbeats.last_finished().get(outbox.deliver.name, 0) > since, timeout=60)
         yield since
 
@@ -41,7 +41,7 @@ def test_the_heartbeat_fails_while_only_propagation_is_stuck(stuck_since, monkey
 
 def test_the_status_page_says_that_exclusions_are_late_before_one_is_asked_for(stuck_since, monkeypatch):
     assert "Nothing is running late" in Visitor().get("/status").text
-    monkeypatch.setattr(status, "SETTLING", timedelta(seconds=time.time() - stuck_since))
+    monkeypatch.setattr(status, "CONFIRMATION_ALLOWANCE", timedelta(seconds=time.time() - stuck_since))
     with override_settings(UCAP_LEASE_SECONDS=0):
         assert "New exclusions are being confirmed late" in Visitor().get("/status").text
 

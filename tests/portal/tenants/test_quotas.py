@@ -94,7 +94,7 @@ def test_the_factor_scales_quotas_too(owner):
     with override_settings(UCAP_RATE_LIMIT_FACTOR=0.004):
         replies = []
         for number in range(3):
-            rate_limits.storage().reset()
+            rate_limits.get_storage().reset()
             replies.append(
                 owner.post(
                     "/exclusions",

@@ -218,7 +218,7 @@ def test_a_stolen_token_cannot_dodge_its_revocation(owner):
     successor = Client(
         owner.http, ok(stolen.post(f"/tokens/{stolen.token_uuid}/rotate"), 201)["access_token"]
     )
-    rate_limits.storage().reset()
+    rate_limits.get_storage().reset()
     with override_settings(UCAP_RATE_LIMIT_FACTOR=0.01):
         for path in ("/origins", f"/tokens/{stolen.token_uuid}"):
             assert [successor.get(path).status_code for _ in range(7)] == [200] * 6 + [429]

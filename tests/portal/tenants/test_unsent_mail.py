@@ -14,8 +14,8 @@ pytestmark = pytest.mark.usefixtures("clock")
 
 def test_a_code(stranger, dns, mailbox):
     for _ in range(mailboxes.PROVEN_CODES.per_day):
-        mailboxes.UNPROVEN_CODES.excess("admin@example.org")
-        mailboxes.PROVEN_CODES.excess("admin@example.org example.org")
+        mailboxes.UNPROVEN_CODES.increment("admin@example.org")
+        mailboxes.PROVEN_CODES.increment("admin@example.org example.org")
     applicant = Applicant(stranger, "https://example.org", scope="domain")
     applicant.publish(dns)
     state = applicant.verify()

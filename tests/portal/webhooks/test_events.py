@@ -41,7 +41,7 @@ def test_changes_arrive_signed_and_thin(owner, outsider, fleet, staff, receiver)
 def test_ownership_changes_arrive_once_whatever_the_mail_quota(
     clock, owner, stranger, dns, receiver, mailbox, monkeypatch
 ):
-    monkeypatch.setattr(Quota, "excess", lambda quota, *_: 2 if quota.name.startswith("mails") else 0)
+    monkeypatch.setattr(Quota, "increment", lambda quota, *_: 2 if quota.name.startswith("mails") else 0)
     _, secret = receiver.subscribe(owner, topics=["Ownership"])
     second = enroll(owner, dns, "https://shop.example.net")
     ok(owner.delete(f"/origins/{second.claim_uuid}"), 204)

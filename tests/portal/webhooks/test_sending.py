@@ -182,7 +182,7 @@ def test_no_private_address_is_dialled(clock, owner, monkeypatch):
     addresses = ["10.0.0.7"]
     fetcher = Fetcher(resolve=lambda host, timeout: addresses, connect=connect)
     assert fetcher._connect is connect
-    monkeypatch.setattr(outgoing, "fetcher", lambda: fetcher)
+    monkeypatch.setattr(outgoing, "build_fetcher", lambda: fetcher)
     for url in (
         "http://hooks.example/",
         "hooks.example",

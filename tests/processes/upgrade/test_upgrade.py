@@ -25,7 +25,7 @@ from ucap import Crawler, Verifier
 from ucap.documents import DIRECTORY_PATH
 from ucap_portal.demo.name_server import NameServer
 from ucap_portal.demo.portal import Portal
-from ucap_portal.demo.stage import set_stage
+from ucap_portal.demo.servers import start_servers
 
 pytestmark = pytest.mark.full
 
@@ -196,7 +196,10 @@ def test_the_released_sdk_holds_the_loop_with_this_portal(release, tmp_path):
 
 
 def test_the_released_command_works_with_this_portal(release, tmp_path):
-    with set_stage() as stage, httpx.Client(base_url=stage.portal.url, trust_env=False, timeout=60) as http:
+    with (
+        start_servers() as stage,
+        httpx.Client(base_url=stage.portal.url, trust_env=False, timeout=60) as http,
+    ):
         stage.authority.cert_pem.write_to_path(tmp_path / "roots.pem")
         variables = {"UCAP_CONFIG_DIR": str(tmp_path), "UCAP_LOCAL": "1", "UCAP_CA_BUNDLE": "roots.pem"}
 

@@ -7,7 +7,7 @@ from apps.accounts.models import TOKEN_SIGN_ON_WINDOW, StaffRole, User
 from apps.accounts.roles import StaffPermission, list_staff_with
 from apps.core.audit import COMMAND_LINE
 from apps.core.mail.addresses import canonical_email
-from apps.core.startup import PortalCommand
+from apps.core.management.base import PortalCommand
 
 
 class Command(PortalCommand):

@@ -16,15 +16,15 @@ from apps.accounts.actions import passwords, staff
 from apps.accounts.authentication import actor_for
 from apps.accounts.forms import account
 from apps.accounts.sign_in import SecondFactorStage, sign_in
-from apps.core.callers import anonymous
-from apps.core.pages.views import Page
+from apps.core.callers import anonymous_caller
+from apps.core.pages.views import PageView
 from apps.core.problems import RateLimited
 
 SENT_TO = "link_sent_to"
 ONLY_TO_AN_ACCOUNT = "link_only_to_an_account"
 
 
-class AllauthWrapperView(Page):
+class AllauthWrapperView(PageView):
     """Gives a view of allauth's the limits and error pages that every page has."""
 
     view: Callable[..., HttpResponseBase] | None = None
@@ -68,7 +68,9 @@ class RequestLinkView(allauth.PasswordResetView):  # type: ignore[misc]
     def form_valid(self, form: account.EmailForm) -> HttpResponse:
         email = form.cleaned_data["email"]
         try:
-            sent = passwords.request_password_link(anonymous(self.request).actor, email, self.get_next_url())
+            sent = passwords.request_password_link(
+                anonymous_caller(self.request).actor, email, self.get_next_url()
+            )
         except RateLimited as problem:
             form.add_problem(problem)
             context = self.get_context_data(form=form)
@@ -83,14 +85,14 @@ class RequestLinkView(allauth.PasswordResetView):  # type: ignore[misc]
         return HttpResponseRedirect(self.passthrough_next_url("/account/check-email/"), status=303)
 
 
-class LinkSentView(Page):
-    template = "account/link_sent.html"
+class LinkSentView(PageView):
+    template_name = "account/link_sent.html"
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         session = request.session
         if SENT_TO not in session:
-            return self.done("/account/password/reset/")
-        return self.show(email=session[SENT_TO], only_to_an_account=session.get(ONLY_TO_AN_ACCOUNT))
+            return self.redirect_to("/account/password/reset/")
+        return self.render_page(email=session[SENT_TO], only_to_an_account=session.get(ONLY_TO_AN_ACCOUNT))
 
 
 class ChoosePasswordView(allauth.PasswordResetFromKeyView):  # type: ignore[misc]
@@ -111,33 +113,33 @@ class ChoosePasswordView(allauth.PasswordResetFromKeyView):  # type: ignore[misc
         return response
 
 
-class SignInCodeView(Page):
+class SignInCodeView(PageView):
     """Nobody is signed in yet: allauth holds the sign-in, for 15 minutes at most."""
 
-    template = "account/code.html"
+    template_name = "account/code.html"
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         stage = LoginStageController.enter(request, SecondFactorStage.key)
         if stage is None:
-            return self.done(str(settings.LOGIN_URL))
+            return self.redirect_to(str(settings.LOGIN_URL))
         data = request.POST if request.method == "POST" else None
         form = account.CodeForm(data, user=stage.login.user, request=request)
         if form.is_valid():
             response: HttpResponse = stage.passed()
             return response
-        return self.show(400 if form.errors else 200, form=form)
+        return self.render_page(400 if form.errors else 200, form=form)
 
     post = get
 
 
-class StaffLinkView(Page):
+class StaffLinkView(PageView):
     """Opening the link does not use it up, because scanners and chat previews open links too."""
 
-    template = "account/staff_link.html"
+    template_name = "account/staff_link.html"
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
-        return self.show(holder=staff.find_sign_in_link_user(request.GET.get("token", "")))
+        return self.render_page(holder=staff.find_sign_in_link_user(request.GET.get("token", "")))
 
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         user = staff.consume_sign_in_link(request.GET.get("token", ""))
-        return sign_in(request, user, None, method="staff_link") if user else self.show(410)
+        return sign_in(request, user, None, method="staff_link") if user else self.render_page(410)

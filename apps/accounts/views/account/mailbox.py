@@ -11,7 +11,7 @@ from apps.accounts.forms import account
 from apps.accounts.models import User
 from apps.accounts.views.account.base import AccountFormView
 from apps.core.pages.forms import Form
-from apps.core.pages.views import Page
+from apps.core.pages.views import PageView
 
 SENT_CODE = "sent_code"
 
@@ -21,10 +21,10 @@ def redirect_to_mailbox_proof(request: HttpRequest) -> HttpResponse:
     return HttpResponseRedirect(f"/account/mailbox?{query}", status=303)
 
 
-class MailedCodeView(Page):
+class MailedCodeView(PageView):
     """Has one form that sends a code, and then another that takes it."""
 
-    keeps_drafts = False
+    saves_drafts = False
     purpose: str
 
     @property
@@ -34,7 +34,7 @@ class MailedCodeView(Page):
     def proved(self) -> HttpResponse:
         raise NotImplementedError
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         return {
             "email": self.recipient.email,
             "sent": SENT_CODE in self.request.session,
@@ -43,16 +43,18 @@ class MailedCodeView(Page):
         }
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
-        return self.show()
+        return self.render_page()
 
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         if "code" in request.POST:
-            return self.submit(account.MailedCodeForm(request.POST), self._check)
-        return self.submit(Form(request.POST), self._send, "send_form")
+            return self.submit_form(account.MailedCodeForm(request.POST), self._check)
+        return self.submit_form(Form(request.POST), self._send, "send_form")
 
     def _send(self, form: Form) -> HttpResponse:
         self.request.session[SENT_CODE] = mailbox_codes.send_mailbox_code(self.recipient, self.purpose)
-        return self.done(self.request.get_full_path(), f"We have sent a code to {self.recipient.email}.")
+        return self.redirect_to(
+            self.request.get_full_path(), f"We have sent a code to {self.recipient.email}."
+        )
 
     def _check(self, form: account.MailedCodeForm) -> HttpResponse:
         session = self.request.session
@@ -62,7 +64,7 @@ class MailedCodeView(Page):
 
 
 class ProveMailboxView(MailedCodeView, AccountFormView):
-    template = "account/mailbox.html"
+    template_name = "account/mailbox.html"
     purpose = "set up a second factor, or to change your address"
 
     @property
@@ -70,10 +72,10 @@ class ProveMailboxView(MailedCodeView, AccountFormView):
         return self.caller.user
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
-        return self.show() if self.caller.lacks_mailbox_proof() else self.done(self.next_path)
+        return self.render_page() if self.caller.lacks_mailbox_proof() else self.redirect_to(self.next_path)
 
     def proved(self) -> HttpResponse:
         # A copy of the old cookie must not gain what the code has just unlocked.
         self.request.session.cycle_key()
         sessions.record_mailbox_proof(self.request)
-        return self.done(self.next_path)
+        return self.redirect_to(self.next_path)

@@ -15,17 +15,17 @@ from apps.core.pages.forms import Form
 
 
 class OverviewView(AccountFormView):
-    template = "account/overview.html"
+    template_name = "account/overview.html"
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         user = self.caller.user
         in_doubt = not (user.uses_single_sign_on or mailbox_trust.can_recover_by_email(user))
         return {"factor": access.find_second_factor(user), "in_doubt": in_doubt}
 
-    def act(self, form: Form) -> HttpResponse:
+    def form_valid(self, form: Form) -> HttpResponse:
         users.sign_out_everywhere(self.caller.actor, self.caller.user)
         sessions.keep_signed_in(self.request)
-        return self.done("/account", "You are signed out of every other browser.")
+        return self.redirect_to("/account", "You are signed out of every other browser.")
 
 
 class SensitiveFormView(AccountFormView):
@@ -37,18 +37,20 @@ class SensitiveFormView(AccountFormView):
 
 
 class ChangePasswordView(SensitiveFormView):
-    template = "account/password_change.html"
+    template_name = "account/password_change.html"
     form_class = account.ChangePasswordForm
 
-    def act(self, form: account.ChangePasswordForm) -> HttpResponse:
+    def form_valid(self, form: account.ChangePasswordForm) -> HttpResponse:
         self.caller.require_any_second_factor()
         passwords.set_password(self.caller.actor, self.caller.user, form.cleaned_data["password"])
         sessions.keep_signed_in(self.request)
-        return self.done("/account", "Your password is set. You are signed out of every other browser.")
+        return self.redirect_to(
+            "/account", "Your password is set. You are signed out of every other browser."
+        )
 
 
 class ChangeEmailView(SensitiveFormView):
-    template = "account/email_change.html"
+    template_name = "account/email_change.html"
     form_class = account.ChangeEmailForm
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
@@ -57,30 +59,32 @@ class ChangeEmailView(SensitiveFormView):
             return redirect_to_mailbox_proof(request)
         return super().get(request)
 
-    def act(self, form: account.ChangeEmailForm) -> HttpResponse:
+    def form_valid(self, form: account.ChangeEmailForm) -> HttpResponse:
         email = form.cleaned_data["email"]
         email_changes.request_email_change(self.caller, email)
-        return self.done("/account", f"Open the link that we have sent to {email}. It works for 2 hours.")
+        return self.redirect_to(
+            "/account", f"Open the link that we have sent to {email}. It works for 2 hours."
+        )
 
 
 class ConfirmEmailView(AccountFormView):
-    template = "account/email_confirm.html"
+    template_name = "account/email_confirm.html"
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         return {"email": email_changes.read_email_token(self.caller.user, self.request.GET.get("token", ""))}
 
-    def act(self, form: Form) -> HttpResponse:
+    def form_valid(self, form: Form) -> HttpResponse:
         email_changes.change_email(self.caller, self.request.GET.get("token", ""))
         sessions.keep_signed_in(self.request)
         sessions.record_mailbox_proof(self.request)
-        return self.done("/account", "Your email address is changed.")
+        return self.redirect_to("/account", "Your email address is changed.")
 
 
 class DeleteAccountView(SensitiveFormView):
-    template = "account/delete.html"
+    template_name = "account/delete.html"
     form_class = account.PasswordForm
 
-    def act(self, form: account.PasswordForm) -> HttpResponse:
+    def form_valid(self, form: account.PasswordForm) -> HttpResponse:
         deletion.delete_account(self.caller)
         logout(self.request)
-        return self.done(str(settings.LOGIN_URL), "Your account is deleted.")
+        return self.redirect_to(str(settings.LOGIN_URL), "Your account is deleted.")

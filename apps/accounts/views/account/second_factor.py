@@ -17,7 +17,7 @@ from apps.accounts.forms import account
 from apps.accounts.views.account.base import AccountFormView
 from apps.accounts.views.account.mailbox import redirect_to_mailbox_proof
 from apps.core.pages.forms import Form
-from apps.core.problems import found
+from apps.core.problems import require_found
 
 NEW_KEY_SEED = "new_key_seed"
 # As RFC 4226 recommends.
@@ -25,10 +25,10 @@ KEY_BYTES = 20
 
 
 class SetUpView(AccountFormView):
-    template = "account/second_factor_setup.html"
+    template_name = "account/second_factor_setup.html"
     form_class: type[Form] = account.NewSecondFactorForm
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         secret, issuer = b32encode(self._new_key()).decode(), settings.UCAP_OPERATOR_NAME.replace(":", "")
         query = urlencode({"secret": secret, "issuer": issuer}, quote_via=quote)
         uri = f"otpauth://totp/{quote(issuer, safe='')}:{quote(self.caller.user.email, safe='@')}?{query}"
@@ -40,14 +40,14 @@ class SetUpView(AccountFormView):
             "interrupted": self.next_path != "/account",
         }
 
-    def act(self, form: Any) -> HttpResponse:
+    def form_valid(self, form: Any) -> HttpResponse:
         codes = second_factors.set_up_second_factor(self.caller, self._new_key(), form.cleaned_data["code"])
         del self.request.session[NEW_KEY_SEED]
         sessions.keep_signed_in(self.request)
         sessions.record_second_factor(self.request)
         return _show_codes(self, codes)
 
-    def retry_url(self) -> str:
+    def get_retry_url(self) -> str:
         return "/account/second-factor/recovery-codes"
 
     def _new_key(self) -> bytes:
@@ -64,14 +64,14 @@ class SecondFactorView(SetUpView):
         data = request.POST if request.method == "POST" else None
         if user.has_second_factor:
             if sessions.is_recent(request, sessions.SECOND_FACTOR_AT) and data is None:
-                return self.done(self.next_path)
+                return self.redirect_to(self.next_path)
             code = account.CodeForm(data, user=user, request=request)
             if not code.is_valid():
                 return self._question("account/code.html", code)
             # A copy of the old cookie must not gain what the code has just unlocked.
             request.session.cycle_key()
             sessions.record_second_factor(request)
-            return self.done(self.next_path)
+            return self.redirect_to(self.next_path)
         if sessions.is_recent(request, sessions.IDENTIFIED_AT):
             if self.caller.lacks_mailbox_proof():
                 return redirect_to_mailbox_proof(request)
@@ -83,7 +83,7 @@ class SecondFactorView(SetUpView):
             return self._question("account/reauthenticate.html", password)
         request.session.cycle_key()
         sessions.record_authentication(request)
-        return self.done(request.get_full_path())
+        return self.redirect_to(request.get_full_path())
 
     post = get  # type: ignore[assignment]
 
@@ -103,7 +103,7 @@ class RequireSecondFactorView(AccountFormView):
         return super().post(request)
 
     def _require_factor(self) -> None:
-        found(access.find_second_factor(self.caller.user))
+        require_found(access.find_second_factor(self.caller.user))
         self.caller.require_second_factor()
 
 
@@ -112,21 +112,21 @@ class ReplaceView(RequireSecondFactorView, SetUpView):
 
 
 class NewRecoveryCodesView(RequireSecondFactorView):
-    template = "account/recovery_codes_replace.html"
+    template_name = "account/recovery_codes_replace.html"
 
-    def act(self, form: Form) -> HttpResponse:
+    def form_valid(self, form: Form) -> HttpResponse:
         codes = second_factors.replace_recovery_codes(self.caller)
         return _show_codes(self, codes)
 
 
 class RemoveView(RequireSecondFactorView):
-    template = "account/second_factor_remove.html"
+    template_name = "account/second_factor_remove.html"
 
-    def act(self, form: Form) -> HttpResponse:
+    def form_valid(self, form: Form) -> HttpResponse:
         second_factors.remove_own_second_factor(self.caller)
         sessions.keep_signed_in(self.request)
         del self.request.session[sessions.SECOND_FACTOR_AT]
-        return self.done("/account", "Your second factor is removed.")
+        return self.redirect_to("/account", "Your second factor is removed.")
 
 
 def _show_codes(page: AccountFormView, codes: list[str]) -> HttpResponse:

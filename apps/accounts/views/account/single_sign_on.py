@@ -13,13 +13,13 @@ from apps.accounts import limits, oidc, sessions
 from apps.accounts.models import User
 from apps.accounts.sign_in import sign_in
 from apps.accounts.views.account.mailbox import MailedCodeView
-from apps.core.pages.views import Page
+from apps.core.pages.views import PageView
 from apps.core.problems import Forbidden, Unavailable
 
 logger = logging.getLogger(__name__)
 
 
-class StartView(Page):
+class StartView(PageView):
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         with _provider_request(self):
             response: HttpResponse = oidc.Provider(request).redirect(
@@ -28,7 +28,7 @@ class StartView(Page):
         return response
 
 
-class CallbackView(Page):
+class CallbackView(PageView):
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         with _provider_request(self):
             view = OAuth2CallbackView.adapter_view(oidc.Client(request, oidc.PROVIDER_ID))
@@ -39,7 +39,7 @@ class CallbackView(Page):
 class ConfirmEmailView(MailedCodeView):
     """Verifies the address of a first sign-on, where the provider has not said whether it did."""
 
-    template = "account/sign_on_confirm.html"
+    template_name = "account/sign_on_confirm.html"
     purpose = "finish your first single sign-on"
 
     @cached_property
@@ -56,8 +56,8 @@ class ConfirmEmailView(MailedCodeView):
 
 
 @contextmanager
-def _provider_request(page: Page) -> Iterator[None]:
-    limits.enforce(limits.SIGN_INS_PER_IP, page.caller.counted_as)
+def _provider_request(page: PageView) -> Iterator[None]:
+    limits.enforce(limits.SIGN_INS_PER_IP, page.caller.rate_limit_key)
     try:
         yield
     except RequestException as error:

@@ -8,7 +8,7 @@ from apps.cases.limits import MAX_EVIDENCE_BYTES, MAX_EVIDENCE_ITEMS, MAX_MESSAG
 from apps.cases.models import Case, HistoryEntry, ReportType
 from apps.cases.states import Status
 from apps.core.api import fields
-from apps.core.api.pagination import PageQuery
+from apps.core.api.pagination import PageQuerySerializer
 from apps.tenants.api.serializers.fields import OriginField
 from ucap.urls import Target
 
@@ -25,16 +25,16 @@ class EvidenceSerializer(serializers.Serializer[None]):
 
 
 class MoreRequestsSerializer(EvidenceSerializer):
-    request_uuids = serializers.ListField(child=fields.Id(), min_length=1, max_length=MAX_REQUEST_IDS)
+    request_uuids = serializers.ListField(child=fields.UUIDField(), min_length=1, max_length=MAX_REQUEST_IDS)
 
 
 class NewReportSerializer(EvidenceSerializer):
-    type = fields.Choice(ReportType.choices)
-    request_uuids = serializers.ListField(child=fields.Id(), max_length=MAX_REQUEST_IDS, default=list)
+    type = fields.ChoiceField(ReportType.choices)
+    request_uuids = serializers.ListField(child=fields.UUIDField(), max_length=MAX_REQUEST_IDS, default=list)
     report_message = serializers.CharField(max_length=MAX_MESSAGE_LENGTH, allow_blank=True, default="")
     origin = OriginField(required=False)
-    since = fields.Time(required=False)
-    until = fields.EndTime(exclusive=False, required=False)
+    since = fields.DateTimeField(required=False)
+    until = fields.EndDateTimeField(exclusive=False, required=False)
 
     def validate_origin(self, target: Target) -> str:
         return target.origin
@@ -49,8 +49,8 @@ class NewReportSerializer(EvidenceSerializer):
         return attrs
 
 
-class ReportQuerySerializer(PageQuery):
-    status = fields.Choice(Status.choices, required=False)
+class ReportQuerySerializer(PageQuerySerializer):
+    status = fields.ChoiceField(Status.choices, required=False)
 
 
 class ReportSerializer(serializers.Serializer[Any]):
@@ -66,7 +66,7 @@ class ReportSerializer(serializers.Serializer[Any]):
     request_uuids = serializers.ListField(child=serializers.UUIDField())
     report_message = serializers.CharField(allow_blank=True)
     evidence = serializers.ListField(child=serializers.DictField())
-    origin = fields.TextOrNull()
+    origin = fields.TextOrNullField()
     since = serializers.DateTimeField(allow_null=True)
     until = serializers.DateTimeField(allow_null=True)
     under_appeal = serializers.BooleanField()

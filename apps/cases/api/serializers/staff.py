@@ -13,11 +13,11 @@ from apps.cases.limits import MAX_BULK_CASES, MAX_MESSAGE_LENGTH
 from apps.cases.models import Case, CitedRecord, ReportType
 from apps.cases.states import CLOSED, Status
 from apps.core.api import fields
-from apps.core.api.pagination import PageQuery
+from apps.core.api.pagination import PageQuerySerializer
 from apps.tenants.api.serializers.fields import SitePatternField
 
 
-class AssigneeField(fields.Email):
+class AssigneeField(fields.EmailField):
     def run_validation(self, data: Any = serializers.empty) -> Any:
         email = super().run_validation(data)
         user: User | None = assignees.list_case_workers().filter(email=email).first() if email else None
@@ -30,15 +30,15 @@ class CaseFiltersSerializer(serializers.Serializer[None]):
     q = serializers.CharField(
         max_length=queue.MAX_SEARCH_LENGTH, required=False, help_text="Any id, host or words."
     )
-    status = fields.Choice(Status.choices, required=False)
-    type = fields.Choice(ReportType.choices, required=False)
+    status = fields.ChoiceField(Status.choices, required=False)
+    type = fields.ChoiceField(ReportType.choices, required=False)
     crawler_class = serializers.CharField(max_length=100, required=False)
     origin = SitePatternField(required=False, help_text="An origin, or *.example.org.")
-    age = fields.Choice(queue.Age.values, required=False)
+    age = fields.ChoiceField(queue.Age.values, required=False)
 
 
-class QueueQuerySerializer(CaseFiltersSerializer, PageQuery):
-    view = fields.Choice(queue.QueueTab.values, default=queue.QueueTab.ALL.value)
+class QueueQuerySerializer(CaseFiltersSerializer, PageQuerySerializer):
+    view = fields.ChoiceField(queue.QueueTab.values, default=queue.QueueTab.ALL.value)
 
 
 class CitedRecordSerializer(serializers.ModelSerializer[CitedRecord]):
@@ -112,7 +112,7 @@ class RevisionSerializer(serializers.Serializer[None]):
 
 
 class StatusChangeSerializer(RevisionSerializer):
-    status = fields.Choice(Status.choices)
+    status = fields.ChoiceField(Status.choices)
     message = serializers.CharField(
         max_length=MAX_MESSAGE_LENGTH, allow_blank=True, default="", help_text="The reporter reads this."
     )
@@ -130,17 +130,17 @@ class HandOverSerializer(RevisionSerializer):
 
 
 class ChosenCaseSerializer(RevisionSerializer):
-    report_uuid = fields.Id()
+    report_uuid = fields.UUIDField()
 
 
 class BulkStepSerializer(serializers.Serializer[None]):
-    step = fields.Choice(BulkStep.values)
+    step = fields.ChoiceField(BulkStep.values)
     cases = serializers.ListField(child=ChosenCaseSerializer(), min_length=1, max_length=MAX_BULK_CASES)
     assignee = AssigneeField(allow_null=True, required=False, help_text="To assign.")
     note = serializers.CharField(
         max_length=MAX_MESSAGE_LENGTH, allow_blank=True, default="", help_text="To assign. Private."
     )
-    status = fields.Choice(Status.choices, required=False, help_text="To close: an outcome.")
+    status = fields.ChoiceField(Status.choices, required=False, help_text="To close: an outcome.")
     message = serializers.CharField(
         max_length=MAX_MESSAGE_LENGTH,
         allow_blank=True,

@@ -22,7 +22,7 @@ from apps.cases.models import Case
 from apps.cases.states import Status
 from apps.cases.views.staff.queue import BaseQueueView
 from apps.core.api import pagination
-from apps.core.api.pagination import Listing, Position
+from apps.core.api.pagination import CursorPage, Position
 from apps.core.problems import NotFound, Problem
 
 ATTACH = "attach"
@@ -40,7 +40,7 @@ DONE: dict[str, str] = {BulkStep.ASSIGN: "Assigned", BulkStep.REPLY: "Replied to
 
 
 class BulkStepView(BaseQueueView):
-    template = "staff/cases/bulk.html"
+    template_name = "staff/cases/bulk.html"
     permission = StaffPermission.WORK_CASES
 
     @cached_property
@@ -58,30 +58,32 @@ class BulkStepView(BaseQueueView):
         if not batch.rows and not passed_over:
             kind = "open case" if self.step == BulkStep.CLOSE else "case"
             messages.info(request, f"No {kind} was chosen. Tick some, or choose all that match.")
-            return self.done(f"/staff/{self.search_query_string()}")
+            return self.redirect_to(f"/staff/{self.search_query_string()}")
         if self.step == ATTACH:
             link = "/staff/incidents/attach?" + urlencode([("case", case.uuid) for case in batch.rows])
             if not batch.next_cursor and "cursor" not in request.GET:
-                return self.done(link)
-            return self.show(
+                return self.redirect_to(link)
+            return self.render_page(
                 attach=link, rest=self._next_batch(batch.next_cursor), **self._preview(batch.rows)
             )
         initial = {"rest": batch.next_cursor, **passed_over.get("typed", {})}
         initial["cases"] = " ".join(f"{case.uuid.hex}:{case.revision}" for case in batch.rows)
-        form = self.blank(FORMS[self.step], initial=initial, **self._options())
+        form = self.get_form_or_draft(FORMS[self.step], initial=initial, **self._options())
         if form.is_bound:
-            return self.show(form=form, **self._previewed(form))
-        return self.show(form=form, reasons=passed_over.get("reasons"), **self._preview(batch.rows))
+            return self.render_page(form=form, **self._previewed(form))
+        return self.render_page(form=form, reasons=passed_over.get("reasons"), **self._preview(batch.rows))
 
     def post(self, request: HttpRequest) -> HttpResponse:
         if self.step == ATTACH:
             raise NotFound
         self.posted = form = FORMS[self.step](request.POST, **self._options())
         if isinstance(form, CannedReplyChoiceForm) and "insert" in request.POST:
-            return self.show(form=type(form)(initial=form.with_canned_text(request.POST), **self._options()))
-        return self.submit(form, self._act)
+            return self.render_page(
+                form=type(form)(initial=form.with_canned_text(request.POST), **self._options())
+            )
+        return self.submit_form(form, self._act)
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         return {"step": self.step} | (self._previewed(self.posted) if self.request.method == "POST" else {})
 
     def _act(self, form: forms.BulkForm) -> HttpResponse:
@@ -92,11 +94,11 @@ class BulkStepView(BaseQueueView):
             reasons = {str(uuid): _reason(problem) for uuid, problem in outcome.skipped.items()}
             typed = {name: form.data.get(name, "") for name in form.fields}
             self.request.session[PASSED_OVER] = {"reasons": reasons, "typed": typed}
-            return self.done(
+            return self.redirect_to(
                 self.request.path + self.search_query_string(step=self.step, scope="passed"), message
             )
         self.request.session.pop(PASSED_OVER, None)
-        return self.done(
+        return self.redirect_to(
             self._next_batch(form.cleaned_data["rest"]) or f"/staff/{self.search_query_string()}", message
         )
 
@@ -127,12 +129,12 @@ class BulkStepView(BaseQueueView):
             cases = self.search.filters.cases(self.caller, self.search.shown_view)
         return cases.filter(closed_at=None) if self.step == BulkStep.CLOSE else cases
 
-    def _batch(self, cases: QuerySet[Case], size: int) -> Listing[Case]:
+    def _batch(self, cases: QuerySet[Case], size: int) -> CursorPage[Case]:
         """By age, which no step changes, so that no case comes round twice."""
-        rows = pagination.after(
-            queue.prepare_for_listing(cases), pagination.cursor_of(self.request), "created_at", "uuid"
+        rows = pagination.rows_after_cursor(
+            queue.prepare_for_listing(cases), pagination.parse_cursor(self.request), "created_at", "uuid"
         )
-        return Listing.of(list(rows[: size + 1]), size, lambda case: Position(case.created_at, case.uuid))
+        return CursorPage.of(list(rows[: size + 1]), size, lambda case: Position(case.created_at, case.uuid))
 
     def _next_batch(self, cursor: str | None) -> str:
         return (

@@ -32,7 +32,7 @@ FORMS: dict[str, type[Form]] = {
 
 
 class CaseDetailView(BaseQueueView):
-    template = "staff/cases/case.html"
+    template_name = "staff/cases/case.html"
     # The revision that a refused form had been written against.
     stale_since: int | None = None
 
@@ -40,7 +40,7 @@ class CaseDetailView(BaseQueueView):
     def case(self) -> Case:
         return access.get_case_for_staff(self.caller, self.kwargs["case"])
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         case, staff = self.case, self.caller
         records = access.list_cited_records(staff, case)
         pairs, around = comparison.compare_with_records(case, records), RelatedActivity(staff, case, records)
@@ -61,7 +61,10 @@ class CaseDetailView(BaseQueueView):
             "reachable": notifications.can_notify_reporter(case),
             **self._timeline(),
             **self._appeal(),
-            **{name: self.blank(form_class, **self._options(name)) for name, form_class in FORMS.items()},
+            **{
+                name: self.get_form_or_draft(form_class, **self._options(name))
+                for name, form_class in FORMS.items()
+            },
         }
 
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
@@ -74,13 +77,15 @@ class CaseDetailView(BaseQueueView):
                 case=self.case, canned=form.canned, initial=form.with_canned_text(request.POST)
             )
             draft.fields["message"].widget.attrs["autofocus"] = True
-            return self.show(reply=draft)
-        return self.submit(form, self._guarded(getattr(self, f"_{name}")), name)
+            return self.render_page(reply=draft)
+        return self.submit_form(form, self._guarded(getattr(self, f"_{name}")), name)
 
     def _guarded(self, act: Callable[[dict[str, Any]], str]) -> Callable[[Form], HttpResponse]:
         def run(form: Form) -> HttpResponse:
             try:
-                return self.done(f"{self.request.path}{self.search_query_string()}", act(form.cleaned_data))
+                return self.redirect_to(
+                    f"{self.request.path}{self.search_query_string()}", act(form.cleaned_data)
+                )
             except StaleRevision:
                 del self.case
                 self.stale_since = form.cleaned_data["seen"]

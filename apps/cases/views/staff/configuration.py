@@ -11,38 +11,38 @@ from apps.cases import access, service_levels
 from apps.cases.actions import configuration
 from apps.cases.forms.staff import configuration as forms
 from apps.cases.models import CannedReply
-from apps.core.pages.views import FormPage
-from apps.core.problems import found
+from apps.core.pages.views import FormPageView
+from apps.core.problems import require_found
 
 CANNED_REPLIES = "/staff/cases/canned-replies"
 
 
-class ServiceLevelsView(StaffView, FormPage):
-    template = "staff/cases/service_levels.html"
+class ServiceLevelsView(StaffView, FormPageView):
+    template_name = "staff/cases/service_levels.html"
     form_class = forms.ServiceLevelsForm
 
-    def form_options(self) -> dict[str, Any]:
+    def get_form_kwargs(self) -> dict[str, Any]:
         return {"chosen": access.list_service_levels(self.caller)}
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         return {"targets": service_levels.get_targets(), "default": service_levels.get_default_target()}
 
-    def act(self, form: forms.ServiceLevelsForm) -> HttpResponse:
+    def form_valid(self, form: forms.ServiceLevelsForm) -> HttpResponse:
         configuration.set_service_levels(self.caller, form.changes())
-        return self.done(self.request.path, "The targets are saved and published.")
+        return self.redirect_to(self.request.path, "The targets are saved and published.")
 
 
 class CannedReplyListView(StaffView):
-    template = "staff/cases/canned_replies.html"
+    template_name = "staff/cases/canned_replies.html"
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         return {"replies": access.list_canned_replies(self.caller)}
 
 
-class EditCannedReplyView(StaffView, FormPage):
+class EditCannedReplyView(StaffView, FormPageView):
     """Without an id in its path, it makes a new one."""
 
-    template = "staff/cases/canned_reply.html"
+    template_name = "staff/cases/canned_reply.html"
     form_class = forms.CannedReplyForm
     permission = post_permission = StaffPermission.DECIDE
 
@@ -50,23 +50,23 @@ class EditCannedReplyView(StaffView, FormPage):
     def canned(self) -> CannedReply | None:
         return access.get_canned_reply(self.caller, self.kwargs["canned"]) if self.kwargs else None
 
-    def form_options(self) -> dict[str, Any]:
+    def get_form_kwargs(self) -> dict[str, Any]:
         canned = self.canned or CannedReply()
         return {"initial": {"title": canned.title, "text": canned.text}}
 
-    def context(self) -> dict[str, Any]:
-        form = forms.CannedReplyForm(**self.form_options())
+    def get_context_data(self) -> dict[str, Any]:
+        form = forms.CannedReplyForm(**self.get_form_kwargs())
         return {"canned": self.canned, "form": form, "delete": forms.DeleteCannedReplyForm()}
 
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         if request.POST.get("form") == forms.DeleteCannedReplyForm.__name__:
-            return self.submit(forms.DeleteCannedReplyForm(request.POST), self._delete, "delete")
+            return self.submit_form(forms.DeleteCannedReplyForm(request.POST), self._delete, "delete")
         return super().post(request)
 
     def _delete(self, form: forms.DeleteCannedReplyForm) -> HttpResponse:
-        configuration.delete_canned_reply(self.caller, found(self.canned))
-        return self.done(CANNED_REPLIES, "The canned reply is deleted.")
+        configuration.delete_canned_reply(self.caller, require_found(self.canned))
+        return self.redirect_to(CANNED_REPLIES, "The canned reply is deleted.")
 
-    def act(self, form: forms.CannedReplyForm) -> HttpResponse:
+    def form_valid(self, form: forms.CannedReplyForm) -> HttpResponse:
         configuration.save_canned_reply(self.caller, self.canned, **form.cleaned_data)
-        return self.done(CANNED_REPLIES, "The canned reply is saved.")
+        return self.redirect_to(CANNED_REPLIES, "The canned reply is saved.")

@@ -7,8 +7,8 @@ PERIODS = {"7": 7, "30": 30, "90": 90}
 
 
 class DashboardView(StaffView):
-    template = "staff/cases/dashboard.html"
+    template_name = "staff/cases/dashboard.html"
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         days = PERIODS.get(self.request.GET.get("days", ""), 30)
         return {"figures": DashboardStatistics(self.caller, days), "days": days, "periods": PERIODS.values()}

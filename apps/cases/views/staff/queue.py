@@ -30,14 +30,17 @@ class BaseQueueView(StaffView):
         query = urlencode({name: value for name, value in given.items() if value})
         return f"?{query}" if query else ""
 
-    def frame(self) -> dict[str, Any]:
-        return super().frame() | {"searching": self.search_query_string(), "take_next": TakeNextForm()}
+    def get_layout_context(self) -> dict[str, Any]:
+        return super().get_layout_context() | {
+            "searching": self.search_query_string(),
+            "take_next": TakeNextForm(),
+        }
 
 
 class QueueView(BaseQueueView):
-    template = "staff/cases/queue.html"
+    template_name = "staff/cases/queue.html"
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         search, view = self.search, self.search.shown_view
         search.set_crawler_class_choices(access.list_crawler_classes(self.caller))
         sizes, filtered = queue.count_cases_by_tab(self.caller), search.filters != queue.Filters()
@@ -50,7 +53,9 @@ class QueueView(BaseQueueView):
         if search.errors:
             return context
         cases = search.filters.cases(self.caller, view)
-        page = pagination.listing(self.request, queue.prepare_for_listing(cases), **queue.get_ordering(view))
+        page = pagination.get_cursor_page(
+            self.request, queue.prepare_for_listing(cases), **queue.get_ordering(view)
+        )
         whole = not page.next_cursor and "cursor" not in self.request.GET
         return context | {
             "page": page,
@@ -59,15 +64,15 @@ class QueueView(BaseQueueView):
 
     def post(self, request: HttpRequest) -> HttpResponse:
         if self.search.errors:
-            return self.show(400)
-        return self.submit(TakeNextForm(request.POST), self._take_next, "take_next")
+            return self.render_page(400)
+        return self.submit_form(TakeNextForm(request.POST), self._take_next, "take_next")
 
     def _take_next(self, form: TakeNextForm) -> HttpResponse:
         filters = self.search.filters
         if case := actions.take_next_case(self.caller, filters.cases(self.caller)):
-            return self.done(
+            return self.redirect_to(
                 f"/staff/cases/{case.uuid}{self.search_query_string()}", "This case is now yours."
             )
         where = "" if filters == queue.Filters() else " that matches this search"
         messages.info(self.request, f"There is no unassigned case{where} for you to take.")
-        return self.done(f"/staff/{self.search_query_string()}")
+        return self.redirect_to(f"/staff/{self.search_query_string()}")

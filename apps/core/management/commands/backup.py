@@ -5,7 +5,7 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 from django.db import OperationalError, connection
 
-from apps.core.startup import PortalCommand
+from apps.core.management.base import PortalCommand
 
 
 class Command(PortalCommand):

@@ -1,7 +1,7 @@
 from typing import Any
 
 from apps.core.database.encryption import reencrypt_all_values
-from apps.core.startup import PortalCommand
+from apps.core.management.base import PortalCommand
 
 
 class Command(PortalCommand):

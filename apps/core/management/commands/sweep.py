@@ -2,7 +2,7 @@ from typing import Any
 
 from apps.core.jobs.scheduling import periodic_jobs
 from apps.core.mail import outbox
-from apps.core.startup import PortalCommand
+from apps.core.management.base import PortalCommand
 
 
 class Command(PortalCommand):
@@ -10,6 +10,6 @@ class Command(PortalCommand):
 
     def handle(self, **options: Any) -> None:
         for job in periodic_jobs():
-            job.run_in_full()
+            job.run_for_sweep()
         # The later jobs may have queued mail.
         outbox.deliver()

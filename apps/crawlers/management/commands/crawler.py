@@ -6,7 +6,7 @@ from django.core.management import CommandError, CommandParser
 from django.db import transaction
 
 from apps.core.audit import COMMAND_LINE
-from apps.core.startup import PortalCommand
+from apps.core.management.base import PortalCommand
 from apps.crawlers import actions, profiles
 from apps.crawlers.models import CrawlerClass, FleetToken
 from ucap.wire import AgentForm, Platform

@@ -4,7 +4,7 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 from apps.core.audit import COMMAND_LINE
-from apps.core.startup import PortalCommand
+from apps.core.management.base import PortalCommand
 from apps.crawlers import key_files, keyring
 
 

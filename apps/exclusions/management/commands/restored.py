@@ -1,7 +1,7 @@
 from typing import Any
 
 from apps.core.audit import COMMAND_LINE
-from apps.core.startup import PortalCommand
+from apps.core.management.base import PortalCommand
 from apps.exclusions.restores import declare_restore
 
 

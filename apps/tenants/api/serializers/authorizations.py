@@ -15,11 +15,11 @@ from ucap.urls import Target
 
 class NewAuthorizationSerializer(serializers.Serializer[None]):
     origin = OriginField(https_only=True)
-    contact_email = fields.Email(
+    contact_email = fields.EmailField(
         default="", help_text="Needed without a token. With one, the tenant's contact serves."
     )
-    method = fields.Choice(Method.values, default=Method.DNS.value)
-    scope = fields.Choice(["origin", "domain"], default="origin")
+    method = fields.ChoiceField(Method.values, default=Method.DNS.value)
+    scope = fields.ChoiceField(["origin", "domain"], default="origin")
 
     def validate_origin(self, target: Target) -> Target:
         if not is_provable(target.host):

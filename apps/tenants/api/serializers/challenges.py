@@ -22,8 +22,8 @@ class ChallengedSerializer(serializers.Serializer[Any]):
     scope = serializers.CharField()
     method = serializers.CharField()
     challenge = serializers.SerializerMethodField()
-    last_error = fields.TextOrNull()
-    last_error_code = fields.TextOrNull()
+    last_error = fields.TextOrNullField()
+    last_error_code = fields.TextOrNullField()
 
     @extend_schema_field(ChallengeSerializer)
     def get_challenge(self, row: Challenged) -> dict[str, str]:

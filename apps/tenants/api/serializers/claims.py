@@ -15,7 +15,7 @@ from apps.tenants.models.claims import MAX_REASON_LENGTH
 
 class HistoryRequestSerializer(serializers.Serializer[Any]):
     history_request_uuid = serializers.UUIDField(source="uuid", read_only=True)
-    since = fields.Time(help_text="Once granted, the start of the time that was granted.")
+    since = fields.DateTimeField(help_text="Once granted, the start of the time that was granted.")
     until = serializers.DateTimeField(
         source="claim.created_at", read_only=True, help_text="When the claim began."
     )

@@ -6,7 +6,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from apps.core.api import fields
-from apps.core.api.pagination import PageQuery
+from apps.core.api.pagination import PageQuerySerializer
 from apps.tenants import overlaps
 from apps.tenants.api.serializers.challenges import ChallengedSerializer
 from apps.tenants.api.serializers.claims import ClaimSerializer, HistoryRequestSerializer
@@ -56,15 +56,15 @@ class StaffHistoryRequestSerializer(HistoryRequestSerializer):
         return overlaps.other_owners_by_request(shown if self.parent else [shown])
 
 
-class DisputeQuerySerializer(PageQuery):
-    status = fields.Choice(DisputeStatus.values, required=False)
+class DisputeQuerySerializer(PageQuerySerializer):
+    status = fields.ChoiceField(DisputeStatus.values, required=False)
 
 
-class DecisionQuerySerializer(PageQuery):
-    status = fields.Choice(Decision.values, required=False)
+class DecisionQuerySerializer(PageQuerySerializer):
+    status = fields.ChoiceField(Decision.values, required=False)
 
 
-class TenantQuerySerializer(PageQuery):
+class TenantQuerySerializer(PageQuerySerializer):
     origin = OriginField(required=False, help_text="Finds the tenant that owns it.")
 
 
@@ -75,7 +75,7 @@ class ReasonedSerializer(serializers.Serializer[None]):
 
 
 class DisputeDecisionSerializer(ReasonedSerializer):
-    winner = fields.Choice(["holder", "challenger"])
+    winner = fields.ChoiceField(["holder", "challenger"])
 
 
 class DecisionSerializer(ReasonedSerializer):
@@ -83,7 +83,7 @@ class DecisionSerializer(ReasonedSerializer):
 
 
 class HistoryDecisionSerializer(DecisionSerializer):
-    since = fields.Time(required=False, help_text="Grants less than was asked for.")
+    since = fields.DateTimeField(required=False, help_text="Grants less than was asked for.")
     include_other_owners = serializers.BooleanField(default=False)
 
 

@@ -15,7 +15,7 @@ from ucap import possession
 class TokenWishSerializer(serializers.Serializer[None]):
     name = serializers.CharField(max_length=100, allow_blank=True, required=False)
     permissions = serializers.ListField(
-        child=fields.Choice(Permission.values),
+        child=fields.ChoiceField(Permission.values),
         min_length=1,
         max_length=20,
         required=False,
@@ -27,7 +27,7 @@ class TokenWishSerializer(serializers.Serializer[None]):
     public_key = serializers.DictField(
         required=False, help_text="An Ed25519 JWK whose key must sign each call."
     )
-    expires_at = fields.Time(required=False, help_text="Rotation cannot extend this.")
+    expires_at = fields.DateTimeField(required=False, help_text="Rotation cannot extend this.")
 
     def validate_public_key(self, jwk: dict[str, Any]) -> dict[str, str]:
         try:
@@ -45,7 +45,7 @@ class NewTokenSerializer(TokenWishSerializer):
     origins = serializers.ListField(
         source="sites", child=SitePatternField(), min_length=1, max_length=MAX_TOKEN_SITES, required=False
     )
-    member_uuid = fields.Id(
+    member_uuid = fields.UUIDField(
         required=False, help_text="Makes it that member's token, which ends with the membership."
     )
 

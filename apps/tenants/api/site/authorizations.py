@@ -7,7 +7,7 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.core.api.endpoint import Endpoint
+from apps.core.api.base import Endpoint
 from apps.core.http.errors import problem_response
 from apps.core.jobs.scheduling import enqueue
 from apps.core.problems import Problem
@@ -42,7 +42,7 @@ class AuthorizationListEndpoint(Endpoint):
     @extend_schema(request=NewAuthorizationSerializer, responses={201: StartedAuthorizationSerializer})
     def post(self, request: Request) -> Response:
         """Start to enroll a site. With an `origins:write` token, the site joins that token's tenant."""
-        wanted = self.validated(NewAuthorizationSerializer)
+        wanted = self.get_validated_data(NewAuthorizationSerializer)
         authorization, secret = enrollment.start_authorization(
             self.caller, wanted["site"], wanted["method"], wanted["contact_email"]
         )
@@ -75,7 +75,7 @@ class AuthorizationConfirmEndpoint(EnrollmentEndpoint):
         """Confirm the contact's mailbox, with the code that was mailed to it."""
         authorization = self.caller.authorization(authorization_uuid)
         if not mailboxes.confirm_mailbox(
-            self.caller.actor, authorization, self.validated(CodeSerializer)["code"]
+            self.caller.actor, authorization, self.get_validated_data(CodeSerializer)["code"]
         ):
             left = mailboxes.MAX_WRONG_CODES - authorization.wrong_codes
             # Returned, since raising it would take back the count of wrong codes.
@@ -89,7 +89,7 @@ class AuthorizationTokenEndpoint(EnrollmentEndpoint):
     def post(self, request: Request, authorization_uuid: UUID) -> Response:
         """Collect the one token of a valid authorization."""
         authorization = self.caller.authorization(authorization_uuid)
-        spec = tokens.TokenSpec(**self.validated(TokenWishSerializer))
+        spec = tokens.TokenSpec(**self.get_validated_data(TokenWishSerializer))
         return issued_response(*tokens.issue_first_token(self.caller.actor, authorization, spec))
 
 

@@ -4,8 +4,8 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.core.api.pagination import PageQuery, page_of, paginate
-from apps.core.problems import found
+from apps.core.api.pagination import PageQuerySerializer, page_serializer, paginate
+from apps.core.problems import require_found
 from apps.tenants import access
 from apps.tenants.actions import organisations
 from apps.tenants.api.base import SiteEndpoint
@@ -16,11 +16,14 @@ from apps.tenants.models import Permission
 class MemberListEndpoint(SiteEndpoint):
     permission = Permission.WRITE_TOKENS
 
-    @extend_schema(parameters=[PageQuery], responses=page_of(MemberSerializer))
+    @extend_schema(parameters=[PageQuerySerializer], responses=page_serializer(MemberSerializer))
     def get(self, request: Request) -> Response:
         """List the organisation's people."""
         return paginate(
-            request, access.list_members_for_token(self.caller), self.validated(PageQuery), MemberSerializer
+            request,
+            access.list_members_for_token(self.caller),
+            self.get_validated_data(PageQuerySerializer),
+            MemberSerializer,
         )
 
 
@@ -30,6 +33,8 @@ class MemberDetailEndpoint(SiteEndpoint):
     @extend_schema(responses={204: None})
     def delete(self, request: Request, member_uuid: UUID) -> Response:
         """Remove a member. Their tokens end, and the organisation's do not."""
-        membership = found(access.list_members_for_token(self.caller).filter(uuid=member_uuid).first())
+        membership = require_found(
+            access.list_members_for_token(self.caller).filter(uuid=member_uuid).first()
+        )
         organisations.end_membership(self.caller, membership)
         return Response(status=204)

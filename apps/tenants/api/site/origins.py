@@ -5,7 +5,7 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.core.api.pagination import PageQuery, page_of, paginate
+from apps.core.api.pagination import PageQuerySerializer, page_serializer, paginate
 from apps.core.jobs.scheduling import enqueue
 from apps.tenants import access, tasks
 from apps.tenants.access import OwnedSites
@@ -16,11 +16,17 @@ from apps.tenants.models import Claim
 
 
 class ClaimListEndpoint(SiteEndpoint):
-    @extend_schema(parameters=[PageQuery], responses=page_of(OwnClaimSerializer))
+    @extend_schema(parameters=[PageQuerySerializer], responses=page_serializer(OwnClaimSerializer))
     def get(self, request: Request) -> Response:
         """List the claims that this token covers, with the health of their proofs and any disputes."""
         claims = OwnedSites(self.caller).claims()
-        return paginate(request, claims, self.validated(PageQuery), OwnClaimSerializer, caller=self.caller)
+        return paginate(
+            request,
+            claims,
+            self.get_validated_data(PageQuerySerializer),
+            OwnClaimSerializer,
+            caller=self.caller,
+        )
 
 
 class BaseClaimEndpoint(SiteEndpoint):
@@ -56,16 +62,20 @@ class ClaimVerifyEndpoint(BaseClaimEndpoint):
 
 
 class HistoryRequestListEndpoint(SiteEndpoint):
-    @extend_schema(parameters=[PageQuery], responses=page_of(HistoryRequestSerializer))
+    @extend_schema(parameters=[PageQuerySerializer], responses=page_serializer(HistoryRequestSerializer))
     def get(self, request: Request, origin_uuid: UUID) -> Response:
         """List your requests for this site's earlier records. Needs `requests:read`."""
         requests = access.list_history_requests(self.caller, access.get_claim(self.caller, origin_uuid))
-        return paginate(request, requests, self.validated(PageQuery), HistoryRequestSerializer)
+        return paginate(
+            request, requests, self.get_validated_data(PageQuerySerializer), HistoryRequestSerializer
+        )
 
     @extend_schema(request=HistoryRequestSerializer, responses={201: HistoryRequestSerializer})
     def post(self, request: Request, origin_uuid: UUID) -> Response:
         """Ask staff for the records from before you enrolled. Needs `reports:write`."""
         claim = access.get_claim(self.caller, origin_uuid)
-        made = history.request_history(self.caller, claim, **self.validated(HistoryRequestSerializer))
+        made = history.request_history(
+            self.caller, claim, **self.get_validated_data(HistoryRequestSerializer)
+        )
         location = settings.UCAP_BASE_URL + request.path
         return Response(HistoryRequestSerializer(made).data, 201, headers={"Location": location})

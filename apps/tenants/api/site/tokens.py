@@ -5,8 +5,8 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.core.api.pagination import PageQuery, page_of, paginate
-from apps.core.problems import Unauthenticated, found
+from apps.core.api.pagination import PageQuerySerializer, page_serializer, paginate
+from apps.core.problems import Unauthenticated, require_found
 from apps.core.rate_limits import DAY, MINUTE, Limit
 from apps.tenants import access
 from apps.tenants.actions import tokens
@@ -28,26 +28,29 @@ class BaseTokenEndpoint(SiteEndpoint):
 
     rate_limit = Limit("tokens", 600, MINUTE)
 
-    def counted_as(self) -> object:
+    def rate_limit_key(self) -> object:
         return self.caller.token.lineage
 
 
 class TokenListEndpoint(BaseTokenEndpoint):
     permission = Permission.WRITE_TOKENS
 
-    @extend_schema(parameters=[PageQuery], responses=page_of(TokenSerializer))
+    @extend_schema(parameters=[PageQuerySerializer], responses=page_serializer(TokenSerializer))
     def get(self, request: Request) -> Response:
         """List the calling token, and the live tokens made from it."""
         return paginate(
-            request, access.list_managed_tokens(self.caller), self.validated(PageQuery), TokenSerializer
+            request,
+            access.list_managed_tokens(self.caller),
+            self.get_validated_data(PageQuerySerializer),
+            TokenSerializer,
         )
 
     @extend_schema(request=NewTokenSerializer, responses={201: IssuedTokenSerializer})
     def post(self, request: Request) -> Response:
         """Make a narrower token. It inherits the caller's limits, and is revoked with it."""
-        wanted = self.validated(NewTokenSerializer)
+        wanted = self.get_validated_data(NewTokenSerializer)
         if "member_uuid" in wanted:
-            wanted["member"] = found(
+            wanted["member"] = require_found(
                 access.list_members_for_token(self.caller).filter(uuid=wanted.pop("member_uuid")).first()
             )
         return issued_response(*tokens.issue_child_token(self.caller, tokens.TokenSpec(**wanted)))

@@ -3,7 +3,7 @@ from typing import Any
 
 from django import forms
 
-from apps.core.pages.forms import Form, LongText, TimeField
+from apps.core.pages.forms import Form, LongTextField, TimeField
 from apps.tenants import sites
 from apps.tenants.models import Method
 from apps.tenants.models.claims import MAX_REASON_LENGTH
@@ -73,7 +73,7 @@ class HistoryForm(Form):
         error_messages={"required": "Enter the date from which you want records."},
         widget=forms.TextInput({"class": "short"}),
     )
-    reason = LongText(
+    reason = LongTextField(
         label="How can we tell that the site was yours then?",
         help_text="For example, when you registered the domain, and where we can see that.",
         max_length=MAX_REASON_LENGTH,

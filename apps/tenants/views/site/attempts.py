@@ -5,10 +5,10 @@ from typing import Any
 from django.http import HttpResponse
 from django.utils.functional import cached_property
 
-from apps.core.api.pagination import listing
+from apps.core.api.pagination import get_cursor_page
 from apps.core.jobs.scheduling import enqueue
 from apps.core.pages.forms import Form
-from apps.core.pages.views import FormPage
+from apps.core.pages.views import FormPageView
 from apps.tenants import access, overlaps, proofs, tasks
 from apps.tenants.actions import enrollment
 from apps.tenants.forms.site.sites import CheckForm, NewSiteForm
@@ -16,43 +16,45 @@ from apps.tenants.models import Authorization, Method, Permission
 from apps.tenants.views.base import SitePage
 
 
-class SiteCreateView(SitePage, FormPage):
-    template = "site/sites/new.html"
+class SiteCreateView(SitePage, FormPageView):
+    template_name = "site/sites/new.html"
     form_class = NewSiteForm
     permission = post_permission = Permission.WRITE_ORIGINS
 
-    def form_options(self) -> dict[str, Any]:
+    def get_form_kwargs(self) -> dict[str, Any]:
         return {"initial": self.request.GET.dict()}
 
-    def act(self, form: NewSiteForm) -> HttpResponse:
+    def form_valid(self, form: NewSiteForm) -> HttpResponse:
         own = access.find_own_claim(self.caller, form.site)
         if own and (own.site == form.site or not own.suspended):
-            return self.done(f"{self.home}sites/{own.uuid}", "You already have that site. This is its page.")
+            return self.redirect_to(
+                f"{self.home}sites/{own.uuid}", "You already have that site. This is its page."
+            )
         attempt = enrollment.start_or_resume_authorization(self.caller, form.site, Method.DNS)
-        return self.done(f"{self.home}sites/attempts/{attempt.uuid}")
+        return self.redirect_to(f"{self.home}sites/attempts/{attempt.uuid}")
 
 
 class AttemptListView(SitePage):
-    template = "site/sites/attempts.html"
+    template_name = "site/sites/attempts.html"
 
-    def context(self) -> dict[str, Any]:
-        return {"page": listing(self.request, access.list_unfinished_authorizations(self.caller))}
+    def get_context_data(self) -> dict[str, Any]:
+        return {"page": get_cursor_page(self.request, access.list_unfinished_authorizations(self.caller))}
 
 
-class BaseAttemptView(SitePage, FormPage):
+class BaseAttemptView(SitePage, FormPageView):
     post_permission = Permission.WRITE_ORIGINS
 
     @cached_property
     def attempt(self) -> Authorization:
         return access.get_authorization(self.caller, self.kwargs["attempt"])
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         disputes = self.attempt.disputes.filter(site=self.attempt.site)
         return {"attempt": self.attempt, "dispute": disputes.order_by("created_at").last()}
 
 
 class AttemptDetailView(BaseAttemptView):
-    template = "site/sites/attempt.html"
+    template_name = "site/sites/attempt.html"
     form_class = CheckForm
 
     @property
@@ -62,13 +64,13 @@ class AttemptDetailView(BaseAttemptView):
         free = self.attempt.scope == "origin" and self.attempt.can_continue
         return wanted if free and wanted in Method.values else self.attempt.method
 
-    def form_options(self) -> dict[str, Any]:
+    def get_form_kwargs(self) -> dict[str, Any]:
         return {"initial": {"method": self.method}}
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         attempt, own = self.attempt, access.find_own_claim(self.caller, self.attempt.site)
         held = overlaps.list_held_by_others(attempt.claim) if attempt.claim else []
-        return super().context() | {
+        return super().get_context_data() | {
             "held_by_others": held,
             "lacks_main_address": any(row.is_main_address for row in held),
             "method": self.method,
@@ -77,20 +79,20 @@ class AttemptDetailView(BaseAttemptView):
             "twin": attempt.claim and overlaps.find_missing_www_variant(attempt.claim),
         }
 
-    def act(self, form: CheckForm) -> HttpResponse:
+    def form_valid(self, form: CheckForm) -> HttpResponse:
         enrollment.renew_and_check_authorization(self.caller, self.attempt, form.cleaned_data["method"])
         enqueue(tasks.check_authorization, str(self.attempt.uuid))
-        return self.done(self.request.path)
+        return self.redirect_to(self.request.path)
 
 
 class AttemptCancelView(BaseAttemptView):
-    template = "site/sites/cancel.html"
+    template_name = "site/sites/cancel.html"
     permission = Permission.WRITE_ORIGINS
 
-    def act(self, form: Form) -> HttpResponse:
+    def form_valid(self, form: Form) -> HttpResponse:
         enrollment.cancel_authorization(self.caller, self.attempt)
         if self.attempt.claim_id:
-            return self.done(
+            return self.redirect_to(
                 f"{self.home}sites/{self.attempt.claim_id}", "You have withdrawn your challenge."
             )
-        return self.done(self.home, f"We have stopped checking this proof for {self.attempt.name}.")
+        return self.redirect_to(self.home, f"We have stopped checking this proof for {self.attempt.name}.")

@@ -7,21 +7,21 @@ from django.utils.functional import cached_property
 
 from apps.core.jobs.scheduling import enqueue
 from apps.core.pages.forms import Form
-from apps.core.pages.views import FormPage
+from apps.core.pages.views import FormPageView
 from apps.tenants import access, overlaps, proofs, tasks
 from apps.tenants.actions import disputes
 from apps.tenants.models import Dispute, Permission
 from apps.tenants.views.base import SitePage
 
 
-class BaseDisputeView(SitePage, FormPage):
+class BaseDisputeView(SitePage, FormPageView):
     post_permission = Permission.WRITE_ORIGINS
 
     @cached_property
     def dispute(self) -> Dispute:
         return access.get_dispute(self.caller, self.kwargs["dispute"])
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         dispute = self.dispute
         return {
             "dispute": dispute,
@@ -32,21 +32,21 @@ class BaseDisputeView(SitePage, FormPage):
 
     def advance(self) -> HttpResponse:
         enqueue(tasks.advance_dispute, str(self.dispute.uuid))
-        return self.done(f"{self.home}sites/disputes/{self.dispute.uuid}")
+        return self.redirect_to(f"{self.home}sites/disputes/{self.dispute.uuid}")
 
 
 class DisputeDetailView(BaseDisputeView):
-    template = "site/sites/dispute.html"
+    template_name = "site/sites/dispute.html"
 
-    def act(self, form: Form) -> HttpResponse:
+    def form_valid(self, form: Form) -> HttpResponse:
         disputes.request_dispute_check(self.caller, self.dispute)
         return self.advance()
 
 
 class DisputeHandOverView(BaseDisputeView):
-    template = "site/sites/hand_over.html"
+    template_name = "site/sites/hand_over.html"
     permission = Permission.WRITE_ORIGINS
 
-    def act(self, form: Form) -> HttpResponse:
+    def form_valid(self, form: Form) -> HttpResponse:
         disputes.hand_over_site(self.caller, self.dispute)
         return self.advance()

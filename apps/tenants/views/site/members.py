@@ -5,9 +5,9 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.functional import cached_property
 
-from apps.core.api.pagination import listing
+from apps.core.api.pagination import get_cursor_page
 from apps.core.pages.forms import Form
-from apps.core.pages.views import FormPage
+from apps.core.pages.views import FormPageView
 from apps.tenants import access
 from apps.tenants.access import MANAGE
 from apps.tenants.actions import invitations, organisations
@@ -22,12 +22,12 @@ class SettingsRedirectView(SitePage):
 
 
 class OrganisationSettingsView(SitePage):
-    template = "site/organisations/details.html"
+    template_name = "site/organisations/details.html"
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         return {
-            "name_form": self.blank(NameForm, **self._name_options()),
-            "contact_form": self.blank(ContactForm, **self._contact_options()),
+            "name_form": self.get_form_or_draft(NameForm, **self._name_options()),
+            "contact_form": self.get_form_or_draft(ContactForm, **self._contact_options()),
             "me": self.caller.membership,
         }
 
@@ -38,8 +38,8 @@ class OrganisationSettingsView(SitePage):
         self.caller.tenant.refresh_from_db()
         if request.POST.get("form") == ContactForm.__name__:
             form = ContactForm(request.POST, **self._contact_options())
-            return self.submit(form, self.change_contact, "contact_form")
-        return self.submit(NameForm(request.POST, **self._name_options()), self.rename, "name_form")
+            return self.submit_form(form, self.change_contact, "contact_form")
+        return self.submit_form(NameForm(request.POST, **self._name_options()), self.rename, "name_form")
 
     def _name_options(self) -> dict[str, Any]:
         return {"initial": {"name": self.caller.tenant.name}}
@@ -52,31 +52,31 @@ class OrganisationSettingsView(SitePage):
 
     def rename(self, form: NameForm) -> HttpResponse:
         organisations.rename_organisation(self.caller, form.cleaned_data["name"])
-        return self.done(self.request.path, "The name is saved.")
+        return self.redirect_to(self.request.path, "The name is saved.")
 
     def change_contact(self, form: ContactForm) -> HttpResponse:
         contact = form.cleaned_data["contact"]
         organisations.change_contact(self.caller, contact)
-        return self.done(self.request.path, f"We now write to {contact.user.email}.")
+        return self.redirect_to(self.request.path, f"We now write to {contact.user.email}.")
 
 
 class MemberListView(SitePage):
-    template = "site/organisations/members.html"
+    template_name = "site/organisations/members.html"
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         return {
-            "page": listing(self.request, access.list_members(self.caller), oldest_first=True),
+            "page": get_cursor_page(self.request, access.list_members(self.caller), oldest_first=True),
             "invitations": access.list_sent_invitations(self.caller) if self.caller.can(MANAGE) else (),
             "me": self.caller.membership,
         }
 
 
-class BaseMemberView(SitePage, FormPage):
+class BaseMemberView(SitePage, FormPageView):
     @cached_property
     def member(self) -> Membership:
         return access.get_member(self.caller, self.kwargs["member"])
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         return {
             "member": self.member,
             "is_me": self.member == self.caller.membership,
@@ -85,55 +85,59 @@ class BaseMemberView(SitePage, FormPage):
 
 
 class MemberRoleView(BaseMemberView):
-    template = "site/organisations/member.html"
+    template_name = "site/organisations/member.html"
     form_class = ChangeRoleForm
     permission = MANAGE
 
-    def form_options(self) -> dict[str, Any]:
+    def get_form_kwargs(self) -> dict[str, Any]:
         return {"initial": {"role": self.member.role}}
 
-    def act(self, form: ChangeRoleForm) -> HttpResponse:
+    def form_valid(self, form: ChangeRoleForm) -> HttpResponse:
         organisations.change_role(self.caller, self.member, form.cleaned_data["role"])
-        return self.done(f"{self.home}settings/members", f"The role of {self.member.user.email} is saved.")
+        return self.redirect_to(
+            f"{self.home}settings/members", f"The role of {self.member.user.email} is saved."
+        )
 
 
 class MemberRemoveView(BaseMemberView):
-    template = "site/organisations/remove.html"
+    template_name = "site/organisations/remove.html"
     # Anyone may leave. `access_member` keeps the removal of others to owners.
     post_permission = None
 
-    def act(self, form: Form) -> HttpResponse:
+    def form_valid(self, form: Form) -> HttpResponse:
         organisations.end_membership(self.caller, self.member)
         if self.member == self.caller.membership:
-            return self.done("/organisations", f"You have left {self.caller.tenant}.")
-        return self.done(f"{self.home}settings/members", f"You have removed {self.member.user.email}.")
+            return self.redirect_to("/organisations", f"You have left {self.caller.tenant}.")
+        return self.redirect_to(f"{self.home}settings/members", f"You have removed {self.member.user.email}.")
 
 
-class InvitationCreateView(SitePage, FormPage):
-    template = "site/organisations/invite.html"
+class InvitationCreateView(SitePage, FormPageView):
+    template_name = "site/organisations/invite.html"
     form_class = InvitationForm
     permission = MANAGE
 
-    def act(self, form: InvitationForm) -> HttpResponse:
+    def form_valid(self, form: InvitationForm) -> HttpResponse:
         email = form.cleaned_data["email"]
         if invitations.invite_member(self.caller, email, form.cleaned_data["role"]):
             news = f"We have emailed an invitation to {email}."
         else:
             news = f"{email} is invited, but we cannot email them again today. Send them the link yourself."
-        return self.done(f"{self.home}settings/members", news)
+        return self.redirect_to(f"{self.home}settings/members", news)
 
 
-class SentInvitationView(SitePage, FormPage):
-    template = "site/organisations/sent.html"
+class SentInvitationView(SitePage, FormPageView):
+    template_name = "site/organisations/sent.html"
     permission = MANAGE
 
     @cached_property
     def invitation(self) -> Invitation:
         return access.get_sent_invitation(self.caller, self.kwargs["invitation"])
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         return {"invitation": self.invitation}
 
-    def act(self, form: Form) -> HttpResponse:
+    def form_valid(self, form: Form) -> HttpResponse:
         invitations.revoke_invitation(self.caller, self.invitation)
-        return self.done(f"{self.home}settings/members", f"{self.invitation.email} is no longer invited.")
+        return self.redirect_to(
+            f"{self.home}settings/members", f"{self.invitation.email} is no longer invited."
+        )

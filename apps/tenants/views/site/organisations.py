@@ -5,7 +5,7 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from apps.accounts.views.base import UserView
-from apps.core.pages.views import FormPage
+from apps.core.pages.views import FormPageView
 from apps.tenants import access
 from apps.tenants.access import MemberCaller
 from apps.tenants.actions import enrollment, invitations, organisations
@@ -25,9 +25,9 @@ class PortalRedirectView(UserView):
 
 
 class OrganisationListView(UserView):
-    template = "site/organisations/list.html"
+    template_name = "site/organisations/list.html"
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         memberships = access.list_memberships(self.caller)
         return {
             "memberships": sorted(memberships, key=lambda each: str(each.tenant).casefold()),
@@ -35,37 +35,37 @@ class OrganisationListView(UserView):
         }
 
 
-class OrganisationCreateView(UserView, FormPage):
+class OrganisationCreateView(UserView, FormPageView):
     """Asks only for a site, whose name will do for the organisation."""
 
-    template = "site/organisations/new.html"
+    template_name = "site/organisations/new.html"
     form_class = NewSiteForm
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         return {"has_others": access.list_memberships(self.caller).exists()}
 
-    def act(self, form: NewSiteForm) -> HttpResponse:
+    def form_valid(self, form: NewSiteForm) -> HttpResponse:
         tenant = organisations.create_organisation(self.caller, form.site)
         attempt = enrollment.start_or_resume_authorization(
             MemberCaller(self.request, tenant.uuid), form.site, Method.DNS
         )
-        return self.done(f"{tenant.home}sites/attempts/{attempt.uuid}")
+        return self.redirect_to(f"{tenant.home}sites/attempts/{attempt.uuid}")
 
 
-class ReceivedInvitationView(UserView, FormPage):
-    template = "site/organisations/invitation.html"
+class ReceivedInvitationView(UserView, FormPageView):
+    template_name = "site/organisations/invitation.html"
     form_class = AnswerForm
 
-    def show(self, status: int = 200, **extra: Any) -> HttpResponse:
+    def render_page(self, status: int = 200, **extra: Any) -> HttpResponse:
         invitation = (
             access.list_received_invitations(self.caller).filter(uuid=self.kwargs["invitation"]).first()
         )
-        return super().show(status if invitation else 404, invitation=invitation, **extra)
+        return super().render_page(status if invitation else 404, invitation=invitation, **extra)
 
-    def act(self, form: AnswerForm) -> HttpResponse:
+    def form_valid(self, form: AnswerForm) -> HttpResponse:
         invitation = access.get_received_invitation(self.caller, self.kwargs["invitation"])
         accept = form.cleaned_data["answer"] == "accept"
         invitations.answer_invitation(self.caller, invitation, accept=accept)
         if accept:
-            return self.done(invitation.tenant.home, f"You have joined {invitation.tenant}.")
-        return self.done("/organisations", "You have declined the invitation.")
+            return self.redirect_to(invitation.tenant.home, f"You have joined {invitation.tenant}.")
+        return self.redirect_to("/organisations", "You have declined the invitation.")

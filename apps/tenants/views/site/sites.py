@@ -8,10 +8,10 @@ from django.http import HttpResponse
 from django.utils import timezone
 from django.utils.functional import cached_property
 
-from apps.core.api.pagination import listing
+from apps.core.api.pagination import get_cursor_page
 from apps.core.jobs.scheduling import enqueue
 from apps.core.pages.forms import Form
-from apps.core.pages.views import FormPage
+from apps.core.pages.views import FormPageView
 from apps.tenants import access, overlaps, proofs, tasks
 from apps.tenants.actions import claims, enrollment, history
 from apps.tenants.forms.site.sites import HistoryForm, SearchForm
@@ -24,9 +24,9 @@ SITES_WITHOUT_SEARCH = 10
 
 
 class SiteListView(SitePage):
-    template = "site/sites/overview.html"
+    template_name = "site/sites/overview.html"
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         search = SearchForm(self.request.GET)
         wanted, everything = search.wanted(), access.list_claims(self.caller)
         shown = access.list_claims(self.caller, wanted["q"])
@@ -37,7 +37,7 @@ class SiteListView(SitePage):
             "total": total,
             "troubled": access.filter_failing(everything).count(),
             "search": search if total > SITES_WITHOUT_SEARCH or any(wanted.values()) else None,
-            "page": listing(
+            "page": get_cursor_page(
                 self.request,
                 access.filter_failing(shown) if wanted["troubled"] else shown,
                 oldest_first=True,
@@ -49,21 +49,21 @@ class SiteListView(SitePage):
         }
 
 
-class BaseClaimView(SitePage, FormPage):
+class BaseClaimView(SitePage, FormPageView):
     post_permission = Permission.WRITE_ORIGINS
 
     @cached_property
     def claim(self) -> Claim:
         return access.get_claim(self.caller, self.kwargs["claim"])
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         return {"claim": self.claim}
 
 
 class SiteDetailView(BaseClaimView):
-    template = "site/sites/site.html"
+    template_name = "site/sites/site.html"
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         claim = access.get_claim_including_ended(self.caller, self.kwargs["claim"])
         return {
             "claim": claim,
@@ -73,56 +73,60 @@ class SiteDetailView(BaseClaimView):
             "held_by_others": overlaps.list_held_by_others(claim),
         }
 
-    def act(self, form: Form) -> HttpResponse:
+    def form_valid(self, form: Form) -> HttpResponse:
         claims.request_claim_recheck(self.caller, self.claim)
         enqueue(tasks.recheck_claim, str(self.claim.uuid))
-        return self.done(self.request.path)
+        return self.redirect_to(self.request.path)
 
 
 class ProofChangeView(BaseClaimView):
-    template = "site/sites/proof.html"
+    template_name = "site/sites/proof.html"
     permission = Permission.WRITE_ORIGINS
 
-    def act(self, form: Form) -> HttpResponse:
+    def form_valid(self, form: Form) -> HttpResponse:
         attempt = enrollment.start_or_resume_authorization(self.caller, self.claim.site, self.claim.method)
-        return self.done(f"{self.home}sites/attempts/{attempt.uuid}")
+        return self.redirect_to(f"{self.home}sites/attempts/{attempt.uuid}")
 
 
 class SiteRemoveView(BaseClaimView):
-    template = "site/sites/remove.html"
+    template_name = "site/sites/remove.html"
     permission = Permission.WRITE_ORIGINS
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         return {
             "claim": self.claim,
             "disputes": overlaps.disputes_by_claim(self.caller.tenant_id)[self.claim.uuid],
         }
 
-    def act(self, form: Form) -> HttpResponse:
+    def form_valid(self, form: Form) -> HttpResponse:
         claims.remove_site(self.caller, self.claim)
         self.caller.relied_on.clear()
-        return self.done(self.home, f"You have removed {self.claim.name}. Its exclusions stay in force.")
+        return self.redirect_to(
+            self.home, f"You have removed {self.claim.name}. Its exclusions stay in force."
+        )
 
 
 class HistoryRequestView(BaseClaimView):
-    template = "site/sites/history.html"
+    template_name = "site/sites/history.html"
     form_class = HistoryForm
     # It asks something of staff, as a report does.
     post_permission = Permission.WRITE_REPORTS
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         asked, seen_since = (
             access.list_history_requests(self.caller, self.claim),
             self.claim.history_since or self.claim.created_at,
         )
         return {
             "claim": self.claim,
-            "page": listing(self.request, asked),
+            "page": get_cursor_page(self.request, asked),
             "waiting": asked.filter(status=Decision.PENDING).exists(),
             "sees_all": seen_since < timezone.now() - timedelta(days=settings.UCAP_RETENTION_DAYS),
             "retention_days": settings.UCAP_RETENTION_DAYS,
         }
 
-    def act(self, form: HistoryForm) -> HttpResponse:
+    def form_valid(self, form: HistoryForm) -> HttpResponse:
         history.request_history(self.caller, self.claim, **form.cleaned_data)
-        return self.done(self.request.path, "Our staff have your request. We will email you their answer.")
+        return self.redirect_to(
+            self.request.path, "Our staff have your request. We will email you their answer."
+        )

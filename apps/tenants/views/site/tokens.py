@@ -7,10 +7,10 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.functional import cached_property
 
-from apps.core.api.pagination import listing
+from apps.core.api.pagination import get_cursor_page
 from apps.core.pages.forms import Form
-from apps.core.pages.views import FormPage
-from apps.core.problems import found
+from apps.core.pages.views import FormPageView
+from apps.core.problems import require_found
 from apps.tenants import access, sites
 from apps.tenants.access import MANAGE, READ_PERMISSIONS
 from apps.tenants.actions import tokens
@@ -24,34 +24,38 @@ class BaseTokenSettingsView(SitePage):
 
     def reveal(self, token: SiteToken, secret: str) -> HttpResponse:
         shown = {"token": token, "secret": secret, "api": settings.SITE_API_URL}
-        return render(self.request, "site/tokens/secret.html", self.frame() | shown)
+        return render(self.request, "site/tokens/secret.html", self.get_layout_context() | shown)
 
 
 class TokenListView(BaseTokenSettingsView):
-    template = "site/tokens/list.html"
+    template_name = "site/tokens/list.html"
 
-    def context(self) -> dict[str, Any]:
-        return {"page": listing(self.request, access.visible_tokens(self.caller) & access.list_live_tokens())}
+    def get_context_data(self) -> dict[str, Any]:
+        return {
+            "page": get_cursor_page(
+                self.request, access.visible_tokens(self.caller) & access.list_live_tokens()
+            )
+        }
 
 
-class TokenCreateView(BaseTokenSettingsView, FormPage):
-    template = "site/tokens/new.html"
+class TokenCreateView(BaseTokenSettingsView, FormPageView):
+    template_name = "site/tokens/new.html"
     form_class = TokenForm
 
-    def form_options(self) -> dict[str, Any]:
+    def get_form_kwargs(self) -> dict[str, Any]:
         initial = {"permissions": READ_PERMISSIONS} if "read-only" in self.request.GET else {}
         return {"may_share": self.caller.can(MANAGE), "initial": initial}
 
-    def act(self, form: TokenForm) -> HttpResponse:
+    def form_valid(self, form: TokenForm) -> HttpResponse:
         return self.reveal(*tokens.issue_token_as_member(self.caller, form.spec(), shared=form.shared))
 
 
-class BaseTokenView(BaseTokenSettingsView, FormPage):
+class BaseTokenView(BaseTokenSettingsView, FormPageView):
     @cached_property
     def token(self) -> SiteToken:
-        return found(access.visible_tokens(self.caller).filter(uuid=self.kwargs["token"]).first())
+        return require_found(access.visible_tokens(self.caller).filter(uuid=self.kwargs["token"]).first())
 
-    def context(self) -> dict[str, Any]:
+    def get_context_data(self) -> dict[str, Any]:
         token = self.token
         return {
             "token": token,
@@ -63,15 +67,15 @@ class BaseTokenView(BaseTokenSettingsView, FormPage):
 
 
 class TokenDetailView(BaseTokenView):
-    template = "site/tokens/token.html"
+    template_name = "site/tokens/token.html"
 
-    def act(self, form: Form) -> HttpResponse:
+    def form_valid(self, form: Form) -> HttpResponse:
         return self.reveal(*tokens.rotate_token_as_member(self.caller, self.token))
 
 
 class TokenRevokeView(BaseTokenView):
-    template = "site/tokens/revoke.html"
+    template_name = "site/tokens/revoke.html"
 
-    def act(self, form: Form) -> HttpResponse:
+    def form_valid(self, form: Form) -> HttpResponse:
         tokens.revoke_token(self.caller, self.token)
-        return self.done(f"{self.home}settings/tokens", "The token is revoked.")
+        return self.redirect_to(f"{self.home}settings/tokens", "The token is revoked.")

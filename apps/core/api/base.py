@@ -16,7 +16,8 @@ from apps.core import audit, problems
 from apps.core.api import bodies, idempotency
 from apps.core.api.openapi import declares_body
 from apps.core.api.unknown_members import refuse_unknown_members
-from apps.core.callers import BearerAuthentication, Caller, anonymous
+from apps.core.authentication import BearerAuthentication
+from apps.core.callers import Caller, anonymous_caller
 from apps.core.http.errors import as_problem, problem_response
 from apps.core.rate_limits import MINUTE, Limit, Usage
 
@@ -39,7 +40,7 @@ class Endpoint(APIView):
     # Several times the largest report.
     max_body_bytes = 256 * 1024
     # A POST whose old answer must not be replayed. It runs again, and makes its own transactions.
-    answers_afresh = False
+    reruns_on_retry = False
     ignores_unknown_members = False
 
     audited = True
@@ -52,7 +53,7 @@ class Endpoint(APIView):
         self.request.accepted_renderer = bodies.JSONRenderer()
         self.request.accepted_media_type = bodies.JSON
         self.headers = {}
-        self.caller = anonymous(request)
+        self.caller = anonymous_caller(request)
         try:
             self._admit(self.request)
             response = self._answer(request, self._handler())
@@ -70,7 +71,7 @@ class Endpoint(APIView):
             return b""
         return bodies.read_body(self.request._request, self.media_type, self.max_body_bytes)
 
-    def validated(self, serializer_class: type[BaseSerializer[Any]]) -> dict[str, Any]:
+    def get_validated_data(self, serializer_class: type[BaseSerializer[Any]]) -> dict[str, Any]:
         """The body of a POST, or else the query, checked by a serializer."""
         data = bodies.parse_json(self.body) if self.request.method == "POST" else self.request.query_params
         serializer = serializer_class(data=data)
@@ -79,9 +80,9 @@ class Endpoint(APIView):
         serializer.is_valid(raise_exception=True)
         return dict(serializer.validated_data)
 
-    def counted_as(self) -> object:
+    def rate_limit_key(self) -> object:
         """Whose allowance of `rate_limit` this call uses."""
-        return self.caller.counted_as
+        return self.caller.rate_limit_key
 
     def write_transaction(self) -> AbstractContextManager[object]:
         """Return the transaction that a write shares with its idempotency key and audit row."""
@@ -94,16 +95,16 @@ class Endpoint(APIView):
             elif not self.allows_anonymous:
                 raise problems.Unauthenticated
         except problems.Problem:
-            self._count(FAILED_AUTHENTICATION, self.caller.counted_as)
+            self._count(FAILED_AUTHENTICATION, self.caller.rate_limit_key)
             raise
-        self._count(self.rate_limit, self.counted_as())
+        self._count(self.rate_limit, self.rate_limit_key())
         if self.permission:
             self.caller.require_permission(self.permission)
 
     def _count(self, limit: Limit, subject: object) -> None:
-        self._usage = limit.count(subject)
+        self._usage = limit.increment(subject)
         # Only the first call past a limit is logged, or a flood would fill the audit log instead.
-        self.audited = self.audited and self._usage.excess <= 1
+        self.audited = self.audited and self._usage.over_limit_by <= 1
         self._usage.enforce()
 
     def _handler(self) -> Handler:
@@ -119,14 +120,14 @@ class Endpoint(APIView):
             return self._run(handler)
         body = self.body
         # A client can take as long as it likes over its body.
-        self.caller.reconfirm()
+        self.caller.require_valid_credential()
         if body and not self.ignores_unknown_members and not declares_body(self):
             refuse_unknown_members(Serializer(), bodies.parse_json(body))
         if (header := request.headers.get("Idempotency-Key")) is not None:
             self.idempotency_key = idempotency.Key(header, self.caller, request, body)
         key = self.idempotency_key
 
-        if self.answers_afresh:
+        if self.reruns_on_retry:
             if key:
                 key.claim()
             return self._run(handler)

@@ -4,8 +4,6 @@ from datetime import datetime
 from typing import Any
 
 from django import template
-from django.conf import settings
-from django.http import HttpRequest
 from django.utils.html import format_html, format_html_join
 
 register = template.Library()
@@ -18,10 +16,6 @@ _TONES = {
     "info": "received withheld",
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
-
-
-def operator(request: HttpRequest | None = None) -> dict[str, Any]:
-    return {"operator": settings.UCAP_OPERATOR_NAME, "contact": settings.UCAP_CONTACT_EMAIL}
 
 
 @register.filter
@@ -60,7 +54,7 @@ def tag(status: str, label: str = "", tone: str = "") -> str:
 
 
 @register.filter
-def moment(at: datetime | None, precision: str = "minutes") -> str:
+def utc_time(at: datetime | None, precision: str = "minutes") -> str:
     if not at:
         return ""
     clock = at.time().isoformat(precision)

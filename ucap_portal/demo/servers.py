@@ -15,14 +15,14 @@ from ucap import Crawler, Excluded, NoLease, Verifier
 from ucap.httpx import Client
 from ucap_portal.demo.name_server import NameServer
 from ucap_portal.demo.portal import Portal
+from ucap_portal.demo.sample_loader import FOLDER_PREFIX
 from ucap_portal.demo.websites import LoopbackTransport, OperatorWebsite, Shop
-from ucap_portal.demo.welcome import FOLDER_PREFIX
 
 PAGES = ("/", "/catalogue?session=s3cret", "/admin/config")
 
 
 @dataclass
-class Stage:
+class DemoServers:
     folder: Path
     dns: NameServer
     portal: Portal
@@ -33,7 +33,7 @@ class Stage:
 
 
 @contextmanager
-def set_stage(**settings: str) -> Iterator[Stage]:
+def start_servers(**settings: str) -> Iterator[DemoServers]:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=FOLDER_PREFIX)))
         authority, tls = trustme.CA(), ssl.create_default_context()
@@ -45,13 +45,13 @@ def set_stage(**settings: str) -> Iterator[Stage]:
         verifier = Verifier(trusted_networks=["127.0.0.0/8", "::1/128"], ssl_context=tls)
         shop = stack.enter_context(Shop(authority, "shop.example", verifier))
         stack.enter_context(portal.serving())
-        yield Stage(folder, dns, portal, operator, shop, authority, tls)
+        yield DemoServers(folder, dns, portal, operator, shop, authority, tls)
 
 
 class Crawl(threading.Thread):
     """A crawler that keeps asking for the shop's pages, and counts how often the SDK stops it."""
 
-    def __init__(self, stage: Stage, fleet_token: str) -> None:
+    def __init__(self, stage: DemoServers, fleet_token: str) -> None:
         super().__init__(daemon=True)
         self._stage, self._fleet_token = stage, fleet_token
         self._stopping = threading.Event()

@@ -6,9 +6,9 @@ import sys
 import httpx
 
 from ucap.documents import METADATA_PATH
-from ucap_portal.demo import welcome
-from ucap_portal.demo.script import Api, expect, show, step, until
-from ucap_portal.demo.stage import Crawl, Stage, set_stage
+from ucap_portal.demo import sample_loader
+from ucap_portal.demo.helpers import Api, expect, show, step, wait_for
+from ucap_portal.demo.servers import Crawl, DemoServers, start_servers
 from ucap_portal.demo.websites import Visit
 
 STAFF_EMAIL = "staff@operator.example"
@@ -20,15 +20,15 @@ def run(*, stay_open: bool) -> int:
     held = False
     try:
         step("Starting the portal, a DNS server and two HTTPS sites, all on loopback")
-        with set_stage() as stage:
-            token, fleet_token = tell(stage)
+        with start_servers() as stage:
+            token, fleet_token = run_steps(stage)
             held = True
             print("\nThe loop held.", flush=True)
             if stay_open:
                 step("Adding an invented month of traffic and cases")
-                sample = welcome.add_sample(stage.portal, stage.dns)
+                sample = sample_loader.add_sample(stage.portal, stage.dns)
                 with Crawl(stage, fleet_token):
-                    welcome.invite(stage.portal, sample, stage.folder, token)
+                    sample_loader.print_instructions(stage.portal, sample, stage.folder, token)
                     signal.pause()
     except RuntimeError as error:
         print(f"\nThe demo failed: {error}", file=sys.stderr)
@@ -37,7 +37,7 @@ def run(*, stay_open: bool) -> int:
     return 0 if held else 1
 
 
-def tell(stage: Stage) -> tuple[str, str]:
+def run_steps(stage: DemoServers) -> tuple[str, str]:
     """Returns the site administrator's token, and the crawler's."""
     show(f"portal {stage.portal.url}, operator {stage.operator.origin}, site {stage.shop.origin}")
     fleet_token = stage.portal.command(
@@ -55,10 +55,12 @@ def tell(stage: Stage) -> tuple[str, str]:
     return token, fleet_token
 
 
-def _sign_and_verify(stage: Stage) -> Visit:
+def _sign_and_verify(stage: DemoServers) -> Visit:
     step("The crawler signs each request")
     log = stage.shop.log
-    visit = until("a request at the site", lambda: next((v for v in log if v.path == "/admin/config"), None))
+    visit = wait_for(
+        "a request at the site", lambda: next((v for v in log if v.path == "/admin/config"), None)
+    )
     expect(log[0].path == "/robots.txt", "robots.txt to come first")
     show(f"GET {visit.path}, after {log[0].path}")
     for name in ("user-agent", "crawler-request-id", "signature-agent", "signature-input", "signature"):
@@ -70,7 +72,7 @@ def _sign_and_verify(stage: Stage) -> Visit:
     return visit
 
 
-def _enroll(stage: Stage, base: str) -> str:
+def _enroll(stage: DemoServers, base: str) -> str:
     step("The site's administrator enrolls it with a TXT record")
     wanted = {"origin": stage.shop.origin, "contact_email": f"admin@{stage.shop.host}", "method": "dns"}
     started = Api(base).call("POST", "/authorizations", wanted)
@@ -87,7 +89,7 @@ def _enroll(stage: Stage, base: str) -> str:
 
 def _look_up(api: Api, visit: Visit) -> None:
     step("They check that request against the operator's record")
-    record = until("the record", lambda: api.find(f"/requests/{visit.request_uuid}"))
+    record = wait_for("the record", lambda: api.find(f"/requests/{visit.request_uuid}"))
     expect(record["verified"] and "url" not in record, "a withheld record")
     show(f"verified, with details withheld ({record['withheld']})")
     line = {"request_uuid": visit.request_uuid, "url": visit.path, "timestamp": visit.at.isoformat()}
@@ -97,7 +99,7 @@ def _look_up(api: Api, visit: Visit) -> None:
     show(f"their log line unlocks it: {record['method']} {record['url']} at {record['timestamp']}")
 
 
-def _report(stage: Stage, api: Api, visit: Visit) -> None:
+def _report(stage: DemoServers, api: Api, visit: Visit) -> None:
     step("They report it")
     report = {"request_uuids": [visit.request_uuid], "type": "suspected_unauthorized_security_scan"}
     case = api.call("POST", "/abuse-reports", report)
@@ -121,11 +123,11 @@ def _report(stage: Stage, api: Api, visit: Visit) -> None:
         [entry["status"] for entry in history] == ["received", "investigating", "resolved"], "three statuses"
     )
     subject = f"{case['report_uuid']} is now resolved"
-    until("the mail about the case", lambda: subject in stage.portal.log.read_text())
+    wait_for("the mail about the case", lambda: subject in stage.portal.log.read_text())
     show("the administrator was mailed")
 
 
-def _exclude_and_revoke(stage: Stage, api: Api, crawl: Crawl) -> None:
+def _exclude_and_revoke(stage: DemoServers, api: Api, crawl: Crawl) -> None:
     step("They exclude the site")
     exclusion = api.call("POST", "/exclusions", {"origin": stage.shop.origin, "scope": {"type": "origin"}})
     path = f"/exclusions/{exclusion['exclusion_uuid']}"
@@ -136,12 +138,12 @@ def _exclude_and_revoke(stage: Stage, api: Api, crawl: Crawl) -> None:
     step("The site's own log shows that the crawler stopped")
     log = stage.shop.log
     logged, refusals = len(log), crawl.refusals
-    until("the crawler to try again", lambda: crawl.refusals >= refusals + 10)
+    wait_for("the crawler to try again", lambda: crawl.refusals >= refusals + 10)
     show(f"{logged} requests before; {len(log) - logged} since, while the crawler wanted 10 more pages")
     expect(len(log) == logged, "no request under an active exclusion")
 
     step("They revoke the exclusion, and the crawler resumes")
     show(api.call("DELETE", path)["status"])
     show(f"revoked after {api.await_status(path, 'revoked'):.1f} s")
-    for visit in until("the crawler to resume", lambda: log[logged:]):
+    for visit in wait_for("the crawler to resume", lambda: log[logged:]):
         show(f"GET {visit.path} {visit.outcome} {visit.request_uuid}")

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import msgspec
 
+from ucap_portal.demo.helpers import expect
 from ucap_portal.demo.name_server import NameServer
 from ucap_portal.demo.portal import Portal
-from ucap_portal.demo.script import expect
 
 FOLDER_PREFIX = "ucap-demo-"
 
 
-class Welcome(msgspec.Struct):
+class SampleDetails(msgspec.Struct):
     password: str
     site_administrator: str
     staff: str
@@ -24,18 +24,18 @@ class Welcome(msgspec.Struct):
     access_log: str
 
 
-def add_sample(portal: Portal, dns: NameServer) -> Welcome:
+def add_sample(portal: Portal, dns: NameServer) -> SampleDetails:
     command = [sys.executable, "-m", "ucap_portal.sample"]
     environment = portal.environment | {"DJANGO_SETTINGS_MODULE": "ucap_portal.settings"}
     done = subprocess.run(command, env=environment, capture_output=True, text=True)  # noqa: S603
     expect(not done.returncode, f"the sample to load, not {done.stderr}")
-    welcome = msgspec.json.decode(done.stdout, type=Welcome)
+    welcome = msgspec.json.decode(done.stdout, type=SampleDetails)
     for name, values in welcome.proofs.items():
         dns.publish(name, "TXT", *values)
     return welcome
 
 
-def invite(portal: Portal, welcome: Welcome, folder: Path, token: str) -> None:
+def print_instructions(portal: Portal, welcome: SampleDetails, folder: Path, token: str) -> None:
     log = folder / "access.log"
     log.write_text(welcome.access_log)
     print(

@@ -8,15 +8,16 @@ from apps.accounts.authentication import StaffCaller
 from apps.cases import actions
 from apps.cases.models import CannedReply, Case, ReportType
 from apps.cases.states import CLOSED, Status
-from apps.core.callers import anonymous
+from apps.core.callers import anonymous_caller
 from apps.exclusions import actions as exclusions_actions
 from apps.incidents import actions as incidents
 from apps.tenants.access import MemberCaller
 from ucap.scopes import Scope, ScopeType
 from ucap.wire import RecordLine
 from ucap_portal.sample import traffic
-from ucap_portal.sample.cast import ago, at, browser_of
-from ucap_portal.sample.traffic import dice
+from ucap_portal.sample.clock import ago, at
+from ucap_portal.sample.people import build_request
+from ucap_portal.sample.traffic import rng
 
 BAD_JOB = "seed-refresh-2291"
 COMPLAINTS = {
@@ -32,20 +33,20 @@ OUTCOMES = {
 }
 
 
-def ordinary_cases(owners: list[MemberCaller], team: list[StaffCaller]) -> None:
+def create_ordinary_cases(owners: list[MemberCaller], team: list[StaffCaller]) -> None:
     CannedReply.objects.create(title="Ask for log lines", text=OUTCOMES[Status.INSUFFICIENT_EVIDENCE])
     CannedReply.objects.create(title="Nothing found", text=OUTCOMES[Status.CLOSED_NO_FINDING])
-    ages = [dice.uniform(6, 28) for _ in range(22)] + [4.5, 3.4, 2.6, 2.3, 1.2, 0.7, 0.3]
+    ages = [rng.uniform(6, 28) for _ in range(22)] + [4.5, 3.4, 2.6, 2.3, 1.2, 0.7, 0.3]
     for number, days in enumerate(ages):
         owner, staff, opened = owners[number % len(owners)], team[number % len(team)], ago(days=days)
-        lines = traffic.routine(origin_of(owner), opened, 3, "search")
-        traffic.ship("search", lines)
-        type = dice.choice(list(COMPLAINTS))
+        lines = traffic.build_routine_records(origin_of(owner), opened, 3, "search")
+        traffic.store_records("search", lines)
+        type = rng.choice(list(COMPLAINTS))
         with at(opened):
-            case = report(owner, type, COMPLAINTS[type], lines)
+            case = create_report(owner, type, COMPLAINTS[type], lines)
         if days < 4:
             continue
-        with at(opened + timedelta(hours=dice.uniform(1, 40))):
+        with at(opened + timedelta(hours=rng.uniform(1, 40))):
             actions.assign_case(staff, case, staff.user)
             actions.change_status(staff, case, Status.INVESTIGATING, "Thank you. We are reading our records.")
             actions.add_private_note(staff, case, "The scheduler's log agrees with their times.")
@@ -53,18 +54,18 @@ def ordinary_cases(owners: list[MemberCaller], team: list[StaffCaller]) -> None:
             with at(ago(hours=5)):
                 actions.add_reporter_message(owner, case, "It happened again last night. Any news?")
             continue
-        outcome = dice.choice(CLOSED)
-        with at(opened + timedelta(days=dice.uniform(2, 5))):
+        outcome = rng.choice(CLOSED)
+        with at(opened + timedelta(days=rng.uniform(2, 5))):
             closed = actions.change_status(staff, case, outcome, OUTCOMES[outcome])
         if number == 2:
             with at(ago(hours=20)):
                 actions.appeal_case(owner, closed, "This is still going on. Please look again.")
 
 
-def complaint() -> None:
+def create_complaint() -> None:
     with at(ago(hours=9)):
         actions.open_complaint(
-            anonymous(browser_of()),
+            anonymous_caller(build_request()),
             complainant="editor@village-news.example",
             type=ReportType.EXCESSIVE_RATE,
             report_message="Our host says that your bot uses most of our bandwidth. I cannot change our DNS.",
@@ -73,16 +74,18 @@ def complaint() -> None:
         )
 
 
-def bad_deploy(owners: list[MemberCaller], lead: StaffCaller) -> list[RecordLine]:
+def create_incident(owners: list[MemberCaller], lead: StaffCaller) -> list[RecordLine]:
     """Returns what the first owner's site was sent."""
     start = ago(hours=2)
-    sent = [traffic.probes(origin_of(owner), start, BAD_JOB) for owner in owners]
-    traffic.ship("search", [line for lines in sent for line in lines])
+    sent = [traffic.build_probe_records(origin_of(owner), start, BAD_JOB) for owner in owners]
+    traffic.store_records("search", [line for lines in sent for line in lines])
     cases = []
     for number, (owner, lines) in enumerate(zip(owners[:6], sent, strict=False)):
         with at(ago(minutes=50 - 7 * number)):
             message = "Our firewall logged your crawler probing for admin pages and secrets."
-            cases.append(report(owner, ReportType.SECURITY_SCAN, message, lines[:4], forged=number == 0))
+            cases.append(
+                create_report(owner, ReportType.SECURITY_SCAN, message, lines[:4], forged=number == 0)
+            )
     with at(ago(minutes=10)):
         summary = "A list of test URLs was merged into the seeds. The job has been stopped."
         incident = incidents.open_incident(
@@ -98,7 +101,7 @@ def bad_deploy(owners: list[MemberCaller], lead: StaffCaller) -> list[RecordLine
     return sent[0]
 
 
-def report(
+def create_report(
     owner: MemberCaller, type: ReportType, message: str, lines: list[RecordLine], *, forged: bool = False
 ) -> Case:
     evidence: list[dict[str, Any]] = [

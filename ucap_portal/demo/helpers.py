@@ -8,7 +8,7 @@ import httpx
 
 T = TypeVar("T")
 
-PATIENCE_SECONDS = 30
+TIMEOUT_SECONDS = 30
 
 
 class Api:
@@ -32,7 +32,7 @@ class Api:
     def await_status(self, path: str, status: str) -> float:
         """Returns the seconds that it took."""
         started = time.monotonic()
-        until(f"the status {status}", lambda: self.call("GET", path)["status"] == status)
+        wait_for(f"the status {status}", lambda: self.call("GET", path)["status"] == status)
         return time.monotonic() - started
 
 
@@ -49,9 +49,9 @@ def expect(holds: object, what: str) -> None:
         raise RuntimeError(f"expected {what}")
 
 
-def until(what: str, probe: Callable[[], T | None]) -> T:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+def wait_for(what: str, probe: Callable[[], T | None]) -> T:
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while not (result := probe()):
-        expect(time.monotonic() < deadline, f"{what} within {PATIENCE_SECONDS} seconds")
+        expect(time.monotonic() < deadline, f"{what} within {TIMEOUT_SECONDS} seconds")
         time.sleep(0.2)
     return result
