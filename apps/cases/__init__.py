@@ -1,0 +1,1 @@
+"""Abuse reports and complaints, and the queue in which staff work on them."""

@@ -1,3 +1,5 @@
+"""Authorised reads of cases, canned replies and service levels."""
+
 from collections.abc import Collection
 from uuid import UUID
 
@@ -16,15 +18,19 @@ from apps.tenants.models import Permission
 
 
 def visible_cases(caller: SiteCaller) -> QuerySet[Case]:
-    """The tenant's own cases, while it owns every site in them. A case never passes to a new owner."""
+    """Return the organisation's own cases in which it still owns every site.
+
+    A case never passes to a site's new owner.
+    """
     caller.require_permission(Permission.READ_REPORTS)
-    out_of_reach = CaseSite.objects.filter(case=OuterRef("pk")).exclude(OwnedSites(caller).as_q())
-    # Not `~Exists`, which becomes a join that reads every tenant's sites.
-    cases = Case.objects.alias(foreign=Subquery(out_of_reach.values("pk")[:1]))
-    return cases.filter(foreign__isnull=True, tenant_id=caller.tenant_id)
+    unowned_sites = CaseSite.objects.filter(case=OuterRef("pk")).exclude(OwnedSites(caller).as_q())
+    # `~Exists` would become a join that reads every organisation's sites.
+    cases = Case.objects.alias(unowned_site=Subquery(unowned_sites.values("pk")[:1]))
+    return cases.filter(unowned_site__isnull=True, tenant_id=caller.tenant_id)
 
 
 def get_case(caller: SiteCaller, uuid: UUID) -> Case:
+    """Return one of the caller's `visible_cases`, or raise NotFound."""
     caller.require_permission(Permission.READ_REPORTS)
     case = Case.objects.filter(uuid=uuid, tenant_id=caller.tenant_id).first()
     keys = set(case.sites.values_list("site", flat=True)) if case else set()
@@ -34,7 +40,7 @@ def get_case(caller: SiteCaller, uuid: UUID) -> Case:
 
 
 def find_only_origin(caller: SiteCaller) -> str:
-    """The caller's site, if it has just one. A domain has many."""
+    """Return the caller's origin if it owns exactly one and no domain, or else an empty string."""
     keys = OwnedSites(caller).keys
     return sites.origin_of(keys[0]) if len(keys) == 1 and not sites.is_domain(keys[0]) else ""
 
@@ -60,7 +66,7 @@ def list_cases_by_id(caller: StaffCaller, uuids: Collection[UUID]) -> QuerySet[C
 
 
 def list_cited_records(caller: StaffCaller, case: Case) -> list[CitedRecord]:
-    """Each reading is audited."""
+    """Return the case's copies of records, oldest first, and write the reading to the audit log."""
     caller.require_permission(StaffPermission.READ)
     records = list(case.records.order_by("timestamp", "pk"))
     if records:
@@ -84,5 +90,6 @@ def get_canned_reply(caller: StaffCaller, uuid: UUID) -> CannedReply:
 
 
 def list_service_levels(caller: StaffCaller) -> dict[str, ServiceLevel]:
+    """Return the targets that an administrator has set, by report type."""
     caller.require_permission(StaffPermission.READ)
     return ServiceLevel.objects.in_bulk()

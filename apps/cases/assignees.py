@@ -1,4 +1,4 @@
-"""Who may have a case. An appeal is kept from whoever decided the case, while anyone else could hear it."""
+"""Who may be assigned a case. An appeal goes to someone who did not decide the case, if there is anyone."""
 
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
@@ -18,33 +18,34 @@ def can_work_cases(user: User) -> bool:
 
 
 def list_decider_ids(case: Case) -> set[int]:
+    """Return the ids of the members of staff who have closed this case."""
     return set(_decisions().filter(case=case).values_list("staff", flat=True))
 
 
 def list_eligible_assignees(case: Case) -> list[User]:
-    """Those who may have the case, and close it."""
+    """Return the members of staff who may be assigned this case, and may close it."""
     everyone = list(list_case_workers())
-    barred = list_decider_ids(case) if case.under_appeal else set()
-    return [user for user in everyone if user.pk not in barred] or everyone
+    deciders = list_decider_ids(case) if case.under_appeal else set()
+    return [user for user in everyone if user.pk not in deciders] or everyone
 
 
 def find_appeal_reviewer(case: Case) -> User | None:
-    """The eligible lead with the fewest open cases, or failing that a triager."""
-    load = dict(Case.objects.filter(OPEN).values_list("assignee").annotate(Count("pk")))
-    leading = ROLES_BY_PERMISSION[StaffPermission.DECIDE]
+    """Return the eligible lead with the fewest open cases or, if there is none, such a triager."""
+    open_counts = dict(Case.objects.filter(OPEN).values_list("assignee").annotate(Count("pk")))
+    lead_roles = ROLES_BY_PERMISSION[StaffPermission.DECIDE]
     return min(
         list_eligible_assignees(case),
-        key=lambda user: (user.staff_role not in leading, load.get(user.pk, 0)),
+        key=lambda user: (user.staff_role not in lead_roles, open_counts.get(user.pk, 0)),
         default=None,
     )
 
 
 def assignable_to(user: User) -> Q:
-    """`eligible`, as a condition on cases."""
+    """Return a condition for the cases that have `user` among their `list_eligible_assignees`."""
     decided_by_user = _decisions().filter(case=OuterRef("pk"), staff=user)
     decided_by_other = _decisions().filter(case=OuterRef(OuterRef("pk")), staff=OuterRef("pk"))
-    fresh_eyes = list_case_workers().filter(~Exists(decided_by_other))
-    return Q(under_appeal=False) | ~Exists(decided_by_user) | ~Exists(fresh_eyes)
+    uninvolved = list_case_workers().filter(~Exists(decided_by_other))
+    return Q(under_appeal=False) | ~Exists(decided_by_user) | ~Exists(uninvolved)
 
 
 def _decisions() -> QuerySet[Activity]:

@@ -1,4 +1,4 @@
-"""Sets what a reporter alleges beside the operator's records. What either side leaves out is not compared."""
+"""Compares a reporter's evidence with the operator's records, in the fields that both have."""
 
 import json
 from collections import defaultdict
@@ -19,13 +19,15 @@ from ucap.logs.comparison import TIME_TOLERANCE, has_hidden_values
 from ucap.urls import Target, parse_target
 
 EvidenceItem = dict[str, Any]
-# Whether the alleged value agrees with the record: None if that cannot be told.
+# Returns whether the alleged value agrees with the record, or None if they cannot be compared.
 Matcher = Callable[[str, CitedRecord], bool | None]
-# Shown only if they are alleged.
+# These fields are shown only if the evidence has them.
 _PARTS_OF_TARGET = ("Host", "Path")
 
 
 class FieldComparison(NamedTuple):
+    """One field as alleged and as recorded. `agrees` is None if they could not be compared."""
+
     label: str
     alleged: str
     recorded: str
@@ -34,7 +36,7 @@ class FieldComparison(NamedTuple):
 
 @dataclass(frozen=True)
 class RequestComparison:
-    """One request, or one piece of evidence that names none."""
+    """The compared fields of one request, or of one piece of evidence that names no request."""
 
     request_uuid: UUID | None
     record: CitedRecord | None
@@ -46,7 +48,7 @@ class RequestComparison:
 
     @property
     def summary(self) -> str:
-        """The request in one line: as recorded, or failing that as alleged."""
+        """Return the request in one line, using recorded values where there are any."""
         values = {line.label: line.recorded or line.alleged for line in self.lines}
         known = [values[label] for label in ("Time", "Method", "Target", "Status") if label in values]
         return " ".join(known) or str(self.request_uuid or "Other evidence")
@@ -57,23 +59,29 @@ class RequestComparison:
 
 
 def compare_with_records(case: Case, records: Sequence[CitedRecord]) -> list[RequestComparison]:
-    """Those that differ come first."""
+    """Compare each cited request and piece of evidence with its record. Differences come first."""
     by_id = {record.request_uuid: record for record in records}
     cited = list(map(UUID, case.request_uuids))
     evidence: dict[UUID | None, list[EvidenceItem]] = defaultdict(list)
     for item in case.evidence:
-        evidence[_subject(item, cited)].append(item)
-    pairs: list[RequestComparison] = []
+        evidence[_find_request_id(item, cited)].append(item)
+    comparisons: list[RequestComparison] = []
     for uuid in dict.fromkeys([*cited, *evidence]):
         record = by_id.get(uuid) if uuid else None
-        pairs += (
-            RequestComparison(uuid, record, _lines(case, item, record)) for item in evidence[uuid] or [{}]
+        comparisons += (
+            RequestComparison(uuid, record, _compare_fields(case, item, record))
+            for item in evidence[uuid] or [{}]
         )
-    return sorted(pairs, key=lambda pair: (not pair.differences, pair.request_uuid is None))
+    return sorted(
+        comparisons, key=lambda comparison: (not comparison.differences, comparison.request_uuid is None)
+    )
 
 
-def _subject(item: EvidenceItem, cited: list[UUID]) -> UUID | None:
-    """The draft's evidence names no request, which is plain only if the report has just one."""
+def _find_request_id(item: EvidenceItem, cited: list[UUID]) -> UUID | None:
+    """Return the id of the request that a piece of evidence is about, if that is known.
+
+    Evidence in the protocol's own format has no id. It is matched only if the report cites one request.
+    """
     if item.get("request_uuid"):
         with suppress(ValueError):
             return UUID(str(item["request_uuid"]).strip())
@@ -82,47 +90,47 @@ def _subject(item: EvidenceItem, cited: list[UUID]) -> UUID | None:
     return cited[0] if len(cited) == 1 and describes_request and "log_line" not in item else None
 
 
-def _lines(case: Case, item: EvidenceItem, record: CitedRecord | None) -> list[FieldComparison]:
-    rest = {name: _text(value) for name, value in item.items() if value not in (None, "")}
-    if _subject(item, []):
+def _compare_fields(case: Case, item: EvidenceItem, record: CitedRecord | None) -> list[FieldComparison]:
+    rest = {name: _as_text(value) for name, value in item.items() if value not in (None, "")}
+    if _find_request_id(item, []):
         del rest["request_uuid"]
     lines = []
-    for label, names, show, test in _FIELDS:
+    for label, names, show, matcher in _FIELDS:
         recorded = show(record) if record else ""
         for alleged in [rest.pop(name) for name in names if name in rest] or [""]:
             if alleged or (recorded and label not in _PARTS_OF_TARGET):
-                agrees = _try(test, alleged, record) if record and alleged and recorded else None
+                agrees = _try_match(matcher, alleged, record) if record and alleged and recorded else None
                 lines.append(FieldComparison(label, alleged, recorded, agrees))
     if record:
-        lines += _against_report(case, record)
+        lines += _compare_with_report(case, record)
     return lines + [
         FieldComparison(name.replace("_", " ").capitalize(), value, "") for name, value in rest.items()
     ]
 
 
-def _against_report(case: Case, record: CitedRecord) -> list[FieldComparison]:
-    """Only where the record falls outside the site or period that the report names."""
+def _compare_with_report(case: Case, record: CitedRecord) -> list[FieldComparison]:
+    """Return a difference if the record is outside the site or period that the report names."""
     lines, origin = [], _target(record).origin
     if case.origin and sites.origin_key(case.origin) != sites.origin_key(origin):
         lines.append(FieldComparison("Site", case.origin, origin, False))
     early = case.since and record.timestamp < case.since - TIME_TOLERANCE
     if early or (case.until and record.timestamp > case.until + TIME_TOLERANCE):
-        alleged = f"From {_clock(case.since)}" if early else f"Until {_clock(case.until)}"
-        lines.append(FieldComparison("Period", alleged, _clock(record.timestamp), False))
+        alleged = f"From {_format_time(case.since)}" if early else f"Until {_format_time(case.until)}"
+        lines.append(FieldComparison("Period", alleged, _format_time(record.timestamp), False))
     return lines
 
 
-def _try(test: Matcher, alleged: str, record: CitedRecord) -> bool | None:
+def _try_match(matcher: Matcher, alleged: str, record: CitedRecord) -> bool | None:
     with suppress(ValueError, ValidationError):
-        return test(alleged.strip(), record)
+        return matcher(alleged.strip(), record)
     return None
 
 
-def _text(value: object) -> str:
+def _as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _clock(at: Any) -> str:
+def _format_time(at: Any) -> str:
     return f"{at:%Y-%m-%d %H:%M:%S} UTC"
 
 
@@ -148,8 +156,9 @@ def _same_time(alleged: str, record: CitedRecord) -> bool:
     return abs(fields.DateTimeField().to_internal_value(alleged) - record.timestamp) <= TIME_TOLERANCE
 
 
+# For each field: its label, its names in evidence, how to read it from a record, and how to compare it.
 _FIELDS: list[tuple[str, tuple[str, ...], Callable[[CitedRecord], str], Matcher]] = [
-    ("Time", ("timestamp", "time"), lambda record: _clock(record.timestamp), _same_time),
+    ("Time", ("timestamp", "time"), lambda record: _format_time(record.timestamp), _same_time),
     ("Method", ("method",), lambda record: record.method, lambda text, record: text.upper() == record.method),
     (
         "Host",

@@ -1,4 +1,4 @@
-"""All that search does differently on each database.
+"""The parts of full-text search that differ between PostgreSQL and SQLite.
 
 A value is a string of words, which hold only letters, digits and underscores. PostgreSQL keeps it as a
 `tsvector` under a GIN index, and SQLite scans it as text. Both give the same answers.
@@ -27,13 +27,15 @@ class Term(NamedTuple):
 
 
 def join_words(words: Iterable[str]) -> str:
+    """Return the words as a `WordsField` stores them."""
     return f" {' '.join(words)} "
 
 
 def build_match_condition(rows: models.QuerySet[Any]) -> models.Q:
-    """A condition on the model whose primary key `rows` share, in the form that suits their number.
+    """Return a filter for the model that shares its primary key with `rows`.
 
-    PostgreSQL takes any word's start to match one row in fifty, so it cannot choose the plan itself.
+    The SQL is chosen by counting the rows first. PostgreSQL estimates that any prefix matches one row in
+    fifty, so it cannot choose a good plan itself.
     """
     keys = rows.values_list("pk", flat=True)
     if connection.vendor != "postgresql":
@@ -70,6 +72,8 @@ class WordsIndex(models.Index):
 
 @WordsField.register_lookup
 class HasAll(models.Lookup[Sequence[Term]]):
+    """The lookup `has_all`, which matches values that contain every term."""
+
     lookup_name = "has_all"
     prepare_rhs = False
 

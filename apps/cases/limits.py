@@ -1,6 +1,6 @@
-"""How much a case, a call or a step may hold."""
+"""Size limits on cases, API calls and bulk steps."""
 
-# In one call, and in all of a case.
+# The most request ids in one call, and in a whole case.
 MAX_REQUEST_IDS = 100
 MAX_REQUESTS_IN_CASE = 500
 # Several pages of prose.
@@ -9,7 +9,7 @@ MAX_MESSAGE_LENGTH = 10_000
 MAX_EVIDENCE_ITEMS = 100
 MAX_EVIDENCE_BYTES = 64 * 1024
 MAX_EVIDENCE_BYTES_IN_CASE = 5 * MAX_EVIDENCE_BYTES
-# After that, the way on is the published contact.
+# After the last appeal, the reporter is referred to the operator's contact address.
 MAX_APPEALS = 2
 # One step is one transaction, which on SQLite holds the only write lock.
 MAX_BULK_CASES = 200

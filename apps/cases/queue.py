@@ -1,4 +1,4 @@
-"""The queue's views and filters, which pages, bulk steps and the staff API share."""
+"""The queue's tabs and filters, shared by its pages, bulk steps and the staff API."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -16,7 +16,7 @@ from apps.cases.models.cases import OPEN
 from apps.cases.service_levels import DUE_SOON
 from apps.tenants import sites
 
-# Counting further would cost more than the page, and tell nobody anything.
+# Counting further would take longer than the rest of the page, which shows "1,000+" instead.
 MAX_COUNTED = 1000
 MAX_SEARCH_LENGTH = 500
 EXCERPT_LENGTH = 140
@@ -43,6 +43,8 @@ class Age(models.TextChoices):
 
 @dataclass(frozen=True)
 class Filters:
+    """A search of the queue. An empty field matches every case."""
+
     q: str = ""
     status: str = ""
     type: str = ""
@@ -56,7 +58,8 @@ class Filters:
         return cls(**{name: values.get(name) or "" for name in cls.__dataclass_fields__})
 
     def cases(self, staff: StaffCaller, view: str = QueueTab.ALL) -> QuerySet[Case]:
-        cases = access.list_cases_for_staff(staff).filter(_condition(staff, view))
+        """Return the cases in the tab `view` that match every filter."""
+        cases = access.list_cases_for_staff(staff).filter(_tab_condition(staff, view))
         if self.q:
             words = search.find_matches(self.q)
             if words is None:
@@ -67,42 +70,44 @@ class Filters:
         if self.type:
             cases = cases.filter(type=self.type)
         if self.crawler_class:
-            cases = cases.filter(_having(CitedRecord.objects.filter(crawler_class=self.crawler_class)))
+            cases = cases.filter(
+                _has_related_row(CitedRecord.objects.filter(crawler_class=self.crawler_class))
+            )
         if self.origin:
-            cases = cases.filter(_having(CaseSite.objects.filter(sites.within(self.origin))))
+            cases = cases.filter(_has_related_row(CaseSite.objects.filter(sites.within(self.origin))))
         if self.age:
-            cases = cases.filter(_aged(self.age))
+            cases = cases.filter(_age_condition(self.age))
         return cases
 
 
 def get_ordering(view: str) -> dict[str, Any]:
-    """As `pagination` takes it: work by what is due first, and the whole history newest first."""
+    """Return a tab's order as arguments for `pagination`: newest first for "All", else soonest due."""
     return {"time": "created_at"} if view == QueueTab.ALL else {"time": "due_at", "oldest_first": True}
 
 
 def count_cases(cases: QuerySet[Case], view: str) -> int:
-    """One more than `MAX_COUNTED` stands for any greater number."""
-    # The order keeps it on the view's index, off the closed cases.
+    """Count the cases, stopping at `MAX_COUNTED + 1`."""
+    # Ordering makes the database use the tab's index, which leaves out closed cases.
     cases = cases if view == QueueTab.ALL else cases.order_by("due_at")
     return cases.values("due_at")[: MAX_COUNTED + 1].count()
 
 
 def count_cases_by_tab(staff: StaffCaller) -> dict[QueueTab, int]:
-    """Of the views that hold work, whatever the filters."""
+    """Count the cases in each tab except "All", ignoring any filters."""
     return {
         view: count_cases(Filters().cases(staff, view), view) for view in QueueTab if view != QueueTab.ALL
     }
 
 
 def prepare_for_listing(cases: QuerySet[Case]) -> QuerySet[Case]:
-    """With all that a list shows, and without the long texts."""
+    """Load what a list of cases shows, and defer the long texts."""
     rows = cases.defer("report_message", "evidence", "request_uuids", "message")
     rows = rows.annotate(excerpt=Left("report_message", EXCERPT_LENGTH))
-    # Not joins, which would be made for every match before a page is cut from them.
+    # Joins would be made for every match before the page is sliced, so these are prefetched.
     return rows.prefetch_related("sites", "assignee")
 
 
-def _condition(staff: StaffCaller, view: str) -> Q:
+def _tab_condition(staff: StaffCaller, view: str) -> Q:
     now = timezone.now()
     conditions: dict[str, Q] = {
         QueueTab.OPEN: OPEN,
@@ -116,17 +121,17 @@ def _condition(staff: StaffCaller, view: str) -> Q:
     return conditions[view]
 
 
-def _having(rows: QuerySet[Any]) -> Q:
-    """Cases that have one of `rows`.
+def _has_related_row(rows: QuerySet[Any]) -> Q:
+    """Return a condition for the cases that have one of `rows`.
 
-    A few are fetched by key. Many are soon met by walking the list in its order, and no database can tell
-    beforehand which it will be.
+    A few cases are fetched by key. If there are many, scanning the queue in order fills a page sooner. The
+    database cannot estimate which holds, so they are counted first.
     """
-    some = list(rows.values_list("case", flat=True).distinct()[: MAX_COUNTED + 1])
-    return Q(pk__in=some) if len(some) <= MAX_COUNTED else Q(Exists(rows.filter(case=OuterRef("pk"))))
+    case_ids = list(rows.values_list("case", flat=True).distinct()[: MAX_COUNTED + 1])
+    return Q(pk__in=case_ids) if len(case_ids) <= MAX_COUNTED else Q(Exists(rows.filter(case=OuterRef("pk"))))
 
 
-def _aged(age: str) -> Q:
+def _age_condition(age: str) -> Q:
     side, _, length = age.partition("_")
     boundary = timezone.now() - timedelta(hours=int(length[:-1]) * (24 if length.endswith("d") else 1))
     return Q(created_at__gte=boundary) if side == "under" else Q(created_at__lt=boundary)

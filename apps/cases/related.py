@@ -1,11 +1,11 @@
-"""What lies around a case: its sites' traffic, its jobs' other origins, and cases like it."""
+"""Activity related to a case: traffic to its sites, its jobs' other origins, and similar cases."""
 
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
-from urllib.parse import urlencode
 
+from django.urls import reverse
 from django.utils import timezone
 
 from apps.accounts.authentication import StaffCaller
@@ -43,6 +43,8 @@ class RelatedCase(NamedTuple):
 
 
 class RelatedActivity:
+    """Looks up what happened during a case's period, extended by `MARGIN` at each end."""
+
     def __init__(self, staff: StaffCaller, case: Case, records: Sequence[CitedRecord]) -> None:
         self._staff, self._case, self._records = staff, case, records
         self._keys = [row.site for row in case.sites.all()]
@@ -55,6 +57,7 @@ class RelatedActivity:
         self._jobs = [job for job, _ in Counter(record.job for record in records if record.job).most_common()]
 
     def traffic(self) -> list[SiteTraffic]:
+        """Return a chart of requests for each of the case's first sites."""
         return [
             SiteTraffic(
                 records_access.get_traffic_chart(
@@ -66,7 +69,10 @@ class RelatedActivity:
         ]
 
     def jobs(self) -> list[JobActivity]:
-        """Over whole days, which the rollups answer alone."""
+        """Return the other origins that the most cited jobs crawled.
+
+        The period is widened to whole days, so that only rollups are read.
+        """
         since, until = store.midnight(self._since.date()), store.midnight(self._until.date() + timedelta(1))
         jobs = []
         for name in self._jobs[:MAX_JOBS]:
@@ -78,7 +84,7 @@ class RelatedActivity:
         return jobs
 
     def related(self) -> list[RelatedCase]:
-        """The newest few of each kind, the closest kind first."""
+        """Return the newest cases that share a request, a job or a site, in that order."""
         uuids = [record.request_uuid for record in self._records]
         around = (self._since, self._until)
         kinds = {
@@ -97,4 +103,4 @@ class RelatedActivity:
 
 def _records_link(since: datetime, until: datetime, **subject: str) -> str:
     period = {"since": f"{since:%Y-%m-%d %H:%M}", "until": f"{until:%Y-%m-%d %H:%M}"}
-    return f"/staff/records?{urlencode(subject | period)}"
+    return reverse("staff:records", query=subject | period)

@@ -1,4 +1,4 @@
-"""Turns a case, and what someone types, into the same words."""
+"""Full-text search of cases. A case and a query are split into words in the same way."""
 
 import re
 import unicodedata
@@ -17,21 +17,21 @@ from apps.core.http.converters import AnyCaseUUID
 # Together these keep a case well within the megabyte that PostgreSQL allows a `tsvector`.
 MAX_WORDS = 4000
 MAX_WORD_LENGTH = 60
-# Of each kind, the newest.
+# Only this many of the newest notes, and of the newest history entries, are indexed.
 MAX_TEXTS = 100
-# A shorter start would match most words.
+# A shorter prefix would match most words.
 SHORTEST_PREFIX = 3
 MAX_TERMS = 12
 # An index entry for each parent of a host, up to this deep.
 MAX_LABELS = 8
 
 _ID = re.compile(AnyCaseUUID.regex)
-_RUN = re.compile(r"\w+(?:(?:\.|-+)\w+)*")
+_TOKEN = re.compile(r"\w+(?:(?:\.|-+)\w+)*")
 _URL = re.compile(r"\bhttps?://([^\s/:?#]+)\S*", re.IGNORECASE)
 
 
 def index_case(case: Case) -> None:
-    """Call it after any change to the case's text, with the case locked."""
+    """Rebuild the case's search index. Call this with the case locked, after any change to its text."""
     words = dict.fromkeys(chain.from_iterable(map(_words, _texts(case))))
     CaseWords.objects.bulk_create(
         [CaseWords(case=case, words=join_words(islice(words, MAX_WORDS)))],
@@ -42,24 +42,27 @@ def index_case(case: Case) -> None:
 
 
 def find_matches(typed: str) -> QuerySet[CaseWords] | None:
-    """Cases with every word or its start, or None if no word was typed. A host matches those beneath it."""
+    """Return the index rows that match every typed word, or None if no word was typed.
+
+    A word also matches as a prefix, and a host also matches its subdomains.
+    """
     terms: list[Term] = []
-    for run in _runs(_URL.sub(_subject_of_link, typed)):
-        if "." in run:
-            terms.append(Term(_host_words(run)[0], False))
+    for token in _split_tokens(_URL.sub(_subject_of_link, typed)):
+        if "." in token:
+            terms.append(Term(_host_words(token)[0], False))
         else:
-            terms += (Term(word, len(word) >= SHORTEST_PREFIX) for word in _plain_words(run))
+            terms += (Term(word, len(word) >= SHORTEST_PREFIX) for word in _plain_words(token))
     return CaseWords.objects.filter(words__has_all=terms[:MAX_TERMS]) if terms else None
 
 
 def _subject_of_link(url: re.Match[str]) -> str:
-    """Its host, or the last id in a link to one of the portal's own pages."""
+    """Return a URL's host or, for a link to one of the portal's own pages, its last id."""
     ids = _ID.findall(url[0]) if url[0].startswith(f"{settings.UCAP_BASE_URL}/") else []
     return str(ids[-1]) if ids else url[1]
 
 
 def _texts(case: Case) -> Iterator[str]:
-    """The most telling first, since the rest may not fit."""
+    """Yield the case's texts, the most useful first, since only `MAX_WORDS` are indexed."""
     yield from (str(case.uuid), *case.request_uuids)
     yield f"{case.tenant.uuid} {case.tenant.contact_email}" if case.tenant else case.complainant
     yield from (row.origin for row in case.sites.all())
@@ -76,28 +79,30 @@ def _strings(item: dict[str, Any]) -> Iterator[str]:
 
 
 def _words(text: str) -> Iterator[str]:
-    for run in _runs(text):
-        yield from _plain_words(run)
-        if "." in run:
-            yield from _host_words(run)
+    for token in _split_tokens(text):
+        yield from _plain_words(token)
+        if "." in token:
+            yield from _host_words(token)
 
 
-def _runs(text: str) -> list[str]:
-    """Words, keeping those that dots and hyphens join together. An id is one word."""
+def _split_tokens(text: str) -> list[str]:
+    """Split text into words, keeping together those joined by dots or hyphens. An id is one word."""
     whole_ids = _ID.sub(lambda match: match[0].replace("-", ""), text)
-    return _RUN.findall(unicodedata.normalize("NFKC", whole_ids).lower())
+    return _TOKEN.findall(unicodedata.normalize("NFKC", whole_ids).lower())
 
 
-def _plain_words(run: str) -> list[str]:
-    if not run.isascii():
-        run = "".join(
-            each for each in unicodedata.normalize("NFKD", run.casefold()) if each.isalnum() or each in ".-_"
+def _plain_words(token: str) -> list[str]:
+    if not token.isascii():
+        token = "".join(
+            each
+            for each in unicodedata.normalize("NFKD", token.casefold())
+            if each.isalnum() or each in ".-_"
         )
-    return [word[:MAX_WORD_LENGTH] for word in re.findall(r"[^\W_]+", run)]
+    return [word[:MAX_WORD_LENGTH] for word in re.findall(r"[^\W_]+", token)]
 
 
-def _host_words(run: str) -> list[str]:
-    """The host and each domain above it, as one word each."""
-    host = run if run.isascii() or len(run) > 253 else idna_to_ascii(run).decode() or run
+def _host_words(token: str) -> list[str]:
+    """Return the host and each of its parent domains, as one word each."""
+    host = token if token.isascii() or len(token) > 253 else idna_to_ascii(token).decode() or token
     labels = host.replace("-", "__").split(".")[-MAX_LABELS:]
     return ["_".join(labels[start:])[:MAX_WORD_LENGTH] for start in range(max(1, len(labels) - 1))]

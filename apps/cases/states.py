@@ -1,4 +1,4 @@
-"""The life of a case. Staff move one, and an appeal reopens it. Reports alone do nothing."""
+"""A case's statuses, and the changes allowed between them. Only staff and appeals change a status."""
 
 from django.db import models
 

@@ -1,4 +1,4 @@
-"""The dashboard's numbers. A time is counted on the day that it ended, and once for each case."""
+"""The dashboard's numbers. A duration is counted once for each case, on the day that it ended."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -30,6 +30,8 @@ _AS_SHOWN = models.Case(
 
 @dataclass
 class Durations:
+    """How many cases took each number of minutes, and how many missed their target."""
+
     minutes: Counter[int] = field(default_factory=Counter)
     late: int = 0
 
@@ -47,7 +49,7 @@ class Durations:
 
     @property
     def percent_in_time(self) -> int | None:
-        """Rounded down, so that 100 means all."""
+        """Return the share that met their target, rounded down so that 100 means all."""
         return 100 * (self.total - self.late) // self.total if self.total else None
 
     def _percentile(self, percent: int) -> timedelta | None:
@@ -81,6 +83,8 @@ class CategoryRow(NamedTuple):
 
 
 class DashboardStatistics:
+    """The current backlog, and the volumes and durations of the last `days` days."""
+
     def __init__(self, staff: StaffCaller, days: int) -> None:
         staff.require_permission(StaffPermission.READ)
         today = timezone.now().date()
@@ -98,7 +102,7 @@ class DashboardStatistics:
         return [CategoryRow(type, self._categories[type]) for type in ReportType]
 
     def people(self) -> list[tuple[User | None, Backlog]]:
-        """The busiest first. None stands for the unassigned."""
+        """Return each assignee's backlog, the largest first. None stands for unassigned cases."""
         users = User.objects.in_bulk(list(filter(None, self._by_assignee)))
         ranked = sorted(self._by_assignee.items(), key=lambda pair: -pair[1].open)
         return [(users[pk] if pk else None, backlog) for pk, backlog in ranked]

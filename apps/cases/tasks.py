@@ -1,3 +1,5 @@
+"""Periodic work on the queue."""
+
 from apps.cases import reminders
 from apps.cases.actions.assignment import unassign_from_former_workers
 from apps.core.jobs.scheduling import periodic
@@ -5,5 +7,6 @@ from apps.core.jobs.scheduling import periodic
 
 @periodic(seconds=300)
 def maintain_queue() -> None:
+    """Unassign the cases of former staff, and send the reminders that are due."""
     unassign_from_former_workers()
     reminders.send_due_reminders()

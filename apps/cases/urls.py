@@ -1,3 +1,5 @@
+"""Routes for reports, the queue and the complaint form."""
+
 from django.urls import path
 
 from apps.cases.api import site as site_api

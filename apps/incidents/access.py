@@ -1,3 +1,5 @@
+"""Reads of incidents and their cases, alerts and public notices."""
+
 from datetime import timedelta
 from uuid import UUID
 
@@ -21,6 +23,7 @@ def list_current_notices() -> QuerySet[Notice]:
 
 
 def list_past_notices() -> QuerySet[Notice]:
+    """Return the notices that ended recently enough to stay on the status page."""
     return Notice.objects.filter(ended_at__gt=timezone.now() - PAST_NOTICES_SHOWN_FOR).order_by("-posted_at")
 
 
@@ -37,12 +40,16 @@ def get_incident(staff: StaffCaller, uuid: UUID) -> Incident:
     return require_found(list_incidents(staff).filter(uuid=uuid).first())
 
 
-def count_attached_cases(shown: list[Incident]) -> dict[UUID, int]:
-    counted = Incident.objects.filter(pk__in=[each.pk for each in shown]).annotate(cases=Count("attachments"))
+def count_attached_cases(incidents: list[Incident]) -> dict[UUID, int]:
+    """Return the number of cases in each incident, by its id."""
+    counted = Incident.objects.filter(pk__in=[each.pk for each in incidents]).annotate(
+        cases=Count("attachments")
+    )
     return dict(counted.values_list("pk", "cases"))
 
 
 def list_cases(staff: StaffCaller) -> QuerySet[Case]:
+    """Return all cases, oldest first, loaded with what an incident's tables show."""
     cases = list_cases_for_staff(staff).select_related("tenant", "attachment__incident")
     cases = cases.defer(
         "report_message", "evidence", "request_uuids", "message", "attachment__incident__summary"
@@ -54,20 +61,26 @@ def list_attached_cases(staff: StaffCaller, incident: Incident) -> QuerySet[Case
     return list_cases(staff).filter(attachment__incident=incident)
 
 
-def list_suggested_cases(staff: StaffCaller, incident: Incident, touched: list[str]) -> list[Case]:
-    """Open, unattached cases that cite its job, or came since it began from a site that it touched."""
+def list_suggested_cases(staff: StaffCaller, incident: Incident, site_keys: list[str]) -> list[Case]:
+    """Return open, unattached cases that may belong to the incident.
+
+    These cite its job, or were opened since it began about one of `site_keys`, the sites that the job
+    crawled. If it has no job, they are all those opened since it began.
+    """
     since = incident.since or incident.created_at - timedelta(days=1)
     recent = Q(created_at__gte=since)
-    signs = [recent]
+    conditions = [recent]
     if incident.job:
         citing = CitedRecord.objects.filter(job=incident.job)
         citing = citing.filter(timestamp__gte=incident.since) if incident.since else citing
         citing = citing.filter(timestamp__lt=incident.until) if incident.until else citing
-        at_its_sites = Q(pk__in=CaseSite.objects.filter(site__in=touched).values("case"))
-        signs = [Q(pk__in=citing.values("case")), recent & at_its_sites]
-    # Each sign apart, and in the order of the open cases' index: otherwise every closed case is read.
-    waiting = list_cases_for_staff(staff).filter(OPEN, attachment=None).order_by("due_at")
+        at_its_sites = Q(pk__in=CaseSite.objects.filter(site__in=site_keys).values("case"))
+        conditions = [Q(pk__in=citing.values("case")), recent & at_its_sites]
+    # One query for each condition, ordered as the open cases' index is, avoids reading every closed case.
+    unattached = list_cases_for_staff(staff).filter(OPEN, attachment=None).order_by("due_at")
     likely = [
-        uuid for sign in signs for uuid in waiting.filter(sign).values_list("pk", flat=True)[:MAX_SUGGESTIONS]
+        uuid
+        for condition in conditions
+        for uuid in unattached.filter(condition).values_list("pk", flat=True)[:MAX_SUGGESTIONS]
     ]
     return list(list_cases(staff).filter(pk__in=likely[:MAX_SUGGESTIONS]))

@@ -22,29 +22,31 @@ from apps.incidents import access
 from apps.incidents.models import Alert, Attachment, Incident, Notice
 from apps.incidents.replies import Reply, preview_reply
 
-# One reply to all is one transaction.
+# A reply to all of an incident's cases is sent in one transaction.
 MAX_CASES = 500
 
 
 @transaction.atomic
-def open_incident(staff: StaffCaller, **facts: Any) -> Incident:
+def open_incident(staff: StaffCaller, **fields: Any) -> Incident:
     staff.require_permission(StaffPermission.WORK_CASES)
-    incident = Incident.objects.create(**facts)
+    incident = Incident.objects.create(**fields)
     audit.record(staff.actor, Event.INCIDENT_OPENED, incident.uuid)
     return incident
 
 
 @transaction.atomic
-def update_incident(staff: StaffCaller, incident: Incident, **facts: Any) -> None:
+def update_incident(staff: StaffCaller, incident: Incident, **fields: Any) -> None:
+    """Save the incident's fields, or raise Conflict if it has changed since it was read."""
     staff.require_permission(StaffPermission.WORK_CASES)
     unchanged = Incident.objects.filter(pk=incident.pk, revision=incident.revision)
-    if not unchanged.update(**facts, revision=incident.revision + 1):
+    if not unchanged.update(**fields, revision=incident.revision + 1):
         raise Conflict("Someone has just changed this incident. Save again.", code="stale")
     audit.record(staff.actor, Event.INCIDENT_CHANGED, incident.uuid, change="edited")
 
 
 @transaction.atomic
 def set_closed(staff: StaffCaller, incident: Incident, closed: bool) -> None:
+    """Close or reopen the incident. It cannot be closed while its notice is posted."""
     incident = lock_incident(staff, incident)
     if closed and incident.notices.filter(ended_at=None).exists():
         raise Conflict("Take its notice off the bot page first.", code="notice_posted")
@@ -55,7 +57,7 @@ def set_closed(staff: StaffCaller, incident: Incident, closed: bool) -> None:
 
 @transaction.atomic
 def attach_cases(staff: StaffCaller, incident: Incident, cases: Collection[UUID]) -> int:
-    """A case belongs to one incident, so this moves it from any other."""
+    """Attach the cases, moving them from any other incident, and return how many exist."""
     incident = lock_incident(staff, incident)
     known = list(Case.objects.filter(pk__in=cases).order_by("pk").values_list("pk", flat=True))
     if incident.attachments.exclude(case__in=known).count() + len(known) > MAX_CASES:
@@ -72,6 +74,7 @@ def attach_cases(staff: StaffCaller, incident: Incident, cases: Collection[UUID]
 
 @transaction.atomic
 def detach_cases(staff: StaffCaller, incident: Incident, cases: Collection[UUID]) -> int:
+    """Detach the cases, and return how many were attached."""
     count, _ = lock_incident(staff, incident).attachments.filter(case__in=cases).delete()
     audit.record(staff.actor, Event.INCIDENT_CHANGED, incident.uuid, detached=[str(uuid) for uuid in cases])
     return count
@@ -79,7 +82,7 @@ def detach_cases(staff: StaffCaller, incident: Incident, cases: Collection[UUID]
 
 @transaction.atomic
 def post_notice(staff: StaffCaller, incident: Incident, text: str) -> None:
-    """It replaces the incident's current one, which stays on the status page as an earlier notice."""
+    """Publish a notice. The one that it replaces stays on the status page as an earlier notice."""
     staff.require_permission(StaffPermission.DECIDE)
     incident = lock_incident(staff, incident)
     if incident.closed_at:
@@ -92,7 +95,7 @@ def post_notice(staff: StaffCaller, incident: Incident, text: str) -> None:
 
 @transaction.atomic
 def end_notice(staff: StaffCaller, incident: Incident, *, erase: bool) -> None:
-    """`erase` also takes the incident's earlier notices off the status page."""
+    """Take the current notice down. With `erase`, also delete the incident's earlier notices."""
     staff.require_permission(StaffPermission.DECIDE)
     notices = lock_incident(staff, incident).notices
     notices.filter(ended_at=None).update(ended_at=timezone.now())
@@ -109,25 +112,33 @@ def dismiss_alert(staff: StaffCaller, uuid: UUID) -> None:
 
 
 def delete_expired() -> None:
-    horizon = timezone.now() - timedelta(days=settings.UCAP_CASE_RETENTION_DAYS)
-    Incident.objects.filter(closed_at__lt=horizon).delete()
-    Notice.objects.filter(ended_at__lt=horizon).delete()
+    """Delete closed incidents, ended notices and dismissed alerts that are past their retention."""
+    cutoff = timezone.now() - timedelta(days=settings.UCAP_CASE_RETENTION_DAYS)
+    Incident.objects.filter(closed_at__lt=cutoff).delete()
+    Notice.objects.filter(ended_at__lt=cutoff).delete()
     Alert.objects.filter(dismissed_at__lt=timezone.now() - timedelta(days=30)).delete()
 
 
 def lock_incident(staff: StaffCaller, incident: Incident) -> Incident:
+    """Check that the caller works on cases, then lock the incident's row and return it freshly read."""
     staff.require_permission(StaffPermission.WORK_CASES)
     return Incident.objects.select_for_update().get(pk=incident.pk)
 
 
-_STALE = "The reply or one of the cases changed after the preview, so nothing was sent. Check it again."
+_STALE_PREVIEW = (
+    "The reply or one of the cases changed after the preview, so nothing was sent. Check it again."
+)
 
 
 @transaction.atomic
 def send_reply(staff: StaffCaller, incident: Incident, reply: Reply, previewed: str) -> int:
+    """Send the reply in every case of its preview, and return their number.
+
+    `previewed` is the preview's fingerprint. If anything has changed since, nothing is sent.
+    """
     planned = preview_reply(staff, lock_incident(staff, incident), reply)
     if planned.fingerprint != previewed:
-        raise Conflict(_STALE, code="stale")
+        raise Conflict(_STALE_PREVIEW, code="stale")
     moved = {case.pk: case.revision for case, status in planned.deliveries if status}
     kept = {case.pk: case.revision for case, status in planned.deliveries if not status}
     bulk.lock_cases(moved | kept)
@@ -135,6 +146,6 @@ def send_reply(staff: StaffCaller, incident: Incident, reply: Reply, previewed: 
     if moved:
         skipped |= bulk.close_cases(staff, moved, Status(reply.status), reply.message).skipped
     if skipped:
-        raise Conflict(_STALE, code="stale")
+        raise Conflict(_STALE_PREVIEW, code="stale")
     audit.record(staff.actor, audit.Event.INCIDENT_CHANGED, incident.uuid, replied=len(planned.deliveries))
     return len(planned.deliveries)

@@ -1,4 +1,4 @@
-"""Notices a spike of reports, or a breach of an exclusion."""
+"""Creates alerts for a spike of reports, and for breaches of exclusions."""
 
 from datetime import datetime, timedelta
 
@@ -13,8 +13,8 @@ from apps.exclusions.models import Breach
 from apps.incidents.models import Alert
 
 WINDOW = timedelta(hours=1)
-USUAL_OVER = timedelta(days=7)
-# Reporters are counted, not reports, so that one angry site is no spike.
+BASELINE_PERIOD = timedelta(days=7)
+# Reporters are counted, not reports, so that many reports from one site are not a spike.
 MIN_REPORTERS = 5
 TIMES_USUAL = 3
 # A breach's time is taken before its transaction commits.
@@ -23,13 +23,14 @@ BREACH_VISIBLE_AFTER = timedelta(seconds=5)
 
 @transaction.atomic
 def create_spike_alert() -> None:
+    """Create an alert and mail staff, if unusually many reporters wrote in the last hour."""
     now = timezone.now()
     since = now - WINDOW
     if Alert.objects.filter(kind=Alert.Kind.SPIKE, until__gt=since).exists():
         return
     recent = Case.objects.filter(created_at__gte=since)
     reporters = recent.values("tenant", "complainant").distinct().count()
-    if reporters < MIN_REPORTERS or reporters < TIMES_USUAL * _usual_cases(since):
+    if reporters < MIN_REPORTERS or reporters < TIMES_USUAL * _average_cases_per_window(since):
         return
     jobs = CitedRecord.objects.filter(case__in=recent).exclude(job="").values_list("job")
     most_cited = jobs.annotate(cases=Count("case", distinct=True)).order_by("-cases", "job").first()
@@ -45,11 +46,14 @@ def create_spike_alert() -> None:
 
 @transaction.atomic
 def create_breach_alert() -> None:
-    """Staff were mailed when each was found. While an alert is open, later ones add to it."""
+    """Create an alert for new breaches, or add them to the one that is still open.
+
+    It sends no mail, because staff were mailed when each breach was found.
+    """
     now = timezone.now()
     last = Alert.objects.select_for_update().filter(kind=Alert.Kind.BREACH).order_by("until").last()
     new = Breach.objects.filter(
-        found_at__gt=last.until if last else now - USUAL_OVER, found_at__lt=now - BREACH_VISIBLE_AFTER
+        found_at__gt=last.until if last else now - BASELINE_PERIOD, found_at__lt=now - BREACH_VISIBLE_AFTER
     ).aggregate(count=Count("pk"), since=Min("timestamp"), until=Max("found_at"))
     if not new["count"]:
         return
@@ -60,6 +64,7 @@ def create_breach_alert() -> None:
         Alert.objects.create(kind=Alert.Kind.BREACH, **new)
 
 
-def _usual_cases(before: datetime) -> float:
-    earlier = Case.objects.filter(created_at__gte=before - USUAL_OVER, created_at__lt=before)
-    return earlier.count() * (WINDOW / USUAL_OVER)
+def _average_cases_per_window(before: datetime) -> float:
+    """Return the average number of cases in one `WINDOW`, over the preceding week."""
+    earlier = Case.objects.filter(created_at__gte=before - BASELINE_PERIOD, created_at__lt=before)
+    return earlier.count() * (WINDOW / BASELINE_PERIOD)

@@ -1,3 +1,5 @@
+"""Incidents, their cases and public notices, and alerts."""
+
 from uuid import uuid4
 
 from django.db import models
@@ -33,7 +35,7 @@ class Attachment(models.Model):
 
 
 class Notice(models.Model):
-    """Everything here is shown to the public."""
+    """A statement about an incident. All of it is shown to the public."""
 
     incident = models.ForeignKey(Incident, models.CASCADE, related_name="notices")
     text = models.TextField()
@@ -42,7 +44,7 @@ class Notice(models.Model):
 
 
 class Alert(models.Model):
-    """Something for a person to look at. It never does anything by itself."""
+    """Something for staff to look at. It triggers no action."""
 
     class Kind(models.TextChoices):
         SPIKE = "spike"
@@ -50,7 +52,7 @@ class Alert(models.Model):
 
     uuid = models.UUIDField(primary_key=True, default=uuid4)
     kind = models.CharField(max_length=10, choices=Kind)
-    # Of reporters, or of requests.
+    # The number of reporters in a spike, or of requests in a breach.
     count = models.PositiveIntegerField()
     # The job that most of a spike's reporters cite.
     job = models.TextField(blank=True)

@@ -1,4 +1,4 @@
-"""One reply to every open case of an incident. Each reporter gets it in their own case, and sees no other."""
+"""Plans one reply to all of an incident's open cases. Each reporter gets it in their own case."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -35,12 +35,13 @@ class Preview:
 
     @property
     def fingerprint(self) -> str:
-        """Changes with the words, and with any case that they would reach."""
-        reached = [(each.case.pk, each.case.revision, each.status) for each in self.deliveries]
-        return keyed_hash("preview", repr((self.reply, reached)).encode()).hex()
+        """Return a hash that changes if the reply, or any case that would get it, changes."""
+        recipients = [(each.case.pk, each.case.revision, each.status) for each in self.deliveries]
+        return keyed_hash("preview", repr((self.reply, recipients)).encode()).hex()
 
 
 def preview_reply(staff: StaffCaller, incident: Incident, reply: Reply) -> Preview:
+    """Return which cases would get the reply, with their new statuses, and which are left out."""
     cases = list(access.list_attached_cases(staff, incident))
     anonymity.require_anonymous_reply(reply.message, cases)
     deliveries, left_out = [], []
@@ -48,13 +49,14 @@ def preview_reply(staff: StaffCaller, incident: Incident, reply: Reply) -> Previ
         if case.is_closed or (case.unverified and not reply.include_unverified):
             left_out.append(case)
         else:
-            deliveries.append(Delivery(case, _move(staff, case, reply.status)))
+            deliveries.append(Delivery(case, _find_new_status(staff, case, reply.status)))
     if not deliveries:
         raise Conflict("This incident has no open case to reply to.", code="no_cases")
     return Preview(reply, deliveries, left_out)
 
 
-def _move(staff: StaffCaller, case: Case, wanted: str) -> Status | None:
+def _find_new_status(staff: StaffCaller, case: Case, wanted: str) -> Status | None:
+    """Return the wanted status if the case can move to it, or else None."""
     if not wanted:
         return None
     try:

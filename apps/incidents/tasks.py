@@ -1,3 +1,5 @@
+"""Periodic work on alerts and incidents."""
+
 from apps.core.jobs.scheduling import periodic
 from apps.incidents import actions, alerts
 

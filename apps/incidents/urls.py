@@ -1,3 +1,5 @@
+"""Routes of the staff pages for incidents."""
+
 from django.urls import path
 
 from apps.core.http.routes import Routes

@@ -1,0 +1,1 @@
+"""Audit log pages, export and deletion of organisations, redaction, and the retention schedule."""

@@ -1,3 +1,5 @@
+"""Authorised reads of redaction requests, and of what an export or a deletion covers."""
+
 from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
@@ -26,12 +28,13 @@ def get_redaction_request(caller: SiteCaller, uuid: UUID) -> RedactionRequest:
 
 
 def list_own_redaction_requests(caller: SiteCaller) -> QuerySet[RedactionRequest]:
-    """Show only those that `within_reach` keeps."""
+    """Return all the organisation's requests. Apply `filter_by_owned_sites` before showing any."""
     caller.require_permission(Permission.READ_REPORTS)
     return RedactionRequest.objects.filter(tenant_id=caller.tenant_id)
 
 
 def filter_by_owned_sites(caller: SiteCaller, requests: Sequence[RedactionRequest]) -> list[RedactionRequest]:
+    """Return the requests in which the caller still owns every site."""
     owned = caller.filter_owned(key for request in requests for key in request.sites)
     return [request for request in requests if owned.issuperset(request.sites)]
 
@@ -46,7 +49,10 @@ def list_redaction_requests_for_staff(staff: StaffCaller) -> QuerySet[RedactionR
 
 
 def count_organisation_data(caller: MemberCaller) -> dict[str, Any]:
-    """What the deletion page counts. Exclusions are those on its sites, whoever made them, and its own."""
+    """Return the counts that the deletion page shows.
+
+    Exclusions are those on the organisation's sites, whoever made them, and those that it made.
+    """
     caller.require_permission(MANAGE)
     tenant, live = caller.tenant, Q(status__in=LIVE)
     exclusions = Policy.objects.filter(OwnedSites(caller).as_q() | Q(author=tenant), by_operator=False)
@@ -66,5 +72,5 @@ def count_organisation_data(caller: MemberCaller) -> dict[str, Any]:
 
 
 def list_suspended_claims(caller: MemberCaller) -> list[Claim]:
-    """The sites whose records an export leaves out, because their proof is missing."""
+    """Return the claims whose proof is missing. An export leaves out their records."""
     return list(OwnedSites(caller).claims().exclude(absent_since=None).order_by("site"))

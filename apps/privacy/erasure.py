@@ -1,7 +1,7 @@
-"""Erases what a deleted organisation has left, a few rows in each transaction.
+"""Erases a deleted organisation's rows, a few in each transaction.
 
-No progress is stored: each step looks for what is still there. So a step may be lost or repeated, and
-whatever a late call adds is found too. What has to outlive the organisation passes to `NOBODY`.
+No progress is stored: each step looks for what is still there. So a step may be lost or repeated, and rows
+that a late call adds are found too. Rows that must outlive the organisation move to the placeholder tenant.
 """
 
 from collections.abc import Callable, Iterable
@@ -37,6 +37,7 @@ STEPS_PER_RUN = 40
 
 
 def continue_deletions() -> None:
+    """Erase some batches of each deleted organisation, the oldest deletion first."""
     for tenant_id in list(Deletion.objects.order_by("created_at").values_list("tenant", flat=True)):
         for _ in range(STEPS_PER_RUN):
             if not erase_next_batch(tenant_id):
@@ -46,7 +47,7 @@ def continue_deletions() -> None:
 
 @transaction.atomic
 def erase_next_batch(tenant_id: UUID) -> bool:
-    """Erase some rows or, once none is left, the tenant itself. Returns whether there is more to do."""
+    """Erase some rows or, once none is left, the tenant itself. Return whether there is more to do."""
     tenant = deletion.lock_organisation(tenant_id)
     Tenant.objects.get_or_create(pk=PLACEHOLDER_TENANT_ID, defaults={"name": deletion.DELETED_NAME})
     if any(step(tenant) for step in _STEPS):
@@ -57,91 +58,92 @@ def erase_next_batch(tenant_id: UUID) -> bool:
 
 def _withdraw_challenges(tenant: Tenant) -> int:
     unresolved = Dispute.objects.filter(challenger__tenant=tenant, status__in=Dispute.UNRESOLVED)
-    some = list(unresolved[:SLOW_ROWS_PER_STEP])
-    for dispute in some:
+    batch = list(unresolved[:SLOW_ROWS_PER_STEP])
+    for dispute in batch:
         disputes.dismiss_dispute(SYSTEM, dispute, "The challenger has withdrawn.")
-    return len(some)
+    return len(batch)
 
 
-def _disown_challenges(tenant: Tenant) -> int:
-    """The organisations that it challenged keep their side of each dispute."""
-    keys = _some_keys(Authorization.objects.filter(tenant=tenant, disputes__isnull=False))
-    _erase_replies(keys)
+def _anonymise_challenges(tenant: Tenant) -> int:
+    """Anonymise its side of disputes, which the organisations that it challenged keep."""
+    keys = _batch_keys(Authorization.objects.filter(tenant=tenant, disputes__isnull=False))
+    _erase_stored_responses(keys)
     return Authorization.objects.filter(pk__in=keys).update(
         tenant=PLACEHOLDER_TENANT_ID, requested_by=None, member=None, contact_email="", requester=""
     )
 
 
-def _disown_cases(tenant: Tenant) -> int:
-    """The conversation goes. The operator keeps its own notes and its copies of its own records."""
-    keys = _some_keys(Case.objects.filter(tenant=tenant), SLOW_ROWS_PER_STEP)
+def _anonymise_cases(tenant: Tenant) -> int:
+    """Erase the messages of its cases. The operator keeps its private notes and cited records."""
+    keys = _batch_keys(Case.objects.filter(tenant=tenant), SLOW_ROWS_PER_STEP)
     if not keys:
         return 0
     cases = Case.objects.filter(pk__in=keys)
-    # First, to wait for whoever is writing in one.
+    # This update comes first, so that it waits for any transaction that is writing in these cases.
     cases.update(tenant=PLACEHOLDER_TENANT_ID, report_message=REDACTED, message=REDACTED, evidence=[])
     with permit_changes():
         HistoryEntry.objects.filter(case__in=keys).update(message=REDACTED)
     for case in cases.select_related("tenant"):
         search.index_case(case)
-    _erase_replies(keys)
+    _erase_stored_responses(keys)
     return len(keys)
 
 
-def _disown_exclusions(tenant: Tenant) -> int:
+def _anonymise_exclusions(tenant: Tenant) -> int:
     uuids = dict(Policy.objects.filter(author=tenant).values_list("pk", "uuid")[:ROWS_PER_STEP])
-    _erase_replies(uuids.values())
+    _erase_stored_responses(uuids.values())
     return Policy.objects.filter(pk__in=uuids).update(author=None, reason="", related_request_uuid=None)
 
 
-def _disown_claims(tenant: Tenant) -> int:
-    """The periods stay, since they are what hides those days' records from a later owner."""
-    keys = _some_keys(Claim.objects.filter(tenant=tenant))
+def _anonymise_claims(tenant: Tenant) -> int:
+    """Anonymise its claims. Their periods stay, as they hide those days' records from a later owner."""
+    keys = _batch_keys(Claim.objects.filter(tenant=tenant))
     Claim.objects.filter(pk__in=keys).update(
         tenant=PLACEHOLDER_TENANT_ID, challenge_value="", last_error="", history_since=None
     )
     HistoryRequest.objects.filter(claim__in=keys).delete()
-    _erase_replies(keys)
+    _erase_stored_responses(keys)
     return len(keys)
 
 
-def _disown_redaction_requests(tenant: Tenant) -> int:
-    """Someone's personal data is still waiting to be removed."""
+def _keep_pending_redaction_requests(tenant: Tenant) -> int:
+    """Keep its pending requests, since the personal data still has to be removed."""
     pending = RedactionRequest.objects.filter(tenant=tenant, status=Decision.PENDING)
-    return pending.filter(pk__in=_some_keys(pending)).update(tenant=PLACEHOLDER_TENANT_ID)
+    return pending.filter(pk__in=_batch_keys(pending)).update(tenant=PLACEHOLDER_TENANT_ID)
 
 
-def _delete_some(rows: QuerySet[Any], count: int | None = None) -> int:
-    keys = _some_keys(rows, count)
+def _delete_batch(rows: QuerySet[Any], count: int | None = None) -> int:
+    keys = _batch_keys(rows, count)
     if keys:
-        _erase_replies(key for key in keys if isinstance(key, UUID))
+        _erase_stored_responses(key for key in keys if isinstance(key, UUID))
         rows.model.objects.filter(pk__in=keys).delete()
     return len(keys)
 
 
-def _some_keys(rows: QuerySet[Any], count: int | None = None) -> list[Any]:
+def _batch_keys(rows: QuerySet[Any], count: int | None = None) -> list[Any]:
     return list(rows.values_list("pk", flat=True)[: count or ROWS_PER_STEP])
 
 
-def _erase_replies(subjects: Iterable[UUID]) -> None:
+def _erase_stored_responses(subjects: Iterable[UUID]) -> None:
+    """Erase the API responses about these objects that are stored for idempotent retries."""
     IdempotencyKey.objects.filter(subject__in=list(map(str, subjects))).update(reply=None)
 
 
 # Each returns how many rows it changed. Rows come before those that they refer to, so no cascade is long.
 _STEPS: list[Callable[[Tenant], int]] = [
     _withdraw_challenges,
-    _disown_challenges,
-    _disown_cases,
-    _disown_exclusions,
-    _disown_redaction_requests,
-    lambda tenant: _delete_some(RedactionRequest.objects.filter(tenant=tenant)),
-    lambda tenant: _delete_some(Batch.objects.filter(log_check__tenant=tenant), SLOW_ROWS_PER_STEP),
-    lambda tenant: _delete_some(Line.objects.filter(log_check__tenant=tenant)),
-    lambda tenant: _delete_some(LogCheck.objects.filter(tenant=tenant)),
-    lambda tenant: _delete_some(Delivery.objects.filter(webhook__tenant=tenant)),
-    lambda tenant: _delete_some(Webhook.objects.filter(tenant=tenant)),
-    lambda tenant: _delete_some(Unlock.objects.filter(tenant=tenant)),
-    lambda tenant: _delete_some(Authorization.objects.filter(tenant=tenant)),
-    lambda tenant: _delete_some(SiteToken.objects.filter(tenant=tenant, sitetoken=None)),
-    _disown_claims,
+    _anonymise_challenges,
+    _anonymise_cases,
+    _anonymise_exclusions,
+    _keep_pending_redaction_requests,
+    lambda tenant: _delete_batch(RedactionRequest.objects.filter(tenant=tenant)),
+    lambda tenant: _delete_batch(Batch.objects.filter(log_check__tenant=tenant), SLOW_ROWS_PER_STEP),
+    lambda tenant: _delete_batch(Line.objects.filter(log_check__tenant=tenant)),
+    lambda tenant: _delete_batch(LogCheck.objects.filter(tenant=tenant)),
+    lambda tenant: _delete_batch(Delivery.objects.filter(webhook__tenant=tenant)),
+    lambda tenant: _delete_batch(Webhook.objects.filter(tenant=tenant)),
+    lambda tenant: _delete_batch(Unlock.objects.filter(tenant=tenant)),
+    lambda tenant: _delete_batch(Authorization.objects.filter(tenant=tenant)),
+    lambda tenant: _delete_batch(SiteToken.objects.filter(tenant=tenant, sitetoken=None)),
+    _anonymise_claims,
 ]

@@ -27,13 +27,14 @@ class RequestDetails:
 
     @classmethod
     def from_record(cls, record: Record | CitedRecord) -> "RequestDetails | None":
-        """None if it is already redacted."""
+        """Return the record's details, or None if it is already redacted."""
         if record.url == strip_to_origin(record.url):
             return None
         target = parse_target(record.url)
         return cls(sites.origin_key(target.origin), record.timestamp, target.path, record.source_ip)
 
     def is_in(self, text: str) -> bool:
+        """Return whether the text mentions the request's path or its source address."""
         return self.path_is_in(text) or bool(self.address and self._address_pattern.search(text))
 
     def path_is_in(self, text: str) -> bool:
@@ -41,7 +42,10 @@ class RequestDetails:
 
     @cached_property
     def _path_pattern(self) -> re.Pattern[str]:
-        """Whole segments, alone or after the host. Every path starts with the root, so that needs a query."""
+        """Match the path as whole segments, alone or after the host.
+
+        Every path starts with the root, so the root matches only if a query or a parameter follows it.
+        """
         host = re.escape(sites.host_of(self.site))
         path = rf"{re.escape(unquote(self.path))}(?!\.?[\w~-])" if self.path else r"/[?;]"
         return re.compile(rf"(?:(?<![\w/.~-])|(?i:{host})(?::\d+)?){path}")
@@ -52,7 +56,7 @@ class RequestDetails:
 
 
 def strings_in(value: Any) -> Iterator[str]:
-    """Every string in a JSON value, the keys included."""
+    """Yield every string in a JSON value, including the keys."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict):
@@ -63,7 +67,7 @@ def strings_in(value: Any) -> Iterator[str]:
 
 
 def redact_strings(value: Any, is_sensitive: Callable[[str], bool]) -> Any:
-    """A copy of a JSON value in which each sensitive string, or key, is REDACTED."""
+    """Return a copy of a JSON value in which each sensitive string or key is REDACTED."""
     if isinstance(value, dict):
         return {
             redact_strings(key, is_sensitive): redact_strings(each, is_sensitive)

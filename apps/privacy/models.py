@@ -1,3 +1,5 @@
+"""Requests for redaction, and deletions in progress."""
+
 from uuid import uuid4
 
 from django.db import models

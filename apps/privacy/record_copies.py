@@ -26,7 +26,7 @@ _DETAIL_FIELDS = ("url", "uri", "target", "path", "query", "query_string", "args
 
 
 def redact_evidence(uuid: UUID, requests: Collection[RequestDetails]) -> None:
-    """In the cases that cite the request, and in those about its site and time."""
+    """Redact the evidence of cases that cite the request, or are about its site and time."""
     citing = set(CitedRecord.objects.filter(request_uuid=uuid).values_list("case", flat=True))
     nearby: set[UUID] = set()
     for request in requests:
@@ -45,7 +45,10 @@ def redact_evidence(uuid: UUID, requests: Collection[RequestDetails]) -> None:
 
 
 def _redact_item(item: dict[str, Any], uuid: UUID, requests: Collection[RequestDetails], cited: bool) -> Any:
-    """An item without an id is about the request if it holds the path. The address alone is too common."""
+    """Redact one piece of evidence.
+
+    One with no id is taken to be about the request if it has the path. The address alone is too common.
+    """
     named = str(item.get("request_uuid") or "").strip().lower().replace("-", "")
     if named and named != uuid.hex:
         return item
@@ -56,9 +59,10 @@ def _redact_item(item: dict[str, Any], uuid: UUID, requests: Collection[RequestD
 
 
 def redact_log_lines(uuid: UUID, requests: Collection[RequestDetails]) -> None:
+    """Erase the target and address of the log checks' lines that show this request."""
     # Other lines with the id only quote it, and may be another organisation's.
-    drew_on_record = Q(recorded_at__isnull=False) | Q(result=Result.EXPIRED)
-    keys = list(Line.objects.filter(drew_on_record, request_uuid=uuid).values_list("pk", flat=True))
+    matched_record = Q(recorded_at__isnull=False) | Q(result=Result.EXPIRED)
+    keys = list(Line.objects.filter(matched_record, request_uuid=uuid).values_list("pk", flat=True))
     for request in requests:
         period = (request.timestamp - TIME_TOLERANCE, request.timestamp + TIME_TOLERANCE)
         unmatched = Line.objects.filter(site=request.site, recorded_at=None, timestamp__range=period)
@@ -94,7 +98,7 @@ def redact_policies(uuid: UUID, requests: Collection[RequestDetails]) -> None:
 
 
 def erase_paths_of_ended_policies() -> None:
-    """A hidden path is kept only for as long as the fleet needs it."""
+    """Erase the redacted paths of ended policies, which the fleet no longer needs."""
     ended = Policy.objects.filter(path_redacted=True, status__in=[Status.REVOKED, Status.REJECTED])
     ended.exclude(path=REDACTED_PATH).update(path=REDACTED_PATH)
 

@@ -20,39 +20,45 @@ from apps.privacy.models import RedactionRequest
 from apps.tenants.models import Authorization, Claim, Decision, Dispute, HistoryRequest, SiteToken, Tenant
 
 # Long enough to look into why a credential stopped working.
-DEAD_CREDENTIAL_DAYS = 30
-# An attempt that proved nothing holds a stranger's words and perhaps a bystander's address.
+ENDED_CREDENTIAL_DAYS = 30
+# A failed authorization holds unverified text, and an email address that may be someone else's.
 UNPROVEN_DAYS = 7
 # Each step is a transaction, and on SQLite holds the only write lock.
 ROWS_PER_STEP = 500
 
 
 def delete_expired_data() -> None:
-    handled, dead = _days_ago(settings.UCAP_CASE_RETENTION_DAYS), _days_ago(DEAD_CREDENTIAL_DAYS)
+    """Delete every row that is past its retention period, and abandoned organisations."""
+    case_cutoff, credential_cutoff = (
+        _days_ago(settings.UCAP_CASE_RETENTION_DAYS),
+        _days_ago(ENDED_CREDENTIAL_DAYS),
+    )
     decided = (Decision.GRANTED, Decision.REFUSED)
     undisputed = Authorization.objects.filter(disputes=None)
     for rows in (
-        Case.objects.filter(status__in=CLOSED, updated_at__lt=handled),
-        Policy.objects.filter(status__in=[Status.REVOKED, Status.REJECTED], updated_at__lt=handled),
-        Breach.objects.filter(found_at__lt=handled),
-        Dispute.objects.filter(created_at__lt=handled).exclude(status__in=Dispute.UNRESOLVED),
-        HistoryRequest.objects.filter(created_at__lt=handled, status__in=decided),
-        RedactionRequest.objects.filter(created_at__lt=handled, status__in=decided),
+        Case.objects.filter(status__in=CLOSED, updated_at__lt=case_cutoff),
+        Policy.objects.filter(status__in=[Status.REVOKED, Status.REJECTED], updated_at__lt=case_cutoff),
+        Breach.objects.filter(found_at__lt=case_cutoff),
+        Dispute.objects.filter(created_at__lt=case_cutoff).exclude(status__in=Dispute.UNRESOLVED),
+        HistoryRequest.objects.filter(created_at__lt=case_cutoff, status__in=decided),
+        RedactionRequest.objects.filter(created_at__lt=case_cutoff, status__in=decided),
         undisputed.filter(claim=None, expires_at__lt=_days_ago(UNPROVEN_DAYS)),
-        undisputed.filter(decided_at__lt=dead),
+        undisputed.filter(decided_at__lt=credential_cutoff),
         # Deleting a token deletes what it started and made, so it waits until those have gone.
         SiteToken.objects.filter(
-            Q(revoked_at__lt=dead) | Q(expires_at__lt=dead), authorization=None, sitetoken=None
+            Q(revoked_at__lt=credential_cutoff) | Q(expires_at__lt=credential_cutoff),
+            authorization=None,
+            sitetoken=None,
         ),
         AuditEntry.objects.filter(at__lt=_days_ago(settings.UCAP_AUDIT_RETENTION_DAYS)),
     ):
-        _delete(rows)
+        _delete_in_batches(rows)
     record_copies.erase_paths_of_ended_policies()
-    _delete_abandoned(handled)
+    _delete_abandoned(case_cutoff)
 
 
 def _delete_abandoned(since: datetime) -> None:
-    """Organisations that have long had no site, and that nobody is left to delete."""
+    """Start deleting organisations that have no members or tokens, and no site since `since`."""
     recent = Claim.objects.filter(Q(ended_at=None) | Q(ended_at__gte=since), tenant=OuterRef("pk"))
     abandoned = Tenant.objects.filter(
         ~Exists(recent),
@@ -69,7 +75,7 @@ def _delete_abandoned(since: datetime) -> None:
                 deletion.start_deletion(SYSTEM, tenant)
 
 
-def _delete(rows: QuerySet[Any]) -> None:
+def _delete_in_batches(rows: QuerySet[Any]) -> None:
     while keys := list(rows.values_list("pk", flat=True)[:ROWS_PER_STEP]):
         with permit_changes():
             rows.filter(pk__in=keys).delete()

@@ -1,3 +1,5 @@
+"""Periodic erasure of deleted organisations and expired data."""
+
 from django.db import transaction
 
 from apps.cases import search
@@ -9,6 +11,7 @@ from apps.privacy.models import Deletion
 
 
 def finish_deletions() -> None:
+    """Erase every deleted organisation completely, for `ucap-portal sweep`."""
     while Deletion.objects.exists():
         continue_deletions()
 
@@ -25,7 +28,7 @@ def apply_retention() -> None:
 
 
 def _index_cases_without_words() -> None:
-    """A migration that changes a case's text deletes its words, and leaves the indexing to this."""
+    """Index the cases whose search index a migration has deleted."""
     for case in Case.objects.filter(index=None).only("pk"):
         with transaction.atomic():
             search.index_case(lock_case(case))

@@ -1,3 +1,5 @@
+"""Routes for redaction, export, deletion and the audit log."""
+
 from django.urls import path
 
 from apps.core.http.routes import Routes

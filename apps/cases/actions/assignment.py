@@ -1,4 +1,4 @@
-"""Who has a case. The audit entries name no tenant, so that no organisation's log shows them."""
+"""Assigning cases to members of staff."""
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -23,15 +23,18 @@ def assign_case(
     note: str = "",
     *,
     seen: int | None = None,
-    announce: bool = True,
+    notify: bool = True,
 ) -> Case:
-    """Take a case, hand it over, or with None put it back."""
+    """Assign the case to someone or, if `assignee` is None, return it to the queue.
+
+    `seen` is the revision that the caller last read. With `notify`, the new assignee gets a mail.
+    """
     staff.require_permission(StaffPermission.WORK_CASES)
     case = lock_case(case, seen)
     require_eligible(case, assignee)
     if note or assignee != case.assignee:
         set_assignee(case, assignee, staff, note)
-        if announce and assignee and assignee != staff.user:
+        if notify and assignee and assignee != staff.user:
             notifications.notify_staff_member(
                 assignee, "staff_handed_over", cases=[case], giver=staff.user.email
             )
@@ -39,6 +42,7 @@ def assign_case(
 
 
 def require_eligible(case: Case, assignee: User | None) -> None:
+    """Raise Conflict unless `assignee` may be given this case."""
     if assignee and not assignees.can_work_cases(assignee):
         raise Conflict(f"{assignee.email} does not work on cases.", code="not_eligible")
     if assignee and case.under_appeal and assignee not in assignees.list_eligible_assignees(case):
@@ -48,33 +52,38 @@ def require_eligible(case: Case, assignee: User | None) -> None:
 
 
 @transaction.atomic
-def take_next_case(staff: StaffCaller, among: QuerySet[Case]) -> Case | None:
-    """The unassigned case that is due first. One that someone else is taking is passed over."""
+def take_next_case(staff: StaffCaller, cases: QuerySet[Case]) -> Case | None:
+    """Assign to the caller the unassigned case in `cases` that is due first, and return it.
+
+    A case that a colleague is taking at the same moment is skipped.
+    """
     staff.require_permission(StaffPermission.WORK_CASES)
-    waiting = among.filter(OPEN, assignees.assignable_to(staff.user), assignee=None).order_by("due_at", "pk")
-    if case := waiting.select_for_update(skip_locked=True, of=["self"]).first():
+    unassigned = cases.filter(OPEN, assignees.assignable_to(staff.user), assignee=None).order_by(
+        "due_at", "pk"
+    )
+    if case := unassigned.select_for_update(skip_locked=True, of=["self"]).first():
         set_assignee(case, staff.user, staff)
     return case
 
 
 def unassign_from_former_workers() -> None:
-    """Put back the open cases of people who have left, or may now only read."""
-    orphans = Case.objects.filter(OPEN, assignee__isnull=False).exclude(
+    """Unassign the open cases of people who have left, or may no longer work on cases."""
+    cases = Case.objects.filter(OPEN, assignee__isnull=False).exclude(
         assignee__in=assignees.list_case_workers()
     )
-    for uuid in list(orphans.values_list("pk", flat=True)):
+    for uuid in list(cases.values_list("pk", flat=True)):
         with transaction.atomic():
-            if case := orphans.select_for_update().filter(pk=uuid).first():
+            if case := cases.select_for_update().filter(pk=uuid).first():
                 set_assignee(case, None)
 
 
 def set_assignee(case: Case, assignee: User | None, staff: StaffCaller | None = None, note: str = "") -> None:
-    """For a locked case. Without `staff`, the portal itself does it."""
+    """Save and audit the new assignee of a locked case. Without `staff`, the actor is the portal."""
     was = {"assignee": str(case.assignee.uuid) if case.assignee else None}
     case.assignee = assignee
     giver = staff.user if staff else None
-    written = case.notes.create(author=giver, text=note) if giver and note else None
-    save_revision(case, Activity.Kind.ASSIGNED, giver, assignee=assignee, note=written)
+    private_note = case.notes.create(author=giver, text=note) if giver and note else None
+    save_revision(case, Activity.Kind.ASSIGNED, giver, assignee=assignee, note=private_note)
     actor = staff.actor if staff else SYSTEM
     audit.record(
         actor,

@@ -1,4 +1,4 @@
-"""One step on many cases. Each is changed as it would be alone, or passed over with the reason."""
+"""One step applied to many cases. Each case is changed as it would be alone, or skipped with a reason."""
 
 from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from apps.cases.states import Status
 from apps.core.database import locks
 from apps.core.problems import Conflict, NotFound, Problem
 
-# Each case, with the revision that was previewed, if one was.
+# Maps each case's id to the revision that was previewed, or to None if there was no preview.
 CaseRevisions = Mapping[UUID, int | None]
 
 
@@ -28,18 +28,21 @@ class BulkStep(models.TextChoices):
 
 
 class BulkOutcome(NamedTuple):
+    """The cases that were changed, and the reason why each of the others was skipped."""
+
     done: list[Case]
     skipped: dict[UUID, Problem]
 
 
 @transaction.atomic
 def assign_cases(
-    staff: StaffCaller, chosen: CaseRevisions, assignee: User | None, note: str = ""
+    staff: StaffCaller, revisions: CaseRevisions, assignee: User | None, note: str = ""
 ) -> BulkOutcome:
-    outcome = _each(
+    """Assign the cases, and send the assignee one mail that lists them all."""
+    outcome = _apply_to_each(
         staff,
-        chosen,
-        lambda case, seen: assignment.assign_case(staff, case, assignee, note, seen=seen, announce=False),
+        revisions,
+        lambda case, seen: assignment.assign_case(staff, case, assignee, note, seen=seen, notify=False),
     )
     if outcome.done and assignee and assignee != staff.user:
         notifications.notify_staff_member(
@@ -48,48 +51,56 @@ def assign_cases(
     return outcome
 
 
-def reply_to_cases(staff: StaffCaller, chosen: CaseRevisions, message: str) -> BulkOutcome:
-    _require_anonymous(message, chosen)
-    return _each(
-        staff, chosen, lambda case, seen: staff_actions.reply_to_case(staff, case, message, seen=seen)
+def reply_to_cases(staff: StaffCaller, revisions: CaseRevisions, message: str) -> BulkOutcome:
+    """Send the same reply in each case. It may not name any of the reporters."""
+    _require_anonymous(message, revisions)
+    return _apply_to_each(
+        staff, revisions, lambda case, seen: staff_actions.reply_to_case(staff, case, message, seen=seen)
     )
 
 
-def close_cases(staff: StaffCaller, chosen: CaseRevisions, status: Status, message: str) -> BulkOutcome:
-    _require_anonymous(message, chosen)
-    return _each(
-        staff, chosen, lambda case, seen: staff_actions.change_status(staff, case, status, message, seen=seen)
+def close_cases(staff: StaffCaller, revisions: CaseRevisions, status: Status, message: str) -> BulkOutcome:
+    """Move each case to `status`, with the same message. It may not name any of the reporters."""
+    _require_anonymous(message, revisions)
+    return _apply_to_each(
+        staff,
+        revisions,
+        lambda case, seen: staff_actions.change_status(staff, case, status, message, seen=seen),
     )
 
 
 def lock_cases(uuids: Collection[UUID]) -> dict[UUID, Case]:
-    """Before the first mail: a lone reply holds its case while it waits for the reporter's mail quota."""
+    """Lock the cases until the transaction ends, and return them by id.
+
+    Call this before sending any mail. A single reply locks its case and then the reporter's mail quota, so
+    the opposite order could deadlock.
+    """
     # Two steps at once could take those quotas in opposite orders, and deadlock.
     locks.lock_until_commit("bulk-cases")
     cases = Case.objects.select_for_update().filter(pk__in=uuids).only("type").order_by("pk")
     return {case.pk: case for case in cases}
 
 
-def _require_anonymous(message: str, chosen: CaseRevisions) -> None:
-    cases = Case.objects.filter(pk__in=chosen).only("tenant", "complainant")
+def _require_anonymous(message: str, revisions: CaseRevisions) -> None:
+    cases = Case.objects.filter(pk__in=revisions).only("tenant", "complainant")
     anonymity.require_anonymous_reply(message, cases.prefetch_related("tenant", "sites"))
 
 
 @transaction.atomic
-def _each(
-    staff: StaffCaller, chosen: CaseRevisions, act: Callable[[Case, int | None], object]
+def _apply_to_each(
+    staff: StaffCaller, revisions: CaseRevisions, act: Callable[[Case, int | None], object]
 ) -> BulkOutcome:
     staff.require_permission(StaffPermission.WORK_CASES)
-    cases = lock_cases(chosen)
+    cases = lock_cases(revisions)
     outcome = BulkOutcome([], {})
-    for uuid, seen in chosen.items():
+    for uuid, seen in revisions.items():
         if uuid not in cases:
             outcome.skipped[uuid] = NotFound("There is no such case.")
             continue
         try:
             act(cases[uuid], seen)
-        except Conflict as refusal:
-            outcome.skipped[uuid] = refusal
+        except Conflict as conflict:
+            outcome.skipped[uuid] = conflict
         else:
             outcome.done.append(cases[uuid])
     return outcome

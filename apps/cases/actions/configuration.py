@@ -1,4 +1,4 @@
-"""Canned replies and service levels."""
+"""Changing canned replies and service levels."""
 
 from collections.abc import Mapping
 
@@ -18,6 +18,7 @@ from apps.core.problems import Conflict, Invalid, require_found
 
 @transaction.atomic
 def save_canned_reply(staff: StaffCaller, canned: CannedReply | None, title: str, text: str) -> CannedReply:
+    """Update `canned`, or create a reply if it is None. Titles must be unique."""
     staff.require_permission(StaffPermission.DECIDE)
     locks.lock_until_commit("canned-replies")
     existing = {each.pk: each for each in CannedReply.objects.defer("text")}
@@ -46,7 +47,7 @@ def delete_canned_reply(staff: StaffCaller, canned: CannedReply) -> None:
 
 @transaction.atomic
 def set_service_levels(staff: StaffCaller, changes: Mapping[ReportType, Mapping[str, int | None]]) -> None:
-    """Only what is named changes. Open cases keep the deadlines that they were promised."""
+    """Change the targets named in `changes`. Open cases keep their deadlines."""
     staff.require_permission(StaffPermission.ADMINISTER)
     locks.lock_until_commit("service-levels")
     for type, hours in changes.items():

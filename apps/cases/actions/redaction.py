@@ -1,4 +1,4 @@
-"""Removes personal data from cases and their search index. The caller authorises and audits it."""
+"""Removing personal data from cases and their search index. The caller checks permission and audits."""
 
 from django.db.models import QuerySet
 
@@ -10,7 +10,7 @@ from apps.records.targets import REDACTED, strip_to_origin
 
 
 def redact_case(case: Case) -> None:
-    """Leaves the type, the request ids, and each status with its time."""
+    """Erase the case's text, keeping its type, its request ids, and each status with its time."""
     with permit_changes():
         case = lock_case(case)
         case.report_message, case.message, case.evidence, case.complainant = REDACTED, REDACTED, [], ""
@@ -22,7 +22,10 @@ def redact_case(case: Case) -> None:
 
 
 def redact_cited_records(copies: QuerySet[CitedRecord]) -> int:
-    """Leaves each copy's id, origin, time, method, class and status. Returns how many there were."""
+    """Erase the path, address and job of cases' copies of records, and return their number.
+
+    Each copy keeps its id, origin, time, method, class and status.
+    """
     with permit_changes():
         cases = list(Case.objects.select_for_update().filter(pk__in=copies.values("case")).order_by("pk"))
         for copy in copies:

@@ -1,4 +1,4 @@
-"""How any change to a case is made: under its lock, as one numbered revision."""
+"""Saving a change to a case. Every change is made under the case's lock, as one numbered revision."""
 
 from datetime import timedelta
 from typing import Any
@@ -19,7 +19,10 @@ class StaleRevision(Conflict):
 
 
 def lock_case(case: Case, seen: int | None = None) -> Case:
-    """The case as it now is. `seen` is the revision that the writer was looking at."""
+    """Lock the case's row and return it freshly read.
+
+    `seen` is the revision that the writer last read. Raise StaleRevision if the case has changed since.
+    """
     case = require_found(Case.objects.select_for_update().filter(pk=case.pk).first())
     if seen is not None and seen != case.revision:
         raise StaleRevision
@@ -27,7 +30,7 @@ def lock_case(case: Case, seen: int | None = None) -> Case:
 
 
 def save_revision(case: Case, kind: Activity.Kind, staff: User | None, **links: Any) -> None:
-    """Saves a locked case."""
+    """Save a locked case as its next revision, with an `Activity` row that has `links` as its fields."""
     case.revision += 1
     case.save()
     case.activity.create(revision=case.revision, kind=kind, staff=staff, **links)
@@ -38,7 +41,7 @@ def save_revision(case: Case, kind: Activity.Kind, staff: User | None, **links: 
 def save_public_revision(
     case: Case, event: HistoryEntry.Kind, message: str, staff: User | None = None
 ) -> HistoryEntry:
-    """A revision that the reporter sees."""
+    """Save a revision of a locked case, with a history entry that the reporter can read."""
     # History is ordered by time, and the last entry may come from a node whose clock is ahead.
     if event != HistoryEntry.Kind.OPENED:
         case.updated_at = max(timezone.now(), case.updated_at + timedelta(microseconds=1))

@@ -1,3 +1,5 @@
+"""The site API for abuse reports."""
+
 from uuid import UUID
 
 from django.conf import settings

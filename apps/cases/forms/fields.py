@@ -1,3 +1,5 @@
+"""Form fields for messages and request ids."""
+
 import re
 from typing import Any
 from uuid import UUID
@@ -12,6 +14,8 @@ MAX_PASTED_LENGTH = 20_000
 
 
 class MessageField(LongTextField):
+    """A message in a case. It is required if `missing`, the error for an empty one, is given."""
+
     default_error_messages = {
         "max_length": "Shorten this to %(limit_value)d characters. It has %(show_value)d."
     }
@@ -25,12 +29,12 @@ class MessageField(LongTextField):
         )
 
     def widget_attrs(self, widget: forms.Widget) -> dict[str, Any]:
-        """No `maxlength`: a browser would silently cut a long paste."""
+        """Leave out `maxlength`, with which a browser would silently cut a long paste."""
         return {}
 
 
 class RequestIdsField(forms.CharField):
-    """Ids as they are pasted: on lines, or between commas, spaces or quotes."""
+    """A pasted list of request ids, separated by line ends, commas, spaces or quotes."""
 
     widget = forms.Textarea(attrs={"rows": 3, "class": "code", "spellcheck": "false"})
 
@@ -42,14 +46,14 @@ class RequestIdsField(forms.CharField):
         too_many = forms.ValidationError(f"Enter at most {MAX_REQUEST_IDS} request ids.")
         if len(text) > MAX_PASTED_LENGTH:
             raise too_many
-        uuids = list(dict.fromkeys(map(self._read, re.findall(r"""[^\s,;"'\[\]\ufeff]+""", text))))
+        uuids = list(dict.fromkeys(map(self._parse_id, re.findall(r"""[^\s,;"'\[\]\ufeff]+""", text))))
         if len(uuids) > MAX_REQUEST_IDS:
             raise too_many
         if self.required and not uuids:
             raise forms.ValidationError(self.error_messages["required"])
         return uuids
 
-    def _read(self, word: str) -> UUID:
+    def _parse_id(self, word: str) -> UUID:
         try:
             return UUID(word.lower())
         except ValueError:

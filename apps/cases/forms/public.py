@@ -1,3 +1,5 @@
+"""The public complaint form."""
+
 from django import forms
 
 from apps.cases.forms.fields import MessageField
@@ -7,7 +9,7 @@ from apps.core.pages.forms import ApiField
 
 
 class ComplaintForm(NewCaseForm):
-    """Its `cleaned_data` are arguments for `open_complaint`."""
+    """A report from someone with no account. Its `cleaned_data` are arguments for `open_complaint`."""
 
     field_order = ["origin", "type", "report_message", "since", "until", "request_uuids", "complainant"]
 

@@ -18,7 +18,7 @@ from apps.core.pages.forms import ApiField, EndTimeField, Form, TimeField
 from apps.core.problems import Expired, NotFound, Problem
 from ucap.urls import InvalidURL, parse_target
 
-_ID_REFUSALS = {
+_ID_ERRORS = {
     NotFound.code: "We have no record of {} for your sites. Remove it, or report by site and time.",
     Expired.code: "Our record of {} has expired. Remove it, or report by site and time.",
 }
@@ -43,13 +43,15 @@ class Site(serializers.CharField):
 
 
 class RequestIdErrorsForm(Form):
+    """Base for forms that cite requests. It rewords the actions' errors for a page."""
+
     def add_problem(self, problem: Problem) -> None:
-        """The API names a refused id by its position. A person needs the id."""
-        if problem.code in _ID_REFUSALS and "errors" in problem.members and "request_uuids" in self.fields:
+        """Show a refused request by its id, where the API gives its position."""
+        if problem.code in _ID_ERRORS and "errors" in problem.members and "request_uuids" in self.fields:
             uuids = self.cleaned_data["request_uuids"]
             for error in problem.members["errors"]:
                 uuid = uuids[int(error["pointer"].rpartition("/")[2])]
-                self.add_error("request_uuids", _ID_REFUSALS[problem.code].format(uuid))
+                self.add_error("request_uuids", _ID_ERRORS[problem.code].format(uuid))
         elif problem.code == "origin_not_covered" and "origin" in self.fields:
             self.add_error(
                 "origin", "Enter one of your sites. www.example.org and example.org are different sites."
@@ -59,7 +61,7 @@ class RequestIdErrorsForm(Form):
 
 
 class ReportForm(Form):
-    """What went wrong. For a page that already has the requests."""
+    """The type and text of a report, for a page that already knows the requests."""
 
     type = forms.ChoiceField(
         label="What is the problem?",
@@ -73,7 +75,7 @@ class ReportForm(Form):
 
 
 class NewCaseForm(ReportForm, RequestIdErrorsForm):
-    """Its `cleaned_data` are arguments for `open_case`."""
+    """A whole report. Its `cleaned_data` are arguments for `open_case`."""
 
     request_uuids = RequestIdsField(
         label="Request ids", required=False, help_text=f"Up to {MAX_REQUEST_IDS}, one on each line."
@@ -87,7 +89,7 @@ class NewCaseForm(ReportForm, RequestIdErrorsForm):
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
         if "origin" in data:
-            data["origin"] = "" if self._is_origin_our_guess() else data["origin"] or ""
+            data["origin"] = "" if self._is_origin_only_prefilled() else data["origin"] or ""
         if since := data.get("since"):
             self._check_period(since)
         if not self.errors:
@@ -103,8 +105,8 @@ class NewCaseForm(ReportForm, RequestIdErrorsForm):
         elif not data["since"]:
             self.add_error("since", "Enter when it began, or else some request ids.")
 
-    def _is_origin_our_guess(self) -> bool:
-        """The ids name their own sites, so a site that we filled in is not the reporter's allegation."""
+    def _is_origin_only_prefilled(self) -> bool:
+        """Return whether the origin was only prefilled, and request ids name the sites instead."""
         has_ids = bool(self.cleaned_data.get("request_uuids"))
         return has_ids and not self.fields["origin"].required and "origin" not in self.changed_data
 
@@ -137,6 +139,7 @@ class AppealForm(Form):
 
 
 def get_initial_report(request: HttpRequest) -> dict[str, Any]:
+    """Return a report form's initial values, taken from the query string."""
     query = request.GET
     initial: dict[str, Any] = {name: query.get(name, "") for name in ("type", "origin", "since", "until")}
     for name in ("since", "until"):

@@ -1,3 +1,5 @@
+"""Cases, with what the reporter sees and what only staff see."""
+
 from apps.cases.models.cases import Case, CaseSite, CitedRecord, HistoryEntry, ReportType
 from apps.cases.models.configuration import CannedReply, ServiceLevel
 from apps.cases.models.staff_only import Activity, CaseWords, Milestone, PrivateNote

@@ -1,3 +1,5 @@
+"""A case, its sites, its cited records and its public history."""
+
 from uuid import uuid4
 
 from django.db import models
@@ -11,7 +13,7 @@ from apps.core.models import AppendOnly
 from apps.tenants import sites
 from apps.tenants.models import Tenant
 
-# Not a list of statuses: a database cannot match a partial index to bound parameters.
+# This tests `closed_at`, not the status, as a database cannot match a partial index to bound parameters.
 OPEN = Q(closed_at=None)
 
 
@@ -44,7 +46,7 @@ class Case(models.Model):
     status = models.CharField(max_length=30, choices=Status)
     message = models.TextField()
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
-    # Of the last entry in the history, so it shows nothing of private work.
+    # The time of the last history entry, so that it reveals nothing about private work.
     updated_at = models.DateTimeField(default=timezone.now)
     closed_at = models.DateTimeField(null=True)
     appeals = models.PositiveSmallIntegerField(default=0)
@@ -57,7 +59,7 @@ class Case(models.Model):
     # None once someone has responded.
     respond_by = models.DateTimeField(null=True)
     resolve_by = models.DateTimeField(default=timezone.now)
-    # The nearer of those two.
+    # The earlier of `respond_by` and `resolve_by`.
     due_at = models.DateTimeField(default=timezone.now)
     remind_at = models.DateTimeField(null=True)
 
@@ -68,7 +70,7 @@ class Case(models.Model):
             models.Index(fields=["type", "created_at"], name="case_by_type"),
             models.Index(fields=["due_at"], name="case_open", condition=OPEN),
             models.Index(fields=["assignee", "due_at"], name="case_open_by_assignee", condition=OPEN),
-            # All that the dashboard counts.
+            # This covers every column that the dashboard's backlog query reads.
             models.Index(
                 fields=["type", "assignee", "due_at", "created_at", "closed_at"],
                 name="case_backlog",
@@ -80,16 +82,17 @@ class Case(models.Model):
 
     @property
     def reference(self) -> str:
-        """Short enough to say aloud. The queue's search finds it."""
+        """Return a short form of the id, which the queue's search also finds."""
         return self.uuid.hex[:8]
 
     @property
     def unverified(self) -> bool:
+        """Return whether this is a complaint, whose sender has not proved that they own the site."""
         return self.tenant_id is None
 
     @property
     def known_origins(self) -> list[str]:
-        """Those that its reporter may be told."""
+        """Return the case's origins that may be shown to its reporter."""
         return sorted(row.origin for row in self.sites.all() if row.known_to_reporter)
 
     @property
@@ -133,7 +136,7 @@ class CitedRecord(AppendOnly):
 
 
 class HistoryEntry(AppendOnly):
-    """Everything here is shown to the reporter."""
+    """One event in a case. All of it is shown to the reporter."""
 
     class Kind(models.TextChoices):
         OPENED = "opened"

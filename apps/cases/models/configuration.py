@@ -1,3 +1,5 @@
+"""Settings that staff edit: service levels and canned replies."""
+
 from uuid import uuid4
 
 from django.db import models
@@ -6,7 +8,7 @@ from apps.cases.models.cases import ReportType
 
 
 class ServiceLevel(models.Model):
-    """An administrator's targets for one category. None leaves the setting in force."""
+    """An administrator's targets for one report type. Where one is None, the setting applies."""
 
     type = models.CharField(primary_key=True, max_length=50, choices=ReportType)
     first_response_hours = models.PositiveIntegerField(null=True)

@@ -43,7 +43,7 @@ class Activity(AppendOnly):
 
 
 class CaseWords(models.Model):
-    """What the queue's search finds a case by."""
+    """The search index of one case."""
 
     case = models.OneToOneField(Case, models.CASCADE, primary_key=True, related_name="index")
     words = WordsField()
@@ -53,7 +53,7 @@ class CaseWords(models.Model):
 
 
 class Milestone(models.Model):
-    """The first time that a case reached a stage. Narrow, so that the dashboard reads only an index."""
+    """When a case first reached a stage. It has few columns, so the dashboard reads only an index."""
 
     class Stage(models.TextChoices):
         OPENED = "opened"

@@ -1,4 +1,4 @@
-"""Times and counts, short enough for a dense list."""
+"""Template filters and tags that show times and counts briefly, for lists of cases."""
 
 from datetime import datetime, timedelta
 
@@ -15,7 +15,8 @@ register = template.Library()
 
 
 @register.filter
-def span(length: timedelta | None) -> str:
+def short_duration(length: timedelta | None) -> str:
+    """Format a duration in minutes, hours or days."""
     if length is None:
         return ""
     minutes = abs(length) // timedelta(minutes=1)
@@ -26,18 +27,19 @@ def span(length: timedelta | None) -> str:
 
 @register.filter
 def age(at: datetime) -> str:
-    return _time(at, span(timezone.now() - at))
+    return _time(at, short_duration(timezone.now() - at))
 
 
 @register.simple_tag
 def deadline(case: Case) -> str:
+    """Render the case's next deadline, highlighted if it is near or past."""
     left = case.due_at - timezone.now()
     what = "Respond" if case.due_at == case.respond_by else "Resolve"
     if left < timedelta():
         return format_html(
-            '<span class="tag bad">{}</span>', _time(case.due_at, f"{what}: {span(left)} late")
+            '<span class="tag bad">{}</span>', _time(case.due_at, f"{what}: {short_duration(left)} late")
         )
-    due = _time(case.due_at, f"{what} in {span(left)}")
+    due = _time(case.due_at, f"{what} in {short_duration(left)}")
     return format_html('<span class="tag wait">{}</span>', due) if left < DUE_SOON else due
 
 
@@ -48,6 +50,7 @@ def short_name(user: User) -> str:
 
 @register.filter
 def capped(count: int) -> str:
+    """Format a count that stopped at `MAX_COUNTED`."""
     return f"{MAX_COUNTED:,}+" if count > MAX_COUNTED else f"{count:,}"
 
 

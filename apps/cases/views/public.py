@@ -1,7 +1,10 @@
+"""The public complaint form and its confirmation page."""
+
 import re
 from typing import Any
 
 from django.http import HttpResponse
+from django.urls import reverse
 
 from apps.cases import actions
 from apps.cases.forms import public as public_forms
@@ -19,11 +22,11 @@ class ComplaintView(FormPageView):
 
     def form_valid(self, form: public_forms.ComplaintForm) -> HttpResponse:
         case = actions.open_complaint(self.caller, **form.cleaned_data)
-        return self.redirect_to(f"/complaint/sent?reference={case.reference}")
+        return self.redirect_to(reverse("complaint_sent", query={"reference": case.reference}))
 
 
 class ComplaintSentView(PageView):
-    """Looks nothing up, so a reference opens nothing."""
+    """Shows the reference from the query string. It looks nothing up, so it discloses nothing."""
 
     template_name = "public/complaint_sent.html"
 

@@ -1,4 +1,4 @@
-"""The pages of a site's administrator, and the complaint form."""
+"""The pages on which a site's administrator reports requests and follows cases."""
 
 from typing import Any
 
@@ -54,7 +54,7 @@ class BaseCaseView(SitePage, FormPageView):
         case = self.case
         return {"case": case, "appeals_left": MAX_APPEALS - case.appeals}
 
-    def back(self, message: str) -> HttpResponse:
+    def redirect_to_case(self, message: str) -> HttpResponse:
         return self.redirect_to(f"{self.home}cases/{self.case.uuid}", message)
 
 
@@ -73,7 +73,7 @@ class CaseDetailView(BaseCaseView):
 
     def form_valid(self, form: site_forms.MessageForm) -> HttpResponse:
         actions.add_reporter_message(self.caller, self.case, form.cleaned_data["message"])
-        return self.back("We have your message.")
+        return self.redirect_to_case("We have your message.")
 
 
 class AddRequestsView(BaseCaseView):
@@ -86,7 +86,7 @@ class AddRequestsView(BaseCaseView):
 
     def form_valid(self, form: site_forms.AddRequestsForm) -> HttpResponse:
         actions.add_requests(self.caller, self.case, form.cleaned_data["request_uuids"])
-        return self.back("The requests are now in the case.")
+        return self.redirect_to_case("The requests are now in the case.")
 
 
 class AppealView(BaseCaseView):
@@ -96,4 +96,4 @@ class AppealView(BaseCaseView):
 
     def form_valid(self, form: site_forms.AppealForm) -> HttpResponse:
         actions.appeal_case(self.caller, self.case, form.cleaned_data["message"])
-        return self.back("We have your appeal. The case is open again.")
+        return self.redirect_to_case("We have your appeal. The case is open again.")

@@ -1,3 +1,5 @@
+"""Forms on the staff pages for incidents."""
+
 from typing import Any
 from uuid import UUID
 

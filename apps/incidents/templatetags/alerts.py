@@ -1,3 +1,5 @@
+"""The number of open alerts, for the staff navigation."""
+
 from django import template
 
 from apps.incidents.access import list_open_alerts

@@ -1,8 +1,11 @@
+"""The staff pages for incidents."""
+
 from contextlib import suppress
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.template.defaultfilters import pluralize
+from django.urls import reverse
 from django.utils.functional import cached_property
 
 from apps.accounts.roles import StaffPermission
@@ -16,17 +19,16 @@ from apps.incidents.forms import staff as staff_forms
 from apps.incidents.models import Incident, Notice
 from apps.records import access as records_access
 
-INCIDENTS = "/staff/incidents"
 SITES_SHOWN = 25
-# The busiest are searched for cases. Cases that cite the job are found whatever their site.
+# Only the most crawled sites are searched for cases. Cases that cite the job are always found.
 SITES_SEARCHED = 500
 
 
-def _url(incident: Incident) -> str:
-    return f"{INCIDENTS}/{incident.uuid}"
+def _incident_url(incident: Incident) -> str:
+    return reverse("staff:incident", args=[incident.uuid])
 
 
-def _cases(count: int) -> str:
+def _format_case_count(count: int) -> str:
     return f"{count} case{pluralize(count)}"
 
 
@@ -50,7 +52,7 @@ class IncidentListView(StaffView, FormPageView):
 
     def form_valid(self, form: staff_forms.AlertForm) -> HttpResponse:
         actions.dismiss_alert(self.caller, form.cleaned_data["alert"])
-        return self.redirect_to(INCIDENTS, "The alert is dismissed.")
+        return self.redirect_to(reverse("staff:incidents"), "The alert is dismissed.")
 
 
 class NewIncidentView(StaffView, FormPageView):
@@ -62,7 +64,7 @@ class NewIncidentView(StaffView, FormPageView):
         return {"initial": self.request.GET.dict()}
 
     def form_valid(self, form: staff_forms.IncidentForm) -> HttpResponse:
-        return self.redirect_to(_url(actions.open_incident(self.caller, **form.cleaned_data)))
+        return self.redirect_to(_incident_url(actions.open_incident(self.caller, **form.cleaned_data)))
 
 
 class AttachCasesView(StaffView, FormPageView):
@@ -80,10 +82,10 @@ class AttachCasesView(StaffView, FormPageView):
         return {"cases": access.list_cases(self.caller).filter(pk__in=uuids), "chosen": chosen}
 
     def form_valid(self, form: staff_forms.AttachForm) -> HttpResponse:
-        wish = form.cleaned_data
-        incident = wish["incident"] or actions.open_incident(self.caller, title=wish["title"])
-        count = actions.attach_cases(self.caller, incident, wish["case"])
-        return self.redirect_to(_url(incident), f"Attached {_cases(count)}.")
+        data = form.cleaned_data
+        incident = data["incident"] or actions.open_incident(self.caller, title=data["title"])
+        count = actions.attach_cases(self.caller, incident, data["case"])
+        return self.redirect_to(_incident_url(incident), f"Attached {_format_case_count(count)}.")
 
 
 class BaseIncidentView(StaffView):
@@ -134,16 +136,16 @@ class IncidentDetailView(BaseIncidentView):
     def _set_closed(self, closed: bool) -> HttpResponse:
         actions.set_closed(self.caller, self.incident, closed)
         return self.redirect_to(
-            _url(self.incident), f"The incident is {'closed' if closed else 'open again'}."
+            _incident_url(self.incident), f"The incident is {'closed' if closed else 'open again'}."
         )
 
     def _attach(self, form: staff_forms.CasesForm) -> HttpResponse:
         count = actions.attach_cases(self.caller, self.incident, form.cleaned_data["case"])
-        return self.redirect_to(_url(self.incident), f"Attached {_cases(count)}.")
+        return self.redirect_to(_incident_url(self.incident), f"Attached {_format_case_count(count)}.")
 
     def _detach(self, form: staff_forms.CasesForm) -> HttpResponse:
         count = actions.detach_cases(self.caller, self.incident, form.cleaned_data["case"])
-        return self.redirect_to(_url(self.incident), f"Detached {_cases(count)}.")
+        return self.redirect_to(_incident_url(self.incident), f"Detached {_format_case_count(count)}.")
 
 
 class EditIncidentView(BaseIncidentView, FormPageView):
@@ -160,7 +162,7 @@ class EditIncidentView(BaseIncidentView, FormPageView):
 
     def form_valid(self, form: staff_forms.EditIncidentForm) -> HttpResponse:
         actions.update_incident(self.caller, self.incident, **form.cleaned_data)
-        return self.redirect_to(_url(self.incident), "Saved.")
+        return self.redirect_to(_incident_url(self.incident), "Saved.")
 
 
 class ReplyToAllView(BaseIncidentView):
@@ -179,7 +181,7 @@ class ReplyToAllView(BaseIncidentView):
         )
 
     def render_page(self, status: int = 200, **extra: Any) -> HttpResponse:
-        """With a preview whenever there can be one, so also after a refusal to send a stale one."""
+        """Render the page, with a fresh preview if the form allows one, as after a stale send."""
         form = extra["form"]
         if form.is_bound and set(form.fields) <= set(getattr(form, "cleaned_data", ())):
             with suppress(Problem):
@@ -193,7 +195,7 @@ class ReplyToAllView(BaseIncidentView):
 
     def _send(self, form: staff_forms.ReplyForm) -> HttpResponse:
         count = actions.send_reply(self.caller, self.incident, form.reply, self.request.POST["send"])
-        return self.redirect_to(_url(self.incident), f"Replied to {_cases(count)}.")
+        return self.redirect_to(_incident_url(self.incident), f"Replied to {_format_case_count(count)}.")
 
 
 class PostNoticeView(BaseIncidentView, FormPageView):
@@ -213,8 +215,8 @@ class PostNoticeView(BaseIncidentView, FormPageView):
 
     def form_valid(self, form: staff_forms.NoticeForm) -> HttpResponse:
         actions.post_notice(self.caller, self.incident, form.cleaned_data["text"])
-        return self.redirect_to(_url(self.incident), "The notice is on the bot page.")
+        return self.redirect_to(_incident_url(self.incident), "The notice is on the bot page.")
 
     def _end(self, form: Form) -> HttpResponse:
         actions.end_notice(self.caller, self.incident, erase=self.request.POST["end"] == "erase")
-        return self.redirect_to(_url(self.incident), "The notice is off the bot page.")
+        return self.redirect_to(_incident_url(self.incident), "The notice is off the bot page.")

@@ -1,3 +1,5 @@
+"""Serializers for redaction requests."""
+
 from typing import Any
 
 from rest_framework import serializers

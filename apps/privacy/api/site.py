@@ -1,3 +1,5 @@
+"""The site API for redaction requests."""
+
 from uuid import UUID
 
 from django.conf import settings
@@ -15,11 +17,11 @@ class RedactionRequestListEndpoint(SiteEndpoint):
     @extend_schema(request=NewRedactionRequestSerializer, responses={201: RedactionRequestSerializer})
     def post(self, request: Request) -> Response:
         """Ask staff to remove personal data from one of your records or reports. Needs `reports:write`."""
-        made = redaction.request_redaction(
+        created = redaction.request_redaction(
             self.caller, **self.get_validated_data(NewRedactionRequestSerializer)
         )
-        location = f"{settings.SITE_API_URL}/redaction-requests/{made.uuid}"
-        return Response(RedactionRequestSerializer(made).data, 201, headers={"Location": location})
+        location = f"{settings.SITE_API_URL}/redaction-requests/{created.uuid}"
+        return Response(RedactionRequestSerializer(created).data, 201, headers={"Location": location})
 
 
 class RedactionRequestDetailEndpoint(SiteEndpoint):

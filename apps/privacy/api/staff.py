@@ -41,9 +41,11 @@ class RedactionDecisionEndpoint(StaffEndpoint):
     @extend_schema(request=DecisionSerializer, responses=RedactionRequestSerializer)
     def post(self, request: Request, redaction_request_uuid: UUID) -> Response:
         """Grant or refuse a request. Granting it redacts at once, and cannot be undone."""
-        asked = access.get_redaction_request_for_staff(self.caller, redaction_request_uuid)
-        redaction.decide_redaction_request(self.caller, asked, **self.get_validated_data(DecisionSerializer))
-        return Response(RedactionRequestSerializer(asked).data)
+        redaction_request = access.get_redaction_request_for_staff(self.caller, redaction_request_uuid)
+        redaction.decide_redaction_request(
+            self.caller, redaction_request, **self.get_validated_data(DecisionSerializer)
+        )
+        return Response(RedactionRequestSerializer(redaction_request).data)
 
 
 class RedactionListEndpoint(StaffEndpoint):

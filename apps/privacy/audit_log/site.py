@@ -7,6 +7,7 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db.models import Q
+from django.urls import reverse
 
 from apps.cases.access import visible_cases
 from apps.core.audit import SYSTEM, Event
@@ -25,6 +26,8 @@ from apps.tenants.models import Claim, Membership, SiteToken
 
 
 class Wording(NamedTuple):
+    """An event's label, and the names of the details that an organisation may see."""
+
     label: str
     details: tuple[str, ...] = ()
 
@@ -80,7 +83,7 @@ _USES: dict[str, Wording] = {
 }
 SHOWN = _CHANGES | _USES
 KINDS = {"changes": "Changes", "reads": "Records looked at", "calls": "API calls"}
-# News of these stops when the organisation loses the site.
+# Outside actors' entries with these prefixes are hidden once the organisation loses the site.
 _ABOUT_A_SITE = ("case.", "exclusion.", "breach.")
 
 
@@ -92,13 +95,12 @@ class Line(NamedTuple):
     what: str
     subject: str
     subject_name: str
-    # Beneath the organisation's home.
     link: str
     details: str
 
 
 def get_page(caller: MemberCaller, kind: str, before: datetime | None) -> tuple[list[Line], datetime | None]:
-    """Also returns where the next page starts."""
+    """Return a page of the log of one of `KINDS`, and the time at which the next page starts."""
     caller.require_permission(MANAGE)
     own = Q(tenant=caller.tenant_id)
     if kind == "calls":
@@ -110,13 +112,14 @@ def get_page(caller: MemberCaller, kind: str, before: datetime | None) -> tuple[
 
 
 def build_lines(caller: MemberCaller, entries: Sequence[AuditEntry]) -> list[Line]:
+    """Return the entries that the organisation may see, formatted for showing."""
     entries = _without_others_breaches(caller, [entry for entry in entries if entry.event in SHOWN])
     uuids = set(list_mentioned_ids(entries))
-    ours, links = _ours(caller, uuids), _links(caller, uuids)
+    own_ids, links = _own_actor_ids(caller, uuids), _subject_urls(caller, uuids)
     claims = Claim.objects.filter(tenant_id=caller.tenant_id, uuid__in=uuids)
     named = (
-        get_display_names(ours)
-        | _moved_on(caller, ours)
+        get_display_names(own_ids)
+        | _former_member_labels(caller, own_ids)
         | {claim.uuid: claim.description for claim in claims}
     )
     shown = []
@@ -126,10 +129,10 @@ def build_lines(caller: MemberCaller, entries: Sequence[AuditEntry]) -> list[Lin
             parse_uuid(entry.actor),
             parse_uuid(entry.subject),
         )
-        own = kind in ("user", "token") and actor in ours
-        who = named.get(actor) or format_token_name(actor) if own else _others().get(kind)
-        in_reach = subject in links or not entry.event.startswith(_ABOUT_A_SITE)
-        if not who or not (own or (in_reach and entry.event not in _USES)):
+        own = kind in ("user", "token") and actor in own_ids
+        who = named.get(actor) or format_token_name(actor) if own else _outside_actor_labels().get(kind)
+        is_visible = subject in links or not entry.event.startswith(_ABOUT_A_SITE)
+        if not who or not (own or (is_visible and entry.event not in _USES)):
             continue
         wording = SHOWN[entry.event]
         shown.append(
@@ -151,7 +154,7 @@ def build_lines(caller: MemberCaller, entries: Sequence[AuditEntry]) -> list[Lin
 
 
 def _without_others_breaches(caller: MemberCaller, entries: list[AuditEntry]) -> list[AuditEntry]:
-    """An exclusion of a domain can be broken on another organisation's site beneath it."""
+    """Drop the breaches that happened on another organisation's site under an excluded domain."""
     subjects = {entry.subject for entry in entries if entry.event == Event.BREACH_FOUND}
     if not subjects:
         return entries
@@ -161,8 +164,8 @@ def _without_others_breaches(caller: MemberCaller, entries: list[AuditEntry]) ->
     return [entry for entry in entries if entry.event != Event.BREACH_FOUND or entry.subject in disclosed]
 
 
-def _others() -> dict[str, str]:
-    """Other organisations' people and tokens are not here, so what they do is left out."""
+def _outside_actor_labels() -> dict[str, str]:
+    """Return labels for outside actors. Other organisations' users and tokens have none, and are hidden."""
     staff = f"{settings.UCAP_OPERATOR_NAME} staff"
     return {
         SYSTEM.name: "The portal",
@@ -172,8 +175,8 @@ def _others() -> dict[str, str]:
     }
 
 
-def _ours(caller: MemberCaller, uuids: set[UUID]) -> set[UUID]:
-    """Those that are, or were, the organisation's members and tokens."""
+def _own_actor_ids(caller: MemberCaller, uuids: set[UUID]) -> set[UUID]:
+    """Return the ids among `uuids` that are, or were, the organisation's members and tokens."""
     tenant = caller.tenant_id
     about = AuditEntry.objects.filter(search.CHANGES, subject__in=list(map(str, uuids)))
     former = search.filter_without_index(
@@ -186,8 +189,8 @@ def _ours(caller: MemberCaller, uuids: set[UUID]) -> set[UUID]:
     }
 
 
-def _moved_on(caller: MemberCaller, uuids: set[UUID]) -> dict[UUID | None, str]:
-    """Former members who have since changed their address, which is no longer the organisation's to know."""
+def _former_member_labels(caller: MemberCaller, uuids: set[UUID]) -> dict[UUID | None, str]:
+    """Return anonymous labels for former members who have changed their address since they left."""
     about = AuditEntry.objects.filter(search.CHANGES, subject__in=list(map(str, uuids))).order_by("at")
     removals = search.filter_without_index(about, tenant=caller.tenant_id, event=Event.MEMBER_REMOVED)
     left = dict(removals.values_list("subject", "at"))
@@ -198,9 +201,13 @@ def _moved_on(caller: MemberCaller, uuids: set[UUID]) -> dict[UUID | None, str]:
     return {uuid: f"Former member {uuid.hex[:8]}" for uuid in moved}
 
 
-def _links(caller: MemberCaller, uuids: set[UUID]) -> dict[UUID | None, str]:
+def _subject_urls(caller: MemberCaller, uuids: set[UUID]) -> dict[UUID | None, str]:
+    """Return the URL of each case and exclusion among `uuids` that the caller can see."""
     return {
-        uuid: f"{path}/{uuid}"
-        for path, rows in (("cases", visible_cases(caller)), ("exclusions", visible_policies(caller)))
+        uuid: reverse(route, args=[caller.tenant_id, uuid])
+        for route, rows in (
+            ("site:case", visible_cases(caller)),
+            ("site:exclusion", visible_policies(caller)),
+        )
         for uuid in rows.filter(uuid__in=uuids).values_list("uuid", flat=True)
     }

@@ -44,20 +44,23 @@ def get_page(
     since: datetime | None = None,
     before: datetime | None = None,
 ) -> tuple[list[Line], datetime | None]:
-    """`organisation` is an id, or the key of a site that it owns. Also returns where the next page starts."""
+    """Return a page of matching entries, and the time at which the next page starts.
+
+    `organisation` is an organisation's id, or the key of a site that it owns.
+    """
     staff.require_permission(StaffPermission.READ)
     wanted: dict[str, list[Any]] = {}
     if subject:
-        wanted["subject"] = [str(uuid) for uuid in _people(subject)] or [subject]
+        wanted["subject"] = [str(uuid) for uuid in _find_user_ids(subject)] or [subject]
     if actor:
-        wanted["actor"] = _actors(actor)
+        wanted["actor"] = _expand_actor(actor)
     if organisation:
-        wanted["tenant"] = [organisation] if isinstance(organisation, UUID) else _owner(organisation)
+        wanted["tenant"] = [organisation] if isinstance(organisation, UUID) else _find_owner_ids(organisation)
     if event == Event.API_CALL:
-        stretches, conditions = _among_calls(wanted)
+        index_filters, conditions = _plan_call_search(wanted)
     else:
-        stretches, conditions = _among_changes(wanted | ({"event": [event]} if event else {}))
-    found = search.search_entries(stretches, before=before, since=since, **conditions)
+        index_filters, conditions = _plan_change_search(wanted | ({"event": [event]} if event else {}))
+    found = search.search_entries(index_filters, before=before, since=since, **conditions)
 
     named = get_display_names({*list_mentioned_ids(found.entries), *list_ids_in_details(found.entries)})
     tenants = Tenant.objects.in_bulk({entry.tenant for entry in found.entries if entry.tenant})
@@ -73,16 +76,22 @@ def get_page(
     ], found.searched_to
 
 
-def _among_changes(wanted: dict[str, list[Any]]) -> tuple[list[Q], dict[str, Any]]:
-    """Uses the index of the first field, which is the most telling."""
+def _plan_change_search(wanted: dict[str, list[Any]]) -> tuple[list[Q], dict[str, Any]]:
+    """Return index filters and other conditions for entries that are not API calls.
+
+    The first field of `wanted` is the most selective, so its index is used.
+    """
     if not wanted:
         return [search.CHANGES], {}
     (field, values), *rest = wanted.items()
     return [search.CHANGES & Q((field, value)) for value in values], {f"{key}__in": of for key, of in rest}
 
 
-def _among_calls(wanted: dict[str, list[Any]]) -> tuple[list[Q], dict[str, Any]]:
-    """A call is indexed by its tenant or, if it has none, by its actor. Its subject holds its path."""
+def _plan_call_search(wanted: dict[str, list[Any]]) -> tuple[list[Q], dict[str, Any]]:
+    """Return index filters and other conditions for API calls.
+
+    A call is indexed by its tenant or, if it has none, by its actor. Its subject holds its path.
+    """
     conditions: dict[str, Any] = {"subject__contains": wanted["subject"][0]} if "subject" in wanted else {}
     actors = wanted.get("actor")
     tenants = wanted["tenant"] if "tenant" in wanted else _tenants_of_tokens(actors or []) or None
@@ -94,25 +103,28 @@ def _among_calls(wanted: dict[str, list[Any]]) -> tuple[list[Q], dict[str, Any]]
     return [Q()], conditions | {"event": Event.API_CALL}
 
 
-def _people(text: str) -> list[UUID]:
+def _find_user_ids(text: str) -> list[UUID]:
     return list(User.objects.filter(email=text.lower()).values_list("uuid", flat=True)) if "@" in text else []
 
 
-def _actors(text: str) -> list[str]:
+def _expand_actor(text: str) -> list[str]:
     if "@" in text:
-        return [f"{kind}:{uuid}" for uuid in _people(text) for kind in _PEOPLE]
+        return [f"{kind}:{uuid}" for uuid in _find_user_ids(text) for kind in _PEOPLE]
     if ":" not in text and (uuid := parse_uuid(text)):
         return [f"{kind}:{uuid}" for kind in _ANYONE]
     return [text.lower()]
 
 
-def _owner(site: str) -> list[UUID]:
+def _find_owner_ids(site: str) -> list[UUID]:
     claim = ownership.find_holder(site)
     return [claim.tenant_id] if claim else []
 
 
 def _tenants_of_tokens(actors: list[str]) -> list[UUID]:
-    """A token's row may have gone, or the entry that made it, but rarely both."""
+    """Return the organisations of the tokens among `actors`.
+
+    A token's row, or the entry for its issue, may have been deleted, so both are searched.
+    """
     uuids = [uuid for actor in actors if actor.startswith("token:") and (uuid := parse_uuid(actor))]
     about = AuditEntry.objects.filter(search.CHANGES, subject__in=list(map(str, uuids)))
     tenants = {

@@ -1,3 +1,5 @@
+"""The fields that the organisation's and staff's redaction forms share."""
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 from uuid import UUID
@@ -10,6 +12,8 @@ from apps.core.problems import Invalid, NotFound
 
 
 class SubjectForm(Form):
+    """Names the record or case to redact."""
+
     what = forms.ChoiceField(
         label="What holds the personal data?",
         choices=[("request", "The record of a request"), ("case", "A case")],
@@ -26,11 +30,13 @@ class SubjectForm(Form):
 
     @staticmethod
     def named_in(query: QueryDict) -> dict[str, str]:
+        """Return initial values from a link's `request` or `case` parameter."""
         what = "case" if "case" in query else "request"
         return {"what": what, "uuid": query.get(what, "")}
 
     @contextmanager
     def subject(self) -> Iterator[dict[str, UUID]]:
+        """Yield the subject as arguments for an action, and turn NotFound into a field error."""
         what = self.cleaned_data["what"]
         try:
             yield {"report_uuid" if what == "case" else "request_uuid": self.cleaned_data["uuid"]}

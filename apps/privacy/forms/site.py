@@ -1,3 +1,5 @@
+"""An organisation's forms for requesting a redaction and for deleting itself."""
+
 from typing import Any
 
 from django import forms

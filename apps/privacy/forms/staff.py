@@ -1,3 +1,5 @@
+"""Staff forms for redaction and for searching the audit log."""
+
 from typing import Any
 from uuid import UUID
 
@@ -35,6 +37,8 @@ class DecisionForm(Form):
 
 
 class OrganisationField(ApiField):
+    """Takes an organisation's id, or one of its sites."""
+
     def clean(self, value: Any) -> UUID | str | None:
         return parse_uuid((value or "").strip()) or super().clean(value)
 

@@ -1,14 +1,26 @@
 """Hides bare tokens and `;parameter` values in the URLs that cases and log checks have copied.
 
 Records are too many to rewrite, and soon expire. `Record.url` hides theirs when it is read.
+
+This has its own copy of the rule for hiding, so that later changes to the apps cannot affect it.
 """
 
+import re
 from typing import Any
+from urllib.parse import unquote_plus
 
+from django.conf import settings
 from django.db import migrations, transaction
 from django.db.models import Q
 
-from apps.records.targets import hide_secrets
+_URL_PARTS = re.compile(r"(https?://[^/]*|)([^?]*)(\??)(.*)", re.DOTALL)
+_PATH_PARAMETER = re.compile(r"(?<=;)[^;/]+")
+_BETWEEN_WORDS = re.compile(r"[-_.:$\[\] ]+")
+_WORD = re.compile(
+    r"(?:[A-Z]{0,16}|[A-Z]{0,5}[a-z]{1,16}(?:[A-Z][a-z]{2,15})*(?:[A-Z][A-Za-z]{0,2})?)[0-9]{0,2}"
+)
+_MAX_NAME_LENGTH = 32
+_MAX_EMPTY_PAIR_LENGTH = 7
 
 
 @transaction.atomic
@@ -29,15 +41,33 @@ def hide_secrets_in_copies(apps: Any, schema_editor: Any) -> None:
 def _hide_in_column(rows: Any, column: str) -> None:
     candidates = rows.filter(Q((f"{column}__contains", "?")) | Q((f"{column}__contains", ";")))
     urls = candidates.values_list("pk", column).iterator()
-    for key, hidden in [(key, hidden) for key, url in urls if (hidden := hide_secrets(url)) != url]:
+    for key, hidden in [(key, hidden) for key, url in urls if (hidden := _hide_secrets(url)) != url]:
         rows.filter(pk=key).update(**{column: hidden})
 
 
 def _hide_in_log_line(item: dict[str, Any]) -> dict[str, Any]:
-    """Only for what a log check wrote. Other evidence is the reporter's own words."""
+    """Hide secrets in evidence that a log check wrote. Other evidence is the reporter's own words."""
     if "log_line" in item and isinstance(item.get("target"), str):
-        return item | {"target": hide_secrets(item["target"])}
+        return item | {"target": _hide_secrets(item["target"])}
     return item
+
+
+def _hide_secrets(url: str) -> str:
+    """Replace each query value and `;parameter` value, and each name that may be a secret."""
+    _, origin, path, mark, query, _ = _URL_PARTS.split(url, maxsplit=1)
+    path = _PATH_PARAMETER.sub(lambda pair: _hide_pair(pair[0]), path)
+    return origin + path + mark + "&".join(pair and _hide_pair(pair) for pair in query.split("&"))
+
+
+def _hide_pair(pair: str) -> str:
+    name, equals, value = pair.partition("=")
+    decoded = unquote_plus(name)
+    if decoded in settings.UCAP_KEPT_QUERY_NAMES and ";" not in value:
+        return pair
+    # A token with base64's padding looks like a name with an empty value.
+    is_padded = value.startswith("=") or (not value and len(pair) > _MAX_EMPTY_PAIR_LENGTH)
+    is_name = len(decoded) <= _MAX_NAME_LENGTH and all(map(_WORD.fullmatch, _BETWEEN_WORDS.split(decoded)))
+    return f"{name}=REDACTED" if equals and is_name and not is_padded else "REDACTED"
 
 
 class Migration(migrations.Migration):

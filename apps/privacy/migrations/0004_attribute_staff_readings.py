@@ -1,11 +1,12 @@
-"""Files each earlier reading of records by staff under the organisations that then owned its sites."""
+"""Files each earlier reading of records by staff under the organisations that then owned its sites.
+
+Site keys are built here as version 1 stored them, so that later changes to the apps cannot affect this.
+"""
 
 from typing import Any
 
 from django.db import migrations, transaction
 from django.db.models import Q
-
-from apps.tenants import sites
 
 
 @transaction.atomic
@@ -25,13 +26,31 @@ def attribute_readings(apps: Any, schema_editor: Any) -> None:
 
 
 def _owners(apps: Any, pattern: str, at: Any) -> list[Any]:
-    """The tenant with the most specific claim over a site, and any with claims beneath it."""
-    key = sites.domain_key(pattern[2:]) if pattern.startswith("*.") else sites.origin_key(pattern)
+    """Return the tenant with the most specific claim over a site, and any with claims beneath it."""
+    key = _site_key(pattern)
     claims = apps.get_model("tenants.Claim").objects.filter(
         Q(ended_at=None) | Q(ended_at__gt=at), created_at__lte=at
     )
-    above = claims.filter(site__in=sites.covering(key)).order_by("-site").values_list("tenant", flat=True)
-    return [*above[:1], *claims.filter(sites.within(key)).values_list("tenant", flat=True)]
+    domains = [key[: end + 1] for end, character in enumerate(key) if character == "."]
+    # "/" follows "." in ASCII, so this range holds every key that starts with the domain's.
+    within = Q(site__gte=key, site__lt=f"{key[:-1]}/") if key.endswith(".") else Q(site=key)
+    above = claims.filter(site__in=[key, *domains]).order_by("-site").values_list("tenant", flat=True)
+    return [*above[:1], *claims.filter(within).values_list("tenant", flat=True)]
+
+
+def _site_key(pattern: str) -> str:
+    """Return `org.example.` for `*.example.org`, and `org.example./` for `https://example.org`."""
+    if pattern.startswith("*."):
+        return _domain_key(pattern[2:])
+    scheme, _, authority = pattern.partition("://")
+    host, colon, port = authority.rpartition(":")
+    if not colon or port.endswith("]"):
+        return f"{_domain_key(authority)}/"
+    return f"{_domain_key(host)}/{scheme}:{port}"
+
+
+def _domain_key(host: str) -> str:
+    return ".".join(reversed(host.split("."))) + "."
 
 
 class Migration(migrations.Migration):

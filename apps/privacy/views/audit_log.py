@@ -1,3 +1,5 @@
+"""The audit log pages, for an organisation's owners and for staff."""
+
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, TypeVar
@@ -27,7 +29,7 @@ class OrganisationAuditLogView(SitePage):
             "kinds": site.KINDS,
             "kind": kind,
             "days": settings.UCAP_AUDIT_RETENTION_DAYS,
-        } | _page(*site.get_page(self.caller, kind, _cursor(self.request)))
+        } | _page_context(*site.get_page(self.caller, kind, _parse_cursor(self.request)))
 
 
 class StaffAuditLogView(StaffView):
@@ -38,16 +40,20 @@ class StaffAuditLogView(StaffView):
         form = AuditLogSearchForm(self.request.GET)
         if not form.is_valid():
             return {"form": form}
-        before = min(filter(None, (form.cleaned_data.pop("until"), _cursor(self.request))), default=None)
-        return {"form": form} | _page(*staff.get_page(self.caller, before=before, **form.cleaned_data))
+        before = min(
+            filter(None, (form.cleaned_data.pop("until"), _parse_cursor(self.request))), default=None
+        )
+        return {"form": form} | _page_context(
+            *staff.get_page(self.caller, before=before, **form.cleaned_data)
+        )
 
 
-def _cursor(request: HttpRequest) -> datetime | None:
+def _parse_cursor(request: HttpRequest) -> datetime | None:
     text = request.GET.get("cursor")
     return fields.DateTimeField().run_validation(text) if text else None
 
 
-def _page(rows: Sequence[Row], searched_to: datetime | None) -> dict[str, Any]:
+def _page_context(rows: Sequence[Row], searched_to: datetime | None) -> dict[str, Any]:
     return {
         "page": CursorPage(rows, searched_to.isoformat() if searched_to else None),
         "stopped_at": searched_to if len(rows) < HTML_PAGE_SIZE else None,

@@ -1,7 +1,10 @@
+"""An organisation's pages for redaction requests, export and deletion."""
+
 from typing import Any
 
 from django.conf import settings
 from django.http import HttpResponse
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.text import slugify
 
@@ -77,4 +80,4 @@ class DeleteOrganisationView(SitePage, FormPageView):
 
     def form_valid(self, form: DeletionForm) -> HttpResponse:
         deletion.delete_organisation(self.caller)
-        return self.redirect_to("/organisations", f"{self.caller.tenant} is deleted.")
+        return self.redirect_to(reverse("organisations"), f"{self.caller.tenant} is deleted.")

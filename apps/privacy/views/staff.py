@@ -1,6 +1,9 @@
+"""The staff pages for redaction."""
+
 from typing import Any
 
 from django.http import HttpResponse
+from django.urls import reverse
 
 from apps.accounts.roles import StaffPermission
 from apps.accounts.views.base import StaffView
@@ -11,11 +14,9 @@ from apps.privacy.actions import redaction
 from apps.privacy.forms.staff import DecisionForm, DirectRedactionForm
 from apps.tenants.models import Decision
 
-DESK = "/staff/redactions"
-
 
 class RedactionListView(StaffView):
-    template_name = "staff/redactions/desk.html"
+    template_name = "staff/redactions/list.html"
 
     def get_context_data(self) -> dict[str, Any]:
         status = self.request.GET.get("status", "")
@@ -36,7 +37,7 @@ class RedactionReviewView(StaffView, FormPageView):
     def form_valid(self, form: DecisionForm) -> HttpResponse:
         asked = access.get_redaction_request_for_staff(self.caller, self.kwargs["asked"])
         redaction.decide_redaction_request(self.caller, asked, **form.cleaned_data)
-        return self.redirect_to(DESK, f"The request is {asked.status}.")
+        return self.redirect_to(reverse("staff:redactions"), f"The request is {asked.status}.")
 
 
 class DirectRedactionView(StaffView, FormPageView):
@@ -50,4 +51,4 @@ class DirectRedactionView(StaffView, FormPageView):
     def form_valid(self, form: DirectRedactionForm) -> HttpResponse:
         with form.subject() as subject:
             redaction.redact(self.caller, **subject)
-        return self.redirect_to(DESK, f"The {form.cleaned_data['what']} is redacted.")
+        return self.redirect_to(reverse("staff:redactions"), f"The {form.cleaned_data['what']} is redacted.")

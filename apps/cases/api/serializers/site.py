@@ -1,3 +1,5 @@
+"""Serializers of the site API for abuse reports."""
+
 from typing import Any
 
 import msgspec

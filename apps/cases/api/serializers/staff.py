@@ -1,4 +1,4 @@
-"""What the staff API takes and gives."""
+"""Serializers of the staff API for cases."""
 
 from typing import Any
 
@@ -18,6 +18,8 @@ from apps.tenants.api.serializers.fields import SitePatternField
 
 
 class AssigneeField(fields.EmailField):
+    """Takes the email address of someone who works on cases, and gives the user."""
+
     def run_validation(self, data: Any = serializers.empty) -> Any:
         email = super().run_validation(data)
         user: User | None = assignees.list_case_workers().filter(email=email).first() if email else None

@@ -16,24 +16,24 @@ NOBODY = "nobody"
 
 
 class RevisionForm(Form):
-    """Carries the revision that its writer was looking at."""
+    """Base for forms that carry the revision of the case that the page showed."""
 
     seen = forms.IntegerField(widget=forms.HiddenInput, error_messages={"required": "Reload the page."})
 
     def update_revision(self, revision: int) -> None:
-        """For a stale form that is shown again with what changed."""
+        """Set the current revision on a stale form that is shown again with the changes."""
         self.data = {**{name: self.data.get(name) for name in self.fields}, "seen": revision}
 
 
 class CannedReplyChoiceForm(Form):
-    """Its page offers canned replies for `message`."""
+    """Base for forms that can insert a canned reply into their `message`."""
 
     def __init__(self, *args: Any, canned: Sequence[CannedReply], **options: Any) -> None:
         super().__init__(*args, **options)
         self.canned = canned
 
     def with_canned_text(self, posted: QueryDict) -> dict[str, str]:
-        """Initial values: what was typed, with the chosen reply after it."""
+        """Return initial values: what was typed, with the chosen reply appended."""
         chosen = [each.text for each in self.canned if str(each.uuid) == posted.get("canned")]
         typed = {name: posted.get(name, "") for name in self.fields}
         return typed | {"message": "\n\n".join(filter(None, [typed["message"].rstrip(), *chosen]))}
@@ -41,7 +41,7 @@ class CannedReplyChoiceForm(Form):
 
 class ReplyForm(CannedReplyChoiceForm, RevisionForm):
     message = MessageField(label="Message")
-    # Any status is valid here, so that a move which someone else forestalled is reported as stale.
+    # Any status is valid here, so that if a colleague changed it first, the error says "stale".
     status = forms.ChoiceField(label="Status", choices=Status.choices, required=False)
 
     def __init__(self, *args: Any, case: Case, **options: Any) -> None:
@@ -51,11 +51,14 @@ class ReplyForm(CannedReplyChoiceForm, RevisionForm):
         self.set_status_choices(case)
 
     def set_status_choices(self, case: Case) -> None:
-        moves = [(status.value, status.label) for status in TRANSITIONS[case.status]]
-        self.fields["status"].widget.choices = [("", f"Keep as {Status(case.status).label.lower()}"), *moves]
+        choices = [(status.value, status.label) for status in TRANSITIONS[case.status]]
+        self.fields["status"].widget.choices = [
+            ("", f"Keep as {Status(case.status).label.lower()}"),
+            *choices,
+        ]
 
     def values_not_to_repeat(self) -> list[Any]:
-        """Only the message counts: after Back, the status that was chosen is no longer offered."""
+        """Return only the message, since after Back the chosen status is no longer offered."""
         return list(self.cleaned_data["message"].split())
 
     def clean(self) -> dict[str, Any]:
@@ -97,12 +100,12 @@ class AssigneeForm(Form):
 
 
 class HandOverForm(AssigneeForm, RevisionForm):
-    pass
+    """Assigns the case to a colleague, or returns it to the queue."""
 
 
 class TakeForm(RevisionForm):
-    pass
+    """Assigns the case to whoever sends the form."""
 
 
 class MarkReadForm(RevisionForm):
-    pass
+    """Marks the reporter's message as needing no answer."""

@@ -1,3 +1,5 @@
+"""Forms for canned replies and service levels."""
+
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
@@ -25,6 +27,8 @@ class DeleteCannedReplyForm(Form):
 
 
 class ServiceLevelsForm(EditForm):
+    """Two targets for each report type, in fields named `TYPE-TARGET`."""
+
     def __init__(self, *args: Any, chosen: Mapping[str, ServiceLevel], **options: Any) -> None:
         super().__init__(*args, **options)
         for type in ReportType:
@@ -51,6 +55,7 @@ class ServiceLevelsForm(EditForm):
         return [(type, [self[f"{type}-{name}"] for name in Target._fields]) for type in ReportType]
 
     def changes(self) -> dict[ReportType, dict[str, int | None]]:
+        """Return the targets that were edited, as `set_service_levels` takes them."""
         changes: dict[ReportType, dict[str, int | None]] = defaultdict(dict)
         for field in self.changed_data:
             type, _, name = field.partition("-")

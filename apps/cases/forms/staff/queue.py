@@ -1,4 +1,4 @@
-"""The queue's search, and the steps that act on what it finds."""
+"""The queue's search form, and the forms for bulk steps."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -56,7 +56,7 @@ class SearchForm(Form):
 
     @property
     def shown_view(self) -> str:
-        """A search, or a status, looks at closed cases too unless a view was chosen."""
+        """Return the tab to show. Unless one was chosen, a search or a status includes closed cases."""
         data = self.cleaned_data
         return data.get("view") or (
             queue.QueueTab.ALL if data.get("q") or data.get("status") else queue.QueueTab.OPEN

@@ -1,14 +1,14 @@
-"""A step on many cases: first a preview, and then a form that names exactly the cases previewed."""
+"""The page for a bulk step: a preview, with a form that names exactly the cases previewed."""
 
 from collections.abc import Sequence
 from typing import Any
-from urllib.parse import urlencode
 from uuid import UUID
 
 from django.contrib import messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.defaultfilters import pluralize
+from django.urls import reverse
 from django.utils.functional import cached_property
 
 from apps.accounts.roles import StaffPermission
@@ -28,15 +28,19 @@ from apps.core.problems import NotFound, Problem
 ATTACH = "attach"
 # Their ids go in a URL, and proxies refuse one over 8 KB.
 MAX_ATTACHED = 100
-# In the session: the cases that the last step passed over, and what was written for them.
-PASSED_OVER = "cases_passed_over"
+# The session holds the cases that the last step skipped, and the text that was typed for them.
+SKIPPED_SESSION_KEY = "cases_passed_over"
 
 FORMS: dict[str, type[forms.BulkForm]] = {
     BulkStep.ASSIGN: forms.BulkAssignForm,
     BulkStep.REPLY: forms.BulkReplyForm,
     BulkStep.CLOSE: forms.BulkCloseForm,
 }
-DONE: dict[str, str] = {BulkStep.ASSIGN: "Assigned", BulkStep.REPLY: "Replied to", BulkStep.CLOSE: "Closed"}
+PAST_TENSE: dict[str, str] = {
+    BulkStep.ASSIGN: "Assigned",
+    BulkStep.REPLY: "Replied to",
+    BulkStep.CLOSE: "Closed",
+}
 
 
 class BulkStepView(BaseQueueView):
@@ -51,73 +55,76 @@ class BulkStepView(BaseQueueView):
         return step
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
-        passed_over = request.session.get(PASSED_OVER, {}) if request.GET.get("scope") == "passed" else {}
-        batch = self._batch(
-            self._chosen(passed_over), MAX_ATTACHED if self.step == ATTACH else MAX_BULK_CASES
+        skipped = request.session.get(SKIPPED_SESSION_KEY, {}) if request.GET.get("scope") == "passed" else {}
+        batch = self._get_batch(
+            self._get_selected_cases(skipped), MAX_ATTACHED if self.step == ATTACH else MAX_BULK_CASES
         )
-        if not batch.rows and not passed_over:
+        if not batch.rows and not skipped:
             kind = "open case" if self.step == BulkStep.CLOSE else "case"
             messages.info(request, f"No {kind} was chosen. Tick some, or choose all that match.")
-            return self.redirect_to(f"/staff/{self.search_query_string()}")
+            return self.redirect_to(self.queue_url())
         if self.step == ATTACH:
-            link = "/staff/incidents/attach?" + urlencode([("case", case.uuid) for case in batch.rows])
+            link = reverse("staff:incident_attach", query=[("case", str(case.uuid)) for case in batch.rows])
             if not batch.next_cursor and "cursor" not in request.GET:
                 return self.redirect_to(link)
             return self.render_page(
-                attach=link, rest=self._next_batch(batch.next_cursor), **self._preview(batch.rows)
+                attach=link, rest=self._next_batch_url(batch.next_cursor), **self._preview_context(batch.rows)
             )
-        initial = {"rest": batch.next_cursor, **passed_over.get("typed", {})}
+        initial = {"rest": batch.next_cursor, **skipped.get("typed", {})}
         initial["cases"] = " ".join(f"{case.uuid.hex}:{case.revision}" for case in batch.rows)
-        form = self.get_form_or_draft(FORMS[self.step], initial=initial, **self._options())
+        form = self.get_form_or_draft(FORMS[self.step], initial=initial, **self._form_options())
         if form.is_bound:
-            return self.render_page(form=form, **self._previewed(form))
-        return self.render_page(form=form, reasons=passed_over.get("reasons"), **self._preview(batch.rows))
+            return self.render_page(form=form, **self._preview_context_from_form(form))
+        return self.render_page(
+            form=form, reasons=skipped.get("reasons"), **self._preview_context(batch.rows)
+        )
 
     def post(self, request: HttpRequest) -> HttpResponse:
         if self.step == ATTACH:
             raise NotFound
-        self.posted = form = FORMS[self.step](request.POST, **self._options())
+        self.posted = form = FORMS[self.step](request.POST, **self._form_options())
         if isinstance(form, CannedReplyChoiceForm) and "insert" in request.POST:
             return self.render_page(
-                form=type(form)(initial=form.with_canned_text(request.POST), **self._options())
+                form=type(form)(initial=form.with_canned_text(request.POST), **self._form_options())
             )
         return self.submit_form(form, self._act)
 
     def get_context_data(self) -> dict[str, Any]:
-        return {"step": self.step} | (self._previewed(self.posted) if self.request.method == "POST" else {})
+        return {"step": self.step} | (
+            self._preview_context_from_form(self.posted) if self.request.method == "POST" else {}
+        )
 
     def _act(self, form: forms.BulkForm) -> HttpResponse:
-        outcome = self._run(form.cleaned_data)
+        outcome = self._run_step(form.cleaned_data)
         count = len(outcome.done)
-        message = f"{DONE[self.step]} {count} case{pluralize(count)}." if count else ""
+        message = f"{PAST_TENSE[self.step]} {count} case{pluralize(count)}." if count else ""
         if outcome.skipped:
-            reasons = {str(uuid): _reason(problem) for uuid, problem in outcome.skipped.items()}
+            reasons = {str(uuid): _describe_skip(problem) for uuid, problem in outcome.skipped.items()}
             typed = {name: form.data.get(name, "") for name in form.fields}
-            self.request.session[PASSED_OVER] = {"reasons": reasons, "typed": typed}
+            self.request.session[SKIPPED_SESSION_KEY] = {"reasons": reasons, "typed": typed}
             return self.redirect_to(
                 self.request.path + self.search_query_string(step=self.step, scope="passed"), message
             )
-        self.request.session.pop(PASSED_OVER, None)
-        return self.redirect_to(
-            self._next_batch(form.cleaned_data["rest"]) or f"/staff/{self.search_query_string()}", message
-        )
+        self.request.session.pop(SKIPPED_SESSION_KEY, None)
+        return self.redirect_to(self._next_batch_url(form.cleaned_data["rest"]) or self.queue_url(), message)
 
-    def _run(self, data: dict[str, Any]) -> BulkOutcome:
+    def _run_step(self, data: dict[str, Any]) -> BulkOutcome:
         if self.step == BulkStep.ASSIGN:
             return bulk.assign_cases(self.caller, data["cases"], data["assignee"], data["note"])
         if self.step == BulkStep.REPLY:
             return bulk.reply_to_cases(self.caller, data["cases"], data["message"])
         return bulk.close_cases(self.caller, data["cases"], Status(data["status"]), data["message"])
 
-    def _options(self) -> dict[str, Any]:
+    def _form_options(self) -> dict[str, Any]:
         if self.step == BulkStep.ASSIGN:
             return {"people": list(assignees.list_case_workers())}
         return {"canned": list(access.list_canned_replies(self.caller))}
 
-    def _chosen(self, passed_over: dict[str, Any]) -> QuerySet[Case]:
+    def _get_selected_cases(self, skipped: dict[str, Any]) -> QuerySet[Case]:
+        """Return the cases to act on: those ticked, those skipped last time, or all that match."""
         query = self.request.GET
         try:
-            named = [UUID(text) for text in passed_over.get("reasons", query.getlist("case"))]
+            named = [UUID(text) for text in skipped.get("reasons", query.getlist("case"))]
         except ValueError:
             raise NotFound from None
         if query.get("scope") != "all":
@@ -129,26 +136,26 @@ class BulkStepView(BaseQueueView):
             cases = self.search.filters.cases(self.caller, self.search.shown_view)
         return cases.filter(closed_at=None) if self.step == BulkStep.CLOSE else cases
 
-    def _batch(self, cases: QuerySet[Case], size: int) -> CursorPage[Case]:
-        """By age, which no step changes, so that no case comes round twice."""
+    def _get_batch(self, cases: QuerySet[Case], size: int) -> CursorPage[Case]:
+        """Return the next batch, ordered by age. No step changes that, so no case is listed twice."""
         rows = pagination.rows_after_cursor(
             queue.prepare_for_listing(cases), pagination.parse_cursor(self.request), "created_at", "uuid"
         )
         return CursorPage.of(list(rows[: size + 1]), size, lambda case: Position(case.created_at, case.uuid))
 
-    def _next_batch(self, cursor: str | None) -> str:
+    def _next_batch_url(self, cursor: str | None) -> str:
         return (
             self.request.path + self.search_query_string(step=self.step, scope="all", cursor=cursor)
             if cursor
             else ""
         )
 
-    def _previewed(self, form: forms.BulkForm) -> dict[str, Any]:
+    def _preview_context_from_form(self, form: forms.BulkForm) -> dict[str, Any]:
         form.is_valid()
         cases = access.list_cases_by_id(self.caller, list(form.cleaned_data.get("cases", ())))
-        return self._preview(list(queue.prepare_for_listing(cases).order_by("-created_at")))
+        return self._preview_context(list(queue.prepare_for_listing(cases).order_by("-created_at")))
 
-    def _preview(self, cases: Sequence[Case]) -> dict[str, Any]:
+    def _preview_context(self, cases: Sequence[Case]) -> dict[str, Any]:
         return {
             "cases": cases,
             "unverified": sum(case.unverified for case in cases),
@@ -156,5 +163,5 @@ class BulkStepView(BaseQueueView):
         }
 
 
-def _reason(problem: Problem) -> str:
+def _describe_skip(problem: Problem) -> str:
     return "It changed after your preview." if problem.code == "stale" else problem.detail

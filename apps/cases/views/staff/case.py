@@ -1,3 +1,5 @@
+"""The staff page of one case."""
+
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlencode
@@ -17,9 +19,9 @@ from apps.core.pages.forms import Form
 from apps.core.problems import Problem
 from apps.exclusions.access import list_blocks_for_case
 
-# The newest. Earlier ones are a link away.
+# The timeline shows this many of the newest revisions, and links to earlier ones.
 REVISIONS_SHOWN = 100
-# The others are folded away.
+# Further comparisons are collapsed.
 PAIRS_SHOWN = 8
 
 FORMS: dict[str, type[Form]] = {
@@ -43,7 +45,10 @@ class CaseDetailView(BaseQueueView):
     def get_context_data(self) -> dict[str, Any]:
         case, staff = self.case, self.caller
         records = access.list_cited_records(staff, case)
-        pairs, around = comparison.compare_with_records(case, records), RelatedActivity(staff, case, records)
+        pairs, activity = (
+            comparison.compare_with_records(case, records),
+            RelatedActivity(staff, case, records),
+        )
         subject = {"url": records[0].url.partition("?")[0]} if records else {"url": case.origin}
         classes = sorted({record.crawler_class for record in records})
         return {
@@ -53,16 +58,16 @@ class CaseDetailView(BaseQueueView):
             "differing": sum(bool(pair.differences) for pair in pairs),
             "classes": classes,
             "withheld": any(record.withheld_from_reporter for record in records),
-            "traffic": around.traffic(),
-            "jobs": around.jobs(),
-            "related": around.related(),
+            "traffic": activity.traffic(),
+            "jobs": activity.jobs(),
+            "related": activity.related(),
             "blocks": list_blocks_for_case(staff, case.uuid),
             "block_query": urlencode(subject | {"case": case.uuid}),
             "reachable": notifications.can_notify_reporter(case),
-            **self._timeline(),
-            **self._appeal(),
+            **self._timeline_context(),
+            **self._appeal_context(),
             **{
-                name: self.get_form_or_draft(form_class, **self._options(name))
+                name: self.get_form_or_draft(form_class, **self._form_options(name))
                 for name, form_class in FORMS.items()
             },
         }
@@ -71,21 +76,21 @@ class CaseDetailView(BaseQueueView):
         name = next((name for name, kind in FORMS.items() if kind.__name__ == request.POST.get("form")), None)
         if name is None:
             raise Problem("Go back, reload the page and send the form again.")
-        form = FORMS[name](request.POST, **self._options(name))
+        form = FORMS[name](request.POST, **self._form_options(name))
         if isinstance(form, forms.ReplyForm) and "insert" in request.POST:
             draft = forms.ReplyForm(
                 case=self.case, canned=form.canned, initial=form.with_canned_text(request.POST)
             )
             draft.fields["message"].widget.attrs["autofocus"] = True
             return self.render_page(reply=draft)
-        return self.submit_form(form, self._guarded(getattr(self, f"_{name}")), name)
+        return self.submit_form(form, self._handle_stale_revision(getattr(self, f"_{name}")), name)
 
-    def _guarded(self, act: Callable[[dict[str, Any]], str]) -> Callable[[Form], HttpResponse]:
+    def _handle_stale_revision(self, act: Callable[[dict[str, Any]], str]) -> Callable[[Form], HttpResponse]:
+        """Wrap a form's handler so that, if the case has changed, the page shows what changed."""
+
         def run(form: Form) -> HttpResponse:
             try:
-                return self.redirect_to(
-                    f"{self.request.path}{self.search_query_string()}", act(form.cleaned_data)
-                )
+                return self.redirect_to(self.case_url(self.case), act(form.cleaned_data))
             except StaleRevision:
                 del self.case
                 self.stale_since = form.cleaned_data["seen"]
@@ -122,7 +127,7 @@ class CaseDetailView(BaseQueueView):
         actions.mark_read(self.caller, self.case, seen=data["seen"])
         return "Marked as needing no answer."
 
-    def _options(self, name: str) -> dict[str, Any]:
+    def _form_options(self, name: str) -> dict[str, Any]:
         seen: dict[str, Any] = {"initial": {"seen": self.case.revision}}
         if name == "reply":
             return seen | {"case": self.case, "canned": list(access.list_canned_replies(self.caller))}
@@ -134,7 +139,7 @@ class CaseDetailView(BaseQueueView):
     def _eligible(self) -> list[User]:
         return assignees.list_eligible_assignees(self.case)
 
-    def _timeline(self) -> dict[str, Any]:
+    def _timeline_context(self) -> dict[str, Any]:
         before = self.request.GET.get("before", "")
         last = int(before) - 1 if before.isdecimal() and len(before) < 9 else self.case.revision
         steps = self.case.activity.select_related("staff", "entry", "note", "assignee").order_by("revision")
@@ -148,6 +153,6 @@ class CaseDetailView(BaseQueueView):
             else steps.filter(revision__gt=max(since, self.case.revision - REVISIONS_SHOWN)),
         }
 
-    def _appeal(self) -> dict[str, Any]:
+    def _appeal_context(self) -> dict[str, Any]:
         decided = self.case.under_appeal and self.caller.user.pk in assignees.list_decider_ids(self.case)
         return {"own_decision": decided, "barred": decided and self.caller.user not in self._eligible}

@@ -1,8 +1,9 @@
-"""The dashboard, service levels and canned replies."""
+"""The staff pages for service levels and canned replies."""
 
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
 from django.utils.functional import cached_property
 
 from apps.accounts.roles import StaffPermission
@@ -13,8 +14,6 @@ from apps.cases.forms.staff import configuration as forms
 from apps.cases.models import CannedReply
 from apps.core.pages.views import FormPageView
 from apps.core.problems import require_found
-
-CANNED_REPLIES = "/staff/cases/canned-replies"
 
 
 class ServiceLevelsView(StaffView, FormPageView):
@@ -40,7 +39,7 @@ class CannedReplyListView(StaffView):
 
 
 class EditCannedReplyView(StaffView, FormPageView):
-    """Without an id in its path, it makes a new one."""
+    """Edits or deletes a canned reply or, with no id in the URL, creates one."""
 
     template_name = "staff/cases/canned_reply.html"
     form_class = forms.CannedReplyForm
@@ -65,8 +64,8 @@ class EditCannedReplyView(StaffView, FormPageView):
 
     def _delete(self, form: forms.DeleteCannedReplyForm) -> HttpResponse:
         configuration.delete_canned_reply(self.caller, require_found(self.canned))
-        return self.redirect_to(CANNED_REPLIES, "The canned reply is deleted.")
+        return self.redirect_to(reverse("staff:canned_replies"), "The canned reply is deleted.")
 
     def form_valid(self, form: forms.CannedReplyForm) -> HttpResponse:
         configuration.save_canned_reply(self.caller, self.canned, **form.cleaned_data)
-        return self.redirect_to(CANNED_REPLIES, "The canned reply is saved.")
+        return self.redirect_to(reverse("staff:canned_replies"), "The canned reply is saved.")

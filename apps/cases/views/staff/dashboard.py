@@ -1,3 +1,5 @@
+"""The staff dashboard."""
+
 from typing import Any
 
 from apps.accounts.views.base import StaffView

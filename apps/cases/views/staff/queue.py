@@ -1,20 +1,24 @@
+"""The queue page, and the base of the pages that it links to."""
+
 from typing import Any
 from urllib.parse import urlencode
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
 from django.utils.functional import cached_property
 
 from apps.accounts.roles import StaffPermission
 from apps.accounts.views.base import StaffView
 from apps.cases import access, actions, queue
 from apps.cases.forms.staff.queue import SearchForm, TakeNextForm
+from apps.cases.models import Case
 from apps.cases.queue import QueueTab
 from apps.core.api import pagination
 
 
 class BaseQueueView(StaffView):
-    """The queue's search travels in the URL of each page that it leads to, and so leads back."""
+    """Keeps the queue's search in the query string, so that a page can link back to the results."""
 
     post_permission: str | None = StaffPermission.WORK_CASES
 
@@ -25,10 +29,16 @@ class BaseQueueView(StaffView):
         return form
 
     def search_query_string(self, **more: str) -> str:
-        """A query string, with its question mark unless it is empty."""
+        """Return the search and `more` as a query string with its "?", or "" if empty."""
         given = {name: self.request.GET.get(name, "") for name in SearchForm.base_fields} | more
         query = urlencode({name: value for name, value in given.items() if value})
         return f"?{query}" if query else ""
+
+    def queue_url(self) -> str:
+        return reverse("staff:queue") + self.search_query_string()
+
+    def case_url(self, case: Case) -> str:
+        return reverse("staff:case", args=[case.uuid]) + self.search_query_string()
 
     def get_layout_context(self) -> dict[str, Any]:
         return super().get_layout_context() | {
@@ -70,9 +80,7 @@ class QueueView(BaseQueueView):
     def _take_next(self, form: TakeNextForm) -> HttpResponse:
         filters = self.search.filters
         if case := actions.take_next_case(self.caller, filters.cases(self.caller)):
-            return self.redirect_to(
-                f"/staff/cases/{case.uuid}{self.search_query_string()}", "This case is now yours."
-            )
+            return self.redirect_to(self.case_url(case), "This case is now yours.")
         where = "" if filters == queue.Filters() else " that matches this search"
         messages.info(self.request, f"There is no unassigned case{where} for you to take.")
-        return self.redirect_to(f"/staff/{self.search_query_string()}")
+        return self.redirect_to(self.queue_url())
