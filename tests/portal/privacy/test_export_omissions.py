@@ -54,11 +54,11 @@ def test_a_site_without_its_proof_is_named_before_and_in_the_download(paused, ow
 
 
 def test_so_is_one_that_loses_its_proof_during_the_download(paused, owner, monkeypatch):
-    as_csv = export.as_csv
+    stream_csv = export.stream_csv
 
     def lose_the_proof_meanwhile(caller):
-        yield from as_csv(caller)
+        yield from stream_csv(caller)
         world.claim_of(owner).update(absent_since=timezone.now())
 
-    monkeypatch.setattr(export, "as_csv", lose_the_proof_meanwhile)
+    monkeypatch.setattr(export, "stream_csv", lose_the_proof_meanwhile)
     assert "https://example.org" in download(member_of(owner))["LEFT-OUT.txt"]
