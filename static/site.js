@@ -30,7 +30,7 @@ document.addEventListener("submit", (event) => {
 });
 
 // Drafts are kept for as long as the tab is open.
-document.querySelector("[action='/account/logout/']")?.addEventListener("submit", () => sessionStorage.clear());
+document.querySelector("[data-sign-out]")?.addEventListener("submit", () => sessionStorage.clear());
 
 // An element with an id and `data-live` follows the server's copy until that drops the attribute.
 // It reloads the whole page instead if the server's copy has `data-reload`.

@@ -4,9 +4,13 @@ from datetime import datetime
 from typing import Any
 
 from django import template
+from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 
+from apps.core.http.urls import absolute_url
+
 register = template.Library()
+register.simple_tag(absolute_url)
 
 # A tag's colour repeats what its word says.
 _TONES = {
@@ -67,8 +71,19 @@ def copyable(value: str, name: str) -> dict[str, str]:
 
 
 @register.inclusion_tag("parts/nav_link.html", takes_context=True)
-def nav_link(context: template.Context, label: str, path: str, base: str = "", *also: str) -> dict[str, Any]:
-    """Current on its own page, and on those beneath `path` or any of `also`."""
-    here = context["request"].path if "request" in context else ""
-    beneath = tuple(base + start for start in (path, *also) if start)
-    return {"label": label, "href": base + path, "current": here == base + path or here.startswith(beneath)}
+def nav_link(
+    context: template.Context, label: str, route: str, *args: object, exact: bool = False, also: str = ""
+) -> dict[str, Any]:
+    """Render a navigation link to a named route.
+
+    It is marked as current on its own page and, unless `exact`, on pages beneath its path. It is also
+    current on routes whose names begin with one of the words in `also`.
+    """
+    href = reverse(route, args=args)
+    match = getattr(context.get("request"), "resolver_match", None)
+    is_current = match is not None and (
+        (path := context["request"].path) == href
+        or (not exact and path.startswith(f"{href}/"))
+        or match.url_name.startswith(tuple(also.split()))
+    )
+    return {"label": label, "href": href, "current": is_current}
