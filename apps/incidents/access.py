@@ -9,8 +9,7 @@ from django.utils import timezone
 from apps.accounts.authentication import StaffCaller
 from apps.accounts.roles import StaffPermission
 from apps.cases.access import list_cases_for_staff
-from apps.cases.models import Case, CaseSite, CitedRecord
-from apps.cases.models.cases import OPEN
+from apps.cases.models import OPEN, Case, CaseSite, CitedRecord
 from apps.core.problems import require_found
 from apps.incidents.models import Alert, Incident, Notice
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from apps.accounts.authentication import StaffCaller
 from apps.cases import anonymity
-from apps.cases.actions.staff import require_transition
+from apps.cases.actions import require_transition
 from apps.cases.models import Case
 from apps.cases.states import Status
 from apps.core.hashing import keyed_hash

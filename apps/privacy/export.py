@@ -30,8 +30,8 @@ from apps.privacy.audit_log.search import CHANGES
 from apps.privacy.audit_log.site import build_lines
 from apps.privacy.zip_stream import stream_zip
 from apps.records import disclosure
+from apps.records.access import list_unlocks
 from apps.records.export import format_csv_rows, stream_csv
-from apps.records.models import Unlock
 from apps.tenants import access as tenants_access
 from apps.tenants.access import MANAGE, MemberCaller, visible_tokens
 from apps.tenants.api.serializers.authorizations import AuthorizationSerializer
@@ -39,11 +39,10 @@ from apps.tenants.api.serializers.claims import ClaimSerializer, HistoryRequestS
 from apps.tenants.api.serializers.disputes import DisputeSerializer
 from apps.tenants.api.serializers.members import MemberSerializer
 from apps.tenants.api.serializers.tokens import TokenSerializer
-from apps.tenants.models import Authorization, Claim, Dispute, HistoryRequest
-from apps.webhooks.access import visible_webhooks
+from apps.tenants.models import Claim
+from apps.webhooks.access import list_all_deliveries, visible_webhooks
 from apps.webhooks.api.serializers import DeliverySerializer, WebhookSerializer
 from apps.webhooks.mail_choices import topics_of
-from apps.webhooks.models import Delivery
 
 # An export of a busy site holds one of the server's threads for minutes.
 EXPORTS = Quota("exports of all your data", 10)
@@ -102,19 +101,19 @@ class _Contents:
                 lambda: visible_tokens(caller), TokenSerializer, lambda token: _fields(token, "revoked_at")
             ),
             "sites": serialize(
-                lambda: Claim.objects.filter(tenant=tenant),
+                lambda: tenants_access.list_claims_including_ended(caller),
                 ClaimSerializer,
                 lambda claim: _fields(claim, "ended_at"),
             ),
             "authorizations": serialize(
-                lambda: Authorization.objects.filter(tenant=tenant), AuthorizationSerializer
+                lambda: tenants_access.list_all_authorizations(caller), AuthorizationSerializer
             ),
             "disputes": serialize(
-                lambda: Dispute.objects.filter(claim__tenant=tenant).select_related("challenger"),
+                lambda: tenants_access.list_all_disputes(caller),
                 DisputeSerializer,
             ),
             "history-requests": serialize(
-                lambda: HistoryRequest.objects.filter(claim__tenant=tenant, claim__ended_at=None),
+                lambda: tenants_access.list_all_history_requests(caller),
                 HistoryRequestSerializer,
                 lambda request: {"origin_uuid": request.claim_id},
             ),
@@ -140,7 +139,7 @@ class _Contents:
             "log-check-lines": self._log_lines(),
             "webhooks": serialize(lambda: visible_webhooks(caller), WebhookSerializer),
             "webhook-deliveries": serialize(
-                lambda: Delivery.objects.filter(webhook__tenant=tenant),
+                lambda: list_all_deliveries(caller),
                 DeliverySerializer,
                 lambda delivery: {"webhook_uuid": delivery.webhook_id},
             ),
@@ -150,7 +149,7 @@ class _Contents:
 
     def unlocked_records(self) -> Iterator[bytes]:
         """Yield more rows for records.csv: records from before a claim that a log line unlocked."""
-        for batch in self._batches(lambda: Unlock.objects.filter(tenant=self._caller.tenant_id)):
+        for batch in self._batches(lambda: list_unlocks(self._caller)):
             yield format_csv_rows(disclosure.list_unlocked_records(self._caller, batch))
 
     def _serialize(

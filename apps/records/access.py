@@ -18,7 +18,7 @@ from apps.core.api.pagination import Position
 from apps.core.pages.charts import Chart
 from apps.records import disclosure, retention, store
 from apps.records.charts import TrafficCharts
-from apps.records.models import JobRollup, Record, ReusedId, Trace
+from apps.records.models import JobRollup, Record, ReusedId, Trace, Unlock
 from apps.records.store import DAY, MICROSECOND, Span
 from apps.records.traffic import HOUR, Traffic
 from apps.tenants import ownership, sites
@@ -43,6 +43,12 @@ def look_up_request(caller: SiteCaller, uuid: UUID) -> list[disclosure.Finding]:
     """Look up a request id. There is always at least one finding, and the most open comes first."""
     caller.require_permission(Permission.READ_REQUESTS)
     return disclosure.look_up_all(caller, [uuid])[uuid]
+
+
+def list_unlocks(caller: SiteCaller) -> QuerySet[Unlock]:
+    """Return the organisation's unlocks. `disclosure.list_unlocked_records` gives their records."""
+    caller.require_permission(Permission.READ_REQUESTS)
+    return Unlock.objects.filter(tenant_id=caller.tenant_id)
 
 
 def list_site_keys(caller: SiteCaller) -> list[str]:

@@ -449,3 +449,27 @@ def _open_invitations() -> QuerySet[Invitation]:
 def can_rotate_token(caller: MemberCaller, token: SiteToken) -> bool:
     """Rotation shows the new secret, with which even an owner could act in another member's name."""
     return token.member_id == caller.membership.uuid or (token.member_id is None and caller.can(MANAGE))
+
+
+def list_claims_including_ended(caller: MemberCaller) -> QuerySet[Claim]:
+    """Return every claim that the organisation has or had. Only owners may read these."""
+    caller.require_permission(MANAGE)
+    return Claim.objects.filter(tenant_id=caller.tenant_id)
+
+
+def list_all_authorizations(caller: MemberCaller) -> QuerySet[Authorization]:
+    """Return the organisation's authorizations, whoever started them. Only owners may read these."""
+    caller.require_permission(MANAGE)
+    return Authorization.objects.filter(tenant_id=caller.tenant_id)
+
+
+def list_all_disputes(caller: MemberCaller) -> QuerySet[Dispute]:
+    """Return the disputes over the organisation's claims, open or not. Only owners may read these."""
+    caller.require_permission(MANAGE)
+    return Dispute.objects.filter(claim__tenant_id=caller.tenant_id).select_related("challenger")
+
+
+def list_all_history_requests(caller: MemberCaller) -> QuerySet[HistoryRequest]:
+    """Return the history requests of all the organisation's live claims. Only owners may read these."""
+    caller.require_permission(MANAGE)
+    return HistoryRequest.objects.filter(claim__tenant_id=caller.tenant_id, claim__ended_at=None)

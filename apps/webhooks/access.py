@@ -30,3 +30,9 @@ def get_webhook(caller: TokenCaller | MemberCaller, uuid: UUID) -> Webhook:
 
 def get_delivery(caller: TokenCaller | MemberCaller, webhook_uuid: UUID, uuid: UUID) -> Delivery:
     return require_found(get_webhook(caller, webhook_uuid).deliveries.filter(pk=uuid).first())
+
+
+def list_all_deliveries(caller: MemberCaller) -> QuerySet[Delivery]:
+    """Return the deliveries of all the organisation's webhooks. Only owners may read these."""
+    caller.require_permission(MANAGE)
+    return Delivery.objects.filter(webhook__tenant_id=caller.tenant_id)

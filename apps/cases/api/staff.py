@@ -139,13 +139,13 @@ class BulkStepEndpoint(CaseWorkEndpoint):
     def post(self, request: Request) -> Response:
         """Assign, reply to or close many cases. One that cannot take the step is skipped, with the reason."""
         data = self.get_validated_data(serializers.BulkStepSerializer)
-        chosen = {each["report_uuid"]: each["revision"] for each in data["cases"]}
+        revisions = {each["report_uuid"]: each["revision"] for each in data["cases"]}
         if data["step"] == BulkStep.ASSIGN:
-            done, skipped = bulk.assign_cases(self.caller, chosen, data["assignee"], data["note"])
+            done, skipped = bulk.assign_cases(self.caller, revisions, data["assignee"], data["note"])
         elif data["step"] == BulkStep.REPLY:
-            done, skipped = bulk.reply_to_cases(self.caller, chosen, data["message"])
+            done, skipped = bulk.reply_to_cases(self.caller, revisions, data["message"])
         else:
-            done, skipped = bulk.close_cases(self.caller, chosen, Status(data["status"]), data["message"])
+            done, skipped = bulk.close_cases(self.caller, revisions, Status(data["status"]), data["message"])
         reasons = [
             {"report_uuid": uuid, "code": problem.code, "detail": problem.detail}
             for uuid, problem in skipped.items()

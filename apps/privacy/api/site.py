@@ -7,8 +7,7 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.privacy import access
-from apps.privacy.actions import redaction
+from apps.privacy import access, actions
 from apps.privacy.api.serializers import NewRedactionRequestSerializer, RedactionRequestSerializer
 from apps.tenants.api.base import SiteEndpoint
 
@@ -17,7 +16,7 @@ class RedactionRequestListEndpoint(SiteEndpoint):
     @extend_schema(request=NewRedactionRequestSerializer, responses={201: RedactionRequestSerializer})
     def post(self, request: Request) -> Response:
         """Ask staff to remove personal data from one of your records or reports. Needs `reports:write`."""
-        created = redaction.request_redaction(
+        created = actions.request_redaction(
             self.caller, **self.get_validated_data(NewRedactionRequestSerializer)
         )
         location = f"{settings.SITE_API_URL}/redaction-requests/{created.uuid}"

@@ -9,8 +9,7 @@ from rest_framework.response import Response
 from apps.accounts.api.base import StaffEndpoint
 from apps.accounts.roles import StaffPermission
 from apps.core.api.pagination import page_serializer, paginate
-from apps.privacy import access
-from apps.privacy.actions import redaction
+from apps.privacy import access, actions
 from apps.privacy.api.serializers import (
     RedactionRequestSerializer,
     StaffRedactionRequestSerializer,
@@ -42,7 +41,7 @@ class RedactionDecisionEndpoint(StaffEndpoint):
     def post(self, request: Request, redaction_request_uuid: UUID) -> Response:
         """Grant or refuse a request. Granting it redacts at once, and cannot be undone."""
         redaction_request = access.get_redaction_request_for_staff(self.caller, redaction_request_uuid)
-        redaction.decide_redaction_request(
+        actions.decide_redaction_request(
             self.caller, redaction_request, **self.get_validated_data(DecisionSerializer)
         )
         return Response(RedactionRequestSerializer(redaction_request).data)
@@ -54,5 +53,5 @@ class RedactionListEndpoint(StaffEndpoint):
     @extend_schema(request=SubjectSerializer, responses={204: None})
     def post(self, request: Request) -> Response:
         """Redact a record or a case for someone who is not a tenant. This cannot be undone."""
-        redaction.redact(self.caller, **self.get_validated_data(SubjectSerializer))
+        actions.redact(self.caller, **self.get_validated_data(SubjectSerializer))
         return Response(status=204)

@@ -12,8 +12,7 @@ from apps.core.api.pagination import get_cursor_page
 from apps.core.pages.downloads import start_download
 from apps.core.pages.forms import Form
 from apps.core.pages.views import FormPageView
-from apps.privacy import access, export
-from apps.privacy.actions import deletion, redaction
+from apps.privacy import access, actions, export
 from apps.privacy.forms.site import DeletionForm, RedactionRequestForm
 from apps.tenants.access import MANAGE
 from apps.tenants.models import Permission
@@ -38,7 +37,7 @@ class NewRedactionView(SitePage, FormPageView):
 
     def form_valid(self, form: RedactionRequestForm) -> HttpResponse:
         with form.subject() as subject:
-            redaction.request_redaction(self.caller, form.cleaned_data["reason"], **subject)
+            actions.request_redaction(self.caller, form.cleaned_data["reason"], **subject)
         return self.redirect_to(
             f"{self.home}redactions", "We have your request. A member of staff will decide it."
         )
@@ -79,5 +78,5 @@ class DeleteOrganisationView(SitePage, FormPageView):
         }
 
     def form_valid(self, form: DeletionForm) -> HttpResponse:
-        deletion.delete_organisation(self.caller)
+        actions.delete_organisation(self.caller)
         return self.redirect_to(reverse("organisations"), f"{self.caller.tenant} is deleted.")

@@ -9,8 +9,7 @@ from apps.accounts.roles import StaffPermission
 from apps.accounts.views.base import StaffView
 from apps.core.api.pagination import get_cursor_page
 from apps.core.pages.views import FormPageView
-from apps.privacy import access
-from apps.privacy.actions import redaction
+from apps.privacy import access, actions
 from apps.privacy.forms.staff import DecisionForm, DirectRedactionForm
 from apps.tenants.models import Decision
 
@@ -36,7 +35,7 @@ class RedactionReviewView(StaffView, FormPageView):
 
     def form_valid(self, form: DecisionForm) -> HttpResponse:
         asked = access.get_redaction_request_for_staff(self.caller, self.kwargs["asked"])
-        redaction.decide_redaction_request(self.caller, asked, **form.cleaned_data)
+        actions.decide_redaction_request(self.caller, asked, **form.cleaned_data)
         return self.redirect_to(reverse("staff:redactions"), f"The request is {asked.status}.")
 
 
@@ -50,5 +49,5 @@ class DirectRedactionView(StaffView, FormPageView):
 
     def form_valid(self, form: DirectRedactionForm) -> HttpResponse:
         with form.subject() as subject:
-            redaction.redact(self.caller, **subject)
+            actions.redact(self.caller, **subject)
         return self.redirect_to(reverse("staff:redactions"), f"The {form.cleaned_data['what']} is redacted.")

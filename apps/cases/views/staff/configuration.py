@@ -8,8 +8,7 @@ from django.utils.functional import cached_property
 
 from apps.accounts.roles import StaffPermission
 from apps.accounts.views.base import StaffView
-from apps.cases import access, service_levels
-from apps.cases.actions import configuration
+from apps.cases import access, actions, service_levels
 from apps.cases.forms.staff import configuration as forms
 from apps.cases.models import CannedReply
 from apps.core.pages.views import FormPageView
@@ -27,7 +26,7 @@ class ServiceLevelsView(StaffView, FormPageView):
         return {"targets": service_levels.get_targets(), "default": service_levels.get_default_target()}
 
     def form_valid(self, form: forms.ServiceLevelsForm) -> HttpResponse:
-        configuration.set_service_levels(self.caller, form.changes())
+        actions.set_service_levels(self.caller, form.changes())
         return self.redirect_to(self.request.path, "The targets are saved and published.")
 
 
@@ -63,9 +62,9 @@ class EditCannedReplyView(StaffView, FormPageView):
         return super().post(request)
 
     def _delete(self, form: forms.DeleteCannedReplyForm) -> HttpResponse:
-        configuration.delete_canned_reply(self.caller, require_found(self.canned))
+        actions.delete_canned_reply(self.caller, require_found(self.canned))
         return self.redirect_to(reverse("staff:canned_replies"), "The canned reply is deleted.")
 
     def form_valid(self, form: forms.CannedReplyForm) -> HttpResponse:
-        configuration.save_canned_reply(self.caller, self.canned, **form.cleaned_data)
+        actions.save_canned_reply(self.caller, self.canned, **form.cleaned_data)
         return self.redirect_to(reverse("staff:canned_replies"), "The canned reply is saved.")
