@@ -1,11 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
-# The tests of one file share its servers.
-PYTEST := $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
-# Slow, and about who may call or what a command prints rather than about SQL.
-SAME_ON_BOTH := --ignore tests/portal/test_permissions.py --ignore tests/processes/test_site_commands.py
+# Many tests wait for a server, so four processes are quicker than two even on two cores.
+TEST_PROCESSES ?= 4
+# The tests of one file share its servers. tests/conftest.py puts the longest files first.
+PYTEST := $(BIN)/pytest -q --numprocesses $(TEST_PROCESSES) --dist loadfile --no-loadscope-reorder
 FAULT_SECONDS ?= 600
+
+# Container images often set this, and then every process that a test starts compiles the project again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-full test-faults conformance lint bench pin
 
@@ -13,11 +16,11 @@ demo: $(INSTALLED)
 	$(BIN)/ucap-portal demo
 
 test: $(INSTALLED)
-	$(PYTEST) -m "not full"
+	$(PYTEST) -m "not full and not slow"
 
 test-full: test
-	$(PYTEST) -m full
-	TEST_SERVICES=postgresql $(PYTEST) -m "not full" tests/portal tests/processes $(SAME_ON_BOTH)
+	$(PYTEST) -m "full or slow"
+	TEST_SERVICES=postgresql $(PYTEST) -m "not full" tests/portal tests/processes
 
 test-faults: $(INSTALLED)
 	TEST_FAULT_SECONDS=$(FAULT_SECONDS) $(BIN)/pytest -q -s tests/processes/faults

@@ -12,6 +12,8 @@ from pathlib import Path
 import django
 import pytest
 import trustme
+from django.conf import settings
+from django.db.backends.signals import connection_created
 
 from tests.support.mailbox import Mailbox
 from tests.support.services import ON_POSTGRESQL, production_settings
@@ -47,8 +49,20 @@ from apps.core.mail import outbox  # noqa: E402
 from tests.portal import chromium as browsers  # noqa: E402
 from tests.portal import world  # noqa: E402
 from tests.portal.webhooks.receiver import Receiver  # noqa: E402
-from tests.support.clients import Client, enroll  # noqa: E402
+from tests.support.clients import Client  # noqa: E402
 from ucap_portal.celery import start_embedded_worker  # noqa: E402
+
+# The real hasher is slow on purpose. The tests that start real portals still use it.
+settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+
+
+def _skip_waiting_for_the_disk(connection, **signal):
+    """Commit without fsync, since this database need not survive a power cut."""
+    if connection.vendor == "sqlite":
+        connection.connection.execute("PRAGMA synchronous=OFF")
+
+
+connection_created.connect(_skip_waiting_for_the_disk)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -64,7 +78,7 @@ def _worker():
 
 
 @pytest.fixture(autouse=True)
-def _fresh(_worker):
+def _reset_portal(_worker):
     world.reset_database()
     _dns.records.clear()
     _mailbox.messages.clear()
@@ -96,6 +110,7 @@ def website(authority, dns):
 
 @pytest.fixture
 def receiver(authority, dns):
+    """A webhook receiver at https://hooks.example."""
     dns.publish("hooks.example", "A", "127.0.0.1")
     with Receiver(authority, "hooks.example") as server:
         yield server
@@ -127,25 +142,29 @@ def chromium(monkeypatch):
 
 @pytest.fixture
 def stranger():
+    """A site API client without a token."""
     return Client(world.http_client())
 
 
 @pytest.fixture
 def fleet():
+    """A fleet API client of the crawler class "search"."""
     return world.add_fleet("search")
 
 
 @pytest.fixture
-def owner(stranger, dns):
-    """Has owned https://example.org for 100 days."""
-    return world.backdate_claim(enroll(stranger, dns, "https://example.org"), days=100)
+def owner(dns):
+    """A site API client whose organisation has owned https://example.org for 100 days."""
+    return world.backdate_claim(world.add_site(dns, "https://example.org"), days=100)
 
 
 @pytest.fixture
-def outsider(stranger, dns):
-    return world.backdate_claim(enroll(stranger, dns, "https://other.example"), days=100)
+def outsider(dns):
+    """A site API client of another organisation, which owns https://other.example."""
+    return world.backdate_claim(world.add_site(dns, "https://other.example"), days=100)
 
 
 @pytest.fixture
 def staff():
+    """A staff API client with the lead's role."""
     return world.add_staff("lead@bots.example.net", "lead")

@@ -3,6 +3,7 @@
 import ast
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 from uuid import uuid4
 
 import pytest
@@ -13,6 +14,7 @@ from apps.core.models import AuditEntry
 from apps.tenants.models import Membership, SiteToken
 from tests.portal import world
 from tests.portal.routing import all_routes, without_view_permissions
+from tests.portal.snapshot import Snapshot
 from tests.support.clients import ALL_PERMISSIONS, Applicant, Client, ok
 
 SITE = "/ucap/v1"
@@ -140,8 +142,28 @@ def test_views_leave_queries_to_access_and_actions():
         assert not any(isinstance(node, ast.Attribute) and node.attr == "objects" for node in nodes), file
 
 
+@pytest.fixture(scope="module")
+def saved():
+    """Holds the scene once the first test has built it."""
+    return SimpleNamespace(scene=None)
+
+
 @pytest.fixture
-def scene(request, clock, owner, outsider, fleet, stranger, dns, mailbox):
+def scene(request, saved, clock, dns):
+    """One object of every kind that a route names. Building it is slow, so later tests restore it."""
+    if saved.scene:
+        saved.database.restore()
+        dns.records.update(saved.dns_records)
+        clock.now = saved.now
+    else:
+        scene = request.getfixturevalue("new_scene")
+        saved.database, saved.dns_records, saved.now = Snapshot(), dict(dns.records), clock.now
+        saved.scene = scene
+    return saved.scene
+
+
+@pytest.fixture
+def new_scene(request, clock, owner, outsider, fleet, stranger, dns, mailbox):
     applicant = Applicant(stranger, "https://new.example")
     applicant.publish(dns)
     applicant.verify()
@@ -189,14 +211,18 @@ def scene(request, clock, owner, outsider, fleet, stranger, dns, mailbox):
     }
     for area in AREAS:
         area.prepare(request, ids, bodies)
-    return applicant, ids, bodies
+    staff = {role: world.add_staff(f"{role}@bots.example.net", role).token for role in ROLES}
+    return SimpleNamespace(
+        ids=ids, bodies=bodies, applicant=applicant, owner=owner, outsider=outsider, fleet=fleet, staff=staff
+    )
 
 
 @pytest.mark.requirement("API-2", "API-3", "API-4", "EXC-8")
 @pytest.mark.parametrize("route", ROUTES)
-def test_route(route, scene, owner, outsider, fleet, stranger):
-    (applicant, ids, bodies), (who, *rule) = scene, ROUTES[route]
-    method, path = route.format(**ids).split()
+def test_route(route, scene, stranger):
+    owner, staff, bodies = scene.owner, scene.staff, scene.bodies
+    who, *rule = ROUTES[route]
+    method, path = route.format(**scene.ids).split()
 
     *_, parent, last = route.split("/")
     body = bodies.get(f"{parent}/{last}", bodies.get(last)) if method == "POST" else None
@@ -213,8 +239,12 @@ def test_route(route, scene, owner, outsider, fleet, stranger):
     if who == "anyone":
         assert call(None).status_code == 200
         return
-    staff = {role: world.add_staff(f"{role}@bots.example.net", role).token for role in ROLES}
-    tokens = {"site": owner.token, "applicant": applicant.token, "fleet": fleet.token, "staff": staff["lead"]}
+    tokens = {
+        "site": owner.token,
+        "applicant": scene.applicant.token,
+        "fleet": scene.fleet.token,
+        "staff": staff["lead"],
+    }
     kind = "staff" if who in ROLES else who.split()[0]
     rightful = tokens.pop(kind)
     for token in ["ucap_site_unknown", *tokens.values()]:
@@ -223,7 +253,7 @@ def test_route(route, scene, owner, outsider, fleet, stranger):
 
     if kind == "site":
         permission, foreign_status = rule
-        theirs = call(outsider.token)
+        theirs = call(scene.outsider.token)
         if foreign_status:
             assert theirs.status_code == foreign_status
         else:

@@ -36,6 +36,7 @@ def get(portal, path):
     return httpx.get(portal.url + path, trust_env=False)
 
 
+@pytest.mark.slow
 @embedded
 @pytest.mark.parametrize(
     ("setting", "value"),
@@ -64,6 +65,7 @@ def test_a_bad_setting_stops_the_server_with_one_line(tmp_path, setting, value):
     assert_stops_naming(run(portal, "serve", "--bind", portal.bind), setting)
 
 
+@pytest.mark.slow
 @embedded
 @pytest.mark.parametrize(
     ("settings", "arguments", "named"),
@@ -78,6 +80,7 @@ def test_a_missing_setting_is_named(tmp_path, settings, arguments, named):
     assert_stops_naming(run(Portal(tmp_path, **settings), *arguments), named)
 
 
+@pytest.mark.slow
 @embedded
 def test_an_embedded_portal_is_private_single_and_survives_a_kill(tmp_path):
     portal = Portal(tmp_path)
@@ -104,12 +107,14 @@ def test_an_embedded_portal_is_private_single_and_survives_a_kill(tmp_path):
 
 @embedded
 def test_the_demo_holds_and_ignores_the_users_own_settings(tmp_path):
+    """This is the end-to-end check of the loop in `make test`, so it is not marked slow."""
     done = run(Portal(tmp_path, UCAP_DATABASE_URL="postgresql://127.0.0.1:1/real"), "demo", "--check")
     assert done.returncode == 0, done.stdout + done.stderr
     assert "The loop held." in done.stdout
     assert not (tmp_path / "data").exists()
 
 
+@pytest.mark.slow
 @production
 def test_nodes_start_together_ride_out_a_redis_outage_and_agree_on_revocation(tmp_path):
     port = free_port()
@@ -141,6 +146,7 @@ def test_nodes_start_together_ride_out_a_redis_outage_and_agree_on_revocation(tm
                 refused(Client(http, site.token).get("/origins"), 401, "unauthenticated")
 
 
+@pytest.mark.slow
 def test_serving_imports_nothing_from_the_current_folder(tmp_path, monkeypatch):
     """Any Django project's folder may have a package named `apps`."""
     (tmp_path / "apps").mkdir()

@@ -9,6 +9,8 @@ from tests.support.clients import Client, ok, unpublish
 from tests.support.waiting import eventually
 from ucap.cli import main
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def ucap(stage, tmp_path):

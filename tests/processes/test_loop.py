@@ -18,6 +18,8 @@ from tests.support.waiting import eventually
 from ucap import Crawler, Excluded, NoLease, Verifier
 from ucap.documents import DIRECTORY_PATH
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def shop(stage, stranger):

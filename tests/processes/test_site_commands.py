@@ -28,6 +28,8 @@ from ucap.logs import LogReader
 from ucap_portal.demo.portal import free_port
 from ucap_portal.demo.websites import LoopbackTransport
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE_ID = "550e8400-e29b-41d4-a716-446655440000"
 
 

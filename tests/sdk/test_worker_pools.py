@@ -42,6 +42,7 @@ def assert_all_returned(fleet, records):
     assert len(fleet.records) == records
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("opened_on", "task_seconds", "stop"),
     [
@@ -64,6 +65,7 @@ def test_a_celery_child_returns_its_lease_when_the_worker_stops(
     assert_all_returned(fleet, records=1)
 
 
+@pytest.mark.slow
 def test_a_celery_child_returns_its_lease_when_it_is_replaced(tmp_path, fleet):
     options = ["--max-tasks-per-child=1"]
     code = CELERY.format(
