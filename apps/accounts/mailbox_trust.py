@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from apps.accounts import signals
+from apps.accounts import hooks
 from apps.accounts.models import User
 
 # Whoever gets in first sets up the second factor, so an unused staff account must not wait for ever.
@@ -20,7 +20,7 @@ def find_distrust_reason(user: User) -> str:
         and not user.has_second_factor
     ):
         return f"they are staff, and have had no second factor for over {STAFF_GRACE_PERIOD.days} days"
-    return next(filter(None, (doubt for _, doubt in signals.mailbox_questioned.send(User, user=user))), "")
+    return hooks.describe_mailbox_risk(user)
 
 
 def is_recovery_allowed_by_staff(user: User) -> bool:

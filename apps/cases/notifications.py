@@ -6,6 +6,7 @@ from apps.accounts.models import User
 from apps.accounts.notices import STAFF_MAILS, notify_staff
 from apps.accounts.roles import StaffPermission
 from apps.cases.assignees import can_work_cases
+from apps.cases.events import CaseEvent
 from apps.cases.models import Case
 from apps.core.mail import outbox
 from apps.core.quotas import Quota
@@ -23,11 +24,13 @@ def can_notify_reporter(case: Case) -> bool:
     return notices.owns_all_sites(case.tenant_id, [row.site for row in case.sites.all()])
 
 
-def notify_reporter(case: Case, template: str, **context: Any) -> None:
+def notify_reporter(event: CaseEvent) -> None:
+    """Send an event to the organisation that filed the case, or mail an anonymous complainant."""
+    case = event.case
     if not can_notify_reporter(case):
         return
     if case.tenant:
-        notices.notify(case.tenant, template, case=case, **context)
+        notices.notify(case.tenant, event)
     else:
         excess = COMPLAINT_ANSWERS.increment(notices.mailbox(case.complainant))
         outbox.send_within_quota(excess, case.complainant, "complaint_answered", case=case)

@@ -12,7 +12,7 @@ from apps.core import audit
 from apps.core.audit import SYSTEM, Actor, Event
 from apps.core.problems import Conflict, Invalid
 from apps.crawlers.models import ALL_CLASSES, CrawlerClass
-from apps.exclusions import access, feed
+from apps.exclusions import access, events, feed
 from apps.exclusions.access import get_class_coverage, list_uncovered_classes
 from apps.exclusions.models import INDEFINITE, LIVE, PAUSE, Block, Policy, Status
 from apps.tenants import notices, ownership, quotas, sites
@@ -86,7 +86,7 @@ def reject_policy(staff: StaffCaller, policy: Policy, reason: str) -> None:
     policy.rejection_reason = reason
     policy.save(update_fields=["rejection_reason"])
     audit.record(staff.actor, Event.EXCLUSION_REJECTED, policy.uuid, tenant=policy.author_id, reason=reason)
-    _notify_site_owner(policy)
+    _notify_site_owner(events.ExclusionRejected(policy))
 
 
 @transaction.atomic
@@ -108,8 +108,12 @@ def finish_propagation(policy: Policy, status: Status) -> None:
     if status == Status.ACTIVE:
         policy.active_since = timezone.now()
     _set_status(SYSTEM, policy, status)
-    if not policy.by_operator:
-        _notify_site_owner(policy)
+    if policy.by_operator:
+        return
+    if status == Status.ACTIVE:
+        _notify_site_owner(events.ExclusionActive(policy, not_covered=list_uncovered_classes()))
+    else:
+        _notify_site_owner(events.ExclusionRevoked(policy))
 
 
 def validate_scope(scope: Scope, crawler_class: str) -> dict[str, Any]:
@@ -157,11 +161,9 @@ def _set_status(actor: Actor, policy: Policy, status: Status) -> None:
     )
 
 
-def _notify_site_owner(policy: Policy) -> None:
-    if claim := ownership.find_holder(policy.site):
-        notices.notify(
-            claim.tenant, f"exclusion_{policy.status}", policy=policy, not_covered=list_uncovered_classes()
-        )
+def _notify_site_owner(event: events.ExclusionEvent) -> None:
+    if claim := ownership.find_holder(event.policy.site):
+        notices.notify(claim.tenant, event)
 
 
 # Sent with the `case_uuid` that a new block names. Cases lie above this app, and raise if there is none.

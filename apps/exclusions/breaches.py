@@ -13,6 +13,7 @@ from apps.accounts.notices import notify_staff
 from apps.accounts.roles import StaffPermission
 from apps.core import audit
 from apps.crawlers.models import ALL_CLASSES
+from apps.exclusions import events
 from apps.exclusions.access import list_uncovered_classes
 from apps.exclusions.models import Breach, BreachNotice, Policy, list_covering_paths
 from apps.records.models import Record
@@ -113,7 +114,7 @@ def _report_breaches(policy: Policy, records: list[Record]) -> None:
     }
     for claim in owners.values():
         if _record_notice_if_due(policy, claim.tenant_id):
-            notices.notify(claim.tenant, "exclusion_breached", policy=policy)
+            notices.notify(claim.tenant, events.ExclusionBreached(policy))
 
 
 def _record_notice_if_due(policy: Policy, tenant_id: UUID | None) -> bool:

@@ -42,7 +42,6 @@ from apps.tenants.api.serializers.tokens import TokenSerializer
 from apps.tenants.models import Claim
 from apps.webhooks.access import list_all_deliveries, visible_webhooks
 from apps.webhooks.api.serializers import DeliverySerializer, WebhookSerializer
-from apps.webhooks.mail_choices import topics_of
 
 # An export of a busy site holds one of the server's threads for minutes.
 EXPORTS = Quota("exports of all your data", 10)
@@ -90,7 +89,7 @@ class _Contents:
             "members": serialize(
                 lambda: tenants_access.list_members(caller).select_related("mailchoice"),
                 MemberSerializer,
-                lambda member: {"mail_topics": topics_of(member), "created_at": member.created_at},
+                lambda member: {"mail_topics": member.mail_topics, "created_at": member.created_at},
             ),
             "invitations": (
                 _fields(invitation, "email", "role", "created_at", "expires_at")

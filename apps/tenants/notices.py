@@ -1,23 +1,22 @@
-"""Mail to tenants, within quotas, so that the portal cannot be turned on someone's mailbox.
+"""Sends events to an organisation, by mail and to its webhooks.
 
-A function that has a quota returns whether the mail was within it.
+Mail has daily quotas, so that nobody can use the portal to flood a mailbox. A function that applies a quota
+returns whether the mail was within it.
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
 from django.conf import settings
 from django.db.models import Q
-from django.dispatch import Signal
 
 from apps.core.mail import outbox
 from apps.core.models import API_CALLS, AuditEntry
 from apps.core.quotas import Quota
-from apps.tenants import sites
-from apps.tenants.events import Topic
-from apps.tenants.models import Authorization, Claim, Dispute, Membership, Role, Tenant
+from apps.tenants import signals, sites
+from apps.tenants.events import ChallengerDisputeChanged, ClaimEvent, DisputeEvent, TenantEvent
+from apps.tenants.models import Authorization, Claim, Dispute, Membership, Role, Tenant, Topic
 from apps.tenants.ownership import Ownership
 
 CONFIRMED_MAILS = Quota("mails to a tenant", 200)
@@ -26,78 +25,55 @@ OWNERSHIP_MAILS = Quota("mails to a holder about a domain", 20)
 CHALLENGER_MAILS = Quota("mails to a challenger about a domain", 20)
 
 
-# A template's name starts with what it is about.
-_TOPICS = {
-    "case": Topic.CASES,
-    "exclusion": Topic.EXCLUSIONS,
-    "claim": Topic.OWNERSHIP,
-    "dispute": Topic.OWNERSHIP,
-}
-# These quote staff, or name paths.
-_CONFIDENTIAL = ("case_", "exclusion_", "request_")
+def notify(tenant: Tenant, event: TenantEvent) -> bool:
+    """Send an event to the organisation's contact, and to the members and webhooks that have its topic."""
+    return _announce(tenant, event, _increment_routine_quota(tenant))
 
 
-@dataclass
-class Notice:
-    tenant: Tenant
-    template: str
-    context: dict[str, Any]
-    recipients: set[str]
-
-    @property
-    def topic(self) -> Topic | None:
-        return _TOPICS.get(self.template.partition("_")[0])
+def notify_requester(tenant: Tenant, request_uuid: UUID, event: TenantEvent) -> bool:
+    """Send staff's decision on a history or redaction request to the contact and the member who asked."""
+    requester = _list_requester_addresses(tenant, request_uuid)
+    return _announce(tenant, event, _increment_routine_quota(tenant), extra_recipients=requester)
 
 
-# Sent with each `notice` that has a topic, in its transaction, whatever the quota. A receiver may change its
-# recipients.
-announced = Signal()
+def notify_holder(event: ClaimEvent | DisputeEvent) -> bool:
+    """Send an event to a claim's holder, under a quota of its own that routine mail cannot use up."""
+    if isinstance(event, ClaimEvent):
+        tenant, site = event.claim.tenant, event.claim.site
+    else:
+        tenant, site = event.dispute.claim.tenant, event.dispute.site
+    key = f"{_quota_key(tenant)} {registrable_domain_of(site)}"
+    return _announce(tenant, event, OWNERSHIP_MAILS.increment(key, tenant.quota_factor))
 
 
-def notify(tenant: Tenant, template: str, **context: Any) -> bool:
-    return _tell(tenant, _spend_mail_quota(tenant), template, context)
-
-
-def announce_decision(
-    tenant: Tenant, request_uuid: UUID, template: str = "request_decided", **context: Any
-) -> bool:
-    """Tell the contact, and the member who asked, what staff decided about a history or redaction request."""
-    recipients = _requester_addresses(tenant, request_uuid)
-    return _tell(tenant, _spend_mail_quota(tenant), template, context, also=recipients)
-
-
-def alert_holder(tenant: Tenant, site: str, template: str, **context: Any) -> bool:
-    """For news of ownership, which routine mail must not crowd out."""
-    excess = OWNERSHIP_MAILS.increment(
-        f"{_quota_key(tenant)} {registrable_domain_of(site)}", tenant.quota_factor
-    )
-    return _tell(tenant, excess, template, context | {"site": sites.describe(site)})
-
-
-def alert_owners(tenant: Tenant, template: str, **context: Any) -> None:
-    """For rare news of the organisation itself. The caller keeps it rare."""
+def notify_owners(tenant: Tenant, event: TenantEvent) -> None:
+    """Mail the contact and every owner. No quota applies, so use this only for rare events."""
     owners = Membership.objects.filter(tenant=tenant, role=Role.OWNER, user__is_active=True)
     for address in sorted({tenant.contact_email, *owners.values_list("user__email", flat=True)}):
-        outbox.send(address, template, home=organisation_url(tenant), **context)
+        outbox.send(address, _choose_template(tenant, event, address), **get_mail_context(tenant, event))
 
 
-def alert_challenger(challenger: Authorization, template: str, **context: Any) -> bool:
+def notify_challenger(challenger: Authorization, event: ChallengerDisputeChanged) -> bool:
+    """Mail the contact address of the authorization that opened a dispute."""
     address = challenger.contact_email
-    excess = CHALLENGER_MAILS.increment(f"{mailbox(address)} {registrable_domain_of(challenger.site)}")
-    return outbox.send_within_quota(excess, address, template, site=challenger.description, **context)
+    key = f"{mailbox(address)} {registrable_domain_of(challenger.site)}"
+    return outbox.send_within_quota(
+        CHALLENGER_MAILS.increment(key), address, event.template, **event.get_mail_context()
+    )
+
+
+def get_mail_context(tenant: Tenant, event: TenantEvent) -> dict[str, Any]:
+    """Return the event's template context, with the organisation that the mail's links lead to."""
+    return {"organisation": tenant, "home": settings.UCAP_BASE_URL + tenant.home, **event.get_mail_context()}
 
 
 def owns_all_sites(tenant_id: UUID, keys: Collection[str]) -> bool:
-    """News of a site stops when the tenant loses it."""
+    """Return whether the tenant holds all these sites now. It gets no events about a site it has lost."""
     return all(claim and claim.tenant_id == tenant_id for claim in map(Ownership(keys).holder, keys))
 
 
-def organisation_url(tenant: Tenant) -> str:
-    return settings.UCAP_BASE_URL + tenant.home
-
-
 def registrable_domain_of(site: str) -> str:
-    """What costs money to have more of, unlike subdomains and tenants."""
+    """Return the registrable domain, which quotas are counted by because subdomains and tenants are free."""
     return sites.registrable_domain(sites.host_of(site))
 
 
@@ -107,14 +83,47 @@ def mailbox(address: str) -> str:
     return f"{local.partition('+')[0].replace('.', '')}@{domain}"
 
 
-def _spend_mail_quota(tenant: Tenant) -> int:
-    """Count one routine mail. Returns how far past the quota it is."""
+def _announce(
+    tenant: Tenant, event: TenantEvent, over_quota_by: int, extra_recipients: Collection[str] = ()
+) -> bool:
+    if not tenant.contact_email:
+        # Only the placeholder tenant for deleted organisations has no contact.
+        return False
+    signals.event_announced.send(type(event), tenant_id=tenant.uuid, event=event)
+    context = get_mail_context(tenant, event)
+    for address in _list_recipients(tenant, event.topic, extra_recipients):
+        outbox.send_within_quota(over_quota_by, address, _choose_template(tenant, event, address), **context)
+    return not over_quota_by
+
+
+def _list_recipients(tenant: Tenant, topic: Topic | None, extra_recipients: Collection[str]) -> list[str]:
+    """Return the addresses to mail. A contact who is a member can turn off every topic but ownership."""
+    recipients = {tenant.contact_email, *extra_recipients}
+    if topic:
+        members = Membership.objects.filter(tenant=tenant, user__is_active=True)
+        for membership in members.select_related("user", "mailchoice"):
+            if topic in membership.mail_topics:
+                recipients.add(membership.user.email)
+            elif topic != Topic.OWNERSHIP:
+                recipients.discard(membership.user.email)
+    return sorted(recipients)
+
+
+def _choose_template(tenant: Tenant, event: TenantEvent, address: str) -> str:
+    """Return the event's template, or one without details if the mailbox may have a new owner."""
+    if event.confidential and _may_have_changed_hands(tenant, address):
+        return "news_withheld"
+    return event.template
+
+
+def _increment_routine_quota(tenant: Tenant) -> int:
+    """Count one routine mail, and return how far over the quota it is."""
     quota = CONFIRMED_MAILS if tenant.contact_confirmed else UNCONFIRMED_MAILS
     return quota.increment(_quota_key(tenant), tenant.quota_factor)
 
 
-def _requester_addresses(tenant: Tenant, request_uuid: UUID) -> list[str]:
-    """The address of whoever made a request, in person or by their own token, if still a member."""
+def _list_requester_addresses(tenant: Tenant, request_uuid: UUID) -> list[str]:
+    """Return the address of whoever made a request, in person or by their own token, if still a member."""
     entries = AuditEntry.objects.filter(~API_CALLS, subject=str(request_uuid)).order_by("at")
     kind, _, uuid = (entries.values_list("actor", flat=True).first() or "").partition(":")
     if kind not in ("user", "token"):
@@ -122,25 +131,6 @@ def _requester_addresses(tenant: Tenant, request_uuid: UUID) -> list[str]:
     requester = Q(user__uuid=uuid) if kind == "user" else Q(sitetoken=uuid)
     members = Membership.objects.filter(requester, tenant=tenant, user__is_active=True)
     return list(members.values_list("user__email", flat=True))
-
-
-def _tell(
-    tenant: Tenant, excess: int, template: str, context: dict[str, Any], also: Collection[str] = ()
-) -> bool:
-    if not tenant.contact_email:
-        return False  # It stands in for deleted organisations.
-    notice = Notice(tenant, template, context, {tenant.contact_email, *also})
-    if notice.topic:
-        announced.send(None, notice=notice)
-    for address in sorted(notice.recipients):
-        withheld = template.startswith(_CONFIDENTIAL) and _may_have_changed_hands(tenant, address)
-        outbox.send_within_quota(
-            excess,
-            address,
-            "news_withheld" if withheld else template,
-            **{"home": organisation_url(tenant), **context},
-        )
-    return not excess
 
 
 def _may_have_changed_hands(tenant: Tenant, address: str) -> bool:
@@ -166,9 +156,10 @@ def _may_have_changed_hands(tenant: Tenant, address: str) -> bool:
 
 
 def _quota_key(tenant: Tenant) -> str:
-    """An unconfirmed address may be a bystander's, so tenants from one domain share its quota."""
-    return (
-        str(tenant.uuid)
-        if tenant.contact_confirmed
-        else f"{mailbox(tenant.contact_email)} {tenant.first_domain}"
-    )
+    """Return what the tenant's mail is counted by.
+
+    An unconfirmed address may be a bystander's, so all tenants from one domain that name it share a quota.
+    """
+    if tenant.contact_confirmed:
+        return str(tenant.uuid)
+    return f"{mailbox(tenant.contact_email)} {tenant.first_domain}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from uuid import UUID
 
 from django.db.models import Q
@@ -71,7 +71,7 @@ class Mailbox:
         return self.holds_domain([trouble.tenant_id])
 
 
-def describe_mailbox_risk(user: User, **signal: Any) -> str:
+def describe_mailbox_risk(user: User) -> str:
     mailbox = Mailbox(user)
     # An account that leads nowhere has nothing to steal.
     troubles = mailbox.troubles() if mailbox.tenants or user.staff_role else []

@@ -12,8 +12,7 @@ from apps.core.audit import Event
 from apps.core.database import locks
 from apps.core.problems import Conflict, Forbidden, require_found
 from apps.tenants.access import ANY_WRITE, MemberCaller, SiteCaller, TokenCaller
-from apps.tenants.events import Topic
-from apps.tenants.models import Permission
+from apps.tenants.models import Permission, Topic
 from apps.tenants.quotas import TenantQuota
 from apps.webhooks import pauses, tasks
 from apps.webhooks.models import Delivery, Outcome, Pause, Webhook

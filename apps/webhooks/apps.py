@@ -7,9 +7,8 @@ class WebhooksConfig(AppConfig):
 
     def ready(self) -> None:
         from apps.tenants.models import Claim
-        from apps.tenants.notices import announced
-        from apps.webhooks import mail_choices, signals
+        from apps.tenants.signals import event_announced
+        from apps.webhooks import signals
 
-        announced.connect(mail_choices.choose_recipients)
-        announced.connect(signals.store_notice)
-        post_save.connect(signals.store_claim_change, Claim)
+        event_announced.connect(signals.create_deliveries)
+        post_save.connect(signals.create_claim_deliveries, Claim)

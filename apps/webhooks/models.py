@@ -14,13 +14,6 @@ from apps.tenants.models import Membership, Tenant
 DELIVERY_RETENTION = timedelta(days=30)
 
 
-class MailChoice(models.Model):
-    """The topics that a member gets mail about. Without one, the role decides."""
-
-    membership = models.OneToOneField(Membership, models.CASCADE, primary_key=True)
-    topics = models.JSONField()
-
-
 class Pause(models.TextChoices):
     FAILING = "failing", "It accepted no message for 3 days"
     GONE = "gone", "It answered 410 Gone, which asks us to stop"

@@ -8,7 +8,8 @@ from apps.core.audit import SYSTEM, Event
 from apps.tenants import notices
 from apps.tenants.access import ANY_WRITE, ROLE_PERMISSIONS, list_live_tokens
 from apps.tenants.models import Membership
-from apps.webhooks.models import DELIVERY_RETENTION, Pause, Webhook
+from apps.webhooks.events import WebhookPaused
+from apps.webhooks.models import Pause, Webhook
 
 # What a member needs in order to see or keep webhooks.
 PERMISSION = ANY_WRITE
@@ -36,4 +37,4 @@ def pause_webhooks(webhooks: QuerySet[Webhook], reason: Pause) -> None:
         audit.record(
             SYSTEM, Event.WEBHOOK_CHANGED, webhook.uuid, tenant=webhook.tenant_id, change=f"paused: {reason}"
         )
-        notices.alert_owners(webhook.tenant, "webhook_paused", webhook=webhook, days=DELIVERY_RETENTION.days)
+        notices.notify_owners(webhook.tenant, WebhookPaused(webhook))

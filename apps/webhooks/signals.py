@@ -1,97 +1,46 @@
-"""Turns a change into messages, in that change's transaction. Each says what changed, and where to look."""
+"""Signal receivers that turn events into webhook messages, in the transaction that caused them."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import UUID
 
 from django.conf import settings
+from django.urls import reverse
 
 from apps.tenants import sites
-from apps.tenants.events import Topic
-from apps.tenants.models import Claim, Dispute
-from apps.tenants.notices import Notice, owns_all_sites
+from apps.tenants.events import ClaimEnded, ClaimGranted, TenantEvent
+from apps.tenants.models import Claim, Topic
+from apps.tenants.notices import owns_all_sites
 from apps.webhooks import tasks
 from apps.webhooks.models import Webhook
 
-# Not every claim that starts or ends brings a mail, so `store_claim_change` speaks for all of them.
-_TOLD_BY_THE_CLAIM = ("claim_granted", "claim_lapsed")
-# Their causes can repeat: a claim is saved again, or a notice held back by the mail quota is tried again.
-_ONCE_ONLY = ("claim.ended", "dispute.opened")
 
-
-class Subject(NamedTuple):
-    uuid: UUID
-    # A webhook must cover all of these.
-    sites: list[str]
-    path: str
-    data: dict[str, Any]
-
-
-def store_notice(notice: Notice, **signal: Any) -> None:
-    if notice.template not in _TOLD_BY_THE_CLAIM:
-        describe, name = _DESCRIBERS[notice.template.partition("_")[0]]
-        event = notice.template.replace("_", ".", 1)
-        _store(notice.tenant.uuid, notice.topic, event, lambda: describe(notice.context[name]))
-
-
-def store_claim_change(instance: Claim, created: bool, **signal: Any) -> None:
-    if created or instance.ended_at:
-        event = "claim.ended" if instance.ended_at else "claim.granted"
-        _store(instance.tenant_id, Topic.OWNERSHIP, event, lambda: _claim(instance))
-
-
-def _store(tenant_id: UUID, topic: Topic | None, event: str, describe: Callable[[], Subject]) -> None:
-    listening = [each for each in Webhook.objects.filter(tenant_id=tenant_id) if topic in each.topics]
-    if not listening:
+def create_deliveries(tenant_id: UUID, event: TenantEvent, **kwargs: Any) -> None:
+    """Queue a message for each of the organisation's webhooks that has the event's topic and sites."""
+    if event.webhook_type is None:
         return
-    subject = describe()
-    if topic != Topic.OWNERSHIP and not _concerns(tenant_id, topic, subject.sites):
+    subscribed = [each for each in Webhook.objects.filter(tenant_id=tenant_id) if event.topic in each.topics]
+    if not subscribed:
         return
-    data = subject.data | {"url": f"{settings.SITE_API_URL}/{subject.path}/{subject.uuid}"}
-    for webhook in listening:
-        repeated = (
-            event in _ONCE_ONLY and webhook.deliveries.filter(subject=subject.uuid, type=event).exists()
-        )
-        if all(map(webhook.covers, subject.sites)) and not repeated:
-            webhook.deliveries.create(type=event, subject=subject.uuid, data=data)
+    subject = event.get_webhook_subject()
+    if event.topic != Topic.OWNERSHIP and not _is_affected(tenant_id, event.topic, subject.sites):
+        return
+    data = subject.data | {"url": settings.UCAP_BASE_URL + reverse(subject.route, args=[subject.uuid])}
+    for webhook in subscribed:
+        earlier = webhook.deliveries.filter(subject=subject.uuid, type=event.webhook_type)
+        if all(map(webhook.covers, subject.sites)) and not (event.once_per_subject and earlier.exists()):
+            webhook.deliveries.create(type=event.webhook_type, subject=subject.uuid, data=data)
             tasks.enqueue_sending(webhook.uuid)
 
 
-def _concerns(tenant_id: UUID, topic: Topic | None, keys: list[str]) -> bool:
-    """The tenant owns the sites now, or is bound by an exclusion of a domain above one of its own."""
+def create_claim_deliveries(instance: Claim, created: bool, **kwargs: Any) -> None:
+    """Queue messages when a claim is saved as new or as ended, whichever action saved it."""
+    if instance.ended_at:
+        create_deliveries(instance.tenant_id, ClaimEnded(instance))
+    elif created:
+        create_deliveries(instance.tenant_id, ClaimGranted(instance))
+
+
+def _is_affected(tenant_id: UUID, topic: Topic | None, keys: list[str]) -> bool:
+    """Return whether the tenant owns the sites now or, for an exclusion, owns a site under one of them."""
     beneath = Claim.objects.filter(sites.within_any(keys), tenant_id=tenant_id, ended_at=None)
     return owns_all_sites(tenant_id, keys) or (topic == Topic.EXCLUSIONS and beneath.exists())
-
-
-def _case(case: Any) -> Subject:
-    keys = list(case.sites.values_list("site", flat=True))
-    return Subject(case.uuid, keys, "abuse-reports", {"report_uuid": str(case.uuid), "status": case.status})
-
-
-def _exclusion(policy: Any) -> Subject:
-    data = {"exclusion_uuid": str(policy.uuid), "status": policy.status}
-    return Subject(policy.uuid, [policy.site], "exclusions", data)
-
-
-def _claim(claim: Claim) -> Subject:
-    data = {"origin_uuid": str(claim.uuid), "origin": claim.origin, "scope": claim.scope}
-    return Subject(claim.uuid, [claim.site], "origins", data)
-
-
-def _dispute(dispute: Dispute) -> Subject:
-    data = {
-        "dispute_uuid": str(dispute.uuid),
-        "origin": dispute.origin,
-        "scope": dispute.scope,
-        "status": dispute.status,
-    }
-    return Subject(dispute.uuid, [dispute.site], "disputes", data)
-
-
-# By the start of a notice's template: how to describe its subject, and the name of that in its context.
-_DESCRIBERS: dict[str, tuple[Callable[[Any], Subject], str]] = {
-    "case": (_case, "case"),
-    "exclusion": (_exclusion, "policy"),
-    "claim": (_claim, "claim"),
-    "dispute": (_dispute, "dispute"),
-}

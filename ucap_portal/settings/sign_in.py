@@ -41,6 +41,11 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.UserAttributeSimilarityValidator"},
 ]
 
+# The accounts app calls these through apps.accounts.hooks, because it may not import the tenants app.
+MAILBOX_RISK_HOOK = "apps.tenants.recovery.describe_mailbox_risk"
+USER_DELETION_HOOK = "apps.tenants.actions.organisations.leave_organisations"
+EMAIL_CHANGE_HOOK = "apps.tenants.actions.organisations.update_contact_address"
+
 ACCOUNT_ADAPTER = "apps.accounts.sign_in.AccountAdapter"
 ACCOUNT_USER_MODEL_USERNAME_FIELD = None
 ACCOUNT_LOGIN_METHODS = {"email"}

@@ -1,9 +1,9 @@
 from django.db import transaction
 
-from apps.accounts import notices, signals
+from apps.accounts import hooks, notices
 from apps.accounts.actions import staff, users
 from apps.accounts.authentication import UserCaller
-from apps.accounts.models import SecondFactor, User
+from apps.accounts.models import SecondFactor
 from apps.core import audit
 from apps.core.audit import Event
 
@@ -16,7 +16,7 @@ def delete_account(caller: UserCaller) -> None:
     if user.staff_role:
         staff.require_another_administrator(user)
         staff.remove_staff(actor, user)
-    signals.account_closing.send(User, actor=actor, user=user)
+    hooks.before_user_deletion(actor, user)
     notices.notify_user(user, "account_deleted")
     SecondFactor.objects.filter(user=user).delete()
     users.end_sessions(user)

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.core import signing
 from django.db import IntegrityError, transaction
 
-from apps.accounts import limits, notices, signals
+from apps.accounts import hooks, limits, notices
 from apps.accounts.actions import users
 from apps.accounts.authentication import UserCaller
 from apps.accounts.models import User
@@ -56,7 +56,7 @@ def change_email(caller: UserCaller, token: str) -> None:
         # Only someone who reads that mailbox gets this far.
         raise Conflict("Another account has that address. Sign in to it, and delete it first.") from None
     former, user.email = user.email, email
-    signals.address_changed.send(User, actor=caller.actor, user=user, former=former)
+    hooks.after_email_change(caller.actor, user, former)
     users.end_sessions(user)
     audit.record(caller.actor, Event.ACCOUNT_CHANGED, user.uuid, changed="email")
 

@@ -4,7 +4,7 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from apps.cases import assignees, notifications, service_levels
+from apps.cases import assignees, events, notifications, service_levels
 from apps.cases.actions.assignment import set_assignee
 from apps.cases.actions.revisions import lock_case, save_public_revision
 from apps.cases.limits import MAX_APPEALS
@@ -52,6 +52,6 @@ def appeal_case(caller: SiteCaller, case: Case, message: str) -> Case:
     save_public_revision(case, HistoryEntry.Kind.APPEALED, message)
     audit.record(caller.actor, Event.CASE_APPEALED, case.uuid)
     set_assignee(case, assignees.find_appeal_reviewer(case))
-    notifications.notify_reporter(case, "case_changed")
+    notifications.notify_reporter(events.CaseChanged(case))
     notifications.notify_case_workers(case, "was appealed")
     return case

@@ -10,7 +10,7 @@ from django.db import transaction
 from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
-from apps.cases import notifications, service_levels
+from apps.cases import events, notifications, service_levels
 from apps.cases.actions.revisions import lock_case, save_public_revision
 from apps.cases.limits import MAX_EVIDENCE_BYTES_IN_CASE, MAX_REQUESTS_IN_CASE
 from apps.cases.models import Case, CaseSite, CitedRecord, HistoryEntry, Milestone, ReportType
@@ -74,7 +74,7 @@ def open_case(
         until=until,
     )
     _open(caller, case, request_uuids, cited)
-    notifications.notify_reporter(case, "case_opened", hours=_hours_to_respond(case))
+    notifications.notify_reporter(events.CaseOpened(case, hours=_hours_to_respond(case)))
     return case
 
 

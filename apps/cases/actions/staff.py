@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from apps.accounts.authentication import StaffCaller
 from apps.accounts.roles import StaffPermission
-from apps.cases import assignees, notifications, service_levels
+from apps.cases import assignees, events, notifications, service_levels
 from apps.cases.actions.revisions import lock_case, save_public_revision, save_revision
 from apps.cases.models import Activity, Case, HistoryEntry, PrivateNote
 from apps.cases.states import CLOSED, STANDARD_MESSAGES, TRANSITIONS, Status
@@ -23,7 +23,7 @@ def reply_to_case(staff: StaffCaller, case: Case, message: str, *, seen: int | N
     service_levels.record_response(case, timezone.now())
     entry = save_public_revision(case, HistoryEntry.Kind.STAFF_REPLY, message, staff.user)
     audit.record(staff.actor, Event.CASE_REPLIED, case.uuid, tenant=case.tenant_id)
-    notifications.notify_reporter(case, "case_replied")
+    notifications.notify_reporter(events.CaseReplied(case))
     return entry
 
 
@@ -49,7 +49,7 @@ def change_status(
     audit.record(
         staff.actor, Event.CASE_STATUS_CHANGED, case.uuid, tenant=case.tenant_id, status=status, was=was
     )
-    notifications.notify_reporter(case, "case_changed")
+    notifications.notify_reporter(events.CaseChanged(case))
     return case
 
 

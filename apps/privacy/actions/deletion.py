@@ -13,6 +13,7 @@ from apps.core import audit
 from apps.core.audit import Actor, Event
 from apps.core.problems import NotFound, require_found
 from apps.exclusions import feed
+from apps.privacy import events
 from apps.privacy.models import Deletion
 from apps.tenants import notices, sites
 from apps.tenants.access import MANAGE, MemberCaller
@@ -32,7 +33,7 @@ def delete_organisation(caller: MemberCaller) -> None:
     caller.require_second_factor()
     tenant = lock_organisation(caller.tenant_id)
     caller.require_valid_credential()
-    notices.alert_owners(tenant, "organisation_deleted", name=str(tenant), by=caller.user.email)
+    notices.notify_owners(tenant, events.OrganisationDeleted(name=str(tenant), by=caller.user.email))
     start_deletion(caller.actor, tenant)
 
 

@@ -16,7 +16,7 @@ from apps.core.api import idempotency
 from apps.core.audit import Actor, Event
 from apps.core.database.append_only import permit_changes
 from apps.core.problems import Conflict, NotFound, require_found
-from apps.privacy import record_copies
+from apps.privacy import events, record_copies
 from apps.privacy.actions.deletion import PLACEHOLDER_TENANT_ID
 from apps.privacy.mentions import RequestDetails
 from apps.privacy.models import RedactionRequest
@@ -73,7 +73,7 @@ def decide_redaction_request(
     )
     if notices.owns_all_sites(request.tenant_id, request.sites):
         what = f"the redaction of {request.request_uuid or request.report_uuid}"
-        notices.announce_decision(request.tenant, request.uuid, what=what, request=request)
+        notices.notify_requester(request.tenant, request.uuid, events.RedactionRequestDecided(request, what))
 
 
 def redact(staff: StaffCaller, request_uuid: UUID | None = None, report_uuid: UUID | None = None) -> None:

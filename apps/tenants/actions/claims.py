@@ -10,7 +10,7 @@ from django.utils import timezone
 from apps.core import audit
 from apps.core.audit import SYSTEM, Actor, Event
 from apps.core.rate_limits import HOUR, Limit
-from apps.tenants import notices, ownership, proofs, sites
+from apps.tenants import events, notices, ownership, proofs, sites
 from apps.tenants.access import ANY_WRITE, SiteCaller
 from apps.tenants.actions import history, locking
 from apps.tenants.models import Claim, Dispute, Permission
@@ -52,7 +52,7 @@ def recheck_claim(seen: Claim) -> None:
 def mark_proved(claim: Claim) -> None:
     if claim.suspended or claim.failed_checks >= FAILURES_BEFORE_NOTICE:
         audit.record(SYSTEM, Event.CLAIM_RESTORED, claim.uuid, tenant=claim.tenant_id)
-        _notify_holder(claim, "claim_restored")
+        notices.notify_holder(events.ClaimRestored(claim))
     claim.last_proved_at = claim.checked_at = timezone.now()
     claim.check_awaited = False
     claim.next_check_at = claim.last_proved_at + RECHECK_INTERVAL
@@ -66,7 +66,7 @@ def remove_site(caller: SiteCaller, claim: Claim) -> None:
     caller.require_permission(Permission.WRITE_ORIGINS)
     caller.require_second_factor()
     release_claim(caller.actor, claim)
-    notices.alert_holder(claim.tenant, claim.site, "claim_lapsed", claim=claim, removed=True)
+    notices.notify_holder(events.ClaimLapsed(claim, removed=True))
 
 
 @transaction.atomic
@@ -119,12 +119,12 @@ def _mark_failed(claim: Claim, failure: ProofFailed) -> None:
     # A claim lapses only on a check that failed, never because no checks ran.
     if claim.lapses_at and claim.lapses_at <= now:
         end_claim(SYSTEM, claim, last_undisputed_proof_time(claim, claim.site), "lapsed")
-        _notify_holder(claim, "claim_lapsed")
+        notices.notify_holder(events.ClaimLapsed(claim))
     elif newly_absent:
         audit.record(SYSTEM, Event.CLAIM_SUSPENDED, claim.uuid, tenant=claim.tenant_id, why=failure.code)
-        _notify_holder(claim, "claim_suspended")
+        notices.notify_holder(events.ClaimSuspended(claim))
     elif claim.failed_checks == FAILURES_BEFORE_NOTICE and not claim.suspended:
-        _notify_holder(claim, "claim_failing")
+        notices.notify_holder(events.ClaimFailing(claim))
 
 
 def _disputes_over(claim: Claim, site: str) -> list[Dispute]:
@@ -141,7 +141,3 @@ def _list_unresolved_disputes(claim: Claim) -> QuerySet[Dispute]:
     return Dispute.objects.filter(claim__tenant_id=claim.tenant_id, status__in=Dispute.UNRESOLVED).filter(
         sites.within(claim.site)
     )
-
-
-def _notify_holder(claim: Claim, template: str) -> None:
-    notices.alert_holder(claim.tenant, claim.site, template, claim=claim)

@@ -13,7 +13,7 @@ from apps.accounts.roles import StaffPermission
 from apps.core import audit
 from apps.core.audit import SYSTEM, Actor, Event
 from apps.core.problems import Conflict, Forbidden
-from apps.tenants import notices, overlaps, ownership, proofs
+from apps.tenants import events, notices, overlaps, ownership, proofs
 from apps.tenants.access import ANY_WRITE, SiteCaller
 from apps.tenants.actions import claims, granting, locking
 from apps.tenants.models import Authorization, Claim, Dispute, DisputeStatus, Method, Permission
@@ -201,8 +201,11 @@ def _notify_both_sides(dispute: Dispute, also: Sequence[Claim]) -> None:
     challenger = dispute.challenger
     challenger.refresh_from_db()
     kept = overlaps.find_www_variant_kept_by_holder(dispute)
-    notices.alert_holder(
-        dispute.claim.tenant, dispute.site, "dispute_changed", dispute=dispute, also=also, kept=kept
+    notices.notify_holder(events.DisputeChanged(dispute, also=also, kept=kept))
+    claim = challenger.claim
+    event = events.ChallengerDisputeChanged(
+        dispute,
+        held_by_others=overlaps.list_held_by_others(claim) if claim else [],
+        www_variant=overlaps.find_missing_www_variant(claim) if claim else None,
     )
-    left_out = granting.uncovered_sites_context(challenger.claim) if challenger.claim else {}
-    notices.alert_challenger(challenger, "dispute_changed", dispute=dispute, side="challenger", **left_out)
+    notices.notify_challenger(challenger, event)

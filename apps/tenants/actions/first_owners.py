@@ -9,7 +9,7 @@ from apps.accounts.roles import StaffPermission
 from apps.core import audit
 from apps.core.audit import Actor, Event
 from apps.core.problems import Conflict, Invalid
-from apps.tenants import access, notices, recovery
+from apps.tenants import access, events, notices, recovery
 from apps.tenants.actions import locking
 from apps.tenants.models import Membership, Role, Tenant
 
@@ -21,7 +21,7 @@ def confirm_contact(actor: Actor, tenant: Tenant) -> None:
         if recovery.can_join(user, tenant.uuid):
             Membership.objects.get_or_create(tenant=tenant, user=user, defaults={"role": Role.OWNER})
         else:
-            notices.alert_owners(tenant, "owner_refused", tenant_id=tenant.uuid)
+            notices.notify_owners(tenant, events.OwnerRefused(tenant.uuid))
         audit.record(actor, Event.MAILBOX_CONFIRMED, tenant.uuid, tenant=tenant.uuid)
 
 
@@ -44,4 +44,4 @@ def appoint_owner(staff: StaffCaller, tenant: Tenant, email: str, reason: str) -
     audit.record(staff.actor, Event.MEMBER_ROLE_CHANGED, user.uuid, tenant=tenant.uuid, role=Role.OWNER)
     # Apart, because the organisation reads its own log, and the reason is for staff.
     audit.record(staff.actor, Event.ORGANISATION_CHANGED, tenant.uuid, owner=str(user.uuid), reason=reason)
-    notices.alert_owners(tenant, "owner_appointed", owner=user.email)
+    notices.notify_owners(tenant, events.OwnerAppointed(owner=user.email))

@@ -8,7 +8,7 @@ from django.utils import timezone
 from apps.core import audit
 from apps.core.audit import SYSTEM, Event
 from apps.core.quotas import Quota
-from apps.tenants import notices, overlaps, ownership, proofs
+from apps.tenants import events, notices, overlaps, ownership, proofs
 from apps.tenants.access import ROLE_PERMISSIONS, list_live_tokens
 from apps.tenants.actions import claims, first_owners
 from apps.tenants.models import (
@@ -120,19 +120,14 @@ def grant_claim(authorization: Authorization, *, unowned_since: datetime | None 
     if is_new:
         open_main_address_disputes(authorization)
     if is_new and not authorization.requested_by_id:
-        notices.notify(
-            tenant, "claim_granted", site=claim.description, claim=claim, **uncovered_sites_context(claim)
+        event = events.SiteEnrolled(
+            claim,
+            held_by_others=overlaps.list_held_by_others(claim),
+            www_variant=overlaps.find_missing_www_variant(claim),
         )
+        notices.notify(tenant, event)
     if authorization.contact_confirmed:
         first_owners.confirm_contact(SYSTEM, tenant)
-
-
-def uncovered_sites_context(claim: Claim) -> dict[str, object]:
-    """Return the context with which a mail names what a new claim does not give."""
-    return {
-        "held_by_others": overlaps.list_held_by_others(claim),
-        "twin": overlaps.find_missing_www_variant(claim),
-    }
 
 
 def reject_authorization(authorization: Authorization, code: str, message: str) -> None:
@@ -163,15 +158,13 @@ def send_dispute_notice(dispute: Dispute) -> None:
     holder = dispute.claim
     dispute.deadline = timezone.now() + DISPUTE_PERIOD
     challenge = proofs.instructions(dispute.method, holder.site, dispute.challenge_value)
-    dispute.holder_told = notices.alert_holder(
-        holder.tenant,
-        dispute.site,
-        "dispute_opened",
-        dispute=dispute,
+    event = events.DisputeOpened(
+        dispute,
         challenge=challenge,
         also=overlaps.list_other_claims_to_transfer(dispute),
         kept=overlaps.find_www_variant_kept_by_holder(dispute),
     )
+    dispute.holder_told = notices.notify_holder(event)
     dispute.save(update_fields=["deadline", "holder_told"])
 
 

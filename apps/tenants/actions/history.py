@@ -11,7 +11,7 @@ from apps.accounts.roles import StaffPermission
 from apps.core import audit
 from apps.core.audit import SYSTEM, Actor, Event
 from apps.core.problems import Conflict, Invalid
-from apps.tenants import notices, overlaps, quotas
+from apps.tenants import events, notices, overlaps, quotas
 from apps.tenants.access import SiteCaller, get_claim
 from apps.tenants.actions import locking
 from apps.tenants.models import Claim, Decision, HistoryRequest, Permission
@@ -96,12 +96,10 @@ def _record_decision(
 
 
 def _send_decision(request: HistoryRequest, claim: Claim) -> None:
-    notices.announce_decision(
-        claim.tenant,
-        request.uuid,
-        "request_history_decided",
-        request=request,
-        claim=claim,
+    event = events.HistoryRequestDecided(
+        request,
+        claim,
         held_by_others=overlaps.list_held_by_others(claim),
         retention_days=settings.UCAP_RETENTION_DAYS,
     )
+    notices.notify_requester(claim.tenant, request.uuid, event)

@@ -1,7 +1,5 @@
 """An organisation's own details, and who is in it."""
 
-from typing import Any
-
 from django.db import transaction
 
 from apps.accounts.authentication import StaffCaller, UserCaller
@@ -62,7 +60,7 @@ def change_contact(caller: MemberCaller, membership: Membership) -> None:
 
 
 @transaction.atomic
-def update_contact_address(actor: Actor, user: User, former: str, **signal: Any) -> None:
+def update_contact_address(actor: Actor, user: User, former: str) -> None:
     """A contact who changes address stays the contact."""
     for membership in Membership.objects.filter(user=user, tenant__contact_email=former):
         _set_contact(actor, membership)
@@ -147,7 +145,7 @@ def _set_contact(actor: Actor, membership: Membership) -> None:
     )
 
 
-def leave_organisations(actor: Actor, user: User, **signal: Any) -> None:
+def leave_organisations(actor: Actor, user: User) -> None:
     memberships = list(Membership.objects.filter(user=user).select_related("tenant").order_by("tenant_id"))
     if kept := [str(each.tenant) for each in memberships if access.is_last_owner(each)]:
         raise Conflict(

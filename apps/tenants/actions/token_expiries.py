@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from apps.core.mail import outbox
 from apps.core.quotas import Quota
-from apps.tenants import access, notices
+from apps.tenants import access, events, notices
 from apps.tenants.models import SiteToken
 
 WARNING_PERIOD = timedelta(days=14)
@@ -23,8 +23,9 @@ def send_token_expiry_warnings() -> None:
 
 def _send_warning(token: SiteToken) -> bool:
     """A member's token is theirs alone to rotate."""
+    event = events.TokenExpiring(token)
     if token.member is None:
-        return notices.notify(token.tenant, "token_expiring", token=token)
-    user, home = token.member.user, notices.organisation_url(token.tenant)
-    excess = MAILS_TO_A_MEMBER.increment(user.uuid)
-    return outbox.send_within_quota(excess, user.email, "token_expiring", token=token, home=home)
+        return notices.notify(token.tenant, event)
+    user, context = token.member.user, notices.get_mail_context(token.tenant, event)
+    over_quota_by = MAILS_TO_A_MEMBER.increment(user.uuid)
+    return outbox.send_within_quota(over_quota_by, user.email, event.template, **context)

@@ -1,6 +1,6 @@
 from apps.tenants.models.claims import Claim, Decision, HistoryRequest, Method
 from apps.tenants.models.enrollment import Authorization, AuthorizationStatus, Dispute, DisputeStatus
-from apps.tenants.models.organisations import Invitation, Membership, Role, Tenant
+from apps.tenants.models.organisations import Invitation, MailChoice, Membership, Role, Tenant, Topic
 from apps.tenants.models.tokens import DEFAULT_PERMISSIONS, Permission, SiteToken, UsedNonce
 
 __all__ = [
@@ -13,11 +13,13 @@ __all__ = [
     "DisputeStatus",
     "HistoryRequest",
     "Invitation",
+    "MailChoice",
     "Membership",
     "Method",
     "Permission",
     "Role",
     "SiteToken",
     "Tenant",
+    "Topic",
     "UsedNonce",
 ]

@@ -41,6 +41,21 @@ class Role(models.TextChoices):
     READ_ONLY = "read_only", "Read-only"
 
 
+class Topic(models.TextChoices):
+    """A group of events that a member or a webhook can subscribe to."""
+
+    CASES = "cases"
+    EXCLUSIONS = "exclusions"
+    OWNERSHIP = "ownership"
+
+
+DEFAULT_MAIL_TOPICS: dict[str, list[str]] = {
+    Role.OWNER: list(Topic),
+    Role.MEMBER: [Topic.CASES, Topic.EXCLUSIONS],
+    Role.READ_ONLY: [],
+}
+
+
 class Membership(models.Model):
     uuid = models.UUIDField(primary_key=True, default=uuid4)
     tenant = models.ForeignKey(Tenant, models.CASCADE, db_index=False)
@@ -50,6 +65,25 @@ class Membership(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant", "user"], name="one_membership")]
+
+    @property
+    def mail_topics(self) -> list[str]:
+        """The topics that this member gets mail about: their own choice, or else their role's default."""
+        try:
+            return list(self.mailchoice.topics)
+        except MailChoice.DoesNotExist:
+            return DEFAULT_MAIL_TOPICS[self.role]
+
+
+class MailChoice(models.Model):
+    """The topics that a member has chosen to get mail about."""
+
+    membership = models.OneToOneField(Membership, models.CASCADE, primary_key=True)
+    topics = models.JSONField()
+
+    class Meta:
+        # The first migration of the `webhooks` app creates this table.
+        db_table = "webhooks_mailchoice"
 
 
 class Invitation(models.Model):

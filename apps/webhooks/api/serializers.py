@@ -7,7 +7,7 @@ from django.conf import settings
 from rest_framework import serializers
 
 from apps.core.api import fields
-from apps.tenants.events import Topic
+from apps.tenants.models import Topic
 from apps.webhooks.models import Delivery, Outcome, Pause, Webhook
 from ucap.addresses import is_allowed_address
 from ucap.urls import InvalidURL, parse_target

@@ -1,21 +1,9 @@
 from django import forms
 
-from apps.core.pages.edit_forms import EditForm
 from apps.core.pages.forms import ApiField, Form
-from apps.tenants.events import Topic
+from apps.tenants.forms.site.mail_preferences import TOPIC_CHOICES
+from apps.tenants.models import Topic
 from apps.webhooks.api.serializers import ReceiverURLField
-
-TOPICS = [
-    (Topic.CASES, "Cases: a report is received, gets a reply or changes status"),
-    (Topic.EXCLUSIONS, "Exclusions: one takes effect, ends, is rejected or is broken"),
-    (Topic.OWNERSHIP, "Ownership: a proof is missing, or someone else claims one of your sites"),
-]
-
-
-class MailForm(EditForm):
-    topics = forms.MultipleChoiceField(
-        label="Email me about", choices=TOPICS, widget=forms.CheckboxSelectMultiple, required=False
-    )
 
 
 class WebhookForm(Form):
@@ -28,7 +16,7 @@ class WebhookForm(Form):
     )
     topics = forms.MultipleChoiceField(
         label="Send news of",
-        choices=TOPICS,
+        choices=TOPIC_CHOICES,
         initial=Topic.values,
         widget=forms.CheckboxSelectMultiple,
         error_messages={"required": "Select at least one topic."},

@@ -8,27 +8,29 @@ from django.utils.functional import cached_property
 from apps.core.api.pagination import get_cursor_page
 from apps.core.pages.forms import Form
 from apps.core.pages.views import FormPageView
+from apps.tenants.actions.mail_preferences import set_mail_topics
+from apps.tenants.forms.site.mail_preferences import MailPreferencesForm
 from apps.tenants.views.base import SitePage
-from apps.webhooks import access, actions, mail_choices, pauses
-from apps.webhooks.forms.site import MailForm, WebhookForm
+from apps.webhooks import access, actions, pauses
+from apps.webhooks.forms.site import WebhookForm
 from apps.webhooks.models import DELIVERY_RETENTION, Delivery, Pause, Webhook
 
 
 class NotificationsView(SitePage, FormPageView):
     template_name = "site/notifications/index.html"
-    form_class = MailForm
+    form_class = MailPreferencesForm
     # Each member's mail is their own affair.
     post_permission = None
 
     def get_form_kwargs(self) -> dict[str, Any]:
-        return {"initial": {"topics": mail_choices.topics_of(self.caller.membership)}}
+        return {"initial": {"topics": self.caller.membership.mail_topics}}
 
     def get_context_data(self) -> dict[str, Any]:
         allowed = self.caller.can(pauses.PERMISSION)
         return {"webhooks": access.visible_webhooks(self.caller).order_by("created_at") if allowed else ()}
 
-    def form_valid(self, form: MailForm) -> HttpResponse:
-        mail_choices.choose(self.caller, form.cleaned_data["topics"])
+    def form_valid(self, form: MailPreferencesForm) -> HttpResponse:
+        set_mail_topics(self.caller, form.cleaned_data["topics"])
         return self.redirect_to(self.request.path, "Your email choices are saved.")
 
 

@@ -35,7 +35,7 @@ ACCOUNTED_FOR = {
     "tenants.HistoryRequest": ("history-requests", GOES),
     "tenants.Authorization": ("authorizations", STAYS),
     "tenants.Dispute": ("disputes", STAYS),
-    "webhooks.MailChoice": ("members", GOES),
+    "tenants.MailChoice": ("members", GOES),
     "webhooks.Webhook": ("webhooks", GOES),
     "webhooks.Delivery": ("webhook-deliveries", GOES),
     "records.Unlock": ("(only a right to one record)", GOES),

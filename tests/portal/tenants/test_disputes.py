@@ -1,7 +1,7 @@
 import pytest
 
 from apps.accounts.actions import get_or_create_user
-from apps.tenants import notices
+from apps.tenants import events, notices
 from apps.tenants.models import Membership
 from tests.portal import world
 from tests.support.clients import Applicant, enroll, enroll_domain, ok, publish, refused, unpublish
@@ -173,7 +173,7 @@ def test_revoking_a_token_withdraws_its_challenge(owner, outsider, dns, clock):
 
 def test_the_seven_days_start_only_once_the_holder_is_told(owner, stranger, dns, clock, mailbox):
     for _ in range(20):
-        notices.alert_holder(world.claim_of(owner).get().tenant, "org.example./", "claim_restored")
+        notices.notify_holder(events.ClaimRestored(world.claim_of(owner).get()))
     buyer = challenge(stranger, dns, owner.origin)
     clock.advance(days=8)
     assert status(buyer) == ("disputed", "open")

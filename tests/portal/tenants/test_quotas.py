@@ -6,6 +6,7 @@ from django.test import override_settings
 from apps.core import rate_limits
 from apps.tenants import notices, quotas
 from apps.tenants.actions import enrollment
+from apps.tenants.events import TenantEvent
 from tests.portal import world
 from tests.support.clients import Applicant, Client, enroll, ok, refused
 
@@ -105,10 +106,15 @@ def test_the_factor_scales_quotas_too(owner):
     ok(replies[1], 201)
 
 
+class RoutineEvent(TenantEvent):
+    template = "database_restored"
+    confidential = False
+
+
 def test_routine_mail_cannot_crowd_out_news_of_ownership(owner, stranger, dns, mailbox):
     tenant = world.claim_of(owner).get().tenant
     for _ in range(60):
-        notices.notify(tenant, "database_restored")
+        notices.notify(tenant, RoutineEvent())
     challenger = Applicant(stranger, owner.origin, contact_email="buyer@buyer.example")
     challenger.publish(dns)
     challenger.verify()
@@ -130,8 +136,8 @@ def test_a_stranger_cannot_silence_a_tenant_by_sharing_its_address(owner, strang
     applicant.publish(dns)
     applicant.verify()
     theirs, ours = (world.claim_of(site).get().tenant for site in (applicant.collect(), owner))
-    assert sum(notices.notify(theirs, "database_restored") for _ in range(60)) < 60
-    assert notices.notify(ours, "database_restored")
+    assert sum(notices.notify(theirs, RoutineEvent()) for _ in range(60)) < 60
+    assert notices.notify(ours, RoutineEvent())
 
 
 def test_spellings_of_a_domain_are_one_mailbox(stranger, mailbox):

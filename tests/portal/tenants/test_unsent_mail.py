@@ -2,7 +2,7 @@
 
 import pytest
 
-from apps.tenants import notices
+from apps.tenants import events, notices
 from apps.tenants.actions import mailboxes
 from tests.portal import world
 from tests.portal.tenants.steps import add_site, prove
@@ -31,7 +31,7 @@ def test_a_code(stranger, dns, mailbox):
 
 def test_the_notice_of_a_dispute(owner, outsider, dns, mailbox, clock):
     for _ in range(notices.OWNERSHIP_MAILS.per_day):
-        notices.alert_holder(world.claim_of(owner).get().tenant, "org.example./", "claim_restored")
+        notices.notify_holder(events.ClaimRestored(world.claim_of(owner).get()))
     page = prove(add_site(member_of(outsider), owner.origin), dns)
     mailbox.deliver()
     assert not mailbox.to(owner.email, "Someone else")

@@ -4,10 +4,13 @@ import re
 
 import pytest
 from django.db import transaction
+from django.template.loader import get_template
 
+from apps.cases.events import CaseChanged, CaseOpened
 from apps.cases.models import Case
 from apps.core.quotas import Quota
 from apps.tenants import notices
+from apps.tenants.events import TenantEvent
 from apps.tenants.models import Membership
 from apps.webhooks import tasks
 from apps.webhooks.models import Delivery
@@ -15,6 +18,23 @@ from tests.portal import world
 from tests.portal.visitors import member_of
 from tests.support.clients import Applicant, enroll, ok, refused, unpublish
 from tests.support.examples import DOCS, code_blocks
+
+WEBHOOK_TYPES = {
+    "case.opened": "cases",
+    "case.changed": "cases",
+    "case.replied": "cases",
+    "exclusion.active": "exclusions",
+    "exclusion.revoked": "exclusions",
+    "exclusion.rejected": "exclusions",
+    "exclusion.breached": "exclusions",
+    "claim.granted": "ownership",
+    "claim.failing": "ownership",
+    "claim.suspended": "ownership",
+    "claim.restored": "ownership",
+    "claim.ended": "ownership",
+    "dispute.opened": "ownership",
+    "dispute.changed": "ownership",
+}
 
 
 def test_changes_arrive_signed_and_thin(owner, outsider, fleet, staff, receiver):
@@ -78,7 +98,7 @@ def test_a_webhook_hears_only_what_its_token_could_read(clock, owner, dns, fleet
 
     ok(owner.delete(f"/origins/{shop.claim_uuid}"), 204)
     case = Case.objects.latest("created_at")
-    notices.notify(case.tenant, "case_changed", case=case)
+    notices.notify(case.tenant, CaseChanged(case))
     assert receiver.types("/all")[3:] == ["claim.ended"]
 
 
@@ -103,12 +123,12 @@ def test_a_message_shares_the_fate_of_its_change(clock, owner, fleet, receiver, 
 
     @transaction.atomic
     def fail():
-        notices.notify(case.tenant, "case_opened", case=case)
+        notices.notify(case.tenant, CaseOpened(case, hours=24))
         raise InterruptedError
 
     with pytest.raises(InterruptedError):
         fail()
-    notices.notify(case.tenant, "case_changed", case=case)
+    notices.notify(case.tenant, CaseChanged(case))
     assert not receiver.messages
     tasks.send_all_due()
     assert receiver.types() == ["case.changed"]
@@ -147,11 +167,31 @@ def test_the_first_token_can_remove_a_webhook_that_outlived_its_token(clock, own
     ok(owner.delete(hook), 204)
 
 
+def list_event_classes(base=TenantEvent):
+    """Return the events that the apps declare, without the base classes that they share."""
+    if not base.__subclasses__():
+        return [base] if base.__module__.startswith("apps.") else []
+    return [event for subclass in base.__subclasses__() for event in list_event_classes(subclass)]
+
+
+def test_webhook_types_and_their_topics_stay_as_published():
+    declared = [(event.webhook_type, event.topic) for event in list_event_classes() if event.webhook_type]
+    assert sorted(declared) == sorted(WEBHOOK_TYPES.items())
+
+
+def test_every_mail_exists_and_those_that_quote_staff_or_name_paths_are_confidential():
+    mailed = [event for event in list_event_classes() if hasattr(event, "template")]
+    for event in mailed:
+        get_template(f"mail/{event.template}.txt")
+    assert {event.template for event in mailed if event.confidential} == {
+        *("case_opened", "case_changed", "case_replied", "request_decided", "request_history_decided"),
+        *("exclusion_active", "exclusion_revoked", "exclusion_rejected", "exclusion_breached"),
+    }
+
+
 def test_the_manual_lists_every_event_and_its_receiver_works(clock, owner, receiver):
-    mails = {file.stem.replace("_", ".", 1) for file in (DOCS.parent / "templates/mail").iterdir()}
-    sent = {name for name in mails if name.startswith(("case.", "exclusion.", "claim.", "dispute."))}
     listed = re.findall(r"`((?:case|exclusion|claim|dispute)\.\w+)`", (DOCS / "api/webhooks.md").read_text())
-    assert set(listed) == sent - {"claim.lapsed"} | {"claim.ended"}
+    assert set(listed) == set(WEBHOOK_TYPES)
 
     hook, secret = receiver.subscribe(owner)
     ok(owner.post(f"{hook}/test"), 202)
