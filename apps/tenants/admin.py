@@ -1,3 +1,5 @@
+"""The admin page on which staff raise an organisation's quotas."""
+
 from typing import Any
 
 from django import forms

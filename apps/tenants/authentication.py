@@ -1,4 +1,4 @@
-"""How site administrators' calls are authenticated."""
+"""DRF authentication by site token and by enrollment secret."""
 
 import time
 from datetime import timedelta
@@ -25,7 +25,10 @@ _tokens_by_hash = RowsBy(SiteToken, "secret_hash")
 
 
 class SiteAuthentication(BearerAuthentication):
-    """Reads the token's row on every call, so that a revocation holds at once on every node."""
+    """Authenticates a site token.
+
+    The token's row is read on every call, so that a revocation applies at once on every node.
+    """
 
     scheme_name = "siteToken"
     description = "An `access_token`. If it is bound to a key, each call also needs an RFC 9421 signature."
@@ -49,7 +52,10 @@ class SiteAuthentication(BearerAuthentication):
 
 
 class RotationAuthentication(SiteAuthentication):
-    """A client that never got the answer to its rotation has only the old token with which to ask again."""
+    """Also accepts a token that has been rotated, until its successor is first used.
+
+    A client that never got the answer to its rotation has only the old token with which to ask again.
+    """
 
     scheme_name = "rotatingToken"
     description = "An `access_token`, even one that this same call has already replaced."
@@ -60,6 +66,8 @@ class RotationAuthentication(SiteAuthentication):
 
 
 class EnrollmentAuthentication(BearerAuthentication):
+    """Authenticates an authorization's enrollment secret."""
+
     scheme_name = "enrollmentSecret"
     description = "The `enrollment_secret` of this authorization."
 
@@ -73,6 +81,7 @@ def _is_allowed(address: str | None, networks: list[str]) -> bool:
 
 
 def _require_possession(token: SiteToken, jwk: dict[str, str], request: Request) -> None:
+    """Check the signature on a key-bound token's call, and record its nonce so that it cannot be replayed."""
     url = settings.UCAP_BASE_URL + request.get_full_path()
     body = (request.parser_context or {})["view"].body
     try:

@@ -13,7 +13,10 @@ from apps.tenants.models import Claim, Dispute, HistoryRequest
 
 @dataclass(frozen=True)
 class HeldSite:
-    """Another tenant's claim under a domain claim. The domain's holder may learn its name, never whose."""
+    """Another organisation's claim under a domain claim.
+
+    The domain's holder may see the site, but not whose it is.
+    """
 
     claim: Claim
     is_main_address: bool
@@ -22,7 +25,7 @@ class HeldSite:
 
 
 def held_by_others_by_claim(claims: Collection[Claim]) -> dict[UUID, list[HeldSite]]:
-    """Return what each live domain claim leaves to other tenants, its main addresses first."""
+    """Return other organisations' claims under each live domain claim, its main addresses first."""
     held: dict[UUID, list[HeldSite]] = defaultdict(list)
     domains = {claim.site: claim for claim in claims if sites.is_domain(claim.site) and not claim.ended_at}
     if not domains:
@@ -44,6 +47,7 @@ def held_by_others_by_claim(claims: Collection[Claim]) -> dict[UUID, list[HeldSi
 
 
 def list_held_by_others(claim: Claim) -> list[HeldSite]:
+    """Return other organisations' claims under a domain claim, its main addresses first."""
     return held_by_others_by_claim([claim])[claim.uuid]
 
 
@@ -60,7 +64,8 @@ def list_claims_to_transfer(dispute: Dispute) -> list[Claim]:
             each for each in list_main_address_claims(dispute.challenger.site) if each.tenant_id == holder_id
         ]
     under = list(Claim.objects.filter(sites.within(dispute.site), ended_at=None).order_by("site"))
-    # What lies under a third tenant's domain would fall to that tenant, who has proved nothing new.
+    # Skip what is under a third organisation's domain: it would pass to that one, which has proved nothing
+    # new.
     third = {each.site for each in under if each.tenant_id not in (holder_id, dispute.challenger.tenant_id)}
     return [
         each
@@ -90,23 +95,23 @@ def disputes_by_claim(tenant_id: UUID) -> dict[UUID, list[Dispute]]:
 
 def find_www_variant_kept_by_holder(dispute: Dispute) -> str | None:
     """Return the host with or without `www`, if the holder has it and the dispute leaves it out."""
-    twin, holder_id = _find_www_variant(dispute.site), dispute.claim.tenant_id
-    if not twin or dispute.concerns(holder_id, twin) or not _holds(holder_id, twin):
+    variant, holder_id = _find_www_variant(dispute.site), dispute.claim.tenant_id
+    if not variant or dispute.concerns(holder_id, variant) or not _holds(holder_id, variant):
         return None
-    return sites.host_of(twin)
+    return sites.host_of(variant)
 
 
 def find_missing_www_variant(claim: Claim) -> str | None:
     """Return the host with or without `www`, if the claim's tenant does not hold it too."""
-    twin = _find_www_variant(claim.site)
-    return sites.host_of(twin) if twin and not _holds(claim.tenant_id, twin) else None
+    variant = _find_www_variant(claim.site)
+    return sites.host_of(variant) if variant and not _holds(claim.tenant_id, variant) else None
 
 
 def _find_www_variant(site: str) -> str | None:
     host = sites.host_of(site)
     bare = sites.registrable_domain(host)
-    twin = {bare: f"www.{bare}", f"www.{bare}": bare}.get(host)
-    return sites.origin_key(f"https://{twin}") if twin and site.endswith("/") else None
+    variant = {bare: f"www.{bare}", f"www.{bare}": bare}.get(host)
+    return sites.origin_key(f"https://{variant}") if variant and site.endswith("/") else None
 
 
 def _holds(tenant_id: UUID, site: str) -> bool:
@@ -115,7 +120,7 @@ def _holds(tenant_id: UUID, site: str) -> bool:
 
 
 def other_owners_by_request(requests: Sequence[HistoryRequest]) -> dict[UUID, list[Claim]]:
-    """For each request, other tenants' claims on any of its site during the time asked for, oldest first."""
+    """Return other organisations' claims that overlap each request's site and time, oldest first."""
     keys = {request.claim.site for request in requests}
     above = {outer for key in keys for outer in sites.covering_keys(key)}
     nearby = Claim.objects.filter(sites.within_any(keys) | Q(site__in=above)).select_related("tenant")

@@ -16,7 +16,7 @@ _claims_on = RowsBy(Claim, "site")
 
 
 class Ownership:
-    """Every claim, past or present, that bears on some sites."""
+    """Answers who owns or owned some sites. It fetches all their past and present claims in one query."""
 
     def __init__(self, keys: Iterable[str]) -> None:
         self._covering = {key: sites.covering_keys(key) for key in set(keys)}
@@ -25,9 +25,11 @@ class Ownership:
             self._claims[claim.site].append(claim)
 
     def holder(self, key: str) -> Claim | None:
+        """Return the live claim that covers the site, if there is one."""
         return next(self._live(key), None)
 
     def holder_at(self, key: str, moment: datetime) -> Claim | None:
+        """Return the claim that covered the site at that time, if there was one."""
         for outer in self._covering[key]:
             claims = self._claims.get(outer, ())
             for claim in claims:
@@ -40,14 +42,14 @@ class Ownership:
         return None
 
     def is_entitled(self, tenant_id: UUID, key: str, moment: datetime) -> bool:
-        """Whether the tenant owned the site then, or was granted that time by staff."""
+        """Return whether the organisation owned the site then, or staff have granted it that time."""
         holder = self.holder_at(key, moment)
         return (holder is not None and holder.tenant_id == tenant_id) or self.has_granted_history(
             key, moment, tenant_id
         )
 
     def periods(self, tenant_id: UUID, key: str) -> list[tuple[datetime, datetime]]:
-        """The times for which `entitles` holds, in order. Each leaves out its end."""
+        """Return the periods in which `is_entitled` is true, in order. Each excludes its end."""
         changes = {
             moment
             for outer in self._covering[key]
@@ -63,6 +65,7 @@ class Ownership:
         return periods
 
     def has_granted_history(self, key: str, moment: datetime, tenant_id: UUID) -> bool:
+        """Return whether staff have granted that time to a live claim of the organisation's on the site."""
         return any(
             claim.tenant_id == tenant_id
             and claim.history_since
@@ -76,4 +79,5 @@ class Ownership:
 
 
 def find_holder(key: str) -> Claim | None:
+    """Return the live claim that covers the site, if there is one."""
     return Ownership([key]).holder(key)

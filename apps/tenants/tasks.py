@@ -1,3 +1,5 @@
+"""Background checks of proofs, and periodic upkeep of tokens and invitations."""
+
 from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
@@ -15,7 +17,7 @@ from ucap.possession import FRESH_SECONDS
 
 # A backlog, such as after an outage, is queued a little at a time.
 CHECKS_PER_SWEEP = 200
-# Leaves the worker's other threads to exclusions and mail, however slowly strangers' servers answer.
+# This limit keeps the worker's other threads free for exclusions and mail, however slowly sites answer.
 _scheduler = FairScheduler(10, per_requester=4)
 
 
@@ -35,6 +37,7 @@ def advance_dispute(uuid: str) -> None:
 
 
 def _run_fairly(model: type[Challenged], uuid: str, requester: str, check: Callable[[UUID], None]) -> None:
+    """Run a row's check through the scheduler, counted towards the value of its `requester` field."""
     for who in model._default_manager.filter(pk=uuid).values_list(requester, flat=True):
         _scheduler.run(str(who), uuid, partial(check, UUID(uuid)))
 
@@ -47,6 +50,7 @@ _CHECKED: list[tuple[type[Challenged], "Task[[str], None]"]] = [
 
 
 def run_all_checks() -> None:
+    """Run every scheduled check now, whether or not it is due."""
     for model, task in _CHECKED:
         booked = model._default_manager.filter(next_check_at__isnull=False)
         for uuid in list(booked.values_list("pk", flat=True)):
@@ -56,8 +60,9 @@ def run_all_checks() -> None:
 
 @periodic(seconds=5, on_sweep=run_all_checks)
 def run_due_checks() -> None:
+    """Queue the checks of authorizations, claims and disputes that are due."""
     for model, task in _CHECKED:
-        # In no order, so that one requester's backlog cannot hide everyone else's checks.
+        # The order is random, so that one requester's backlog cannot delay everyone else's checks.
         due = model._default_manager.filter(next_check_at__lte=timezone.now()).order_by("?")
         for uuid in due.values_list("pk", flat=True)[:CHECKS_PER_SWEEP]:
             enqueue(task, str(uuid))
@@ -65,6 +70,7 @@ def run_due_checks() -> None:
 
 @periodic(seconds=300)
 def maintain_tokens() -> None:
+    """Warn of tokens that will soon expire, and delete the nonces of expired signatures."""
     token_expiries.send_token_expiry_warnings()
     # A signature is fresh for that long on either side of now, and nodes' clocks differ.
     UsedNonce.objects.filter(used_at__lt=timezone.now() - timedelta(seconds=10 * FRESH_SECONDS)).delete()

@@ -1,3 +1,5 @@
+"""The routes for sites, members and tokens, and for the staff's ownership pages."""
+
 from django.urls import path
 
 from apps.core.http.routes import Routes

@@ -10,7 +10,6 @@ from apps.accounts.api.base import StaffEndpoint
 from apps.accounts.roles import StaffPermission
 from apps.core.api.pagination import page_serializer, paginate
 from apps.core.jobs.scheduling import enqueue
-from apps.core.problems import require_found
 from apps.tenants import access, sites, tasks
 from apps.tenants.actions import disputes, history, organisations
 from apps.tenants.api.serializers.staff import (
@@ -44,7 +43,7 @@ class DisputeDecisionEndpoint(StaffEndpoint):
     @extend_schema(request=DisputeDecisionSerializer, responses=StaffDisputeSerializer)
     def post(self, request: Request, dispute_uuid: UUID) -> Response:
         """Decide a dispute. A challenger gets the site once its proof has been seen again."""
-        dispute = require_found(access.list_disputes_for_staff(self.caller).filter(uuid=dispute_uuid).first())
+        dispute = access.get_dispute_for_staff(self.caller, dispute_uuid)
         decision = self.get_validated_data(DisputeDecisionSerializer)
         disputes.decide_dispute(self.caller, dispute, **decision)
         enqueue(tasks.advance_dispute, str(dispute.uuid))
@@ -69,13 +68,11 @@ class HistoryDecisionEndpoint(StaffEndpoint):
     @extend_schema(request=HistoryDecisionSerializer, responses=StaffHistoryRequestSerializer)
     def post(self, request: Request, history_request_uuid: UUID) -> Response:
         """Grant or refuse a request for earlier records."""
-        asked = require_found(
-            access.list_history_requests_for_staff(self.caller).filter(uuid=history_request_uuid).first()
-        )
+        history_request = access.get_history_request_for_staff(self.caller, history_request_uuid)
         history.decide_history_request(
-            self.caller, asked, **self.get_validated_data(HistoryDecisionSerializer)
+            self.caller, history_request, **self.get_validated_data(HistoryDecisionSerializer)
         )
-        return Response(StaffHistoryRequestSerializer(asked).data)
+        return Response(StaffHistoryRequestSerializer(history_request).data)
 
 
 class TenantListEndpoint(StaffEndpoint):
@@ -93,7 +90,7 @@ class TenantQuotaEndpoint(StaffEndpoint):
     @extend_schema(request=QuotaSerializer, responses=TenantSerializer)
     def post(self, request: Request, tenant_uuid: UUID) -> Response:
         """Multiply a tenant's daily quotas."""
-        tenant = require_found(access.list_tenants_for_staff(self.caller).filter(uuid=tenant_uuid).first())
+        tenant = access.get_tenant_for_staff(self.caller, tenant_uuid)
         organisations.set_quota_factor(
             self.caller, tenant, self.get_validated_data(QuotaSerializer)["factor"]
         )

@@ -1,0 +1,1 @@
+"""The forms for sites, members and tokens."""

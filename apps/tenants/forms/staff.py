@@ -1,4 +1,4 @@
-"""The forms of the staff's ownership desk."""
+"""The forms of the staff's ownership pages."""
 
 from uuid import UUID
 
@@ -8,7 +8,7 @@ from apps.accounts.forms.fields import email_field
 from apps.accounts.forms.staff import ReasonForm
 from apps.core.mail.addresses import canonical_email
 from apps.core.pages.forms import Form, LongTextField, TimeField
-from apps.tenants.forms.site.sites import MAX_PASTED_LENGTH, read_address
+from apps.tenants.forms.site.sites import MAX_PASTED_LENGTH, clean_provable_address
 from apps.tenants.models.claims import MAX_REASON_LENGTH
 
 
@@ -64,7 +64,7 @@ class FindForm(Form):
     q = forms.CharField(label="Id, host or email address", required=False, max_length=MAX_PASTED_LENGTH)
 
     def clean_q(self) -> dict[str, object]:
-        """As arguments of `desks.find_tenants`."""
+        """Return the search as keyword arguments for `access.search_tenants`."""
         text = self.cleaned_data["q"]
         if not text:
             return {}
@@ -77,4 +77,4 @@ class FindForm(Form):
 
 
 def _host(text: str) -> str:
-    return read_address(text).host.removeprefix("*.")
+    return clean_provable_address(text).target.host

@@ -1,3 +1,5 @@
+"""Claims on sites, and requests for the records from before them."""
+
 from datetime import datetime, timedelta
 from uuid import uuid4
 
@@ -19,7 +21,7 @@ class Method(models.TextChoices):
 
 
 class Challenged(models.Model):
-    """A site, the value whose publication there proves control of it, and how the checks are going."""
+    """The fields of a proof to check: the site, the value to publish, and the last result."""
 
     site = BytewiseTextField(db_index=True)
     method = models.CharField(max_length=10, choices=Method)
@@ -57,7 +59,7 @@ class Challenged(models.Model):
 
     @property
     def name(self) -> str:
-        """As its owner would write it."""
+        """Return the host and port as their owner would write them, in Unicode."""
         _, colon, port = self.site.partition(":")
         return f"{idna_to_unicode(self.host)}{colon}{port}"
 
@@ -69,7 +71,7 @@ class Claim(Challenged):
     tenant = models.ForeignKey(Tenant, models.PROTECT)
     created_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True)
-    # After a transfer: from then until this claim began the site was nobody's, whatever domain is above it.
+    # Set by a transfer. From then until this claim began, nobody owned the site, even by a domain above it.
     unowned_since = models.DateTimeField(null=True)
     # Staff have let the tenant see records from then until this claim began.
     history_since = models.DateTimeField(null=True)
@@ -95,6 +97,7 @@ class Claim(Challenged):
 
     @property
     def lapses_at(self) -> datetime | None:
+        """Return when the claim will end if its proof keeps failing, or None if it is not failing."""
         limits = ((self.absent_since, LAPSE_WHEN_ABSENT), (self.failing_since, LAPSE_WHEN_FAILING))
         return min((since + limit for since, limit in limits if since), default=None)
 

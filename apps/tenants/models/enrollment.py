@@ -1,3 +1,5 @@
+"""Authorizations, which are attempts to prove a site, and the disputes that they open."""
+
 from datetime import datetime, timedelta
 from uuid import UUID, uuid4
 
@@ -10,7 +12,7 @@ from apps.tenants.models.claims import Challenged, Claim
 from apps.tenants.models.organisations import Membership, Tenant
 from apps.tenants.models.tokens import SiteToken
 
-# A proof says who controls a site at the time, so it cannot be saved up to get a token much later.
+# How long after a proof its token can be collected. A proof only shows who controlled the site at the time.
 COLLECTION_WINDOW = timedelta(days=7)
 # Long enough for a slow DNS change. Any longer, and a forgotten record could outlive a sale of the site.
 RESTART_WINDOW = timedelta(days=7)
@@ -35,7 +37,7 @@ class Authorization(Challenged, Credential):
     # The token, or else the signed-in member, that asked to add this site to its tenant.
     requested_by = models.ForeignKey(SiteToken, models.CASCADE, null=True)
     member = models.ForeignKey(Membership, models.SET_NULL, null=True)
-    # The tenant, person or network address whose allowance its checks use.
+    # The organisation, person or network address whose limits its checks count towards.
     requester = models.CharField(max_length=50)
     outcome = models.CharField(
         max_length=10, choices=AuthorizationStatus, default=AuthorizationStatus.PENDING
@@ -56,12 +58,13 @@ class Authorization(Challenged, Credential):
 
     @property
     def status(self) -> str:
+        """Return `outcome`, or "expired" for a pending authorization that has run out of time."""
         ran_out = self.outcome == AuthorizationStatus.PENDING and self.expires_at <= timezone.now()
         return AuthorizationStatus.EXPIRED.value if ran_out else self.outcome
 
     @property
     def can_continue(self) -> bool:
-        """Whether a member may have its value looked for, if need be after it has run out."""
+        """Return whether a member may ask for another check of the same value, even after it has expired."""
         if self.requested_by_id or self.outcome != AuthorizationStatus.PENDING:
             return False
         return timezone.now() < self.usable_until
@@ -78,7 +81,7 @@ class Authorization(Challenged, Credential):
 
     @property
     def is_too_old(self) -> bool:
-        """Whether it is too late to get anything more from it."""
+        """Return whether it is too late to collect a token or confirm a code with this authorization."""
         if self.claim and self.decided_at:
             return bool(self.claim.ended_at) or timezone.now() > self.decided_at + COLLECTION_WINDOW
         return self.status == AuthorizationStatus.EXPIRED
@@ -96,7 +99,10 @@ class DisputeStatus(models.TextChoices):
 
 
 class Dispute(Challenged):
-    """Someone proved control of what another tenant owns. The challenge here is the holder's fresh one."""
+    """Someone has proved control of a site that another organisation holds.
+
+    The inherited challenge is the fresh one that the holder must publish.
+    """
 
     UNRESOLVED = (DisputeStatus.OPEN, DisputeStatus.WITH_STAFF, DisputeStatus.CONCEDED)
 
@@ -121,11 +127,11 @@ class Dispute(Challenged):
 
     @property
     def is_for_main_address(self) -> bool:
-        """Whether the challenger was granted a domain, and disputes only that domain's own name or `www`."""
+        """Return whether the challenger was granted a domain, and disputes only its own name or `www`."""
         return self.site != self.challenger.site
 
     def concerns(self, tenant_id: UUID, site: str) -> bool:
-        """Whether this disputes that tenant's hold on that site."""
+        """Return whether that organisation could lose that site in this dispute."""
         if tenant_id != self.claim.tenant_id:
             return False
         if self.is_for_main_address:

@@ -1,3 +1,5 @@
+"""Site tokens and their permissions."""
+
 from uuid import uuid4
 
 from django.db import models
@@ -21,7 +23,15 @@ class Permission(models.TextChoices):
 DEFAULT_PERMISSIONS = [Permission.READ_REQUESTS, Permission.WRITE_REPORTS, Permission.WRITE_EXCLUSIONS]
 
 
+class SiteTokenManager(models.Manager["SiteToken"]):
+    def live(self) -> models.QuerySet["SiteToken"]:
+        """Return the tokens that have neither expired nor been revoked."""
+        return self.filter(revoked_at=None, expires_at__gt=timezone.now())
+
+
 class SiteToken(Credential):
+    """A bearer token for the site API, which belongs to an organisation or to one of its members."""
+
     PREFIX = "ucap_site_"
 
     tenant = models.ForeignKey(Tenant, models.CASCADE)
@@ -50,6 +60,8 @@ class SiteToken(Credential):
     revoked_at = models.DateTimeField(null=True)
     last_used_at = models.DateTimeField(null=True)
 
+    objects = SiteTokenManager()
+
     def __str__(self) -> str:
         return self.name or ("First token" if self.is_first else f"Token {self.uuid.hex[:8]}")
 
@@ -59,7 +71,7 @@ class SiteToken(Credential):
 
 
 class UsedNonce(models.Model):
-    """From the signature on a key-bound token's call. Kept until that signature is stale anyway."""
+    """The nonce of a key-bound token's signature, kept until the signature is too old to be replayed."""
 
     digest = models.CharField(max_length=64, primary_key=True)
     used_at = models.DateTimeField(default=timezone.now, db_index=True)

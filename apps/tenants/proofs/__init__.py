@@ -1,4 +1,4 @@
-"""The two ways to prove control of a site."""
+"""The two ways to prove control of a site: a DNS TXT record, or a file served over HTTPS."""
 
 import re
 import secrets
@@ -11,17 +11,19 @@ from ucap.urls import MAX_HOST_LENGTH
 
 
 def generate_value() -> str:
+    """Return a new random challenge value."""
     return f"{txt_record.VALUE_PREFIX}{secrets.token_hex(20)}"
 
 
 def instructions(method: str, site: str, value: str) -> dict[str, str]:
+    """Return the value to publish, with the record's `name` or the file's `url`."""
     if method == Method.DNS:
         return {"name": txt_record.record_name(sites.host_of(site)), "value": value}
     return {"url": well_known.file_url(sites.origin_of(site), value), "value": value}
 
 
 def page_instructions(method: str, site: str, value: str) -> dict[str, str]:
-    """For a page: also the name without its zone, which is what most DNS panels ask for."""
+    """Return `instructions` with the short names that DNS panels and file managers ask for."""
     steps = instructions(method, site, value)
     if method == Method.DNS:
         zone = sites.registrable_domain(sites.host_of(site))
@@ -30,7 +32,10 @@ def page_instructions(method: str, site: str, value: str) -> dict[str, str]:
 
 
 def check(method: str, site: str, value: str) -> ProofFailed | None:
-    """None if the proof is there. This waits on the network, so never call it inside a transaction."""
+    """Look for a proof. Return None if it is there, and otherwise the failure.
+
+    This waits on the network, so never call it inside a transaction.
+    """
     try:
         if method == Method.DNS:
             txt_record.check(sites.host_of(site), value)
@@ -46,4 +51,5 @@ _DNS_NAME = re.compile(r"([a-z0-9_-]{1,63}\.)+[a-z][a-z0-9-]{0,62}")
 
 
 def is_provable(host: str) -> bool:
+    """Return whether the host is a DNS name, short enough to have a challenge record under it."""
     return bool(_DNS_NAME.fullmatch(host)) and len(txt_record.record_name(host)) <= MAX_HOST_LENGTH

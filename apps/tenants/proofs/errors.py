@@ -1,5 +1,8 @@
+"""The ways in which a check of a proof fails."""
+
+
 class ProofFailed(Exception):
-    """Says what was looked up, what was found and what to change."""
+    """A check failed. The message says what was looked up, what was found and what to change."""
 
     # Whether the site's own servers said that the proof is not there.
     definite = False
@@ -10,4 +13,6 @@ class ProofFailed(Exception):
 
 
 class ProofAbsent(ProofFailed):
+    """The site's own servers answered that the proof is not there."""
+
     definite = True

@@ -24,7 +24,10 @@ MAX_ALIASES = 4
 
 
 def txt_values(name: str) -> list[str] | None:
-    """None if the name does not exist. Follows CNAMEs, and retries over TCP when an answer is too big."""
+    """Return a name's TXT values, or None if the name does not exist.
+
+    This follows CNAMEs, and retries over TCP when an answer is too big.
+    """
     resolver = make_resolver(settings.UCAP_DNS_RESOLVERS)
     deadline, question = time.monotonic() + LOOKUP_SECONDS, dns.name.from_text(name)
     for _ in range(MAX_ALIASES):
@@ -41,7 +44,10 @@ def txt_values(name: str) -> list[str] | None:
 
 
 def uncached_txt_values(name: str) -> list[str]:
-    """Ask the zone's own servers: a resolver may remember a miss for longer than a challenge lasts."""
+    """Return the TXT values that the zone's own servers give, or none if they cannot be asked.
+
+    A resolver may cache a missing record for longer than a challenge lasts.
+    """
     deadline = time.monotonic() + LOOKUP_SECONDS
     with suppress(DNSException, OSError):
         for _ in range(MAX_ALIASES):
@@ -71,7 +77,7 @@ def _ask_authority(name: str, deadline: float) -> Any:
 
 
 def _may_be_asked(text: str) -> bool:
-    """A stranger chooses a zone's servers, so they get the same guard as the fetcher's addresses."""
+    """Apply the fetcher's address guard to a name server, since anyone can choose a zone's servers."""
     return is_allowed_address(ip_address(text), settings.UCAP_TRUSTED_NETWORKS)
 
 

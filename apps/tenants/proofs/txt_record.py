@@ -18,6 +18,7 @@ def record_name(host: str) -> str:
 
 
 def check(host: str, value: str) -> None:
+    """Raise ProofFailed unless the host's challenge record has the value."""
     name = record_name(host)
     try:
         found = lookups.txt_values(name)
@@ -56,6 +57,7 @@ def _explain(host: str, value: str, found: list[str] | None) -> ProofAbsent:
 
 
 def _doubled_zone(host: str, value: str) -> str | None:
+    """Return the zone, if the record was published with the zone's name appended twice."""
     for zone in {host, sites.registrable_domain(host)}:
         with suppress(DNSException):
             if value in (lookups.txt_values(f"{record_name(host)}.{zone}") or ()):

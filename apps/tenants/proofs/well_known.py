@@ -35,11 +35,15 @@ _ADVICE = {
 
 
 def file_url(origin: str, value: str) -> str:
-    """The name does not give the value away, so a server that echoes paths proves nothing."""
+    """Return the URL of the proof file.
+
+    The name is a hash of the value, so a server that echoes paths does not pass the check.
+    """
     return f"{origin}/.well-known/ucap-challenge/{hashlib.sha256(value.encode()).hexdigest()[:32]}"
 
 
 def check(origin: str, value: str) -> None:
+    """Raise ProofFailed unless the origin serves the proof file with the value."""
     url = file_url(origin, value)
     response = _follow(origin, url)
     text = response.body.decode("utf-8-sig", errors="replace").strip()
@@ -72,6 +76,7 @@ def check(origin: str, value: str) -> None:
 
 
 def _follow(origin: str, url: str) -> Fetched:
+    """Fetch the URL, following only HTTPS redirects within the origin."""
     first, deadline = url, time.monotonic() + FETCH_SECONDS
     for _ in range(MAX_REDIRECTS + 1):
         response = _fetch(url, max(0.1, round(deadline - time.monotonic(), 1)))

@@ -1,8 +1,9 @@
-"""The staff's ownership desk: disputes, requests for history, and organisations."""
+"""The staff's ownership pages: disputes, history requests and organisations."""
 
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.urls import reverse
 from django.utils.functional import cached_property
 
 from apps.accounts.roles import StaffPermission
@@ -10,7 +11,6 @@ from apps.accounts.views.base import StaffView
 from apps.core.api.pagination import HTML_PAGE_SIZE, get_cursor_page
 from apps.core.jobs.scheduling import enqueue
 from apps.core.pages.views import FormPageView
-from apps.core.problems import require_found
 from apps.tenants import access, overlaps, proofs, tasks
 from apps.tenants.actions import disputes, first_owners, history
 from apps.tenants.forms.staff import DisputeDecisionForm, FindForm, HistoryDecisionForm, OwnerForm
@@ -54,7 +54,7 @@ class OrganisationListView(StaffView):
         wanted = form.cleaned_data["q"]
         # Both sides are told to quote this id when they write.
         if "uuid" in wanted and access.list_disputes_for_staff(self.caller).filter(**wanted).exists():
-            return HttpResponseRedirect(f"/staff/ownership/disputes/{wanted['uuid']}")
+            return HttpResponseRedirect(reverse("staff:dispute", args=[wanted["uuid"]]))
         return self.render_page(
             form=form, page=get_cursor_page(request, access.search_tenants(self.caller, **wanted))
         )
@@ -70,9 +70,7 @@ class DisputeDecisionView(BaseDecisionView):
 
     @cached_property
     def dispute(self) -> Dispute:
-        return require_found(
-            access.list_disputes_for_staff(self.caller).filter(uuid=self.kwargs["dispute"]).first()
-        )
+        return access.get_dispute_for_staff(self.caller, self.kwargs["dispute"])
 
     def get_context_data(self) -> dict[str, Any]:
         dispute, claim, challenger = self.dispute, self.dispute.claim, self.dispute.challenger
@@ -100,9 +98,7 @@ class HistoryDecisionView(BaseDecisionView):
 
     @cached_property
     def asked(self) -> HistoryRequest:
-        return require_found(
-            access.list_history_requests_for_staff(self.caller).filter(uuid=self.kwargs["asked"]).first()
-        )
+        return access.get_history_request_for_staff(self.caller, self.kwargs["asked"])
 
     def get_context_data(self) -> dict[str, Any]:
         claim = self.asked.claim
@@ -126,9 +122,7 @@ class OrganisationDetailView(BaseDecisionView):
 
     @cached_property
     def tenant(self) -> Tenant:
-        return require_found(
-            access.list_tenants_for_staff(self.caller).filter(uuid=self.kwargs["tenant"]).first()
-        )
+        return access.get_tenant_for_staff(self.caller, self.kwargs["tenant"])
 
     def get_context_data(self) -> dict[str, Any]:
         return {

@@ -4,7 +4,7 @@ from django.forms import ValidationError
 from apps.core.models import AuditEntry
 from apps.tenants import proofs, sites
 from apps.tenants.actions import enrollment
-from apps.tenants.forms.site.sites import NewSiteForm, read_address
+from apps.tenants.forms.site.sites import NewSiteForm, clean_provable_address
 from apps.tenants.models import Authorization, Claim, Tenant
 from tests.portal.tenants.steps import add_site, membership_page, person, prove, shown_proof
 from tests.portal.visitors import MARKUP, member_of
@@ -58,7 +58,7 @@ def test_addresses_are_read_as_people_type_them():
         "a b",
     ]:
         with pytest.raises(ValidationError):
-            read_address(typed)
+            clean_provable_address(typed)
 
 
 def test_a_refused_address_is_kept_and_founds_nothing():

@@ -1,0 +1,1 @@
+"""The serializers and API fields of sites, members and tokens."""

@@ -1,3 +1,5 @@
+"""Serializers of authorizations."""
+
 from typing import Any
 
 from drf_spectacular.utils import extend_schema_field
@@ -52,7 +54,7 @@ class AuthorizationSerializer(ChallengedSerializer):
 
     @extend_schema_field(HeldSiteSerializer(many=True))
     def get_held_by_others(self, authorization: Authorization) -> object:
-        # Its secret lasts longer than the right to learn anything new with it.
+        # The secret keeps working after this, but must not reveal later changes of ownership.
         claim = None if authorization.is_too_old else authorization.claim
         return HeldSiteSerializer(overlaps.list_held_by_others(claim) if claim else [], many=True).data
 

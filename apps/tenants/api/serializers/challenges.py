@@ -1,3 +1,5 @@
+"""The base serializer of authorizations, claims and disputes."""
+
 from typing import Any
 
 from drf_spectacular.utils import extend_schema_field

@@ -1,3 +1,5 @@
+"""Serializers of claims and history requests."""
+
 from typing import Any
 from uuid import UUID
 

@@ -1,3 +1,5 @@
+"""The serializer of a dispute, as its holder sees it."""
+
 from rest_framework import serializers
 
 from apps.tenants import overlaps
@@ -26,5 +28,5 @@ class DisputeSerializer(ChallengedSerializer):
         return [claim.pattern for claim in overlaps.list_other_claims_to_transfer(dispute)]
 
     def get_holder_keeps(self, dispute: Dispute) -> list[str]:
-        twin = overlaps.find_www_variant_kept_by_holder(dispute)
-        return [f"https://{twin}"] if twin else []
+        www_variant = overlaps.find_www_variant_kept_by_holder(dispute)
+        return [f"https://{www_variant}"] if www_variant else []

@@ -1,3 +1,6 @@
+"""API fields for sites, networks and path prefixes."""
+
+from contextlib import suppress
 from ipaddress import ip_network
 from typing import Any
 
@@ -5,46 +8,48 @@ from rest_framework import serializers
 
 from apps.tenants import sites
 from apps.tenants.sites import MAX_PREFIX_LENGTH
-from ucap.urls import InvalidURL, normalise_path, parse_target
+from ucap.urls import InvalidURL, normalise_path
 
 
 class OriginField(serializers.CharField):
-    """An origin as people type it: `Example.org` and `https://example.org/` are the same one."""
+    """An origin as people type it: `Example.org` and `https://example.org/` are the same. Gives a Target."""
 
     def __init__(self, *, https_only: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.https_only = https_only
 
     def to_internal_value(self, data: Any) -> Any:
-        text = super().to_internal_value(data)
-        try:
-            target = parse_target(text if "://" in text else f"https://{text}")
-        except InvalidURL:
-            raise serializers.ValidationError("Give an origin, such as https://example.org.") from None
+        target = _parse_origin(super().to_internal_value(data)).target
         if self.https_only and not target.url.startswith("https://"):
             raise serializers.ValidationError(
                 "Give the https:// origin. On port 443 it also covers plain HTTP."
             )
-        # Dropping a path or a user name silently would act on another site than the one meant.
-        if target.request_target != "/" or "@" in text:
-            raise serializers.ValidationError(f"Give only the scheme, host and port: {target.origin}")
-        if "*" in target.host:
-            raise serializers.ValidationError(
-                'Give a host name. For all its subdomains, use the "domain" scope.'
-            )
         return target
 
 
-class SitePatternField(OriginField):
+class SitePatternField(serializers.CharField):
     """An origin, or `*.example.org` for a domain with everything under it. Gives a site key."""
 
     def to_internal_value(self, data: Any) -> str:
-        if isinstance(data, str) and data.strip().startswith("*."):
-            return sites.domain_key(super().to_internal_value(data.strip().removeprefix("*.")).host)
-        return sites.origin_key(super().to_internal_value(data).origin)
+        address = _parse_origin(super().to_internal_value(data), allow_wildcard=True)
+        target = address.target
+        return sites.domain_key(target.host) if address.is_whole_domain else sites.origin_key(target.origin)
+
+
+class PastedOriginField(serializers.CharField):
+    """A site's name, or the address of any page on it. Gives the origin as text."""
+
+    def to_internal_value(self, data: Any) -> str:
+        with suppress(InvalidURL):
+            address = sites.parse_address(super().to_internal_value(data))
+            if not address.has_user_name and "*" not in address.target.host:
+                return address.target.origin
+        raise serializers.ValidationError("Enter the site's address, like example.org.")
 
 
 class NetworkField(serializers.CharField):
+    """An IP address or range. Gives the range in CIDR notation."""
+
     def to_internal_value(self, data: Any) -> str:
         try:
             return str(ip_network(super().to_internal_value(data), strict=False))
@@ -53,7 +58,7 @@ class NetworkField(serializers.CharField):
 
 
 class PathPrefixField(serializers.CharField):
-    """Refuses what would silently match more, or less, than the person meant."""
+    """A path prefix. Refuses anything that would silently match more, or less, than was meant."""
 
     def to_internal_value(self, data: Any) -> str:
         path = super().to_internal_value(data)
@@ -72,3 +77,16 @@ class PathPrefixField(serializers.CharField):
                 f"A prefix has at most {MAX_PREFIX_LENGTH} characters, once encoded."
             )
         return path
+
+
+def _parse_origin(text: str, *, allow_wildcard: bool = False) -> sites.SiteAddress:
+    try:
+        address = sites.parse_address(text, allow_wildcard=allow_wildcard)
+    except InvalidURL:
+        raise serializers.ValidationError("Give an origin, such as https://example.org.") from None
+    # Dropping a path or a user name silently would act on another site than the one meant.
+    if address.target.request_target != "/" or address.has_user_name:
+        raise serializers.ValidationError(f"Give only the scheme, host and port: {address.target.origin}")
+    if "*" in address.target.host:
+        raise serializers.ValidationError('Give a host name. For all its subdomains, use the "domain" scope.')
+    return address

@@ -1,3 +1,5 @@
+"""The serializer of a membership."""
+
 from rest_framework import serializers
 
 from apps.tenants.models import Membership

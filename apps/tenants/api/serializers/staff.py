@@ -1,3 +1,5 @@
+"""Serializers of the staff API for disputes, history requests and quotas."""
+
 from typing import Any
 from uuid import UUID
 
@@ -51,7 +53,7 @@ class StaffHistoryRequestSerializer(HistoryRequestSerializer):
 
     @cached_property
     def _others(self) -> dict[UUID, list[Claim]]:
-        """Fetched once for a whole page."""
+        """Return the other owners of all the requests on the page, fetched once."""
         shown: Any = self.root.instance
         return overlaps.other_owners_by_request(shown if self.parent else [shown])
 

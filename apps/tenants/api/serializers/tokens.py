@@ -1,7 +1,10 @@
+"""Serializers of site tokens."""
+
 from datetime import datetime
 from typing import Any
 
 from django.utils import timezone
+from drf_spectacular.utils import extend_schema_serializer
 from rest_framework import serializers
 
 from apps.core.api import fields
@@ -12,7 +15,8 @@ from apps.tenants.models.tokens import MAX_NETWORKS, MAX_TOKEN_SITES
 from ucap import possession
 
 
-class TokenWishSerializer(serializers.Serializer[None]):
+@extend_schema_serializer(component_name="TokenWish")
+class TokenSpecSerializer(serializers.Serializer[None]):
     name = serializers.CharField(max_length=100, allow_blank=True, required=False)
     permissions = serializers.ListField(
         child=fields.ChoiceField(Permission.values),
@@ -41,7 +45,8 @@ class TokenWishSerializer(serializers.Serializer[None]):
         return moment
 
 
-class NewTokenSerializer(TokenWishSerializer):
+@extend_schema_serializer(component_name="NewToken")
+class NewTokenSerializer(TokenSpecSerializer):
     origins = serializers.ListField(
         source="sites", child=SitePatternField(), min_length=1, max_length=MAX_TOKEN_SITES, required=False
     )

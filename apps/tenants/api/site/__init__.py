@@ -1,0 +1,1 @@
+"""The endpoints that site administrators call."""

@@ -1,7 +1,8 @@
+"""Endpoints that enroll a site: start an authorization, verify it, and collect its token."""
+
 from typing import Any
 from uuid import UUID
 
-from django.conf import settings
 from django.http import HttpResponse
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
@@ -9,6 +10,7 @@ from rest_framework.response import Response
 
 from apps.core.api.base import Endpoint
 from apps.core.http.errors import problem_response
+from apps.core.http.urls import absolute_url
 from apps.core.jobs.scheduling import enqueue
 from apps.core.problems import Problem
 from apps.core.rate_limits import HOUR, MINUTE, Limit
@@ -22,7 +24,7 @@ from apps.tenants.api.serializers.authorizations import (
     NewAuthorizationSerializer,
     StartedAuthorizationSerializer,
 )
-from apps.tenants.api.serializers.tokens import IssuedTokenSerializer, TokenWishSerializer
+from apps.tenants.api.serializers.tokens import IssuedTokenSerializer, TokenSpecSerializer
 from apps.tenants.api.site.tokens import issued_response
 from apps.tenants.authentication import SiteAuthentication
 from apps.tenants.models import Authorization
@@ -53,7 +55,7 @@ class AuthorizationDetailEndpoint(EnrollmentEndpoint):
     @extend_schema(responses=AuthorizationSerializer)
     def get(self, request: Request, authorization_uuid: UUID) -> Response:
         """Show whether the proof has passed and, if not, why."""
-        return Response(AuthorizationSerializer(self.caller.authorization(authorization_uuid)).data)
+        return Response(AuthorizationSerializer(self.caller.get_authorization(authorization_uuid)).data)
 
 
 class AuthorizationVerifyEndpoint(EnrollmentEndpoint):
@@ -63,7 +65,7 @@ class AuthorizationVerifyEndpoint(EnrollmentEndpoint):
     @extend_schema(request=None, responses={202: AuthorizationSerializer})
     def post(self, request: Request, authorization_uuid: UUID) -> Response:
         """Look for the proof in the background, and keep looking until the challenge expires."""
-        authorization = self.caller.authorization(authorization_uuid)
+        authorization = self.caller.get_authorization(authorization_uuid)
         enrollment.request_authorization_check(authorization)
         enqueue(tasks.check_authorization, str(authorization.uuid))
         return _respond(authorization, 202)
@@ -73,28 +75,28 @@ class AuthorizationConfirmEndpoint(EnrollmentEndpoint):
     @extend_schema(request=CodeSerializer, responses=AuthorizationSerializer)
     def post(self, request: Request, authorization_uuid: UUID) -> HttpResponse:
         """Confirm the contact's mailbox, with the code that was mailed to it."""
-        authorization = self.caller.authorization(authorization_uuid)
+        authorization = self.caller.get_authorization(authorization_uuid)
         if not mailboxes.confirm_mailbox(
             self.caller.actor, authorization, self.get_validated_data(CodeSerializer)["code"]
         ):
             left = mailboxes.MAX_WRONG_CODES - authorization.wrong_codes
-            # Returned, since raising it would take back the count of wrong codes.
+            # This is returned, because raising it would roll back the count of wrong codes.
             return problem_response(Problem(f"That is not the code. Tries left: {left}.", code="wrong_code"))
         enqueue(tasks.check_authorization, str(authorization.uuid))
         return _respond(authorization, 200)
 
 
 class AuthorizationTokenEndpoint(EnrollmentEndpoint):
-    @extend_schema(request=TokenWishSerializer, responses={201: IssuedTokenSerializer})
+    @extend_schema(request=TokenSpecSerializer, responses={201: IssuedTokenSerializer})
     def post(self, request: Request, authorization_uuid: UUID) -> Response:
         """Collect the one token of a valid authorization."""
-        authorization = self.caller.authorization(authorization_uuid)
-        spec = tokens.TokenSpec(**self.get_validated_data(TokenWishSerializer))
+        authorization = self.caller.get_authorization(authorization_uuid)
+        spec = tokens.TokenSpec(**self.get_validated_data(TokenSpecSerializer))
         return issued_response(*tokens.issue_first_token(self.caller.actor, authorization, spec))
 
 
 def _respond(authorization: Authorization, status: int, **more: Any) -> Response:
-    location = f"{settings.SITE_API_URL}/authorizations/{authorization.uuid}"
+    location = absolute_url("site_api:authorization", authorization.uuid)
     return Response(
         {**AuthorizationSerializer(authorization).data, **more}, status, headers={"Location": location}
     )

@@ -1,3 +1,5 @@
+"""Endpoints that list and remove an organisation's members."""
+
 from uuid import UUID
 
 from drf_spectacular.utils import extend_schema
@@ -5,7 +7,6 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.core.api.pagination import PageQuerySerializer, page_serializer, paginate
-from apps.core.problems import require_found
 from apps.tenants import access
 from apps.tenants.actions import organisations
 from apps.tenants.api.base import SiteEndpoint
@@ -33,8 +34,6 @@ class MemberDetailEndpoint(SiteEndpoint):
     @extend_schema(responses={204: None})
     def delete(self, request: Request, member_uuid: UUID) -> Response:
         """Remove a member. Their tokens end, and the organisation's do not."""
-        membership = require_found(
-            access.list_members_for_token(self.caller).filter(uuid=member_uuid).first()
-        )
+        membership = access.get_member_for_token(self.caller, member_uuid)
         organisations.end_membership(self.caller, membership)
         return Response(status=204)

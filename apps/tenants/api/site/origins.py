@@ -1,11 +1,13 @@
+"""Endpoints for an organisation's claims, which the API calls origins."""
+
 from uuid import UUID
 
-from django.conf import settings
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.core.api.pagination import PageQuerySerializer, page_serializer, paginate
+from apps.core.http.urls import absolute_url
 from apps.core.jobs.scheduling import enqueue
 from apps.tenants import access, tasks
 from apps.tenants.access import OwnedSites
@@ -74,8 +76,8 @@ class HistoryRequestListEndpoint(SiteEndpoint):
     def post(self, request: Request, origin_uuid: UUID) -> Response:
         """Ask staff for the records from before you enrolled. Needs `reports:write`."""
         claim = access.get_claim(self.caller, origin_uuid)
-        made = history.request_history(
+        history_request = history.request_history(
             self.caller, claim, **self.get_validated_data(HistoryRequestSerializer)
         )
-        location = settings.UCAP_BASE_URL + request.path
-        return Response(HistoryRequestSerializer(made).data, 201, headers={"Location": location})
+        location = absolute_url("site_api:origin_history_requests", claim.uuid)
+        return Response(HistoryRequestSerializer(history_request).data, 201, headers={"Location": location})

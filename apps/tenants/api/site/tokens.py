@@ -1,12 +1,14 @@
+"""Endpoints that issue, show, rotate and revoke site tokens."""
+
 from uuid import UUID
 
-from django.conf import settings
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.core.api.pagination import PageQuerySerializer, page_serializer, paginate
-from apps.core.problems import Unauthenticated, require_found
+from apps.core.http.urls import absolute_url
+from apps.core.problems import Unauthenticated
 from apps.core.rate_limits import DAY, MINUTE, Limit
 from apps.tenants import access
 from apps.tenants.actions import tokens
@@ -17,7 +19,7 @@ from apps.tenants.models import Permission, SiteToken
 
 
 def issued_response(token: SiteToken, secret: str) -> Response:
-    location = f"{settings.SITE_API_URL}/tokens/{token.uuid}"
+    location = absolute_url("site_api:token", token.uuid)
     return Response(
         {"access_token": secret, **TokenSerializer(token).data}, 201, headers={"Location": location}
     )
@@ -50,9 +52,7 @@ class TokenListEndpoint(BaseTokenEndpoint):
         """Make a narrower token. It inherits the caller's limits, and is revoked with it."""
         wanted = self.get_validated_data(NewTokenSerializer)
         if "member_uuid" in wanted:
-            wanted["member"] = require_found(
-                access.list_members_for_token(self.caller).filter(uuid=wanted.pop("member_uuid")).first()
-            )
+            wanted["member"] = access.get_member_for_token(self.caller, wanted.pop("member_uuid"))
         return issued_response(*tokens.issue_child_token(self.caller, tokens.TokenSpec(**wanted)))
 
 

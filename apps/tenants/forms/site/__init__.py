@@ -1,0 +1,1 @@
+"""The forms that an organisation's members fill in."""

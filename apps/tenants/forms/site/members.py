@@ -1,3 +1,5 @@
+"""Forms for an organisation's name, contact, roles and invitations."""
+
 from typing import Any
 
 from django import forms

@@ -1,4 +1,5 @@
-import re
+"""Forms that add, check and find sites, and ask for their history."""
+
 from typing import Any
 
 from django import forms
@@ -8,27 +9,30 @@ from apps.tenants import sites
 from apps.tenants.models import Method
 from apps.tenants.models.claims import MAX_REASON_LENGTH
 from apps.tenants.proofs import is_provable
-from ucap.urls import InvalidURL, Target, parse_target
+from ucap.urls import InvalidURL, parse_target
 
 MAX_PASTED_LENGTH = 8192
-_PASTED = re.compile(r"(?:(?P<scheme>[a-z][a-z0-9+.-]*)://|//)?(?P<authority>[^/?#\\]*)", re.IGNORECASE)
 
 
-def read_address(text: str) -> Target:
-    """The HTTPS origin of a name or a pasted URL."""
-    parts = _PASTED.match(text.strip(" <>\"'\ufeff\u200b"))
-    scheme, authority = ((parts["scheme"] or "https").lower(), parts["authority"]) if parts else ("", "")
-    if "@" in authority:
-        raise forms.ValidationError("Enter the site's address, without a user name or an @.")
+def clean_provable_address(text: str) -> sites.SiteAddress:
+    """Parse a name or a pasted URL, and return the HTTPS site to prove for it."""
     try:
-        target = parse_target(f"https://{authority.removesuffix(':80')}")
+        address = sites.parse_address(text, allow_wildcard=True)
     except InvalidURL:
-        raise forms.ValidationError("Enter an address like example.org.") from None
-    if scheme not in ("http", "https") or (scheme == "http" and target.origin != f"https://{target.host}"):
+        address = None
+    if address is None or address.looks_like_path:
+        raise forms.ValidationError("Enter an address like example.org, or https://example.org.")
+    if address.has_user_name:
+        raise forms.ValidationError("Enter the site's address, without a user name or an @.")
+    target = address.target
+    # Either standard port means the ordinary site, whichever scheme it was typed with.
+    if target.origin in (f"https://{target.host}:80", f"http://{target.host}:443"):
+        target = parse_target(f"https://{target.host}")
+    if not target.origin.startswith("https://"):
         raise forms.ValidationError("Enter the site's https:// address, or just its name.")
-    if not is_provable(target.host.removeprefix("*.")):
+    if not is_provable(target.host):
         raise forms.ValidationError("Enter a public name like example.org. We cannot check an IP address.")
-    return target
+    return address._replace(target=target)
 
 
 class NewSiteForm(Form):
@@ -48,15 +52,16 @@ class NewSiteForm(Form):
         error_messages={"required": "Choose the whole domain or only this address."},
     )
 
-    def clean_origin(self) -> Target:
-        return read_address(self.cleaned_data["origin"])
+    def clean_origin(self) -> sites.SiteAddress:
+        return clean_provable_address(self.cleaned_data["origin"])
 
     @property
     def site(self) -> str:
-        target = self.cleaned_data["origin"]
-        if self.cleaned_data["scope"] == "origin" and not target.host.startswith("*."):
-            return sites.origin_key(target.origin)
-        host = target.host.removeprefix("*.")
+        """Return the key of the site that a valid form asks for."""
+        address = self.cleaned_data["origin"]
+        if self.cleaned_data["scope"] == "origin" and not address.is_whole_domain:
+            return sites.origin_key(address.target.origin)
+        host = address.target.host
         # Nobody who asks for the whole of www.example.org means to leave example.org out.
         bare = host.removeprefix("www.")
         return sites.domain_key(host if sites.is_public_suffix(bare) else bare)
@@ -85,5 +90,6 @@ class SearchForm(Form):
     q = forms.CharField(label="Find a site", required=False, max_length=MAX_PASTED_LENGTH)
     troubled = forms.BooleanField(label="Only those with a failing proof", required=False)
 
-    def wanted(self) -> dict[str, Any]:
+    def get_filters(self) -> dict[str, Any]:
+        """Return the chosen filters, or none if the form is invalid."""
         return self.cleaned_data if self.is_valid() else {"q": "", "troubled": False}

@@ -1,3 +1,5 @@
+"""The form that creates an API token."""
+
 import re
 from datetime import timedelta
 from typing import Any
@@ -24,25 +26,25 @@ PERMISSION_LABELS: dict[str, str] = {
 
 
 class MultipleValuesField(forms.CharField):
-    """Values on lines of their own, or with commas or spaces between them."""
+    """Values on separate lines, or separated by commas or spaces. An API field validates each one."""
 
     widget = forms.Textarea({"rows": 2, "class": "code", "spellcheck": "false"})
 
-    def __init__(self, reader: serializers.CharField, limit: int, **kwargs: Any) -> None:
+    def __init__(self, value_field: serializers.CharField, limit: int, **kwargs: Any) -> None:
         super().__init__(required=False, **kwargs)
-        self._reader, self._limit = reader, limit
+        self._value_field, self._limit = value_field, limit
 
     def clean(self, value: Any) -> list[str] | None:
         text = super().clean(value)
         words = re.findall(r"[^\s,;\ufeff]+", text)
-        # A limit that was meant but not understood must not become no limit.
+        # Text that holds no value is refused, since ignoring it would leave the token unrestricted.
         if len(words) > self._limit or (text and not words):
             raise forms.ValidationError(f"Enter from 1 to {self._limit:,} of them, or leave this empty.")
         return list(dict.fromkeys(map(self._read, words))) or None
 
     def _read(self, word: str) -> str:
         try:
-            return str(self._reader.run_validation(word))
+            return str(self._value_field.run_validation(word))
         except serializers.ValidationError as error:
             raise forms.ValidationError([f"{word[:100]}: {detail}" for detail in error.detail]) from None
 
@@ -107,7 +109,7 @@ class TokenForm(Form):
     def shared(self) -> bool:
         return self.cleaned_data.get("holder") == "organisation"
 
-    def spec(self) -> TokenSpec:
+    def to_spec(self) -> TokenSpec:
         chosen = self.cleaned_data
         lifetime = timedelta(days=chosen["days"])
         return TokenSpec(

@@ -1,4 +1,4 @@
-"""Adding a site, from its address to its proof."""
+"""Pages that add a site and follow its proof. They call an authorization an attempt."""
 
 from typing import Any
 
@@ -28,10 +28,10 @@ class SiteCreateView(SitePage, FormPageView):
         own = access.find_own_claim(self.caller, form.site)
         if own and (own.site == form.site or not own.suspended):
             return self.redirect_to(
-                f"{self.home}sites/{own.uuid}", "You already have that site. This is its page."
+                self.site_url("site", own.uuid), "You already have that site. This is its page."
             )
         attempt = enrollment.start_or_resume_authorization(self.caller, form.site, Method.DNS)
-        return self.redirect_to(f"{self.home}sites/attempts/{attempt.uuid}")
+        return self.redirect_to(self.site_url("attempt", attempt.uuid))
 
 
 class AttemptListView(SitePage):
@@ -59,10 +59,10 @@ class AttemptDetailView(BaseAttemptView):
 
     @property
     def method(self) -> str:
-        """Whose instructions are shown. The value is the same for both."""
+        """Return the method whose instructions are shown. The value is the same for both."""
         wanted = self.request.GET.get("method", "")
-        free = self.attempt.scope == "origin" and self.attempt.can_continue
-        return wanted if free and wanted in Method.values else self.attempt.method
+        can_choose = self.attempt.scope == "origin" and self.attempt.can_continue
+        return wanted if can_choose and wanted in Method.values else self.attempt.method
 
     def get_form_kwargs(self) -> dict[str, Any]:
         return {"initial": {"method": self.method}}
@@ -76,7 +76,7 @@ class AttemptDetailView(BaseAttemptView):
             "method": self.method,
             "proof": proofs.page_instructions(self.method, attempt.site, attempt.challenge_value),
             "own": own if own and own.site == attempt.site else None,
-            "twin": attempt.claim and overlaps.find_missing_www_variant(attempt.claim),
+            "www_variant": attempt.claim and overlaps.find_missing_www_variant(attempt.claim),
         }
 
     def form_valid(self, form: CheckForm) -> HttpResponse:
@@ -93,6 +93,8 @@ class AttemptCancelView(BaseAttemptView):
         enrollment.cancel_authorization(self.caller, self.attempt)
         if self.attempt.claim_id:
             return self.redirect_to(
-                f"{self.home}sites/{self.attempt.claim_id}", "You have withdrawn your challenge."
+                self.site_url("site", self.attempt.claim_id), "You have withdrawn your challenge."
             )
-        return self.redirect_to(self.home, f"We have stopped checking this proof for {self.attempt.name}.")
+        return self.redirect_to(
+            self.site_url("overview"), f"We have stopped checking this proof for {self.attempt.name}."
+        )

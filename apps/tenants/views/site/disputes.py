@@ -30,9 +30,9 @@ class BaseDisputeView(SitePage, FormPageView):
             "proof": proofs.page_instructions(dispute.method, dispute.claim.site, dispute.challenge_value),
         }
 
-    def advance(self) -> HttpResponse:
+    def enqueue_and_redirect(self) -> HttpResponse:
         enqueue(tasks.advance_dispute, str(self.dispute.uuid))
-        return self.redirect_to(f"{self.home}sites/disputes/{self.dispute.uuid}")
+        return self.redirect_to(self.site_url("dispute", self.dispute.uuid))
 
 
 class DisputeDetailView(BaseDisputeView):
@@ -40,7 +40,7 @@ class DisputeDetailView(BaseDisputeView):
 
     def form_valid(self, form: Form) -> HttpResponse:
         disputes.request_dispute_check(self.caller, self.dispute)
-        return self.advance()
+        return self.enqueue_and_redirect()
 
 
 class DisputeHandOverView(BaseDisputeView):
@@ -49,4 +49,4 @@ class DisputeHandOverView(BaseDisputeView):
 
     def form_valid(self, form: Form) -> HttpResponse:
         disputes.hand_over_site(self.caller, self.dispute)
-        return self.advance()
+        return self.enqueue_and_redirect()

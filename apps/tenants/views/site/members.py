@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.urls import reverse
 from django.utils.functional import cached_property
 
 from apps.core.api.pagination import get_cursor_page
@@ -18,7 +19,7 @@ from apps.tenants.views.base import SitePage
 
 class SettingsRedirectView(SitePage):
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
-        return HttpResponseRedirect(f"{self.home}settings/organisation")
+        return HttpResponseRedirect(self.site_url("organisation"))
 
 
 class OrganisationSettingsView(SitePage):
@@ -94,21 +95,19 @@ class MemberRoleView(BaseMemberView):
 
     def form_valid(self, form: ChangeRoleForm) -> HttpResponse:
         organisations.change_role(self.caller, self.member, form.cleaned_data["role"])
-        return self.redirect_to(
-            f"{self.home}settings/members", f"The role of {self.member.user.email} is saved."
-        )
+        return self.redirect_to(self.site_url("members"), f"The role of {self.member.user.email} is saved.")
 
 
 class MemberRemoveView(BaseMemberView):
     template_name = "site/organisations/remove.html"
-    # Anyone may leave. `access_member` keeps the removal of others to owners.
+    # Anyone may leave. `access.get_member` keeps the removal of others to owners.
     post_permission = None
 
     def form_valid(self, form: Form) -> HttpResponse:
         organisations.end_membership(self.caller, self.member)
         if self.member == self.caller.membership:
-            return self.redirect_to("/organisations", f"You have left {self.caller.tenant}.")
-        return self.redirect_to(f"{self.home}settings/members", f"You have removed {self.member.user.email}.")
+            return self.redirect_to(reverse("organisations"), f"You have left {self.caller.tenant}.")
+        return self.redirect_to(self.site_url("members"), f"You have removed {self.member.user.email}.")
 
 
 class InvitationCreateView(SitePage, FormPageView):
@@ -119,10 +118,12 @@ class InvitationCreateView(SitePage, FormPageView):
     def form_valid(self, form: InvitationForm) -> HttpResponse:
         email = form.cleaned_data["email"]
         if invitations.invite_member(self.caller, email, form.cleaned_data["role"]):
-            news = f"We have emailed an invitation to {email}."
+            message = f"We have emailed an invitation to {email}."
         else:
-            news = f"{email} is invited, but we cannot email them again today. Send them the link yourself."
-        return self.redirect_to(f"{self.home}settings/members", news)
+            message = (
+                f"{email} is invited, but we cannot email them again today. Send them the link yourself."
+            )
+        return self.redirect_to(self.site_url("members"), message)
 
 
 class SentInvitationView(SitePage, FormPageView):
@@ -138,6 +139,4 @@ class SentInvitationView(SitePage, FormPageView):
 
     def form_valid(self, form: Form) -> HttpResponse:
         invitations.revoke_invitation(self.caller, self.invitation)
-        return self.redirect_to(
-            f"{self.home}settings/members", f"{self.invitation.email} is no longer invited."
-        )
+        return self.redirect_to(self.site_url("members"), f"{self.invitation.email} is no longer invited.")

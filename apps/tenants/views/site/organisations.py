@@ -1,8 +1,9 @@
-"""The way in: a person's organisations, and invitations to others."""
+"""Pages that list and create a user's organisations, and answer invitations."""
 
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.urls import reverse
 
 from apps.accounts.views.base import UserView
 from apps.core.pages.views import FormPageView
@@ -15,13 +16,17 @@ from apps.tenants.models import Method
 
 
 class PortalRedirectView(UserView):
+    """Redirects to the user's only organisation, or to the page on which they choose or create one."""
+
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         memberships = list(access.list_memberships(self.caller)[:2])
         if len(memberships) > 1 or access.list_received_invitations(self.caller).exists():
-            return HttpResponseRedirect("/organisations")
+            return HttpResponseRedirect(reverse("organisations"))
         if memberships:
-            return HttpResponseRedirect(memberships[0].tenant.home)
-        return HttpResponseRedirect("/staff/" if self.caller.user.staff_role else "/organisations/new")
+            return HttpResponseRedirect(reverse("site:overview", args=[memberships[0].tenant_id]))
+        return HttpResponseRedirect(
+            reverse("staff:queue") if self.caller.user.staff_role else reverse("organisation_new")
+        )
 
 
 class OrganisationListView(UserView):
@@ -36,7 +41,7 @@ class OrganisationListView(UserView):
 
 
 class OrganisationCreateView(UserView, FormPageView):
-    """Asks only for a site, whose name will do for the organisation."""
+    """Creates an organisation from the address of its first site, which also names it."""
 
     template_name = "site/organisations/new.html"
     form_class = NewSiteForm
@@ -49,7 +54,7 @@ class OrganisationCreateView(UserView, FormPageView):
         attempt = enrollment.start_or_resume_authorization(
             MemberCaller(self.request, tenant.uuid), form.site, Method.DNS
         )
-        return self.redirect_to(f"{tenant.home}sites/attempts/{attempt.uuid}")
+        return self.redirect_to(reverse("site:attempt", args=[tenant.uuid, attempt.uuid]))
 
 
 class ReceivedInvitationView(UserView, FormPageView):
@@ -67,5 +72,7 @@ class ReceivedInvitationView(UserView, FormPageView):
         accept = form.cleaned_data["answer"] == "accept"
         invitations.answer_invitation(self.caller, invitation, accept=accept)
         if accept:
-            return self.redirect_to(invitation.tenant.home, f"You have joined {invitation.tenant}.")
-        return self.redirect_to("/organisations", "You have declined the invitation.")
+            return self.redirect_to(
+                reverse("site:overview", args=[invitation.tenant_id]), f"You have joined {invitation.tenant}."
+            )
+        return self.redirect_to(reverse("organisations"), "You have declined the invitation.")

@@ -1,4 +1,4 @@
-"""The sites that an organisation has proved."""
+"""Pages for the sites that an organisation has proved."""
 
 from datetime import timedelta
 from typing import Any
@@ -28,18 +28,18 @@ class SiteListView(SitePage):
 
     def get_context_data(self) -> dict[str, Any]:
         search = SearchForm(self.request.GET)
-        wanted, everything = search.wanted(), access.list_claims(self.caller)
-        shown = access.list_claims(self.caller, wanted["q"])
+        filters, everything = search.get_filters(), access.list_claims(self.caller)
+        shown = access.list_claims(self.caller, filters["q"])
         disputes = list(access.list_open_disputes(self.caller))
         attempts = access.list_unfinished_authorizations(self.caller).order_by("-created_at")
         total = everything.count()
         return {
             "total": total,
-            "troubled": access.filter_failing(everything).count(),
-            "search": search if total > SITES_WITHOUT_SEARCH or any(wanted.values()) else None,
+            "failing_count": access.filter_failing(everything).count(),
+            "search": search if total > SITES_WITHOUT_SEARCH or any(filters.values()) else None,
             "page": get_cursor_page(
                 self.request,
-                access.filter_failing(shown) if wanted["troubled"] else shown,
+                access.filter_failing(shown) if filters["troubled"] else shown,
                 oldest_first=True,
             ),
             "disputes": disputes,
@@ -69,7 +69,7 @@ class SiteDetailView(BaseClaimView):
             "claim": claim,
             "proof": proofs.page_instructions(claim.method, claim.site, claim.challenge_value),
             "disputes": overlaps.disputes_by_claim(self.caller.tenant_id)[claim.uuid],
-            "twin": overlaps.find_missing_www_variant(claim),
+            "www_variant": overlaps.find_missing_www_variant(claim),
             "held_by_others": overlaps.list_held_by_others(claim),
         }
 
@@ -85,7 +85,7 @@ class ProofChangeView(BaseClaimView):
 
     def form_valid(self, form: Form) -> HttpResponse:
         attempt = enrollment.start_or_resume_authorization(self.caller, self.claim.site, self.claim.method)
-        return self.redirect_to(f"{self.home}sites/attempts/{attempt.uuid}")
+        return self.redirect_to(self.site_url("attempt", attempt.uuid))
 
 
 class SiteRemoveView(BaseClaimView):
@@ -102,14 +102,14 @@ class SiteRemoveView(BaseClaimView):
         claims.remove_site(self.caller, self.claim)
         self.caller.relied_on.clear()
         return self.redirect_to(
-            self.home, f"You have removed {self.claim.name}. Its exclusions stay in force."
+            self.site_url("overview"), f"You have removed {self.claim.name}. Its exclusions stay in force."
         )
 
 
 class HistoryRequestView(BaseClaimView):
     template_name = "site/sites/history.html"
     form_class = HistoryForm
-    # It asks something of staff, as a report does.
+    # It needs the same permission as a report, because staff have to handle it.
     post_permission = Permission.WRITE_REPORTS
 
     def get_context_data(self) -> dict[str, Any]:

@@ -2,15 +2,14 @@
 
 from typing import Any
 
-from django.conf import settings
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.functional import cached_property
 
 from apps.core.api.pagination import get_cursor_page
+from apps.core.http.urls import absolute_url
 from apps.core.pages.forms import Form
 from apps.core.pages.views import FormPageView
-from apps.core.problems import require_found
 from apps.tenants import access, sites
 from apps.tenants.access import MANAGE, READ_PERMISSIONS
 from apps.tenants.actions import tokens
@@ -22,8 +21,9 @@ from apps.tenants.views.base import SitePage
 class BaseTokenSettingsView(SitePage):
     permission = post_permission = Permission.WRITE_TOKENS
 
-    def reveal(self, token: SiteToken, secret: str) -> HttpResponse:
-        shown = {"token": token, "secret": secret, "api": settings.SITE_API_URL}
+    def render_secret(self, token: SiteToken, secret: str) -> HttpResponse:
+        """Render the page that shows a new token's secret, which is never shown again."""
+        shown = {"token": token, "secret": secret, "origins_url": absolute_url("site_api:origins")}
         return render(self.request, "site/tokens/secret.html", self.get_layout_context() | shown)
 
 
@@ -47,13 +47,15 @@ class TokenCreateView(BaseTokenSettingsView, FormPageView):
         return {"may_share": self.caller.can(MANAGE), "initial": initial}
 
     def form_valid(self, form: TokenForm) -> HttpResponse:
-        return self.reveal(*tokens.issue_token_as_member(self.caller, form.spec(), shared=form.shared))
+        return self.render_secret(
+            *tokens.issue_token_as_member(self.caller, form.to_spec(), shared=form.shared)
+        )
 
 
 class BaseTokenView(BaseTokenSettingsView, FormPageView):
     @cached_property
     def token(self) -> SiteToken:
-        return require_found(access.visible_tokens(self.caller).filter(uuid=self.kwargs["token"]).first())
+        return access.get_visible_token(self.caller, self.kwargs["token"])
 
     def get_context_data(self) -> dict[str, Any]:
         token = self.token
@@ -70,7 +72,7 @@ class TokenDetailView(BaseTokenView):
     template_name = "site/tokens/token.html"
 
     def form_valid(self, form: Form) -> HttpResponse:
-        return self.reveal(*tokens.rotate_token_as_member(self.caller, self.token))
+        return self.render_secret(*tokens.rotate_token_as_member(self.caller, self.token))
 
 
 class TokenRevokeView(BaseTokenView):
@@ -78,4 +80,4 @@ class TokenRevokeView(BaseTokenView):
 
     def form_valid(self, form: Form) -> HttpResponse:
         tokens.revoke_token(self.caller, self.token)
-        return self.redirect_to(f"{self.home}settings/tokens", "The token is revoked.")
+        return self.redirect_to(self.site_url("tokens"), "The token is revoked.")

@@ -1,0 +1,44 @@
+"""Sites: their keys, typed addresses, query conditions and public suffixes."""
+
+from apps.tenants.sites.keys import (
+    MAX_PREFIX_LENGTH,
+    covering_keys,
+    covers,
+    describe,
+    domain_key,
+    host_of,
+    intersection,
+    is_domain,
+    key_range,
+    main_addresses,
+    origin_key,
+    origin_of,
+    pattern,
+)
+from apps.tenants.sites.parsing import SiteAddress, parse_address
+from apps.tenants.sites.queries import any_of, within, within_any
+from apps.tenants.sites.suffixes import find_suffix_beneath, is_public_suffix, registrable_domain
+
+__all__ = [
+    "MAX_PREFIX_LENGTH",
+    "SiteAddress",
+    "any_of",
+    "covering_keys",
+    "covers",
+    "describe",
+    "domain_key",
+    "find_suffix_beneath",
+    "host_of",
+    "intersection",
+    "is_domain",
+    "is_public_suffix",
+    "key_range",
+    "main_addresses",
+    "origin_key",
+    "origin_of",
+    "parse_address",
+    "pattern",
+    "registrable_domain",
+    "within",
+    "within_any",
+]
