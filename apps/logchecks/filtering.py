@@ -83,7 +83,7 @@ class CrawlerLineFilter:
 
     def _keep(self, entry: Entry) -> bool:
         """False once there is no more room."""
-        is_named = self.parser.search.is_crawler_agent(entry.user_agent)
+        is_named = self.parser.matcher.is_crawler_agent(entry.user_agent)
         if entry.agents and settings.UCAP_OPERATOR_URL not in entry.agents and not is_named:
             self.of_other_operators += 1
             return True

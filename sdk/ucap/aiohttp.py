@@ -13,7 +13,7 @@ from ucap.crawler.crawler import Crawler
 from ucap.crawler.errors import Unsignable
 from ucap.crawler.hop import Hop
 from ucap.crawler.robots import FETCH_SECONDS, RobotsResponse
-from ucap.crawler.sending import read_robots_async, robots_headers, send_async
+from ucap.crawler.sending import build_robots_headers, read_robots_async, send_async
 from ucap.crawler.unsigned import PLACEHOLDER, require_signature
 from ucap.urls import InvalidURL
 
@@ -83,14 +83,14 @@ async def _send(hop: Hop, request: ClientRequest, handler: ClientHandlerType) ->
                 response = await handler(request)
         finally:
             _cleared.reset(token)
-        hop.answered(response.status, response.headers.get("Retry-After"))
+        hop.record_response(response.status, response.headers.get("Retry-After"))
         return response
 
     async def fetch_robots(robots_hop: Hop) -> RobotsResponse:
-        url = URL(str(robots_hop.dialled), encoded=True)
+        url = URL(str(robots_hop.connect_url), encoded=True)
         async with request.session.get(
             url,
-            headers=robots_headers(robots_hop),
+            headers=build_robots_headers(robots_hop),
             middlewares=[lambda fetch, handler: _send(robots_hop, _without_credentials(fetch), handler)],
             allow_redirects=False,
             auto_decompress=False,

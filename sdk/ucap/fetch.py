@@ -87,14 +87,17 @@ class Fetcher:
 
         Without `read_body`, the connection is closed after the headers, and the body is empty.
         """
-        address = _parse(url, self.local)
+        address = _parse_url(url, self.local)
         host, port = address.host.decode().strip("[]"), address.origin.port
         secure = address.scheme == b"https"
         fields = httpx.Headers({"Host": "", "User-Agent": "ucap", "Accept-Encoding": "identity"})
         fields.update(headers)
         fields["Host"] = address.host.decode() + (f":{port}" if address.port else "")
         deadline = Deadline(timeout)
-        with _explained(host, timeout), closing(self._dial(host, port, secure, deadline)) as stream:
+        with (
+            _translate_errors(host, timeout),
+            closing(self._open_connection(host, port, secure, deadline)) as stream,
+        ):
             if secure:
                 stream.start_tls(self._ssl_context or _default_ssl_context(), host.rstrip("."))
             connection = httpcore.HTTP11Connection(address.origin, stream)
@@ -106,8 +109,10 @@ class Fetcher:
                         raise FetchError(FetchFailure.TOO_LARGE, f"{host} sent more than {max_bytes} bytes.")
                 return Fetched(response.status, httpx.Headers(response.headers), bytes(received))
 
-    def _dial(self, host: str, port: int, secure: bool, deadline: Deadline) -> DeadlineStream:
-        permitted = [str(found) for found in self._addresses(host, deadline) if self._permits(found, secure)]
+    def _open_connection(self, host: str, port: int, secure: bool, deadline: Deadline) -> DeadlineStream:
+        permitted = [
+            str(found) for found in self._addresses(host, deadline) if self._is_allowed(found, secure)
+        ]
         if not permitted:
             where = "a public address" if secure else "a loopback address, so it needs HTTPS"
             raise FetchError(FetchFailure.REFUSED_ADDRESS, f"{host} is not at {where}.")
@@ -135,13 +140,13 @@ class Fetcher:
             raise FetchError(FetchFailure.NO_SUCH_NAME, f"{host} has no address in the DNS.")
         return [ip_address(address) for address in found]
 
-    def _permits(self, address: Address, secure: bool) -> bool:
+    def _is_allowed(self, address: Address, secure: bool) -> bool:
         if self.local and address.is_loopback:
             return True
         return secure and is_allowed_address(address, self._trusted)
 
 
-def _parse(url: str, allow_plain: bool) -> httpcore.URL:
+def _parse_url(url: str, allow_plain: bool) -> httpcore.URL:
     try:
         target = parse_target(url)
     except InvalidURL as error:
@@ -161,7 +166,7 @@ def _default_ssl_context() -> ssl.SSLContext:
 
 
 @contextmanager
-def _explained(host: str, timeout: float) -> Iterator[None]:
+def _translate_errors(host: str, timeout: float) -> Iterator[None]:
     try:
         yield
     except (TimeoutError, httpcore.TimeoutException) as error:

@@ -11,7 +11,7 @@ _DELAY = re.compile(r"\s*([0-9]+(?:\.[0-9]+)?)\s*(?:,|\Z)")
 _LONGEST_DELAY = 1e12  # Enough digits would make a float infinite.
 
 
-def fresh_seconds(headers: Mapping[str, str], now: float, default: float) -> float:
+def get_fresh_seconds(headers: Mapping[str, str], now: float, default: float) -> float:
     """What is left of a response's life in a private cache (RFC 9111)."""
     control = headers.get("cache-control", "").lower()
     if "no-store" in control or "no-cache" in control:
@@ -34,7 +34,7 @@ def get_retry_seconds(headers: Mapping[str, str], now: float) -> float:
     return _seconds_until(value, headers, now)
 
 
-def http_time(text: str) -> float | None:
+def parse_http_time(text: str) -> float | None:
     try:
         parts = parsedate_tz(text)
         return float(mktime_tz(parts)) if parts else None
@@ -44,4 +44,4 @@ def http_time(text: str) -> float | None:
 
 def _seconds_until(date: str, headers: Mapping[str, str], now: float) -> float:
     # Counted from the server's own clock where it gives one.
-    return max((http_time(date) or 0) - (http_time(headers.get("date", "")) or now), 0)
+    return max((parse_http_time(date) or 0) - (parse_http_time(headers.get("date", "")) or now), 0)

@@ -8,8 +8,8 @@ import httpx
 from ucap.crawler.crawler import Crawler
 from ucap.crawler.hop import Hop
 from ucap.crawler.robots import FETCH_SECONDS, RobotsResponse
-from ucap.crawler.sending import read_robots, read_robots_async, robots_headers, send, send_async
-from ucap.crawler.unsigned import PLACEHOLDER, missed_hook, require_signature
+from ucap.crawler.sending import build_robots_headers, read_robots, read_robots_async, send, send_async
+from ucap.crawler.unsigned import PLACEHOLDER, make_missed_hook_error, require_signature
 from ucap.urls import InvalidURL
 
 _HOST_ERRORS = (httpx.NetworkError, httpx.ConnectTimeout, httpx.ReadTimeout, httpx.RemoteProtocolError)
@@ -42,7 +42,7 @@ class Transport(httpx.BaseTransport):
         self._route = _Route(type(self._inner).handle_request is httpx.HTTPTransport.handle_request)
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
-        return self._send(_hop(self._crawler, request), request)
+        return self._send(_create_hop(self._crawler, request), request)
 
     def close(self) -> None:
         self._inner.close()
@@ -51,20 +51,20 @@ class Transport(httpx.BaseTransport):
         def trace(event: str, info: dict[str, Any]) -> None:
             if callers_trace := request.extensions.get("trace"):
                 callers_trace(event, info)
-            if watch.is_retry(event, info):
+            if watch.handle_event(event, info):
                 _set_headers(info["request"], send(hop, hop.sign, fetch_robots, ()))
 
         def transmit() -> httpx.Response:
             with require_signature(hop, "httpcore"):
-                response = self._inner.handle_request(watch.outgoing(trace))
-            return watch.answered(response)
+                response = self._inner.handle_request(watch.build_request(trace))
+            return watch.record_response(response)
 
         def fetch_robots(robots_hop: Hop) -> RobotsResponse:
-            with closing(self._send(robots_hop, _robots_request(robots_hop, request))) as response:
+            with closing(self._send(robots_hop, _build_robots_request(robots_hop, request))) as response:
                 body = read_robots(cast(httpx.SyncByteStream, response.stream))
                 return RobotsResponse(response.status_code, response.headers.get, body)
 
-        watch = _Watch(hop, self._route, request)
+        watch = _RequestTracer(hop, self._route, request)
         return send(hop, transmit, fetch_robots, _HOST_ERRORS)
 
 
@@ -76,7 +76,7 @@ class AsyncTransport(httpx.AsyncBaseTransport):
         self._route = _Route(type(self._inner).handle_async_request is own_handler)
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        return await self._send(_hop(self._crawler, request), request)
+        return await self._send(_create_hop(self._crawler, request), request)
 
     async def aclose(self) -> None:
         await self._inner.aclose()
@@ -85,7 +85,7 @@ class AsyncTransport(httpx.AsyncBaseTransport):
         async def trace(event: str, info: dict[str, Any]) -> None:
             if callers_trace := request.extensions.get("trace"):
                 await callers_trace(event, info)
-            if watch.is_retry(event, info):
+            if watch.handle_event(event, info):
                 _set_headers(info["request"], await send_async(hop, sign, fetch_robots, ()))
 
         async def sign() -> dict[str, str]:
@@ -93,15 +93,17 @@ class AsyncTransport(httpx.AsyncBaseTransport):
 
         async def transmit() -> httpx.Response:
             with require_signature(hop, "httpcore"):
-                response = await self._inner.handle_async_request(watch.outgoing(trace))
-            return watch.answered(response)
+                response = await self._inner.handle_async_request(watch.build_request(trace))
+            return watch.record_response(response)
 
         async def fetch_robots(robots_hop: Hop) -> RobotsResponse:
-            async with aclosing(await self._send(robots_hop, _robots_request(robots_hop, request))) as reply:
+            async with aclosing(
+                await self._send(robots_hop, _build_robots_request(robots_hop, request))
+            ) as reply:
                 body = await read_robots_async(cast(httpx.AsyncByteStream, reply.stream))
                 return RobotsResponse(reply.status_code, reply.headers.get, body)
 
-        watch = _Watch(hop, self._route, request)
+        watch = _RequestTracer(hop, self._route, request)
         return await send_async(hop, transmit, fetch_robots, _HOST_ERRORS)
 
 
@@ -112,7 +114,7 @@ class _Route:
         self.is_traced = is_traced
         self._direct: set[bool] = set()
 
-    def connecting(self, url: httpx.URL, host: str, port: int) -> None:
+    def record_connection(self, url: httpx.URL, host: str, port: int) -> None:
         default_port = 443 if url.scheme == "https" else 80
         self._direct.add((host, port) == (url.raw_host.decode(), url.port or default_port))
 
@@ -124,7 +126,7 @@ class _Route:
         return None
 
 
-class _Watch:
+class _RequestTracer:
     """Follows one request through the inner transport, by httpcore's `trace` extension."""
 
     def __init__(self, hop: Hop, route: _Route, request: httpx.Request) -> None:
@@ -134,7 +136,7 @@ class _Watch:
         self._written = self._tunnelling = False
         self._head: tuple[Any, ...] = ()
 
-    def outgoing(self, trace: object) -> httpx.Request:
+    def build_request(self, trace: object) -> httpx.Request:
         """A copy, or httpx would pass this hop's id and signature on to a redirect."""
         request, extensions = self._request, {**self._request.extensions, "trace": trace}
         copy = httpx.Request(
@@ -144,10 +146,10 @@ class _Watch:
         copy.headers.update(PLACEHOLDER if self._route.is_traced else self._hop.sign())
         return copy
 
-    def is_retry(self, event: str, info: dict[str, Any]) -> bool:
+    def handle_event(self, event: str, info: dict[str, Any]) -> bool:
         """Signs the first transmission. True for a later one, which must first wait its turn."""
         if event.endswith(".connect_tcp.started"):
-            self._route.connecting(self._request.url, info["host"], info["port"])
+            self._route.record_connection(self._request.url, info["host"], info["port"])
         elif event.endswith(".receive_response_headers.complete") and not self._tunnelling:
             self._head = info["return_value"]
         elif event.endswith(".send_request_headers.started"):
@@ -155,24 +157,24 @@ class _Watch:
             if self._tunnelling:
                 return False
             if self._written:
-                self._report_earlier_answer()
+                self._record_earlier_response()
                 return True
-            _set_headers(info["request"], self._hop.sign() if self._route.is_traced else self._hop.confirm())
+            _set_headers(info["request"], self._hop.sign() if self._route.is_traced else self._hop.recheck())
             self._written = True
         return False
 
-    def answered(self, response: httpx.Response) -> httpx.Response:
+    def record_response(self, response: httpx.Response) -> httpx.Response:
         self._hop.local_address = self._route.local_address(response)
-        self._hop.answered(response.status_code, response.headers.get("Retry-After"))
+        self._hop.record_response(response.status_code, response.headers.get("Retry-After"))
         response.extensions["request_uuid"] = self._hop.request_uuid
         return response
 
-    def _report_earlier_answer(self) -> None:
+    def _record_earlier_response(self) -> None:
         head, self._head = self._head, ()
         if head:  # HTTP/1.1 and HTTP/2 give its parts in different places.
             status = next(part for part in head if isinstance(part, int))
             headers = next(part for part in head if isinstance(part, list))
-            self._hop.answered(status, httpx.Headers(headers).get("Retry-After"))
+            self._hop.record_response(status, httpx.Headers(headers).get("Retry-After"))
 
 
 def _wrap_transports(client: Any, signing: type[Transport | AsyncTransport], crawler: Crawler) -> None:
@@ -187,11 +189,11 @@ def _wrap_transports(client: Any, signing: type[Transport | AsyncTransport], cra
 
 def _require_request_uuid(response: httpx.Response) -> httpx.Response:
     if "request_uuid" not in response.extensions:
-        raise missed_hook("httpx")
+        raise make_missed_hook_error("httpx")
     return response
 
 
-def _hop(crawler: Crawler, request: httpx.Request) -> Hop:
+def _create_hop(crawler: Crawler, request: httpx.Request) -> Hop:
     url, target = request.url, request.extensions.get("target", request.url.raw_path)
     target = target.decode("latin-1") if isinstance(target, bytes) else target
     try:
@@ -203,12 +205,12 @@ def _hop(crawler: Crawler, request: httpx.Request) -> Hop:
         raise kind(str(error), request=request) from error
 
 
-def _robots_request(hop: Hop, cause: httpx.Request) -> httpx.Request:
-    url = httpx.URL(str(hop.dialled))
+def _build_robots_request(hop: Hop, cause: httpx.Request) -> httpx.Request:
+    url = httpx.URL(str(hop.connect_url))
     extensions = {"timeout": httpx.Timeout(FETCH_SECONDS, pool=None).as_dict()}
     if url.host == cause.url.host and "sni_hostname" in cause.extensions:
         extensions["sni_hostname"] = cause.extensions["sni_hostname"]
-    return httpx.Request("GET", url, headers=robots_headers(hop), extensions=extensions)
+    return httpx.Request("GET", url, headers=build_robots_headers(hop), extensions=extensions)
 
 
 def _set_headers(outgoing: Any, headers: dict[str, str]) -> None:

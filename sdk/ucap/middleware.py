@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from ucap.origin.results import Outcome, Reason, Refusal, Verification
+from ucap.origin.results import Outcome, Reason, Verification, VerificationError
 from ucap.origin.verifier import UNSIGNED, Verifier
 from ucap.signatures import REQUEST_ID_FIELD, TAG
 
@@ -33,7 +33,7 @@ _CRAWLER_NAMES = frozenset(name.encode() for name in _CRAWLER_FIELDS)
 _PLAIN_PATH = re.compile(r"[A-Za-z0-9._~/-]*")
 _ORIGIN_OF_TARGET = re.compile(r"\Ahttps?://[^/?#]*/?", re.IGNORECASE)
 _PATH_CHARACTERS = "/!$&'()*+,;=:@"
-_TARGET_LOST = Refusal(
+_TARGET_LOST = VerificationError(
     Reason.TARGET_UNKNOWN, "This server decodes the path, so the target that was signed cannot be rebuilt."
 ).result
 
@@ -71,7 +71,7 @@ class WSGIMiddleware:
         is_plain = environ.keys().isdisjoint(_CRAWLER_VARIABLES)
         result = environ[KEY] = UNSIGNED if is_plain else _verify(self._verifier, _from_wsgi(environ))
         if result.outcome is not Outcome.VERIFIED and self._require and self._require(environ):
-            status, headers, body = _challenge(result)
+            status, headers, body = _build_challenge(result)
             start_response(f"{status.value} {status.phrase}", headers)
             return [body]
         return self._app(environ, start_response)
@@ -103,7 +103,7 @@ class ASGIMiddleware:
             return await self._app(scope, receive, send)
         if scope["type"] == "websocket":
             return await send({"type": "websocket.close"})
-        status, headers, body = _challenge(result)
+        status, headers, body = _build_challenge(result)
         raw_headers = [(name.lower().encode(), value.encode()) for name, value in headers]
         await send({"type": "http.response.start", "status": status.value, "headers": raw_headers})
         return await send({"type": "http.response.body", "body": body})
@@ -184,7 +184,7 @@ def _verify(verifier: Verifier, request: _Request) -> Verification:
     return result
 
 
-def _challenge(result: Verification) -> tuple[HTTPStatus, list[tuple[str, str]], bytes]:
+def _build_challenge(result: Verification) -> tuple[HTTPStatus, list[tuple[str, str]], bytes]:
     status = HTTPStatus.TOO_MANY_REQUESTS if result.reason is Reason.REPLAYED else HTTPStatus.FORBIDDEN
     # Not the detail: it would tell a stranger what this server's fetches find.
     body = f"This request needs a valid Web Bot Auth signature ({result.reason}).\n".encode()

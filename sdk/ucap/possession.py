@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from ucap.keys import PrivateKey, b64url_encode
 from ucap.origin.jwks import read_ed25519
 from ucap.origin.message import Message
-from ucap.origin.results import Refusal
-from ucap.origin.signature import Signature, tagged_labels
+from ucap.origin.results import VerificationError
+from ucap.origin.signature import Signature, list_tagged_labels
 from ucap.signatures import WireURL, content_digest, sign_fields
 
 TAG = "ucap-token"
@@ -34,7 +34,9 @@ def sign_call(
     digest = {"Content-Digest": content_digest(body)} if body else {}
     fields = {name.lower(): value.strip() for name, value in {**headers, **digest}.items()}
     values = {**fields, "@method": method, "@target-uri": str(WireURL.parse(url))}
-    covered = {f'"{name}"': values[name] for name in _required("idempotency-key" in fields, body)}
+    covered = {
+        f'"{name}"': values[name] for name in _list_required_components("idempotency-key" in fields, body)
+    }
     parameters = {"created": int(time.time()), "nonce": secrets.token_urlsafe(16), "tag": TAG}
     return digest | sign_fields([key], covered, parameters)
 
@@ -45,16 +47,16 @@ def check_call(
     """The signature's nonce, which the caller must refuse to see twice."""
     try:
         return _check(jwk, Message(method, url, headers), body, now)
-    except Refusal as refusal:
+    except VerificationError as refusal:
         raise PossessionError(str(refusal)) from None
 
 
 def _check(jwk: Mapping[str, str], message: Message, body: bytes, now: float) -> str:
     key = read_ed25519(jwk)
-    if not (labels := tagged_labels(message, TAG)):
+    if not (labels := list_tagged_labels(message, TAG)):
         raise PossessionError(f'This token is bound to a key: sign the call (RFC 9421) with tag="{TAG}".')
     signature = Signature(message, labels[0])
-    required = _required(message.field("idempotency-key") is not None, body)
+    required = _list_required_components(message.field("idempotency-key") is not None, body)
     if missing := [name for name in required if name not in signature.covered]:
         raise PossessionError(f"The signature must also cover {', '.join(missing)}.")
     if signature.key_id != key.thumbprint or signature.algorithm not in (None, key.algorithm):
@@ -69,13 +71,13 @@ def _check(jwk: Mapping[str, str], message: Message, body: bytes, now: float) ->
     if not signature.nonce or len(signature.nonce) > MAX_NONCE_LENGTH:
         raise PossessionError(f"The signature needs a random nonce of at most {MAX_NONCE_LENGTH} characters.")
     # Also without a body, or one could be stripped from a signed call.
-    if "content-digest" in signature.covered and not message.digests(body):
+    if "content-digest" in signature.covered and not message.has_matching_digest(body):
         raise PossessionError("Content-Digest must hold the sha-256 of the body as it is sent.")
     if not key.is_valid_signature(signature.value, signature.base()):
         raise PossessionError("The signature does not match this call's method, URL and headers.")
     return signature.nonce
 
 
-def _required(has_idempotency_key: bool, body: bytes) -> list[str]:
+def _list_required_components(has_idempotency_key: bool, body: bytes) -> list[str]:
     optional = {"idempotency-key": has_idempotency_key, "content-digest": bool(body)}
     return ["@method", "@target-uri", "authorization", *(name for name in optional if optional[name])]

@@ -18,7 +18,7 @@ from ucap.crawler.crawler import Crawler
 from ucap.crawler.errors import Unsignable
 from ucap.crawler.hop import Hop
 from ucap.crawler.robots import FETCH_SECONDS, RobotsResponse
-from ucap.crawler.sending import read_robots, robots_headers, send
+from ucap.crawler.sending import build_robots_headers, read_robots, send
 from ucap.crawler.unsigned import PLACEHOLDER, require_signature
 from ucap.urls import InvalidURL
 
@@ -64,7 +64,7 @@ class Adapter(HTTPAdapter):
     def get_connection_with_tls_context(self, *arguments: Any, **options: Any) -> Any:
         pool: Any = super().get_connection_with_tls_context(*arguments, **options)
         # Here, whichever manager made the pool: a proxy's, or that of a subclass with its own TLS settings.
-        pool.__class__ = _signing(pool.__class__)
+        pool.__class__ = _make_signing_pool_class(pool.__class__)
         return pool
 
     def _send(
@@ -87,7 +87,7 @@ class Adapter(HTTPAdapter):
         return response
 
     def _fetch_robots(self, options: dict[str, Any], hop: Hop) -> RobotsResponse:
-        request = requests.Request("GET", str(hop.dialled), robots_headers(hop)).prepare()
+        request = requests.Request("GET", str(hop.connect_url), build_robots_headers(hop)).prepare()
         with self._send(hop, request, options | {"timeout": FETCH_SECONDS}) as response:
             body = read_robots(response.raw.stream(decode_content=False))
             return RobotsResponse(response.status_code, response.headers.get, body)
@@ -129,18 +129,18 @@ class _Connection(HTTPConnection):
 
     def getresponse(self) -> Any:
         response = super().getresponse()
-        _current.get().hop.answered(response.status, response.headers.get("Retry-After"))
+        _current.get().hop.record_response(response.status, response.headers.get("Retry-After"))
         return response
 
 
 @cache
-def _signing(pool: type[Any]) -> type[Any]:
+def _make_signing_pool_class(pool: type[Any]) -> type[Any]:
     if issubclass(pool, _Pool):
         return pool
-    connection = _mixed(_Connection, pool.ConnectionCls)
-    return _mixed(_Pool, pool, ConnectionCls=connection)
+    connection = _make_subclass(_Connection, pool.ConnectionCls)
+    return _make_subclass(_Pool, pool, ConnectionCls=connection)
 
 
-def _mixed(mixin: type, base: type, **attributes: object) -> type:
+def _make_subclass(mixin: type, base: type, **attributes: object) -> type:
     """Keeps the base's name, which urllib3 puts in its messages."""
     return type(base.__name__, (mixin, base), attributes)

@@ -21,10 +21,10 @@ def make_resolver(nameservers: Sequence[tuple[str, int]]) -> Resolver:
 
 def find_addresses(nameservers: Sequence[tuple[str, int]], host: str, timeout: float) -> list[str]:
     """A host's addresses: none if it definitely has none, else `TimeoutError` or `OSError` on failure."""
-    return _ask_nameservers(nameservers, host, timeout) if nameservers else _ask_system(host, timeout)
+    return _query_nameservers(nameservers, host, timeout) if nameservers else _query_system(host, timeout)
 
 
-def _ask_nameservers(nameservers: Sequence[tuple[str, int]], host: str, timeout: float) -> list[str]:
+def _query_nameservers(nameservers: Sequence[tuple[str, int]], host: str, timeout: float) -> list[str]:
     resolver, deadline = make_resolver(nameservers), time.monotonic() + timeout
     found: list[str] = []
     try:
@@ -41,7 +41,7 @@ def _ask_nameservers(nameservers: Sequence[tuple[str, int]], host: str, timeout:
     return found
 
 
-def _ask_system(host: str, timeout: float) -> list[str]:
+def _query_system(host: str, timeout: float) -> list[str]:
     result: Future[list[str]] = Future()
 
     def look_up() -> None:

@@ -40,15 +40,15 @@ from ucap.crawler.scrapy_queue import (
     PauseMiddleware,
     Postponed,
     PriorityQueue,
-    origin_of,
+    get_origin,
 )
-from ucap.crawler.sending import robots_headers, send_async
+from ucap.crawler.sending import build_robots_headers, send_async
 from ucap.crawler.twisted_pool import sign_requests
 from ucap.crawler.unsigned import require_signature
 from ucap.urls import InvalidURL
 
-_ABOVE_EVERY_SETTING = 100
-_NEXT_TO_THE_DOWNLOADER = 990
+_OVERRIDE_PRIORITY = 100
+_PAUSE_MIDDLEWARE_ORDER = 990
 _OFFLINE_SCHEMES = ("data", "file")
 _ROUTE_KEYS = ("proxy", "proxy_headers", "bindaddress")
 _HOST_ERRORS = (
@@ -100,13 +100,13 @@ class Addon:
         )
         for name in ("DOWNLOAD_HANDLERS", "DOWNLOAD_HANDLERS_BY_NAME"):
             handlers = {**settings.getdict(f"{name}_BASE"), **settings.getdict(name)}
-            safe = {key: _safe_handler(key, handler) for key, handler in handlers.items()}
-            settings.set(name, safe, _ABOVE_EVERY_SETTING)
+            safe = {key: _choose_handler(key, handler) for key, handler in handlers.items()}
+            settings.set(name, safe, _OVERRIDE_PRIORITY)
         if (queue := settings["SCHEDULER_PRIORITY_QUEUE"]) is not PriorityQueue:
-            settings.set(INNER_QUEUE_SETTING, queue, _ABOVE_EVERY_SETTING)
-            settings.set("SCHEDULER_PRIORITY_QUEUE", PriorityQueue, _ABOVE_EVERY_SETTING)
+            settings.set(INNER_QUEUE_SETTING, queue, _OVERRIDE_PRIORITY)
+            settings.set("SCHEDULER_PRIORITY_QUEUE", PriorityQueue, _OVERRIDE_PRIORITY)
         settings.set_in_component_priority_dict(
-            "DOWNLOADER_MIDDLEWARES", PauseMiddleware, _NEXT_TO_THE_DOWNLOADER
+            "DOWNLOADER_MIDDLEWARES", PauseMiddleware, _PAUSE_MIDDLEWARE_ORDER
         )
 
     async def _open(self) -> None:
@@ -137,15 +137,17 @@ class DownloadHandler(HTTP11DownloadHandler):
         try:
             if self._is_scheduled(request):
                 return await self._download_scheduled(request)
-            return await self._send(self._hop(request), request)
+            return await self._send(self._create_hop(request), request)
         except _Closing:
-            raise _ignored(self.crawler, "interrupted", "The spider closed while it waited.") from None
+            raise _count_and_build_ignore(
+                self.crawler, "interrupted", "The spider closed while it waited."
+            ) from None
         except (CrawlerError, InvalidURL) as refusal:
-            raise _ignored(self.crawler, _kind_of(refusal), str(refusal)) from refusal
+            raise _count_and_build_ignore(self.crawler, _get_stat_name(refusal), str(refusal)) from refusal
 
     @cached_property
     def _pauses(self) -> PauseMiddleware:
-        return PauseMiddleware.of(self.crawler)
+        return PauseMiddleware.get_installed(self.crawler)
 
     def _is_scheduled(self, request: Request) -> bool:
         """False for a download that a pipeline or a callback awaits, which no scheduler can take back."""
@@ -153,8 +155,8 @@ class DownloadHandler(HTTP11DownloadHandler):
             return request in self._pauses.dequeued
         return request.callback is not NO_CALLBACK
 
-    def _hop(self, request: Request) -> Hop:
-        return Hop(self._ucap, request.method, request.url, _header(request, "Host"))
+    def _create_hop(self, request: Request) -> Hop:
+        return Hop(self._ucap, request.method, request.url, _get_header(request, "Host"))
 
     async def _download_scheduled(self, request: Request) -> Response:
         """Download a request, or hand it back to the scheduler if it cannot be sent for now."""
@@ -164,17 +166,19 @@ class DownloadHandler(HTTP11DownloadHandler):
             # No other request can be sent either, so going on would only empty the queue.
             if not (isinstance(refusal, _Closing) or self._closing):
                 logger.error("The crawl cannot go on. %s", refusal)
-                close = self.crawler.engine.close_spider_async(reason=f"ucap_{_kind_of(refusal)}", error=True)
+                close = self.crawler.engine.close_spider_async(
+                    reason=f"ucap_{_get_stat_name(refusal)}", error=True
+                )
                 self._closing = asyncio.create_task(close)
             if self._pauses.has_queue:
-                raise self._postponed(refusal) from refusal
+                raise self._count_postponed(refusal) from refusal
             self.crawler.engine.crawl(request.replace(dont_filter=True))
             raise
 
     async def _send_when_unpaused(self, request: Request) -> Response:
-        origin = origin_of(request)
+        origin = get_origin(request)
         while True:
-            hop = self._hop(request)
+            hop = self._create_hop(request)
             hop.max_host_wait = DOWNLOADER_WAIT
             try:
                 response = await self._send(hop, request)
@@ -182,15 +186,15 @@ class DownloadHandler(HTTP11DownloadHandler):
                 if not self._pauses.pause(origin, refusal):
                     raise
                 if self._pauses.has_queue:
-                    raise self._postponed(refusal) from refusal
+                    raise self._count_postponed(refusal) from refusal
             else:
-                self._pauses.note_answer(origin, response.status)
+                self._pauses.record_response(origin, response.status)
                 return response
             while self._pauses.is_paused(origin):
                 self._stop_if_closing()
                 await asyncio.sleep(LONGEST_SLEEP)
 
-    def _postponed(self, refusal: CrawlerError) -> Postponed:
+    def _count_postponed(self, refusal: CrawlerError) -> Postponed:
         self.crawler.stats.inc_value("ucap/postponed")
         return Postponed(str(refusal))
 
@@ -200,7 +204,7 @@ class DownloadHandler(HTTP11DownloadHandler):
         async def transmit() -> Response:
             token = _current.set((hop, not request.meta.get("proxy")))
             try:
-                with require_signature(hop, "Scrapy", _is_unwritable), _doubled_host(request, hop):
+                with require_signature(hop, "Scrapy", _is_unwritable), _duplicate_host_header(request, hop):
                     return await download(request)
             finally:
                 _current.reset(token)
@@ -212,11 +216,11 @@ class DownloadHandler(HTTP11DownloadHandler):
     async def _fetch_robots(self, cause: Request, hop: Hop) -> RobotsResponse:
         meta = {key: cause.meta[key] for key in _ROUTE_KEYS if key in cause.meta}
         meta |= {"download_timeout": FETCH_SECONDS, "download_maxsize": 32 * MAX_BYTES}
-        request = Request(str(hop.dialled), headers=robots_headers(hop), meta=meta)
+        request = Request(str(hop.connect_url), headers=build_robots_headers(hop), meta=meta)
         if meta.get("proxy") and (credentials := cause.headers.get("Proxy-Authorization")):
             request.headers["Proxy-Authorization"] = credentials
         response = await self._send(hop, request)
-        return RobotsResponse(response.status, partial(_header, response), response.body)
+        return RobotsResponse(response.status, partial(_get_header, response), response.body)
 
     def _stop_if_closing(self) -> None:
         """Scrapy waits for its downloads before it closes, and these might wait for hours."""
@@ -229,14 +233,14 @@ class Blocked(BaseDownloadHandler):
 
     async def download_request(self, request: Request) -> Response:
         refusal = Unsignable("Only ucap.scrapy.DownloadHandler can sign a download.")
-        raise _ignored(self.crawler, "unsignable", str(refusal)) from refusal
+        raise _count_and_build_ignore(self.crawler, "unsignable", str(refusal)) from refusal
 
 
 class _Closing(NoLease):
     pass
 
 
-def _safe_handler(key: str, handler: Any) -> Any:
+def _choose_handler(key: str, handler: Any) -> Any:
     if handler is None or key in _OFFLINE_SCHEMES:
         return handler
     if key in ("ftp", "ftps", "s3"):  # Loading these needs optional packages.
@@ -253,7 +257,7 @@ def _safe_handler(key: str, handler: Any) -> Any:
 
 
 @contextmanager
-def _doubled_host(request: Request, hop: Hop) -> Iterator[None]:
+def _duplicate_host_header(request: Request, hop: Hop) -> Iterator[None]:
     """Twisted cleans up a bad header value, but refuses to write two Host headers. The hook removes one."""
     given = request.headers.get("Host")
     request.headers["Host"] = [given or hop.host] * 2
@@ -269,16 +273,16 @@ def _is_unwritable(error: Exception) -> bool:
     return isinstance(error, RequestGenerationFailed)
 
 
-def _kind_of(refusal: Exception) -> str:
+def _get_stat_name(refusal: Exception) -> str:
     return next((name for error, name in _STATS.items() if isinstance(refusal, error)), "unsignable")
 
 
-def _header(message: Request | Response, name: str) -> str | None:
+def _get_header(message: Request | Response, name: str) -> str | None:
     value = message.headers.get(name)
     return value.decode("latin-1") if value else None
 
 
-def _ignored(crawler: scrapy.crawler.Crawler, kind: str, message: str) -> IgnoreRequest:
+def _count_and_build_ignore(crawler: scrapy.crawler.Crawler, kind: str, message: str) -> IgnoreRequest:
     crawler.stats.inc_value(f"ucap/{kind}")
     logger.debug("Not sent: %s", message)
     return IgnoreRequest(message)

@@ -11,7 +11,7 @@ MAX_URL_LENGTH = 16_384
 MAX_HOST_LENGTH = 253
 
 _SEGMENT_CHARACTERS = "!$&'()*+,=:@"
-_NEEDS_TIDYING = re.compile(r"[^A-Za-z0-9_.~/!$&'()*+,=:@-]|//")
+_NEEDS_NORMALISING = re.compile(r"[^A-Za-z0-9_.~/!$&'()*+,=:@-]|//")
 # Most URLs are already in the parser's spelling, and seeing that takes a fifth of the time that parsing does.
 _PARSER_WOULD_KEEP = re.compile(
     r"https?://(?:(?!xn--)[a-z0-9-]++\.)++(?!xn--)[a-z][a-z0-9-]*+"
@@ -61,7 +61,7 @@ def parse_target(url: str) -> Target:
     return Target(
         f"{scheme}://{host}:{port}" if port else f"https://{host}",
         host,
-        _tidy_path(request_target.partition("?")[0]),
+        _normalise_segments(request_target.partition("?")[0]),
         f"{scheme}://{authority}{request_target}",
         request_target,
     )
@@ -74,8 +74,8 @@ def normalise_path(path: str) -> str:
     return parse_target(f"https://host.invalid{path}").path
 
 
-def _tidy_path(path: str) -> str:
-    if not _NEEDS_TIDYING.search(path):
+def _normalise_segments(path: str) -> str:
+    if not _NEEDS_NORMALISING.search(path):
         return path.rstrip("/")
     segments: list[str] = []
     for raw in path.split("/"):

@@ -11,7 +11,7 @@ import click
 import msgspec
 
 from ucap.client import ClientError, Service
-from ucap.client.discovery import origin_of
+from ucap.client.discovery import get_origin
 from ucap.client.models import Enrollment, Token
 
 FOLDER_VARIABLE = "UCAP_CONFIG_DIR"
@@ -36,7 +36,7 @@ class Account(msgspec.Struct):
     enrollments: dict[str, SavedEnrollment] = {}
 
 
-def operators() -> list[str]:
+def list_operators() -> list[str]:
     """Those for which a token is saved."""
     accounts = map(_read, sorted(_folder().glob("*.json")))
     return [account.operator for account in accounts if account.tokens]
@@ -44,7 +44,7 @@ def operators() -> list[str]:
 
 def load_account(service: Service) -> Account:
     path = _path(service)
-    origins = sorted({origin_of(service.base), origin_of(service.authorization_endpoint)})
+    origins = sorted({get_origin(service.base), get_origin(service.authorization_endpoint)})
     account = _read(path) if path.exists() else None
     if not (account and (account.tokens or account.refused or account.enrollments)):
         return Account(service.operator, origins)

@@ -9,19 +9,19 @@ from msgspec import structs
 
 from ucap.cli import credentials, parameters
 from ucap.cli.credentials import SavedEnrollment
-from ucap.cli.output import Exit, when
-from ucap.cli.session import Session, online
+from ucap.cli.output import Exit, format_time
+from ucap.cli.session import Session, online_command
 from ucap.client import APIError, Client, Service
 from ucap.client.models import Authorization, Claim, Enrollment
 from ucap.urls import Target
 
-JOINING = "origins:write"
-PERMISSIONS = ["requests:read", "reports:write", "exclusions:write", JOINING]
+ADD_SITE_PERMISSION = "origins:write"
+PERMISSIONS = ["requests:read", "reports:write", "exclusions:write", ADD_SITE_PERMISSION]
 RECHECK_SECONDS = 15
 
 
 @click.command(short_help="Prove that you run a site, and save a token.")
-@click.argument("site", type=parameters.site)
+@click.argument("site", type=parameters.parse_site)
 @click.option(
     "--operator", "-o", envvar="UCAP_OPERATOR", required=True, metavar="URL", help="The crawler's operator."
 )
@@ -38,7 +38,7 @@ RECHECK_SECONDS = 15
 @click.option(
     "--wait", type=click.FloatRange(0), metavar="SECONDS", help="How long to wait for the proof to pass."
 )
-@online
+@online_command
 def enroll(
     session: Session,
     site: Target,
@@ -66,11 +66,15 @@ def enroll(
         valid = Authorization(started.authorization_uuid, "valid", started.expires_at, started.challenge)
         valid = structs.replace(valid, held_by_others=claim.held_by_others)
         session.out.result(
-            valid, f"You have already enrolled {name} with {service.operator}.", *_describe_left_out(valid)
+            valid,
+            f"You have already enrolled {name} with {service.operator}.",
+            *_describe_held_by_others(valid),
         )
         return Exit.OK
     if claim and claim.health != "ok":
-        session.out.remark(f"You have enrolled {name}, but the operator cannot confirm the proof any more.")
+        session.out.print_note(
+            f"You have enrolled {name}, but the operator cannot confirm the proof any more."
+        )
 
     client = Client(service)
     is_new = not (saved and _can_resume(client, saved, method, code))
@@ -86,7 +90,7 @@ def enroll(
 
     state = client.authorization(enrollment)
     if state.status == "pending":
-        session.out.remark(*_instructions(enrollment, needs_code=domain and not code))
+        session.out.print_note(*_instructions(enrollment, needs_code=domain and not code))
         if wait is None:
             wait = float("inf") if sys.stdin.isatty() else 0 if is_new else RECHECK_SECONDS
         state = _await_proof(session, client, enrollment, wait) if wait or not is_new else state
@@ -106,12 +110,12 @@ def enroll(
         ),
     }.get(state.status, (Exit.NO, f"The enrollment is {state.status}. Run this command again for a new one."))
     session.out.result(
-        structs.replace(state, challenge=enrollment.challenge), words, *_describe_left_out(state)
+        structs.replace(state, challenge=enrollment.challenge), words, *_describe_held_by_others(state)
     )
     return exit_code
 
 
-def _describe_left_out(state: Authorization) -> list[str]:
+def _describe_held_by_others(state: Authorization) -> list[str]:
     return [
         f"That leaves out {site.origin}{' and its subdomains' if site.scope == 'domain' else ''}, "
         f"which someone else holds.{' It is in dispute.' if site.dispute_status else ''}"
@@ -152,7 +156,7 @@ def _start(
     tokens = [
         token.access_token
         for token in credentials.load_account(service).tokens
-        if JOINING in token.permissions
+        if ADD_SITE_PERMISSION in token.permissions
     ]
     for token in (*tokens, None):
         try:
@@ -174,7 +178,7 @@ def _instructions(enrollment: Enrollment, *, needs_code: bool) -> list[str]:
     challenge = enrollment.challenge
     what = "a file that holds this value" if challenge.url else "this TXT record in your DNS"
     return [
-        f"Before {when(enrollment.expires_at)}, publish {what}:",
+        f"Before {format_time(enrollment.expires_at)}, publish {what}:",
         f"  url:   {challenge.url}" if challenge.url else f"  name:  {challenge.name}",
         f"  value: {challenge.value}",
         *(
@@ -193,7 +197,7 @@ def _await_proof(session: Session, client: Client, enrollment: Enrollment, secon
         time.sleep(max(min(0.2 * polls, 5, deadline - time.monotonic()), 0.2))
         state = client.authorization(enrollment)
         if state.last_error and state.last_error != said:
-            session.out.remark(said := state.last_error)
+            session.out.print_note(said := state.last_error)
         if (
             state.status != "pending"
             or time.monotonic() >= deadline

@@ -5,8 +5,8 @@ import time
 import click
 
 from ucap.cli import parameters
-from ucap.cli.output import Exit, row, when
-from ucap.cli.session import Session, first_answer, online, operator_option
+from ucap.cli.output import Exit, format_row, format_time
+from ucap.cli.session import Session, call_first_authorized, online_command, operator_option
 from ucap.client import Client
 from ucap.client.models import Exclusion
 from ucap.urls import Target
@@ -15,7 +15,7 @@ _IN_PROGRESS = ("pending", "revoking")
 
 
 @click.command(short_help="Ask an operator to stop crawling.")
-@click.argument("url", required=False, type=parameters.site)
+@click.argument("url", required=False, type=parameters.parse_site)
 @operator_option
 @click.option("--domain", is_flag=True, help="Exclude every host under the domain. Needs `enroll --domain`.")
 @click.option("--for", "duration", default="indefinite", show_default=True, help="Or ISO 8601, such as P30D.")
@@ -27,9 +27,9 @@ _IN_PROGRESS = ("pending", "revoking")
     "--wait", type=click.FloatRange(0), metavar="SECONDS", help="Wait until it takes effect, or exit 4."
 )
 @click.option("--list", "list_all", is_flag=True, help="List the exclusions on your sites.")
-@click.option("--show", type=parameters.uuid, metavar="EXCLUSION", help="Show one.")
-@click.option("--revoke", type=parameters.uuid, metavar="EXCLUSION", help="Let the crawler back in.")
-@online
+@click.option("--show", type=parameters.parse_uuid, metavar="EXCLUSION", help="Show one.")
+@click.option("--revoke", type=parameters.parse_uuid, metavar="EXCLUSION", help="Let the crawler back in.")
+@online_command
 def exclude(
     session: Session,
     url: Target | None,
@@ -54,7 +54,9 @@ def exclude(
     clients = session.clients(operator)
     if list_all:
         exclusions = (found for client in clients for found in client.exclusions())
-        session.out.results(((found, _line(found)) for found in exclusions), "There are no exclusions.")
+        session.out.results(
+            ((found, _format_exclusion(found)) for found in exclusions), "There are no exclusions."
+        )
         return Exit.OK
 
     def act(client: Client) -> Exclusion:
@@ -64,7 +66,7 @@ def exclude(
             url.origin, path=url.path, domain=domain, duration=duration, crawler_class=crawler, reason=reason
         )
 
-    client, found = first_answer(clients, lambda client: (client, act(client)))
+    client, found = call_first_authorized(clients, lambda client: (client, act(client)))
     deadline, pause = time.monotonic() + (wait or 0), 0.2
     while found.status in _IN_PROGRESS and (left := deadline - time.monotonic()) > 0:
         time.sleep(min(pause := pause * 1.5, left, 5))
@@ -75,20 +77,20 @@ def exclude(
         found.status == "pending"
         and f"It holds once it is active: `ucap exclude --show {found.exclusion_uuid}`.",
     ]
-    session.out.result(found, _line(found), *(note for note in notes if isinstance(note, str)))
+    session.out.result(found, _format_exclusion(found), *(note for note in notes if isinstance(note, str)))
     if found.status == "rejected":
         return Exit.NO
     return Exit.PENDING if wait is not None and found.status in _IN_PROGRESS else Exit.OK
 
 
-def _line(found: Exclusion) -> str:
+def _format_exclusion(found: Exclusion) -> str:
     place = f"{found.origin or ''}{found.scope.get('path') or ''}"
     under = found.scope.get("type") == "domain" and "and its subdomains"
-    return row(
+    return format_row(
         found.exclusion_uuid,
         found.status,
         found.end_reason == "expired" and "(its time ran out)",
         place,
         under,
-        found.expires_at and f"until {when(found.expires_at)}",
+        found.expires_at and f"until {format_time(found.expires_at)}",
     )

@@ -11,15 +11,15 @@ import click
 from msgspec import structs
 
 from ucap.cli import parameters
-from ucap.cli.output import Exit, Output, row
-from ucap.cli.session import Session, offline, online
+from ucap.cli.output import Exit, Output, format_row
+from ucap.cli.session import Session, offline_command, online_command
 from ucap.cli.verify import MAY_BE_MISSING, MEANINGS, NO_PROOF, SUSPECT
 from ucap.client import Finding, check_entries
 from ucap.client.log_check import UNMATCHED
 from ucap.logs import Entry, LogReader
 
 _SHOWN = ("request_uuid", "method", "host", "target", "source_ip", "timestamp", "status")
-_NOTHING = (
+_NO_ENTRIES_MESSAGE = (
     "No line has a Crawler-Request-ID. Either no such crawler came, or the server does not log that header. "
     "If it is logged under a name of your own, give --id-field. "
     "To find lines without one, give --user-agent with the name that the crawler's User-Agent has."
@@ -41,7 +41,11 @@ _READING_OPTIONS = (
         help="Also take lines without an id whose User-Agent has this name, such as ExampleBot.",
     ),
     click.option(
-        "--time-zone", "zone", type=parameters.zone, metavar="ZONE", help="The zone of times that name none."
+        "--time-zone",
+        "zone",
+        type=parameters.parse_zone,
+        metavar="ZONE",
+        help="The zone of times that name none.",
     ),
     click.option("--day-first/--month-first", default=None, help="How to read a date such as 01/02/2027."),
 )
@@ -68,12 +72,15 @@ def logs() -> None:
 @logs.command(short_help="List the requests with an id, offline.")
 @file_argument
 @reading_options
-@offline
+@offline_command
 def parse(out: Output, path: str, **reading: Any) -> None:
     """List the requests in FILE that have a Crawler-Request-ID. Nothing is sent anywhere."""
     reader = LogReader(_open(path), **reading)
-    out.results(((_fields(entry), "" if out.as_json else _line(entry)) for entry in reader), _NOTHING)
-    _mention_skipped(out, reader)
+    out.results(
+        ((_fields(entry), "" if out.as_json else _format_entry(entry)) for entry in reader),
+        _NO_ENTRIES_MESSAGE,
+    )
+    _print_skipped(out, reader)
 
 
 @logs.command(short_help="Compare those requests with the operators' records.")
@@ -81,7 +88,7 @@ def parse(out: Output, path: str, **reading: Any) -> None:
 @click.option("--operator", "-o", envvar="UCAP_OPERATOR", metavar="URL", help="Ask only this operator.")
 @reading_options
 @click.option("--behind-proxy", is_flag=True, help="The log has a CDN's addresses, so do not compare them.")
-@online
+@online_command
 def check(session: Session, path: str, operator: str | None, behind_proxy: bool, **reading: Any) -> Exit:
     """Ask the operators that you have enrolled with about each crawler request in FILE.
 
@@ -110,7 +117,7 @@ def check(session: Session, path: str, operator: str | None, behind_proxy: bool,
             if out.as_json or finding.result in (*SUSPECT, UNMATCHED) or finding.repeated:
                 if shows_bar:
                     click.echo("\r\x1b[K", nl=False, err=True)
-                _show(out, finding)
+                _print_finding(out, finding)
 
     summary = {"lines": reader.lines, "requests": results.total(), "results": results}
     out.result(
@@ -119,14 +126,14 @@ def check(session: Session, path: str, operator: str | None, behind_proxy: bool,
         *(f"{count:>9,} {name}: {MEANINGS.get(name, '')}" for name, count in results.most_common()),
         *([f"{repeated:>9,} of these repeat the id of an earlier line"] if repeated else []),
     )
-    _mention_skipped(out, reader)
+    _print_skipped(out, reader)
     if only_address:
-        out.remark(f"{only_address:,} differ only in their address. Behind a CDN, use --behind-proxy.")
-    out.remark(NO_PROOF if results else _NOTHING)
+        out.print_note(f"{only_address:,} differ only in their address. Behind a CDN, use --behind-proxy.")
+    out.print_note(NO_PROOF if results else _NO_ENTRIES_MESSAGE)
     return Exit.NO if any(results[name] for name in SUSPECT) else Exit.OK
 
 
-def _show(out: Output, finding: Finding) -> None:
+def _print_finding(out: Output, finding: Finding) -> None:
     entry, verdict = finding.entry, structs.asdict(finding)
     del verdict["entry"]
     notes = [
@@ -136,7 +143,8 @@ def _show(out: Output, finding: Finding) -> None:
     ]
     words = finding.result + (f" ({', '.join(notes)})" if notes else "")
     out.result(
-        {"line": entry.line} | _fields(entry) | verdict, row(f"line {entry.line}: {words}", _line(entry))
+        {"line": entry.line} | _fields(entry) | verdict,
+        format_row(f"line {entry.line}: {words}", _format_entry(entry)),
     )
 
 
@@ -144,18 +152,18 @@ def _fields(entry: Entry) -> dict[str, Any]:
     return {name: getattr(entry, name) for name in _SHOWN}
 
 
-def _line(entry: Entry) -> str:
+def _format_entry(entry: Entry) -> str:
     place = (entry.host or "") + (entry.target or "")
-    return row(entry.request_uuid, entry.timestamp, entry.source_ip, entry.method, place, entry.status)
+    return format_row(entry.request_uuid, entry.timestamp, entry.source_ip, entry.method, place, entry.status)
 
 
-def _mention_skipped(out: Output, reader: LogReader) -> None:
+def _print_skipped(out: Output, reader: LogReader) -> None:
     for line, reason in reader.notes:
-        out.remark(f"Line {line} was skipped: {reason}.")
+        out.print_note(f"Line {line} was skipped: {reason}.")
     if more := reader.skipped - len(reader.notes):
-        out.remark(f"{more:,} more lines were skipped.")
+        out.print_note(f"{more:,} more lines were skipped.")
     if example := reader.times.example:
-        out.remark(
+        out.print_note(
             f"{reader.times.untimed:,} of the times could not be used. {example} "
             "See --time-zone, --day-first and --month-first."
         )

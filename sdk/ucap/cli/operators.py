@@ -4,13 +4,13 @@ import click
 from msgspec import structs
 
 from ucap.cli.output import Exit
-from ucap.cli.session import Session, online
+from ucap.cli.session import Session, online_command
 from ucap.client.doctor import Level, run_checks
 
 
 @click.command()
 @click.argument("operator")
-@online
+@online_command
 def discover(session: Session, operator: str) -> None:
     """Find an operator's UCAP service.
 
@@ -34,7 +34,7 @@ def discover(session: Session, operator: str) -> None:
 
 @click.command(short_help="Check an operator's setup, and explain each fault.")
 @click.argument("url")
-@online
+@online_command
 def doctor(session: Session, url: str) -> Exit:
     """Check an operator's key directory, metadata and API, and explain each fault.
 

@@ -28,7 +28,7 @@ class Output:
         if self.as_json:
             click.echo(msgspec.json.encode(data))
         elif lines:
-            click.echo("\n".join(map(printable, lines)))
+            click.echo("\n".join(map(escape_unprintable, lines)))
 
     def results(self, items: Iterable[tuple[object, str]], if_none: str) -> None:
         is_empty = True
@@ -36,20 +36,20 @@ class Output:
             self.result(data, line)
             is_empty = False
         if is_empty:
-            self.remark(if_none)
+            self.print_note(if_none)
 
-    def remark(self, *lines: str) -> None:
+    def print_note(self, *lines: str) -> None:
         """Goes to standard error, so that it never mixes with results."""
-        click.echo("\n".join(map(printable, lines)), err=True)
+        click.echo("\n".join(map(escape_unprintable, lines)), err=True)
 
 
-def printable(text: str) -> str:
+def escape_unprintable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
-def row(*cells: object) -> str:
-    return "  ".join(when(cell) if isinstance(cell, datetime) else str(cell) for cell in cells if cell)
+def format_row(*cells: object) -> str:
+    return "  ".join(format_time(cell) if isinstance(cell, datetime) else str(cell) for cell in cells if cell)
 
 
-def when(moment: datetime) -> str:
+def format_time(moment: datetime) -> str:
     return moment.isoformat(timespec="seconds").replace("+00:00", "Z")

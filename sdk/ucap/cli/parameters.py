@@ -11,34 +11,34 @@ from ucap.logs.times import TimeParser, read_zone
 from ucap.urls import Target, parse_target
 
 
-def uuid(text: str) -> str:
+def parse_uuid(text: str) -> str:
     try:
         return str(UUID(text.strip(" \t\r\n\"',")))
     except ValueError:
         raise ValueError(f"{text!r} is not a UUID.") from None
 
 
-def site(text: str) -> Target:
+def parse_site(text: str) -> Target:
     return parse_target(with_scheme(text.strip()))
 
 
-def url_or_path(text: str) -> str:
-    return text.strip() if text.lstrip().startswith("/") else site(text).url
+def parse_url_or_path(text: str) -> str:
+    return text.strip() if text.lstrip().startswith("/") else parse_site(text).url
 
 
-def moment(text: str) -> datetime:
+def parse_time(text: str) -> datetime:
     if not (found := TimeParser().parse_first([text.strip()], 1)):
         raise ValueError(f"{text!r} is not a time with its zone, such as 2026-10-09T15:30:00Z.")
     return found
 
 
-def period_start(text: str) -> datetime:
-    return _day_at(text, time.min) or moment(text)
+def parse_period_start(text: str) -> datetime:
+    return _day_at(text, time.min) or parse_time(text)
 
 
-def period_end(text: str) -> datetime:
+def parse_period_end(text: str) -> datetime:
     """As in the API, a date alone means all of that day."""
-    return _day_at(text, time(23, 59, 59)) or moment(text)
+    return _day_at(text, time(23, 59, 59)) or parse_time(text)
 
 
 def _day_at(text: str, clock: time) -> datetime | None:
@@ -46,20 +46,20 @@ def _day_at(text: str, clock: time) -> datetime | None:
     return datetime.combine(date.fromisoformat(text.strip()), clock, UTC) if is_date else None
 
 
-def zone(text: str) -> tzinfo:
+def parse_zone(text: str) -> tzinfo:
     if not (found := read_zone(text)):
         raise ValueError(f"{text!r} is not a time zone, such as UTC, Europe/Paris or +02:00.")
     return found
 
 
-def address(text: str) -> str:
+def parse_address(text: str) -> str:
     return str(ip_address(text.strip()))
 
 
-def networks(text: str) -> list[str]:
+def parse_networks(text: str) -> list[str]:
     return [str(ip_network(part)) for part in text.replace(",", " ").split()]
 
 
-def resolvers(text: str) -> list[tuple[str, int]]:
+def parse_resolvers(text: str) -> list[tuple[str, int]]:
     servers = [urlsplit(f"//{part}") for part in text.replace(",", " ").split()]
-    return [(address(server.hostname or ""), server.port or 53) for server in servers]
+    return [(parse_address(server.hostname or ""), server.port or 53) for server in servers]

@@ -6,8 +6,8 @@ import click
 from msgspec import structs
 
 from ucap.cli import parameters
-from ucap.cli.output import row
-from ucap.cli.session import Session, first_answer, online, operator_option
+from ucap.cli.output import format_row
+from ucap.cli.session import Session, call_first_authorized, online_command, operator_option
 from ucap.client import Client
 from ucap.client.models import Report
 from ucap.urls import Target
@@ -24,29 +24,29 @@ TYPES = (
 
 
 @click.command(epilog="\b\nTypes:\n" + "\n".join(f"  {name}" for name in TYPES))
-@click.argument("request_ids", nargs=-1, type=parameters.uuid, metavar="[ID]...")
+@click.argument("request_ids", nargs=-1, type=parameters.parse_uuid, metavar="[ID]...")
 @operator_option
 @click.option("--type", "report_type", metavar="TYPE", help="What went wrong: see below.")
 @click.option("--message", "-m", help="What you want to tell the operator's staff.")
 @click.option(
-    "--origin", type=parameters.site, metavar="SITE", help="Without ids: the site that was visited."
+    "--origin", type=parameters.parse_site, metavar="SITE", help="Without ids: the site that was visited."
 )
 @click.option(
     "--since",
-    type=parameters.period_start,
+    type=parameters.parse_period_start,
     metavar="TIME",
     help="Without ids: when it began. A UTC date, or a time with its zone.",
 )
 @click.option(
     "--until",
-    type=parameters.period_end,
+    type=parameters.parse_period_end,
     metavar="TIME",
     help="When it ended, if it has. A date includes that day.",
 )
 @click.option("--list", "list_all", is_flag=True, help="List your reports.")
-@click.option("--show", type=parameters.uuid, metavar="REPORT", help="Show a report and its history.")
-@click.option("--reply", type=parameters.uuid, metavar="REPORT", help="Add --message to a report.")
-@online
+@click.option("--show", type=parameters.parse_uuid, metavar="REPORT", help="Show a report and its history.")
+@click.option("--reply", type=parameters.parse_uuid, metavar="REPORT", help="Add --message to a report.")
+@online_command
 def report(
     session: Session,
     request_ids: tuple[str, ...],
@@ -77,19 +77,23 @@ def report(
 
     if list_all:
         reports = (found for client in clients for found in client.reports())
-        session.out.results(((found, _line(found)) for found in reports), "You have made no reports.")
+        session.out.results(
+            ((found, _format_report(found)) for found in reports), "You have made no reports."
+        )
     elif case := show or reply:
-        client, found = first_answer(clients, lambda client: (client, client.get_report(case)))
+        client, found = call_first_authorized(clients, lambda client: (client, client.get_report(case)))
         if message:
             client.send_message(case, message)
             found = client.get_report(case)
         history = list(client.history(case))
-        events = ("  " + row(event.created_at, event.status, event.message) for event in history)
-        session.out.result(structs.asdict(found) | {"history": history}, _line(found), *events)
+        events = ("  " + format_row(event.created_at, event.status, event.message) for event in history)
+        session.out.result(structs.asdict(found) | {"history": history}, _format_report(found), *events)
     else:
-        found = first_answer(clients, file)
-        session.out.result(found, _line(found), f"Follow it with `ucap report --show {found.report_uuid}`.")
+        found = call_first_authorized(clients, file)
+        session.out.result(
+            found, _format_report(found), f"Follow it with `ucap report --show {found.report_uuid}`."
+        )
 
 
-def _line(found: Report) -> str:
-    return row(found.report_uuid, found.status, found.type, found.created_at)
+def _format_report(found: Report) -> str:
+    return format_row(found.report_uuid, found.status, found.type, found.created_at)

@@ -12,9 +12,9 @@ import click
 import httpcore
 
 from ucap.cli import credentials, parameters
-from ucap.cli.output import Exit, Output, printable, when
+from ucap.cli.output import Exit, Output, escape_unprintable, format_time
 from ucap.client import APIError, Client, ClientError, Discovery, Service
-from ucap.client.discovery import operator_origin
+from ucap.client.discovery import parse_operator
 from ucap.fetch import Fetcher
 from ucap.logs import LogError
 
@@ -47,13 +47,17 @@ _NETWORK_OPTIONS: list[tuple[str, str, dict[str, Any]]] = [
     (
         "--trusted-networks",
         "UCAP_TRUSTED_NETWORKS",
-        {"type": parameters.networks, "metavar": "CIDR,...", "help": "Private ranges that may be fetched."},
+        {
+            "type": parameters.parse_networks,
+            "metavar": "CIDR,...",
+            "help": "Private ranges that may be fetched.",
+        },
     ),
     (
         "--dns-resolvers",
         "UCAP_DNS_RESOLVERS",
         {
-            "type": parameters.resolvers,
+            "type": parameters.parse_resolvers,
             "metavar": "IP:PORT,...",
             "help": "Name servers, if not the system's.",
         },
@@ -67,7 +71,7 @@ class Session:
     fetcher: Fetcher
 
     def origin(self, operator: str) -> str:
-        origin = operator_origin(operator)
+        origin = parse_operator(operator)
         if origin.startswith("http://") and not self.fetcher.local:
             raise ClientError(
                 f"{origin} is plain HTTP. Use https://, or --local for a trial portal on loopback."
@@ -85,7 +89,7 @@ class Session:
     def operators(self, operator: str | None) -> list[str]:
         if not operator and os.environ.get(TOKEN_VARIABLE):
             raise click.UsageError(f"Say whose token {TOKEN_VARIABLE} is, with --operator or UCAP_OPERATOR.")
-        if not (known := [operator] if operator else credentials.operators()):
+        if not (known := [operator] if operator else credentials.list_operators()):
             raise ClientError("You have not enrolled with any operator. Start with `ucap enroll --help`.")
         return known
 
@@ -98,11 +102,13 @@ class Session:
             raise ClientError(f"You have not enrolled with {service.operator}. See `ucap enroll --help`.")
         for saved in tokens:
             if saved.expires_at and 0 < saved.expires_at.timestamp() - time.time() < WARN_SECONDS:
-                self.out.remark(f"A token ends at {when(saved.expires_at)}. Run `ucap token rotate`.")
+                self.out.print_note(
+                    f"A token ends at {format_time(saved.expires_at)}. Run `ucap token rotate`."
+                )
         return [Client(service, saved.access_token) for saved in tokens]
 
 
-def first_answer(clients: Sequence[Client], call: Callable[[Client], Answer]) -> Answer:
+def call_first_authorized(clients: Sequence[Client], call: Callable[[Client], Answer]) -> Answer:
     """The answer of the first client whose token covers the call."""
     for client in clients[:-1]:
         try:
@@ -113,7 +119,7 @@ def first_answer(clients: Sequence[Client], call: Callable[[Client], Answer]) ->
     return call(clients[-1])
 
 
-def offline(command: Command) -> Callable[..., None]:
+def offline_command(command: Command) -> Callable[..., None]:
     """Adds `--json`, passes an `Output` first, and turns failures into a message and an exit code."""
 
     @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
@@ -126,15 +132,15 @@ def offline(command: Command) -> Callable[..., None]:
             raise
         except (ClientError, LogError, OSError) as error:
             refusal = {"status": error.status, "code": error.code} if isinstance(error, APIError) else {}
-            out.result({"error": printable(str(error)), **refusal})
-            out.remark(f"Error: {error}")
+            out.result({"error": escape_unprintable(str(error)), **refusal})
+            out.print_note(f"Error: {error}")
             code = Exit.FAILED
         click.get_current_context().exit(code or Exit.OK)
 
     return run
 
 
-def online(command: Command) -> Callable[..., None]:
+def online_command(command: Command) -> Callable[..., None]:
     """As `offline`, but adds the network's options too, and passes a `Session`."""
 
     @functools.wraps(command)
@@ -142,17 +148,17 @@ def online(command: Command) -> Callable[..., None]:
         fetcher = Fetcher(
             nameservers=options.pop("dns_resolvers") or (),
             trusted_networks=options.pop("trusted_networks") or (),
-            ssl_context=_with_roots(ca_bundle) if ca_bundle else None,
+            ssl_context=_create_ssl_context(ca_bundle) if ca_bundle else None,
             local=local,
         )
         return command(Session(out, fetcher), **options)
 
     for name, variable, settings in reversed(_NETWORK_OPTIONS):
         click.option(name, envvar=variable, show_envvar=True, **settings)(run)
-    return offline(run)
+    return offline_command(run)
 
 
-def _with_roots(path: str) -> ssl.SSLContext:
+def _create_ssl_context(path: str) -> ssl.SSLContext:
     context = httpcore.default_ssl_context()
     try:
         context.load_verify_locations(path)

@@ -5,8 +5,8 @@ from datetime import datetime
 import click
 
 from ucap.cli import parameters
-from ucap.cli.output import Exit, row
-from ucap.cli.session import Session, online, operator_option
+from ucap.cli.output import Exit, format_row
+from ucap.cli.session import Session, online_command, operator_option
 from ucap.client.models import Observed, Verdict
 
 NO_PROOF = "Anyone can copy an id. Only a valid signature shows that a request you saw was the operator's."
@@ -25,20 +25,24 @@ SUSPECT = ("mismatch", "not_found")
 
 
 @click.command(short_help="Ask an operator about request ids.")
-@click.argument("request_ids", nargs=-1, required=True, type=parameters.uuid, metavar="ID...")
+@click.argument("request_ids", nargs=-1, required=True, type=parameters.parse_uuid, metavar="ID...")
 @operator_option
 @click.option(
     "--url",
-    type=parameters.url_or_path,
+    type=parameters.parse_url_or_path,
     metavar="URL",
     help="Compare this URL, or path and query, with the record.",
 )
 @click.option("--method", help="Compare this method.")
 @click.option(
-    "--time", "timestamp", type=parameters.moment, metavar="TIME", help="Compare this time, with its zone."
+    "--time",
+    "timestamp",
+    type=parameters.parse_time,
+    metavar="TIME",
+    help="Compare this time, with its zone.",
 )
-@click.option("--ip", type=parameters.address, metavar="ADDRESS", help="Compare this source address.")
-@online
+@click.option("--ip", type=parameters.parse_address, metavar="ADDRESS", help="Compare this source address.")
+@online_command
 def verify(
     session: Session,
     request_ids: tuple[str, ...],
@@ -61,15 +65,16 @@ def verify(
         differences = verdict.mismatches and f"in {', '.join(verdict.mismatches)}"
         doubt = verdict.records_may_be_missing and f"({MAY_BE_MISSING})"
         lines = [
-            row(
+            format_row(
                 verdict.request_uuid,
                 f"{verdict.result}: {MEANINGS.get(verdict.result, '')} {differences or doubt or ''}".strip(),
             )
         ]
         if record := verdict.record:
             lines.append(
-                "  " + row(record.timestamp, record.source_ip, record.method, record.url, record.status)
+                "  "
+                + format_row(record.timestamp, record.source_ip, record.method, record.url, record.status)
             )
         session.out.result(verdict, *lines)
-    session.out.remark(NO_PROOF)
+    session.out.print_note(NO_PROOF)
     return Exit.NO if any(verdict.result in SUSPECT for verdict in verdicts.values()) else Exit.OK

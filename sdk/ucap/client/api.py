@@ -8,10 +8,9 @@ from urllib.parse import quote, urlencode, urljoin
 
 import msgspec
 
-from ucap.client.calls import Calls, Reply, decode, given
+from ucap.client.cache import TTLCache
 from ucap.client.discovery import Service
 from ucap.client.errors import ClientError
-from ucap.client.memory import Memory
 from ucap.client.models import (
     Authorization,
     Claim,
@@ -25,8 +24,9 @@ from ucap.client.models import (
     Token,
     Verdict,
 )
+from ucap.client.sender import Reply, RetryingSender, decode, omit_none
 from ucap.fetch import Fetched
-from ucap.freshness import fresh_seconds
+from ucap.freshness import get_fresh_seconds
 from ucap.keys import PrivateKey
 from ucap.origin.replay import RecentKeys
 
@@ -50,66 +50,66 @@ class Client:
     ) -> None:
         self.service = service
         self._token, self._key, self._clock = token, key, clock
-        self._calls = Calls(service, sleep)
-        self._records: Memory[Record] = Memory(clock)
+        self._sender = RetryingSender(service, sleep)
+        self._records: TTLCache[Record] = TTLCache(clock)
 
     def enroll(
         self, origin: str, contact_email: str, *, method: str = "dns", scope: str = "origin"
     ) -> Enrollment:
         """With a token that has `origins:write`, the origin joins that token's organisation."""
-        body = given(origin=origin, contact_email=contact_email, method=method, scope=scope)
+        body = omit_none(origin=origin, contact_email=contact_email, method=method, scope=scope)
         url = self.service.authorization_endpoint
-        return decode(self._calls.send("POST", url, body, bearer=self._token, key=self._key), Enrollment)
+        return decode(self._sender.send("POST", url, body, bearer=self._token, key=self._key), Enrollment)
 
     def request_check(self, enrollment: Enrollment) -> None:
-        self._enrolling("POST", enrollment, "/verify")
+        self._send_for_enrollment("POST", enrollment, "/verify")
 
     def confirm_mailbox(self, enrollment: Enrollment, code: str) -> None:
-        self._enrolling("POST", enrollment, "/confirm", {"code": code})
+        self._send_for_enrollment("POST", enrollment, "/confirm", {"code": code})
 
     def authorization(self, enrollment: Enrollment) -> Authorization:
-        return decode(self._enrolling("GET", enrollment, ""), Authorization)
+        return decode(self._send_for_enrollment("GET", enrollment, ""), Authorization)
 
     def collect_token(self, enrollment: Enrollment, permissions: Sequence[str] | None = None) -> Token:
         # The key is the same in a later run, so that a token whose answer was lost can still be had.
-        body, key = given(permissions=permissions), enrollment.authorization_uuid
-        return decode(self._enrolling("POST", enrollment, "/token", body, key), Token)
+        body, key = omit_none(permissions=permissions), enrollment.authorization_uuid
+        return decode(self._send_for_enrollment("POST", enrollment, "/token", body, key), Token)
 
     def claims(self) -> Iterator[Claim]:
-        return self._pages("/origins", Page[Claim])
+        return self._paginate("/origins", Page[Claim])
 
     def rotate_token(self, token_uuid: str) -> Token:
-        path = f"/tokens/{_segment(token_uuid)}/rotate"
+        path = f"/tokens/{_quote_id(token_uuid)}/rotate"
         return decode(self._send("POST", path, idempotency_key=f"rotate-{token_uuid}"), Token)
 
     def revoke_token(self, token_uuid: str) -> None:
-        self._send("DELETE", f"/tokens/{_segment(token_uuid)}")
+        self._send("DELETE", f"/tokens/{_quote_id(token_uuid)}")
 
     def lookup(self, request_uuid: str) -> Record:
         """The operator sent a request with this id. An unsigned request may have copied that id."""
-        request_uuid = _segment(request_uuid)
+        request_uuid = _quote_id(request_uuid)
         if record := self._records.get(request_uuid):
             return record
         response = self._send("GET", f"/requests/{request_uuid}")
         record, now = decode(response, Record), self._clock()
-        seconds = min(fresh_seconds(response.headers, now, RECORD_SECONDS), RECORD_SECONDS)
+        seconds = min(get_fresh_seconds(response.headers, now, RECORD_SECONDS), RECORD_SECONDS)
         if record.record_retention_until:
             seconds = min(seconds, record.record_retention_until.timestamp() - now)
-        self._records.put(request_uuid, record, seconds)
+        self._records.set(request_uuid, record, seconds)
         return record
 
     def verify(self, requests: Iterable[Observed]) -> Iterator[Verdict]:
         """One verdict for each, in order, however many there are."""
-        for batch in _batches(requests):
+        for batch in _split_into_batches(requests):
             verdicts = decode(
                 self._send("POST", "/requests/verify", {"requests": batch}), Page[Verdict]
             ).results
             if [verdict.request_uuid for verdict in verdicts] != [
-                _segment(seen.request_uuid) for seen in batch
+                _quote_id(seen.request_uuid) for seen in batch
             ]:
                 raise ClientError("The service answered about other requests than it was asked about.")
             for verdict in verdicts:
-                self._records.forget(verdict.request_uuid)
+                self._records.delete(verdict.request_uuid)
             yield from verdicts
 
     def records(
@@ -121,11 +121,13 @@ class Client:
         source_ip: str | None = None,
         path_prefix: str | None = None,
     ) -> Iterator[Record]:
-        filters = given(origin=origin, since=since, until=until, source_ip=source_ip, path_prefix=path_prefix)
+        filters = omit_none(
+            origin=origin, since=since, until=until, source_ip=source_ip, path_prefix=path_prefix
+        )
         path = f"/requests?{urlencode(msgspec.to_builtins(filters))}".rstrip("?")
-        for record in self._pages(path, Page[Record]):
+        for record in self._paginate(path, Page[Record]):
             # The list may show a redaction that a cached copy does not.
-            self._records.forget(record.request_uuid)
+            self._records.delete(record.request_uuid)
             yield record
 
     def report(
@@ -141,23 +143,23 @@ class Client:
         idempotency_key: str | None = None,
     ) -> Report:
         """Without ids, give `origin`, `since` and, if it has ended, `until`."""
-        body = given(
+        body = omit_none(
             type=type, request_uuids=list(request_uuids) or None, report_message=message, evidence=evidence
         )
-        body |= given(origin=origin, since=since, until=until)
+        body |= omit_none(origin=origin, since=since, until=until)
         return decode(self._send("POST", "/abuse-reports", body, idempotency_key), Report)
 
     def get_report(self, report_uuid: str) -> Report:
-        return decode(self._send("GET", f"/abuse-reports/{_segment(report_uuid)}"), Report)
+        return decode(self._send("GET", f"/abuse-reports/{_quote_id(report_uuid)}"), Report)
 
     def reports(self) -> Iterator[Report]:
-        return self._pages("/abuse-reports", Page[Report])
+        return self._paginate("/abuse-reports", Page[Report])
 
     def history(self, report_uuid: str) -> Iterator[Event]:
-        return self._pages(f"/abuse-reports/{_segment(report_uuid)}/history", Page[Event])
+        return self._paginate(f"/abuse-reports/{_quote_id(report_uuid)}/history", Page[Event])
 
     def send_message(self, report_uuid: str, message: str) -> None:
-        self._send("POST", f"/abuse-reports/{_segment(report_uuid)}/messages", {"message": message})
+        self._send("POST", f"/abuse-reports/{_quote_id(report_uuid)}/messages", {"message": message})
 
     def exclude(
         self,
@@ -174,31 +176,31 @@ class Client:
         if path and domain:
             raise ValueError("An exclusion is for a path or for a domain, not both.")
         scope = {"type": "path_prefix", "path": path} if path else {"type": "domain" if domain else "origin"}
-        body = given(
+        body = omit_none(
             origin=origin, scope=scope, crawler_class=crawler_class, action="deny", duration=duration
         )
-        body |= given(reason=reason, related_request_uuid=related_request_uuid)
+        body |= omit_none(reason=reason, related_request_uuid=related_request_uuid)
         return decode(self._send("POST", "/exclusions", body, idempotency_key), Exclusion)
 
     def get_exclusion(self, exclusion_uuid: str) -> Exclusion:
-        return decode(self._send("GET", f"/exclusions/{_segment(exclusion_uuid)}"), Exclusion)
+        return decode(self._send("GET", f"/exclusions/{_quote_id(exclusion_uuid)}"), Exclusion)
 
     def exclusions(self) -> Iterator[Exclusion]:
-        return self._pages("/exclusions", Page[Exclusion])
+        return self._paginate("/exclusions", Page[Exclusion])
 
     def revoke_exclusion(self, exclusion_uuid: str) -> Exclusion:
-        self._send("DELETE", f"/exclusions/{_segment(exclusion_uuid)}")
+        self._send("DELETE", f"/exclusions/{_quote_id(exclusion_uuid)}")
         return self.get_exclusion(exclusion_uuid)
 
     def _send(
         self, method: str, path: str, body: object = None, idempotency_key: str | None = None
     ) -> Fetched:
         url = self.service.base + path
-        return self._calls.send(
+        return self._sender.send(
             method, url, body, bearer=self._token, key=self._key, idempotency_key=idempotency_key
         )
 
-    def _enrolling(
+    def _send_for_enrollment(
         self,
         method: str,
         enrollment: Enrollment,
@@ -206,15 +208,15 @@ class Client:
         body: object = None,
         idempotency_key: str | None = None,
     ) -> Fetched:
-        url = f"{self.service.authorization_endpoint}/{_segment(enrollment.authorization_uuid)}{path}"
-        return self._calls.send(
+        url = f"{self.service.authorization_endpoint}/{_quote_id(enrollment.authorization_uuid)}{path}"
+        return self._sender.send(
             method, url, body, bearer=enrollment.enrollment_secret, idempotency_key=idempotency_key
         )
 
-    def _pages(self, path: str, page_type: type[Page[Reply]]) -> Iterator[Reply]:
+    def _paginate(self, path: str, page_type: type[Page[Reply]]) -> Iterator[Reply]:
         url, is_new = self.service.base + path, RecentKeys(1000)
         while is_new(url):
-            page = decode(self._calls.send("GET", url, bearer=self._token, key=self._key), page_type)
+            page = decode(self._sender.send("GET", url, bearer=self._token, key=self._key), page_type)
             yield from page.results
             if not page.next:
                 return
@@ -222,13 +224,13 @@ class Client:
         raise ClientError("The service's pages go round in a circle.")
 
 
-def _segment(uuid: str) -> str:
+def _quote_id(uuid: str) -> str:
     if not (segment := quote(uuid.strip().lower(), safe="")).strip("."):
         raise ValueError(f"{uuid!r} is not an id.")
     return segment
 
 
-def _batches(requests: Iterable[Observed]) -> Iterator[list[Observed]]:
+def _split_into_batches(requests: Iterable[Observed]) -> Iterator[list[Observed]]:
     batch: list[Observed] = []
     size = 0
     for observed in requests:

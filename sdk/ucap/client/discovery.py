@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from ucap.client import binding
+from ucap.client import signed_documents
+from ucap.client.cache import TTLCache
 from ucap.client.errors import DiscoveryError
-from ucap.client.memory import Memory
 from ucap.client.models import Metadata
 from ucap.documents import DIRECTORY_MEDIA_TYPE, DIRECTORY_PATH, METADATA_PATH, METADATA_TAG
 from ucap.fetch import Fetched, Fetcher, FetchError
-from ucap.freshness import fresh_seconds
+from ucap.freshness import get_fresh_seconds
 from ucap.origin.agents import AgentType
 from ucap.origin.jwks import PublicKey, read_keys
-from ucap.origin.results import Outcome, Refusal, Verification
+from ucap.origin.results import Outcome, Verification, VerificationError
 from ucap.urls import InvalidURL, parse_target
 
 DEFAULT_SECONDS = 300
@@ -45,18 +45,20 @@ class Discovery:
     def __init__(self, fetcher: Fetcher | None = None, *, clock: Callable[[], float] = time.time) -> None:
         self._fetcher = fetcher or Fetcher()
         self._clock = clock
-        self._known: Memory[Service] = Memory(clock)
+        self._cache: TTLCache[Service] = TTLCache(clock)
 
     def discover(self, operator: str | Verification) -> Service:
         """`operator` is a verified request, or an origin that you chose: never a request's own claim."""
-        origin = operator_origin(_proven(operator) if isinstance(operator, Verification) else operator)
-        if service := self._known.get(origin):
+        origin = parse_operator(
+            _get_verified_operator(operator) if isinstance(operator, Verification) else operator
+        )
+        if service := self._cache.get(origin):
             return service
         document = self.fetch(origin + METADATA_PATH, "application/json")
         service, trusted_until = self.read(origin, document)
         now = self._clock()
-        fresh = fresh_seconds(document.headers, now, DEFAULT_SECONDS)
-        self._known.put(origin, service, min(fresh, LONGEST_SECONDS, trusted_until - now))
+        fresh = get_fresh_seconds(document.headers, now, DEFAULT_SECONDS)
+        self._cache.set(origin, service, min(fresh, LONGEST_SECONDS, trusted_until - now))
         return service
 
     def fetch(self, url: str, accept: str) -> Fetched:
@@ -80,22 +82,24 @@ class Discovery:
             raise DiscoveryError(
                 f"{url} is for UCAP version {metadata.ucap_version!r}, and this client for 1."
             )
-        signs_as = operator_origin(metadata.operator or origin)
+        signs_as = parse_operator(metadata.operator or origin)
         if signs_as != origin and not (self._fetcher.local and origin.startswith("http://")):
             # Any site can publish another's name, so it is neither believed nor followed.
             raise DiscoveryError(
                 f"{url} says that it serves {signs_as}. If you mean that operator, ask for it."
             )
-        base = self._endpoint(metadata.verification_base, "verification_base")
-        enrollment = self._endpoint(
+        base = self._clean_endpoint(metadata.verification_base, "verification_base")
+        enrollment = self._clean_endpoint(
             metadata.authorization_endpoint or f"{base}/authorizations", "authorization_endpoint"
         )
-        elsewhere = {origin_of(base), origin_of(enrollment)} - {origin}
+        elsewhere = {get_origin(base), get_origin(enrollment)} - {origin}
         trusted_until = float("inf")
         if elsewhere:
             try:
-                good = binding.signers(document, signs_as, METADATA_TAG, self.keys(origin), self._clock())
-            except (Refusal, DiscoveryError) as error:
+                good = signed_documents.verify_document(
+                    document, signs_as, METADATA_TAG, self.fetch_keys(origin), self._clock()
+                )
+            except (VerificationError, DiscoveryError) as error:
                 raise DiscoveryError(
                     f"{url} names a service at {min(elsewhere)}, "
                     f"but the operator's keys do not vouch for it. {error}"
@@ -105,14 +109,14 @@ class Discovery:
             origin, signs_as, base, enrollment, bool(elsewhere), metadata, self._fetcher
         ), trusted_until
 
-    def keys(self, origin: str) -> dict[str, PublicKey]:
+    def fetch_keys(self, origin: str) -> dict[str, PublicKey]:
         document = self.fetch(origin + DIRECTORY_PATH, DIRECTORY_MEDIA_TYPE)
         try:
             return read_keys(msgspec.json.decode(document.body))
         except (ValueError, RecursionError):
             raise DiscoveryError(f"{origin}{DIRECTORY_PATH} is not a JSON Web Key Set.") from None
 
-    def _endpoint(self, text: str, name: str) -> str:
+    def _clean_endpoint(self, text: str, name: str) -> str:
         try:
             url = parse_target(text).url
         except InvalidURL as error:
@@ -122,12 +126,12 @@ class Discovery:
         return url.rstrip("/")
 
 
-def operator_origin(text: str) -> str:
+def parse_operator(text: str) -> str:
     """An operator as people write it: with or without `https://`, quotes, or a well-known path."""
     url = with_scheme(text.strip().strip('"')).removesuffix(METADATA_PATH).removesuffix(DIRECTORY_PATH)
     try:
         if parse_target(url).request_target == "/":
-            return origin_of(url)
+            return get_origin(url)
     except InvalidURL:
         pass
     raise DiscoveryError(f"An operator is an origin, such as https://bots.example.net. {text!r} is not.")
@@ -137,13 +141,13 @@ def with_scheme(text: str) -> str:
     return text if _SCHEME.match(text) else f"https://{text}"
 
 
-def origin_of(url: str) -> str:
+def get_origin(url: str) -> str:
     """Unlike in a claim, plain HTTP on port 80 is an origin of its own."""
     target = parse_target(url)
     return f"{target.url.partition(':')[0]}:{target.origin.partition(':')[2]}"
 
 
-def _proven(result: Verification) -> str:
+def _get_verified_operator(result: Verification) -> str:
     if result.outcome is not Outcome.VERIFIED or not result.operator:
         raise DiscoveryError("The request is not verified, so it names no operator.")
     if result.agent_type is not AgentType.DIRECTORY:

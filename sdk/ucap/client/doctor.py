@@ -8,15 +8,15 @@ from uuid import uuid4
 
 import msgspec
 
-from ucap.client import binding
+from ucap.client import signed_documents
 from ucap.client.discovery import Discovery, Service
 from ucap.client.errors import DiscoveryError
 from ucap.documents import DIRECTORY_MEDIA_TYPE, DIRECTORY_PATH, DIRECTORY_TAG, METADATA_PATH, METADATA_TAG
 from ucap.fetch import Fetched, Fetcher, FetchError
-from ucap.freshness import fresh_seconds, http_time
+from ucap.freshness import get_fresh_seconds, parse_http_time
 from ucap.origin.cache import MAX_DOCUMENT_BYTES
-from ucap.origin.jwks import SURELY_MILLISECONDS, PublicKey, read_keys
-from ucap.origin.results import Refusal
+from ucap.origin.jwks import MILLISECONDS_THRESHOLD, PublicKey, read_keys
+from ucap.origin.results import VerificationError
 
 FEATURES = ("request-verification", "abuse-reports", "exclusions")
 _PROBLEM_TYPE = "application/problem+json"
@@ -34,7 +34,7 @@ class Check(NamedTuple):
     message: str
 
 
-Remark = tuple[Level, str]
+Result = tuple[Level, str]
 
 
 def run_checks(origin: str, fetcher: Fetcher) -> Iterator[Check]:
@@ -56,17 +56,17 @@ def run_checks(origin: str, fetcher: Fetcher) -> Iterator[Check]:
     except (ValueError, RecursionError):
         yield Check("directory", Level.FAULT, 'It is not a JSON Web Key Set. Serve {"keys": [...]}.')
     else:
-        remarks = _directory(directory, key_set["keys"], keys, service.signs_as if service else origin)
+        remarks = _check_directory(directory, key_set["keys"], keys, service.signs_as if service else origin)
         yield from (Check("directory", *remark) for remark in remarks)
 
     if service and metadata:
-        yield from (Check("metadata", *remark) for remark in _metadata(metadata, service, keys))
-        yield from (Check("api", *remark) for remark in _api(service))
+        yield from (Check("metadata", *remark) for remark in _check_metadata(metadata, service, keys))
+        yield from (Check("api", *remark) for remark in _check_api(service))
 
 
-def _directory(
+def _check_directory(
     document: Fetched, entries: list[Any], keys: dict[str, PublicKey], operator: str
-) -> Iterator[Remark]:
+) -> Iterator[Result]:
     now = time.time()
     current = {key.thumbprint for key in keys.values() if key.is_current(now) and not key.is_test_key}
     if current:
@@ -74,28 +74,28 @@ def _directory(
     else:
         yield Level.FAULT, "It has no key that verifiers accept now. Publish an Ed25519 key."
     for number, entry in enumerate(entries, start=1):
-        yield from ((level, f"Key {number} {text}") for level, text in _key(entry, now))
+        yield from ((level, f"Key {number} {text}") for level, text in _check_key(entry, now))
     if len(document.body) > MAX_DOCUMENT_BYTES:
         yield Level.FAULT, f"It is over {MAX_DOCUMENT_BYTES} bytes, which verifiers refuse. Remove old keys."
-    yield from _serving(document, DIRECTORY_MEDIA_TYPE, Level.FAULT)
+    yield from _check_headers(document, DIRECTORY_MEDIA_TYPE, Level.FAULT)
     try:
-        signed = binding.signers(document, operator, DIRECTORY_TAG, keys, now)
-    except Refusal as refusal:
+        signed = signed_documents.verify_document(document, operator, DIRECTORY_TAG, keys, now)
+    except VerificationError as refusal:
         yield Level.WARNING, f"{refusal} Some verifiers want each key to sign the directory."
     else:
         if unsigned := sorted(current - signed.keys()):
             yield Level.WARNING, f"It is not signed by {', '.join(unsigned)}. Sign it with each key."
         else:
             yield Level.OK, f"Each key has signed it for {operator}."
-    skew = (http_time(document.headers.get("date", "")) or now) - now
-    if abs(skew) > binding.CLOCK_SKEW:
+    skew = (parse_http_time(document.headers.get("date", "")) or now) - now
+    if abs(skew) > signed_documents.CLOCK_SKEW:
         yield (
             Level.WARNING,
             f"Its server's clock is {abs(skew):.0f} s from this one. Signatures need both to be right.",
         )
 
 
-def _key(entry: Any, now: float) -> Iterator[Remark]:
+def _check_key(entry: Any, now: float) -> Iterator[Result]:
     if isinstance(entry, dict) and "d" in entry:
         yield Level.FAULT, 'has its private half ("d") in public. Replace the key now.'
     if not (key := next(iter(read_keys({"keys": [entry]}).values()), None)):
@@ -111,19 +111,19 @@ def _key(entry: Any, now: float) -> Iterator[Remark]:
             Level.WARNING,
             f"has a kid that is not its thumbprint, so some verifiers miss it. Use {key.thumbprint}.",
         )
-    if any((entry.get(name) or 0) > SURELY_MILLISECONDS for name in ("nbf", "exp")):
+    if any((entry.get(name) or 0) > MILLISECONDS_THRESHOLD for name in ("nbf", "exp")):
         yield Level.WARNING, "gives nbf or exp in milliseconds. Use seconds."
     if not key.is_current(now):
         yield Level.WARNING, "is not in use now, by its nbf and exp. Remove it if it has expired."
 
 
-def _metadata(document: Fetched, service: Service, keys: dict[str, PublicKey]) -> Iterator[Remark]:
+def _check_metadata(document: Fetched, service: Service, keys: dict[str, PublicKey]) -> Iterator[Result]:
     yield Level.OK, f"The service is at {service.base}."
-    yield from _serving(document, "application/json", Level.WARNING)
+    yield from _check_headers(document, "application/json", Level.WARNING)
     try:
-        binding.signers(document, service.signs_as, METADATA_TAG, keys, time.time())
+        signed_documents.verify_document(document, service.signs_as, METADATA_TAG, keys, time.time())
         yield Level.OK, "The operator's keys have signed it."
-    except Refusal as refusal:
+    except VerificationError as refusal:
         yield Level.WARNING, f"{refusal} It needs a good one before the service can move to another origin."
     if service.metadata.retention_days is None:
         yield (
@@ -136,17 +136,17 @@ def _metadata(document: Fetched, service: Service, keys: dict[str, PublicKey]) -
         yield Level.WARNING, f"Its supported_features lacks {', '.join(missing)}."
 
 
-def _serving(document: Fetched, media_type: str, level: Level) -> Iterator[Remark]:
+def _check_headers(document: Fetched, media_type: str, level: Level) -> Iterator[Result]:
     if (served := _media_type(document)) != media_type:
         yield level, f"It is served as {served or 'nothing'}. Set Content-Type to {media_type}."
-    if not fresh_seconds(document.headers, time.time(), 0):
+    if not get_fresh_seconds(document.headers, time.time(), 0):
         yield (
             Level.WARNING,
             "It does not ask to be cached, so it is fetched often. Set Cache-Control: max-age.",
         )
 
 
-def _api(service: Service) -> Iterator[Remark]:
+def _check_api(service: Service) -> Iterator[Result]:
     probes = [
         ("A lookup without a token", "GET", f"{service.base}/requests/{uuid4()}", None, (401,)),
         ("An empty enrollment", "POST", service.authorization_endpoint, b"{}", (400, 422)),

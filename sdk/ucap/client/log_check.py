@@ -49,15 +49,17 @@ def check_entries(
             for entry in batch
         ]
         for client in clients:
-            _ask(client, [finding for finding in findings if finding.result in (OTHER_OPERATOR, "not_found")])
+            _verify_by_id(
+                client, [finding for finding in findings if finding.result in (OTHER_OPERATOR, "not_found")]
+            )
             for finding in findings:
                 if finding.result == "verified" and finding.entry.request_uuid:
                     used(finding.entry.request_uuid)
-            _match(client, [finding for finding in findings if finding.result == UNMATCHED], used)
+            _match_without_id(client, [finding for finding in findings if finding.result == UNMATCHED], used)
         yield from findings
 
 
-def _ask(client: Client, findings: list[Finding]) -> None:
+def _verify_by_id(client: Client, findings: list[Finding]) -> None:
     def ask(some: list[Finding], sent: list[Details]) -> Iterator[tuple[Finding, Details, Verdict]]:
         ids = (finding.entry.request_uuid or "" for finding in some)
         observed = [Observed(uuid, *details) for uuid, details in zip(ids, sent, strict=True)]
@@ -71,12 +73,12 @@ def _ask(client: Client, findings: list[Finding]) -> None:
         if verdict.result in _HAS_DETAILS:
             named.append(finding)
         else:
-            _note(finding, sent, verdict, client)
+            _apply_verdict(finding, sent, verdict, client)
     for finding, sent, verdict in ask(named, [comparison.get_details(finding.entry) for finding in named]):
-        _note(finding, sent, verdict, client)
+        _apply_verdict(finding, sent, verdict, client)
 
 
-def _note(finding: Finding, sent: Details, verdict: Verdict, client: Client) -> None:
+def _apply_verdict(finding: Finding, sent: Details, verdict: Verdict, client: Client) -> None:
     finding.result = verdict.result
     finding.records_may_be_missing |= verdict.records_may_be_missing
     if verdict.result != "not_found":
@@ -87,12 +89,14 @@ def _note(finding: Finding, sent: Details, verdict: Verdict, client: Client) -> 
         finding.result = "mismatch" if finding.mismatches else "verified"
 
 
-def _match(client: Client, findings: list[Finding], used: RecentKeys) -> None:
+def _match_without_id(client: Client, findings: list[Finding], used: RecentKeys) -> None:
     """The records come here to be compared, so the operator learns only the times."""
     by_line = {finding.entry.line: finding for finding in findings}
     for stretch in comparison.group_by_time(finding.entry for finding in findings):
         for line, record in (
-            CandidatePool(_candidates(client, stretch, used)).match_lines(stretch.lines, _fits).items()
+            CandidatePool(_fetch_candidates(client, stretch, used))
+            .match_lines(stretch.lines, _is_match)
+            .items()
         ):
             used(record.request_uuid)
             finding = by_line[line]
@@ -102,7 +106,7 @@ def _match(client: Client, findings: list[Finding], used: RecentKeys) -> None:
             finding.not_compared = comparison.compare(finding.entry, sent, (), record).not_compared
 
 
-def _candidates(client: Client, stretch: TimeWindow, used: RecentKeys) -> Iterator[Candidate[Record]]:
+def _fetch_candidates(client: Client, stretch: TimeWindow, used: RecentKeys) -> Iterator[Candidate[Record]]:
     paths = {line.target.path for line in stretch.lines}
     for record in client.records(since=stretch.since, until=stretch.until):
         if record.url and record.timestamp and not record.redacted and record.request_uuid not in used:
@@ -111,7 +115,7 @@ def _candidates(client: Client, stretch: TimeWindow, used: RecentKeys) -> Iterat
                     yield Candidate(record.timestamp, target, record)
 
 
-def _fits(line: LineWithoutId, candidate: Candidate[Record]) -> bool:
+def _is_match(line: LineWithoutId, candidate: Candidate[Record]) -> bool:
     entry, record = line.entry, candidate.record
     if not comparison.has_same_method_and_host(entry, candidate.target, record.method):
         return False

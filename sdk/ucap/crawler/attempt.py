@@ -56,7 +56,7 @@ class Attempt:
         if status is not None and not (isinstance(status, int) and 100 <= status <= 999):
             raise ValueError(f"{status!r} is not an HTTP status.")
         self._record.status = status and int(status)
-        self._record.source_ip = checked_address(source_ip) or self._record.source_ip
+        self._record.source_ip = clean_address(source_ip) or self._record.source_ip
         self._end(sent=True)
 
     def cancel(self) -> None:
@@ -70,14 +70,14 @@ class Attempt:
 
 
 # The portal would reject a record with a bad job or address, when its request has long been sent.
-def checked_job(job: str | None) -> str | None:
+def clean_job(job: str | None) -> str | None:
     if job is not None and not (isinstance(job, str) and len(job) <= MAX_JOB_LENGTH and "\0" not in job):
         raise ValueError(f"A job is text of at most {MAX_JOB_LENGTH} characters, without NUL.")
     return job
 
 
 @lru_cache(maxsize=256)
-def checked_address(address: str | None) -> str | None:
+def clean_address(address: str | None) -> str | None:
     return None if address is None else str(ip_address(address)).partition("%")[0]
 
 

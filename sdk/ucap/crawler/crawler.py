@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Self
 
 from ucap.crawler import shutdown
-from ucap.crawler.attempt import Attempt, checked_address, checked_job
+from ucap.crawler.attempt import Attempt, clean_address, clean_job
 from ucap.crawler.errors import Closed, NoLease, PortalError
 from ucap.crawler.instance import Instance
-from ucap.crawler.portal import Portal
+from ucap.crawler.portal import PortalClient
 from ucap.signatures import WireURL
 from ucap.urls import MAX_URL_LENGTH, InvalidURL, parse_target
 from ucap.wire import Conduct
@@ -41,11 +41,11 @@ class Crawler:
     ) -> None:
         self.max_portal_wait = max_portal_wait
         self.max_host_wait = max_host_wait
-        self._connect = partial(Portal, portal_url, fleet_token, ssl_context, timeout)
+        self._connect = partial(PortalClient, portal_url, fleet_token, ssl_context, timeout)
         self._spool_dir = Path(spool_dir).expanduser().absolute()
         self._max_spool_bytes = max_spool_bytes
-        self._job = checked_job(job)
-        self._source_ip = checked_address(source_ip)
+        self._job = clean_job(job)
+        self._source_ip = clean_address(source_ip)
         self._instance: Instance | None = None
         self._locks: dict[int, threading.Lock] = {}
 
@@ -109,8 +109,8 @@ class Crawler:
             wire_url = (target := parse_target(url)).url
         if len(wire_url) > MAX_URL_LENGTH:
             raise InvalidURL(f"Once encoded, the URL is longer than {MAX_URL_LENGTH} characters.")
-        job = self._job if job is None else checked_job(job)
-        source_ip = self._source_ip if source_ip is None else checked_address(source_ip)
+        job = self._job if job is None else clean_job(job)
+        source_ip = self._source_ip if source_ip is None else clean_address(source_ip)
         return Attempt(self.instance(), method.upper(), wire_url, target, job, source_ip)
 
     def flush(self) -> bool:

@@ -24,7 +24,7 @@ from ucap.crawler.errors import (
     SpoolError,
     StaleAttempt,
 )
-from ucap.crawler.pacing import Turn
+from ucap.crawler.pacing import Slot
 from ucap.crawler.robots import ROBOTS_PATH, RobotsResponse, Rules
 from ucap.signatures import WireURL
 from ucap.urls import InvalidURL, parse_target
@@ -41,7 +41,7 @@ _NOT_IN_A_HOST = re.compile(r"[/\\?#@]")
 logger = logging.getLogger("ucap")
 
 
-class Overtaken(Exception):
+class SlotLost(Exception):
     """The request lost its turn while it waited for a connection."""
 
 
@@ -52,32 +52,32 @@ class Hop:
         """`url` is what the client dials. `host` is the Host header, which may name another site."""
         self.request_uuid: str | None = None
         self.local_address: str | None = None  # the socket's, if it goes straight to the site
-        self.dialled = WireURL.parse(url)
+        self.connect_url = WireURL.parse(url)
         self.max_host_wait = crawler.max_host_wait
         self._crawler = crawler
         self._method = method
-        self._dialled_target = parse_target(str(self.dialled))
-        self._sent = self._as_sent(host, None)
-        same = self._sent == self.dialled
-        self._target = self._dialled_target if same else parse_target(str(self._sent))
-        self._needs_robots = self._sent.request_target != ROBOTS_PATH
+        self._connect_target = parse_target(str(self.connect_url))
+        self._signed_url = self._build_signed_url(host, None)
+        same = self._signed_url == self.connect_url
+        self._target = self._connect_target if same else parse_target(str(self._signed_url))
+        self._needs_robots = self._signed_url.request_target != ROBOTS_PATH
         self._crawl_delay = 0.0
-        self._turn: Turn | None = None
+        self._slot: Slot | None = None
         self._attempt: Attempt | None = None
-        self._spool_refused = False
+        self._spool_failed = False
 
     @property
     def host(self) -> str:
-        return self._sent.authority
+        return self._signed_url.authority
 
     @property
-    def is_under_way(self) -> bool:
-        return self._turn is not None
+    def has_slot(self) -> bool:
+        return self._slot is not None
 
-    def clearance(self) -> Steps:
+    def wait_until_ready(self) -> Steps:
         """Ends when the request may take a connection. Raises if it must not be sent."""
-        self.failed(by_host=True)  # The client is retrying a transmission that had no answer.
-        yield from self._portal_ready()
+        self.record_failure(by_host=True)  # The client is retrying a transmission that had no answer.
+        yield from self._wait_for_portal()
         instance = self._crawler.instance()
         if self._needs_robots and instance.lease.conduct.obeys_robots_txt:
             yield from self._obey_robots()
@@ -86,66 +86,68 @@ class Hop:
         with closing(turn.wait(self.max_host_wait)) as waits:
             for seconds in waits:
                 yield min(seconds, LONGEST_SLEEP)
-                yield from self._portal_ready()
-        self._turn = turn
+                yield from self._wait_for_portal()
+        self._slot = turn
 
     def sign(self, target: str | None = None, host: str | None = None) -> dict[str, str]:
         """The final check, the record, and the headers to set. Call it with the connection in hand.
 
         `target` and `host` are those about to be written, which a client may have respelled.
         """
-        self._check()
-        if self._turn is None or not self._turn.try_send():
-            raise Overtaken
-        return self._prepare(self._as_sent(host or self.host, target) if target or host else self._sent)
+        self._check_lease()
+        if self._slot is None or not self._slot.try_send():
+            raise SlotLost
+        return self._prepare(
+            self._build_signed_url(host or self.host, target) if target or host else self._signed_url
+        )
 
-    def confirm(self) -> dict[str, str]:
+    def recheck(self) -> dict[str, str]:
         """The final check and the headers, for a request that had to be signed before it had a connection."""
         if (attempt := self._attempt) is None:
-            raise Overtaken
+            raise SlotLost
         try:
-            self._check()
+            self._check_lease()
             attempt.check()
         except Exception as refusal:
             attempt.cancel()
             if not isinstance(refusal, StaleAttempt):
                 raise
-            return self._prepare(self._sent)
+            return self._prepare(self._signed_url)
         return attempt.headers
 
-    def answered(self, status: int, retry_after: str | None) -> None:
-        if self._turn:
-            self._turn.record_response(status, retry_after)
+    def record_response(self, status: int, retry_after: str | None) -> None:
+        if self._slot:
+            self._slot.record_response(status, retry_after)
         self._finish(status if 100 <= status <= 999 else None)
 
-    def failed(self, *, by_host: bool) -> None:
+    def record_failure(self, *, by_host: bool) -> None:
         """No response will come. Does nothing if no transmission is under way."""
-        if self._turn and by_host:
-            self._turn.record_response(None)
-        elif self._turn:
-            self._turn.cancel()
+        if self._slot and by_host:
+            self._slot.record_response(None)
+        elif self._slot:
+            self._slot.cancel()
         self._finish(None)
 
     def _finish(self, status: int | None) -> None:
-        attempt, self._attempt, self._turn = self._attempt, None, None
+        attempt, self._attempt, self._slot = self._attempt, None, None
         if attempt:
             attempt.finish(status, source_ip=_if_public(self.local_address))
 
-    def _as_sent(self, host: str | None, target: str | None) -> WireURL:
+    def _build_signed_url(self, host: str | None, target: str | None) -> WireURL:
         if host and _NOT_IN_A_HOST.search(host):
             raise InvalidURL(f"{host!r} is not a Host header.")
         if target and not target.startswith("/"):  # the form that a proxy is sent
             target = WireURL.parse(target).request_target
-        scheme, authority, own_target = self.dialled
+        scheme, authority, own_target = self.connect_url
         if host in (None, authority) and target in (None, own_target):
-            return self.dialled
+            return self.connect_url
         return WireURL.parse(f"{scheme}://{host or authority}{target or own_target}")
 
-    def _check(self) -> None:
+    def _check_lease(self) -> None:
         lease = self._crawler.instance().lease
         lease.require(self._target)
-        if self._dialled_target is not self._target:
-            lease.require(self._dialled_target)
+        if self._connect_target is not self._target:
+            lease.require(self._connect_target)
 
     def _prepare(self, url: WireURL) -> dict[str, str]:
         try:
@@ -153,24 +155,24 @@ class Hop:
                 self._method, str(url), source_ip=_if_public(self.local_address), verbatim=True
             )
         except SpoolError:
-            self._spool_refused = True
+            self._spool_failed = True
             raise
         self.request_uuid = attempt.request_uuid
         if user_agent := self._crawler.conduct.user_agent:
             attempt.headers["User-Agent"] = user_agent
         return attempt.headers
 
-    def _portal_ready(self) -> Steps:
+    def _wait_for_portal(self) -> Steps:
         """Waits for a lease, and for room in a spool that had none."""
         since = None
         while True:
             try:
                 if self._crawler.is_inherited:
                     yield self._crawler.instance
-                self._check()
-                if self._spool_refused:  # Tried here, so that finding out costs the site no connection.
-                    self._crawler.prepare(self._method, str(self._sent), verbatim=True).cancel()
-                    self._spool_refused = False
+                self._check_lease()
+                if self._spool_failed:  # Tried here, so that finding out costs the site no connection.
+                    self._crawler.prepare(self._method, str(self._signed_url), verbatim=True).cancel()
+                    self._spool_failed = False
                 return
             except (NoLease, SpoolError) as refusal:
                 # After SIGTERM the process is about to die. Errors would only empty its queue first.
@@ -184,23 +186,23 @@ class Hop:
 
     def _obey_robots(self) -> Steps:
         token = self._crawler.conduct.robots_token
-        rules: Rules = yield from self._rules(token)
+        rules: Rules = yield from self._get_rules(token)
         # In the middle of a crawl, refusing at once would empty the site's whole queue over a short outage.
         while rules.failing_since and rules.expires - rules.failing_since <= self.max_host_wait:
             yield min(max(0, rules.expires - uptime()), LONGEST_SLEEP)
-            yield from self._portal_ready()
-            rules = yield from self._rules(token)
-        where = f"{self._sent.scheme}://{self.host}{ROBOTS_PATH}"
+            yield from self._wait_for_portal()
+            rules = yield from self._get_rules(token)
+        where = f"{self._signed_url.scheme}://{self.host}{ROBOTS_PATH}"
         if rules.failure:
             raise RobotsUnavailable(f"{where} {rules.failure}.", max(0, rules.expires - uptime()))
         # A server resolves dot segments, so the rules hold for that spelling too.
-        if not all(map(rules.allows, {str(self._sent), self._target.url})):
+        if not all(map(rules.allows, {str(self._signed_url), self._target.url})):
             raise Disallowed(f"{where} does not allow {token} to fetch {self._target.path or '/'}.")
         self._crawl_delay = rules.crawl_delay
 
-    def _rules(self, token: str) -> Steps:
+    def _get_rules(self, token: str) -> Steps:
         cache, pause = self._crawler.instance().robots, 0.005
-        site = self.dialled.scheme, self.dialled.authority, self.host, token
+        site = self.connect_url.scheme, self.connect_url.authority, self.host, token
         while not (rules := cache.get(site)):
             if cache.start_fetch(site):
                 try:
@@ -208,7 +210,7 @@ class Hop:
                 finally:
                     cache.finish_fetch(site, rules)
             yield (pause := min(pause * 1.5, LONGEST_SLEEP))
-            yield from self._portal_ready()
+            yield from self._wait_for_portal()
         return rules
 
     def _fetch_rules(self, token: str) -> Steps:
@@ -226,10 +228,10 @@ class Hop:
         return rules
 
     def _fetch_robots(self) -> Steps:
-        url = self._sent._replace(request_target=ROBOTS_PATH)
+        url = self._signed_url._replace(request_target=ROBOTS_PATH)
         for _ in range(1 + robots.MAX_REDIRECTS):
-            same_site = url[:2] == self._sent[:2]
-            dialled = url._replace(authority=self.dialled.authority) if same_site else url
+            same_site = url[:2] == self._signed_url[:2]
+            dialled = url._replace(authority=self.connect_url.authority) if same_site else url
             hop = Hop(self._crawler, "GET", str(dialled), url.authority)
             hop._needs_robots, hop.max_host_wait = False, self.max_host_wait
             answer: RobotsResponse = yield hop

@@ -11,7 +11,7 @@ from ucap.crawler import shutdown
 from ucap.crawler.errors import PortalError
 from ucap.crawler.lease import Lease
 from ucap.crawler.pacing import Pacer
-from ucap.crawler.portal import Portal
+from ucap.crawler.portal import PortalClient
 from ucap.crawler.robots import RobotsCache
 from ucap.crawler.shipper import Shipper
 from ucap.crawler.spool import Spool
@@ -23,7 +23,7 @@ logger = logging.getLogger("ucap")
 
 
 class Instance:
-    def __init__(self, portal: Portal, spool_dir: Path, max_spool_bytes: int) -> None:
+    def __init__(self, portal: PortalClient, spool_dir: Path, max_spool_bytes: int) -> None:
         self.pid = os.getpid()
         self.lease = Lease()
         self.pacer = Pacer()
@@ -67,11 +67,11 @@ class Instance:
         with self._closing:
             try:
                 if not self._stop.is_set():
-                    self._leave()
+                    self._shut_down()
             finally:
                 shutdown.unregister(self.close)
 
-    def _leave(self) -> None:
+    def _shut_down(self) -> None:
         # First, because the portal stops waiting for this instance once it has the lease back.
         self.lease.close()
         self._stop.set()

@@ -16,11 +16,11 @@ from ucap.wire import Conduct, Identity, SyncReply
 
 
 @dataclass(slots=True, eq=False)
-class Question:
+class PendingSync:
     """A sync that is under way."""
 
     cursor: str | None
-    asked_at: float
+    started_at: float
 
 
 @dataclass(slots=True, eq=False)
@@ -52,7 +52,7 @@ class Lease:
         self._deadline = float("-inf")
         self._last_expiry = 0
         self._offset = time.time() - clock()
-        self._question: Question | None = None
+        self._pending_sync: PendingSync | None = None
         self._cursor: str | None = None
         # Cursors that are applied but not yet sent, each with the attempts that must end first.
         self._unacknowledged: deque[tuple[str, set[Permit]]] = deque()
@@ -91,24 +91,24 @@ class Lease:
         with self._lock:
             self._closed, self._deadline = True, float("-inf")
 
-    def start_sync(self) -> Question:
+    def start_sync(self) -> PendingSync:
         with self._lock:
             now = self._clock()
             self._in_flight = {permit for permit in self._in_flight if permit.deadline > now}
             # No cursor is skipped: only by seeing it can a restored portal tell that it needs to reset us.
-            if self._question is None and self._can_acknowledge():
+            if self._pending_sync is None and self._can_acknowledge():
                 self._cursor = self._unacknowledged.popleft()[0]
-            self._question = Question(self._cursor, now)
-            return self._question
+            self._pending_sync = PendingSync(self._cursor, now)
+            return self._pending_sync
 
-    def apply(self, question: Question, reply: SyncReply) -> None:
+    def apply(self, question: PendingSync, reply: SyncReply) -> None:
         with self._lock:
-            if self._closed or question is not self._question:
+            if self._closed or question is not self._pending_sync:
                 return
-            self._question = None
+            self._pending_sync = None
             # The portal read its clock between our asking and now. Correct ours only as far as that proves.
             least_offset = reply.now.timestamp() - self._clock()
-            self._offset = min(max(self._offset, least_offset), reply.now.timestamp() - question.asked_at)
+            self._offset = min(max(self._offset, least_offset), reply.now.timestamp() - question.started_at)
             if reply.reset:
                 self._deadline = float("-inf")
                 self._policies, self._cursor = PolicySet(), None
@@ -116,12 +116,12 @@ class Lease:
             self.paused = reply.paused
             self._apply_changes(reply)
             if reply.identity and not reply.more:
-                self._adopt(reply.identity)
+                self._set_identity(reply.identity)
                 self.conduct = reply.conduct
-                self._deadline = question.asked_at + reply.lease_seconds
+                self._deadline = question.started_at + reply.lease_seconds
                 self._last_expiry = int(self._deadline + least_offset)
 
-    def owes_acknowledgement(self) -> bool:
+    def has_unacknowledged_changes(self) -> bool:
         return bool(self._unacknowledged)
 
     def can_acknowledge(self) -> bool:
@@ -147,7 +147,7 @@ class Lease:
             }
             self._unacknowledged.append((reply.cursor, affected))
 
-    def _adopt(self, identity: Identity) -> None:
+    def _set_identity(self, identity: Identity) -> None:
         key = PrivateKey(b64url_decode(identity.private_key))
         self.identity, self._signer = identity, Signer(key, identity.operator, identity.signature_agent)
 

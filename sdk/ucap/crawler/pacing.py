@@ -15,16 +15,16 @@ LONGEST_PAUSE = 86_400.0
 LONGEST_PLATFORM_PAUSE = 60.0  # One tenant's answer must not shut the crawler out of all the others.
 TOLERATED_FAILURES = 2  # in a row; one broken page says nothing about its host
 CONNECT_GRACE = 5.0  # A request that is slower than this to get a connection stops holding up the next.
-MEMORY = 600.0  # A lane that has been free for this long is forgotten.
+IDLE_SECONDS = 600.0  # A lane that has been free for this long is forgotten.
 _NEVER = float("-inf")
 
 
 @dataclass(slots=True)
-class _Lane:
+class _Schedule:
     """The requests to one host, or to one platform."""
 
     sent_at: float = _NEVER
-    held_until: float = _NEVER  # by a request that has its turn, but no connection yet
+    reserved_until: float = _NEVER  # by a request that has its turn, but no connection yet
     queue_end: float = _NEVER
     queued: int = 0
     paused_until: float = _NEVER
@@ -42,46 +42,48 @@ class Pacer:
     def __init__(self, clock: Callable[[], float] = uptime) -> None:
         self.clock = clock
         self.lock = threading.RLock()  # The garbage collector may close a waiting generator at any point.
-        self._schedules: dict[tuple[str, str], _Lane] = {}
-        self._next_sweep = clock() + MEMORY
+        self._schedules: dict[tuple[str, str], _Schedule] = {}
+        self._next_sweep = clock() + IDLE_SECONDS
 
-    def create_slot(self, host: str, conduct: Conduct, crawl_delay: float = 0) -> "Turn":
+    def create_slot(self, host: str, conduct: Conduct, crawl_delay: float = 0) -> "Slot":
         delays = {("host", host): max(conduct.host_delay_seconds, crawl_delay)}
-        if platform := _platform_of(host, conduct):
+        if platform := _find_platform(host, conduct):
             delays["platform", platform.name] = platform.delay_seconds
         with self.lock:
             if (now := self.clock()) >= self._next_sweep:
-                self._next_sweep = now + MEMORY
+                self._next_sweep = now + IDLE_SECONDS
                 self._schedules = {
                     key: lane
                     for key, lane in self._schedules.items()
-                    if lane.queued or lane.needed_until + MEMORY > now
+                    if lane.queued or lane.needed_until + IDLE_SECONDS > now
                 }
-            lanes = [(self._schedules.setdefault(key, _Lane()), delay) for key, delay in delays.items()]
+            lanes = [(self._schedules.setdefault(key, _Schedule()), delay) for key, delay in delays.items()]
             for lane, _ in lanes:
                 lane.needed_until = max(lane.needed_until, now)
-        return Turn(self, host, lanes, conduct.backs_off)
+        return Slot(self, host, lanes, conduct.backs_off)
 
 
-class Turn:
+class Slot:
     """One transmission's place in its lanes: `wait`, `depart`, and then `report` or `give_up`."""
 
-    def __init__(self, pacer: Pacer, host: str, lanes: list[tuple[_Lane, float]], backs_off: bool) -> None:
+    def __init__(
+        self, pacer: Pacer, host: str, lanes: list[tuple[_Schedule, float]], backs_off: bool
+    ) -> None:
         self._clock, self._lock = pacer.clock, pacer.lock
         self._host = host
         self._schedules = lanes
         self._backs_off = backs_off
-        self._held_until: float | None = None
+        self._reserved_until: float | None = None
         self._started_at = _NEVER
 
     def wait(self, limit: float) -> Generator[float, None, None]:
         """Yields the seconds left until it has the turn. Raises `HostPaused` if the host needs too long."""
         while True:
             for lane, delay in self._schedules:
-                yield from self._queue(lane, delay, limit)
+                yield from self._wait_in_queue(lane, delay, limit)
             # Whoever meets a pause queues again, so that its end does not wake them all at once.
             while all(lane.paused_until <= self._clock() for lane, _ in self._schedules):
-                if not (seconds := self._take()):
+                if not (seconds := self._try_reserve()):
                     return
                 yield seconds
 
@@ -102,7 +104,7 @@ class Turn:
         """How the host answered. No status means that it did not."""
         with self._lock:
             now = self._clock()
-            if self._held_until is not None:  # A connection that failed was a visit too.
+            if self._reserved_until is not None:  # A connection that failed was a visit too.
                 self._mark_sent(now)
             if not self._backs_off:
                 return
@@ -126,7 +128,7 @@ class Turn:
                 for platform, _ in self._schedules[1:]:
                     _pause(platform, now + min(asked, LONGEST_PLATFORM_PAUSE))
 
-    def _queue(self, lane: _Lane, delay: float, limit: float) -> Generator[float, None, None]:
+    def _wait_in_queue(self, lane: _Schedule, delay: float, limit: float) -> Generator[float, None, None]:
         with self._lock:
             slot = max(self._clock(), lane.free_at(delay), lane.queue_end if lane.queued else _NEVER)
             lane.queue_end = slot + delay
@@ -140,20 +142,20 @@ class Turn:
             with self._lock:
                 lane.queued -= 1
 
-    def _take(self) -> float:
+    def _try_reserve(self) -> float:
         """Zero once the turn is this request's; until then, the seconds after which to ask again."""
         with self._lock:
             now = self._clock()
             seconds = max(
-                max(lane.free_at(delay) - now, min(lane.held_until - now, max(delay, 0.005)))
+                max(lane.free_at(delay) - now, min(lane.reserved_until - now, max(delay, 0.005)))
                 for lane, delay in self._schedules
             )
             if seconds > 0:
                 return seconds
-            self._started_at, self._held_until = now, now + CONNECT_GRACE
+            self._started_at, self._reserved_until = now, now + CONNECT_GRACE
             for lane, delay in self._schedules:
                 if delay:
-                    lane.held_until = self._held_until
+                    lane.reserved_until = self._reserved_until
             return 0
 
     def _mark_sent(self, now: float) -> None:
@@ -163,16 +165,16 @@ class Turn:
 
     def _release(self) -> None:
         for lane, _ in self._schedules:
-            if lane.held_until == self._held_until:
-                lane.held_until = _NEVER
-        self._held_until = None
+            if lane.reserved_until == self._reserved_until:
+                lane.reserved_until = _NEVER
+        self._reserved_until = None
 
 
-def _pause(lane: _Lane, until: float) -> None:
+def _pause(lane: _Schedule, until: float) -> None:
     lane.paused_until, lane.needed_until = max(lane.paused_until, until), max(lane.needed_until, until)
 
 
-def _platform_of(host: str, conduct: Conduct) -> Platform | None:
+def _find_platform(host: str, conduct: Conduct) -> Platform | None:
     dotted = f".{host}"
     for platform in conduct.platforms:
         if host.endswith(platform.domains) and any(dotted.endswith(f".{name}") for name in platform.domains):

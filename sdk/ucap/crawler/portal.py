@@ -31,7 +31,7 @@ class _Problem(msgspec.Struct):
 
 
 @cache
-def _software() -> str:
+def _get_user_agent() -> str:
     """For the operator's list of instances. The SDK comes in either of two packages."""
     for package in ("ucap", "ucap-portal"):
         with suppress(PackageNotFoundError):
@@ -39,7 +39,7 @@ def _software() -> str:
     return "ucap"
 
 
-class Portal:
+class PortalClient:
     def __init__(self, url: str, token: str, ssl_context: ssl.SSLContext | None, timeout: float) -> None:
         try:
             target = parse_target(url)
@@ -55,7 +55,7 @@ class Portal:
         self.timeout = timeout
         self._client = httpx.Client(
             base_url=f"{self.url}/fleet/v1",
-            headers={"Authorization": f"Bearer {token}", "User-Agent": _software()},
+            headers={"Authorization": f"Bearer {token}", "User-Agent": _get_user_agent()},
             verify=ssl_context or True,
             timeout=timeout,
             trust_env=not local,  # A proxy would see the token of a plain-HTTP portal.

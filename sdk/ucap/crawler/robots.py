@@ -17,7 +17,7 @@ MAX_REDIRECTS = 5
 FETCH_SECONDS = 30
 RULES_SECONDS = 3600.0
 FAILURE_SECONDS = 60.0
-CLAIM_SECONDS = 120.0  # after which another request takes over a fetch that is stuck
+FETCH_LOCK_SECONDS = 120.0  # after which another request takes over a fetch that is stuck
 CACHE_BYTES = 256 * 1024 * 1024
 # Parsed rules take up to thirty times their text: so much for a site, a line and a wildcard.
 ENTRY_BYTES, LINE_BYTES, WILDCARD_BYTES = 1500, 350, 100
@@ -76,7 +76,7 @@ class RobotsCache:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._rules: OrderedDict[Hashable, Rules] = OrderedDict()
-        self._claims: dict[Hashable, float] = {}
+        self._fetch_deadlines: dict[Hashable, float] = {}
         self._size = 0
 
     def get(self, site: Hashable) -> Rules | None:
@@ -89,14 +89,14 @@ class RobotsCache:
     def start_fetch(self, site: Hashable) -> bool:
         """Whether the caller is the one to fetch. If so, it calls `settle` whatever happens."""
         with self._lock:
-            if self.get(site) or self._claims.get(site, 0) > uptime():
+            if self.get(site) or self._fetch_deadlines.get(site, 0) > uptime():
                 return False
-            self._claims[site] = uptime() + CLAIM_SECONDS
+            self._fetch_deadlines[site] = uptime() + FETCH_LOCK_SECONDS
             return True
 
     def finish_fetch(self, site: Hashable, rules: Rules | None) -> None:
         with self._lock:
-            self._claims.pop(site, None)
+            self._fetch_deadlines.pop(site, None)
             if rules is None:
                 return
             if old := self._rules.pop(site, None):

@@ -53,7 +53,7 @@ class PauseMiddleware:
         return cls(crawler.settings.getfloat("UCAP_GIVE_UP_SECONDS", GIVE_UP_SECONDS))
 
     @classmethod
-    def of(cls, crawler: Crawler) -> Self:
+    def get_installed(cls, crawler: Crawler) -> Self:
         if (middleware := crawler.get_downloader_middleware(cls)) is None:
             raise ValueError(f"Another add-on has removed {cls.__name__} from DOWNLOADER_MIDDLEWARES.")
         return middleware
@@ -87,7 +87,7 @@ class PauseMiddleware:
         pause.until = now + refusal.retry_after - early
         return True
 
-    def note_answer(self, origin: str, status: int) -> None:
+    def record_response(self, origin: str, status: int) -> None:
         """Start counting afresh once the origin works again."""
         if status >= 500 or status == 429 or not (pause := self._pauses.pop(origin, None)):
             return
@@ -105,7 +105,7 @@ class PriorityQueue:
         self._crawler = crawler
         self._key = key
         self._options = {"downstream_queue_cls": downstream_queue_cls, **options}
-        self._pauses = PauseMiddleware.of(crawler)
+        self._pauses = PauseMiddleware.get_installed(crawler)
         self._pauses.has_queue = True
         is_ours = isinstance(startprios, dict) and "ucap waiting" in startprios
         ready, waiting = (
@@ -121,22 +121,22 @@ class PriorityQueue:
 
     def push(self, request: Request) -> None:
         queue = self._ready
-        if self._pauses.is_paused(origin := origin_of(request)):
+        if self._pauses.is_paused(origin := get_origin(request)):
             if origin not in self._waiting:
                 self._waiting[origin] = self._open_queue(origin, ())
             queue = self._waiting[origin]
         queue.push(request)
-        self._note_change(queue)
+        self._propagate_changed(queue)
 
     def pop(self) -> Request | None:
         self._release_waiting()
         request: Request | None = self._ready.pop()
         for _ in range(MOVES_PER_POP):
-            if request is None or not self._pauses.is_paused(origin_of(request)):
+            if request is None or not self._pauses.is_paused(get_origin(request)):
                 break
             self.push(request)
             request = self._ready.pop()
-        self._note_change(self._ready)
+        self._propagate_changed(self._ready)
         if request is not None:
             self._pauses.dequeued.add(request)
         return request
@@ -165,7 +165,7 @@ class PriorityQueue:
                 self._ready.push(request)
             if not queue:
                 self._waiting.pop(origin).close()
-            self._note_change(queue)
+            self._propagate_changed(queue)
 
     def _open_queue(self, origin: str, state: Any) -> ScrapyPriorityQueue:
         key = f"{self._key}/ucap-waiting-{hashlib.sha256(origin.encode()).hexdigest()[:32]}"
@@ -173,7 +173,7 @@ class PriorityQueue:
             ScrapyPriorityQueue, self._crawler, key=key, startprios=state, **self._options
         )
 
-    def _note_change(self, queue: Any) -> None:
+    def _propagate_changed(self, queue: Any) -> None:
         """JOBDIR_SYNC_EVERY saves `state()` when `changed` is set. An inner queue need not support that."""
         if getattr(queue, "changed", False) and hasattr(self._ready, "state"):
             queue.changed, self.changed = False, True
@@ -184,6 +184,6 @@ class PriorityQueue:
         return {"ucap ready": ready, "ucap waiting": waiting} if waiting else ready
 
 
-def origin_of(request: Request) -> str:
+def get_origin(request: Request) -> str:
     url = urlparse_cached(request)
     return f"{url.scheme}://{url.netloc.rpartition('@')[2].lower()}"

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from ucap.crawler import robots
 from ucap.crawler.errors import NoLease, SpoolError
-from ucap.crawler.hop import Hop, Overtaken, Step, Steps
+from ucap.crawler.hop import Hop, SlotLost, Step, Steps
 from ucap.crawler.robots import RobotsResponse
 
 Result = TypeVar("Result")
@@ -23,16 +23,16 @@ def send(
 ) -> Result:
     """Wait until the hop may go, and call `transmit`, which signs it. `host_errors` lead to backoff."""
     while True:
-        with closing(_Walk(hop.clearance())) as walk:
+        with closing(_StepRunner(hop.wait_until_ready())) as walk:
             for step in walk:
-                with walk.passing_errors():
+                with walk.forward_errors():
                     if isinstance(step, Hop):
                         walk.result = fetch_robots(step)
                     elif callable(step):
                         walk.result = step()
                     else:
                         time.sleep(step)
-        with _transmission(hop, host_errors):
+        with _retry_if_not_sent(hop, host_errors):
             return transmit()
 
 
@@ -45,9 +45,9 @@ async def send_async(
 ) -> Result:
     """`before_sleep` may raise to stop the waiting."""
     while True:
-        with closing(_Walk(hop.clearance())) as walk:
+        with closing(_StepRunner(hop.wait_until_ready())) as walk:
             for step in walk:
-                with walk.passing_errors():
+                with walk.forward_errors():
                     if isinstance(step, Hop):
                         walk.result = await fetch_robots(step)
                     elif callable(step):
@@ -55,11 +55,11 @@ async def send_async(
                     else:
                         before_sleep()
                         await asyncio.sleep(step)
-        with _transmission(hop, host_errors):
+        with _retry_if_not_sent(hop, host_errors):
             return await transmit()
 
 
-def robots_headers(hop: Hop) -> dict[str, str]:
+def build_robots_headers(hop: Hop) -> dict[str, str]:
     return {"Host": hop.host, "Accept": "text/plain, */*", "Accept-Encoding": "gzip"}
 
 
@@ -82,18 +82,18 @@ async def read_robots_async(chunks: AsyncIterable[bytes]) -> bytes:
 
 
 @contextmanager
-def _transmission(hop: Hop, host_errors: Errors) -> Iterator[None]:
+def _retry_if_not_sent(hop: Hop, host_errors: Errors) -> Iterator[None]:
     """Swallows the refusals that waiting will cure. They come before anything has been written."""
     try:
         yield
     except BaseException as error:
-        refused = isinstance(error, (NoLease, SpoolError, Overtaken)) and hop.is_under_way
-        hop.failed(by_host=isinstance(error, host_errors))
+        refused = isinstance(error, (NoLease, SpoolError, SlotLost)) and hop.has_slot
+        hop.record_failure(by_host=isinstance(error, host_errors))
         if not refused:
             raise
 
 
-class _Walk:
+class _StepRunner:
     """Iterates over steps, handing each one's result or error back to the code that asked for it."""
 
     def __init__(self, steps: Steps) -> None:
@@ -102,7 +102,7 @@ class _Walk:
         self._steps = steps
         self._error: Exception | None = None
 
-    def __iter__(self) -> "_Walk":
+    def __iter__(self) -> "_StepRunner":
         return self
 
     def __next__(self) -> Step:
@@ -110,7 +110,7 @@ class _Walk:
         return self._steps.throw(error) if error else self._steps.send(result)
 
     @contextmanager
-    def passing_errors(self) -> Iterator[None]:
+    def forward_errors(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:

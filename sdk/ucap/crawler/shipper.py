@@ -7,9 +7,9 @@ from contextlib import closing
 from pathlib import Path
 from uuid import uuid4
 
+from ucap.crawler.backoff import FIRST_WAIT, Backoff
 from ucap.crawler.errors import PortalError
-from ucap.crawler.portal import Portal
-from ucap.crawler.retries import FIRST_WAIT, Retries
+from ucap.crawler.portal import PortalClient
 from ucap.crawler.segments import Segment
 from ucap.crawler.spool import Spool
 
@@ -22,7 +22,7 @@ logger = logging.getLogger("ucap")
 
 
 class Shipper:
-    def __init__(self, portal: Portal, spool: Spool) -> None:
+    def __init__(self, portal: PortalClient, spool: Spool) -> None:
         self._portal = portal
         self._spool = spool
         # Or a flush would skip a segment that the thread holds, and is about to drop because it must stop.
@@ -30,40 +30,40 @@ class Shipper:
         self._retry_at: dict[Path, float] = {}  # of the batches that were refused
 
     def run(self, stop: threading.Event) -> None:
-        retries, wait = Retries("ship records"), 0.0
+        retries, wait = Backoff("ship records"), 0.0
         while not stop.wait(wait):
             try:
                 # The backlog goes first, so an outage makes a few full segments and not one a second.
-                self._ship_sealed(stop)
-                self._spool.seal()
-                self._ship_sealed(stop)
+                self._ship_closed_segments(stop)
+                self._spool.rotate()
+                self._ship_closed_segments(stop)
             except Exception as error:
-                wait = retries.failed(error)
+                wait = retries.record_failure(error)
             else:
-                retries.succeeded()
+                retries.record_success()
                 wait = SHIP_SECONDS
 
     def flush(self, timeout: float, tries: int) -> bool:
         """Ship what is ready now. False after `tries` failures, or if some is left when the time is up."""
         deadline, stop = time.monotonic() + timeout, threading.Event()
-        self._spool.seal()
-        ready = self._spool.sealed_unshipped()
+        self._spool.rotate()
+        ready = self._spool.list_ready_segments()
         while True:
             wait = 0.02  # for another thread or process, which may be shipping one of ours
             try:
-                self._ship_sealed(stop, deadline, flushing=True)
+                self._ship_closed_segments(stop, deadline, flushing=True)
             except PortalError as error:
                 if not error.retry_after and (tries := tries - 1) == 0:
                     logger.warning("Records stay in the spool. %s", error)
                     return False
                 wait = error.retry_after or FIRST_WAIT
-            if ready.isdisjoint(self._spool.unshipped()):
+            if ready.isdisjoint(self._spool.list_unshipped_segments()):
                 return True
             if time.monotonic() + wait >= deadline:
                 return False
             time.sleep(wait)
 
-    def _ship_sealed(
+    def _ship_closed_segments(
         self, stop: threading.Event, deadline: float = float("inf"), *, flushing: bool = False
     ) -> None:
         """Ship each sealed segment. A flush retries refused ones at once, and raises if one is refused."""
@@ -73,7 +73,7 @@ class Shipper:
             return
         refusal = None
         try:
-            for segment in self._spool.claim_sealed():
+            for segment in self._spool.lock_closed_segments():
                 with closing(segment):
                     if stop.is_set() or time.monotonic() >= deadline:
                         return
@@ -81,7 +81,7 @@ class Shipper:
                         refusal = self._ship(segment) or refusal
         finally:
             self._shipping.release()
-            self._spool.measure()
+            self._spool.update_used_bytes()
         if refusal and flushing:
             raise refusal
 

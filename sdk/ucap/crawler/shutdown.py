@@ -46,7 +46,7 @@ def _on_sigterm(number: int, frame: FrameType | None) -> None:
     _terminating = True
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     # In a thread, and waited for only briefly: the interrupted code may hold a lock that closing needs.
-    closer = threading.Thread(target=_close_and_die, name="ucap-sigterm", daemon=False)
+    closer = threading.Thread(target=_close_and_terminate, name="ucap-sigterm", daemon=False)
     closer.start()
     closer.join(1)
 
@@ -63,7 +63,7 @@ def _close_all() -> None:
         close()
 
 
-def _close_and_die() -> None:
+def _close_and_terminate() -> None:
     try:
         _close_all()
     finally:

@@ -30,20 +30,20 @@ class Spool:
         self._lock = threading.Lock()
         self._active: Segment | None = None
         # The active segment's records that await an outcome: when each was added, and its line.
-        self._awaiting: dict[str, tuple[float, datetime, bytes]] = {}
+        self._pending: dict[str, tuple[float, datetime, bytes]] = {}
         self._has_outcomes = False
         self._closed = False
-        self._ours: set[Path] = set()  # what this process wrote or tried to ship
+        self._own_segments: set[Path] = set()  # what this process wrote or tried to ship
         try:
             folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             folder.mkdir(mode=0o700, exist_ok=True)
             folder.chmod(0o700)
-            self.measure()
+            self.update_used_bytes()
         except OSError as error:
             raise SpoolError(f"The spool folder cannot be used: {error}.") from error
 
     def add(self, record: RecordLine) -> None:
-        line = _line(record)
+        line = _encode_record(record)
         with self._lock:
             if self._closed:
                 raise SpoolError("The spool is closed.")
@@ -53,42 +53,42 @@ class Spool:
                 )
             try:
                 if self._active and self._active.size >= SEGMENT_BYTES:
-                    self._seal()
+                    self._rotate()
                 self._write(line, record.timestamp)
             except OSError as error:
                 raise SpoolError(f"The spool in {self._folder} cannot be written: {error}.") from error
-            self._awaiting[record.request_uuid] = (uptime(), record.timestamp, line)
+            self._pending[record.request_uuid] = (uptime(), record.timestamp, line)
 
     def record_outcome(self, record: RecordLine, *, sent: bool) -> None:
         """Note an outcome, or withdraw the record of a request that was never sent."""
-        line = _line(record) if sent else _withdrawal(record.request_uuid)
+        line = _encode_record(record) if sent else _encode_cancellation(record.request_uuid)
         # The record itself is safe on disk, and a response must not be lost over its status.
         with self._lock, suppress(OSError):
-            if self._awaiting.pop(record.request_uuid, None):
+            if self._pending.pop(record.request_uuid, None):
                 self._write(line, record.timestamp)
                 self._has_outcomes = True
 
-    def seal(self) -> None:
+    def rotate(self) -> None:
         """Make ready for shipping each record that has its outcome or has waited long enough."""
         with self._lock:
-            first = next(iter(self._awaiting.values()), None)
+            first = next(iter(self._pending.values()), None)
             if self._has_outcomes or (first and uptime() - first[0] >= OUTCOME_WAIT):
-                self._seal()
+                self._rotate()
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            self._abandon()
+            self._close_active()
 
-    def claim_sealed(self) -> Iterator[Segment]:
+    def lock_closed_segments(self) -> Iterator[Segment]:
         """Each segment that no one holds, whoever wrote it, oldest first. The caller closes it."""
         for path in list_segments(self._folder):
             if segment := Segment.open_locked(path):
                 with self._lock:
-                    self._ours.add(path)
+                    self._own_segments.add(path)
                 yield segment
 
-    def measure(self) -> None:
+    def update_used_bytes(self) -> None:
         """Count the folder again: shipping and other processes change it."""
         used = 0
         for path in self._folder.glob("*"):
@@ -96,40 +96,40 @@ class Spool:
                 used += path.stat().st_size
         self._used = used
 
-    def unshipped(self) -> set[Path]:
+    def list_unshipped_segments(self) -> set[Path]:
         with self._lock:
-            ours = list(self._ours)
+            ours = list(self._own_segments)
         gone = [path for path in ours if not path.exists()]
         with self._lock:
-            self._ours.difference_update(gone)
-            return set(self._ours)
+            self._own_segments.difference_update(gone)
+            return set(self._own_segments)
 
-    def sealed_unshipped(self) -> set[Path]:
+    def list_ready_segments(self) -> set[Path]:
         active = self._active
-        return self.unshipped() - {active.path} if active else self.unshipped()
+        return self.list_unshipped_segments() - {active.path} if active else self.list_unshipped_segments()
 
     def unshipped_since(self) -> datetime | None:
-        return min(map(oldest_record_time, self.unshipped()), default=None)
+        return min(map(oldest_record_time, self.list_unshipped_segments()), default=None)
 
     def _write(self, lines: bytes, oldest: datetime) -> None:
         if self._active is None:
             self._active = Segment.create(self._folder, oldest)
-            self._ours.add(self._active.path)
+            self._own_segments.add(self._active.path)
         self._used += len(lines)
         try:
             self._active.write(lines)
         except OSError:
-            self._abandon()  # Its last line may be torn, and so must stay the last.
+            self._close_active()  # Its last line may be torn, and so must stay the last.
             raise
 
-    def _seal(self) -> None:
+    def _rotate(self) -> None:
         """Close the active segment. Records that may yet get an outcome move to a new one."""
         carried, room, cutoff = {}, CARRIED_BYTES, uptime() - OUTCOME_WAIT
-        for request_id, entry in reversed(self._awaiting.items()):
+        for request_id, entry in reversed(self._pending.items()):
             if entry[0] <= cutoff or (room := room - len(entry[2])) < 0:
                 break
             carried[request_id] = entry
-        old, self._active, self._awaiting, self._has_outcomes = self._active, None, {}, False
+        old, self._active, self._pending, self._has_outcomes = self._active, None, {}, False
         if old is None:
             return
         with closing(old):
@@ -137,18 +137,18 @@ class Spool:
                 # Copied first: a crash in between ships them twice, which the portal stores once.
                 _, times, lines = zip(*reversed(carried.values()), strict=True)
                 self._write(b"".join(lines), min(times))
-                self._awaiting = dict(reversed(carried.items()))
-                old.write(b"".join(map(_withdrawal, carried)))
+                self._pending = dict(reversed(carried.items()))
+                old.write(b"".join(map(_encode_cancellation, carried)))
 
-    def _abandon(self) -> None:
+    def _close_active(self) -> None:
         if self._active:
             self._active.close()
-        self._active, self._awaiting, self._has_outcomes = None, {}, False
+        self._active, self._pending, self._has_outcomes = None, {}, False
 
 
-def _line(record: RecordLine) -> bytes:
+def _encode_record(record: RecordLine) -> bytes:
     return b"%b %b\n" % (record.request_uuid.encode(), _encode(record))
 
 
-def _withdrawal(request_id: str) -> bytes:
+def _encode_cancellation(request_id: str) -> bytes:
     return f"{request_id}\n".encode()

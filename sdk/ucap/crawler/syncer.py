@@ -6,17 +6,17 @@ from collections.abc import Callable
 from datetime import datetime
 from uuid import uuid4
 
+from ucap.crawler.backoff import FIRST_WAIT, Backoff
 from ucap.crawler.errors import PortalError
 from ucap.crawler.lease import Lease
-from ucap.crawler.portal import Portal
-from ucap.crawler.retries import FIRST_WAIT, Retries
+from ucap.crawler.portal import PortalClient
 from ucap.wire import SyncRequest
 
 _TICK = 0.02  # the shortest wait between syncs with nothing to say
 
 
 class Syncer:
-    def __init__(self, portal: Portal, lease: Lease) -> None:
+    def __init__(self, portal: PortalClient, lease: Lease) -> None:
         self.instance = uuid4()
         self._portal = portal
         self._lease = lease
@@ -41,8 +41,8 @@ class Syncer:
                 time.sleep(error.retry_after)
 
     def run(self, stop: threading.Event, unshipped_since: Callable[[], datetime | None]) -> None:
-        retries = Retries("renew the lease")
-        self._rest(stop)
+        retries = Backoff("renew the lease")
+        self._wait_for_next_sync(stop)
         while not stop.is_set():
             try:
                 more = self._sync(unshipped_since())
@@ -53,12 +53,12 @@ class Syncer:
                 if isinstance(error, PortalError) and error.code == "instance_released":
                     self._lease.close()  # The portal no longer waits for this instance.
                     return
-                stop.wait(retries.failed(error, longest=max(1, self._lease.remaining() / 3)))
+                stop.wait(retries.record_failure(error, longest=max(1, self._lease.remaining() / 3)))
             else:
                 self._lease.last_sync_error = ""
-                retries.succeeded()
-                if not more or self._lease.owes_acknowledgement():
-                    self._rest(stop)
+                retries.record_success()
+                if not more or self._lease.has_unacknowledged_changes():
+                    self._wait_for_next_sync(stop)
 
     def _sync(self, unshipped_since: datetime | None) -> bool:
         """Whether the portal has more to send."""
@@ -68,9 +68,9 @@ class Syncer:
         self._wait = max(_TICK, min(reply.poll_after, self._lease.remaining() / 3 or 1))
         return reply.more
 
-    def _rest(self, stop: threading.Event) -> None:
+    def _wait_for_next_sync(self, stop: threading.Event) -> None:
         """Wait for the next sync, or until there is something to acknowledge."""
         end = time.monotonic() + self._wait
         while not self._lease.can_acknowledge() and (left := end - time.monotonic()) > 0:
-            if stop.wait(min(left, _TICK) if self._lease.owes_acknowledgement() else left):
+            if stop.wait(min(left, _TICK) if self._lease.has_unacknowledged_changes() else left):
                 return

@@ -11,7 +11,7 @@ from twisted.web.client import ResponseNeverReceived
 from zope.interface import alsoProvides  # type: ignore[import-untyped]
 
 from ucap.crawler.hop import Hop
-from ucap.crawler.unsigned import missed_hook
+from ucap.crawler.unsigned import make_missed_hook_error
 
 
 def sign_requests(pool: Any, current: Callable[[], tuple[Hop, bool]]) -> None:
@@ -53,8 +53,8 @@ class _Connection:
         hop, transport = self._hop, self._protocol.transport
         host = outgoing.headers.getRawHeaders("Host")[0]
         try:
-            if hop.dialled.scheme == "https" and not isinstance(transport, TLSMemoryBIOProtocol):
-                raise missed_hook("Twisted")  # The handshake was not waited for.
+            if hop.connect_url.scheme == "https" and not isinstance(transport, TLSMemoryBIOProtocol):
+                raise make_missed_hook_error("Twisted")  # The handshake was not waited for.
             hop.local_address = transport.getHost().host if self._is_direct else None
             headers = hop.sign(outgoing.uri.decode(), host)
         except BaseException:
@@ -66,5 +66,5 @@ class _Connection:
 
     def _answered(self, response: Any) -> Any:
         retry_after = response.headers.getRawHeaders(b"Retry-After", [b""])[0]
-        self._hop.answered(int(response.code), retry_after.decode("latin-1"))
+        self._hop.record_response(int(response.code), retry_after.decode("latin-1"))
         return response

@@ -27,13 +27,13 @@ def require_signature(
         yield
     except Exception as error:
         if hop.request_uuid is None and is_refusal(error):
-            raise missed_hook(library) from error
+            raise make_missed_hook_error(library) from error
         raise
     if hop.request_uuid is None:
-        raise missed_hook(library)
+        raise make_missed_hook_error(library)
 
 
-def missed_hook(library: str) -> Unsignable:
+def make_missed_hook_error(library: str) -> Unsignable:
     return Unsignable(
         f"{library} did not let ucap sign this request. Check its version with `pip check`, "
         "and look for a subclass or patch that replaces the way it sends."

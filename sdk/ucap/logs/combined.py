@@ -4,8 +4,8 @@ import re
 
 from ucap.logs import values
 from ucap.logs.entry import BadLine, Entry, LogError
-from ucap.logs.fields import plain_name
-from ucap.logs.search import Search
+from ucap.logs.fields import normalise_name
+from ucap.logs.matcher import CrawlerMatcher
 
 _TEXT = r'[^"\\]*+(?:\\.[^"\\]*+)*+'
 LINE = re.compile(
@@ -18,66 +18,67 @@ _TRAEFIK_FIELDS = re.compile(r' [0-9]++ (?:"[^"]*+"|-) (?:"[^"]*+"|-) [0-9]++ms'
 _ESCAPE = re.compile(rb'\\x([0-9A-Fa-f]{2})|\\(["\\])')
 
 
-class Combined:
-    def __init__(self, search: Search) -> None:
+class CombinedParser:
+    def __init__(self, search: CrawlerMatcher) -> None:
         """The id's field is a label, or a position that counts from the first field after the user agent."""
-        self._search, id_field = search, search.id_field
+        self._matcher, id_field = search, search.id_field
         self._position = int(id_field) if id_field and id_field.isdecimal() else None
-        self._label = plain_name(id_field) if id_field and self._position is None else "crawlerrequestid"
+        self._label = normalise_name(id_field) if id_field and self._position is None else "crawlerrequestid"
         self._is_chosen = id_field is not None
 
     def read(self, parts: re.Match[str], number: int) -> Entry | None:
         """`parts` is a match of `LINE`."""
         rest = "" if _TRAEFIK_FIELDS.fullmatch(parts["rest"]) else parts["rest"]
-        user_agent = values.user_agent(parts["agent"] or "")
+        user_agent = values.parse_user_agent(parts["agent"] or "")
         labelled: dict[str, str] = {}
         bare: dict[int, str] = {}
         for position, (label, quoted, word, unclosed) in enumerate(_FIELD.findall(rest), start=1):
             if unclosed:
                 raise BadLine("it is cut short")
             if label:
-                labelled[plain_name(label).removeprefix("http")] = quoted or word
+                labelled[normalise_name(label).removeprefix("http")] = quoted or word
             else:
                 bare[position] = quoted or word
         logged_id = labelled.get(self._label.removeprefix("http"))
         agent = labelled.get("signatureagent") or next((text for text in bare.values() if "\\" in text), "")
-        agents = values.agents(agent) if agent else ()
+        agents = values.parse_agents(agent) if agent else ()
         guessed_id = logged_id is None and not self._is_chosen
         if logged_id is None:
-            is_trace = guessed_id and not agents and self._search.spares(user_agent)
+            is_trace = guessed_id and not agents and self._matcher.is_visitor_agent(user_agent)
             logged_id = "" if is_trace else self._bare_id(bare, number)
-        request_uuid = values.request_id(logged_id)
-        if not (request_uuid or self._search.is_crawler_agent(user_agent)):
+        request_uuid = values.parse_request_id(logged_id)
+        if not (request_uuid or self._matcher.is_crawler_agent(user_agent)):
             return None
 
-        verb, logged = values.request_line(_unescape(parts["request"]))
-        host, target = values.target(logged)
+        verb, logged = values.split_request_line(_unescape(parts["request"]))
+        host, target = values.split_target(logged)
         client = parts["client"].split() or [""]
-        source_ip, inside = values.address(client[0])
+        source_ip, inside = values.parse_address(client[0])
         if source_ip is None and len(client) > 3:
             # Behind syslog's prefix, or the server's own name, which need not be the host that was asked for.
-            source_ip, inside = values.address(client[-3])
+            source_ip, inside = values.parse_address(client[-3])
         others = [text for text in bare.values() if text is not request_uuid]
         forwarded = [text for text in (*others, labelled.get("xforwardedfor")) if text]
         return Entry(
             line=number,
             request_uuid=request_uuid,
-            method=values.method(verb),
-            host=host or values.host(labelled.get("host", "")),
+            method=values.parse_method(verb),
+            host=host or values.parse_host(labelled.get("host", "")),
             target=target,
             source_ip=source_ip,
-            timestamp=self._search.times.parse_first([parts["time"]], number),
-            status=values.status(parts["status"]),
+            timestamp=self._matcher.times.parse_first([parts["time"]], number),
+            status=values.parse_status(parts["status"]),
             user_agent=user_agent,
             agents=agents,
             guessed_id=guessed_id and request_uuid is not None,
-            proxied=inside or any(values.address(text)[0] not in (None, source_ip) for text in forwarded),
+            proxied=inside
+            or any(values.parse_address(text)[0] not in (None, source_ip) for text in forwarded),
         )
 
     def _bare_id(self, bare: dict[int, str], number: int) -> str:
         if not self._is_chosen:
             for position, text in bare.items():
-                if not values.ID_MARK.search(text, 13, 24):
+                if not values.UUID_MIDDLE.search(text, 13, 24):
                     continue
                 if self._position not in (None, position):
                     raise LogError(

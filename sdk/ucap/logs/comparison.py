@@ -16,9 +16,9 @@ from ucap.urls import InvalidURL, Target, parse_target
 # Servers' clocks drift, and many log a request when its response ends.
 TIME_TOLERANCE = timedelta(minutes=5)
 _SAME_MOMENT = timedelta(seconds=2)
-_LONGEST_PAUSE = timedelta(hours=1)
+_MAX_GAP = timedelta(hours=1)
 # Three times what a crawler sends to one path within the tolerance, at one request a second.
-_MOST_TRIES = 2000
+_MAX_CANDIDATES = 2000
 # Decoding leaves no trace in a target like this, so it was most likely sent just so.
 _PLAIN_TARGET = re.compile(r"[A-Za-z0-9._~/-]*(?:\?[!-~]*)?")
 _HIDDEN_VALUE = re.compile(r"[=?&;]REDACTED")
@@ -76,8 +76,8 @@ def compare(entry: Entry, sent: Details, found: Iterable[str], record: Recorded 
         name for name, value in sent._asdict().items() if not value or (record and not getattr(record, name))
     ]
     agrees = None if record and record.redacted else _same_target(entry, sent, "url" in mismatches, recorded)
-    mismatches = _listing(mismatches, "url", wanted=agrees is False)
-    not_compared = _listing(not_compared, "url", wanted=agrees is None)
+    mismatches = _set_membership(mismatches, "url", wanted=agrees is False)
+    not_compared = _set_membership(not_compared, "url", wanted=agrees is None)
     # Compared here, because a log seldom has the scheme and port that a whole URL would need.
     if not (entry.host and recorded) or (entry.proxied and entry.host != recorded.host):
         not_compared.append("host")
@@ -102,7 +102,7 @@ def _same_target(entry: Entry, sent: Details, refuted: bool, recorded: Target | 
     return None if (is_dropped or not sent.url) and logged.path == recorded.path else False
 
 
-def _listing(names: list[str], name: str, *, wanted: bool) -> list[str]:
+def _set_membership(names: list[str], name: str, *, wanted: bool) -> list[str]:
     if wanted:
         return names if name in names else [*names, name]
     return [other for other in names if other != name]
@@ -145,7 +145,7 @@ def group_by_time(entries: Iterable[Entry]) -> Iterator[TimeWindow]:
     sought.sort(key=lambda line: line.at)
     start = 0
     for end, line in enumerate(sought, start=1):
-        if end == len(sought) or sought[end].at - line.at > _LONGEST_PAUSE:
+        if end == len(sought) or sought[end].at - line.at > _MAX_GAP:
             yield TimeWindow(sought[start:end], sought[start].at - TIME_TOLERANCE, line.at + TIME_TOLERANCE)
             start = end
 
@@ -187,4 +187,4 @@ def _nearest(candidates: Sequence[Candidate[R]], at: datetime, tolerance: timede
         for moment in (at - tolerance, at, at + tolerance)
     )
     earlier, later = reversed(range(first, middle)), range(middle, end)
-    return islice(merge(earlier, later, key=lambda place: abs(candidates[place].at - at)), _MOST_TRIES)
+    return islice(merge(earlier, later, key=lambda place: abs(candidates[place].at - at)), _MAX_CANDIDATES)

@@ -8,7 +8,7 @@ from typing import Any
 
 from ucap.logs import values
 from ucap.logs.entry import BadLine, Entry
-from ucap.logs.search import Search
+from ucap.logs.matcher import CrawlerMatcher
 
 Fields = dict[str, list[str]]
 """Values by their plain names. A nested name is its whole path, so no header can pose as another value."""
@@ -90,7 +90,7 @@ _TRAEFIK = ("startutc", "requestaddr", "routername", "downstreamstatus")
 
 _NOT_PLAIN = re.compile(r"[^a-z0-9]")
 _LONGEST_NAME = 100
-_DEEPEST = 5
+_MAX_DEPTH = 5
 
 
 class _Object(list[tuple[str, Any]]):
@@ -102,16 +102,16 @@ _JSON = json.JSONDecoder(object_pairs_hook=_Object, parse_int=str, parse_float=s
 _HEX_ESCAPE = re.compile(r"(\\\\)|\\x(?=[0-9A-Fa-f]{2})")
 
 
-def plain_name(name: str) -> str:
-    return _plain_name(name[:_LONGEST_NAME])
+def normalise_name(name: str) -> str:
+    return _normalise_name(name[:_LONGEST_NAME])
 
 
 @lru_cache(maxsize=1024)
-def _plain_name(name: str) -> str:
+def _normalise_name(name: str) -> str:
     return _NOT_PLAIN.sub("", name.lower())
 
 
-def json_fields(text: str) -> Fields:
+def parse_json_fields(text: str) -> Fields:
     if "\\x" in text:
         text = _HEX_ESCAPE.sub(lambda escape: escape[1] or "\\u00", text)
     try:
@@ -119,25 +119,25 @@ def json_fields(text: str) -> Fields:
     except (ValueError, RecursionError):
         raise BadLine("it is not one whole JSON object") from None
     fields: Fields = {}
-    for name, value in _leaves("", document, 0):
+    for name, value in _flatten("", document, 0):
         fields.setdefault(name, []).append(value)
     return fields
 
 
-def _leaves(path: str, node: Any, depth: int) -> Iterator[tuple[str, str]]:
+def _flatten(path: str, node: Any, depth: int) -> Iterator[tuple[str, str]]:
     if isinstance(node, str):
         yield path, node
-    elif isinstance(node, _Object) and depth < _DEEPEST:
+    elif isinstance(node, _Object) and depth < _MAX_DEPTH:
         if path.endswith("headers") and len(node) == 2 and (pair := dict(node)).keys() == {"name", "value"}:
             node = [(str(pair["name"]), pair["value"])]
         for name, value in node:
-            yield from _leaves(path + plain_name(name), value, depth + 1)
-    elif isinstance(node, list) and depth < _DEEPEST:
+            yield from _flatten(path + normalise_name(name), value, depth + 1)
+    elif isinstance(node, list) and depth < _MAX_DEPTH:
         for item in node:
-            yield from _leaves(path, item, depth + 1)
+            yield from _flatten(path, item, depth + 1)
 
 
-def read_entry(fields: Fields, number: int, search: Search) -> Entry | None:
+def read_entry(fields: Fields, number: int, search: CrawlerMatcher) -> Entry | None:
     def each(names: tuple[str, ...]) -> Iterator[str]:
         texts = (", ".join(fields[name]).strip() for name in names if name in fields)
         return (text for text in texts if text not in ("", "-"))
@@ -145,33 +145,36 @@ def read_entry(fields: Fields, number: int, search: Search) -> Entry | None:
     def first(names: tuple[str, ...]) -> str:
         return next(each(names), "")
 
-    request_uuid = values.request_id(first((plain_name(search.id_field),) if search.id_field else ID))
-    user_agent = values.user_agent(first(USER_AGENT))
+    request_uuid = values.parse_request_id(
+        first((normalise_name(search.id_field),) if search.id_field else ID)
+    )
+    user_agent = values.parse_user_agent(first(USER_AGENT))
     if not (request_uuid or search.is_crawler_agent(user_agent)):
         return None
     # Apache's JSON formats often give that name to the decoded path alone.
     request = first(_LINE)
     path = request if request.startswith("/") else ""
-    verb, logged = values.request_line("" if path else request)
+    verb, logged = values.split_request_line("" if path else request)
     raw = first(("requestpath",) if first(_TRAEFIK) else _RAW_TARGET) or logged
     exact = bool(logged := raw or first(_RAW_PATH))
     logged = logged or first(_DECODED_PATH) or path
     if (query := first(_QUERY).removeprefix("?")) and not (raw or (exact and "?" in logged)):
         logged = f"{logged.partition('?')[0]}?{query}"
-    host, target = values.target(logged)
-    source_ip, inside = values.address(first(_CLIENT))
+    host, target = values.split_target(logged)
+    source_ip, inside = values.parse_address(first(_CLIENT))
     return Entry(
         line=number,
         request_uuid=request_uuid,
-        method=values.method(first(_METHOD) or verb),
-        host=host or values.host(first(_HOST)),
+        method=values.parse_method(first(_METHOD) or verb),
+        host=host or values.parse_host(first(_HOST)),
         target=target,
         source_ip=source_ip,
         timestamp=search.times.parse_first(each(TIME), number),
-        status=values.status(first(_STATUS)),
+        status=values.parse_status(first(_STATUS)),
         user_agent=user_agent,
-        agents=values.agents(first(_AGENT)),
+        agents=values.parse_agents(first(_AGENT)),
         exact_target=exact,
         may_lack_query=not raw and "?" not in logged and fields.keys().isdisjoint(_QUERY),
-        proxied=inside or any("," in text or values.address(text)[0] != source_ip for text in each(_PROXY)),
+        proxied=inside
+        or any("," in text or values.parse_address(text)[0] != source_ip for text in each(_PROXY)),
     )

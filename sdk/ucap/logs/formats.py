@@ -4,7 +4,7 @@ import re
 
 from ucap.logs import combined, fields, indented, tables, values
 from ucap.logs.entry import BadLine, Entry
-from ucap.logs.search import Search
+from ucap.logs.matcher import CrawlerMatcher
 
 # A JSON object, perhaps behind the prefix that syslog or a container runtime gave it.
 _JSON_START = re.compile(r'[^"{]*+(?=\{\s*+")')
@@ -19,62 +19,62 @@ _LIST_OF_IDS = re.compile(
 _HAS_DATA = re.compile(r"[0-9][:./-][0-9]")
 
 
-class Formats:
-    def __init__(self, search: Search) -> None:
-        self._search = search
-        self._combined = combined.Combined(search)
-        self.table: tables.W3C | tables.CSV | None = None
+class LineParser:
+    def __init__(self, search: CrawlerMatcher) -> None:
+        self._matcher = search
+        self._combined = combined.CombinedParser(search)
+        self.table: tables.W3CTable | tables.CSVTable | None = None
         self._object: indented.IndentedObject | None = None
         self.recognised = False
         """Whether any line has been a log's."""
 
     @property
-    def is_in_mid_record(self) -> bool:
+    def has_unfinished_record(self) -> bool:
         """Then the next line must be read, whatever it looks like."""
-        return bool(self._object or (isinstance(self.table, tables.CSV) and self.table.unfinished))
+        return bool(self._object or (isinstance(self.table, tables.CSVTable) and self.table.unfinished))
 
     def read(self, line: str, number: int, *, marked: bool) -> list[Entry]:
         """`marked` says that the line has a UUID or a crawler's name somewhere. May raise `BadLine`."""
         text = line.strip().lstrip("\ufeff")
-        if isinstance(self.table, tables.CSV) and self.table.unfinished:
-            return self._row(self.table, line, number, marked=True)
+        if isinstance(self.table, tables.CSVTable) and self.table.unfinished:
+            return self._read_row(self.table, line, number, marked=True)
         if self._object:
             return self._continue_object(self._object, line)
         if text in indented.OPENINGS:
             self._object = indented.IndentedObject(line, number)
             return []
         if text.startswith(tables.W3C_HEADING):
-            self.table, self.recognised = tables.W3C(text), True
+            self.table, self.recognised = tables.W3CTable(text), True
             return []
-        if not (marked or (self.table and _HAS_DATA.search(text))) and self._take_heading(line):
+        if not (marked or (self.table and _HAS_DATA.search(text))) and self._read_heading(line):
             return []
         if text in ("", "[", "]") or text.startswith(("#", "```")):
             return []
-        if isinstance(self.table, tables.CSV):
-            return self._row(self.table, line, number, marked=marked)
-        if (entries := self._server_line(text, number, marked=marked)) is not None:
+        if isinstance(self.table, tables.CSVTable):
+            return self._read_row(self.table, line, number, marked=marked)
+        if (entries := self._read_server_line(text, number, marked=marked)) is not None:
             self.recognised = True
             return entries
         if self.table:
             cells = self.table.cells(text)
             return _listed(
-                fields.read_entry(self.table.fields(cells), number, self._search) if marked else None
+                fields.read_entry(self.table.fields(cells), number, self._matcher) if marked else None
             )
         if _LIST_OF_IDS.fullmatch(text):
             self.recognised = True
             return [
-                Entry(line=number, request_uuid=values.request_id(found.lower()))
+                Entry(line=number, request_uuid=values.parse_request_id(found.lower()))
                 for found in _UUID.findall(text)
             ]
         raise BadLine("it is in no known format")
 
-    def drop_cut_record(self, next_line: str | None, next_number: int) -> tuple[int, str] | None:
+    def drop_truncated_record(self, next_line: str | None, next_number: int) -> tuple[int, str] | None:
         """The first line of a record that never ended, now that another or the log's end has come."""
         table, begun = self.table, self._object
         if begun and (next_line is None or next_line == "{"):
             self._object = None
             return begun.number, "{"
-        if not (isinstance(table, tables.CSV) and (cut := table.unfinished)):
+        if not (isinstance(table, tables.CSVTable) and (cut := table.unfinished)):
             return None
         if next_line is not None and not table.starts_row(next_line):
             return None
@@ -86,32 +86,34 @@ class Formats:
         if (whole := begun.add(line)) is None:
             self._object = begun
             return []
-        named = fields.json_fields(whole)
+        named = fields.parse_json_fields(whole)
         self.recognised = True
-        return _listed(fields.read_entry(named, begun.number, self._search))
+        return _listed(fields.read_entry(named, begun.number, self._matcher))
 
-    def _take_heading(self, line: str) -> bool:
-        if table := tables.CSV.from_heading(line.lstrip("\ufeff"), self._search.id_field):
+    def _read_heading(self, line: str) -> bool:
+        if table := tables.CSVTable.from_heading(line.lstrip("\ufeff"), self._matcher.id_field):
             self.table, self.recognised = table, True
         return bool(table)
 
-    def _row(self, table: tables.CSV, line: str, number: int, *, marked: bool) -> list[Entry]:
+    def _read_row(self, table: tables.CSVTable, line: str, number: int, *, marked: bool) -> list[Entry]:
         if (cells := table.cells(line)) is None or not marked:
             return []
         named = table.fields(cells)
-        if entry := fields.read_entry(named, number, self._search):
+        if entry := fields.read_entry(named, number, self._matcher):
             return [entry]
-        return self._server_line(named.get(tables.WHOLE_LINE, [""])[0], number, marked=True) or []
+        return self._read_server_line(named.get(tables.WHOLE_LINE, [""])[0], number, marked=True) or []
 
-    def _server_line(self, text: str, number: int, *, marked: bool) -> list[Entry] | None:
+    def _read_server_line(self, text: str, number: int, *, marked: bool) -> list[Entry] | None:
         """None if it is neither JSON nor in the combined format."""
         if "{" in text and (prefix := _JSON_START.match(text)):
             # It may be an item of an array, each on a line of its own.
             if not (text := text.rstrip("], ")).endswith("}"):
                 raise BadLine("it is not one whole JSON object")
-            if not (marked and self._search.may_want(text)):
+            if not (marked and self._matcher.may_match(text)):
                 return []
-            return _listed(fields.read_entry(fields.json_fields(text[prefix.end() :]), number, self._search))
+            return _listed(
+                fields.read_entry(fields.parse_json_fields(text[prefix.end() :]), number, self._matcher)
+            )
         if parts := combined.LINE.match(text):
             return _listed(self._combined.read(parts, number))
         return None

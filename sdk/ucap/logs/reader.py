@@ -5,9 +5,9 @@ from datetime import tzinfo
 from typing import Any, NamedTuple, Protocol
 
 from ucap.logs.entry import BadLine, Entry, LogError
-from ucap.logs.formats import UNUSUAL_LINE, Formats
-from ucap.logs.search import Search
-from ucap.logs.text import BLOCK_BYTES, MAX_LINE_LENGTH, Blocks
+from ucap.logs.formats import UNUSUAL_LINE, LineParser
+from ucap.logs.matcher import CrawlerMatcher
+from ucap.logs.text import BLOCK_BYTES, MAX_LINE_LENGTH, BlockSplitter
 from ucap.logs.times import TimeParser
 
 MAX_NOTES = 20
@@ -49,9 +49,9 @@ class LogParser:
         spare_visitors: bool = False,
     ) -> None:
         self.times = TimeParser(zone, day_first)
-        self.search = Search(id_field, user_agents, self.times, spare_visitors=spare_visitors)
-        self._blocks = Blocks(max_length)
-        self._formats = Formats(self.search)
+        self.matcher = CrawlerMatcher(id_field, user_agents, self.times, spare_visitors=spare_visitors)
+        self._blocks = BlockSplitter(max_length)
+        self._line_parser = LineParser(self.matcher)
         self.bytes_read = 0
         self.lines = 0
         self.skipped = 0
@@ -66,22 +66,22 @@ class LogParser:
         self.bytes_read += len(data)
         for block in self._blocks.feed(data):
             yield self._scan(block)
-            if self.skipped > _MOST_LINES_BEFORE_A_LOG and not self._formats.recognised:
+            if self.skipped > _MOST_LINES_BEFORE_A_LOG and not self._line_parser.recognised:
                 raise LogError(_UNKNOWN)
         if not data:
-            self._drop_cut_record(None, self.lines + 1)
-            if self.skipped and not self._formats.recognised:
+            self._drop_truncated_record(None, self.lines + 1)
+            if self.skipped and not self._line_parser.recognised:
                 raise LogError(_UNKNOWN)
 
     def _scan(self, block: str) -> list[Entry]:
-        marked = {block.rfind("\n", 0, place) + 1 for place in self.search.marks(block)}
+        marked = {block.rfind("\n", 0, place) + 1 for place in self.matcher.find_candidate_positions(block)}
         starts = sorted(marked.union(found.start() for found in UNUSUAL_LINE.finditer(f"\n{block}")))
         entries: list[Entry] = []
         position = 0
         for start in (*starts, len(block)):
-            while position < start and self._formats.is_in_mid_record:
+            while position < start and self._line_parser.has_unfinished_record:
                 position = self._read_line(block, position, entries, marked=False)
-            self._pass_over(block, position, start)
+            self._count_unparsed_lines(block, position, start)
             if start < len(block):
                 position = self._read_line(block, start, entries, marked=start in marked)
         return entries
@@ -93,30 +93,30 @@ class LogParser:
         entries += self._read(block[start:end], marked=marked)
         return end + 1
 
-    def _pass_over(self, block: str, start: int, end: int) -> None:
+    def _count_unparsed_lines(self, block: str, start: int, end: int) -> None:
         """These lines are empty, or have a log's shape and nothing of a crawler's."""
         count = block.count("\n", start, end)
         self.lines += count
         if count < end - start:
-            self._formats.recognised = True
+            self._line_parser.recognised = True
 
     def _read(self, line: str, *, marked: bool) -> list[Entry]:
-        was_log = self._formats.recognised
-        self._drop_cut_record(line, self.lines)
+        was_log = self._line_parser.recognised
+        self._drop_truncated_record(line, self.lines)
         try:
             if len(line) > MAX_LINE_LENGTH:
                 raise BadLine(f"it is longer than {MAX_LINE_LENGTH:,} characters")
-            entries = self._formats.read(line, self.lines, marked=marked)
+            entries = self._line_parser.read(line, self.lines, marked=marked)
         except BadLine as fault:
             self._skip(self.lines, str(fault), line)
             return []
-        if self._formats.table and not was_log:
+        if self._line_parser.table and not was_log:
             # What stood above the first heading was a title.
             self.skipped, self.notes, self.samples = 0, [], {}
         return entries
 
-    def _drop_cut_record(self, next_line: str | None, next_number: int) -> None:
-        if cut := self._formats.drop_cut_record(next_line, next_number):
+    def _drop_truncated_record(self, next_line: str | None, next_number: int) -> None:
+        if cut := self._line_parser.drop_truncated_record(next_line, next_number):
             self._skip(cut[0], "it is cut short", cut[1])
 
     def _skip(self, number: int, reason: str, line: str) -> None:

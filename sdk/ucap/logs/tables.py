@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from ucap.logs import fields
 from ucap.logs.entry import BadLine
-from ucap.logs.fields import Fields, plain_name
+from ucap.logs.fields import Fields, normalise_name
 
 W3C_HEADING = "#Fields:"
 WHOLE_LINE = "message"
@@ -40,10 +40,10 @@ class Table:
         return named
 
 
-class W3C(Table):
+class W3CTable(Table):
     def __init__(self, heading: str) -> None:
         names = heading[:_LONGEST_HEADING].removeprefix(W3C_HEADING).split()
-        super().__init__([plain_name(name) for name in names], in_utc=True)
+        super().__init__([normalise_name(name) for name in names], in_utc=True)
 
     def cells(self, line: str) -> list[str]:
         cells = line.split("\t") if "\t" in line else line.split()
@@ -55,7 +55,7 @@ class W3C(Table):
         return self._named(cell.strip('"') for cell in cells)
 
 
-class CSV(Table):
+class CSVTable(Table):
     def __init__(self, names: list[str], separator: str) -> None:
         columns = [_column(name) for name in names]
         in_utc = any(_UTC.search(name.strip()) for name in names)
@@ -66,13 +66,13 @@ class CSV(Table):
         """The start of a row that has a line break inside quotes."""
 
     @classmethod
-    def from_heading(cls, line: str, id_field: str | None) -> "CSV | None":
+    def from_heading(cls, line: str, id_field: str | None) -> "CSVTable | None":
         """None unless the line names an id's column, or two others that a log would have."""
         if len(line) > _LONGEST_HEADING or '":' in line:
             return None
-        ids = {plain_name(id_field)} if id_field else set(fields.ID)
+        ids = {normalise_name(id_field)} if id_field else set(fields.ID)
 
-        def score(table: CSV) -> int:
+        def score(table: CSVTable) -> int:
             known = fields.KNOWN_NAMES.intersection(table._columns)
             return len(known) + 2 * len(ids.intersection(table._columns)) + (WHOLE_LINE in table._columns)
 
@@ -122,7 +122,7 @@ def _split(text: str, separator: str) -> list[str] | None:
 
 
 def _column(heading: str) -> str:
-    name = plain_name(_NOTE.sub("", _UTC.sub("", heading.strip()[:200])))
+    name = normalise_name(_NOTE.sub("", _UTC.sub("", heading.strip()[:200])))
     # A log service spells out the whole way to a header, each in its own words.
     if name == "requestuuid" or (name.endswith(fields.ID[0]) and "resp" not in name):
         return fields.ID[0]

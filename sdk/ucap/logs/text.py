@@ -18,20 +18,20 @@ _DAMAGED = "The gzip file is damaged or cut short."
 MAX_RATIO = 400
 
 
-class Blocks:
+class BlockSplitter:
     """Each block ends with a line break. Of a line that is too long, only enough is kept to tell so."""
 
     def __init__(self, max_length: int | None) -> None:
         self._max_length = max_length
-        self._length = self._packed_length = 0
-        self._unpacker, self._decoder = _Unpacker(), _Decoder()
+        self._length = self._input_bytes = 0
+        self._decompressor, self._decoder = _Decompressor(), _Decoder()
         self._array = ArraySplitter(MAX_LINE_LENGTH)
         self._unfinished = ""
 
     def feed(self, data: bytes) -> Iterator[str]:
         """No bytes mean the end."""
-        self._packed_length += len(data)
-        for plain in self._unpacker.feed(data):
+        self._input_bytes += len(data)
+        for plain in self._decompressor.feed(data):
             yield from self._whole_lines(plain, final=False)
         if not data:
             yield from self._whole_lines(b"", final=True)
@@ -43,7 +43,7 @@ class Blocks:
         self._length += len(text)
         if self._max_length is not None and self._length > self._max_length:
             raise LogError(f"The log is longer than {self._max_length:,} characters. Split it.")
-        if self._max_length is not None and self._length > MAX_RATIO * max(self._packed_length, 2**16):
+        if self._max_length is not None and self._length > MAX_RATIO * max(self._input_bytes, 2**16):
             raise LogError("The file unpacks to far more than any log would. Send it uncompressed.")
         if end := text.rfind("\n") + 1:
             yield self._unfinished + text[:end]
@@ -70,7 +70,7 @@ class _Decoder:
         return self._decoder.decode(data, final)
 
 
-class _Unpacker:
+class _Decompressor:
     def __init__(self) -> None:
         self._start: bytes | None = b""
         self._gzip: zlib._Decompress | None = None

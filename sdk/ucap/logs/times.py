@@ -30,7 +30,7 @@ _WORD = re.compile(r"[a-z]{3,}")
 _DOTTED = re.compile(r"\d\.\s?\d+\.")
 
 
-class Untimed(NamedTuple):
+class UnusableTime(NamedTuple):
     line: int
     value: str
     reason: str
@@ -39,7 +39,7 @@ class Untimed(NamedTuple):
         return f'On line {self.line:,}, "{self.value}" {self.reason}.'
 
 
-class _Unclear(Exception):
+class _UnusableTimeError(Exception):
     pass
 
 
@@ -49,16 +49,16 @@ class TimeParser:
         self._day_first = day_first
         self.untimed = 0
         """How many requests had a time that could not be used."""
-        self.example: Untimed | None = None
+        self.example: UnusableTime | None = None
 
     def parse_first(self, texts: Iterable[str], line: int) -> datetime | None:
         """The first of a line's times that is certain, in UTC and cut to the second."""
         doubt = None
         for text in texts:
             try:
-                return self._certain(text[:_LONGEST])
-            except _Unclear as unclear:
-                doubt = doubt or Untimed(
+                return self._parse_unambiguous(text[:_LONGEST])
+            except _UnusableTimeError as unclear:
+                doubt = doubt or UnusableTime(
                     line, "".join(filter(str.isprintable, text[:_LONGEST])), str(unclear)
                 )
         if doubt:
@@ -66,14 +66,14 @@ class TimeParser:
             self.example = self.example or doubt
         return None
 
-    def _certain(self, text: str) -> datetime:
+    def _parse_unambiguous(self, text: str) -> datetime:
         with suppress(ValueError, OverflowError):
             moment = self._parse(text)
             if 2000 <= moment.year < 3000:
                 if not (moment.tzinfo or self._zone):
-                    raise _Unclear(NO_ZONE)
+                    raise _UnusableTimeError(NO_ZONE)
                 return moment.replace(microsecond=0, tzinfo=moment.tzinfo or self._zone).astimezone(UTC)
-        raise _Unclear(UNKNOWN_SPELLING)
+        raise _UnusableTimeError(UNKNOWN_SPELLING)
 
     def _parse(self, text: str) -> datetime:
         if common := _COMMON.fullmatch(text):
@@ -97,13 +97,13 @@ class TimeParser:
         hour = int(clock["hour"])
         if clock["half"]:
             hour = hour % 12 + 12 * (clock["half"] == "p")
-        year, month, day = self._date(f"{text[: clock.start()]} {text[clock.end() :]}")
+        year, month, day = self._parse_date(f"{text[: clock.start()]} {text[clock.end() :]}")
         year += 2000 if year < 100 else 0
         return datetime(
             year, month, day, hour, int(clock["minute"]), int(clock["second"] or 0), tzinfo=_offset(clock)
         )
 
-    def _date(self, text: str) -> tuple[int, int, int]:
+    def _parse_date(self, text: str) -> tuple[int, int, int]:
         numbers = [int(digits) for digits in _NUMBER.findall(text)]
         for word in _WORD.findall(text):
             if month := _MONTH_NUMBERS.get(word[:3]):
@@ -117,7 +117,7 @@ class TimeParser:
         if second > 12:
             return last, first, second
         if self._day_first is None:
-            raise _Unclear(UNCLEAR_ORDER)
+            raise _UnusableTimeError(UNCLEAR_ORDER)
         return (last, second, first) if self._day_first else (last, first, second)
 
 

@@ -10,7 +10,7 @@ from ucap.urls import MAX_URL_LENGTH
 from ucap.wire import REQUEST_ID_PATTERN
 
 # The middle of a version 4 UUID. It starts with a literal, which makes searching for it fast.
-ID_MARK = re.compile(r"-4[0-9a-fA-F]{3}-[89abAB][0-9a-fA-F]{3}-")
+UUID_MIDDLE = re.compile(r"-4[0-9a-fA-F]{3}-[89abAB][0-9a-fA-F]{3}-")
 
 _REQUEST_ID = re.compile(REQUEST_ID_PATTERN)
 _METHOD = re.compile(r"[A-Za-z][A-Za-z_-]{0,31}")
@@ -20,7 +20,7 @@ _ABSOLUTE = re.compile(r"https?://([^/?#]*)", re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 _WITH_PORT = re.compile(r"\[(.+)\](?::[0-9]+)?|([0-9.]+):[0-9]+")
 _AGENT_URL = re.compile(r'https://[^\s"\\,;]+', re.IGNORECASE)
-_INSIDE = [
+_PRIVATE_NETWORKS = [
     ip_network(network)
     for network in (
         *("10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16", "172.16.0.0/12", "192.168.0.0/16"),
@@ -30,56 +30,56 @@ _INSIDE = [
 _LONGEST_VALUE = 300  # Keeps long junk out of the caches below.
 
 
-def request_id(text: str) -> str | None:
+def parse_request_id(text: str) -> str | None:
     """None for a line without the header. A header that UCAP refuses is a `BadLine`."""
     if _REQUEST_ID.match(text := text.strip()):
         return text
     # The last is Traefik's word for a header that it was told to hide.
     if text in ("", "-", "REDACTED"):
         return None
-    if len(ID_MARK.findall(text)) > 1:
+    if len(UUID_MIDDLE.findall(text)) > 1:
         raise BadLine("its Crawler-Request-ID is repeated")
     raise BadLine("its Crawler-Request-ID is not a lowercase UUIDv4")
 
 
-def method(text: str) -> str | None:
+def parse_method(text: str) -> str | None:
     return text if _METHOD.fullmatch(text) else None
 
 
-def status(text: str) -> int | None:
+def parse_status(text: str) -> int | None:
     return int(text[:3]) if _STATUS.fullmatch(text) else None
 
 
-def request_line(text: str) -> tuple[str, str]:
+def split_request_line(text: str) -> tuple[str, str]:
     """The method and the target."""
     verb, _, rest = text.partition(" ")
     before, _, version = rest.rpartition(" ")
     return verb, before if version.startswith("HTTP/") else rest
 
 
-def target(text: str) -> tuple[str | None, str | None]:
+def split_target(text: str) -> tuple[str | None, str | None]:
     """The host, if the target is a whole URL, and the path with its query."""
     authority = None
     if not text.startswith("/"):
         if not (absolute := _ABSOLUTE.match(text)):
             return None, None
-        authority, text = host(absolute[1]), "/" + text[absolute.end() :].removeprefix("/")
+        authority, text = parse_host(absolute[1]), "/" + text[absolute.end() :].removeprefix("/")
     return authority, text if len(text) <= MAX_URL_LENGTH and not _CONTROL.search(text) else None
 
 
-def host(text: str) -> str | None:
+def parse_host(text: str) -> str | None:
     found = _HOST.fullmatch(text.lower()) if text not in ("", "-", "_") else None
     return found[1] if found else None
 
 
-def address(text: str) -> tuple[str | None, bool]:
+def parse_address(text: str) -> tuple[str | None, bool]:
     """The address, and whether it is one that only a proxy of the site's own would have."""
     # A list is what X-Forwarded-For said, and starts with the client.
-    return _address(text[:_LONGEST_VALUE].partition(",")[0].strip())
+    return _parse_address(text[:_LONGEST_VALUE].partition(",")[0].strip())
 
 
 @lru_cache(maxsize=4096)
-def _address(text: str) -> tuple[str | None, bool]:
+def _parse_address(text: str) -> tuple[str | None, bool]:
     if with_port := _WITH_PORT.fullmatch(text):
         text = with_port[1] or with_port[2]
     try:
@@ -88,14 +88,14 @@ def _address(text: str) -> tuple[str | None, bool]:
         return None, False
     if isinstance(found, IPv6Address):
         found = found.ipv4_mapped or found
-    return str(found), any(found in network for network in _INSIDE)
+    return str(found), any(found in network for network in _PRIVATE_NETWORKS)
 
 
-def user_agent(text: str) -> str | None:
+def parse_user_agent(text: str) -> str | None:
     return text[: 2 * _LONGEST_VALUE] if text not in ("", "-") else None
 
 
-def agents(text: str) -> tuple[str, ...]:
+def parse_agents(text: str) -> tuple[str, ...]:
     """Not parsed as a structured field, because each server escapes its quotes in its own way."""
     urls = _AGENT_URL.findall(text[: 10 * _LONGEST_VALUE])
     found = (read_agent(url, AgentType.DIRECTORY) or read_agent(url, AgentType.JWKS_URI) for url in urls)

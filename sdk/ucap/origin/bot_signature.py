@@ -5,7 +5,7 @@ from typing import Any
 
 from ucap.origin.agents import Agent, AgentType, read_agent
 from ucap.origin.message import Message
-from ucap.origin.results import Reason, Refusal
+from ucap.origin.results import Reason, VerificationError
 from ucap.origin.signature import Signature
 from ucap.signatures import REQUEST_ID_FIELD, UCAP_COMPONENTS
 from ucap.wire import REQUEST_ID_PATTERN
@@ -20,7 +20,7 @@ class BotSignature(Signature):
         super().__init__(message, label)
         self.expires = self._parameter("expires", int)
         if self.covered.isdisjoint(("@authority", "@target-uri")):
-            raise Refusal(
+            raise VerificationError(
                 Reason.TARGET_NOT_COVERED, "The signature covers neither @authority nor @target-uri."
             )
 
@@ -31,10 +31,14 @@ class BotSignature(Signature):
             agent_type = AgentType(str(parameters.get("type", AgentType.DIRECTORY)))
         except ValueError:
             known = ", ".join(AgentType)
-            raise Refusal(Reason.UNSUPPORTED, f"The Signature-Agent's type is none of {known}.") from None
+            raise VerificationError(
+                Reason.UNSUPPORTED, f"The Signature-Agent's type is none of {known}."
+            ) from None
         if not isinstance(url, str) or not (agent := read_agent(url, agent_type)):
             wanted = "origin" if agent_type is AgentType.DIRECTORY else "URL"
-            raise Refusal(Reason.MALFORMED_AGENT, f"The Signature-Agent is not a quoted HTTPS {wanted}.")
+            raise VerificationError(
+                Reason.MALFORMED_AGENT, f"The Signature-Agent is not a quoted HTTPS {wanted}."
+            )
         return agent
 
     def request_uuid(self) -> str | None:
@@ -43,12 +47,16 @@ class BotSignature(Signature):
         if value is None or REQUEST_ID_FIELD not in self.covered:
             return None
         if not _REQUEST_ID.match(value):
-            raise Refusal(Reason.MALFORMED_REQUEST_ID, "Crawler-Request-ID is not one lowercase UUIDv4.")
+            raise VerificationError(
+                Reason.MALFORMED_REQUEST_ID, "Crawler-Request-ID is not one lowercase UUIDv4."
+            )
         return value if self.covered.issuperset(UCAP_COMPONENTS) else None
 
     def _member(self) -> Any:
         if not (field := self._message.field("signature-agent")):
-            raise Refusal(Reason.NO_AGENT, "The request has no Signature-Agent to say where its key is.")
+            raise VerificationError(
+                Reason.NO_AGENT, "The request has no Signature-Agent to say where its key is."
+            )
         if field.startswith('"'):
             members = {
                 self._label: self._message.structured("signature-agent", "item", Reason.MALFORMED_AGENT)
@@ -58,5 +66,5 @@ class BotSignature(Signature):
         keys = [parameters.get("key") for name, parameters in self.components if name == "signature-agent"]
         covered = [key for key in members if key in keys or "signature-agent" in self.covered]
         if not covered:
-            raise Refusal(Reason.AGENT_NOT_COVERED, "The signature does not cover Signature-Agent.")
+            raise VerificationError(Reason.AGENT_NOT_COVERED, "The signature does not cover Signature-Agent.")
         return members[self._label if self._label in covered else covered[-1]]

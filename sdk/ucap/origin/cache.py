@@ -11,8 +11,8 @@ from typing import Generic, TypeVar
 import msgspec
 
 from ucap.fetch import Fetched, Fetcher, FetchError
-from ucap.freshness import fresh_seconds, get_retry_seconds
-from ucap.origin.results import Reason, Refusal
+from ucap.freshness import get_fresh_seconds, get_retry_seconds
+from ucap.origin.results import Reason, VerificationError
 from ucap.urls import parse_target
 
 MAX_DOCUMENTS = 1000
@@ -64,7 +64,7 @@ class DocumentCache(Generic[Content]):
 
     def get(self, url: str, suffices: Callable[[Content], bool]) -> Content:
         """Content that does not suffice is fetched again early, since a key may have been added."""
-        document = self._entry(url)
+        document = self._get_or_create_entry(url)
 
         def in_hand() -> bool:
             return document.content is not None and suffices(document.content)
@@ -74,19 +74,21 @@ class DocumentCache(Generic[Content]):
             try:
                 lifetime = document.lifetime if in_hand() or document.failure else SHORTEST_SECONDS
                 if not 0 <= self._clock() - document.fetched_at < lifetime:
-                    with self._slot(document) as free:
+                    with self._acquire_fetch_slot(document) as free:
                         if free:
                             self._refresh(url, document)
                         elif not in_hand():
-                            raise Refusal(Reason.TOO_MANY_FETCHES, f"Too busy fetching to ask for {url}.")
+                            raise VerificationError(
+                                Reason.TOO_MANY_FETCHES, f"Too busy fetching to ask for {url}."
+                            )
             finally:
                 document.lock.release()
         if document.content is None or (document.failure and not in_hand()):
-            raise Refusal(Reason.DIRECTORY_UNAVAILABLE, document.failure)
+            raise VerificationError(Reason.DIRECTORY_UNAVAILABLE, document.failure)
         return document.content
 
     @contextmanager
-    def _slot(self, document: _Document[Content]) -> Iterator[bool]:
+    def _acquire_fetch_slot(self, document: _Document[Content]) -> Iterator[bool]:
         slots = self._first_fetches if document.content is None else self._refreshes
         free = slots.acquire(blocking=False)
         try:
@@ -95,20 +97,20 @@ class DocumentCache(Generic[Content]):
             if free:
                 slots.release()
 
-    def _entry(self, url: str) -> _Document[Content]:
+    def _get_or_create_entry(self, url: str) -> _Document[Content]:
         with self._lock:
             if url not in self._documents:
                 host = parse_target(url).host
                 if self._per_host[host] >= MAX_URLS_PER_HOST:
-                    self._make_room_on(host)
+                    self._evict_from_host(host)
                 elif len(self._documents) >= MAX_DOCUMENTS:
-                    self._drop_one(list(self._documents))
+                    self._evict_one(list(self._documents))
                 self._documents[url] = _Document(host)
                 self._per_host[host] += 1
             self._documents.move_to_end(url)
             return self._documents[url]
 
-    def _make_room_on(self, host: str) -> None:
+    def _evict_from_host(self, host: str) -> None:
         now = self._clock()
         rested = [
             url
@@ -117,10 +119,10 @@ class DocumentCache(Generic[Content]):
             if abs(now - document.fetched_at) >= SHORTEST_SECONDS
         ]
         if not rested:
-            raise Refusal(Reason.TOO_MANY_FETCHES, f"Too many URLs on {host} were named just now.")
-        self._drop_one(rested)
+            raise VerificationError(Reason.TOO_MANY_FETCHES, f"Too many URLs on {host} were named just now.")
+        self._evict_one(rested)
 
-    def _drop_one(self, urls: list[str]) -> None:
+    def _evict_one(self, urls: list[str]) -> None:
         # Made-up URLs push each other out before any real one.
         empty = (url for url in urls if self._documents[url].content is None)
         self._per_host -= Counter([self._documents.pop(next(empty, urls[0])).host])
@@ -163,5 +165,7 @@ class DocumentCache(Generic[Content]):
             if (value := response.headers.get(name)) and value.isascii() and value.isprintable()
         }
         document.failure, document.fetched_at = "", self._clock()
-        fresh = fresh_seconds(document.headers | dict(response.headers), document.fetched_at, DEFAULT_SECONDS)
+        fresh = get_fresh_seconds(
+            document.headers | dict(response.headers), document.fetched_at, DEFAULT_SECONDS
+        )
         document.lifetime = min(max(fresh, SHORTEST_SECONDS), LONGEST_SECONDS)

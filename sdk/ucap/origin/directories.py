@@ -13,7 +13,7 @@ from ucap.origin.jwks import PublicKey, read_keys
 Keys = dict[str, PublicKey]
 
 
-class _Card(msgspec.Struct):
+class _ClientMetadata(msgspec.Struct):
     """A Client ID Metadata Document."""
 
     client_id: str
@@ -29,12 +29,12 @@ class Directories:
         self._key_sets = DocumentCache(
             fetcher, clock, "application/jwk-set+json, application/json", _read_key_set
         )
-        self._cards = DocumentCache(fetcher, clock, "application/json", _read_card)
+        self._client_metadata = DocumentCache(fetcher, clock, "application/json", _read_client_metadata)
 
     def key(self, agent: Agent, key_id: str) -> PublicKey | None:
         url = agent.url
         if agent.type is AgentType.CIMD:
-            card = self._cards.get(url, lambda card: isinstance(card, str) or key_id in card)
+            card = self._client_metadata.get(url, lambda card: isinstance(card, str) or key_id in card)
             if not isinstance(card, str):
                 return card.get(key_id)
             url = card
@@ -49,10 +49,10 @@ def _read_key_set(url: str, document: object) -> Keys:
         raise ValueError("not a JSON Web Key Set") from None
 
 
-def _read_card(url: str, document: object) -> Keys | str:
+def _read_client_metadata(url: str, document: object) -> Keys | str:
     """The card's own keys, or the URL of its key set."""
     try:
-        card = msgspec.convert(document, _Card)
+        card = msgspec.convert(document, _ClientMetadata)
     except ValueError:
         raise ValueError("not a Client ID Metadata Document") from None
     if not (named := read_agent(card.client_id, AgentType.CIMD)) or named.url != url:

@@ -26,7 +26,7 @@ _TEST_KEYS = {
 }
 
 # No real time in seconds is this large, and one live directory gives milliseconds.
-SURELY_MILLISECONDS = 1e11
+MILLISECONDS_THRESHOLD = 1e11
 
 
 class _KeySet(msgspec.Struct):
@@ -127,4 +127,4 @@ def read_ed25519(jwk: object) -> Ed25519Key:
 
 
 def _seconds(time: float) -> float:
-    return time / 1000 if time > SURELY_MILLISECONDS else time
+    return time / 1000 if time > MILLISECONDS_THRESHOLD else time

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, quote
 
 import http_sf
 
-from ucap.origin.results import Reason, Refusal
+from ucap.origin.results import Reason, VerificationError
 from ucap.origin.structured import parse
 from ucap.signatures import WireURL, serialise_item
 from ucap.urls import InvalidURL
@@ -40,16 +40,18 @@ class Message:
         """A field parsed as a structured `dictionary` or `item`."""
         if (name, kind) not in self._parsed:
             if (value := self.field(name)) is None:
-                raise Refusal(failure, f"The request has no {name!r} field.")
+                raise VerificationError(failure, f"The request has no {name!r} field.")
             if len(value) > MAX_FIELD_LENGTH:
-                raise Refusal(failure, f"The {name!r} field is longer than {MAX_FIELD_LENGTH} characters.")
+                raise VerificationError(
+                    failure, f"The {name!r} field is longer than {MAX_FIELD_LENGTH} characters."
+                )
             try:
                 self._parsed[name, kind] = parse(name, value, kind)
             except ValueError:
-                raise Refusal(failure, f"The {name!r} field is not a structured {kind}.") from None
+                raise VerificationError(failure, f"The {name!r} field is not a structured {kind}.") from None
         return self._parsed[name, kind]
 
-    def digests(self, body: bytes) -> bool:
+    def has_matching_digest(self, body: bytes) -> bool:
         """Whether `Content-Digest` vouches for this body."""
         stated = self.structured("content-digest", "dictionary", Reason.BAD_COMPONENT)
         known = [(_DIGESTS[name], value) for name, (value, _) in stated.items() if name in _DIGESTS]
@@ -64,9 +66,11 @@ class Message:
         elif name == "@query-param" and parameters.keys() == {"name"}:
             value = self._query_parameters.get(parameters["name"])
         else:
-            raise Refusal(Reason.UNSUPPORTED, f"The parameters of the component {name!r} are not supported.")
+            raise VerificationError(
+                Reason.UNSUPPORTED, f"The parameters of the component {name!r} are not supported."
+            )
         if value is None or not _FIELD_VALUE.fullmatch(value):
-            raise Refusal(
+            raise VerificationError(
                 Reason.BAD_COMPONENT, f"The covered {name!r} is missing, ambiguous or not plain ASCII."
             )
         return value
@@ -76,7 +80,7 @@ class Message:
         try:
             return WireURL.parse(self.url)
         except InvalidURL as error:
-            raise Refusal(Reason.MALFORMED_URL, str(error)) from None
+            raise VerificationError(Reason.MALFORMED_URL, str(error)) from None
 
     @cached_property
     def _query_parameters(self) -> dict[str, str | None]:

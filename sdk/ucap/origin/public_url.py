@@ -18,7 +18,7 @@ class PublicURL:
         self._origins = [_origin(url) for url in ([origins] if isinstance(origins, str) else origins)]
         self._proxies = [ip_network(network) for network in trusted_proxies]
 
-    def of(self, message: Message, peer: str | None) -> str:
+    def resolve(self, message: Message, peer: str | None) -> str:
         if not (self._origins or self._proxies):
             return message.url
         scheme, authority, target = "", message.field("host") or "", message.url

@@ -4,16 +4,16 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable
 
-MAX_MARKS = 200_000  # About 35 MB. At 2,000 requests a second, that outlasts a signature of a minute.
+MAX_KEYS = 200_000  # About 35 MB. At 2,000 requests a second, that outlasts a signature of a minute.
 
-FirstUse = Callable[[str, int], bool]
+ReplayStore = Callable[[str, int], bool]
 """`(mark, seconds)`: atomically remembers a mark for that long, and says whether it was new."""
 
 
 class RecentKeys:
     """A `FirstUse` for one process. It forgets by count and not by time, so its memory is bounded."""
 
-    def __init__(self, capacity: int = MAX_MARKS) -> None:
+    def __init__(self, capacity: int = MAX_KEYS) -> None:
         self._capacity = capacity
         self._marks: OrderedDict[str, None] = OrderedDict()
         self._lock = threading.Lock()

@@ -69,7 +69,7 @@ class Verification:
     agent_type: AgentType | None = None
 
 
-class Refusal(Exception):
+class VerificationError(Exception):
     """Ends the check of one signature. It never reaches the caller of `verify`."""
 
     def __init__(self, reason: Reason, detail: str) -> None:

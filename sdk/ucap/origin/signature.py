@@ -3,13 +3,13 @@
 from typing import Any
 
 from ucap.origin.message import Message
-from ucap.origin.results import Reason, Refusal
+from ucap.origin.results import Reason, VerificationError
 from ucap.signatures import serialise_input, serialise_item
 
 MAX_COMPONENTS = 64
 
 
-def tagged_labels(message: Message, tag: str) -> list[str]:
+def list_tagged_labels(message: Message, tag: str) -> list[str]:
     # Other schemes use a Signature field alone, so only with an agent does that count as an attempt to sign.
     if not (
         message.field("signature-input") or (message.field("signature") and message.field("signature-agent"))
@@ -28,13 +28,15 @@ class Signature:
         self.components, self._parameters = inputs[label]
         self.value: bytes = values.get(label, (None,))[0]
         if not isinstance(self.value, bytes):
-            raise Refusal(Reason.MALFORMED_SIGNATURE, f"The Signature field has no bytes for {label!r}.")
+            raise VerificationError(
+                Reason.MALFORMED_SIGNATURE, f"The Signature field has no bytes for {label!r}."
+            )
         if not (
             isinstance(self.components, list)
             and len(self.components) <= MAX_COMPONENTS
             and all(isinstance(name, str) for name, _ in self.components)
         ):
-            raise Refusal(
+            raise VerificationError(
                 Reason.MALFORMED_SIGNATURE, f"Components are a list of at most {MAX_COMPONENTS} names."
             )
         self.created: int = self._parameter("created", int)
@@ -46,16 +48,20 @@ class Signature:
 
     def check_time(self, now: float, skew: float) -> None:
         if self.created > now + skew:
-            raise Refusal(Reason.NOT_YET_VALID, f"The signature is dated {self.created - now:.0f} s ahead.")
+            raise VerificationError(
+                Reason.NOT_YET_VALID, f"The signature is dated {self.created - now:.0f} s ahead."
+            )
         if self.expires is not None and self.expires < now - skew:
-            raise Refusal(Reason.EXPIRED, f"The signature expired {now - self.expires:.0f} s ago.")
+            raise VerificationError(Reason.EXPIRED, f"The signature expired {now - self.expires:.0f} s ago.")
         if self.expires is not None and self.expires < self.created:
-            raise Refusal(Reason.MALFORMED_SIGNATURE, "The signature expires before it was created.")
+            raise VerificationError(
+                Reason.MALFORMED_SIGNATURE, "The signature expires before it was created."
+            )
 
     def base(self) -> bytes:
         identifiers = [serialise_item(name, parameters) for name, parameters in self.components]
         if len(set(identifiers)) < len(identifiers):
-            raise Refusal(Reason.MALFORMED_SIGNATURE, "The signature lists a component twice.")
+            raise VerificationError(Reason.MALFORMED_SIGNATURE, "The signature lists a component twice.")
         lines, value_of = "", self._message.component
         for identifier, (name, parameters) in zip(identifiers, self.components, strict=True):
             lines += f"{identifier}: {value_of(name, parameters)}\n"
@@ -64,7 +70,7 @@ class Signature:
     def _parameter(self, name: str, kind: type, *, required: bool = True) -> Any:
         value = self._parameters.get(name)
         if type(value) is not kind and (required or value is not None):
-            raise Refusal(
+            raise VerificationError(
                 Reason.MALFORMED_SIGNATURE, f"The parameter {name!r} is missing or of the wrong type."
             )
         return value

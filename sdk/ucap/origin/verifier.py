@@ -16,9 +16,9 @@ from ucap.origin.directories import Directories
 from ucap.origin.jwks import ALGORITHMS, PublicKey, read_keys
 from ucap.origin.message import Headers, Message
 from ucap.origin.public_url import PublicURL
-from ucap.origin.replay import FirstUse, RecentKeys
-from ucap.origin.results import Outcome, Reason, Refusal, Verification
-from ucap.origin.signature import tagged_labels
+from ucap.origin.replay import RecentKeys, ReplayStore
+from ucap.origin.results import Outcome, Reason, Verification, VerificationError
+from ucap.origin.signature import list_tagged_labels
 from ucap.signatures import TAG
 
 MAX_SIGNATURES = 3  # Each may cost a fetch.
@@ -39,16 +39,18 @@ class Verifier:
         directories: Mapping[str, Mapping[str, Any]] | None = None,
         public_origin: str | Iterable[str] = (),
         trusted_proxies: Iterable[Network] = (),
-        detect_replays: bool | FirstUse = True,
+        detect_replays: bool | ReplayStore = True,
         trusted_networks: Iterable[Network] = (),
         ssl_context: ssl.SSLContext | None = None,
         nameservers: Sequence[tuple[str, int]] = (),
         clock_skew: float = 30.0,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        self._pinned = {_operator(url): read_keys(jwks) for url, jwks in (directories or {}).items()}
+        self._pinned = {
+            _parse_pinned_operator(url): read_keys(jwks) for url, jwks in (directories or {}).items()
+        }
         self._public_url = PublicURL(public_origin, trusted_proxies)
-        self._first_use = RecentKeys() if detect_replays is True else detect_replays
+        self._replay_store = RecentKeys() if detect_replays is True else detect_replays
         fetcher = Fetcher(nameservers=nameservers, trusted_networks=trusted_networks, ssl_context=ssl_context)
         self._directories = Directories(fetcher, clock)
         self._skew = clock_skew
@@ -59,7 +61,7 @@ class Verifier:
 
         `url` holds the target undecoded. `peer` is the address that the connection came from.
         """
-        return max(self.verify_all(method, url, headers, peer=peer), key=_weight, default=UNSIGNED)
+        return max(self.verify_all(method, url, headers, peer=peer), key=_rank, default=UNSIGNED)
 
     def verify_all(
         self, method: str, url: str, headers: Headers, *, peer: str | None = None
@@ -67,17 +69,17 @@ class Verifier:
         """One result for each signature, as when an agent and its remote browser both sign."""
         message = Message(method, url, headers)
         try:
-            labels = tagged_labels(message, TAG)
-        except Refusal as refusal:
+            labels = list_tagged_labels(message, TAG)
+        except VerificationError as refusal:
             return [refusal.result]
         if labels:
-            message.url = self._public_url.of(message, peer)
+            message.url = self._public_url.resolve(message, peer)
         results = []
         own_marks: set[str] = set()
         for label in labels[:MAX_SIGNATURES]:
             try:
                 results.append(self._check(BotSignature(message, label), own_marks))
-            except Refusal as refusal:
+            except VerificationError as refusal:
                 results.append(refusal.result)
         return results
 
@@ -87,56 +89,64 @@ class Verifier:
         signature.check_time(now, self._skew)
         agent, request_uuid, base = signature.agent(), signature.request_uuid(), signature.base()
         if signature.algorithm not in (None, *ALGORITHMS):
-            raise Refusal(Reason.UNSUPPORTED, f"The algorithm is none of {', '.join(ALGORITHMS)}.")
-        key = self._key(agent, signature.key_id, now)
+            raise VerificationError(Reason.UNSUPPORTED, f"The algorithm is none of {', '.join(ALGORITHMS)}.")
+        key = self._get_key(agent, signature.key_id, now)
         if signature.algorithm not in (None, key.algorithm):
-            raise Refusal(
+            raise VerificationError(
                 Reason.WRONG_ALGORITHM, f"The key is for {key.algorithm}, not {signature.algorithm}."
             )
         if not key.is_valid_signature(signature.value, base):
-            raise Refusal(Reason.BAD_SIGNATURE, "The signature does not match this method, URL and headers.")
+            raise VerificationError(
+                Reason.BAD_SIGNATURE, "The signature does not match this method, URL and headers."
+            )
         # Only now, or a forgery could use up a real request's id.
         lifetime = signature.expires - signature.created
         if once := request_uuid or (lifetime <= STATIC_SECONDS and signature.nonce):
-            self._use(f"{agent.operator} {once}", signature.expires + self._skew - now, own_marks)
+            self._consume_once(f"{agent.operator} {once}", signature.expires + self._skew - now, own_marks)
         return Verification(
             Outcome.VERIFIED, operator=agent.operator, request_uuid=request_uuid, agent_type=agent.type
         )
 
-    def _key(self, agent: Agent, key_id: str, now: float) -> PublicKey:
+    def _get_key(self, agent: Agent, key_id: str, now: float) -> PublicKey:
         pinned = self._pinned.get(agent.operator)
         key = self._directories.key(agent, key_id) if pinned is None else pinned.get(key_id)
         if key is None:
-            raise Refusal(Reason.UNKNOWN_KEY, f"{agent.operator} has no usable key with this keyid.")
+            raise VerificationError(
+                Reason.UNKNOWN_KEY, f"{agent.operator} has no usable key with this keyid."
+            )
         if pinned is None and key.is_test_key:
-            raise Refusal(Reason.TEST_KEY, "The key is a published test key, which anyone can sign with.")
+            raise VerificationError(
+                Reason.TEST_KEY, "The key is a published test key, which anyone can sign with."
+            )
         if not key.is_current(now, self._skew):
-            raise Refusal(
+            raise VerificationError(
                 Reason.KEY_NOT_CURRENT, f"By its nbf and exp, {agent.operator} does not use the key now."
             )
         return key
 
-    def _use(self, text: str, seconds: float, own_marks: set[str]) -> None:
-        if not self._first_use:
+    def _consume_once(self, text: str, seconds: float, own_marks: set[str]) -> None:
+        if not self._replay_store:
             return
         mark = hashlib.blake2s(text.encode(), digest_size=16).hexdigest()
         try:
-            is_new = mark in own_marks or self._first_use(mark, min(math.ceil(seconds) + 1, STATIC_SECONDS))
+            is_new = mark in own_marks or self._replay_store(
+                mark, min(math.ceil(seconds) + 1, STATIC_SECONDS)
+            )
         except Exception:
             logger.exception("The store of seen requests failed.")
-            raise Refusal(Reason.REPLAY_UNCHECKED, "The store of seen requests failed.") from None
+            raise VerificationError(Reason.REPLAY_UNCHECKED, "The store of seen requests failed.") from None
         if not is_new:
-            raise Refusal(
+            raise VerificationError(
                 Reason.REPLAYED, "The signature is right, but its request id or nonce was seen before."
             )
         own_marks.add(mark)
 
 
-def _weight(result: Verification) -> tuple[bool, ...]:
+def _rank(result: Verification) -> tuple[bool, ...]:
     return bool(result.request_uuid), result.reason is Reason.REPLAYED, result.outcome is Outcome.VERIFIED
 
 
-def _operator(url: str) -> str:
+def _parse_pinned_operator(url: str) -> str:
     origin = url.removesuffix(DIRECTORY_PATH)
     if not (agent := read_agent(origin, AgentType.DIRECTORY) or read_agent(url, AgentType.JWKS_URI)):
         raise ValueError(f"Keys are pinned for an HTTPS URL, which {url!r} is not.")

@@ -10,7 +10,7 @@ MAX_ENTRIES = 1000
 Value = TypeVar("Value")
 
 
-class Memory(Generic[Value]):
+class TTLCache(Generic[Value]):
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock
         self._entries: OrderedDict[str, tuple[float, float, Value]] = OrderedDict()
@@ -23,7 +23,7 @@ class Memory(Generic[Value]):
             self._entries.pop(key, None)
             return None
 
-    def put(self, key: str, value: Value, seconds: float) -> None:
+    def set(self, key: str, value: Value, seconds: float) -> None:
         if seconds > 0:
             with self._lock:
                 now = self._clock()
@@ -31,6 +31,6 @@ class Memory(Generic[Value]):
                 if len(self._entries) > MAX_ENTRIES:
                     self._entries.popitem(last=False)
 
-    def forget(self, key: str) -> None:
+    def delete(self, key: str) -> None:
         with self._lock:
             self._entries.pop(key, None)

@@ -11,14 +11,14 @@ LONGEST_WAIT = 5.0
 logger = logging.getLogger("ucap")
 
 
-class Retries:
+class Backoff:
     """Backs off with jitter, so a fleet does not return all at once, and logs an outage once."""
 
     def __init__(self, activity: str) -> None:
         self._activity = activity
         self._wait = 0.0
 
-    def failed(self, error: Exception, longest: float = LONGEST_WAIT) -> float:
+    def record_failure(self, error: Exception, longest: float = LONGEST_WAIT) -> float:
         """The seconds to wait. Only the portal's `Retry-After` can exceed `longest`."""
         if not self._wait:
             traceback = None if isinstance(error, PortalError) else error
@@ -27,7 +27,7 @@ class Retries:
         asked = error.retry_after if isinstance(error, PortalError) else 0
         return max(asked, self._wait * random.uniform(0.5, 1))  # noqa: S311
 
-    def succeeded(self) -> None:
+    def record_success(self) -> None:
         if self._wait:
             logger.info("Able to %s again.", self._activity)
         self._wait = 0.0

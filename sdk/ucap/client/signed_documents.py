@@ -5,25 +5,25 @@ from collections.abc import Mapping
 from ucap.fetch import Fetched
 from ucap.origin.jwks import PublicKey
 from ucap.origin.message import Response
-from ucap.origin.results import Reason, Refusal
-from ucap.origin.signature import Signature, tagged_labels
+from ucap.origin.results import Reason, VerificationError
+from ucap.origin.signature import Signature, list_tagged_labels
 
 MAX_SIGNATURES = 16
 CLOCK_SKEW = 30.0
 
 
-def signers(
+def verify_document(
     document: Fetched, operator: str, tag: str, keys: Mapping[str, PublicKey], now: float
 ) -> dict[str, float]:
     """When each good signature expires, by its key's thumbprint. With none, a `Refusal` says why."""
     response = Response(operator, document.headers.raw)
-    refusal = Refusal(Reason.NO_SIGNATURE, f'It has no signature with tag="{tag}".')
+    refusal = VerificationError(Reason.NO_SIGNATURE, f'It has no signature with tag="{tag}".')
     good = {}
-    for label in tagged_labels(response, tag)[:MAX_SIGNATURES]:
+    for label in list_tagged_labels(response, tag)[:MAX_SIGNATURES]:
         try:
             key, expires = _check(Signature(response, label), response, document.body, keys, now)
             good[key.thumbprint] = expires
-        except Refusal as fault:
+        except VerificationError as fault:
             refusal = fault
     if not good:
         raise refusal
@@ -37,21 +37,25 @@ def _check(
         not {name for name, _ in signature.components} >= {"@authority"}
         or "content-digest" not in signature.covered
     ):
-        raise Refusal(
+        raise VerificationError(
             Reason.TARGET_NOT_COVERED, 'Its signature must cover "@authority";req and content-digest.'
         )
     if signature.expires is None:
-        raise Refusal(Reason.MALFORMED_SIGNATURE, "Its signature has no expires.")
+        raise VerificationError(Reason.MALFORMED_SIGNATURE, "Its signature has no expires.")
     signature.check_time(now, CLOCK_SKEW)
     key = keys.get(signature.key_id)
     if key is None or key.is_test_key or not key.is_current(now, CLOCK_SKEW):
-        raise Refusal(Reason.UNKNOWN_KEY, "It is signed with a key that is no current key of the directory.")
-    if not response.digests(body):
-        raise Refusal(
+        raise VerificationError(
+            Reason.UNKNOWN_KEY, "It is signed with a key that is no current key of the directory."
+        )
+    if not response.has_matching_digest(body):
+        raise VerificationError(
             Reason.BAD_COMPONENT, "Its Content-Digest is not that of its body. A proxy may have changed it."
         )
     if signature.algorithm not in (None, key.algorithm) or not key.is_valid_signature(
         signature.value, signature.base()
     ):
-        raise Refusal(Reason.BAD_SIGNATURE, f"Its signature is wrong, or was not made for {response.url}.")
+        raise VerificationError(
+            Reason.BAD_SIGNATURE, f"Its signature is wrong, or was not made for {response.url}."
+        )
     return key, signature.expires

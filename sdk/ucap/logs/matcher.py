@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable, Iterator
 
 from ucap.logs.times import TimeParser
-from ucap.logs.values import ID_MARK
+from ucap.logs.values import UUID_MIDDLE
 
 _BROWSER_OR_APP = re.compile(r"^(?:Mozilla|Opera|Dalvik|okhttp|Dart)/|CFNetwork/")
 _ROBOT = re.compile(r"bot|crawl|spider|compatible|https?://", re.IGNORECASE)
 
 
-class Search:
+class CrawlerMatcher:
     def __init__(
         self, id_field: str | None, user_agents: Iterable[str], times: TimeParser, *, spare_visitors: bool
     ) -> None:
@@ -18,7 +18,7 @@ class Search:
         self.times = times
         self._spare_visitors = spare_visitors
         names = {name.strip().lower() for name in user_agents} - {""}
-        self._names = [_folded(name) for name in names]
+        self._names = [_to_ascii_lowercase(name) for name in names]
         # SearchBot is not OAI-SearchBot, nor the page about it that another crawler links to.
         whole_names = rf"(?<![\w/.-])(?:{'|'.join(map(re.escape, names))})(?![\w-])"
         self._named = re.compile(whole_names if names else "(?!)", re.IGNORECASE)
@@ -26,31 +26,31 @@ class Search:
     def is_crawler_agent(self, user_agent: str | None) -> bool:
         return bool(user_agent and self._named.search(user_agent))
 
-    def spares(self, user_agent: str | None) -> bool:
+    def is_visitor_agent(self, user_agent: str | None) -> bool:
         """Whether a line with this User-Agent is to be left alone, unless it is surely a crawler's."""
         if not (self._spare_visitors and user_agent and _BROWSER_OR_APP.search(user_agent)):
             return False
         return not (_ROBOT.search(user_agent) or self.is_crawler_agent(user_agent))
 
-    def marks(self, block: str) -> Iterator[int]:
+    def find_candidate_positions(self, block: str) -> Iterator[int]:
         """A place in each line that has a UUID or a crawler's name. The block ends with a line break."""
         position = 0
-        while mark := ID_MARK.search(block, position):
+        while mark := UUID_MIDDLE.search(block, position):
             yield mark.start()
             position = block.find("\n", mark.end())
-        folded = _folded(block) if self._names else b""
+        folded = _to_ascii_lowercase(block) if self._names else b""
         for name in self._names:
             position = 0
             while (found := folded.find(name, position)) >= 0:
                 yield found
                 position = block.find("\n", found + 1)
 
-    def may_want(self, json_line: str) -> bool:
+    def may_match(self, json_line: str) -> bool:
         """Saves parsing the many lines that hold only trace ids."""
-        folded = _folded(json_line)
+        folded = _to_ascii_lowercase(json_line)
         return bool(self.id_field) or any(word in folded for word in (b"crawler", b"ucap", *self._names))
 
 
-def _folded(text: str) -> bytes:
+def _to_ascii_lowercase(text: str) -> bytes:
     """In lower case with every character in its place, which `str.lower` does not promise."""
     return text.encode("ascii", "replace").lower()

@@ -8,7 +8,7 @@ from uuid import uuid4
 
 import msgspec
 
-from ucap.client.discovery import Service, origin_of
+from ucap.client.discovery import Service, get_origin
 from ucap.client.errors import APIError, ClientError
 from ucap.client.models import Problem
 from ucap.fetch import Fetched, FetchError, FetchFailure
@@ -23,16 +23,16 @@ LONGEST_WAIT = 90  # Sits out a limit by the minute. A longer Retry-After is the
 CALL_SECONDS = 30
 MAX_REPLY_BYTES = 32 * 1024 * 1024  # a thousand records with the longest URLs
 
-_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
-_PASSING_FAILURES = (FetchFailure.TIMEOUT, FetchFailure.CONNECTION_FAILED, FetchFailure.LOOKUP_FAILED)
+_TEMPORARY_STATUSES = (408, 429, 500, 502, 503, 504)
+_TEMPORARY_FAILURES = (FetchFailure.TIMEOUT, FetchFailure.CONNECTION_FAILED, FetchFailure.LOOKUP_FAILED)
 
 Reply = TypeVar("Reply")
 
 
-class Calls:
+class RetryingSender:
     def __init__(self, service: Service, sleep: Callable[[float], None]) -> None:
         self._fetcher = service.fetcher
-        self._origins = {origin_of(service.base), origin_of(service.authorization_endpoint)}
+        self._origins = {get_origin(service.base), get_origin(service.authorization_endpoint)}
         self._sleep = sleep
 
     def send(
@@ -46,18 +46,20 @@ class Calls:
         idempotency_key: str | None = None,
     ) -> Fetched:
         """A successful response. Every try of a write has the same `Idempotency-Key`."""
-        url = self._own(url)
+        url = self._clean_url(url)
         try:
             content = b"" if body is None else msgspec.json.encode(body)
         except UnicodeEncodeError:
             raise ClientError("Some of the text is not UTF-8, so nothing was sent.") from None
         headers = {"Accept": "application/json, application/problem+json"}
         if bearer:
-            headers["Authorization"] = f"Bearer {_header_value(bearer, 'token')}"
+            headers["Authorization"] = f"Bearer {_clean_header_value(bearer, 'token')}"
         if content:
             headers["Content-Type"] = "application/json"
         if method != "GET":
-            headers["Idempotency-Key"] = _header_value(idempotency_key or str(uuid4()), "idempotency key")
+            headers["Idempotency-Key"] = _clean_header_value(
+                idempotency_key or str(uuid4()), "idempotency key"
+            )
         error: ClientError
         for tried in range(1, TRIES + 1):
             proof = sign_call(key, method, url, headers, content) if key and bearer else {}
@@ -72,24 +74,24 @@ class Calls:
                     max_bytes=MAX_REPLY_BYTES,
                 )
             except FetchError as failure:
-                error, may_pass = ClientError(str(failure)), failure.reason in _PASSING_FAILURES
+                error, may_pass = ClientError(str(failure)), failure.reason in _TEMPORARY_FAILURES
             else:
                 if 200 <= response.status < 300:
                     return response
-                error = _refusal(response)
+                error = _build_api_error(response)
                 wait = max(wait, error.retry_after)
                 # A 409 to a repeat may only mean that the first try is still running.
                 is_running = response.status == 409 and (tried > 1 or error.retry_after > 0)
-                may_pass = (response.status in _PASSING_STATUSES or is_running) and wait <= LONGEST_WAIT
+                may_pass = (response.status in _TEMPORARY_STATUSES or is_running) and wait <= LONGEST_WAIT
             if not may_pass or tried == TRIES:
                 break
             self._sleep(wait)
         raise error
 
-    def _own(self, url: str) -> str:
+    def _clean_url(self, url: str) -> str:
         """No link in an answer can lead a credential elsewhere."""
         try:
-            if origin_of(url) in self._origins:
+            if get_origin(url) in self._origins:
                 return parse_target(url).url
         except InvalidURL:
             pass
@@ -103,17 +105,17 @@ def decode(response: Fetched, reply_type: type[Reply]) -> Reply:
         raise ClientError(f"The service did not answer as UCAP prescribes: {error}.") from None
 
 
-def given(**members: Any) -> dict[str, Any]:
+def omit_none(**members: Any) -> dict[str, Any]:
     return {name: value for name, value in members.items() if value is not None}
 
 
-def _header_value(text: str, what: str) -> str:
+def _clean_header_value(text: str, what: str) -> str:
     if not (text.isascii() and text.isprintable()):
         raise ClientError(f"The {what} holds characters that cannot be sent.")
     return text.strip()
 
 
-def _refusal(response: Fetched) -> APIError:
+def _build_api_error(response: Fetched) -> APIError:
     try:
         problem = decode(response, Problem)
     except ClientError:
