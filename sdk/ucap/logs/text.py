@@ -1,10 +1,10 @@
 """Turns a log's bytes, as they arrive, into blocks of whole lines."""
 
-import codecs
 import io
-import json
 import zlib
 from collections.abc import Iterator
+
+import webencodings  # type: ignore[import-untyped]
 
 from ucap.logs.arrays import ArraySplitter
 from ucap.logs.entry import LogError
@@ -24,7 +24,9 @@ class BlockSplitter:
     def __init__(self, max_length: int | None) -> None:
         self._max_length = max_length
         self._length = self._input_bytes = 0
-        self._decompressor, self._decoder = _Decompressor(), _Decoder()
+        self._decompressor = _Decompressor()
+        # UTF-8, unless a byte order mark says UTF-16, which is what PowerShell writes.
+        self._decoder = io.IncrementalNewlineDecoder(webencodings.IncrementalDecoder("utf-8"), translate=True)
         self._array = ArraySplitter(MAX_LINE_LENGTH)
         self._unfinished = ""
 
@@ -39,7 +41,7 @@ class BlockSplitter:
                 yield f"{self._unfinished}\n"
 
     def _whole_lines(self, plain: bytes, *, final: bool) -> Iterator[str]:
-        text = self._array.feed(self._decoder.feed(plain, final=final), final=final)
+        text = self._array.feed(self._decoder.decode(plain, final), final=final)
         self._length += len(text)
         if self._max_length is not None and self._length > self._max_length:
             raise LogError(f"The log is longer than {self._max_length:,} characters. Split it.")
@@ -52,40 +54,22 @@ class BlockSplitter:
             self._unfinished += text[end:]
 
 
-class _Decoder:
-    """UTF-8, or the UTF-16 that PowerShell writes."""
-
-    def __init__(self) -> None:
-        self._start = b""
-        self._decoder: io.IncrementalNewlineDecoder | None = None
-
-    def feed(self, data: bytes, *, final: bool) -> str:
-        if not self._decoder:
-            self._start = data = self._start + data
-            if len(data) < len(codecs.BOM_UTF8) and not final:
-                return ""
-            # Only a byte order mark may count: a log that was truncated while open starts with zeros.
-            decoder = codecs.getincrementaldecoder(json.detect_encoding(data.replace(b"\0", b" ")))
-            self._decoder = io.IncrementalNewlineDecoder(decoder("replace"), translate=True)
-        return self._decoder.decode(data, final)
-
-
 class _Decompressor:
     def __init__(self) -> None:
         self._start: bytes | None = b""
-        self._gzip: zlib._Decompress | None = None
+        self._is_gzip = False
+        self._gzip = zlib.decompressobj(_GZIP_ONLY)
 
     def feed(self, data: bytes) -> Iterator[bytes]:
-        if not data and self._gzip and not self._gzip.eof:
+        if not data and self._is_gzip and not self._gzip.eof:
             raise LogError(_DAMAGED)
         if self._start is not None:
             self._start += data
             if data and len(self._start) < len(_GZIP_MAGIC):
                 return
             data, self._start = self._start, None
-            if data.startswith(_GZIP_MAGIC):
-                self._gzip = zlib.decompressobj(_GZIP_ONLY)
-        if not self._gzip:
+            self._is_gzip = data.startswith(_GZIP_MAGIC)
+        if not self._is_gzip:
             yield from (data[start : start + BLOCK_BYTES] for start in range(0, len(data), BLOCK_BYTES))
             return
         while data:
