@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 import time
 import tracemalloc
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -16,7 +16,6 @@ from uuid import uuid4
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from http_message_signatures import HTTPMessageSigner, HTTPMessageVerifier, algorithms
 from http_message_signatures.resolvers import MappingKeyResolver
-from protego import Protego
 
 from benchmarks import sdk_adapters, sdk_logs
 from benchmarks.harness import Trial, race, repeat
@@ -56,7 +55,7 @@ def run() -> None:
         )
         _verify(node("verify"))
     _prepare()
-    _match()
+    _check_before_sending()
     sdk_logs.run()
     sdk_adapters.run()
 
@@ -109,7 +108,8 @@ def _prepare() -> None:
             race("Crawler.prepare and finish, with the spool and 100,000 policies", "requests", rivals)
 
 
-def _match() -> None:
+def _check_before_sending() -> None:
+    """Time the exclusion check. It has no peer, since no other library matches URLs of many sites."""
     tracemalloc.start()
     policies = PolicySet()
     for number in range(POLICIES):
@@ -118,46 +118,29 @@ def _match() -> None:
         policies.add(number, Scope(kind, f"https://www.site{number}.example", path))
     megabytes = tracemalloc.get_traced_memory()[0] / 1e6
     tracemalloc.stop()
-    robots = Protego.parse(
-        "User-agent: *\n" + "".join(f"Disallow: /private/{number}\n" for number in range(100))
-    )
 
-    def url(is_refused: bool) -> str:
-        """Half of those that are allowed are on a site that has a policy."""
+    def make_url(is_excluded: bool) -> str:
+        """Return a random URL. Half of those that are allowed are on a site that has a policy."""
         number = random.randrange(POLICIES // 10) * 10 + random.randrange(2, 10)
-        if is_refused:
+        if is_excluded:
             return f"https://www.site{number}.example/private/{number % 100}/how-crawlers-work"
-        return (
-            f"https://www.site{number + random.choice((0, POLICIES))}.example/articles/2026/how-crawlers-work"
-        )
+        number += random.choice((0, POLICIES))
+        return f"https://www.site{number}.example/articles/2026/how-crawlers-work"
 
-    def trial(refuses: Callable[[str], bool], refused: int) -> Trial:
-        # New for every round, since a string remembers its hash and the processor what it has read.
-        rounds = [[url(place < refused) for place in range(URLS)] for _ in range(1 + ROUNDS)]
-        for urls in rounds:
-            random.shuffle(urls)
+    # Each round has new URLs, so that the processor's cache does not hold the policies that they need.
+    rounds = [[make_url(index % 10 == 0) for index in range(URLS)] for _ in range(1 + ROUNDS)]
 
-        def run() -> int:
-            assert sum(refuses(url) for url in rounds.pop()) == refused
-            return URLS
+    def check_urls() -> int:
+        assert sum(policies.covers(parse_target(url)) for url in rounds.pop()) == URLS // 10
+        return URLS
 
-        return run
-
-    for share, refused in (("none", 0), ("a tenth", URLS // 10)):
-        rivals = {
-            "ucap, as Crawler.allows does it": trial(lambda url: policies.covers_url(url), refused),
-            "Protego, with 100 rules": trial(lambda url: not robots.can_fetch(url, "ExampleBot"), refused),
-            "ucap, parsed in full as for signing": trial(
-                lambda url: policies.covers(parse_target(url)), refused
-            ),
-        }
-        title = f"Match a URL among 1,000,000 policies, which take {megabytes:.0f} MB; {share} refused"
-        race(title, "URLs", rivals, ROUNDS)
+    title = f"Check a URL against {POLICIES:,} policies, which take {megabytes:.0f} MB; a tenth excluded"
+    race(title, "URLs", {"ucap": check_urls}, ROUNDS)
 
 
 @contextmanager
 def _npm_peer() -> Iterator:
-    """Yields a maker of trials, each of which has one Node process do the work."""
+    """Start one Node process, and yield a function that makes a trial of the work that it names."""
     with tempfile.TemporaryDirectory() as folder:
         install = [
             "npm",

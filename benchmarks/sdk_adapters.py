@@ -28,13 +28,13 @@ ROUNDS = 5
 SERVER = r"""
 import socketserver
 
-class Answer(socketserver.StreamRequestHandler):
+class Handler(socketserver.StreamRequestHandler):
     def handle(self):
         for line in self.rfile:
             if line == b"\r\n":
                 self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok")
 
-with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Answer) as server:
+with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
     print(server.server_address[1], flush=True)
     server.serve_forever()
 """

@@ -20,7 +20,7 @@ BROWSER = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.
 
 
 def run() -> None:
-    """We read the whole file in each round. The peer takes so long that it reads it once, a part a round."""
+    """Time both readers. Ours reads the whole file in each round, and the much slower peer one part."""
     with tempfile.TemporaryDirectory() as folder:
         lines = write_log(path := Path(folder) / "access.log")
         expected, peer_found, peer_seconds, seconds = -(-lines // 20), 0, 0.0, []
@@ -29,10 +29,10 @@ def run() -> None:
             for _ in range(ROUNDS):
                 started = time.perf_counter()
                 assert _count(path) == expected
-                seconds.append((turn := time.perf_counter()) - started)
+                seconds.append((peer_started := time.perf_counter()) - started)
                 entries = parser.parse_lines(islice(text, -(-lines // ROUNDS)))
                 peer_found += sum(1 for entry in entries if entry.headers_in["Crawler-Request-ID"])
-                peer_seconds += time.perf_counter() - turn
+                peer_seconds += time.perf_counter() - peer_started
         assert peer_found == expected
         tracemalloc.start()
         _count(path)
@@ -60,6 +60,6 @@ def write_log(path: Path) -> int:
 
 
 def _count(path: Path) -> int:
-    """As the portal reads an upload: it also looks for the crawler's name, and counts unreadable lines."""
+    """Count the entries as the portal reads an upload, which also looks for the crawler's name."""
     with path.open("rb") as file:
         return sum(1 for _ in LogReader(file, user_agents=["ExampleBot"]))

@@ -6,25 +6,27 @@ import json
 import secrets
 from collections.abc import Mapping
 
-from nacl.bindings import crypto_sign, crypto_sign_BYTES, crypto_sign_seed_keypair, crypto_sign_SEEDBYTES
+from nacl.signing import SigningKey
+
+SEED_BYTES = 32
 
 
 class PrivateKey:
     def __init__(self, seed: bytes) -> None:
-        if len(seed) != crypto_sign_SEEDBYTES:
-            raise ValueError(f"An Ed25519 private key has {crypto_sign_SEEDBYTES} bytes.")
+        if len(seed) != SEED_BYTES:
+            raise ValueError(f"An Ed25519 private key has {SEED_BYTES} bytes.")
         self.seed = seed
-        public, self._expanded = crypto_sign_seed_keypair(seed)
-        members = {"crv": "Ed25519", "kty": "OKP", "x": b64url_encode(public)}
+        self._key = SigningKey(seed)
+        members = {"crv": "Ed25519", "kty": "OKP", "x": b64url_encode(bytes(self._key.verify_key))}
         self.key_id = thumbprint(members)
         self.public_jwk = {**members, "kid": self.key_id, "use": "sig"}
 
     @classmethod
     def generate(cls) -> "PrivateKey":
-        return cls(secrets.token_bytes(crypto_sign_SEEDBYTES))
+        return cls(secrets.token_bytes(SEED_BYTES))
 
     def sign(self, message: bytes) -> bytes:
-        return crypto_sign(message, self._expanded)[:crypto_sign_BYTES]
+        return self._key.sign(message).signature
 
 
 def thumbprint(required_members: Mapping[str, str]) -> str:

@@ -5,7 +5,6 @@ from enum import StrEnum
 
 import msgspec
 
-from ucap.screen import Screen
 from ucap.urls import Target, normalise_path, parse_target
 
 
@@ -48,7 +47,6 @@ class PolicySet:
         # Several policies may share a scope, and lifting one must leave the others in force.
         self._policies: dict[str, tuple[int, ...]] = {}
         self._longest_key = 0
-        self._screen = Screen()
 
     def add(self, policy: int, scope: Scope) -> None:
         key = scope.key
@@ -56,9 +54,6 @@ class PolicySet:
         if policy not in present:
             self._longest_key = max(self._longest_key, len(key))
             self._policies[key] = (*present, policy)
-            self._screen.add(key)
-            if len(self._policies) >= self._screen.capacity:
-                self._screen = Screen(self._policies)
 
     def remove(self, policy: int, scope: Scope) -> None:
         key = scope.key
@@ -69,10 +64,6 @@ class PolicySet:
 
     def covers(self, target: Target) -> bool:
         return not self._policies.keys().isdisjoint(_covering_keys(target, self._longest_key))
-
-    def covers_url(self, url: str) -> bool:
-        """The same for a URL that need not be parsed for anything else. May raise `InvalidURL`."""
-        return not self._screen.clears(url) and self.covers(parse_target(url))
 
 
 def _covering_keys(target: Target, longest: int) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """The one URL normaliser, shared by crawlers and the portal so that they cannot disagree."""
 
-import re
 from typing import NamedTuple
 from urllib.parse import quote, unquote_to_bytes
 
@@ -11,12 +10,6 @@ MAX_URL_LENGTH = 16_384
 MAX_HOST_LENGTH = 253
 
 _SEGMENT_CHARACTERS = "!$&'()*+,=:@"
-_NEEDS_NORMALISING = re.compile(r"[^A-Za-z0-9_.~/!$&'()*+,=:@-]|//")
-# Most URLs are already in the parser's spelling, and seeing that takes a fifth of the time that parsing does.
-_PARSER_WOULD_KEEP = re.compile(
-    r"https?://(?:(?!xn--)[a-z0-9-]++\.)++(?!xn--)[a-z][a-z0-9-]*+"
-    r"(?:/(?!\.)[A-Za-z0-9_.~,=+-]*+)++(?:\?[A-Za-z0-9_.~,=+&/%-]*+)?"
-)
 
 
 class InvalidURL(ValueError):
@@ -41,7 +34,7 @@ def parse_target(url: str) -> Target:
     if len(url) > MAX_URL_LENGTH:
         raise InvalidURL(f"The URL is longer than {MAX_URL_LENGTH} characters.")
     try:
-        href = url if _PARSER_WOULD_KEEP.fullmatch(url) else URL(url).href
+        href = URL(url).href
     except ValueError:
         raise InvalidURL("This is not a valid absolute URL.") from None
     scheme, _, rest = href.partition("#")[0].partition("://")
@@ -75,8 +68,6 @@ def normalise_path(path: str) -> str:
 
 
 def _normalise_segments(path: str) -> str:
-    if not _NEEDS_NORMALISING.search(path):
-        return path.rstrip("/")
     segments: list[str] = []
     for raw in path.split("/"):
         segment = quote(unquote_to_bytes(raw.partition(";")[0]), safe=_SEGMENT_CHARACTERS)

@@ -1,5 +1,4 @@
 import json
-import random
 from pathlib import Path
 
 import pytest
@@ -7,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ucap.scopes import PolicySet, Scope
-from ucap.urls import InvalidURL, parse_target
+from ucap.urls import parse_target
 
 VECTORS = json.loads(Path(__file__).with_name("scope.json").read_text(encoding="utf-8"))
 
@@ -35,7 +34,6 @@ def test_the_vectors(vector):
     policy_set = PolicySet()
     policy_set.add(1, scope)
     assert scope.covers(target) == policy_set.covers(target) == vector["excluded"]
-    assert policy_set.covers_url(vector["url"]) == vector["excluded"]
 
 
 @pytest.mark.requirement("EXC-6")
@@ -56,36 +54,10 @@ def test_a_policy_set_agrees_with_the_definition(pool, changes, target):
     for probe in (target, *(place for _, place in pool)):
         expected = any(covers_by_definition(*policy, probe) for policy in live.values())
         assert policy_set.covers(parse_target("".join(spell(*probe)))) == expected
-        assert policy_set.covers_url("".join(spell(*probe))) == expected
-
-
-@pytest.mark.requirement("EXC-6")
-def test_the_shortcut_for_plain_urls_never_changes_an_answer():
-    hosts = ["example.org", "a.example.org", "a.b.example.org", "A.example.org.", "xn--a.org", "a.0x1", "org"]
-    hosts += ["example.org:443", "u@example.org", "a" * 250 + ".org", "a..example.org"]
-    pieces = ["/", "/", "/a", "/a", "a", "b", ".", "..", "%61", "%2e", ";x", "?", "#", "\\", " ", "\t", "~"]
-    scopes = [("domain", host, "/") for host in ("org", "example.org", "b.example.org")]
-    scopes += [("path_prefix", "example.org", path) for path in ("/", "/a", "/a/a", "/~", "/a.")]
-    chance, cleared = random.Random(1), 0
-    for kind, host, path in scopes:
-        policy_set = PolicySet()
-        policy_set.add(1, Scope.parse(kind, f"https://{host}", path))
-        for _ in range(4000):
-            start = chance.choice(["http://", "https://"]) + chance.choice(hosts)
-            url = start + "".join(chance.choices(pieces, k=chance.randrange(6)))
-            try:
-                covered = policy_set.covers(parse_target(url))
-            except InvalidURL:
-                with pytest.raises(InvalidURL):
-                    policy_set.covers_url(url)
-            else:
-                assert policy_set.covers_url(url) == covered, url
-                cleared += not covered
-    assert cleared > 4000
 
 
 def test_no_policy_is_lost_as_the_set_grows():
     policy_set, origins = PolicySet(), [f"https://site{number}.example" for number in range(5000)]
     for number, origin in enumerate(origins):
         policy_set.add(number, Scope.parse(("origin", "domain", "path_prefix")[number % 3], origin, "/a/b"))
-    assert all(policy_set.covers_url(f"{origin}/a/b/c") for origin in origins)
+    assert all(policy_set.covers(parse_target(f"{origin}/a/b/c")) for origin in origins)

@@ -2,12 +2,11 @@ from contextlib import suppress
 
 import httpx
 import pytest
-from ada_url import URL
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ucap.signatures import WireURL
-from ucap.urls import _PARSER_WOULD_KEEP, InvalidURL, normalise_path, parse_target
+from ucap.urls import InvalidURL, normalise_path, parse_target
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=300)
 PIECES = [*"/\\.;?#@:%[]^|`{}'\"<> aZé\t", "..", "%2e", "%2F", "%3B", "%25", "%ff", "%7e"]
@@ -47,6 +46,7 @@ def test_a_url_is_taken_apart(url, origin, path, wire):
         "ftp://a/",
         "blob:https://a/b",
         "https://./",
+        "http://a.0x1/",
         "https://a b/",
         "https://a/\ud800",
         "https://" + "a." * 130,
@@ -88,21 +88,13 @@ def test_any_text_is_parsed_or_refused(start, tail):
         assert target.url.endswith(target.request_target)
 
 
-@seeded
-@given(st.from_regex(_PARSER_WOULD_KEEP.pattern.replace("++", "+").replace("*+", "*"), fullmatch=True))
-def test_the_parser_keeps_each_url_that_it_is_spared(url):
-    assert URL(url).href == url
-
-
 @pytest.mark.parametrize(
-    "url",
+    ("url", "expected"),
     [
-        "http://a.0x1/",
-        "http://1.2/",
-        "http://xn--a.example/",
-        "http://a.example/.",
-        "http://a.example/b/%2e%2e/",
+        ("http://1.2/", "http://1.0.0.2/"),
+        ("http://a.example/.", "http://a.example/"),
+        ("http://a.example/b/%2e%2e/", "http://a.example/"),
     ],
 )
-def test_the_parser_is_not_spared_a_url_that_it_would_change_or_refuse(url):
-    assert not _PARSER_WOULD_KEEP.fullmatch(url)
+def test_a_url_that_looks_plain_is_still_normalised(url, expected):
+    assert parse_target(url).url == expected

@@ -3,8 +3,8 @@
 import os
 import re
 from datetime import UTC, datetime
-from functools import lru_cache
 from ipaddress import ip_address
+from uuid import uuid4
 
 from ucap.crawler.errors import NoLease
 from ucap.crawler.instance import Instance
@@ -31,7 +31,7 @@ class Attempt:
         if not _METHOD.match(method):
             raise ValueError(f"{method!r} is not an HTTP method.")
         self.url = url
-        self.request_uuid = request_uuid = _random_uuid()
+        self.request_uuid = request_uuid = str(uuid4())
         self._instance = instance
         self._permit = permit = instance.lease.issue_permit(target)
         try:
@@ -76,13 +76,5 @@ def clean_job(job: str | None) -> str | None:
     return job
 
 
-@lru_cache(maxsize=256)
 def clean_address(address: str | None) -> str | None:
     return None if address is None else str(ip_address(address)).partition("%")[0]
-
-
-def _random_uuid() -> str:
-    """What `str(uuid4())` gives, in a third of the time."""
-    digits = os.urandom(16).hex()
-    variant = "89ab"[int(digits[16], 16) & 3]
-    return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-{variant}{digits[17:20]}-{digits[20:]}"

@@ -81,7 +81,7 @@ class Crawler:
     def allows(self, url: str) -> bool:
         """Whether the URL may be requested now: it is not excluded, and the crawler holds a lease."""
         try:
-            return self.instance().lease.allows(url)
+            return self.instance().lease.allows(parse_target(url))
         except NoLease:
             return False
 

@@ -246,6 +246,5 @@ def _warn_once_a_minute(message: str, minute: int) -> None:
     logger.warning("%s", message)
 
 
-@lru_cache(maxsize=256)
 def _if_public(address: str | None) -> str | None:
     return address if address and is_public(ip_address(address)) else None

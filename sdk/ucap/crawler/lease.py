@@ -60,9 +60,9 @@ class Lease:
     def remaining(self) -> float:
         return max(0.0, self._deadline - self._clock())
 
-    def allows(self, url: str) -> bool:
+    def allows(self, target: Target) -> bool:
         with self._lock:
-            return not self._policies.covers_url(url) and self._clock() < self._deadline
+            return not self._policies.covers(target) and self._clock() < self._deadline
 
     def require(self, target: Target) -> None:
         with self._lock:

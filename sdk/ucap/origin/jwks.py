@@ -8,8 +8,8 @@ import msgspec
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 from cryptography.hazmat.primitives.hashes import SHA512
-from nacl.bindings import crypto_sign_BYTES, crypto_sign_open, crypto_sign_PUBLICKEYBYTES
-from nacl.exceptions import BadSignatureError
+from nacl.exceptions import CryptoError
+from nacl.signing import VerifyKey
 
 from ucap.keys import b64url_decode, b64url_encode, thumbprint
 
@@ -72,17 +72,13 @@ class Ed25519Key(PublicKey):
 
     def __init__(self, jwk: _Okp) -> None:
         self.raw = b64url_decode(jwk.x)
-        if len(self.raw) != crypto_sign_PUBLICKEYBYTES:
-            raise ValueError("Not an Ed25519 key.")
+        self._key = VerifyKey(self.raw)  # Raises a ValueError for the wrong length.
         super().__init__(jwk, {"crv": jwk.crv, "kty": "OKP", "x": b64url_encode(self.raw)})
 
     def is_valid_signature(self, signature: bytes, message: bytes) -> bool:
-        # libsodium takes the two joined, so a longer signature would smuggle in the start of the message.
-        if len(signature) != crypto_sign_BYTES:
-            return False
         try:
-            crypto_sign_open(signature + message, self.raw)
-        except BadSignatureError:
+            self._key.verify(message, signature)
+        except CryptoError:  # Also for a signature of the wrong length.
             return False
         return True
 
