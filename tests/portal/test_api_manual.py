@@ -1,4 +1,4 @@
-"""Runs each command of docs/api/README.md, in order, with a shell and curl, against a portal on loopback."""
+"""Runs the API manual's commands, in order, with a shell and curl, against a portal on loopback."""
 
 import json
 import os
@@ -87,7 +87,7 @@ def test_every_call_has_an_example_that_works(request):
     request.getfixturevalue("stranger").http = world.http_client("192.0.2.1")
     with chromium.serving() as url:
         reader = Reader(url, request)
-        for block in code_blocks("api/README.md", "sh"):
+        for block in code_blocks("api/README.md", "sh") + code_blocks("api/calls.md", "sh"):
             for line in block.splitlines():
                 reader.follow(line)
 

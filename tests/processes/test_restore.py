@@ -1,7 +1,6 @@
 """Backs up and restores with the manual's own commands, while a crawler keeps running."""
 
 import os
-import re
 import stat
 import subprocess
 import sys
@@ -14,7 +13,7 @@ import psycopg
 import pytest
 
 from tests.support.clients import Client, Fleet, enroll, ok, refused
-from tests.support.examples import DOCS
+from tests.support.examples import block_with
 from tests.support.mailbox import Mailbox
 from tests.support.services import create_database, find_program, postgresql_server, redis_server
 from tests.support.waiting import eventually
@@ -29,11 +28,9 @@ LEASE_SECONDS = 3
 
 
 def documented_commands(database):
-    """The table's row for this database: how to back up, and how to restore."""
-    (row,) = re.findall(
-        rf"^\| {database} \| (.*) \|$", (DOCS / "operators/README.md").read_text(), re.MULTILINE
-    )
-    return ["\n".join(re.findall(r"`(.*?)`", cell)) for cell in row.split(" | ")]
+    """The manual's two scripts for this database: how to back up, and how to restore."""
+    markers = {"PostgreSQL": ("pg_dump", "pg_restore"), "embedded": ("ucap-portal backup", "mv ucap-data")}
+    return [block_with("operators/backups.md", marker) for marker in markers[database]]
 
 
 @contextmanager

@@ -91,7 +91,7 @@ def test_the_examples_of_the_docs(stage, fleet, monkeypatch, capsys):
     (token,) = credentials.load_account(discovery().discover(stage.operator.origin)).tokens
     monkeypatch.setattr("ucap.client.Discovery", discovery)
     request_id = fleet.crawl("https://example.org/later")
-    (example,) = code_blocks("api/command-line.md", "python")
+    (example,) = code_blocks("api/client.md", "python")
     exec(here(example).replace(EXAMPLE_ID, request_id), {"token": token.access_token})
     printed = capsys.readouterr().out.splitlines()
     assert (printed[0], printed[-1]) == ("https://example.org/later", "1 verified")

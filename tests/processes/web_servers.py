@@ -64,7 +64,7 @@ SERVERS = {
 @contextmanager
 def web_server(name, folder, port, backend):
     """Serves with `folder/site.pem`, and logs to `folder/access.log`."""
-    (snippet,) = code_blocks("api/command-line.md", name)
+    (snippet,) = code_blocks("api/logs.md", name)
     with configured(
         name,
         SERVERS[name][1],

@@ -1,16 +1,17 @@
-"""Runs each Python example of docs/crawlers/README.md as a program, against a loopback site."""
+"""Runs each Python example of docs/crawlers as a program, against a loopback site."""
 
 import re
-from pathlib import Path
 
 import pytest
 
 from tests.sdk.adapters.clients import SCRAPY_ON_LOOPBACK
 from tests.sdk.fleet import USER_AGENT
 from tests.sdk.programs import output, program
+from tests.support.examples import DOCS, code_blocks
 
-PAGE = (Path(__file__).parents[2] / "docs" / "crawlers/README.md").read_text()
-EXAMPLES = dict(re.findall(r"### ([\w ]+)\n\n```python\n(.*?)```", PAGE, re.DOTALL))
+PAGES = {page.name: page.read_text() for page in (DOCS / "crawlers").glob("*.md")}
+EXAMPLES = dict(re.findall(r"### ([\w ]+)\n\n```python\n(.*?)```", PAGES["README.md"], re.DOTALL))
+EXAMPLES["Scrapy"] = code_blocks("crawlers/scrapy.md", "python")[0]
 BEFORE = {
     "Scrapy": "import scrapy.crawler\n",
     "aiohttp": "import aiohttp\naiohttp.connector.DefaultResolver = aiohttp.ThreadedResolver\n",
@@ -24,8 +25,8 @@ HTML = b'<img src="/logo.svg"><a href="/private">excluded</a>'
 
 
 def test_no_example_is_missed():
-    assert len(EXAMPLES) == PAGE.count("```python") == 5
-    assert EXAMPLES["httpx"] in (Path(__file__).parents[2] / "README.md").read_text()
+    assert len(EXAMPLES) == sum(page.count("```python") for page in PAGES.values()) == 5
+    assert EXAMPLES["httpx"] in (DOCS.parent / "README.md").read_text()
 
 
 @pytest.mark.requirement("SIG-2", "SIG-3")

@@ -1,4 +1,4 @@
-"""Django settings. Operators change them only through the environment: see docs/operators/README.md."""
+"""Django settings. Operators change them only through the environment: see docs/operators/settings.md."""
 
 import django_stubs_ext
 

@@ -1,4 +1,4 @@
-"""Holds the examples and commands of docs/crawlers to the portal."""
+"""Holds the examples of the fleet protocol and of crawler classes in the manual to the portal."""
 
 import base64
 import hashlib
@@ -83,7 +83,7 @@ def test_urls_are_normalised_as_shown():
 
 
 def test_the_commands_run():
-    lines = "\n".join(blocks("sh", (DOCS / "crawlers/README.md").read_text())).splitlines()
+    lines = "\n".join(blocks("sh", (DOCS / "operators/crawler-classes.md").read_text())).splitlines()
     printed = [world.run_command(*shlex.split(line.removeprefix("ucap-portal "))) for line in lines]
     for expected in ("Builds the index", "Public pages", "host delay: 2 s", "myshopify.com,shopify.com 4 s"):
         assert expected in printed[-1]

@@ -7,7 +7,7 @@ from tests.support.examples import DOCS
 
 def test_every_setting_is_in_the_manual_and_no_other():
     source = "".join(file.read_text() for file in (DOCS.parent / "ucap_portal/settings").glob("*.py"))
-    table = (DOCS / "operators/README.md").read_text().partition("## Settings")[2].partition("\n## ")[0]
+    table = (DOCS / "operators/settings.md").read_text().partition("## Settings")[2].partition("\n## ")[0]
     documented = set(re.findall(r"`(UCAP_\w+)`", "".join(re.findall(r"^\|.*?\|", table, re.MULTILINE))))
     assert documented == set(re.findall(r'setting\(\s*"(UCAP_\w+)"', source))
 

@@ -112,6 +112,6 @@ def test_the_alerts_and_the_manual_name_real_metrics(node):
         set(re.findall(r"(ucap_\w+?)(?:_bucket)?\b", str([rule["expr"] for rule in group["rules"]]))) <= real
     )
     assert (
-        set(re.findall(r"`(ucap_\w+)`", (DOCS / "operators/README.md").read_text())) - {"ucap_default"}
+        set(re.findall(r"`(ucap_\w+)`", (DOCS / "operators/monitoring.md").read_text())) - {"ucap_default"}
         == real
     )

@@ -1,4 +1,4 @@
-"""The rules of docs/sites/ownership.md, as plainly as they can be put. It shares no code with the portal.
+"""The rules of docs/sites/ownership.md and disputes.md, put plainly. It shares no code with the portal.
 
 The portal keeps periods and works out who owned a site when asked. This stamps each record with its
 owners when it is made, and rubs a stamp out when a period is cut back.
