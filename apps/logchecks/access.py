@@ -1,6 +1,7 @@
-"""A stored result is shown only as far as its records could be shown now."""
+"""Authorised reads of log checks. A stored result is shown only while its records could be shown too."""
 
 from collections.abc import Sequence
+from itertools import chain
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -19,21 +20,25 @@ from apps.tenants.ownership import Ownership
 
 
 def list_claims(caller: SiteCaller) -> list[Claim]:
+    """Return the caller's current claims, sorted by site."""
     return sorted(OwnedSites(caller).claims(), key=lambda claim: claim.site)
 
 
 def visible_checks(caller: SiteCaller) -> QuerySet[LogCheck]:
-    kept = LogCheck.objects.filter(tenant_id=caller.tenant_id, expires_at__gt=timezone.now())
-    return kept.order_by("-created_at")
+    """Return the organisation's unexpired checks, newest first."""
+    unexpired = LogCheck.objects.filter(tenant_id=caller.tenant_id, expires_at__gt=timezone.now())
+    return unexpired.order_by("-created_at")
 
 
 def get_check(caller: SiteCaller, uuid: UUID) -> LogCheck:
+    """Return one of the caller's checks, after marking the lines whose records have expired since."""
     check = require_found(visible_checks(caller).filter(pk=uuid).first())
     checking.expire_lines(check)
     return check
 
 
 def can_read_lines(caller: SiteCaller, check: LogCheck) -> bool:
+    """Return whether the caller still holds every claim under which the check read records."""
     ownership = Ownership(check.claims)
     return all(
         (holder := ownership.holder(site))
@@ -44,6 +49,7 @@ def can_read_lines(caller: SiteCaller, check: LogCheck) -> bool:
 
 
 def visible_lines(caller: SiteCaller, check: LogCheck, results: Sequence[str] = ()) -> QuerySet[Line]:
+    """Return the check's lines in log order, optionally only those with these results."""
     if not can_read_lines(caller, check):
         raise Forbidden("You no longer have access to a site in this result.", code="origin_not_covered")
     lines = check.lines.order_by("position")
@@ -51,23 +57,25 @@ def visible_lines(caller: SiteCaller, check: LogCheck, results: Sequence[str] = 
 
 
 def list_rows(caller: SiteCaller, lines: Sequence[Line]) -> list[Row]:
+    """Pair each line with its record, if the caller may see that record now."""
     uuids = {line.request_uuid for line in lines if line.request_uuid and line.result in WITH_RECORD}
-    findings = [each for some in disclosure.look_up_all(caller, uuids).values() for each in some]
-    records = {each.record.pk: each.record for each in findings if each.record}
+    findings = chain.from_iterable(disclosure.look_up_all(caller, uuids).values())
+    records = {finding.record.pk: finding.record for finding in findings if finding.record}
     return [Row(line, records.get((line.request_uuid, line.recorded_at))) for line in lines]
 
 
 def get_row_page(caller: SiteCaller, check: LogCheck, result: Result | None, start: int) -> CursorPage[Row]:
+    """Return one page of rows from position `start`, optionally only those with this result."""
     lines = visible_lines(caller, check, [result] if result else ()).filter(position__gte=start)
-    some = list(lines[: HTML_PAGE_SIZE + 1])
-    following = str(some.pop().position) if len(some) > HTML_PAGE_SIZE else None
-    return CursorPage(list_rows(caller, some), following)
+    page = list(lines[: HTML_PAGE_SIZE + 1])
+    next_cursor = str(page.pop().position) if len(page) > HTML_PAGE_SIZE else None
+    return CursorPage(list_rows(caller, page), next_cursor)
 
 
 def guess_impersonated_origin(caller: SiteCaller, check: LogCheck) -> str:
-    """Where the doubted lines are from, for a form to start with."""
-    placed = visible_lines(caller, check, SUSPICIOUS).values_list("site", flat=True)[:HTML_PAGE_SIZE]
-    site = next(filter(None, placed), check.site)
-    if not site and len(own := list_claims(caller)) == 1:
-        site = own[0].site
+    """Return the origin that the suspicious lines are probably from, or "", to prefill a form."""
+    line_sites = visible_lines(caller, check, SUSPICIOUS).values_list("site", flat=True)[:HTML_PAGE_SIZE]
+    site = next(filter(None, line_sites), check.site)
+    if not site and len(claims := list_claims(caller)) == 1:
+        site = claims[0].site
     return sites.origin_of(site) if site and not sites.is_domain(site) else ""

@@ -1,3 +1,5 @@
+"""Writes that a member asks for: starting and deleting a check, and acting on its result."""
+
 from django.db import transaction
 from django.db.models import Max, Min, QuerySet
 from django.utils import timezone
@@ -10,7 +12,7 @@ from apps.core.audit import Event
 from apps.core.problems import Conflict, Invalid, require_found
 from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions import actions as exclusions
-from apps.exclusions.models import Policy
+from apps.exclusions.models import INDEFINITE, Policy
 from apps.logchecks import access, checking, limits, tasks
 from apps.logchecks.evidence import build_evidence
 from apps.logchecks.filtering import CrawlerLineFilter
@@ -22,24 +24,28 @@ from ucap.scopes import Scope, ScopeType
 
 
 @transaction.atomic
-def start_check(caller: SiteCaller, sieve: CrawlerLineFilter, *, file_name: str, site: str) -> LogCheck:
+def start_check(caller: SiteCaller, line_filter: CrawlerLineFilter, *, file_name: str, site: str) -> LogCheck:
+    """Store the crawler lines of a log as a new check, and schedule them to be checked.
+
+    The organisation's oldest checks expire to keep it within `MAX_CHECKS_KEPT`.
+    """
     caller.require_permission(Permission.READ_REQUESTS)
     limits.CHECKS.consume(caller)
-    now, parser = timezone.now(), sieve.parser
-    too_many = access.visible_checks(caller).values_list("pk", flat=True)[limits.MAX_CHECKS_KEPT - 1 :]
-    LogCheck.objects.filter(pk__in=list(too_many)).update(expires_at=now)
+    now, parser = timezone.now(), line_filter.parser
+    oldest = access.visible_checks(caller).values_list("pk", flat=True)[limits.MAX_CHECKS_KEPT - 1 :]
+    LogCheck.objects.filter(pk__in=list(oldest)).update(expires_at=now)
     check = LogCheck.objects.create(
         tenant_id=caller.tenant_id,
         actor=caller.actor.name,
         created_at=now,
         expires_at=now + limits.KEPT_FOR,
-        state=LogCheck.State.CHECKING if sieve.kept else LogCheck.State.DONE,
+        state=LogCheck.State.CHECKING if line_filter.kept else LogCheck.State.DONE,
         file_name=file_name,
         site=site,
-        lines_read=sieve.stopped_before - 1 if sieve.stopped_before else parser.lines,
-        kept=sieve.kept,
-        is_cut_short=bool(sieve.stopped_before),
-        of_other_operators=sieve.of_other_operators,
+        lines_read=line_filter.stopped_before - 1 if line_filter.stopped_before else parser.lines,
+        kept=line_filter.kept,
+        is_cut_short=bool(line_filter.stopped_before),
+        of_other_operators=line_filter.of_other_operators,
         unreadable=parser.skipped,
         unreadable_lines=parser.notes,
         untimed=parser.times.untimed,
@@ -47,10 +53,10 @@ def start_check(caller: SiteCaller, sieve: CrawlerLineFilter, *, file_name: str,
     )
     Batch.objects.bulk_create(
         Batch(log_check=check, number=number, content=content)
-        for number, content in enumerate(sieve.batches())
+        for number, content in enumerate(line_filter.get_batches())
     )
     audit.record(caller.actor, Event.LOG_CHECKED, check.uuid, lines=check.lines_read, kept=check.kept)
-    if sieve.kept > limits.MAX_LINES_CHECKED_INLINE:
+    if line_filter.kept > limits.MAX_LINES_CHECKED_INLINE:
         tasks.check_logs.enqueue()
     else:
         transaction.on_commit(lambda: checking.check_waiting_batches(only=check.uuid), robust=True)
@@ -59,7 +65,7 @@ def start_check(caller: SiteCaller, sieve: CrawlerLineFilter, *, file_name: str,
 
 @transaction.atomic
 def delete_check(caller: SiteCaller, check: LogCheck) -> None:
-    """Someone who may only read can still delete a check of their own."""
+    """Delete a check. A member who may only read can still delete a check that they started."""
     if check.actor != caller.actor.name:
         caller.require_permission(Permission.WRITE_REPORTS)
     audit.record(caller.actor, Event.LOG_CHECK_DELETED, check.uuid)
@@ -67,7 +73,7 @@ def delete_check(caller: SiteCaller, check: LogCheck) -> None:
 
 
 def report_requests(caller: SiteCaller, check: LogCheck, *, type: str, report_message: str) -> Case:
-    """About the requests that were ours."""
+    """Open a case about the check's lines that the operator did send."""
     lines = access.visible_lines(caller, check, SENT_BY_OPERATOR)
     if not lines.exists():
         raise Conflict("None of these requests is in our records now, so there is nothing to report.")
@@ -75,7 +81,7 @@ def report_requests(caller: SiteCaller, check: LogCheck, *, type: str, report_me
 
 
 def report_impersonation(caller: SiteCaller, check: LogCheck, *, origin: str, report_message: str) -> Case:
-    """About one site's lines that were not ours, or that copied an id."""
+    """Open a case about one site's lines that the operator did not send, or that copied an id."""
     site = sites.origin_key(origin)
     lines = access.visible_lines(caller, check, SUSPICIOUS).filter(site__in=("", site))
     if not (caller.filter_owned([site]) and lines.exists()):
@@ -84,6 +90,7 @@ def report_impersonation(caller: SiteCaller, check: LogCheck, *, origin: str, re
 
 
 def exclude_path(caller: SiteCaller, check: LogCheck, position: int) -> Policy:
+    """Create an indefinite exclusion of the path in the line at `position`, for all crawler classes."""
     (row,) = access.list_rows(
         caller, [require_found(access.visible_lines(caller, check).filter(position=position).first())]
     )
@@ -95,7 +102,7 @@ def exclude_path(caller: SiteCaller, check: LogCheck, position: int) -> Policy:
         scope,
         requested_path=scope.path,
         crawler_class=ALL_CLASSES,
-        duration="indefinite",
+        duration=INDEFINITE,
         expires_at=None,
         reason="",
         related_request_uuid=row.record.request_uuid if row.record else None,
@@ -103,6 +110,7 @@ def exclude_path(caller: SiteCaller, check: LogCheck, position: int) -> Policy:
 
 
 def _open_case(caller: SiteCaller, lines: QuerySet[Line], type: str, message: str, *, origin: str) -> Case:
+    """Open a case that cites the lines' records and has the lines as its evidence."""
     rows = access.list_rows(caller, list(lines[:MAX_REQUEST_IDS]))
     cited = (row.line.request_uuid for row in rows if row.record or row.line.result == Result.WITHHELD)
     return cases.open_case(

@@ -1,4 +1,7 @@
-"""Works through the waiting batches. Each is one short transaction, so work that is lost is only redone."""
+"""Checks the waiting batches of lines, and expires results.
+
+Each batch is one short transaction, so a crash only repeats work.
+"""
 
 from collections import Counter
 from uuid import UUID
@@ -14,12 +17,15 @@ from apps.logchecks.models import WITH_RECORD, Batch, Line, LogCheck, Result
 from apps.records import retention
 from apps.tenants.access import SiteCaller
 
-# A batch that keeps failing must not hold up everyone else's.
+# A check fails after this many tries at one batch, so that it does not delay other checks.
 MAX_TRIES = 5
 
 
 def check_waiting_batches(only: UUID | None = None) -> None:
-    """The lowest number goes first, so that a small log never waits behind a large one."""
+    """Check every waiting batch, or only those of the check `only`.
+
+    The lowest batch number goes first, so that a small log never waits behind a large one.
+    """
     waiting = Batch.objects.select_related("log_check").order_by("number", "pk")
     while batch := (waiting.filter(log_check=only) if only else waiting).first():
         if batch.tries >= MAX_TRIES:
@@ -30,13 +36,13 @@ def check_waiting_batches(only: UUID | None = None) -> None:
 
 
 def expire_lines(check: LogCheck) -> None:
-    """Catch up with records that have passed their retention since the check was made."""
-    oldest = retention.get_record_cutoff()
-    if check.oldest_record is None or check.oldest_record > oldest:
+    """Mark as expired the lines whose records have passed their retention since the check ran."""
+    cutoff = retention.get_record_cutoff()
+    if check.oldest_record is None or check.oldest_record > cutoff:
         return
     with transaction.atomic():
         check.refresh_from_db(from_queryset=LogCheck.objects.select_for_update())
-        expired = check.lines.filter(recorded_at__lte=oldest)
+        expired = check.lines.filter(recorded_at__lte=cutoff)
         expired.filter(result=Result.MATCHED).update(request_uuid=None)
         expired.filter(result__in=(*WITH_RECORD, Result.WITHHELD)).update(
             result=Result.EXPIRED, recorded_at=None, mismatches="", not_compared="", site=""
@@ -53,25 +59,27 @@ def delete_expired_checks() -> None:
 
 @transaction.atomic
 def delete_check(uuid: UUID) -> None:
+    """Delete a check with its lines and batches, if it still exists."""
     # The lock keeps a batch from adding lines between the steps of the cascade.
     if check := LogCheck.objects.select_for_update().filter(pk=uuid).first():
         check.delete()
 
 
 def _check_batch(batch: Batch) -> None:
+    """Classify a batch's lines, store them, update the check's totals and delete the batch."""
     tenant_id = batch.log_check.tenant_id
     caller = SiteCaller(Actor(batch.log_check.actor, tenant=tenant_id), tenant_id, tenant_id)
-    judge = BatchClassifier(caller, batch.log_check, filtering.decode_batch(batch.content))
-    lines, claims = judge.lines(), judge.claims()
+    classifier = BatchClassifier(caller, batch.log_check, filtering.decode_batch(batch.content))
+    lines, claims = classifier.classify_lines(), classifier.get_claims_used()
     with transaction.atomic():
         check = LogCheck.objects.select_for_update().filter(pk=batch.log_check_id).first()
-        # It may have been deleted meanwhile, or done by the request that made it.
+        # Meanwhile the check may have been deleted, or the batch checked by the upload's own request.
         if not check or not Batch.objects.filter(pk=batch.pk).only("pk").delete()[0]:
             return
         Line.objects.bulk_create(lines)
         check.counts = Counter(check.counts) + Counter(line.result for line in lines)
         check.note_counts = Counter(check.note_counts) + Counter(
-            n for line in lines for n in line.notes.split()
+            note for line in lines for note in line.notes.split()
         )
         check.claims = claims | check.claims
         times = filter(None, [check.oldest_record, *(line.recorded_at for line in lines)])

@@ -1,4 +1,4 @@
-"""Gives each line of a batch its result. Nothing is stored here, apart from unlocks and wrong guesses."""
+"""Gives each line of a batch its result. It stores nothing but unlocks and wrong guesses."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -23,23 +23,32 @@ from ucap.logs import comparison
 # A crawler ships a record within about a minute of its request.
 _SHIPPING_DELAY = timedelta(minutes=2)
 _MAX_TARGET_LENGTH = 2000
-# The same wrong line, checked again, is the same guess.
+# A constant call id makes a wrong line that is checked again count as the same guess.
 _CALL_ID = "log check"
 _UNDISCLOSED = (verification.Result.WITHHELD, verification.Result.EXPIRED)
 
 
 class BatchClassifier:
+    """Compares one batch of a log's lines with the records that the caller may see."""
+
     def __init__(self, caller: SiteCaller, check: LogCheck, batch: Sequence[CrawlerLine]) -> None:
         self._caller, self._check, self._batch = caller, check, batch
-        self._places = LineSites(caller, check.site, (kept.entry for kept in batch))
+        self._sites = LineSites(caller, check.site, (logged.entry for logged in batch))
         self._sites_read: set[str] = set()
 
-    def lines(self) -> list[Line]:
-        """Either every line of a batch has an id, or none has."""
-        return self._by_id() if self._batch[0].entry.request_uuid else self._by_likeness(self._batch)
+    def classify_lines(self) -> list[Line]:
+        """Return an unsaved `Line` for each line. Either every line of a batch has an id, or none has."""
+        return (
+            self._classify_by_id()
+            if self._batch[0].entry.request_uuid
+            else self._classify_by_details(self._batch)
+        )
 
-    def claims(self) -> dict[str, str]:
-        """For each site whose records `lines` drew on, the caller's claim. Empty if it has just lost it."""
+    def get_claims_used(self) -> dict[str, str]:
+        """Return the id of the caller's claim to each site whose records `classify_lines` read.
+
+        The id is empty if the caller has just lost the site.
+        """
         ownership = Ownership(self._sites_read)
         holders = {site: ownership.holder(site) for site in self._sites_read}
         return {
@@ -47,81 +56,97 @@ class BatchClassifier:
             for site, claim in holders.items()
         }
 
-    def _by_id(self) -> list[Line]:
-        asked = [
-            verification.LogLine(UUID(kept.entry.request_uuid), *comparison.get_details(kept.entry))
-            for kept in self._batch
+    def _classify_by_id(self) -> list[Line]:
+        log_lines = [
+            verification.LogLine(UUID(logged.entry.request_uuid), *comparison.get_details(logged.entry))
+            for logged in self._batch
         ]
-        verdicts = verification.verify_lines(self._caller, asked, _CALL_ID)
+        verdicts = verification.verify_lines(self._caller, log_lines, _CALL_ID)
         undisclosed = disclosure.look_up(
             self._caller,
-            {each.request_uuid for each in verdicts if each.result in _UNDISCLOSED},
+            {verdict.request_uuid for verdict in verdicts if verdict.result in _UNDISCLOSED},
         )
         lines = []
-        for kept, verdict in zip(self._batch, verdicts, strict=True):
+        for logged, verdict in zip(self._batch, verdicts, strict=True):
             finding = undisclosed.get(verdict.request_uuid)
             if verdict.record:
-                lines.append(self._with_record(kept, verdict.record, verdict.mismatches))
+                lines.append(self._build_matched_line(logged, verdict.record, verdict.mismatches))
             elif finding and finding.trace:
-                lines.append(self._drawing_on(finding.trace, self._as_logged(kept, Result(verdict.result))))
+                lines.append(
+                    self._track_record(finding.trace, self._build_line(logged, Result(verdict.result)))
+                )
             else:
-                lines.append(self._without_record(kept))
-        return lines if self._sites_read else self._allowing_for_trace_ids(lines)
+                lines.append(self._build_unmatched_line(logged))
+        return lines if self._sites_read else self._rematch_trace_ids(lines)
 
-    def _allowing_for_trace_ids(self, unknown: list[Line]) -> list[Line]:
-        """Where none of the ids is ours, those without a label may be the site's own trace ids."""
+    def _rematch_trace_ids(self, unknown: list[Line]) -> list[Line]:
+        """Match lines by their details when no id in the batch is ours.
+
+        An id that the log did not label may be the site's own trace id.
+        """
         without_ids = [
-            CrawlerLine(kept.position, structs.replace(kept.entry, request_uuid=None), [])
-            for kept in self._batch
-            if kept.entry.guessed_id and Note.OTHER_NAME not in kept.notes
+            CrawlerLine(logged.position, structs.replace(logged.entry, request_uuid=None), [])
+            for logged in self._batch
+            if logged.entry.guessed_id and Note.OTHER_NAME not in logged.notes
         ]
-        lines = self._by_likeness(without_ids)
+        lines = self._classify_by_details(without_ids)
         matched = {line.position: line for line in lines if line.result == Result.MATCHED}
         return [matched.get(line.position, line) for line in unknown]
 
-    def _by_likeness(self, batch: Sequence[CrawlerLine]) -> list[Line]:
-        entries = [kept.entry for kept in batch]
+    def _classify_by_details(self, batch: Sequence[CrawlerLine]) -> list[Line]:
+        """Match lines by time, path and address, without using an id."""
+        entries = [logged.entry for logged in batch]
         # A line that names its host is matched on that, whichever site was chosen.
-        within = None if any(entry.host for entry in entries) else self._places.chosen
+        within = None if any(entry.host for entry in entries) else self._sites.chosen
         records, from_other_address = matching.match_lines(self._caller, self._check, entries, within)
         return [
-            self._with_record(kept, records[kept.entry.line], ())
-            if kept.entry.line in records
-            else self._without_record(kept, other_address=kept.entry.line in from_other_address)
-            for kept in batch
+            self._build_matched_line(logged, records[logged.entry.line], ())
+            if logged.entry.line in records
+            else self._build_unmatched_line(logged, other_address=logged.entry.line in from_other_address)
+            for logged in batch
         ]
 
-    def _with_record(self, kept: CrawlerLine, record: Record, found: Sequence[str]) -> Line:
-        entry = kept.entry
-        mismatches, not_compared = comparison.compare(entry, comparison.get_details(entry), found, record)
+    def _build_matched_line(self, logged: CrawlerLine, record: Record, differences: Sequence[str]) -> Line:
+        """Build the line for a request with a record.
+
+        It keeps only the values that differ from the record.
+        """
+        entry = logged.entry
+        mismatches, not_compared = comparison.compare(
+            entry, comparison.get_details(entry), differences, record
+        )
         if "source_ip" not in not_compared and not mask_address(record.source_ip):
             not_compared.append("source_ip")
         result = Result.RECOGNISED if entry.request_uuid else Result.MATCHED
-        line = self._as_logged(kept, Result.DIFFERENT if mismatches else result)
+        line = self._build_line(logged, Result.DIFFERENT if mismatches else result)
         line.request_uuid = record.request_uuid
         line.mismatches, line.not_compared = " ".join(mismatches), " ".join(not_compared)
         line.target = line.target if "url" in mismatches else ""
         line.source_ip = line.source_ip if "source_ip" in mismatches else ""
         line.site = line.site if "host" in mismatches else record.site
-        return self._drawing_on(record, line)
+        return self._track_record(record, line)
 
-    def _without_record(self, kept: CrawlerLine, *, other_address: bool = False) -> Line:
-        if not other_address and (reason := self._places.why_unseen(kept.entry)):
-            return self._as_logged(kept, Result.UNCHECKED, reason)
-        at = kept.entry.timestamp
+    def _build_unmatched_line(self, logged: CrawlerLine, *, other_address: bool = False) -> Line:
+        """Build the line for a request with no record, with notes on why it could still be ours."""
+        if not other_address and (reason := self._sites.find_unchecked_reason(logged.entry)):
+            return self._build_line(logged, Result.UNCHECKED, reason)
+        timestamp = logged.entry.timestamp
         applies = {
             Note.OTHER_ADDRESS: other_address,
-            Note.OTHER_NAME: Note.OTHER_NAME in kept.notes,
-            Note.GAP: at and verification.is_in_gap(at, self._gaps),
-            Note.RECENT: at and abs(self._check.created_at - at) < _SHIPPING_DELAY,
+            Note.OTHER_NAME: Note.OTHER_NAME in logged.notes,
+            Note.GAP: timestamp and verification.is_in_gap(timestamp, self._gaps),
+            Note.RECENT: timestamp and abs(self._check.created_at - timestamp) < _SHIPPING_DELAY,
         }
-        return self._as_logged(kept, Result.NOT_RECOGNISED, *(note for note, so in applies.items() if so))
+        return self._build_line(
+            logged, Result.NOT_RECOGNISED, *(note for note, is_true in applies.items() if is_true)
+        )
 
-    def _as_logged(self, kept: CrawlerLine, result: Result, *notes: Note) -> Line:
-        entry = kept.entry
+    def _build_line(self, logged: CrawlerLine, result: Result, *notes: Note) -> Line:
+        """Build a line from the values in the log."""
+        entry = logged.entry
         return Line(
             log_check_id=self._check.uuid,
-            position=kept.position,
+            position=logged.position,
             number=entry.line,
             request_uuid=entry.request_uuid,
             method=entry.method or "",
@@ -130,12 +155,13 @@ class BatchClassifier:
             source_ip=entry.source_ip or "",
             timestamp=entry.timestamp,
             status=entry.status,
-            site=self._places.site_of(entry),
+            site=self._sites.get_origin_key(entry),
             result=result,
-            notes=" ".join([*notes, Note.REPEATED] if Note.REPEATED in kept.notes else notes),
+            notes=" ".join([*notes, Note.REPEATED] if Note.REPEATED in logged.notes else notes),
         )
 
-    def _drawing_on(self, trace: Trace, line: Line) -> Line:
+    def _track_record(self, trace: Trace, line: Line) -> Line:
+        """Note the site and time of the record that a line's result depends on, and return the line."""
         self._sites_read.add(trace.site)
         line.recorded_at = None if line.result == Result.EXPIRED else trace.timestamp
         return line

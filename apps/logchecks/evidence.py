@@ -1,4 +1,4 @@
-"""A check's lines, as the evidence of a report. A case makes its own copy of the records that it cites."""
+"""Turns a check's lines into the evidence of a report. A case makes its own copy of the records it cites."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +13,7 @@ _MAX_TARGET_LENGTH = 300
 
 
 def build_evidence(rows: Sequence[Row], total: int) -> list[dict[str, Any]]:
+    """Return a summary item and one item for each row, as many as fit within a case's limits."""
     items: list[dict[str, Any]] = [{"source": "log check", "lines_of_this_kind_in_the_log": total}]
     for row in rows[: MAX_EVIDENCE_ITEMS - 1]:
         items.append(_build_item(row))
@@ -22,6 +23,7 @@ def build_evidence(rows: Sequence[Row], total: int) -> list[dict[str, Any]]:
 
 
 def _build_item(row: Row) -> dict[str, Any]:
+    """Describe one line. Its target and address are included only if no record has the same values."""
     line = row.line
     item = {
         "log_line": line.number,

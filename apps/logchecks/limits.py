@@ -1,4 +1,4 @@
-"""How much a log check may take. `ucap logs` has none of these limits."""
+"""The limits of a log check in the portal. The `ucap logs` command has none of them."""
 
 from datetime import timedelta
 
@@ -7,7 +7,7 @@ from apps.tenants.quotas import TenantQuota
 
 MB = 1024 * 1024
 MAX_FILE_BYTES = 200 * MB
-# Logs shrink about tenfold, so this takes the gzip of any file that would be taken plain, and far more.
+# Logs compress about tenfold, so this allows the gzip of a log ten times the largest plain upload.
 MAX_UNPACKED_LENGTH = 2000 * MB
 # A real log of the largest size takes a tenth of this.
 MAX_CPU_SECONDS = 60
@@ -18,11 +18,11 @@ MAX_CONCURRENT_UPLOADS, MAX_CONCURRENT_UPLOADS_PER_TENANT = 4, 2
 MAX_KEPT_LINES = 100_000
 MAX_KEPT_LENGTH = 32 * MB
 BATCH_LINES = 1000
-# So few are checked while the browser waits.
+# Up to this many lines are checked while the browser waits. More go to the worker.
 MAX_LINES_CHECKED_INLINE = 200
 
 KEPT_FOR = timedelta(hours=24)
 MAX_CHECKS_KEPT = 20
 CHECKS = TenantQuota("log checks", 100, 0, 200)
-# Counts the logs that are refused too, since they cost as much to read.
+# Refused logs count too, since they cost as much to read.
 UPLOAD_ATTEMPTS = Limit("log uploads", 100, HOUR)

@@ -1,4 +1,4 @@
-"""Which of a caller's sites a line may be from, and whether the caller could see a record of it."""
+"""Works out which of a caller's sites a log line is from, and whether the caller could see its record."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -12,34 +12,44 @@ from ucap.logs import Entry
 
 
 class LineSites:
+    """Maps the hosts in a batch of lines to the caller's sites.
+
+    The host None stands for lines without one.
+    """
+
     def __init__(self, caller: SiteCaller, chosen: str, entries: Iterable[Entry]) -> None:
         self._caller = caller
-        self._oldest_id = retention.find_tombstones_deleted_before() or retention.get_tombstone_cutoff()
-        self._oldest_record = retention.find_records_deleted_before() or retention.get_record_cutoff()
-        own = [key for _, key in OwnedSites(caller).parts]
+        self._tombstone_cutoff = (
+            retention.find_tombstones_deleted_before() or retention.get_tombstone_cutoff()
+        )
+        self._record_cutoff = retention.find_records_deleted_before() or retention.get_record_cutoff()
+        own_keys = [key for _, key in OwnedSites(caller).parts]
         self._keys: dict[str | None, list[str]] = {
             entry.host: [f"{sites.domain_key(entry.host)}/"] for entry in entries if entry.host
         }
-        # A log's host has no port.
-        for key in own:
+        # A logged host has no port, so it may be any of the caller's origins on that host.
+        for key in own_keys:
             if ":" in key and sites.host_of(key) in self._keys:
                 self._keys[sites.host_of(key)].append(key)
-        self._keys[None] = [chosen] if chosen else own
+        self._keys[None] = [chosen] if chosen else own_keys
         self._ownership = Ownership(key for keys in self._keys.values() for key in keys)
         self._owned = {host: list(filter(self._is_readable, keys)) for host, keys in self._keys.items()}
         self.chosen = chosen if chosen in self._owned[None] else None
 
-    def site_of(self, entry: Entry) -> str:
-        """Empty unless it can be only one origin."""
-        keys = self._owned[self._host(entry)]
+    def get_origin_key(self, entry: Entry) -> str:
+        """Return the key of the line's origin, or "" unless exactly one origin is possible."""
+        keys = self._owned[self._get_host(entry)]
         return keys[0] if len(keys) == 1 and not sites.is_domain(keys[0]) else ""
 
-    def why_unseen(self, entry: Entry) -> Note | None:
-        """Why a request could be ours although no record was found. It never depends on the records."""
-        host = self._host(entry)
+    def find_unchecked_reason(self, entry: Entry) -> Note | None:
+        """Return why the request could be ours although no record was found, or None.
+
+        The answer never depends on the records, so it reveals nothing about them.
+        """
+        host = self._get_host(entry)
         if not self._owned[host]:
             return Note.NOT_YOURS
-        oldest = self._oldest_id if entry.request_uuid else self._oldest_record
+        oldest = self._tombstone_cutoff if entry.request_uuid else self._record_cutoff
         if entry.timestamp and entry.timestamp <= oldest:
             return Note.TOO_OLD
         if entry.request_uuid:
@@ -48,12 +58,12 @@ class LineSites:
             return Note.INCOMPLETE
         if host is None and self._owned[None] != self._keys[None]:
             return Note.NOT_YOURS
-        # A log cuts its times to the second.
+        # Logs truncate times to the second.
         moment = entry.timestamp.replace(microsecond=999_999)
         return None if all(self._was_owned(key, moment) for key in self._owned[host]) else Note.BEFORE_PROOF
 
-    def _host(self, entry: Entry) -> str | None:
-        """Behind a proxy, a log may have the name that only the proxy uses."""
+    def _get_host(self, entry: Entry) -> str | None:
+        """Return the line's host, or None if it is behind a proxy and may be the proxy's internal name."""
         return None if entry.proxied and not self._owned[entry.host] else entry.host
 
     def _is_readable(self, key: str) -> bool:

@@ -1,4 +1,7 @@
-"""The weaker match, for lines without an id. It sees only the records that the caller could list."""
+"""Matches lines without an id to records by time, path and address.
+
+It reads only the records that the caller could list.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
@@ -24,24 +27,28 @@ _MAX_RECORDS_PER_LINE = 5000
 
 
 class Matches(NamedTuple):
-    """Both are by the line's number."""
+    """The matched records, and the lines that match except for their address. Both use line numbers."""
 
     records: dict[int, Record]
     from_other_address: set[int]
 
 
 def match_lines(caller: SiteCaller, check: LogCheck, entries: Iterable[Entry], within: str | None) -> Matches:
+    """Match each entry to at most one record, of the site `within` or of any of the caller's sites."""
     matches = Matches({}, set())
     for stretch in comparison.group_by_time(entries):
         pool = CandidatePool(_exclude_matched(check, _list_candidates(caller, stretch, within)))
         matches.records.update(pool.match_lines(stretch.lines, _is_match))
-        left = [line for line in stretch.lines if line.entry.line not in matches.records]
-        matches.from_other_address.update(pool.match_lines(left, _is_match_ignoring_address))
+        unmatched = [line for line in stretch.lines if line.entry.line not in matches.records]
+        matches.from_other_address.update(pool.match_lines(unmatched, _is_match_ignoring_address))
     return matches
 
 
 def _list_candidates(caller: SiteCaller, stretch: TimeWindow, within: str | None) -> list[Record]:
-    """Reads the whole stretch of time, unless it has so many records that a search for each line is less."""
+    """Return the records in the period whose path is that of one of its lines.
+
+    It reads the whole period, unless that has so many records that a search for each line is cheaper.
+    """
     paths = {f"{line.target.path}/" for line in stretch.lines}
     budget = _RECORDS_PER_SEARCH * len(stretch.lines)
     found, read = [], 0
@@ -59,17 +66,23 @@ def _list_candidates(caller: SiteCaller, stretch: TimeWindow, within: str | None
     for line in stretch.lines:
         path, since, until = line.target.path, line.at - TIME_TOLERANCE, line.at + TIME_TOLERANCE
         since, searched_until[path] = max(since, searched_until.get(path, since)), until
-        beneath = islice(
+        under_path = islice(
             _iterate_records(caller, within, since, until, _PAGE_SIZE, path), _MAX_RECORDS_PER_LINE
         )
-        found += (record for record in beneath if record.path == f"{path}/")
+        found += (record for record in under_path if record.path == f"{path}/")
     return found
 
 
 def _iterate_records(
-    caller: SiteCaller, site: str | None, since: datetime, until: datetime, wanted: int, path_prefix: str = ""
+    caller: SiteCaller,
+    site: str | None,
+    since: datetime,
+    until: datetime,
+    expected_count: int,
+    path_prefix: str = "",
 ) -> Iterator[Record]:
-    cursor, size = None, min(wanted, _PAGE_SIZE)
+    """Yield the caller's records in the period, newest first, fetching a page at a time."""
+    cursor, size = None, min(expected_count, _PAGE_SIZE)
     while since < until:
         page = disclosure.search(
             caller, cursor, size, site=site, since=since, until=until, path_prefix=path_prefix or None
@@ -81,14 +94,15 @@ def _iterate_records(
 
 
 def _exclude_matched(check: LogCheck, records: Sequence[Record]) -> Iterator[Candidate[Record]]:
+    """Yield the records that are not redacted, and that no stored line of the check has matched."""
     for start in range(0, len(records), _PAGE_SIZE):
-        some = records[start : start + _PAGE_SIZE]
-        lines = check.lines.filter(request_uuid__in=[record.request_uuid for record in some])
-        # A line that only copied a record's id has not used it up.
+        page = records[start : start + _PAGE_SIZE]
+        lines = check.lines.filter(request_uuid__in=[record.request_uuid for record in page])
+        # A line that has a record's id but differs from it does not count as its match.
         used: set[UUID | None] = {
             uuid for uuid, mismatches in lines.values_list("request_uuid", "mismatches") if not mismatches
         }
-        for record in some:
+        for record in page:
             if record.request_uuid not in used and not record.redacted:
                 yield Candidate(record.timestamp, parse_target(record.url), record)
 

@@ -1,3 +1,5 @@
+"""A log check, its batches that wait to be checked, and its checked lines."""
+
 from uuid import uuid4
 
 from django.db import models
@@ -8,6 +10,8 @@ from apps.tenants.models import Tenant
 
 
 class Result(models.TextChoices):
+    """What the check found for one line."""
+
     RECOGNISED = "recognised"
     MATCHED = "matched", "Probably ours"
     DIFFERENT = "different", "Recognised but different"
@@ -23,6 +27,8 @@ SUSPICIOUS = (Result.DIFFERENT, Result.NOT_RECOGNISED)
 
 
 class Note(models.TextChoices):
+    """A remark that explains a line's result."""
+
     REPEATED = "repeated", "An earlier line has this id too. Someone copied it, or a proxy tried again."
     GAP = "gap", "Our records may be missing for this time, so it could still be ours."
     RECENT = "recent", "It is so recent that our record may not have arrived. Check again in a few minutes."
@@ -35,6 +41,8 @@ class Note(models.TextChoices):
 
 
 class LogCheck(models.Model):
+    """One uploaded or pasted log, with the totals of its results."""
+
     class State(models.TextChoices):
         CHECKING = "checking"
         DONE = "done"
@@ -48,21 +56,21 @@ class LogCheck(models.Model):
     state = models.CharField(max_length=10, choices=State, default=State.CHECKING)
 
     file_name = models.TextField(blank=True)
-    # Where its owner says that the log is from, for lines that name no host.
+    # The site that the member says the log is from. It applies to lines that name no host.
     site = models.TextField(blank=True)
     lines_read = models.BigIntegerField()
     kept = models.IntegerField()
     is_cut_short = models.BooleanField()
     of_other_operators = models.IntegerField()
     unreadable = models.IntegerField()
-    # Numbers and reasons. The text may be any visitor's, so it is not stored.
+    # Line numbers and reasons only. A line's text may be about any visitor, so it is not stored.
     unreadable_lines = models.JSONField()
     untimed = models.IntegerField()
     untimed_example = models.TextField(blank=True)
 
     counts = models.JSONField(default=dict)
     note_counts = models.JSONField(default=dict)
-    # The claim by which each site's records were read. If one no longer holds, nothing is shown.
+    # The claim under which each site's records were read. If one has ended, no line is shown.
     claims = models.JSONField(default=dict)
     # The time of the record that will expire first.
     oldest_record = models.DateTimeField(null=True)
@@ -73,14 +81,16 @@ class LogCheck(models.Model):
 
     @property
     def checked(self) -> int:
+        """Return how many lines have a result so far."""
         return sum(self.counts.values())
 
-    def count_of(self, results: tuple[Result, ...]) -> int:
+    def count_results(self, results: tuple[Result, ...]) -> int:
+        """Return how many lines have one of these results."""
         return sum(self.counts.get(result, 0) for result in results)
 
 
 class Batch(models.Model):
-    """Lines that wait to be checked. Only here do they have their query values."""
+    """Lines that wait to be checked. This is the only place where their query values are stored."""
 
     log_check = models.ForeignKey(LogCheck, models.CASCADE, related_name="batches")
     number = models.IntegerField()
@@ -89,7 +99,11 @@ class Batch(models.Model):
 
 
 class Line(models.Model):
-    """Keeps only what no record says. The rest is fetched when it is shown, by the rules of that moment."""
+    """One checked line.
+
+    It stores only what its record does not hold: the record is fetched when the line is shown, under the
+    access rules of that moment.
+    """
 
     log_check = models.ForeignKey(LogCheck, models.CASCADE, related_name="lines", db_index=False)
     position = models.IntegerField()
@@ -105,11 +119,11 @@ class Line(models.Model):
     site = models.TextField(blank=True)
 
     result = models.CharField(max_length=20, choices=Result)
-    # Each of these is words with spaces between them.
+    # Each of these is a space-separated list.
     mismatches = models.TextField(blank=True)
     not_compared = models.TextField(blank=True)
     notes = models.TextField(blank=True)
-    # Never shown, since the record may be withheld.
+    # The record's time, for expiry. It is never shown, since the record may be withheld.
     recorded_at = models.DateTimeField(null=True)
 
     class Meta:

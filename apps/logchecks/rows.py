@@ -1,3 +1,5 @@
+"""One row of a check's result page: a stored line together with its record."""
+
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -21,13 +23,14 @@ _REDACTED_FIELDS = ("url", "source_ip")
 
 @dataclass(frozen=True)
 class Row:
-    """A line, with its record as the caller may see it at this moment."""
+    """A stored line, with its record if the caller may see it now."""
 
     line: Line
     record: Record | None
 
     @property
     def mismatches(self) -> list[str]:
+        """Return the names of the fields that differ from the record, except those since redacted."""
         if not self.record:
             return []
         hidden = _REDACTED_FIELDS if self.record.redacted else ()
@@ -35,11 +38,12 @@ class Row:
 
     @property
     def differences(self) -> list[str]:
+        """Return the mismatches as labels for people."""
         return [FIELD_LABELS[name] for name in self.mismatches]
 
     @property
     def not_compared(self) -> list[str]:
-        """Most logs have no host, which is not worth saying on every line."""
+        """Return labels for the fields that were not compared, except the host, which most logs lack."""
         return [FIELD_LABELS[name] for name in self.line.not_compared.split() if name != "host"]
 
     @property
@@ -52,6 +56,7 @@ class Row:
 
     @property
     def address(self) -> str:
+        """Return the logged address if it differs or there is no record, otherwise the record's."""
         return (
             self.line.source_ip
             if not self.record or "source_ip" in self.mismatches
@@ -60,7 +65,7 @@ class Row:
 
     @property
     def host_and_target(self) -> str:
-        """The host and target: as logged where they differ from the record's, or there is none."""
+        """Return the host and target: as logged where they differ, otherwise from the record."""
         if not self.record:
             return self.line.host + self.line.target
         host, _, target = self.record.url.partition("://")[2].partition("/")
@@ -73,7 +78,7 @@ class Row:
 
     @cached_property
     def excludable_target(self) -> Target | None:
-        """None where an exclusion would not help, or there is no telling what to exclude."""
+        """Return the URL to offer an exclusion for, or None if it is unknown or the request was not ours."""
         if self.line.result in SUSPICIOUS:
             return None
         if self.record:

@@ -1,4 +1,7 @@
-"""What makes each server log the request id. The manual has the same text, and its tests run the servers."""
+"""The configuration that makes each web server log the request id.
+
+The manual has the same text, and its tests run the servers.
+"""
 
 SNIPPETS = {
     "nginx": """\

@@ -1,4 +1,4 @@
-"""Passes an upload through a sieve as it arrives. No byte of it reaches a file."""
+"""Passes an upload through a `CrawlerLineFilter` as it arrives. No byte of it is written to disk."""
 
 import hashlib
 import threading
@@ -23,26 +23,30 @@ TOO_LARGE = (
 )
 _MAX_OTHER_FIELDS_BYTES = 3 * limits.MB
 
-_uploading: list[UUID] = []
+_uploading_tenants: list[UUID] = []
 _lock = threading.Lock()
 
 
 class FilteredUpload(UploadedFile):  # type: ignore[type-arg]
-    def __init__(self, name: str | None, size: int, sieve: CrawlerLineFilter, digest: str) -> None:
+    """What a form receives instead of a file: the filter that read it, and the digest of its content."""
+
+    def __init__(self, name: str | None, size: int, line_filter: CrawlerLineFilter, digest: str) -> None:
         super().__init__(name=name, size=size)
-        self.sieve, self.digest = sieve, digest
+        self.line_filter, self.digest = line_filter, digest
 
     def close(self) -> None:
-        """There is no file."""
+        """Do nothing, since there is no file to close."""
 
 
 class FilteringUploadHandler(FileUploadHandler):
-    def __init__(self, request: HttpRequest, make_sieve: Callable[[QueryDict], CrawlerLineFilter]) -> None:
-        """`make_sieve` gets the fields that came before the file."""
+    """Feeds the first uploaded file to a line filter, within the limits of size and time."""
+
+    def __init__(self, request: HttpRequest, make_filter: Callable[[QueryDict], CrawlerLineFilter]) -> None:
+        """`make_filter` is called with the form fields that came before the file."""
         super().__init__(request)
-        self._make_sieve = make_sieve
+        self._make_filter = make_filter
         self._parser: MultiPartParser | None = None
-        self._sieve: CrawlerLineFilter | None = None
+        self._line_filter: CrawlerLineFilter | None = None
         self._hash = hashlib.sha256()
         self._deadline = time.monotonic() + limits.MAX_UPLOAD_SECONDS
 
@@ -51,43 +55,46 @@ class FilteringUploadHandler(FileUploadHandler):
             raise TooLarge(TOO_LARGE)
         if self._parser:
             return None
-        # Django tells a handler nothing of the other fields, so this one runs the parser that collects them.
+        # Django does not give a handler the other fields, so this one runs the parser that collects them.
         self._parser = MultiPartParser(meta, input_data, [self], "utf-8")
         return self._parser.parse()
 
     def new_file(self, *arguments: Any, **options: Any) -> None:
-        if self._sieve:
+        if self._line_filter:
             raise SkipFile
         super().new_file(*arguments, **options)
-        self._sieve = self._make_sieve(self._parser._post)  # type: ignore[union-attr]
+        # Django has no public way to read the fields so far. If this one goes, every upload fails.
+        fields = self._parser._post  # type: ignore[union-attr]
+        self._line_filter = self._make_filter(fields)
 
     def receive_data_chunk(self, raw_data: bytes, start: int) -> None:
         if time.monotonic() > self._deadline:
             raise Problem("The upload took too long. Compress the file with gzip, and try again.")
         if start + len(raw_data) > limits.MAX_FILE_BYTES:
             raise TooLarge(TOO_LARGE)
-        if self._sieve and raw_data:
+        if self._line_filter and raw_data:
             self._hash.update(raw_data)
-            self._sieve.feed(raw_data)
+            self._line_filter.feed(raw_data)
 
     def file_complete(self, file_size: int) -> FilteredUpload | None:
-        if not self._sieve:
+        if not self._line_filter:
             return None
-        self._sieve.feed(b"")
-        return FilteredUpload(self.file_name, file_size, self._sieve, self._hash.hexdigest())
+        self._line_filter.feed(b"")
+        return FilteredUpload(self.file_name, file_size, self._line_filter, self._hash.hexdigest())
 
 
 @contextmanager
 def reserve_upload_slot(tenant_id: UUID) -> Iterator[None]:
+    """Hold one of this process's upload slots, or raise `RateLimited` if the tenant can have none."""
     with _lock:
         if (
-            len(_uploading) >= limits.MAX_CONCURRENT_UPLOADS
-            or _uploading.count(tenant_id) >= limits.MAX_CONCURRENT_UPLOADS_PER_TENANT
+            len(_uploading_tenants) >= limits.MAX_CONCURRENT_UPLOADS
+            or _uploading_tenants.count(tenant_id) >= limits.MAX_CONCURRENT_UPLOADS_PER_TENANT
         ):
             raise RateLimited("Other logs are being read just now. Try again in a minute.", retry_after=60)
-        _uploading.append(tenant_id)
+        _uploading_tenants.append(tenant_id)
     try:
         yield
     finally:
         with _lock:
-            _uploading.remove(tenant_id)
+            _uploading_tenants.remove(tenant_id)

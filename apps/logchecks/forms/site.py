@@ -1,3 +1,5 @@
+"""The forms for checking a log and acting on the result."""
+
 from collections.abc import Sequence
 from datetime import tzinfo
 from typing import Any
@@ -17,7 +19,10 @@ from ucap.logs.times import read_zone
 
 
 class LogOptionsForm(Form):
-    """How to read a log. A page must have these before the file, which is read as it arrives."""
+    """The options for reading a log.
+
+    They must precede the file in the page, since it is read as it arrives.
+    """
 
     behind_proxy = forms.BooleanField(
         required=False, label="My log has a CDN's addresses, so do not compare addresses"
@@ -50,20 +55,26 @@ class LogOptionsForm(Form):
             raise forms.ValidationError("Enter a time zone like UTC, Europe/Paris or +02:00.")
         return zone
 
-    def sieve(self) -> CrawlerLineFilter:
+    def make_line_filter(self) -> CrawlerLineFilter:
         return CrawlerLineFilter(**{name: self.cleaned_data[name] for name in LogOptionsForm.base_fields})
 
 
 def make_line_filter(fields: QueryDict) -> CrawlerLineFilter:
+    """Return the filter for an upload, given the fields posted before the file.
+
+    If they are invalid, the filter ignores the file and has an error.
+    """
     form = LogOptionsForm(fields)
     if form.is_valid():
-        return form.sieve()
-    unused = CrawlerLineFilter()
-    unused.error = "Choose the file again."
-    return unused
+        return form.make_line_filter()
+    failed = CrawlerLineFilter()
+    failed.error = "Choose the file again."
+    return failed
 
 
 class CheckForm(LogOptionsForm):
+    """A log to check, uploaded or pasted. Cleaning puts its lines in `cleaned_data["line_filter"]`."""
+
     site = forms.ChoiceField(
         required=False,
         label="Which site is the log from?",
@@ -95,6 +106,7 @@ class CheckForm(LogOptionsForm):
 
     @property
     def has_options(self) -> bool:
+        """Return whether any reading option is set, so that the page shows them expanded."""
         return any(self[name].value() for name in LogOptionsForm.base_fields)
 
     def clean(self) -> dict[str, Any]:
@@ -107,32 +119,38 @@ class CheckForm(LogOptionsForm):
         elif not (file or text):
             self.add_error("text", "Choose a file, or paste some log lines or request ids.")
         else:
-            data["sieve"] = sieve = file.sieve if file else self.sieve()
+            data["line_filter"] = line_filter = file.line_filter if file else self.make_line_filter()
             if text:
-                sieve.feed(text.encode())
-                sieve.feed(b"")
-            if sieve.error:
-                self.add_error("file" if file else "text", sieve.error)
+                line_filter.feed(text.encode())
+                line_filter.feed(b"")
+            if line_filter.error:
+                self.add_error("file" if file else "text", line_filter.error)
         return data
 
 
 class RowsQueryForm(forms.Form):
+    """The query string of a result page."""
+
     result = forms.TypedChoiceField(choices=Result.choices, coerce=Result, empty_value=None, required=False)
     cursor = forms.IntegerField(min_value=0, max_value=limits.MAX_KEPT_LINES, required=False)
 
 
 class RequestsReportForm(ReportForm):
+    """A report about the requests that the operator did send."""
+
     type = forms.ChoiceField(
         label="What is the problem?",
         choices=[
             ("", "Choose one"),
-            *(each for each in ReportType.choices if each[0] != ReportType.IMPERSONATION),
+            *(choice for choice in ReportType.choices if choice[0] != ReportType.IMPERSONATION),
         ],
         error_messages=ReportForm.base_fields["type"].error_messages,
     )
 
 
 class ImpersonationForm(ReportForm):
+    """A report about the requests that only claimed to be the operator's."""
+
     field_order = ["origin"]
 
     type = None  # type: ignore[assignment]
@@ -140,10 +158,12 @@ class ImpersonationForm(ReportForm):
 
 
 class ExcludeForm(Form):
+    """Names the line whose path is to be excluded."""
+
     may_repeat = True
 
     position = forms.IntegerField(min_value=0, max_value=limits.MAX_KEPT_LINES, label="Line")
 
 
 class DeleteForm(Form):
-    pass
+    """Confirms that a check is to be deleted."""

@@ -1,6 +1,9 @@
+"""What the log check pages share."""
+
 from apps.cases.limits import MAX_REQUEST_IDS
 from apps.logchecks import limits
 
+# The limits that the pages state.
 LIMITS = {
     "megabytes": limits.MAX_FILE_BYTES // limits.MB,
     "lines": limits.MAX_KEPT_LINES,

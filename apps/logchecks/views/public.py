@@ -1,3 +1,5 @@
+"""The open help page about logging."""
+
 from typing import Any
 
 from django.conf import settings
@@ -9,6 +11,8 @@ from apps.logchecks.views.base import LIMITS
 
 
 class LoggingHelpView(PageView):
+    """Explains how to make each web server log the request id."""
+
     template_name = "help/logging.html"
 
     def get_context_data(self) -> dict[str, Any]:

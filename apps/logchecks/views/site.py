@@ -1,3 +1,5 @@
+"""An organisation's pages for checking a log."""
+
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +16,7 @@ from apps.logchecks.views.base import LIMITS
 from apps.tenants.models import Claim, Permission
 from apps.tenants.views.base import MemberCaller, SitePage
 
+# The stylesheet's class for each result's tag.
 TONES = {
     Result.RECOGNISED: "good",
     Result.MATCHED: "info",
@@ -25,9 +28,11 @@ TONES = {
 }
 
 
-# The middleware would read the body before the sieve is in place, so `receive` does its check instead.
+# The CSRF middleware would read the body before the upload handler is set, so the view does that check.
 @method_decorator(csrf_exempt, name="dispatch")
 class LogCheckCreateView(SitePage):
+    """Takes a log to check, and lists the earlier checks."""
+
     template_name = "site/logchecks/new.html"
     permission = post_permission = Permission.READ_REQUESTS
 
@@ -35,7 +40,8 @@ class LogCheckCreateView(SitePage):
         try:
             return super().authenticate()
         except Unauthenticated:
-            # A form is kept in the session across a sign-in, but this one holds visitors' lines.
+            # A posted form is normally saved in the session across a sign-in. This one holds visitors' log
+            # lines, so it is dropped.
             self.request.POST = QueryDict()
             raise
 
@@ -67,11 +73,13 @@ class LogCheckCreateView(SitePage):
     def _start(self, form: site_forms.CheckForm) -> HttpResponse:
         data = form.cleaned_data
         name = data["file"].name if data["file"] else ""
-        check = actions.start_check(self.caller, data["sieve"], file_name=name, site=data["site"])
-        return self.redirect_to(f"{self.home}log-checks/{check.uuid}")
+        check = actions.start_check(self.caller, data["line_filter"], file_name=name, site=data["site"])
+        return self.redirect_to(self.site_url("log_check", check.uuid))
 
 
 class LogCheckDetailView(SitePage):
+    """Shows a check's progress or result, and takes the forms that act on it."""
+
     template_name = "site/logchecks/result.html"
     permission = post_permission = Permission.READ_REQUESTS
 
@@ -88,26 +96,26 @@ class LogCheckDetailView(SitePage):
             "can_delete": check.actor == self.caller.actor.name or self.caller.can(Permission.WRITE_REPORTS),
         }
         if not access.can_read_lines(self.caller, check):
-            return context | {"is_lost": True}
+            return context | {"is_access_lost": True}
         if check.state != LogCheck.State.DONE:
             return context
         self.audited = True
-        return context | self._results()
+        return context | self._get_result_context()
 
-    def _results(self) -> dict[str, Any]:
+    def _get_result_context(self) -> dict[str, Any]:
         check, query = self.check, site_forms.RowsQueryForm(self.request.GET)
         if not query.is_valid():
             raise NotFound
         shown, start = query.cleaned_data["result"], query.cleaned_data["cursor"] or 0
         page = access.get_row_page(self.caller, check, shown, start)
-        doubted = check.count_of(SUSPICIOUS)
+        suspicious = check.count_results(SUSPICIOUS)
         return {
             "shown": shown,
             "page": page,
             "rows": [(row, TONES[Result(row.line.result)]) for row in page.rows],
             "totals": [(result, check.counts.get(result, 0), TONES[result]) for result in Result],
-            "ours": check.count_of(SENT_BY_OPERATOR),
-            "doubted": doubted,
+            "ours": check.count_results(SENT_BY_OPERATOR),
+            "suspicious": suspicious,
             "unreadable": check.unreadable_lines,
             "names": [] if check.kept else filtering.list_crawler_names(),
             "exclude_form": site_forms.ExcludeForm(),
@@ -115,7 +123,9 @@ class LogCheckDetailView(SitePage):
             "impersonation_form": self.get_form_or_draft(
                 site_forms.ImpersonationForm,
                 auto_id="impersonation_%s",
-                initial={"origin": access.guess_impersonated_origin(self.caller, check) if doubted else ""},
+                initial={
+                    "origin": access.guess_impersonated_origin(self.caller, check) if suspicious else ""
+                },
             ),
         }
 
@@ -139,27 +149,29 @@ class LogCheckDetailView(SitePage):
         raise Problem
 
     def _report(self, form: site_forms.RequestsReportForm) -> HttpResponse:
-        return self._to_case(actions.report_requests(self.caller, self.check, **form.cleaned_data))
+        return self._redirect_to_case(actions.report_requests(self.caller, self.check, **form.cleaned_data))
 
     def _report_impersonation(self, form: site_forms.ImpersonationForm) -> HttpResponse:
-        return self._to_case(actions.report_impersonation(self.caller, self.check, **form.cleaned_data))
+        return self._redirect_to_case(
+            actions.report_impersonation(self.caller, self.check, **form.cleaned_data)
+        )
 
-    def _to_case(self, case: Case) -> HttpResponse:
+    def _redirect_to_case(self, case: Case) -> HttpResponse:
         return self.redirect_to(
-            f"{self.home}cases/{case.uuid}", "We have your report, with the lines from your log."
+            self.site_url("case", case.uuid), "We have your report, with the lines from your log."
         )
 
     def _exclude(self, form: site_forms.ExcludeForm) -> HttpResponse:
         try:
             policy = actions.exclude_path(self.caller, self.check, form.cleaned_data["position"])
         except Conflict as conflict:
-            if not (twin := conflict.members.get("exclusion_uuid")):
+            if not (duplicate := conflict.members.get("exclusion_uuid")):
                 raise
-            return self.redirect_to(f"{self.home}exclusions/{twin}", "This path is already excluded.")
+            return self.redirect_to(self.site_url("exclusion", duplicate), "This path is already excluded.")
         return self.redirect_to(
-            f"{self.home}exclusions/{policy.uuid}", "We are telling our crawlers to stop."
+            self.site_url("exclusion", policy.uuid), "We are telling our crawlers to stop."
         )
 
     def _delete(self, form: site_forms.DeleteForm) -> HttpResponse:
         actions.delete_check(self.caller, self.check)
-        return self.redirect_to(f"{self.home}log-checks", "The result and its lines have been deleted.")
+        return self.redirect_to(self.site_url("log_checks"), "The result and its lines have been deleted.")
