@@ -24,18 +24,21 @@ from apps.tenants.models import Claim, Permission, Tenant
 from ucap.urls import Target
 
 MAX_BREACHES_SHOWN = 100
-# Beneath someone else's domain-wide exclusion, each of the caller's sites takes a search of its own.
+# Under another owner's domain-wide exclusion, each of the caller's sites needs its own search, so their
+# number is limited.
 MAX_SITES_SEARCHED = 10
 
 
 def visible_policies(caller: SiteCaller) -> QuerySet[Policy]:
-    """Those on the caller's sites, whoever wrote them, and live domain-wide ones that bind its sites."""
+    """Return the exclusions on the caller's sites, whoever made them, and live domain-wide ones above them."""
     caller.require_permission(Permission.READ_EXCLUSIONS)
     reach = OwnedSites(caller)
-    above = {domain for part in reach.keys for domain in sites.covering_keys(part)[1:]}
+    parent_domains = {domain for part in reach.keys for domain in sites.covering_keys(part)[1:]}
     # Fetched apart: there are seldom any, and without them one site's list is read in its index's order.
-    binding = list(filter_by_status(_exclusions().filter(site__in=above), LIVE).values_list("pk", flat=True))
-    return _exclusions().filter(reach.as_q() | Q(pk__in=binding))
+    binding = list(
+        filter_by_status(all_exclusions().filter(site__in=parent_domains), LIVE).values_list("pk", flat=True)
+    )
+    return all_exclusions().filter(reach.as_q() | Q(pk__in=binding))
 
 
 def filter_by_status(policies: QuerySet[Policy], wanted: Collection[str]) -> QuerySet[Policy]:
@@ -46,39 +49,45 @@ def filter_by_status(policies: QuerySet[Policy], wanted: Collection[str]) -> Que
 
 
 def get_policy(caller: SiteCaller, uuid: UUID) -> Policy:
+    """Return an exclusion that is on one of the caller's sites, or is live and covers one."""
     caller.require_permission(Permission.READ_EXCLUSIONS)
-    policy = require_found(_exclusions().filter(uuid=uuid).first())
-    binds_from_above = (
+    policy = require_found(all_exclusions().filter(uuid=uuid).first())
+    covers_own_site = (
         sites.is_domain(policy.site)
         and policy.is_live
         and any(sites.covers(policy.site, part) for part in OwnedSites(caller).keys)
     )
-    return require_found(policy if binds_from_above or caller.filter_owned([policy.site]) else None)
+    return require_found(policy if covers_own_site or caller.filter_owned([policy.site]) else None)
 
 
 def list_site_keys(caller: SiteCaller) -> list[str]:
+    """Return the keys of the caller's sites, sorted."""
     return sorted(OwnedSites(caller).keys)
 
 
 def list_covering_policies(caller: SiteCaller, target: Target) -> list[Policy]:
-    """The live exclusions that stop requests for a URL on one of the caller's sites."""
+    """Return the live exclusions that stop requests for a URL on one of the caller's sites."""
     caller.require_permission(Permission.READ_EXCLUSIONS)
     site = sites.origin_key(target.origin)
     caller.require_site(site)
-    near = _exclusions().filter(site__in=sites.covering_keys(site), path__in=list_covering_paths(target.path))
-    return [policy for policy in near if policy.is_live and policy.scope.covers(target)]
+    candidates = all_exclusions().filter(
+        site__in=sites.covering_keys(site), path__in=list_covering_paths(target.path)
+    )
+    return [policy for policy in candidates if policy.is_live and policy.scope.covers(target)]
 
 
 def visible_breaches(caller: SiteCaller, policy: Policy) -> list[Record]:
+    """Return the records of the policy's latest breaches that the caller may see."""
     return [record for _, record in _keep_visible(caller, _list_latest_breaches([policy]))]
 
 
 def list_breached_policy_ids(caller: SiteCaller, policies: Collection[Policy]) -> set[int]:
-    # Each one's last as well, so that many breaches of one hide none of another.
+    """Return the primary keys of those policies that have a breach which the caller may see."""
+    # Each policy's last breach is included too, so that many breaches of one cannot hide another's.
     last = Breach.objects.filter(policy=OuterRef("pk")).order_by("-timestamp").values("request_uuid")[:1]
     listed = Policy.objects.filter(pk__in=[policy.pk for policy in policies])
-    lasts = [(policy, uuid) for policy, uuid in listed.values_list("pk", Subquery(last)) if uuid]
-    return {policy for policy, _ in _keep_visible(caller, lasts + _list_latest_breaches(policies))}
+    last_breaches = [(policy, uuid) for policy, uuid in listed.values_list("pk", Subquery(last)) if uuid]
+    return {policy for policy, _ in _keep_visible(caller, last_breaches + _list_latest_breaches(policies))}
 
 
 def list_claims_hiding_breaches(caller: SiteCaller, policies: Collection[Policy]) -> list[Claim]:
@@ -92,7 +101,10 @@ def list_claims_hiding_breaches(caller: SiteCaller, policies: Collection[Policy]
 
 
 def list_last_requests(caller: SiteCaller, policy: Policy) -> list[Record] | None:
-    """The newest request in its scope since it turned active, if any. None if the caller cannot know."""
+    """Return the newest request in the policy's scope since it became active, as a list of one or none.
+
+    Return None if the caller cannot read all the records needed to say.
+    """
     if caller.filter_owned([policy.site]):
         keys = [policy.site]
     else:
@@ -112,9 +124,10 @@ def list_last_requests(caller: SiteCaller, policy: Policy) -> list[Record] | Non
     return sorted(records, key=lambda record: record.timestamp)[-1:]
 
 
-def list_exclusions_for_staff(staff: StaffCaller, wanted: UUID | Target | None = None) -> QuerySet[Policy]:
+def list_exclusions_for_staff(staff: StaffCaller, query: UUID | Target | None = None) -> QuerySet[Policy]:
+    """Return all exclusions, or those that match an id or a host."""
     staff.require_permission(StaffPermission.READ)
-    return _exclusions().filter(_build_search_filter(wanted)).select_related("author")
+    return all_exclusions().filter(_build_search_filter(query)).select_related("author")
 
 
 def get_policy_for_staff(staff: StaffCaller, uuid: UUID) -> Policy:
@@ -122,15 +135,17 @@ def get_policy_for_staff(staff: StaffCaller, uuid: UUID) -> Policy:
 
 
 def find_site_owner(staff: StaffCaller, policy: Policy) -> Tenant | None:
+    """Return the organisation that now owns the policy's site, if any does."""
     staff.require_permission(StaffPermission.READ)
     claim = ownership.find_holder(policy.site)
     return claim.tenant if claim else None
 
 
-def list_blocks(staff: StaffCaller, wanted: UUID | Target | None = None) -> QuerySet[Block]:
+def list_blocks(staff: StaffCaller, query: UUID | Target | None = None) -> QuerySet[Block]:
+    """Return all blocks, or those that match an id or a host."""
     staff.require_permission(StaffPermission.READ)
     blocks = Block.objects.select_related("policy", "created_by", "lifted_by")
-    return blocks.filter(policy__in=Policy.objects.filter(_build_search_filter(wanted))) if wanted else blocks
+    return blocks.filter(policy__in=Policy.objects.filter(_build_search_filter(query))) if query else blocks
 
 
 def get_block(staff: StaffCaller, uuid: UUID) -> Block:
@@ -138,12 +153,12 @@ def get_block(staff: StaffCaller, uuid: UUID) -> Block:
 
 
 def list_blocks_for_case(staff: StaffCaller, case_uuid: UUID) -> list[Block]:
-    """Newest first. Each has a page at /staff/blocks/UUID."""
+    """Return the blocks that name a case, newest first."""
     return list(list_blocks(staff).filter(case_uuid=case_uuid).order_by("-created_at"))
 
 
 def find_counterpart(staff: StaffCaller, policy: Policy) -> Policy | None:
-    """The live block with the same scope as an exclusion, or the other way round."""
+    """Return the live block with the same scope as an exclusion, or the other way round."""
     staff.require_permission(StaffPermission.READ)
     same = Policy.objects.filter(site=policy.site, scope_type=policy.scope_type, path=policy.path)
     return filter_by_status(same, LIVE).filter(by_operator=not policy.by_operator).first()
@@ -155,12 +170,15 @@ def list_breaches_for_staff(staff: StaffCaller) -> QuerySet[Breach]:
 
 
 def list_paused_classes() -> dict[str, datetime | None]:
-    """Since when, for anyone to see. Only once it is certain, or a site would disown a request of ours."""
+    """Return each paused crawler class and when its pause became active.
+
+    Anyone may see this. A pending pause is left out, or a site could take a real request for a forged one.
+    """
     pauses = Policy.objects.filter(site="", scope_type=PAUSE, status=Status.ACTIVE)
     return dict(pauses.order_by("crawler_class").values_list("crawler_class", "active_since"))
 
 
-def _exclusions() -> QuerySet[Policy]:
+def all_exclusions() -> QuerySet[Policy]:
     return Policy.objects.filter(by_operator=False)
 
 
@@ -170,27 +188,30 @@ def _list_latest_breaches(policies: Collection[Policy]) -> list[tuple[int, UUID]
 
 
 def _keep_visible(caller: SiteCaller, rows: list[tuple[int, UUID]]) -> list[tuple[int, Record]]:
+    """Turn (policy id, request id) pairs into (policy id, record), for the records the caller may see."""
     findings = disclosure.look_up(caller, {uuid for _, uuid in rows}) if rows else {}
     return [(policy, record) for policy, uuid in rows if (record := findings[uuid].record)]
 
 
-def _build_search_filter(wanted: UUID | Target | None) -> Q:
-    """An id, or a host: the policies on it and beneath it, and the domain-wide ones above it."""
-    if wanted is None:
+def _build_search_filter(query: UUID | Target | None) -> Q:
+    """Match an id, or a host: the policies on it and beneath it, and the domain-wide ones above it."""
+    if query is None:
         return Q()
-    if isinstance(wanted, UUID):
-        return Q(uuid=wanted)
-    domain = sites.domain_key(wanted.host)
+    if isinstance(query, UUID):
+        return Q(uuid=query)
+    domain = sites.domain_key(query.host)
     return sites.within(domain) | Q(site__in=sites.covering_keys(domain))
 
 
-# Ten missed syncs.
+# An instance counts as silent after about ten missed syncs.
 SILENT_AFTER = timedelta(seconds=10)
 GAPS_SHOWN = 10
 
 
 @dataclass(frozen=True)
 class FleetSummary:
+    """The figures on the staff's fleet page."""
+
     feed_version: int
     leased: int
     behind: int
@@ -206,6 +227,7 @@ class FleetSummary:
 
 
 def list_leased_instances(staff: StaffCaller) -> QuerySet[Instance]:
+    """Return the instances that hold a lease."""
     staff.require_permission(StaffPermission.READ)
     return instances.list_leased().select_related("token__crawler_class")
 
@@ -232,8 +254,10 @@ def get_fleet_summary(staff: StaffCaller) -> FleetSummary:
 
 
 def get_class_coverage() -> dict[str, bool]:
+    """Return each crawler class's name, and whether exclusions cover it."""
     return dict(CrawlerClass.objects.order_by("name").values_list("name", "covered"))
 
 
 def list_uncovered_classes() -> list[str]:
+    """Return the names of the crawler classes that no exclusion stops."""
     return [name for name, covered in get_class_coverage().items() if not covered]

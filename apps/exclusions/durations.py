@@ -1,3 +1,5 @@
+"""Parses how long an exclusion lasts."""
+
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -11,12 +13,14 @@ MAX_DURATION = timedelta(days=100 * 366)
 
 
 class Duration(NamedTuple):
+    """A duration in its normalised spelling, and when it ends."""
+
     text: str
     expires_at: datetime | None
 
 
 def parse_duration(text: str) -> Duration:
-    """`indefinite`, or ISO 8601, counted from now."""
+    """Parse `indefinite` or an ISO 8601 duration, counted from now. Raise `ValidationError` otherwise."""
     if text.lower() == INDEFINITE:
         return Duration(INDEFINITE, None)
     now = timezone.now()

@@ -17,14 +17,15 @@ from apps.exclusions.models import FeedEntry, FeedFloor, Policy
 from ucap.wire import Change
 
 START = "0"
-# About a megabyte a reply.
+# This makes a reply of about a megabyte.
 PAGE_SIZE = 10_000
-# Far past the longest lease, so only an instance that stopped long ago has to start again.
+# How long the entries of ended policies are kept. It is far longer than any lease, so only an instance that
+# stopped long ago has to reload the feed.
 KEEP_ENDED = timedelta(days=2)
 # Each step is a transaction, and on SQLite holds the only write lock.
 ROWS_PER_STEP = 500
 
-# An entry's cursor and, during a first load, how far that has come.
+# A cursor is an entry's signed id and, during a first load, the version that the load has reached.
 _CURSOR = re.compile(
     r"(?P<entry>(?P<signed>(?P<version>\d+)-[\d.]+-\w+)-(?P<signature>\w+))(?:~(?P<after>\d{1,18}))?",
     re.ASCII,
@@ -32,9 +33,10 @@ _CURSOR = re.compile(
 
 
 class Position(NamedTuple):
-    """A reader has every change up to `after`, and none of the policies that had ended by `version`.
+    """A reader's place in the feed.
 
-    The two differ only during a first load, which began when `entry` was the newest.
+    The reader has every change up to `after`, and none of the policies that had ended by `version`. The two
+    differ only during a first load, which began when `entry` was the newest.
     """
 
     entry: str
@@ -50,23 +52,29 @@ EMPTY = Position(START, 0, 0)
 
 
 class Page(NamedTuple):
+    """The changes in one reply, the cursor after them, and whether more are waiting."""
+
     changes: list[msgspec.Raw]
     cursor: str
     more: bool
 
 
 def lock() -> None:
-    """Writers take turns until they commit, so versions become visible in order. A sequence's would not."""
+    """Take the feed's write lock until commit.
+
+    This makes versions visible in order, which a database sequence would not.
+    """
     locks.lock_until_commit("feed")
 
 
 def append(operation: Literal["add", "remove"], policy: Policy) -> int:
+    """Append a change of the policy to the feed, and return its version."""
     lock()
     version = get_newest_version() + 1
-    # The random part tells this change from one with the same version that a restore has lost.
+    # The random part distinguishes this change from one with the same version that a restore has lost.
     signed = f"{version}-{timezone.now().timestamp():.6f}-{secrets.token_hex(8)}"
     entry = FeedEntry(version=version, cursor=f"{signed}-{_sign(signed)}")
-    # A pause is for no reader: its entry is only a version to acknowledge.
+    # A pause is not sent as a change. Its entry is only a version for instances to acknowledge.
     if not policy.is_pause:
         entry.crawler_class = policy.crawler_class
         entry.change = msgspec.json.encode(Change(operation, policy.pk, policy.scope)).decode()
@@ -83,7 +91,7 @@ def get_newest_version() -> int:
 
 
 def parse_cursor(cursor: str | None) -> Position | None:
-    """None for a cursor that this portal never made. Whether it still knows it is for `knows` to say."""
+    """Return the cursor's position, or None if this portal did not sign it. See also `is_known`."""
     if cursor is None or cursor == START:
         return EMPTY
     parts = _CURSOR.fullmatch(cursor)
@@ -94,18 +102,20 @@ def parse_cursor(cursor: str | None) -> Position | None:
 
 
 def is_known(position: Position) -> bool:
+    """Return whether the feed can continue from the position. It cannot after compaction or a restore."""
     entry = FeedEntry.objects.filter(version=position.version, cursor=position.entry)
     return position == EMPTY or (entry.exists() and not _is_compacted(position))
 
 
 def find_lost_change_time(position: Position) -> datetime | None:
-    """When a cursor that the feed does not know was made, unless compaction explains that."""
+    """Return when an unknown position's entry was made, or None if compaction explains its absence."""
     return (
         None if _is_compacted(position) else datetime.fromtimestamp(float(position.entry.split("-")[1]), UTC)
     )
 
 
 def read(crawler_class: CrawlerClass, position: Position, head: Position) -> Page:
+    """Return the next page of changes for a crawler class, after `position` and up to `head`."""
     if position == head or not crawler_class.covered:
         return Page([], head.cursor, more=False)
     if position == EMPTY:
@@ -127,16 +137,19 @@ def read(crawler_class: CrawlerClass, position: Position, head: Position) -> Pag
 
 
 def compact() -> None:
-    """Forget the policies that ended long ago. The floor rises first, so no reader is left with a hole."""
+    """Delete the entries of policies that ended long ago.
+
+    The floor is raised first, so that a reader who could miss a `remove` is made to reload.
+    """
     old = FeedEntry.objects.filter(created_at__lt=timezone.now() - KEEP_ENDED)
     floor = old.order_by("-version").values_list("version", flat=True).first()
     if floor is None:
         return
     FeedFloor.objects.get_or_create(pk=1, defaults={"version": floor})
     FeedFloor.objects.filter(version__lt=floor).update(version=floor)
-    # The floor's own entry stays: a quiet fleet is still at its cursor.
-    spent = FeedEntry.objects.filter(ended_at_version__lte=floor).exclude(version=floor)
-    while versions := list(spent.values_list("version", flat=True)[:ROWS_PER_STEP]):
+    # The entry at the floor stays, since it is still the fleet's cursor if nothing has changed since.
+    obsolete = FeedEntry.objects.filter(ended_at_version__lte=floor).exclude(version=floor)
+    while versions := list(obsolete.values_list("version", flat=True)[:ROWS_PER_STEP]):
         with permit_changes():
             FeedEntry.objects.filter(version__in=versions).delete()
 

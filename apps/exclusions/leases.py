@@ -1,4 +1,4 @@
-"""The portal's side of a sync: take the acknowledgement, grant a lease, then say what changed."""
+"""The portal's side of a sync: record the acknowledgement, grant a lease, and return the changes."""
 
 from datetime import datetime
 from typing import Any
@@ -24,6 +24,7 @@ POLL_SECONDS = 1.0
 
 
 def sync(caller: FleetCaller, request: SyncRequest, software: str) -> SyncReply:
+    """Renew an instance's lease, and return the feed's changes after its cursor."""
     position = feed.parse_cursor(request.cursor)
     # The lease is committed before the feed is read. So a new policy either finds this lease and waits
     # for it, or is in this reply. With one transaction around both, it could be neither.
@@ -49,11 +50,13 @@ def sync(caller: FleetCaller, request: SyncRequest, software: str) -> SyncReply:
 
 
 def get_poll_seconds() -> float:
+    """Return how long an instance waits between syncs, so that it syncs at least four times in a lease."""
     return float(min(POLL_SECONDS, settings.UCAP_LEASE_SECONDS / 4))
 
 
 @transaction.atomic
 def release_lease(caller: FleetCaller, uuid: UUID, unshipped_since: datetime | None) -> None:
+    """End an instance's lease permanently. Repeating it changes nothing."""
     instance = Instance.objects.filter(token=caller.token, uuid=uuid)
     if instance.filter(released_at=None).update(
         released_at=Now(), present=False, unshipped_since=unshipped_since
@@ -64,6 +67,7 @@ def release_lease(caller: FleetCaller, uuid: UUID, unshipped_since: datetime | N
 
 
 def _renew_lease(caller: FleetCaller, request: SyncRequest, position: feed.Position, software: str) -> None:
+    """Extend the instance's lease and store its acknowledgement, registering the instance if it is new."""
     while not sync_queries.renew_lease(caller.token, request.instance, position, request.unshipped_since):
         with transaction.atomic():
             instance, created = Instance.objects.get_or_create(
@@ -80,25 +84,25 @@ def _renew_lease(caller: FleetCaller, request: SyncRequest, position: feed.Posit
                 sync_queries.renew_lease(caller.token, request.instance, position, request.unshipped_since)
                 audit.record(caller.actor, Event.INSTANCE_STARTED, request.instance)
                 return
-        # For good: otherwise a delayed DELETE could cancel a lease that the instance goes on using.
+        # A release is permanent. Otherwise a delayed DELETE could cancel a lease that is still in use.
         if instance.released_at:
             raise Conflict("This instance gave its lease back. Use a new id.", code="instance_released")
 
 
 def _get_sync_state(caller: FleetCaller) -> SyncState:
-    standing = sync_queries.find_sync_state(caller.token)
-    if standing is None:
+    state = sync_queries.find_sync_state(caller.token)
+    if state is None:
         raise Unauthenticated
-    return standing
+    return state
 
 
 def _read_changes(
     crawler_class: CrawlerClass, position: feed.Position | None, head: feed.Position
 ) -> tuple[feed.Page, bool]:
-    """The page, and whether it starts again from the beginning."""
+    """Return the next page of changes, and whether it restarts from the beginning of the feed."""
     if position is not None:
         page = feed.read(crawler_class, position, head)
-        # Asked after reading, or compaction could take a `remove` away in between.
+        # This is checked after reading, or compaction could delete a `remove` in between.
         if position == head or feed.is_known(position):
             return page, False
         if made_at := feed.find_lost_change_time(position):
@@ -107,6 +111,7 @@ def _read_changes(
 
 
 def _get_identity(caller: FleetCaller, seed: bytes | None) -> Identity:
+    """Return what the instance signs with. If `seed` is None, the current key is first handed out."""
     while seed is None:
         keyring.issue_current_key()
         seed = _get_sync_state(caller).seed

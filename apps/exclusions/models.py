@@ -1,3 +1,5 @@
+"""Policies (exclusions and blocks), the feed that publishes them, and their breaches."""
+
 from uuid import uuid4
 
 from django.db import models
@@ -35,7 +37,7 @@ REDACTED_PATH = "/REDACTED"
 
 
 def list_covering_paths(path: str) -> list[str]:
-    """Each `Policy.path` that would cover a normalised path, the empty one included."""
+    """Return each `Policy.path` that would cover a normalised path, including the empty one."""
     whole = f"{path}/"[: MAX_PREFIX_LENGTH + 1]
     return [whole[:end] for end, character in enumerate(whole) if character == "/"]
 
@@ -59,13 +61,13 @@ class Policy(models.Model):
     crawler_class = models.CharField(max_length=50)
     duration = models.CharField(max_length=40)
     expires_at = models.DateTimeField(null=True)
-    # The author's words.
+    # Only the author and staff may read these two.
     reason = models.TextField(blank=True)
     related_request_uuid = models.UUIDField(null=True)
 
     status = models.CharField(max_length=10, choices=Status)
     rejection_reason = models.TextField(blank=True)
-    # The change that the fleet must acknowledge, and when every lease that predates it will have ended.
+    # The feed version that the fleet must acknowledge, and when every earlier lease will have ended.
     version = models.BigIntegerField(default=0)
     settles_by = models.DateTimeField(null=True)
     # The time during which no covered request may have been sent.
@@ -114,7 +116,7 @@ class Policy(models.Model):
 
     @property
     def display_status(self) -> str:
-        """The status for people. The draft's five have no word for running out."""
+        """Return the status to show. It adds "expiring" and "expired", which the protocol lacks."""
         if self.end_reason == EndReason.EXPIRED:
             return "expiring" if self.status == Status.REVOKING else "expired"
         return self.status
@@ -178,13 +180,16 @@ class FeedEntry(AppendOnly):
 
 
 class FeedFloor(models.Model):
-    """The one row says how far the feed is compacted. An older cursor may have missed a `remove`."""
+    """A single row with the version that the feed is compacted to.
+
+    An older cursor may have missed a `remove`.
+    """
 
     version = models.BigIntegerField()
 
 
 class Restore(models.Model):
-    """The database went back in time, so instances may hold leases that it does not know of."""
+    """A restore from backup. Until `leases_end_at`, instances may hold leases that the database lacks."""
 
     noticed_at = models.DateTimeField(default=timezone.now)
     leases_end_at = models.DateTimeField()
@@ -206,7 +211,7 @@ class Breach(models.Model):
 
 
 class BreachNotice(models.Model):
-    """When a tenant, or with none the staff, was last told that a policy is being breached."""
+    """When a tenant (or staff, if it is None) was last notified of a policy's breaches."""
 
     policy = models.ForeignKey(Policy, models.CASCADE)
     tenant = models.ForeignKey(Tenant, models.CASCADE, null=True)

@@ -1,4 +1,7 @@
-"""How far a policy's last change has come, for people to watch. `settlement` is what decides."""
+"""Reports how far a policy's last change has propagated.
+
+It is only for display: `propagation` sets the status.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -15,6 +18,8 @@ MAX_AWAITED_SHOWN = 20
 
 @dataclass(frozen=True)
 class Progress:
+    """How many of the instances that a change applies to have acknowledged it."""
+
     total: int
     done: int
     # Some instances that have yet to acknowledge the change, the last lease to end first.
@@ -25,17 +30,17 @@ class Progress:
 
 
 def get_progress(policy: Policy) -> Progress | None:
-    """None once there is nothing to wait for."""
+    """Return the progress of the policy's last change, or None if there is nothing to wait for."""
     if policy.status in (Status.ACTIVE, Status.REVOKED) or not policy.version:
         return None
-    concerned = instances.list_leased()
+    affected = instances.list_leased()
     if policy.crawler_class != ALL_CLASSES:
-        concerned = concerned.filter(token__crawler_class__name=policy.crawler_class)
+        affected = affected.filter(token__crawler_class__name=policy.crawler_class)
     if not policy.is_pause:
-        concerned = concerned.filter(token__crawler_class__covered=True)
+        affected = affected.filter(token__crawler_class__covered=True)
     behind = Q(acknowledged__lt=policy.version)
-    counts = concerned.aggregate(total=Count("pk"), done=Count("pk", filter=~behind))
-    latest = concerned.filter(behind).select_related("token__crawler_class").order_by("-lease_expires_at")
+    counts = affected.aggregate(total=Count("pk"), done=Count("pk", filter=~behind))
+    latest = affected.filter(behind).select_related("token__crawler_class").order_by("-lease_expires_at")
     awaited = list(latest[:MAX_AWAITED_SHOWN])
     if policy.status == Status.REJECTED and not awaited:
         return None

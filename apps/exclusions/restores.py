@@ -1,4 +1,4 @@
-"""After a restore from backup, nothing is known about the fleet until its leases have run out."""
+"""Handles a restore from backup, after which nothing is known about the fleet until its leases have ended."""
 
 from datetime import datetime, timedelta
 
@@ -21,6 +21,7 @@ from apps.tenants.models import Claim
 
 @transaction.atomic
 def declare_restore(actor: Actor) -> None:
+    """Record a restore: set active policies back to pending for one lease, and notify staff and sites."""
     feed.lock()
     granted = Instance.objects.aggregate(longest=Max(F("lease_expires_at") - F("last_sync_at")))["longest"]
     longest_lease = max(timedelta(seconds=settings.UCAP_LEASE_SECONDS), granted or timedelta(0))
@@ -38,16 +39,22 @@ def declare_restore(actor: Actor) -> None:
 
 @transaction.atomic
 def declare_restore_once(made_at: datetime) -> None:
-    """An instance holds a cursor that this portal signed but no longer has. Only a restore does that."""
+    """Declare a restore, unless one has been declared since `made_at`.
+
+    Call it when an instance has a cursor from that time which this portal signed but no longer has. Only a
+    restore causes that.
+    """
     feed.lock()
     if not Restore.objects.filter(noticed_at__gte=made_at).exists():
         declare_restore(SYSTEM)
 
 
 def has_unknown_leases() -> bool:
+    """Return whether instances may still hold leases from before a restore."""
     return find_unknown_leases_end() is not None
 
 
 def find_unknown_leases_end() -> datetime | None:
+    """Return when every lease from before a restore will have ended, or None if they all have."""
     recent = Restore.objects.filter(leases_end_at__gt=Now()).order_by("leases_end_at")
     return recent.values_list("leases_end_at", flat=True).last()

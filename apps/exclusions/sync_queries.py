@@ -1,5 +1,8 @@
 # ruff: noqa: S608  (the only names put into SQL here come from models)
-"""The two statements of a sync with no changes, written out and prepared. Neither reads a policy."""
+"""The two SQL statements of a sync with no changes.
+
+Every instance runs them each second, so they are prepared.
+"""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -52,16 +55,21 @@ WHERE token.uuid = %s AND token.revoked_at IS NULL
 
 
 class SyncState(NamedTuple):
+    """What a sync reply needs: the feed's newest position, whether the class is paused, and the key."""
+
     head: feed.Position
     paused: bool
-    # Of `keyring.current_key`. None until that has been handed out.
+    # The seed of the current signing key. It is None until that key has been handed out.
     seed: bytes | None
 
 
 def renew_lease(
     token: FleetToken, instance: UUID, position: feed.Position, unshipped_since: datetime | None
 ) -> bool:
-    """False for a new or released instance. The expiry, by the database's clock, never moves earlier."""
+    """Extend a lease and store its acknowledgement. Return False for a new or released instance.
+
+    The expiry is set by the database's clock, and never moves earlier.
+    """
     lease = f"+{settings.UCAP_LEASE_SECONDS} seconds"
     unshipped = connection.ops.adapt_datetimefield_value(unshipped_since)
     acknowledgement = [position.after, position.version, position.entry]
@@ -70,15 +78,15 @@ def renew_lease(
 
 
 def find_sync_state(token: FleetToken) -> SyncState | None:
-    """None if the token is revoked.
+    """Return the state for a sync reply, or None if the token is revoked.
 
-    It is one snapshot. So a token never sees the key that replaced the one that it leaked, and no cursor is
-    past a pause without the pause being seen.
+    One statement reads it all, so it is one snapshot. A revoked token therefore never sees the key that
+    replaced the one it leaked, and no cursor passes a pause without the pause being seen.
     """
     now = connection.ops.adapt_datetimefield_value(timezone.now())
     rows = prepared.fetch_all(_SYNC_STATE, [now, now, token.uuid.hex])
     if not rows:
         return None
-    [(entry, version, paused, sealed)] = rows
+    [(entry, version, paused, encrypted_seed)] = rows
     head = feed.Position(entry, version, version) if entry else feed.EMPTY
-    return SyncState(head, bool(paused), encryption.EncryptedField().from_db_value(sealed))
+    return SyncState(head, bool(paused), encryption.EncryptedField().from_db_value(encrypted_seed))

@@ -1,3 +1,5 @@
+"""The routes of exclusions, blocks and the fleet."""
+
 from django.urls import path
 
 from apps.core.http.routes import Routes

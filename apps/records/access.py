@@ -26,21 +26,27 @@ from apps.tenants.access import OwnedSites, SiteCaller
 from apps.tenants.models import Claim, Permission
 from apps.tenants.ownership import END_OF_TIME, Ownership
 
-# More sites than this are charted one at a time, which keeps the page quick.
+# An organisation with more sites than this charts them one at a time, which keeps the page quick.
 MAX_SITES_TOGETHER = 20
 PERIODS = (1, 7, 30, 90)
 
 
 @dataclass(frozen=True)
 class Overview:
+    """The data of the traffic page."""
+
     traffic: Traffic
-    # Those whose records the caller may not see for part of the time, and those it may not see at all.
-    begun_late: list[Claim]
+    # The claims whose records the caller may see for only part of the period.
+    added_late: list[Claim]
+    # The claims whose records it may not see at all.
     suspended: list[Claim]
 
 
 def look_up_request(caller: SiteCaller, uuid: UUID) -> list[disclosure.Finding]:
-    """Look up a request id. There is always at least one finding, and the most open comes first."""
+    """Return the findings for a request id.
+
+    There is at least one, and the one with the most access is first.
+    """
     caller.require_permission(Permission.READ_REQUESTS)
     return disclosure.look_up_all(caller, [uuid])[uuid]
 
@@ -52,16 +58,17 @@ def list_unlocks(caller: SiteCaller) -> QuerySet[Unlock]:
 
 
 def list_site_keys(caller: SiteCaller) -> list[str]:
+    """Return the keys of the caller's sites, sorted."""
     return sorted(OwnedSites(caller).keys)
 
 
 def list_periods() -> list[int]:
-    """In days, today included. The day that is partly past retention is never among them."""
+    """Return the periods that can be charted, in days including today. None reaches past retention."""
     return sorted({min(days, settings.UCAP_RETENTION_DAYS) for days in PERIODS})
 
 
 def get_overview(caller: SiteCaller, key: str | None, days: int) -> Overview:
-    """Of one site, or all of them. Today alone goes by hour."""
+    """Return the traffic of one site, or of all if `key` is None: by hour for one day, otherwise by day."""
     caller.require_permission(Permission.READ_REQUESTS)
     if key:
         caller.require_site(key)
@@ -71,16 +78,16 @@ def get_overview(caller: SiteCaller, key: str | None, days: int) -> Overview:
     now = timezone.now()
     start = store.midnight(now.date()) - (days - 1) * DAY
     width, columns = (HOUR, now.hour + 1) if days == 1 else (DAY, days)
-    throughout = {span.site for span in spans if span.since <= start and now < span.until}
+    always_readable = {span.site for span in spans if span.since <= start and now < span.until}
     return Overview(
         Traffic(keys, spans, start, width, columns),
-        [claim for claim in claims if not claim.suspended and (key or claim.site) not in throughout],
+        [claim for claim in claims if not claim.suspended and (key or claim.site) not in always_readable],
         [claim for claim in claims if claim.suspended],
     )
 
 
 def list_claims_added_after(caller: SiteCaller, key: str | None, since: datetime | None) -> list[Claim]:
-    """The claims that a search from that time reaches back beyond."""
+    """Return the caller's claims whose records are not readable as far back as `since`."""
     oldest = retention.get_record_cutoff()
     since = max(since or oldest, oldest)
     if key:
@@ -97,6 +104,7 @@ def _list_claims(caller: SiteCaller, key: str | None) -> list[Claim]:
 
 
 def list_reused_ids(staff: StaffCaller) -> QuerySet[ReusedId]:
+    """Return the request ids that were recorded for more than one request."""
     staff.require_permission(StaffPermission.READ)
     return ReusedId.objects.all()
 
@@ -105,6 +113,8 @@ MAX_COLUMNS = 100
 
 
 class JobOriginTotals(NamedTuple):
+    """One job's number of requests to one origin, and the times of the first and last."""
+
     site: str
     count: int  # type: ignore[assignment]
     first: datetime
@@ -123,7 +133,10 @@ def get_traffic_chart(
     marked: Collection[datetime] = (),
     link: Callable[[datetime, datetime], str] = lambda since, until: "",
 ) -> Chart:
-    """By hour, or by day if that makes too many columns. The ends are rounded outwards."""
+    """Return a chart of a site's requests by hour, or by day if that would make too many columns.
+
+    The period is rounded outwards to whole columns.
+    """
     audit_staff_read(staff, "traffic", [site_key], since, until)
     since, until = since.astimezone(UTC), min(until, max(since, timezone.now())).astimezone(UTC)
     width = HOUR if until - since < (MAX_COLUMNS - 1) * HOUR else DAY
@@ -139,25 +152,28 @@ def get_traffic_chart(
 def list_job_origins(
     staff: StaffCaller, job: str, since: datetime | None = None, until: datetime | None = None
 ) -> list[JobOriginTotals]:
-    """The busiest first."""
+    """Return the totals of each origin that a job requested, the busiest first."""
     since, until = _clip_to_retention(since, until)
     days, inside = _list_job_rollups(job, since, until), Q(first__gte=since, last__lt=until)
-    whole = days.filter(inside).values_list("site").annotate(Sum("requests"), Min("first"), Max("last"))
-    touched = {row[0]: JobOriginTotals(*row) for row in whole}
+    whole_days = days.filter(inside).values_list("site").annotate(Sum("requests"), Min("first"), Max("last"))
+    by_site = {row[0]: JobOriginTotals(*row) for row in whole_days}
     for site, count, first, last in store.count_job_requests(
         _list_job_spans(days.exclude(inside), since, until), job
     ):
-        other = touched.get(site) or JobOriginTotals(site, 0, first, last)
-        touched[site] = JobOriginTotals(
+        other = by_site.get(site) or JobOriginTotals(site, 0, first, last)
+        by_site[site] = JobOriginTotals(
             site, count + other.count, min(first, other.first), max(last, other.last)
         )
-    ranked = sorted(touched.values(), key=lambda each: (-each.count, each.site))
-    audit_staff_read(staff, "the origins of a job", [each.site for each in ranked], since, until)
+    ranked = sorted(by_site.values(), key=lambda totals: (-totals.count, totals.site))
+    audit_staff_read(staff, "the origins of a job", [totals.site for totals in ranked], since, until)
     return ranked
 
 
 def look_up_request_for_staff(staff: StaffCaller, uuid: UUID) -> list[Trace]:
-    """Several if the id was reused. Of one past retention, show only what `Trace` has."""
+    """Return the records or tombstones of an id, which are several if it was reused.
+
+    Of a record past retention, show only the fields of `Trace`.
+    """
     traces = [
         trace
         for trace in store.list_traces_by_id([uuid])
@@ -179,6 +195,7 @@ def search_records_for_staff(
     since: datetime | None = None,
     until: datetime | None = None,
 ) -> list[Record]:
+    """Return up to `count` of a site's records, newest first, optionally only those of one job."""
     since, until = _clip_to_retention(since, until)
     audit_staff_read(staff, "records", [site_key], since, until)
     if job:
@@ -196,8 +213,8 @@ def _clip_to_retention(since: datetime | None, until: datetime | None) -> tuple[
 
 
 def _list_site_spans(key: str) -> list[Span]:
-    named = [key, *store.list_origins_under([key])] if sites.is_domain(key) else [key]
-    return [Span(site, *_clip_to_retention(None, None)) for site in named]
+    site_keys = [key, *store.list_origins_under([key])] if sites.is_domain(key) else [key]
+    return [Span(site, *_clip_to_retention(None, None)) for site in site_keys]
 
 
 def _list_job_rollups(job: str, since: datetime, until: datetime) -> QuerySet[JobRollup]:
@@ -210,7 +227,7 @@ def _list_job_spans(days: QuerySet[JobRollup], since: datetime, until: datetime)
     return [Span(site, max(first, since), min(last + MICROSECOND, until)) for site, first, last in rows]
 
 
-# Enough to say whose records were read, without making the entries as long as the page.
+# An audit entry names at most this many sites, and counts the rest.
 MAX_SITES_AUDITED = 20
 
 
@@ -221,25 +238,28 @@ def audit_staff_read(
     since: datetime | None = None,
     until: datetime | None = None,
 ) -> None:
-    """Write one entry for each organisation that owns one of the sites, or did between those times.
+    """Audit a read for each organisation that owns one of the sites, or did in that period.
 
-    A job's name stays out of the entries, where no redaction could reach it.
+    It also checks the permission to read. Never pass a job's name as the subject: a redaction could not
+    remove it from the audit log.
     """
     staff.require_permission(StaffPermission.READ)
-    named = list(dict.fromkeys(keys))
-    more = {"more_sites": len(named) - MAX_SITES_AUDITED} if len(named) > MAX_SITES_AUDITED else {}
-    by_tenant = _group_sites_by_tenant(
-        named[:MAX_SITES_AUDITED], since or retention.get_tombstone_cutoff(), until or END_OF_TIME
+    unique_keys = list(dict.fromkeys(keys))
+    more = (
+        {"more_sites": len(unique_keys) - MAX_SITES_AUDITED} if len(unique_keys) > MAX_SITES_AUDITED else {}
     )
-    for tenant, own in (by_tenant or {None: []}).items():
-        patterns = list(map(sites.pattern, own))
+    by_tenant = _group_sites_by_tenant(
+        unique_keys[:MAX_SITES_AUDITED], since or retention.get_tombstone_cutoff(), until or END_OF_TIME
+    )
+    for tenant, site_keys in (by_tenant or {None: []}).items():
+        patterns = list(map(sites.pattern, site_keys))
         audit.record(
             staff.actor, audit.Event.RECORDS_READ_BY_STAFF, subject, tenant=tenant, sites=patterns, **more
         )
 
 
 def _group_sites_by_tenant(keys: list[str], since: datetime, until: datetime) -> dict[UUID | None, list[str]]:
-    """The sites that each tenant has a part in. Those of no tenant are under None."""
+    """Return the sites that each tenant owns or owned any part of. Those of no tenant are under None."""
     above = {outer for key in keys for outer in sites.covering_keys(key)}
     nearby = Claim.objects.filter(sites.within_any(keys) | Q(site__in=above)).exclude(ended_at__lt=since)
     parts = {
@@ -257,6 +277,6 @@ def _group_sites_by_tenant(keys: list[str], since: datetime, until: datetime) ->
             tenants[key].add(tenant)
     by_tenant: dict[UUID | None, list[str]] = defaultdict(list)
     for key in keys:
-        for each in tenants[key] or {None}:
-            by_tenant[each].append(key)
+        for owner in tenants[key] or {None}:
+            by_tenant[owner].append(key)
     return by_tenant

@@ -1,4 +1,4 @@
-"""How much of a source address tenants see. Showing, comparing and filtering all go by the same policy."""
+"""How much of a source address tenants see. Showing, comparing and filtering all use the same setting."""
 
 from ipaddress import ip_network
 
@@ -8,6 +8,7 @@ from apps.core.problems import Invalid
 
 
 def mask_address(address: str | None) -> str | None:
+    """Return the address as tenants may see it: whole, as its network, or None if withheld."""
     if not address or settings.UCAP_SOURCE_ADDRESSES == "withheld":
         return None
     if settings.UCAP_SOURCE_ADDRESSES == "coarsened":
@@ -16,7 +17,10 @@ def mask_address(address: str | None) -> str | None:
 
 
 def list_search_prefixes(address: str) -> list[str]:
-    """How the addresses begin that are disclosed as this one would be. A slash stands for the end."""
+    """Return the text prefixes of all addresses that `mask_address` shows the same as this one.
+
+    A prefix that ends in a slash matches only the whole address.
+    """
     shown = mask_address(address)
     if shown is None:
         raise Invalid({"/source_ip": "This operator withholds source addresses, so they cannot be searched."})

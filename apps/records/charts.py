@@ -1,4 +1,4 @@
-"""Draws `Traffic` by the status that the crawler got, or by crawler class."""
+"""Builds charts of `Traffic`, by the status that the crawler received or by crawler class."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
@@ -22,36 +22,46 @@ REMOVED = "No longer kept"
 
 
 class TrafficCharts:
+    """Builds the charts of one `Traffic`.
+
+    `missing_label` explains the columns that the caller has no data for, `link` gives the URL of a column's
+    period, and the columns that hold a `marked` time are highlighted.
+    """
+
     def __init__(
         self,
         traffic: Traffic,
-        unknown: str,
+        missing_label: str,
         *,
         link: Callable[[datetime, datetime], str] = lambda since, until: "",
         marked: Collection[datetime] = (),
     ) -> None:
-        self._traffic, self._unknown, self._link, self._marked = traffic, unknown, link, marked
+        self._traffic, self._missing_label, self._link, self._marked = traffic, missing_label, link, marked
         self.counts = traffic.counts()
 
     def by_status(self, title: str) -> Chart:
+        """Return a chart with one series for each class of HTTP status."""
         order = list(OUTCOMES)
-        return self._chart(title, list(OUTCOMES.values()), lambda tally: order.index(tally.outcome))
+        return self._build_chart(title, list(OUTCOMES.values()), lambda key: order.index(key.outcome))
 
     def by_class(self, title: str) -> Chart:
+        """Return a chart with one series for each of the busiest crawler classes, and one for the rest."""
         totals: Counter[str] = Counter()
-        for tally, requests in self.counts.items():
-            totals[tally.crawler_class] += requests
-        crowded = len(totals) > MAX_SERIES
-        names = sorted(name for name, _ in totals.most_common(MAX_SERIES - crowded))
-        place = {name: index for index, name in enumerate(names)}
-        series = [*names, OTHER_CLASSES] if crowded else names or ["Requests"]
-        return self._chart(title, series, lambda tally: place.get(tally.crawler_class, len(names)))
+        for key, requests in self.counts.items():
+            totals[key.crawler_class] += requests
+        has_too_many = len(totals) > MAX_SERIES
+        names = sorted(name for name, _ in totals.most_common(MAX_SERIES - has_too_many))
+        indexes = {name: index for index, name in enumerate(names)}
+        series = [*names, OTHER_CLASSES] if has_too_many else names or ["Requests"]
+        return self._build_chart(title, series, lambda key: indexes.get(key.crawler_class, len(names)))
 
-    def _chart(self, title: str, series: Sequence[str], place: Callable[[CountKey], int]) -> Chart:
+    def _build_chart(
+        self, title: str, series: Sequence[str], get_series_index: Callable[[CountKey], int]
+    ) -> Chart:
         traffic, daily = self._traffic, self._traffic.width == DAY
         values = [[0] * len(series) for _ in traffic.starts]
-        for tally, requests in self.counts.items():
-            values[tally.column][place(tally)] += requests
+        for key, requests in self.counts.items():
+            values[key.column][get_series_index(key)] += requests
         columns = [
             Column(
                 f"{at.day} {at:%b}" if daily else f"{at.day} {at:%b, %H:%M}",
@@ -59,15 +69,17 @@ class TrafficCharts:
                 self._link(at, at + traffic.width) if known and any(numbers) else "",
                 any(at <= moment < at + traffic.width for moment in self._marked),
             )
-            for at, numbers, known in zip(traffic.starts, values, traffic.coverage(), strict=True)
+            for at, numbers, known in zip(traffic.starts, values, traffic.list_covered_columns(), strict=True)
         ]
-        return Chart(title, series, columns, "Day (UTC)" if daily else "Hour (UTC)", self._why_unknown())
+        return Chart(
+            title, series, columns, "Day (UTC)" if daily else "Hour (UTC)", self._explain_missing_columns()
+        )
 
-    def _why_unknown(self) -> str:
+    def _explain_missing_columns(self) -> str:
         traffic = self._traffic
         reasons = dict.fromkeys(
-            REMOVED if at < traffic.kept_since else self._unknown
-            for at, known in zip(traffic.starts, traffic.coverage(), strict=True)
+            REMOVED if at < traffic.kept_since else self._missing_label
+            for at, known in zip(traffic.starts, traffic.list_covered_columns(), strict=True)
             if not known
         )
         return ", or ".join(reasons).capitalize()

@@ -1,4 +1,4 @@
-"""Who sees a record. Every interface asks `decide`, and shows only what it returns."""
+"""Decides who may see a record. Every interface goes through `decide`, and shows only what it returns."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -17,6 +17,8 @@ from apps.tenants.ownership import Ownership
 
 
 class Access(IntEnum):
+    """How much of a request a caller may see, from least to most."""
+
     NONE = 0
     EXPIRED = 1
     WITHHELD = 2
@@ -25,12 +27,15 @@ class Access(IntEnum):
 
 @dataclass(frozen=True)
 class Finding:
+    """The caller's access to one request."""
+
     access: Access
-    # For the portal's own use, such as a case's copy. What a tenant may see is `record`.
+    # This is for the portal's own use, such as a case's copy. Show a tenant only `record`.
     trace: Trace | None = None
 
     @property
     def record(self) -> Record | None:
+        """Return the record if the caller may see all of it."""
         return self.trace if self.access is Access.FULL and isinstance(self.trace, Record) else None
 
 
@@ -38,12 +43,13 @@ NO_ACCESS = Finding(Access.NONE)
 
 
 def decide(caller: SiteCaller, traces: Sequence[Trace]) -> list[Finding]:
+    """Return the caller's access to each record or tombstone, in the same order."""
     ownership = Ownership(trace.site for trace in traces)
-    named = {trace.site for trace in traces}
-    owned = {site for site in named if caller.owns(site, ownership.holder(site), in_good_standing=True)}
+    site_keys = {trace.site for trace in traces}
+    owned = {site for site in site_keys if caller.owns(site, ownership.holder(site), in_good_standing=True)}
     oldest_served, oldest_known = retention.get_record_cutoff(), retention.get_tombstone_cutoff()
 
-    def judge(trace: Trace) -> Finding:
+    def decide_one(trace: Trace) -> Finding:
         if trace.site not in owned or trace.timestamp <= oldest_known:
             return NO_ACCESS
         entitled = ownership.is_entitled(caller.tenant_id, trace.site, trace.timestamp)
@@ -53,15 +59,19 @@ def decide(caller: SiteCaller, traces: Sequence[Trace]) -> list[Finding]:
             return Finding(Access.EXPIRED, trace)
         return Finding(Access.FULL if entitled else Access.WITHHELD, trace)
 
-    return _apply_unlocks(caller, [judge(trace) for trace in traces])
+    return _apply_unlocks(caller, [decide_one(trace) for trace in traces])
 
 
 def look_up(caller: SiteCaller, uuids: Collection[UUID]) -> dict[UUID, Finding]:
+    """Return the finding with the most access for each id."""
     return {uuid: findings[0] for uuid, findings in look_up_all(caller, uuids).items()}
 
 
 def look_up_all(caller: SiteCaller, uuids: Collection[UUID]) -> dict[UUID, list[Finding]]:
-    """An id has several findings if a crawler reused it: the most open first, then by arrival."""
+    """Return at least one finding for each id.
+
+    A reused id has several: the one with the most access first, then in order of arrival.
+    """
     findings: dict[UUID, list[Finding]] = {uuid: [] for uuid in uuids}
     for finding in sorted(
         decide(caller, store.list_traces_by_id(uuids)), key=lambda finding: -finding.access
@@ -72,25 +82,28 @@ def look_up_all(caller: SiteCaller, uuids: Collection[UUID]) -> dict[UUID, list[
 
 
 def list_readable_spans(caller: SiteCaller, keys: Collection[str]) -> list[Span]:
-    """The times at which `decide` opens every record of these sites, and of the origins under them.
+    """Return the periods in which the caller may see every record of these sites and their origins.
 
-    Lists and counts read nothing else, so what is withheld cannot shape them.
+    Lists and counts read only these spans, so withheld records cannot affect them.
     """
-    named = {*keys, *store.list_origins_under([key for key in keys if sites.is_domain(key)])}
-    ownership, oldest = Ownership(named), retention.get_record_cutoff()
+    site_keys = {*keys, *store.list_origins_under([key for key in keys if sites.is_domain(key)])}
+    ownership, cutoff = Ownership(site_keys), retention.get_record_cutoff()
     return [
-        Span(site, max(since, oldest), until)
-        for site in sorted(named)
+        Span(site, max(since, cutoff), until)
+        for site in sorted(site_keys)
         if caller.owns(site, ownership.holder(site), in_good_standing=True)
         for since, until in ownership.periods(caller.tenant_id, site)
-        if until > oldest
+        if until > cutoff
     ]
 
 
 def search(
     caller: SiteCaller, cursor: Position | None, count: int, *, site: str | None = None, **filters: Any
 ) -> list[Record]:
-    """The caller's records, newest first. `site` may be a domain. `store.newest` has the filters."""
+    """Return up to `count` of the caller's records, newest first.
+
+    `site` may be a domain. See `store.list_newest_records` for the filters.
+    """
     caller.require_permission(Permission.READ_REQUESTS)
     if site:
         caller.require_site(site, in_good_standing=True)
@@ -100,29 +113,34 @@ def search(
 
 
 def list_unlocked_records(caller: SiteCaller, unlocks: Sequence[Unlock]) -> list[Record]:
-    """The records of these unlocks that the caller may see, but that `search` does not list."""
+    """Return the records of these unlocks that the caller may see, but that `search` does not list."""
     wanted = {(unlock.request_uuid, unlock.timestamp) for unlock in unlocks}
     stored = [
         record for record in store.list_records_by_id({uuid for uuid, _ in wanted}) if record.pk in wanted
     ]
     ownership = Ownership(record.site for record in stored)
     unlisted = [
-        each for each in stored if not ownership.is_entitled(caller.tenant_id, each.site, each.timestamp)
+        record
+        for record in stored
+        if not ownership.is_entitled(caller.tenant_id, record.site, record.timestamp)
     ]
     return [finding.record for finding in decide(caller, unlisted) if finding.record]
 
 
 def _apply_unlocks(caller: SiteCaller, findings: list[Finding]) -> list[Finding]:
+    """Return the findings with full access to each withheld record that the caller has unlocked."""
     withheld = [
-        found.trace.request_uuid for found in findings if found.trace and found.access is Access.WITHHELD
+        finding.trace.request_uuid
+        for finding in findings
+        if finding.trace and finding.access is Access.WITHHELD
     ]
     if not withheld:
         return findings
     unlocks = Unlock.objects.filter(tenant_id=caller.tenant_id, request_uuid__in=withheld)
     unlocked = set(unlocks.values_list("request_uuid", "timestamp"))
     return [
-        Finding(Access.FULL, found.trace)
-        if found.access is Access.WITHHELD and found.trace and found.trace.pk in unlocked
-        else found
-        for found in findings
+        Finding(Access.FULL, finding.trace)
+        if finding.access is Access.WITHHELD and finding.trace and finding.trace.pk in unlocked
+        else finding
+        for finding in findings
     ]

@@ -1,4 +1,4 @@
-"""A search's records as CSV, written as they are read."""
+"""Streams the records of a search as CSV."""
 
 import csv
 import io
@@ -26,26 +26,31 @@ _FORMULA_INSIDE = re.compile(r'(?<=;)["=+@-]')
 
 
 def stream_csv(caller: SiteCaller, site: str | None = None, **filters: Any) -> Iterator[bytes]:
-    """Refuses at once, before any of the file is sent, whatever the search would refuse."""
+    """Return the search's records as generate_chunks of CSV.
 
-    def after(cursor: Position | None) -> list[Record]:
+    The limit, permission and filters are checked in this call, so any error is raised before the download
+    starts.
+    """
+
+    def fetch_page(cursor: Position | None) -> list[Record]:
         return disclosure.search(caller, cursor, RECORDS_PER_STEP, site=site, **filters)
 
-    def chunks(records: list[Record]) -> Iterator[bytes]:
+    def generate_chunks(records: list[Record]) -> Iterator[bytes]:
         yield _encode_rows([COLUMNS])
         while records:
             yield format_csv_rows(records)
             caller.require_valid_credential()
             more = len(records) == RECORDS_PER_STEP
-            records = after(records[-1].position) if more else []
+            records = fetch_page(records[-1].position) if more else []
 
     EXPORTS.increment(caller.tenant_id).enforce()
-    first = after(None)
+    first = fetch_page(None)
     audit.record(caller.actor, audit.Event.RECORDS_EXPORTED, sites.pattern(site) if site else "all sites")
-    return chunks(first)
+    return generate_chunks(first)
 
 
 def format_csv_rows(records: Iterable[Record]) -> bytes:
+    """Return the records as CSV rows, without the header."""
     return _encode_rows(map(_to_row, records))
 
 
@@ -63,6 +68,7 @@ def _to_row(record: Record) -> list[object]:
 
 
 def _escape_formula(cell: str) -> str:
+    """Return the cell so that a spreadsheet does not run it as a formula."""
     return f"'{cell}" if cell.startswith(_FORMULA_START) else cell
 
 

@@ -1,4 +1,4 @@
-"""Takes in a crawler's batch of records. One bad line never blocks the rest."""
+"""Parses and stores a crawler's batch of records. A bad line is rejected without affecting the rest."""
 
 import codecs
 import re
@@ -32,7 +32,9 @@ _is_request_id = re.compile(REQUEST_ID_PATTERN).match
 
 
 class Batch(NamedTuple):
-    # Each with the number of its line.
+    """A parsed batch, ready to store."""
+
+    # Each record is paired with its line number.
     records: list[tuple[int, NewRecord]]
     rejected: list[Rejection]
     days: set[date]
@@ -40,10 +42,12 @@ class Batch(NamedTuple):
 
 
 def ingest_batch(crawler_class: CrawlerClass, body: bytes) -> IngestReply:
+    """Parse and store a batch in one call."""
     return store_batch(crawler_class, parse_batch(body))
 
 
 def parse_batch(body: bytes) -> Batch:
+    """Parse and validate the lines of a batch. It does not use the database."""
     kept_names = settings.UCAP_KEPT_QUERY_NAMES
     lines, rejected = _decode_lines(body, timezone.now())
     numbered: list[tuple[int, NewRecord]] = []
@@ -58,23 +62,26 @@ def parse_batch(body: bytes) -> Batch:
 
 @transaction.atomic(savepoint=False)
 def store_batch(crawler_class: CrawlerClass, batch: Batch) -> IngestReply:
+    """Store the valid records, report reused ids, and record a gap for the rejected lines."""
     (numbered, rejected, days, rejected_times), now = batch, timezone.now()
     if days and min(days) <= retention.get_record_cutoff().date():
         store.lock_expiry()
-    clashes = set(store.insert_records([record for _, record in numbered], days, crawler_class.name, now))
+    conflicts = set(store.insert_records([record for _, record in numbered], days, crawler_class.name, now))
     refused = (
-        [Rejection(number, _ID_CONFLICT) for number, record in numbered if record in clashes]
-        if clashes
+        [Rejection(number, _ID_CONFLICT) for number, record in numbered if record in conflicts]
+        if conflicts
         else []
     )
-    if clashes:
-        reuse.report_reused_ids((UUID(record.request_uuid), crawler_class.name) for record in clashes)
+    if conflicts:
+        reuse.report_reused_ids((UUID(record.request_uuid), crawler_class.name) for record in conflicts)
     gaps.create_incomplete_periods(rejected_times)
-    return IngestReply(len(numbered) - len(refused), sorted(rejected + refused, key=lambda each: each.line))
+    return IngestReply(
+        len(numbered) - len(refused), sorted(rejected + refused, key=lambda rejection: rejection.line)
+    )
 
 
 def _decode_lines(body: bytes, now: datetime) -> tuple[list[tuple[int, RecordLine]], list[Rejection]]:
-    """The lines with their numbers, and their times in UTC."""
+    """Return the decoded lines with their numbers and with times in UTC, and the rejections."""
     texts = body.removeprefix(codecs.BOM_UTF8).rstrip().split(b"\n", MAX_BATCH_RECORDS)
     if len(texts) > MAX_BATCH_RECORDS:
         raise TooLarge(f"A batch has at most {MAX_BATCH_RECORDS} lines.")

@@ -1,3 +1,5 @@
+"""Records and their tombstones, the queue of new arrivals, rollups and unlocks."""
+
 from uuid import UUID
 
 from django.db import models
@@ -10,14 +12,15 @@ from apps.records.targets import hide_secrets
 from apps.tenants import sites
 from apps.tenants.models import Tenant
 
-# What the two search indexes hold. A URL can be longer than an index entry may be.
+# The expressions of the two search indexes. The path is truncated, since a URL can be longer than an index
+# entry may be.
 SEARCH_KEY_LENGTH = 400
 PATH_KEY = f"substr(site || path, 1, {SEARCH_KEY_LENGTH})"
 ADDRESS_KEY = "(site || '/' || source_ip || '/')"
 
 
 class Trace(AppendOnly):
-    """What is known of a request for as long as anything is. Partitioned by day on PostgreSQL."""
+    """The fields that a record and its tombstone share. Both are partitioned by day on PostgreSQL."""
 
     # A partitioned table's key must hold the time, so a reused id can have several rows.
     pk = models.CompositePrimaryKey("request_uuid", "timestamp")
@@ -35,11 +38,14 @@ class Trace(AppendOnly):
 
 
 class Record(Trace):
+    """One request that a crawler sent."""
+
     received_at = models.DateTimeField()
     status = models.SmallIntegerField(null=True)
     crawler_class = models.TextField()
     method = models.TextField()
-    # What the URL adds to the site and path, or all of it if it spells them another way.
+    # What the URL adds to the site and path, usually the query. It is the whole URL if that spells the site
+    # or path differently from their normalised form.
     spelling = models.TextField(blank=True)
     # Normalised, and with a trailing slash, so that a prefix of whole segments is one range.
     path = BytewiseTextField()
@@ -68,17 +74,20 @@ class Record(Trace):
 
     @property
     def url(self) -> str:
-        """The URL as it may be shown now: the record may have been stored under a looser rule."""
+        """Return the URL with secrets hidden by today's rules, which may be stricter than when it was stored."""
         whole = self.spelling.startswith("http")
         return hide_secrets(self.spelling if whole else f"{self.origin}{self.path[:-1]}{self.spelling}")
 
 
 class Tombstone(Trace):
-    """Outlives a record, so that its id is answered with "expired" rather than "not found"."""
+    """What remains of an expired record, so that its id is answered with "expired", not "not found"."""
 
 
 class Removal(models.Model):
-    """How far expiry has come. The retention cannot tell, since it may have been raised."""
+    """The day before which records, or tombstones, have been deleted.
+
+    It cannot be derived from the retention setting, which may have been raised since.
+    """
 
     class Kind(models.TextChoices):
         RECORDS = "records"
@@ -89,13 +98,13 @@ class Removal(models.Model):
 
 
 class Arrival(models.Model):
-    """A batch that the sweep has yet to look at."""
+    """A stored batch of records that waits to be rolled up and checked. See `arrivals.py`."""
 
     request_uuids = models.BinaryField()
-    # Tells this batch's records from others with the same ids.
+    # This distinguishes the batch's records from others with the same ids.
     received_at = models.DateTimeField()
     first_day = models.DateField()
-    # It is in the rollups, and waits only because the check for breaches failed.
+    # True if its records are in the rollups already, and wait only for the check for breaches.
     counted = models.BooleanField(default=False)
 
     @property
@@ -109,7 +118,10 @@ class Arrival(models.Model):
 
 
 class Rollup(models.Model):
-    """One origin's day in numbers, whoever owned it. `rollups.py` has the formats."""
+    """One origin's request counts and top paths for one day, whoever owned it.
+
+    `rollups.py` has the formats.
+    """
 
     pk = models.CompositePrimaryKey("site", "day")
     site = BytewiseTextField()
@@ -119,7 +131,7 @@ class Rollup(models.Model):
 
 
 class JobRollup(models.Model):
-    """What one job did to one origin on one day. For staff only."""
+    """The requests of one crawl job to one origin on one day. For staff only."""
 
     pk = models.CompositePrimaryKey("job", "day", "site")
     job = BytewiseTextField()
@@ -131,7 +143,7 @@ class JobRollup(models.Model):
 
 
 class Guesses(models.Model):
-    """The wrong tries at unlocking a withheld record."""
+    """The fingerprints of the wrong attempts to unlock a withheld record."""
 
     request_uuid = models.UUIDField(primary_key=True)
     timestamp = models.DateTimeField(db_index=True)
@@ -139,7 +151,7 @@ class Guesses(models.Model):
 
 
 class Unlock(models.Model):
-    """A tenant showed, with a log line, that it received this request."""
+    """A tenant's access to a withheld record, gained by giving a log line that matches it."""
 
     request_uuid = models.UUIDField()
     timestamp = models.DateTimeField(db_index=True)
@@ -150,6 +162,8 @@ class Unlock(models.Model):
 
 
 class ReusedId(models.Model):
+    """A request id that a crawler recorded for more than one request."""
+
     uuid = models.UUIDField(primary_key=True)
     crawler_class = models.TextField()
     created_at = models.DateTimeField(default=timezone.now, db_index=True)

@@ -1,4 +1,4 @@
-"""The migration step that creates a table of the record store."""
+"""The migration operation that creates a table of the record store."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from django.db import migrations
 
 
 class CreateModelByDay(migrations.CreateModel):
-    """Partitioned by `timestamp` on PostgreSQL. SQLite gets an index on it, for the same expiry."""
+    """Creates a table partitioned by `timestamp` on PostgreSQL. On SQLite, expiry uses an index instead."""
 
     def database_forwards(self, app_label: str, schema_editor: Any, from_state: Any, to_state: Any) -> None:
         plain = schema_editor.sql_create_table

@@ -1,4 +1,7 @@
-"""A line that ingest rejects stands for a real request, so its time is published as a gap."""
+"""Finds the times of the lines that ingest rejected.
+
+Each was a real request, so its time is published as a gap.
+"""
 
 import codecs
 from datetime import datetime

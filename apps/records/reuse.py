@@ -1,4 +1,4 @@
-"""Notices a request id that a crawler has used for more than one request."""
+"""Reports request ids that a crawler has used for more than one request."""
 
 from collections.abc import Iterable
 from uuid import UUID
@@ -13,7 +13,10 @@ from apps.records.models import ReusedId
 
 @transaction.atomic
 def report_reused_ids(uses: Iterable[tuple[UUID, str]]) -> None:
-    """Each use is an id and the class of the crawler that sent it again."""
+    """Store the ids that are not yet known to be reused, and alert staff.
+
+    Each use is an id and the name of the crawler class that sent it again.
+    """
     classes = dict(uses)
     known = set(ReusedId.objects.filter(uuid__in=classes).values_list("uuid", flat=True))
     if new := [

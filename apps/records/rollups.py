@@ -1,5 +1,9 @@
 # ruff: noqa: S608  (the only names put into SQL here come from models)
-"""Keeps each origin's day in numbers. Writers hold `store.take_turn`; `traffic.py` reads them."""
+"""Writes the daily totals of each origin and job.
+
+The job `tasks.roll_up_records` adds new records, and `traffic.py` reads the totals. Writers must hold
+`store.lock_maintenance`.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -14,7 +18,7 @@ from apps.records.models import JobRollup, Record, Rollup
 
 # Any path with over a hundredth of an origin's requests on a day is sure to be among these.
 MAX_PATHS_PER_DAY = 100
-# Longer ones are counted, but are never top paths. With the above, this bounds a row.
+# A longer path is counted, but is never a top path. The two limits bound the size of a row.
 MAX_PATH_LENGTH = 500
 NO_ANSWER = 0
 _ORIGINS_PER_DELETE = 2000
@@ -24,14 +28,18 @@ Counts = dict[tuple[str, int], list[int]]
 
 
 class TopPaths(msgspec.Struct, array_like=True):
-    """The Space-Saving summary of Metwally, Agrawal and El Abbadi: frequent items in bounded room."""
+    """A day's most frequent paths, in bounded space.
 
-    # For each path, the most requests that it may have had and the number that it certainly had.
+    This is the Space-Saving summary of Metwally, Agrawal and El Abbadi.
+    """
+
+    # For each path, the upper and lower bound of its number of requests.
     bounds: dict[str, tuple[int, int]] = {}
-    # The most that a path which is not listed may have had. While this is zero, all is exact.
+    # The upper bound for any path that is not listed. While it is zero, all the counts are exact.
     unlisted: int = 0
 
     def add(self, paths: Iterable[str]) -> None:
+        """Count one request for each item, and keep only the most frequent paths."""
         for path, requests in Counter(paths).items():
             most, least = self.bounds.get(path, (self.unlisted, 0))
             self.bounds[path] = (most + requests, least + requests)
@@ -40,6 +48,7 @@ class TopPaths(msgspec.Struct, array_like=True):
             self.bounds, self.unlisted = dict(ranked[:MAX_PATHS_PER_DAY]), ranked[MAX_PATHS_PER_DAY][1][0]
 
     def subtract(self, path: str) -> None:
+        """Remove one request for the path, and the path itself unless another request for it is certain."""
         most, least = self.bounds.pop(path, (0, 0))
         if least > 1:
             self.bounds[path] = (most - 1, least - 1)
@@ -62,15 +71,17 @@ _INCREMENT_JOB_ROLLUP = (
 
 
 def classify_status(status: int | None) -> int:
-    """The first digit of a final status."""
+    """Return the first digit of a final HTTP status, or `NO_ANSWER`."""
     return status // 100 if status and 200 <= status < 600 else NO_ANSWER
 
 
 def is_ranked(path: str, *, redacted: bool) -> bool:
+    """Return whether a path may appear among the top paths."""
     return not redacted and len(path) <= MAX_PATH_LENGTH
 
 
 def add_records(records: Sequence[Record]) -> None:
+    """Add the records to their origins' and jobs' rollups. Each record must be added only once."""
     by_day: dict[date, dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
     for record in records:
         by_day[record.timestamp.date()][record.site].append(record)
@@ -80,19 +91,23 @@ def add_records(records: Sequence[Record]) -> None:
 
 
 def remove_path_and_job(record: Record) -> None:
-    """For a counted record that is about to be redacted. It stays in the totals."""
+    """Remove a counted record from the top paths and its job's rollup, before it is redacted.
+
+    It stays in its origin's totals.
+    """
     day = record.timestamp.date()
     row = Rollup.objects.filter(site=record.site, day=day)
     if not record.redacted and (stored := row.values_list("paths", flat=True).first()):
         paths = decode_paths(stored)
         paths.subtract(record.path)
         row.update(paths=_encode(paths))
-    of_job = JobRollup.objects.filter(job=record.job, day=day, site=record.site)
-    of_job.update(requests=F("requests") - 1)
-    of_job.filter(requests__lte=0).delete()
+    job_row = JobRollup.objects.filter(job=record.job, day=day, site=record.site)
+    job_row.update(requests=F("requests") - 1)
+    job_row.filter(requests__lte=0).delete()
 
 
 def delete_expired_rollups(before: date) -> None:
+    """Delete the rollups of days before `before`, in short transactions."""
     for model in (Rollup, JobRollup):
         old = model.objects.filter(day__lt=before)
         while origins := list(old.values_list("site", flat=True)[:_ORIGINS_PER_DELETE]):
@@ -122,5 +137,5 @@ def _add_to_jobs(records: Sequence[Record]) -> None:
     adapt = connection.ops.adapt_datetimefield_value
     prepared.execute_many(
         _INCREMENT_JOB_ROLLUP,
-        [(*key, len(each), adapt(min(each)), adapt(max(each))) for key, each in times.items()],
+        [(*key, len(moments), adapt(min(moments)), adapt(max(moments))) for key, moments in times.items()],
     )

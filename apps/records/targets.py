@@ -40,6 +40,7 @@ def hide_secrets(url: str, kept_names: Set[str] | None = None) -> str:
 
 
 def _redact_pair(pair: str, kept_names: Set[str]) -> str:
+    """Return `name=REDACTED`, or just REDACTED if the name itself may be a secret."""
     name, equals, value = pair.partition("=")
     # Some servers also split a query on ";", so what follows one could be another name's value.
     if kept_names and unquote_plus(name) in kept_names and ";" not in value:
@@ -58,22 +59,26 @@ def _looks_like_name(encoded: str) -> bool:
 
 
 def get_spelling(target: Target, kept_names: Set[str]) -> str:
-    """The redacted URL as `Record.spelling` has it: nearly always just the query, or nothing."""
+    """Return the value for `Record.spelling`, which is nearly always just the redacted query, or ""."""
     url = hide_secrets(target.url, kept_names)
     rest = url.removeprefix(target.origin + target.path)
     return rest if rest[:1] in "/?" else url
 
 
 def strip_to_origin(url: str) -> str:
-    """What is left of a stored URL after a redaction."""
+    """Return a stored URL with all but its origin replaced by REDACTED."""
     return "/".join([*url.split("/", 3)[:3], REDACTED])
 
 
 def escape_wildcards(path: str) -> str:
-    """A stored path as a filter takes it, which refuses what looks like a wildcard."""
+    """Return a stored path with `*` and `$` percent-encoded, since path filters refuse wildcards."""
     return path.replace("*", "%2A").replace("$", "%24")
 
 
 def hash_target(request_hex: str, target: Target) -> bytes:
-    """Covers only the path and query, since many logs hold no host. The id keeps equal targets apart."""
+    """Return the keyed hash of a request's path and query.
+
+    The host is left out, since many logs lack it. The id is included, so that equal targets have different
+    hashes.
+    """
     return keyed_hash("target", f"{request_hex}{target.request_target}".encode())

@@ -1,4 +1,7 @@
-"""Counts the requests of some spans of time: from the rollups, and from the records where a span cuts one."""
+"""Counts the requests in spans of time.
+
+It reads the rollups, and the records where a span covers only part of an hour or day.
+"""
 
 import heapq
 from collections import Counter, defaultdict
@@ -13,12 +16,13 @@ from apps.records.targets import escape_wildcards
 from apps.tenants import sites
 
 HOUR = timedelta(hours=1)
-# Of a day that a span cuts. It keeps the page quick on the day that a busy site is added.
+# How many records are ranked for a day that a span covers only partly. The limit keeps the page quick on the
+# day that a busy site is added.
 MAX_RECORDS_RANKED = 2000
 
 
 class CountKey(NamedTuple):
-    """What a column of a chart is broken down by."""
+    """What requests are counted by: a chart's column, a crawler class and a class of status."""
 
     column: int
     crawler_class: str
@@ -37,12 +41,15 @@ class TopPath(NamedTuple):
 
 class Ranking(NamedTuple):
     paths: list[TopPath]
-    # If not, each path had at least its number of requests.
+    # If False, each path's number of requests is a minimum.
     exact: bool
 
 
 class Traffic:
-    """`columns` hours or days from `start`, which begins one. `keys` cover the spans' sites."""
+    """The requests of `spans` over `columns` hours or days, each `width` long.
+
+    `start` must be the start of an hour or day, and `keys` must cover the spans' sites.
+    """
 
     def __init__(
         self, keys: Collection[str], spans: Sequence[Span], start: datetime, width: timedelta, columns: int
@@ -56,9 +63,10 @@ class Traffic:
         )
 
     def counts(self) -> Counter[CountKey]:
+        """Return the number of requests for each column, crawler class and class of status."""
         counts: Counter[CountKey] = Counter()
-        cut_hours: list[Span] = []
-        for day, parts, whole, stored in self._days("counts"):
+        partial_hours: list[Span] = []
+        for day, parts, whole, stored in self._iterate_rollups("counts"):
             by_hour = rollups.decode_counts(stored)
             if whole and self.width == DAY:
                 column = (day - self.start).days
@@ -70,53 +78,63 @@ class Traffic:
                 busy = [(key, hours[number]) for key, hours in by_hour.items() if hours[number]]
                 for part in filter(None, (part.clip(hour, hour + HOUR) for part in parts)) if busy else ():
                     if part.until - part.since < HOUR:
-                        cut_hours.append(part)
+                        partial_hours.append(part)
                         continue
                     for key, requests in busy:
-                        counts[CountKey(self._column(hour), *key)] += requests
-        for since, name, status, requests in store.count_outcomes(cut_hours):
-            counts[CountKey(self._column(since), name, rollups.classify_status(status))] += requests
+                        counts[CountKey(self._get_column(hour), *key)] += requests
+        for since, name, status, requests in store.count_outcomes(partial_hours):
+            counts[CountKey(self._get_column(since), name, rollups.classify_status(status))] += requests
         return counts
 
     def top_paths(self, count: int) -> Ranking:
+        """Return the `count` most requested paths."""
         totals: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
-        cut_days: list[Span] = []
+        partial_days: list[Span] = []
         exact = True
-        for _, parts, whole, stored in self._days("paths"):
+        for _, parts, whole, stored in self._iterate_rollups("paths"):
             if not whole:
-                cut_days += parts
+                partial_days += parts
                 continue
-            summary, of_site = rollups.decode_paths(stored), totals[parts[0].site]
+            summary, site_totals = rollups.decode_paths(stored), totals[parts[0].site]
             exact = exact and not summary.unlisted
             for path, (_, least) in summary.bounds.items():
-                of_site[path] += least
+                site_totals[path] += least
         read: Counter[str] = Counter()
-        for site, path, redacted, requests in store.count_latest_paths(cut_days, MAX_RECORDS_RANKED):
+        for site, path, redacted, requests in store.count_latest_paths(partial_days, MAX_RECORDS_RANKED):
             read[site] += requests
             if rollups.is_ranked(path, redacted=redacted):
                 totals[site][path] += requests
         top = heapq.nsmallest(
-            count, ((-n, site, path) for site, paths in totals.items() for path, n in paths.items())
+            count,
+            ((-requests, site, path) for site, paths in totals.items() for path, requests in paths.items()),
         )
         return Ranking(
-            [TopPath(sites.origin_of(site), path[:-1] or "/", -n) for n, site, path in top],
+            [TopPath(sites.origin_of(site), path[:-1] or "/", -requests) for requests, site, path in top],
             exact and max(read.values(), default=0) < MAX_RECORDS_RANKED,
         )
 
-    def coverage(self) -> list[bool]:
-        """For each column, whether any span reaches into it."""
+    def list_covered_columns(self) -> list[bool]:
+        """Return, for each column, whether any span overlaps it."""
         periods = {span[1:] for span in self.spans}
         return [any(since < at + self.width and at < until for since, until in periods) for at in self.starts]
 
-    def _days(self, column: str) -> Iterator[tuple[datetime, list[Span], bool, bytes]]:
-        """Each rollup that spans touch: its midnight, their parts in it, and whether one fills it."""
-        of_site: dict[str, list[Span]] = defaultdict(list)
-        for span in self.spans:
-            of_site[span.site].append(span)
-        for site, day, stored in self._rows.values_list("site", "day", column).iterator():
-            begins = store.midnight(day)
-            if parts := [part for span in of_site.get(site, ()) if (part := span.clip(begins, begins + DAY))]:
-                yield begins, parts, parts[0].until - parts[0].since == DAY, stored
+    def _iterate_rollups(self, column: str) -> Iterator[tuple[datetime, list[Span], bool, bytes]]:
+        """Yield each rollup that the spans overlap.
 
-    def _column(self, moment: datetime) -> int:
+        Each item is the day's start, the spans clipped to that day, whether they cover all of it, and the
+        value of `column`.
+        """
+        spans_by_site: dict[str, list[Span]] = defaultdict(list)
+        for span in self.spans:
+            spans_by_site[span.site].append(span)
+        for site, day, stored in self._rows.values_list("site", "day", column).iterator():
+            day_start = store.midnight(day)
+            if parts := [
+                part
+                for span in spans_by_site.get(site, ())
+                if (part := span.clip(day_start, day_start + DAY))
+            ]:
+                yield day_start, parts, parts[0].until - parts[0].since == DAY, stored
+
+    def _get_column(self, moment: datetime) -> int:
         return (moment - self.start) // self.width

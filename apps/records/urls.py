@@ -1,3 +1,5 @@
+"""The routes of records and traffic."""
+
 from django.urls import path
 
 from apps.core.http.routes import Routes

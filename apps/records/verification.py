@@ -1,4 +1,4 @@
-"""Compares what a site logged with what the operator recorded."""
+"""Compares what a site logged with what the operator recorded. An exact match unlocks a withheld record."""
 
 import secrets
 from bisect import bisect_left
@@ -45,7 +45,7 @@ _WITHOUT_RECORD = {
 
 @dataclass(frozen=True)
 class LogLine:
-    """What a log cannot say is None, and is not compared."""
+    """A request as a site logged it. A value that the log lacks is None, and is not compared."""
 
     request_uuid: UUID
     method: str | None = None
@@ -56,6 +56,8 @@ class LogLine:
 
 @dataclass
 class Verdict:
+    """The result of comparing one log line with the records."""
+
     request_uuid: UUID
     result: Result
     mismatches: list[str] = field(default_factory=list)
@@ -64,7 +66,10 @@ class Verdict:
 
 
 def verify_lines(caller: SiteCaller, lines: Sequence[LogLine], call_id: str | None = None) -> list[Verdict]:
-    """`call_id` is the same when a call is repeated, so that its wrong guesses count once."""
+    """Return a verdict for each line, unlocking the withheld records that a line matches exactly.
+
+    Pass the same `call_id` when a call is repeated, so that its wrong guesses count once.
+    """
     caller.require_permission(Permission.READ_REQUESTS)
     uuids = {line.request_uuid for line in lines}
     findings = disclosure.look_up_all(caller, uuids)
@@ -84,24 +89,26 @@ def verify_lines(caller: SiteCaller, lines: Sequence[LogLine], call_id: str | No
         if line.timestamp and verdict.result is Result.NOT_FOUND
     ]
     gaps = list_gaps() if unknown else []
-    forgotten = _list_retention_gaps() if unknown else []
+    retention_gaps = _list_retention_gaps() if unknown else []
     for moment, verdict in unknown:
-        verdict.records_may_be_missing = is_in_gap(moment, gaps) or is_in_gap(moment, forgotten)
+        verdict.records_may_be_missing = is_in_gap(moment, gaps) or is_in_gap(moment, retention_gaps)
     return verdicts
 
 
 def is_in_gap(moment: datetime, gaps: Sequence[Gap]) -> bool:
-    place = bisect_left(gaps, moment - TIME_TOLERANCE, key=lambda gap: gap.until)
-    return place < len(gaps) and gaps[place].since <= moment + TIME_TOLERANCE
+    """Return whether the time, give or take the tolerance, is in one of these sorted gaps."""
+    index = bisect_left(gaps, moment - TIME_TOLERANCE, key=lambda gap: gap.until)
+    return index < len(gaps) and gaps[index].since <= moment + TIME_TOLERANCE
 
 
 def _list_retention_gaps() -> list[Gap]:
-    """Return the time whose ids the published retention covers, but an earlier, shorter one removed."""
+    """Return the period that today's retention covers, but whose ids a shorter retention deleted."""
     until = retention.find_tombstones_deleted_before()
     return [Gap(retention.get_tombstone_cutoff(), until)] if until else []
 
 
 def _get_best_verdict(line: LogLine, findings: list[Finding]) -> Verdict:
+    """Return the verdict with the fewest mismatches, among the findings with the most access."""
     verdicts = (_compare(line, finding) for finding in findings if finding.access is findings[0].access)
     return min(verdicts, key=lambda verdict: len(verdict.mismatches))
 
@@ -124,8 +131,11 @@ def _compare(line: LogLine, finding: Finding) -> Verdict:
 
 @transaction.atomic
 def _unlock_records(caller: SiteCaller, guesses: list[tuple[LogLine, Trace]], call_id: str) -> bool:
-    """Unlock each record whose exact target and time the caller knows. Returns whether there were any."""
-    # Only an origin's owner gets this far, so this also makes the guesses at one record take turns.
+    """Unlock each record whose exact target and time were given, and store the wrong guesses.
+
+    Return whether any record was unlocked.
+    """
+    # Only an origin's owner gets this far, so a lock on the tenant serialises the guesses at a record.
     locks.lock_until_commit(f"guesses-{caller.tenant_id}")
     earlier = Guesses.objects.in_bulk([trace.request_uuid for _, trace in guesses])
     missed: dict[UUID, Guesses] = {}
@@ -142,8 +152,8 @@ def _unlock_records(caller: SiteCaller, guesses: list[tuple[LogLine, Trace]], ca
             and _is_same_time(line.timestamp, trace)
         ):
             unlocks[uuid] = Unlock(request_uuid=uuid, timestamp=trace.timestamp, tenant_id=caller.tenant_id)
-        elif (mark := keyed_hash("guess", f"{call_id} {line}".encode()).hex()) not in tries.wrong:
-            tries.wrong.append(mark)
+        elif (fingerprint := keyed_hash("guess", f"{call_id} {line}".encode()).hex()) not in tries.wrong:
+            tries.wrong.append(fingerprint)
             missed[uuid] = tries
 
     Guesses.objects.bulk_create(

@@ -1,3 +1,5 @@
+"""The fleet API's endpoints for syncing with the feed and releasing a lease."""
+
 from uuid import UUID
 
 import msgspec
@@ -21,7 +23,7 @@ class SyncEndpoint(FleetEndpoint):
 
     def _admit(self, request: Request) -> None:
         super()._admit(request)
-        # A sync reads its token again together with the key.
+        # A sync checks its token again in the query that reads the signing key.
         self.caller.needs_reconfirming = False
 
     @extend_schema(

@@ -1,3 +1,5 @@
+"""The serializers of exclusions, blocks and leases."""
+
 from typing import Any
 from uuid import UUID
 

@@ -1,12 +1,14 @@
+"""The site API's endpoints for exclusions."""
+
 from typing import Any
 from uuid import UUID
 
-from django.conf import settings
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.core.api.pagination import page_serializer, paginate
+from apps.core.http.urls import absolute_url
 from apps.exclusions import access, actions
 from apps.exclusions.api.serializers import (
     BreachSerializer,
@@ -21,13 +23,16 @@ from ucap.scopes import Scope
 
 
 class BaseExclusionEndpoint(SiteEndpoint):
-    def context(self) -> dict[str, Any]:
+    def get_serializer_context(self) -> dict[str, Any]:
         return {"tenant_id": self.caller.tenant_id, "not_covered": access.list_uncovered_classes()}
 
-    def respond(self, policy: Policy, status: int) -> Response:
-        location = f"{settings.SITE_API_URL}/exclusions/{policy.uuid}"
+    def build_response(self, policy: Policy, status: int) -> Response:
+        """Return the exclusion with its URL in the Location header."""
+        location = absolute_url("site_api:exclusion", policy.uuid)
         return Response(
-            ExclusionSerializer(policy, context=self.context()).data, status, headers={"Location": location}
+            ExclusionSerializer(policy, context=self.get_serializer_context()).data,
+            status,
+            headers={"Location": location},
         )
 
 
@@ -39,7 +44,7 @@ class ExclusionListEndpoint(BaseExclusionEndpoint):
         policies = access.visible_policies(self.caller)
         if status := query.pop("status", None):
             policies = access.filter_by_status(policies, [status])
-        return paginate(request, policies, query, ExclusionSerializer, **self.context())
+        return paginate(request, policies, query, ExclusionSerializer, **self.get_serializer_context())
 
     @extend_schema(request=NewExclusionSerializer, responses={201: ExclusionSerializer})
     def post(self, request: Request) -> Response:
@@ -47,19 +52,19 @@ class ExclusionListEndpoint(BaseExclusionEndpoint):
 
         Needs `exclusions:write`.
         """
-        wanted = self.get_validated_data(NewExclusionSerializer)
-        duration, expires_at = wanted["duration"]
+        data = self.get_validated_data(NewExclusionSerializer)
+        duration, expires_at = data["duration"]
         policy = actions.create_policy(
             self.caller,
-            Scope.parse(origin=wanted["origin"].origin, **wanted["scope"]),
-            requested_path=wanted["scope"].get("path", ""),
-            crawler_class=wanted["crawler_class"].lower(),
+            Scope.parse(origin=data["origin"].origin, **data["scope"]),
+            requested_path=data["scope"].get("path", ""),
+            crawler_class=data["crawler_class"].lower(),
             duration=duration,
             expires_at=expires_at,
-            reason=wanted["reason"],
-            related_request_uuid=wanted["related_request_uuid"],
+            reason=data["reason"],
+            related_request_uuid=data["related_request_uuid"],
         )
-        return self.respond(policy, 201)
+        return self.build_response(policy, 201)
 
 
 class ExclusionDetailEndpoint(BaseExclusionEndpoint):
@@ -72,7 +77,7 @@ class ExclusionDetailEndpoint(BaseExclusionEndpoint):
         policy = access.get_policy(self.caller, exclusion_uuid)
         breaches = BreachSerializer(access.visible_breaches(self.caller, policy), many=True)
         hidden = bool(access.list_claims_hiding_breaches(self.caller, [policy]))
-        shown = ExclusionSerializer(policy, context=self.context()).data
+        shown = ExclusionSerializer(policy, context=self.get_serializer_context()).data
         return Response({**shown, "breaches": breaches.data, "breaches_hidden": hidden})
 
     @extend_schema(responses={202: ExclusionSerializer})
@@ -80,4 +85,4 @@ class ExclusionDetailEndpoint(BaseExclusionEndpoint):
         """Revoke an exclusion. You must own its whole scope. Needs `exclusions:write`."""
         policy = access.get_policy(self.caller, exclusion_uuid)
         actions.revoke_policy(self.caller, policy)
-        return self.respond(policy, 202)
+        return self.build_response(policy, 202)

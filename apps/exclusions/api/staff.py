@@ -1,4 +1,4 @@
-"""The operator's blocks, for its own tools."""
+"""The staff API's endpoints for blocks."""
 
 from uuid import UUID
 
@@ -24,26 +24,26 @@ class BlockListEndpoint(StaffEndpoint):
     def get(self, request: Request) -> Response:
         """List the operator's blocks, newest first."""
         query = self.get_validated_data(BlockQuerySerializer)
-        found = access.list_blocks(self.caller)
+        blocks = access.list_blocks(self.caller)
         if status := query.pop("status", None):
-            found = found.filter(policy__status=status)
+            blocks = blocks.filter(policy__status=status)
         if "report_uuid" in query:
-            found = found.filter(case_uuid=query["report_uuid"])
-        return paginate(request, found, query, BlockSerializer)
+            blocks = blocks.filter(case_uuid=query["report_uuid"])
+        return paginate(request, blocks, query, BlockSerializer)
 
     @extend_schema(request=NewBlockSerializer, responses={201: BlockSerializer})
     def post(self, request: Request) -> Response:
         """Stop crawling a path or an origin. A lead can also block a domain, or pause a crawler class."""
-        wanted = self.get_validated_data(NewBlockSerializer)
-        name, why = (
-            wanted["crawler_class"].lower(),
-            {"reason": wanted["reason"], "case_uuid": wanted["report_uuid"]},
+        data = self.get_validated_data(NewBlockSerializer)
+        name, details = (
+            data["crawler_class"].lower(),
+            {"reason": data["reason"], "case_uuid": data["report_uuid"]},
         )
-        if wanted["origin"] is None:
-            block = actions.pause_class(self.caller, name, **why)
+        if data["origin"] is None:
+            block = actions.pause_class(self.caller, name, **details)
         else:
-            scope = Scope.parse(origin=wanted["origin"].origin, **wanted["scope"])
-            block = actions.block_scope(self.caller, scope, crawler_class=name, **why)
+            scope = Scope.parse(origin=data["origin"].origin, **data["scope"])
+            block = actions.block_scope(self.caller, scope, crawler_class=name, **details)
         return Response(BlockSerializer(block).data, 201)
 
 

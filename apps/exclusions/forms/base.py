@@ -1,3 +1,5 @@
+"""The scope form and fields that exclusions and blocks share."""
+
 from contextlib import suppress
 from typing import Any
 from uuid import UUID
@@ -23,7 +25,7 @@ def read_url(text: str) -> Target:
 
 
 def get_initial_scope(url: str) -> dict[str, str]:
-    """Return the form's values for a URL, or a `*.domain`, that another page linked with."""
+    """Return the scope form's initial values for a URL or a `*.domain` that another page linked with."""
     url = url.strip()
     try:
         target = read_url(url.removeprefix("*."))
@@ -42,6 +44,7 @@ def get_initial_scope(url: str) -> dict[str, str]:
 
 
 def parse_uuid(text: str) -> UUID | None:
+    """Return the UUID in the text, or None if it is not one."""
     with suppress(ValueError):
         return UUID(text.strip())
     return None
@@ -66,7 +69,7 @@ class AddressField(forms.CharField):
 
 
 class ScopeForm(Form):
-    """Leaves the `Scope` in `cleaned_data["covers"]`."""
+    """Asks what to stop. Cleaning puts the `Scope` in `cleaned_data["covers"]`."""
 
     # The actions refuse a duplicate.
     may_repeat = True
@@ -133,10 +136,10 @@ class ScopeForm(Form):
         return path
 
     def clean(self) -> dict[str, Any]:
-        given = self.cleaned_data
-        if given.keys() >= {"scope", "site", "path"} and given["scope"] != PAUSE:
-            given["covers"] = Scope.parse(given["scope"], given["site"].origin, given["path"] or "/")
-        return given
+        data = self.cleaned_data
+        if data.keys() >= {"scope", "site", "path"} and data["scope"] != PAUSE:
+            data["covers"] = Scope.parse(data["scope"], data["site"].origin, data["path"] or "/")
+        return data
 
     def set_choices(self, name: str, choices: list[tuple[str, str]]) -> None:
         field = self.fields[name]

@@ -1,3 +1,5 @@
+"""An organisation's forms for exclusions."""
+
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +13,8 @@ from ucap.urls import MAX_URL_LENGTH, InvalidURL, Target
 
 
 class ExclusionForm(ScopeForm):
+    """A new exclusion, with an optional address to preview it against."""
+
     duration = forms.ChoiceField(
         label="For how long",
         choices=[
@@ -61,4 +65,6 @@ class ExclusionForm(ScopeForm):
 
 
 class CheckForm(Form):
+    """Asks for a URL, to list the exclusions that cover it."""
+
     url = AddressField(label="Address", error_messages={"required": "Enter an address on one of your sites"})

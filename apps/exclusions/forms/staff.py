@@ -1,3 +1,5 @@
+"""The staff's forms for blocks and exclusions."""
+
 from collections.abc import Mapping
 from typing import Any
 from uuid import UUID
@@ -12,11 +14,11 @@ from ucap.scopes import ScopeType
 from ucap.urls import Target
 
 
-def _make_reason_field(readers: str) -> LongTextField:
+def _make_reason_field(help_text: str) -> LongTextField:
     return LongTextField(
         label="Reason",
         max_length=MAX_REASON_LENGTH,
-        help_text=readers,
+        help_text=help_text,
         error_messages={"required": "Say why"},
     )
 
@@ -50,19 +52,27 @@ class BlockForm(ScopeForm):
 
 
 class LiftForm(Form):
+    """The reason for lifting a block."""
+
     reason = _make_reason_field("Only staff can read it.")
 
 
 class RejectionForm(Form):
+    """The reason for rejecting an exclusion."""
+
     reason = _make_reason_field("It is mailed to the site's owner, and any later owner can read it too.")
 
 
 class SearchForm(Form):
+    """The filters of the list of blocks."""
+
     q = IdOrHostField(label="Host, URL or id", required=False)
     status = forms.ChoiceField(required=False, choices=[("", "Any"), *Status.choices])
 
 
 class ExclusionSearchForm(SearchForm):
+    """The filters of the list of exclusions. Unlike blocks, they can expire."""
+
     status = forms.ChoiceField(
         required=False,
         choices=list(

@@ -21,11 +21,13 @@ from ucap.scopes import ScopeType
 
 ENDED = (Status.REVOKED, Status.REJECTED)
 CURRENT = [status for status in Status if status not in ENDED]
-# Enough to make the point, and few enough to fit in the link that reports them.
+# The link that reports the breaches holds their ids, so the page shows only this many.
 BREACHES_PER_PAGE = 20
 
 
 class ExclusionListView(SitePage):
+    """Lists the current or ended exclusions, and checks which of them cover a URL."""
+
     template_name = "site/exclusions/list.html"
 
     def get_context_data(self) -> dict[str, Any]:
@@ -39,10 +41,10 @@ class ExclusionListView(SitePage):
             "unproved": access.list_claims_hiding_breaches(self.caller, page.rows),
             "owned": self.caller.filter_owned(policy.site for policy in page.rows),
             "has_sites": bool(page.rows or access.list_site_keys(self.caller)),
-            **self._check(),
+            **self._get_url_check_context(),
         }
 
-    def _check(self) -> dict[str, Any]:
+    def _get_url_check_context(self) -> dict[str, Any]:
         form = site_forms.CheckForm(self.request.GET if "url" in self.request.GET else None)
         if form.is_valid():
             target = form.cleaned_data["url"]
@@ -58,6 +60,8 @@ class ExclusionListView(SitePage):
 
 
 class ExclusionCreateView(SitePage, FormPageView):
+    """Creates an exclusion, or previews what it would stop."""
+
     template_name = "site/exclusions/new.html"
     form_class = site_forms.ExclusionForm
     post_permission = Permission.WRITE_EXCLUSIONS
@@ -67,9 +71,9 @@ class ExclusionCreateView(SitePage, FormPageView):
         return {"origins": list(origins), "not_covered": access.list_uncovered_classes()}
 
     def get_form_kwargs(self) -> dict[str, Any]:
-        query, own = self.request.GET, access.list_site_keys(self.caller)
+        query, site_keys = self.request.GET, access.list_site_keys(self.caller)
         initial = {
-            "site": sites.origin_of(own[0]) if len(own) == 1 else "",
+            "site": sites.origin_of(site_keys[0]) if len(site_keys) == 1 else "",
             "related_request_uuid": base.parse_uuid(query.get("request", "")),
             **base.get_initial_scope(query.get("url", "")),
         }
@@ -88,30 +92,32 @@ class ExclusionCreateView(SitePage, FormPageView):
         )
 
     def form_valid(self, form: site_forms.ExclusionForm) -> HttpResponse:
-        wanted = form.cleaned_data
-        duration = parse_duration(wanted["duration"])
+        data = form.cleaned_data
+        duration = parse_duration(data["duration"])
         try:
             policy = actions.create_policy(
                 self.caller,
-                wanted["covers"],
-                requested_path=wanted["path"],
-                crawler_class=wanted["crawler_class"],
+                data["covers"],
+                requested_path=data["path"],
+                crawler_class=data["crawler_class"],
                 duration=duration.text,
                 expires_at=duration.expires_at,
-                reason=wanted["reason"],
-                related_request_uuid=wanted["related_request_uuid"],
+                reason=data["reason"],
+                related_request_uuid=data["related_request_uuid"],
             )
         except Conflict as duplicate:
             messages.info(self.request, "This was already excluded. To change for how long, revoke it first.")
-            return self.redirect_to(f"{self.home}exclusions/{duplicate.members['exclusion_uuid']}")
+            return self.redirect_to(self.site_url("exclusion", duplicate.members["exclusion_uuid"]))
         except Forbidden as refusal:
-            if refusal.code != "origin_not_covered":
+            if error.code != "origin_not_covered":
                 raise
             raise Invalid({"/site": _describe_unowned_site(form)}) from None
-        return self.redirect_to(f"{self.home}exclusions/{policy.uuid}")
+        return self.redirect_to(self.site_url("exclusion", policy.uuid))
 
 
 class ExclusionDetailView(SitePage):
+    """Shows an exclusion with its progress, breaches and last request."""
+
     template_name = "site/exclusions/detail.html"
 
     def get_context_data(self) -> dict[str, Any]:
@@ -122,8 +128,8 @@ class ExclusionDetailView(SitePage):
         coverage = access.get_class_coverage()
         return {
             "policy": policy,
-            "own_words": policy.author_id == self.caller.tenant_id,
-            "from_above": not self.caller.filter_owned([policy.site]),
+            "is_author": policy.author_id == self.caller.tenant_id,
+            "is_inherited": not self.caller.filter_owned([policy.site]),
             "progress": progress.get_progress(policy) if policy.status in CURRENT else None,
             "not_covered": [name for name, covered in coverage.items() if not covered],
             "not_named": [
@@ -136,6 +142,8 @@ class ExclusionDetailView(SitePage):
 
 
 class ExclusionRevokeView(SitePage, FormPageView):
+    """Asks for confirmation, and revokes an exclusion."""
+
     template_name = "site/exclusions/revoke.html"
     permission = post_permission = Permission.WRITE_EXCLUSIONS
 
@@ -147,7 +155,7 @@ class ExclusionRevokeView(SitePage, FormPageView):
         if not self.caller.filter_owned([policy.site]):
             raise Forbidden("Only the owner of the whole domain can revoke this exclusion.")
         actions.revoke_policy(self.caller, policy)
-        return self.redirect_to(f"{self.home}exclusions/{policy.uuid}")
+        return self.redirect_to(self.site_url("exclusion", policy.uuid))
 
 
 def _applies_to_class(policy: Policy, crawler_class: str) -> bool:

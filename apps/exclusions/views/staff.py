@@ -1,9 +1,10 @@
-"""The staff's desks for exclusions, blocks and the fleet."""
+"""The staff's pages for exclusions, blocks and the fleet."""
 
 from typing import Any
 
 from django.contrib import messages
 from django.http import HttpResponse
+from django.urls import reverse
 
 from apps.accounts.roles import ROLES_BY_PERMISSION, StaffPermission
 from apps.accounts.views.base import StaffView
@@ -32,6 +33,8 @@ class StaffExclusionListView(StaffView):
 
 
 class BasePolicyView(StaffView, FormPageView):
+    """The base of the staff's pages for one exclusion or block."""
+
     def get_policy_context(self, policy: Policy) -> dict[str, Any]:
         breaches = access.list_breaches_for_staff(self.caller).filter(policy=policy)
         return {
@@ -44,6 +47,8 @@ class BasePolicyView(StaffView, FormPageView):
 
 
 class StaffExclusionDetailView(BasePolicyView):
+    """Shows an exclusion, and takes its rejection."""
+
     template_name = "staff/exclusions/detail.html"
     form_class = staff_forms.RejectionForm
     post_permission = StaffPermission.DECIDE
@@ -65,13 +70,15 @@ class BlockListView(StaffView):
         form = staff_forms.SearchForm(self.request.GET)
         if not form.is_valid():
             return {"form": form}
-        found = access.list_blocks(self.caller, form.cleaned_data["q"])
+        blocks = access.list_blocks(self.caller, form.cleaned_data["q"])
         if status := form.cleaned_data["status"]:
-            found = found.filter(policy__status=status)
-        return {"form": form, "page": pagination.get_cursor_page(self.request, found)}
+            blocks = blocks.filter(policy__status=status)
+        return {"form": form, "page": pagination.get_cursor_page(self.request, blocks)}
 
 
 class BlockCreateView(StaffView, FormPageView):
+    """Creates a block or pauses a crawler class."""
+
     template_name = "staff/blocks/new.html"
     form_class = staff_forms.BlockForm
     permission = post_permission = StaffPermission.WORK_CASES
@@ -90,22 +97,24 @@ class BlockCreateView(StaffView, FormPageView):
         return {"coverage": access.get_class_coverage(), "initial": initial}
 
     def form_valid(self, form: staff_forms.BlockForm) -> HttpResponse:
-        wanted = form.cleaned_data
-        name, why = wanted["crawler_class"], {"reason": wanted["reason"], "case_uuid": wanted["case"]}
+        data = form.cleaned_data
+        name, details = data["crawler_class"], {"reason": data["reason"], "case_uuid": data["case"]}
         try:
-            if wanted["scope"] == PAUSE:
-                block = actions.pause_class(self.caller, name, **why)
+            if data["scope"] == PAUSE:
+                block = actions.pause_class(self.caller, name, **details)
             else:
-                block = actions.block_scope(self.caller, wanted["covers"], crawler_class=name, **why)
+                block = actions.block_scope(self.caller, data["covers"], crawler_class=name, **details)
         except Forbidden:
             raise Invalid({"/scope": "Only a lead can block a whole domain or pause a class."}) from None
         except Conflict as duplicate:
             messages.info(self.request, "This block was already in force, so no other was added.")
-            return self.redirect_to(f"/staff/blocks/{duplicate.members['block_uuid']}")
-        return self.redirect_to(f"/staff/blocks/{block.uuid}")
+            return self.redirect_to(reverse("staff:block", args=[duplicate.members["block_uuid"]]))
+        return self.redirect_to(reverse("staff:block", args=[block.uuid]))
 
 
 class BlockDetailView(BasePolicyView):
+    """Shows a block, and lifts it."""
+
     template_name = "staff/blocks/detail.html"
     form_class = staff_forms.LiftForm
     post_permission = StaffPermission.WORK_CASES
@@ -116,8 +125,8 @@ class BlockDetailView(BasePolicyView):
             self.caller.user.staff_role
             in ROLES_BY_PERMISSION[actions.get_block_permission(block.policy.scope_type)]
         )
-        # Django's templates keep the name `block` for themselves.
-        return self.get_policy_context(block.policy) | {"decision": block, "may_lift": may_lift}
+        # The name `block` is reserved in Django's templates.
+        return self.get_policy_context(block.policy) | {"policy_block": block, "may_lift": may_lift}
 
     def form_valid(self, form: staff_forms.LiftForm) -> HttpResponse:
         block = access.get_block(self.caller, self.kwargs["block_uuid"])
@@ -126,6 +135,8 @@ class BlockDetailView(BasePolicyView):
 
 
 class FleetView(StaffView):
+    """Shows the instances that hold leases, the gaps in records and the latest breaches."""
+
     template_name = "staff/fleet.html"
 
     def get_context_data(self) -> dict[str, Any]:

@@ -1,3 +1,5 @@
+"""The fleet API's endpoint for shipping records."""
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -21,7 +23,7 @@ class IngestEndpoint(FleetEndpoint):
     @contextmanager
     def write_transaction(self) -> Iterator[None]:
         with bulk_write():
-            # Before the transaction, which on SQLite holds the only write lock.
+            # Parse before the transaction begins, since on SQLite it holds the only write lock.
             self._batch = parse_batch(self.body)
             with super().write_transaction():
                 yield

@@ -1,3 +1,5 @@
+"""The serializers of the record APIs."""
+
 from typing import Any
 
 from django.conf import settings
@@ -14,7 +16,10 @@ MAX_BATCH_SIZE = 1000
 
 
 def serialize_record(record: Record) -> dict[str, Any]:
-    """All that a tenant ever sees of a record. A plain function, because it runs a thousand times a call."""
+    """Return all that a tenant ever sees of a record, in the shape of `RecordSerializer`.
+
+    It is a plain function for speed, since one call may serialize a thousand records.
+    """
     return {
         "request_uuid": record.request_uuid,
         "verified": True,

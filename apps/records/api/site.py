@@ -1,3 +1,5 @@
+"""The site API's endpoints for looking up, listing and verifying requests."""
+
 from uuid import UUID
 
 from django.conf import settings

@@ -1,3 +1,5 @@
+"""What the site and staff record forms share. They use GET, so that a search can be bookmarked."""
+
 import re
 from typing import Any
 from uuid import UUID
@@ -10,11 +12,11 @@ _UUID = re.compile(r"\b[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\b")
 
 
 class RequestIdField(forms.CharField):
-    """Takes the id with whatever was copied along, such as the header's name or quotes."""
+    """Finds a request id in pasted text, which may include the header's name or quotes."""
 
     def clean(self, value: Any) -> UUID | None:
         text = super().clean(value)
-        found = {UUID(each) for each in _UUID.findall(text.lower())}
+        found = {UUID(match) for match in _UUID.findall(text.lower())}
         if len(found) > 1:
             raise forms.ValidationError("That holds several ids. Enter one.")
         if text and not found:
@@ -23,6 +25,8 @@ class RequestIdField(forms.CharField):
 
 
 class PeriodForm(Form):
+    """An optional period, whose end must be after its start."""
+
     since = TimeField(
         label="From (UTC)", required=False, widget=forms.TextInput({"placeholder": "2027-01-31 09:30"})
     )

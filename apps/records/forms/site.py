@@ -1,4 +1,4 @@
-"""The filters of the traffic pages. They are sent with GET, so that a search can be bookmarked."""
+"""The filters of an organisation's traffic pages."""
 
 import re
 from collections.abc import Sequence
@@ -32,7 +32,8 @@ class OverviewForm(Form):
     origin = ApiField(SitePatternField(), label="Site", required=False, widget=SiteSelect)
     days = forms.TypedChoiceField(label="Period", coerce=int, required=False, empty_value=None)
 
-    def offer(self, keys: Sequence[str], periods: Sequence[int], *, together: bool) -> None:
+    def set_choices(self, keys: Sequence[str], periods: Sequence[int], *, together: bool) -> None:
+        """Set the sites and periods to choose from. With `together`, "All your sites" is a choice too."""
         choices = [(sites.pattern(key), sites.describe(key)) for key in keys]
         self.fields["origin"].widget.choices = [("", "All your sites")] * together + choices
         self.fields["days"].choices = [  # type: ignore[attr-defined]
@@ -54,7 +55,7 @@ class SearchForm(PeriodForm):
     source_ip = ApiField(fields.IPAddressField(), label="IP address", required=False)
 
     def clean_path_prefix(self) -> str:
-        """People paste a whole URL, or a path from a log with its query."""
+        """Return the normalised path. A pasted URL also sets the site, and any query is dropped."""
         text = self.cleaned_data["path_prefix"].partition("?")[0]
         try:
             if re.match("https?://", text, re.IGNORECASE):
@@ -69,5 +70,5 @@ class SearchForm(PeriodForm):
 
     @property
     def filters(self) -> dict[str, Any]:
-        """As `disclosure.search` takes them."""
+        """Return the cleaned data as keyword arguments for `disclosure.search`."""
         return {"site" if name == "origin" else name: value for name, value in self.cleaned_data.items()}

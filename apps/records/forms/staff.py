@@ -1,3 +1,5 @@
+"""The staff's record search form."""
+
 from django import forms
 
 from apps.core.pages.forms import ApiField
@@ -7,6 +9,8 @@ from ucap.wire import MAX_JOB_LENGTH
 
 
 class StaffSearchForm(PeriodForm):
+    """A search by request id, origin or job. At least one is required."""
+
     field_order = ["id", "origin", "job"]
     id = RequestIdField(label="Request id", required=False)
     origin = ApiField(

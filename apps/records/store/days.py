@@ -1,5 +1,5 @@
 # ruff: noqa: S608  (the only names put into SQL here are table names made from dates)
-"""Records are kept, and expire, by the day. On PostgreSQL each day is a partition."""
+"""Creates and deletes whole days of records and tombstones. On PostgreSQL each day is a partition."""
 
 import time
 from collections.abc import Iterator
@@ -21,12 +21,15 @@ _DROP_ATTEMPTS = 40
 
 
 def lock_maintenance() -> None:
-    """Counting new records, redacting one and dropping a day never overlap."""
+    """Take the lock that serialises processing arrivals, redacting a record and dropping a day."""
     locks.lock_until_commit("record-upkeep")
 
 
 def lock_expiry() -> None:
-    """Call this first in a transaction that may write to an expiring day, or the two would deadlock."""
+    """Take the lock that keeps a day from being deleted until this transaction ends.
+
+    Call it first in a transaction that may write to an expiring day, or the two would deadlock.
+    """
     locks.lock_until_commit("record-expiry")
 
 
@@ -35,7 +38,7 @@ def has_any_before(model: type[Record | Tombstone], day: date) -> bool:
 
 
 def replace_with_tombstones(before: date) -> Iterator[date]:
-    """Turn whole days of records into tombstones. Yields each day once it is done."""
+    """Replace the records of each day before `before` with tombstones, yielding each day when it is done."""
     for day in _list_days(Record, before):
         _delete_day(RECORDS, day, leave_tombstones=True)
         yield day
@@ -58,7 +61,7 @@ def _list_days(model: type[Record | Tombstone], before: date) -> list[date]:
 
 
 def _delete_day(table: str, day: date, *, leave_tombstones: bool) -> None:
-    bury = f"INSERT INTO {TOMBSTONES} ({_TRACE_COLUMNS}) SELECT {_TRACE_COLUMNS} FROM"
+    insert_tombstones = f"INSERT INTO {TOMBSTONES} ({_TRACE_COLUMNS}) SELECT {_TRACE_COLUMNS} FROM"
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
             partition = f"{table}_{day:%Y%m%d}"
@@ -68,7 +71,7 @@ def _delete_day(table: str, day: date, *, leave_tombstones: bool) -> None:
                 lock_expiry()
                 if leave_tombstones:
                     cursor.execute(f"LOCK TABLE {partition} IN SHARE MODE")
-                    cursor.execute(f"{bury} {partition} ON CONFLICT DO NOTHING")
+                    cursor.execute(f"{insert_tombstones} {partition} ON CONFLICT DO NOTHING")
                 _drop_partition(partition)
             return
         oldest = f'SELECT rowid FROM {table} WHERE "timestamp" < %s ORDER BY "timestamp", rowid LIMIT %s'
@@ -77,14 +80,20 @@ def _delete_day(table: str, day: date, *, leave_tombstones: bool) -> None:
         while removed == _SQLITE_EXPIRY_ROWS:
             with permit_changes():
                 if leave_tombstones:
-                    cursor.execute(f"{bury} {table} WHERE rowid IN ({oldest}) ON CONFLICT DO NOTHING", bounds)
+                    cursor.execute(
+                        f"{insert_tombstones} {table} WHERE rowid IN ({oldest}) ON CONFLICT DO NOTHING",
+                        bounds,
+                    )
                 cursor.execute(f"DELETE FROM {table} WHERE rowid IN ({oldest})", bounds)
                 removed = cursor.rowcount
             locks.let_others_write()
 
 
 def _drop_partition(partition: str) -> None:
-    """Everyone queues behind a waiting DROP, so it waits only briefly, and tries again."""
+    """Drop a partition, waiting only briefly for its lock and retrying.
+
+    Every query on the table queues behind a DROP that is waiting.
+    """
     for attempts_left in reversed(range(_DROP_ATTEMPTS)):
         try:
             with transaction.atomic(), connection.cursor() as cursor:
@@ -98,6 +107,7 @@ def _drop_partition(partition: str) -> None:
 
 
 def create_partitions(table: str, days: set[date]) -> None:
+    """Create the table's missing partitions for these days. It does nothing on SQLite."""
     if connection.vendor != "postgresql" or days <= _list_partition_days(table):
         return
     with transaction.atomic(), connection.cursor() as cursor:
@@ -120,4 +130,5 @@ def _list_partition_days(table: str) -> set[date]:
 
 
 def midnight(day: date) -> datetime:
+    """Return the start of the day in UTC."""
     return datetime(day.year, day.month, day.day, tzinfo=UTC)

@@ -1,5 +1,5 @@
 # ruff: noqa: S608  (the only names put into SQL here come from models)
-"""Records by id: storing, fetching and redacting them."""
+"""Inserts records, and fetches and redacts them by id."""
 
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -22,6 +22,8 @@ _records_by_id, _tombstones_by_id = RowsBy(Record, "request_uuid"), RowsBy(Tombs
 
 
 class NewRecord(NamedTuple):
+    """The column values of a record that is about to be inserted."""
+
     request_uuid: str  # 32 hex digits, which both databases take
     timestamp: datetime
     site: str
@@ -35,18 +37,19 @@ class NewRecord(NamedTuple):
 
 
 _NEW_COLUMNS = ", ".join(f'"{name}"' for name in (*NewRecord._fields, "crawler_class", "received_at"))
-# In binary, a UUID is just its bytes.
+# The column types for COPY. In the binary format a UUID is just its bytes, so it is sent as bytea.
 _WIRE_TYPES = ["bytea", "timestamptz", "text", "bytea", "int2", *["text"] * 6, "timestamptz"]
-# `executemany` gives up the interpreter at each row, and waits milliseconds for it if another thread is busy.
+# Rows go into one statement, because `executemany` releases the GIL at each row and then waits milliseconds
+# for it if another thread is busy.
 _SQLITE_INSERT_ROWS = 250
 
 
 def insert_records(
     batch: list[NewRecord], days: set[date], crawler_class: str, received_at: datetime
 ) -> list[NewRecord]:
-    """Store what is new, and queue just that for the sweep. `days` are those of the records.
+    """Insert the records that are not stored yet, and queue those as an `Arrival`.
 
-    Returns the records whose id and time belong to another request.
+    `days` are the records' days. Return the records whose id and time belong to a different request.
     """
     if not batch:
         return []
@@ -55,42 +58,47 @@ def insert_records(
         _insert(batch, crawler_class, received_at, min(days))
         return []
 
-    first = {record[:2]: record for record in reversed(batch)}
-    targets = {key: record[2:4] for key, record in first.items()}
+    # Some are duplicates. Keep the first record for each id and time, and note its site and target hash.
+    pending = {record[:2]: record for record in reversed(batch)}
+    targets = {key: record[2:4] for key, record in pending.items()}
 
-    def leave_out_stored() -> bool:
-        waiting = len(first)
-        for row in list_records_by_id({UUID(uuid) for uuid, _ in first}):
-            if first.pop(key := (row.request_uuid.hex, row.timestamp), None):
+    def remove_already_stored() -> bool:
+        count_before = len(pending)
+        for row in list_records_by_id({UUID(uuid) for uuid, _ in pending}):
+            if pending.pop(key := (row.request_uuid.hex, row.timestamp), None):
                 targets[key] = (row.site, bytes(row.target_hash))
-        return len(first) < waiting
+        return len(pending) < count_before
 
-    leave_out_stored()
-    while first:
+    remove_already_stored()
+    while pending:
         try:
-            _insert(first.values(), crawler_class, received_at, min(days))
+            _insert(pending.values(), crawler_class, received_at, min(days))
             break
         except IntegrityError:
             # Another node may have stored some meanwhile.
-            if not leave_out_stored():
+            if not remove_already_stored():
                 raise
-    # A redacted record has no hash left, and the line that comes again is taken to be its own.
+    # A redacted record has no hash to compare, so a resent line for the same site is taken to be it.
     return [record for record in batch if targets[record[:2]] not in (record[2:4], (record.site, b""))]
 
 
 def list_records_by_id(uuids: Collection[UUID]) -> list[Record]:
-    """In order of arrival."""
+    """Return the records with these ids, in order of arrival."""
     return sorted(_records_by_id(uuids), key=lambda row: (row.received_at, row.timestamp))
 
 
 def list_traces_by_id(uuids: Collection[UUID]) -> list[Trace]:
+    """Return the records with these ids, and the tombstones of the ids that have no record."""
     records = list_records_by_id(uuids)
     missing = set(uuids) - {record.request_uuid for record in records}
     return [*records, *_tombstones_by_id(missing)]
 
 
 def redact_record(uuid: UUID) -> int:
-    """Call this under `permit_changes`. Returns how many rows held the id."""
+    """Remove the path, address and job of the records with this id, and return how many rows had it.
+
+    Call it within `permit_changes`.
+    """
     lock_expiry()
     lock_maintenance()
     changed = 0
@@ -106,13 +114,13 @@ def redact_record(uuid: UUID) -> int:
 
 @transaction.atomic
 def _insert(records: Iterable[NewRecord], crawler_class: str, received_at: datetime, first_day: date) -> None:
-    # Three of the four indexes begin with the site, so in this order each is walked once.
+    # Three of the four indexes begin with the site, so this order keeps their writes close together.
     records = sorted(records, key=attrgetter("site"))
     uuids = [bytes.fromhex(record.request_uuid) for record in records]
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
             statement = f"COPY {RECORDS} ({_NEW_COLUMNS}) FROM STDIN (FORMAT BINARY)"
-            # Left to choose by type, psycopg takes one that is written in Python.
+            # Without this, psycopg picks a slower dumper for bytea that is written in Python.
             cursor.adapters.register_dumper(bytes, cursor.adapters.get_dumper(bytes, PyFormat.BINARY))
             with connection.wrap_database_errors, cursor.copy(statement) as copy:
                 copy.set_types(_WIRE_TYPES)
@@ -124,9 +132,11 @@ def _insert(records: Iterable[NewRecord], crawler_class: str, received_at: datet
             rows = [
                 (record.request_uuid, adapt(record.timestamp), *record[2:], *shared) for record in records
             ]
-            marks = f"({', '.join(['%s'] * len(_WIRE_TYPES))})"
+            placeholders = f"({', '.join(['%s'] * len(_WIRE_TYPES))})"
             for start in range(0, len(rows), _SQLITE_INSERT_ROWS):
-                some = rows[start : start + _SQLITE_INSERT_ROWS]
-                statement = f"INSERT INTO {RECORDS} ({_NEW_COLUMNS}) VALUES {', '.join([marks] * len(some))}"
-                cursor.execute(statement, [value for row in some for value in row])
+                chunk = rows[start : start + _SQLITE_INSERT_ROWS]
+                statement = (
+                    f"INSERT INTO {RECORDS} ({_NEW_COLUMNS}) VALUES {', '.join([placeholders] * len(chunk))}"
+                )
+                cursor.execute(statement, [value for row in chunk for value in row])
     prepared.insert(Arrival(request_uuids=b"".join(uuids), received_at=received_at, first_day=first_day))

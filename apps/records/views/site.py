@@ -1,3 +1,5 @@
+"""An organisation's traffic pages: charts, search, export and the lookup of one request."""
+
 from datetime import datetime
 from typing import Any
 from urllib.parse import urlencode
@@ -34,6 +36,8 @@ class BaseTrafficView(SitePage):
 
 
 class TrafficOverviewView(BaseTrafficView):
+    """Charts the requests to one site, or to all of the organisation's."""
+
     template_name = "site/traffic/overview.html"
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
@@ -41,29 +45,29 @@ class TrafficOverviewView(BaseTrafficView):
         if not keys:
             return self.render_page()
         together = len(keys) <= access.MAX_SITES_TOGETHER
-        asked = OverviewForm(request.GET)
-        asked.offer(keys, periods, together=together)
-        if not asked.is_valid():
-            return self.render_page(400, form=asked)
-        key = asked.cleaned_data["origin"] or (None if together and len(keys) > 1 else keys[0])
-        days = asked.cleaned_data["days"] or min(DEFAULT_DAYS, periods[-1])
+        filter_form = OverviewForm(request.GET)
+        filter_form.set_choices(keys, periods, together=together)
+        if not filter_form.is_valid():
+            return self.render_page(400, form=filter_form)
+        key = filter_form.cleaned_data["origin"] or (None if together and len(keys) > 1 else keys[0])
+        days = filter_form.cleaned_data["days"] or min(DEFAULT_DAYS, periods[-1])
         try:
             overview = access.get_overview(self.caller, key, days)
         except Forbidden as problem:
-            asked.add_error("origin", problem.detail)
-            return self.render_page(problem.status, form=asked)
+            filter_form.add_error("origin", problem.detail)
+            return self.render_page(problem.status, form=filter_form)
 
         origin = sites.pattern(key) if key else ""
         form = OverviewForm(initial={"origin": origin, "days": days})
         offered = sorted({*keys, key}) if key else keys
-        form.offer(offered, periods, together=together and len(offered) > 1)
-        return self.render_page(form=form, overview=overview, **self._figures(overview, origin))
+        form.set_choices(offered, periods, together=together and len(offered) > 1)
+        return self.render_page(form=form, overview=overview, **self._get_chart_context(overview, origin))
 
-    def _figures(self, overview: access.Overview, origin: str) -> dict[str, Any]:
+    def _get_chart_context(self, overview: access.Overview, origin: str) -> dict[str, Any]:
         def link(since: datetime, until: datetime | None = None) -> str:
             times = {"since": since, "until": until}
             query = {name: f"{at:%Y-%m-%d %H:%M}" for name, at in times.items() if at}
-            return f"{self.home}traffic/requests?{urlencode({'origin': origin} | query)}"
+            return f"{self.site_url('requests')}?{urlencode({'origin': origin} | query)}"
 
         traffic = overview.traffic
         charts = TrafficCharts(traffic, "Before you added the site", link=link)
@@ -72,7 +76,7 @@ class TrafficOverviewView(BaseTrafficView):
         ranking = traffic.top_paths(TOP_PATHS)
         return {
             "total": charts.counts.total(),
-            "failed": sum(count for tally, count in charts.counts.items() if tally.outcome in (4, 5)),
+            "failed": sum(count for key, count in charts.counts.items() if key.outcome in (4, 5)),
             "busiest": busiest,
             "by_status": by_status,
             "by_class": charts.by_class("Requests, by crawler"),
@@ -85,6 +89,8 @@ class TrafficOverviewView(BaseTrafficView):
 
 
 class RecordSearchView(BaseTrafficView):
+    """Lists the records that match the filters."""
+
     template_name = "site/traffic/search.html"
 
     def get_context_data(self) -> dict[str, Any]:
@@ -96,7 +102,7 @@ class RecordSearchView(BaseTrafficView):
         form = SearchForm(request.GET)
         try:
             if form.is_valid():
-                return self.results(form)
+                return self.render_results(form)
         except Invalid as problem:
             form.add_problem(problem)
         except Forbidden as problem:
@@ -104,7 +110,7 @@ class RecordSearchView(BaseTrafficView):
             return self.render_page(problem.status, form=form)
         return self.render_page(400, form=form)
 
-    def results(self, form: SearchForm) -> HttpResponseBase:
+    def render_results(self, form: SearchForm) -> HttpResponseBase:
         filters = form.filters
         records = disclosure.search(self.caller, parse_cursor(self.request), HTML_PAGE_SIZE + 1, **filters)
         page = CursorPage.of(records, HTML_PAGE_SIZE, lambda record: record.position)
@@ -113,16 +119,18 @@ class RecordSearchView(BaseTrafficView):
             page=page,
             rows=[(record, addresses.mask_address(record.source_ip)) for record in page.rows],
             filtered=any(filters.values()),
-            # Said where the list ends, since that is where it could be taken for all that there was.
-            begun_late=not page.next_cursor
+            # Only the last page says so, since that is where the list could be mistaken for complete.
+            added_late=not page.next_cursor
             and access.list_claims_added_after(self.caller, filters["site"], filters["since"]),
         )
 
 
 class RecordExportView(RecordSearchView):
+    """Downloads the records that match the filters, as CSV."""
+
     audited = False
 
-    def results(self, form: SearchForm) -> HttpResponseBase:
+    def render_results(self, form: SearchForm) -> HttpResponseBase:
         return start_download(
             self.caller.tenant_id,
             lambda: export.stream_csv(self.caller, **form.filters),
@@ -132,17 +140,21 @@ class RecordExportView(RecordSearchView):
 
 
 class RecordLookUpView(BaseTrafficView):
+    """Takes a pasted request id, and redirects to its page."""
+
     template_name = "site/traffic/look_up.html"
     audited = False
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         form = LookUpForm(request.GET if "id" in request.GET else None)
         if form.is_valid():
-            return self.redirect_to(f"{self.home}traffic/requests/{form.cleaned_data['id']}")
+            return self.redirect_to(self.site_url("request", form.cleaned_data["id"]))
         return self.render_page(400 if form.is_bound else 200, form=form)
 
 
 class RecordDetailView(BaseTrafficView):
+    """Shows one request, or says why it cannot be shown."""
+
     template_name = "site/traffic/request.html"
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:

@@ -1,3 +1,5 @@
+"""The staff's pages for searching records and listing reused ids."""
+
 from datetime import datetime, timedelta
 from typing import Any
 from urllib.parse import urlencode
@@ -17,6 +19,8 @@ DEFAULT_CHART_PERIOD = timedelta(days=29)
 
 
 class StaffRecordSearchView(StaffView):
+    """Finds one request by id, a site's requests, or the origins that a job requested."""
+
     http_method_names = ["get", "head"]
     template_name = "staff/records/search.html"
 
@@ -28,26 +32,28 @@ class StaffRecordSearchView(StaffView):
             return self.render_page(400, form=form)
         uuid, key, job, since, until = map(form.cleaned_data.get, ("id", "origin", "job", "since", "until"))
         if uuid:
-            traces, oldest = (
+            traces, cutoff = (
                 access.look_up_request_for_staff(self.caller, uuid),
                 retention.get_record_cutoff(),
             )
-            records = [each for each in traces if isinstance(each, Record) and each.timestamp > oldest]
-            expired = [(sites.origin_of(each.site), each.timestamp) for each in traces if each not in records]
+            records = [trace for trace in traces if isinstance(trace, Record) and trace.timestamp > cutoff]
+            expired = [
+                (sites.origin_of(trace.site), trace.timestamp) for trace in traces if trace not in records
+            ]
             return self.render_page(
                 form=form, uuid=uuid, records=records, expired=expired, reused=len(traces) > 1
             )
         if key:
-            return self.render_page(form=form, **self._of_site(key, job, since, until))
-        touched = access.list_job_origins(self.caller, str(job), since, until)
+            return self.render_page(form=form, **self._get_site_context(key, job, since, until))
+        job_origins = access.list_job_origins(self.caller, str(job), since, until)
         return self.render_page(
             form=form,
             job=job,
-            touched=Paginator(touched, HTML_PAGE_SIZE).get_page(request.GET.get("page")),
-            total=sum(each.count for each in touched),
+            job_origins=Paginator(job_origins, HTML_PAGE_SIZE).get_page(request.GET.get("page")),
+            total=sum(totals.count for totals in job_origins),
         )
 
-    def _of_site(
+    def _get_site_context(
         self, key: str, job: str | None, since: datetime | None, until: datetime | None
     ) -> dict[str, Any]:
         def link(since: datetime, until: datetime) -> str:

@@ -1,3 +1,5 @@
+"""The `restored` command."""
+
 from typing import Any
 
 from apps.core.audit import COMMAND_LINE
