@@ -34,22 +34,27 @@ def create_policy(
     reason: str,
     related_request_uuid: UUID | None,
 ) -> Policy:
+    """Create an exclusion and publish it to the fleet.
+
+    It is created as `rejected` if exclusions do not cover its crawler class. Raise `Conflict` if a live one
+    has the same scope and class.
+    """
     caller.require_permission(Permission.WRITE_EXCLUSIONS)
-    what: dict[str, Any] = validate_scope(scope, crawler_class) | {"by_operator": False}
-    caller.require_site(what["site"])
+    scope_fields: dict[str, Any] = validate_scope(scope, crawler_class) | {"by_operator": False}
+    caller.require_site(scope_fields["site"])
     if scope.type is ScopeType.DOMAIN:
         caller.require_second_factor()
     covered = is_covered(crawler_class)
-    quotas.EXCLUSIONS.consume(caller, [what["site"]])
+    quotas.EXCLUSIONS.consume(caller, [scope_fields["site"]])
 
-    if twin := lock_and_find_duplicate(what):
+    if duplicate := lock_and_find_duplicate(scope_fields):
         raise Conflict(
-            f"Exclusion {twin.uuid} already has this scope and class. Revoke it to change its duration.",
+            f"Exclusion {duplicate.uuid} already has this scope and class. Revoke it to change its duration.",
             code="duplicate_exclusion",
-            exclusion_uuid=twin.uuid,
+            exclusion_uuid=duplicate.uuid,
         )
     policy = Policy.objects.create(
-        **what,
+        **scope_fields,
         author_id=caller.tenant_id,
         requested_path=requested_path,
         duration=duration,
@@ -70,6 +75,7 @@ def create_policy(
 
 
 def revoke_policy(caller: SiteCaller, policy: Policy) -> None:
+    """Start revoking an exclusion. The caller must own its whole scope."""
     caller.require_permission(Permission.WRITE_EXCLUSIONS)
     caller.require_site(policy.site, in_good_standing=True)
     if sites.is_domain(policy.site):
@@ -79,7 +85,10 @@ def revoke_policy(caller: SiteCaller, policy: Policy) -> None:
 
 @transaction.atomic
 def reject_policy(staff: StaffCaller, policy: Policy, reason: str) -> None:
-    """It is `rejected` at once: that status promises nothing, so it need not wait for the fleet."""
+    """Reject a live exclusion, and notify the site's owner.
+
+    The status changes at once: `rejected` promises nothing, so it need not wait for the fleet.
+    """
     staff.require_permission(StaffPermission.DECIDE)
     if not end_policy(staff.actor, policy, Status.REJECTED):
         raise Conflict("This exclusion has already ended.")
@@ -93,7 +102,10 @@ def reject_policy(staff: StaffCaller, policy: Policy, reason: str) -> None:
 def end_policy(
     actor: Actor, policy: Policy, status: Status = Status.REVOKING, *, not_before: datetime | None = None
 ) -> bool:
-    """Changes nothing, and returns False, if the policy is no longer live."""
+    """Remove a policy from the feed and set its status. Return False if it had already ended.
+
+    `not_before` is the earliest time to record as its end.
+    """
     feed.lock()
     policy.refresh_from_db()
     if not policy.is_live:
@@ -105,6 +117,7 @@ def end_policy(
 
 
 def finish_propagation(policy: Policy, status: Status) -> None:
+    """Set the status that a policy has once the whole fleet knows of its change, and notify the site."""
     if status == Status.ACTIVE:
         policy.active_since = timezone.now()
     _set_status(SYSTEM, policy, status)
@@ -117,7 +130,7 @@ def finish_propagation(policy: Policy, status: Status) -> None:
 
 
 def validate_scope(scope: Scope, crawler_class: str) -> dict[str, Any]:
-    """Check a scope, and return the fields in which a policy and its duplicate agree."""
+    """Check a scope, and return the model fields that a policy shares with any duplicate of it."""
     if len(scope.path) > MAX_PREFIX_LENGTH:
         advice = f"A path has at most {MAX_PREFIX_LENGTH:,} characters, and this one has {len(scope.path):,}."
         raise Invalid({"/scope/path": f"{advice} Exclude a folder above it."})
@@ -127,18 +140,20 @@ def validate_scope(scope: Scope, crawler_class: str) -> dict[str, Any]:
     return {"site": site, "scope_type": scope.type.value, "path": scope.path, "crawler_class": crawler_class}
 
 
-def lock_and_find_duplicate(what: dict[str, Any]) -> Policy | None:
-    """The answer holds until the transaction ends."""
+def lock_and_find_duplicate(scope_fields: dict[str, Any]) -> Policy | None:
+    """Return the live policy with these fields, if any. The feed's lock keeps that true until commit."""
     feed.lock()
-    return Policy.objects.filter(**what, status__in=LIVE).first()
+    return Policy.objects.filter(**scope_fields, status__in=LIVE).first()
 
 
 def publish_policy(policy: Policy) -> None:
+    """Add a new policy to the feed."""
     policy.version = feed.append("add", policy)
     policy.save(update_fields=["version"])
 
 
 def is_covered(crawler_class: str) -> bool:
+    """Return whether exclusions cover the crawler class. Raise `Invalid` if there is no such class."""
     covered = {ALL_CLASSES: True, **get_class_coverage()}
     if crawler_class not in covered:
         raise Invalid({"/crawler_class": f"Use one of: {', '.join(covered)}."})
@@ -149,7 +164,7 @@ def _set_status(actor: Actor, policy: Policy, status: Status) -> None:
     was = {"status": policy.status if policy.is_live else policy.display_status}
     policy.status, policy.settles_by, policy.updated_at = status, None, timezone.now()
     policy.save()
-    # A later owner's revocation belongs in its own log.
+    # When a later owner revokes it, the entry belongs in that owner's audit log.
     tenant = actor.tenant or policy.author_id
     audit.record(
         actor,
@@ -171,7 +186,10 @@ case_named = Signal()
 
 
 def get_block_permission(scope_type: str) -> StaffPermission:
-    """To make such a block, or lift it. A domain or a class reaches sites that no case is about."""
+    """Return the permission needed to create or lift a block of this type.
+
+    Blocking a domain or pausing a class needs a lead, since it affects sites that no case is about.
+    """
     narrow = scope_type in (ScopeType.ORIGIN, ScopeType.PATH_PREFIX)
     return StaffPermission.WORK_CASES if narrow else StaffPermission.DECIDE
 
@@ -180,21 +198,22 @@ def get_block_permission(scope_type: str) -> StaffPermission:
 def block_scope(
     staff: StaffCaller, scope: Scope, *, crawler_class: str, reason: str, case_uuid: UUID | None = None
 ) -> Block:
-    what = validate_scope(scope, crawler_class)
+    """Block a path, an origin or a domain."""
+    scope_fields = validate_scope(scope, crawler_class)
     if not is_covered(crawler_class):
         raise Invalid({"/crawler_class": f"{crawler_class} is not covered, so only a pause stops it."})
-    if scope.type is ScopeType.DOMAIN and sites.is_public_suffix(host := sites.host_of(what["site"])):
+    if scope.type is ScopeType.DOMAIN and sites.is_public_suffix(host := sites.host_of(scope_fields["site"])):
         raise Invalid(
             {"/scope": f"{host} is a public suffix, which unrelated sites share. Name one of them."}
         )
-    return _create_block(staff, what, reason, case_uuid)
+    return _create_block(staff, scope_fields, reason, case_uuid)
 
 
 @transaction.atomic
 def pause_class(
     staff: StaffCaller, crawler_class: str, *, reason: str, case_uuid: UUID | None = None
 ) -> Block:
-    """Its instances get no lease, so their requests wait. That also stops a class that is not covered."""
+    """Pause a crawler class. Its instances get no lease, so this also stops a class that is not covered."""
     if crawler_class not in access.get_class_coverage():
         raise Invalid({"/crawler_class": "Choose the one class to pause."})
     block = _create_block(
@@ -206,6 +225,7 @@ def pause_class(
 
 @transaction.atomic
 def lift_block(staff: StaffCaller, block: Block, reason: str) -> None:
+    """End a block or a pause. Raise `Conflict` if it has already been lifted."""
     policy = block.policy
     staff.require_permission(get_block_permission(policy.scope_type))
     if not end_policy(staff.actor, policy):
@@ -217,13 +237,19 @@ def lift_block(staff: StaffCaller, block: Block, reason: str) -> None:
     audit.record(staff.actor, Event.BLOCK_LIFTED, block.uuid, scope=policy.description)
 
 
-def _create_block(staff: StaffCaller, what: dict[str, Any], reason: str, case_uuid: UUID | None) -> Block:
-    staff.require_permission(get_block_permission(what["scope_type"]))
+def _create_block(
+    staff: StaffCaller, scope_fields: dict[str, Any], reason: str, case_uuid: UUID | None
+) -> Block:
+    staff.require_permission(get_block_permission(scope_fields["scope_type"]))
     if case_uuid:
         case_named.send(Block, case_uuid=case_uuid)
-    if twin := lock_and_find_duplicate(what | {"by_operator": True}):
-        raise Conflict("A block for this is already in force.", code="duplicate_block", block_uuid=twin.uuid)
-    policy = Policy.objects.create(**what, by_operator=True, duration=INDEFINITE, status=Status.PENDING)
+    if duplicate := lock_and_find_duplicate(scope_fields | {"by_operator": True}):
+        raise Conflict(
+            "A block for this is already in force.", code="duplicate_block", block_uuid=duplicate.uuid
+        )
+    policy = Policy.objects.create(
+        **scope_fields, by_operator=True, duration=INDEFINITE, status=Status.PENDING
+    )
     publish_policy(policy)
     audit.record(
         staff.actor,

@@ -1,4 +1,4 @@
-"""Checks arriving records against the policies that were active when they were made."""
+"""Finds breaches: checks new records against the policies that were active when the requests were sent."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ from ucap.urls import parse_target
 
 # A crawler sets its clock by ours to within a round trip, so a record this close to an edge proves nothing.
 CLOCK_TOLERANCE = timedelta(seconds=2)
-# A broken crawler breaches a policy with every request; one mail a day says so.
+# A broken crawler breaches a policy with every request, so at most one mail a day is sent about it.
 NOTICE_INTERVAL = timedelta(days=1)
 # Up to this many, reading all of a site's policies is cheaper than a query for its paths.
 FEW_POLICIES = 20
@@ -32,6 +32,7 @@ PATHS_PER_QUERY = 1000
 
 
 def record_breaches(records: list[Record]) -> None:
+    """Store a `Breach` for each record and policy that it violates, and notify staff and the site's owner."""
     covering = {site: sites.covering_keys(site) for site in {record.site for record in records}}
     policies: dict[str, list[Policy]] = defaultdict(list)
     scopes = PolicySet()
@@ -62,7 +63,7 @@ def record_breaches(records: list[Record]) -> None:
 def _list_candidate_policies(
     policies: QuerySet[Policy], records: list[Record], covering: dict[str, list[str]]
 ) -> Iterator[Policy]:
-    """Every policy that could cover one of the records, and few others."""
+    """Yield every policy that could cover one of the records, and as few others as is cheap."""
     keys = {key for chain in covering.values() for key in chain}
     counts = dict(Policy.objects.filter(site__in=keys).values_list("site").annotate(Count("site")))
     yield from policies.filter(site__in=[key for key, count in counts.items() if count <= FEW_POLICIES])
@@ -74,6 +75,7 @@ def _list_candidate_policies(
 
 
 def _was_in_force(record: Record, policy: Policy) -> bool:
+    """Return whether the policy was certainly active for the record's class when the request was sent."""
     return (
         policy.crawler_class in (ALL_CLASSES, record.crawler_class)
         and policy.active_since is not None
@@ -84,9 +86,10 @@ def _was_in_force(record: Record, policy: Policy) -> bool:
 
 @transaction.atomic
 def _report_breaches(policy: Policy, records: list[Record]) -> None:
+    """Store and audit one policy's new breaches, and send the notices that are due."""
     known = Breach.objects.filter(policy=policy)
     seen = set(
-        known.filter(request_uuid__in=[r.request_uuid for r in records]).values_list(
+        known.filter(request_uuid__in=[record.request_uuid for record in records]).values_list(
             "request_uuid", flat=True
         )
     )
@@ -96,7 +99,7 @@ def _report_breaches(policy: Policy, records: list[Record]) -> None:
     if not new:
         return
     Breach.objects.bulk_create(
-        Breach(policy=policy, request_uuid=r.request_uuid, timestamp=r.timestamp) for r in new
+        Breach(policy=policy, request_uuid=record.request_uuid, timestamp=record.timestamp) for record in new
     )
     audit.record(
         audit.SYSTEM, audit.Event.BREACH_FOUND, policy.uuid, tenant=policy.author_id, requests=len(new)
@@ -118,7 +121,7 @@ def _report_breaches(policy: Policy, records: list[Record]) -> None:
 
 
 def _record_notice_if_due(policy: Policy, tenant_id: UUID | None) -> bool:
-    """Return whether the tenant, or the staff, may be told again, and if so note that they are."""
+    """Return whether a notice to the tenant (None for staff) is due, and if so record it as sent."""
     now = timezone.now()
     notices_sent = BreachNotice.objects.filter(Q(tenant=tenant_id), policy=policy)
     if notices_sent.filter(sent_at__gt=now - NOTICE_INTERVAL).exists():

@@ -1,4 +1,8 @@
-"""The sweep over newly stored records, away from the ingest path."""
+"""Processes newly stored records in the background: adds them to the rollups, and checks them.
+
+Ingest queues each batch as an `Arrival`. One pass does both steps, so that each record is read only once. The
+job `apps.exclusions.tasks.find_breaches` runs it, and supplies the check.
+"""
 
 import logging
 from collections import Counter, defaultdict
@@ -16,28 +20,29 @@ _BATCHES_PER_STEP = 100
 # A step is one transaction, which on SQLite holds the only write lock. It never splits a new batch.
 _RECORDS_PER_STEP = 2000
 
-Look = Callable[[list[Record]], None]
+Check = Callable[[list[Record]], None]
 
 logger = logging.getLogger(__name__)
 
 
-def review(look: Look) -> None:
-    """Count the records that arrived since the last review, and call `look` with them, a step at a time.
+def roll_up_and_check(check: Check) -> None:
+    """Add each queued record to the rollups exactly once, and call `check` on it until that succeeds.
 
-    Records on which it fails go back in the queue in two halves, so a bad one is soon alone there.
+    Records on which `check` raises stay counted, and are queued again in two halves, so that a bad record
+    soon holds up no other.
     """
-    for step, counted in ((_take_new, False), (_look_again, True)):
-        # Asking first keeps an idle sweep off the write lock.
+    for step, counted in ((_process_new_batches, False), (_retry_failed_batch, True)):
+        # Checking first means that an idle run never takes the write lock.
         while Arrival.objects.filter(counted=counted).exists():
             with bulk_write(may_refuse=False):
-                has_more = step(look)
+                has_more = step(check)
             if not has_more:
                 break
 
 
 @transaction.atomic
-def _take_new(look: Look) -> bool:
-    """Returns whether more may be waiting.
+def _process_new_batches(check: Check) -> bool:
+    """Roll up and check the oldest new batches. Return whether more may be waiting.
 
     Batches leave the queue in the transaction that counts them, so no crash loses or repeats one.
     """
@@ -47,46 +52,49 @@ def _take_new(look: Look) -> bool:
         batches.append(batch)
         if (size := size + batch.size) >= _RECORDS_PER_STEP:
             break
-    new, namesakes = _take(batches)
-    uses = Counter(record.request_uuid for record in namesakes)
-    if len(uses) < len(namesakes):
+    new, with_same_ids = _dequeue(batches)
+    uses = Counter(record.request_uuid for record in with_same_ids)
+    if len(uses) < len(with_same_ids):
         reuse.report_reused_ids(
-            (r.request_uuid, r.crawler_class) for r in namesakes if uses[r.request_uuid] > 1
+            (record.request_uuid, record.crawler_class)
+            for record in with_same_ids
+            if uses[record.request_uuid] > 1
         )
     first_day = store.midnight(retention.get_record_cutoff().date())
     rollups.add_records([record for record in new if record.timestamp >= first_day])
-    _look_or_put_back(look, new)
+    _check_or_requeue(check, new)
     return len(batches) == _BATCHES_PER_STEP or size >= _RECORDS_PER_STEP
 
 
 @transaction.atomic
-def _look_again(look: Look) -> bool:
-    """Returns whether that went well, and no new batch is waiting: those come first."""
+def _retry_failed_batch(check: Check) -> bool:
+    """Check one requeued batch again. Return whether to go on: it passed, and no new batch is waiting."""
     store.lock_maintenance()
-    records, _ = _take(list(Arrival.objects.filter(counted=True).order_by("pk")[:1]))
-    return _look_or_put_back(look, records) and not Arrival.objects.filter(counted=False).exists()
+    records, _ = _dequeue(list(Arrival.objects.filter(counted=True).order_by("pk")[:1]))
+    return _check_or_requeue(check, records) and not Arrival.objects.filter(counted=False).exists()
 
 
-def _take(batches: Sequence[Arrival]) -> tuple[list[Record], list[Record]]:
-    """Removes the batches from the queue. Returns their records, and all records with those ids."""
+def _dequeue(batches: Sequence[Arrival]) -> tuple[list[Record], list[Record]]:
+    """Delete the batches from the queue. Return their records, and all stored records with the same ids."""
     Arrival.objects.filter(pk__in=[batch.pk for batch in batches]).delete()
     arrived = {(uuid, batch.received_at) for batch in batches for uuid in batch.uuids}
     records = store.list_records_by_id({uuid for uuid, _ in arrived})
     return [record for record in records if (record.request_uuid, record.received_at) in arrived], records
 
 
-def _look_or_put_back(look: Look, records: list[Record]) -> bool:
+def _check_or_requeue(check: Check, records: list[Record]) -> bool:
+    """Check the records in a savepoint, and requeue them if that raises. Return whether it passed."""
     try:
         with transaction.atomic():
-            look(records)
+            check(records)
     except Exception:
         logger.exception("Could not check %d records. They will be tried again.", len(records))
-        _put_back(records)
+        _requeue_in_halves(records)
         return False
     return True
 
 
-def _put_back(records: list[Record]) -> None:
+def _requeue_in_halves(records: list[Record]) -> None:
     by_batch: dict[datetime, dict[UUID, Record]] = defaultdict(dict)
     for record in records:
         by_batch[record.received_at][record.request_uuid] = record

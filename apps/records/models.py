@@ -74,7 +74,7 @@ class Record(Trace):
 
     @property
     def url(self) -> str:
-        """Return the URL with secrets hidden by today's rules, which may be stricter than when it was stored."""
+        """Return the URL with secrets hidden by today's rules, which may be stricter than at ingest."""
         whole = self.spelling.startswith("http")
         return hide_secrets(self.spelling if whole else f"{self.origin}{self.path[:-1]}{self.spelling}")
 

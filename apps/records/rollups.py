@@ -1,7 +1,7 @@
 # ruff: noqa: S608  (the only names put into SQL here come from models)
 """Writes the daily totals of each origin and job.
 
-The job `tasks.roll_up_records` adds new records, and `traffic.py` reads the totals. Writers must hold
+`arrivals.roll_up_and_check` adds new records, and `traffic.py` reads the totals. Writers must hold
 `store.lock_maintenance`.
 """
 

@@ -51,7 +51,7 @@ def create_sample() -> SampleDetails:
     cases.create_complaint()
     probes = cases.create_incident(owners, lead)
     _create_review_requests(owners, probes[-1])
-    arrivals.review(breaches.record_breaches)
+    arrivals.roll_up_and_check(breaches.record_breaches)
     alerts.create_spike_alert()
 
     password = secrets.token_urlsafe(12)

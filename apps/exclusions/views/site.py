@@ -108,7 +108,7 @@ class ExclusionCreateView(SitePage, FormPageView):
         except Conflict as duplicate:
             messages.info(self.request, "This was already excluded. To change for how long, revoke it first.")
             return self.redirect_to(self.site_url("exclusion", duplicate.members["exclusion_uuid"]))
-        except Forbidden as refusal:
+        except Forbidden as error:
             if error.code != "origin_not_covered":
                 raise
             raise Invalid({"/site": _describe_unowned_site(form)}) from None

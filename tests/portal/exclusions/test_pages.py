@@ -251,7 +251,7 @@ def test_lists_take_the_same_queries_however_long(owner, fleet, paused):
 
 
 def test_many_breaches_of_one_exclusion_hide_none_of_another(owner, fleet, paused, monkeypatch):
-    monkeypatch.setattr(access, "MAX_BREACHES_SHOWN", 1)
+    monkeypatch.setattr(access.site, "MAX_BREACHES_SHOWN", 1)
     owner.exclude("/quiet"), owner.exclude("/loud")
     Policy.objects.update(status="active", active_since=world.ago(hours=1))
     fleet.crawl("https://example.org/quiet", world.ago(minutes=2))

@@ -25,7 +25,7 @@ def readings(auditor, site):
 def test_each_way_that_staff_read_records_is_found_under_the_organisation(paused, owner, outsider, fleet):
     uuid, auditor = fleet.crawl("https://example.org/a", job="shared"), staff_member("auditor")
     fleet.crawl("https://other.example/a", job="shared")
-    arrivals.review(lambda records: None)
+    arrivals.roll_up_and_check(lambda records: None)
     for query in (f"id={uuid}", "origin=example.org", "origin=*.example.org", "job=shared"):
         before = len(readings(auditor, owner))
         assert auditor.get(f"records?{query}").status == 200

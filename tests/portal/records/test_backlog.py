@@ -56,7 +56,9 @@ def test_no_batch_is_parsed_while_the_sweep_holds_the_write_lock(fleet, paused, 
     ok(ship(fleet))
     monkeypatch.setattr(bulk_writes, "MAX_WAIT_SECONDS", 0)
     replies = []
-    arrivals.review(lambda records: replies.append(world.run_in_another_thread(lambda: ship(fleet))))
+    arrivals.roll_up_and_check(
+        lambda records: replies.append(world.run_in_another_thread(lambda: ship(fleet)))
+    )
     refused(replies[0], 503, "busy")
 
 

@@ -10,7 +10,7 @@ def test_the_chart_and_a_jobs_origins_are_audited(fleet, paused):
     staff, then = StaffCaller(staff_member().user, None), world.ago(hours=3)
     for url in ("https://example.org/a", "https://example.org/b", "https://other.example/"):
         fleet.crawl(url, then, job="deploy")
-    arrivals.review(lambda records: None)
+    arrivals.roll_up_and_check(lambda records: None)
     chart = access.get_traffic_chart(staff, "org.example./", world.ago(hours=6), world.ago(hours=0), [then])
     assert [bar.total for bar in chart.bars if bar.column.marked] == [2]
     assert access.list_job_origins(staff, "deploy", world.ago(days=3), world.ago(days=0)) == [
@@ -26,7 +26,7 @@ def test_staff_search_by_id_origin_job_and_time(fleet, owner, paused):
     fleet.crawl("https://unowned.example/", world.ago(days=3), job=MARKUP)
     expired = fleet.crawl("https://example.org/gone", world.ago(days=40))
     fleet.ship({**record_line("https://other.example/"), "request_uuid": uuids[0]})
-    arrivals.review(lambda records: None)
+    arrivals.roll_up_and_check(lambda records: None)
     auditor = staff_member("auditor")
     form = auditor.get("records")
 

@@ -27,7 +27,7 @@ def caller(owner, paused):
 
 
 def count():
-    arrivals.review(lambda records: None)
+    arrivals.roll_up_and_check(lambda records: None)
 
 
 def shown(caller):
@@ -44,7 +44,7 @@ def test_each_record_counts_once_through_resends_reused_ids_and_crashes(caller, 
         raise SystemExit
 
     with pytest.raises(SystemExit):
-        arrivals.review(crash)
+        arrivals.roll_up_and_check(crash)
     assert shown(caller) == (0, {})
     count()
     ok(fleet.ship(second, {**first, "timestamp": world.ago(hours=1).isoformat()}))
@@ -64,7 +64,7 @@ def test_a_record_that_cannot_be_checked_holds_nothing_else_up(caller, fleet, ca
 
     ok(fleet.ship(*(record_line(SITE + path) for path in ("/a", "/a", "/bad", "/a"))))
     redacted = UUID(fleet.crawl(SITE + "/jane-doe"))
-    arrivals.review(look)
+    arrivals.roll_up_and_check(look)
     assert shown(caller) == (5, {"/a": 3, "/bad": 1, "/jane-doe": 1})
     assert "no_such_table" in caplog.text
 
@@ -72,10 +72,10 @@ def test_a_record_that_cannot_be_checked_holds_nothing_else_up(caller, fleet, ca
         store.redact_record(redacted)
     fleet.crawl(SITE + "/later")
     for _ in range(3):
-        arrivals.review(look)
+        arrivals.roll_up_and_check(look)
     assert sorted(checked) == ["/", "/a/", "/a/", "/a/", "/later/"]
 
-    arrivals.review(checked.extend)
+    arrivals.roll_up_and_check(checked.extend)
     assert checked[-1].path == "/bad/"
     assert shown(caller) == (6, {"/a": 3, "/bad": 1, "/later": 1})
     assert not Arrival.objects.exists()

@@ -27,7 +27,7 @@ def _sweep_by_hand(paused):
 
 
 def count():
-    arrivals.review(lambda records: None)
+    arrivals.roll_up_and_check(lambda records: None)
 
 
 def listed(page):

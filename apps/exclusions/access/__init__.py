@@ -1,0 +1,51 @@
+"""Every authorised read of policies, breaches and the state of the fleet."""
+
+from apps.exclusions.access.fleet import GAPS_SHOWN, get_fleet_summary, list_leased_instances
+from apps.exclusions.access.public import get_class_coverage, list_paused_classes, list_uncovered_classes
+from apps.exclusions.access.querysets import filter_by_status
+from apps.exclusions.access.site import (
+    get_policy,
+    list_breached_policy_ids,
+    list_claims_hiding_breaches,
+    list_covering_policies,
+    list_last_requests,
+    list_site_keys,
+    visible_breaches,
+    visible_policies,
+)
+from apps.exclusions.access.staff import (
+    find_counterpart,
+    find_site_owner,
+    get_block,
+    get_policy_for_staff,
+    list_blocks,
+    list_blocks_for_case,
+    list_breaches_for_staff,
+    list_exclusions_for_staff,
+)
+
+__all__ = [
+    "GAPS_SHOWN",
+    "filter_by_status",
+    "find_counterpart",
+    "find_site_owner",
+    "get_block",
+    "get_class_coverage",
+    "get_fleet_summary",
+    "get_policy",
+    "get_policy_for_staff",
+    "list_blocks",
+    "list_blocks_for_case",
+    "list_breached_policy_ids",
+    "list_breaches_for_staff",
+    "list_claims_hiding_breaches",
+    "list_covering_policies",
+    "list_exclusions_for_staff",
+    "list_last_requests",
+    "list_leased_instances",
+    "list_paused_classes",
+    "list_site_keys",
+    "list_uncovered_classes",
+    "visible_breaches",
+    "visible_policies",
+]

@@ -1,0 +1,120 @@
+"""What an organisation may see of exclusions and their breaches. It never sees a block."""
+
+from collections.abc import Collection
+from uuid import UUID
+
+from django.db.models import OuterRef, Q, QuerySet, Subquery
+
+from apps.core.problems import require_found
+from apps.exclusions.access.querysets import all_exclusions, filter_by_status
+from apps.exclusions.models import LIVE, Breach, Policy, list_covering_paths
+from apps.records import disclosure
+from apps.records.models import Record
+from apps.tenants import ownership, sites
+from apps.tenants.access import OwnedSites, SiteCaller
+from apps.tenants.models import Claim, Permission
+from ucap.urls import Target
+
+MAX_BREACHES_SHOWN = 100
+# Under another owner's domain-wide exclusion, each of the caller's sites needs its own search, so their
+# number is limited.
+MAX_SITES_SEARCHED = 10
+
+
+def visible_policies(caller: SiteCaller) -> QuerySet[Policy]:
+    """Return all exclusions on the caller's sites, and the live domain-wide ones above them."""
+    caller.require_permission(Permission.READ_EXCLUSIONS)
+    reach = OwnedSites(caller)
+    parent_domains = {domain for part in reach.keys for domain in sites.covering_keys(part)[1:]}
+    # Fetched apart: there are seldom any, and without them one site's list is read in its index's order.
+    binding = list(
+        filter_by_status(all_exclusions().filter(site__in=parent_domains), LIVE).values_list("pk", flat=True)
+    )
+    return all_exclusions().filter(reach.as_q() | Q(pk__in=binding))
+
+
+def get_policy(caller: SiteCaller, uuid: UUID) -> Policy:
+    """Return an exclusion that is on one of the caller's sites, or is live and covers one."""
+    caller.require_permission(Permission.READ_EXCLUSIONS)
+    policy = require_found(all_exclusions().filter(uuid=uuid).first())
+    covers_own_site = (
+        sites.is_domain(policy.site)
+        and policy.is_live
+        and any(sites.covers(policy.site, part) for part in OwnedSites(caller).keys)
+    )
+    return require_found(policy if covers_own_site or caller.filter_owned([policy.site]) else None)
+
+
+def list_site_keys(caller: SiteCaller) -> list[str]:
+    """Return the keys of the caller's sites, sorted."""
+    return sorted(OwnedSites(caller).keys)
+
+
+def list_covering_policies(caller: SiteCaller, target: Target) -> list[Policy]:
+    """Return the live exclusions that stop requests for a URL on one of the caller's sites."""
+    caller.require_permission(Permission.READ_EXCLUSIONS)
+    site = sites.origin_key(target.origin)
+    caller.require_site(site)
+    candidates = all_exclusions().filter(
+        site__in=sites.covering_keys(site), path__in=list_covering_paths(target.path)
+    )
+    return [policy for policy in candidates if policy.is_live and policy.scope.covers(target)]
+
+
+def visible_breaches(caller: SiteCaller, policy: Policy) -> list[Record]:
+    """Return the records of the policy's latest breaches that the caller may see."""
+    return [record for _, record in _keep_visible(caller, _list_latest_breaches([policy]))]
+
+
+def list_breached_policy_ids(caller: SiteCaller, policies: Collection[Policy]) -> set[int]:
+    """Return the primary keys of those policies that have a breach which the caller may see."""
+    # Each policy's last breach is included too, so that many breaches of one cannot hide another's.
+    last = Breach.objects.filter(policy=OuterRef("pk")).order_by("-timestamp").values("request_uuid")[:1]
+    listed = Policy.objects.filter(pk__in=[policy.pk for policy in policies])
+    last_breaches = [(policy, uuid) for policy, uuid in listed.values_list("pk", Subquery(last)) if uuid]
+    return {policy for policy, _ in _keep_visible(caller, last_breaches + _list_latest_breaches(policies))}
+
+
+def list_claims_hiding_breaches(caller: SiteCaller, policies: Collection[Policy]) -> list[Claim]:
+    """Return the caller's suspended claims that these policies apply to. Their records cannot be read."""
+    keys = {policy.site for policy in policies}
+    return [
+        claim
+        for claim in OwnedSites(caller).claims().filter(absent_since__isnull=False).order_by("site")
+        if any(sites.intersection(claim.site, key) for key in keys)
+    ]
+
+
+def list_last_requests(caller: SiteCaller, policy: Policy) -> list[Record] | None:
+    """Return the newest request in the policy's scope since it became active, as a list of one or none.
+
+    Return None if the caller cannot read all the records needed to say.
+    """
+    if caller.filter_owned([policy.site]):
+        keys = [policy.site]
+    else:
+        keys = [key for key in list_site_keys(caller) if sites.covers(policy.site, key)]
+    if len(keys) > MAX_SITES_SEARCHED:
+        return None
+    holders = ownership.Ownership(keys)
+    if not all(caller.owns(key, holders.holder(key), in_good_standing=True) for key in keys):
+        return None
+    records = [
+        record
+        for key in keys
+        for record in disclosure.search(
+            caller, None, 1, site=key, since=policy.active_since, path_prefix=policy.path
+        )
+    ]
+    return sorted(records, key=lambda record: record.timestamp)[-1:]
+
+
+def _list_latest_breaches(policies: Collection[Policy]) -> list[tuple[int, UUID]]:
+    latest = Breach.objects.filter(policy__in=policies).order_by("-timestamp")[:MAX_BREACHES_SHOWN]
+    return list(latest.values_list("policy", "request_uuid"))
+
+
+def _keep_visible(caller: SiteCaller, rows: list[tuple[int, UUID]]) -> list[tuple[int, Record]]:
+    """Turn (policy id, request id) pairs into (policy id, record), for the records the caller may see."""
+    findings = disclosure.look_up(caller, {uuid for _, uuid in rows}) if rows else {}
+    return [(policy, record) for policy, uuid in rows if (record := findings[uuid].record)]
