@@ -1,0 +1,25 @@
+"""Every write to exclusions and blocks."""
+
+from apps.exclusions.actions.blocks import (
+    block_scope,
+    case_named,
+    get_block_permission,
+    lift_block,
+    pause_class,
+)
+from apps.exclusions.actions.exclusions import create_policy, reject_policy, revoke_policy
+from apps.exclusions.actions.policies import end_policy, finish_propagation, publish_policy
+
+__all__ = [
+    "block_scope",
+    "case_named",
+    "create_policy",
+    "end_policy",
+    "finish_propagation",
+    "get_block_permission",
+    "lift_block",
+    "pause_class",
+    "publish_policy",
+    "reject_policy",
+    "revoke_policy",
+]

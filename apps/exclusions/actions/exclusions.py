@@ -1,0 +1,103 @@
+"""Creating, revoking and rejecting a site's exclusions."""
+
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+
+from apps.accounts.authentication import StaffCaller
+from apps.accounts.roles import StaffPermission
+from apps.core import audit
+from apps.core.audit import Event
+from apps.core.problems import Conflict
+from apps.exclusions import events
+from apps.exclusions.actions.policies import (
+    _notify_site_owner,
+    end_policy,
+    is_covered,
+    lock_and_find_duplicate,
+    publish_policy,
+    validate_scope,
+)
+from apps.exclusions.models import Policy, Status
+from apps.tenants import quotas, sites
+from apps.tenants.access import SiteCaller
+from apps.tenants.models import Permission
+from ucap.scopes import Scope, ScopeType
+
+
+@transaction.atomic
+def create_policy(
+    caller: SiteCaller,
+    scope: Scope,
+    *,
+    requested_path: str,
+    crawler_class: str,
+    duration: str,
+    expires_at: datetime | None,
+    reason: str,
+    related_request_uuid: UUID | None,
+) -> Policy:
+    """Create an exclusion and publish it to the fleet.
+
+    It is created as `rejected` if exclusions do not cover its crawler class. Raise `Conflict` if a live one
+    has the same scope and class.
+    """
+    caller.require_permission(Permission.WRITE_EXCLUSIONS)
+    scope_fields: dict[str, Any] = validate_scope(scope, crawler_class) | {"by_operator": False}
+    caller.require_site(scope_fields["site"])
+    if scope.type is ScopeType.DOMAIN:
+        caller.require_second_factor()
+    covered = is_covered(crawler_class)
+    quotas.EXCLUSIONS.consume(caller, [scope_fields["site"]])
+
+    if duplicate := lock_and_find_duplicate(scope_fields):
+        raise Conflict(
+            f"Exclusion {duplicate.uuid} already has this scope and class. Revoke it to change its duration.",
+            code="duplicate_exclusion",
+            exclusion_uuid=duplicate.uuid,
+        )
+    policy = Policy.objects.create(
+        **scope_fields,
+        author_id=caller.tenant_id,
+        requested_path=requested_path,
+        duration=duration,
+        expires_at=expires_at,
+        reason=reason,
+        related_request_uuid=related_request_uuid,
+        status=Status.PENDING if covered else Status.REJECTED,
+        rejection_reason=""
+        if covered
+        else f"The operator has declared {crawler_class} not covered by exclusions.",
+    )
+    if covered:
+        publish_policy(policy)
+    audit.record(
+        caller.actor, Event.EXCLUSION_CREATED, policy.uuid, scope=policy.description, status=policy.status
+    )
+    return policy
+
+
+def revoke_policy(caller: SiteCaller, policy: Policy) -> None:
+    """Start revoking an exclusion. The caller must own its whole scope."""
+    caller.require_permission(Permission.WRITE_EXCLUSIONS)
+    caller.require_site(policy.site, in_good_standing=True)
+    if sites.is_domain(policy.site):
+        caller.require_second_factor()
+    end_policy(caller.actor, policy)
+
+
+@transaction.atomic
+def reject_policy(staff: StaffCaller, policy: Policy, reason: str) -> None:
+    """Reject a live exclusion, and notify the site's owner.
+
+    The status changes at once: `rejected` promises nothing, so it need not wait for the fleet.
+    """
+    staff.require_permission(StaffPermission.DECIDE)
+    if not end_policy(staff.actor, policy, Status.REJECTED):
+        raise Conflict("This exclusion has already ended.")
+    policy.rejection_reason = reason
+    policy.save(update_fields=["rejection_reason"])
+    audit.record(staff.actor, Event.EXCLUSION_REJECTED, policy.uuid, tenant=policy.author_id, reason=reason)
+    _notify_site_owner(events.ExclusionRejected(policy))
