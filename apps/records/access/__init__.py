@@ -3,7 +3,6 @@
 from apps.records.access.auditing import audit_staff_read
 from apps.records.access.site import (
     MAX_SITES_TOGETHER,
-    PERIODS,
     Overview,
     get_overview,
     list_claims_added_after,
@@ -23,7 +22,6 @@ from apps.records.access.staff import (
 
 __all__ = [
     "MAX_SITES_TOGETHER",
-    "PERIODS",
     "JobOriginTotals",
     "Overview",
     "audit_staff_read",

@@ -152,7 +152,7 @@ def test_a_log_without_hosts_is_not_disowned_for_a_site_that_came_later(me, owne
 
 
 def test_a_gap_in_the_records_is_admitted(me, monkeypatch):
-    monkeypatch.setattr(classification, "record_gaps", lambda: [Gap(ago(minutes=62), ago(minutes=58))])
+    monkeypatch.setattr(classification, "list_gaps", lambda: [Gap(ago(minutes=62), ago(minutes=58))])
     page = paste(me, line("/a", uuid=str(uuid4())), line("/a"), line("/a", ago(hours=2)))
     assert ["may be missing" in row for row in rows(page)] == [True, True, False]
 
