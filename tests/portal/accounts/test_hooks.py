@@ -12,8 +12,7 @@ from apps.accounts.actions import get_or_create_user
 @pytest.mark.parametrize("name", hooks.SETTINGS)
 @pytest.mark.parametrize("path", [None, "", "apps.tenants.no_such_function"])
 def test_the_portal_does_not_start_without_a_hook(name, path):
-    setattr(name, path)
-    with pytest.raises(ImproperlyConfigured, match=name):
+    with override_settings(**{name: path}), pytest.raises(ImproperlyConfigured, match=name):
         apps.get_app_config("accounts").ready()
 
 
