@@ -1,4 +1,4 @@
-"""Who is mailed about a case."""
+"""Sends the mail about a case to its reporter and to staff."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ COMPLAINT_ANSWERS = Quota("answers to a complainant", 20)
 
 
 def can_notify_reporter(case: Case) -> bool:
-    """Not once it has lost a site in the case, and so the case."""
+    """Return whether the reporter has an address and, if an organisation, still owns the sites."""
     if case.tenant_id is None:
         return bool(case.complainant)
     return notices.owns_all_sites(case.tenant_id, [row.site for row in case.sites.all()])
@@ -32,18 +32,18 @@ def notify_reporter(event: CaseEvent) -> None:
     if case.tenant:
         notices.notify(case.tenant, event)
     else:
-        excess = COMPLAINT_ANSWERS.increment(notices.mailbox(case.complainant))
-        outbox.send_within_quota(excess, case.complainant, "complaint_answered", case=case)
+        over_limit_by = COMPLAINT_ANSWERS.increment(notices.mailbox(case.complainant))
+        outbox.send_within_quota(over_limit_by, case.complainant, "complaint_answered", case=case)
 
 
 def send_receipt(case: Case, hours: int) -> None:
-    """The template is given nothing that the complainant typed."""
+    """Mail a complainant the reference. Nothing that they typed is included, as the address is unproved."""
     if not COMPLAINT_RECEIPTS.increment(notices.mailbox(case.complainant)):
         outbox.send(case.complainant, "complaint_received", reference=case.reference, hours=hours)
 
 
 def notify_case_workers(case: Case, news: str) -> None:
-    """Whoever has the case, or else everyone who could take it."""
+    """Mail the case's assignee or, if it has none, everyone who works on cases."""
     if case.assignee and can_work_cases(case.assignee):
         notify_staff_member(case.assignee, "staff_case", case=case, news=news)
     else:
@@ -53,5 +53,6 @@ def notify_case_workers(case: Case, news: str) -> None:
 
 
 def notify_staff_member(user: User, template: str, **context: Any) -> None:
-    excess = STAFF_MAILS.increment(f"{template} own {user.uuid}")
-    outbox.send_within_quota(excess, user.email, template, **context)
+    """Mail one member of staff, within their quota for that kind of mail."""
+    over_limit_by = STAFF_MAILS.increment(f"{template} own {user.uuid}")
+    outbox.send_within_quota(over_limit_by, user.email, template, **context)

@@ -36,6 +36,10 @@ INSTALLED_APPS = [
     "ucap_portal",
     *SIGN_IN_APPS,
 ]
+# The exclusions app calls this before it links a block to a case, because it may not import the cases app.
+BLOCK_CASE_HOOK = "apps.cases.access.require_case"
+# The tenants app calls this before it saves a new member or token, because it may not import the privacy app.
+NEW_ACCESS_HOOK = "apps.privacy.actions.deletion.require_not_deleted"
 MIDDLEWARE = [
     *OBSERVING_MIDDLEWARE,
     "apps.core.http.middleware.check_transport",

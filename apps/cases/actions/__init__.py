@@ -4,7 +4,7 @@ from apps.cases.actions.assignment import assign_case, take_next_case
 from apps.cases.actions.configuration import delete_canned_reply, save_canned_reply, set_service_levels
 from apps.cases.actions.redaction import redact_case, redact_cited_records
 from apps.cases.actions.reporter import add_reporter_message, appeal_case
-from apps.cases.actions.reports import add_requests, open_case, open_complaint
+from apps.cases.actions.reports import MissingSubject, add_requests, open_case, open_complaint
 from apps.cases.actions.staff import (
     add_private_note,
     change_status,
@@ -14,6 +14,7 @@ from apps.cases.actions.staff import (
 )
 
 __all__ = [
+    "MissingSubject",
     "add_private_note",
     "add_reporter_message",
     "add_requests",

@@ -1,4 +1,4 @@
-"""What a reporter says once a case is open."""
+"""What a reporter can write in an existing case: messages and appeals."""
 
 from django.conf import settings
 from django.db import transaction
@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from apps.cases import assignees, events, notifications, service_levels
 from apps.cases.actions.assignment import set_assignee
-from apps.cases.actions.revisions import lock_case, save_public_revision
+from apps.cases.actions.revisions import lock_own_case, save_public_revision
 from apps.cases.limits import MAX_APPEALS
 from apps.cases.models import Case, HistoryEntry
 from apps.cases.states import APPEAL_MESSAGE, ON_APPEAL
@@ -20,9 +20,12 @@ from apps.tenants.models import Permission
 
 @transaction.atomic
 def add_reporter_message(caller: SiteCaller, case: Case, message: str) -> HistoryEntry:
-    """A closed case stays closed, but comes back to the queue as one whose reporter replied."""
+    """Add the reporter's message to the case, and notify staff.
+
+    A closed case stays closed, but appears in the queue's "Reporter replied" tab.
+    """
     caller.require_permission(Permission.WRITE_REPORTS)
-    case = lock_case(case)
+    case = lock_own_case(caller, case)
     quotas.MESSAGES.consume(caller, case.sites.values_list("site", flat=True))
     case.reporter_replied = True
     entry = save_public_revision(case, HistoryEntry.Kind.REPORTER_MESSAGE, message)
@@ -33,8 +36,9 @@ def add_reporter_message(caller: SiteCaller, case: Case, message: str) -> Histor
 
 @transaction.atomic
 def appeal_case(caller: SiteCaller, case: Case, message: str) -> Case:
+    """Reopen a closed case and assign it, if possible, to someone who did not decide it."""
     caller.require_permission(Permission.WRITE_REPORTS)
-    case = lock_case(case)
+    case = lock_own_case(caller, case)
     if not case.is_closed:
         raise Conflict(
             "This case is open, so there is no decision to appeal. Send a message instead.", code="not_closed"

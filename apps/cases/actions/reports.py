@@ -11,7 +11,7 @@ from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
 from apps.cases import events, notifications, service_levels
-from apps.cases.actions.revisions import lock_case, save_public_revision
+from apps.cases.actions.revisions import lock_own_case, save_public_revision
 from apps.cases.limits import MAX_EVIDENCE_BYTES_IN_CASE, MAX_REQUESTS_IN_CASE
 from apps.cases.models import Case, CaseSite, CitedRecord, HistoryEntry, Milestone, ReportType
 from apps.cases.states import STANDARD_MESSAGES, Status
@@ -27,7 +27,7 @@ from apps.tenants import quotas, sites
 from apps.tenants.access import SiteCaller
 from apps.tenants.models import Permission
 
-# Never by site: that would tell one stranger of another's complaints, and let either block the next.
+# There is no quota per site: it would reveal other people's complaints, and let one person block them.
 COMPLAINTS_FROM_ONE_ADDRESS = Quota("complaints from each address", 10)
 COMPLAINTS_IN_ALL = Quota("complaints", 2000)
 
@@ -46,6 +46,13 @@ _COPIED_FIELDS = (
 Citation = tuple[Record, Access]
 
 
+class MissingSubject(Invalid):
+    """The report does not say which requests it is about."""
+
+    def __init__(self) -> None:
+        super().__init__({"/request_uuids": "Give request ids, or origin and since."})
+
+
 @transaction.atomic
 def open_case(
     caller: SiteCaller,
@@ -57,12 +64,20 @@ def open_case(
     origin: str = "",
     since: datetime | None = None,
     until: datetime | None = None,
+    require_subject: bool = True,
 ) -> Case:
+    """Open a case for a site owner's report, which cites request ids, or an origin and a period.
+
+    A log check turns `require_subject` off, since its lines are the subject and may have no id or time.
+    """
     caller.require_permission(Permission.WRITE_REPORTS)
+    if require_subject and not request_uuids and not (origin and since):
+        raise MissingSubject
+    _validate_period(since, until)
     named = {sites.origin_key(origin)} if origin else set()
     for key in named:
         caller.require_site(key)
-    cited = _reportable(caller, request_uuids)
+    cited = _look_up_citations(caller, request_uuids)
     quotas.REPORTS.consume(caller, named | {record.site for record, _ in cited})
     case = Case(
         tenant=caller.tenant,
@@ -73,7 +88,7 @@ def open_case(
         since=since,
         until=until,
     )
-    _open(caller, case, request_uuids, cited)
+    _save_new_case(caller, case, request_uuids, cited)
     notifications.notify_reporter(events.CaseOpened(case, hours=_hours_to_respond(case)))
     return case
 
@@ -90,7 +105,11 @@ def open_complaint(
     since: datetime | None = None,
     until: datetime | None = None,
 ) -> Case:
-    """From someone who has proved nothing. No id or site changes what they are told."""
+    """Open a case for someone who has not proved that they own the site.
+
+    The response is the same whatever ids or site they give, so it discloses nothing.
+    """
+    _validate_period(since, until)
     COMPLAINTS_FROM_ONE_ADDRESS.consume(caller.rate_limit_key)
     COMPLAINTS_IN_ALL.consume("everyone")
     oldest = retention.get_record_cutoff()
@@ -107,7 +126,7 @@ def open_complaint(
         since=since,
         until=until,
     )
-    _open(caller, case, request_uuids, [(record, Access.WITHHELD) for record in records.values()])
+    _save_new_case(caller, case, request_uuids, [(record, Access.WITHHELD) for record in records.values()])
     notifications.send_receipt(case, _hours_to_respond(case))
     return case
 
@@ -116,8 +135,9 @@ def open_complaint(
 def add_requests(
     caller: SiteCaller, case: Case, request_uuids: Sequence[UUID], evidence: Sequence[Any] = ()
 ) -> Case:
+    """Cite more requests in a case, with any evidence about them."""
     caller.require_permission(Permission.WRITE_REPORTS)
-    case = lock_case(case)
+    case = lock_own_case(caller, case)
     known = set(map(UUID, case.request_uuids))
     new = [uuid for uuid in dict.fromkeys(request_uuids) if uuid not in known]
     if not new:
@@ -134,11 +154,11 @@ def add_requests(
         raise Invalid(
             {"/evidence": "This case has no room for that much more evidence. Make another report."}
         )
-    cited = _reportable(caller, request_uuids, already=known)
+    cited = _look_up_citations(caller, request_uuids, already_cited=known)
     quotas.MESSAGES.consume(caller, {row.site for row in case.sites.all()})
     case.request_uuids += map(str, new)
     case.reporter_replied = True
-    _cite(case, cited)
+    _save_citations(case, cited)
     save_public_revision(
         case, HistoryEntry.Kind.REQUESTS_ADDED, f"Added {len(new)} request{pluralize(len(new))}."
     )
@@ -147,37 +167,54 @@ def add_requests(
     return case
 
 
-def _open(caller: Caller, case: Case, request_uuids: Sequence[UUID], cited: list[Citation]) -> None:
+def _validate_period(since: datetime | None, until: datetime | None) -> None:
+    if since and until and until < since:
+        raise Invalid({"/until": "Give a time after it began."})
+    if since and not until and since > timezone.now():
+        raise Invalid({"/since": "Give a time in the past. One with no zone is in UTC."})
+
+
+def _save_new_case(caller: Caller, case: Case, request_uuids: Sequence[UUID], cited: list[Citation]) -> None:
+    """Save a new case with its deadlines, cited records and first history entry, and notify staff."""
     now = case.created_at = case.updated_at = timezone.now()
     case.request_uuids = [str(uuid) for uuid in dict.fromkeys(request_uuids)]
     case.status, case.message = Status.RECEIVED, STANDARD_MESSAGES[Status.RECEIVED]
     service_levels.set_deadlines(case, now)
     case.save(force_insert=True)
     service_levels.record_milestone(case, Milestone.Stage.OPENED, now)
-    _cite(case, cited)
+    _save_citations(case, cited)
     save_public_revision(case, HistoryEntry.Kind.OPENED, case.message)
     audit.record(caller.actor, Event.CASE_OPENED, case.uuid, type=case.type)
     notifications.notify_case_workers(case, "was opened")
 
 
-def _reportable(caller: SiteCaller, uuids: Sequence[UUID], already: Iterable[UUID] = ()) -> list[Citation]:
-    """A refusal names positions, not ids, so that a foreign id and an unknown one give the same bytes."""
-    findings = disclosure.look_up(caller, set(uuids).difference(already))
-    for access, refusal in ((Access.NONE, NotFound), (Access.EXPIRED, Expired)):
-        places = [
-            place for place, uuid in enumerate(uuids) if uuid in findings and findings[uuid].access is access
+def _look_up_citations(
+    caller: SiteCaller, uuids: Sequence[UUID], already_cited: Iterable[UUID] = ()
+) -> list[Citation]:
+    """Return the records that `uuids` name, or raise if one is unknown, foreign or expired.
+
+    Errors give positions instead of ids, so a foreign id and an unknown one get identical responses.
+    """
+    findings = disclosure.look_up(caller, set(uuids).difference(already_cited))
+    for access, problem_class in ((Access.NONE, NotFound), (Access.EXPIRED, Expired)):
+        positions = [
+            position
+            for position, uuid in enumerate(uuids)
+            if uuid in findings and findings[uuid].access is access
         ]
-        if places:
-            raise refusal(
-                f"{refusal.detail} Leave such ids out, or report by origin and time.",
+        if positions:
+            raise problem_class(
+                f"{problem_class.detail} Leave such ids out, or report by origin and time.",
                 errors=[
-                    {"pointer": f"#/request_uuids/{place}", "detail": refusal.detail} for place in places
+                    {"pointer": f"#/request_uuids/{position}", "detail": problem_class.detail}
+                    for position in positions
                 ],
             )
     return [(found.trace, found.access) for found in findings.values() if isinstance(found.trace, Record)]
 
 
-def _cite(case: Case, cited: list[Citation]) -> None:
+def _save_citations(case: Case, cited: list[Citation]) -> None:
+    """Copy the records into the case, and add their sites to it."""
     known = {record.site for record, access in cited if access is Access.FULL}
     known |= {sites.origin_key(case.origin)} if case.origin else set()
     listed = dict(case.sites.values_list("site", "known_to_reporter"))

@@ -8,7 +8,8 @@ from django.utils import timezone
 from apps.accounts.models import User
 from apps.cases import search
 from apps.cases.models import Activity, Case, HistoryEntry
-from apps.core.problems import Conflict, require_found
+from apps.core.problems import Conflict, NotFound, require_found
+from apps.tenants.access import SiteCaller
 
 
 class StaleRevision(Conflict):
@@ -26,6 +27,17 @@ def lock_case(case: Case, seen: int | None = None) -> Case:
     case = require_found(Case.objects.select_for_update().filter(pk=case.pk).first())
     if seen is not None and seen != case.revision:
         raise StaleRevision
+    return case
+
+
+def lock_own_case(caller: SiteCaller, case: Case) -> Case:
+    """Lock the case for a write by its reporter, or raise NotFound if it is no longer the caller's.
+
+    Erasing a deleted organisation moves its cases to another tenant, perhaps while this call was running.
+    """
+    case = lock_case(case)
+    if case.tenant_id != caller.tenant_id:
+        raise NotFound
     return case
 
 

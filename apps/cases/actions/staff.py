@@ -1,4 +1,7 @@
-"""What staff write in a case. `seen` is the revision that they had read: any other refuses the write."""
+"""What staff write in a case.
+
+`seen` is the revision that the writer last read. If the case has changed since, the write is refused.
+"""
 
 from django.db import transaction
 from django.utils import timezone
@@ -16,7 +19,7 @@ from apps.core.problems import Conflict
 
 @transaction.atomic
 def reply_to_case(staff: StaffCaller, case: Case, message: str, *, seen: int | None = None) -> HistoryEntry:
-    """Write to the reporter, and leave the status as it is."""
+    """Send the reporter a reply, without changing the status."""
     staff.require_permission(StaffPermission.WORK_CASES)
     case = lock_case(case, seen)
     case.message, case.reporter_replied = message, False
@@ -31,12 +34,13 @@ def reply_to_case(staff: StaffCaller, case: Case, message: str, *, seen: int | N
 def change_status(
     staff: StaffCaller, case: Case, status: Status, message: str, *, seen: int | None = None
 ) -> Case:
+    """Move the case to `status` and notify the reporter. An empty message is replaced by the standard one."""
     staff.require_permission(StaffPermission.WORK_CASES)
     case, now = lock_case(case, seen), timezone.now()
     require_transition(staff, case, status)
     if case.is_closed:
         service_levels.set_deadlines(case, now, response_owed=False)
-    # A stock "we are investigating" answers nobody.
+    # The standard "We are investigating." does not count as a response.
     if message or status in CLOSED:
         service_levels.record_response(case, now)
         case.reporter_replied = False
@@ -54,6 +58,7 @@ def change_status(
 
 
 def require_transition(staff: StaffCaller, case: Case, status: Status) -> None:
+    """Raise Conflict unless this member of staff may move the case to `status`."""
     if status not in TRANSITIONS[case.status]:
         allowed = ", ".join(TRANSITIONS[case.status])
         raise Conflict(
@@ -65,7 +70,7 @@ def require_transition(staff: StaffCaller, case: Case, status: Status) -> None:
 
 @transaction.atomic
 def add_private_note(staff: StaffCaller, case: Case, text: str) -> PrivateNote:
-    """Never stale, since it overwrites nothing and reaches nobody outside."""
+    """Add a note that only staff can read. It overwrites nothing, so no revision is checked."""
     staff.require_permission(StaffPermission.WORK_CASES)
     case = lock_case(case)
     note = case.notes.create(author=staff.user, text=text)
@@ -76,7 +81,7 @@ def add_private_note(staff: StaffCaller, case: Case, text: str) -> PrivateNote:
 
 @transaction.atomic
 def mark_read(staff: StaffCaller, case: Case, *, seen: int | None = None) -> Case:
-    """For a reporter's message that needs no answer."""
+    """Mark the reporter's last message as needing no answer."""
     staff.require_permission(StaffPermission.WORK_CASES)
     case = lock_case(case, seen)
     if case.reporter_replied:

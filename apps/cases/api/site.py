@@ -2,7 +2,6 @@
 
 from uuid import UUID
 
-from django.conf import settings
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -19,6 +18,7 @@ from apps.cases.api.serializers.site import (
 from apps.cases.models import Case
 from apps.core.api.openapi import problem_schema
 from apps.core.api.pagination import PageQuerySerializer, page_serializer, paginate
+from apps.core.http.urls import absolute_url
 from apps.tenants.api.base import SiteEndpoint
 
 
@@ -34,7 +34,7 @@ class ReportListEndpoint(SiteEndpoint):
     def post(self, request: Request) -> Response:
         """Report requests by id or, if you have no ids, by origin and time. Needs `reports:write`."""
         case = actions.open_case(self.caller, **self.get_validated_data(NewReportSerializer))
-        return Response(ReportSerializer(case).data, 201, headers={"Location": _location(case)})
+        return Response(ReportSerializer(case).data, 201, headers={"Location": _report_url(case)})
 
 
 class ReportDetailEndpoint(SiteEndpoint):
@@ -67,7 +67,9 @@ class ReportMessagesEndpoint(SiteEndpoint):
             self.caller, case, self.get_validated_data(NewMessageSerializer)["message"]
         )
         return Response(
-            HistoryEntrySerializer(entry).data, 201, headers={"Location": f"{_location(case)}/history"}
+            HistoryEntrySerializer(entry).data,
+            201,
+            headers={"Location": absolute_url("site_api:abuse_report_history", case.uuid)},
         )
 
 
@@ -94,5 +96,5 @@ class ReportAppealEndpoint(SiteEndpoint):
         return Response(ReportSerializer(case).data)
 
 
-def _location(case: Case) -> str:
-    return f"{settings.SITE_API_URL}/abuse-reports/{case.uuid}"
+def _report_url(case: Case) -> str:
+    return absolute_url("site_api:abuse_report", case.uuid)

@@ -31,6 +31,3 @@ class ComplaintForm(NewCaseForm):
         widget=forms.EmailInput(attrs={"autocomplete": "email"}),
         error_messages={"required": "Enter your email address."},
     )
-
-    def require_subject(self) -> None:
-        """The site is enough."""

@@ -1,15 +1,14 @@
 """The forms that reporters fill in."""
 
 from contextlib import suppress
-from datetime import datetime
 from typing import Any
 
 from django import forms
 from django.http import HttpRequest
-from django.utils import timezone
 from rest_framework import serializers
 from rest_framework.serializers import ValidationError
 
+from apps.cases.actions import MissingSubject
 from apps.cases.forms.fields import MessageField, RequestIdsField
 from apps.cases.limits import MAX_REQUEST_IDS
 from apps.cases.models import ReportType
@@ -90,32 +89,21 @@ class NewCaseForm(ReportForm, RequestIdErrorsForm):
         data = self.cleaned_data
         if "origin" in data:
             data["origin"] = "" if self._is_origin_only_prefilled() else data["origin"] or ""
-        if since := data.get("since"):
-            self._check_period(since)
-        if not self.errors:
-            self.require_subject()
         return data
 
-    def require_subject(self) -> None:
-        data = self.cleaned_data
-        if data["request_uuids"]:
-            return
-        if not data["origin"]:
+    def add_problem(self, problem: Problem) -> None:
+        """Show a missing subject beside the first field that is empty, in the page's words."""
+        if not isinstance(problem, MissingSubject):
+            super().add_problem(problem)
+        elif not self.cleaned_data["origin"]:
             self.add_error("origin", "Enter request ids, or else the site and when it began.")
-        elif not data["since"]:
+        else:
             self.add_error("since", "Enter when it began, or else some request ids.")
 
     def _is_origin_only_prefilled(self) -> bool:
         """Return whether the origin was only prefilled, and request ids name the sites instead."""
         has_ids = bool(self.cleaned_data.get("request_uuids"))
         return has_ids and not self.fields["origin"].required and "origin" not in self.changed_data
-
-    def _check_period(self, since: datetime) -> None:
-        until = self.cleaned_data.get("until")
-        if until and until < since:
-            self.add_error("until", "Enter a time after it began.")
-        elif not until and since > timezone.now():
-            self.add_error("since", "Enter a time in the past. Times are in UTC.")
 
 
 class MessageForm(Form):

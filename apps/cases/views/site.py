@@ -40,7 +40,7 @@ class NewCaseView(SitePage, FormPageView):
 
     def form_valid(self, form: site_forms.NewCaseForm) -> HttpResponse:
         case = actions.open_case(self.caller, evidence=[], **form.cleaned_data)
-        return self.redirect_to(f"{self.home}cases/{case.uuid}", "We have your report.")
+        return self.redirect_to(self.site_url("case", case.uuid), "We have your report.")
 
 
 class BaseCaseView(SitePage, FormPageView):
@@ -55,7 +55,7 @@ class BaseCaseView(SitePage, FormPageView):
         return {"case": case, "appeals_left": MAX_APPEALS - case.appeals}
 
     def redirect_to_case(self, message: str) -> HttpResponse:
-        return self.redirect_to(f"{self.home}cases/{self.case.uuid}", message)
+        return self.redirect_to(self.site_url("case", self.case.uuid), message)
 
 
 class CaseDetailView(BaseCaseView):

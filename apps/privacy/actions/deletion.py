@@ -1,6 +1,5 @@
-"""Deletes an organisation: ends its access and its claims at once, and leaves the rest to `erasure`."""
+"""Deleting an organisation. Its access and claims end at once, and `erasure` removes the rest later."""
 
-from typing import Any
 from uuid import UUID
 
 from django.db import transaction
@@ -8,7 +7,6 @@ from django.db.models import TextField
 from django.db.models.functions import Cast, Greatest
 from django.utils import timezone
 
-from apps.cases.models import HistoryEntry
 from apps.core import audit
 from apps.core.audit import Actor, Event
 from apps.core.problems import NotFound, require_found
@@ -18,17 +16,17 @@ from apps.privacy.models import Deletion
 from apps.tenants import notices, sites
 from apps.tenants.access import MANAGE, MemberCaller
 from apps.tenants.actions import claims, locking
-from apps.tenants.models import Authorization, Claim, Dispute, HistoryRequest, Membership, SiteToken, Tenant
+from apps.tenants.models import Authorization, Claim, Dispute, Membership, SiteToken, Tenant
 from apps.webhooks.models import Pause, Webhook
 
-# The tenant that takes over what outlives a deleted organisation. It has no members, tokens or address.
+# Rows that outlive a deleted organisation are moved to this tenant. It has no members, tokens or address.
 PLACEHOLDER_TENANT_ID = UUID(int=0)
 DELETED_NAME = "A deleted organisation"
-_BY_STAFF = (HistoryEntry.Kind.STATUS_CHANGED, HistoryEntry.Kind.STAFF_REPLY)
 
 
 @transaction.atomic
 def delete_organisation(caller: MemberCaller) -> None:
+    """Delete the caller's organisation, and mail its owners."""
     caller.require_permission(MANAGE)
     caller.require_second_factor()
     tenant = lock_organisation(caller.tenant_id)
@@ -38,7 +36,7 @@ def delete_organisation(caller: MemberCaller) -> None:
 
 
 def lock_organisation(tenant_id: UUID) -> Tenant:
-    """Waits for the changes that are under way, and keeps out new ones."""
+    """Take the locks on the organisation's claims, members and policies, and return it."""
     locking.lock_ownership()
     locking.lock_members(tenant_id)
     feed.lock()
@@ -46,7 +44,7 @@ def lock_organisation(tenant_id: UUID) -> Tenant:
 
 
 def start_deletion(actor: Actor, tenant: Tenant) -> None:
-    """Do all that cannot wait, and queue the rest. Call this under `lock`."""
+    """End the organisation's access and claims, and queue its erasure. Call `lock_organisation` first."""
     Deletion.objects.create(tenant=tenant)
     # With no contact address, it gets no more mail and staff cannot give it an owner.
     Tenant.objects.filter(pk=tenant.pk).update(name=DELETED_NAME, contact_email="", first_domain="")
@@ -59,14 +57,14 @@ def _end_access(tenant: Tenant) -> None:
     Membership.objects.filter(tenant=tenant).delete()
     SiteToken.objects.filter(tenant=tenant, revoked_at=None).update(revoked_at=timezone.now())
     Webhook.objects.filter(tenant=tenant).update(paused=Pause.ACCESS_ENDED)
-    # An id is unique, as the column needs, and is the hash of no secret.
+    # The column must be unique. The row's id is, and no secret hashes to it.
     Authorization.objects.filter(tenant=tenant).update(
         secret_hash=Cast("uuid", TextField()), next_check_at=None
     )
 
 
 def _end_claims(actor: Actor, tenant: Tenant) -> int:
-    """End every live claim as `rechecks.release` would, but in bulk. Returns how many there were."""
+    """End every live claim in bulk, releasing disputed ones singly, and return their number."""
     live = Claim.objects.filter(tenant=tenant, ended_at=None)
     disputes = Dispute.objects.filter(claim__tenant=tenant, status__in=Dispute.UNRESOLVED)
     keys = {key for site in disputes.values_list("site", flat=True) for key in sites.covering_keys(site)}
@@ -79,21 +77,12 @@ def _end_claims(actor: Actor, tenant: Tenant) -> int:
     return len(disputed) + suspended + live.update(ended_at=timezone.now(), next_check_at=None)
 
 
-def refuse_late_access(instance: Membership | SiteToken, **signal: Any) -> None:
-    """Keep a call that was already running from adding a member or a token to a deleted organisation."""
-    if instance._state.adding:
-        locking.lock_members(instance.tenant_id)
-        if Deletion.objects.filter(tenant=instance.tenant_id).exists():
-            raise NotFound
+def require_not_deleted(tenant_id: UUID) -> None:
+    """Lock the organisation's members and tokens, and raise NotFound if it is being deleted.
 
-
-def refuse_late_entry(instance: HistoryEntry, **signal: Any) -> None:
-    """Cases and claims stay, so no foreign key stops a late addition to one. The case is locked."""
-    if instance.case.tenant_id == PLACEHOLDER_TENANT_ID and instance.event not in _BY_STAFF:
-        raise NotFound
-
-
-@transaction.atomic
-def refuse_late_request(instance: HistoryRequest, **signal: Any) -> None:
-    if Claim.objects.select_for_update().get(pk=instance.claim_id).tenant_id == PLACEHOLDER_TENANT_ID:
+    Saving a new member or token calls this as `NEW_ACCESS_HOOK`, so that a call which was already running
+    when the organisation was deleted cannot give anyone access.
+    """
+    locking.lock_members(tenant_id)
+    if Deletion.objects.filter(tenant=tenant_id).exists():
         raise NotFound

@@ -1,4 +1,4 @@
-"""Removes personal data from a record or a case. Apart from retention, nothing else changes either."""
+"""Removing personal data from a record or a case, at an organisation's request or directly by staff."""
 
 from contextlib import suppress
 from uuid import UUID
@@ -31,6 +31,7 @@ from apps.tenants.models import Decision, Permission
 def request_redaction(
     caller: SiteCaller, reason: str, request_uuid: UUID | None = None, report_uuid: UUID | None = None
 ) -> RedactionRequest:
+    """Ask staff to redact one of the caller's records or cases."""
     caller.require_permission(Permission.WRITE_REPORTS)
     if report_uuid:
         keys = [row.site for row in get_case(caller, report_uuid).sites.all()]
@@ -56,6 +57,7 @@ def request_redaction(
 def decide_redaction_request(
     staff: StaffCaller, request: RedactionRequest, *, grant: bool, message: str
 ) -> None:
+    """Grant or refuse a request, and notify the organisation. Granting it redacts at once."""
     staff.require_permission(StaffPermission.DECIDE)
     request.refresh_from_db(from_queryset=RedactionRequest.objects.select_for_update())
     if request.status != Decision.PENDING:
@@ -77,6 +79,7 @@ def decide_redaction_request(
 
 
 def redact(staff: StaffCaller, request_uuid: UUID | None = None, report_uuid: UUID | None = None) -> None:
+    """Remove the personal data from one record or one case, and from every copy of it."""
     staff.require_permission(StaffPermission.DECIDE)
     with permit_changes():
         if report_uuid:
@@ -88,16 +91,19 @@ def redact(staff: StaffCaller, request_uuid: UUID | None = None, report_uuid: UU
 
 
 def _redact_record(actor: Actor, uuid: UUID) -> None:
-    """Leaves the id, origin, time, method, class and status, so the request is still owned up to."""
-    # Before any record is read: that takes a lock which dropping its day waits for.
+    """Redact a record and its copies.
+
+    The id, origin, time, method, class and status stay, so a lookup still confirms the request.
+    """
+    # This must come first: reading a record takes a lock that expiry waits for, which could deadlock.
     store.lock_expiry()
     copies = CitedRecord.objects.filter(request_uuid=uuid)
     originals: list[Record | CitedRecord] = [*store.list_records_by_id([uuid]), *copies]
     requests = set(filter(None, map(RequestDetails.from_record, originals)))
-    held = store.redact_record(uuid)
+    stored_count = store.redact_record(uuid)
     record_copies.redact_policies(uuid, requests)
     record_copies.redact_evidence(uuid, requests)
-    if not held + cases.redact_cited_records(copies):
+    if not stored_count + cases.redact_cited_records(copies):
         raise NotFound("No record, tombstone or case holds that request id.")
     record_copies.redact_log_lines(uuid, requests)
     claim = next(filter(None, (ownership.find_holder(request.site) for request in requests)), None)

@@ -2,11 +2,11 @@
 
 from uuid import UUID
 
-from django.conf import settings
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.core.http.urls import absolute_url
 from apps.privacy import access, actions
 from apps.privacy.api.serializers import NewRedactionRequestSerializer, RedactionRequestSerializer
 from apps.tenants.api.base import SiteEndpoint
@@ -19,7 +19,7 @@ class RedactionRequestListEndpoint(SiteEndpoint):
         created = actions.request_redaction(
             self.caller, **self.get_validated_data(NewRedactionRequestSerializer)
         )
-        location = f"{settings.SITE_API_URL}/redaction-requests/{created.uuid}"
+        location = absolute_url("site_api:redaction_request", created.uuid)
         return Response(RedactionRequestSerializer(created).data, 201, headers={"Location": location})
 
 

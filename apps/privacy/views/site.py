@@ -39,7 +39,7 @@ class NewRedactionView(SitePage, FormPageView):
         with form.subject() as subject:
             actions.request_redaction(self.caller, form.cleaned_data["reason"], **subject)
         return self.redirect_to(
-            f"{self.home}redactions", "We have your request. A member of staff will decide it."
+            self.site_url("redactions"), "We have your request. A member of staff will decide it."
         )
 
 

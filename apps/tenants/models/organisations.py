@@ -1,3 +1,4 @@
+from typing import Any
 from uuid import uuid4
 
 from ada_url import idna_to_unicode
@@ -6,6 +7,7 @@ from django.db import models
 from django.utils import timezone
 
 from apps.accounts.models import User
+from apps.core.hooks import load_hook
 
 
 class Tenant(models.Model):
@@ -65,6 +67,12 @@ class Membership(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant", "user"], name="one_membership")]
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        """Save the membership. A new one raises NotFound if the organisation has been deleted."""
+        if self._state.adding:
+            load_hook("NEW_ACCESS_HOOK")(self.tenant_id)
+        super().save(*args, **kwargs)
 
     @property
     def mail_topics(self) -> list[str]:

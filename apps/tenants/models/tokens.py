@@ -1,5 +1,6 @@
 """Site tokens and their permissions."""
 
+from typing import Any
 from uuid import uuid4
 
 from django.db import models
@@ -7,6 +8,7 @@ from django.utils import timezone
 
 from apps.accounts.models import User
 from apps.core.credentials import Credential
+from apps.core.hooks import load_hook
 from apps.tenants.models.organisations import Membership, Tenant
 
 
@@ -64,6 +66,12 @@ class SiteToken(Credential):
 
     def __str__(self) -> str:
         return self.name or ("First token" if self.is_first else f"Token {self.uuid.hex[:8]}")
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        """Save the token. A new one raises NotFound if the organisation has been deleted."""
+        if self._state.adding:
+            load_hook("NEW_ACCESS_HOOK")(self.tenant_id)
+        super().save(*args, **kwargs)
 
     @property
     def is_live(self) -> bool:

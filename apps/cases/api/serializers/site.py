@@ -3,7 +3,6 @@
 from typing import Any
 
 import msgspec
-from django.utils import timezone
 from rest_framework import serializers
 
 from apps.cases.limits import MAX_EVIDENCE_BYTES, MAX_EVIDENCE_ITEMS, MAX_MESSAGE_LENGTH, MAX_REQUEST_IDS
@@ -40,15 +39,6 @@ class NewReportSerializer(EvidenceSerializer):
 
     def validate_origin(self, target: Target) -> str:
         return target.origin
-
-    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        if not attrs["request_uuids"] and not attrs.keys() >= {"origin", "since"}:
-            raise serializers.ValidationError({"request_uuids": "Give request ids, or origin and since."})
-        if attrs.keys() >= {"since", "until"} and attrs["since"] > attrs["until"]:
-            raise serializers.ValidationError({"until": "This is earlier than since."})
-        if "since" in attrs and "until" not in attrs and attrs["since"] > timezone.now():
-            raise serializers.ValidationError({"since": "Give a time in the past."})
-        return attrs
 
 
 class ReportQuerySerializer(PageQuerySerializer):
