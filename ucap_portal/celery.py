@@ -45,7 +45,7 @@ _WORKER_OPTIONS: dict[str, Any] = {"without_gossip": True, "without_heartbeat": 
 
 
 class SharedScheduler(Scheduler):
-    """Every worker runs one, and the first to find a task due queues it for all."""
+    """A scheduler that runs in every worker. The first to find a task due queues it for all."""
 
     def apply_entry(self, entry: Any, producer: Any = None) -> None:
         # Without Redis there is no queue either, and the worker has already said so.
@@ -55,7 +55,7 @@ class SharedScheduler(Scheduler):
 
 
 def run_worker() -> int:
-    """Work until a signal says to stop. Returns the exit status."""
+    """Run a worker until a signal stops it, and return its exit status."""
     _start_scheduler()
     worker: Any = app.Worker(quiet=True, **_WORKER_OPTIONS)
     worker.start()
@@ -63,11 +63,20 @@ def run_worker() -> int:
 
 
 def start_embedded_worker() -> Callable[[], None]:
-    """Work inside this process, the only one that can see a `memory://` queue. Returns a way to halt it."""
+    """Start a worker in this process, the only one that can see a `memory://` queue.
+
+    Returns a function that stops it. Call that before exiting, or the worker will go on giving tasks to
+    a thread pool that Python has shut down.
+    """
     scheduler = _start_scheduler()
     worker: Any = app.WorkController(**_WORKER_OPTIONS)
     threading.Thread(target=worker.start, name="worker", daemon=True).start()
-    return lambda: scheduler.stop(wait=True)
+
+    def stop() -> None:
+        scheduler.stop(wait=True)
+        worker.stop()
+
+    return stop
 
 
 def _start_scheduler() -> Service:

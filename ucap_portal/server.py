@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 
 
 def serve(processes: int) -> None:
+    """Migrate the database, then run the web server until a signal stops it."""
     from apps.core import startup
     from apps.core.database import locks
 
@@ -39,14 +40,14 @@ def serve(processes: int) -> None:
     _check_port_is_free(host, port)
     startup.prepare_database()
     startup.check_redis()
-    with ExitStack() as held:
-        if embedded and not held.enter_context(locks.lock("embedded-server", wait=False)):
+    with ExitStack() as stack:
+        if embedded and not stack.enter_context(locks.lock("embedded-server", wait=False)):
             raise ImproperlyConfigured(
                 "UCAP_REDIS_URL: another server uses this database; several need Redis"
             )
         if processes > 1 and settings.UCAP_METRICS_TOKEN:
             # A scrape reaches one process, which adds up what all have written here.
-            folder = held.enter_context(tempfile.TemporaryDirectory(prefix="ucap-metrics-"))
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="ucap-metrics-"))
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         _log_startup(f"UCAP portal at {settings.UCAP_BASE_URL}")
         Server(
@@ -67,6 +68,7 @@ def serve(processes: int) -> None:
 
 
 def start_worker() -> int:
+    """Migrate the database, then run a background worker. Returns its exit status."""
     from apps.core import startup
     from ucap_portal.celery import run_worker
 
@@ -80,21 +82,20 @@ def start_worker() -> int:
 
 
 def load_application() -> Any:
-    """Runs in each server process."""
+    """Return the application for one server process, and start the embedded worker if there is no Redis."""
     django.setup()
     from ucap_portal.celery import start_embedded_worker
     from ucap_portal.gateway.application import Gateway
 
-    if not settings.UCAP_REDIS_URL:
-        start_embedded_worker()
+    stop_worker = None if settings.UCAP_REDIS_URL else start_embedded_worker()
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     application = get_wsgi_application()
     _freeze_loaded_objects()
-    return Gateway(application)
+    return Gateway(application, on_shutdown=stop_worker)
 
 
 def _freeze_loaded_objects() -> None:
-    """Spares the collector what is loaded once: walking that pauses a call for tens of milliseconds."""
+    """Exempt what is loaded from garbage collection, which would pause a call for tens of milliseconds."""
     import_module(settings.ROOT_URLCONF)
     gc.freeze()
 
@@ -109,14 +110,14 @@ def _log_startup(message: str) -> None:
 
 
 def _stop_with_parent() -> None:
-    """An orphan would go on serving, unseen, on the port of the next server."""
+    """Kill this process when its parent dies, or it would go on serving on the next server's port."""
     if parent := multiprocessing.parent_process():
         parent.join()
         os.kill(os.getpid(), signal.SIGKILL)
 
 
 def _check_port_is_free(host: str, port: int) -> None:
-    """Granian sets SO_REUSEPORT, so it would silently share the port with another portal."""
+    """Refuse a port that is in use. Granian sets SO_REUSEPORT, so it would share it with another portal."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         socket.create_server((host, port), family=family).close()

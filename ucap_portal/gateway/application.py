@@ -2,7 +2,7 @@
 
 import asyncio
 import io
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from time import perf_counter
 from typing import Any
 from wsgiref.types import WSGIApplication
@@ -28,8 +28,13 @@ MAX_STALL_SECONDS = 300
 class Gateway:
     """The RSGI application."""
 
-    def __init__(self, application: WSGIApplication) -> None:
-        self._application = application
+    def __init__(self, application: WSGIApplication, on_shutdown: Callable[[], None] | None = None) -> None:
+        self._application, self._on_shutdown = application, on_shutdown
+
+    def __rsgi_del__(self, *args: Any) -> None:
+        """Run `on_shutdown`. Granian calls this once it has stopped serving."""
+        if self._on_shutdown:
+            self._on_shutdown()
 
     async def __call__(self, scope: Any, protocol: Any) -> None:
         environ = build_environ(scope)
@@ -41,7 +46,7 @@ class Gateway:
         try:
             chunk = await pool.run(client, call.start)
         except PoolBusyError:
-            _refuse(environ, protocol, pool)
+            _send_busy_response(environ, protocol, pool)
             return
         finally:
             environ["wsgi.input"].close()
@@ -120,7 +125,7 @@ async def _stream(call: _Call, chunk: bytes, writer: Any, pool: Pool, client: st
                 return
             chunk = await pool.run(client, call.read, may_refuse=False)
     except Exception as error:
-        # Ended in the usual way, part of a file would pass for the whole.
+        # Abort the connection, or the client would take a partial file for a complete one.
         writer.abort()
         if not isinstance(error, TimeoutError | RSGIProtocolClosed):
             raise
@@ -129,7 +134,7 @@ async def _stream(call: _Call, chunk: bytes, writer: Any, pool: Pool, client: st
             await pool.run(client, call.close, may_refuse=False)
 
 
-def _refuse(environ: dict[str, Any], protocol: Any, pool: Pool) -> None:
+def _send_busy_response(environ: dict[str, Any], protocol: Any, pool: Pool) -> None:
     request = WSGIRequest(environ)
     response = add_response_headers(lambda request: error_response(request, Busy(retry_after=5)))(request)
     metrics.count_busy(request, pool.name)

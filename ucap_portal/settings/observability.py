@@ -36,6 +36,8 @@ LOGGING = {
     "loggers": {
         # Refused calls are in the audit log; repeating them here would let a stranger fill the disk.
         "django": {"level": "ERROR"},
+        # Django logs an oversized or malformed form here as an error, with a traceback.
+        "django.security": {"level": "CRITICAL"},
         "ucap_portal": {"level": "INFO"},
     },
 }

@@ -66,3 +66,17 @@ def test_random_secrets_are_hidden_whatever_their_letters(size):
 def test_ids_and_names_in_code_stay_readable():
     text = f"Mail {uuid4()}: SMTPRecipientsRefused MultiPartParserError one_live_policy_per_scope"
     assert logs.SecretMasker([])(text) == text
+
+
+@pytest.mark.parametrize(
+    ("content", "status"), [("a=" + "x" * 3_000_000, 413), ("a=1&" * 2000, 400)], ids=["size", "fields"]
+)
+def test_a_strangers_oversized_form_is_refused_without_a_log_entry(logged, content, status):
+    browser = world.http_client()
+    browser.get("/complaint")
+    headers = {
+        "Content-Type": "application/x-www-form-urlencoded",
+        "Origin": str(browser.base_url).rstrip("/"),
+    }
+    assert browser.post("/complaint", content=content, headers=headers).status_code == status
+    assert "django.security" not in logged.stream.getvalue()
