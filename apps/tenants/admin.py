@@ -8,7 +8,7 @@ from django.http import HttpRequest
 
 from apps.accounts.admin_site import ConfigurationAdmin, site
 from apps.core.pages.edit_forms import EditForm
-from apps.tenants.actions import organisations
+from apps.tenants import actions
 from apps.tenants.models import Tenant
 from apps.tenants.models.organisations import MAX_QUOTA_FACTOR
 
@@ -33,4 +33,4 @@ class TenantQuotaAdmin(ConfigurationAdmin[Tenant]):
     ordering = ["-created_at"]
 
     def save_model(self, request: HttpRequest, obj: Tenant, form: Any, change: bool) -> None:
-        organisations.set_quota_factor(request.caller, obj, obj.quota_factor)  # type: ignore[attr-defined]
+        actions.set_quota_factor(request.caller, obj, obj.quota_factor)  # type: ignore[attr-defined]

@@ -12,11 +12,12 @@ from django.conf import settings
 from django.db.models import Q
 
 from apps.core.mail import outbox
+from apps.core.mail.addresses import fold_mailbox
 from apps.core.models import API_CALLS, AuditEntry
 from apps.core.quotas import Quota
-from apps.tenants import signals, sites
+from apps.tenants import mailbox_risk, signals, sites
 from apps.tenants.events import ChallengerDisputeChanged, ClaimEvent, DisputeEvent, TenantEvent
-from apps.tenants.models import Authorization, Claim, Dispute, Membership, Role, Tenant, Topic
+from apps.tenants.models import Authorization, Membership, Role, Tenant, Topic
 from apps.tenants.ownership import Ownership
 
 CONFIRMED_MAILS = Quota("mails to a tenant", 200)
@@ -56,7 +57,7 @@ def notify_owners(tenant: Tenant, event: TenantEvent) -> None:
 def notify_challenger(challenger: Authorization, event: ChallengerDisputeChanged) -> bool:
     """Mail the contact address of the authorization that opened a dispute."""
     address = challenger.contact_email
-    key = f"{mailbox(address)} {registrable_domain_of(challenger.site)}"
+    key = f"{fold_mailbox(address)} {registrable_domain_of(challenger.site)}"
     return outbox.send_within_quota(
         CHALLENGER_MAILS.increment(key), address, event.template, **event.get_mail_context()
     )
@@ -75,12 +76,6 @@ def owns_all_sites(tenant_id: UUID, keys: Collection[str]) -> bool:
 def registrable_domain_of(site: str) -> str:
     """Return the registrable domain, which quotas are counted by because subdomains and tenants are free."""
     return sites.registrable_domain(sites.host_of(site))
-
-
-def mailbox(address: str) -> str:
-    """One name for the spellings that usually reach the same person."""
-    local, _, domain = address.rpartition("@")
-    return f"{local.partition('+')[0].replace('.', '')}@{domain}"
 
 
 def _announce(
@@ -111,7 +106,7 @@ def _list_recipients(tenant: Tenant, topic: Topic | None, extra_recipients: Coll
 
 def _choose_template(tenant: Tenant, event: TenantEvent, address: str) -> str:
     """Return the event's template, or one without details if the mailbox may have a new owner."""
-    if event.confidential and _may_have_changed_hands(tenant, address):
+    if event.confidential and mailbox_risk.may_have_changed_hands(address, tenant):
         return "news_withheld"
     return event.template
 
@@ -133,28 +128,6 @@ def _list_requester_addresses(tenant: Tenant, request_uuid: UUID) -> list[str]:
     return list(members.values_list("user__email", flat=True))
 
 
-def _may_have_changed_hands(tenant: Tenant, address: str) -> bool:
-    """A domain's buyer also gets its mailboxes."""
-    host = address.rpartition("@")[2]
-    domain = sites.domain_key(sites.registrable_domain(host))
-    above = [
-        key
-        for outer in sites.covering_keys(sites.domain_key(host))
-        for key in (outer, f"{outer}/", f"{outer}www./")
-    ]
-    claims = Claim.objects.filter(sites.within(domain), tenant=tenant)
-    if claims.filter(disputes__site__in=above, disputes__status__in=Dispute.UNRESOLVED).exists():
-        return True
-    # The mailbox's own name speaks for it. Failing that, any site of the same domain does.
-    if named := claims.filter(site__in=above):
-        live = Claim.objects.filter(site__in={claim.site for claim in named}, ended_at=None)
-        lost = {claim.site for claim in named if claim.ended_at}
-        if any(claim.suspended if claim.tenant_id == tenant.uuid else claim.site in lost for claim in live):
-            return True
-        claims = named
-    return bool(claims) and all(claim.ended_at or claim.suspended for claim in claims)
-
-
 def _quota_key(tenant: Tenant) -> str:
     """Return what the tenant's mail is counted by.
 
@@ -162,4 +135,7 @@ def _quota_key(tenant: Tenant) -> str:
     """
     if tenant.contact_confirmed:
         return str(tenant.uuid)
-    return f"{mailbox(tenant.contact_email)} {tenant.first_domain}"
+    return f"{fold_mailbox(tenant.contact_email)} {tenant.first_domain}"
+
+
+mailbox = fold_mailbox

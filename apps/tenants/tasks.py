@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from apps.core.jobs.fair_scheduler import FairScheduler
 from apps.core.jobs.scheduling import enqueue, periodic
-from apps.tenants.actions import claims, disputes, enrollment, invitations, token_expiries
+from apps.tenants import actions
 from apps.tenants.models import Authorization, Claim, Dispute, UsedNonce
 from apps.tenants.models.claims import Challenged
 from ucap.possession import FRESH_SECONDS
@@ -23,17 +23,17 @@ _scheduler = FairScheduler(10, per_requester=4)
 
 @shared_task
 def check_authorization(uuid: str) -> None:
-    _run_fairly(Authorization, uuid, "requester", enrollment.check_authorization)
+    _run_fairly(Authorization, uuid, "requester", actions.check_authorization)
 
 
 @shared_task
 def recheck_claim(uuid: str) -> None:
-    _run_fairly(Claim, uuid, "tenant", claims.recheck_claim_if_due)
+    _run_fairly(Claim, uuid, "tenant", actions.recheck_claim_if_due)
 
 
 @shared_task
 def advance_dispute(uuid: str) -> None:
-    _run_fairly(Dispute, uuid, "challenger__requester", disputes.advance_dispute_if_due)
+    _run_fairly(Dispute, uuid, "challenger__requester", actions.advance_dispute_if_due)
 
 
 def _run_fairly(model: type[Challenged], uuid: str, requester: str, check: Callable[[UUID], None]) -> None:
@@ -71,11 +71,11 @@ def run_due_checks() -> None:
 @periodic(seconds=300)
 def maintain_tokens() -> None:
     """Warn of tokens that will soon expire, and delete the nonces of expired signatures."""
-    token_expiries.send_token_expiry_warnings()
+    actions.send_token_expiry_warnings()
     # A signature is fresh for that long on either side of now, and nodes' clocks differ.
     UsedNonce.objects.filter(used_at__lt=timezone.now() - timedelta(seconds=10 * FRESH_SECONDS)).delete()
 
 
 @periodic(seconds=3600)
 def delete_expired_invitations() -> None:
-    invitations.delete_expired_invitations()
+    actions.delete_expired_invitations()

@@ -14,6 +14,7 @@ from apps.accounts.models import User
 from apps.core import audit
 from apps.core.audit import Actor, Event
 from apps.core.credentials import hash_secret
+from apps.core.mail.addresses import fold_mailbox
 from apps.core.problems import Conflict
 from apps.core.rate_limits import address_key
 
@@ -56,11 +57,10 @@ def request_password_link(actor: Actor, email: str, next_path: str | None) -> bo
 
 def _count_link_to_tagged_address(email: str) -> bool:
     """Count `name+anything@` as one mailbox, since all reach one person. Return whether it has room."""
-    local, _, domain = email.rpartition("@")
-    name, plus, _ = local.partition("+")
-    return not (
-        plus and limits.LINKS_PER_MAILBOX.increment(f"tagged {hash_secret(f'{name}@{domain}')}").over_limit_by
-    )
+    # An address without a tag has only its own limit, so that other spellings cannot lock its owner out.
+    if "+" not in email:
+        return True
+    return not limits.LINKS_PER_MAILBOX.increment(f"tagged {hash_secret(fold_mailbox(email))}").over_limit_by
 
 
 def send_password_link(user: User, next_path: str | None = None) -> None:

@@ -18,3 +18,12 @@ def canonical_email(text: str) -> str:
         if len(address) <= MAX_EMAIL_LENGTH and _ADDRESS.fullmatch(address) and "=?" not in address:
             return address
     raise ValueError("Give an email address, such as admin@example.org.")
+
+
+def fold_mailbox(address: str) -> str:
+    """Return a canonical address without its `+tag` or the dots before the `@`, to count mail by.
+
+    Many providers deliver all those spellings to one person. Others do not, so never mail the result.
+    """
+    local, _, domain = address.rpartition("@")
+    return f"{local.partition('+')[0].replace('.', '')}@{domain}"

@@ -1,4 +1,4 @@
-"""Keeps claims honest: the daily recheck, suspension, lapse and release."""
+"""Rechecking claims daily, and suspending, restoring and ending them."""
 
 from datetime import datetime, timedelta
 from uuid import UUID
@@ -20,11 +20,12 @@ RECHECK_INTERVAL = timedelta(days=1)
 RETRY_INTERVAL = timedelta(hours=1)
 # One failed lookup may be our resolver's fault, and is not worth a mail.
 FAILURES_BEFORE_NOTICE = 3
-# By now the name may point at someone else's server.
+# Checks are limited, because the host name may since have been pointed at someone else's server.
 REQUESTED_CHECKS = Limit("rechecks-of-a-claim", 60, HOUR)
 
 
 def request_claim_recheck(caller: SiteCaller, claim: Claim) -> None:
+    """Schedule an immediate check of a claim's proof."""
     caller.require_permission(ANY_WRITE)
     REQUESTED_CHECKS.increment(claim.uuid).enforce()
     Claim.objects.filter(pk=claim.pk, ended_at=None).update(next_check_at=timezone.now(), check_awaited=True)
@@ -32,12 +33,13 @@ def request_claim_recheck(caller: SiteCaller, claim: Claim) -> None:
 
 def recheck_claim_if_due(uuid: UUID) -> None:
     now = timezone.now()
-    # Booking the next check first keeps a twin task out, and survives this one's death.
+    # Advance `next_check_at` first, so that a duplicate task skips the row and a crash leads to a retry.
     if Claim.objects.filter(pk=uuid, next_check_at__lte=now).update(next_check_at=now + RETRY_INTERVAL):
         recheck_claim(Claim.objects.get(pk=uuid))
 
 
 def recheck_claim(seen: Claim) -> None:
+    """Look for a claim's proof now, and record the result. Call this outside any transaction."""
     failure = proofs.check(seen.method, seen.site, seen.challenge_value)
     with transaction.atomic():
         locking.lock_ownership()
@@ -50,6 +52,7 @@ def recheck_claim(seen: Claim) -> None:
 
 
 def mark_proved(claim: Claim) -> None:
+    """Record that a claim's proof was seen, which restores the claim if it was failing or suspended."""
     if claim.suspended or claim.failed_checks >= FAILURES_BEFORE_NOTICE:
         audit.record(SYSTEM, Event.CLAIM_RESTORED, claim.uuid, tenant=claim.tenant_id)
         notices.notify_holder(events.ClaimRestored(claim))
@@ -63,6 +66,7 @@ def mark_proved(claim: Claim) -> None:
 
 @transaction.atomic
 def remove_site(caller: SiteCaller, claim: Claim) -> None:
+    """End a claim at its holder's request, and notify the organisation."""
     caller.require_permission(Permission.WRITE_ORIGINS)
     caller.require_second_factor()
     release_claim(caller.actor, claim)
@@ -71,33 +75,37 @@ def remove_site(caller: SiteCaller, claim: Claim) -> None:
 
 @transaction.atomic
 def release_claim(actor: Actor, claim: Claim) -> None:
+    """End a claim that its holder gives up, without a permission check or a notice."""
     locking.lock_ownership()
     claim.refresh_from_db()
     if claim.ended_at is None:
-        # In doubt, giving a site up must not keep more of its history than losing it would.
-        in_doubt = claim.suspended or _disputes_over(claim, claim.site)
+        # Giving up a suspended or disputed site must not keep more of its records than losing it would.
+        is_contested = claim.suspended or _disputes_over(claim, claim.site)
         end_claim(
             actor,
             claim,
-            last_undisputed_proof_time(claim, claim.site) if in_doubt else timezone.now(),
+            last_undisputed_proof_time(claim, claim.site) if is_contested else timezone.now(),
             "released",
         )
 
 
 def last_undisputed_proof_time(claim: Claim, site: str) -> datetime:
-    """The last good proof or the opening of a dispute over the site, whichever is earlier."""
+    """Return when the proof was last seen or a dispute over the site opened, whichever is earlier."""
     openings = [dispute.created_at for dispute in _disputes_over(claim, site)]
     return max(claim.created_at, min([claim.last_proved_at, *openings]))
 
 
 def end_claim(actor: Actor, claim: Claim, at: datetime, how: str) -> None:
-    """Call this under the ownership lock. The site's exclusions stay, so crawling does not restart."""
+    """End a claim as of `at`. `how` is the cause, for the audit log. Call this under the ownership lock.
+
+    The site's exclusions stay, so that crawling does not restart.
+    """
     claim.ended_at, claim.next_check_at = at, None
     claim.save()
     for dispute in _list_unresolved_disputes(claim):
         # The tenant may still hold the site, through its domain.
-        if (heir := ownership.find_holder(dispute.site)) and heir.tenant_id == claim.tenant_id:
-            dispute.claim, dispute.method = heir, heir.method
+        if (successor := ownership.find_holder(dispute.site)) and successor.tenant_id == claim.tenant_id:
+            dispute.claim, dispute.method = successor, successor.method
         dispute.next_check_at = timezone.now()
         dispute.save(update_fields=["claim", "method", "next_check_at"])
     # The disputes that a domain opened over its main addresses end with it.
@@ -108,6 +116,7 @@ def end_claim(actor: Actor, claim: Claim, at: datetime, how: str) -> None:
 
 
 def _mark_failed(claim: Claim, failure: ProofFailed) -> None:
+    """Record a failed check, and suspend or end the claim if that is due."""
     now = timezone.now()
     newly_absent = failure.definite and not claim.suspended
     claim.failing_since = claim.failing_since or now

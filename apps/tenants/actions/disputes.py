@@ -1,4 +1,4 @@
-"""Settles a dispute. Whoever decides, a site transfers only once the challenger's proof is seen again."""
+"""Resolving disputes. A site is transferred only once the challenger's proof is seen again."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -24,6 +24,7 @@ MAX_FAILED_CHECKS = timedelta(days=7) // claims.RETRY_INTERVAL
 
 
 def request_dispute_check(caller: SiteCaller, dispute: Dispute) -> None:
+    """Schedule an immediate check of the holder's fresh proof."""
     caller.require_permission(ANY_WRITE)
     claims.REQUESTED_CHECKS.increment(dispute.claim_id).enforce()
     if not Dispute.objects.filter(pk=dispute.pk, status=DisputeStatus.OPEN).update(
@@ -33,6 +34,7 @@ def request_dispute_check(caller: SiteCaller, dispute: Dispute) -> None:
 
 
 def hand_over_site(caller: SiteCaller, dispute: Dispute) -> None:
+    """Concede a dispute as its holder. The caller's access must cover all that would be transferred."""
     caller.require_permission(Permission.WRITE_ORIGINS)
     for claim in overlaps.list_other_claims_to_transfer(dispute):
         if claim.site not in caller.covered_parts(claim.site):
@@ -43,6 +45,7 @@ def hand_over_site(caller: SiteCaller, dispute: Dispute) -> None:
 
 
 def decide_dispute(staff: StaffCaller, dispute: Dispute, winner: str, message: str) -> None:
+    """Decide a dispute as staff. `winner` is "holder" or "challenger"."""
     staff.require_permission(StaffPermission.DECIDE)
     staff.require_second_factor()
     (concede_dispute if winner == "challenger" else dismiss_dispute)(staff.actor, dispute, message)
@@ -50,7 +53,7 @@ def decide_dispute(staff: StaffCaller, dispute: Dispute, winner: str, message: s
 
 @transaction.atomic
 def concede_dispute(actor: Actor, dispute: Dispute, message: str = "") -> None:
-    """The holder hands the site over, or staff award it to the challenger."""
+    """Mark a dispute as won by the challenger. The next check transfers the site."""
     _lock_unresolved(dispute)
     dispute.message, dispute.next_check_at = message or dispute.message, timezone.now()
     _set_status(actor, dispute, DisputeStatus.CONCEDED)
@@ -58,6 +61,7 @@ def concede_dispute(actor: Actor, dispute: Dispute, message: str = "") -> None:
 
 @transaction.atomic
 def dismiss_dispute(actor: Actor, dispute: Dispute, message: str) -> None:
+    """Close a dispute in the holder's favour."""
     _lock_unresolved(dispute)
     dispute.message = message
     challenger = Authorization.objects.select_for_update().get(pk=dispute.challenger_id)
@@ -69,9 +73,10 @@ def dismiss_dispute(actor: Actor, dispute: Dispute, message: str) -> None:
 
 
 def advance_dispute_if_due(uuid: UUID) -> None:
+    """Check both sides' proofs if a check is due, and resolve the dispute if that is now possible."""
     now = timezone.now()
     rows = Dispute.objects.filter(pk=uuid, status__in=Dispute.UNRESOLVED)
-    # Booking the next check first keeps a twin task out, and survives this one's death.
+    # Advance `next_check_at` first, so that a duplicate task skips the row and a crash leads to a retry.
     if not rows.filter(next_check_at__lte=now).update(next_check_at=now + claims.RETRY_INTERVAL):
         return
     dispute = Dispute.objects.get(pk=uuid)
@@ -97,6 +102,7 @@ def advance_dispute_if_due(uuid: UUID) -> None:
 
 @transaction.atomic
 def _resolve(uuid: UUID, challengers_failure: ProofFailed | None) -> None:
+    """Dismiss, close, transfer or refer a dispute, given the result of checking the challenger's proof."""
     locking.lock_ownership()
     dispute = Dispute.objects.filter(pk=uuid, status__in=Dispute.UNRESOLVED).first()
     if dispute is None:
@@ -127,17 +133,21 @@ def _resolve(uuid: UUID, challengers_failure: ProofFailed | None) -> None:
 
 
 def _find_holder(dispute: Dispute) -> Claim | None:
-    """The claim by which the disputed tenant holds the site, if it still does."""
+    """Return the claim by which the disputed organisation holds the site, if it still does."""
     holder = ownership.find_holder(dispute.site)
     return holder if holder and holder.tenant_id == dispute.claim.tenant_id else None
 
 
 def _needs_staff(dispute: Dispute, holder: Claim) -> bool:
     # Control of a web server is easier to come by than control of its DNS.
-    dns_stands = (
+    dns_outranks_file = (
         holder.method == Method.DNS and not holder.suspended and dispute.challenger.method == Method.HTTPS
     )
-    return dispute.status == DisputeStatus.WITH_STAFF or dispute.holder_proved_at is not None or dns_stands
+    return (
+        dispute.status == DisputeStatus.WITH_STAFF
+        or dispute.holder_proved_at is not None
+        or dns_outranks_file
+    )
 
 
 def _refer_to_staff(dispute: Dispute) -> None:
@@ -157,22 +167,22 @@ def _refer_to_staff(dispute: Dispute) -> None:
 
 
 def _transfer(dispute: Dispute, holder: Claim, challenger: Authorization) -> None:
-    cut = claims.last_undisputed_proof_time(holder, dispute.site)
-    # A wider domain of the holder's is not among these: the site is carved out, and it keeps the rest.
-    cuts = {
+    unowned_since = claims.last_undisputed_proof_time(holder, dispute.site)
+    # These do not include a wider domain of the holder's: it loses the site and keeps the rest.
+    end_times = {
         claim: claims.last_undisputed_proof_time(claim, claim.site)
         for claim in overlaps.list_claims_to_transfer(dispute)
     }
-    for claim, at in cuts.items():
+    for claim, at in end_times.items():
         claims.end_claim(SYSTEM, claim, at, "transferred")
-    # A main address falls to the domain that the challenger already has.
+    # A main address needs no new claim, because the challenger's domain already covers it.
     if not dispute.is_for_main_address:
-        granting.grant_claim(challenger, unowned_since=cut)
+        granting.grant_claim(challenger, unowned_since=unowned_since)
     _close(
         SYSTEM,
         dispute,
         DisputeStatus.TRANSFERRED,
-        also=[claim for claim in cuts if claim.site != dispute.site],
+        also=[claim for claim in end_times if claim.site != dispute.site],
     )
 
 
@@ -197,7 +207,7 @@ def _set_status(actor: Actor, dispute: Dispute, status: DisputeStatus) -> None:
 
 def _notify_both_sides(dispute: Dispute, also: Sequence[Claim]) -> None:
     """Mail both sides. `also` has the holder's other claims that have passed, or would."""
-    # Afresh, since settling may have given the challenger a tenant.
+    # Reload it, because the transfer may have created the challenger's organisation.
     challenger = dispute.challenger
     challenger.refresh_from_db()
     kept = overlaps.find_www_variant_kept_by_holder(dispute)

@@ -1,4 +1,4 @@
-"""From asking to enroll a site to seeing its proof."""
+"""Starting, checking and cancelling authorizations."""
 
 from datetime import datetime, timedelta
 from uuid import UUID
@@ -20,7 +20,7 @@ from apps.tenants.models.enrollment import CANCELLED
 
 FIRST_RETRY = timedelta(seconds=10)
 LONGEST_RETRY = timedelta(minutes=5)
-# Checks reach other people's servers. They are counted by who asked, and never by site alone,
+# Checks send requests to other people's servers. They are counted by who asked, and never by site alone,
 # so that strangers cannot use up the real owner's.
 CHECKS_OF_A_HOST = Limit("checks-of-a-host", 120, HOUR)
 CHECKS_FOR_A_STRANGER = Limit("checks-for-an-address", 1000, HOUR)
@@ -31,7 +31,10 @@ CHECKS_FOR_A_TENANT = Limit("checks-for-a-tenant", 10_000, HOUR)
 def start_authorization(
     caller: Caller, site: str, method: str, contact_email: str = ""
 ) -> tuple[Authorization, str]:
-    """Behaves the same whether or not the site is enrolled."""
+    """Create an authorization, and return it with its enrollment secret.
+
+    This behaves the same whether or not the site is already enrolled.
+    """
     if sites.is_domain(site):
         _require_claimable_domain(sites.host_of(site), method)
     authorization = Authorization(
@@ -62,7 +65,10 @@ def start_authorization(
 
 
 def start_or_resume_authorization(caller: MemberCaller, site: str, method: str) -> Authorization:
-    """Goes back to an unfinished attempt, whose value may already be published. Nobody learns the secret."""
+    """Return the organisation's unfinished authorization for the site, or start a new one.
+
+    The earlier one is reused because its value may already be published. The secret is discarded.
+    """
     caller.require_permission(Permission.WRITE_ORIGINS)
     earlier = Authorization.objects.filter(tenant=caller.tenant, site=site).order_by("created_at").last()
     if earlier and (earlier.can_continue or earlier.outcome == AuthorizationStatus.DISPUTED):
@@ -72,7 +78,7 @@ def start_or_resume_authorization(caller: MemberCaller, site: str, method: str) 
 
 @transaction.atomic
 def renew_and_check_authorization(caller: MemberCaller, authorization: Authorization, method: str) -> None:
-    """Look for the same value by either method, for another challenge period and in this member's name."""
+    """Schedule a check of the same value by `method`, for a new period and in this member's name."""
     caller.require_permission(Permission.WRITE_ORIGINS)
     authorization.refresh_from_db(from_queryset=Authorization.objects.select_for_update())
     if authorization.outcome != AuthorizationStatus.PENDING:
@@ -83,7 +89,7 @@ def renew_and_check_authorization(caller: MemberCaller, authorization: Authoriza
         _require_claimable_domain(authorization.host, method)
     if authorization.status == AuthorizationStatus.EXPIRED:
         quotas.ENROLLMENTS.consume(caller)
-    # Asking again cannot keep a value alive past its window.
+    # Renewing must not keep a value usable for longer than the restart window.
     authorization.expires_at = min(_expiry(), authorization.usable_until)
     authorization.member, authorization.requester = caller.membership, _requester(caller)
     authorization.method, authorization.failed_checks = method, 0
@@ -114,6 +120,7 @@ def cancel_authorization(caller: MemberCaller, authorization: Authorization) -> 
 
 
 def request_authorization_check(authorization: Authorization) -> None:
+    """Schedule an immediate check of a pending authorization's proof."""
     if authorization.status == AuthorizationStatus.EXPIRED:
         raise Conflict("This challenge has expired. Start a new authorization.", code="authorization_expired")
     pending = Authorization.objects.filter(pk=authorization.pk, outcome=AuthorizationStatus.PENDING)
@@ -121,7 +128,7 @@ def request_authorization_check(authorization: Authorization) -> None:
 
 
 def check_authorization(uuid: UUID) -> None:
-    """Look for the proof, if a check is due."""
+    """Look for the proof if a check is due, and record the error or act on the proof."""
     now = timezone.now()
     due = Authorization.objects.filter(pk=uuid, next_check_at__lte=now)
     authorization = due.first()
@@ -130,7 +137,7 @@ def check_authorization(uuid: UUID) -> None:
     if authorization.status != AuthorizationStatus.PENDING:
         due.update(next_check_at=None, check_awaited=False)
         return
-    # Booking the next check first keeps a twin task out, and survives this one's death.
+    # Advance `next_check_at` first, so that a duplicate task skips the row and a crash leads to a retry.
     retry_at = now + min(FIRST_RETRY * 2 ** min(authorization.failed_checks, 10), LONGEST_RETRY)
     if not due.update(next_check_at=retry_at, failed_checks=authorization.failed_checks + 1):
         return
@@ -187,13 +194,18 @@ def _expiry() -> datetime:
 
 
 def _requester(caller: Caller) -> str:
-    """Signing up buys no more checks than a stranger at the same address has."""
+    """Return whose limits the checks count towards.
+
+    An organisation with no proven site counts as its network address, so that signing up allows no more
+    checks.
+    """
     if isinstance(caller, SiteCaller) and not caller.tenant.is_proven:
         return address_key(caller.actor.address)
     return str(caller.rate_limit_key)
 
 
 def _increment_check_limits(authorization: Authorization) -> bool:
+    """Count one check, and return whether it is within the limits."""
     tenant = authorization.tenant
     overall = CHECKS_FOR_A_TENANT if tenant and tenant.is_proven else CHECKS_FOR_A_STRANGER
     of_this_host = f"{authorization.requester} {sites.host_of(authorization.site)}"

@@ -1,4 +1,4 @@
-"""How an organisation that enrolled through the API gets its first owner."""
+"""Giving a first owner to an organisation that enrolled through the API."""
 
 from django.db import transaction
 
@@ -9,16 +9,16 @@ from apps.accounts.roles import StaffPermission
 from apps.core import audit
 from apps.core.audit import Actor, Event
 from apps.core.problems import Conflict, Invalid
-from apps.tenants import access, events, notices, recovery
+from apps.tenants import access, events, mailbox_risk, notices
 from apps.tenants.actions import locking
 from apps.tenants.models import Membership, Role, Tenant
 
 
 def confirm_contact(actor: Actor, tenant: Tenant) -> None:
-    """The person who reads the contact mailbox becomes the owner."""
+    """Mark the contact address as confirmed, and make its account the owner if that is safe."""
     if Tenant.objects.filter(pk=tenant.pk, contact_confirmed=False).update(contact_confirmed=True):
         user = get_or_create_user(tenant.contact_email)
-        if recovery.can_join(user, tenant.uuid):
+        if mailbox_risk.can_join(user, tenant.uuid):
             Membership.objects.get_or_create(tenant=tenant, user=user, defaults={"role": Role.OWNER})
         else:
             notices.notify_owners(tenant, events.OwnerRefused(tenant.uuid))
@@ -27,7 +27,7 @@ def confirm_contact(actor: Actor, tenant: Tenant) -> None:
 
 @transaction.atomic
 def appoint_owner(staff: StaffCaller, tenant: Tenant, email: str, reason: str) -> None:
-    """For one whose contact could not become its owner."""
+    """Make an account the owner of an organisation whose contact could not become its owner."""
     staff.require_permission(StaffPermission.DECIDE)
     staff.require_second_factor()
     locking.lock_members(tenant.uuid)
@@ -38,10 +38,10 @@ def appoint_owner(staff: StaffCaller, tenant: Tenant, email: str, reason: str) -
         raise Invalid({"/email": "No account has that address. Ask them to sign up first."})
     if user == staff.user:
         raise Invalid({"/email": "You cannot name yourself. Ask a colleague."})
-    if not recovery.can_join(user, tenant.uuid):
+    if not mailbox_risk.can_join(user, tenant.uuid):
         raise Invalid({"/email": "That address's domain has changed hands. Ask them for another."})
     Membership.objects.create(tenant=tenant, user=user, role=Role.OWNER)
     audit.record(staff.actor, Event.MEMBER_ROLE_CHANGED, user.uuid, tenant=tenant.uuid, role=Role.OWNER)
-    # Apart, because the organisation reads its own log, and the reason is for staff.
+    # This is a separate entry, because the organisation reads its own log and the reason is only for staff.
     audit.record(staff.actor, Event.ORGANISATION_CHANGED, tenant.uuid, owner=str(user.uuid), reason=reason)
     notices.notify_owners(tenant, events.OwnerAppointed(owner=user.email))

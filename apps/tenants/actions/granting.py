@@ -1,4 +1,4 @@
-"""What a passed proof leads to: a claim, or a dispute."""
+"""Granting a claim, or opening a dispute, once a proof has passed."""
 
 from datetime import datetime, timedelta
 
@@ -23,27 +23,34 @@ from apps.tenants.models import (
 )
 
 DISPUTE_PERIOD = timedelta(days=7)
-# Counted only after a proof, and by method, so that control of a web server cannot keep out the DNS's owner.
+# This is counted only after a proof has passed, and for each method, so that whoever controls a web server
+# cannot use up the quota of the DNS's owner.
 DISPUTES_OVER_A_SITE = Quota("disputes over a site", 10)
 DISPUTES_BY_A_STRANGER = Quota("disputes from an address", 20)
 DISPUTES_BY_A_TENANT = Quota("disputes by a tenant", 500)
 
 
 def increment_dispute_quotas(authorization: Authorization) -> bool:
+    """Count the dispute that the authorization would open, if any. Return whether a quota is exceeded."""
     holder, tenant = ownership.find_holder(authorization.site), authorization.tenant
     renews = holder is not None and holder.tenant == tenant and holder.site == authorization.site
     rivals = [holder, *overlaps.list_main_address_claims(authorization.site)]
     if renews or all(claim.tenant == tenant for claim in rivals if claim):
         return False
     if tenant and tenant.is_proven:
-        excess = DISPUTES_BY_A_TENANT.increment(tenant.uuid, tenant.quota_factor)
+        over_quota_by = DISPUTES_BY_A_TENANT.increment(tenant.uuid, tenant.quota_factor)
     else:
-        excess = DISPUTES_BY_A_STRANGER.increment(authorization.requester)
-    return bool(excess or DISPUTES_OVER_A_SITE.increment(f"{authorization.site} {authorization.method}"))
+        over_quota_by = DISPUTES_BY_A_STRANGER.increment(authorization.requester)
+    return bool(
+        over_quota_by or DISPUTES_OVER_A_SITE.increment(f"{authorization.site} {authorization.method}")
+    )
 
 
 def grant_or_dispute(authorization: Authorization, *, disputed_since: datetime | None = None) -> None:
-    """Call this under the ownership lock, just after seeing the proof."""
+    """Grant the site or, if another organisation holds it, open a dispute.
+
+    Call this under the ownership lock, just after the proof has passed.
+    """
     if reject_if_not_permitted(authorization):
         return
     holder = ownership.find_holder(authorization.site)
@@ -68,7 +75,7 @@ def open_main_address_disputes(authorization: Authorization) -> None:
 
 
 def reject_if_not_permitted(authorization: Authorization) -> bool:
-    """Losing the right to add sites also stops what a token or a member had started."""
+    """Reject the authorization if its token or member can no longer add sites. Return whether it did."""
     if is_still_permitted(authorization):
         return False
     if authorization.requested_by_id:
@@ -83,7 +90,10 @@ def reject_if_not_permitted(authorization: Authorization) -> bool:
 
 
 def is_still_permitted(authorization: Authorization) -> bool:
-    """Whether it may still challenge a holder. A stranger needs no right to start."""
+    """Return whether the authorization may still lead to a claim or challenge a holder.
+
+    One that was started anonymously needs no permission.
+    """
     if authorization.claim_id:
         return Claim.objects.filter(pk=authorization.claim_id, ended_at=None).exists()
     if authorization.requested_by_id:
@@ -92,11 +102,12 @@ def is_still_permitted(authorization: Authorization) -> bool:
     if authorization.member_id:
         member = Membership.objects.filter(pk=authorization.member_id).first()
         return member is not None and Permission.WRITE_ORIGINS in ROLE_PERMISSIONS[member.role]
-    # With a tenant, it was a member's who has since gone.
+    # If it has an organisation, it was started by a member who has since left.
     return authorization.tenant_id is None
 
 
 def grant_claim(authorization: Authorization, *, unowned_since: datetime | None = None) -> None:
+    """Create or renew the claim that an authorization proved, creating the organisation if need be."""
     site, now = authorization.site, timezone.now()
     tenant = authorization.tenant or Tenant(contact_email=authorization.contact_email)
     if not (authorization.tenant and tenant.is_proven):
@@ -109,7 +120,7 @@ def grant_claim(authorization: Authorization, *, unowned_since: datetime | None 
     claim.method, claim.challenge_value = authorization.method, authorization.challenge_value
     claims.mark_proved(claim)
     audit.record(SYSTEM, Event.CLAIM_GRANTED, claim.uuid, tenant=tenant.uuid, site=claim.description)
-    # That was also a fresh challenge, for anyone who disputes the site.
+    # The new proof also answers any open dispute over the site.
     disputes = Dispute.objects.filter(
         Q(site=site) | Q(claim=claim), claim__tenant=tenant, status=DisputeStatus.OPEN
     )
@@ -131,6 +142,7 @@ def grant_claim(authorization: Authorization, *, unowned_since: datetime | None 
 
 
 def reject_authorization(authorization: Authorization, code: str, message: str) -> None:
+    """Mark an authorization as expired, with the reason."""
     _record_outcome(authorization, AuthorizationStatus.EXPIRED, code, message)
 
 
@@ -155,6 +167,7 @@ def _open_dispute(authorization: Authorization, holder: Claim, site: str) -> Non
 
 
 def send_dispute_notice(dispute: Dispute) -> None:
+    """Notify the holder of a dispute, and start its deadline from now."""
     holder = dispute.claim
     dispute.deadline = timezone.now() + DISPUTE_PERIOD
     challenge = proofs.instructions(dispute.method, holder.site, dispute.challenge_value)

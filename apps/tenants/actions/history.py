@@ -1,4 +1,4 @@
-"""Requests to see records from before a claim, which a person decides."""
+"""Requests to see records from before a claim began, which staff decide."""
 
 from datetime import datetime
 
@@ -20,6 +20,7 @@ from apps.tenants.overlaps import other_owners_by_request
 
 @transaction.atomic
 def request_history(caller: SiteCaller, claim: Claim, since: datetime, reason: str) -> HistoryRequest:
+    """Ask staff for a site's records from `since` until the claim began."""
     caller.require_permission(Permission.WRITE_REPORTS)
     locking.lock_ownership()
     # The claim may have ended while this call waited for the lock.
@@ -48,6 +49,7 @@ def decide_history_request(
     since: datetime | None = None,
     include_other_owners: bool = False,
 ) -> None:
+    """Grant or refuse a history request. A later `since` grants less than was asked for."""
     staff.require_permission(StaffPermission.DECIDE)
     locking.lock_ownership()
     request.refresh_from_db()

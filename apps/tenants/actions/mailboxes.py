@@ -1,4 +1,4 @@
-"""Confirms a contact's mailbox. That is never enough for a claim, and never joins two tenants."""
+"""Confirming a contact's mailbox by a code. That alone never grants a claim or merges two organisations."""
 
 import secrets
 from datetime import timedelta
@@ -9,6 +9,7 @@ from django.utils import timezone
 from apps.core.audit import Actor
 from apps.core.hashing import keyed_hash
 from apps.core.mail import outbox
+from apps.core.mail.addresses import fold_mailbox
 from apps.core.problems import Conflict
 from apps.core.quotas import Quota
 from apps.tenants import notices
@@ -24,17 +25,21 @@ PROVEN_CODES = Quota("codes to a mailbox about a domain", 10)
 
 
 def send_confirmation_code(authorization: Authorization, *, proven: bool) -> None:
+    """Mail a code to an unconfirmed contact, unless its quota is used up.
+
+    `proven` says whether the site's proof has passed, which decides the quota that is counted.
+    """
     address = authorization.contact_email
     if authorization.mailbox_confirmed:
         return
-    # A tenant that adds hundreds of origins needs no code for them, and so gets few.
+    # An organisation's token can add hundreds of origins, which need no code, so those use the smaller quota.
     if proven and (authorization.scope == "domain" or not authorization.requested_by_id):
-        excess = PROVEN_CODES.increment(
-            f"{notices.mailbox(address)} {notices.registrable_domain_of(authorization.site)}"
+        over_quota_by = PROVEN_CODES.increment(
+            f"{fold_mailbox(address)} {notices.registrable_domain_of(authorization.site)}"
         )
     else:
-        excess = UNPROVEN_CODES.increment(notices.mailbox(address))
-    if excess:
+        over_quota_by = UNPROVEN_CODES.increment(fold_mailbox(address))
+    if over_quota_by:
         return
     code = f"{secrets.randbelow(10**CODE_DIGITS):0{CODE_DIGITS}}"
     authorization.code_hash, authorization.code_sent_at = _hash(authorization, code), timezone.now()
@@ -44,7 +49,10 @@ def send_confirmation_code(authorization: Authorization, *, proven: bool) -> Non
 
 @transaction.atomic
 def confirm_mailbox(actor: Actor, authorization: Authorization, code: str) -> bool:
-    """False for a wrong code, which is counted, so the caller must let the transaction commit."""
+    """Confirm the contact's mailbox with a code, and return whether the code was right.
+
+    A wrong code is counted, so the caller must let the transaction commit.
+    """
     authorization.refresh_from_db(from_queryset=Authorization.objects.select_for_update())
     if authorization.mailbox_confirmed:
         raise Conflict("The mailbox is already confirmed.", code="already_confirmed")

@@ -1,4 +1,4 @@
-"""An organisation's own details, and who is in it."""
+"""Creating organisations, and changing their details and members."""
 
 from django.db import transaction
 
@@ -14,16 +14,19 @@ from apps.tenants.access import MANAGE, MemberCaller, SiteCaller, TokenCaller
 from apps.tenants.actions import locking, tokens
 from apps.tenants.models import Authorization, Invitation, Membership, Role, Tenant
 
-# An organisation costs nothing until it has proved a site.
+# Anyone can create organisations, so each person may own only a few that have proved no site.
 MAX_UNPROVEN = 3
 NEW_ORGANISATIONS = Quota("new organisations", 20)
 
 
 @transaction.atomic
 def create_organisation(caller: UserCaller, site: str) -> Tenant:
-    """It goes by the name of `site` until it proves one, or its owners choose a name."""
+    """Create an organisation that the user owns.
+
+    It is named after `site` until it proves a site or its owners choose a name.
+    """
     user = caller.user
-    # This also makes one person's calls take turns.
+    # Counting the quota locks its row, so one person's concurrent calls run one at a time.
     NEW_ORGANISATIONS.consume(user.uuid)
     if Membership.objects.filter(user=user, role=Role.OWNER, tenant__claim=None).count() >= MAX_UNPROVEN:
         raise Conflict(
@@ -53,21 +56,23 @@ def rename_organisation(caller: MemberCaller, name: str) -> None:
 
 @transaction.atomic
 def change_contact(caller: MemberCaller, membership: Membership) -> None:
+    """Make a member's address the organisation's contact address."""
     caller.require_permission(MANAGE)
-    # Whoever gets this mail is the one who hears of a dispute.
+    # The contact is the one who is notified of disputes.
     caller.require_second_factor()
     _set_contact(caller.actor, _lock_membership(caller, membership))
 
 
 @transaction.atomic
 def update_contact_address(actor: Actor, user: User, former: str) -> None:
-    """A contact who changes address stays the contact."""
+    """Move the contact address of the user's organisations from `former` to their new address."""
     for membership in Membership.objects.filter(user=user, tenant__contact_email=former):
         _set_contact(actor, membership)
 
 
 @transaction.atomic
 def change_role(caller: MemberCaller, membership: Membership, role: str) -> None:
+    """Change a member's role, narrow their tokens to it, and delete the invitations that they sent."""
     caller.require_permission(MANAGE)
     membership = _lock_membership(caller, membership)
     if role == membership.role:
@@ -84,7 +89,7 @@ def change_role(caller: MemberCaller, membership: Membership, role: str) -> None
 
 @transaction.atomic
 def end_membership(caller: SiteCaller, membership: Membership) -> None:
-    """Someone leaves, or is removed by an owner or the organisation's first token."""
+    """Remove a member, at their own request or that of an owner or the organisation's first token."""
     if isinstance(caller, TokenCaller):
         access.require_first_token(caller)
     elif membership.user_id != caller.person_id:
@@ -98,7 +103,10 @@ def end_membership(caller: SiteCaller, membership: Membership) -> None:
 
 @transaction.atomic
 def delete_membership(actor: Actor, membership: Membership) -> None:
-    """Ends the member's own tokens and invitations, and leaves the organisation's tokens."""
+    """Delete a membership, with the member's own tokens and invitations, without a permission check.
+
+    The organisation's tokens stay. If the member was the contact, the longest-standing owner becomes it.
+    """
     tokens.revoke_members_tokens(actor, membership)
     membership = require_found(
         Membership.objects.filter(pk=membership.pk).select_related("tenant", "user").first()
@@ -108,12 +116,13 @@ def delete_membership(actor: Actor, membership: Membership) -> None:
     audit.record(actor, Event.MEMBER_REMOVED, membership.user.uuid, tenant=tenant.uuid)
     membership.delete()
     contact_stays = tenant.membership_set.filter(user__email=tenant.contact_email).exists()
-    if tenant.contact_confirmed and not contact_stays and (heir := access.list_owners(tenant.uuid).first()):
-        _set_contact(actor, heir)
+    if tenant.contact_confirmed and not contact_stays and (owner := access.list_owners(tenant.uuid).first()):
+        _set_contact(actor, owner)
 
 
 @transaction.atomic
 def set_quota_factor(staff: StaffCaller, tenant: Tenant, factor: int) -> None:
+    """Set the number by which each of an organisation's daily quotas is multiplied."""
     staff.require_permission(StaffPermission.DECIDE)
     # The admin's form has already changed the instance.
     was = {"factor": Tenant.objects.select_for_update().get(pk=tenant.pk).quota_factor}
@@ -123,7 +132,7 @@ def set_quota_factor(staff: StaffCaller, tenant: Tenant, factor: int) -> None:
 
 
 def _lock_membership(caller: SiteCaller, membership: Membership) -> Membership:
-    """As it is once earlier changes have committed, which may also have cost the caller their right."""
+    """Take the members lock, check the caller again, and return the membership's current row."""
     locking.lock_members(caller.tenant_id)
     caller.require_valid_credential()
     return require_found(Membership.objects.filter(pk=membership.pk, tenant_id=caller.tenant_id).first())
@@ -146,10 +155,11 @@ def _set_contact(actor: Actor, membership: Membership) -> None:
 
 
 def leave_organisations(actor: Actor, user: User) -> None:
+    """Delete the memberships of an account that is being deleted. Raise Conflict if it is a last owner."""
     memberships = list(Membership.objects.filter(user=user).select_related("tenant").order_by("tenant_id"))
-    if kept := [str(each.tenant) for each in memberships if access.is_last_owner(each)]:
+    if sole_owner_of := [str(each.tenant) for each in memberships if access.is_last_owner(each)]:
         raise Conflict(
-            f"You are the only owner of {', '.join(kept)}. Make someone else an owner, or delete it.",
+            f"You are the only owner of {', '.join(sole_owner_of)}. Make someone else an owner, or delete it.",
             code="last_owner",
         )
     for membership in memberships:

@@ -1,4 +1,4 @@
-"""Warns of a token's expiry, which also ends all that were made from it."""
+"""Warnings that a token will soon expire, which also ends the tokens made from it."""
 
 from datetime import timedelta
 
@@ -22,7 +22,7 @@ def send_token_expiry_warnings() -> None:
 
 
 def _send_warning(token: SiteToken) -> bool:
-    """A member's token is theirs alone to rotate."""
+    """Warn the token's member, or the organisation if it has none. Return whether the mail was sent."""
     event = events.TokenExpiring(token)
     if token.member is None:
         return notices.notify(token.tenant, event)

@@ -1,4 +1,4 @@
-"""Site tokens. A token can only ever make a narrower one."""
+"""Issuing, rotating and revoking site tokens. A token can only make a narrower one."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -42,7 +42,7 @@ IssuedToken = tuple[SiteToken, str]
 
 @dataclass(frozen=True)
 class TokenSpec:
-    """What a new token should be. Whatever is left out, it inherits."""
+    """The settings asked for in a new token. Those left out come from its parent or the defaults."""
 
     name: str = ""
     permissions: list[str] | None = None
@@ -55,6 +55,7 @@ class TokenSpec:
 
 @transaction.atomic
 def issue_first_token(actor: Actor, authorization: Authorization, spec: TokenSpec) -> IssuedToken:
+    """Issue the one token of a valid authorization, and return it with its secret."""
     if authorization.requested_by:
         locking.lock_members(authorization.requested_by.tenant_id)
     authorization = Authorization.objects.select_for_update().get(pk=authorization.pk)
@@ -70,7 +71,8 @@ def issue_first_token(actor: Actor, authorization: Authorization, spec: TokenSpe
     authorization.save(update_fields=["token_issued"])
 
     if parent := authorization.requested_by:
-        # Otherwise `origins:write` and any one domain would buy full power over the tenant.
+        # Without this limit, `origins:write` and control of any one domain would give full access to the
+        # organisation.
         return _issue_child(actor, parent, replace(spec, sites=[authorization.site]))
     token = SiteToken(
         tenant_id=authorization.claim.tenant_id,
@@ -83,6 +85,7 @@ def issue_first_token(actor: Actor, authorization: Authorization, spec: TokenSpe
 
 @transaction.atomic
 def issue_child_token(caller: TokenCaller, spec: TokenSpec) -> IssuedToken:
+    """Issue a token that is no wider than the calling token, and return it with its secret."""
     caller.require_permission(Permission.WRITE_TOKENS)
     locking.lock_members(caller.tenant_id)
     _consume_quota_and_require_sites(caller, spec)
@@ -91,7 +94,10 @@ def issue_child_token(caller: TokenCaller, spec: TokenSpec) -> IssuedToken:
 
 @transaction.atomic
 def issue_token_as_member(caller: MemberCaller, spec: TokenSpec, *, shared: bool) -> IssuedToken:
-    """A `shared` token is the organisation's, and outlasts its maker's membership."""
+    """Issue a token for a signed-in member, and return it with its secret.
+
+    A `shared` token belongs to the organisation, and keeps working after its maker leaves.
+    """
     caller.require_permission(MANAGE if shared else Permission.WRITE_TOKENS)
     locking.lock_members(caller.tenant_id)
     caller.require_valid_credential()
@@ -99,7 +105,7 @@ def issue_token_as_member(caller: MemberCaller, spec: TokenSpec, *, shared: bool
         raise Conflict("Add a site and prove that it is yours before you make a token.", code="no_site")
     _consume_quota_and_require_sites(caller, spec)
     member = None if shared else caller.membership
-    # Also keeps a reload of the page that shows a token from making another.
+    # A unique name also keeps a reload of the page that shows a token from making another.
     if access.list_live_tokens().filter(tenant_id=caller.tenant_id, member=member, name=spec.name).exists():
         raise Invalid(
             {"/name": "There is already a token with this name. Choose another, or rotate that one."}
@@ -117,6 +123,7 @@ def issue_token_as_member(caller: MemberCaller, spec: TokenSpec, *, shared: bool
 
 @transaction.atomic
 def rotate_token_as_member(caller: MemberCaller, token: SiteToken) -> IssuedToken:
+    """Rotate a token for a signed-in member, who must confirm their second factor."""
     caller.require_permission(Permission.WRITE_TOKENS)
     locking.lock_members(caller.tenant_id)
     caller.require_valid_credential()
@@ -131,7 +138,7 @@ def rotate_token_as_member(caller: MemberCaller, token: SiteToken) -> IssuedToke
 
 @transaction.atomic
 def rotate_token(caller: SiteCaller, token: SiteToken) -> IssuedToken:
-    """Replace a token with one of the same power and a new lifetime. Its children pass to the new one."""
+    """Replace a token with one that has the same access and a new lifetime, and takes over its children."""
     _require_own_or_managed(caller, token)
     token = _lock_live(token)
     limits = (
@@ -153,7 +160,10 @@ def rotate_token(caller: SiteCaller, token: SiteToken) -> IssuedToken:
 
 @transaction.atomic
 def revoke_token(caller: SiteCaller, token: SiteToken) -> None:
-    """Also if it has been rotated meanwhile, which is the first thing that a thief would do."""
+    """Revoke a token and its descendants.
+
+    This also revokes its successor, because a thief would rotate a stolen token at once.
+    """
     _require_own_or_managed(caller, token)
     locking.lock_members(token.tenant_id)
     for live in access.list_live_tokens().filter(tenant_id=token.tenant_id, lineage=token.lineage):
@@ -161,12 +171,13 @@ def revoke_token(caller: SiteCaller, token: SiteToken) -> None:
 
 
 def revoke_members_tokens(actor: Actor, membership: Membership) -> None:
+    """Revoke a member's own tokens."""
     locking.lock_members(membership.tenant_id)
     _revoke(actor, access.list_live_tokens().filter(member=membership))
 
 
 def narrow_members_tokens(actor: Actor, membership: Membership) -> None:
-    """Take away what the member's role no longer allows. A token with nothing left ends."""
+    """Remove the permissions that a member's role no longer allows, and revoke tokens that have none left."""
     for token in access.list_live_tokens().filter(member=membership):
         row = SiteToken.objects.filter(pk=token.pk)
         if kept := _allowed_by_role(token.permissions, membership):
@@ -176,7 +187,7 @@ def narrow_members_tokens(actor: Actor, membership: Membership) -> None:
 
 
 def _require_own_or_managed(caller: SiteCaller, token: SiteToken) -> None:
-    """Any token can rotate or revoke itself."""
+    """Require `tokens:write`, unless the caller is that token: any token can rotate or revoke itself."""
     if not (isinstance(caller, TokenCaller) and caller.token.lineage == token.lineage):
         caller.require_permission(Permission.WRITE_TOKENS)
 
@@ -231,7 +242,7 @@ def _limit_to_role(token: SiteToken, member_id: UUID, spec: TokenSpec) -> None:
 
 
 def _allowed_by_role(permissions: list[str], membership: Membership) -> list[str]:
-    """Return the permissions that the role allows. A refused one leaves the reading that it included."""
+    """Return the permissions that the role allows. A refused write permission keeps its read permission."""
     allowed = ROLE_PERMISSIONS[membership.role]
     kept = [name for name in permissions if name in allowed]
     left = (expand_permissions(permissions) & allowed) - expand_permissions(kept)
@@ -250,6 +261,7 @@ def _is_network_within(network: str, allowed: list[str]) -> bool:
 
 
 def _lock_live(token: SiteToken) -> SiteToken:
+    """Take the members lock, and return the token's current row if it is still live."""
     locking.lock_members(token.tenant_id)
     live = access.list_live_tokens().filter(pk=token.pk).first()
     if live is None:

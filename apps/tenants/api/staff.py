@@ -10,8 +10,7 @@ from apps.accounts.api.base import StaffEndpoint
 from apps.accounts.roles import StaffPermission
 from apps.core.api.pagination import page_serializer, paginate
 from apps.core.jobs.scheduling import enqueue
-from apps.tenants import access, sites, tasks
-from apps.tenants.actions import disputes, history, organisations
+from apps.tenants import access, actions, sites, tasks
 from apps.tenants.api.serializers.staff import (
     DecisionQuerySerializer,
     DisputeDecisionSerializer,
@@ -45,7 +44,7 @@ class DisputeDecisionEndpoint(StaffEndpoint):
         """Decide a dispute. A challenger gets the site once its proof has been seen again."""
         dispute = access.get_dispute_for_staff(self.caller, dispute_uuid)
         decision = self.get_validated_data(DisputeDecisionSerializer)
-        disputes.decide_dispute(self.caller, dispute, **decision)
+        actions.decide_dispute(self.caller, dispute, **decision)
         enqueue(tasks.advance_dispute, str(dispute.uuid))
         return Response(StaffDisputeSerializer(dispute).data)
 
@@ -69,7 +68,7 @@ class HistoryDecisionEndpoint(StaffEndpoint):
     def post(self, request: Request, history_request_uuid: UUID) -> Response:
         """Grant or refuse a request for earlier records."""
         history_request = access.get_history_request_for_staff(self.caller, history_request_uuid)
-        history.decide_history_request(
+        actions.decide_history_request(
             self.caller, history_request, **self.get_validated_data(HistoryDecisionSerializer)
         )
         return Response(StaffHistoryRequestSerializer(history_request).data)
@@ -91,7 +90,5 @@ class TenantQuotaEndpoint(StaffEndpoint):
     def post(self, request: Request, tenant_uuid: UUID) -> Response:
         """Multiply a tenant's daily quotas."""
         tenant = access.get_tenant_for_staff(self.caller, tenant_uuid)
-        organisations.set_quota_factor(
-            self.caller, tenant, self.get_validated_data(QuotaSerializer)["factor"]
-        )
+        actions.set_quota_factor(self.caller, tenant, self.get_validated_data(QuotaSerializer)["factor"])
         return Response(TenantSerializer(tenant).data)

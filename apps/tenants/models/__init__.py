@@ -1,3 +1,5 @@
+"""Organisations, their members and tokens, and their claims on sites."""
+
 from apps.tenants.models.claims import Claim, Decision, HistoryRequest, Method
 from apps.tenants.models.enrollment import Authorization, AuthorizationStatus, Dispute, DisputeStatus
 from apps.tenants.models.organisations import Invitation, MailChoice, Membership, Role, Tenant, Topic

@@ -11,8 +11,7 @@ from apps.accounts.views.base import StaffView
 from apps.core.api.pagination import HTML_PAGE_SIZE, get_cursor_page
 from apps.core.jobs.scheduling import enqueue
 from apps.core.pages.views import FormPageView
-from apps.tenants import access, overlaps, proofs, tasks
-from apps.tenants.actions import disputes, first_owners, history
+from apps.tenants import access, actions, overlaps, proofs, tasks
 from apps.tenants.forms.staff import DisputeDecisionForm, FindForm, HistoryDecisionForm, OwnerForm
 from apps.tenants.models import Decision, Dispute, DisputeStatus, HistoryRequest, Tenant
 
@@ -87,7 +86,7 @@ class DisputeDecisionView(BaseDecisionView):
         }
 
     def form_valid(self, form: DisputeDecisionForm) -> HttpResponse:
-        disputes.decide_dispute(self.caller, self.dispute, **form.cleaned_data)
+        actions.decide_dispute(self.caller, self.dispute, **form.cleaned_data)
         enqueue(tasks.advance_dispute, str(self.dispute.uuid))
         return self.redirect_to(self.request.path, "Your decision is recorded. We will email both sides.")
 
@@ -110,7 +109,7 @@ class HistoryDecisionView(BaseDecisionView):
         }
 
     def form_valid(self, form: HistoryDecisionForm) -> HttpResponse:
-        history.decide_history_request(self.caller, self.asked, **form.cleaned_data)
+        actions.decide_history_request(self.caller, self.asked, **form.cleaned_data)
         return self.redirect_to(
             self.request.path, "Your decision is recorded. We will email the organisation."
         )
@@ -133,7 +132,7 @@ class OrganisationDetailView(BaseDecisionView):
         }
 
     def form_valid(self, form: OwnerForm) -> HttpResponse:
-        first_owners.appoint_owner(self.caller, self.tenant, **form.cleaned_data)
+        actions.appoint_owner(self.caller, self.tenant, **form.cleaned_data)
         return self.redirect_to(
             self.request.path, "They are now its owner. We have emailed them and its contact."
         )

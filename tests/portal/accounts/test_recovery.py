@@ -4,7 +4,7 @@ import pytest
 
 from apps.accounts import mailbox_trust
 from apps.accounts.actions import get_or_create_user
-from apps.tenants import recovery
+from apps.tenants import mailbox_risk
 from tests.portal import world
 from tests.portal.accounts.steps import (
     EMAIL,
@@ -145,8 +145,8 @@ def test_the_buyers_own_account_recovers_and_the_sellers_cannot_join_it(ada, own
     member_of(bought, email=buyers_own.email)
     tenant = world.claim_of(bought).get().tenant_id
     assert not mailbox_trust.find_distrust_reason(buyers_own)
-    assert recovery.can_join(buyers_own, tenant)
-    assert not recovery.can_join(ada.user, tenant)
+    assert mailbox_risk.can_join(buyers_own, tenant)
+    assert not mailbox_risk.can_join(ada.user, tenant)
     member_of(bought, email=EMAIL)
     assert mailbox_trust.find_distrust_reason(ada.user)
 

@@ -14,9 +14,8 @@ from apps.core.http.urls import absolute_url
 from apps.core.jobs.scheduling import enqueue
 from apps.core.problems import Problem
 from apps.core.rate_limits import HOUR, MINUTE, Limit
-from apps.tenants import tasks
+from apps.tenants import actions, tasks
 from apps.tenants.access import SiteCaller
-from apps.tenants.actions import enrollment, mailboxes, tokens
 from apps.tenants.api.base import EnrollmentEndpoint, SiteEndpoint
 from apps.tenants.api.serializers.authorizations import (
     AuthorizationSerializer,
@@ -45,7 +44,7 @@ class AuthorizationListEndpoint(Endpoint):
     def post(self, request: Request) -> Response:
         """Start to enroll a site. With an `origins:write` token, the site joins that token's tenant."""
         wanted = self.get_validated_data(NewAuthorizationSerializer)
-        authorization, secret = enrollment.start_authorization(
+        authorization, secret = actions.start_authorization(
             self.caller, wanted["site"], wanted["method"], wanted["contact_email"]
         )
         return _respond(authorization, 201, enrollment_secret=secret)
@@ -66,7 +65,7 @@ class AuthorizationVerifyEndpoint(EnrollmentEndpoint):
     def post(self, request: Request, authorization_uuid: UUID) -> Response:
         """Look for the proof in the background, and keep looking until the challenge expires."""
         authorization = self.caller.get_authorization(authorization_uuid)
-        enrollment.request_authorization_check(authorization)
+        actions.request_authorization_check(authorization)
         enqueue(tasks.check_authorization, str(authorization.uuid))
         return _respond(authorization, 202)
 
@@ -76,10 +75,10 @@ class AuthorizationConfirmEndpoint(EnrollmentEndpoint):
     def post(self, request: Request, authorization_uuid: UUID) -> HttpResponse:
         """Confirm the contact's mailbox, with the code that was mailed to it."""
         authorization = self.caller.get_authorization(authorization_uuid)
-        if not mailboxes.confirm_mailbox(
+        if not actions.confirm_mailbox(
             self.caller.actor, authorization, self.get_validated_data(CodeSerializer)["code"]
         ):
-            left = mailboxes.MAX_WRONG_CODES - authorization.wrong_codes
+            left = actions.MAX_WRONG_CODES - authorization.wrong_codes
             # This is returned, because raising it would roll back the count of wrong codes.
             return problem_response(Problem(f"That is not the code. Tries left: {left}.", code="wrong_code"))
         enqueue(tasks.check_authorization, str(authorization.uuid))
@@ -91,8 +90,8 @@ class AuthorizationTokenEndpoint(EnrollmentEndpoint):
     def post(self, request: Request, authorization_uuid: UUID) -> Response:
         """Collect the one token of a valid authorization."""
         authorization = self.caller.get_authorization(authorization_uuid)
-        spec = tokens.TokenSpec(**self.get_validated_data(TokenSpecSerializer))
-        return issued_response(*tokens.issue_first_token(self.caller.actor, authorization, spec))
+        spec = actions.TokenSpec(**self.get_validated_data(TokenSpecSerializer))
+        return issued_response(*actions.issue_first_token(self.caller.actor, authorization, spec))
 
 
 def _respond(authorization: Authorization, status: int, **more: Any) -> Response:

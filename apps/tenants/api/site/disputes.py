@@ -7,8 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.core.jobs.scheduling import enqueue
-from apps.tenants import access, tasks
-from apps.tenants.actions import disputes
+from apps.tenants import access, actions, tasks
 from apps.tenants.api.base import RECHECK_RATE_LIMIT, SiteEndpoint
 from apps.tenants.api.serializers.disputes import DisputeSerializer
 from apps.tenants.models import Permission
@@ -28,7 +27,7 @@ class DisputeVerifyEndpoint(SiteEndpoint):
     def post(self, request: Request, dispute_uuid: UUID) -> Response:
         """Look for your fresh proof now, instead of within the hour. Needs any `:write` permission."""
         dispute = access.get_dispute(self.caller, dispute_uuid)
-        disputes.request_dispute_check(self.caller, dispute)
+        actions.request_dispute_check(self.caller, dispute)
         enqueue(tasks.advance_dispute, str(dispute.uuid))
         return Response(DisputeSerializer(dispute).data, 202)
 
@@ -40,6 +39,6 @@ class DisputeHandOverEndpoint(SiteEndpoint):
     def post(self, request: Request, dispute_uuid: UUID) -> Response:
         """Give the challenger the site and all in `also_transfers`. Exclusions stay, and no case passes."""
         dispute = access.get_dispute(self.caller, dispute_uuid)
-        disputes.hand_over_site(self.caller, dispute)
+        actions.hand_over_site(self.caller, dispute)
         enqueue(tasks.advance_dispute, str(dispute.uuid))
         return Response(DisputeSerializer(dispute).data, 202)

@@ -7,8 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.core.api.pagination import PageQuerySerializer, page_serializer, paginate
-from apps.tenants import access
-from apps.tenants.actions import organisations
+from apps.tenants import access, actions
 from apps.tenants.api.base import SiteEndpoint
 from apps.tenants.api.serializers.members import MemberSerializer
 from apps.tenants.models import Permission
@@ -35,5 +34,5 @@ class MemberDetailEndpoint(SiteEndpoint):
     def delete(self, request: Request, member_uuid: UUID) -> Response:
         """Remove a member. Their tokens end, and the organisation's do not."""
         membership = access.get_member_for_token(self.caller, member_uuid)
-        organisations.end_membership(self.caller, membership)
+        actions.end_membership(self.caller, membership)
         return Response(status=204)

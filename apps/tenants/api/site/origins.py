@@ -9,9 +9,8 @@ from rest_framework.response import Response
 from apps.core.api.pagination import PageQuerySerializer, page_serializer, paginate
 from apps.core.http.urls import absolute_url
 from apps.core.jobs.scheduling import enqueue
-from apps.tenants import access, tasks
+from apps.tenants import access, actions, tasks
 from apps.tenants.access import OwnedSites
-from apps.tenants.actions import claims, history
 from apps.tenants.api.base import RECHECK_RATE_LIMIT, SiteEndpoint
 from apps.tenants.api.serializers.claims import HistoryRequestSerializer, OwnClaimSerializer
 from apps.tenants.models import Claim
@@ -45,7 +44,7 @@ class ClaimDetailEndpoint(BaseClaimEndpoint):
     @extend_schema(responses={204: None})
     def delete(self, request: Request, origin_uuid: UUID) -> Response:
         """Give a site up. Its exclusions stay in force. Needs `origins:write`."""
-        claims.remove_site(self.caller, access.get_claim(self.caller, origin_uuid))
+        actions.remove_site(self.caller, access.get_claim(self.caller, origin_uuid))
         # A repeat of this call must not fail for having succeeded.
         self.caller.relied_on.clear()
         return Response(status=204)
@@ -58,7 +57,7 @@ class ClaimVerifyEndpoint(BaseClaimEndpoint):
     def post(self, request: Request, origin_uuid: UUID) -> Response:
         """Look for the proof now, for example after restoring it. Needs any `:write` permission."""
         claim = access.get_claim(self.caller, origin_uuid)
-        claims.request_claim_recheck(self.caller, claim)
+        actions.request_claim_recheck(self.caller, claim)
         enqueue(tasks.recheck_claim, str(claim.uuid))
         return self.show(claim, 202)
 
@@ -76,7 +75,7 @@ class HistoryRequestListEndpoint(SiteEndpoint):
     def post(self, request: Request, origin_uuid: UUID) -> Response:
         """Ask staff for the records from before you enrolled. Needs `reports:write`."""
         claim = access.get_claim(self.caller, origin_uuid)
-        history_request = history.request_history(
+        history_request = actions.request_history(
             self.caller, claim, **self.get_validated_data(HistoryRequestSerializer)
         )
         location = absolute_url("site_api:origin_history_requests", claim.uuid)

@@ -10,8 +10,7 @@ from apps.core.api.pagination import PageQuerySerializer, page_serializer, pagin
 from apps.core.http.urls import absolute_url
 from apps.core.problems import Unauthenticated
 from apps.core.rate_limits import DAY, MINUTE, Limit
-from apps.tenants import access
-from apps.tenants.actions import tokens
+from apps.tenants import access, actions
 from apps.tenants.api.base import SiteEndpoint
 from apps.tenants.api.serializers.tokens import IssuedTokenSerializer, NewTokenSerializer, TokenSerializer
 from apps.tenants.authentication import RotationAuthentication
@@ -53,7 +52,7 @@ class TokenListEndpoint(BaseTokenEndpoint):
         wanted = self.get_validated_data(NewTokenSerializer)
         if "member_uuid" in wanted:
             wanted["member"] = access.get_member_for_token(self.caller, wanted.pop("member_uuid"))
-        return issued_response(*tokens.issue_child_token(self.caller, tokens.TokenSpec(**wanted)))
+        return issued_response(*actions.issue_child_token(self.caller, actions.TokenSpec(**wanted)))
 
 
 class TokenDetailEndpoint(BaseTokenEndpoint):
@@ -65,7 +64,7 @@ class TokenDetailEndpoint(BaseTokenEndpoint):
     @extend_schema(responses={204: None})
     def delete(self, request: Request, token_uuid: UUID) -> Response:
         """Revoke a token, and every token made from it."""
-        tokens.revoke_token(self.caller, access.get_token(self.caller, token_uuid))
+        actions.revoke_token(self.caller, access.get_token(self.caller, token_uuid))
         return Response(status=204)
 
 
@@ -79,4 +78,4 @@ class TokenRotateEndpoint(BaseTokenEndpoint):
         """Replace a token. The old one can only replay this call, until the new one is used."""
         if self.caller.token.revoked_at:
             raise Unauthenticated
-        return issued_response(*tokens.rotate_token(self.caller, access.get_token(self.caller, token_uuid)))
+        return issued_response(*actions.rotate_token(self.caller, access.get_token(self.caller, token_uuid)))

@@ -9,7 +9,7 @@ from django.utils import timezone
 from rest_framework import serializers
 
 from apps.core.pages.forms import Form
-from apps.tenants.actions.tokens import TOKEN_LIFETIME, TokenSpec
+from apps.tenants.actions import TOKEN_LIFETIME, TokenSpec
 from apps.tenants.api.serializers.fields import NetworkField, SitePatternField
 from apps.tenants.models import DEFAULT_PERMISSIONS, Permission
 from apps.tenants.models.tokens import MAX_NETWORKS, MAX_TOKEN_SITES

@@ -9,8 +9,7 @@ from apps.core.api.pagination import get_cursor_page
 from apps.core.jobs.scheduling import enqueue
 from apps.core.pages.forms import Form
 from apps.core.pages.views import FormPageView
-from apps.tenants import access, overlaps, proofs, tasks
-from apps.tenants.actions import enrollment
+from apps.tenants import access, actions, overlaps, proofs, tasks
 from apps.tenants.forms.site.sites import CheckForm, NewSiteForm
 from apps.tenants.models import Authorization, Method, Permission
 from apps.tenants.views.base import SitePage
@@ -30,7 +29,7 @@ class SiteCreateView(SitePage, FormPageView):
             return self.redirect_to(
                 self.site_url("site", own.uuid), "You already have that site. This is its page."
             )
-        attempt = enrollment.start_or_resume_authorization(self.caller, form.site, Method.DNS)
+        attempt = actions.start_or_resume_authorization(self.caller, form.site, Method.DNS)
         return self.redirect_to(self.site_url("attempt", attempt.uuid))
 
 
@@ -80,7 +79,7 @@ class AttemptDetailView(BaseAttemptView):
         }
 
     def form_valid(self, form: CheckForm) -> HttpResponse:
-        enrollment.renew_and_check_authorization(self.caller, self.attempt, form.cleaned_data["method"])
+        actions.renew_and_check_authorization(self.caller, self.attempt, form.cleaned_data["method"])
         enqueue(tasks.check_authorization, str(self.attempt.uuid))
         return self.redirect_to(self.request.path)
 
@@ -90,7 +89,7 @@ class AttemptCancelView(BaseAttemptView):
     permission = Permission.WRITE_ORIGINS
 
     def form_valid(self, form: Form) -> HttpResponse:
-        enrollment.cancel_authorization(self.caller, self.attempt)
+        actions.cancel_authorization(self.caller, self.attempt)
         if self.attempt.claim_id:
             return self.redirect_to(
                 self.site_url("site", self.attempt.claim_id), "You have withdrawn your challenge."

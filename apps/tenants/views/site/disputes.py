@@ -8,8 +8,7 @@ from django.utils.functional import cached_property
 from apps.core.jobs.scheduling import enqueue
 from apps.core.pages.forms import Form
 from apps.core.pages.views import FormPageView
-from apps.tenants import access, overlaps, proofs, tasks
-from apps.tenants.actions import disputes
+from apps.tenants import access, actions, overlaps, proofs, tasks
 from apps.tenants.models import Dispute, Permission
 from apps.tenants.views.base import SitePage
 
@@ -39,7 +38,7 @@ class DisputeDetailView(BaseDisputeView):
     template_name = "site/sites/dispute.html"
 
     def form_valid(self, form: Form) -> HttpResponse:
-        disputes.request_dispute_check(self.caller, self.dispute)
+        actions.request_dispute_check(self.caller, self.dispute)
         return self.enqueue_and_redirect()
 
 
@@ -48,5 +47,5 @@ class DisputeHandOverView(BaseDisputeView):
     permission = Permission.WRITE_ORIGINS
 
     def form_valid(self, form: Form) -> HttpResponse:
-        disputes.hand_over_site(self.caller, self.dispute)
+        actions.hand_over_site(self.caller, self.dispute)
         return self.enqueue_and_redirect()

@@ -9,9 +9,8 @@ from django.utils.functional import cached_property
 from apps.core.api.pagination import get_cursor_page
 from apps.core.pages.forms import Form
 from apps.core.pages.views import FormPageView
-from apps.tenants import access
+from apps.tenants import access, actions
 from apps.tenants.access import MANAGE
-from apps.tenants.actions import invitations, organisations
 from apps.tenants.forms.site.members import ChangeRoleForm, ContactForm, InvitationForm, NameForm
 from apps.tenants.models import Invitation, Membership
 from apps.tenants.views.base import SitePage
@@ -52,12 +51,12 @@ class OrganisationSettingsView(SitePage):
         }
 
     def rename(self, form: NameForm) -> HttpResponse:
-        organisations.rename_organisation(self.caller, form.cleaned_data["name"])
+        actions.rename_organisation(self.caller, form.cleaned_data["name"])
         return self.redirect_to(self.request.path, "The name is saved.")
 
     def change_contact(self, form: ContactForm) -> HttpResponse:
         contact = form.cleaned_data["contact"]
-        organisations.change_contact(self.caller, contact)
+        actions.change_contact(self.caller, contact)
         return self.redirect_to(self.request.path, f"We now write to {contact.user.email}.")
 
 
@@ -94,7 +93,7 @@ class MemberRoleView(BaseMemberView):
         return {"initial": {"role": self.member.role}}
 
     def form_valid(self, form: ChangeRoleForm) -> HttpResponse:
-        organisations.change_role(self.caller, self.member, form.cleaned_data["role"])
+        actions.change_role(self.caller, self.member, form.cleaned_data["role"])
         return self.redirect_to(self.site_url("members"), f"The role of {self.member.user.email} is saved.")
 
 
@@ -104,7 +103,7 @@ class MemberRemoveView(BaseMemberView):
     post_permission = None
 
     def form_valid(self, form: Form) -> HttpResponse:
-        organisations.end_membership(self.caller, self.member)
+        actions.end_membership(self.caller, self.member)
         if self.member == self.caller.membership:
             return self.redirect_to(reverse("organisations"), f"You have left {self.caller.tenant}.")
         return self.redirect_to(self.site_url("members"), f"You have removed {self.member.user.email}.")
@@ -117,7 +116,7 @@ class InvitationCreateView(SitePage, FormPageView):
 
     def form_valid(self, form: InvitationForm) -> HttpResponse:
         email = form.cleaned_data["email"]
-        if invitations.invite_member(self.caller, email, form.cleaned_data["role"]):
+        if actions.invite_member(self.caller, email, form.cleaned_data["role"]):
             message = f"We have emailed an invitation to {email}."
         else:
             message = (
@@ -138,5 +137,5 @@ class SentInvitationView(SitePage, FormPageView):
         return {"invitation": self.invitation}
 
     def form_valid(self, form: Form) -> HttpResponse:
-        invitations.revoke_invitation(self.caller, self.invitation)
+        actions.revoke_invitation(self.caller, self.invitation)
         return self.redirect_to(self.site_url("members"), f"{self.invitation.email} is no longer invited.")

@@ -7,9 +7,8 @@ from django.urls import reverse
 
 from apps.accounts.views.base import UserView
 from apps.core.pages.views import FormPageView
-from apps.tenants import access
+from apps.tenants import access, actions
 from apps.tenants.access import MemberCaller
-from apps.tenants.actions import enrollment, invitations, organisations
 from apps.tenants.forms.site.members import AnswerForm
 from apps.tenants.forms.site.sites import NewSiteForm
 from apps.tenants.models import Method
@@ -50,8 +49,8 @@ class OrganisationCreateView(UserView, FormPageView):
         return {"has_others": access.list_memberships(self.caller).exists()}
 
     def form_valid(self, form: NewSiteForm) -> HttpResponse:
-        tenant = organisations.create_organisation(self.caller, form.site)
-        attempt = enrollment.start_or_resume_authorization(
+        tenant = actions.create_organisation(self.caller, form.site)
+        attempt = actions.start_or_resume_authorization(
             MemberCaller(self.request, tenant.uuid), form.site, Method.DNS
         )
         return self.redirect_to(reverse("site:attempt", args=[tenant.uuid, attempt.uuid]))
@@ -70,7 +69,7 @@ class ReceivedInvitationView(UserView, FormPageView):
     def form_valid(self, form: AnswerForm) -> HttpResponse:
         invitation = access.get_received_invitation(self.caller, self.kwargs["invitation"])
         accept = form.cleaned_data["answer"] == "accept"
-        invitations.answer_invitation(self.caller, invitation, accept=accept)
+        actions.answer_invitation(self.caller, invitation, accept=accept)
         if accept:
             return self.redirect_to(
                 reverse("site:overview", args=[invitation.tenant_id]), f"You have joined {invitation.tenant}."

@@ -12,8 +12,7 @@ from apps.core.api.pagination import get_cursor_page
 from apps.core.jobs.scheduling import enqueue
 from apps.core.pages.forms import Form
 from apps.core.pages.views import FormPageView
-from apps.tenants import access, overlaps, proofs, tasks
-from apps.tenants.actions import claims, enrollment, history
+from apps.tenants import access, actions, overlaps, proofs, tasks
 from apps.tenants.forms.site.sites import HistoryForm, SearchForm
 from apps.tenants.models import Claim, Decision, Permission
 from apps.tenants.views.base import SitePage
@@ -74,7 +73,7 @@ class SiteDetailView(BaseClaimView):
         }
 
     def form_valid(self, form: Form) -> HttpResponse:
-        claims.request_claim_recheck(self.caller, self.claim)
+        actions.request_claim_recheck(self.caller, self.claim)
         enqueue(tasks.recheck_claim, str(self.claim.uuid))
         return self.redirect_to(self.request.path)
 
@@ -84,7 +83,7 @@ class ProofChangeView(BaseClaimView):
     permission = Permission.WRITE_ORIGINS
 
     def form_valid(self, form: Form) -> HttpResponse:
-        attempt = enrollment.start_or_resume_authorization(self.caller, self.claim.site, self.claim.method)
+        attempt = actions.start_or_resume_authorization(self.caller, self.claim.site, self.claim.method)
         return self.redirect_to(self.site_url("attempt", attempt.uuid))
 
 
@@ -99,7 +98,7 @@ class SiteRemoveView(BaseClaimView):
         }
 
     def form_valid(self, form: Form) -> HttpResponse:
-        claims.remove_site(self.caller, self.claim)
+        actions.remove_site(self.caller, self.claim)
         self.caller.relied_on.clear()
         return self.redirect_to(
             self.site_url("overview"), f"You have removed {self.claim.name}. Its exclusions stay in force."
@@ -126,7 +125,7 @@ class HistoryRequestView(BaseClaimView):
         }
 
     def form_valid(self, form: HistoryForm) -> HttpResponse:
-        history.request_history(self.caller, self.claim, **form.cleaned_data)
+        actions.request_history(self.caller, self.claim, **form.cleaned_data)
         return self.redirect_to(
             self.request.path, "Our staff have your request. We will email you their answer."
         )

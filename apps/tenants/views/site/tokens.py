@@ -10,9 +10,8 @@ from apps.core.api.pagination import get_cursor_page
 from apps.core.http.urls import absolute_url
 from apps.core.pages.forms import Form
 from apps.core.pages.views import FormPageView
-from apps.tenants import access, sites
+from apps.tenants import access, actions, sites
 from apps.tenants.access import MANAGE, READ_PERMISSIONS
-from apps.tenants.actions import tokens
 from apps.tenants.forms.site.tokens import PERMISSION_LABELS, TokenForm
 from apps.tenants.models import Permission, SiteToken
 from apps.tenants.views.base import SitePage
@@ -48,7 +47,7 @@ class TokenCreateView(BaseTokenSettingsView, FormPageView):
 
     def form_valid(self, form: TokenForm) -> HttpResponse:
         return self.render_secret(
-            *tokens.issue_token_as_member(self.caller, form.to_spec(), shared=form.shared)
+            *actions.issue_token_as_member(self.caller, form.to_spec(), shared=form.shared)
         )
 
 
@@ -72,12 +71,12 @@ class TokenDetailView(BaseTokenView):
     template_name = "site/tokens/token.html"
 
     def form_valid(self, form: Form) -> HttpResponse:
-        return self.render_secret(*tokens.rotate_token_as_member(self.caller, self.token))
+        return self.render_secret(*actions.rotate_token_as_member(self.caller, self.token))
 
 
 class TokenRevokeView(BaseTokenView):
     template_name = "site/tokens/revoke.html"
 
     def form_valid(self, form: Form) -> HttpResponse:
-        tokens.revoke_token(self.caller, self.token)
+        actions.revoke_token(self.caller, self.token)
         return self.redirect_to(self.site_url("tokens"), "The token is revoked.")
