@@ -9,28 +9,29 @@ from django import forms
 from apps.core.pages.forms import ApiField, Form
 from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions.models import PAUSE
+from apps.tenants import sites
 from apps.tenants.api.serializers.fields import OriginField, PathPrefixField
 from ucap.scopes import Scope, ScopeType
-from ucap.urls import MAX_URL_LENGTH, InvalidURL, Target, normalise_path, parse_target
+from ucap.urls import MAX_URL_LENGTH, InvalidURL, Target, normalise_path
 
 ADDRESS_INPUT_ATTRS = {"inputmode": "url", "autocapitalize": "none", "spellcheck": "false"}
 
 
-def read_url(text: str) -> Target:
-    """With or without its scheme. Raises `InvalidURL`."""
-    has_scheme = "://" in text.partition("?")[0]
-    if text.startswith("/") and not text.startswith("//"):
+def parse_host_or_url(text: str, *, allow_wildcard: bool = False) -> sites.SiteAddress:
+    """Parse a typed address, or raise InvalidURL. A path alone is refused."""
+    address = sites.parse_address(text, allow_wildcard=allow_wildcard)
+    if address.looks_like_path:
         raise InvalidURL("This is only a path.")
-    return parse_target(text if has_scheme else f"https://{text}")
+    return address
 
 
 def get_initial_scope(url: str) -> dict[str, str]:
     """Return the scope form's initial values for a URL or a `*.domain` that another page linked with."""
-    url = url.strip()
     try:
-        target = read_url(url.removeprefix("*."))
+        address = parse_host_or_url(url, allow_wildcard=True)
     except InvalidURL:
         return {}
+    target = address.target
     # A star or a final dollar in a real path is no wildcard.
     path = target.path.replace("*", "%2A").replace("$", "%24")
     initial = {"site": target.origin, "path": path}
@@ -39,7 +40,7 @@ def get_initial_scope(url: str) -> dict[str, str]:
     if path:
         initial["scope"] = ScopeType.PATH_PREFIX
     elif "url_with_query" not in initial:
-        initial["scope"] = ScopeType.DOMAIN if url.startswith("*.") else ScopeType.ORIGIN
+        initial["scope"] = ScopeType.DOMAIN if address.is_whole_domain else ScopeType.ORIGIN
     return initial
 
 
@@ -65,7 +66,7 @@ class AddressField(forms.CharField):
             raise forms.ValidationError(self.error_messages["invalid"]) from None
 
     def read(self, text: str) -> Any:
-        return read_url(text)
+        return parse_host_or_url(text).target
 
 
 class ScopeForm(Form):

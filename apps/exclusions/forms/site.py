@@ -7,7 +7,7 @@ from django import forms
 
 from apps.core.pages.forms import Form, LongTextField
 from apps.crawlers.models import ALL_CLASSES
-from apps.exclusions.forms.base import ADDRESS_INPUT_ATTRS, AddressField, ScopeForm, read_url
+from apps.exclusions.forms.base import ADDRESS_INPUT_ATTRS, AddressField, ScopeForm, parse_host_or_url
 from apps.exclusions.models import INDEFINITE, MAX_REASON_LENGTH
 from ucap.urls import MAX_URL_LENGTH, InvalidURL, Target
 
@@ -58,7 +58,7 @@ class ExclusionForm(ScopeForm):
         if text.startswith("/"):
             text = self.cleaned_data["site"].origin + text
         try:
-            return read_url(text)
+            return parse_host_or_url(text).target
         except InvalidURL:
             self.add_error("trial", "Enter an address or a path, like /private/page")
             return None

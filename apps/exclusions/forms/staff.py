@@ -8,7 +8,7 @@ from django import forms
 
 from apps.core.pages.forms import Form, LongTextField
 from apps.crawlers.models import ALL_CLASSES
-from apps.exclusions.forms.base import AddressField, ScopeForm, parse_uuid, read_url
+from apps.exclusions.forms.base import AddressField, ScopeForm, parse_host_or_url, parse_uuid
 from apps.exclusions.models import MAX_REASON_LENGTH, PAUSE, Status
 from ucap.scopes import ScopeType
 from ucap.urls import Target
@@ -27,7 +27,7 @@ class IdOrHostField(AddressField):
     default_error_messages = {"invalid": "Enter an id, or a host like example.org"}
 
     def read(self, text: str) -> UUID | Target:
-        return parse_uuid(text) or read_url(text.removeprefix("*."))
+        return parse_uuid(text) or parse_host_or_url(text, allow_wildcard=True).target
 
 
 class BlockForm(ScopeForm):

@@ -7,13 +7,14 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
-from apps.cases.forms.site import ReportForm, Site
+from apps.cases.forms.site import ReportForm
 from apps.cases.models import ReportType
 from apps.core.pages.forms import ApiField, Form
 from apps.logchecks import limits
 from apps.logchecks.filtering import CrawlerLineFilter
 from apps.logchecks.models import Result
 from apps.logchecks.uploads import TOO_LARGE
+from apps.tenants.api.serializers.fields import PastedOriginField
 from apps.tenants.models import Claim
 from ucap.logs.times import read_zone
 
@@ -154,7 +155,9 @@ class ImpersonationForm(ReportForm):
     field_order = ["origin"]
 
     type = None  # type: ignore[assignment]
-    origin = ApiField(Site(), label="Site", error_messages={"required": "Enter the site's address."})
+    origin = ApiField(
+        PastedOriginField(), label="Site", error_messages={"required": "Enter the site's address."}
+    )
 
 
 class ExcludeForm(Form):

@@ -13,7 +13,7 @@ from apps.records.forms.base import PeriodForm, RequestIdField
 from apps.records.targets import escape_wildcards
 from apps.tenants import sites
 from apps.tenants.api.serializers.fields import PathPrefixField, SitePatternField
-from ucap.urls import InvalidURL, normalise_path, parse_target
+from ucap.urls import InvalidURL, normalise_path
 
 
 class LookUpForm(Form):
@@ -59,7 +59,7 @@ class SearchForm(PeriodForm):
         text = self.cleaned_data["path_prefix"].partition("?")[0]
         try:
             if re.match("https?://", text, re.IGNORECASE):
-                target = parse_target(text)
+                target = sites.parse_address(text).target
                 self.cleaned_data["origin"] = sites.origin_key(target.origin)
                 text = escape_wildcards(target.path)
             return normalise_path(PathPrefixField().run_validation(f"/{text.lstrip('/')}"))

@@ -157,9 +157,9 @@ def _set_contact(actor: Actor, membership: Membership) -> None:
 def leave_organisations(actor: Actor, user: User) -> None:
     """Delete the memberships of an account that is being deleted. Raise Conflict if it is a last owner."""
     memberships = list(Membership.objects.filter(user=user).select_related("tenant").order_by("tenant_id"))
-    if sole_owner_of := [str(each.tenant) for each in memberships if access.is_last_owner(each)]:
+    if names := [str(each.tenant) for each in memberships if access.is_last_owner(each)]:
         raise Conflict(
-            f"You are the only owner of {', '.join(sole_owner_of)}. Make someone else an owner, or delete it.",
+            f"You are the only owner of {', '.join(names)}. Make someone else an owner, or delete it.",
             code="last_owner",
         )
     for membership in memberships:

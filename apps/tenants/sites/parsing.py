@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from ucap.urls import Target, parse_target
 
-# Brackets and quotes that are copied along with an address, and invisible characters.
-_WRAPPERS = " <>\"'\ufeff\u200b"
+_INVISIBLE = " \ufeff\u200b"
+# These are often copied along with an address.
+_QUOTES = "<>\"'"
 _PARTS = re.compile(
     r"(?P<scheme>[a-z][a-z0-9+.-]*://)?(?P<slashes>[/\\]*)(?P<authority>[^/?#\\]*)(?P<rest>.*)",
     re.IGNORECASE | re.DOTALL,
@@ -30,8 +31,9 @@ def parse_address(text: str, *, allow_wildcard: bool = False) -> SiteAddress:
 
     With `allow_wildcard`, `*.example.org` means the whole domain. Without it, the star stays in the host.
     """
-    trimmed = text.strip().lstrip(_WRAPPERS)
-    was_wrapped = trimmed != text.strip()
+    text = text.strip().lstrip(_INVISIBLE)
+    trimmed = text.lstrip(_INVISIBLE + _QUOTES)
+    is_quoted = trimmed != text
     is_whole_domain = allow_wildcard and trimmed.startswith("*.")
     scheme, slashes, authority, rest = _PARTS.findall(trimmed[2:].lstrip() if is_whole_domain else trimmed)[0]
     if allow_wildcard and authority.startswith("*."):
@@ -39,8 +41,8 @@ def parse_address(text: str, *, allow_wildcard: bool = False) -> SiteAddress:
 
     url = f"{scheme or 'https://'}{authority}{rest}"
     # A path can really end in a quote, so that is kept unless the address also began with one.
-    if was_wrapped or not rest:
-        url = url.rstrip(_WRAPPERS)
+    if is_quoted or not rest:
+        url = url.rstrip(_INVISIBLE + _QUOTES)
     return SiteAddress(
         parse_target(url),
         is_whole_domain=is_whole_domain,
