@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from uuid import uuid4
+from uuid import UUID
 
 import pytest
 from django.template import Context, Engine
@@ -12,7 +12,8 @@ from django.urls import get_resolver, resolve
 
 from apps.core.http.urls import absolute_url
 
-ORGANISATION = uuid4()
+# Fixed, because it is in the ids of tests, which every test process must agree on.
+ORGANISATION = UUID(int=1)
 
 
 def list_route_names(patterns, path="/", namespace=""):
