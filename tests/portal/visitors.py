@@ -17,7 +17,7 @@ MARKUP = """<b id="planted">'"&amp;{{7}}</b>"""
 
 
 class Page:
-    """A page, after any redirects."""
+    """The page that a visitor got, after any redirects."""
 
     def __init__(self, visitor, response):
         self.visitor, self.response = visitor, response
@@ -28,16 +28,20 @@ class Page:
 
     @property
     def text(self):
+        """The words of the page's main part."""
         return " ".join(self.all("main") or self.all("body"))
 
     @property
     def errors(self):
+        """The messages in the page's error summary."""
         return self.all(".error-summary li")
 
     def all(self, selector):
+        """Return the text of each element that matches the CSS selector."""
         return [" ".join(" ".join(node.itertext()).split()) for node in self.tree.cssselect(selector)]
 
     def follow(self, label):
+        """Open the first link whose text contains the label."""
         [link, *_] = [
             a for a in self.tree.cssselect("a[href]") if label in " ".join(a.text_content().split())
         ]
@@ -61,7 +65,7 @@ class Page:
 
 
 class Visitor:
-    """Relative paths start from `home`."""
+    """A browser, signed in if `user` is given. Relative paths start from `home`."""
 
     def __init__(self, user=None, home="/", second_factor=True, address="127.0.0.1"):
         self.user, self.home = user, home
@@ -76,13 +80,14 @@ class Visitor:
         return Page(self, self.http.get(urljoin(self.home, path)))
 
     def post(self, path, **data):
-        """Without the form, as someone would who was never offered it."""
+        """Post data without reading a form first, as someone could who was never offered the form."""
         token = self.http.cookies.get(settings.CSRF_COOKIE_NAME) or "x" * 32
         self.http.cookies.set(settings.CSRF_COOKIE_NAME, token, self.http.base_url.host)
         return Page(self, self.http.post(urljoin(self.home, path), data=data, headers={"X-CSRFToken": token}))
 
 
 def create_session(user, second_factor):
+    """Sign the user in, and return the session's key."""
     client = Client()
     client.force_login(user)
     session = client.session
@@ -93,7 +98,7 @@ def create_session(user, second_factor):
 
 
 def member_of(site, role="owner", *, email=None, second_factor=True):
-    """Signed in to the organisation that enrolled `site`."""
+    """Return a visitor who is a member of the site's organisation, and is signed in."""
     tenant = world.claim_of(site).get().tenant
     user = accounts.get_or_create_user(email or f"{role}@people.{tenant.first_domain}")
     Membership.objects.update_or_create(tenant=tenant, user=user, defaults={"role": role})
@@ -101,5 +106,6 @@ def member_of(site, role="owner", *, email=None, second_factor=True):
 
 
 def staff_member(role="lead", *, email=None, second_factor=True):
+    """Create a member of staff, and return them as a visitor who is signed in."""
     user = accounts.add_staff(SYSTEM, email or f"{role}@bots.example.net", role)
     return Visitor(user, "/staff/", second_factor)

@@ -33,7 +33,7 @@ def assert_stops_naming(done, setting):
 
 
 def get(portal, path):
-    return httpx.get(portal.url + path, trust_env=False)
+    return httpx.get(portal.url + path, trust_env=False, timeout=60)
 
 
 @pytest.mark.slow
@@ -126,7 +126,7 @@ def test_nodes_start_together_ride_out_a_redis_outage_and_agree_on_revocation(tm
             UCAP_SECRET_KEY=SECRET,
             UCAP_DNS_RESOLVERS=dns.address,
         )
-        stranger = Client(nodes.enter_context(httpx.Client(base_url=portal.url, trust_env=False)))
+        stranger = Client(nodes.enter_context(httpx.Client(base_url=portal.url, trust_env=False, timeout=60)))
         with redis_server(port):
             nodes.enter_context(portal.running("worker"))
             nodes.enter_context(portal.serving("--processes", "2"))
@@ -140,7 +140,10 @@ def test_nodes_start_together_ride_out_a_redis_outage_and_agree_on_revocation(tm
             site.wait_for_status(site.exclude(), "active")
 
             other_node = Portal(tmp_path, **portal.settings)
-            with other_node.serving(), httpx.Client(base_url=other_node.url, trust_env=False) as http:
+            with (
+                other_node.serving(),
+                httpx.Client(base_url=other_node.url, trust_env=False, timeout=60) as http,
+            ):
                 assert Client(http, site.token).get("/origins").is_success
                 assert site.delete(f"/tokens/{site.token_uuid}").is_success
                 refused(Client(http, site.token).get("/origins"), 401, "unauthenticated")
@@ -155,4 +158,4 @@ def test_serving_imports_nothing_from_the_current_folder(tmp_path, monkeypatch):
     portal = Portal(tmp_path)
     portal.program = [Path(sys.executable).with_name("ucap-portal")]
     with portal.serving():
-        assert httpx.get(f"{portal.url}/bot", trust_env=False).status_code == 200
+        assert httpx.get(f"{portal.url}/bot", trust_env=False, timeout=60).status_code == 200

@@ -115,8 +115,8 @@ def test_the_deployment_check_is_clean(deployment):
 @pytest.mark.requirement("API-10")
 def test_each_node_serves_only_its_own_api(deployment, site, fleet):
     with (
-        httpx.Client(base_url=deployment.web.portal.url, trust_env=False) as web_node,
-        httpx.Client(base_url=deployment.fleet.portal.url, trust_env=False) as fleet_node,
+        httpx.Client(base_url=deployment.web.portal.url, trust_env=False, timeout=60) as web_node,
+        httpx.Client(base_url=deployment.fleet.portal.url, trust_env=False, timeout=60) as fleet_node,
     ):
         ok(Client(web_node, site.token).get("/origins"))
         refused(Client(fleet_node, site.token).get("/origins"), 404, "wrong_node")
@@ -148,7 +148,7 @@ def test_metrics_add_up_all_processes_and_stay_inside(deployment, site):
     for _ in range(20):
         site.request("GET", "/members", headers={"Connection": "close"})
     assert [counted() for _ in range(6)] == [20] * 6
-    assert httpx.get(f"{deployment.web.portal.url}/metrics", trust_env=False).status_code == 401
+    assert httpx.get(f"{deployment.web.portal.url}/metrics", trust_env=False, timeout=60).status_code == 401
     token = {"Authorization": f"Bearer {deployment.settings['UCAP_METRICS_TOKEN']}"}
     for path in ("/metrics", "/metrics?x", "/%6detrics"):
         assert deployment.http.get(path, headers=token).status_code == 404

@@ -53,11 +53,15 @@ def test_a_client_cannot_choose_its_address(proxied, name):
 def test_a_client_cannot_choose_its_scheme(proxied):
     ok(proxied.site.request("GET", "/requests", headers={"X_Forwarded_Proto": "http"}))
     plain = [("X-Forwarded-Proto", "http"), ("X_Forwarded_Proto", "https")]
-    refused(httpx.get(f"{proxied.portal.url}/bot", headers=plain, trust_env=False), 403, "https_required")
+    refused(
+        httpx.get(f"{proxied.portal.url}/bot", headers=plain, trust_env=False, timeout=60),
+        403,
+        "https_required",
+    )
 
 
 def test_a_client_cannot_take_the_address_of_a_proxy_that_appends_to_its_header(proxied):
     token = token_for(proxied, "127.0.0.1").token
     headers = {"Authorization": f"Bearer {token}", "X-Forwarded-For": b"\xff, 203.0.113.7"}
-    reply = httpx.get(f"{proxied.portal.url}/ucap/v1/requests", headers=headers, trust_env=False)
+    reply = httpx.get(f"{proxied.portal.url}/ucap/v1/requests", headers=headers, trust_env=False, timeout=60)
     refused(reply, 400, "bad_request")

@@ -207,7 +207,7 @@ def test_a_token_and_url_work_as_people_paste_them(fleet, spool_dir):
     ("answer", "message"),
     [
         (lambda: 1 / 0, "could not be reached"),
-        (lambda: time.sleep(2), "timed out"),
+        (lambda: time.sleep(60), "timed out"),
         (lambda: (200, {}, b"<html>"), "did not answer as a UCAP portal"),
         (lambda: (404, {}, b"<html>"), "answered 404"),
         (lambda: problem(429, "busy", **{"Retry-After": "30"}), "answered 429"),
@@ -216,7 +216,7 @@ def test_a_token_and_url_work_as_people_paste_them(fleet, spool_dir):
 def test_a_portal_that_does_not_work_is_a_prompt_error(new_crawler, fleet, answer, message):
     fleet.before_sync = answer
     with pytest.raises(PortalError, match=message):
-        new_crawler(timeout=1).__enter__()
+        new_crawler(timeout=0.2 if message == "timed out" else 20).__enter__()
     assert len(fleet.log) == 1
 
 

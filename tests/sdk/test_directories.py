@@ -211,11 +211,11 @@ def test_fetches_at_once_are_bounded(site, client_tls, monkeypatch):
     origin = Origin(site, trusted_networks=["127.0.0.0/8"], ssl_context=client_tls)
     asked, release = threading.Event(), threading.Event()
     site.respond = lambda request: (
-        asked.set() or (release.wait(20) and (200, {}, json.dumps(KEY_SET).encode()))
+        asked.set() or (release.wait(60) and (200, {}, json.dumps(KEY_SET).encode()))
     )
     with ThreadPoolExecutor(1) as pool:
         pool.submit(origin.receive_from, f"{site.url}/slow", "jwks_uri")
-        assert asked.wait(20)
+        assert asked.wait(60)
         refused = origin.receive_from(f"{site.url}/next", "jwks_uri")
         release.set()
     assert refused.reason is Reason.TOO_MANY_FETCHES

@@ -126,7 +126,7 @@ def test_an_outage_lets_nothing_blocked_through_and_blocks_nothing_else(get, sit
 
 def test_a_slow_directory_does_not_block_the_event_loop(verifier, site):
     respond, release = site.respond, threading.Event()
-    site.respond = lambda request: release.wait(20) and respond(request)
+    site.respond = lambda request: release.wait(60) and respond(request)
     app = ASGIMiddleware(asgi_app, verifier)
 
     async def both():

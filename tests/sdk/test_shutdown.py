@@ -110,7 +110,7 @@ def test_a_loop_runs_on_while_its_crawler_waits_for_the_portal(new_crawler, flee
         def wait_for_the_loop():
             turned.clear()
             loop.call_soon_threadsafe(turned.set)
-            seen.append(turned.wait(5))
+            seen.append(turned.wait(60))
 
         fleet.poll_after, fleet.before_sync, fleet.before_release = 60, wait_for_the_loop, wait_for_the_loop
         async with new_crawler():

@@ -15,11 +15,13 @@ ALL_PERMISSIONS = ["requests:read", "reports:write", "exclusions:write", "origin
 
 
 def ok(response, status=200):
+    """Assert the response's status, and return its JSON body if it has one."""
     assert response.status_code == status, response.text
     return response.json() if response.content else None
 
 
 def refused(response, status, code):
+    """Assert that the response is a problem with this status and code, and return its body."""
     assert response.status_code == status, response.text
     assert response.headers["Content-Type"] == "application/problem+json"
     assert response.json()["code"] == code, response.text
@@ -28,6 +30,8 @@ def refused(response, status, code):
 
 @dataclass
 class Client:
+    """Calls one of the portal's APIs with a bearer token. Paths are relative to `base`."""
+
     http: httpx.Client
     token: str | None = None
     base: str = "/ucap/v1"
@@ -50,6 +54,7 @@ class Client:
         return self.request("DELETE", path, **options)
 
     def list_all(self, path, **params):
+        """Return the results of every page of a listing."""
         page = ok(self.get(path, **params))
         results = page["results"]
         while page["next"]:
@@ -59,6 +64,8 @@ class Client:
 
 
 class Applicant(Client):
+    """Starts an authorization for an origin, and then calls it with the enrollment secret."""
+
     def __init__(self, asker, origin, **fields):
         host = httpx.URL(origin).host
         body = {"origin": origin, "contact_email": f"admin@{host}", "method": "dns", **fields}
@@ -73,15 +80,17 @@ class Applicant(Client):
         publish(where, self.challenge)
 
     def confirm(self, mailbox):
+        """Confirm the contact address with the code that was mailed to it."""
         return ok(self.post("/confirm", {"code": self.code(mailbox)}))
 
     def code(self, mailbox):
+        """Wait for the mail with the confirmation code, and return the code."""
         return re.search(
             r"^Code: (\S+)", mailbox.wait_for(self.email, "Your code").get_content(), re.MULTILINE
         )[1]
 
     def verify(self):
-        """The authorization, once a check has passed or failed."""
+        """Ask for a check of the proof, and return the authorization once that has passed or failed."""
         before = ok(self.post("/verify"), 202)["last_error"]
 
         def checked():
@@ -91,6 +100,7 @@ class Applicant(Client):
         return eventually(checked, interval=0.06)
 
     def collect(self, permissions=ALL_PERMISSIONS):
+        """Collect the first token, and return a client that uses it."""
         issued = ok(self.post("/token", {"permissions": permissions}), 201)
         site = Site(self.http, issued["access_token"], origin=self.started["origin"], email=self.email)
         wanted = (self.started["origin"], self.started["scope"])
@@ -112,6 +122,7 @@ def publish(where, challenge):
 
 
 def unpublish(dns, challenge):
+    """Remove a proof from a DNS server, and leave any others."""
     dns.publish(challenge["name"], "TXT", *_txt_values(dns, challenge["name"]) - {challenge["value"]})
 
 
@@ -123,6 +134,8 @@ def _txt_values(dns, name):
 
 @dataclass
 class Site(Client):
+    """A site API client that knows the site which its token was issued for."""
+
     origin: str = ""
     email: str = ""
     token_uuid: str = ""
@@ -133,17 +146,21 @@ class Site(Client):
         return ok(self.get(f"/origins/{self.claim_uuid}"))
 
     def create_child_token(self, **wish):
+        """Issue a token with these fields, and return a client that uses it."""
         issued = ok(self.post("/tokens", wish), 201)
         return replace(self, token=issued["access_token"], token_uuid=issued["token_uuid"])
 
     def check(self, *lines, **options):
+        """Verify log lines, and return their results."""
         return ok(self.post("/requests/verify", {"requests": lines}, **options))["results"]
 
     def report(self, *request_uuids, **fields):
+        """File an abuse report, and return its path."""
         body = {"request_uuids": request_uuids, "type": "excessive_rate", **fields}
         return f"/abuse-reports/{ok(self.post('/abuse-reports', body), 201)['report_uuid']}"
 
     def exclude(self, path=None, **fields):
+        """Exclude the origin, or a path prefix of it, and return the exclusion's path."""
         scope = {"type": "path_prefix", "path": path} if path else {"type": "origin"}
         created = ok(self.post("/exclusions", {"origin": self.origin, "scope": scope, **fields}), 201)
         return f"/exclusions/{created['exclusion_uuid']}"
@@ -156,6 +173,7 @@ class Site(Client):
 
 
 def enroll(asker, dns, origin, permissions=ALL_PERMISSIONS):
+    """Prove an origin by DNS through the API, and return a client with its first token."""
     applicant = Applicant(asker, origin)
     applicant.publish(dns)
     assert applicant.verify()["status"] == "valid"
@@ -163,6 +181,7 @@ def enroll(asker, dns, origin, permissions=ALL_PERMISSIONS):
 
 
 def enroll_domain(asker, dns, mailbox, origin):
+    """Prove a whole domain through the API, and return a client with its first token."""
     applicant = Applicant(asker, origin, scope="domain")
     if not applicant.started["mailbox_confirmed"]:
         applicant.confirm(mailbox)
@@ -172,25 +191,31 @@ def enroll_domain(asker, dns, mailbox, origin):
 
 
 def record_line(url, at=None, **fields):
+    """Return a record of one request, as a crawler would ship it."""
     at = at or datetime.now(UTC)
     return {"request_uuid": str(uuid4()), "method": "GET", "url": url, "timestamp": at.isoformat(), **fields}
 
 
 @dataclass
 class Fleet(Client):
+    """A fleet API client, which stands in for a crawler."""
+
     base: str = "/fleet/v1"
 
     def ship(self, *lines, key=None):
+        """Post a batch of records, each a dictionary or a line of text."""
         content = "\n".join(line if isinstance(line, str) else json.dumps(line) for line in lines)
         headers = {"Content-Type": "application/x-ndjson"}
         return self.post("/records", content=content, headers=headers, key=key or str(uuid4()))
 
     def crawl(self, url, at=None, **fields):
+        """Ship the record of one request, and return its id."""
         line = record_line(url, at, **fields)
         assert ok(self.ship(line)) == {"accepted": 1, "rejected": []}
         return line["request_uuid"]
 
     def instance(self):
+        """Return a new instance that has synced once."""
         instance = Instance(self)
         instance.sync()
         return instance
@@ -203,6 +228,7 @@ class Instance:
         self.fleet, self.uuid, self.cursor = fleet, str(uuid4()), None
 
     def peek(self, **fields):
+        """Sync without moving the cursor."""
         return ok(self.fleet.post("/sync", {"instance": self.uuid, "cursor": self.cursor, **fields}))
 
     def sync(self, **fields):
@@ -211,5 +237,6 @@ class Instance:
         return reply
 
     def acknowledge(self):
+        """Fetch the latest changes, and tell the portal that they are applied."""
         self.sync()
         self.sync()

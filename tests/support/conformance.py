@@ -1,4 +1,4 @@
-"""Holds every answer that a test sees to the OpenAPI description."""
+"""Checks every API response that a test gets against the OpenAPI description."""
 
 import re
 
@@ -6,6 +6,8 @@ from jsonschema import Draft202012Validator
 
 
 class ResponseChecker:
+    """An httpx response hook. It ignores paths that the description does not have."""
+
     def __init__(self, description):
         self._components = description["components"]
         self._paths = [

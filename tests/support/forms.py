@@ -1,3 +1,5 @@
+"""Submits forms to a portal in another process."""
+
 from lxml import html
 
 

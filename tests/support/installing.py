@@ -9,6 +9,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def run_checked(*command, cwd, **variables):
+    """Run a command without our PYTHONPATH, assert that it succeeds, and return its output."""
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | variables
     done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -16,7 +17,7 @@ def run_checked(*command, cwd, **variables):
 
 
 def install(folder, *requirements, pins=ROOT / "requirements.txt"):
-    """Return the new environment's folder of scripts."""
+    """Install the requirements into a new environment, and return its folder of scripts."""
     run_checked(sys.executable, "-m", "venv", "--without-pip", "env", cwd=folder)
     pip = [sys.executable, "-m", "pip", "--python", "env/bin/python"]
     run_checked(*pip, "install", "--no-compile", "--constraint", pins, *requirements, cwd=folder)

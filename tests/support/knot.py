@@ -15,7 +15,7 @@ APEX = "$TTL 60\n@ SOA ns admin 1 60 60 60 86400\n@ NS ns\nns A 127.0.0.1\n"
 
 @contextmanager
 def knot(folder, zones):
-    """`zones` maps a zone's name to the records below its apex. Yields the port."""
+    """Run the server, and yield its port. `zones` maps a zone's name to the records below its apex."""
     folder.mkdir(exist_ok=True)
     port = free_port()
     for name, records in zones.items():

@@ -1,3 +1,5 @@
+"""Receives the mail that a portal sends."""
+
 import email
 import email.policy
 
@@ -8,7 +10,7 @@ from ucap_portal.demo.portal import free_port
 
 
 class Mailbox:
-    """A real SMTP server on loopback."""
+    """A real SMTP server on loopback. It defers mail to the addresses in `refused`."""
 
     def __init__(self):
         self.messages = []
@@ -31,8 +33,10 @@ class Mailbox:
         return "250 OK"
 
     def to(self, recipient, subject=""):
+        """Return the mail received so far for this recipient, with these words in its subject."""
         return [mail for mail in self.messages if mail["To"] == recipient and subject in mail["Subject"]]
 
     def wait_for(self, recipient, subject):
+        """Wait until there is such a mail, and return the latest."""
         self.deliver()
         return eventually(lambda: self.to(recipient, subject))[-1]

@@ -13,7 +13,7 @@ ROW = re.compile(
 
 
 def find_marked_tests():
-    """Each row's tests, as (name, file). They are read, not imported, so no server starts."""
+    """Return each requirement's tests, as (name, file). Files are only parsed, so no server starts."""
     found = defaultdict(list)
     for file in sorted(DOCS.parent.glob("tests/**/test_*.py")):
         body = ast.parse(file.read_text()).body
@@ -30,6 +30,7 @@ def find_marked_tests():
 
 
 def find_listed_tests():
+    """Return the tests that the page lists for each requirement."""
     return {
         row["id"]: re.findall(r"\[`(\w+)`]\(\.\./\.\./(.*?)\)", row["tests"])
         for row in ROW.finditer(PAGE.read_text())
@@ -37,6 +38,7 @@ def find_listed_tests():
 
 
 def rewrite_page():
+    """Replace the page's lists with the tests that are marked now."""
     found = find_marked_tests()
 
     def with_tests(row):

@@ -20,6 +20,7 @@ ON_POSTGRESQL = os.environ.get("TEST_SERVICES") == "postgresql"
 
 
 def find_program(name):
+    """Return the path of an installed program, looking also where Debian puts servers."""
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
     found = shutil.which(name, path=os.pathsep.join([*map(str, debian), os.environ["PATH"], "/usr/sbin"]))
     assert found, f"{name} is not installed: see docs/contributing/README.md"
@@ -59,7 +60,7 @@ def running_process(command, **options):
 
 @contextmanager
 def postgresql_server(*options):
-    """Yields the `Service`, with its `port`."""
+    """Run PostgreSQL in a temporary folder, and yield the `Service`, with its `port`."""
     # PostgreSQL refuses to run as root.
     user = "nobody" if os.geteuid() == 0 else None
     with tempfile.TemporaryDirectory(prefix="ucap-postgresql-") as folder:
@@ -77,6 +78,7 @@ def postgresql_server(*options):
 
 
 def create_database(server, name=None):
+    """Create a database as soon as the server accepts connections, and return its URL."""
     name, address = name or f"ucap_{secrets.token_hex(4)}", f"postgresql://ucap@127.0.0.1:{server.port}"
 
     def create():
@@ -92,13 +94,14 @@ def create_database(server, name=None):
 
 @contextmanager
 def postgresql(durable=False):
-    """Yields a function that creates a database and returns its URL."""
+    """Run PostgreSQL, and yield a function that creates a database and returns its URL."""
     with postgresql_server(*([] if durable else ["-c", "fsync=off"])) as server:
         yield lambda: create_database(server)
 
 
 @contextmanager
 def redis_server(port=None):
+    """Run Redis, and yield its URL."""
     port = port or free_port()
     url = f"redis://127.0.0.1:{port}/0"
 
@@ -113,6 +116,7 @@ def redis_server(port=None):
 
 @contextmanager
 def production_settings():
+    """Run PostgreSQL and Redis, and yield the portal's settings for them."""
     with postgresql() as create_database, redis_server() as redis_url:
         yield {
             "UCAP_DATABASE_URL": create_database(),

@@ -1,3 +1,5 @@
+"""Waits for a condition, so that no test depends on how quick the machine is."""
+
 import time
 
 

@@ -1,3 +1,5 @@
+"""A website whose answers a test chooses."""
+
 from ucap_portal.demo.websites import Website
 
 

@@ -119,7 +119,7 @@ def test_a_pause_holds_every_request_back_and_loses_none(paused, start_crawler, 
             threading.Event().wait(0.3)
             held_back = (list(asked), [request.done() for request in crawl])
             lift(page)
-            assert [request.result(10).status_code for request in crawl] == [404, 404]
+            assert [request.result(60).status_code for request in crawl] == [404, 404]
     assert held_back == ([], [False, False])
     assert sorted(asked) == ["/a", "/b", "/robots.txt", "/robots.txt"]
 

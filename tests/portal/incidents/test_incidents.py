@@ -267,7 +267,7 @@ def test_a_reply_to_all_and_a_reply_to_one_do_not_deadlock(owner, monkeypatch):
     monkeypatch.setattr(bulk, "close_cases", close_once_the_other_waits)
     steps = [
         lambda: actions.send_reply(ann, incident, reply, previewed),
-        lambda: halfway.wait(10) and staff_actions.reply_to_case(bob, moved, "Hello."),
+        lambda: halfway.wait(60) and staff_actions.reply_to_case(bob, moved, "Hello."),
     ]
     world.run_concurrently(2, lambda index: steps[index]())
     assert [entry.message for entry in moved.history.order_by("created_at")][1:] == ["Sorry.", "Hello."]

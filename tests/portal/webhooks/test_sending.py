@@ -106,7 +106,7 @@ def test_only_a_prompt_success_counts(clock, owner, fleet, receiver, monkeypatch
     release = threading.Event()
     for reply, error in [
         (lambda path: (307, {"Location": "/elsewhere"}, b""), "do not follow redirects"),
-        (lambda path: release.wait(10) and (200, {}, b""), "did not answer within"),
+        (lambda path: release.wait(60) and (200, {}, b""), "did not answer within"),
     ]:
         receiver.reply = reply
         if "within" in error:
@@ -136,9 +136,12 @@ def test_a_try_that_dies_with_its_worker_is_made_again(clock, owner, receiver, m
     assert Delivery.objects.get().outcome == "delivered"
 
 
-def test_slow_servers_delay_no_other_tenant_and_no_mail(owner, outsider, receiver, mailbox):
+def test_slow_servers_delay_no_other_tenant_and_no_mail(owner, outsider, receiver, mailbox, monkeypatch):
+    # The slow calls must last until they are released, however long the test takes.
+    monkeypatch.setattr(sending, "TIMEOUT_SECONDS", 120)
+    monkeypatch.setattr(sending, "BUSY_TIMEOUT", timedelta(seconds=240))
     release = threading.Event()
-    receiver.reply = lambda path: (path == "/hook" or release.wait(9)) and (200, {}, b"")
+    receiver.reply = lambda path: (path == "/hook" or release.wait(120)) and (200, {}, b"")
     quick, _ = receiver.subscribe(outsider)
     try:
         for _ in range(actions.MAX_WEBHOOKS):

@@ -130,7 +130,7 @@ def test_a_request_that_waits_its_turn_obeys_an_exclusion(new_client, fleet, sit
     time.sleep(0.05)
     fleet.exclude(site.url)
     with pytest.raises(Excluded):
-        waiting.result(20)
+        waiting.result(60)
     assert len(site.log) == 1
 
 

@@ -215,11 +215,11 @@ def test_waiting_ends_at_the_callers_limit_or_when_the_crawler_closes(new_client
     lose_lease(fleet, client)
     with pytest.raises(NoLease, match="answered 500"):
         client.fetch(site.url)
-    client.crawler.max_portal_wait = 60
+    client.crawler.max_portal_wait = 120
     waiting = threads.submit(client.fetch, site.url)
     client.crawler.close()
     with pytest.raises(NoLease):
-        waiting.result(10)
+        waiting.result(60)
     assert not site.log
 
 
