@@ -1,13 +1,13 @@
-"""Which addresses belong to the public Internet, and which to this machine."""
+"""Classifies IP addresses as public, trusted or loopback."""
 
 from collections.abc import Iterable
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
 Address = IPv4Address | IPv6Address
 
-# Everything else in IPv6 is local, reserved, or an IPv4 address in disguise (mapped, NAT64).
+# Everything else in IPv6 is local, reserved, or an embedded IPv4 address (mapped, NAT64).
 _GLOBAL_UNICAST_V6 = ip_network("2000::/3")
-# What `is_global` lets through, in some or all versions of Python.
+# These are not public, but some or all versions of Python report them as `is_global`.
 _NOT_PUBLIC = [
     ip_network(network)
     for network in (
@@ -23,14 +23,14 @@ _NOT_PUBLIC = [
 
 
 def is_public(address: Address) -> bool:
-    """Whether this is a public unicast address."""
+    """Return whether this is a public unicast address."""
     if address.version == 6 and address not in _GLOBAL_UNICAST_V6:
         return False
     return address.is_global and not any(address in network for network in _NOT_PUBLIC)
 
 
 def is_allowed_address(address: Address, trusted: Iterable[IPv4Network | IPv6Network]) -> bool:
-    """The guard for an address that a stranger chose."""
+    """Return whether an address from untrusted input may be connected to: it is public or trusted."""
     return is_public(address) or any(address in network for network in trusted)
 
 

@@ -20,13 +20,13 @@ from ucap.urls import InvalidURL
 if not hasattr(ClientRequest, "send"):
     raise ImportError(f"ucap cannot sign the requests of aiohttp {aiohttp.__version__}.")
 
-# aiohttp's own default has a total of 5 minutes, which would end the wait for the portal or for a turn.
+# aiohttp's own default has a total of 5 minutes, which would end a wait for the portal or for pacing.
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=30, sock_read=300)
 _ROBOTS_TIMEOUT = aiohttp.ClientTimeout(sock_connect=FETCH_SECONDS, sock_read=FETCH_SECONDS)
 _HOST_ERRORS = (aiohttp.ClientConnectionError, aiohttp.ClientResponseError, TimeoutError)
 
-# The hop that `middleware` has cleared, and its request's method, URL and host at that time.
-_cleared: ContextVar[list[tuple[Hop, object]]] = ContextVar("ucap_cleared")
+# The hop that `middleware` has checked, and its request's method, URL and host at that time.
+_checked: ContextVar[list[tuple[Hop, object]]] = ContextVar("ucap_checked")
 
 
 def client_session(
@@ -36,15 +36,20 @@ def client_session(
     request_class: type[ClientRequest] = ClientRequest,
     **options: Any,
 ) -> aiohttp.ClientSession:
-    """Takes the options of `aiohttp.ClientSession`."""
-    signing = type(request_class.__name__, (_Request, request_class), {"crawler": crawler})
+    """Return a session that signs each request. It takes the options of `aiohttp.ClientSession`."""
+    signing_class = type(request_class.__name__, (_Request, request_class), {"crawler": crawler})
     return aiohttp.ClientSession(
-        middlewares=(*middlewares, middleware), request_class=signing, **{"timeout": _TIMEOUT, **options}
+        middlewares=(*middlewares, middleware),
+        request_class=signing_class,
+        **{"timeout": _TIMEOUT, **options},
     )
 
 
 async def middleware(request: ClientRequest, handler: ClientHandlerType) -> ClientResponse:
-    """A request's own `middlewares=` replaces the session's, so it must end with this."""
+    """Check, pace and send one request.
+
+    A request's own `middlewares=` replaces the session's, so that list must end with this function.
+    """
     if not isinstance(request, _Request):
         raise Unsignable("This middleware works only in a session from ucap.aiohttp.client_session.")
     scheme = "https" if request.is_ssl() else "http"  # also for a WebSocket's handshake
@@ -60,10 +65,10 @@ class _Request(ClientRequest):
     crawler: Crawler
 
     async def send(self, conn: Connection) -> ClientResponse:
-        """Runs once the request has its connection, whichever middlewares came before."""
-        cleared = _cleared.get([])
-        hop, destination = cleared.pop() if cleared else (None, None)
-        if hop is None or destination != _destination(self):
+        """Sign the request. aiohttp calls this once it has a connection, after every middleware."""
+        checked = _checked.get([])
+        hop, destination = checked.pop() if checked else (None, None)
+        if hop is None or destination != _get_destination(self):
             raise Unsignable("A request's own `middlewares=` must end with ucap.aiohttp.middleware.")
         address = conn.transport.get_extra_info("sockname") if conn.transport else None
         # A subclass of the connector may hide a proxy, as those for SOCKS do.
@@ -75,14 +80,14 @@ class _Request(ClientRequest):
 
 async def _send(hop: Hop, request: ClientRequest, handler: ClientHandlerType) -> ClientResponse:
     async def transmit() -> ClientResponse:
-        token = _cleared.set([(hop, _destination(request))])
+        token = _checked.set([(hop, _get_destination(request))])
         request.headers.update(PLACEHOLDER)
         try:
             # aiohttp refuses the placeholder with a plain ValueError that does not quote it.
             with require_signature(hop, "aiohttp", lambda error: type(error) is ValueError):
                 response = await handler(request)
         finally:
-            _cleared.reset(token)
+            _checked.reset(token)
         hop.record_response(response.status, response.headers.get("Retry-After"))
         return response
 
@@ -91,13 +96,13 @@ async def _send(hop: Hop, request: ClientRequest, handler: ClientHandlerType) ->
         async with request.session.get(
             url,
             headers=build_robots_headers(robots_hop),
-            middlewares=[lambda fetch, handler: _send(robots_hop, _without_credentials(fetch), handler)],
+            middlewares=[lambda fetch, handler: _send(robots_hop, _remove_credentials(fetch), handler)],
             allow_redirects=False,
             auto_decompress=False,
             raise_for_status=False,
             timeout=_ROBOTS_TIMEOUT,
             proxy=request.proxy,
-            proxy_headers=_proxy_headers(request),
+            proxy_headers=_get_proxy_headers(request),
             ssl=request.ssl,
             server_hostname=request.server_hostname if url.host == request.url.host else None,
         ) as response:
@@ -107,18 +112,21 @@ async def _send(hop: Hop, request: ClientRequest, handler: ClientHandlerType) ->
     return await send_async(hop, transmit, fetch_robots, _HOST_ERRORS)
 
 
-def _destination(request: ClientRequest) -> object:
+def _get_destination(request: ClientRequest) -> object:
     return request.method, request.url, request.headers.get("Host")
 
 
-def _without_credentials(request: ClientRequest) -> ClientRequest:
-    """The session adds its own to every request, and robots.txt may redirect to another site."""
+def _remove_credentials(request: ClientRequest) -> ClientRequest:
+    """Remove all but the basic headers from a request for robots.txt.
+
+    The session adds its credentials to every request, and robots.txt may redirect to another site.
+    """
     for name in set(request.headers):
         if name.lower() not in ("host", "accept", "accept-encoding", "user-agent"):
             request.headers.popall(name, None)
     return request
 
 
-def _proxy_headers(request: ClientRequest) -> dict[str, str]:
+def _get_proxy_headers(request: ClientRequest) -> dict[str, str]:
     credentials = {"Proxy-Authorization": request.proxy_auth.encode()} if request.proxy_auth else {}
     return {**(request.proxy_headers or {}), **credentials}

@@ -1,4 +1,4 @@
-"""One wall-clock limit over every step of a connection, so that a peer cannot drip bytes for ever."""
+"""One time limit over every step of a connection, so that a very slow peer cannot hold it open."""
 
 import ssl
 import time
@@ -14,12 +14,15 @@ class Deadline:
         self._end = time.monotonic() + seconds
 
     def remaining(self) -> float:
+        """Return the seconds that are left, or raise `TimeoutError` if there are none."""
         if (seconds := self._end - time.monotonic()) <= 0:
             raise TimeoutError
         return seconds
 
 
 class DeadlineStream(httpcore.NetworkStream):
+    """A network stream that uses the time left until a deadline as the timeout of each call."""
+
     def __init__(self, stream: httpcore.NetworkStream, deadline: Deadline) -> None:
         self._stream = stream
         self._deadline = deadline

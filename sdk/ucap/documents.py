@@ -15,7 +15,7 @@ METADATA_TAG = "ucap-metadata"
 def sign_document(
     body: bytes, keys: Sequence[PrivateKey], *, authority: str, tag: str, created: int, expires: int
 ) -> dict[str, str]:
-    """Response headers with one RFC 9421 signature for each key."""
+    """Return the response headers that carry one RFC 9421 signature of the body for each key."""
     digest = content_digest(body)
     covered = {'"@authority";req': authority, '"content-digest"': digest}
     parameters = {"created": created, "expires": expires, "tag": tag}

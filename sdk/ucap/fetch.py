@@ -1,4 +1,4 @@
-"""The guarded fetcher: the one way to request a URL that a stranger chose."""
+"""Fetches URLs from untrusted input, with protection against server-side request forgery."""
 
 import ssl
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -20,9 +20,9 @@ MAX_ADDRESSES = 4  # Each one tried gets a share of the time.
 
 Network = str | IPv4Network | IPv6Network
 Resolve = Callable[[str, float], Sequence[str]]
-"""`(host, timeout)` to addresses: none for an unknown name, `OSError` for a lookup that failed."""
+"""Takes `(host, timeout)`. Returns addresses (none for an unknown name), or raises `OSError`."""
 Connect = Callable[[str, int, float], httpcore.NetworkStream]
-"""`(address, port, timeout)` to an open TCP stream."""
+"""Takes `(address, port, timeout)`, and returns an open TCP stream."""
 
 
 class FetchFailure(StrEnum):
@@ -37,7 +37,7 @@ class FetchFailure(StrEnum):
 
 
 class FetchError(Exception):
-    """The message may be shown to whoever chose the URL: it names no address that was looked up."""
+    """A failed fetch. The message names no resolved address, so it is safe to show to users."""
 
     def __init__(self, reason: FetchFailure, message: str) -> None:
         super().__init__(message)
@@ -45,6 +45,8 @@ class FetchError(Exception):
 
 
 class Fetched(NamedTuple):
+    """A response, with its whole body."""
+
     status: int
     headers: httpx.Headers
     body: bytes
@@ -83,9 +85,10 @@ class Fetcher:
         max_bytes: int = 64 * 1024,
         read_body: bool = True,
     ) -> Fetched:
-        """The response, whatever its status. `timeout` covers everything from the lookup to the last byte.
+        """Send a request and return the response, whatever its status. Raises `FetchError`.
 
-        Without `read_body`, the connection is closed after the headers, and the body is empty.
+        `timeout` covers everything from the DNS lookup to the last byte. Without `read_body`, the connection
+        is closed after the headers, and the body is empty.
         """
         address = _parse_url(url, self.local)
         host, port = address.host.decode().strip("[]"), address.origin.port
@@ -110,6 +113,7 @@ class Fetcher:
                 return Fetched(response.status, httpx.Headers(response.headers), bytes(received))
 
     def _open_connection(self, host: str, port: int, secure: bool, deadline: Deadline) -> DeadlineStream:
+        """Connect to the first of the host's allowed addresses that accepts."""
         permitted = [
             str(found) for found in self._addresses(host, deadline) if self._is_allowed(found, secure)
         ]
@@ -167,6 +171,7 @@ def _default_ssl_context() -> ssl.SSLContext:
 
 @contextmanager
 def _translate_errors(host: str, timeout: float) -> Iterator[None]:
+    """Turn network errors into a `FetchError` with a message for users."""
     try:
         yield
     except (TimeoutError, httpcore.TimeoutException) as error:

@@ -1,4 +1,4 @@
-"""How long HTTP's headers say to keep a response, or to wait before asking again."""
+"""Reads the HTTP headers that say how long to cache a response, or to wait before a retry."""
 
 import re
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ _LONGEST_DELAY = 1e12  # Enough digits would make a float infinite.
 
 
 def get_fresh_seconds(headers: Mapping[str, str], now: float, default: float) -> float:
-    """What is left of a response's life in a private cache (RFC 9111)."""
+    """Return how much longer a private cache may keep a response (RFC 9111)."""
     control = headers.get("cache-control", "").lower()
     if "no-store" in control or "no-cache" in control:
         return 0
@@ -27,7 +27,7 @@ def get_fresh_seconds(headers: Mapping[str, str], now: float, default: float) ->
 
 
 def get_retry_seconds(headers: Mapping[str, str], now: float) -> float:
-    """What `Retry-After` asks for, or 0."""
+    """Return the wait that `Retry-After` asks for, or 0."""
     value = headers.get("retry-after", "")
     if delay := _DELAY.match(value):
         return min(float(delay[1]), _LONGEST_DELAY)
@@ -35,6 +35,7 @@ def get_retry_seconds(headers: Mapping[str, str], now: float) -> float:
 
 
 def parse_http_time(text: str) -> float | None:
+    """Return an HTTP date as a Unix time, or None if it is invalid."""
     try:
         parts = parsedate_tz(text)
         return float(mktime_tz(parts)) if parts else None
@@ -43,5 +44,5 @@ def parse_http_time(text: str) -> float | None:
 
 
 def _seconds_until(date: str, headers: Mapping[str, str], now: float) -> float:
-    # Counted from the server's own clock where it gives one.
+    # The server's own Date is preferred, since its clock may differ from ours.
     return max((parse_http_time(date) or 0) - (parse_http_time(headers.get("date", "")) or now), 0)

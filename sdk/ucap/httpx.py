@@ -16,7 +16,7 @@ _HOST_ERRORS = (httpx.NetworkError, httpx.ConnectTimeout, httpx.ReadTimeout, htt
 
 
 class Client(httpx.Client):
-    """Wraps every transport that the options make, those of proxies and mounts included."""
+    """An `httpx.Client` that signs through every transport, those of proxies and mounts included."""
 
     def __init__(self, crawler: Crawler, **options: Any) -> None:
         super().__init__(**options)
@@ -27,6 +27,8 @@ class Client(httpx.Client):
 
 
 class AsyncClient(httpx.AsyncClient):
+    """The asynchronous counterpart of `Client`."""
+
     def __init__(self, crawler: Crawler, **options: Any) -> None:
         super().__init__(**options)
         _wrap_transports(self, AsyncTransport, crawler)
@@ -36,6 +38,8 @@ class AsyncClient(httpx.AsyncClient):
 
 
 class Transport(httpx.BaseTransport):
+    """Wraps another transport, and checks, records and signs each request that it sends."""
+
     def __init__(self, crawler: Crawler, transport: httpx.BaseTransport | None = None) -> None:
         self._crawler = crawler
         self._inner = httpx.HTTPTransport() if transport is None else transport
@@ -51,24 +55,26 @@ class Transport(httpx.BaseTransport):
         def trace(event: str, info: dict[str, Any]) -> None:
             if callers_trace := request.extensions.get("trace"):
                 callers_trace(event, info)
-            if watch.handle_event(event, info):
+            if tracer.handle_event(event, info):
                 _set_headers(info["request"], send(hop, hop.sign, fetch_robots, ()))
 
         def transmit() -> httpx.Response:
             with require_signature(hop, "httpcore"):
-                response = self._inner.handle_request(watch.build_request(trace))
-            return watch.record_response(response)
+                response = self._inner.handle_request(tracer.build_request(trace))
+            return tracer.record_response(response)
 
         def fetch_robots(robots_hop: Hop) -> RobotsResponse:
             with closing(self._send(robots_hop, _build_robots_request(robots_hop, request))) as response:
                 body = read_robots(cast(httpx.SyncByteStream, response.stream))
                 return RobotsResponse(response.status_code, response.headers.get, body)
 
-        watch = _RequestTracer(hop, self._route, request)
+        tracer = _RequestTracer(hop, self._route, request)
         return send(hop, transmit, fetch_robots, _HOST_ERRORS)
 
 
 class AsyncTransport(httpx.AsyncBaseTransport):
+    """The asynchronous counterpart of `Transport`."""
+
     def __init__(self, crawler: Crawler, transport: httpx.AsyncBaseTransport | None = None) -> None:
         self._crawler = crawler
         self._inner = httpx.AsyncHTTPTransport() if transport is None else transport
@@ -85,7 +91,7 @@ class AsyncTransport(httpx.AsyncBaseTransport):
         async def trace(event: str, info: dict[str, Any]) -> None:
             if callers_trace := request.extensions.get("trace"):
                 await callers_trace(event, info)
-            if watch.handle_event(event, info):
+            if tracer.handle_event(event, info):
                 _set_headers(info["request"], await send_async(hop, sign, fetch_robots, ()))
 
         async def sign() -> dict[str, str]:
@@ -93,8 +99,8 @@ class AsyncTransport(httpx.AsyncBaseTransport):
 
         async def transmit() -> httpx.Response:
             with require_signature(hop, "httpcore"):
-                response = await self._inner.handle_async_request(watch.build_request(trace))
-            return watch.record_response(response)
+                response = await self._inner.handle_async_request(tracer.build_request(trace))
+            return tracer.record_response(response)
 
         async def fetch_robots(robots_hop: Hop) -> RobotsResponse:
             async with aclosing(
@@ -103,12 +109,12 @@ class AsyncTransport(httpx.AsyncBaseTransport):
                 body = await read_robots_async(cast(httpx.AsyncByteStream, reply.stream))
                 return RobotsResponse(reply.status_code, reply.headers.get, body)
 
-        watch = _RequestTracer(hop, self._route, request)
+        tracer = _RequestTracer(hop, self._route, request)
         return await send_async(hop, transmit, fetch_robots, _HOST_ERRORS)
 
 
 class _Route:
-    """What is known of an inner transport. httpx does not say whether it has a proxy, so it is watched."""
+    """Tracks whether a transport connects directly or through a proxy, which httpx does not expose."""
 
     def __init__(self, is_traced: bool) -> None:
         self.is_traced = is_traced
@@ -119,6 +125,7 @@ class _Route:
         self._direct.add((host, port) == (url.raw_host.decode(), url.port or default_port))
 
     def local_address(self, response: httpx.Response) -> str | None:
+        """Return the address that the site saw, or None if the connection may be through a proxy."""
         if self._direct == {True} and (stream := response.extensions.get("network_stream")):
             with suppress(OSError):  # already closed
                 if address := stream.get_extra_info("client_addr"):
@@ -133,11 +140,11 @@ class _RequestTracer:
         self._hop = hop
         self._route = route
         self._request = request
-        self._written = self._tunnelling = False
-        self._head: tuple[Any, ...] = ()
+        self._was_written = self._tunnelling = False
+        self._response_head: tuple[Any, ...] = ()
 
     def build_request(self, trace: object) -> httpx.Request:
-        """A copy, or httpx would pass this hop's id and signature on to a redirect."""
+        """Return a copy of the request to send, so that a redirect does not inherit its signature."""
         request, extensions = self._request, {**self._request.extensions, "trace": trace}
         copy = httpx.Request(
             request.method, request.url, headers=request.headers, stream=request.stream, extensions=extensions
@@ -147,20 +154,23 @@ class _RequestTracer:
         return copy
 
     def handle_event(self, event: str, info: dict[str, Any]) -> bool:
-        """Signs the first transmission. True for a later one, which must first wait its turn."""
+        """Handle a trace event, and return whether httpcore is about to send the request again.
+
+        The first transmission is signed here. For a retry, the caller must wait for a new slot and sign it.
+        """
         if event.endswith(".connect_tcp.started"):
             self._route.record_connection(self._request.url, info["host"], info["port"])
         elif event.endswith(".receive_response_headers.complete") and not self._tunnelling:
-            self._head = info["return_value"]
+            self._response_head = info["return_value"]
         elif event.endswith(".send_request_headers.started"):
             self._tunnelling = info["request"].method == b"CONNECT" and self._request.method != "CONNECT"
             if self._tunnelling:
                 return False
-            if self._written:
+            if self._was_written:
                 self._record_earlier_response()
                 return True
             _set_headers(info["request"], self._hop.sign() if self._route.is_traced else self._hop.recheck())
-            self._written = True
+            self._was_written = True
         return False
 
     def record_response(self, response: httpx.Response) -> httpx.Response:
@@ -170,19 +180,19 @@ class _RequestTracer:
         return response
 
     def _record_earlier_response(self) -> None:
-        head, self._head = self._head, ()
+        head, self._response_head = self._response_head, ()
         if head:  # HTTP/1.1 and HTTP/2 give its parts in different places.
             status = next(part for part in head if isinstance(part, int))
             headers = next(part for part in head if isinstance(part, list))
             self._hop.record_response(status, httpx.Headers(headers).get("Retry-After"))
 
 
-def _wrap_transports(client: Any, signing: type[Transport | AsyncTransport], crawler: Crawler) -> None:
+def _wrap_transports(client: Any, signing_class: type[Transport | AsyncTransport], crawler: Crawler) -> None:
     def wrap(inner: Any) -> Any:
         # A second wrapper would record a request that never leaves.
-        return inner if inner is None or isinstance(inner, signing) else signing(crawler, inner)
+        return inner if inner is None or isinstance(inner, signing_class) else signing_class(crawler, inner)
 
-    # httpx has no public way to the transports that it makes for proxies. If these names change, this raises.
+    # httpx does not expose the transports that it makes for proxies. If these names change, this raises.
     client._transport = wrap(client._transport)
     client._mounts = {where: wrap(inner) for where, inner in client._mounts.items()}
 
@@ -197,8 +207,8 @@ def _create_hop(crawler: Crawler, request: httpx.Request) -> Hop:
     url, target = request.url, request.extensions.get("target", request.url.raw_path)
     target = target.decode("latin-1") if isinstance(target, bytes) else target
     try:
-        dialled = f"{url.scheme}://{url.netloc.decode()}{target}"
-        return Hop(crawler, request.method, dialled, request.headers.get("Host"))
+        connect_url = f"{url.scheme}://{url.netloc.decode()}{target}"
+        return Hop(crawler, request.method, connect_url, request.headers.get("Host"))
     except InvalidURL as error:
         # A redirect can lead anywhere, so this is raised as httpx would raise it.
         kind = httpx.LocalProtocolError if url.scheme in ("http", "https") else httpx.UnsupportedProtocol

@@ -12,6 +12,8 @@ SEED_BYTES = 32
 
 
 class PrivateKey:
+    """An Ed25519 signing key. Its `key_id` is the thumbprint of its public JWK."""
+
     def __init__(self, seed: bytes) -> None:
         if len(seed) != SEED_BYTES:
             raise ValueError(f"An Ed25519 private key has {SEED_BYTES} bytes.")
@@ -30,7 +32,7 @@ class PrivateKey:
 
 
 def thumbprint(required_members: Mapping[str, str]) -> str:
-    """The RFC 7638 thumbprint of a JWK, given only the members that its key type requires."""
+    """Return the RFC 7638 thumbprint of a JWK, given only the members that its key type requires."""
     canonical = json.dumps(dict(required_members), sort_keys=True, separators=(",", ":"))
     return b64url_encode(hashlib.sha256(canonical.encode()).digest())
 

@@ -20,7 +20,7 @@ KEY = "ucap.verification"
 ACCEPT_SIGNATURE = (
     f'sig1=("@method" "@authority" "@target-uri" "signature-agent";key="sig1");created;expires;tag="{TAG}"'
 )
-MAX_THREADS = 32  # More than the verifier's fetches at once, so that slow ones leave room.
+MAX_THREADS = 32  # More than the verifier's fetches at once, so that slow ones cannot use them all.
 
 Scope = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Any]]
@@ -45,7 +45,7 @@ class _Request(NamedTuple):
     scheme: str
     raw_target: str | None
     is_split: bool
-    """The server gave the path and query apart, which loses the "?" of an empty query."""
+    """True if the server gave the path and query apart, which loses the "?" of an empty query."""
     decoded_path: bytes
     query: str
     headers: list[tuple[str, str]]
@@ -68,8 +68,8 @@ class WSGIMiddleware:
         self._app, self._verifier, self._require = app, verifier or Verifier(), require
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        is_plain = environ.keys().isdisjoint(_CRAWLER_VARIABLES)
-        result = environ[KEY] = UNSIGNED if is_plain else _verify(self._verifier, _from_wsgi(environ))
+        is_unsigned = environ.keys().isdisjoint(_CRAWLER_VARIABLES)
+        result = environ[KEY] = UNSIGNED if is_unsigned else _verify(self._verifier, _from_wsgi(environ))
         if result.outcome is not Outcome.VERIFIED and self._require and self._require(environ):
             status, headers, body = _build_challenge(result)
             start_response(f"{status.value} {status.phrase}", headers)
@@ -78,7 +78,10 @@ class WSGIMiddleware:
 
 
 class ASGIMiddleware:
-    """As `WSGIMiddleware`, with the scope in place of the environ. It never blocks the event loop."""
+    """Puts a `Verification` in `scope["ucap.verification"]`, without blocking the event loop.
+
+    A request for which `require(scope)` is true is asked for a signature unless it is verified.
+    """
 
     def __init__(
         self,
@@ -88,7 +91,7 @@ class ASGIMiddleware:
         require: Callable[[Scope], bool] | None = None,
     ) -> None:
         self._app, self._verifier, self._require = app, verifier or Verifier(), require
-        # Not the loop's own pool, which the application needs while a directory is slow.
+        # A separate pool, so that a slow key directory cannot use up the event loop's default one.
         self._threads = ThreadPoolExecutor(MAX_THREADS, "ucap-verify")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -146,6 +149,8 @@ def _from_asgi(scope: Scope) -> _Request:
 
 
 def _verify(verifier: Verifier, request: _Request) -> Verification:
+    """Rebuild the URL that was signed, verify the request, and log the result."""
+
     def field(wanted: str) -> str:
         return ", ".join(value for name, value in request.headers if name == wanted)
 
@@ -154,17 +159,17 @@ def _verify(verifier: Verifier, request: _Request) -> Verification:
         return verifier.verify(request.method, url, request.headers, peer=request.peer)
 
     path = quote(request.decoded_path, _PATH_CHARACTERS)
-    is_guess = not request.raw_target and not _PLAIN_PATH.fullmatch(path)
+    is_rebuilt = not request.raw_target and not _PLAIN_PATH.fullmatch(path)
     target = request.raw_target or (f"{path}?{request.query}" if request.query else path)
     # Neither a path in the Host nor a "#" may make the application see another target than was signed.
     host, target = quote(field("host"), ":[]"), target.replace("#", "%23")
-    # The application goes by the Host, so a whole URL as the target must not bring in another site's.
+    # The application routes by the Host header, so the host of an absolute target must be ignored.
     target = _ORIGIN_OF_TARGET.sub("/", target)
     result = check(target)
     if result.reason is Reason.BAD_SIGNATURE and request.is_split and not request.query:
         result = check(f"{target}?")
         target += "" if result.reason is Reason.BAD_SIGNATURE else "?"
-    if is_guess and result.reason is Reason.BAD_SIGNATURE:
+    if is_rebuilt and result.reason is Reason.BAD_SIGNATURE:
         result = _TARGET_LOST
     if logger.isEnabledFor(logging.INFO):
         line = {
@@ -185,8 +190,9 @@ def _verify(verifier: Verifier, request: _Request) -> Verification:
 
 
 def _build_challenge(result: Verification) -> tuple[HTTPStatus, list[tuple[str, str]], bytes]:
+    """Return the status, headers and body of a response that asks for a signature."""
     status = HTTPStatus.TOO_MANY_REQUESTS if result.reason is Reason.REPLAYED else HTTPStatus.FORBIDDEN
-    # Not the detail: it would tell a stranger what this server's fetches find.
+    # The detail is left out, since it would reveal what this server's own fetches returned.
     body = f"This request needs a valid Web Bot Auth signature ({result.reason}).\n".encode()
     headers = {
         "Accept-Signature": ACCEPT_SIGNATURE,

@@ -21,7 +21,7 @@ class PossessionError(Exception):
 
 
 def read_public_key(jwk: object) -> dict[str, str]:
-    """The members that define a public Ed25519 JWK. Anything else is a `ValueError`."""
+    """Return the members that define a public Ed25519 JWK, or raise `ValueError`."""
     if isinstance(jwk, Mapping) and "d" in jwk:
         raise ValueError('This is a private key. Keep it secret, and send the JWK without its "d".')
     return {"kty": "OKP", "crv": "Ed25519", "x": b64url_encode(read_ed25519(jwk).raw)}
@@ -30,7 +30,7 @@ def read_public_key(jwk: object) -> dict[str, str]:
 def sign_call(
     key: PrivateKey, method: str, url: str, headers: Mapping[str, str], body: bytes
 ) -> dict[str, str]:
-    """The headers to add to a call. `headers` holds its `Authorization` already."""
+    """Return the signature headers to add to an API call. `headers` must include `Authorization`."""
     digest = {"Content-Digest": content_digest(body)} if body else {}
     fields = {name.lower(): value.strip() for name, value in {**headers, **digest}.items()}
     values = {**fields, "@method": method, "@target-uri": str(WireURL.parse(url))}
@@ -44,11 +44,14 @@ def sign_call(
 def check_call(
     jwk: Mapping[str, str], method: str, url: str, headers: Mapping[str, str], body: bytes, now: float
 ) -> str:
-    """The signature's nonce, which the caller must refuse to see twice."""
+    """Verify a call's signature and return its nonce, or raise `PossessionError`.
+
+    The caller must reject a nonce that it has seen before.
+    """
     try:
         return _check(jwk, Message(method, url, headers), body, now)
-    except VerificationError as refusal:
-        raise PossessionError(str(refusal)) from None
+    except VerificationError as error:
+        raise PossessionError(str(error)) from None
 
 
 def _check(jwk: Mapping[str, str], message: Message, body: bytes, now: float) -> str:
@@ -70,7 +73,7 @@ def _check(jwk: Mapping[str, str], message: Message, body: bytes, now: float) ->
         raise PossessionError("The signature has expired. Sign each call afresh.")
     if not signature.nonce or len(signature.nonce) > MAX_NONCE_LENGTH:
         raise PossessionError(f"The signature needs a random nonce of at most {MAX_NONCE_LENGTH} characters.")
-    # Also without a body, or one could be stripped from a signed call.
+    # This is checked even for an empty body, or an attacker could strip the body from a signed call.
     if "content-digest" in signature.covered and not message.has_matching_digest(body):
         raise PossessionError("Content-Digest must hold the sha-256 of the body as it is sent.")
     if not key.is_valid_signature(signature.value, signature.base()):

@@ -30,7 +30,7 @@ if find_spec("socks"):  # PySocks is optional, and urllib3 warns of an import wi
 
 
 class Session(requests.Session):
-    """Takes the options of `HTTPAdapter`, such as `max_retries`."""
+    """A `requests.Session` that signs. It takes the options of `HTTPAdapter`, such as `max_retries`."""
 
     def __init__(self, crawler: Crawler, **options: Any) -> None:
         super().__init__()
@@ -45,7 +45,10 @@ class Session(requests.Session):
 
 
 class Adapter(HTTPAdapter):
-    """urllib3 retries beneath `send`, so the work is done in its pool and its connection."""
+    """An `HTTPAdapter` that checks, records and signs each request.
+
+    urllib3 retries below `send`, so the work is done in subclasses of its pool and connection.
+    """
 
     def __init__(self, crawler: Crawler, **options: Any) -> None:
         self._crawler = crawler
@@ -63,7 +66,7 @@ class Adapter(HTTPAdapter):
 
     def get_connection_with_tls_context(self, *arguments: Any, **options: Any) -> Any:
         pool: Any = super().get_connection_with_tls_context(*arguments, **options)
-        # Here, whichever manager made the pool: a proxy's, or that of a subclass with its own TLS settings.
+        # Every pool passes through here, including a proxy's and that of a subclass with its own settings.
         pool.__class__ = _make_signing_pool_class(pool.__class__)
         return pool
 
@@ -103,12 +106,14 @@ _current: ContextVar[_Call] = ContextVar("ucap_call")
 
 class _Pool(HTTPConnectionPool):
     def urlopen(self, *arguments: Any, **options: Any) -> Any:
-        """urllib3 calls this again for each retry."""
+        """Wait until the request may be sent, and send it. urllib3 calls this again for each retry."""
         hop, fetch_robots = _current.get()
         return send(hop, partial(super().urlopen, *arguments, **options), fetch_robots, (HTTPError,))
 
 
 class _Connection(HTTPConnection):
+    """Signs each request just before it is written, and records the response."""
+
     def request(  # type: ignore[override]
         self,
         method: str,
@@ -142,5 +147,5 @@ def _make_signing_pool_class(pool: type[Any]) -> type[Any]:
 
 
 def _make_subclass(mixin: type, base: type, **attributes: object) -> type:
-    """Keeps the base's name, which urllib3 puts in its messages."""
+    """Return a subclass with the mixin. It keeps the base's name, which urllib3 puts in its messages."""
     return type(base.__name__, (mixin, base), attributes)

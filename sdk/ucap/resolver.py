@@ -12,7 +12,7 @@ from dns.resolver import NXDOMAIN, Resolver
 
 
 def make_resolver(nameservers: Sequence[tuple[str, int]]) -> Resolver:
-    """A resolver without a cache that asks these `(address, port)` pairs or, given none, the system's."""
+    """Return an uncached resolver for these `(address, port)` pairs, or for the system's name servers."""
     resolver = Resolver(configure=not nameservers)
     if nameservers:
         resolver.nameservers = [Do53Nameserver(address, port) for address, port in nameservers]
@@ -20,7 +20,7 @@ def make_resolver(nameservers: Sequence[tuple[str, int]]) -> Resolver:
 
 
 def find_addresses(nameservers: Sequence[tuple[str, int]], host: str, timeout: float) -> list[str]:
-    """A host's addresses: none if it definitely has none, else `TimeoutError` or `OSError` on failure."""
+    """Return a host's addresses, which may be none. A failed lookup raises `TimeoutError` or `OSError`."""
     return _query_nameservers(nameservers, host, timeout) if nameservers else _query_system(host, timeout)
 
 
@@ -29,7 +29,7 @@ def _query_nameservers(nameservers: Sequence[tuple[str, int]], host: str, timeou
     found: list[str] = []
     try:
         for record_type in ("A", "AAAA"):
-            # Some servers never answer for AAAA, which must leave time to use the addresses in hand.
+            # Some servers never answer for AAAA, so time is kept for using the addresses already found.
             lifetime = (deadline - time.monotonic()) / (4 if found else 1)
             answer = resolver.resolve(host, record_type, raise_on_no_answer=False, lifetime=lifetime)
             found += [record.to_text() for record in answer]
@@ -54,6 +54,6 @@ def _query_system(host: str, timeout: float) -> list[str]:
             else:
                 result.set_exception(error)
 
-    # getaddrinfo takes no timeout, and a daemon thread can be left behind.
+    # getaddrinfo takes no timeout, so it runs in a daemon thread that can be abandoned.
     threading.Thread(target=look_up, name="ucap-resolve", daemon=True).start()
     return result.result(timeout)

@@ -1,4 +1,4 @@
-"""The one scope matcher: which URLs a set of exclusion policies covers."""
+"""Matches URLs against the scopes of exclusion policies, for crawlers and the portal alike."""
 
 from collections.abc import Iterator
 from enum import StrEnum
@@ -15,7 +15,7 @@ class ScopeType(StrEnum):
 
 
 class Scope(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
-    """What a policy covers, already normalised. `Scope.parse` takes other spellings."""
+    """The URLs that a policy covers, in normalised form. Use `Scope.parse` for other spellings."""
 
     type: ScopeType
     origin: str
@@ -30,7 +30,7 @@ class Scope(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
     @property
     def key(self) -> str:
-        """A bare host for a domain, else a URL: the two cannot collide."""
+        """The lookup key: a bare host for a domain, and a URL otherwise, so that the two cannot collide."""
         if self.type is ScopeType.DOMAIN:
             return self.origin.removeprefix("https://")
         return self.origin + self.path
@@ -67,7 +67,10 @@ class PolicySet:
 
 
 def _covering_keys(target: Target, longest: int) -> Iterator[str]:
-    """The key of each scope that covers the target. `longest` keeps a very deep path cheap."""
+    """Yield the key of each scope that would cover the target.
+
+    Paths longer than `longest` are skipped, which keeps a very deep path cheap.
+    """
     whole = f"{target.origin}{target.path}/"
     end = len(target.origin)
     while 0 <= end <= longest:

@@ -123,7 +123,10 @@ class Addon:
 
 
 class DownloadHandler(HTTP11DownloadHandler):
-    """Requests queue after the downloader middlewares, so the work is done here, beneath that queue."""
+    """Checks, records and signs each download.
+
+    A downloader middleware would be too early, because Scrapy queues requests after those have run.
+    """
 
     def __init__(self, crawler: scrapy.crawler.Crawler) -> None:
         super().__init__(crawler)
@@ -131,7 +134,7 @@ class DownloadHandler(HTTP11DownloadHandler):
             raise ValueError("Put ucap.scrapy.Addon in the ADDONS setting.")
         self._ucap = addon.crawler
         self._closing: asyncio.Task[None] | None = None
-        sign_requests(self._pool, _current.get)  # Scrapy has no public way to its pool.
+        sign_requests(self._pool, _current.get)  # Scrapy does not expose its pool. A new name raises.
 
     async def download_request(self, request: Request) -> Response:
         try:
@@ -150,7 +153,10 @@ class DownloadHandler(HTTP11DownloadHandler):
         return PauseMiddleware.get_installed(self.crawler)
 
     def _is_scheduled(self, request: Request) -> bool:
-        """False for a download that a pipeline or a callback awaits, which no scheduler can take back."""
+        """Return whether the request came from the scheduler, and so can be put back there.
+
+        A download that a pipeline or a callback awaits cannot.
+        """
         if self._pauses.has_queue:
             return request in self._pauses.dequeued
         return request.callback is not NO_CALLBACK
@@ -223,13 +229,13 @@ class DownloadHandler(HTTP11DownloadHandler):
         return RobotsResponse(response.status, partial(_get_header, response), response.body)
 
     def _stop_if_closing(self) -> None:
-        """Scrapy waits for its downloads before it closes, and these might wait for hours."""
+        """Raise if the spider is closing. Scrapy waits for its downloads, which could take hours."""
         if self.crawler.engine.state is EngineState.SPIDER_CLOSING:
             raise _Closing
 
 
 class Blocked(BaseDownloadHandler):
-    """Stands in for each handler that would use the network without signing."""
+    """Replaces each download handler that would use the network without signing."""
 
     async def download_request(self, request: Request) -> Response:
         refusal = Unsignable("Only ucap.scrapy.DownloadHandler can sign a download.")
@@ -237,10 +243,11 @@ class Blocked(BaseDownloadHandler):
 
 
 class _Closing(NoLease):
-    pass
+    """The spider closed while the request was waiting."""
 
 
 def _choose_handler(key: str, handler: Any) -> Any:
+    """Return the handler to use in place of a configured one, so that nothing is sent unsigned."""
     if handler is None or key in _OFFLINE_SCHEMES:
         return handler
     if key in ("ftp", "ftps", "s3"):  # Loading these needs optional packages.
@@ -258,7 +265,10 @@ def _choose_handler(key: str, handler: Any) -> Any:
 
 @contextmanager
 def _duplicate_host_header(request: Request, hop: Hop) -> Iterator[None]:
-    """Twisted cleans up a bad header value, but refuses to write two Host headers. The hook removes one."""
+    """Give the request two Host headers, so that Twisted refuses to send it unless it is signed.
+
+    Signing removes one. The other adapters' placeholder would not work, since Twisted cleans up bad values.
+    """
     given = request.headers.get("Host")
     request.headers["Host"] = [given or hop.host] * 2
     try:
@@ -283,6 +293,7 @@ def _get_header(message: Request | Response, name: str) -> str | None:
 
 
 def _count_and_build_ignore(crawler: scrapy.crawler.Crawler, kind: str, message: str) -> IgnoreRequest:
+    """Count a refused request in the crawl's stats, and return the exception to raise for it."""
     crawler.stats.inc_value(f"ucap/{kind}")
     logger.debug("Not sent: %s", message)
     return IgnoreRequest(message)

@@ -1,4 +1,4 @@
-"""What the signer and the verifier must agree on."""
+"""The parts of HTTP message signatures (RFC 9421) that signing and verifying share."""
 
 import hashlib
 import re
@@ -18,8 +18,8 @@ UCAP_COMPONENTS = ("@method", "@authority", "@target-uri", REQUEST_ID_FIELD)
 
 _URL = re.compile(r"(https?)://(?:[^/?#]*@)?([^/?#@]+)([^#]*)", re.IGNORECASE)
 _VISIBLE_ASCII = re.compile(r"[!-~]+")
-# A signer repeats its names, key id and agent. Typed, because a token equals the string of its letters.
-_bare_item = lru_cache(maxsize=256, typed=True)(http_sf.ser)
+# Cached because a signer repeats its names, key id and agent. Typed because a Token equals the same str.
+_serialise_bare_item = lru_cache(maxsize=256, typed=True)(http_sf.ser)
 
 
 class WireURL(NamedTuple):
@@ -42,13 +42,17 @@ class WireURL(NamedTuple):
 
 
 def content_digest(body: bytes) -> str:
+    """Return the value of the `Content-Digest` header for a body."""
     return http_sf.ser({"sha-256": hashlib.sha256(body).digest()})
 
 
 def sign_fields(
     keys: Sequence[PrivateKey], covered: Mapping[str, str], parameters: Mapping[str, Any]
 ) -> dict[str, str]:
-    """The headers of one RFC 9421 signature for each key, over serialised identifiers and their values."""
+    """Return the `Signature-Input` and `Signature` headers, with one signature for each key.
+
+    `covered` maps each component's serialised identifier to its value.
+    """
     lines = "".join(f"{identifier}: {value}\n" for identifier, value in covered.items())
     inputs: list[str] = []
     signatures: dict[str, Any] = {}
@@ -60,18 +64,26 @@ def sign_fields(
 
 
 def serialise_input(identifiers: Sequence[str], parameters: Mapping[str, Any]) -> str:
+    """Return the value of `@signature-params`, given the components' serialised identifiers."""
     return f"({' '.join(identifiers)}){_serialise_parameters(parameters)}"
 
 
 def serialise_item(value: Any, parameters: Mapping[str, Any]) -> str:
-    return _bare_item(value) + _serialise_parameters(parameters) if parameters else _bare_item(value)
+    """Return a structured field item with its parameters, as RFC 9651 writes it."""
+    return (
+        _serialise_bare_item(value) + _serialise_parameters(parameters)
+        if parameters
+        else _serialise_bare_item(value)
+    )
 
 
 def _serialise_parameters(parameters: Mapping[str, Any]) -> str:
     text = ""
     for name, value in parameters.items():
-        # Times differ in each request, so they would only churn the cache.
+        # Integers bypass the cache, because times differ in each request and would fill it.
         text += (
-            f";{name}" if value is True else f";{name}={value if type(value) is int else _bare_item(value)}"
+            f";{name}"
+            if value is True
+            else f";{name}={value if type(value) is int else _serialise_bare_item(value)}"
         )
     return text

@@ -13,7 +13,7 @@ _LABEL = "sig1"
 
 
 class Signer:
-    """Whatever does not change between requests is serialised once, which is what makes signing fast."""
+    """Signs a crawler's requests. For speed, the parts that never change are serialised only once."""
 
     def __init__(self, key: PrivateKey, operator: str, form: AgentForm = AgentForm.DICTIONARY) -> None:
         agent = http_sf.ser(operator)
@@ -27,7 +27,7 @@ class Signer:
         self._fixed_parameters = f'keyid="{key.key_id}";alg="ed25519";tag="{TAG}"'
 
     def sign(self, method: str, url: str, request_uuid: str, created: int, expires: int) -> dict[str, str]:
-        """The headers to add. `url` is spelled as `WireURL` spells it."""
+        """Return the headers to add to a request. `url` must be in the form that `WireURL` gives."""
         parameters = f"({self._components});created={created};expires={expires};{self._fixed_parameters}"
         base = (
             f'"@method": {method}\n'

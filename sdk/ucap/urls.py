@@ -1,4 +1,4 @@
-"""The one URL normaliser, shared by crawlers and the portal so that they cannot disagree."""
+"""Normalises URLs. Crawlers and the portal share this code, so that they cannot disagree."""
 
 from typing import NamedTuple
 from urllib.parse import quote, unquote_to_bytes
@@ -31,6 +31,7 @@ class Target(NamedTuple):
 
 
 def parse_target(url: str) -> Target:
+    """Parse and normalise an absolute HTTP or HTTPS URL, or raise `InvalidURL`."""
     if len(url) > MAX_URL_LENGTH:
         raise InvalidURL(f"The URL is longer than {MAX_URL_LENGTH} characters.")
     try:
@@ -41,7 +42,7 @@ def parse_target(url: str) -> Target:
     if scheme not in ("http", "https"):
         raise InvalidURL("The URL must start with https:// or http://.")
 
-    # The serialised form is regular, and slicing it is cheaper than a call into the parser for each part.
+    # Slicing the normalised URL is much faster than calling the parser for each part, which slows ingest.
     slash = rest.index("/")
     authority, request_target = rest[:slash].rpartition("@")[2], rest[slash:]
     host, colon, port = authority.rpartition(":")
@@ -61,13 +62,14 @@ def parse_target(url: str) -> Target:
 
 
 def normalise_path(path: str) -> str:
-    """Spell an absolute path as `Target.path` does."""
+    """Return an absolute path in the form of `Target.path`."""
     if not path.startswith("/"):
         raise InvalidURL("A path starts with a slash.")
     return parse_target(f"https://host.invalid{path}").path
 
 
 def _normalise_segments(path: str) -> str:
+    """Drop `;parameters` and empty or dot segments, and give percent-escapes one spelling."""
     segments: list[str] = []
     for raw in path.split("/"):
         segment = quote(unquote_to_bytes(raw.partition(";")[0]), safe=_SEGMENT_CHARACTERS)

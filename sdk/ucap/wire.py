@@ -40,6 +40,8 @@ class RecordLine(Struct, omit_defaults=True, gc=False):
 
 
 class Rejection(Struct):
+    """A line of a batch that the portal did not store, and why."""
+
     line: int
     detail: str
 
@@ -52,24 +54,26 @@ class IngestReply(Struct):
 class SyncRequest(Struct):
     instance: UUID
     cursor: str | None = None
-    # The time of the oldest record still in the spool: what is lost if this instance vanishes.
+    # The time of the oldest record in the spool. Later records may be lost if this instance disappears.
     unshipped_since: Instant | None = None
 
 
 class Change(Struct, gc=False):
+    """A policy that was added to or removed from the feed."""
+
     op: Literal["add", "remove"]
     policy: int
     scope: Scope
 
 
 class Identity(Struct):
-    """What an instance signs with."""
+    """The operator's name and the key that an instance signs with."""
 
     operator: str
     signature_agent: AgentForm
     # The 32-byte Ed25519 seed, in base64url without padding: a JWK's "d".
     private_key: str
-    # Names the token's crawler class for good, so that a spool outlives the replacement of the token.
+    # A permanent id of the token's crawler class, so that the spool is still found after the token changes.
     crawler_class: str | None = None
 
     def __repr__(self) -> str:
@@ -77,7 +81,7 @@ class Identity(Struct):
 
 
 class Platform(Struct, frozen=True):
-    """Hosts that share their servers, and so share one pace."""
+    """Hosts that share their servers, and so share one rate limit."""
 
     name: str
     # Each stands for itself and every host beneath it.
@@ -86,7 +90,7 @@ class Platform(Struct, frozen=True):
 
 
 class Conduct(Struct, frozen=True):
-    """What the bot page promises of a crawler class. The defaults promise nothing."""
+    """The behaviour that the bot page promises for a crawler class. The defaults restrict nothing."""
 
     user_agent: str = ""
     robots_token: str = ""

@@ -322,8 +322,8 @@ def test_replay_detection_can_be_shared_turned_off_or_fail():
 
 
 def test_the_memory_of_ids_is_bounded():
-    is_new = RecentKeys(2)
-    assert [is_new(mark) for mark in "abacab"] == [True, True, False, True, True, True]
+    keys = RecentKeys(2)
+    assert [keys.add(key) for key in "abacab"] == [True, True, False, True, True, True]
 
 
 def test_each_of_several_signatures_has_its_own_result():

@@ -1,4 +1,4 @@
-"""What is saved for each operator, in files that only the user can read."""
+"""Saves each operator's tokens and enrollments, in files that only the user can read."""
 
 import os
 import tempfile
@@ -18,34 +18,39 @@ FOLDER_VARIABLE = "UCAP_CONFIG_DIR"
 
 
 class SavedEnrollment(msgspec.Struct):
+    """An enrollment that a later run can resume. Its field names are those of the saved file."""
+
     enrollment: Enrollment
     joins: bool
-    """It was started with a token, which will cover its origin too."""
+    """True if it was started with a token, which will cover its origin too."""
     finished: bool = False
     renews: bool = False
-    """It replaces the proof of a site that is already enrolled."""
+    """True if it replaces the proof of a site that is already enrolled."""
 
 
 class Account(msgspec.Struct):
+    """Everything that is saved for one operator."""
+
     operator: str
     origins: list[str]
-    """Where the service was when it issued these credentials. They are sent nowhere else."""
+    """The service's origins when it issued these credentials. They are sent nowhere else."""
     tokens: list[Token] = []
     refused: list[Token] = []
-    """No longer used, but kept in case the refusal was the service's mistake."""
+    """Tokens that the service rejected. They are unused, but kept in case that was its mistake."""
     enrollments: dict[str, SavedEnrollment] = {}
 
 
 def list_operators() -> list[str]:
-    """Those for which a token is saved."""
-    accounts = map(_read, sorted(_folder().glob("*.json")))
+    """Return the operators for which a token is saved."""
+    accounts = map(_read_account, sorted(_get_folder().glob("*.json")))
     return [account.operator for account in accounts if account.tokens]
 
 
 def load_account(service: Service) -> Account:
-    path = _path(service)
+    """Return the saved account, or an empty one. Raises `ClientError` if the service has moved."""
+    path = _get_path(service)
     origins = sorted({get_origin(service.base), get_origin(service.authorization_endpoint)})
-    account = _read(path) if path.exists() else None
+    account = _read_account(path) if path.exists() else None
     if not (account and (account.tokens or account.refused or account.enrollments)):
         return Account(service.operator, origins)
     if moved := sorted(set(origins) - set(account.origins)):
@@ -59,37 +64,37 @@ def load_account(service: Service) -> Account:
 
 @contextmanager
 def edit_account(service: Service) -> Iterator[Account]:
-    """Reads the account afresh, and replaces its file in one step, so that a crash loses no token."""
-    folder = _folder()
+    """Load the account under a lock, and save it atomically afterwards, so that a crash loses no token."""
+    folder = _get_folder()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with _locked(folder):
+    with _lock_folder(folder):
         account = load_account(service)
         yield account
-        descriptor, name = tempfile.mkstemp(dir=folder)  # private from its first moment
+        descriptor, name = tempfile.mkstemp(dir=folder)  # Only the user can read this file.
         with os.fdopen(descriptor, "wb") as file:
             file.write(msgspec.json.format(msgspec.json.encode(account)))
             file.flush()
             os.fsync(descriptor)
-        Path(name).replace(_path(service))
+        Path(name).replace(_get_path(service))
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def _lock_folder(folder: Path) -> Iterator[None]:
     with (folder / "lock").open("w") as lock:
         if hasattr(os, "lockf"):
             os.lockf(lock.fileno(), os.F_LOCK, 0)
         yield
 
 
-def _folder() -> Path:
+def _get_folder() -> Path:
     return Path(os.environ.get(FOLDER_VARIABLE) or click.get_app_dir("ucap")) / "operators"
 
 
-def _path(service: Service) -> Path:
-    return _folder() / f"{quote(service.operator.removeprefix('https://'), safe='')}.json"
+def _get_path(service: Service) -> Path:
+    return _get_folder() / f"{quote(service.operator.removeprefix('https://'), safe='')}.json"
 
 
-def _read(path: Path) -> Account:
+def _read_account(path: Path) -> Account:
     try:
         return msgspec.json.decode(path.read_bytes(), type=Account)
     except ValueError as error:

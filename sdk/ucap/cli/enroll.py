@@ -1,4 +1,4 @@
-"""`ucap enroll`: from proving control of a site to a saved token."""
+"""`ucap enroll`: proves control of a site, and saves a token."""
 
 import itertools
 import sys
@@ -83,14 +83,16 @@ def enroll(
             raise click.UsageError(
                 f"No enrollment of {name} is under way. Start one with --email, and no --code."
             )
-        saved = _start(service, name, site.origin, email, method or "dns", scope, renews=claim is not None)
+        saved = _start_enrollment(
+            service, name, site.origin, email, method or "dns", scope, renews=claim is not None
+        )
     enrollment = saved.enrollment
     if code:
         client.confirm_mailbox(enrollment, code.strip())
 
     state = client.authorization(enrollment)
     if state.status == "pending":
-        session.out.print_note(*_instructions(enrollment, needs_code=domain and not code))
+        session.out.print_note(*_format_instructions(enrollment, needs_code=domain and not code))
         if wait is None:
             wait = float("inf") if sys.stdin.isatty() else 0 if is_new else RECHECK_SECONDS
         state = _await_proof(session, client, enrollment, wait) if wait or not is_new else state
@@ -101,7 +103,7 @@ def enroll(
             account.enrollments[name] = structs.replace(saved, finished=True)
 
     not_yet = "The new proof has not passed yet." if saved.renews else "Not enrolled yet."
-    exit_code, words = {
+    exit_code, message = {
         "valid": (Exit.OK, f"You have enrolled {name} with {service.operator}. Leave the proof published."),
         "pending": (Exit.PENDING, f"{not_yet} Run this command again once that is done."),
         "disputed": (
@@ -110,7 +112,7 @@ def enroll(
         ),
     }.get(state.status, (Exit.NO, f"The enrollment is {state.status}. Run this command again for a new one."))
     session.out.result(
-        structs.replace(state, challenge=enrollment.challenge), words, *_describe_held_by_others(state)
+        structs.replace(state, challenge=enrollment.challenge), message, *_describe_held_by_others(state)
     )
     return exit_code
 
@@ -149,10 +151,13 @@ def _can_resume(client: Client, saved: SavedEnrollment, method: str | None, code
         raise
 
 
-def _start(
+def _start_enrollment(
     service: Service, name: str, origin: str, email: str, method: str, scope: str, *, renews: bool
 ) -> SavedEnrollment:
-    """With a saved token if one still works, so that all of a user's sites share an organisation."""
+    """Start an enrollment and save it.
+
+    A saved token is used if one still works, so that all of a user's sites share an organisation.
+    """
     tokens = [
         token.access_token
         for token in credentials.load_account(service).tokens
@@ -167,14 +172,14 @@ def _start(
                 raise
     with credentials.edit_account(service) as account:
         # Whatever was tried before the one that worked has expired or been revoked.
-        dead = tokens[: tokens.index(token)] if token else tokens
-        account.refused += [saved for saved in account.tokens if saved.access_token in dead]
-        account.tokens = [saved for saved in account.tokens if saved.access_token not in dead]
+        rejected = tokens[: tokens.index(token)] if token else tokens
+        account.refused += [saved for saved in account.tokens if saved.access_token in rejected]
+        account.tokens = [saved for saved in account.tokens if saved.access_token not in rejected]
         account.enrollments[name] = SavedEnrollment(enrollment, joins=token is not None, renews=renews)
     return account.enrollments[name]
 
 
-def _instructions(enrollment: Enrollment, *, needs_code: bool) -> list[str]:
+def _format_instructions(enrollment: Enrollment, *, needs_code: bool) -> list[str]:
     challenge = enrollment.challenge
     what = "a file that holds this value" if challenge.url else "this TXT record in your DNS"
     return [
@@ -189,15 +194,16 @@ def _instructions(enrollment: Enrollment, *, needs_code: bool) -> list[str]:
 
 
 def _await_proof(session: Session, client: Client, enrollment: Enrollment, seconds: float) -> Authorization:
-    deadline, next_check, said = time.monotonic() + seconds, 0.0, None
+    """Ask for checks and poll until the authorization is no longer pending, or the time is up."""
+    deadline, next_check, shown_error = time.monotonic() + seconds, 0.0, None
     for polls in itertools.count(1):
         if time.monotonic() >= next_check:
             client.request_check(enrollment)
             next_check = time.monotonic() + RECHECK_SECONDS
         time.sleep(max(min(0.2 * polls, 5, deadline - time.monotonic()), 0.2))
         state = client.authorization(enrollment)
-        if state.last_error and state.last_error != said:
-            session.out.print_note(said := state.last_error)
+        if state.last_error and state.last_error != shown_error:
+            session.out.print_note(shown_error := state.last_error)
         if (
             state.status != "pending"
             or time.monotonic() >= deadline

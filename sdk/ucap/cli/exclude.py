@@ -1,4 +1,4 @@
-"""`ucap exclude`: asks an operator to stay away, and follows or revokes that."""
+"""`ucap exclude`: creates, lists, shows and revokes exclusions."""
 
 import time
 
@@ -59,14 +59,14 @@ def exclude(
         )
         return Exit.OK
 
-    def act(client: Client) -> Exclusion:
+    def send_request(client: Client) -> Exclusion:
         if not url:
             return client.revoke_exclusion(revoke) if revoke else client.get_exclusion(str(show))
         return client.exclude(
             url.origin, path=url.path, domain=domain, duration=duration, crawler_class=crawler, reason=reason
         )
 
-    client, found = call_first_authorized(clients, lambda client: (client, act(client)))
+    client, found = call_first_authorized(clients, lambda client: (client, send_request(client)))
     deadline, pause = time.monotonic() + (wait or 0), 0.2
     while found.status in _IN_PROGRESS and (left := deadline - time.monotonic()) > 0:
         time.sleep(min(pause := pause * 1.5, left, 5))
@@ -85,12 +85,12 @@ def exclude(
 
 def _format_exclusion(found: Exclusion) -> str:
     place = f"{found.origin or ''}{found.scope.get('path') or ''}"
-    under = found.scope.get("type") == "domain" and "and its subdomains"
+    subdomains = found.scope.get("type") == "domain" and "and its subdomains"
     return format_row(
         found.exclusion_uuid,
         found.status,
         found.end_reason == "expired" and "(its time ran out)",
         place,
-        under,
+        subdomains,
         found.expires_at and f"until {format_time(found.expires_at)}",
     )

@@ -18,14 +18,14 @@ from ucap.client import Finding, check_entries
 from ucap.client.log_check import UNMATCHED
 from ucap.logs import Entry, LogReader
 
-_SHOWN = ("request_uuid", "method", "host", "target", "source_ip", "timestamp", "status")
+_SHOWN_FIELDS = ("request_uuid", "method", "host", "target", "source_ip", "timestamp", "status")
 _NO_ENTRIES_MESSAGE = (
     "No line has a Crawler-Request-ID. Either no such crawler came, or the server does not log that header. "
     "If it is logged under a name of your own, give --id-field. "
     "To find lines without one, give --user-agent with the name that the crawler's User-Agent has."
 )
 
-# Opened by the command, so that a failure has its exit code and its JSON.
+# The command opens the file itself, so that a failure gets the right exit code and JSON output.
 file_argument = click.argument("path", metavar="FILE", type=click.Path(readable=False, allow_dash=True))
 _READING_OPTIONS = (
     click.option(
@@ -54,7 +54,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 def reading_options(command: Command) -> Command:
-    """Each is named as `LogReader` takes it."""
+    """Add the options that are passed on to `LogReader`, under the names of its arguments."""
     for option in reversed(_READING_OPTIONS):
         command = option(command)
     return command
@@ -77,7 +77,7 @@ def parse(out: Output, path: str, **reading: Any) -> None:
     """List the requests in FILE that have a Crawler-Request-ID. Nothing is sent anywhere."""
     reader = LogReader(_open(path), **reading)
     out.results(
-        ((_fields(entry), "" if out.as_json else _format_entry(entry)) for entry in reader),
+        ((_get_fields(entry), "" if out.as_json else _format_entry(entry)) for entry in reader),
         _NO_ENTRIES_MESSAGE,
     )
     _print_skipped(out, reader)
@@ -101,7 +101,7 @@ def check(session: Session, path: str, operator: str | None, behind_proxy: bool,
     clients = [client for name in session.operators(operator) for client in session.clients(name)]
     results: Counter[str] = Counter()
     repeated = only_address = 0
-    size = _size(file)
+    size = _get_size(file)
     shows_bar = bool(size) and sys.stderr.isatty()
     with click.progressbar(length=size, label="Checking", file=sys.stderr, hidden=not shows_bar) as bar:
 
@@ -141,15 +141,15 @@ def _print_finding(out: Output, finding: Finding) -> None:
         *["repeated id"] * finding.repeated,
         *[MAY_BE_MISSING] * finding.records_may_be_missing,
     ]
-    words = finding.result + (f" ({', '.join(notes)})" if notes else "")
+    description = finding.result + (f" ({', '.join(notes)})" if notes else "")
     out.result(
-        {"line": entry.line} | _fields(entry) | verdict,
-        format_row(f"line {entry.line}: {words}", _format_entry(entry)),
+        {"line": entry.line} | _get_fields(entry) | verdict,
+        format_row(f"line {entry.line}: {description}", _format_entry(entry)),
     )
 
 
-def _fields(entry: Entry) -> dict[str, Any]:
-    return {name: getattr(entry, name) for name in _SHOWN}
+def _get_fields(entry: Entry) -> dict[str, Any]:
+    return {name: getattr(entry, name) for name in _SHOWN_FIELDS}
 
 
 def _format_entry(entry: Entry) -> str:
@@ -173,7 +173,7 @@ def _open(path: str) -> BinaryIO:
     return cast(BinaryIO, click.get_current_context().with_resource(click.open_file(path, "rb")))
 
 
-def _size(file: BinaryIO) -> int:
+def _get_size(file: BinaryIO) -> int:
     with suppress(OSError):
         return os.fstat(file.fileno()).st_size
     return 0

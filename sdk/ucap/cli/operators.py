@@ -1,4 +1,4 @@
-"""`ucap discover` and `ucap doctor`: what an operator publishes."""
+"""`ucap discover` and `ucap doctor`: show and check what an operator publishes."""
 
 import click
 from msgspec import structs

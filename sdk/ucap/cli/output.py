@@ -1,4 +1,4 @@
-"""What the commands print, and how they end."""
+"""The commands' output and exit codes."""
 
 import re
 from collections.abc import Iterable
@@ -8,11 +8,13 @@ from enum import IntEnum
 import click
 import msgspec
 
-# Logs and services are strangers, and must not be able to steer a terminal.
+# Text from logs and services is untrusted, and must not send control sequences to the terminal.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class Exit(IntEnum):
+    """The exit codes. Click uses 2 for a wrong command line."""
+
     OK = 0
     NO = 1
     FAILED = 3
@@ -20,17 +22,20 @@ class Exit(IntEnum):
 
 
 class Output:
+    """Prints results as text or, with `--json`, as one JSON object a line."""
+
     def __init__(self, as_json: bool) -> None:
         self.as_json = as_json
 
     def result(self, data: object, *lines: str) -> None:
-        """One line of JSON, or the same in words."""
+        """Print one result: `data` as JSON, or else `lines` as text."""
         if self.as_json:
             click.echo(msgspec.json.encode(data))
         elif lines:
             click.echo("\n".join(map(escape_unprintable, lines)))
 
     def results(self, items: Iterable[tuple[object, str]], if_none: str) -> None:
+        """Print each `(data, line)` result, or the note `if_none` if there are none."""
         is_empty = True
         for data, line in items:
             self.result(data, line)
@@ -39,7 +44,7 @@ class Output:
             self.print_note(if_none)
 
     def print_note(self, *lines: str) -> None:
-        """Goes to standard error, so that it never mixes with results."""
+        """Print to standard error, so that notes never mix with results."""
         click.echo("\n".join(map(escape_unprintable, lines)), err=True)
 
 
@@ -48,6 +53,7 @@ def escape_unprintable(text: str) -> str:
 
 
 def format_row(*cells: object) -> str:
+    """Join the cells that are not empty into one line."""
     return "  ".join(format_time(cell) if isinstance(cell, datetime) else str(cell) for cell in cells if cell)
 
 

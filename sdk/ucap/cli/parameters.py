@@ -1,4 +1,4 @@
-"""Values as people type or paste them. Click shows a `ValueError` as a usage error."""
+"""Parses arguments as people type or paste them. Click shows a `ValueError` as a usage error."""
 
 import re
 from datetime import UTC, date, datetime, time, tzinfo
@@ -37,11 +37,12 @@ def parse_period_start(text: str) -> datetime:
 
 
 def parse_period_end(text: str) -> datetime:
-    """As in the API, a date alone means all of that day."""
+    """Parse the end of a period. As in the API, a date alone includes all of that day."""
     return _day_at(text, time(23, 59, 59)) or parse_time(text)
 
 
 def _day_at(text: str, clock: time) -> datetime | None:
+    """Return that time of day in UTC if the text is a date alone, and otherwise None."""
     is_date = re.fullmatch(r"\d{4}-\d\d-\d\d", text.strip())
     return datetime.combine(date.fromisoformat(text.strip()), clock, UTC) if is_date else None
 

@@ -70,7 +70,7 @@ def report(
         raise click.UsageError("--reply and --message go together.")
     clients = session.clients(operator)
 
-    def file(client: Client) -> Report:
+    def create_report(client: Client) -> Report:
         kind = str(report_type).strip().lower().replace("-", "_")
         site = origin.origin if origin else None
         return client.report(kind, request_ids, message=message, origin=site, since=since, until=until)
@@ -89,7 +89,7 @@ def report(
         events = ("  " + format_row(event.created_at, event.status, event.message) for event in history)
         session.out.result(structs.asdict(found) | {"history": history}, _format_report(found), *events)
     else:
-        found = call_first_authorized(clients, file)
+        found = call_first_authorized(clients, create_report)
         session.out.result(
             found, _format_report(found), f"Follow it with `ucap report --show {found.report_uuid}`."
         )

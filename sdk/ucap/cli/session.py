@@ -1,4 +1,4 @@
-"""What every command shares: its options, its way to the operator, and its handling of failure."""
+"""What every command shares: common options, API clients and error handling."""
 
 import functools
 import os
@@ -21,7 +21,7 @@ from ucap.logs import LogError
 TOKEN_VARIABLE = "UCAP_TOKEN"  # noqa: S105
 WARN_SECONDS = 21 * 86_400
 
-Answer = TypeVar("Answer")
+Result = TypeVar("Result")
 Command = Callable[..., Exit | None]
 
 operator_option = click.option(
@@ -67,10 +67,13 @@ _NETWORK_OPTIONS: list[tuple[str, str, dict[str, Any]]] = [
 
 @dataclass
 class Session:
+    """One run of a command that uses the network."""
+
     out: Output
     fetcher: Fetcher
 
     def origin(self, operator: str) -> str:
+        """Return an operator's origin, refusing plain HTTP unless `--local` was given."""
         origin = parse_operator(operator)
         if origin.startswith("http://") and not self.fetcher.local:
             raise ClientError(
@@ -82,11 +85,13 @@ class Session:
         return Discovery(self.fetcher).discover(self.origin(operator))
 
     def only_operator(self, operator: str | None) -> str:
+        """Return the chosen operator or the only saved one, or raise a usage error."""
         if len(known := self.operators(operator)) > 1:
             raise click.UsageError(f"Choose an --operator: {', '.join(known)}.")
         return known[0]
 
     def operators(self, operator: str | None) -> list[str]:
+        """Return the chosen operator, or else every operator that has a saved token."""
         if not operator and os.environ.get(TOKEN_VARIABLE):
             raise click.UsageError(f"Say whose token {TOKEN_VARIABLE} is, with --operator or UCAP_OPERATOR.")
         if not (known := [operator] if operator else credentials.list_operators()):
@@ -94,7 +99,10 @@ class Session:
         return known
 
     def clients(self, operator: str | None) -> list[Client]:
-        """One for each token. Sites that were enrolled at the same time have one each."""
+        """Return a client for each of the operator's tokens.
+
+        There are several if sites were enrolled at the same time.
+        """
         service = self.discover(self.only_operator(operator))
         if token := os.environ.get(TOKEN_VARIABLE):
             return [Client(service, token)]
@@ -108,8 +116,8 @@ class Session:
         return [Client(service, saved.access_token) for saved in tokens]
 
 
-def call_first_authorized(clients: Sequence[Client], call: Callable[[Client], Answer]) -> Answer:
-    """The answer of the first client whose token covers the call."""
+def call_first_authorized(clients: Sequence[Client], call: Callable[[Client], Result]) -> Result:
+    """Try the call with each client, and return the result of the first whose token covers it."""
     for client in clients[:-1]:
         try:
             return call(client)
@@ -120,7 +128,7 @@ def call_first_authorized(clients: Sequence[Client], call: Callable[[Client], An
 
 
 def offline_command(command: Command) -> Callable[..., None]:
-    """Adds `--json`, passes an `Output` first, and turns failures into a message and an exit code."""
+    """Add `--json` to a command, pass it an `Output`, and turn its errors into a message and exit code."""
 
     @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
     @functools.wraps(command)
@@ -131,8 +139,8 @@ def offline_command(command: Command) -> Callable[..., None]:
         except BrokenPipeError:
             raise
         except (ClientError, LogError, OSError) as error:
-            refusal = {"status": error.status, "code": error.code} if isinstance(error, APIError) else {}
-            out.result({"error": escape_unprintable(str(error)), **refusal})
+            api_details = {"status": error.status, "code": error.code} if isinstance(error, APIError) else {}
+            out.result({"error": escape_unprintable(str(error)), **api_details})
             out.print_note(f"Error: {error}")
             code = Exit.FAILED
         click.get_current_context().exit(code or Exit.OK)
@@ -141,7 +149,7 @@ def offline_command(command: Command) -> Callable[..., None]:
 
 
 def online_command(command: Command) -> Callable[..., None]:
-    """As `offline`, but adds the network's options too, and passes a `Session`."""
+    """Do what `offline_command` does, but add the network options too, and pass a `Session`."""
 
     @functools.wraps(command)
     def run(out: Output, local: bool, ca_bundle: str | None, **options: Any) -> Exit | None:

@@ -1,4 +1,4 @@
-"""`ucap token`: looks after the saved tokens."""
+"""`ucap token`: rotates and revokes the saved tokens."""
 
 import click
 

@@ -63,11 +63,11 @@ def verify(
             verdicts[verdict.request_uuid] = verdict
     for verdict in verdicts.values():
         differences = verdict.mismatches and f"in {', '.join(verdict.mismatches)}"
-        doubt = verdict.records_may_be_missing and f"({MAY_BE_MISSING})"
+        caveat = verdict.records_may_be_missing and f"({MAY_BE_MISSING})"
         lines = [
             format_row(
                 verdict.request_uuid,
-                f"{verdict.result}: {MEANINGS.get(verdict.result, '')} {differences or doubt or ''}".strip(),
+                f"{verdict.result}: {MEANINGS.get(verdict.result, '')} {differences or caveat or ''}".strip(),
             )
         ]
         if record := verdict.record:

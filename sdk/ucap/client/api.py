@@ -1,4 +1,4 @@
-"""The site API, as methods."""
+"""A client with a method for each call of the site API."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -37,7 +37,10 @@ RECORD_SECONDS = 60
 
 
 class Client:
-    """Thread-safe. `key` is for a token that is bound to one. The token goes only to `service`."""
+    """Calls one service's site API, and sends the token nowhere else. Thread-safe.
+
+    Pass `key` if the token is bound to one.
+    """
 
     def __init__(
         self,
@@ -56,26 +59,31 @@ class Client:
     def enroll(
         self, origin: str, contact_email: str, *, method: str = "dns", scope: str = "origin"
     ) -> Enrollment:
-        """With a token that has `origins:write`, the origin joins that token's organisation."""
+        """Start proving control of a site. With an `origins:write` token, it joins that organisation."""
         body = omit_none(origin=origin, contact_email=contact_email, method=method, scope=scope)
         url = self.service.authorization_endpoint
         return decode(self._sender.send("POST", url, body, bearer=self._token, key=self._key), Enrollment)
 
     def request_check(self, enrollment: Enrollment) -> None:
+        """Ask the operator to check the published proof now."""
         self._send_for_enrollment("POST", enrollment, "/verify")
 
     def confirm_mailbox(self, enrollment: Enrollment, code: str) -> None:
+        """Send the code that the operator mailed, which a claim of a whole domain needs."""
         self._send_for_enrollment("POST", enrollment, "/confirm", {"code": code})
 
     def authorization(self, enrollment: Enrollment) -> Authorization:
+        """Return the current state of an enrollment."""
         return decode(self._send_for_enrollment("GET", enrollment, ""), Authorization)
 
     def collect_token(self, enrollment: Enrollment, permissions: Sequence[str] | None = None) -> Token:
-        # The key is the same in a later run, so that a token whose answer was lost can still be had.
+        """Return the token of an enrollment whose proof has passed."""
+        # A later run uses the same idempotency key, so it gets the token even if this response is lost.
         body, key = omit_none(permissions=permissions), enrollment.authorization_uuid
         return decode(self._send_for_enrollment("POST", enrollment, "/token", body, key), Token)
 
     def claims(self) -> Iterator[Claim]:
+        """Yield the sites that the token covers."""
         return self._paginate("/origins", Page[Claim])
 
     def rotate_token(self, token_uuid: str) -> Token:
@@ -86,7 +94,10 @@ class Client:
         self._send("DELETE", f"/tokens/{_quote_id(token_uuid)}")
 
     def lookup(self, request_uuid: str) -> Record:
-        """The operator sent a request with this id. An unsigned request may have copied that id."""
+        """Return the operator's record of a request id.
+
+        This shows that the operator used the id. An unsigned request may have copied it.
+        """
         request_uuid = _quote_id(request_uuid)
         if record := self._records.get(request_uuid):
             return record
@@ -99,7 +110,7 @@ class Client:
         return record
 
     def verify(self, requests: Iterable[Observed]) -> Iterator[Verdict]:
-        """One verdict for each, in order, however many there are."""
+        """Compare any number of requests with the operator's records, and yield their verdicts in order."""
         for batch in _split_into_batches(requests):
             verdicts = decode(
                 self._send("POST", "/requests/verify", {"requests": batch}), Page[Verdict]
@@ -121,6 +132,7 @@ class Client:
         source_ip: str | None = None,
         path_prefix: str | None = None,
     ) -> Iterator[Record]:
+        """Yield the records of requests to the caller's sites that match the filters."""
         filters = omit_none(
             origin=origin, since=since, until=until, source_ip=source_ip, path_prefix=path_prefix
         )
@@ -142,7 +154,7 @@ class Client:
         until: datetime | None = None,
         idempotency_key: str | None = None,
     ) -> Report:
-        """Without ids, give `origin`, `since` and, if it has ended, `until`."""
+        """File an abuse report. Without ids, give `origin`, `since` and, if the abuse has ended, `until`."""
         body = omit_none(
             type=type, request_uuids=list(request_uuids) or None, report_message=message, evidence=evidence
         )
@@ -156,6 +168,7 @@ class Client:
         return self._paginate("/abuse-reports", Page[Report])
 
     def history(self, report_uuid: str) -> Iterator[Event]:
+        """Yield a report's status changes and messages."""
         return self._paginate(f"/abuse-reports/{_quote_id(report_uuid)}/history", Page[Event])
 
     def send_message(self, report_uuid: str, message: str) -> None:
@@ -173,6 +186,7 @@ class Client:
         related_request_uuid: str | None = None,
         idempotency_key: str | None = None,
     ) -> Exclusion:
+        """Ask the operator to stop crawling an origin, a `path` on it, or its whole `domain`."""
         if path and domain:
             raise ValueError("An exclusion is for a path or for a domain, not both.")
         scope = {"type": "path_prefix", "path": path} if path else {"type": "domain" if domain else "origin"}
@@ -214,8 +228,8 @@ class Client:
         )
 
     def _paginate(self, path: str, page_type: type[Page[Reply]]) -> Iterator[Reply]:
-        url, is_new = self.service.base + path, RecentKeys(1000)
-        while is_new(url):
+        url, visited = self.service.base + path, RecentKeys(1000)
+        while visited.add(url):
             page = decode(self._sender.send("GET", url, bearer=self._token, key=self._key), page_type)
             yield from page.results
             if not page.next:

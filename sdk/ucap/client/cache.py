@@ -11,6 +11,8 @@ Value = TypeVar("Value")
 
 
 class TTLCache(Generic[Value]):
+    """Keeps each value for its own number of seconds, and drops the oldest when full. Thread-safe."""
+
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock
         self._entries: OrderedDict[str, tuple[float, float, Value]] = OrderedDict()

@@ -1,4 +1,4 @@
-"""From an operator's identity to its UCAP service."""
+"""Finds an operator's UCAP service from its origin."""
 
 import re
 import time
@@ -27,6 +27,8 @@ _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 
 @dataclass(frozen=True)
 class Service:
+    """An operator's UCAP service, as its metadata describes it."""
+
     operator: str
     """The origin that was asked. Credentials belong to it."""
     signs_as: str
@@ -40,7 +42,7 @@ class Service:
 
 
 class Discovery:
-    """Finds services through the guarded fetcher, and remembers them by HTTP's rules. Thread-safe."""
+    """Finds services through a `Fetcher`, and caches them by HTTP's rules. Thread-safe."""
 
     def __init__(self, fetcher: Fetcher | None = None, *, clock: Callable[[], float] = time.time) -> None:
         self._fetcher = fetcher or Fetcher()
@@ -48,7 +50,11 @@ class Discovery:
         self._cache: TTLCache[Service] = TTLCache(clock)
 
     def discover(self, operator: str | Verification) -> Service:
-        """`operator` is a verified request, or an origin that you chose: never a request's own claim."""
+        """Return an operator's service, or raise `DiscoveryError`.
+
+        `operator` is a verified request or an origin that you chose. Never pass an unverified
+        `Signature-Agent`.
+        """
         origin = parse_operator(
             _get_verified_operator(operator) if isinstance(operator, Verification) else operator
         )
@@ -62,6 +68,7 @@ class Discovery:
         return service
 
     def fetch(self, url: str, accept: str) -> Fetched:
+        """Fetch one of the operator's documents, or raise `DiscoveryError`."""
         try:
             document = self._fetcher.fetch(url, headers={"Accept": accept})
         except FetchError as error:
@@ -72,7 +79,7 @@ class Discovery:
         return document
 
     def read(self, origin: str, document: Fetched) -> tuple[Service, float]:
-        """The service that fetched metadata describes, and until when its signature vouches for that."""
+        """Return the service that fetched metadata describes, and the time until which it can be trusted."""
         url = origin + METADATA_PATH
         try:
             metadata = msgspec.json.decode(document.body, type=Metadata)
@@ -84,7 +91,7 @@ class Discovery:
             )
         signs_as = parse_operator(metadata.operator or origin)
         if signs_as != origin and not (self._fetcher.local and origin.startswith("http://")):
-            # Any site can publish another's name, so it is neither believed nor followed.
+            # Any site can publish another's name, so it is neither trusted nor followed.
             raise DiscoveryError(
                 f"{url} says that it serves {signs_as}. If you mean that operator, ask for it."
             )
@@ -92,21 +99,21 @@ class Discovery:
         enrollment = self._clean_endpoint(
             metadata.authorization_endpoint or f"{base}/authorizations", "authorization_endpoint"
         )
-        elsewhere = {get_origin(base), get_origin(enrollment)} - {origin}
+        other_origins = {get_origin(base), get_origin(enrollment)} - {origin}
         trusted_until = float("inf")
-        if elsewhere:
+        if other_origins:
             try:
-                good = signed_documents.verify_document(
+                expiries = signed_documents.verify_document(
                     document, signs_as, METADATA_TAG, self.fetch_keys(origin), self._clock()
                 )
             except (VerificationError, DiscoveryError) as error:
                 raise DiscoveryError(
-                    f"{url} names a service at {min(elsewhere)}, "
+                    f"{url} names a service at {min(other_origins)}, "
                     f"but the operator's keys do not vouch for it. {error}"
                 ) from None
-            trusted_until = max(good.values())
+            trusted_until = max(expiries.values())
         return Service(
-            origin, signs_as, base, enrollment, bool(elsewhere), metadata, self._fetcher
+            origin, signs_as, base, enrollment, bool(other_origins), metadata, self._fetcher
         ), trusted_until
 
     def fetch_keys(self, origin: str) -> dict[str, PublicKey]:
@@ -127,7 +134,7 @@ class Discovery:
 
 
 def parse_operator(text: str) -> str:
-    """An operator as people write it: with or without `https://`, quotes, or a well-known path."""
+    """Return an operator's origin, typed with or without `https://`, quotes or a well-known path."""
     url = with_scheme(text.strip().strip('"')).removesuffix(METADATA_PATH).removesuffix(DIRECTORY_PATH)
     try:
         if parse_target(url).request_target == "/":
@@ -138,11 +145,12 @@ def parse_operator(text: str) -> str:
 
 
 def with_scheme(text: str) -> str:
+    """Add `https://` to text that has no scheme."""
     return text if _SCHEME.match(text) else f"https://{text}"
 
 
 def get_origin(url: str) -> str:
-    """Unlike in a claim, plain HTTP on port 80 is an origin of its own."""
+    """Return a URL's origin. Unlike in `Target.origin`, plain HTTP on port 80 differs from HTTPS."""
     target = parse_target(url)
     return f"{target.url.partition(':')[0]}:{target.origin.partition(':')[2]}"
 

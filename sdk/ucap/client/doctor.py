@@ -29,6 +29,8 @@ class Level(StrEnum):
 
 
 class Check(NamedTuple):
+    """One result of `ucap doctor`. `part` is `directory`, `metadata` or `api`."""
+
     part: str
     level: Level
     message: str
@@ -38,7 +40,7 @@ Result = tuple[Level, str]
 
 
 def run_checks(origin: str, fetcher: Fetcher) -> Iterator[Check]:
-    """Changes nothing at the operator, and sends no credential."""
+    """Check an operator's key directory, metadata and API. This changes nothing and sends no token."""
     discovery, service, metadata = Discovery(fetcher), None, None
     try:
         metadata = discovery.fetch(origin + METADATA_PATH, "application/json")
@@ -56,12 +58,12 @@ def run_checks(origin: str, fetcher: Fetcher) -> Iterator[Check]:
     except (ValueError, RecursionError):
         yield Check("directory", Level.FAULT, 'It is not a JSON Web Key Set. Serve {"keys": [...]}.')
     else:
-        remarks = _check_directory(directory, key_set["keys"], keys, service.signs_as if service else origin)
-        yield from (Check("directory", *remark) for remark in remarks)
+        results = _check_directory(directory, key_set["keys"], keys, service.signs_as if service else origin)
+        yield from (Check("directory", *result) for result in results)
 
     if service and metadata:
-        yield from (Check("metadata", *remark) for remark in _check_metadata(metadata, service, keys))
-        yield from (Check("api", *remark) for remark in _check_api(service))
+        yield from (Check("metadata", *result) for result in _check_metadata(metadata, service, keys))
+        yield from (Check("api", *result) for result in _check_api(service))
 
 
 def _check_directory(
@@ -80,8 +82,8 @@ def _check_directory(
     yield from _check_headers(document, DIRECTORY_MEDIA_TYPE, Level.FAULT)
     try:
         signed = signed_documents.verify_document(document, operator, DIRECTORY_TAG, keys, now)
-    except VerificationError as refusal:
-        yield Level.WARNING, f"{refusal} Some verifiers want each key to sign the directory."
+    except VerificationError as error:
+        yield Level.WARNING, f"{error} Some verifiers want each key to sign the directory."
     else:
         if unsigned := sorted(current - signed.keys()):
             yield Level.WARNING, f"It is not signed by {', '.join(unsigned)}. Sign it with each key."
@@ -123,8 +125,8 @@ def _check_metadata(document: Fetched, service: Service, keys: dict[str, PublicK
     try:
         signed_documents.verify_document(document, service.signs_as, METADATA_TAG, keys, time.time())
         yield Level.OK, "The operator's keys have signed it."
-    except VerificationError as refusal:
-        yield Level.WARNING, f"{refusal} It needs a good one before the service can move to another origin."
+    except VerificationError as error:
+        yield Level.WARNING, f"{error} It needs a good one before the service can move to another origin."
     if service.metadata.retention_days is None:
         yield (
             Level.FAULT,

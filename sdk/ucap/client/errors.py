@@ -1,8 +1,8 @@
-"""What the client raises."""
+"""The exceptions that the site API's client raises."""
 
 
 class ClientError(Exception):
-    """A call could not be made, or its answer could not be used."""
+    """A call could not be made, or its response could not be used."""
 
 
 class DiscoveryError(ClientError):

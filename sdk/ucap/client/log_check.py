@@ -1,4 +1,4 @@
-"""Checks a log's entries with the operators, and tells each as little as it can."""
+"""Checks a log's entries with the operators, revealing as little of the log as possible."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -20,30 +20,35 @@ _HAS_DETAILS = ("verified", "mismatch", "withheld")
 
 
 class Finding(Struct, kw_only=True):
+    """The result of checking one log entry."""
+
     entry: Entry
     result: str
     """A verdict of the batch API; `other_operator` for a line that names none of those asked; or, for a
     line without an id, `matched` or `unmatched`."""
     operator: str | None = None
     matched_uuid: str | None = None
-    """The id of the record that a line without one is like."""
+    """For a line without an id, the id of the record that it matched."""
     mismatches: list[str] = []
     not_compared: list[str] = []
     repeated: bool = False
-    """An earlier line has this id too, so at most one of them is the operator's request."""
+    """True if an earlier line has this id too, so at most one of them is the operator's request."""
     records_may_be_missing: bool = False
 
 
 def check_entries(
     entries: Iterable[Entry], clients: Sequence[Client], *, behind_proxy: bool = False
 ) -> Iterator[Finding]:
-    """One finding for each entry, in order. A line's `Signature-Agent` only chooses among `clients`."""
-    # The ids that lines have had, and those of the records that a line has fitted.
+    """Yield a finding for each entry, in order.
+
+    A line's `Signature-Agent` only chooses among `clients`, so a log cannot make this call anyone else.
+    """
+    # `seen` holds the ids of earlier lines, and `used` those of records that a line has matched.
     seen, used = RecentKeys(), RecentKeys()
     remaining = (structs.replace(entry, proxied=True) for entry in entries) if behind_proxy else iter(entries)
     while batch := list(islice(remaining, MAX_BATCH)):
         findings = [
-            Finding(entry=entry, result=OTHER_OPERATOR, repeated=not seen(entry.request_uuid))
+            Finding(entry=entry, result=OTHER_OPERATOR, repeated=not seen.add(entry.request_uuid))
             if entry.request_uuid
             else Finding(entry=entry, result=UNMATCHED)
             for entry in batch
@@ -54,27 +59,29 @@ def check_entries(
             )
             for finding in findings:
                 if finding.result == "verified" and finding.entry.request_uuid:
-                    used(finding.entry.request_uuid)
+                    used.add(finding.entry.request_uuid)
             _match_without_id(client, [finding for finding in findings if finding.result == UNMATCHED], used)
         yield from findings
 
 
 def _verify_by_id(client: Client, findings: list[Finding]) -> None:
-    def ask(some: list[Finding], sent: list[Details]) -> Iterator[tuple[Finding, Details, Verdict]]:
-        ids = (finding.entry.request_uuid or "" for finding in some)
+    """Ask one operator about the lines that have an id, and update their findings."""
+
+    def verify(batch: list[Finding], sent: list[Details]) -> Iterator[tuple[Finding, Details, Verdict]]:
+        ids = (finding.entry.request_uuid or "" for finding in batch)
         observed = [Observed(uuid, *details) for uuid, details in zip(ids, sent, strict=True)]
-        return zip(some, sent, client.verify(observed), strict=True)
+        return zip(batch, sent, client.verify(observed), strict=True)
 
     named = [finding for finding in findings if client.service.signs_as in finding.entry.agents]
     unnamed = [finding for finding in findings if not finding.entry.agents]
-    # These may be anyone's, so the operator sees the rest of a line only once it has owned up to the id.
+    # These may be another operator's, so the rest of a line is sent only if this one knows the id.
     times = [Details(None, None, None, finding.entry.timestamp) for finding in unnamed]
-    for finding, sent, verdict in ask(unnamed, times):
+    for finding, sent, verdict in verify(unnamed, times):
         if verdict.result in _HAS_DETAILS:
             named.append(finding)
         else:
             _apply_verdict(finding, sent, verdict, client)
-    for finding, sent, verdict in ask(named, [comparison.get_details(finding.entry) for finding in named]):
+    for finding, sent, verdict in verify(named, [comparison.get_details(finding.entry) for finding in named]):
         _apply_verdict(finding, sent, verdict, client)
 
 
@@ -90,15 +97,18 @@ def _apply_verdict(finding: Finding, sent: Details, verdict: Verdict, client: Cl
 
 
 def _match_without_id(client: Client, findings: list[Finding], used: RecentKeys) -> None:
-    """The records come here to be compared, so the operator learns only the times."""
+    """Match lines without an id to the operator's records, and update their findings.
+
+    The records are downloaded and compared here, so the operator learns only the times.
+    """
     by_line = {finding.entry.line: finding for finding in findings}
-    for stretch in comparison.group_by_time(finding.entry for finding in findings):
+    for window in comparison.group_by_time(finding.entry for finding in findings):
         for line, record in (
-            CandidatePool(_fetch_candidates(client, stretch, used))
-            .match_lines(stretch.lines, _is_match)
+            CandidatePool(_fetch_candidates(client, window, used))
+            .match_lines(window.lines, _is_match)
             .items()
         ):
-            used(record.request_uuid)
+            used.add(record.request_uuid)
             finding = by_line[line]
             finding.result, finding.matched_uuid = MATCHED, record.request_uuid
             finding.operator = client.service.signs_as
@@ -106,9 +116,9 @@ def _match_without_id(client: Client, findings: list[Finding], used: RecentKeys)
             finding.not_compared = comparison.compare(finding.entry, sent, (), record).not_compared
 
 
-def _fetch_candidates(client: Client, stretch: TimeWindow, used: RecentKeys) -> Iterator[Candidate[Record]]:
-    paths = {line.target.path for line in stretch.lines}
-    for record in client.records(since=stretch.since, until=stretch.until):
+def _fetch_candidates(client: Client, window: TimeWindow, used: RecentKeys) -> Iterator[Candidate[Record]]:
+    paths = {line.target.path for line in window.lines}
+    for record in client.records(since=window.since, until=window.until):
         if record.url and record.timestamp and not record.redacted and record.request_uuid not in used:
             with suppress(InvalidURL):
                 if (target := parse_target(record.url)).path in paths:

@@ -10,6 +10,8 @@ Time = Annotated[datetime, Meta(tz=True)]
 
 
 class Metadata(Struct, frozen=True):
+    """The document at `/.well-known/ucap`."""
+
     ucap_version: str
     verification_base: str
     authorization_endpoint: str | None = None
@@ -21,6 +23,8 @@ class Metadata(Struct, frozen=True):
 
 
 class Challenge(Struct, frozen=True):
+    """The value to publish as a proof: in a TXT record called `name`, or in a file at `url`."""
+
     value: str
     name: str | None = None
     url: str | None = None
@@ -35,6 +39,8 @@ class HeldSite(Struct, frozen=True):
 
 
 class Authorization(Struct, frozen=True):
+    """An attempt to prove control of a site."""
+
     authorization_uuid: str
     status: str
     expires_at: Time | None = None
@@ -76,6 +82,8 @@ class Token(Struct, frozen=True):
 
 
 class Record(Struct, frozen=True):
+    """The operator's record of one request."""
+
     request_uuid: str
     operator: str
     verified: bool = True
@@ -101,6 +109,8 @@ class Observed(Struct, frozen=True, omit_defaults=True):
 
 
 class Verdict(Struct, frozen=True):
+    """How an `Observed` request compares with the operator's record."""
+
     request_uuid: str
     result: str
     mismatches: list[str] = []
@@ -119,6 +129,8 @@ class Report(Struct, frozen=True):
 
 
 class Event(Struct, frozen=True):
+    """One entry in a report's history."""
+
     event: str | None = None
     status: str | None = None
     message: str | None = None
@@ -148,6 +160,8 @@ class FieldError(Struct):
 
 
 class Problem(Struct):
+    """An error response (RFC 9457)."""
+
     code: str | None = None
     title: str = ""
     detail: str = ""

@@ -1,4 +1,4 @@
-"""Calls to one service, with retries that cannot repeat a write."""
+"""Sends API calls to one service, with retries that cannot repeat a write."""
 
 import random
 import time
@@ -19,7 +19,7 @@ from ucap.urls import InvalidURL, parse_target
 
 TRIES = 5
 FIRST_WAIT = 0.5
-LONGEST_WAIT = 90  # Sits out a limit by the minute. A longer Retry-After is the caller's to decide on.
+LONGEST_WAIT = 90  # Outlasts a per-minute rate limit. A longer Retry-After is raised to the caller.
 CALL_SECONDS = 30
 MAX_REPLY_BYTES = 32 * 1024 * 1024  # a thousand records with the longest URLs
 
@@ -45,7 +45,7 @@ class RetryingSender:
         key: PrivateKey | None = None,
         idempotency_key: str | None = None,
     ) -> Fetched:
-        """A successful response. Every try of a write has the same `Idempotency-Key`."""
+        """Return a successful response, or raise `ClientError`. All tries share one `Idempotency-Key`."""
         url = self._clean_url(url)
         try:
             content = b"" if body is None else msgspec.json.encode(body)
@@ -74,7 +74,7 @@ class RetryingSender:
                     max_bytes=MAX_REPLY_BYTES,
                 )
             except FetchError as failure:
-                error, may_pass = ClientError(str(failure)), failure.reason in _TEMPORARY_FAILURES
+                error, can_retry = ClientError(str(failure)), failure.reason in _TEMPORARY_FAILURES
             else:
                 if 200 <= response.status < 300:
                     return response
@@ -82,14 +82,14 @@ class RetryingSender:
                 wait = max(wait, error.retry_after)
                 # A 409 to a repeat may only mean that the first try is still running.
                 is_running = response.status == 409 and (tried > 1 or error.retry_after > 0)
-                may_pass = (response.status in _TEMPORARY_STATUSES or is_running) and wait <= LONGEST_WAIT
-            if not may_pass or tried == TRIES:
+                can_retry = (response.status in _TEMPORARY_STATUSES or is_running) and wait <= LONGEST_WAIT
+            if not can_retry or tried == TRIES:
                 break
             self._sleep(wait)
         raise error
 
     def _clean_url(self, url: str) -> str:
-        """No link in an answer can lead a credential elsewhere."""
+        """Return the URL normalised, or raise if it is not the service's, so that no link leaks a token."""
         try:
             if get_origin(url) in self._origins:
                 return parse_target(url).url
@@ -99,6 +99,7 @@ class RetryingSender:
 
 
 def decode(response: Fetched, reply_type: type[Reply]) -> Reply:
+    """Decode a JSON response as this type, or raise `ClientError`."""
     try:
         return msgspec.json.decode(response.body, type=reply_type)
     except (ValueError, RecursionError) as error:
@@ -121,8 +122,10 @@ def _build_api_error(response: Fetched) -> APIError:
     except ClientError:
         problem = Problem()
     wait = get_retry_seconds(response.headers, time.time())
-    faults = [f"{fault.pointer.lstrip('#/')}: {fault.detail}" for fault in problem.errors]
-    parts = [f"The service answered {response.status}.", *(faults or [problem.detail or problem.title])]
+    field_errors = [
+        f"{field_error.pointer.lstrip('#/')}: {field_error.detail}" for field_error in problem.errors
+    ]
+    parts = [f"The service answered {response.status}.", *(field_errors or [problem.detail or problem.title])]
     if wait:
         parts.append(f"Try again in {wait:.0f} s.")
     return APIError(" ".join(parts).strip(), response.status, problem.code, wait)

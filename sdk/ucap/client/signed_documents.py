@@ -15,19 +15,22 @@ CLOCK_SKEW = 30.0
 def verify_document(
     document: Fetched, operator: str, tag: str, keys: Mapping[str, PublicKey], now: float
 ) -> dict[str, float]:
-    """When each good signature expires, by its key's thumbprint. With none, a `Refusal` says why."""
+    """Return the expiry of each valid signature, by its key's thumbprint.
+
+    Raises `VerificationError` if no signature is valid.
+    """
     response = Response(operator, document.headers.raw)
-    refusal = VerificationError(Reason.NO_SIGNATURE, f'It has no signature with tag="{tag}".')
-    good = {}
+    last_error = VerificationError(Reason.NO_SIGNATURE, f'It has no signature with tag="{tag}".')
+    expiries = {}
     for label in list_tagged_labels(response, tag)[:MAX_SIGNATURES]:
         try:
             key, expires = _check(Signature(response, label), response, document.body, keys, now)
-            good[key.thumbprint] = expires
-        except VerificationError as fault:
-            refusal = fault
-    if not good:
-        raise refusal
-    return good
+            expiries[key.thumbprint] = expires
+        except VerificationError as error:
+            last_error = error
+    if not expiries:
+        raise last_error
+    return expiries
 
 
 def _check(

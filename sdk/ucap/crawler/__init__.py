@@ -1,1 +1,1 @@
-"""What a crawler runs: its lease, its spool, their traffic with the portal, and its manners on sites."""
+"""The crawler's side of the SDK: its lease, its spool, robots.txt and pacing."""

@@ -15,7 +15,10 @@ _METHOD = re.compile(METHOD_PATTERN)
 
 
 class Attempt:
-    """Send `headers` to exactly `url`, once, and then call `finish`. A retry or redirect needs a new one."""
+    """A signed and recorded request.
+
+    Send `headers` to exactly `url`, once, and then call `finish`. A retry or redirect needs a new attempt.
+    """
 
     __slots__ = ("_instance", "_permit", "_record", "headers", "request_uuid", "url")
 
@@ -46,7 +49,7 @@ class Attempt:
             raise
 
     def check(self) -> None:
-        """The final check, for a request that waited. Raises `Excluded`, `NoLease` or `StaleAttempt`."""
+        """Check again a request that has waited. Raises `Excluded`, `NoLease` or `StaleAttempt`."""
         if self._instance.pid != os.getpid():
             raise NoLease("This attempt belongs to the process that prepared it.")
         self._instance.lease.recheck(self._permit)
@@ -60,7 +63,7 @@ class Attempt:
         self._end(sent=True)
 
     def cancel(self) -> None:
-        """Withdraw the record of a request that was certainly never sent."""
+        """Delete the record of a request that was certainly never sent."""
         self._end(sent=False)
 
     def _end(self, *, sent: bool) -> None:
@@ -69,12 +72,13 @@ class Attempt:
             self._instance.lease.finish(self._permit)
 
 
-# The portal would reject a record with a bad job or address, when its request has long been sent.
 def clean_job(job: str | None) -> str | None:
+    """Return the job, or raise `ValueError` now, since the portal would reject its record after sending."""
     if job is not None and not (isinstance(job, str) and len(job) <= MAX_JOB_LENGTH and "\0" not in job):
         raise ValueError(f"A job is text of at most {MAX_JOB_LENGTH} characters, without NUL.")
     return job
 
 
 def clean_address(address: str | None) -> str | None:
+    """Return an IP address in its usual spelling and without a zone id, or raise `ValueError`."""
     return None if address is None else str(ip_address(address)).partition("%")[0]

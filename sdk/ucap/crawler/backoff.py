@@ -1,4 +1,4 @@
-"""How the background threads wait out a failure."""
+"""Backoff for the background threads."""
 
 import logging
 import random
@@ -19,13 +19,13 @@ class Backoff:
         self._wait = 0.0
 
     def record_failure(self, error: Exception, longest: float = LONGEST_WAIT) -> float:
-        """The seconds to wait. Only the portal's `Retry-After` can exceed `longest`."""
+        """Return the seconds to wait. Only the portal's `Retry-After` can exceed `longest`."""
         if not self._wait:
             traceback = None if isinstance(error, PortalError) else error
             logger.warning("Cannot %s, and will keep trying. %s", self._activity, error, exc_info=traceback)
         self._wait = min(max(FIRST_WAIT, self._wait * 2), LONGEST_WAIT, longest)
-        asked = error.retry_after if isinstance(error, PortalError) else 0
-        return max(asked, self._wait * random.uniform(0.5, 1))  # noqa: S311
+        retry_after = error.retry_after if isinstance(error, PortalError) else 0
+        return max(retry_after, self._wait * random.uniform(0.5, 1))  # noqa: S311
 
     def record_success(self) -> None:
         if self._wait:

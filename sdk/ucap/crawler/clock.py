@@ -8,4 +8,5 @@ _CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
 
 def uptime() -> float:
+    """Return monotonic seconds that keep counting while the machine is suspended."""
     return time.clock_gettime(_CLOCK)

@@ -1,4 +1,4 @@
-"""The crawler's one entry point."""
+"""`Crawler`, the entry point for sending requests."""
 
 import asyncio
 import math
@@ -69,24 +69,24 @@ class Crawler:
 
     @property
     def conduct(self) -> Conduct:
-        """What the portal promises of this crawler's class. The adapters keep it; `prepare` does not."""
+        """The behaviour promised for this crawler's class. The adapters enforce it; `prepare` does not."""
         return self.instance().lease.conduct
 
     @property
     def is_inherited(self) -> bool:
-        """Whether the next call will wait for the portal, as a forked child's first does."""
+        """Whether this is a forked child that has no lease yet, so that its next call will block."""
         instance = self._instance
         return instance is not None and instance.pid != os.getpid()
 
     def allows(self, url: str) -> bool:
-        """Whether the URL may be requested now: it is not excluded, and the crawler holds a lease."""
+        """Return whether the URL may be requested now: it is not excluded, and there is a lease."""
         try:
             return self.instance().lease.allows(parse_target(url))
         except NoLease:
             return False
 
     def check(self, url: str) -> None:
-        """Like `allows`, but says why not by raising `Excluded` or `NoLease`."""
+        """Raise `Excluded` or `NoLease` unless the URL may be requested now."""
         self.instance().lease.require(parse_target(url))
 
     def prepare(
@@ -114,7 +114,7 @@ class Crawler:
         return Attempt(self.instance(), method.upper(), wire_url, target, job, source_ip)
 
     def flush(self) -> bool:
-        """Ship the records of finished attempts now. False if some could not be shipped."""
+        """Ship the records of finished attempts now, and return whether all of them were shipped."""
         return self.instance().flush()
 
     def close(self) -> None:
@@ -126,7 +126,7 @@ class Crawler:
         shutdown.update_signal_handler()
 
     def instance(self) -> Instance:
-        """This process's lease, spool and memory of hosts, for the adapters."""
+        """Return this process's `Instance`, for the adapters. In a forked child, this starts one."""
         instance = self._instance
         if instance and instance.pid != os.getpid():
             instance = self._start_in_child()
@@ -141,7 +141,10 @@ class Crawler:
             self._instance = self._start()
 
     def _start_in_child(self) -> Instance | None:
-        """The parent's lease is not the child's: the parent may acknowledge a policy, or give it back."""
+        """Take a new lease in a forked child.
+
+        The parent's lease cannot be shared, because the parent may acknowledge a policy or release the lease.
+        """
         with self._process_lock():
             if self._instance and self._instance.pid != os.getpid():
                 try:
@@ -155,5 +158,5 @@ class Crawler:
         return Instance(self._connect(), self._spool_dir, self._max_spool_bytes)
 
     def _process_lock(self) -> threading.Lock:
-        """One for each process, since a lock that is held during a fork stays held in the child."""
+        """Return this process's own lock. One that is held during a fork would stay held in the child."""
         return self._locks.setdefault(os.getpid(), threading.Lock())

@@ -1,3 +1,6 @@
+"""The exceptions that `Crawler` and the adapters raise."""
+
+
 class CrawlerError(Exception):
     """The request must not be sent, or the crawler cannot start."""
 
@@ -19,7 +22,7 @@ class Disallowed(CrawlerError):
 
 
 class HostPaused(CrawlerError):
-    """The host is to be left alone for `retry_after` seconds, which is too long to wait."""
+    """The host must not be requested for `retry_after` seconds, which is too long to wait."""
 
     def __init__(self, message: str, retry_after: float = 0) -> None:
         super().__init__(message)
@@ -31,7 +34,7 @@ class RobotsUnavailable(HostPaused):
 
 
 class Unsignable(CrawlerError):
-    """The request would have left by a way that the adapter cannot sign."""
+    """The request would have been sent in a way that the adapter cannot sign."""
 
 
 class StaleAttempt(CrawlerError):

@@ -1,4 +1,4 @@
-"""All that an adapter does for one request, without the I/O. `sending.py` carries the steps out."""
+"""The logic that all adapters share for one request. It does no I/O: `sending.py` runs its steps."""
 
 import logging
 import re
@@ -30,9 +30,9 @@ from ucap.signatures import WireURL
 from ucap.urls import InvalidURL, parse_target
 
 LONGEST_SLEEP = 0.5  # A waiting request notices an exclusion, or the crawler's end, this soon.
-ROBOTS_TRIES = 2  # One dropped connection must not cost a site's whole queue.
+ROBOTS_TRIES = 2  # One dropped connection must not fail all of a site's requests.
 
-# Seconds to sleep; a request for robots.txt, whose `Answer` is sent back; or work that blocks.
+# A step is seconds to sleep, a request for robots.txt to send, or a blocking function to call.
 Step: TypeAlias = "float | Hop | Callable[[], object]"
 Steps: TypeAlias = Generator[Step, Any, Any]
 
@@ -42,24 +42,27 @@ logger = logging.getLogger("ucap")
 
 
 class SlotLost(Exception):
-    """The request lost its turn while it waited for a connection."""
+    """The request lost its pacing slot while it waited for a connection."""
 
 
 class Hop:
-    """One request to one URL. Each transmission of it is `clearance`, `sign`, then `answered` or `failed`."""
+    """One request to one URL. A redirect is a new hop.
+
+    For each transmission, call `wait_until_ready`, `sign`, and then `record_response` or `record_failure`.
+    """
 
     def __init__(self, crawler: Crawler, method: str, url: str, host: str | None = None) -> None:
-        """`url` is what the client dials. `host` is the Host header, which may name another site."""
+        """`url` is what the client connects to. `host` is the Host header, which may name another site."""
         self.request_uuid: str | None = None
-        self.local_address: str | None = None  # the socket's, if it goes straight to the site
+        self.local_address: str | None = None  # The socket's address, unless there is a proxy.
         self.connect_url = WireURL.parse(url)
         self.max_host_wait = crawler.max_host_wait
         self._crawler = crawler
         self._method = method
         self._connect_target = parse_target(str(self.connect_url))
         self._signed_url = self._build_signed_url(host, None)
-        same = self._signed_url == self.connect_url
-        self._target = self._connect_target if same else parse_target(str(self._signed_url))
+        is_same_url = self._signed_url == self.connect_url
+        self._target = self._connect_target if is_same_url else parse_target(str(self._signed_url))
         self._needs_robots = self._signed_url.request_target != ROBOTS_PATH
         self._crawl_delay = 0.0
         self._slot: Slot | None = None
@@ -75,24 +78,25 @@ class Hop:
         return self._slot is not None
 
     def wait_until_ready(self) -> Steps:
-        """Ends when the request may take a connection. Raises if it must not be sent."""
-        self.record_failure(by_host=True)  # The client is retrying a transmission that had no answer.
+        """Yield steps until the lease, robots.txt and pacing allow the request. Raises if it is refused."""
+        self.record_failure(by_host=True)  # The client is retrying a transmission that had no response.
         yield from self._wait_for_portal()
         instance = self._crawler.instance()
         if self._needs_robots and instance.lease.conduct.obeys_robots_txt:
             yield from self._obey_robots()
             self._needs_robots = False
-        turn = instance.pacer.create_slot(self._target.host, instance.lease.conduct, self._crawl_delay)
-        with closing(turn.wait(self.max_host_wait)) as waits:
+        slot = instance.pacer.create_slot(self._target.host, instance.lease.conduct, self._crawl_delay)
+        with closing(slot.wait(self.max_host_wait)) as waits:
             for seconds in waits:
                 yield min(seconds, LONGEST_SLEEP)
                 yield from self._wait_for_portal()
-        self._slot = turn
+        self._slot = slot
 
     def sign(self, target: str | None = None, host: str | None = None) -> dict[str, str]:
-        """The final check, the record, and the headers to set. Call it with the connection in hand.
+        """Make the final check, record the request, and return the headers to set.
 
-        `target` and `host` are those about to be written, which a client may have respelled.
+        Call it once there is a connection. `target` and `host` are the values about to be written, which the
+        client may have respelled.
         """
         self._check_lease()
         if self._slot is None or not self._slot.try_send():
@@ -102,7 +106,7 @@ class Hop:
         )
 
     def recheck(self) -> dict[str, str]:
-        """The final check and the headers, for a request that had to be signed before it had a connection."""
+        """Make the final check of a request that was signed before it connected, and return its headers."""
         if (attempt := self._attempt) is None:
             raise SlotLost
         try:
@@ -116,12 +120,16 @@ class Hop:
         return attempt.headers
 
     def record_response(self, status: int, retry_after: str | None) -> None:
+        """Record the status, and slow down if the host asks for that."""
         if self._slot:
             self._slot.record_response(status, retry_after)
         self._finish(status if 100 <= status <= 999 else None)
 
     def record_failure(self, *, by_host: bool) -> None:
-        """No response will come. Does nothing if no transmission is under way."""
+        """Record that no response will come. Does nothing if no transmission is in progress.
+
+        With `by_host`, the failure counts towards the host's backoff.
+        """
         if self._slot and by_host:
             self._slot.record_response(None)
         elif self._slot:
@@ -134,9 +142,10 @@ class Hop:
             attempt.finish(status, source_ip=_if_public(self.local_address))
 
     def _build_signed_url(self, host: str | None, target: str | None) -> WireURL:
+        """Return the URL as the site will see it, given the Host header and request target."""
         if host and _NOT_IN_A_HOST.search(host):
             raise InvalidURL(f"{host!r} is not a Host header.")
-        if target and not target.startswith("/"):  # the form that a proxy is sent
+        if target and not target.startswith("/"):  # A proxy is sent the absolute URL.
             target = WireURL.parse(target).request_target
         scheme, authority, own_target = self.connect_url
         if host in (None, authority) and target in (None, own_target):
@@ -163,19 +172,19 @@ class Hop:
         return attempt.headers
 
     def _wait_for_portal(self) -> Steps:
-        """Waits for a lease, and for room in a spool that had none."""
+        """Yield steps until there is a lease and, if the spool was full, room in it."""
         since = None
         while True:
             try:
                 if self._crawler.is_inherited:
                     yield self._crawler.instance
                 self._check_lease()
-                if self._spool_failed:  # Tried here, so that finding out costs the site no connection.
+                if self._spool_failed:  # Test the spool before connecting to the site.
                     self._crawler.prepare(self._method, str(self._signed_url), verbatim=True).cancel()
                     self._spool_failed = False
                 return
             except (NoLease, SpoolError) as refusal:
-                # After SIGTERM the process is about to die. Errors would only empty its queue first.
+                # After SIGTERM the process is about to exit. Raising would make it drop its queued URLs.
                 if isinstance(refusal, Closed) and not shutdown.is_terminating():
                     raise
                 since = since or uptime()
@@ -185,6 +194,7 @@ class Hop:
             yield min(0.02 + waited, LONGEST_SLEEP)
 
     def _obey_robots(self) -> Steps:
+        """Yield steps until the site's robots.txt is known, and raise if it forbids the request."""
         token = self._crawler.conduct.robots_token
         rules: Rules = yield from self._get_rules(token)
         # In the middle of a crawl, refusing at once would empty the site's whole queue over a short outage.
@@ -192,15 +202,16 @@ class Hop:
             yield min(max(0, rules.expires - uptime()), LONGEST_SLEEP)
             yield from self._wait_for_portal()
             rules = yield from self._get_rules(token)
-        where = f"{self._signed_url.scheme}://{self.host}{ROBOTS_PATH}"
+        robots_url = f"{self._signed_url.scheme}://{self.host}{ROBOTS_PATH}"
         if rules.failure:
-            raise RobotsUnavailable(f"{where} {rules.failure}.", max(0, rules.expires - uptime()))
+            raise RobotsUnavailable(f"{robots_url} {rules.failure}.", max(0, rules.expires - uptime()))
         # A server resolves dot segments, so the rules hold for that spelling too.
         if not all(map(rules.allows, {str(self._signed_url), self._target.url})):
-            raise Disallowed(f"{where} does not allow {token} to fetch {self._target.path or '/'}.")
+            raise Disallowed(f"{robots_url} does not allow {token} to fetch {self._target.path or '/'}.")
         self._crawl_delay = rules.crawl_delay
 
     def _get_rules(self, token: str) -> Steps:
+        """Return the site's robots.txt rules from the cache, fetching them unless another request is."""
         cache, pause = self._crawler.instance().robots, 0.005
         site = self.connect_url.scheme, self.connect_url.authority, self.host, token
         while not (rules := cache.get(site)):
@@ -216,13 +227,13 @@ class Hop:
     def _fetch_rules(self, token: str) -> Steps:
         for _ in range(ROBOTS_TRIES):
             try:
-                answer = yield from self._fetch_robots()
+                response = yield from self._fetch_robots()
             except (NoLease, SpoolError, HostPaused):
                 raise
             except Exception as error:
                 rules = Rules(token, failure=f"could not be fetched: {error!r}")
             else:
-                rules = yield partial(Rules.read, token, answer)
+                rules = yield partial(Rules.read, token, response)
             if not rules.failure:
                 break
         return rules
@@ -231,18 +242,19 @@ class Hop:
         url = self._signed_url._replace(request_target=ROBOTS_PATH)
         for _ in range(1 + robots.MAX_REDIRECTS):
             same_site = url[:2] == self._signed_url[:2]
-            dialled = url._replace(authority=self.connect_url.authority) if same_site else url
-            hop = Hop(self._crawler, "GET", str(dialled), url.authority)
+            connect_url = url._replace(authority=self.connect_url.authority) if same_site else url
+            hop = Hop(self._crawler, "GET", str(connect_url), url.authority)
             hop._needs_robots, hop.max_host_wait = False, self.max_host_wait
-            answer: RobotsResponse = yield hop
-            if not (300 <= answer.status < 400 and (location := answer.header("Location"))):
+            response: RobotsResponse = yield hop
+            if not (300 <= response.status < 400 and (location := response.header("Location"))):
                 break
             url = WireURL.parse(join_url(str(url), location))
-        return answer
+        return response
 
 
 @lru_cache(maxsize=8)
 def _warn_once_a_minute(message: str, minute: int) -> None:
+    """Log a warning. The cache drops repeats of the same message and minute."""
     logger.warning("%s", message)
 
 

@@ -1,4 +1,4 @@
-"""One process's time as a member of the fleet: from taking a lease to giving it back."""
+"""One process's membership of the fleet, from taking a lease to releasing it."""
 
 import hashlib
 import logging
@@ -17,12 +17,14 @@ from ucap.crawler.shipper import Shipper
 from ucap.crawler.spool import Spool
 from ucap.crawler.syncer import Syncer
 
-LAST_TRIES = 3  # A container takes its spool with it, so one dropped connection must not cost the records.
+LAST_TRIES = 3  # The last flush is retried, because a container's spool is deleted with it.
 
 logger = logging.getLogger("ucap")
 
 
 class Instance:
+    """Owns one process's lease, spool, pacer and robots.txt cache, and their background threads."""
+
     def __init__(self, portal: PortalClient, spool_dir: Path, max_spool_bytes: int) -> None:
         self.pid = os.getpid()
         self.lease = Lease()
@@ -36,7 +38,7 @@ class Instance:
             owner = f"{portal.url} {self.lease.identity.crawler_class or portal.token}"
             self.spool = Spool(spool_dir / hashlib.sha256(owner.encode()).hexdigest()[:32], max_spool_bytes)
         except BaseException as error:
-            # A portal that failed would only make the caller wait a second time.
+            # Calling a portal that has just failed would only make the caller wait a second time.
             if not isinstance(error, PortalError):
                 with suppress(PortalError):
                     portal.release(self._syncer.instance, None)
@@ -63,7 +65,10 @@ class Instance:
         return self._shipper.flush(self._portal.timeout, tries)
 
     def close(self) -> None:
-        """A second caller waits for the first, so that the process does not end halfway through."""
+        """Ship the remaining records and release the lease.
+
+        A second caller waits for the first, so that the process does not exit halfway through.
+        """
         with self._closing:
             try:
                 if not self._stop.is_set():
@@ -72,7 +77,7 @@ class Instance:
                 shutdown.unregister(self.close)
 
     def _shut_down(self) -> None:
-        # First, because the portal stops waiting for this instance once it has the lease back.
+        # This comes first, because the portal stops waiting for this instance once the lease is released.
         self.lease.close()
         self._stop.set()
         self.spool.close()

@@ -17,7 +17,7 @@ from ucap.wire import Conduct, Identity, SyncReply
 
 @dataclass(slots=True, eq=False)
 class PendingSync:
-    """A sync that is under way."""
+    """A sync request that has no reply yet."""
 
     cursor: str | None
     started_at: float
@@ -25,7 +25,7 @@ class PendingSync:
 
 @dataclass(slots=True, eq=False)
 class Permit:
-    """Leave to send one request."""
+    """Permission to send one request."""
 
     target: Target
     signer: Signer
@@ -35,13 +35,16 @@ class Permit:
 
 
 class Lease:
-    """Thread-safe. A reply takes effect under one lock, so no check sees half of it."""
+    """The policies, key and deadline that the portal last sent.
+
+    Thread-safe: a reply is applied under one lock, so no check sees half of it.
+    """
 
     identity: Identity
     _signer: Signer
 
     def __init__(self, clock: Callable[[], float] = uptime) -> None:
-        self.last_sync_error = ""  # why the last sync failed
+        self.last_sync_error = ""
         self.conduct = Conduct()
         self.paused = False
         self._clock = clock
@@ -58,6 +61,7 @@ class Lease:
         self._unacknowledged: deque[tuple[str, set[Permit]]] = deque()
 
     def remaining(self) -> float:
+        """Return the seconds until the lease expires."""
         return max(0.0, self._deadline - self._clock())
 
     def allows(self, target: Target) -> bool:
@@ -65,10 +69,12 @@ class Lease:
             return not self._policies.covers(target) and self._clock() < self._deadline
 
     def require(self, target: Target) -> None:
+        """Raise `Excluded` or `NoLease` unless the target may be requested now."""
         with self._lock:
             self._require(target)
 
     def issue_permit(self, target: Target) -> Permit:
+        """Check the target, and count its request as in flight until `finish` is called."""
         with self._lock:
             now = self._require(target)
             issued = now + self._offset
@@ -79,6 +85,7 @@ class Lease:
             return permit
 
     def recheck(self, permit: Permit) -> None:
+        """Repeat the permit's check, and raise `StaleAttempt` if it has finished or expired."""
         with self._lock:
             if self._require(permit.target) >= permit.deadline or permit not in self._in_flight:
                 raise StaleAttempt("This attempt has finished or its signature has expired. Prepare another.")
@@ -92,23 +99,25 @@ class Lease:
             self._closed, self._deadline = True, float("-inf")
 
     def start_sync(self) -> PendingSync:
+        """Begin a sync, with the next cursor that may be acknowledged. It replaces any pending sync."""
         with self._lock:
             now = self._clock()
             self._in_flight = {permit for permit in self._in_flight if permit.deadline > now}
-            # No cursor is skipped: only by seeing it can a restored portal tell that it needs to reset us.
+            # No cursor is skipped, because a portal restored from a backup detects that by an unknown one.
             if self._pending_sync is None and self._can_acknowledge():
                 self._cursor = self._unacknowledged.popleft()[0]
             self._pending_sync = PendingSync(self._cursor, now)
             return self._pending_sync
 
-    def apply(self, question: PendingSync, reply: SyncReply) -> None:
+    def apply(self, sync: PendingSync, reply: SyncReply) -> None:
+        """Apply the portal's reply, unless a later sync has been started."""
         with self._lock:
-            if self._closed or question is not self._pending_sync:
+            if self._closed or sync is not self._pending_sync:
                 return
             self._pending_sync = None
-            # The portal read its clock between our asking and now. Correct ours only as far as that proves.
+            # The portal read its clock during this sync. Correct the offset only if it is outside that range.
             least_offset = reply.now.timestamp() - self._clock()
-            self._offset = min(max(self._offset, least_offset), reply.now.timestamp() - question.started_at)
+            self._offset = min(max(self._offset, least_offset), reply.now.timestamp() - sync.started_at)
             if reply.reset:
                 self._deadline = float("-inf")
                 self._policies, self._cursor = PolicySet(), None
@@ -118,13 +127,14 @@ class Lease:
             if reply.identity and not reply.more:
                 self._set_identity(reply.identity)
                 self.conduct = reply.conduct
-                self._deadline = question.started_at + reply.lease_seconds
+                self._deadline = sync.started_at + reply.lease_seconds
                 self._last_expiry = int(self._deadline + least_offset)
 
     def has_unacknowledged_changes(self) -> bool:
         return bool(self._unacknowledged)
 
     def can_acknowledge(self) -> bool:
+        """Return whether the oldest unacknowledged change has no affected request still in flight."""
         with self._lock:
             return self._can_acknowledge()
 
@@ -155,8 +165,8 @@ class Lease:
         if self._closed:
             raise Closed("The crawler is closed.")
         if (now := self._clock()) >= self._deadline:
-            why = self.last_sync_error or ("The operator has paused its class." if self.paused else "")
-            raise NoLease(f"The crawler holds no lease. {why}".rstrip())
+            reason = self.last_sync_error or ("The operator has paused its class." if self.paused else "")
+            raise NoLease(f"The crawler holds no lease. {reason}".rstrip())
         if self._policies.covers(target):
             raise Excluded(f"The site or the operator has excluded {target.origin}{target.path}.")
         return now

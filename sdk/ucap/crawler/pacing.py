@@ -1,4 +1,4 @@
-"""When a host may next be sent a request: its pace, its platform's, and backoff. No I/O."""
+"""Decides when a host may next be sent a request, by its delay, its platform's and backoff. No I/O."""
 
 import threading
 import time
@@ -12,19 +12,19 @@ from ucap.wire import Conduct, Platform
 
 FIRST_PAUSE = 1.0
 LONGEST_PAUSE = 86_400.0
-LONGEST_PLATFORM_PAUSE = 60.0  # One tenant's answer must not shut the crawler out of all the others.
-TOLERATED_FAILURES = 2  # in a row; one broken page says nothing about its host
+LONGEST_PLATFORM_PAUSE = 60.0  # One site's 429 must not pause the platform's other sites for long.
+TOLERATED_FAILURES = 2  # In a row. One broken page says nothing about its host.
 CONNECT_GRACE = 5.0  # A request that is slower than this to get a connection stops holding up the next.
-IDLE_SECONDS = 600.0  # A lane that has been free for this long is forgotten.
+IDLE_SECONDS = 600.0  # A schedule that has been unused for this long is deleted.
 _NEVER = float("-inf")
 
 
 @dataclass(slots=True)
 class _Schedule:
-    """The requests to one host, or to one platform."""
+    """The timing of requests to one host, or to one platform."""
 
     sent_at: float = _NEVER
-    reserved_until: float = _NEVER  # by a request that has its turn, but no connection yet
+    reserved_until: float = _NEVER  # By a request that has a slot, but no connection yet.
     queue_end: float = _NEVER
     queued: int = 0
     paused_until: float = _NEVER
@@ -37,7 +37,7 @@ class _Schedule:
 
 
 class Pacer:
-    """One instance's lanes. Thread-safe."""
+    """Keeps one instance's schedules for hosts and platforms. Thread-safe."""
 
     def __init__(self, clock: Callable[[], float] = uptime) -> None:
         self.clock = clock
@@ -46,6 +46,7 @@ class Pacer:
         self._next_sweep = clock() + IDLE_SECONDS
 
     def create_slot(self, host: str, conduct: Conduct, crawl_delay: float = 0) -> "Slot":
+        """Return a slot for one request to the host, and delete idle schedules now and then."""
         delays = {("host", host): max(conduct.host_delay_seconds, crawl_delay)}
         if platform := _find_platform(host, conduct):
             delays["platform", platform.name] = platform.delay_seconds
@@ -53,125 +54,139 @@ class Pacer:
             if (now := self.clock()) >= self._next_sweep:
                 self._next_sweep = now + IDLE_SECONDS
                 self._schedules = {
-                    key: lane
-                    for key, lane in self._schedules.items()
-                    if lane.queued or lane.needed_until + IDLE_SECONDS > now
+                    key: schedule
+                    for key, schedule in self._schedules.items()
+                    if schedule.queued or schedule.needed_until + IDLE_SECONDS > now
                 }
-            lanes = [(self._schedules.setdefault(key, _Schedule()), delay) for key, delay in delays.items()]
-            for lane, _ in lanes:
-                lane.needed_until = max(lane.needed_until, now)
-        return Slot(self, host, lanes, conduct.backs_off)
+            schedules = [
+                (self._schedules.setdefault(key, _Schedule()), delay) for key, delay in delays.items()
+            ]
+            for schedule, _ in schedules:
+                schedule.needed_until = max(schedule.needed_until, now)
+        return Slot(self, host, schedules, conduct.backs_off)
 
 
 class Slot:
-    """One transmission's place in its lanes: `wait`, `depart`, and then `report` or `give_up`."""
+    """One transmission's place in the schedules of its host and platform.
+
+    Call `wait`, `try_send`, and then `record_response` or `cancel`.
+    """
 
     def __init__(
-        self, pacer: Pacer, host: str, lanes: list[tuple[_Schedule, float]], backs_off: bool
+        self, pacer: Pacer, host: str, schedules: list[tuple[_Schedule, float]], backs_off: bool
     ) -> None:
         self._clock, self._lock = pacer.clock, pacer.lock
         self._host = host
-        self._schedules = lanes
+        self._schedules = schedules
         self._backs_off = backs_off
         self._reserved_until: float | None = None
         self._started_at = _NEVER
 
     def wait(self, limit: float) -> Generator[float, None, None]:
-        """Yields the seconds left until it has the turn. Raises `HostPaused` if the host needs too long."""
+        """Yield seconds to sleep until the slot is reserved. Raises `HostPaused` for a pause over `limit`."""
         while True:
-            for lane, delay in self._schedules:
-                yield from self._wait_in_queue(lane, delay, limit)
-            # Whoever meets a pause queues again, so that its end does not wake them all at once.
-            while all(lane.paused_until <= self._clock() for lane, _ in self._schedules):
+            for schedule, delay in self._schedules:
+                yield from self._wait_in_queue(schedule, delay, limit)
+            # After a pause each request queues again, so that they are not all sent at once.
+            while all(schedule.paused_until <= self._clock() for schedule, _ in self._schedules):
                 if not (seconds := self._try_reserve()):
                     return
                 yield seconds
 
     def try_send(self) -> bool:
-        """Count the request as sent now, unless another overtook it or a pause began while it connected."""
+        """Count the request as sent now, and return True.
+
+        Return False if another request went first, or a pause began, while this one was connecting.
+        """
         with self._lock:
             now = self._clock()
-            if any(lane.free_at(delay) > now for lane, delay in self._schedules):
+            if any(schedule.free_at(delay) > now for schedule, delay in self._schedules):
                 return False
             self._mark_sent(now)
             return True
 
     def cancel(self) -> None:
+        """Release the slot of a request that was not sent."""
         with self._lock:
             self._release()
 
     def record_response(self, status: int | None, retry_after: str | None = None) -> None:
-        """How the host answered. No status means that it did not."""
+        """Update the host's backoff from its response. A `status` of None means that there was none."""
         with self._lock:
             now = self._clock()
-            if self._reserved_until is not None:  # A connection that failed was a visit too.
+            if self._reserved_until is not None:  # A failed connection counts as a request too.
                 self._mark_sent(now)
             if not self._backs_off:
                 return
             host = self._schedules[0][0]
-            asked = 0.0
+            pause_seconds = 0.0
             if retry_after and status and status >= 300:
-                asked = get_retry_seconds({"retry-after": retry_after}, time.time())
+                pause_seconds = get_retry_seconds({"retry-after": retry_after}, time.time())
             overloaded = status in (429, 503)
-            # Requests that were already under way at the last failure are no news about the host.
-            is_news = self._started_at >= host.failed_at
+            # A request that started before the last failure says nothing new about the host.
+            is_new_evidence = self._started_at >= host.failed_at
             if overloaded or status is None or 500 <= status < 600:
-                if is_news:
+                if is_new_evidence:
                     host.failures, host.failed_at = host.failures + 1, now
-                if (strikes := host.failures - (0 if overloaded else TOLERATED_FAILURES)) > 0:
-                    asked = max(asked, FIRST_PAUSE * 2 ** min(strikes - 1, 32))
-            elif is_news:
+                if (counted_failures := host.failures - (0 if overloaded else TOLERATED_FAILURES)) > 0:
+                    pause_seconds = max(pause_seconds, FIRST_PAUSE * 2 ** min(counted_failures - 1, 32))
+            elif is_new_evidence:
                 host.failures = 0
-            if asked > 0:
-                _pause(host, now + min(asked, LONGEST_PAUSE))
+            if pause_seconds > 0:
+                _pause(host, now + min(pause_seconds, LONGEST_PAUSE))
             if status == 429:
                 for platform, _ in self._schedules[1:]:
-                    _pause(platform, now + min(asked, LONGEST_PLATFORM_PAUSE))
+                    _pause(platform, now + min(pause_seconds, LONGEST_PLATFORM_PAUSE))
 
-    def _wait_in_queue(self, lane: _Schedule, delay: float, limit: float) -> Generator[float, None, None]:
+    def _wait_in_queue(self, schedule: _Schedule, delay: float, limit: float) -> Generator[float, None, None]:
         with self._lock:
-            slot = max(self._clock(), lane.free_at(delay), lane.queue_end if lane.queued else _NEVER)
-            lane.queue_end = slot + delay
-            lane.queued += 1
+            due_at = max(
+                self._clock(), schedule.free_at(delay), schedule.queue_end if schedule.queued else _NEVER
+            )
+            schedule.queue_end = due_at + delay
+            schedule.queued += 1
         try:
-            while (left := slot - (now := self._clock())) > 0:
-                if (closed_for := lane.free_at(delay) - now) > limit:
-                    raise HostPaused(f"{self._host} is left alone for {closed_for:.0f} s more.", closed_for)
+            while (left := due_at - (now := self._clock())) > 0:
+                if (paused_for := schedule.free_at(delay) - now) > limit:
+                    raise HostPaused(f"{self._host} is left alone for {paused_for:.0f} s more.", paused_for)
                 yield left
         finally:
             with self._lock:
-                lane.queued -= 1
+                schedule.queued -= 1
 
     def _try_reserve(self) -> float:
-        """Zero once the turn is this request's; until then, the seconds after which to ask again."""
+        """Reserve the slot and return 0, or return the seconds to wait before trying again."""
         with self._lock:
             now = self._clock()
             seconds = max(
-                max(lane.free_at(delay) - now, min(lane.reserved_until - now, max(delay, 0.005)))
-                for lane, delay in self._schedules
+                max(schedule.free_at(delay) - now, min(schedule.reserved_until - now, max(delay, 0.005)))
+                for schedule, delay in self._schedules
             )
             if seconds > 0:
                 return seconds
             self._started_at, self._reserved_until = now, now + CONNECT_GRACE
-            for lane, delay in self._schedules:
+            for schedule, delay in self._schedules:
                 if delay:
-                    lane.reserved_until = self._reserved_until
+                    schedule.reserved_until = self._reserved_until
             return 0
 
     def _mark_sent(self, now: float) -> None:
         self._release()
-        for lane, delay in self._schedules:
-            lane.sent_at, lane.needed_until = now, max(lane.needed_until, now + delay)
+        for schedule, delay in self._schedules:
+            schedule.sent_at, schedule.needed_until = now, max(schedule.needed_until, now + delay)
 
     def _release(self) -> None:
-        for lane, _ in self._schedules:
-            if lane.reserved_until == self._reserved_until:
-                lane.reserved_until = _NEVER
+        for schedule, _ in self._schedules:
+            if schedule.reserved_until == self._reserved_until:
+                schedule.reserved_until = _NEVER
         self._reserved_until = None
 
 
-def _pause(lane: _Schedule, until: float) -> None:
-    lane.paused_until, lane.needed_until = max(lane.paused_until, until), max(lane.needed_until, until)
+def _pause(schedule: _Schedule, until: float) -> None:
+    schedule.paused_until, schedule.needed_until = (
+        max(schedule.paused_until, until),
+        max(schedule.needed_until, until),
+    )
 
 
 def _find_platform(host: str, conduct: Conduct) -> Platform | None:

@@ -20,7 +20,7 @@ from ucap.freshness import get_retry_seconds
 from ucap.urls import InvalidURL, parse_target
 from ucap.wire import IngestReply, SyncReply, SyncRequest
 
-MAX_RETRY_AFTER = 60  # A mistaken header must not silence a fleet for long.
+MAX_RETRY_AFTER = 60  # A mistaken header must not stop a fleet's calls for long.
 
 Reply = TypeVar("Reply")
 
@@ -32,7 +32,10 @@ class _Problem(msgspec.Struct):
 
 @cache
 def _get_user_agent() -> str:
-    """For the operator's list of instances. The SDK comes in either of two packages."""
+    """Return the SDK's name and version, for the operator's list of instances.
+
+    The SDK is shipped in either of two packages.
+    """
     for package in ("ucap", "ucap-portal"):
         with suppress(PackageNotFoundError):
             return f"ucap/{version(package)}"
@@ -40,6 +43,8 @@ def _get_user_agent() -> str:
 
 
 class PortalClient:
+    """Calls the fleet API. Every failure is raised as a `PortalError`."""
+
     def __init__(self, url: str, token: str, ssl_context: ssl.SSLContext | None, timeout: float) -> None:
         try:
             target = parse_target(url)

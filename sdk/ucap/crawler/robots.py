@@ -1,4 +1,4 @@
-"""What a robots.txt allows (RFC 9309), and one instance's memory of them. No I/O."""
+"""Parses robots.txt (RFC 9309), and caches each site's rules. No I/O."""
 
 import re
 import threading
@@ -17,9 +17,9 @@ MAX_REDIRECTS = 5
 FETCH_SECONDS = 30
 RULES_SECONDS = 3600.0
 FAILURE_SECONDS = 60.0
-FETCH_LOCK_SECONDS = 120.0  # after which another request takes over a fetch that is stuck
+FETCH_LOCK_SECONDS = 120.0  # After this, another request takes over a fetch that is stuck.
 CACHE_BYTES = 256 * 1024 * 1024
-# Parsed rules take up to thirty times their text: so much for a site, a line and a wildcard.
+# Parsed rules take up to thirty times the memory of their text. These estimate it.
 ENTRY_BYTES, LINE_BYTES, WILDCARD_BYTES = 1500, 350, 100
 
 _AGENT_LINE = re.compile(r"^[ \t]*user[- ]?agent\b[ \t]*:?[ \t]*(\*?[\w-]*).*", re.IGNORECASE | re.MULTILINE)
@@ -37,27 +37,29 @@ class Rules:
     """One site's rules for one product token."""
 
     def __init__(self, token: str, text: str = "", *, failure: str = "") -> None:
-        def whole_token(line: re.Match[str]) -> str:
+        def rewrite_agent_line(line: re.Match[str]) -> str:
             name = line[1].lower()
             return f"User-agent: {'*' if name == '*' else 'us' if name.strip('*') == token.lower() else 'x'}"
 
-        self.failure = failure  # why the site's rules are not known
-        self.failing_since: float | None = None  # only of a site whose robots.txt used to answer
+        self.failure = failure  # Why the site's rules are not known.
+        self.failing_since: float | None = None  # Set only if the site's robots.txt used to work.
         lines = text.splitlines()
         self.size = ENTRY_BYTES + 2 * len(text) + LINE_BYTES * len(lines) + WILDCARD_BYTES * text.count("*")
         self.expires = uptime() + (FAILURE_SECONDS if failure else RULES_SECONDS)
-        # Protego would give ExampleBot the group of "Example", and not that of "ExampleBot/1.0".
-        self._parsed = Protego.parse(_AGENT_LINE.sub(whole_token, "\n".join(lines)))
+        # Protego would give ExampleBot the group of "Example", and not that of "ExampleBot/1.0". So the
+        # names are matched here, and rewritten to "us" for this crawler and "x" for any other.
+        self._parsed = Protego.parse(_AGENT_LINE.sub(rewrite_agent_line, "\n".join(lines)))
         self.crawl_delay = self._parsed.crawl_delay("us") or 0.0
 
     @classmethod
-    def read(cls, token: str, answer: RobotsResponse) -> "Rules":
-        if 400 <= answer.status < 500 and answer.status != 429:
+    def read(cls, token: str, response: RobotsResponse) -> "Rules":
+        """Return the rules that a response gives. A 4xx other than 429 allows everything."""
+        if 400 <= response.status < 500 and response.status != 429:
             return cls(token)
-        if not 200 <= answer.status < 300:
-            return cls(token, failure=f"answered {answer.status}")
-        body = answer.body
-        if (coding := (answer.header("Content-Encoding") or "").lower()) not in ("", "identity", "utf-8"):
+        if not 200 <= response.status < 300:
+            return cls(token, failure=f"answered {response.status}")
+        body = response.body
+        if (coding := (response.header("Content-Encoding") or "").lower()) not in ("", "identity", "utf-8"):
             try:
                 body = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(body, MAX_BYTES + 1)
             except zlib.error:
@@ -71,7 +73,7 @@ class Rules:
 
 
 class RobotsCache:
-    """Thread-safe. Of the requests that miss one site's rules, one fetches them and the others wait."""
+    """An LRU cache of rules. On a miss, one request fetches while the others wait. Thread-safe."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
@@ -87,7 +89,7 @@ class RobotsCache:
             return rules
 
     def start_fetch(self, site: Hashable) -> bool:
-        """Whether the caller is the one to fetch. If so, it calls `settle` whatever happens."""
+        """Return whether the caller should fetch the rules. If so, it must call `finish_fetch`."""
         with self._lock:
             if self.get(site) or self._fetch_deadlines.get(site, 0) > uptime():
                 return False
@@ -95,6 +97,7 @@ class RobotsCache:
             return True
 
     def finish_fetch(self, site: Hashable, rules: Rules | None) -> None:
+        """Store the rules, if there are any, and let other requests fetch again."""
         with self._lock:
             self._fetch_deadlines.pop(site, None)
             if rules is None:

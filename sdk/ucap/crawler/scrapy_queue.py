@@ -54,6 +54,7 @@ class PauseMiddleware:
 
     @classmethod
     def get_installed(cls, crawler: Crawler) -> Self:
+        """Return the crawler's instance of this middleware."""
         if (middleware := crawler.get_downloader_middleware(cls)) is None:
             raise ValueError(f"Another add-on has removed {cls.__name__} from DOWNLOADER_MIDDLEWARES.")
         return middleware
@@ -68,7 +69,7 @@ class PauseMiddleware:
         return pause is not None and pause.until > uptime()
 
     def pause(self, origin: str, refusal: HostPaused) -> bool:
-        """Hold the origin's requests back. False if it has been failing for too long to wait any more."""
+        """Pause the origin's requests. Return False if it has been failing for too long to wait."""
         now, pause = uptime(), self._pauses.get(origin)
         if pause is None or now - pause.until > max(self._give_up_seconds, GIVE_UP_SECONDS):
             pause = self._pauses[origin] = _Pause(now, now)
@@ -88,7 +89,7 @@ class PauseMiddleware:
         return True
 
     def record_response(self, origin: str, status: int) -> None:
-        """Start counting afresh once the origin works again."""
+        """Reset the origin's count of pauses once it works again."""
         if status >= 500 or status == 429 or not (pause := self._pauses.pop(origin, None)):
             return
         if pause.until > (now := uptime()):
@@ -174,7 +175,10 @@ class PriorityQueue:
         )
 
     def _propagate_changed(self, queue: Any) -> None:
-        """JOBDIR_SYNC_EVERY saves `state()` when `changed` is set. An inner queue need not support that."""
+        """Copy a queue's `changed` flag, which makes JOBDIR_SYNC_EVERY save `state()`.
+
+        An inner queue need not support that flag.
+        """
         if getattr(queue, "changed", False) and hasattr(self._ready, "state"):
             queue.changed, self.changed = False, True
 

@@ -1,4 +1,4 @@
-"""The spool's files. Each becomes one batch, and whoever writes or ships one holds its lock."""
+"""The spool's files. Each becomes one batch, and is locked while it is written or shipped."""
 
 import fcntl
 import os
@@ -20,7 +20,10 @@ _open_files: WeakSet[FileIO] = WeakSet()
 
 
 class Segment:
-    """Lines of `ID RECORD`. An id's last line counts, and one without a record withdraws it."""
+    """One spool file, with lines of `ID RECORD`.
+
+    Only an id's last line counts, and a line without a record cancels that id.
+    """
 
     def __init__(self, path: Path, mode: str) -> None:
         self.path = path
@@ -30,6 +33,7 @@ class Segment:
 
     @classmethod
     def create(cls, folder: Path, oldest: datetime) -> "Segment":
+        """Create and lock a new segment, named after the time of its oldest record."""
         while True:
             segment = cls(folder / f"{(oldest - _EPOCH) // _MICROSECOND:017}_{uuid4()}{SUFFIX}", "x")
             if segment._lock():
@@ -38,7 +42,7 @@ class Segment:
 
     @classmethod
     def open_locked(cls, path: Path) -> "Segment | None":
-        """The segment, unless someone else is writing it, is shipping it or has shipped it."""
+        """Open and lock a segment. Return None if it is being written or shipped, or is gone."""
         try:
             segment = cls(path, "r+")
         except FileNotFoundError:
@@ -47,17 +51,19 @@ class Segment:
 
     @property
     def batch_key(self) -> str:
+        """The `Idempotency-Key` that the segment is shipped with."""
         return self.path.name.partition(SUFFIX)[0].partition("_")[2]
 
     def write(self, lines: bytes) -> None:
-        """Unbuffered, so what is written outlives the process. After an error, write no more."""
+        """Append lines without buffering, so that they survive a crash. Do not write after an error."""
         written = self._file.write(lines)
         self.size += written
         if written != len(lines):
             raise OSError("the disk is full")
 
     def read_batch(self) -> bytes:
-        *lines, _torn = self._file.readall().split(b"\n")
+        """Return the latest record of each id as NDJSON, ignoring an incomplete last line."""
+        *lines, _incomplete = self._file.readall().split(b"\n")
         latest = {request_id: record for request_id, _, record in (line.partition(b" ") for line in lines)}
         return b"".join(record + b"\n" for record in latest.values() if record)
 
@@ -77,7 +83,7 @@ class Segment:
 
 
 def list_segments(folder: Path) -> list[Path]:
-    """Oldest first."""
+    """Return the folder's segments, oldest first."""
     named = folder.glob(f"{'[0-9]' * 17}_*")
     return sorted(path for path in named if path.name.endswith((SUFFIX, _REFUSED_SUFFIX)))
 
@@ -87,7 +93,7 @@ def oldest_record_time(path: Path) -> datetime:
 
 
 def _close_inherited_files() -> None:
-    """A child that kept them would keep a dead parent's records locked."""
+    """Close segments in a forked child, which would otherwise keep a dead parent's records locked."""
     for file in list(_open_files):
         file.close()
 

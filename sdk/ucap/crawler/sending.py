@@ -1,4 +1,4 @@
-"""Carries out a hop's steps, for a blocking client or on an event loop."""
+"""Runs a hop's steps, for a blocking client or on an event loop."""
 
 import asyncio
 import time
@@ -21,15 +21,15 @@ def send(
     fetch_robots: Callable[[Hop], RobotsResponse],
     host_errors: Errors,
 ) -> Result:
-    """Wait until the hop may go, and call `transmit`, which signs it. `host_errors` lead to backoff."""
+    """Wait until the hop may be sent, and call `transmit`, which signs it. `host_errors` cause backoff."""
     while True:
-        with closing(_StepRunner(hop.wait_until_ready())) as walk:
-            for step in walk:
-                with walk.forward_errors():
+        with closing(_StepRunner(hop.wait_until_ready())) as runner:
+            for step in runner:
+                with runner.forward_errors():
                     if isinstance(step, Hop):
-                        walk.result = fetch_robots(step)
+                        runner.result = fetch_robots(step)
                     elif callable(step):
-                        walk.result = step()
+                        runner.result = step()
                     else:
                         time.sleep(step)
         with _retry_if_not_sent(hop, host_errors):
@@ -43,15 +43,15 @@ async def send_async(
     host_errors: Errors,
     before_sleep: Callable[[], None] = lambda: None,
 ) -> Result:
-    """`before_sleep` may raise to stop the waiting."""
+    """Do what `send` does, on an event loop. `before_sleep` may raise to stop the waiting."""
     while True:
-        with closing(_StepRunner(hop.wait_until_ready())) as walk:
-            for step in walk:
-                with walk.forward_errors():
+        with closing(_StepRunner(hop.wait_until_ready())) as runner:
+            for step in runner:
+                with runner.forward_errors():
                     if isinstance(step, Hop):
-                        walk.result = await fetch_robots(step)
+                        runner.result = await fetch_robots(step)
                     elif callable(step):
-                        walk.result = await asyncio.to_thread(step)
+                        runner.result = await asyncio.to_thread(step)
                     else:
                         before_sleep()
                         await asyncio.sleep(step)
@@ -64,6 +64,7 @@ def build_robots_headers(hop: Hop) -> dict[str, str]:
 
 
 def read_robots(chunks: Iterable[bytes]) -> bytes:
+    """Read a robots.txt body, stopping once it is over the size limit."""
     body = bytearray()
     for chunk in chunks:
         body += chunk
@@ -83,13 +84,16 @@ async def read_robots_async(chunks: AsyncIterable[bytes]) -> bytes:
 
 @contextmanager
 def _retry_if_not_sent(hop: Hop, host_errors: Errors) -> Iterator[None]:
-    """Swallows the refusals that waiting will cure. They come before anything has been written."""
+    """Record a failed transmission, and suppress the error if waiting will fix it.
+
+    Those errors are raised before anything has been written, so the caller's loop can safely try again.
+    """
     try:
         yield
     except BaseException as error:
-        refused = isinstance(error, (NoLease, SpoolError, SlotLost)) and hop.has_slot
+        can_retry = isinstance(error, (NoLease, SpoolError, SlotLost)) and hop.has_slot
         hop.record_failure(by_host=isinstance(error, host_errors))
-        if not refused:
+        if not can_retry:
             raise
 
 

@@ -14,7 +14,8 @@ from ucap.crawler.segments import Segment
 from ucap.crawler.spool import Spool
 
 SHIP_SECONDS = 1.0
-# These may be about one batch, so the others go ahead. None is final: a cut body or a proxy can cause it.
+# These statuses may concern only one batch, so the others are still sent. The refused batch is kept,
+# because a truncated body or a proxy can cause any of them.
 _REFUSALS = (400, 413, 422)
 REFUSED_SECONDS = 30.0
 
@@ -22,15 +23,18 @@ logger = logging.getLogger("ucap")
 
 
 class Shipper:
+    """Sends the spool's closed segments to the portal, and deletes each one that it accepts."""
+
     def __init__(self, portal: PortalClient, spool: Spool) -> None:
         self._portal = portal
         self._spool = spool
-        # Or a flush would skip a segment that the thread holds, and is about to drop because it must stop.
+        # Without this lock, a flush could skip a segment that the stopping thread has locked.
         self._shipping = threading.Lock()
-        self._retry_at: dict[Path, float] = {}  # of the batches that were refused
+        self._retry_at: dict[Path, float] = {}  # When to resend each refused batch.
 
     def run(self, stop: threading.Event) -> None:
-        retries, wait = Backoff("ship records"), 0.0
+        """Ship records until `stop` is set. This is the body of a background thread."""
+        backoff, wait = Backoff("ship records"), 0.0
         while not stop.wait(wait):
             try:
                 # The backlog goes first, so an outage makes a few full segments and not one a second.
@@ -38,18 +42,18 @@ class Shipper:
                 self._spool.rotate()
                 self._ship_closed_segments(stop)
             except Exception as error:
-                wait = retries.record_failure(error)
+                wait = backoff.record_failure(error)
             else:
-                retries.record_success()
+                backoff.record_success()
                 wait = SHIP_SECONDS
 
     def flush(self, timeout: float, tries: int) -> bool:
-        """Ship what is ready now. False after `tries` failures, or if some is left when the time is up."""
+        """Ship what is ready now, and return False if some is left after `tries` failures or `timeout`."""
         deadline, stop = time.monotonic() + timeout, threading.Event()
         self._spool.rotate()
         ready = self._spool.list_ready_segments()
         while True:
-            wait = 0.02  # for another thread or process, which may be shipping one of ours
+            wait = 0.02  # Another thread or process may be shipping one of these segments.
             try:
                 self._ship_closed_segments(stop, deadline, flushing=True)
             except PortalError as error:
@@ -66,7 +70,7 @@ class Shipper:
     def _ship_closed_segments(
         self, stop: threading.Event, deadline: float = float("inf"), *, flushing: bool = False
     ) -> None:
-        """Ship each sealed segment. A flush retries refused ones at once, and raises if one is refused."""
+        """Ship each closed segment. A flush retries refused ones at once, and raises if one is refused."""
         if not self._shipping.acquire(
             timeout=min(max(0, deadline - time.monotonic()), threading.TIMEOUT_MAX)
         ):

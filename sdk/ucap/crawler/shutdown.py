@@ -1,4 +1,4 @@
-"""Closes a process's crawlers before it ends, because a container takes its spool with it."""
+"""Closes a process's crawlers before it exits, because a container's spool is deleted with it."""
 
 import multiprocessing.util
 import os
@@ -13,7 +13,9 @@ _terminating = False
 
 
 def register(close: Callable[[], None]) -> None:
+    """Have `close` called when this process exits."""
     # Unlike `atexit`, this also runs at the end of a `multiprocessing` child, and never in another process.
+    # `Finalize` is undocumented and has no public equivalent. If it is removed, importing this module fails.
     _closers[close] = multiprocessing.util.Finalize(None, close, exitpriority=-1)
     # Celery's prefork children end with `os._exit`, so only its signal announces their end.
     if celery_signals := sys.modules.get("celery.signals"):
@@ -26,6 +28,7 @@ def unregister(close: Callable[[], None]) -> None:
 
 
 def is_terminating() -> bool:
+    """Return whether this process has received SIGTERM and is closing its crawlers."""
     return _terminating
 
 
@@ -45,14 +48,14 @@ def _on_sigterm(number: int, frame: FrameType | None) -> None:
         return  # A later handler passed the signal on. When to stop is its decision.
     _terminating = True
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    # In a thread, and waited for only briefly: the interrupted code may hold a lock that closing needs.
+    # Close in a thread and wait only briefly, since the interrupted code may hold a lock that closing needs.
     closer = threading.Thread(target=_close_and_terminate, name="ucap-sigterm", daemon=False)
     closer.start()
     closer.join(1)
 
 
 def _on_celery_child_exit(**details: object) -> None:
-    # In a thread, because a SIGTERM from Celery raises SystemExit in this one. The finalizers then wait.
+    # Close in a thread, because Celery's SIGTERM raises SystemExit in this one. The finalizers then wait.
     closer = threading.Thread(target=_close_all, name="ucap-exit")
     closer.start()
     closer.join()

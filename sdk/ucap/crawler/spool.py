@@ -1,4 +1,4 @@
-"""Records on disk, from before their requests leave until the portal has them."""
+"""Keeps each record on disk from before its request is sent until the portal has stored it."""
 
 import threading
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ _encode = msgspec.json.Encoder().encode
 
 
 class Spool:
-    """One process's use of a folder that others may share. Thread-safe."""
+    """Writes one process's records to a folder that other processes may share. Thread-safe."""
 
     def __init__(self, folder: Path, max_bytes: int) -> None:
         self._folder = folder
@@ -33,7 +33,7 @@ class Spool:
         self._pending: dict[str, tuple[float, datetime, bytes]] = {}
         self._has_outcomes = False
         self._closed = False
-        self._own_segments: set[Path] = set()  # what this process wrote or tried to ship
+        self._own_segments: set[Path] = set()  # Those that this process wrote or tried to ship.
         try:
             folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             folder.mkdir(mode=0o700, exist_ok=True)
@@ -43,6 +43,7 @@ class Spool:
             raise SpoolError(f"The spool folder cannot be used: {error}.") from error
 
     def add(self, record: RecordLine) -> None:
+        """Write the record of a request that is about to be sent, or raise `SpoolError`."""
         line = _encode_record(record)
         with self._lock:
             if self._closed:
@@ -60,7 +61,7 @@ class Spool:
             self._pending[record.request_uuid] = (uptime(), record.timestamp, line)
 
     def record_outcome(self, record: RecordLine, *, sent: bool) -> None:
-        """Note an outcome, or withdraw the record of a request that was never sent."""
+        """Write a request's outcome, or cancel the record of a request that was never sent."""
         line = _encode_record(record) if sent else _encode_cancellation(record.request_uuid)
         # The record itself is safe on disk, and a response must not be lost over its status.
         with self._lock, suppress(OSError):
@@ -69,7 +70,7 @@ class Spool:
                 self._has_outcomes = True
 
     def rotate(self) -> None:
-        """Make ready for shipping each record that has its outcome or has waited long enough."""
+        """Close the active segment for shipping, if a record has its outcome or has waited long enough."""
         with self._lock:
             first = next(iter(self._pending.values()), None)
             if self._has_outcomes or (first and uptime() - first[0] >= OUTCOME_WAIT):
@@ -81,7 +82,7 @@ class Spool:
             self._close_active()
 
     def lock_closed_segments(self) -> Iterator[Segment]:
-        """Each segment that no one holds, whoever wrote it, oldest first. The caller closes it."""
+        """Lock and yield each unlocked segment of any process, oldest first. The caller closes it."""
         for path in list_segments(self._folder):
             if segment := Segment.open_locked(path):
                 with self._lock:
@@ -89,7 +90,7 @@ class Spool:
                 yield segment
 
     def update_used_bytes(self) -> None:
-        """Count the folder again: shipping and other processes change it."""
+        """Measure the folder again, since shipping and other processes change its size."""
         used = 0
         for path in self._folder.glob("*"):
             with suppress(FileNotFoundError):
@@ -97,6 +98,7 @@ class Spool:
         self._used = used
 
     def list_unshipped_segments(self) -> set[Path]:
+        """Return the segments that this process wrote or tried to ship, and that still exist."""
         with self._lock:
             ours = list(self._own_segments)
         gone = [path for path in ours if not path.exists()]
@@ -105,10 +107,12 @@ class Spool:
             return set(self._own_segments)
 
     def list_ready_segments(self) -> set[Path]:
+        """Return the unshipped segments that are no longer being written."""
         active = self._active
         return self.list_unshipped_segments() - {active.path} if active else self.list_unshipped_segments()
 
     def unshipped_since(self) -> datetime | None:
+        """Return the time of this process's oldest unshipped record."""
         return min(map(oldest_record_time, self.list_unshipped_segments()), default=None)
 
     def _write(self, lines: bytes, oldest: datetime) -> None:
@@ -119,7 +123,7 @@ class Spool:
         try:
             self._active.write(lines)
         except OSError:
-            self._close_active()  # Its last line may be torn, and so must stay the last.
+            self._close_active()  # Its last line may be incomplete, so nothing may follow it.
             raise
 
     def _rotate(self) -> None:
@@ -134,7 +138,7 @@ class Spool:
             return
         with closing(old):
             if carried:
-                # Copied first: a crash in between ships them twice, which the portal stores once.
+                # Copy before cancelling. A crash in between only ships them twice, which is harmless.
                 _, times, lines = zip(*reversed(carried.values()), strict=True)
                 self._write(b"".join(lines), min(times))
                 self._pending = dict(reversed(carried.items()))

@@ -12,10 +12,12 @@ from ucap.crawler.lease import Lease
 from ucap.crawler.portal import PortalClient
 from ucap.wire import SyncRequest
 
-_TICK = 0.02  # the shortest wait between syncs with nothing to say
+_MIN_WAIT = 0.02  # The shortest wait between syncs that have nothing to acknowledge.
 
 
 class Syncer:
+    """Takes and renews one instance's lease."""
+
     def __init__(self, portal: PortalClient, lease: Lease) -> None:
         self.instance = uuid4()
         self._portal = portal
@@ -23,7 +25,10 @@ class Syncer:
         self._wait = 0.0
 
     def acquire(self) -> None:
-        """Sync until there is a lease, or a pause. Only a portal that is busy, or has more, is waited for."""
+        """Sync until there is a lease or the class is paused, or raise `PortalError`.
+
+        It waits only for a portal that is busy or has more changes to send.
+        """
         deadline = time.monotonic() + self._portal.timeout
         while True:
             try:
@@ -41,7 +46,8 @@ class Syncer:
                 time.sleep(error.retry_after)
 
     def run(self, stop: threading.Event, unshipped_since: Callable[[], datetime | None]) -> None:
-        retries = Backoff("renew the lease")
+        """Renew the lease until `stop` is set. This is the body of a background thread."""
+        backoff = Backoff("renew the lease")
         self._wait_for_next_sync(stop)
         while not stop.is_set():
             try:
@@ -53,24 +59,24 @@ class Syncer:
                 if isinstance(error, PortalError) and error.code == "instance_released":
                     self._lease.close()  # The portal no longer waits for this instance.
                     return
-                stop.wait(retries.record_failure(error, longest=max(1, self._lease.remaining() / 3)))
+                stop.wait(backoff.record_failure(error, longest=max(1, self._lease.remaining() / 3)))
             else:
                 self._lease.last_sync_error = ""
-                retries.record_success()
+                backoff.record_success()
                 if not more or self._lease.has_unacknowledged_changes():
                     self._wait_for_next_sync(stop)
 
     def _sync(self, unshipped_since: datetime | None) -> bool:
-        """Whether the portal has more to send."""
-        question = self._lease.start_sync()
-        reply = self._portal.sync(SyncRequest(self.instance, question.cursor, unshipped_since))
-        self._lease.apply(question, reply)
-        self._wait = max(_TICK, min(reply.poll_after, self._lease.remaining() / 3 or 1))
+        """Sync once, and return whether the portal has more changes to send."""
+        sync = self._lease.start_sync()
+        reply = self._portal.sync(SyncRequest(self.instance, sync.cursor, unshipped_since))
+        self._lease.apply(sync, reply)
+        self._wait = max(_MIN_WAIT, min(reply.poll_after, self._lease.remaining() / 3 or 1))
         return reply.more
 
     def _wait_for_next_sync(self, stop: threading.Event) -> None:
         """Wait for the next sync, or until there is something to acknowledge."""
         end = time.monotonic() + self._wait
         while not self._lease.can_acknowledge() and (left := end - time.monotonic()) > 0:
-            if stop.wait(min(left, _TICK) if self._lease.has_unacknowledged_changes() else left):
+            if stop.wait(min(left, _MIN_WAIT) if self._lease.has_unacknowledged_changes() else left):
                 return

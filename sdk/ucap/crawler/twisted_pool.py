@@ -15,7 +15,10 @@ from ucap.crawler.unsigned import make_missed_hook_error
 
 
 def sign_requests(pool: Any, current: Callable[[], tuple[Hop, bool]]) -> None:
-    """`current` gives the hop that is asking for a connection, and whether it goes straight to the site."""
+    """Patch a pool to sign each request.
+
+    `current` returns the hop that is asking for a connection, and whether it connects without a proxy.
+    """
     connect = pool.getConnection
     pool.retryAutomatically = False  # That would send the same id again.
     pool.getConnection = lambda *route: (
@@ -24,7 +27,10 @@ def sign_requests(pool: Any, current: Callable[[], tuple[Hop, bool]]) -> None:
 
 
 def _after_handshake(protocol: Any) -> Any:
-    """Twisted hands a connection over before its TLS handshake, which may yet take any time."""
+    """Return the protocol, or a Deferred that fires with it once its TLS handshake is done.
+
+    Twisted hands a connection over before the handshake, which can take longer than a signature lasts.
+    """
     tls = protocol.transport
     is_encrypted = isinstance(tls, TLSMemoryBIOProtocol)
     if not is_encrypted or tls.getHandle().get_peer_finished():
@@ -44,6 +50,8 @@ def _after_handshake(protocol: Any) -> Any:
 
 
 class _Connection:
+    """Wraps a Twisted HTTP connection, to sign its request and record the response."""
+
     def __init__(self, protocol: Any, hop: Hop, is_direct: bool) -> None:
         self._protocol = protocol
         self._hop = hop

@@ -34,6 +34,7 @@ def require_signature(
 
 
 def make_missed_hook_error(library: str) -> Unsignable:
+    """Return the error for a library that sent, or tried to send, without calling the hook."""
     return Unsignable(
         f"{library} did not let ucap sign this request. Check its version with `pip check`, "
         "and look for a subclass or patch that replaces the way it sends."

@@ -1,4 +1,4 @@
-"""A JSON array on one line, as many consoles export it."""
+"""Splits a JSON array that is on one line, as many consoles export it."""
 
 import json
 import re
@@ -12,12 +12,13 @@ class ArraySplitter:
 
     def __init__(self, longest_item: int) -> None:
         self._longest_item = longest_item
-        self._held: str | None = ""
+        self._buffer: str | None = ""
 
     def feed(self, text: str, *, final: bool) -> str:
-        if self._held is None:
+        """Return the text that is complete so far, and keep a partial item for the next call."""
+        if self._buffer is None:
             return text
-        text, position, line_break = self._held + text, 0, ""
+        text, position, line_break = self._buffer + text, 0, ""
         pieces: list[str] = []
         while before := _BEFORE_ITEM.match(text, position):
             line_break = "\n" if before["comma"] else ""
@@ -27,8 +28,8 @@ class ArraySplitter:
                 break
             pieces += (line_break, text[position:end])
             position, line_break = end, ""
-        self._held = rest = text[position:]
+        self._buffer = rest = text[position:]
         if final or "\n" in rest.lstrip() or len(rest) > self._longest_item:
             pieces += (line_break, rest)
-            self._held = None
+            self._buffer = None
         return "".join(pieces)

@@ -13,21 +13,23 @@ LINE = re.compile(
     rf'(?:\s++"{_TEXT}"\s++"(?P<agent>{_TEXT})")?+(?P<rest>.*)'
 )
 _FIELD = re.compile(rf'(?:([\w-]++)=)?+(?:"({_TEXT})"|([^\s"]++)|(").*)')
-# A count, a router and a server, whose names may hold UUIDs of their own.
+# Traefik adds a count, a router and a server. Their names may hold UUIDs that are not request ids.
 _TRAEFIK_FIELDS = re.compile(r' [0-9]++ (?:"[^"]*+"|-) (?:"[^"]*+"|-) [0-9]++ms')
 _ESCAPE = re.compile(rb'\\x([0-9A-Fa-f]{2})|\\(["\\])')
 
 
 class CombinedParser:
-    def __init__(self, search: CrawlerMatcher) -> None:
-        """The id's field is a label, or a position that counts from the first field after the user agent."""
-        self._matcher, id_field = search, search.id_field
+    """Parses combined-format lines, and remembers which field holds the request id."""
+
+    def __init__(self, matcher: CrawlerMatcher) -> None:
+        """`matcher.id_field` is a label, or a position counted from the first field after the user agent."""
+        self._matcher, id_field = matcher, matcher.id_field
         self._position = int(id_field) if id_field and id_field.isdecimal() else None
         self._label = normalise_name(id_field) if id_field and self._position is None else "crawlerrequestid"
-        self._is_chosen = id_field is not None
+        self._has_id_field = id_field is not None
 
     def read(self, parts: re.Match[str], number: int) -> Entry | None:
-        """`parts` is a match of `LINE`."""
+        """Return the entry for a match of `LINE`, or None if the line is not a crawler's."""
         rest = "" if _TRAEFIK_FIELDS.fullmatch(parts["rest"]) else parts["rest"]
         user_agent = values.parse_user_agent(parts["agent"] or "")
         labelled: dict[str, str] = {}
@@ -42,7 +44,7 @@ class CombinedParser:
         logged_id = labelled.get(self._label.removeprefix("http"))
         agent = labelled.get("signatureagent") or next((text for text in bare.values() if "\\" in text), "")
         agents = values.parse_agents(agent) if agent else ()
-        guessed_id = logged_id is None and not self._is_chosen
+        guessed_id = logged_id is None and not self._has_id_field
         if logged_id is None:
             is_trace = guessed_id and not agents and self._matcher.is_visitor_agent(user_agent)
             logged_id = "" if is_trace else self._bare_id(bare, number)
@@ -53,10 +55,10 @@ class CombinedParser:
         verb, logged = values.split_request_line(_unescape(parts["request"]))
         host, target = values.split_target(logged)
         client = parts["client"].split() or [""]
-        source_ip, inside = values.parse_address(client[0])
+        source_ip, is_private = values.parse_address(client[0])
         if source_ip is None and len(client) > 3:
-            # Behind syslog's prefix, or the server's own name, which need not be the host that was asked for.
-            source_ip, inside = values.parse_address(client[-3])
+            # The address follows a prefix from syslog, or the server's name (which may not be the host).
+            source_ip, is_private = values.parse_address(client[-3])
         others = [text for text in bare.values() if text is not request_uuid]
         forwarded = [text for text in (*others, labelled.get("xforwardedfor")) if text]
         return Entry(
@@ -71,12 +73,13 @@ class CombinedParser:
             user_agent=user_agent,
             agents=agents,
             guessed_id=guessed_id and request_uuid is not None,
-            proxied=inside
+            proxied=is_private
             or any(values.parse_address(text)[0] not in (None, source_ip) for text in forwarded),
         )
 
     def _bare_id(self, bare: dict[int, str], number: int) -> str:
-        if not self._is_chosen:
+        """Return the unlabelled field that holds the id. Unless one was chosen, it is the one with a UUID."""
+        if not self._has_id_field:
             for position, text in bare.items():
                 if not values.UUID_MIDDLE.search(text, 13, 24):
                     continue

@@ -1,4 +1,4 @@
-"""What a log says of one request."""
+"""A parsed log line, and the errors of parsing."""
 
 from datetime import datetime
 
@@ -14,7 +14,7 @@ class BadLine(Exception):
 
 
 class Entry(Struct, frozen=True, kw_only=True, gc=False):
-    """What the log does not say is None. All of it is a stranger's text, and none of it is proof."""
+    """One request in a log. A value that the log lacks is None, and every value is untrusted."""
 
     line: int
     request_uuid: str | None

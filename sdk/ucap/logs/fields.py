@@ -1,4 +1,4 @@
-"""Lines whose values have names: JSON objects, and the rows of a table."""
+"""Parses lines whose values have names: JSON objects, and the rows of a table."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from ucap.logs.entry import BadLine, Entry
 from ucap.logs.matcher import CrawlerMatcher
 
 Fields = dict[str, list[str]]
-"""Values by their plain names. A nested name is its whole path, so no header can pose as another value."""
+"""Values by normalised name. A nested name is its whole path, so no header can pose as another value."""
 
 # Where nginx, Traefik, IIS, Caddy, Cloudflare, AWS and ModSecurity put a request's headers.
 _HEADER_PLACES = (
@@ -26,7 +26,7 @@ def _headers(*names: str) -> tuple[str, ...]:
     return tuple(place + name for name in names for place in _HEADER_PLACES)
 
 
-# Each in order of preference.
+# Each tuple lists a value's names in order of preference.
 ID = _headers(*_ID_NAMES)
 USER_AGENT = (
     "clientrequestuseragent", *_headers("useragent"), "useragentoriginal", "clientuseragent",
@@ -103,6 +103,7 @@ _HEX_ESCAPE = re.compile(r"(\\\\)|\\x(?=[0-9A-Fa-f]{2})")
 
 
 def normalise_name(name: str) -> str:
+    """Return a key or column name in lower case, with only its letters and digits."""
     return _normalise_name(name[:_LONGEST_NAME])
 
 
@@ -112,6 +113,7 @@ def _normalise_name(name: str) -> str:
 
 
 def parse_json_fields(text: str) -> Fields:
+    """Return the values of a JSON object, however they are nested, or raise `BadLine`."""
     if "\\x" in text:
         text = _HEX_ESCAPE.sub(lambda escape: escape[1] or "\\u00", text)
     try:
@@ -137,44 +139,46 @@ def _flatten(path: str, node: Any, depth: int) -> Iterator[tuple[str, str]]:
             yield from _flatten(path, item, depth + 1)
 
 
-def read_entry(fields: Fields, number: int, search: CrawlerMatcher) -> Entry | None:
-    def each(names: tuple[str, ...]) -> Iterator[str]:
+def read_entry(fields: Fields, number: int, matcher: CrawlerMatcher) -> Entry | None:
+    """Return the entry for a line's named values, or None if the line is not a crawler's."""
+
+    def get_all(names: tuple[str, ...]) -> Iterator[str]:
         texts = (", ".join(fields[name]).strip() for name in names if name in fields)
         return (text for text in texts if text not in ("", "-"))
 
-    def first(names: tuple[str, ...]) -> str:
-        return next(each(names), "")
+    def get_first(names: tuple[str, ...]) -> str:
+        return next(get_all(names), "")
 
     request_uuid = values.parse_request_id(
-        first((normalise_name(search.id_field),) if search.id_field else ID)
+        get_first((normalise_name(matcher.id_field),) if matcher.id_field else ID)
     )
-    user_agent = values.parse_user_agent(first(USER_AGENT))
-    if not (request_uuid or search.is_crawler_agent(user_agent)):
+    user_agent = values.parse_user_agent(get_first(USER_AGENT))
+    if not (request_uuid or matcher.is_crawler_agent(user_agent)):
         return None
     # Apache's JSON formats often give that name to the decoded path alone.
-    request = first(_LINE)
+    request = get_first(_LINE)
     path = request if request.startswith("/") else ""
     verb, logged = values.split_request_line("" if path else request)
-    raw = first(("requestpath",) if first(_TRAEFIK) else _RAW_TARGET) or logged
-    exact = bool(logged := raw or first(_RAW_PATH))
-    logged = logged or first(_DECODED_PATH) or path
-    if (query := first(_QUERY).removeprefix("?")) and not (raw or (exact and "?" in logged)):
+    raw = get_first(("requestpath",) if get_first(_TRAEFIK) else _RAW_TARGET) or logged
+    exact = bool(logged := raw or get_first(_RAW_PATH))
+    logged = logged or get_first(_DECODED_PATH) or path
+    if (query := get_first(_QUERY).removeprefix("?")) and not (raw or (exact and "?" in logged)):
         logged = f"{logged.partition('?')[0]}?{query}"
     host, target = values.split_target(logged)
-    source_ip, inside = values.parse_address(first(_CLIENT))
+    source_ip, is_private = values.parse_address(get_first(_CLIENT))
     return Entry(
         line=number,
         request_uuid=request_uuid,
-        method=values.parse_method(first(_METHOD) or verb),
-        host=host or values.parse_host(first(_HOST)),
+        method=values.parse_method(get_first(_METHOD) or verb),
+        host=host or values.parse_host(get_first(_HOST)),
         target=target,
         source_ip=source_ip,
-        timestamp=search.times.parse_first(each(TIME), number),
-        status=values.parse_status(first(_STATUS)),
+        timestamp=matcher.times.parse_first(get_all(TIME), number),
+        status=values.parse_status(get_first(_STATUS)),
         user_agent=user_agent,
-        agents=values.parse_agents(first(_AGENT)),
+        agents=values.parse_agents(get_first(_AGENT)),
         exact_target=exact,
         may_lack_query=not raw and "?" not in logged and fields.keys().isdisjoint(_QUERY),
-        proxied=inside
-        or any("," in text or values.parse_address(text)[0] != source_ip for text in each(_PROXY)),
+        proxied=is_private
+        or any("," in text or values.parse_address(text)[0] != source_ip for text in get_all(_PROXY)),
     )

@@ -1,4 +1,4 @@
-"""Tells each line's format from the line itself, and from any heading above it."""
+"""Recognises each line's format, from the line itself and any heading above it."""
 
 import re
 
@@ -8,7 +8,7 @@ from ucap.logs.matcher import CrawlerMatcher
 
 # A JSON object, perhaps behind the prefix that syslog or a container runtime gave it.
 _JSON_START = re.compile(r'[^"{]*+(?=\{\s*+")')
-# A glance at a line's shape, which is all that most lines get.
+# These cheap patterns check a line's shape. Most lines pass, and are never parsed.
 _COMBINED_SHAPE = r'[^\n"]*+(?<=\] )"[^\n"]*+" [0-9-]'
 _JSON_SHAPE = r'[^\n"{]*+\{ *+".*+(?:(?<=\})|(?<=\},))'
 UNUSUAL_LINE = re.compile(rf"\n(?!{_COMBINED_SHAPE}|{_JSON_SHAPE}|\n|\Z)")
@@ -20,9 +20,11 @@ _HAS_DATA = re.compile(r"[0-9][:./-][0-9]")
 
 
 class LineParser:
-    def __init__(self, search: CrawlerMatcher) -> None:
-        self._matcher = search
-        self._combined = combined.CombinedParser(search)
+    """Parses lines in any supported format, and remembers headings and unfinished records."""
+
+    def __init__(self, matcher: CrawlerMatcher) -> None:
+        self._matcher = matcher
+        self._combined = combined.CombinedParser(matcher)
         self.table: tables.W3CTable | tables.CSVTable | None = None
         self._object: indented.IndentedObject | None = None
         self.recognised = False
@@ -30,14 +32,17 @@ class LineParser:
 
     @property
     def has_unfinished_record(self) -> bool:
-        """Then the next line must be read, whatever it looks like."""
+        """Whether a record continues on the next line, which must then be parsed whatever its shape."""
         return bool(self._object or (isinstance(self.table, tables.CSVTable) and self.table.unfinished))
 
-    def read(self, line: str, number: int, *, marked: bool) -> list[Entry]:
-        """`marked` says that the line has a UUID or a crawler's name somewhere. May raise `BadLine`."""
+    def read(self, line: str, number: int, *, is_candidate: bool) -> list[Entry]:
+        """Return a line's entries, or raise `BadLine`.
+
+        `is_candidate` is true if the line contains a UUID or a crawler's name.
+        """
         text = line.strip().lstrip("\ufeff")
         if isinstance(self.table, tables.CSVTable) and self.table.unfinished:
-            return self._read_row(self.table, line, number, marked=True)
+            return self._read_row(self.table, line, number, is_candidate=True)
         if self._object:
             return self._continue_object(self._object, line)
         if text in indented.OPENINGS:
@@ -46,19 +51,19 @@ class LineParser:
         if text.startswith(tables.W3C_HEADING):
             self.table, self.recognised = tables.W3CTable(text), True
             return []
-        if not (marked or (self.table and _HAS_DATA.search(text))) and self._read_heading(line):
+        if not (is_candidate or (self.table and _HAS_DATA.search(text))) and self._read_heading(line):
             return []
         if text in ("", "[", "]") or text.startswith(("#", "```")):
             return []
         if isinstance(self.table, tables.CSVTable):
-            return self._read_row(self.table, line, number, marked=marked)
-        if (entries := self._read_server_line(text, number, marked=marked)) is not None:
+            return self._read_row(self.table, line, number, is_candidate=is_candidate)
+        if (entries := self._read_server_line(text, number, is_candidate=is_candidate)) is not None:
             self.recognised = True
             return entries
         if self.table:
             cells = self.table.cells(text)
-            return _listed(
-                fields.read_entry(self.table.fields(cells), number, self._matcher) if marked else None
+            return _as_list(
+                fields.read_entry(self.table.fields(cells), number, self._matcher) if is_candidate else None
             )
         if _LIST_OF_IDS.fullmatch(text):
             self.recognised = True
@@ -69,55 +74,58 @@ class LineParser:
         raise BadLine("it is in no known format")
 
     def drop_truncated_record(self, next_line: str | None, next_number: int) -> tuple[int, str] | None:
-        """The first line of a record that never ended, now that another or the log's end has come."""
-        table, begun = self.table, self._object
-        if begun and (next_line is None or next_line == "{"):
+        """Drop an unfinished record if a new one starts or the log ends (`next_line` is None).
+
+        Return the number and text of its first line, or None if nothing was dropped.
+        """
+        table, unfinished = self.table, self._object
+        if unfinished and (next_line is None or next_line == "{"):
             self._object = None
-            return begun.number, "{"
-        if not (isinstance(table, tables.CSVTable) and (cut := table.unfinished)):
+            return unfinished.number, "{"
+        if not (isinstance(table, tables.CSVTable) and (partial_row := table.unfinished)):
             return None
         if next_line is not None and not table.starts_row(next_line):
             return None
         table.unfinished = ""
-        return next_number - cut.count("\n"), cut.partition("\n")[0]
+        return next_number - partial_row.count("\n"), partial_row.partition("\n")[0]
 
-    def _continue_object(self, begun: indented.IndentedObject, line: str) -> list[Entry]:
+    def _continue_object(self, unfinished: indented.IndentedObject, line: str) -> list[Entry]:
         self._object = None
-        if (whole := begun.add(line)) is None:
-            self._object = begun
+        if (whole := unfinished.add(line)) is None:
+            self._object = unfinished
             return []
         named = fields.parse_json_fields(whole)
         self.recognised = True
-        return _listed(fields.read_entry(named, begun.number, self._matcher))
+        return _as_list(fields.read_entry(named, unfinished.number, self._matcher))
 
     def _read_heading(self, line: str) -> bool:
         if table := tables.CSVTable.from_heading(line.lstrip("\ufeff"), self._matcher.id_field):
             self.table, self.recognised = table, True
         return bool(table)
 
-    def _read_row(self, table: tables.CSVTable, line: str, number: int, *, marked: bool) -> list[Entry]:
-        if (cells := table.cells(line)) is None or not marked:
+    def _read_row(self, table: tables.CSVTable, line: str, number: int, *, is_candidate: bool) -> list[Entry]:
+        if (cells := table.cells(line)) is None or not is_candidate:
             return []
         named = table.fields(cells)
         if entry := fields.read_entry(named, number, self._matcher):
             return [entry]
-        return self._read_server_line(named.get(tables.WHOLE_LINE, [""])[0], number, marked=True) or []
+        return self._read_server_line(named.get(tables.WHOLE_LINE, [""])[0], number, is_candidate=True) or []
 
-    def _read_server_line(self, text: str, number: int, *, marked: bool) -> list[Entry] | None:
-        """None if it is neither JSON nor in the combined format."""
+    def _read_server_line(self, text: str, number: int, *, is_candidate: bool) -> list[Entry] | None:
+        """Return the entries of a JSON or combined-format line, or None if it is neither."""
         if "{" in text and (prefix := _JSON_START.match(text)):
             # It may be an item of an array, each on a line of its own.
             if not (text := text.rstrip("], ")).endswith("}"):
                 raise BadLine("it is not one whole JSON object")
-            if not (marked and self._matcher.may_match(text)):
+            if not (is_candidate and self._matcher.may_match(text)):
                 return []
-            return _listed(
+            return _as_list(
                 fields.read_entry(fields.parse_json_fields(text[prefix.end() :]), number, self._matcher)
             )
         if parts := combined.LINE.match(text):
-            return _listed(self._combined.read(parts, number))
+            return _as_list(self._combined.read(parts, number))
         return None
 
 
-def _listed(entry: Entry | None) -> list[Entry]:
+def _as_list(entry: Entry | None) -> list[Entry]:
     return [entry] if entry else []

@@ -1,4 +1,4 @@
-"""JSON that is spread over lines, as `jq` prints it and a firewall's console shows it."""
+"""Collects a JSON object that is spread over lines, as `jq` and firewall consoles print it."""
 
 from ucap.logs.entry import BadLine
 from ucap.logs.text import MAX_LINE_LENGTH
@@ -14,7 +14,7 @@ class IndentedObject:
         self._length = 0
 
     def add(self, line: str) -> str | None:
-        """The whole object, once this line closes it."""
+        """Add a line, and return the whole object's text if this line closes it."""
         self._length += len(line) + 1
         if self._length > MAX_LINE_LENGTH:
             raise BadLine(f"it is part of a JSON object of more than {MAX_LINE_LENGTH:,} characters")

@@ -1,4 +1,4 @@
-"""What makes a line a crawler's, and how to find such lines without parsing the others."""
+"""Recognises a crawler's lines, and finds them without parsing the others."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -11,6 +11,8 @@ _ROBOT = re.compile(r"bot|crawl|spider|compatible|https?://", re.IGNORECASE)
 
 
 class CrawlerMatcher:
+    """Holds the options that say which lines are a crawler's, and the parser for their times."""
+
     def __init__(
         self, id_field: str | None, user_agents: Iterable[str], times: TimeParser, *, spare_visitors: bool
     ) -> None:
@@ -24,33 +26,37 @@ class CrawlerMatcher:
         self._named = re.compile(whole_names if names else "(?!)", re.IGNORECASE)
 
     def is_crawler_agent(self, user_agent: str | None) -> bool:
+        """Return whether the User-Agent has one of the crawlers' names."""
         return bool(user_agent and self._named.search(user_agent))
 
     def is_visitor_agent(self, user_agent: str | None) -> bool:
-        """Whether a line with this User-Agent is to be left alone, unless it is surely a crawler's."""
+        """Return whether `spare_visitors` is on and the User-Agent is a browser's or an app's."""
         if not (self._spare_visitors and user_agent and _BROWSER_OR_APP.search(user_agent)):
             return False
         return not (_ROBOT.search(user_agent) or self.is_crawler_agent(user_agent))
 
     def find_candidate_positions(self, block: str) -> Iterator[int]:
-        """A place in each line that has a UUID or a crawler's name. The block ends with a line break."""
+        """Yield a position in each line that has a UUID or a crawler's name.
+
+        The block must end with a line break.
+        """
         position = 0
-        while mark := UUID_MIDDLE.search(block, position):
-            yield mark.start()
-            position = block.find("\n", mark.end())
-        folded = _to_ascii_lowercase(block) if self._names else b""
+        while match := UUID_MIDDLE.search(block, position):
+            yield match.start()
+            position = block.find("\n", match.end())
+        lowered = _to_ascii_lowercase(block) if self._names else b""
         for name in self._names:
             position = 0
-            while (found := folded.find(name, position)) >= 0:
+            while (found := lowered.find(name, position)) >= 0:
                 yield found
                 position = block.find("\n", found + 1)
 
     def may_match(self, json_line: str) -> bool:
-        """Saves parsing the many lines that hold only trace ids."""
-        folded = _to_ascii_lowercase(json_line)
-        return bool(self.id_field) or any(word in folded for word in (b"crawler", b"ucap", *self._names))
+        """Return whether a JSON line is worth parsing. Many hold only the site's own trace ids."""
+        lowered = _to_ascii_lowercase(json_line)
+        return bool(self.id_field) or any(word in lowered for word in (b"crawler", b"ucap", *self._names))
 
 
 def _to_ascii_lowercase(text: str) -> bytes:
-    """In lower case with every character in its place, which `str.lower` does not promise."""
+    """Return the text in lower case with one byte a character. `str.lower` can change the length."""
     return text.encode("ascii", "replace").lower()

@@ -25,6 +25,8 @@ class Readable(Protocol):
 
 
 class Skipped(NamedTuple):
+    """A line that could not be read, and why."""
+
     line: int
     reason: str
 
@@ -33,7 +35,7 @@ class LogParser:
     """Finds an `Entry` for each line with a request id, in bytes that are fed to it. Memory stays flat.
 
     It also finds lines without an id whose User-Agent has one of the names in `user_agents`. `id_field`
-    names the id's key or column where its name does not give it away. `zone` and `day_first` settle times
+    names the id's key or column if that is not one of the usual ones. `zone` and `day_first` resolve times
     that are unclear. `max_length` limits the characters after decompression. `spare_visitors` is for a
     caller that stores entries: it takes an unlabelled UUID beside a browser's name for a trace id.
     """
@@ -62,7 +64,7 @@ class LogParser:
         """How each of those starts, by its number. It may be any visitor's line."""
 
     def feed(self, data: bytes) -> Iterator[list[Entry]]:
-        """The entries completed, a stretch at a time. No bytes mean the end. May raise `LogError`."""
+        """Yield lists of the entries that these bytes complete. Feed `b""` to end. May raise `LogError`."""
         self.bytes_read += len(data)
         for block in self._blocks.feed(data):
             yield self._scan(block)
@@ -74,41 +76,44 @@ class LogParser:
                 raise LogError(_UNKNOWN)
 
     def _scan(self, block: str) -> list[Entry]:
-        marked = {block.rfind("\n", 0, place) + 1 for place in self.matcher.find_candidate_positions(block)}
-        starts = sorted(marked.union(found.start() for found in UNUSUAL_LINE.finditer(f"\n{block}")))
+        """Return a block's entries, parsing only the candidate lines and those of an unusual shape."""
+        candidates = {
+            block.rfind("\n", 0, index) + 1 for index in self.matcher.find_candidate_positions(block)
+        }
+        starts = sorted(candidates.union(found.start() for found in UNUSUAL_LINE.finditer(f"\n{block}")))
         entries: list[Entry] = []
         position = 0
         for start in (*starts, len(block)):
             while position < start and self._line_parser.has_unfinished_record:
-                position = self._read_line(block, position, entries, marked=False)
+                position = self._read_line(block, position, entries, is_candidate=False)
             self._count_unparsed_lines(block, position, start)
             if start < len(block):
-                position = self._read_line(block, start, entries, marked=start in marked)
+                position = self._read_line(block, start, entries, is_candidate=start in candidates)
         return entries
 
-    def _read_line(self, block: str, start: int, entries: list[Entry], *, marked: bool) -> int:
-        """Adds to `entries`, and returns where the next line starts."""
+    def _read_line(self, block: str, start: int, entries: list[Entry], *, is_candidate: bool) -> int:
+        """Add one line's entries to `entries`, and return where the next line starts."""
         end = block.find("\n", start)
         self.lines += 1
-        entries += self._read(block[start:end], marked=marked)
+        entries += self._read(block[start:end], is_candidate=is_candidate)
         return end + 1
 
     def _count_unparsed_lines(self, block: str, start: int, end: int) -> None:
-        """These lines are empty, or have a log's shape and nothing of a crawler's."""
+        """Count lines that need no parsing: they are empty, or well-formed and not a crawler's."""
         count = block.count("\n", start, end)
         self.lines += count
         if count < end - start:
             self._line_parser.recognised = True
 
-    def _read(self, line: str, *, marked: bool) -> list[Entry]:
+    def _read(self, line: str, *, is_candidate: bool) -> list[Entry]:
         was_log = self._line_parser.recognised
         self._drop_truncated_record(line, self.lines)
         try:
             if len(line) > MAX_LINE_LENGTH:
                 raise BadLine(f"it is longer than {MAX_LINE_LENGTH:,} characters")
-            entries = self._line_parser.read(line, self.lines, marked=marked)
-        except BadLine as fault:
-            self._skip(self.lines, str(fault), line)
+            entries = self._line_parser.read(line, self.lines, is_candidate=is_candidate)
+        except BadLine as error:
+            self._skip(self.lines, str(error), line)
             return []
         if self._line_parser.table and not was_log:
             # What stood above the first heading was a title.
@@ -116,8 +121,8 @@ class LogParser:
         return entries
 
     def _drop_truncated_record(self, next_line: str | None, next_number: int) -> None:
-        if cut := self._line_parser.drop_truncated_record(next_line, next_number):
-            self._skip(cut[0], "it is cut short", cut[1])
+        if truncated := self._line_parser.drop_truncated_record(next_line, next_number):
+            self._skip(truncated[0], "it is cut short", truncated[1])
 
     def _skip(self, number: int, reason: str, line: str) -> None:
         self.skipped += 1
@@ -138,7 +143,7 @@ class LogReader(LogParser):
             yield from entries
 
     def blocks(self) -> Iterator[list[Entry]]:
-        """The same entries, a stretch of the file at a time. A stretch without any is an empty list."""
+        """Yield the entries as a list for each block of the file, even if that list is empty."""
         while data := self._stream.read(BLOCK_BYTES):
             yield from self.feed(data)
         yield from self.feed(b"")

@@ -1,4 +1,4 @@
-"""Logs whose columns are named by a heading: the W3C format of IIS, and CSV exports."""
+"""Parses logs whose columns are named by a heading: the W3C format of IIS, and CSV exports."""
 
 import csv
 import re
@@ -29,6 +29,7 @@ class Table:
         self._in_utc = in_utc
 
     def _named(self, cells: Iterable[str]) -> Fields:
+        """Return a row's cells by column, with separate date and time columns joined."""
         named: Fields = {}
         for name, cell in zip(self._columns, cells, strict=False):
             named.setdefault(name, []).append(cell)
@@ -61,13 +62,15 @@ class CSVTable(Table):
         in_utc = any(_UTC.search(name.strip()) for name in names)
         super().__init__(columns, in_utc=in_utc)
         self._separator = separator
-        self._needed = max((place for place, column in enumerate(columns, start=1) if column), default=0)
+        self._needed = max(
+            (position for position, column in enumerate(columns, start=1) if column), default=0
+        )
         self.unfinished = ""
         """The start of a row that has a line break inside quotes."""
 
     @classmethod
     def from_heading(cls, line: str, id_field: str | None) -> "CSVTable | None":
-        """None unless the line names an id's column, or two others that a log would have."""
+        """Return a table if the line names an id column or two other known ones, and otherwise None."""
         if len(line) > _LONGEST_HEADING or '":' in line:
             return None
         ids = {normalise_name(id_field)} if id_field else set(fields.ID)
@@ -76,19 +79,17 @@ class CSVTable(Table):
             known = fields.KNOWN_NAMES.intersection(table._columns)
             return len(known) + 2 * len(ids.intersection(table._columns)) + (WHOLE_LINE in table._columns)
 
-        readings = (
-            cls(_split(line, each) or [], each) for each in _SEPARATORS if each in line or each == ","
-        )
-        best = max(readings, key=score)
+        tables = (cls(_split(line, each) or [], each) for each in _SEPARATORS if each in line or each == ",")
+        best = max(tables, key=score)
         return best if score(best) >= 2 else None
 
     def starts_row(self, line: str) -> bool:
-        """Whether the line is a row in itself, so that an unfinished one before it was cut short."""
+        """Return whether the line is a whole row, which means that an unfinished one was truncated."""
         is_whole = line.count('"') % 2 == 0 and any(map(str.isdigit, line))
         return is_whole and len(_split(line, self._separator) or ()) >= max(self._needed, 2)
 
     def cells(self, line: str) -> list[str] | None:
-        """None for an empty row, and for one that goes on in the next line."""
+        """Return a row's cells, or None if it is empty or continues on the next line."""
         text, self.unfinished = self.unfinished + line, ""
         if len(text) > _LONGEST_ROW or text.count("\n") >= _MOST_LINES_IN_A_ROW:
             raise BadLine(f"its row has over {_LONGEST_ROW:,} characters or {_MOST_LINES_IN_A_ROW} lines")
@@ -110,7 +111,7 @@ class CSVTable(Table):
 
 
 def _split(text: str, separator: str) -> list[str] | None:
-    """None if the text ends inside quotes."""
+    """Split a row into cells, or return None if the text ends inside quotes."""
     if '"' not in text:
         return text.split(separator)
     rows = csv.reader([text, ""], delimiter=separator, skipinitialspace=True)
@@ -122,8 +123,9 @@ def _split(text: str, separator: str) -> list[str] | None:
 
 
 def _column(heading: str) -> str:
+    """Return the normalised name of a column, without any unit or note in brackets."""
     name = normalise_name(_NOTE.sub("", _UTC.sub("", heading.strip()[:200])))
-    # A log service spells out the whole way to a header, each in its own words.
+    # Log services name a header's column by its full path, which differs between them.
     if name == "requestuuid" or (name.endswith(fields.ID[0]) and "resp" not in name):
         return fields.ID[0]
     if name == "start":

@@ -19,7 +19,10 @@ MAX_RATIO = 400
 
 
 class BlockSplitter:
-    """Each block ends with a line break. Of a line that is too long, only enough is kept to tell so."""
+    """Decompresses and decodes a log into blocks that end with a line break.
+
+    Of a line that is too long, it keeps only enough to show that it is.
+    """
 
     def __init__(self, max_length: int | None) -> None:
         self._max_length = max_length
@@ -31,7 +34,7 @@ class BlockSplitter:
         self._unfinished = ""
 
     def feed(self, data: bytes) -> Iterator[str]:
-        """No bytes mean the end."""
+        """Yield the blocks that these bytes complete. Feed `b""` to end."""
         self._input_bytes += len(data)
         for plain in self._decompressor.feed(data):
             yield from self._whole_lines(plain, final=False)
@@ -55,6 +58,8 @@ class BlockSplitter:
 
 
 class _Decompressor:
+    """Decompresses gzip in pieces of limited size, and passes other data through."""
+
     def __init__(self) -> None:
         self._start: bytes | None = b""
         self._is_gzip = False

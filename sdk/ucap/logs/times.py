@@ -1,4 +1,4 @@
-"""Times as servers and spreadsheets spell them. Neither a zone nor the order of day and month is guessed."""
+"""Parses times as servers and spreadsheets write them, never guessing a zone or the order of a date."""
 
 import re
 from collections.abc import Iterable
@@ -31,6 +31,8 @@ _DOTTED = re.compile(r"\d\.\s?\d+\.")
 
 
 class UnusableTime(NamedTuple):
+    """A time that could not be used, and why."""
+
     line: int
     value: str
     reason: str
@@ -44,6 +46,8 @@ class _UnusableTimeError(Exception):
 
 
 class TimeParser:
+    """Parses a log's times, and counts those that are invalid or ambiguous."""
+
     def __init__(self, zone: tzinfo | None = None, day_first: bool | None = None) -> None:
         self._zone = zone
         self._day_first = day_first
@@ -52,18 +56,18 @@ class TimeParser:
         self.example: UnusableTime | None = None
 
     def parse_first(self, texts: Iterable[str], line: int) -> datetime | None:
-        """The first of a line's times that is certain, in UTC and cut to the second."""
-        doubt = None
+        """Return the first of a line's times that is unambiguous, in UTC and cut to the second."""
+        unusable = None
         for text in texts:
             try:
                 return self._parse_unambiguous(text[:_LONGEST])
-            except _UnusableTimeError as unclear:
-                doubt = doubt or UnusableTime(
-                    line, "".join(filter(str.isprintable, text[:_LONGEST])), str(unclear)
+            except _UnusableTimeError as error:
+                unusable = unusable or UnusableTime(
+                    line, "".join(filter(str.isprintable, text[:_LONGEST])), str(error)
                 )
-        if doubt:
+        if unusable:
             self.untimed += 1
-            self.example = self.example or doubt
+            self.example = self.example or unusable
         return None
 
     def _parse_unambiguous(self, text: str) -> datetime:
@@ -100,10 +104,17 @@ class TimeParser:
         year, month, day = self._parse_date(f"{text[: clock.start()]} {text[clock.end() :]}")
         year += 2000 if year < 100 else 0
         return datetime(
-            year, month, day, hour, int(clock["minute"]), int(clock["second"] or 0), tzinfo=_offset(clock)
+            year,
+            month,
+            day,
+            hour,
+            int(clock["minute"]),
+            int(clock["second"] or 0),
+            tzinfo=_parse_offset(clock),
         )
 
     def _parse_date(self, text: str) -> tuple[int, int, int]:
+        """Return the year, month and day."""
         numbers = [int(digits) for digits in _NUMBER.findall(text)]
         for word in _WORD.findall(text):
             if month := _MONTH_NUMBERS.get(word[:3]):
@@ -122,11 +133,11 @@ class TimeParser:
 
 
 def read_zone(text: str) -> tzinfo | None:
-    """A zone by its name or its offset, as someone would type it."""
+    """Return the time zone with this name or offset, as someone would type it, or None."""
     text = text.strip().lower().replace(" ", "_")
     if offset := re.fullmatch(_ZONE, text.replace("_", "")):
         with suppress(ValueError):
-            return _offset(offset)
+            return _parse_offset(offset)
     name = _zone_names().get(text)
     return ZoneInfo(name) if name else None
 
@@ -136,7 +147,7 @@ def _zone_names() -> dict[str, str]:
     return {name.lower(): name for name in available_timezones()}
 
 
-def _offset(zone: re.Match[str]) -> tzinfo | None:
+def _parse_offset(zone: re.Match[str]) -> tzinfo | None:
     if not zone["sign"]:
         return UTC if zone["utc"] else None
     offset = timedelta(hours=int(zone["hours"]), minutes=int(zone["minutes"] or 0))

@@ -1,4 +1,4 @@
-"""Reads the values of a log line, however the server spells them. One that makes no sense is None."""
+"""Parses the values of a log line, however the server writes them. An invalid value gives None."""
 
 import re
 from functools import lru_cache
@@ -31,10 +31,10 @@ _LONGEST_VALUE = 300  # Keeps long junk out of the caches below.
 
 
 def parse_request_id(text: str) -> str | None:
-    """None for a line without the header. A header that UCAP refuses is a `BadLine`."""
+    """Return the id, or None if the header was absent. An invalid id raises `BadLine`."""
     if _REQUEST_ID.match(text := text.strip()):
         return text
-    # The last is Traefik's word for a header that it was told to hide.
+    # Traefik logs REDACTED for a header that it is configured to hide.
     if text in ("", "-", "REDACTED"):
         return None
     if len(UUID_MIDDLE.findall(text)) > 1:
@@ -51,14 +51,14 @@ def parse_status(text: str) -> int | None:
 
 
 def split_request_line(text: str) -> tuple[str, str]:
-    """The method and the target."""
+    """Return the method and the target."""
     verb, _, rest = text.partition(" ")
     before, _, version = rest.rpartition(" ")
     return verb, before if version.startswith("HTTP/") else rest
 
 
 def split_target(text: str) -> tuple[str | None, str | None]:
-    """The host, if the target is a whole URL, and the path with its query."""
+    """Return the host (if the target is an absolute URL), and the path with its query."""
     authority = None
     if not text.startswith("/"):
         if not (absolute := _ABSOLUTE.match(text)):
@@ -73,7 +73,7 @@ def parse_host(text: str) -> str | None:
 
 
 def parse_address(text: str) -> tuple[str | None, bool]:
-    """The address, and whether it is one that only a proxy of the site's own would have."""
+    """Return the client's address, and whether it is private, which suggests the site's own proxy."""
     # A list is what X-Forwarded-For said, and starts with the client.
     return _parse_address(text[:_LONGEST_VALUE].partition(",")[0].strip())
 
@@ -96,7 +96,10 @@ def parse_user_agent(text: str) -> str | None:
 
 
 def parse_agents(text: str) -> tuple[str, ...]:
-    """Not parsed as a structured field, because each server escapes its quotes in its own way."""
+    """Return the operators that a logged `Signature-Agent` names.
+
+    It is not parsed as a structured field, because each server escapes its quotes in its own way.
+    """
     urls = _AGENT_URL.findall(text[: 10 * _LONGEST_VALUE])
     found = (read_agent(url, AgentType.DIRECTORY) or read_agent(url, AgentType.JWKS_URI) for url in urls)
     return tuple(agent.operator for agent in found if agent)

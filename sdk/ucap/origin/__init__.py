@@ -1,1 +1,1 @@
-"""What a website runs: the verification of signed requests."""
+"""The website's side of the SDK: verifying signed requests."""

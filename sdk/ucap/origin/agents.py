@@ -1,4 +1,4 @@
-"""Where a `Signature-Agent` says its keys are, and the name that it goes by."""
+"""Parses a `Signature-Agent` into the URL of its keys and the name of its operator."""
 
 import re
 from enum import StrEnum
@@ -20,16 +20,18 @@ class AgentType(StrEnum):
 
 
 class Agent(NamedTuple):
+    """The signer that a `Signature-Agent` names."""
+
     type: AgentType
     url: str
-    """What is fetched."""
+    """The document to fetch for the keys."""
     operator: str
     """A directory's origin. For the other types, which speak only for a path, the URL without its query."""
 
 
 @lru_cache(maxsize=256)
 def read_agent(url: str, agent_type: AgentType) -> Agent | None:
-    """None unless `url` is HTTPS and, for a directory, only an origin."""
+    """Return the agent, or None unless `url` is HTTPS and, for a directory, only an origin."""
     if not (parts := _HTTPS_URL.fullmatch(url)):
         return None
     try:

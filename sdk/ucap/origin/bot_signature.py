@@ -1,4 +1,4 @@
-"""What Web Bot Auth and UCAP ask of a signature, before any key is involved."""
+"""The checks that Web Bot Auth and UCAP make of a signature before any key is needed."""
 
 import re
 from typing import Any
@@ -14,6 +14,8 @@ _REQUEST_ID = re.compile(REQUEST_ID_PATTERN)
 
 
 class BotSignature(Signature):
+    """A signature that has an expiry and covers the request's target, as Web Bot Auth requires."""
+
     expires: int
 
     def __init__(self, message: Message, label: str) -> None:
@@ -25,7 +27,7 @@ class BotSignature(Signature):
             )
 
     def agent(self) -> Agent:
-        """The `Signature-Agent` member that this signature covers."""
+        """Return the agent in the `Signature-Agent` member that this signature covers."""
         url, parameters = self._member()
         try:
             agent_type = AgentType(str(parameters.get("type", AgentType.DIRECTORY)))
@@ -42,7 +44,7 @@ class BotSignature(Signature):
         return agent
 
     def request_uuid(self) -> str | None:
-        """The request id, if the signature covers all that UCAP requires."""
+        """Return the request id if the signature covers all that UCAP requires, and otherwise None."""
         value = self._message.field(REQUEST_ID_FIELD)
         if value is None or REQUEST_ID_FIELD not in self.covered:
             return None

@@ -1,4 +1,4 @@
-"""Documents that strangers name: fetched on demand, kept by HTTP's rules, and never fetched in a storm."""
+"""Caches documents whose URLs come from untrusted requests, and limits how often they are fetched."""
 
 import random
 import threading
@@ -20,7 +20,7 @@ MAX_DOCUMENT_BYTES = 32 * 1024  # over a hundred keys
 FETCH_SECONDS = 5.0
 # Each fetch holds one of the website's threads.
 MAX_FETCHES = 8
-# A stranger can make up any number of URLs on someone else's host.
+# An attacker can make up any number of URLs on someone else's host.
 MAX_URLS_PER_HOST = 50
 # Anyone can name a document in a request, so none is asked for more often than this, whatever it answers.
 SHORTEST_SECONDS = 30
@@ -46,6 +46,8 @@ class _Document(Generic[Content]):
 
 
 class DocumentCache(Generic[Content]):
+    """Fetches JSON documents on demand, and caches them by HTTP's rules. Thread-safe."""
+
     def __init__(
         self,
         fetcher: Fetcher,
@@ -53,37 +55,40 @@ class DocumentCache(Generic[Content]):
         accept: str,
         read: Callable[[str, object], Content],
     ) -> None:
-        """`read(url, json)` gives a document's content, or a `ValueError` that says what the document is."""
+        """`read(url, json)` returns a document's content, or raises a `ValueError` that describes it."""
         self._fetcher, self._clock, self._accept, self._read = fetcher, clock, accept, read
         self._lock = threading.Lock()
         self._documents: OrderedDict[str, _Document[Content]] = OrderedDict()
         self._per_host: Counter[str] = Counter()
-        # Apart, so that made-up URLs cannot keep real documents from being refreshed.
+        # The limits are separate, so that made-up URLs cannot keep real documents from being refreshed.
         self._first_fetches = threading.Semaphore(MAX_FETCHES)
         self._refreshes = threading.Semaphore(MAX_FETCHES)
 
-    def get(self, url: str, suffices: Callable[[Content], bool]) -> Content:
-        """Content that does not suffice is fetched again early, since a key may have been added."""
+    def get(self, url: str, is_sufficient: Callable[[Content], bool]) -> Content:
+        """Return a document's content, or raise `VerificationError`.
+
+        Content for which `is_sufficient` is false is fetched again early, since a key may have been added.
+        """
         document = self._get_or_create_entry(url)
 
-        def in_hand() -> bool:
-            return document.content is not None and suffices(document.content)
+        def is_cached() -> bool:
+            return document.content is not None and is_sufficient(document.content)
 
-        # A request whose answer is in hand does not queue behind another's fetch.
-        if document.lock.acquire(blocking=not in_hand()):
+        # A request that the cached content can answer does not wait for another request's fetch.
+        if document.lock.acquire(blocking=not is_cached()):
             try:
-                lifetime = document.lifetime if in_hand() or document.failure else SHORTEST_SECONDS
+                lifetime = document.lifetime if is_cached() or document.failure else SHORTEST_SECONDS
                 if not 0 <= self._clock() - document.fetched_at < lifetime:
                     with self._acquire_fetch_slot(document) as free:
                         if free:
                             self._refresh(url, document)
-                        elif not in_hand():
+                        elif not is_cached():
                             raise VerificationError(
                                 Reason.TOO_MANY_FETCHES, f"Too busy fetching to ask for {url}."
                             )
             finally:
                 document.lock.release()
-        if document.content is None or (document.failure and not in_hand()):
+        if document.content is None or (document.failure and not is_cached()):
             raise VerificationError(Reason.DIRECTORY_UNAVAILABLE, document.failure)
         return document.content
 
@@ -112,27 +117,29 @@ class DocumentCache(Generic[Content]):
 
     def _evict_from_host(self, host: str) -> None:
         now = self._clock()
-        rested = [
+        evictable = [
             url
             for url, document in self._documents.items()
             if document.host == host and not document.lock.locked()
             if abs(now - document.fetched_at) >= SHORTEST_SECONDS
         ]
-        if not rested:
+        if not evictable:
             raise VerificationError(Reason.TOO_MANY_FETCHES, f"Too many URLs on {host} were named just now.")
-        self._evict_one(rested)
+        self._evict_one(evictable)
 
     def _evict_one(self, urls: list[str]) -> None:
-        # Made-up URLs push each other out before any real one.
+        # Entries without content go first, so that made-up URLs do not evict real ones.
         empty = (url for url in urls if self._documents[url].content is None)
         self._per_host -= Counter([self._documents.pop(next(empty, urls[0])).host])
 
     def _refresh(self, url: str, document: _Document[Content]) -> None:
-        """A failure keeps the content that there was. Success replaces it."""
+        """Fetch the document again. A failure keeps the old content, and backs off."""
         conditions = {
-            ask: document.headers[name] for name, ask in _CONDITIONS.items() if name in document.headers
+            condition: document.headers[name]
+            for name, condition in _CONDITIONS.items()
+            if name in document.headers
         }
-        asked_wait = 0.0
+        retry_after = 0.0
         try:
             response = self._fetcher.fetch(
                 url,
@@ -144,7 +151,7 @@ class DocumentCache(Generic[Content]):
                 self._store(url, document, response)
                 return
             failure = f"{url} answered {response.status}."
-            asked_wait = get_retry_seconds(response.headers, self._clock())
+            retry_after = get_retry_seconds(response.headers, self._clock())
         except FetchError as error:
             failure = str(error)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
@@ -152,7 +159,7 @@ class DocumentCache(Generic[Content]):
         except ValueError as error:
             failure = f"{url} is {error}."
         backoff = document.lifetime * random.uniform(1.5, 2) if document.failure else SHORTEST_SECONDS  # noqa: S311
-        document.lifetime = min(max(backoff, asked_wait), LONGEST_FAILURE_SECONDS)
+        document.lifetime = min(max(backoff, retry_after), LONGEST_FAILURE_SECONDS)
         document.failure, document.fetched_at = failure, self._clock()
 
     def _store(self, url: str, document: _Document[Content], response: Fetched) -> None:

@@ -22,6 +22,8 @@ class _ClientMetadata(msgspec.Struct):
 
 
 class Directories:
+    """Fetches and caches agents' keys."""
+
     def __init__(self, fetcher: Fetcher, clock: Callable[[], float]) -> None:
         # Directories have a cache to themselves: URLs of the other types can be made up on the same host.
         accept = f"{DIRECTORY_MEDIA_TYPE}, application/json;q=0.9"
@@ -32,12 +34,15 @@ class Directories:
         self._client_metadata = DocumentCache(fetcher, clock, "application/json", _read_client_metadata)
 
     def key(self, agent: Agent, key_id: str) -> PublicKey | None:
+        """Return the agent's key with this id, or None."""
         url = agent.url
         if agent.type is AgentType.CIMD:
-            card = self._client_metadata.get(url, lambda card: isinstance(card, str) or key_id in card)
-            if not isinstance(card, str):
-                return card.get(key_id)
-            url = card
+            metadata = self._client_metadata.get(
+                url, lambda metadata: isinstance(metadata, str) or key_id in metadata
+            )
+            if not isinstance(metadata, str):
+                return metadata.get(key_id)
+            url = metadata
         cache = self._directories if agent.type is AgentType.DIRECTORY else self._key_sets
         return cache.get(url, lambda keys: key_id in keys).get(key_id)
 
@@ -50,15 +55,15 @@ def _read_key_set(url: str, document: object) -> Keys:
 
 
 def _read_client_metadata(url: str, document: object) -> Keys | str:
-    """The card's own keys, or the URL of its key set."""
+    """Return the document's own keys, or the URL of its key set."""
     try:
-        card = msgspec.convert(document, _ClientMetadata)
+        metadata = msgspec.convert(document, _ClientMetadata)
     except ValueError:
         raise ValueError("not a Client ID Metadata Document") from None
-    if not (named := read_agent(card.client_id, AgentType.CIMD)) or named.url != url:
+    if not (named := read_agent(metadata.client_id, AgentType.CIMD)) or named.url != url:
         raise ValueError("a document whose client_id is another URL")
-    if card.jwks is not None and card.jwks_uri is None:
-        return _read_key_set(url, card.jwks)
-    if card.jwks is None and (key_set := read_agent(card.jwks_uri or "", AgentType.JWKS_URI)):
+    if metadata.jwks is not None and metadata.jwks_uri is None:
+        return _read_key_set(url, metadata.jwks)
+    if metadata.jwks is None and (key_set := read_agent(metadata.jwks_uri or "", AgentType.JWKS_URI)):
         return key_set.url
     raise ValueError("a document without exactly one of jwks and an HTTPS jwks_uri")

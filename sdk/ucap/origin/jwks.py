@@ -1,4 +1,4 @@
-"""The usable keys of a JSON Web Key Set."""
+"""Reads the usable keys of a JSON Web Key Set."""
 
 from abc import ABC, abstractmethod
 from contextlib import suppress
@@ -13,7 +13,7 @@ from nacl.signing import VerifyKey
 
 from ucap.keys import b64url_decode, b64url_encode, thumbprint
 
-# Smaller keys can be broken. Larger keys or exponents would let a stranger make each check slow.
+# Smaller keys can be broken. Larger keys or exponents would let an attacker make each check slow.
 RSA_BITS = range(2048, 8193)
 MAX_RSA_EXPONENT = 2**32
 
@@ -61,6 +61,7 @@ class PublicKey(ABC):
         self._not_after = _seconds(jwk.exp or float("inf"))
 
     def is_current(self, now: float, skew: float = 0) -> bool:
+        """Return whether `now` is between the key's `nbf` and `exp`."""
         return self._not_before - skew <= now <= self._not_after + skew
 
     @abstractmethod
@@ -106,7 +107,7 @@ ALGORITHMS = (Ed25519Key.algorithm, RsaKey.algorithm)
 
 
 def read_keys(jwks: object) -> dict[str, PublicKey]:
-    """Keys by thumbprint and by `kid`. Unusable entries are skipped; no key set is a `ValueError`."""
+    """Return the usable keys by thumbprint and by `kid`. Raises `ValueError` if this is no key set."""
     keys: list[PublicKey] = []
     for entry in msgspec.convert(jwks, _KeySet).keys:
         with suppress(ValueError):

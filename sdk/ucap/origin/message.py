@@ -23,6 +23,8 @@ _FIELD_VALUE = re.compile(r"[\t -~]*")
 
 
 class Message:
+    """A request's method, URL and headers."""
+
     def __init__(self, method: str, url: str, headers: Headers) -> None:
         self._method = method
         self.url = url
@@ -33,11 +35,12 @@ class Message:
             self._lines.setdefault(_text(name).lower(), []).append(_text(value).strip(" \t"))
 
     def field(self, name: str) -> str | None:
+        """Return a header's values joined with commas, or None. `name` is in lower case."""
         lines = self._lines.get(name)
         return ", ".join(lines) if lines else None
 
     def structured(self, name: str, kind: str, failure: Reason) -> Any:
-        """A field parsed as a structured `dictionary` or `item`."""
+        """Return a header parsed as a structured `dictionary` or `item`, or raise with this `failure`."""
         if (name, kind) not in self._parsed:
             if (value := self.field(name)) is None:
                 raise VerificationError(failure, f"The request has no {name!r} field.")
@@ -52,12 +55,13 @@ class Message:
         return self._parsed[name, kind]
 
     def has_matching_digest(self, body: bytes) -> bool:
-        """Whether `Content-Digest` vouches for this body."""
+        """Return whether `Content-Digest` matches this body."""
         stated = self.structured("content-digest", "dictionary", Reason.BAD_COMPONENT)
         known = [(_DIGESTS[name], value) for name, (value, _) in stated.items() if name in _DIGESTS]
         return bool(known) and all(digest(body).digest() == value for digest, value in known)
 
     def component(self, name: str, parameters: Mapping[str, Any]) -> str:
+        """Return a covered component's value, as it appears in the signature base."""
         if not parameters:
             value = self._derived(name) if name.startswith("@") else self.field(name)
         elif parameters.keys() == {"key"} and isinstance(parameters["key"], str):
@@ -84,7 +88,7 @@ class Message:
 
     @cached_property
     def _query_parameters(self) -> dict[str, str | None]:
-        """None for a name that is repeated."""
+        """The query's values by name, with None for a name that is repeated."""
         values: dict[str, str | None] = {}
         for name, value in parse_qsl(self._wire_url.request_target.partition("?")[2], keep_blank_values=True):
             encoded = _form_encoded(name)
@@ -111,7 +115,7 @@ class Message:
 
 
 class Response(Message):
-    """The answer to a GET of `url`. Its signatures name parts of that request with `;req`."""
+    """The response to a GET of `url`. Its signatures name parts of that request with `;req`."""
 
     def __init__(self, url: str, headers: Headers) -> None:
         super().__init__("GET", url, headers)

@@ -1,4 +1,4 @@
-"""The URL that a client asked for, which a proxy in front of the application hides."""
+"""Works out the URL that a client requested, which a proxy in front of the application hides."""
 
 import re
 from collections.abc import Iterable
@@ -19,6 +19,7 @@ class PublicURL:
         self._proxies = [ip_network(network) for network in trusted_proxies]
 
     def resolve(self, message: Message, peer: str | None) -> str:
+        """Return the request's URL, using the configured origins and the headers of a trusted proxy."""
         if not (self._origins or self._proxies):
             return message.url
         scheme, authority, target = "", message.field("host") or "", message.url
@@ -40,7 +41,7 @@ class PublicURL:
                     own.scheme == scheme,
                 ),
             )
-        # A host with a path in it would move part of the signed target out of the application's sight.
+        # A host with a path in it would hide part of the signed target from the application.
         return f"{quote(scheme, '')}://{quote(authority, ':[]')}{target}"
 
     def _is_proxy(self, peer: str | None) -> bool:
@@ -63,7 +64,7 @@ def _origin(url: str) -> WireURL:
 
 
 def _last(values: str | None) -> str:
-    """Only the value that the nearest proxy added can be believed."""
+    """Return the last value of a list. Only the one that the nearest proxy added can be trusted."""
     return (values or "").rpartition(",")[2].strip()
 
 

@@ -1,4 +1,4 @@
-"""Remembers what may be used only once."""
+"""Remembers request ids and nonces, to detect replays."""
 
 import threading
 from collections import OrderedDict
@@ -7,25 +7,26 @@ from collections.abc import Callable
 MAX_KEYS = 200_000  # About 35 MB. At 2,000 requests a second, that outlasts a signature of a minute.
 
 ReplayStore = Callable[[str, int], bool]
-"""`(mark, seconds)`: atomically remembers a mark for that long, and says whether it was new."""
+"""Takes `(key, seconds)`, atomically stores the key for that long, and returns whether it was new."""
 
 
 class RecentKeys:
-    """A `FirstUse` for one process. It forgets by count and not by time, so its memory is bounded."""
+    """The most recently added keys. It evicts by count and not by time, so its memory is bounded."""
 
     def __init__(self, capacity: int = MAX_KEYS) -> None:
         self._capacity = capacity
-        self._marks: OrderedDict[str, None] = OrderedDict()
+        self._keys: OrderedDict[str, None] = OrderedDict()
         self._lock = threading.Lock()
 
-    def __contains__(self, mark: str) -> bool:
-        return mark in self._marks
+    def __contains__(self, key: str) -> bool:
+        return key in self._keys
 
-    def __call__(self, mark: str, seconds: int = 0) -> bool:
+    def add(self, key: str, seconds: int = 0) -> bool:
+        """Store the key, and return whether it was new. `seconds` is only there to fit `ReplayStore`."""
         with self._lock:
-            if mark in self._marks:
+            if key in self._keys:
                 return False
-            self._marks[mark] = None
-            if len(self._marks) > self._capacity:
-                self._marks.popitem(last=False)
+            self._keys[key] = None
+            if len(self._keys) > self._capacity:
+                self._keys.popitem(last=False)
             return True

@@ -1,4 +1,4 @@
-"""What a verification can come to."""
+"""The results of verifying a request."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -14,6 +14,8 @@ class Outcome(StrEnum):
 
 
 class Reason(StrEnum):
+    """Why a request is not verified."""
+
     NO_SIGNATURE = "no_signature"
 
     MALFORMED_SIGNATURE = "malformed_signature"
@@ -59,7 +61,10 @@ _UNDECIDED = {
 
 @dataclass(frozen=True, slots=True)
 class Verification:
-    """`reason` and `detail` are set only if it is not verified, and the rest only if it is."""
+    """The result of verifying a request.
+
+    `reason` and `detail` are set only if it is not verified, and the other fields only if it is.
+    """
 
     outcome: Outcome
     reason: Reason | None = None

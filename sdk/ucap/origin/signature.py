@@ -10,6 +10,7 @@ MAX_COMPONENTS = 64
 
 
 def list_tagged_labels(message: Message, tag: str) -> list[str]:
+    """Return the labels of the message's signatures that have this tag."""
     # Other schemes use a Signature field alone, so only with an agent does that count as an attempt to sign.
     if not (
         message.field("signature-input") or (message.field("signature") and message.field("signature-agent"))
@@ -20,6 +21,8 @@ def list_tagged_labels(message: Message, tag: str) -> list[str]:
 
 
 class Signature:
+    """One labelled signature of a message. Raises `VerificationError` if it is malformed."""
+
     def __init__(self, message: Message, label: str) -> None:
         self._message = message
         self._label = label
@@ -59,6 +62,7 @@ class Signature:
             )
 
     def base(self) -> bytes:
+        """Return the signature base: the bytes that were signed."""
         identifiers = [serialise_item(name, parameters) for name, parameters in self.components]
         if len(set(identifiers)) < len(identifiers):
             raise VerificationError(Reason.MALFORMED_SIGNATURE, "The signature lists a component twice.")

@@ -1,4 +1,4 @@
-"""Parses structured fields, sparing the library what a signer sends again with every request."""
+"""Parses structured fields with `http_sf`, caching the parts that a signer repeats in every request."""
 
 import re
 from contextlib import suppress
@@ -11,7 +11,7 @@ _ONE_INPUT = re.compile(r"([a-z][a-z0-9_-]*+=\([^()]*+\));([!-~]++)")
 
 
 def parse(name: str, value: str, kind: str) -> Any:
-    """As `http_sf.parse` would. Parts of the result are shared, so it must not be changed."""
+    """Return what `http_sf.parse` would. Parts of the result are cached, so it must not be changed."""
     if name == "signature-agent":
         return _parse_cached(value, kind)
     if name == "signature-input" and kind == "dictionary" and (parts := _ONE_INPUT.fullmatch(value)):
@@ -22,7 +22,7 @@ def parse(name: str, value: str, kind: str) -> Any:
 
 
 def _parse_input(start: str, rest: str) -> Any:
-    """Only the times and the nonce change, so each parameter is parsed on its own."""
+    """Parse `Signature-Input` one parameter at a time, so that only its times and nonce miss the cache."""
     ((label, (components, _)),) = _parse_cached(start, "dictionary").items()
     parameters: dict[str, Any] = {}
     for parameter in rest.split(";"):

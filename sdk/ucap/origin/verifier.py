@@ -1,4 +1,4 @@
-"""The website's one entry point."""
+"""`Verifier`, the entry point for checking received requests."""
 
 import hashlib
 import logging
@@ -50,14 +50,14 @@ class Verifier:
             _parse_pinned_operator(url): read_keys(jwks) for url, jwks in (directories or {}).items()
         }
         self._public_url = PublicURL(public_origin, trusted_proxies)
-        self._replay_store = RecentKeys() if detect_replays is True else detect_replays
+        self._replay_store = RecentKeys().add if detect_replays is True else detect_replays
         fetcher = Fetcher(nameservers=nameservers, trusted_networks=trusted_networks, ssl_context=ssl_context)
         self._directories = Directories(fetcher, clock)
         self._skew = clock_skew
         self._clock = clock
 
     def verify(self, method: str, url: str, headers: Headers, *, peer: str | None = None) -> Verification:
-        """The result of the signature that says most.
+        """Verify a request, and return the result of its most informative signature.
 
         `url` holds the target undecoded. `peer` is the address that the connection came from.
         """
@@ -66,24 +66,24 @@ class Verifier:
     def verify_all(
         self, method: str, url: str, headers: Headers, *, peer: str | None = None
     ) -> list[Verification]:
-        """One result for each signature, as when an agent and its remote browser both sign."""
+        """Return a result for each signature, as when an agent and its remote browser both sign."""
         message = Message(method, url, headers)
         try:
             labels = list_tagged_labels(message, TAG)
-        except VerificationError as refusal:
-            return [refusal.result]
+        except VerificationError as error:
+            return [error.result]
         if labels:
             message.url = self._public_url.resolve(message, peer)
         results = []
-        own_marks: set[str] = set()
+        own_keys: set[str] = set()
         for label in labels[:MAX_SIGNATURES]:
             try:
-                results.append(self._check(BotSignature(message, label), own_marks))
-            except VerificationError as refusal:
-                results.append(refusal.result)
+                results.append(self._check(BotSignature(message, label), own_keys))
+            except VerificationError as error:
+                results.append(error.result)
         return results
 
-    def _check(self, signature: BotSignature, own_marks: set[str]) -> Verification:
+    def _check(self, signature: BotSignature, own_keys: set[str]) -> Verification:
         # All that can fail without a key comes first, so that it causes no fetch.
         now = self._clock()
         signature.check_time(now, self._skew)
@@ -99,10 +99,12 @@ class Verifier:
             raise VerificationError(
                 Reason.BAD_SIGNATURE, "The signature does not match this method, URL and headers."
             )
-        # Only now, or a forgery could use up a real request's id.
+        # The replay check comes last, or a forgery could use up a real request's id.
         lifetime = signature.expires - signature.created
-        if once := request_uuid or (lifetime <= STATIC_SECONDS and signature.nonce):
-            self._consume_once(f"{agent.operator} {once}", signature.expires + self._skew - now, own_marks)
+        if unique_value := request_uuid or (lifetime <= STATIC_SECONDS and signature.nonce):
+            self._consume_once(
+                f"{agent.operator} {unique_value}", signature.expires + self._skew - now, own_keys
+            )
         return Verification(
             Outcome.VERIFIED, operator=agent.operator, request_uuid=request_uuid, agent_type=agent.type
         )
@@ -124,13 +126,17 @@ class Verifier:
             )
         return key
 
-    def _consume_once(self, text: str, seconds: float, own_marks: set[str]) -> None:
+    def _consume_once(self, text: str, seconds: float, own_keys: set[str]) -> None:
+        """Store a request id or nonce, and raise if an earlier request has used it.
+
+        `own_keys` holds those of this request, whose signatures may share one.
+        """
         if not self._replay_store:
             return
-        mark = hashlib.blake2s(text.encode(), digest_size=16).hexdigest()
+        replay_key = hashlib.blake2s(text.encode(), digest_size=16).hexdigest()
         try:
-            is_new = mark in own_marks or self._replay_store(
-                mark, min(math.ceil(seconds) + 1, STATIC_SECONDS)
+            is_new = replay_key in own_keys or self._replay_store(
+                replay_key, min(math.ceil(seconds) + 1, STATIC_SECONDS)
             )
         except Exception:
             logger.exception("The store of seen requests failed.")
@@ -139,7 +145,7 @@ class Verifier:
             raise VerificationError(
                 Reason.REPLAYED, "The signature is right, but its request id or nonce was seen before."
             )
-        own_marks.add(mark)
+        own_keys.add(replay_key)
 
 
 def _rank(result: Verification) -> tuple[bool, ...]:
