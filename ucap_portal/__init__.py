@@ -1,0 +1,1 @@
+"""The Django project: settings, root URLs, the server and the `ucap-portal` command."""

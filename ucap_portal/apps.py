@@ -1,3 +1,5 @@
+"""Loads the Celery application when Django starts."""
+
 from importlib import import_module
 
 from django.apps import AppConfig

@@ -17,7 +17,7 @@ more commands (each takes --help):
   key         import, list, rotate and replace signing keys
   staff       add and remove staff; issue staff API tokens
   sweep       run all periodic work once, now
-  heartbeat   fail unless a worker is at work
+  heartbeat   fail unless a worker is running
   backup      copy an embedded portal's data to a new folder
   restored    tell the portal that its database was restored from a backup
   reseal      finish a change of UCAP_SECRET_KEY

@@ -24,6 +24,7 @@ POSTGRESQL = "django.db.backends.postgresql"
 
 
 def setting(name: str, parse: Callable[[str], T], default: str = "") -> T:
+    """Parse an environment variable, or `default` if it is unset or blank."""
     try:
         return parse(os.environ.get(name, "").strip() or default)
     except (ValueError, OSError) as error:
@@ -126,7 +127,7 @@ def database(text: str) -> dict[str, Any]:
 
 
 def redis_url(text: str, ca_bundle: str | None) -> str:
-    """Spell out the checks of a certificate, for every client of Redis: unasked, Celery makes none."""
+    """Return the URL with explicit TLS certificate checks, since by default Celery makes none."""
     _check_service_url(text, ("redis", "rediss"), "redis://HOST:PORT/NUMBER")
     parts = urlsplit(text)
     if parts.scheme == "redis":
@@ -147,7 +148,7 @@ def email_backend(text: str) -> dict[str, Any]:
 
 
 def _check_service_url(text: str, schemes: Container[str], example: str) -> None:
-    """The parsers' own messages can quote part of a password."""
+    """Check a URL's scheme and port here, since the parsers' own errors can quote part of a password."""
     with suppress(ValueError):
         parts = urlsplit(text)
         if parts.scheme in schemes and parts.port != 0:

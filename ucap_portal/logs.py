@@ -16,16 +16,19 @@ _LONG_WORD = re.compile(r"[A-Za-z0-9_+-]{20,}")
 _READABLE = re.compile(
     r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[a-z_-]+|[A-Z_]+|[A-Z]{0,6}([A-Z][a-z]{2,})+"
 )
-# Anything shorter, hidden wherever it occurs, would shred ordinary words.
+# Hiding a shorter password wherever it occurs would also hide parts of ordinary words.
 _SHORTEST_PASSWORD = 6
 
 
 def passwords_in(*urls: str) -> list[str]:
+    """Return the passwords in these URLs, both as written and percent-decoded."""
     spellings = [urlsplit(url).password or "" for url in urls]
     return [*spellings, *map(unquote, spellings)]
 
 
 class SecretMasker:
+    """Replaces known secrets, URL credentials and random-looking words in a text."""
+
     def __init__(self, secrets: Iterable[str | None]) -> None:
         self._secrets = [secret for secret in secrets if secret and len(secret) >= _SHORTEST_PASSWORD]
 
@@ -39,28 +42,28 @@ class SecretMasker:
 class TextFormatter(logging.Formatter):
     def __init__(self, secrets: Iterable[str | None]) -> None:
         super().__init__("%(asctime)s %(levelname)s %(name)s: %(message)s")
-        self._censor = SecretMasker(secrets)
+        self._mask = SecretMasker(secrets)
 
     def format(self, record: logging.LogRecord) -> str:
-        return self._censor(super().format(record))
+        return self._mask(super().format(record))
 
 
 class JSONFormatter(JsonFormatter):
     def __init__(self, secrets: Iterable[str | None]) -> None:
         super().__init__("%(levelname)s %(name)s %(message)s", timestamp="time")
-        self._censor = SecretMasker(secrets)
+        self._mask = SecretMasker(secrets)
 
     def process_log_record(self, log_data: dict[str, Any]) -> dict[str, Any]:
-        """Only these fields: libraries attach whole requests and tasks' arguments as extras."""
+        """Keep only the standard fields, since libraries attach whole requests and tasks' arguments."""
         entry = {"time": log_data["time"], "level": log_data["levelname"], "logger": log_data["name"]}
-        entry["message"] = self._censor(log_data["message"])
+        entry["message"] = self._mask(log_data["message"])
         if traceback := log_data.get("exc_info"):
-            entry["traceback"] = self._censor(traceback)
+            entry["traceback"] = self._mask(traceback)
         return entry
 
 
 def replace_path_with_route(record: logging.LogRecord) -> bool:
-    """Django reports a failed request by its path, which may be a one-time link."""
+    """Log a failed request by its route. Django logs its path, which may be a one-time link."""
     if (request := getattr(record, "request", None)) is not None:
         match = getattr(request, "resolver_match", None)
         record.msg = "%s: %s"

@@ -11,6 +11,7 @@ from apps.core.problems import NotFound
 
 
 def restrict_to_role(get_response: GetResponse) -> GetResponse:
+    """Middleware that answers 404 for the paths that `UCAP_SERVES` leaves to other nodes."""
     role = settings.UCAP_SERVES
     if role == "all":
         raise MiddlewareNotUsed

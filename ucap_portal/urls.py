@@ -1,3 +1,5 @@
+"""The root URLs, collected from each app's `urls.py`."""
+
 from django.urls import include, path
 
 from apps.core.http.routes import collect_routes

@@ -1,4 +1,4 @@
-"""Who did what. A change and its entry share a transaction."""
+"""The audit log. Record an entry in the same transaction as its change."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -10,6 +10,8 @@ from apps.core.models import AuditEntry
 
 
 class Event(StrEnum):
+    """The kinds of audit entry. The values are stored."""
+
     ACCOUNT_CHANGED = "account.changed"
     ACCOUNT_CREATED = "account.created"
     ACCOUNT_DELETED = "account.deleted"
@@ -98,6 +100,8 @@ class Event(StrEnum):
 
 @dataclass(frozen=True)
 class Actor:
+    """Who an audit entry says acted, from which IP address and for which organisation."""
+
     name: str
     address: str | None = None
     tenant: UUID | None = None
@@ -108,6 +112,7 @@ COMMAND_LINE = Actor("command-line")
 
 
 def record(actor: Actor, event: Event, subject: object, *, tenant: UUID | None = None, **detail: Any) -> None:
+    """Add an audit entry. `tenant` defaults to the actor's, and `detail` is stored as JSON."""
     entry = AuditEntry(
         event=event,
         actor=actor.name,

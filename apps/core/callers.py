@@ -1,4 +1,4 @@
-"""Who is calling, as every endpoint needs to know it."""
+"""The caller of a request, which `access` and `actions` check permissions against."""
 
 from django.http import HttpRequest
 from rest_framework.request import Request
@@ -9,34 +9,37 @@ from apps.core.rate_limits import address_key
 
 
 class Caller:
-    """Lives for one call. This base class is the anonymous caller."""
+    """The caller of one request. This base class is anonymous, and has no permissions."""
 
     def __init__(self, actor: Actor, rate_limit_key: object) -> None:
         self.actor = actor
         self.rate_limit_key = rate_limit_key
-        # The origins that this call's answer depends on owning.
+        # The origins whose ownership this request checked. A replay of its response checks them again.
         self.relied_on: set[str] = set()
 
     def require_permission(self, permission: str) -> None:
+        """Raise a `Problem` unless the caller has the permission."""
         raise Unauthenticated
 
     def require_second_factor(self) -> None:
-        """Before a high-impact action. A token passes: it was issued behind one, or by a proof."""
+        """Raise without a recent second factor. A token passes, as issuing it needed one or a proof."""
 
     def require_valid_credential(self) -> None:
-        """Refuse the call if its credential has ended since it was authenticated."""
+        """Raise if the caller's token or session has ended since the request was authenticated."""
 
     def require_origins(self, origins: list[str]) -> None:
-        """Refuse to replay an answer unless what it relied on still holds."""
+        """Raise unless the caller still owns these origins, which a stored response relied on."""
 
 
 ANONYMOUS = "anonymous"
 
 
 def anonymous_caller(request: HttpRequest | Request) -> Caller:
+    """Return an anonymous caller, rate-limited by its IP address."""
     address = client_address(request)
     return Caller(Actor(ANONYMOUS, address), address_key(address))
 
 
 def client_address(request: HttpRequest | Request) -> str | None:
+    """Return the client's IP address. Middleware has already applied X-Forwarded-For."""
     return request.META.get("REMOTE_ADDR") or None

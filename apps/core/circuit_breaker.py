@@ -21,6 +21,7 @@ class CircuitBreaker:
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
+        """Wrap one use of the server, or raise at once if it has just timed out."""
         with ExitStack() as stack:
             if (timed_out_at := self._timed_out_at) is not None:
                 paused = time.monotonic() < timed_out_at + PAUSE_SECONDS

@@ -9,6 +9,8 @@ from django.utils import timezone
 
 
 class Credential(models.Model):
+    """The abstract model of a token or one-time link."""
+
     # Lets people, and secret scanners, tell one kind of token from another.
     PREFIX: str
 
@@ -20,11 +22,13 @@ class Credential(models.Model):
         abstract = True
 
     def generate_secret(self) -> str:
+        """Set `secret_hash` for a new secret, and return the secret. This does not save the row."""
         secret = self.PREFIX + secrets.token_urlsafe(32)
         self.secret_hash = hash_secret(secret)
         return secret
 
 
 def hash_secret(secret: str) -> str:
+    """Return the hash that a secret is stored and looked up by."""
     # 256 random bits cannot be guessed, so a slow or keyed hash would add nothing.
     return hashlib.sha256(secret.encode()).hexdigest()

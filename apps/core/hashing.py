@@ -11,7 +11,7 @@ DIGEST_BYTES = 16
 
 
 def keyed_hash(purpose: str, data: bytes) -> bytes:
-    """`purpose`, of at most 16 characters, keeps one use's hashes from standing in for another's."""
+    """Hash `data` with the portal's key. Each `purpose`, of at most 16 characters, gives different hashes."""
     hasher = _keyed(purpose, get_hash_key()).copy()
     hasher.update(data)
     return hasher.digest()
@@ -28,5 +28,6 @@ def get_hash_key() -> bytes:
 
 
 def create_key(**signal: Any) -> None:
+    """Create the hash key after the first migration."""
     if not HashKey.objects.exists():
         HashKey.objects.create(pk=1, value=secrets.token_bytes(32))

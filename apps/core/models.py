@@ -1,3 +1,5 @@
+"""The audit log, the outbox, idempotency keys, quota counts and the hash key."""
+
 from uuid import uuid4
 
 from django.db import models
@@ -14,11 +16,11 @@ class AppendOnly(models.Model):
 
 
 class ChangePermit(models.Model):
-    pass
+    """A row that lets its own transaction change append-only tables: see `permit_changes`."""
 
 
 class HashKey(models.Model):
-    """Stored, not derived, because hashes cannot be recomputed when the secret key is rotated."""
+    """The key for `keyed_hash`. It is stored, so that hashes survive a change of the secret key."""
 
     value = EncryptedField()
 
@@ -28,7 +30,7 @@ API_CALLS = models.Q(event="api.call")
 
 
 class AuditEntry(AppendOnly):
-    """Has no foreign keys, so that an entry outlives its actor and its subject."""
+    """An entry in the audit log. It has no foreign keys, so that it outlives its actor and subject."""
 
     at = models.DateTimeField(default=timezone.now, db_index=True)
     event = models.CharField(max_length=40)
@@ -59,6 +61,8 @@ class AuditEntry(AppendOnly):
 
 
 class IdempotencyKey(models.Model):
+    """A used idempotency key, with the response to replay."""
+
     # A hash of the caller and its key: for an anonymous caller, the key is enough to replay a secret.
     key_hash = models.CharField(max_length=64, primary_key=True)
     request_hash = models.CharField(max_length=32)
@@ -77,7 +81,7 @@ class Mail(models.Model):
     body = EncryptedField()
     created_at = models.DateTimeField(default=timezone.now)
     attempts = models.PositiveIntegerField(default=0)
-    # Its last try failed for a reason of its own, and not in an outage.
+    # True if the server refused this message at the last attempt, as opposed to being unavailable.
     refused = models.BooleanField(default=False)
     due_at = models.DateTimeField(default=timezone.now, db_index=True)
 

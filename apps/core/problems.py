@@ -1,4 +1,4 @@
-"""Typed refusals. `errors.py` turns them into RFC 9457 documents, once, at the edge."""
+"""The errors that a caller can be given. `apps.core.http.errors` turns them into responses."""
 
 from typing import Any, TypeVar
 
@@ -6,6 +6,8 @@ T = TypeVar("T")
 
 
 class Problem(Exception):
+    """An error with an HTTP status and a stable `code`. Keyword arguments become members of its document."""
+
     status = 400
     code = "bad_request"
     detail = "The request is malformed."
@@ -46,23 +48,24 @@ class Forbidden(Problem):
 
 
 class SecondFactorNeeded(Forbidden):
-    """A page answers this by asking for the code, and then brings the form back as it was."""
+    """On a page, this redirects to the second-factor prompt, and then restores the form."""
 
     code = "second_factor_needed"
 
 
 class NotFound(Problem):
-    """The one answer for what does not exist and what is someone else's."""
+    """Raised both for what does not exist and for what belongs to someone else."""
 
     status = 404
     code = "not_found"
     detail = "Nothing with that id is within this token's scope."
 
 
-def require_found(thing: T | None) -> T:
-    if thing is None:
+def require_found(value: T | None) -> T:
+    """Return the value, or raise `NotFound` if it is None."""
+    if value is None:
         raise NotFound
-    return thing
+    return value
 
 
 class MethodNotAllowed(Problem):
@@ -104,18 +107,18 @@ class InternalError(Problem):
     detail = "The portal failed unexpectedly, and has logged the fault."
 
 
-class _Temporary(Problem):
+class _RetryableProblem(Problem):
     def __init__(self, detail: str = "", *, code: str = "", retry_after: int) -> None:
         super().__init__(detail, code=code)
         self.headers["Retry-After"] = str(retry_after)
 
 
-class RateLimited(_Temporary):
+class RateLimited(_RetryableProblem):
     status = 429
     code = "rate_limited"
 
 
-class Unavailable(_Temporary):
+class Unavailable(_RetryableProblem):
     status = 503
     code = "unavailable"
     detail = "The portal cannot reach its storage. Try again shortly."

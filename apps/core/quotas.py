@@ -1,4 +1,4 @@
-"""Daily quotas. They are counted in the transaction of what they limit, so only what happened counts."""
+"""Daily quotas. Each use is counted in its action's transaction, so a failed action does not count."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
@@ -20,19 +20,23 @@ ON CONFLICT (key, day) DO UPDATE SET used = core_tally.used + 1 RETURNING used
 
 @dataclass(frozen=True)
 class Quota:
+    """A number of uses for each subject in a UTC day. `factor` multiplies it for one subject."""
+
     name: str
     per_day: int
 
     def allowed(self, factor: int = 1) -> int:
+        """Return the number of uses allowed in a day."""
         return max(1, round(self.per_day * factor * settings.UCAP_RATE_LIMIT_FACTOR))
 
     def increment(self, subject: object, factor: int = 1) -> int:
-        """Count one more use. Returns how far past the quota that is: 0 when within it."""
+        """Count one use, and return how far over the quota that is: 0 when within it."""
         with connection.cursor() as cursor:
             cursor.execute(_ADD_ONE, [hash_secret(f"{self.name} {subject}"), str(timezone.now().date())])
             return max(0, int(cursor.fetchone()[0]) - self.allowed(factor))
 
     def consume(self, subject: object, factor: int = 1) -> None:
+        """Count one use, and raise `RateLimited` if it is over the quota."""
         if self.increment(subject, factor):
             now = timezone.now()
             midnight = datetime.combine(now.date() + timedelta(days=1), time(), UTC)

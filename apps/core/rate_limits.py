@@ -27,6 +27,8 @@ _WINDOWS_REMEMBERED = 10_000
 
 @dataclass(frozen=True)
 class Limit:
+    """A number of uses for each subject in a fixed window of seconds."""
+
     name: str
     amount: int
     seconds: int
@@ -36,6 +38,7 @@ class Limit:
         return max(1, round(self.amount * settings.UCAP_RATE_LIMIT_FACTOR))
 
     def increment(self, subject: object) -> "Usage":
+        """Count one use. Call `enforce` on the result to refuse a use over the limit."""
         key = f"{self.name}/{subject}"
         with nullcontext() if settings.UCAP_REDIS_URL else _memory_lock:
             used = get_storage().incr(key, self.seconds)
@@ -50,6 +53,8 @@ class Limit:
 
 @dataclass(frozen=True)
 class Usage:
+    """How much of a limit one subject has used in the current window."""
+
     limit: Limit
     used: int
     resets_in: int
@@ -67,6 +72,7 @@ class Usage:
         }
 
     def enforce(self) -> None:
+        """Raise `RateLimited` if the limit is exceeded."""
         if self.over_limit_by:
             limit = self.limit
             problem = RateLimited(
@@ -79,7 +85,7 @@ class Usage:
 
 
 def address_key(address: str | None) -> str:
-    """What to count an address under: one IPv6 customer holds a whole /64."""
+    """Return the rate-limit key of an IP address. For IPv6 it is the /64, which one customer holds."""
     return str(ip_network((address, 64), strict=False)) if address and ":" in address else str(address)
 
 

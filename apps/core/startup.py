@@ -1,4 +1,4 @@
-"""What a command does before it touches the portal's data."""
+"""The checks and migration that run before the server, the worker or a command."""
 
 from cryptography.fernet import InvalidToken
 from django.conf import settings
@@ -12,14 +12,14 @@ from apps.core.jobs.scheduling import MAX_IDLE_SECONDS
 
 
 def prepare_database() -> None:
-    """Migrate, and prove that the secret key opens the database. Any number of nodes may do so at once."""
+    """Migrate, and check that the secret key decrypts the database. Several nodes may do so at once."""
     try:
         connection.ensure_connection()
     except OperationalError as error:
         name = "UCAP_DATA_DIR" if connection.vendor == "sqlite" else "UCAP_DATABASE_URL"
         raise ImproperlyConfigured(f"{name}: cannot open the database: {error}") from None
-    if lack := checks.find_missing_privilege():
-        raise ImproperlyConfigured(f"UCAP_DATABASE_URL: {lack}")
+    if missing := checks.find_missing_privilege():
+        raise ImproperlyConfigured(f"UCAP_DATABASE_URL: {missing}")
     try:
         with (
             locks.lock("migrate", wait=True, max_idle_seconds=MAX_IDLE_SECONDS),
@@ -35,6 +35,7 @@ def prepare_database() -> None:
 
 
 def check_redis() -> None:
+    """Raise `ImproperlyConfigured` if Redis is configured but cannot be reached."""
     try:
         reachable = not settings.UCAP_REDIS_URL or rate_limits.get_storage().check()
     except ValueError:

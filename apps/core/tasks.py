@@ -1,3 +1,5 @@
+"""Core's periodic jobs."""
+
 from apps.core import quotas
 from apps.core.api import idempotency
 from apps.core.jobs.scheduling import periodic

@@ -20,7 +20,7 @@ from ucap import documents
 from ucap.keys import PrivateKey
 
 METADATA_MAX_AGE = timedelta(minutes=5)
-# Outlasts any cached copy.
+# Longer than any copy may be cached.
 SIGNATURE_LIFETIME = timedelta(days=1)
 # A verifier must refuse a signature from the future, and its clock may be behind ours.
 BACKDATING = timedelta(seconds=30)
@@ -44,7 +44,7 @@ class KeyDirectoryEndpoint(PublicEndpoint):
         """The operator's public keys, as a JWK set signed by each of them."""
         keys = [key.private_key for key in keyring.list_published_keys()]
         body = msgspec.json.encode({"keys": [key.public_jwk for key in keys]})
-        return _signed(
+        return _signed_response(
             body, keys, documents.DIRECTORY_MEDIA_TYPE, documents.DIRECTORY_TAG, keyring.DIRECTORY_MAX_AGE
         )
 
@@ -57,7 +57,7 @@ class MetadataEndpoint(PublicEndpoint):
         """Where the operator's UCAP service is and what it promises, signed by the operator's keys."""
         keys = [key.private_key for key in keyring.list_published_keys()]
         body = msgspec.json.encode(metadata.current_metadata())
-        return _signed(body, keys, JSON, documents.METADATA_TAG, METADATA_MAX_AGE)
+        return _signed_response(body, keys, JSON, documents.METADATA_TAG, METADATA_MAX_AGE)
 
 
 class OpenAPIEndpoint(PublicEndpoint):
@@ -66,10 +66,10 @@ class OpenAPIEndpoint(PublicEndpoint):
         return HttpResponse(reference.openapi_json(), content_type=JSON)
 
 
-def _signed(
+def _signed_response(
     body: bytes, keys: list[PrivateKey], media_type: str, tag: str, max_age: timedelta
 ) -> HttpResponse:
-    """Signed for the operator's authority, whichever Host asked, so that its website can proxy the answer."""
+    """Return a response signed for the operator's host, whichever Host asked, so its website can proxy it."""
     created = int(time.time() - BACKDATING.total_seconds())
     headers = documents.sign_document(
         body,

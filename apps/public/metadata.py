@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from apps.cases.service_levels import get_targets
 from apps.core.api.idempotency import REPLAY_WINDOW
+from apps.core.http.urls import absolute_url
 from apps.crawlers.gaps import list_gaps
 from apps.crawlers.models import CrawlerClass
 from apps.exclusions.access import list_paused_classes
@@ -103,6 +104,7 @@ class Metadata(Struct):
 
 
 def current_metadata() -> Metadata:
+    """Build the metadata document from the settings and the database."""
     api, paused = settings.SITE_API_URL, list_paused_classes()
     classes = [
         PublishedClass(
@@ -119,12 +121,12 @@ def current_metadata() -> Metadata:
     return Metadata(
         ucap_version="1",
         verification_base=api,
-        authorization_endpoint=f"{api}/authorizations",
+        authorization_endpoint=absolute_url("site_api:authorizations"),
         retention_days=settings.UCAP_RETENTION_DAYS,
         supported_features=["request-verification", "abuse-reports", "exclusions"],
         operator=settings.UCAP_OPERATOR_URL,
         operator_name=settings.UCAP_OPERATOR_NAME,
-        documentation=f"{settings.UCAP_BASE_URL}/bot",
+        documentation=absolute_url("bot"),
         idempotency_hours=int(REPLAY_WINDOW.total_seconds() // 3600),
         case_retention_days=settings.UCAP_CASE_RETENTION_DAYS,
         audit_retention_days=settings.UCAP_AUDIT_RETENTION_DAYS,
@@ -161,7 +163,7 @@ def _service_levels() -> ServiceLevelsByType:
 
 
 def published_gaps() -> list[Period]:
-    """The oldest are merged into one if there are too many, so that none goes unmentioned."""
+    """Return the periods in which records may be missing. If there are too many, merge the oldest."""
     periods = [Period(*gap) for gap in list_gaps()]
     if oldest := periods[: 1 - MAX_PUBLISHED_GAPS]:
         periods[: len(oldest)] = [Period(oldest[0].since, oldest[-1].until)]

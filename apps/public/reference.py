@@ -1,4 +1,4 @@
-"""The OpenAPI description, and the same laid out for people to read."""
+"""The OpenAPI document, and the API reference pages' view of it."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -56,6 +56,7 @@ def openapi_json() -> bytes:
 
 @cache
 def topics() -> dict[str, list[Call]]:
+    """Return the API's calls, grouped by OpenAPI tag."""
     calls: dict[str, list[Call]] = defaultdict(list, {name: [] for name in FIRST_TOPICS})
     for path, operations in _document()["paths"].items():
         for method, operation in operations.items():
@@ -103,7 +104,7 @@ def _fields(schema: Schema, prefix: str) -> Iterator[Field]:
 
 
 def _flatten(schema: Schema) -> Schema:
-    """Follows references, and merges alternatives into one schema that has all their fields and types."""
+    """Follow references, and merge alternatives into one schema that has all their fields and types."""
     if "$ref" in schema:
         return _flatten(_document()["components"]["schemas"][schema["$ref"].rpartition("/")[2]])
     parts = [_flatten(part) for word in ("allOf", "anyOf", "oneOf") for part in schema.get(word, ())]

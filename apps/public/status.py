@@ -1,4 +1,4 @@
-"""Whether the portal is keeping its promises now, judged from its own data."""
+"""Whether the portal is meeting its published commitments now, judged from its own data."""
 
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -17,20 +17,22 @@ from apps.exclusions.models import Policy, Status
 # Records usually take seconds, and mail less.
 RECORDS_LATE = timedelta(minutes=5)
 MAIL_LATE = timedelta(minutes=5)
-# The time that settling may take once the last lease has run out.
+# How long confirming an exclusion may take after the last lease has expired.
 CONFIRMATION_ALLOWANCE = timedelta(minutes=1)
 
 
 class Service(NamedTuple):
+    """A row of the status page, with its text for each state."""
+
     name: str
-    when_well: str
+    when_on_time: str
     when_late: str
     when_down: str
     late_since: datetime | None
 
 
 def is_down() -> bool:
-    """Whether nothing can be stored, which stops every service."""
+    """Return whether the database refuses writes, which stops every service."""
     return checks.find_write_failure() is not None
 
 
@@ -38,10 +40,12 @@ def list_services() -> list[Service]:
     now = timezone.now()
     unshipped = instances.list_leased().filter(unshipped_since__lt=now - RECORDS_LATE)
     promised = timedelta(seconds=settings.UCAP_LEASE_SECONDS) + CONFIRMATION_ALLOWANCE
-    unsettled = Policy.objects.filter(by_operator=False, status=Status.PENDING, updated_at__lt=now - promised)
+    unconfirmed = Policy.objects.filter(
+        by_operator=False, status=Status.PENDING, updated_at__lt=now - promised
+    )
     exclusions_late = [
-        unsettled.aggregate(since=Min("updated_at"))["since"],
-        _workers_stopped(now - promised),
+        unconfirmed.aggregate(since=Min("updated_at"))["since"],
+        _find_stale_heartbeat(now - promised),
     ]
     # One address that refuses its mail is no outage.
     unsent = Mail.objects.filter(refused=False, created_at__lt=now - MAIL_LATE)
@@ -70,7 +74,7 @@ def list_services() -> list[Service]:
     ]
 
 
-def _workers_stopped(before: datetime) -> datetime | None:
+def _find_stale_heartbeat(before: datetime) -> datetime | None:
     """Return when a worker last propagated exclusions, if that is earlier than `before`."""
     last = datetime.fromtimestamp(last_heartbeat() or heartbeats.get_or_set_start_time(), UTC)
     return last if last < before else None

@@ -1,3 +1,5 @@
+"""The routes of the public pages and documents."""
+
 from django.urls import path
 
 from apps.core.http.routes import Routes

@@ -1,3 +1,5 @@
+"""The pages that anyone may open."""
+
 from typing import Any
 
 from django.conf import settings
@@ -16,11 +18,15 @@ GAPS_SHOWN = 10
 
 
 class HomeView(PageView):
+    """Redirects to the portal after signing in, and otherwise to the bot page."""
+
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
-        return redirect("/portal" if request.user.is_authenticated else "/bot")
+        return redirect("portal" if request.user.is_authenticated else "bot")
 
 
 class BotView(PageView):
+    """Describes the operator's crawlers, and how to stop them."""
+
     template_name = "public/bot.html"
 
     def get_context_data(self) -> dict[str, Any]:
@@ -50,7 +56,7 @@ class StatusView(PageView):
         return {
             "services": services,
             "down": down,
-            "well": not down and not any(service.late_since for service in services),
+            "all_on_time": not down and not any(service.late_since for service in services),
             "notices": list_current_notices(),
             "paused": list_paused_classes().items(),
             "past_notices": list_past_notices(),
@@ -60,6 +66,8 @@ class StatusView(PageView):
 
 
 class DocsView(PageView):
+    """The API reference: an overview, or the calls of one topic."""
+
     template_name = "public/docs.html"
 
     def get_context_data(self) -> dict[str, Any]:

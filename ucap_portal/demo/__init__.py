@@ -1,0 +1,1 @@
+"""`ucap-portal demo`: the portal, a crawler and a website, all on loopback."""

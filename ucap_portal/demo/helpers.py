@@ -1,4 +1,4 @@
-"""How the demo calls the portal, narrates, and checks each step."""
+"""The demo's API client, output and assertions."""
 
 import time
 from collections.abc import Callable
@@ -17,7 +17,7 @@ class Api:
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
 
     def find(self, path: str, method: str = "GET", body: Any = None) -> Any:
-        """None for a 404."""
+        """Make a call and return its JSON, or None for a 404."""
         reply = httpx.request(method, self._base + path, json=body, headers=self._headers, trust_env=False)
         if reply.status_code == httpx.codes.NOT_FOUND:
             return None
@@ -30,7 +30,7 @@ class Api:
         return found
 
     def await_status(self, path: str, status: str) -> float:
-        """Returns the seconds that it took."""
+        """Wait until a resource has the status, and return the seconds that it took."""
         started = time.monotonic()
         wait_for(f"the status {status}", lambda: self.call("GET", path)["status"] == status)
         return time.monotonic() - started
@@ -50,6 +50,7 @@ def expect(holds: object, what: str) -> None:
 
 
 def wait_for(what: str, probe: Callable[[], T | None]) -> T:
+    """Call `probe` until its result is true, and return that result."""
     deadline = time.monotonic() + TIMEOUT_SECONDS
     while not (result := probe()):
         expect(time.monotonic() < deadline, f"{what} within {TIMEOUT_SECONDS} seconds")

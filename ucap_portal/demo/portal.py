@@ -15,6 +15,8 @@ START_SECONDS = 60
 
 
 class Portal:
+    """A portal with its own data folder and port."""
+
     def __init__(self, folder: Path, **settings: str) -> None:
         self.program = [sys.executable, "-m", "ucap_portal"]
         self.bind = f"127.0.0.1:{free_port()}"
@@ -24,12 +26,12 @@ class Portal:
 
     @property
     def environment(self) -> dict[str, str]:
-        """Without the user's own UCAP settings, which could point at a real database."""
+        """The processes' environment, without the user's UCAP settings, which could name a real database."""
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("UCAP_")}
         return inherited | self.settings
 
     def command(self, *arguments: str) -> str:
-        """Returns the last line printed."""
+        """Run a management command, and return the last line that it printed."""
         command = [*self.program, *arguments]
         done = subprocess.run(command, env=self.environment, capture_output=True, text=True)  # noqa: S603
         if done.returncode:
@@ -38,6 +40,7 @@ class Portal:
 
     @contextmanager
     def running(self, *arguments: str) -> Iterator["subprocess.Popen[bytes]"]:
+        """Run a command in the background, with its output in `self.log`."""
         command = [*self.program, *arguments]
         with self.log.open("ab") as log:
             process = subprocess.Popen(command, env=self.environment, stdout=log, stderr=log)  # noqa: S603
@@ -49,6 +52,7 @@ class Portal:
 
     @contextmanager
     def serving(self, *options: str) -> Iterator["subprocess.Popen[bytes]"]:
+        """Run the server in the background, and wait until it is ready."""
         with self.running("serve", "--bind", self.bind, *options) as process:
             deadline = time.monotonic() + START_SECONDS
             while not self._is_ready():

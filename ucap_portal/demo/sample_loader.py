@@ -1,4 +1,4 @@
-"""Fills the demo's portal with a sample month, and says how to get in."""
+"""Loads the sample month into the demo's portal, and prints how to sign in."""
 
 import subprocess
 import sys
@@ -29,29 +29,29 @@ def add_sample(portal: Portal, dns: NameServer) -> SampleDetails:
     environment = portal.environment | {"DJANGO_SETTINGS_MODULE": "ucap_portal.settings"}
     done = subprocess.run(command, env=environment, capture_output=True, text=True)  # noqa: S603
     expect(not done.returncode, f"the sample to load, not {done.stderr}")
-    welcome = msgspec.json.decode(done.stdout, type=SampleDetails)
-    for name, values in welcome.proofs.items():
+    sample = msgspec.json.decode(done.stdout, type=SampleDetails)
+    for name, values in sample.proofs.items():
         dns.publish(name, "TXT", *values)
-    return welcome
+    return sample
 
 
-def print_instructions(portal: Portal, welcome: SampleDetails, folder: Path, token: str) -> None:
+def print_instructions(portal: Portal, sample: SampleDetails, folder: Path, token: str) -> None:
     log = folder / "access.log"
-    log.write_text(welcome.access_log)
+    log.write_text(sample.access_log)
     print(
         f"""
 The portal is open at {portal.url}/bot
 
 As a site's administrator: {portal.url}/portal
-    email     {welcome.site_administrator}
-    password  {welcome.password}
+    email     {sample.site_administrator}
+    password  {sample.password}
     a log to upload under "Check my log": {log}
 
 As the operator's staff: {portal.url}/staff/
-    email     {welcome.staff}
-    password  {welcome.password}
-    code      any of these, once each: {" ".join(welcome.recovery_codes[:3])}
-              or from an authenticator app, with the key {welcome.authenticator_key}
+    email     {sample.staff}
+    password  {sample.password}
+    code      any of these, once each: {" ".join(sample.recovery_codes[:3])}
+              or from an authenticator app, with the key {sample.authenticator_key}
 
 As a program:
     curl -H 'Authorization: Bearer {token}' {portal.url}/ucap/v1/requests

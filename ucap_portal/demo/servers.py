@@ -51,21 +51,21 @@ def start_servers(**settings: str) -> Iterator[DemoServers]:
 class Crawl(threading.Thread):
     """A crawler that keeps asking for the shop's pages, and counts how often the SDK stops it."""
 
-    def __init__(self, stage: DemoServers, fleet_token: str) -> None:
+    def __init__(self, servers: DemoServers, fleet_token: str) -> None:
         super().__init__(daemon=True)
-        self._stage, self._fleet_token = stage, fleet_token
+        self._servers, self._fleet_token = servers, fleet_token
         self._stopping = threading.Event()
         self.refusals = 0
 
     def run(self) -> None:
-        stage, spool_dir = self._stage, self._stage.folder / "spool"
+        servers, spool_dir = self._servers, self._servers.folder / "spool"
         with (
-            Crawler(stage.portal.url, self._fleet_token, spool_dir=spool_dir, max_portal_wait=1) as crawler,
-            Client(crawler, transport=LoopbackTransport(verify=stage.tls)) as client,
+            Crawler(servers.portal.url, self._fleet_token, spool_dir=spool_dir, max_portal_wait=1) as crawler,
+            Client(crawler, transport=LoopbackTransport(verify=servers.tls)) as client,
         ):
             for page in itertools.cycle(PAGES):
                 try:
-                    client.get(stage.shop.origin + page)
+                    client.get(servers.shop.origin + page)
                 except Excluded:
                     self.refusals += 1
                     self._stopping.wait(0.2)

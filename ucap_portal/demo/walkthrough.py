@@ -16,48 +16,49 @@ PURPOSE = "Builds the index of Example Search."
 
 
 def run(*, stay_open: bool) -> int:
+    """Run the demo, and return its exit status. With `stay_open`, then serve a sample until interrupted."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    held = False
+    passed = False
     try:
         step("Starting the portal, a DNS server and two HTTPS sites, all on loopback")
-        with start_servers() as stage:
-            token, fleet_token = run_steps(stage)
-            held = True
+        with start_servers() as servers:
+            token, fleet_token = run_steps(servers)
+            passed = True
             print("\nThe loop held.", flush=True)
             if stay_open:
                 step("Adding an invented month of traffic and cases")
-                sample = sample_loader.add_sample(stage.portal, stage.dns)
-                with Crawl(stage, fleet_token):
-                    sample_loader.print_instructions(stage.portal, sample, stage.folder, token)
+                sample = sample_loader.add_sample(servers.portal, servers.dns)
+                with Crawl(servers, fleet_token):
+                    sample_loader.print_instructions(servers.portal, sample, servers.folder, token)
                     signal.pause()
     except RuntimeError as error:
         print(f"\nThe demo failed: {error}", file=sys.stderr)
     except KeyboardInterrupt:
         print()
-    return 0 if held else 1
+    return 0 if passed else 1
 
 
-def run_steps(stage: DemoServers) -> tuple[str, str]:
-    """Returns the site administrator's token, and the crawler's."""
-    show(f"portal {stage.portal.url}, operator {stage.operator.origin}, site {stage.shop.origin}")
-    fleet_token = stage.portal.command(
+def run_steps(servers: DemoServers) -> tuple[str, str]:
+    """Run and check each step. Return the site administrator's token and the crawler's."""
+    show(f"portal {servers.portal.url}, operator {servers.operator.origin}, site {servers.shop.origin}")
+    fleet_token = servers.portal.command(
         "crawler", "add", "search", "--host-delay", "0.2", "--purpose", PURPOSE
     )
-    with Crawl(stage, fleet_token) as crawl:
-        visit = _sign_and_verify(stage)
+    with Crawl(servers, fleet_token) as crawl:
+        visit = _sign_and_verify(servers)
         # The address comes from the operator that the signature proved, never from a User-Agent.
-        metadata = httpx.get(f"{visit.operator}{METADATA_PATH}", verify=stage.tls, trust_env=False).json()
-        token = _enroll(stage, metadata["verification_base"])
+        metadata = httpx.get(f"{visit.operator}{METADATA_PATH}", verify=servers.tls, trust_env=False).json()
+        token = _enroll(servers, metadata["verification_base"])
         api = Api(metadata["verification_base"], token)
         _look_up(api, visit)
-        _report(stage, api, visit)
-        _exclude_and_revoke(stage, api, crawl)
+        _report(servers, api, visit)
+        _exclude_and_revoke(servers, api, crawl)
     return token, fleet_token
 
 
-def _sign_and_verify(stage: DemoServers) -> Visit:
+def _sign_and_verify(servers: DemoServers) -> Visit:
     step("The crawler signs each request")
-    log = stage.shop.log
+    log = servers.shop.log
     visit = wait_for(
         "a request at the site", lambda: next((v for v in log if v.path == "/admin/config"), None)
     )
@@ -68,16 +69,16 @@ def _sign_and_verify(stage: DemoServers) -> Visit:
 
     step("The site verifies the signature against the operator's key directory")
     show(f"{visit.outcome}: request {visit.request_uuid} from {visit.operator}")
-    expect(visit.outcome == "verified" and visit.operator == stage.operator.origin, "a verified signature")
+    expect(visit.outcome == "verified" and visit.operator == servers.operator.origin, "a verified signature")
     return visit
 
 
-def _enroll(stage: DemoServers, base: str) -> str:
+def _enroll(servers: DemoServers, base: str) -> str:
     step("The site's administrator enrolls it with a TXT record")
-    wanted = {"origin": stage.shop.origin, "contact_email": f"admin@{stage.shop.host}", "method": "dns"}
+    wanted = {"origin": servers.shop.origin, "contact_email": f"admin@{servers.shop.host}", "method": "dns"}
     started = Api(base).call("POST", "/authorizations", wanted)
     name, value = started["challenge"]["name"], started["challenge"]["value"]
-    stage.dns.publish(name, "TXT", f'"{value}"')
+    servers.dns.publish(name, "TXT", f'"{value}"')
     show(f'{name}. TXT "{value}"')
     api = Api(f"{base}/authorizations/{started['authorization_uuid']}", started["enrollment_secret"])
     api.call("POST", "/verify")
@@ -99,17 +100,17 @@ def _look_up(api: Api, visit: Visit) -> None:
     show(f"their log line unlocks it: {record['method']} {record['url']} at {record['timestamp']}")
 
 
-def _report(stage: DemoServers, api: Api, visit: Visit) -> None:
+def _report(servers: DemoServers, api: Api, visit: Visit) -> None:
     step("They report it")
     report = {"request_uuids": [visit.request_uuid], "type": "suspected_unauthorized_security_scan"}
     case = api.call("POST", "/abuse-reports", report)
     show(f"case {case['report_uuid']}: {case['status']}")
 
     step("The operator's staff move the case")
-    stage.portal.command("staff", "add", STAFF_EMAIL)
+    servers.portal.command("staff", "add", STAFF_EMAIL)
     staff = Api(
-        f"{stage.portal.url}/staff/api/cases/{case['report_uuid']}",
-        stage.portal.command("staff", "token", STAFF_EMAIL),
+        f"{servers.portal.url}/staff/api/cases/{case['report_uuid']}",
+        servers.portal.command("staff", "token", STAFF_EMAIL),
     )
     staff.call("POST", "/status", {"status": "investigating"})
     staff.call("POST", "/notes", {"text": "Private: the seed list was wrong."})
@@ -123,20 +124,20 @@ def _report(stage: DemoServers, api: Api, visit: Visit) -> None:
         [entry["status"] for entry in history] == ["received", "investigating", "resolved"], "three statuses"
     )
     subject = f"{case['report_uuid']} is now resolved"
-    wait_for("the mail about the case", lambda: subject in stage.portal.log.read_text())
+    wait_for("the mail about the case", lambda: subject in servers.portal.log.read_text())
     show("the administrator was mailed")
 
 
-def _exclude_and_revoke(stage: DemoServers, api: Api, crawl: Crawl) -> None:
+def _exclude_and_revoke(servers: DemoServers, api: Api, crawl: Crawl) -> None:
     step("They exclude the site")
-    exclusion = api.call("POST", "/exclusions", {"origin": stage.shop.origin, "scope": {"type": "origin"}})
+    exclusion = api.call("POST", "/exclusions", {"origin": servers.shop.origin, "scope": {"type": "origin"}})
     path = f"/exclusions/{exclusion['exclusion_uuid']}"
     expect(exclusion["status"] == "pending", "a pending exclusion")
     show("pending")
     show(f"active after {api.await_status(path, 'active'):.1f} s, once the crawler had acknowledged it")
 
     step("The site's own log shows that the crawler stopped")
-    log = stage.shop.log
+    log = servers.shop.log
     logged, refusals = len(log), crawl.refusals
     wait_for("the crawler to try again", lambda: crawl.refusals >= refusals + 10)
     show(f"{logged} requests before; {len(log) - logged} since, while the crawler wanted 10 more pages")

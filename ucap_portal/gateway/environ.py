@@ -15,7 +15,7 @@ _CONSTANTS = {
 
 
 def build_environ(scope: Any) -> dict[str, Any]:
-    """All of it but `wsgi.input`."""
+    """Return the WSGI environ for an RSGI scope, without `wsgi.input`."""
     server_name, _, server_port = scope.server.rpartition(":")
     environ = {
         **_CONSTANTS,
@@ -42,7 +42,7 @@ def build_environ(scope: Any) -> dict[str, Any]:
 
 
 def _without_charset(content_type: str) -> str:
-    """All text is UTF-8. Django would crash on a charset such as `hex`, before any middleware runs."""
+    """Remove the charset, since all text is UTF-8 and Django would crash on one such as `hex`."""
     media_type, *parameters = content_type.split(";")
     boundary = [each for each in parameters if each.strip().lower().startswith("boundary=")]
     return ";".join([media_type, *boundary])

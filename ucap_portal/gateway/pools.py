@@ -83,6 +83,7 @@ _BY_PATH = {
 
 
 def choose_pool(path: str, *, body_has_arrived: bool) -> Pool:
+    """Return the pool that serves a request."""
     if pool := _BY_PATH.get(path):
         return pool
     if path.startswith(FLEET_API, 1):

@@ -50,6 +50,7 @@ _busy_by_pool = {pool.name: _busy.labels(pool.name) for pool in POOLS}
 
 
 def measure(get_response: GetResponse) -> GetResponse:
+    """Middleware that counts and times each request. It is off without `UCAP_METRICS_TOKEN`."""
     if not settings.UCAP_METRICS_TOKEN:
         raise MiddlewareNotUsed
 

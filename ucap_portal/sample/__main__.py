@@ -1,4 +1,4 @@
-"""Run by the demo, on the database that it has just made. Prints a `Welcome` as JSON."""
+"""Run by the demo, on the database that it has just made. Prints a `SampleDetails` as JSON."""
 
 import sys
 

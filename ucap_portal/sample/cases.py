@@ -75,7 +75,7 @@ def create_complaint() -> None:
 
 
 def create_incident(owners: list[MemberCaller], lead: StaffCaller) -> list[RecordLine]:
-    """Returns what the first owner's site was sent."""
+    """Create a job that probed every site, with its cases and incident. Return the first owner's records."""
     start = ago(hours=2)
     sent = [traffic.build_probe_records(origin_of(owner), start, BAD_JOB) for owner in owners]
     traffic.store_records("search", [line for lines in sent for line in lines])

@@ -68,7 +68,7 @@ def build_record(url: str, at: datetime, job: str, status: int | None = None) ->
 
 
 def build_routine_records(origin: str, until: datetime, count: int, crawler: str) -> list[RecordLine]:
-    """That many requests in the day before `until`."""
+    """Return `count` records from the day before `until`."""
     paths = [
         rng.choice(PAGES) if rng.random() < 0.6 else f"/plants/{int(rng.paretovariate(0.8))}?view=full"
         for _ in range(count)
@@ -91,7 +91,7 @@ def store_records(crawler: str, lines: list[RecordLine]) -> None:
 
 
 def access_log(genuine: list[RecordLine]) -> str:
-    """Also an impostor with a copied id, one with an invented id, and lines from before the id was logged."""
+    """Return an access log of these records, plus a copied id, an invented id and lines with no id."""
     agent = CrawlerClass.objects.get(name="search").effective_user_agent
     lines = sorted(genuine, key=lambda line: line.timestamp)
     last = lines[-1]

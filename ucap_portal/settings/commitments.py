@@ -1,4 +1,4 @@
-"""What the operator publishes, and the portal keeps."""
+"""The retention periods, deadlines and limits that the operator publishes."""
 
 from ucap_portal import environment as env
 from ucap_portal.environment import setting

@@ -1,0 +1,1 @@
+"""The base endpoint, and what it uses to parse, validate, paginate and describe API calls."""

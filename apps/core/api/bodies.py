@@ -17,6 +17,7 @@ MAX_JSON_DEPTH = 16
 
 
 def read_body(request: HttpRequest, media_type: str, limit: int) -> bytes:
+    """Return the body, decompressed. Refuse one that is over `limit` bytes, or not of `media_type`."""
     too_large = TooLarge(f"The body is larger than {limit} bytes.")
     declared = request.META.get("CONTENT_LENGTH")
     if declared and int(declared) > limit:
@@ -47,6 +48,7 @@ def read_body(request: HttpRequest, media_type: str, limit: int) -> bytes:
 
 
 def parse_json(body: bytes) -> Any:
+    """Parse UTF-8 JSON, refusing deep nesting and NUL characters. An empty body is `{}`."""
     too_deep = Problem(f"The JSON is nested more than {MAX_JSON_DEPTH} deep.", code="malformed")
     try:
         document = msgspec.json.decode(body.decode("utf-8-sig") or "{}")
@@ -72,7 +74,7 @@ def parse_json(body: bytes) -> Any:
 
 
 def json_response(document: Any) -> HttpResponse:
-    """For the busiest calls, to which DRF's rendering adds a noticeable share."""
+    """Return a JSON response without DRF's rendering, which is noticeable on the busiest calls."""
     return HttpResponse(msgspec.json.encode(document), content_type=JSON)
 
 

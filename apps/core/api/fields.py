@@ -15,6 +15,8 @@ MAX_ADDRESS_LENGTH = 80
 
 
 class ChoiceField(serializers.ChoiceField):
+    """A choice in any letter case. Its error lists the choices."""
+
     def to_internal_value(self, data: Any) -> Any:
         word = data.strip().lower() if isinstance(data, str) else None
         if word not in self.choices:
@@ -23,6 +25,8 @@ class ChoiceField(serializers.ChoiceField):
 
 
 class UUIDField(serializers.UUIDField):
+    """A UUID as text. Unlike DRF's, it ignores surrounding spaces and refuses numbers."""
+
     def to_internal_value(self, data: Any) -> Any:
         if not isinstance(data, str):
             self.fail("invalid")
@@ -62,6 +66,8 @@ class EndDateTimeField(DateTimeField):
 
 
 class EmailField(serializers.EmailField):
+    """An email address, returned in its canonical spelling."""
+
     def to_internal_value(self, data: Any) -> str:
         try:
             return canonical_email(super().to_internal_value(data))
@@ -70,6 +76,8 @@ class EmailField(serializers.EmailField):
 
 
 class IPAddressField(serializers.CharField):
+    """An IPv4 or IPv6 address, returned in its canonical spelling."""
+
     def to_internal_value(self, data: Any) -> str:
         try:
             return canonical_address(super().to_internal_value(data))
@@ -78,7 +86,7 @@ class IPAddressField(serializers.CharField):
 
 
 class TextOrNullField(serializers.CharField):
-    """Shows text that is stored as empty as null."""
+    """A read-only field that shows an empty string as null."""
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(read_only=True, allow_null=True, **kwargs)
@@ -93,11 +101,12 @@ def end_of_day(midnight: datetime, *, exclusive: bool) -> datetime:
 
 
 def is_plausible(moment: datetime) -> bool:
-    """Keeps date arithmetic far from overflow."""
+    """Return whether the year is in a range where date arithmetic cannot overflow."""
     return 1970 <= moment.year < 3000
 
 
 def canonical_address(text: str) -> str:
+    """Return the canonical spelling of an IP address, or raise `ValueError`."""
     if len(text) > MAX_ADDRESS_LENGTH:
         raise ValueError("This is too long for an IP address.")
     return _canonical_address(text)

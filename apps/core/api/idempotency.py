@@ -1,4 +1,4 @@
-"""`Idempotency-Key`: the key, the write and its reply commit together or not at all."""
+"""The `Idempotency-Key` header. A key, its write and its response commit together or not at all."""
 
 import re
 from datetime import timedelta
@@ -21,6 +21,8 @@ _KEY = re.compile(r'(?P<quote>"?)(?P<key>[ !#-~]{1,255})(?P=quote)')
 
 
 class Reply(msgspec.Struct):
+    """A stored response. The field names are part of the stored format."""
+
     status: int
     headers: dict[str, str]
     body: bytes
@@ -28,6 +30,8 @@ class Reply(msgspec.Struct):
 
 
 class Key:
+    """One caller's idempotency key, for one request."""
+
     def __init__(self, header: str, caller: Caller, request: HttpRequest, body: bytes) -> None:
         self._caller, self._path = caller, request.path
         self.hash = hash_secret(f"{caller.actor.name} {_parse(header, caller)}")
@@ -36,11 +40,11 @@ class Key:
         self._row = IdempotencyKey.objects.filter(key_hash=self.hash)
 
     def find(self) -> IdempotencyKey | None:
-        """Return the key's earlier use, without taking it."""
+        """Return the key's earlier use, without claiming it."""
         return self._row.filter(created_at__gte=timezone.now() - REPLAY_WINDOW).first()
 
     def claim(self) -> IdempotencyKey | None:
-        """Take the key, or return its earlier use. The unique index makes a concurrent twin wait here."""
+        """Insert the key, or return its earlier use. The unique index makes a concurrent duplicate wait."""
         while True:
             try:
                 with transaction.atomic():
@@ -55,20 +59,23 @@ class Key:
                 return earlier
 
     def release(self) -> None:
+        """Delete the key, so that it can be used again."""
         self._row.delete()
 
     def store(self, response: HttpResponse, replay_for: timedelta = REPLAY_WINDOW) -> None:
+        """Save the response, to be replayed for `replay_for`."""
         relied_on = sorted(self._caller.relied_on)
         reply = Reply(response.status_code, dict(response.headers), response.content, relied_on)
         named = re.search(AnyCaseUUID.regex, f"{self._path} {response.get('Location')}")
         self._row.update(
             reply=msgspec.msgpack.encode(reply),
             subject=named[0].lower() if named else "",
-            # Every key ends at the same age, so one that is to end sooner starts older.
+            # All keys expire at the same age, so backdate one that is to expire sooner.
             created_at=timezone.now() - REPLAY_WINDOW + replay_for,
         )
 
     def replay(self, earlier: IdempotencyKey) -> HttpResponse:
+        """Return the stored response, if the caller still owns the origins that it describes."""
         if earlier.reply is None:
             raise Conflict("That call succeeded, but its answer has since been redacted.", code="redacted")
         reply = msgspec.msgpack.decode(earlier.reply, type=Reply)
@@ -78,6 +85,7 @@ class Key:
 
 
 def erase_replies_about(subject: UUID) -> None:
+    """Erase the stored responses about a redacted resource. Their keys stay used."""
     IdempotencyKey.objects.filter(subject=str(subject)).update(reply=None)
 
 
@@ -92,7 +100,7 @@ def _parse(header: str, caller: Caller) -> str:
         raise Problem("An Idempotency-Key is 1 to 255 printable ASCII characters.", code=code)
     if caller.actor.name != ANONYMOUS:
         return match["key"]
-    # Strangers share one namespace, so a key that can be guessed would replay someone else's secret.
+    # Anonymous callers share one namespace, so a guessable key would replay someone else's secret.
     try:
         return str(UUID(match["key"]))
     except ValueError:

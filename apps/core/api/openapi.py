@@ -1,4 +1,4 @@
-"""Adds to each operation what `Endpoint` does for all of them."""
+"""Describes in OpenAPI the headers, authentication and errors that `Endpoint` gives every operation."""
 
 from http import HTTPStatus
 from typing import Any
@@ -13,8 +13,8 @@ from rest_framework import serializers
 from apps.core.authentication import BearerAuthentication
 from apps.core.http.errors import PROBLEM_MEDIA_TYPE
 
-_ERRORS_OF_ANY_CALL = (400, 401, 403, 404, 429, 500, 503)
-_ERRORS_OF_A_WRITE = (409, 413, 415, 422)
+_COMMON_ERRORS = (400, 401, 403, 404, 429, 500, 503)
+_WRITE_ERRORS = (409, 413, 415, 422)
 _IDEMPOTENCY_KEY = OpenApiParameter(
     "Idempotency-Key",
     location="header",
@@ -42,12 +42,12 @@ class ProblemSerializer(serializers.Serializer[None]):
 
 
 def problem_schema(status: int) -> dict[tuple[int, str], OpenApiResponse]:
-    """Describes a refusal that only some operations give."""
+    """Return the `responses` entry for an error that only some operations give."""
     return {(status, PROBLEM_MEDIA_TYPE): OpenApiResponse(ProblemSerializer, HTTPStatus(status).phrase)}
 
 
 def struct_schema(struct: type[msgspec.Struct]) -> dict[str, Any]:
-    """The JSON Schema of a fleet message, with its references written out."""
+    """Return the JSON Schema of a msgspec struct, with its references expanded."""
     (schema,), components = msgspec.json.schema_components([struct], ref_template="{name}")
 
     def expand(node: Any) -> Any:
@@ -106,7 +106,7 @@ class EndpointSchema(AutoSchema):
             if permission := getattr(self.view, "permission", None):
                 operation["description"] += f"\n\nNeeds `{permission}`."
             schema: ResolvedComponent = self.resolve_serializer(ProblemSerializer(), "response")
-            for status in _ERRORS_OF_ANY_CALL + (() if self.method == "GET" else _ERRORS_OF_A_WRITE):
+            for status in _COMMON_ERRORS + (() if self.method == "GET" else _WRITE_ERRORS):
                 operation["responses"][str(status)] = {
                     "description": HTTPStatus(status).phrase,
                     "content": {PROBLEM_MEDIA_TYPE: {"schema": schema.ref}},

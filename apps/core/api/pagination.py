@@ -1,4 +1,4 @@
-"""Pages by cursor. A cursor is the time and id of the last row shown, so it reveals nothing else."""
+"""Cursor pagination. A cursor is the time and id of the last row shown, so it reveals nothing else."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -28,6 +28,8 @@ M = TypeVar("M", bound=Model)
 
 
 class Position(NamedTuple):
+    """A decoded cursor."""
+
     at: Instant
     uuid: UUID
 
@@ -48,7 +50,7 @@ class PageQuerySerializer(serializers.Serializer[None]):
 
 
 def page_serializer(item: type[serializers.Serializer[Any]]) -> serializers.Serializer[Any]:
-    """Describes a page in OpenAPI."""
+    """Return the serializer that describes a page of `item` in OpenAPI."""
     name = item.__name__.removesuffix("Serializer")
     return inline_serializer(
         f"{name}Page", {"results": item(many=True), "next": serializers.URLField(allow_null=True)}
@@ -58,7 +60,7 @@ def page_serializer(item: type[serializers.Serializer[Any]]) -> serializers.Seri
 def rows_after_cursor(
     rows: QuerySet[M], cursor: Position | None, time: str, uuid: str, *, oldest_first: bool = False
 ) -> QuerySet[M]:
-    """`rows` in page order, from just past the cursor."""
+    """Order `rows` by the fields named `time` and `uuid`, and return those after the cursor."""
     sign, beyond = ("", "gt") if oldest_first else ("-", "lt")
     rows = rows.order_by(sign + time, sign + uuid)
     if cursor is None:
@@ -72,14 +74,14 @@ def rows_after_cursor(
 
 @dataclass(frozen=True)
 class CursorPage(Generic[Row]):
-    """A page of rows for a template. `parts/pages.html` draws its links."""
+    """A page of rows. In a template, `parts/pages.html` renders its links."""
 
     rows: Sequence[Row]
     next_cursor: str | None
 
     @classmethod
     def of(cls, rows: Sequence[Row], limit: int, position: Callable[[Row], Position]) -> "CursorPage[Row]":
-        """`rows` holds one more than `limit` if there is another page."""
+        """Build a page from `rows`, which must hold more than `limit` if there is another page."""
         more = len(rows) > limit
         return cls(
             rows[:limit], b64url_encode(msgspec.json.encode(position(rows[limit - 1]))) if more else None
@@ -87,6 +89,7 @@ class CursorPage(Generic[Row]):
 
 
 def parse_cursor(request: HttpRequest) -> Position | None:
+    """Return the position in the request's `cursor` parameter, if it has one."""
     text = request.GET.get("cursor")
     return CursorField().to_internal_value(text) if text else None
 
@@ -99,6 +102,7 @@ def get_cursor_page(
     uuid: str = "uuid",
     oldest_first: bool = False,
 ) -> CursorPage[M]:
+    """Return the page of a queryset that the request asks for, for a template."""
     ordered = rows_after_cursor(rows, parse_cursor(request), time, uuid, oldest_first=oldest_first)
     return CursorPage.of(
         list(ordered[: HTML_PAGE_SIZE + 1]),
@@ -112,12 +116,13 @@ def page_response(
     rows: Sequence[Row],
     limit: int,
     position: Callable[[Row], Position],
-    show: Callable[[Sequence[Row]], Any],
+    serialize: Callable[[Sequence[Row]], Any],
 ) -> Response:
+    """Return an API page of rows that are already fetched: `limit` of them, and one more if any follow."""
     page, link = CursorPage.of(rows, limit, position), None
     if cursor := page.next_cursor:
         link = replace_query_param(settings.UCAP_BASE_URL + request.get_full_path(), "cursor", cursor)
-    return Response({"results": show(page.rows), "next": link})
+    return Response({"results": serialize(page.rows), "next": link})
 
 
 def paginate(
@@ -129,7 +134,7 @@ def paginate(
     oldest_first: bool = False,
     **context: Any,
 ) -> Response:
-    """A page of any model that has `created_at` and `uuid`, filtered by the query's `status`, if any."""
+    """Return an API page of a model with `created_at` and `uuid`, filtered by any `status` in the query."""
     if "status" in query:
         rows = rows.filter(status=query["status"])
     ordered = rows_after_cursor(rows, query["cursor"], "created_at", "uuid", oldest_first=oldest_first)

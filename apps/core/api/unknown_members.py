@@ -1,4 +1,4 @@
-"""Refuses members that a request body does not define. Ignoring one would do other than was asked."""
+"""Refuses unknown members in a request body, since ignoring a misspelt one would change the request."""
 
 from collections.abc import Iterator
 from itertools import islice

@@ -24,7 +24,7 @@ END $$
 
 @contextmanager
 def permit_changes() -> Iterator[None]:
-    """The one way past the triggers, for retention and audited redaction.
+    """Allow changes to append-only tables in a transaction, for retention and audited redaction.
 
     The permit is never committed, so no other transaction can see it.
     """
@@ -35,7 +35,7 @@ def permit_changes() -> Iterator[None]:
 
 
 def install_triggers(**signal: Any) -> None:
-    """Runs after each `migrate`, because SQLite drops a table's triggers when a migration alters it."""
+    """Create any missing triggers. This follows each `migrate`, as SQLite drops those of an altered table."""
     existing = connection.introspection.table_names()
     with connection.cursor() as cursor:
         for model in apps.get_models():

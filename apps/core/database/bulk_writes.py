@@ -1,4 +1,4 @@
-"""Keeps a stream of large transactions from starving SQLite's other writers, or growing its log for ever."""
+"""Keeps a stream of large transactions from blocking SQLite's other writers, or growing its WAL file."""
 
 import threading
 import time
@@ -47,7 +47,7 @@ def bulk_write(*, may_refuse: bool = True) -> Iterator[None]:
 
 
 def _truncate_wal() -> None:
-    """SQLite's own checkpoints reuse the log only once nobody is reading or writing, and never shrink it."""
+    """Truncate a large WAL file. SQLite's own checkpoints reuse it only when idle, and never shrink it."""
     wal = Path(f"{connection.settings_dict['NAME']}-wal")
     if wal.stat().st_size <= MAX_WAL_BYTES:
         return

@@ -74,8 +74,8 @@ def _try_sqlite() -> str | None:
 
 
 def _try_postgresql() -> str | None:
-    if lack := find_missing_privilege():
-        return lack
+    if missing := find_missing_privilege():
+        return missing
     with transaction.atomic(), connection.cursor() as cursor:
         # A new table needs new space, whereas a row may fit into a page that has room.
         cursor.execute(f"CREATE TABLE write_check_{secrets.token_hex(8)} AS SELECT 1 AS value")

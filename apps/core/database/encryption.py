@@ -22,7 +22,7 @@ class EncryptedField(models.BinaryField[Any, Any]):
 
 
 def reencrypt_all_values() -> int:
-    """Encrypt every sealed value again under the current key. Returns how many there were."""
+    """Encrypt every `EncryptedField` value again under the current key, and return how many there were."""
     count = 0
     for model in apps.get_models():
         for field in model._meta.fields:

@@ -1,3 +1,5 @@
+"""Model fields that behave the same on SQLite and PostgreSQL."""
+
 from typing import Any
 
 from django.db import models

@@ -1,4 +1,4 @@
-"""What differs between SQLite and PostgreSQL, apart from the record store and its triggers."""
+"""Named locks that work across threads and nodes, on both SQLite and PostgreSQL."""
 
 import fcntl
 import hashlib
@@ -11,38 +11,39 @@ from django.db import DatabaseError, InterfaceError, connection
 
 
 def let_others_write() -> None:
-    """Between the steps of long work. SQLite's writers poll, and need a pause to find the lock free."""
+    """Pause between the steps of long work, so that SQLite's other writers, which poll, can get the lock."""
     if connection.vendor == "sqlite":
         time.sleep(0.05)
 
 
 @contextmanager
 def lock(name: str, *, wait: bool, max_idle_seconds: int = 0) -> Iterator[bool]:
-    """Take a lock across all threads and nodes, which dies with its holder. Yields whether it was won.
+    """Take a lock across all threads and nodes, and yield whether it was acquired.
 
-    With `max_idle_seconds`, PostgreSQL ends the session of a holder that sends no statement for that long.
-    So a frozen or vanished node loses the lock, and fails at its next statement if it comes back.
+    The lock is released if its holder dies. With `max_idle_seconds`, PostgreSQL also ends the session of a
+    holder that sends no statement for that long. A frozen or disconnected node then loses the lock, and
+    fails at its next statement.
     """
     if connection.vendor == "sqlite":
         folder = Path(f"{connection.settings_dict['NAME']}-locks")
         folder.mkdir(mode=0o700, exist_ok=True)
         with (folder / name).open("w") as file:
-            won = False
+            acquired = False
             with suppress(BlockingIOError):
                 fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-                won = True
-            yield won
+                acquired = True
+            yield acquired
         return
-    # Set first, since the holder may vanish at any moment after it has the lock.
+    # Set first, since the holder may freeze at any moment after it has the lock.
     with _postgresql_setting("idle_session_timeout", f"{max_idle_seconds}s"):
         if wait:
             with no_lock_timeout():
                 _advisory("pg_advisory_lock", name)
-        won = wait or bool(_advisory("pg_try_advisory_lock", name))
+        acquired = wait or bool(_advisory("pg_try_advisory_lock", name))
         try:
-            yield won
+            yield acquired
         finally:
-            if won:
+            if acquired:
                 with _closing_on_error():
                     _advisory("pg_advisory_unlock", name)
 
@@ -53,7 +54,7 @@ def no_lock_timeout() -> AbstractContextManager[None]:
 
 
 def lock_until_commit(name: str) -> None:
-    """Make transactions that name the same thing take turns. On SQLite, all of them already do."""
+    """Serialise the transactions that lock the same name. On SQLite, all transactions already are."""
     if connection.vendor == "postgresql":
         _advisory("pg_advisory_xact_lock", name)
 

@@ -1,0 +1,1 @@
+"""Routing, middleware, error responses and outgoing HTTP."""

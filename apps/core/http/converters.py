@@ -1,7 +1,9 @@
+"""URL path converters."""
+
 from django.urls.converters import UUIDConverter
 
 
 class AnyCaseUUID(UUIDConverter):
-    """Some logs and spreadsheets write ids in upper case."""
+    """Matches a UUID in either letter case, since some logs and spreadsheets write upper case."""
 
     regex = UUIDConverter.regex.replace("a-f", "a-fA-F")

@@ -1,4 +1,4 @@
-"""Probes. They come first in the middleware, since a load balancer calls them by address over plain HTTP."""
+"""Liveness and readiness probes."""
 
 from django.db import OperationalError, connection
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -9,6 +9,11 @@ from apps.core.http.middleware import GetResponse
 
 
 def answer_probes(get_response: GetResponse) -> GetResponse:
+    """Middleware that answers `/healthz` and `/readyz`.
+
+    It comes first, since a load balancer calls these by IP address over plain HTTP.
+    """
+
     def middleware(request: HttpRequest) -> HttpResponse:
         if request.path not in ("/healthz", "/readyz"):
             return get_response(request)

@@ -1,4 +1,4 @@
-"""Middleware: who the client is, that it came over HTTPS, and what a browser may do with the answer."""
+"""Middleware for the client's address, HTTPS and response headers."""
 
 import re
 from collections.abc import Callable
@@ -24,11 +24,13 @@ _ADDRESS_AND_PORT = re.compile(r"(?:\[(?P<ipv6>[^]]+)]|(?P<ipv4>[0-9.]+))(?::[0-
 
 
 def check_transport(get_response: GetResponse) -> GetResponse:
+    """Middleware that applies trusted proxies' headers, and refuses an unknown Host or plain HTTP."""
+
     def middleware(request: HttpRequest) -> HttpResponse:
         meta = request.META
         peer = canonical_address(meta["REMOTE_ADDR"])
         meta["REMOTE_ADDR"] = forwarded_client(meta)
-        # A proxy that appends to the client's own header keeps whatever makes the server drop its value.
+        # The server empties a header that is not ASCII, so a client could use one to hide its address.
         if meta.get("HTTP_X_FORWARDED_FOR") == "" and _is_proxy(peer):
             return problem_response(Problem("X-Forwarded-For is empty, or is not ASCII."))
         forwarded_scheme = meta.get("HTTP_X_FORWARDED_PROTO", "") if _is_proxy(peer) else ""
@@ -51,6 +53,8 @@ def check_transport(get_response: GetResponse) -> GetResponse:
 
 
 def add_response_headers(get_response: GetResponse) -> GetResponse:
+    """Middleware that sets Content-Security-Policy and Content-Length."""
+
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)
         response.setdefault("Content-Security-Policy", CONTENT_SECURITY_POLICY)
@@ -62,7 +66,7 @@ def add_response_headers(get_response: GetResponse) -> GetResponse:
 
 
 def forwarded_client(environ: dict[str, Any]) -> str:
-    """The nearest address that is not one of our proxies. Anything before it is the client's own claim."""
+    """Return the nearest address that is not a trusted proxy. The client could forge any before it."""
     client = canonical_address(environ["REMOTE_ADDR"])
     for hop in reversed(environ.get("HTTP_X_FORWARDED_FOR", "").split(",")):
         if not _is_proxy(client):

@@ -23,6 +23,8 @@ register_converter(AnyCaseUUID, "id")
 
 @dataclass(frozen=True)
 class Routes:
+    """An app's URL patterns. `ucap_portal.urls` gives each group its prefix and namespace."""
+
     site_api: Patterns = ()
     fleet_api: Patterns = ()
     staff_api: Patterns = ()
@@ -34,6 +36,7 @@ class Routes:
 
 
 def collect_routes(group: str) -> list[URLPattern | URLResolver]:
+    """Return every app's patterns for one field of `Routes`."""
     return [
         pattern
         for app in apps.get_app_configs()
@@ -43,7 +46,7 @@ def collect_routes(group: str) -> list[URLPattern | URLResolver]:
 
 
 def dispatch_api_calls(get_response: GetResponse) -> GetResponse:
-    """Calls with a bearer token never reach the middleware for cookies, so no cookie can stand in for one."""
+    """Middleware that calls API views directly, so that they skip sessions and no cookie can authenticate."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         if not request.path_info.startswith((SITE_API, FLEET_API, STAFF_API), 1):

@@ -13,20 +13,23 @@ logger = logging.getLogger(__name__)
 
 
 class FairScheduler:
-    """Work that finds no free lane waits here without a thread. If it is lost, the sweep brings it back."""
+    """Runs work in at most `max_running` of the calling threads, taking requesters in rotation.
 
-    def __init__(self, lanes: int, per_requester: int) -> None:
-        self._lanes, self._per_requester = lanes, per_requester
+    Other work waits in memory without a thread. If it is lost, a periodic job queues it again.
+    """
+
+    def __init__(self, max_running: int, per_requester: int) -> None:
+        self._max_running, self._per_requester = max_running, per_requester
         self._lock = threading.Lock()
         self._running: Counter[str] = Counter()
         self._waiting: dict[str, dict[str, Work]] = {}
 
     def run(self, requester: str, name: str, work: Work) -> None:
-        """Work of the same name waits only once."""
+        """Queue `work`, replacing any of that name, then run queued work while there is a free slot."""
         with self._lock:
             self._waiting.setdefault(requester, {})[name] = work
-        while turn := self._next():
-            requester, work = turn
+        while item := self._take_next():
+            requester, work = item
             try:
                 work()
             except Exception:
@@ -36,9 +39,9 @@ class FairScheduler:
                 with self._lock:
                     self._running -= Counter([requester])
 
-    def _next(self) -> tuple[str, Work] | None:
+    def _take_next(self) -> tuple[str, Work] | None:
         with self._lock:
-            if self._running.total() >= self._lanes:
+            if self._running.total() >= self._max_running:
                 return None
             requester = next(
                 (each for each in self._waiting if self._running[each] < self._per_requester), None
@@ -48,6 +51,6 @@ class FairScheduler:
             queue = self._waiting.pop(requester)
             work = queue.pop(next(iter(queue)))
             if queue:
-                self._waiting[requester] = queue  # At the back, behind everyone else.
+                self._waiting[requester] = queue  # Move this requester to the back.
             self._running[requester] += 1
             return requester, work

@@ -1,4 +1,4 @@
-"""When periodic work last ran. It is kept in Redis or, when embedded, in this process."""
+"""When each periodic job last finished. This is kept in Redis or, when embedded, in this process."""
 
 import math
 import time
@@ -16,16 +16,17 @@ _KEY = "ucap:finished"
 _finished_here: dict[str, float] = {}
 
 
-def claim_period(name: str, every: float) -> bool:
-    """True for one caller in each period, since every worker runs a scheduler."""
+def claim_period(name: str, interval: float) -> bool:
+    """Return True to only one caller in each period of a job, since every worker runs a scheduler."""
     if not settings.UCAP_REDIS_URL:
         return True
-    key = f"ucap:turn:{name}:{time.time() // every:.0f}"
+    key = f"ucap:turn:{name}:{time.time() // interval:.0f}"
     # Kept past its period, for a worker whose clock is behind.
-    return bool(_redis().set(key, 1, nx=True, ex=math.ceil(every) + 60))
+    return bool(_redis().set(key, 1, nx=True, ex=math.ceil(interval) + 60))
 
 
 def record_finished(name: str) -> None:
+    """Record that a job has just finished."""
     now = time.time()
     if settings.UCAP_REDIS_URL:
         _redis().pipeline(transaction=False).hsetnx(_KEY, FIRST, now).hset(_KEY, name, now).execute()
@@ -35,7 +36,7 @@ def record_finished(name: str) -> None:
 
 
 def last_finished() -> dict[str, float]:
-    """Unix times by task. `FIRST` is when the earliest was noted."""
+    """Return the Unix time at which each job last finished. `FIRST` maps to when recording began."""
     if not settings.UCAP_REDIS_URL:
         return dict(_finished_here)
     with redis_breaker.attempt():
@@ -43,7 +44,7 @@ def last_finished() -> dict[str, float]:
 
 
 def get_or_set_start_time() -> float:
-    """Return when heartbeats began to be kept. If none has been, as when no worker runs, that is now."""
+    """Return when heartbeats were first recorded. If none has been, as when no worker runs, record now."""
     if not settings.UCAP_REDIS_URL:
         return _finished_here.setdefault(FIRST, time.time())
     with redis_breaker.attempt():

@@ -1,4 +1,7 @@
-"""Background work. The database is the truth: a task only hastens what a periodic job would do anyway."""
+"""Periodic jobs and queued tasks.
+
+All pending work is in the database. A queued task only does sooner what a periodic job would do anyway.
+"""
 
 import logging
 from collections.abc import Callable
@@ -14,8 +17,8 @@ from redis import RedisError
 from apps.core.database import locks
 from apps.core.jobs import heartbeats
 
-# How long a job may hold its lock without a statement, before its worker is taken to have vanished.
-# Most may be waiting for a mail server or parsing a log. An urgent one only uses the database.
+# How long a job may hold its lock without a statement, before its worker is presumed dead.
+# An ordinary job may be waiting for a mail server or parsing a log. An urgent one only uses the database.
 MAX_IDLE_SECONDS = 300
 URGENT_MAX_IDLE_SECONDS = 15
 
@@ -26,17 +29,17 @@ class Job:
     """Periodic work that never overlaps with itself, however many workers there are."""
 
     def __init__(
-        self, work: Callable[[], None], every: float, on_sweep: Callable[[], None] | None, urgent: bool
+        self, work: Callable[[], None], interval: float, on_sweep: Callable[[], None] | None, urgent: bool
     ) -> None:
         self.name = f"{work.__module__}.{work.__name__}"
-        self.interval = every
+        self.interval = interval
         self.urgent = urgent
         self.work = work
         self.run_for_sweep: Callable[[], object] = on_sweep or self
 
         def run_unless_running() -> None:
-            with self._lock(wait=False) as won:
-                if won:
+            with self._lock(wait=False) as acquired:
+                if acquired:
                     self.work()
                     with suppress(RedisError):
                         heartbeats.record_finished(self.name)
@@ -44,13 +47,14 @@ class Job:
         self.task: Task[[], None] = shared_task(name=self.name)(run_unless_running)
 
     def __call__(self, *, wait: bool = True) -> bool:
-        """Whether it ran."""
-        with self._lock(wait=wait) as won:
-            if won:
+        """Run the job in this thread, and return whether it ran. Without `wait`, skip it if it is running."""
+        with self._lock(wait=wait) as acquired:
+            if acquired:
                 self.work()
-        return won
+        return acquired
 
     def enqueue(self) -> None:
+        """Queue a run for when the current transaction commits, instead of waiting for the next period."""
         enqueue(self.task)
 
     def _lock(self, *, wait: bool) -> AbstractContextManager[bool]:
@@ -67,7 +71,7 @@ def periodic(
     """Register a periodic job.
 
     `on_sweep` is what `ucap-portal sweep` runs instead, for a job that does only what has fallen due.
-    An `urgent` job is soon taken over from a vanished worker, and the heartbeat fails while it does not run.
+    An `urgent` job is soon taken over from a dead worker, and the heartbeat fails while it does not run.
     """
 
     def register(work: Callable[[], None]) -> Job:
@@ -78,6 +82,7 @@ def periodic(
 
 
 def periodic_jobs() -> list[Job]:
+    """Return the periodic jobs of every app."""
     autodiscover_modules("tasks")
     return _jobs
 

@@ -1,0 +1,1 @@
+"""Email addresses, the outbox and the SMTP backend."""

@@ -11,6 +11,7 @@ _ADDRESS = re.compile(rf"{_ATOM}(\.{_ATOM})*@([a-z0-9-]{{1,63}}\.)+[a-z][a-z0-9-
 
 
 def canonical_email(text: str) -> str:
+    """Return the address in lower case with an ASCII domain, or raise `ValueError`."""
     local, _, domain = text.strip().rpartition("@")
     if len(text) <= 4 * MAX_EMAIL_LENGTH and local.isascii():
         address = f"{local.lower()}@{idna_to_ascii(domain).decode()}"

@@ -21,7 +21,7 @@ FIRST_RETRY = timedelta(seconds=5)
 LONGEST_RETRY = timedelta(hours=1)
 # As long as mail servers keep trying.
 GIVE_UP_WHEN_REFUSED = timedelta(days=5)
-# An outage is the operator's to mend, and no fault of the message.
+# Longer, since an outage says nothing about the message and the operator can fix it.
 GIVE_UP_IN_AN_OUTAGE = timedelta(days=30)
 
 logger = logging.getLogger(__name__)
@@ -41,20 +41,25 @@ def send(recipient: str, template: str, **context: Any) -> None:
     deliver.enqueue()
 
 
-def send_within_quota(excess: int, recipient: str, template: str, **context: Any) -> bool:
-    """`excess` is how far past its quota this mail is. The first one past it announces the pause."""
-    if excess <= 1:
-        send(recipient, "mail_paused" if excess else template, **context)
-    return not excess
+def send_within_quota(over_quota_by: int, recipient: str, template: str, **context: Any) -> bool:
+    """Queue a mail unless it is over its quota, and return whether it was within the quota.
+
+    `over_quota_by` comes from `Quota.increment`. The first mail over the quota is replaced by one that
+    says that mail is paused.
+    """
+    if over_quota_by <= 1:
+        send(recipient, "mail_paused" if over_quota_by else template, **context)
+    return not over_quota_by
 
 
 @periodic(seconds=5)
 def deliver() -> None:
+    """Send all mail that is due. Postpone a message that fails, and stop if the server is unavailable."""
     with closing(get_connection()) as server:
         while mail := Mail.objects.filter(due_at__lte=timezone.now()).order_by("due_at", "pk").first():
             try:
                 server.open()
-                server.send_messages([_message(mail)])
+                server.send_messages([_build_message(mail)])
             except (SMTPRecipientsRefused, SMTPDataError) as error:
                 refusal = classify_refusal(error, mail.recipient)
                 if refusal is Refusal.PERMANENT:
@@ -70,10 +75,10 @@ def deliver() -> None:
                 mail.delete()
 
 
-def _message(mail: Mail) -> EmailMessage:
+def _build_message(mail: Mail) -> EmailMessage:
     sender = settings.DEFAULT_FROM_EMAIL
     return EmailMessage(
-        _as_text(mail.subject),
+        _escape_subject(mail.subject),
         mail.body.decode(),
         formataddr((settings.UCAP_OPERATOR_NAME, sender)),
         [mail.recipient],
@@ -85,8 +90,8 @@ def _message(mail: Mail) -> EmailMessage:
     )
 
 
-def _as_text(subject: str) -> str:
-    """A mail reader would decode "=?...?=" in someone's words, unless the words are themselves encoded."""
+def _escape_subject(subject: str) -> str:
+    """Encode a subject that contains "=?", which a mail reader would otherwise decode as an encoded word."""
     return " ".join(Header(subject, "utf-8", maxlinelen=60).encode().split()) if "=?" in subject else subject
 
 

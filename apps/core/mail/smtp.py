@@ -1,4 +1,4 @@
-"""Django's SMTP backend with the operator's roots, and what a mail server's refusal means."""
+"""Django's SMTP backend with the operator's CA bundle, and the classification of SMTP errors."""
 
 import re
 import ssl
@@ -12,8 +12,8 @@ from django.utils.functional import cached_property
 _SIGN_IN_CODES = (530, 534, 535, 538)
 # RFC 3463: no such mailbox or domain, or one that is disabled or full.
 _ABOUT_THE_RECIPIENT = re.compile(r"[45]\.(1\.(1|2|3|6|10)|2\.[12])\b")
-# Many servers keep their objection to a client until it names a recipient or sends the message,
-# and then use the codes that they also use for spam. Only the words tell the two apart.
+# Many servers refuse a client only once it names a recipient or sends the message, with the codes
+# that they also use for spam. Only the text of the reply distinguishes the two.
 _ABOUT_THE_PORTAL = re.compile(
     r"[45]\.1\.[78]\b|sender|send ?as|from.address|relay|rcpthosts|authenticat|client host|helo"
     r"|not verified|sending (quota|limit)",
@@ -38,11 +38,12 @@ class Refusal(Enum):
 
 
 def classify_refusal(error: SMTPRecipientsRefused | SMTPDataError, recipient: str) -> Refusal:
+    """Return whether an SMTP error is about this message, for now or for good, or about the portal."""
     if isinstance(error, SMTPRecipientsRefused):
         ((code, reply),) = error.recipients.values()
     else:
         code, reply = error.smtp_code, error.smtp_error  # type: ignore[assignment]
-    # A server may quote the recipient or its domain, whose words a stranger chose.
+    # A server may quote the recipient or its domain, which a user chose and so could match the patterns.
     text = reply.decode(errors="replace").replace(recipient, "").replace(recipient.rpartition("@")[2], "")
     if code in _SIGN_IN_CODES or (not _ABOUT_THE_RECIPIENT.match(text) and _ABOUT_THE_PORTAL.search(text)):
         return Refusal.OUTAGE

@@ -1,3 +1,5 @@
+"""The base class of the portal's management commands."""
+
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError
@@ -7,7 +9,7 @@ from apps.core.startup import prepare_database
 
 
 class PortalCommand(BaseCommand):
-    """Works on a new data folder, and reports a refusal in one line."""
+    """A command that migrates the database first, and reports a `Problem` in one line."""
 
     requires_system_checks: list[str] = []
 
@@ -19,5 +21,5 @@ class PortalCommand(BaseCommand):
             raise CommandError(problem.detail) from None
 
     def handle(self, **options: Any) -> None:
-        """A command with verbs has one method for each."""
+        """Call the method named after the subcommand. A command without subcommands overrides this."""
         getattr(self, options["verb"].replace("-", "_"))(**options)

@@ -17,6 +17,8 @@ class Column(NamedTuple):
 
 
 class Segment(NamedTuple):
+    """One series' part of a bar."""
+
     series: int
     top: float
     height: float
@@ -40,7 +42,7 @@ class Chart:
 
     @property
     def ceiling(self) -> int:
-        """A round number, with a whole half, that no bar passes."""
+        """The top of the axis: a round, even number that is at least the tallest bar."""
         tallest = max((sum(column.values or ()) for column in self.columns), default=0)
         step = 2 * 10 ** max(0, len(str(tallest)) - 2)
         return int(max(1, -(-tallest // step)) * step)
@@ -51,6 +53,7 @@ class Chart:
 
     @property
     def labels(self) -> list[str]:
+        """The labels of the first and last columns."""
         return [column.label for column in (*self.columns[:1], *self.columns[1:][-1:])]
 
     @property
@@ -59,7 +62,7 @@ class Chart:
 
     @property
     def bars(self) -> list[Bar]:
-        """Heights are percentages of the ceiling."""
+        """The bars, with positions and heights as percentages of the ceiling."""
         scale, bars = 100 / self.ceiling, []
         for column in self.columns:
             total, pieces = 0, []

@@ -1,4 +1,4 @@
-"""Files that are written as they are read. Each holds memory until its client has read it all."""
+"""Streamed downloads. Their number is limited, since each holds memory until its client has read it."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -14,7 +14,7 @@ MAX_DOWNLOADS, MAX_DOWNLOADS_PER_TENANT = 40, 4
 
 
 class _Download:
-    """Django calls `close` however the response ends."""
+    """A download's content. Django calls `close` however the response ends, which frees its slot."""
 
     chunks: Iterator[bytes]
 

@@ -1,4 +1,7 @@
-"""A form that a sign-in or a second factor interrupted. It waits in the session, for its author alone."""
+"""Drafts: posted forms that a sign-in or a second factor interrupted.
+
+A draft is kept in the session, encrypted so that only its author can restore it.
+"""
 
 from base64 import urlsafe_b64encode
 from datetime import timedelta
@@ -15,23 +18,24 @@ from apps.core.pages import form_tokens
 from apps.core.pages.forms import Form
 from apps.core.rate_limits import HOUR, Limit
 
-# As long as a mailed link, which may be the way back in.
+# As long as a password link lasts, since the author may need one to sign in.
 LIFETIME = timedelta(hours=2)
-# The longest message with room to spare.
+# More than the longest message needs.
 MAX_LENGTH = 64 * 1024
-# Nobody need be signed in to leave one.
+# Anyone can cause a draft to be saved, without signing in.
 DRAFTS_PER_ADDRESS = Limit("drafts", 60, HOUR)
 
 F = TypeVar("F", bound=Form)
 
 
 def set_author(form: F, author: Actor) -> F:
-    """The form itself says whose it is, since the session may have ended by the time that it is sent."""
+    """Put the author in the form's token, since the session may have ended by the time that it is posted."""
     form.once = form_tokens.generate(author.name)
     return form
 
 
 def save_draft(request: HttpRequest) -> None:
+    """Save the posted form in the session, unless it is too large or over the rate limit."""
     sent, data = request.POST, request.POST.urlencode()
     if form_tokens.FIELD not in sent or len(data) > MAX_LENGTH:
         return
@@ -47,6 +51,7 @@ def save_draft(request: HttpRequest) -> None:
 
 
 def pop_draft(request: HttpRequest, author: Actor, form_class: type[Form]) -> QueryDict | None:
+    """Remove and return the session's draft, if it is this author's, for this page and form."""
     draft = request.session.get("draft") if request.method == "GET" else None
     if draft is None:
         return None
@@ -61,6 +66,6 @@ def pop_draft(request: HttpRequest, author: Actor, form_class: type[Form]) -> Qu
 
 
 def _cipher(author: str, path: str, form_name: str) -> Fernet:
-    """Opens nothing for another person, page or form."""
+    """Return a cipher whose key is specific to one author, page and form."""
     key = salted_hmac("ucap.draft", f"{author} {path} {form_name}", algorithm="sha256").digest()
     return Fernet(urlsafe_b64encode(key))

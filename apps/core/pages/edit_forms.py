@@ -17,10 +17,10 @@ MAX_QUOTED_LENGTH = 2000
 
 
 class EditForm(Form):
-    """Merges field by field with what is stored now, which `initial` must give for a bound form too.
+    """A form that merges, field by field, with the stored values. Pass them as `initial` even when bound.
 
-    A field that this person left alone takes the stored value. One that both have changed is an error
-    which quotes the stored value, and sending the form again replaces that.
+    A field that this person left alone takes the stored value. One that they and someone else have both
+    changed gets an error which quotes the stored value. Posting the form again then overwrites it.
     """
 
     may_repeat = True
@@ -67,14 +67,14 @@ def _as_list(value: Any) -> list[Any]:
 
 
 def _digest(field: forms.BoundField, value: Any) -> str:
-    """The same for a stored value and for what a browser sends back when nobody touches it."""
+    """Return a hash that is the same for a stored value and for what a browser posts if it is not edited."""
     with suppress(forms.ValidationError):
         value = field.field.to_python(value)
     return hashlib.sha256(repr(sorted(map(str, _as_list(value)))).encode()).hexdigest()[:16]
 
 
 def _describe(field: forms.BoundField) -> str:
-    """The stored value, in the form's own words."""
+    """Return the stored value as the form would label it."""
     if isinstance(field.field, forms.BooleanField):
         return "ticked" if field.initial else "not ticked"
     labels = {str(value): label for value, label in getattr(field.field, "choices", ())}

@@ -1,4 +1,4 @@
-"""The hidden `once` field of a posted form: which showing of it this is, when that was, and to whom."""
+"""The token in a form's hidden `once` field: a random id, when it was rendered, and for whom."""
 
 from datetime import timedelta
 from uuid import uuid4
@@ -17,7 +17,7 @@ def author_of(token: str) -> str:
 
 
 def is_older_than(token: str, age: timedelta) -> bool:
-    """A token that gives no time counts as older."""
+    """Return whether the token is older than `age`. One without a valid time counts as older."""
     try:
         return int(token.split(" ")[1]) < (timezone.now() - age).timestamp()
     except (IndexError, ValueError):

@@ -1,4 +1,4 @@
-"""How every form is drawn, and fields that take values as people type them."""
+"""The base form, its renderer, and fields that take values as people type them."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -22,9 +22,11 @@ class Renderer(TemplatesSetting):
 
 
 class Form(forms.Form):
+    """The base of every form on a page. It carries the token that `Submission` recognises repeats by."""
+
     # The server's messages are clearer than a browser's, and reach a screen reader.
     use_required_attribute = False
-    # Of the page that shows its errors.
+    # The HTTP status of the page that shows this form's errors.
     error_status = 400
     # True if sending the same text twice is harmless, or if the action itself refuses a duplicate.
     may_repeat = False
@@ -49,29 +51,29 @@ class Form(forms.Form):
         return [str(field.data).split() for field in shown]
 
     def add_problem(self, problem: Problem) -> None:
-        """Show an action's refusal beside the field that it names, if this form has one of that name."""
+        """Add an action's `Problem` as errors, beside the fields that it points to if the form has them."""
         for error in problem.members.get("errors") or [{"pointer": "#", "detail": problem.detail}]:
             name = next((part for part in error["pointer"].split("/")[::-1] if part in self.fields), None)
             self.add_error(name, error["detail"])
 
 
 class ApiField(forms.CharField):
-    """Reads text with one of the API's fields, so that a page and the API accept the same values."""
+    """Validates text with a serializer field, so that a page and the API accept the same values."""
 
-    def __init__(self, reader: serializers.Field[Any, Any, Any, Any], **kwargs: Any) -> None:
+    def __init__(self, serializer_field: serializers.Field[Any, Any, Any, Any], **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self._reader = reader
+        self._serializer_field = serializer_field
 
     def clean(self, value: Any) -> Any:
         text = super().clean(value)
         try:
-            return self._reader.run_validation(text) if text else None
+            return self._serializer_field.run_validation(text) if text else None
         except serializers.ValidationError as error:
             raise forms.ValidationError([str(detail) for detail in error.detail]) from None
 
 
 class TimeField(forms.DateTimeField):
-    """In UTC unless it names a zone. Day and month are never guessed from 01/02/2027."""
+    """A date and time, in UTC unless it names a zone. An ambiguous date such as 01/02/2027 is refused."""
 
     input_formats = [
         f"{day}{clock}"
@@ -81,14 +83,14 @@ class TimeField(forms.DateTimeField):
     default_error_messages = {"invalid": "Enter the year first or name the month, like 2027-01-31 09:30."}
 
     def to_python(self, value: Any) -> datetime | None:
-        text = self.tidy(value) if isinstance(value, str) else value
+        text = self._normalise(value) if isinstance(value, str) else value
         moment: datetime | None = super().to_python(text)
         if moment and not fields.is_plausible(moment):
             raise forms.ValidationError(self.error_messages["invalid"])
         # PostgreSQL refuses an offset of 16 hours or more.
         return moment and moment.astimezone(UTC)
 
-    def tidy(self, text: str) -> str:
+    def _normalise(self, text: str) -> str:
         return text.strip().strip(" []").upper().removesuffix(" UTC")
 
 
@@ -101,7 +103,7 @@ class EndTimeField(TimeField):
 
     def to_python(self, value: Any) -> datetime | None:
         moment = super().to_python(value)
-        if moment and isinstance(value, str) and self._is_date(self.tidy(value)):
+        if moment and isinstance(value, str) and self._is_date(self._normalise(value)):
             return fields.end_of_day(moment, exclusive=self.exclusive)
         return moment
 
@@ -113,6 +115,8 @@ class EndTimeField(TimeField):
 
 
 class LongTextField(forms.CharField):
+    """A text area whose line ends are normalised to LF."""
+
     widget = forms.Textarea(attrs={"rows": 5})
 
     def to_python(self, value: Any) -> str | None:

@@ -37,7 +37,7 @@ ALREADY_SENT = "You had already sent this, so it was not done a second time."
 
 
 class Submission:
-    """One sending of a form. `data` is the request's own, or a draft that is being shown again."""
+    """One POST of a form. `data` is the request's own, or a draft that is being restored."""
 
     def __init__(self, caller: Caller, request: HttpRequest, data: QueryDict) -> None:
         self._caller, self._request, self._data = caller, request, data
@@ -52,7 +52,7 @@ class Submission:
         return self._outcome_key.find() if self._token else None
 
     def replay(self, earlier: IdempotencyKey, retry_url: str) -> HttpResponse:
-        """Answer without acting. `retry_url` is where to get another secret."""
+        """Return the response to a repeated submission. `retry_url` is where to get another secret."""
         response = self._outcome_key.replay(earlier)
         if "Location" in response:
             messages.info(self._request, ALREADY_SENT)
@@ -64,7 +64,7 @@ class Submission:
 
     @transaction.atomic
     def run_once(self, form: Form, act: Callable[[], HttpResponse], retry_url: str) -> HttpResponse:
-        """Call `act`, and record that in the same transaction. A concurrent twin waits, and replays."""
+        """Call `act`, and record that in the same transaction. A concurrent duplicate waits, and replays."""
         self._caller.require_valid_credential()
         if not self._token:
             return act()
@@ -94,9 +94,9 @@ class Submission:
         """Refuse what this person has already sent from this page, until they confirm that they mean it."""
         if form.may_repeat or not (values := form.values_not_to_repeat()):
             return []
-        # Strangers share one actor, and must not learn of each other's complaints.
-        is_stranger = self._caller.actor.name == ANONYMOUS
-        browser = self._request.META.get("CSRF_COOKIE") if is_stranger else None
+        # Anonymous callers share one actor, and must not learn of each other's complaints.
+        is_anonymous = self._caller.actor.name == ANONYMOUS
+        browser = self._request.META.get("CSRF_COOKIE") if is_anonymous else None
         key = self._key("typed", [browser, form.kind, values])
         if REPEAT_FIELD in self._data:
             key.release()
@@ -118,7 +118,7 @@ class Submission:
 
 
 def _digest(file: UploadedFile) -> str:  # type: ignore[type-arg]
-    """An upload handler that keeps no content gives its file a `digest` instead."""
+    """Return a hash of an uploaded file. An upload handler that keeps no content sets `digest` itself."""
     if digest := getattr(file, "digest", None):
         return str(digest)
     content = file.read()

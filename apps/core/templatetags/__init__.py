@@ -1,0 +1,1 @@
+"""Template tags and filters. The settings load them as builtins."""

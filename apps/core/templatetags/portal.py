@@ -12,7 +12,7 @@ from apps.core.http.urls import absolute_url
 register = template.Library()
 register.simple_tag(absolute_url)
 
-# A tag's colour repeats what its word says.
+# The statuses that get each colour class.
 _TONES = {
     "good": "active ok valid verified resolved granted delivered live recognised",
     "wait": "pending revoking failing disputed open with_staff triaging investigating retrying",
@@ -24,12 +24,13 @@ _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split
 
 @register.filter
 def words(code: str) -> str:
+    """Turn a code such as "with_staff" into "With staff"."""
     return str(code).replace("_", " ").replace("-", " ").capitalize()
 
 
 @register.filter
 def with_code(text: str) -> str:
-    """Sets what is between backticks as code."""
+    """Escape text, and wrap what is between backticks in `<code>`."""
     pieces = (
         format_html("<code>{}</code>", piece) if index % 2 else piece
         for index, piece in enumerate(text.split("`"))
@@ -39,7 +40,7 @@ def with_code(text: str) -> str:
 
 @register.filter
 def seconds(count: float) -> str:
-    """In the largest unit that gives a whole number."""
+    """Format a number of seconds in the largest unit that gives a whole number."""
     units = ((86400, "day"), (3600, "hour"), (60, "minute"))
     size, unit = next((each for each in units if count and count % each[0] == 0), (1, "second"))
     return f"{count / size:g} {unit}{'' if count == size else 's'}"
@@ -47,11 +48,13 @@ def seconds(count: float) -> str:
 
 @register.filter
 def hours(count: int) -> str:
+    """Format a number of hours, as days if that gives a whole number."""
     return seconds(count * 3600)
 
 
 @register.simple_tag
 def tag(status: str, label: str = "", tone: str = "") -> str:
+    """Render a status as a coloured label. `label` and `tone` override its text and colour."""
     return format_html(
         '<span class="tag {}">{}</span>', tone or _TONE_OF.get(status, "plain"), label or words(status)
     )
@@ -59,6 +62,7 @@ def tag(status: str, label: str = "", tone: str = "") -> str:
 
 @register.filter
 def utc_time(at: datetime | None, precision: str = "minutes") -> str:
+    """Render a UTC time in a `<time>` element. `precision` is the `timespec` of `isoformat`."""
     if not at:
         return ""
     clock = at.time().isoformat(precision)
@@ -67,6 +71,7 @@ def utc_time(at: datetime | None, precision: str = "minutes") -> str:
 
 @register.inclusion_tag("parts/copy.html")
 def copyable(value: str, name: str) -> dict[str, str]:
+    """Render a value with a Copy button. `name` tells a screen reader what it is."""
     return {"value": value, "name": name}
 
 

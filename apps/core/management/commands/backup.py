@@ -1,3 +1,5 @@
+"""`ucap-portal backup`."""
+
 import shutil
 from pathlib import Path
 from typing import Any

@@ -1,3 +1,5 @@
+"""`ucap-portal heartbeat`."""
+
 import time
 from typing import Any
 
@@ -8,7 +10,7 @@ from redis import RedisError
 from apps.core.jobs.scheduling import last_heartbeat
 
 # Exclusions are propagated twice a second.
-LONGEST_SILENCE = 60
+MAX_HEARTBEAT_AGE_SECONDS = 60
 
 
 class Command(BaseCommand):
@@ -19,8 +21,8 @@ class Command(BaseCommand):
         if not settings.UCAP_REDIS_URL:
             raise CommandError("UCAP_REDIS_URL is not set, so there is no separate worker.")
         try:
-            silence = time.time() - last_heartbeat()
+            age = time.time() - last_heartbeat()
         except RedisError as error:
             raise CommandError(f"Cannot reach Redis: {error}") from None
-        if silence > LONGEST_SILENCE:
+        if age > MAX_HEARTBEAT_AGE_SECONDS:
             raise CommandError("No worker has propagated exclusions in the last minute.")

@@ -1,3 +1,5 @@
+"""`ucap-portal reseal`."""
+
 from typing import Any
 
 from apps.core.database.encryption import reencrypt_all_values

@@ -1,3 +1,5 @@
+"""`ucap-portal sweep`."""
+
 from typing import Any
 
 from apps.core.jobs.scheduling import periodic_jobs

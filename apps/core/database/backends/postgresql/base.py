@@ -16,17 +16,17 @@ from apps.core.database.backends.postgresql.connection import WatchedConnection
 LONGEST_WAIT_IN_A_REQUEST = 30
 
 SESSION_SETTINGS = {
-    # A plan over many partitions looks dear enough to compile, which takes far longer than running it.
+    # A plan over many partitions looks costly enough to compile, which takes far longer than running it.
     "jit": "off",
     "lock_timeout": "10s",
-    # The rest release the locks of a node that has frozen or vanished.
+    # The rest release the locks of a node that has frozen or disconnected.
     "idle_in_transaction_session_timeout": "30s",
     "tcp_keepalives_idle": "10s",
     "tcp_keepalives_interval": "5s",
     "tcp_keepalives_count": "4",
     "tcp_user_timeout": "30s",
 }
-# What the operator has set for this connection, role or database stands.
+# A value that the operator has set for this connection, role or database is not overridden.
 _APPLY_SETTINGS = """
 SELECT set_config(name, wanted.value, false)
 FROM unnest(%s::text[], %s::text[]) AS wanted(name, value) JOIN pg_settings USING (name)
