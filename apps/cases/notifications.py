@@ -9,6 +9,7 @@ from apps.cases.assignees import can_work_cases
 from apps.cases.events import CaseEvent
 from apps.cases.models import Case
 from apps.core.mail import outbox
+from apps.core.mail.addresses import fold_mailbox
 from apps.core.quotas import Quota
 from apps.tenants import notices
 
@@ -32,13 +33,13 @@ def notify_reporter(event: CaseEvent) -> None:
     if case.tenant:
         notices.notify(case.tenant, event)
     else:
-        over_limit_by = COMPLAINT_ANSWERS.increment(notices.mailbox(case.complainant))
+        over_limit_by = COMPLAINT_ANSWERS.increment(fold_mailbox(case.complainant))
         outbox.send_within_quota(over_limit_by, case.complainant, "complaint_answered", case=case)
 
 
 def send_receipt(case: Case, hours: int) -> None:
     """Mail a complainant the reference. Nothing that they typed is included, as the address is unproved."""
-    if not COMPLAINT_RECEIPTS.increment(notices.mailbox(case.complainant)):
+    if not COMPLAINT_RECEIPTS.increment(fold_mailbox(case.complainant)):
         outbox.send(case.complainant, "complaint_received", reference=case.reference, hours=hours)
 
 

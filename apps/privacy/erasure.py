@@ -24,7 +24,7 @@ from apps.privacy.actions.deletion import PLACEHOLDER_TENANT_ID
 from apps.privacy.models import Deletion, RedactionRequest
 from apps.records.models import Unlock
 from apps.records.targets import REDACTED
-from apps.tenants.actions import disputes
+from apps.tenants import actions as tenant_actions
 from apps.tenants.models import Authorization, Claim, Decision, Dispute, HistoryRequest, SiteToken, Tenant
 from apps.webhooks.models import Delivery, Webhook
 
@@ -60,7 +60,7 @@ def _withdraw_challenges(tenant: Tenant) -> int:
     unresolved = Dispute.objects.filter(challenger__tenant=tenant, status__in=Dispute.UNRESOLVED)
     batch = list(unresolved[:SLOW_ROWS_PER_STEP])
     for dispute in batch:
-        disputes.dismiss_dispute(SYSTEM, dispute, "The challenger has withdrawn.")
+        tenant_actions.dismiss_dispute(SYSTEM, dispute, "The challenger has withdrawn.")
     return len(batch)
 
 

@@ -136,6 +136,3 @@ def _quota_key(tenant: Tenant) -> str:
     if tenant.contact_confirmed:
         return str(tenant.uuid)
     return f"{fold_mailbox(tenant.contact_email)} {tenant.first_domain}"
-
-
-mailbox = fold_mailbox

@@ -19,9 +19,9 @@ from apps.exclusions import breaches, propagation
 from apps.incidents import alerts
 from apps.privacy.actions import redaction
 from apps.records import arrivals
+from apps.tenants import actions as tenant_actions
 from apps.tenants import proofs, sites
 from apps.tenants.access import MemberCaller
-from apps.tenants.actions import history, invitations, organisations
 from apps.tenants.models import Authorization, Claim, Membership, Role
 from ucap.scopes import Scope, ScopeType
 from ucap.wire import RecordLine
@@ -89,7 +89,7 @@ def _crawl_for_a_month(owner: MemberCaller) -> list[RecordLine]:
 
 def _set_up_organisation(owner: MemberCaller) -> None:
     with at(ago(days=DAYS)):
-        organisations.rename_organisation(owner, "Garden Supplies")
+        tenant_actions.rename_organisation(owner, "Garden Supplies")
         colleague = accounts.get_or_create_user("developer@garden.example")
         Membership.objects.create(tenant=owner.tenant, user=colleague, role=Role.MEMBER)
     with at(ago(days=12)):
@@ -107,8 +107,8 @@ def _set_up_organisation(owner: MemberCaller) -> None:
     with at(ago(days=8)):
         claim = people.prove_site(owner, sites.origin_key(SECOND_SITE)).claim
     if claim:
-        history.request_history(owner, claim, ago(days=20), "We have run this site for three years.")
-    invitations.invite_member(owner, "agency@design.example", Role.READ_ONLY)
+        tenant_actions.request_history(owner, claim, ago(days=20), "We have run this site for three years.")
+    tenant_actions.invite_member(owner, "agency@design.example", Role.READ_ONLY)
 
 
 def _create_review_requests(owners: list[MemberCaller], personal: RecordLine) -> None:

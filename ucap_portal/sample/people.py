@@ -9,9 +9,9 @@ from apps.accounts import sessions
 from apps.accounts.authentication import StaffCaller, UserCaller
 from apps.accounts.models import StaffRole, User
 from apps.core.audit import COMMAND_LINE
+from apps.tenants import actions as tenant_actions
 from apps.tenants import sites
 from apps.tenants.access import MemberCaller
-from apps.tenants.actions import enrollment, granting, organisations
 from apps.tenants.models import Authorization, Method
 from ucap_portal.sample.clock import ago
 
@@ -35,13 +35,13 @@ def create_organisation(domain: str) -> MemberCaller:
     user = accounts.get_or_create_user(f"admin@{domain}")
     browser = build_request(user)
     owner = MemberCaller(
-        browser, organisations.create_organisation(UserCaller(user, browser), sites.domain_key(domain)).pk
+        browser, tenant_actions.create_organisation(UserCaller(user, browser), sites.domain_key(domain)).pk
     )
     prove_site(owner, sites.domain_key(domain))
     return owner
 
 
 def prove_site(owner: MemberCaller, site: str) -> Authorization:
-    authorization = enrollment.start_or_resume_authorization(owner, site, Method.DNS)
-    granting.grant_or_dispute(authorization)
+    authorization = tenant_actions.start_or_resume_authorization(owner, site, Method.DNS)
+    tenant_actions.grant_or_dispute(authorization)
     return authorization

@@ -3,9 +3,10 @@
 from django import forms
 
 from apps.cases.forms.fields import MessageField
-from apps.cases.forms.site import NewCaseForm, Site
+from apps.cases.forms.site import NewCaseForm
 from apps.core.api import fields
 from apps.core.pages.forms import ApiField
+from apps.tenants.api.serializers.fields import PastedOriginField
 
 
 class ComplaintForm(NewCaseForm):
@@ -14,7 +15,7 @@ class ComplaintForm(NewCaseForm):
     field_order = ["origin", "type", "report_message", "since", "until", "request_uuids", "complainant"]
 
     origin = ApiField(
-        Site(),
+        PastedOriginField(),
         label="Site",
         help_text="Like example.org.",
         error_messages={"required": "Enter the site's address."},

@@ -5,7 +5,6 @@ from typing import Any
 
 from django import forms
 from django.http import HttpRequest
-from rest_framework import serializers
 from rest_framework.serializers import ValidationError
 
 from apps.cases.actions import MissingSubject
@@ -15,30 +14,12 @@ from apps.cases.models import ReportType
 from apps.core.api import fields
 from apps.core.pages.forms import ApiField, EndTimeField, Form, TimeField
 from apps.core.problems import Expired, NotFound, Problem
-from ucap.urls import InvalidURL, parse_target
+from apps.tenants.api.serializers.fields import PastedOriginField
 
 _ID_ERRORS = {
     NotFound.code: "We have no record of {} for your sites. Remove it, or report by site and time.",
     Expired.code: "Our record of {} has expired. Remove it, or report by site and time.",
 }
-
-
-class Site(serializers.CharField):
-    """A site's name, or the address of any page on it. Gives the origin."""
-
-    def to_internal_value(self, data: Any) -> str:
-        text = super().to_internal_value(data)
-        try:
-            target = parse_target(text if "://" in text else f"https://{text}")
-        except InvalidURL:
-            target = None
-        if (
-            not target
-            or "*" in target.host
-            or "@" in text.partition("?")[0].split("//")[-1].partition("/")[0]
-        ):
-            raise serializers.ValidationError("Enter the site's address, like example.org.")
-        return target.origin
 
 
 class RequestIdErrorsForm(Form):
@@ -79,7 +60,9 @@ class NewCaseForm(ReportForm, RequestIdErrorsForm):
     request_uuids = RequestIdsField(
         label="Request ids", required=False, help_text=f"Up to {MAX_REQUEST_IDS}, one on each line."
     )
-    origin = ApiField(Site(), label="Site", required=False, help_text="Like example.org, or www.example.org.")
+    origin = ApiField(
+        PastedOriginField(), label="Site", required=False, help_text="Like example.org, or www.example.org."
+    )
     since = TimeField(label="When it began", required=False, help_text="In UTC, like 2027-01-31 09:30.")
     until = EndTimeField(
         label="When it ended", exclusive=False, required=False, help_text="Leave this empty if it has not."

@@ -13,10 +13,10 @@ from apps.cases.models import Case, HistoryEntry, ReportType
 from apps.core.api import pagination
 from apps.core.pages.views import FormPageView
 from apps.tenants.models import Permission
-from apps.tenants.views.base import SitePage
+from apps.tenants.views.base import SiteView
 
 
-class CaseListView(SitePage):
+class CaseListView(SiteView):
     template_name = "site/cases/list.html"
 
     def get_context_data(self) -> dict[str, Any]:
@@ -27,7 +27,7 @@ class CaseListView(SitePage):
         return {"page": pagination.get_cursor_page(self.request, cases), "shown": shown}
 
 
-class NewCaseView(SitePage, FormPageView):
+class NewCaseView(SiteView, FormPageView):
     template_name = "site/cases/new.html"
     form_class = site_forms.NewCaseForm
     permission = post_permission = Permission.WRITE_REPORTS
@@ -43,7 +43,7 @@ class NewCaseView(SitePage, FormPageView):
         return self.redirect_to(self.site_url("case", case.uuid), "We have your report.")
 
 
-class BaseCaseView(SitePage, FormPageView):
+class BaseCaseView(SiteView, FormPageView):
     post_permission = Permission.WRITE_REPORTS
 
     @cached_property

@@ -16,7 +16,7 @@ from apps.exclusions.forms import site as site_forms
 from apps.exclusions.models import Policy, Status
 from apps.tenants import sites
 from apps.tenants.models import Permission
-from apps.tenants.views.base import SitePage
+from apps.tenants.views.base import SiteView
 from ucap.scopes import ScopeType
 
 ENDED = (Status.REVOKED, Status.REJECTED)
@@ -25,7 +25,7 @@ CURRENT = [status for status in Status if status not in ENDED]
 BREACHES_PER_PAGE = 20
 
 
-class ExclusionListView(SitePage):
+class ExclusionListView(SiteView):
     """Lists the current or ended exclusions, and checks which of them cover a URL."""
 
     template_name = "site/exclusions/list.html"
@@ -59,7 +59,7 @@ class ExclusionListView(SitePage):
         return {"form": form}
 
 
-class ExclusionCreateView(SitePage, FormPageView):
+class ExclusionCreateView(SiteView, FormPageView):
     """Creates an exclusion, or previews what it would stop."""
 
     template_name = "site/exclusions/new.html"
@@ -115,7 +115,7 @@ class ExclusionCreateView(SitePage, FormPageView):
         return self.redirect_to(self.site_url("exclusion", policy.uuid))
 
 
-class ExclusionDetailView(SitePage):
+class ExclusionDetailView(SiteView):
     """Shows an exclusion with its progress, breaches and last request."""
 
     template_name = "site/exclusions/detail.html"
@@ -141,7 +141,7 @@ class ExclusionDetailView(SitePage):
         }
 
 
-class ExclusionRevokeView(SitePage, FormPageView):
+class ExclusionRevokeView(SiteView, FormPageView):
     """Asks for confirmation, and revokes an exclusion."""
 
     template_name = "site/exclusions/revoke.html"

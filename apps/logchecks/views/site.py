@@ -13,8 +13,9 @@ from apps.logchecks import access, actions, filtering, limits, uploads
 from apps.logchecks.forms import site as site_forms
 from apps.logchecks.models import SENT_BY_OPERATOR, SUSPICIOUS, LogCheck, Result
 from apps.logchecks.views.base import LIMITS
+from apps.tenants.access import MemberCaller
 from apps.tenants.models import Claim, Permission
-from apps.tenants.views.base import MemberCaller, SitePage
+from apps.tenants.views.base import SiteView
 
 # The stylesheet's class for each result's tag.
 TONES = {
@@ -30,7 +31,7 @@ TONES = {
 
 # The CSRF middleware would read the body before the upload handler is set, so the view does that check.
 @method_decorator(csrf_exempt, name="dispatch")
-class LogCheckCreateView(SitePage):
+class LogCheckCreateView(SiteView):
     """Takes a log to check, and lists the earlier checks."""
 
     template_name = "site/logchecks/new.html"
@@ -77,7 +78,7 @@ class LogCheckCreateView(SitePage):
         return self.redirect_to(self.site_url("log_check", check.uuid))
 
 
-class LogCheckDetailView(SitePage):
+class LogCheckDetailView(SiteView):
     """Shows a check's progress or result, and takes the forms that act on it."""
 
     template_name = "site/logchecks/result.html"

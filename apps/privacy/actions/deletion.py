@@ -13,9 +13,9 @@ from apps.core.problems import NotFound, require_found
 from apps.exclusions import feed
 from apps.privacy import events
 from apps.privacy.models import Deletion
+from apps.tenants import actions as tenant_actions
 from apps.tenants import notices, sites
 from apps.tenants.access import MANAGE, MemberCaller
-from apps.tenants.actions import claims, locking
 from apps.tenants.models import Authorization, Claim, Dispute, Membership, SiteToken, Tenant
 from apps.webhooks.models import Pause, Webhook
 
@@ -37,8 +37,8 @@ def delete_organisation(caller: MemberCaller) -> None:
 
 def lock_organisation(tenant_id: UUID) -> Tenant:
     """Take the locks on the organisation's claims, members and policies, and return it."""
-    locking.lock_ownership()
-    locking.lock_members(tenant_id)
+    tenant_actions.lock_ownership()
+    tenant_actions.lock_members(tenant_id)
     feed.lock()
     return require_found(Tenant.objects.select_for_update().filter(pk=tenant_id).first())
 
@@ -70,7 +70,7 @@ def _end_claims(actor: Actor, tenant: Tenant) -> int:
     keys = {key for site in disputes.values_list("site", flat=True) for key in sites.covering_keys(site)}
     disputed = list(live.filter(site__in=keys))
     for claim in disputed:
-        claims.release_claim(actor, claim)
+        tenant_actions.release_claim(actor, claim)
     suspended = live.exclude(absent_since=None).update(
         ended_at=Greatest("created_at", "last_proved_at"), next_check_at=None
     )
@@ -83,6 +83,6 @@ def require_not_deleted(tenant_id: UUID) -> None:
     Saving a new member or token calls this as `NEW_ACCESS_HOOK`, so that a call which was already running
     when the organisation was deleted cannot give anyone access.
     """
-    locking.lock_members(tenant_id)
+    tenant_actions.lock_members(tenant_id)
     if Deletion.objects.filter(tenant=tenant_id).exists():
         raise NotFound

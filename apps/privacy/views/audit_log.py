@@ -13,12 +13,12 @@ from apps.core.api.pagination import HTML_PAGE_SIZE, CursorPage
 from apps.privacy.audit_log import site, staff
 from apps.privacy.forms.staff import AuditLogSearchForm
 from apps.tenants.access import MANAGE
-from apps.tenants.views.base import SitePage
+from apps.tenants.views.base import SiteView
 
 Row = TypeVar("Row")
 
 
-class OrganisationAuditLogView(SitePage):
+class OrganisationAuditLogView(SiteView):
     template_name = "site/data/audit_log.html"
     permission = MANAGE
 

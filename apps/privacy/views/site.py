@@ -16,10 +16,10 @@ from apps.privacy import access, actions, export
 from apps.privacy.forms.site import DeletionForm, RedactionRequestForm
 from apps.tenants.access import MANAGE
 from apps.tenants.models import Permission
-from apps.tenants.views.base import SitePage
+from apps.tenants.views.base import SiteView
 
 
-class RedactionListView(SitePage):
+class RedactionListView(SiteView):
     template_name = "site/redactions/list.html"
 
     def get_context_data(self) -> dict[str, Any]:
@@ -27,7 +27,7 @@ class RedactionListView(SitePage):
         return {"page": page, "requests": access.filter_by_owned_sites(self.caller, page.rows)}
 
 
-class NewRedactionView(SitePage, FormPageView):
+class NewRedactionView(SiteView, FormPageView):
     template_name = "site/redactions/new.html"
     form_class = RedactionRequestForm
     permission = post_permission = Permission.WRITE_REPORTS
@@ -43,7 +43,7 @@ class NewRedactionView(SitePage, FormPageView):
         )
 
 
-class ExportView(SitePage, FormPageView):
+class ExportView(SiteView, FormPageView):
     template_name = "site/data/index.html"
     permission = MANAGE
 
@@ -60,7 +60,7 @@ class ExportView(SitePage, FormPageView):
         )
 
 
-class DeleteOrganisationView(SitePage, FormPageView):
+class DeleteOrganisationView(SiteView, FormPageView):
     template_name = "site/data/delete.html"
     form_class = DeletionForm
     permission = MANAGE

@@ -20,13 +20,13 @@ from apps.records.models import Record
 from apps.records.targets import escape_wildcards
 from apps.tenants import sites
 from apps.tenants.models import Permission
-from apps.tenants.views.base import SitePage
+from apps.tenants.views.base import SiteView
 
 TOP_PATHS = 15
 DEFAULT_DAYS = 30
 
 
-class BaseTrafficView(SitePage):
+class BaseTrafficView(SiteView):
     http_method_names = ["get", "head"]
     permission = Permission.READ_REQUESTS
     audited = True

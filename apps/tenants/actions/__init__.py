@@ -22,7 +22,7 @@ from apps.tenants.actions.enrollment import (
     start_or_resume_authorization,
 )
 from apps.tenants.actions.first_owners import appoint_owner
-from apps.tenants.actions.granting import grant_claim
+from apps.tenants.actions.granting import grant_or_dispute
 from apps.tenants.actions.history import decide_history_request, request_history
 from apps.tenants.actions.invitations import (
     answer_invitation,
@@ -73,7 +73,7 @@ __all__ = [
     "delete_expired_invitations",
     "dismiss_dispute",
     "end_membership",
-    "grant_claim",
+    "grant_or_dispute",
     "hand_over_site",
     "invite_member",
     "issue_child_token",

@@ -1,20 +1,22 @@
+"""Organisations, their members, and invitations to join them."""
+
 from typing import Any
 from uuid import uuid4
 
 from ada_url import idna_to_unicode
-from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
 from apps.accounts.models import User
 from apps.core.hooks import load_hook
+from apps.core.http.urls import absolute_url
 
 
 class Tenant(models.Model):
     """An organisation that runs websites."""
 
     uuid = models.UUIDField(primary_key=True, default=uuid4)
-    # Its owners' own words, so never proof of who it is.
+    # Its owners choose this freely, so it never proves who they are.
     name = models.CharField(max_length=80, blank=True)
     contact_email = models.EmailField(db_index=True)
     contact_confirmed = models.BooleanField(default=False)
@@ -33,7 +35,7 @@ class Tenant(models.Model):
 
     @property
     def is_proven(self) -> bool:
-        """Until it has proved a site, an organisation is only a stranger with a mailbox."""
+        """Return whether it has ever proved a site. Until then, it has the limits of an anonymous caller."""
         return self.claim_set.exists()
 
 
@@ -59,6 +61,8 @@ DEFAULT_MAIL_TOPICS: dict[str, list[str]] = {
 
 
 class Membership(models.Model):
+    """A user's role in an organisation."""
+
     uuid = models.UUIDField(primary_key=True, default=uuid4)
     tenant = models.ForeignKey(Tenant, models.CASCADE, db_index=False)
     user = models.ForeignKey(User, models.CASCADE)
@@ -95,7 +99,10 @@ class MailChoice(models.Model):
 
 
 class Invitation(models.Model):
-    """Deleted once answered. Its link is no secret: only the account with that address can use it."""
+    """An invitation to join an organisation. It is deleted once it is answered.
+
+    Its link is not a secret, because only the account with that address can use it.
+    """
 
     uuid = models.UUIDField(primary_key=True, default=uuid4)
     tenant = models.ForeignKey(Tenant, models.CASCADE, db_index=False)
@@ -110,7 +117,7 @@ class Invitation(models.Model):
 
     @property
     def link(self) -> str:
-        return f"{settings.UCAP_BASE_URL}/invitations/{self.uuid}"
+        return absolute_url("invitation", self.uuid)
 
 
 MAX_QUOTA_FACTOR = 1000

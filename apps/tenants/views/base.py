@@ -10,10 +10,8 @@ from apps.tenants import access
 from apps.tenants.access import MANAGE, MemberCaller
 from apps.tenants.models import Permission
 
-__all__ = ["MANAGE", "MemberCaller", "SitePage"]
 
-
-class SitePage(PageView):
+class SiteView(PageView):
     """A page that only the members of the organisation in its URL can open."""
 
     # Only owners may post to a page that does not name another permission.
@@ -41,3 +39,6 @@ class SitePage(PageView):
             "former_sites": partial(access.list_former_sites, self.caller),
             "main_addresses_held_by_others": partial(access.list_main_addresses_held_by_others, self.caller),
         }
+
+
+SitePage = SiteView

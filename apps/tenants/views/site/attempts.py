@@ -12,10 +12,10 @@ from apps.core.pages.views import FormPageView
 from apps.tenants import access, actions, overlaps, proofs, tasks
 from apps.tenants.forms.site.sites import CheckForm, NewSiteForm
 from apps.tenants.models import Authorization, Method, Permission
-from apps.tenants.views.base import SitePage
+from apps.tenants.views.base import SiteView
 
 
-class SiteCreateView(SitePage, FormPageView):
+class SiteCreateView(SiteView, FormPageView):
     template_name = "site/sites/new.html"
     form_class = NewSiteForm
     permission = post_permission = Permission.WRITE_ORIGINS
@@ -33,14 +33,14 @@ class SiteCreateView(SitePage, FormPageView):
         return self.redirect_to(self.site_url("attempt", attempt.uuid))
 
 
-class AttemptListView(SitePage):
+class AttemptListView(SiteView):
     template_name = "site/sites/attempts.html"
 
     def get_context_data(self) -> dict[str, Any]:
         return {"page": get_cursor_page(self.request, access.list_unfinished_authorizations(self.caller))}
 
 
-class BaseAttemptView(SitePage, FormPageView):
+class BaseAttemptView(SiteView, FormPageView):
     post_permission = Permission.WRITE_ORIGINS
 
     @cached_property

@@ -10,10 +10,10 @@ from apps.core.pages.forms import Form
 from apps.core.pages.views import FormPageView
 from apps.tenants import access, actions, overlaps, proofs, tasks
 from apps.tenants.models import Dispute, Permission
-from apps.tenants.views.base import SitePage
+from apps.tenants.views.base import SiteView
 
 
-class BaseDisputeView(SitePage, FormPageView):
+class BaseDisputeView(SiteView, FormPageView):
     post_permission = Permission.WRITE_ORIGINS
 
     @cached_property

@@ -13,15 +13,15 @@ from apps.tenants import access, actions
 from apps.tenants.access import MANAGE
 from apps.tenants.forms.site.members import ChangeRoleForm, ContactForm, InvitationForm, NameForm
 from apps.tenants.models import Invitation, Membership
-from apps.tenants.views.base import SitePage
+from apps.tenants.views.base import SiteView
 
 
-class SettingsRedirectView(SitePage):
+class SettingsRedirectView(SiteView):
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         return HttpResponseRedirect(self.site_url("organisation"))
 
 
-class OrganisationSettingsView(SitePage):
+class OrganisationSettingsView(SiteView):
     template_name = "site/organisations/details.html"
 
     def get_context_data(self) -> dict[str, Any]:
@@ -60,7 +60,7 @@ class OrganisationSettingsView(SitePage):
         return self.redirect_to(self.request.path, f"We now write to {contact.user.email}.")
 
 
-class MemberListView(SitePage):
+class MemberListView(SiteView):
     template_name = "site/organisations/members.html"
 
     def get_context_data(self) -> dict[str, Any]:
@@ -71,7 +71,7 @@ class MemberListView(SitePage):
         }
 
 
-class BaseMemberView(SitePage, FormPageView):
+class BaseMemberView(SiteView, FormPageView):
     @cached_property
     def member(self) -> Membership:
         return access.get_member(self.caller, self.kwargs["member"])
@@ -109,7 +109,7 @@ class MemberRemoveView(BaseMemberView):
         return self.redirect_to(self.site_url("members"), f"You have removed {self.member.user.email}.")
 
 
-class InvitationCreateView(SitePage, FormPageView):
+class InvitationCreateView(SiteView, FormPageView):
     template_name = "site/organisations/invite.html"
     form_class = InvitationForm
     permission = MANAGE
@@ -125,7 +125,7 @@ class InvitationCreateView(SitePage, FormPageView):
         return self.redirect_to(self.site_url("members"), message)
 
 
-class SentInvitationView(SitePage, FormPageView):
+class SentInvitationView(SiteView, FormPageView):
     template_name = "site/organisations/sent.html"
     permission = MANAGE
 

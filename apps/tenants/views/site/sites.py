@@ -15,14 +15,14 @@ from apps.core.pages.views import FormPageView
 from apps.tenants import access, actions, overlaps, proofs, tasks
 from apps.tenants.forms.site.sites import HistoryForm, SearchForm
 from apps.tenants.models import Claim, Decision, Permission
-from apps.tenants.views.base import SitePage
+from apps.tenants.views.base import SiteView
 
 # Few enough to leave the list of sites in sight.
 ATTEMPTS_SHOWN = 5
 SITES_WITHOUT_SEARCH = 10
 
 
-class SiteListView(SitePage):
+class SiteListView(SiteView):
     template_name = "site/sites/overview.html"
 
     def get_context_data(self) -> dict[str, Any]:
@@ -48,7 +48,7 @@ class SiteListView(SitePage):
         }
 
 
-class BaseClaimView(SitePage, FormPageView):
+class BaseClaimView(SiteView, FormPageView):
     post_permission = Permission.WRITE_ORIGINS
 
     @cached_property

@@ -14,10 +14,10 @@ from apps.tenants import access, actions, sites
 from apps.tenants.access import MANAGE, READ_PERMISSIONS
 from apps.tenants.forms.site.tokens import PERMISSION_LABELS, TokenForm
 from apps.tenants.models import Permission, SiteToken
-from apps.tenants.views.base import SitePage
+from apps.tenants.views.base import SiteView
 
 
-class BaseTokenSettingsView(SitePage):
+class BaseTokenSettingsView(SiteView):
     permission = post_permission = Permission.WRITE_TOKENS
 
     def render_secret(self, token: SiteToken, secret: str) -> HttpResponse:
