@@ -24,7 +24,7 @@ def anchors(page):
 
 
 def test_the_diagram_of_a_case_is_its_table():
-    section = (ROOT / "docs/contributing/README.md").read_text().split("### A case")[1].split("###")[0]
+    section = (ROOT / "docs/contributing/states.md").read_text().split("## A case")[1].split("##")[0]
     drawn = set(re.findall(r"(\w+) --> (\w+)", section))
     assert drawn == {(status, after) for status, allowed in TRANSITIONS.items() for after in allowed}
 
