@@ -2,13 +2,8 @@ from django.urls import include, path
 
 from apps.core.http.routes import FLEET_API, SITE_API, STAFF_API, collect_routes
 
-# Routes are tried in order, and most calls are lookups.
-_site_api = sorted(
-    collect_routes("site_api"), key=lambda route: not str(route.pattern).startswith("requests/")
-)
-
 urlpatterns = [
-    path(SITE_API, include((_site_api, "site_api"))),
+    path(SITE_API, include((collect_routes("site_api"), "site_api"))),
     path(FLEET_API, include((collect_routes("fleet_api"), "fleet_api"))),
     path(STAFF_API, include((collect_routes("staff_api"), "staff_api"))),
 ]
