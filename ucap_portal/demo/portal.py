@@ -11,7 +11,8 @@ from pathlib import Path
 
 import httpx
 
-START_SECONDS = 60
+# Only a portal that hangs takes this long. One that fails to start is noticed at once.
+START_SECONDS = 300
 
 
 class Portal:
