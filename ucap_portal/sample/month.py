@@ -1,4 +1,4 @@
-"""Puts the sample together."""
+"""Creates the whole sample."""
 
 import base64
 import secrets
@@ -66,7 +66,7 @@ def create_sample() -> SampleDetails:
 
 
 def _crawl_for_a_month(owner: MemberCaller) -> list[RecordLine]:
-    """Returns the search crawler's last day."""
+    """Store a month of records, and return the search crawler's last day of them."""
     origin = cases.origin_of(owner)
     lines: dict[str, list[RecordLine]] = defaultdict(list)
     for days in reversed(range(DAYS)):
@@ -126,6 +126,7 @@ def _add_second_factor(staff: StaffCaller) -> tuple[str, list[str]]:
 
 
 def _proofs() -> dict[str, list[str]]:
+    """Return the TXT values that prove the sample's sites, by DNS name."""
     values = defaultdict(list)
     for proved in Authorization.objects.all():
         challenge = proofs.instructions(proved.method, proved.site, proved.challenge_value)

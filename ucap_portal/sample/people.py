@@ -1,4 +1,4 @@
-"""The sample's clock and people."""
+"""Creates the sample's staff and organisations."""
 
 from itertools import count
 
@@ -19,6 +19,7 @@ _addresses = (f"198.51.100.{number % 250 + 1}" for number in count())
 
 
 def build_request(user: User | None = None) -> HttpRequest:
+    """Return a request from a new address, whose session has just passed every check."""
     request = HttpRequest()
     request.META["REMOTE_ADDR"] = next(_addresses)
     session = dict.fromkeys([sessions.SECOND_FACTOR_AT, sessions.MAILBOX_PROVED_AT], ago().timestamp())
@@ -31,7 +32,7 @@ def create_staff_member(email: str, role: StaffRole) -> StaffCaller:
 
 
 def create_organisation(domain: str) -> MemberCaller:
-    """Its owner, who has proved the whole domain."""
+    """Create an organisation that has proved the whole domain, and return its owner."""
     user = accounts.get_or_create_user(f"admin@{domain}")
     browser = build_request(user)
     owner = MemberCaller(

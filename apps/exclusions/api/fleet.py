@@ -21,8 +21,8 @@ class SyncEndpoint(FleetEndpoint):
     # A replayed reply would promise a lease that the portal had not recorded.
     reruns_on_retry = True
 
-    def _admit(self, request: Request) -> None:
-        super()._admit(request)
+    def _check_access(self, request: Request) -> None:
+        super()._check_access(request)
         # A sync checks its token again in the query that reads the signing key.
         self.caller.needs_reconfirming = False
 

@@ -34,7 +34,7 @@ def stuck_since():
 @pytest.mark.skipif(not ON_POSTGRESQL, reason="The command is for separate workers.")
 def test_the_heartbeat_fails_while_only_propagation_is_stuck(stuck_since, monkeypatch):
     world.run_command("heartbeat")
-    monkeypatch.setattr(heartbeat, "LONGEST_SILENCE", time.time() - stuck_since)
+    monkeypatch.setattr(heartbeat, "MAX_HEARTBEAT_AGE_SECONDS", time.time() - stuck_since)
     with pytest.raises(CommandError, match="No worker"):
         world.run_command("heartbeat")
 
