@@ -1,3 +1,5 @@
+"""Reads of accounts, for staff and for the account's own pages."""
+
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, QuerySet
@@ -10,14 +12,15 @@ from apps.core.problems import require_found
 
 
 def list_staff() -> QuerySet[User]:
+    """Return all staff by email address. `protected` says whether each has a second factor."""
     protected = Exists(SecondFactor.objects.filter(user=OuterRef("pk")))
     return list_staff_with(StaffPermission.READ).annotate(protected=protected).order_by("email")
 
 
 def get_user(staff: StaffCaller, uuid: UUID) -> User:
-    """All staff see their colleagues. Those who help with accounts see anyone."""
-    helps = staff.user.staff_role in ROLES_BY_PERMISSION[StaffPermission.DECIDE]
-    return require_found((_active_users() if helps else list_staff()).filter(uuid=uuid).first())
+    """Return a member of staff or, for a caller who may recover accounts, any user."""
+    sees_everyone = staff.user.staff_role in ROLES_BY_PERMISSION[StaffPermission.DECIDE]
+    return require_found((_active_users() if sees_everyone else list_staff()).filter(uuid=uuid).first())
 
 
 def find_user_by_email(staff: StaffCaller, email: str) -> User | None:
@@ -26,6 +29,7 @@ def find_user_by_email(staff: StaffCaller, email: str) -> User | None:
 
 
 def list_staff_tokens(user: User) -> QuerySet[StaffToken]:
+    """Return the user's unexpired staff tokens, newest first."""
     return StaffToken.objects.filter(user=user, expires_at__gt=timezone.now()).order_by("-created_at")
 
 
@@ -38,7 +42,10 @@ def find_second_factor(user: User) -> SecondFactor | None:
 
 
 def can_recover_account(staff: StaffCaller, user: User) -> bool:
-    """Never oneself, nor anyone of a higher role: the power to let someone in is the power to get in."""
+    """Return whether this member of staff may restore the user's access to their account.
+
+    Nobody may do so for themselves or for a higher role, since they could use it to take that account over.
+    """
     ranks = ["", *StaffRole.values]
     return (
         staff.user.staff_role in ROLES_BY_PERMISSION[StaffPermission.DECIDE]

@@ -20,11 +20,13 @@ View = Callable[..., HttpResponse]
 
 
 class AdminWrapperView(StaffView):
+    """Wraps an admin view, so that it needs an administrator's session and second factor."""
+
     permission = StaffPermission.ADMINISTER
     view: Any = None
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
-        # Asked as the form opens too, because the admin's forms do not come back after a detour.
+        # Required before the form is shown too, because the admin's forms keep no draft across a redirect.
         if "object_id" in kwargs:
             self.caller.require_second_factor()
         request.caller = self.caller  # type: ignore[attr-defined]
@@ -44,6 +46,8 @@ class AdminWrapperView(StaffView):
 
 
 class StaffAdminSite(admin.AdminSite):
+    """An admin site that routes only its index and the registered models' pages."""
+
     index_template = "staff/admin/index.html"
     final_catch_all_view = False
 
@@ -51,7 +55,7 @@ class StaffAdminSite(admin.AdminSite):
         return update_wrapper(AdminWrapperView.as_view(view=view), view)  # type: ignore[return-value]
 
     def get_urls(self) -> list[URLPattern | URLResolver]:
-        # Leaves out its sign-in, password and lookup pages.
+        # Leave out the admin's sign-in, password and lookup pages.
         return [url for url in super().get_urls() if isinstance(url, URLResolver) or url.name == "index"]
 
     def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
@@ -79,7 +83,7 @@ class ConfigurationAdmin(admin.ModelAdmin[M]):
         raise NotImplementedError
 
     def has_change_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
-        """The gate has already admitted only administrators."""
+        """Return True, because `AdminWrapperView` admits only administrators."""
         return True
 
     has_view_permission = has_change_permission
@@ -90,11 +94,11 @@ class ConfigurationAdmin(admin.ModelAdmin[M]):
     has_delete_permission = has_add_permission
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
-        """Filters in the query string would read columns that the page does not show."""
+        """Refuse filters in the query string, which could reveal columns that the page does not show."""
         return False
 
     def log_change(self, request: HttpRequest, obj: M, message: Any) -> Any:
-        """The action has written the audit log, which is the only one."""
+        """Skip the admin's own log, because the action has written to the audit log."""
 
     def response_change(self, request: HttpRequest, obj: M) -> HttpResponse:
         self.message_user(request, f"Saved the change to {obj}.", "success")

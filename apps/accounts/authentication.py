@@ -1,3 +1,5 @@
+"""Callers for signed-in users and for staff, and authentication by staff token."""
+
 from django.http import HttpRequest
 from django.utils import timezone
 from rest_framework.request import Request
@@ -12,6 +14,8 @@ from apps.core.problems import Forbidden, Unauthenticated
 
 
 class StaffCaller(Caller):
+    """A member of staff, whose role decides their permissions."""
+
     def __init__(self, user: User, address: str | None) -> None:
         super().__init__(Actor(f"staff:{user.uuid}", address), user.uuid)
         self.user = user
@@ -47,10 +51,13 @@ class StaffAuthentication(BearerAuthentication):
 
 
 def actor_for(user: User, request: HttpRequest) -> Actor:
+    """Return the audit log's actor for a user's request."""
     return Actor(f"user:{user.uuid}", client_address(request))
 
 
 class UserCaller(Caller):
+    """A signed-in user acting on their own account."""
+
     def __init__(self, user: User, request: HttpRequest) -> None:
         super().__init__(actor_for(user, request), user.uuid)
         self.user, self._request = user, request
@@ -59,11 +66,12 @@ class UserCaller(Caller):
         sessions.require_second_factor(self._request)
 
     def require_any_second_factor(self) -> None:
-        """For a step that asks for the password, which is enough from someone who has nothing else."""
+        """Require the second factor, unless the user has only a password, which the form then asks for."""
         if self.user.has_second_factor or not self.user.uses_password:
             self.require_second_factor()
 
     def lacks_mailbox_proof(self) -> bool:
+        """Return whether the user has no second factor and has not recently confirmed their mailbox."""
         return not (self.user.has_second_factor or sessions.has_mailbox_proof(self._request))
 
     def require_mailbox_proof(self) -> None:
@@ -77,6 +85,8 @@ class UserCaller(Caller):
 
 
 class StaffSessionCaller(StaffCaller):
+    """A member of staff in a browser, who can be asked for their second factor again."""
+
     def __init__(self, user: User, request: HttpRequest) -> None:
         super().__init__(user, client_address(request))
         self._request = request

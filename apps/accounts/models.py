@@ -1,3 +1,5 @@
+"""Users, their second factors, and staff credentials."""
+
 from datetime import datetime, timedelta
 from uuid import uuid4
 
@@ -13,14 +15,14 @@ from apps.core.credentials import Credential
 from apps.core.database.encryption import EncryptedField
 from apps.core.mail.addresses import canonical_email
 
-# After these, each wrong code doubles the wait for the next try, from 16 seconds.
+# After this many, each wrong code doubles the wait for the next try, from 16 seconds.
 FREE_WRONG_CODES = 4
-# A tool must keep working through its owner's week off, but not for long after they have left.
+# A token must keep working through its owner's week off, but not for long after they have left.
 TOKEN_SIGN_ON_WINDOW = timedelta(days=7)
 
 
 class StaffRole(models.TextChoices):
-    """From least to most trusted."""
+    """Staff roles, ordered from least to most trusted."""
 
     AUDITOR = "auditor"
     TRIAGER = "triager"
@@ -46,13 +48,13 @@ class User(AbstractBaseUser):
     is_active = models.BooleanField(default=True)
     staff_role = models.CharField(max_length=20, choices=StaffRole, blank=True, db_index=True)
     created_at = models.DateTimeField(default=timezone.now)
-    # A stranger typed this address, and nobody has yet shown that they read it.
+    # True from the request for a sign-up link until that link is used.
     provisional = models.BooleanField(default=False)
-    # Raised to end every session.
+    # Incremented to end every session.
     session_epoch = models.PositiveIntegerField(default=0)
-    # Staff have vouched for the mailbox, whatever has become of its domain.
+    # Until then, staff allow recovery by email, even if the address's domain may have a new owner.
     recovery_allowed_until = models.DateTimeField(null=True)
-    # Staff have checked who they are, because they no longer read the mailbox.
+    # Until then, staff allow a user who has lost their mailbox one change without a mailed code.
     mailbox_waived_until = models.DateTimeField(null=True)
     # When they became staff or last lost their second factor.
     factor_needed_since = models.DateTimeField(null=True)
@@ -72,7 +74,7 @@ class User(AbstractBaseUser):
 
     @property
     def uses_single_sign_on(self) -> bool:
-        """True of all staff once a provider is set, so that nobody it has removed has another way in."""
+        """True for all staff once a provider is set, so that someone it removes cannot use a password."""
         return bool(self.staff_role and settings.UCAP_OIDC_ISSUER)
 
     @property
@@ -102,6 +104,8 @@ class SecondFactor(ThrottlingMixin, Device, models.Model):  # type: ignore[misc]
 
 
 class SignInLink(Credential):
+    """A one-time sign-in link for a member of staff, issued from the command line."""
+
     PREFIX = "ucap_link_"
 
     user = models.OneToOneField(User, models.CASCADE)
@@ -109,6 +113,8 @@ class SignInLink(Credential):
 
 
 class StaffToken(Credential):
+    """A bearer token for the staff API."""
+
     PREFIX = "ucap_staff_"
 
     user = models.ForeignKey(User, models.CASCADE)

@@ -1,4 +1,4 @@
-"""Single sign-on for staff, through allauth's OpenID Connect client. It never makes an account."""
+"""Single sign-on for staff, through allauth's OpenID Connect client. It never creates an account."""
 
 import logging
 import ssl
@@ -12,6 +12,7 @@ from allauth.socialaccount.providers.openid_connect.provider import OpenIDConnec
 from allauth.socialaccount.providers.openid_connect.views import OpenIDConnectOAuth2Adapter
 from django.conf import settings
 from django.http import HttpRequest, HttpResponseRedirect
+from django.urls import reverse
 from django.utils import timezone
 from requests.adapters import HTTPAdapter
 
@@ -22,11 +23,12 @@ from apps.accounts.sign_in import sign_in
 from apps.core import audit
 from apps.core.audit import Event
 from apps.core.callers import anonymous_caller
+from apps.core.http.urls import absolute_url
 from apps.core.mail.addresses import canonical_email
 from apps.core.problems import Forbidden, NotFound
 
 PROVIDER_ID = "staff"
-# In the session: a first sign-on that waits for a mailed code, since the provider did not verify the address.
+# Session keys for a first sign-on that needs a mailed code, because the provider did not verify the address.
 UNVERIFIED, UNVERIFIED_AT = "unverified_sign_on", "unverified_sign_on_at"
 
 logger = logging.getLogger(__name__)
@@ -37,10 +39,12 @@ class Client(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
         return Provider(self.request)
 
     def get_callback_url(self, request: HttpRequest, app: SocialApp) -> str:
-        return f"{settings.UCAP_BASE_URL}/account/sso/callback"
+        return absolute_url("account_sso_callback")
 
 
 class Provider(OpenIDConnectProvider):  # type: ignore[misc]
+    """The identity provider, configured from settings instead of from allauth's database table."""
+
     oauth2_adapter_class = Client
 
     def __init__(self, request: HttpRequest) -> None:
@@ -62,7 +66,7 @@ class Provider(OpenIDConnectProvider):  # type: ignore[misc]
 
 class SocialAccountAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
     def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> None:
-        """Always answers, so allauth never goes on to sign anyone up or to connect accounts."""
+        """Sign in, redirect or refuse. It always raises, so allauth never creates or connects an account."""
         token, profile = (sociallogin.account.extra_data.get(part, {}) for part in ("id_token", "userinfo"))
         identity = f"{token.get('iss')} {token.get('sub')}"
         next_path = sociallogin.get_redirect_url(request)
@@ -76,7 +80,7 @@ class SocialAccountAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
                 request.session.cycle_key()
                 request.session[UNVERIFIED] = {"email": user.email, "identity": identity, "next": next_path}
                 request.session[UNVERIFIED_AT] = timezone.now().timestamp()
-                raise ImmediateHttpResponse(HttpResponseRedirect("/account/sso/confirm", status=303))
+                raise ImmediateHttpResponse(HttpResponseRedirect(reverse("account_sso_confirm"), status=303))
         audit.record(anonymous_caller(request).actor, Event.ACCOUNT_SIGN_IN_FAILED, identity, method="oidc")
         raise Forbidden(
             "Single sign-on is only for staff, with the identity that they first used here and a "
@@ -98,6 +102,8 @@ class SocialAccountAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
 
 
 class _CaBundleAdapter(HTTPAdapter):
+    """Trusts the certificates in `UCAP_CA_BUNDLE` as well as the public roots."""
+
     def init_poolmanager(self, *args: Any, **kwargs: Any) -> None:
         # requests adds the public roots to this.
         context = ssl.create_default_context(cafile=settings.UCAP_CA_BUNDLE)
@@ -114,7 +120,7 @@ def _reported_address(token: dict[str, Any], profile: dict[str, Any]) -> tuple[o
 
 
 def find_unbound_staff(email: object) -> User | None:
-    """Return the member of staff whom proof of this mailbox may bind to an identity at the provider."""
+    """Return the member of staff at this address, if they may be bound to a first identity."""
     try:
         address = canonical_email(str(email))
     except ValueError:

@@ -1,3 +1,5 @@
+"""Staff permissions, and the roles that have each."""
+
 from enum import StrEnum
 
 from django.db.models import QuerySet

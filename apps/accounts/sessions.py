@@ -1,4 +1,4 @@
-"""What a browser's session has shown: who is there, and when they last proved it in each way."""
+"""Session state: who is signed in, and when they last proved it by each method."""
 
 from datetime import timedelta
 
@@ -13,7 +13,7 @@ from apps.core.problems import SecondFactorNeeded, Unauthenticated
 
 # Long enough to finish a task, and short enough that an unattended browser is of little use.
 HIGH_IMPACT_WINDOW = timedelta(minutes=10)
-# A working day.
+# Staff enter their second factor once per working day.
 STAFF_WINDOW = timedelta(hours=12)
 # Long enough to sign up, prove a site and reach the first step that needs a second factor.
 MAILBOX_WINDOW = timedelta(hours=1)
@@ -27,6 +27,7 @@ STAFF_LINK_AT = "staff_link_at"
 
 
 def get_signed_in_user(request: HttpRequest) -> User:
+    """Return the session's user, or raise Unauthenticated."""
     if not isinstance(request.user, User) or needs_sign_on(request):
         raise Unauthenticated
     return request.user
@@ -47,7 +48,7 @@ def record_mailbox_proof(request: HttpRequest) -> None:
 
 
 def has_mailbox_proof(request: HttpRequest) -> bool:
-    """Return whether the person has lately proved their mailbox, or done what stands in for that."""
+    """Return whether the user has recently confirmed their mailbox, or staff have waived that."""
     waived = mailbox_trust.is_proof_waived(get_signed_in_user(request))
     return waived or is_recent(request, MAILBOX_PROVED_AT, MAILBOX_WINDOW)
 
@@ -62,16 +63,18 @@ def require_second_factor(request: HttpRequest, within: timedelta = HIGH_IMPACT_
 
 
 def record_authentication(request: HttpRequest) -> None:
-    """The person has just signed in, or given their password again."""
+    """Record that the user has just signed in, or entered their password again."""
     request.session[IDENTIFIED_AT] = timezone.now().timestamp()
 
 
-def is_recent(request: HttpRequest, what: str, within: timedelta = HIGH_IMPACT_WINDOW) -> bool:
-    return bool(request.session.get(what, 0) >= (timezone.now() - within).timestamp())
+def is_recent(request: HttpRequest, key: str, within: timedelta = HIGH_IMPACT_WINDOW) -> bool:
+    """Return whether the timestamp under a session key is no older than `within`."""
+    return bool(request.session.get(key, 0) >= (timezone.now() - within).timestamp())
 
 
 def set_fixed_expiry(request: HttpRequest) -> None:
-    # A date, because Django would count a number of seconds from the session's last change.
+    """Make the session expire a fixed time after sign-in, however much it is used."""
+    # Pass a date, because Django would count a number of seconds from the session's last change.
     request.session.set_expiry(timezone.now() + timedelta(seconds=settings.SESSION_COOKIE_AGE))
 
 
@@ -86,5 +89,5 @@ def record_sign_in(request: HttpRequest, method: str) -> None:
 
 
 def keep_signed_in(request: HttpRequest) -> None:
-    """Spare this session from an action that has just ended all of the person's."""
+    """Keep this session valid after an action that ended all of the user's sessions."""
     update_session_auth_hash(request, get_signed_in_user(request))

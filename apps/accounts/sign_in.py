@@ -1,4 +1,4 @@
-"""Every way in ends in allauth's login, which holds the session back until any second factor is given."""
+"""Signs users in. Every method ends in allauth's login, which waits for any second factor."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from allauth.account.utils import perform_login
 from django.conf import settings
 from django.contrib.auth import authenticate, logout
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from apps.accounts import limits, sessions
@@ -18,11 +19,12 @@ from apps.core import audit
 from apps.core.audit import Event
 from apps.core.callers import anonymous_caller
 
-# Room for a link that fills in a report.
+# A link that fills in a report form can be this long.
 MAX_NEXT_LENGTH = 8000
 
 
 def check_password(request: HttpRequest, email: str, password: str) -> User | None:
+    """Return the user with this address and password, or None. Each try is counted, and a failure audited."""
     limits.enforce_sign_in_limits(request, email)
     user = authenticate(request, email=email, password=password)
     if user is None:
@@ -32,20 +34,23 @@ def check_password(request: HttpRequest, email: str, password: str) -> User | No
 
 
 def sign_in(
-    request: HttpRequest, user: User, next_path: str | None, *, method: str, **shown: Any
+    request: HttpRequest, user: User, next_path: str | None, *, method: str, **proofs: Any
 ) -> HttpResponse:
-    """`shown` may hold `second_factor`, if that was just checked, and an `oidc_identity` to bind."""
+    """Start a session for a user, or redirect to the second factor's page.
+
+    `proofs` may hold `second_factor=True`, if it was just checked, and an `oidc_identity` to bind.
+    """
     if method == "oidc" and request.user == user:
         # The provider has confirmed a session again, which keeps its second factor and any unsent form.
         request.session.cycle_key()
-        _record_sign_in(request, user, method=method, **shown)
-        return HttpResponseRedirect(next_path or "/staff/", status=303)
+        _record_sign_in(request, user, method=method, **proofs)
+        return HttpResponseRedirect(next_path or reverse("staff:queue"), status=303)
     if request.user.is_authenticated:
         logout(request)
     # Whoever planted this session's cookie must not get a half-finished sign-in.
     request.session.cycle_key()
     response: HttpResponse = perform_login(
-        request, user, redirect_url=next_path, signal_kwargs={"method": method, **shown}
+        request, user, redirect_url=next_path, signal_kwargs={"method": method, **proofs}
     )
     return response
 
@@ -62,22 +67,26 @@ def _record_sign_in(
 
 
 def is_local_path(url: str) -> bool:
+    """Return whether a `next` URL is a path on this portal, and so safe to redirect to."""
     return url.startswith("/") and len(url) <= MAX_NEXT_LENGTH and url_has_allowed_host_and_scheme(url, None)
 
 
 class SecondFactorStage(LoginStage):  # type: ignore[misc]
+    """The allauth login stage that asks for the second factor."""
+
     key = "second_factor"
 
     def handle(self) -> tuple[HttpResponse | None, bool]:
         if self.login.signal_kwargs.get("second_factor") or not self.login.user.has_second_factor:
             return None, True
-        return HttpResponseRedirect("/account/login/code/", status=303), True
+        return HttpResponseRedirect(reverse("account_login_code"), status=303), True
 
     def is_resumable(self, request: HttpRequest) -> bool:
-        """The sign-in page starts afresh, so that someone can try another account."""
+        """Return False, so that the sign-in page starts afresh and can be used for another account."""
         return False
 
-    def passed(self) -> HttpResponse:
+    def complete(self) -> HttpResponse:
+        """Finish the sign-in, after a correct code."""
         self.login.signal_kwargs["second_factor"] = True
         response: HttpResponse = self.exit()
         return response
@@ -98,7 +107,7 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
 
     def get_login_redirect_url(self, request: HttpRequest) -> str:
         is_staff = isinstance(request.user, User) and request.user.staff_role
-        return "/staff/" if is_staff else str(settings.LOGIN_REDIRECT_URL)
+        return reverse("staff:queue") if is_staff else str(settings.LOGIN_REDIRECT_URL)
 
     def is_safe_url(self, url: str) -> bool:
         return is_local_path(url)
@@ -107,4 +116,4 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
         return False
 
     def add_message(self, *args: Any, **kwargs: Any) -> None:
-        """The pages say what happened in their own words."""
+        """Drop allauth's messages, because our pages show their own."""

@@ -1,3 +1,5 @@
+"""Routes for signing in, a user's own account, the People pages and Django's admin."""
+
 from allauth.account.views import LogoutView
 from django.urls import include, path
 from django.utils.module_loading import autodiscover_modules

@@ -1,4 +1,4 @@
-"""What staff may read of the crawlers' configuration."""
+"""Staff's reads of crawler classes, fleet tokens and signing keys."""
 
 from collections import Counter
 from uuid import UUID
@@ -13,7 +13,7 @@ from apps.crawlers.models import CrawlerClass, FleetToken, SigningKey
 
 
 def list_crawler_classes(staff: StaffCaller) -> QuerySet[CrawlerClass]:
-    """Each with its `live_tokens`."""
+    """Return every class, with its unrevoked tokens in `live_tokens`."""
     tokens = Prefetch("fleettoken_set", _live_tokens(staff).order_by("created_at"), "live_tokens")
     return CrawlerClass.objects.order_by("name").prefetch_related(tokens)
 
@@ -27,11 +27,13 @@ def get_fleet_token(staff: StaffCaller, uuid: UUID) -> FleetToken:
 
 
 def count_instances_by_token(staff: StaffCaller) -> dict[UUID, int]:
+    """Return how many instances hold a lease, by their token's uuid."""
     staff.require_permission(StaffPermission.READ)
     return Counter(instances.list_leased().values_list("token", flat=True))
 
 
 def list_signing_keys(staff: StaffCaller) -> list[tuple[SigningKey, str]]:
+    """Return each published key with a description of its state."""
     staff.require_permission(StaffPermission.READ)
     return keyring.describe_keys()
 

@@ -1,4 +1,4 @@
-"""The times for which records may be missing, because they were lost, rejected or are long overdue."""
+"""Gaps: the periods for which records may be missing, because they were lost, rejected or are overdue."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from apps.crawlers.models import IncompletePeriod, Instance
 
-# Rejected records are noted by the period, so a client that sends many cannot flood the metadata.
+# Rejected records are stored per period, so a client that sends many cannot flood the metadata.
 PERIOD = timedelta(minutes=10)
 OVERDUE = timedelta(minutes=1)  # A record usually arrives within seconds.
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -24,7 +24,7 @@ class Gap(NamedTuple):
 
 
 def list_gaps() -> list[Gap]:
-    """Oldest first, and not overlapping."""
+    """Return all gaps, oldest first, with overlapping ones merged."""
     now, starts = timezone.now(), IncompletePeriod.objects.values_list("starts_at", flat=True)
     merged: list[Gap] = []
     for gap in sorted([*_instance_gaps(), *(Gap(start, min(start + PERIOD, now)) for start in starts)]):
@@ -66,7 +66,10 @@ def _instance_gaps() -> list[Gap]:
 
 @transaction.atomic
 def delete_expired_instances() -> None:
-    """Keeps one row for each old gap, so that a fleet with much turnover does not slow the metadata."""
+    """Delete instances whose lease ended over a day ago, keeping one row for each gap they left.
+
+    Otherwise a fleet with much turnover would slow the metadata down.
+    """
     now = timezone.now()
     long_gone = Instance.objects.filter(lease_expires_at__lt=now - timedelta(days=1))
     long_gone.filter(
@@ -80,6 +83,7 @@ def delete_expired_instances() -> None:
 
 
 def _periods(instances: QuerySet[Instance]) -> QuerySet[Any]:
+    """Return the instances that may have lost records, each annotated with `since` and `until`."""
     vanished = Q(released_at=None, lease_expires_at__lt=Now())
     left_records = Q(released_at__isnull=False, unshipped_since__isnull=False)
     overdue = Q(unshipped_since__lt=timezone.now() - OVERDUE)
@@ -90,7 +94,7 @@ def _periods(instances: QuerySet[Instance]) -> QuerySet[Any]:
 
 
 def _merge(instances: QuerySet[Instance]) -> list[tuple[Gap, list[int]]]:
-    """Each gap with the instances that make it up, the one that ends it last."""
+    """Return each gap with the ids of its instances. The instance that ends the gap comes last."""
     merged: list[tuple[Gap, list[int]]] = []
     for since, until, instance in sorted(_periods(instances).values_list("since", "until", "pk")):
         if not merged or since > merged[-1][0].until:

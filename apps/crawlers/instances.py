@@ -1,4 +1,4 @@
-"""Which instances hold a lease, found without reading the many that have gone."""
+"""Finds the instances that hold a lease, without scanning the many whose lease has ended."""
 
 from django.db.models import QuerySet
 from django.db.models.functions import Now
@@ -7,10 +7,10 @@ from apps.crawlers.models import Instance
 
 
 def list_leased() -> QuerySet[Instance]:
-    """A lease counts even if its token has been revoked, since its holder cannot know that."""
+    """Return the instances with a lease, even on a revoked token, since they cannot know of that."""
     return Instance.objects.filter(present=True, lease_expires_at__gt=Now())
 
 
 def mark_expired_absent() -> None:
-    """An instance that syncs again is present again."""
+    """Clear `present` on instances whose lease has expired. Their next sync sets it again."""
     Instance.objects.filter(present=True, lease_expires_at__lt=Now()).update(present=False)

@@ -15,6 +15,7 @@ MAX_KEY_FILE_BYTES = 64 * 1024
 
 
 def read_private_key(content: bytes) -> PrivateKey:
+    """Parse an Ed25519 private key in PEM or JWK form, or raise a Problem that says what is wrong."""
     if len(content) > MAX_KEY_FILE_BYTES:
         raise Problem(f"The file is larger than {MAX_KEY_FILE_BYTES} bytes, so it is not a key.")
     try:

@@ -1,4 +1,4 @@
-"""Which keys are published, and which one signs."""
+"""The operator's signing keys: which are published, which one signs, and how they are rotated."""
 
 from datetime import timedelta
 from typing import Any
@@ -18,25 +18,27 @@ from ucap.keys import PrivateKey
 DIRECTORY_MAX_AGE = timedelta(hours=1)
 # Verifiers are told to cache the directory for an hour; the second allows for a proxy that adds its own.
 IMPORT_DELAY = 2 * DIRECTORY_MAX_AGE
-# Outlasts a verifier that keeps the directory for a day whatever it is told.
+# Long enough for a verifier that caches the directory for a day, whatever its headers say.
 ROTATION_DELAY = timedelta(days=2)
-# Outlasts the longest lease, so a key stays published until every signature made with it has expired.
+# Longer than any lease, so a key stays published until every signature made with it has expired.
 OVERLAP = timedelta(days=1)
 # "At once" is backdated by this much, so that it also holds on a node whose clock is behind.
 CLOCK_MARGIN = timedelta(minutes=10)
 
 
 def list_published_keys() -> QuerySet[SigningKey]:
+    """Return the keys in the public directory, the last to start signing first."""
     still_published = Q(withdrawn_at=None) | Q(withdrawn_at__gt=timezone.now())
     return SigningKey.objects.filter(still_published).order_by("-starts_at")
 
 
 def get_current_key() -> SigningKey:
+    """Return the key that signs now."""
     return list_published_keys().filter(starts_at__lte=timezone.now())[0]
 
 
 def describe_keys() -> list[tuple[SigningKey, str]]:
-    """Each published key, with what it does."""
+    """Return each published key with a description of its state, such as "signs now"."""
     current = get_current_key()
 
     def state(key: SigningKey) -> str:
@@ -50,6 +52,7 @@ def describe_keys() -> list[tuple[SigningKey, str]]:
 
 
 def issue_current_key() -> SigningKey:
+    """Return the key that signs now, and mark it as handed out to a crawler."""
     key = get_current_key()
     if not key.handed_out:
         with transaction.atomic():
@@ -62,6 +65,10 @@ def issue_current_key() -> SigningKey:
 
 @transaction.atomic
 def import_key(actor: Actor, key: PrivateKey, *, at_once: bool = False) -> SigningKey:
+    """Publish an existing key in place of any unused ones.
+
+    It signs after `IMPORT_DELAY`, or now if `at_once` is set or no other key is in use.
+    """
     locks.lock_until_commit("keyring")
     if known := SigningKey.objects.filter(key_id=key.key_id).first():
         if known.withdrawn_at:
@@ -100,20 +107,24 @@ def rotate_and_erase_keys() -> None:
 
 @transaction.atomic
 def replace_keys(actor: Actor) -> SigningKey:
-    """For a leak. Sites that have cached the directory cannot verify the new key until they refresh."""
+    """Withdraw every key and sign with a new one now, as after a leak.
+
+    Sites that have cached the directory cannot verify the new key until they fetch it again.
+    """
     locks.lock_until_commit("keyring")
     _withdraw_keys(actor, list_published_keys())
     return _create_key(actor, PrivateKey.generate(), timedelta(0))
 
 
 @transaction.atomic
-def create_first_key(**signal: Any) -> None:
+def create_first_key(**kwargs: Any) -> None:
+    """Create a key if there is none. This runs on `post_migrate`."""
     if not SigningKey.objects.exists():
         _create_key(SYSTEM, PrivateKey.generate(), timedelta(0))
 
 
-def _create_key(actor: Actor, key: PrivateKey, notice: timedelta, *, imported: bool = False) -> SigningKey:
-    starts_at = timezone.now() + notice
+def _create_key(actor: Actor, key: PrivateKey, delay: timedelta, *, imported: bool = False) -> SigningKey:
+    starts_at = timezone.now() + delay
     # The key that signs now does so until this one starts, even if another was meant to follow it.
     last_to_start = (
         list_published_keys().filter(starts_at__lte=timezone.now()).values_list("pk", flat=True)[:1]

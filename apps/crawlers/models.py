@@ -1,3 +1,5 @@
+"""Crawler classes, their fleet tokens and instances, and the operator's signing keys."""
+
 from typing import Any
 
 import msgspec
@@ -18,7 +20,7 @@ MAX_SOFTWARE_LENGTH = 100
 
 
 def default_platforms() -> list[dict[str, Any]]:
-    """Well-known services that give each customer a host under one domain."""
+    """Return well-known services that give each customer a host under one domain."""
     domains = {
         "Blogger": "blogspot.com",
         "GitHub Pages": "github.io",
@@ -60,6 +62,7 @@ class CrawlerClass(models.Model):
 
     @property
     def conduct(self) -> Conduct:
+        """The class's promises, in the form that the SDK receives at each sync."""
         return Conduct(
             user_agent=self.effective_user_agent,
             robots_token=self.robots_token,
@@ -71,6 +74,8 @@ class CrawlerClass(models.Model):
 
 
 class FleetToken(Credential):
+    """The bearer token with which a class's instances call the fleet API."""
+
     PREFIX = "ucap_fleet_"
 
     crawler_class = models.ForeignKey(CrawlerClass, models.PROTECT)
@@ -78,7 +83,7 @@ class FleetToken(Credential):
 
 
 class SigningKey(models.Model):
-    """In the directory from its creation until `withdrawn_at`. The latest one to have started signs."""
+    """A key that is published until `withdrawn_at`. The one with the latest past `starts_at` signs."""
 
     key_id = models.CharField(max_length=43, primary_key=True)
     seed = EncryptedField()
@@ -106,7 +111,7 @@ class Instance(models.Model):
     acknowledged = models.BigIntegerField()
     unshipped_since = models.DateTimeField(null=True)
     released_at = models.DateTimeField(null=True)
-    # False once the lease is known to be over. Unlike the expiry, a sync leaves it and so its index alone.
+    # False once the lease is known to be over. It is indexed instead of the expiry, which every sync updates.
     present = models.BooleanField(default=True)
 
     class Meta:

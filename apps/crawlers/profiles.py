@@ -1,4 +1,4 @@
-"""What a crawler class says of itself and promises, checked before it is stored."""
+"""Validates a crawler class's profile: the description and the promises on the bot page."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -12,7 +12,7 @@ from ucap.urls import InvalidURL, parse_target
 from ucap.wire import AgentForm, Platform
 
 MAX_DELAY_SECONDS = 300  # Crawlers wait no longer than this for one host, unless they are told to.
-MAX_PLATFORM_DOMAINS = 500  # They travel with every sync.
+MAX_PLATFORM_DOMAINS = 500  # They are sent with every sync.
 
 _PRODUCT = r"[A-Za-z_-]+"  # RFC 9309's product token
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
@@ -21,9 +21,12 @@ _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight
 def apply_profile(
     crawler_class: CrawlerClass, values: dict[str, Any], others: list[CrawlerClass]
 ) -> dict[str, Any]:
-    """Set these fields, without saving. Returns those that changed. `others` are the other classes."""
-    # Classes that were stored alike can still be changed in other ways.
-    known_twins = list_conflicting_classes(crawler_class, others) if crawler_class.pk else []
+    """Validate and set these fields without saving, and return those that changed.
+
+    `others` are the other classes, whose robots.txt tokens and User-Agents it must not share.
+    """
+    # A conflict that is already stored must not block other changes to the class.
+    known_conflicts = list_conflicting_classes(crawler_class, others) if crawler_class.pk else []
     checked = {name: FIELD_CLEANERS[name](value) for name, value in values.items()}
     changed = {name: value for name, value in checked.items() if getattr(crawler_class, name) != value}
     for name, value in changed.items():
@@ -35,11 +38,11 @@ def apply_profile(
             f"The User-Agent must contain the robots.txt token {crawler_class.robots_token}, "
             "or sites cannot tell what to write in their robots.txt. Change both together."
         )
-    for twin in list_conflicting_classes(crawler_class, others):
-        if twin not in known_twins:
+    for other in list_conflicting_classes(crawler_class, others):
+        if other not in known_conflicts:
             raise Conflict(
-                f"Sites could not tell this class from {twin.name}, which is {twin.robots_token} in "
-                f"robots.txt and sends {twin.effective_user_agent}. "
+                f"Sites could not tell this class from {other.name}, which is {other.robots_token} in "
+                f"robots.txt and sends {other.effective_user_agent}. "
                 "Give it a robots.txt token and a User-Agent of its own."
             )
     return changed
@@ -59,7 +62,7 @@ def list_conflicting_classes(
 
 
 def _default_token(crawler_class: CrawlerClass, others: list[CrawlerClass]) -> str:
-    """The product that its own User-Agent names, or else its name: `news-feed` is NewsFeedBot."""
+    """Return the product in the class's User-Agent, or else one from its name: `news-feed` is NewsFeedBot."""
     if product := re.search(rf"(?:^(?!Mozilla/)|compatible; )({_PRODUCT})", crawler_class.user_agent):
         return product[1][:MAX_TOKEN_LENGTH]
     token = _token_from_name(crawler_class.name)

@@ -1,3 +1,5 @@
+"""Periodic jobs."""
+
 from apps.core.jobs.scheduling import periodic
 from apps.crawlers import gaps, instances, keyring
 

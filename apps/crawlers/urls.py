@@ -1,3 +1,5 @@
+"""Routes of the staff console's crawler pages."""
+
 from django.urls import path
 
 from apps.core.http.routes import Routes

@@ -1,3 +1,5 @@
+"""Authorised reads of webhooks and their deliveries."""
+
 from uuid import UUID
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery
@@ -9,7 +11,7 @@ from apps.webhooks.models import Delivery, Pause, Webhook
 
 
 def visible_webhooks(caller: TokenCaller | MemberCaller) -> QuerySet[Webhook]:
-    """Owners see all. Anyone else sees their own, and those of the tokens that they can manage."""
+    """Return all webhooks to an owner, and to others their own and those of tokens that they manage."""
     webhooks = Webhook.objects.filter(tenant_id=caller.tenant_id).select_related("member__user")
     if isinstance(caller, MemberCaller):
         own = Q(member=caller.membership) | Q(lineage__in=visible_tokens(caller).values("lineage"))
@@ -18,9 +20,9 @@ def visible_webhooks(caller: TokenCaller | MemberCaller) -> QuerySet[Webhook]:
         return webhooks if caller.can(MANAGE) else webhooks.filter(own)
     if caller.can(Permission.WRITE_TOKENS):
         managed = Q(lineage__in=list_token_and_descendants(caller.token).values("lineage"))
-        # Or an organisation that uses only the API could never remove these, and would run out of room.
-        left_behind = Q(lineage__isnull=False, paused=Pause.ACCESS_ENDED)
-        return webhooks.filter(managed | left_behind if caller.token.is_first else managed)
+        # The first token sees these too, or an organisation that uses only the API could never remove them.
+        orphaned = Q(lineage__isnull=False, paused=Pause.ACCESS_ENDED)
+        return webhooks.filter(managed | orphaned if caller.token.is_first else managed)
     return webhooks.filter(lineage=caller.token.lineage)
 
 

@@ -1,3 +1,5 @@
+"""Writes to webhooks and their deliveries."""
+
 import base64
 import secrets
 from collections.abc import Collection
@@ -18,12 +20,12 @@ from apps.webhooks import pauses, tasks
 from apps.webhooks.models import Delivery, Outcome, Pause, Webhook
 
 MAX_WEBHOOKS = 20
-# Time to put a new secret in place without missing a message.
+# The time that a receiver has to switch to a new secret without missing a message.
 SECRET_OVERLAP = timedelta(hours=24)
 NEW_WEBHOOKS = TenantQuota("new webhooks", 100, 0, 200)
 # Each of these makes the portal call a server of the caller's choice.
 MANUAL_SENDS = TenantQuota("webhook tests, resends and resumptions", 500, 0, 1000)
-# A webhook is told only what its token could have asked for.
+# A token's webhook gets only the topics that the token may read.
 _PERMISSION_BY_TOPIC: dict[str, str] = {
     Topic.CASES: Permission.READ_REPORTS,
     Topic.EXCLUSIONS: Permission.READ_EXCLUSIONS,
@@ -34,7 +36,7 @@ _PERMISSION_BY_TOPIC: dict[str, str] = {
 def add_webhook(
     caller: TokenCaller | MemberCaller, url: str, topics: Collection[str] = ()
 ) -> tuple[Webhook, str]:
-    """Without `topics`, it gets all that the caller may read. Returns its secret too."""
+    """Create a webhook and return it with its secret. `topics` defaults to all that the caller may read."""
     caller.require_permission(ANY_WRITE)
     if not caller.tenant.is_proven:
         raise Conflict("Prove control of a site first. Until then there is nothing to send.", code="no_site")
@@ -73,6 +75,7 @@ def remove_webhook(caller: SiteCaller, webhook: Webhook) -> None:
 
 @transaction.atomic
 def replace_secret(caller: SiteCaller, webhook: Webhook) -> str:
+    """Set and return a new secret. Messages are also signed with the old one for `SECRET_OVERLAP`."""
     caller.require_permission(ANY_WRITE)
     caller.require_second_factor()
     secret = _new_secret()
@@ -89,7 +92,7 @@ def replace_secret(caller: SiteCaller, webhook: Webhook) -> str:
 
 @transaction.atomic
 def resume_webhook(caller: SiteCaller, webhook: Webhook) -> None:
-    """Sends all that is waiting, and starts its retries again."""
+    """End the pause, and send every waiting message with its retries reset."""
     caller.require_permission(ANY_WRITE)
     MANUAL_SENDS.consume(caller)
     _lock(webhook)
@@ -103,7 +106,10 @@ def resume_webhook(caller: SiteCaller, webhook: Webhook) -> None:
 
 @transaction.atomic
 def take_over_webhook(caller: MemberCaller, webhook: Webhook) -> str:
-    """Puts the webhook on this member's access. Returns a new secret, since its maker knows the old one."""
+    """Move the webhook to this member's access and resume it.
+
+    Return a new secret, because whoever added the webhook knows the old one.
+    """
     secret = replace_secret(caller, webhook)
     _update_webhook(caller, webhook, "taken over", member=caller.membership, lineage=None)
     resume_webhook(caller, webhook)
@@ -112,9 +118,10 @@ def take_over_webhook(caller: MemberCaller, webhook: Webhook) -> str:
 
 @transaction.atomic
 def send_test_message(caller: SiteCaller, webhook: Webhook) -> Delivery:
+    """Queue a `webhook.test` message, which is tried only once."""
     _start_manual_send(caller, webhook, "test sent")
     data = {"webhook_uuid": str(webhook.uuid)}
-    # Due since before any other, so that it does not wait behind a backlog.
+    # Backdate `due_at`, so that it does not wait behind a backlog.
     return webhook.deliveries.create(
         type=Delivery.TEST, subject=webhook.uuid, data=data, due_at=webhook.created_at
     )
@@ -122,6 +129,7 @@ def send_test_message(caller: SiteCaller, webhook: Webhook) -> Delivery:
 
 @transaction.atomic
 def redeliver(caller: SiteCaller, delivery: Delivery) -> None:
+    """Queue a message again, under the same id and ahead of any backlog."""
     _start_manual_send(caller, delivery.webhook, "message sent again")
     delivery.outcome, delivery.due_at, delivery.failures = Outcome.PENDING, delivery.webhook.created_at, 0
     delivery.save(update_fields=["outcome", "due_at", "failures"])

@@ -1,3 +1,5 @@
+"""Webhooks, and the messages queued for them."""
+
 from datetime import timedelta
 from urllib.parse import urlsplit
 from uuid import uuid4
@@ -10,17 +12,21 @@ from apps.core.database.encryption import EncryptedField
 from apps.tenants import sites
 from apps.tenants.models import Membership, Tenant
 
-# Sent or not. Long enough to mend a receiver after a holiday.
+# How long a message is kept, sent or not. It leaves time to repair a receiver after a holiday.
 DELIVERY_RETENTION = timedelta(days=30)
 
 
 class Pause(models.TextChoices):
+    """The reasons for which a webhook is paused."""
+
     FAILING = "failing", "It accepted no message for 3 days"
     GONE = "gone", "It answered 410 Gone, which asks us to stop"
     ACCESS_ENDED = "access_ended", "The person or token that added it no longer has access"
 
 
 class Webhook(models.Model):
+    """A URL to which an organisation's events are posted."""
+
     uuid = models.UUIDField(primary_key=True, default=uuid4)
     tenant = models.ForeignKey(Tenant, models.CASCADE)
     # It runs on one member's access, or on that of one token and its successors.
@@ -31,7 +37,7 @@ class Webhook(models.Model):
     topics = models.JSONField()
     created_at = models.DateTimeField(default=timezone.now)
 
-    # Many receivers take their URL as a password.
+    # Encrypted, because many receivers treat their URL as a password.
     sealed_url = EncryptedField()
     secret = EncryptedField()
     former_secret = EncryptedField(null=True)
@@ -41,7 +47,7 @@ class Webhook(models.Model):
     failing_since = models.DateTimeField(null=True)
     # A worker is sending to it until then, unless the worker has died.
     busy_until = models.DateTimeField(default=timezone.now)
-    # After a failure, so that a backlog is not thrown at a server that is down.
+    # Nothing is sent until then. A failure sets it, so that a server that is down does not get a backlog.
     resting_until = models.DateTimeField(default=timezone.now)
 
     @property
@@ -63,6 +69,7 @@ class Webhook(models.Model):
         return finished.values_list("outcome", flat=True).first() == Outcome.FAILED
 
     def covers(self, key: str) -> bool:
+        """Return whether the site with this key is within the webhook's sites."""
         return self.sites is None or any(sites.covers(allowed, key) for allowed in self.sites)
 
 
@@ -73,18 +80,18 @@ class Outcome(models.TextChoices):
 
 
 class Delivery(models.Model):
-    """One message for one webhook: first its place in the queue, then its line in the log."""
+    """One message for one webhook. It is a queue entry while pending, and a log entry afterwards."""
 
     TEST = "webhook.test"
 
     uuid = models.UUIDField(primary_key=True, default=uuid4)
-    # Unenforced, or removing a webhook could fail a change that is storing a message for it. Retention takes
-    # what such a race leaves.
+    # No database constraint, or removing a webhook could fail a transaction that is queueing a message for
+    # it. A row left by such a race is deleted after DELIVERY_RETENTION.
     webhook = models.ForeignKey(
         Webhook, models.CASCADE, related_name="deliveries", db_index=False, db_constraint=False
     )
     type = models.CharField(max_length=60)
-    # What it is about.
+    # The uuid of the object that the message is about.
     subject = models.UUIDField(db_index=True)
     data = models.JSONField()
     created_at = models.DateTimeField(default=timezone.now, db_index=True)

@@ -1,4 +1,4 @@
-"""Stops a webhook, and says so. Its messages go on being stored, for when it is resumed."""
+"""Pauses webhooks. A paused webhook's messages are still queued, and are sent when it is resumed."""
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -16,7 +16,7 @@ PERMISSION = ANY_WRITE
 
 
 def list_orphaned_webhooks() -> QuerySet[Webhook]:
-    """Those whose maker's access has ended, or has become read-only."""
+    """Return the webhooks whose member or token has lost its access, or become read-only."""
     roles = [role for role, permissions in ROLE_PERMISSIONS.items() if PERMISSION in permissions]
     member = Membership.objects.filter(pk=OuterRef("member"), role__in=roles, user__is_active=True)
     token = list_live_tokens().filter(
@@ -30,8 +30,9 @@ def list_orphaned_webhooks() -> QuerySet[Webhook]:
 
 @transaction.atomic
 def pause_webhooks(webhooks: QuerySet[Webhook], reason: Pause) -> None:
-    unaware = webhooks.exclude(paused__in=[reason, Pause.ACCESS_ENDED])
-    for webhook in unaware.select_for_update().order_by("pk"):
+    """Pause these webhooks and mail their owners, skipping any already paused for this or for access."""
+    to_pause = webhooks.exclude(paused__in=[reason, Pause.ACCESS_ENDED])
+    for webhook in to_pause.select_for_update().order_by("pk"):
         webhook.paused = reason
         webhook.save(update_fields=["paused"])
         audit.record(

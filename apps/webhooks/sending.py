@@ -19,7 +19,7 @@ from ucap.fetch import FetchError
 from ucap.freshness import get_retry_seconds
 
 TIMEOUT_SECONDS = 10
-# After this, a try is taken to have died with its worker.
+# After this long, a try's worker is assumed to have died.
 BUSY_TIMEOUT = timedelta(seconds=2 * TIMEOUT_SECONDS)
 RETRY_DELAYS = [
     timedelta(seconds=5),
@@ -39,17 +39,18 @@ class Attempt(NamedTuple):
 
 
 def list_ready_webhooks() -> QuerySet[Webhook]:
+    """Return the webhooks that have a message due and are not paused, busy or backing off."""
     now = timezone.now()
     due = Delivery.objects.filter(webhook=OuterRef("pk"), due_at__lte=now)
     return Webhook.objects.filter(Exists(due), paused="", busy_until__lte=now, resting_until__lte=now)
 
 
 def send_next(uuid: UUID) -> bool:
-    """Returns whether there was anything to do."""
+    """Try to send the webhook's next due message. Return whether the webhook was ready."""
     if (orphan := pauses.list_orphaned_webhooks().filter(pk=uuid)).exists():
         pauses.pause_webhooks(orphan, Pause.ACCESS_ENDED)
         return False
-    # Booking it keeps a twin task out, and survives this one's death.
+    # Claim the row by advancing `busy_until`, so a duplicate task skips it. The claim expires if we crash.
     if not list_ready_webhooks().filter(pk=uuid).update(busy_until=timezone.now() + BUSY_TIMEOUT):
         return False
     due = Delivery.objects.filter(webhook_id=uuid, due_at__lte=timezone.now())
@@ -95,6 +96,7 @@ def _post(delivery: Delivery) -> Attempt:
 
 @transaction.atomic
 def _record_attempt(delivery: Delivery, result: Attempt) -> None:
+    """Store a try's result, and schedule a retry or pause the webhook if it failed."""
     status, error, retry_after = result
     now, row = timezone.now(), Webhook.objects.filter(pk=delivery.webhook_id)
     webhook = row.select_for_update().first()
@@ -106,8 +108,8 @@ def _record_attempt(delivery: Delivery, result: Attempt) -> None:
         row.update(failing_since=None)
     elif delivery.type != Delivery.TEST:
         since = webhook.failing_since or now
-        rest = min(max((now - since) / 2, MIN_BACKOFF), MAX_BACKOFF)
-        row.update(failing_since=since, resting_until=now + max(rest, retry_after))
+        backoff = min(max((now - since) / 2, MIN_BACKOFF), MAX_BACKOFF)
+        row.update(failing_since=since, resting_until=now + max(backoff, retry_after))
         retry_at = _retry_at(delivery.failures, now, retry_after)
         if status == HTTPStatus.GONE or now - since >= PAUSE_AFTER:
             pauses.pause_webhooks(row, Pause.GONE if status == HTTPStatus.GONE else Pause.FAILING)
@@ -122,7 +124,8 @@ def _record_attempt(delivery: Delivery, result: Attempt) -> None:
 
 
 def _retry_at(failures: int, now: datetime, retry_after: timedelta) -> datetime | None:
+    """Return when to try again, or None if the retries are used up."""
     if failures >= len(RETRY_DELAYS):
         return None
-    # Spread out, so that what failed together does not come back together.
+    # Add jitter, so that messages that failed together are not retried together.
     return now + max(RETRY_DELAYS[failures] * random.uniform(1, 1.1), retry_after)  # noqa: S311

@@ -3,9 +3,7 @@
 from typing import Any
 from uuid import UUID
 
-from django.conf import settings
-from django.urls import reverse
-
+from apps.core.http.urls import absolute_url
 from apps.tenants import sites
 from apps.tenants.events import ClaimEnded, ClaimGranted, TenantEvent
 from apps.tenants.models import Claim, Topic
@@ -24,7 +22,7 @@ def create_deliveries(tenant_id: UUID, event: TenantEvent, **kwargs: Any) -> Non
     subject = event.get_webhook_subject()
     if event.topic != Topic.OWNERSHIP and not _is_affected(tenant_id, event.topic, subject.sites):
         return
-    data = subject.data | {"url": settings.UCAP_BASE_URL + reverse(subject.route, args=[subject.uuid])}
+    data = subject.data | {"url": absolute_url(subject.route, subject.uuid)}
     for webhook in subscribed:
         earlier = webhook.deliveries.filter(subject=subject.uuid, type=event.webhook_type)
         if all(map(webhook.covers, subject.sites)) and not (event.once_per_subject and earlier.exists()):

@@ -1,3 +1,5 @@
+"""Celery tasks and periodic jobs that send webhook messages."""
+
 from functools import partial
 from uuid import UUID
 
@@ -9,11 +11,12 @@ from apps.webhooks import pauses, sending
 from apps.webhooks.models import Pause
 
 WEBHOOKS_PER_SWEEP = 200
-# One webhook takes one lane at most, and one tenant two. The worker's other threads stay free for mail.
+# A webhook uses at most one thread and a tenant two, and the worker's other threads stay free for mail.
 _scheduler = FairScheduler(4, per_requester=2)
 
 
 def enqueue_sending(webhook: UUID) -> None:
+    """Queue a task to send the webhook's due messages once the transaction commits."""
     enqueue(send_next, str(webhook))
 
 
@@ -24,12 +27,13 @@ def send_next(uuid: str) -> None:
 
 
 def _send_and_requeue(uuid: UUID) -> None:
-    """One message, and then to the back of the queue."""
+    """Send one message and queue another task, so that other webhooks are served in between."""
     if sending.send_next(uuid):
         enqueue_sending(uuid)
 
 
 def send_all_due() -> None:
+    """Send every due message in this thread, for `ucap-portal sweep`."""
     for uuid in list(sending.list_ready_webhooks().values_list("pk", flat=True)):
         while sending.send_next(uuid):
             pass
@@ -37,11 +41,13 @@ def send_all_due() -> None:
 
 @periodic(seconds=5, on_sweep=send_all_due)
 def send_due() -> None:
+    """Queue a task for each ready webhook, for retries and for tasks that were lost."""
     for uuid in sending.list_ready_webhooks().order_by("?").values_list("pk", flat=True)[:WEBHOOKS_PER_SWEEP]:
         enqueue_sending(uuid)
 
 
 @periodic(seconds=60)
 def clean_up_webhooks() -> None:
+    """Pause orphaned webhooks, and delete expired deliveries and former secrets."""
     pauses.pause_webhooks(pauses.list_orphaned_webhooks(), Pause.ACCESS_ENDED)
     sending.delete_expired_deliveries_and_secrets()

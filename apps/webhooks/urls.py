@@ -1,3 +1,5 @@
+"""Routes of the webhook endpoints and pages."""
+
 from django.urls import path
 
 from apps.core.http.routes import Routes

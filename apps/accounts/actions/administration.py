@@ -1,4 +1,4 @@
-"""What staff do to other people's accounts. All of it but revoking a token asks for the second factor."""
+"""Staff's actions on other users' accounts. All but revoking a token need the second factor."""
 
 from datetime import timedelta
 
@@ -19,6 +19,7 @@ RECOVERY_WINDOW = timedelta(hours=24)
 
 @transaction.atomic
 def appoint_staff(caller: StaffCaller, email: str, role: StaffRole) -> User:
+    """Give someone who is not yet staff a role, and mail them how to sign in."""
     _require_administrator(caller)
     if access.list_staff().filter(email=email).exists():
         raise Invalid({"/email": "They are already staff. Open them from the list to change their role."})
@@ -44,6 +45,7 @@ def dismiss_staff(caller: StaffCaller, user: User) -> None:
 
 @transaction.atomic
 def issue_token_for_colleague(caller: StaffCaller, user: User) -> tuple[StaffToken, str]:
+    """Create a staff token for a user and mail them about it. Return the token and its secret."""
     _require_administrator(caller, user)
     notices.notify_user(user, "account_changed", news="A staff API token was made in your name")
     return staff.issue_staff_token(caller.actor, user)
@@ -51,6 +53,7 @@ def issue_token_for_colleague(caller: StaffCaller, user: User) -> tuple[StaffTok
 
 @transaction.atomic
 def revoke_staff_token(caller: StaffCaller, token: StaffToken) -> None:
+    """Delete a token. Anyone may revoke their own, and an administrator anyone's."""
     if token.user_id != caller.user.pk:
         caller.require_permission(StaffPermission.ADMINISTER)
     audit.record(caller.actor, Event.TOKEN_REVOKED, token.uuid, user=str(token.user.uuid))
@@ -59,7 +62,10 @@ def revoke_staff_token(caller: StaffCaller, token: StaffToken) -> None:
 
 @transaction.atomic
 def allow_recovery(caller: StaffCaller, user: User, reason: str) -> None:
-    """The link goes to the mailbox and never to staff, who therefore cannot take the account themselves."""
+    """Allow recovery by email for 24 hours, and mail the user a password link.
+
+    Staff never see the link, so they cannot take the account themselves.
+    """
     _require_recovery_permission(caller, user)
     user.recovery_allowed_until = timezone.now() + RECOVERY_WINDOW
     user.save(update_fields=["recovery_allowed_until"])
@@ -83,6 +89,7 @@ def waive_mailbox_proof(caller: StaffCaller, user: User, reason: str) -> None:
 
 @transaction.atomic
 def reset_second_factor(caller: StaffCaller, user: User, reason: str) -> None:
+    """Delete a user's lost second factor."""
     _require_recovery_permission(caller, user)
     second_factors.delete_second_factor(caller.actor, user, reason=reason)
 

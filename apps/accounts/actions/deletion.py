@@ -1,3 +1,5 @@
+"""Deleting one's own account."""
+
 from django.db import transaction
 
 from apps.accounts import hooks, notices
@@ -10,7 +12,7 @@ from apps.core.audit import Event
 
 @transaction.atomic
 def delete_account(caller: UserCaller) -> None:
-    """Leaves a row that names nobody, for the notes and audit entries that refer to it."""
+    """Deactivate and anonymise the caller's account. Its row stays, for notes and audit entries."""
     caller.require_any_second_factor()
     actor, user = caller.actor, caller.user
     if user.staff_role:
@@ -20,7 +22,7 @@ def delete_account(caller: UserCaller) -> None:
     notices.notify_user(user, "account_deleted")
     SecondFactor.objects.filter(user=user).delete()
     users.end_sessions(user)
-    # Not an address, so nobody can have signed up with it.
+    # This is not a valid address, so nobody can have signed up with it.
     user.email, user.is_active = f"(deleted account {user.uuid.hex[:12]})", False
     user.last_login = user.recovery_allowed_until = None
     user.set_unusable_password()

@@ -1,4 +1,4 @@
-"""A mailed code that shows that the person at a browser reads an account's mailbox."""
+"""Mailed codes, which prove that a browser's user can read an account's mailbox."""
 
 import secrets
 from datetime import timedelta
@@ -17,7 +17,7 @@ CODE_LIFETIME = timedelta(minutes=30)
 
 
 class SentCode(TypedDict):
-    """Kept in the session that asked, so the code is of no use in any other browser."""
+    """A code's hash and expiry. It is kept in the session, so the code works in no other browser."""
 
     digest: str
     expires_at: float

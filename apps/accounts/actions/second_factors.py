@@ -1,4 +1,4 @@
-"""An authenticator app's codes (TOTP), and the recovery codes that stand in for it."""
+"""Second factors: an authenticator app's codes (TOTP), and recovery codes to use in their place."""
 
 import math
 import secrets
@@ -19,13 +19,16 @@ from apps.core.rate_limits import address_key
 
 CODE_DIGITS = 6
 RECOVERY_CODES = 10
-# Sixteen of these are 79 bits. None can be misread as another.
+# Sixteen of these characters give 79 bits, and none can be misread as another.
 RECOVERY_ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"
 WRONG_CODE = "That code is wrong, or has been used. Enter the next one that your app shows."
 
 
 def consume_code(actor: Actor, user: User, typed: str) -> str:
-    """Uses the code up, or says why not. Call it outside a transaction, so that a wrong one stays counted."""
+    """Use up an app's code or a recovery code. Return an error message, or "" if it is accepted.
+
+    Call this outside a transaction, so that a wrong code stays counted.
+    """
     limits.enforce(limits.SECOND_FACTOR_TRIES, f"{user.uuid} {address_key(actor.address)}")
     code = _normalise_code(typed)
     with transaction.atomic(durable=True):
@@ -33,7 +36,7 @@ def consume_code(actor: Actor, user: User, typed: str) -> str:
         if factor is None:
             return WRONG_CODE
         allowed, wait = factor.verify_is_allowed()
-        # These cannot be guessed, so they work however long someone else's guesses have blocked the app's.
+        # Recovery codes cannot be guessed, so they work even while wrong guesses block the app's codes.
         if (digest := _hash(user, code)) in factor.recovery_hashes:
             factor.recovery_hashes.remove(digest)
             left = len(factor.recovery_hashes)
@@ -59,7 +62,7 @@ def consume_code(actor: Actor, user: User, typed: str) -> str:
 
 @transaction.atomic
 def set_up_second_factor(caller: UserCaller, key: bytes, typed: str) -> list[str]:
-    """Adds the factor or replaces it, and returns new recovery codes."""
+    """Add or replace the caller's second factor, and return new recovery codes."""
     user = caller.user
     User.objects.select_for_update().get(pk=user.pk)
     if replacing := user.has_second_factor:
@@ -98,6 +101,7 @@ def remove_own_second_factor(caller: UserCaller) -> None:
 
 @transaction.atomic
 def delete_second_factor(actor: Actor, user: User, **detail: str) -> None:
+    """Delete the factor, end the user's sessions and mail them. `detail` goes in the audit log."""
     if not SecondFactor.objects.filter(user=user).delete()[0]:
         raise Conflict("This account has no second factor.")
     User.objects.filter(pk=user.pk).update(factor_needed_since=timezone.now())
@@ -107,6 +111,7 @@ def delete_second_factor(actor: Actor, user: User, **detail: str) -> None:
 
 
 def _find_time_step(key: bytes, code: str, *, after: int) -> int | None:
+    """Return the 30-second step that the code is valid for, if it is later than `after`."""
     if not (len(code) == CODE_DIGITS and code.isdecimal()):
         return None
     totp = TOTP(key)

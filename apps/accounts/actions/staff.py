@@ -1,8 +1,10 @@
-"""Who is staff, and their credentials. The command line may do all this; `console` adds the pages' rules."""
+"""Staff roles and credentials, without permission checks.
+
+The command line calls these directly. Pages go through `administration`, which checks the caller.
+"""
 
 from datetime import timedelta
 
-from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -14,6 +16,7 @@ from apps.core import audit
 from apps.core.audit import Actor, Event
 from apps.core.credentials import hash_secret
 from apps.core.database import locks
+from apps.core.http.urls import absolute_url
 from apps.core.problems import Conflict
 
 STAFF_TOKEN_LIFETIME = timedelta(days=90)
@@ -22,7 +25,7 @@ SIGN_IN_LINK_LIFETIME = timedelta(hours=24)
 
 @transaction.atomic
 def add_staff(actor: Actor, email: str, role: StaffRole) -> User:
-    """Also changes the role of someone who is already staff."""
+    """Give the user at this address a staff role or change it, creating the user if need be."""
     user = users.get_or_create_user(email)
     if not user.staff_role:
         user.factor_needed_since = timezone.now()
@@ -35,6 +38,7 @@ def add_staff(actor: Actor, email: str, role: StaffRole) -> User:
 
 @transaction.atomic
 def remove_staff(actor: Actor, user: User) -> None:
+    """Remove the user's role, single sign-on identity, tokens and sessions."""
     user.staff_role, user.oidc_identity = "", ""
     user.save(update_fields=["staff_role", "oidc_identity"])
     StaffToken.objects.filter(user=user).delete()
@@ -43,7 +47,7 @@ def remove_staff(actor: Actor, user: User) -> None:
 
 
 def require_another_administrator(leaving: User) -> None:
-    """Call this in the transaction that takes someone's role away."""
+    """Refuse if `leaving` is the only administrator. Call this in the transaction that removes the role."""
     locks.lock_until_commit("administrators")
     if list(list_staff_with(StaffPermission.ADMINISTER)[:2]) == [leaving]:
         raise Conflict("The portal must keep one administrator. Make someone else one first.")
@@ -51,6 +55,7 @@ def require_another_administrator(leaving: User) -> None:
 
 @transaction.atomic
 def issue_staff_token(actor: Actor, user: User) -> tuple[StaffToken, str]:
+    """Create a staff API token, and return it with its secret."""
     token = StaffToken(user=user, expires_at=timezone.now() + STAFF_TOKEN_LIFETIME)
     secret = token.generate_secret()
     token.save()
@@ -67,13 +72,13 @@ def record_sign_on(user: User, identity: str) -> None:
 
 @transaction.atomic
 def issue_sign_in_link(actor: Actor, user: User) -> tuple[SignInLink, str]:
-    """Replaces any earlier one."""
+    """Create a one-time sign-in link in place of any earlier one, and return it with its URL."""
     SignInLink.objects.filter(user=user).delete()
     link = SignInLink(user=user, expires_at=timezone.now() + SIGN_IN_LINK_LIFETIME)
     secret = link.generate_secret()
     link.save()
     audit.record(actor, Event.STAFF_LINK_ISSUED, user.uuid)
-    return link, f"{settings.UCAP_BASE_URL}/account/staff-link?token={secret}"
+    return link, f"{absolute_url('account_staff_link')}?token={secret}"
 
 
 def find_sign_in_link_user(secret: str) -> User | None:
@@ -81,6 +86,7 @@ def find_sign_in_link_user(secret: str) -> User | None:
 
 
 def consume_sign_in_link(secret: str) -> User | None:
+    """Delete a valid link and return its user. Return None if it is invalid or was just used."""
     user = find_sign_in_link_user(secret)
     return user if _valid_links(secret).delete()[0] else None
 

@@ -1,4 +1,4 @@
-"""Accounts come to be, and their sessions end."""
+"""Creating users, and ending their sessions."""
 
 from datetime import timedelta
 
@@ -12,17 +12,17 @@ from apps.core import audit
 from apps.core.audit import Actor, Event
 from apps.core.mail.addresses import canonical_email
 
-# A provisional account holds an address that may be a bystander's. This outlasts the link sent to it.
+# Short, because the address may be a bystander's, but longer than the link sent to it is valid.
 PROVISIONAL_LIFETIME = timedelta(days=1)
 
 
 def get_or_create_user(email: str) -> User:
-    """A new user has no password, so only someone who reads the mailbox can come to use the account."""
+    """Return the user at this address. A new one has no password, so only the mailbox can open it."""
     return _get_or_create(email, provisional=False)
 
 
 def get_or_create_provisional_user(email: str) -> User:
-    """As `user_for`, on a stranger's word: a new account is forgotten unless its mailbox answers."""
+    """Return the user at an unconfirmed address. A new one is deleted unless its mailed link is used."""
     return _get_or_create(email, provisional=True)
 
 
@@ -40,14 +40,14 @@ def _get_or_create(email: str, *, provisional: bool) -> User:
 def delete_expired_provisional_users() -> None:
     old = User.objects.filter(provisional=True, created_at__lt=timezone.now() - PROVISIONAL_LIFETIME)
     with transaction.atomic():
-        # Locked first, or this could delete one that was confirmed a moment ago.
+        # Lock the rows first, or this could delete one that was confirmed a moment ago.
         User.objects.filter(
             pk__in=list(old.select_for_update().values_list("pk", flat=True)[:10_000])
         ).delete()
 
 
 def end_sessions(user: User) -> None:
-    """Also any sign-in that waits for its second factor, and any link not yet used."""
+    """End the user's sessions and pending sign-ins, and invalidate their unused links."""
     User.objects.filter(pk=user.pk).update(session_epoch=F("session_epoch") + 1)
     user.refresh_from_db(fields=["session_epoch"])
     SignInLink.objects.filter(user=user).delete()

@@ -1,4 +1,7 @@
-"""Secrets are checked as a form is cleaned, outside the action's transaction, so that failures are kept."""
+"""Forms for signing in and for a user's own account.
+
+Passwords and codes are checked during cleaning, outside the action's transaction, so failures stay counted.
+"""
 
 from typing import Any
 
@@ -45,7 +48,7 @@ class EmailForm(Form):
 
 
 class AccountForm(Form):
-    """Has only the fields for what its user has: a password, a second factor, both or neither."""
+    """A form that drops its password or code field if the user has no password or second factor."""
 
     def __init__(self, *args: Any, user: User, request: HttpRequest, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

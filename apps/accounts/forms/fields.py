@@ -1,3 +1,5 @@
+"""Form fields for an email address, a password and a second-factor code."""
+
 from django import forms
 
 from apps.core.api import fields

@@ -1,3 +1,5 @@
+"""Forms of the staff console's People pages."""
+
 from django import forms
 
 from apps.accounts.forms.fields import email_field
@@ -23,7 +25,7 @@ class RoleForm(Form):
 
 
 class ChangeRoleForm(EditForm, RoleForm):
-    pass
+    """A RoleForm that is refused if the role has changed since the page was opened."""
 
 
 class AppointStaffForm(RoleForm):
@@ -36,6 +38,8 @@ class FindAccountForm(Form):
 
 
 class ReasonForm(Form):
+    """Asks staff how they checked a user's identity, for the audit log."""
+
     reason = LongTextField(
         label="How did you check who is asking?",
         help_text="This goes in the audit log.",

@@ -1,4 +1,4 @@
-"""The bases of pages for someone who has signed in."""
+"""Base views for signed-in users and for staff."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from apps.core.problems import Forbidden
 
 
 class UserView(PageView):
-    """Belongs to the account, not to any one organisation."""
+    """A page for a signed-in user that does not belong to an organisation."""
 
     caller: UserCaller
 
@@ -19,8 +19,10 @@ class UserView(PageView):
 
 
 class StaffView(PageView):
+    """A page of the staff console. It needs a staff role and a second factor from the last 12 hours."""
+
     permission: str | None = StaffPermission.READ
-    # A page that forgets to name one is for administrators.
+    # The strictest default, in case a subclass forgets to set it.
     post_permission: str | None = StaffPermission.ADMINISTER
     caller: StaffCaller
 

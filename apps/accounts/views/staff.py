@@ -1,8 +1,9 @@
-"""The console's People desk: staff, their tokens, and help with anyone's account."""
+"""The staff console's People pages: staff, their tokens, and account recovery."""
 
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.urls import reverse
 from django.utils.functional import cached_property
 
 from apps.accounts import access, mailbox_trust
@@ -13,8 +14,6 @@ from apps.accounts.roles import StaffPermission
 from apps.accounts.views.base import StaffView
 from apps.core.pages.forms import Form
 from apps.core.pages.views import FormPageView
-
-DESK = "/staff/people"
 
 
 class PeopleView(StaffView):
@@ -27,7 +26,7 @@ class PeopleView(StaffView):
         form = staff_forms.FindAccountForm(request.GET if "account" in request.GET else None)
         if form.is_valid():
             if user := access.find_user_by_email(self.caller, form.cleaned_data["account"]):
-                return self.redirect_to(f"{DESK}/{user.uuid}")
+                return self.redirect_to(reverse("staff:person", args=[user.uuid]))
             form.add_error("account", "No account has that address.")
         return self.render_page(form=form)
 
@@ -39,7 +38,9 @@ class AppointStaffView(StaffView, FormPageView):
 
     def form_valid(self, form: staff_forms.AppointStaffForm) -> HttpResponse:
         user = administration.appoint_staff(self.caller, **form.cleaned_data)
-        return self.redirect_to(DESK, f"{user.email} is now staff. We have emailed them how to get in.")
+        return self.redirect_to(
+            reverse("staff:people"), f"{user.email} is now staff. We have emailed them how to get in."
+        )
 
 
 class PersonView(StaffView):
@@ -51,25 +52,24 @@ class PersonView(StaffView):
         return access.get_user(self.caller, self.kwargs["person"])
 
     @property
-    def address(self) -> str:
-        return f"{DESK}/{self.person.uuid}"
+    def person_url(self) -> str:
+        return reverse("staff:person", args=[self.person.uuid])
 
     def get_context_data(self) -> dict[str, Any]:
         person = self.person
         return {
             "person": person,
-            "address": self.address,
             "factor": access.find_second_factor(person),
             "tokens": access.list_staff_tokens(person),
-            "doubt": mailbox_trust.find_distrust_reason(person),
+            "distrust_reason": mailbox_trust.find_distrust_reason(person),
             "recovery_allowed": mailbox_trust.is_recovery_allowed_by_staff(person),
             "mailbox_waived": mailbox_trust.is_proof_waived(person),
-            "may_help": access.can_recover_account(self.caller, person),
+            "can_recover": access.can_recover_account(self.caller, person),
         }
 
 
 class PersonFormView(PersonView, FormPageView):
-    """Says what will happen to the person, and then does it."""
+    """The base of pages that confirm an action on one user, and then run it."""
 
     permission = StaffPermission.ADMINISTER
     audited = False
@@ -84,7 +84,7 @@ class ChangeRoleView(PersonFormView):
 
     def form_valid(self, form: staff_forms.ChangeRoleForm) -> HttpResponse:
         administration.change_staff_role(self.caller, self.person, form.cleaned_data["role"])
-        return self.redirect_to(self.address, "The role is changed.")
+        return self.redirect_to(self.person_url, "The role is changed.")
 
 
 class DismissStaffView(PersonFormView):
@@ -93,8 +93,8 @@ class DismissStaffView(PersonFormView):
     def form_valid(self, form: Form) -> HttpResponse:
         administration.dismiss_staff(self.caller, self.person)
         if self.person == self.caller.user:
-            return self.redirect_to("/account")
-        return self.redirect_to(DESK, f"{self.person.email} is no longer staff.")
+            return self.redirect_to(reverse("account"))
+        return self.redirect_to(reverse("staff:people"), f"{self.person.email} is no longer staff.")
 
 
 class IssueTokenView(PersonFormView):
@@ -119,7 +119,7 @@ class RevokeTokenView(PersonFormView):
         administration.revoke_staff_token(
             self.caller, access.get_staff_token(self.person, self.kwargs["token"])
         )
-        return self.redirect_to(self.address, "The token is revoked.")
+        return self.redirect_to(self.person_url, "The token is revoked.")
 
 
 class AllowRecoveryView(PersonFormView):
@@ -129,7 +129,7 @@ class AllowRecoveryView(PersonFormView):
 
     def form_valid(self, form: staff_forms.ReasonForm) -> HttpResponse:
         administration.allow_recovery(self.caller, self.person, form.cleaned_data["reason"])
-        return self.redirect_to(self.address, "We have emailed them how to get in.")
+        return self.redirect_to(self.person_url, "We have emailed them how to get in.")
 
 
 class WaiveMailboxView(PersonFormView):
@@ -139,7 +139,9 @@ class WaiveMailboxView(PersonFormView):
 
     def form_valid(self, form: staff_forms.ReasonForm) -> HttpResponse:
         administration.waive_mailbox_proof(self.caller, self.person, form.cleaned_data["reason"])
-        return self.redirect_to(self.address, "For 24 hours they can make one change without their mailbox.")
+        return self.redirect_to(
+            self.person_url, "For 24 hours they can make one change without their mailbox."
+        )
 
 
 class ResetSecondFactorView(PersonFormView):
@@ -149,4 +151,4 @@ class ResetSecondFactorView(PersonFormView):
 
     def form_valid(self, form: staff_forms.ReasonForm) -> HttpResponse:
         administration.reset_second_factor(self.caller, self.person, form.cleaned_data["reason"])
-        return self.redirect_to(self.address, "Their second factor is removed.")
+        return self.redirect_to(self.person_url, "Their second factor is removed.")

@@ -1,3 +1,5 @@
+"""The staff console's forms for crawler classes, fleet tokens and signing keys."""
+
 import re
 from typing import Any
 
@@ -11,14 +13,14 @@ from apps.crawlers.models import CrawlerClass
 from ucap.keys import PrivateKey
 from ucap.wire import AgentForm, Platform
 
-# Room for the most domains that a class may have, each of the greatest length.
+# Enough for the most domains that a class may have, each of the maximum length.
 MAX_PLATFORMS_LENGTH = 200_000
 
 _TWO_ROWS = forms.Textarea({"rows": 2})
 
 
 class ProfileForm(EditForm):
-    """All that the bot page says of a class. Its fields are those of `profiles.FIELDS`."""
+    """Edits what the bot page says about a class. It has the fields in `profiles.FIELD_CLEANERS`."""
 
     purpose = LongTextField(label="Why it crawls", required=False, widget=_TWO_ROWS)
     fetches = LongTextField(label="What it requests", required=False, widget=_TWO_ROWS)
@@ -83,7 +85,7 @@ class ProfileForm(EditForm):
 
     @property
     def profile(self) -> dict[str, Any]:
-        """A new class that names no robots.txt token gets one by default."""
+        """The cleaned profile fields. An empty robots.txt token is left out, so that it gets a default."""
         given = {name: value for name, value in self.cleaned_data.items() if name in profiles.FIELD_CLEANERS}
         return {name: value for name, value in given.items() if value or name != "robots_token"}
 

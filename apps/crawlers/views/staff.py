@@ -1,19 +1,19 @@
-"""The staff's desk for crawler classes, fleet tokens and signing keys."""
+"""The staff console's pages for crawler classes, fleet tokens and signing keys."""
 
 from typing import Any
 
 from django.core.files.uploadhandler import MemoryFileUploadHandler
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.urls import reverse
 from django.utils.decorators import method_decorator
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
 from apps.accounts.roles import StaffPermission
 from apps.accounts.views.base import StaffView
 from apps.core.pages.views import FormPageView
-from apps.crawlers import access, console, profiles
+from apps.crawlers import access, profiles
+from apps.crawlers.actions import staff as staff_actions
 from apps.crawlers.forms import staff as staff_forms
-
-DESK = "/staff/crawlers"
 
 
 class CrawlersView(StaffView):
@@ -36,9 +36,9 @@ class CrawlersView(StaffView):
 
 
 class ConfigurationView(StaffView, FormPageView):
-    """For administrators who have just given their second factor.
+    """The base of forms that need an administrator who has just entered their second factor.
 
-    It is asked before the form is shown as well, so that nobody chooses a file only to lose it.
+    A GET requires it too, so that nobody chooses a file and then loses it to the redirect.
     """
 
     permission = StaffPermission.ADMINISTER
@@ -59,11 +59,13 @@ class NewClassView(ConfigurationView):
     form_class = staff_forms.NewClassForm
 
     def form_valid(self, form: staff_forms.NewClassForm) -> HttpResponse:
-        wanted = form.cleaned_data
-        added = console.add_crawler_class(
-            self.caller, wanted["name"], covered=wanted["covered"], **form.profile
+        data = form.cleaned_data
+        added = staff_actions.add_crawler_class(
+            self.caller, data["name"], covered=data["covered"], **form.profile
         )
-        return self.redirect_to(f"{DESK}/classes/{added.name}/token", f"The class {added.name} is added.")
+        return self.redirect_to(
+            reverse("staff:crawler_class_token", args=[added.name]), f"The class {added.name} is added."
+        )
 
 
 class CrawlerClassView(ConfigurationView):
@@ -80,15 +82,18 @@ class ChangeClassView(CrawlerClassView):
 
     def get_context_data(self) -> dict[str, Any]:
         context = super().get_context_data()
-        twins = profiles.list_conflicting_classes(
+        conflicts = profiles.list_conflicting_classes(
             context["crawler_class"], access.list_crawler_classes(self.caller)
         )
-        return context | {"twins": twins}
+        return context | {"conflicts": conflicts}
 
     def form_valid(self, form: staff_forms.ProfileForm) -> HttpResponse:
-        console.change_crawler_class(self.caller, self.get_context_data()["crawler_class"], **form.profile)
+        staff_actions.change_crawler_class(
+            self.caller, self.get_context_data()["crawler_class"], **form.profile
+        )
         return self.redirect_to(
-            DESK, "Saved. The bot page says so now, and instances follow at their next sync."
+            reverse("staff:crawlers"),
+            "Saved. The bot page says so now, and instances follow at their next sync.",
         )
 
 
@@ -96,7 +101,7 @@ class IssueTokenView(CrawlerClassView):
     template_name = "staff/crawlers/token.html"
 
     def form_valid(self, form: Any) -> HttpResponse:
-        token, secret = console.issue_fleet_token(self.caller, self.get_context_data()["crawler_class"])
+        token, secret = staff_actions.issue_fleet_token(self.caller, self.get_context_data()["crawler_class"])
         return self.render_page(token=token, secret=secret)
 
 
@@ -110,24 +115,28 @@ class RevokeTokenView(ConfigurationView):
 
     def form_valid(self, form: staff_forms.RevocationForm) -> HttpResponse:
         leaked = form.cleaned_data["leaked"]
-        console.revoke_fleet_token(self.caller, self.get_context_data()["token"], leaked=leaked)
-        return self.redirect_to(DESK, "Revoked, and the signing key is replaced." if leaked else "Revoked.")
+        staff_actions.revoke_fleet_token(self.caller, self.get_context_data()["token"], leaked=leaked)
+        return self.redirect_to(
+            reverse("staff:crawlers"), "Revoked, and the signing key is replaced." if leaked else "Revoked."
+        )
 
 
 class RotateKeyView(ConfigurationView):
     template_name = "staff/crawlers/rotate.html"
 
     def form_valid(self, form: Any) -> HttpResponse:
-        console.rotate_key(self.caller)
-        return self.redirect_to(DESK, "The new key is published, and signs in two days.")
+        staff_actions.rotate_key(self.caller)
+        return self.redirect_to(reverse("staff:crawlers"), "The new key is published, and signs in two days.")
 
 
 class ReplaceKeysView(ConfigurationView):
     template_name = "staff/crawlers/replace.html"
 
     def form_valid(self, form: Any) -> HttpResponse:
-        console.replace_keys(self.caller)
-        return self.redirect_to(DESK, "Every earlier key is withdrawn, and a new one signs.")
+        staff_actions.replace_keys(self.caller)
+        return self.redirect_to(
+            reverse("staff:crawlers"), "Every earlier key is withdrawn, and a new one signs."
+        )
 
 
 class ImportKeyView(ConfigurationView):
@@ -141,5 +150,5 @@ class ImportKeyView(ConfigurationView):
         return csrf_protect(super().dispatch)(request, *args, **kwargs)
 
     def form_valid(self, form: staff_forms.KeyImportForm) -> HttpResponse:
-        console.import_key(self.caller, form.cleaned_data["file"], at_once=form.cleaned_data["at_once"])
-        return self.redirect_to(DESK, "The key is published.")
+        staff_actions.import_key(self.caller, form.cleaned_data["file"], at_once=form.cleaned_data["at_once"])
+        return self.redirect_to(reverse("staff:crawlers"), "The key is published.")

@@ -1,3 +1,5 @@
+"""Serializers and fields of the webhook endpoints."""
+
 from contextlib import suppress
 from ipaddress import ip_address
 from typing import Any
@@ -16,7 +18,7 @@ MAX_URL_LENGTH = 2000
 
 
 class ReceiverURLField(serializers.CharField):
-    """Refuses early what could never be sent to. The fetcher checks the address at each try."""
+    """An https URL that is not obviously private. The fetcher checks the address again at each send."""
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(max_length=MAX_URL_LENGTH, **kwargs)

@@ -1,12 +1,14 @@
+"""The site API's webhook endpoints."""
+
 from typing import Any
 from uuid import UUID
 
-from django.conf import settings
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.core.api.pagination import PageQuerySerializer, page_serializer, paginate
+from apps.core.http.urls import absolute_url
 from apps.tenants.api.base import SiteEndpoint
 from apps.webhooks import access, actions
 from apps.webhooks.api.serializers import (
@@ -36,7 +38,7 @@ class WebhookListEndpoint(SiteEndpoint):
         Needs any `:write` permission.
         """
         webhook, secret = actions.add_webhook(self.caller, **self.get_validated_data(NewWebhookSerializer))
-        location = f"{settings.SITE_API_URL}/webhooks/{webhook.uuid}"
+        location = absolute_url("site_api:webhook", webhook.uuid)
         return Response(_with_secret(webhook, secret), 201, headers={"Location": location})
 
 

@@ -1,3 +1,5 @@
+"""The form for adding a webhook."""
+
 from django import forms
 
 from apps.core.pages.forms import ApiField, Form

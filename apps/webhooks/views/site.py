@@ -1,3 +1,5 @@
+"""An organisation's pages for mail preferences and webhooks."""
+
 from typing import Any
 
 import msgspec
@@ -17,9 +19,11 @@ from apps.webhooks.models import DELIVERY_RETENTION, Delivery, Pause, Webhook
 
 
 class NotificationsView(SitePage, FormPageView):
+    """Shows the member's mail preferences and the webhooks that they may see."""
+
     template_name = "site/notifications/index.html"
     form_class = MailPreferencesForm
-    # Each member's mail is their own affair.
+    # Any member may change their own mail topics.
     post_permission = None
 
     def get_form_kwargs(self) -> dict[str, Any]:
@@ -35,6 +39,8 @@ class NotificationsView(SitePage, FormPageView):
 
 
 class WebhookFormView(SitePage, FormPageView):
+    """The base of the pages about one webhook."""
+
     permission = post_permission = pauses.PERMISSION
 
     @cached_property
@@ -43,12 +49,12 @@ class WebhookFormView(SitePage, FormPageView):
 
     @property
     def detail_url(self) -> str:
-        return f"{self.home}settings/webhooks/{self.webhook.uuid}"
+        return self.site_url("webhook", self.webhook.uuid)
 
     def get_context_data(self) -> dict[str, Any]:
-        return {"webhook": self.webhook, "here": self.detail_url, "days": DELIVERY_RETENTION.days}
+        return {"webhook": self.webhook, "days": DELIVERY_RETENTION.days}
 
-    def show_secret(self, secret: str, *, replaced: bool) -> HttpResponse:
+    def render_secret(self, secret: str, *, replaced: bool) -> HttpResponse:
         self.template_name = "site/notifications/secret.html"
         return self.render_page(secret=secret, replaced=replaced)
 
@@ -63,7 +69,7 @@ class NewWebhookView(WebhookFormView):
     def form_valid(self, form: WebhookForm) -> HttpResponse:
         webhook, secret = actions.add_webhook(self.caller, **form.cleaned_data)
         self.kwargs["webhook"] = webhook.uuid
-        return self.show_secret(secret, replaced=False)
+        return self.render_secret(secret, replaced=False)
 
 
 class WebhookDetailView(WebhookFormView):
@@ -91,7 +97,7 @@ class ReplaceSecretView(WebhookFormView):
         action = (
             actions.take_over_webhook if self.webhook.paused == Pause.ACCESS_ENDED else actions.replace_secret
         )
-        return self.show_secret(action(self.caller, self.webhook), replaced=True)
+        return self.render_secret(action(self.caller, self.webhook), replaced=True)
 
 
 class RemoveWebhookView(WebhookFormView):
@@ -99,7 +105,7 @@ class RemoveWebhookView(WebhookFormView):
 
     def form_valid(self, form: Form) -> HttpResponse:
         actions.remove_webhook(self.caller, self.webhook)
-        return self.redirect_to(f"{self.home}settings/notifications", "The webhook is removed.")
+        return self.redirect_to(self.site_url("notifications"), "The webhook is removed.")
 
 
 class DeliveryDetailView(WebhookFormView):

@@ -1,3 +1,5 @@
+"""The `ucap-portal staff` command."""
+
 from typing import Any
 
 from django.core.management import CommandError, CommandParser
@@ -30,15 +32,15 @@ class Command(PortalCommand):
         self.link(email)
 
     def link(self, email: str, **options: Any) -> None:
-        link, url = staff.issue_sign_in_link(COMMAND_LINE, _staff(email))
+        link, url = staff.issue_sign_in_link(COMMAND_LINE, _get_staff_user(email))
         self.stdout.write(f"One-time sign-in link, valid until {link.expires_at:%Y-%m-%d %H:%M} UTC:\n{url}")
 
     def reset_second_factor(self, email: str, **options: Any) -> None:
-        second_factors.delete_second_factor(COMMAND_LINE, _staff(email))
+        second_factors.delete_second_factor(COMMAND_LINE, _get_staff_user(email))
         self.stdout.write(f"{email} will set up a new second factor at their next sign-in.")
 
     def token(self, email: str, **options: Any) -> None:
-        token, secret = staff.issue_staff_token(COMMAND_LINE, _staff(email))
+        token, secret = staff.issue_staff_token(COMMAND_LINE, _get_staff_user(email))
         if token.pauses_at:
             self.stdout.write(
                 f"It pauses if {email} goes {TOKEN_SIGN_ON_WINDOW.days} days without single sign-on."
@@ -48,16 +50,16 @@ class Command(PortalCommand):
         )
 
     def remove(self, email: str, **options: Any) -> None:
-        staff.remove_staff(COMMAND_LINE, _staff(email))
+        staff.remove_staff(COMMAND_LINE, _get_staff_user(email))
         self.stdout.write(f"{email} is no longer staff.")
 
 
 def email_address(text: str) -> str:
-    """Named for argparse, which says "invalid email_address value"."""
+    """Normalise an address. argparse shows this function's name: "invalid email_address value"."""
     return canonical_email(text)
 
 
-def _staff(email: str) -> User:
+def _get_staff_user(email: str) -> User:
     user = list_staff_with(StaffPermission.READ).filter(email=email).first()
     if user is None:
         raise CommandError(f"{email} is not staff. Add them with `ucap-portal staff add`.")

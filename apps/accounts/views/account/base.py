@@ -1,4 +1,8 @@
+"""The base view of the forms on a user's own account."""
+
 from typing import Any
+
+from django.urls import reverse
 
 from apps.accounts.forms.account import AccountForm
 from apps.accounts.sign_in import is_local_path
@@ -7,6 +11,8 @@ from apps.core.pages.views import FormPageView
 
 
 class AccountFormView(UserView, FormPageView):
+    """A form that never saves drafts, because it may hold a password or a code."""
+
     saves_drafts = False
 
     def get_form_kwargs(self) -> dict[str, Any]:
@@ -15,5 +21,6 @@ class AccountFormView(UserView, FormPageView):
 
     @property
     def next_path(self) -> str:
+        """The `next` parameter if it is a local path, or else the account's overview."""
         path = self.request.GET.get("next", "")
-        return path if is_local_path(path) else "/account"
+        return path if is_local_path(path) else reverse("account")

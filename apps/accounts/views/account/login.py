@@ -1,4 +1,4 @@
-"""Signing up, in and out."""
+"""Pages for signing up, signing in and resetting a password."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +10,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.shortcuts import render
 from django.template.response import TemplateResponse
+from django.urls import reverse
 
 from apps.accounts import sessions
 from apps.accounts.actions import passwords, staff
@@ -25,7 +26,7 @@ ONLY_TO_AN_ACCOUNT = "link_only_to_an_account"
 
 
 class AllauthWrapperView(PageView):
-    """Gives a view of allauth's the limits and error pages that every page has."""
+    """Wraps an allauth view, so that it gets the same rate limits and error pages as our own."""
 
     view: Callable[..., HttpResponseBase] | None = None
 
@@ -48,8 +49,8 @@ class SignInView(allauth.LoginView):  # type: ignore[misc]
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         if sessions.needs_sign_on(request):
-            # Not a redirect: after a form, the policy's form-action would stop one to the provider.
-            url = self.passthrough_next_url("/account/sso")
+            # After a form is posted, the CSP's form-action would block a redirect to the provider.
+            url = self.passthrough_next_url(reverse("account_sso"))
             response = render(request, "account/sign_on.html", {"url": url})
             response["Refresh"] = f"0; url={url}"
             return response
@@ -61,7 +62,7 @@ class SignInView(allauth.LoginView):  # type: ignore[misc]
 
 
 class RequestLinkView(allauth.PasswordResetView):  # type: ignore[misc]
-    """Both sign-up and reset: the link confirms the mailbox, and its page takes the password."""
+    """Mails a link to choose a password. It serves both sign-up and password reset."""
 
     form_class = account.EmailForm
 
@@ -82,7 +83,7 @@ class RequestLinkView(allauth.PasswordResetView):  # type: ignore[misc]
         if not self.request.user.is_authenticated:
             # The address may be a bystander's, and is of no use once the link has expired.
             self.request.session.set_expiry(settings.PASSWORD_RESET_TIMEOUT)
-        return HttpResponseRedirect(self.passthrough_next_url("/account/check-email/"), status=303)
+        return HttpResponseRedirect(self.passthrough_next_url(reverse("account_check_email")), status=303)
 
 
 class LinkSentView(PageView):
@@ -91,12 +92,12 @@ class LinkSentView(PageView):
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         session = request.session
         if SENT_TO not in session:
-            return self.redirect_to("/account/password/reset/")
+            return self.redirect_to(reverse("account_reset_password"))
         return self.render_page(email=session[SENT_TO], only_to_an_account=session.get(ONLY_TO_AN_ACCOUNT))
 
 
 class ChoosePasswordView(allauth.PasswordResetFromKeyView):  # type: ignore[misc]
-    """Takes any second factor along with the password, so that a mailbox alone changes nothing."""
+    """Sets a password from a mailed link. It takes any second factor too, so a mailbox is not enough."""
 
     def get_form(self, form_class: None = None) -> account.ChoosePasswordForm | None:
         data = self.request.POST if self.request.method == "POST" else None
@@ -114,18 +115,18 @@ class ChoosePasswordView(allauth.PasswordResetFromKeyView):  # type: ignore[misc
 
 
 class SignInCodeView(PageView):
-    """Nobody is signed in yet: allauth holds the sign-in, for 15 minutes at most."""
+    """Asks for the second factor of a pending sign-in, which allauth keeps for at most 15 minutes."""
 
     template_name = "account/code.html"
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         stage = LoginStageController.enter(request, SecondFactorStage.key)
         if stage is None:
-            return self.redirect_to(str(settings.LOGIN_URL))
+            return self.redirect_to(reverse("account_login"))
         data = request.POST if request.method == "POST" else None
         form = account.CodeForm(data, user=stage.login.user, request=request)
         if form.is_valid():
-            response: HttpResponse = stage.passed()
+            response: HttpResponse = stage.complete()
             return response
         return self.render_page(400 if form.errors else 200, form=form)
 
@@ -133,7 +134,7 @@ class SignInCodeView(PageView):
 
 
 class StaffLinkView(PageView):
-    """Opening the link does not use it up, because scanners and chat previews open links too."""
+    """Signs staff in by a one-time link. Only a POST uses it up, because scanners and previews open links."""
 
     template_name = "account/staff_link.html"
 

@@ -4,6 +4,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
+from django.urls import reverse
 
 from apps.accounts import sessions
 from apps.accounts.actions import mailbox_codes
@@ -18,11 +19,11 @@ SENT_CODE = "sent_code"
 
 def redirect_to_mailbox_proof(request: HttpRequest) -> HttpResponse:
     query = urlencode({"next": request.get_full_path()})
-    return HttpResponseRedirect(f"/account/mailbox?{query}", status=303)
+    return HttpResponseRedirect(f"{reverse('account_mailbox')}?{query}", status=303)
 
 
 class MailedCodeView(PageView):
-    """Has one form that sends a code, and then another that takes it."""
+    """The base of pages with one form that mails a code and another that checks it."""
 
     saves_drafts = False
     purpose: str
@@ -31,7 +32,8 @@ class MailedCodeView(PageView):
     def recipient(self) -> User:
         raise NotImplementedError
 
-    def proved(self) -> HttpResponse:
+    def code_valid(self) -> HttpResponse:
+        """Return the response to a correct code."""
         raise NotImplementedError
 
     def get_context_data(self) -> dict[str, Any]:
@@ -47,23 +49,25 @@ class MailedCodeView(PageView):
 
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         if "code" in request.POST:
-            return self.submit_form(account.MailedCodeForm(request.POST), self._check)
-        return self.submit_form(Form(request.POST), self._send, "send_form")
+            return self.submit_form(account.MailedCodeForm(request.POST), self._verify_code)
+        return self.submit_form(Form(request.POST), self._send_code, "send_form")
 
-    def _send(self, form: Form) -> HttpResponse:
+    def _send_code(self, form: Form) -> HttpResponse:
         self.request.session[SENT_CODE] = mailbox_codes.send_mailbox_code(self.recipient, self.purpose)
         return self.redirect_to(
             self.request.get_full_path(), f"We have sent a code to {self.recipient.email}."
         )
 
-    def _check(self, form: account.MailedCodeForm) -> HttpResponse:
+    def _verify_code(self, form: account.MailedCodeForm) -> HttpResponse:
         session = self.request.session
         mailbox_codes.verify_mailbox_code(self.recipient, session.get(SENT_CODE), form.cleaned_data["code"])
         del session[SENT_CODE]
-        return self.proved()
+        return self.code_valid()
 
 
 class ProveMailboxView(MailedCodeView, AccountFormView):
+    """Confirms that a signed-in user can read their mailbox."""
+
     template_name = "account/mailbox.html"
     purpose = "set up a second factor, or to change your address"
 
@@ -74,7 +78,7 @@ class ProveMailboxView(MailedCodeView, AccountFormView):
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         return self.render_page() if self.caller.lacks_mailbox_proof() else self.redirect_to(self.next_path)
 
-    def proved(self) -> HttpResponse:
+    def code_valid(self) -> HttpResponse:
         # A copy of the old cookie must not gain what the code has just unlocked.
         self.request.session.cycle_key()
         sessions.record_mailbox_proof(self.request)

@@ -1,10 +1,10 @@
-"""A person's own account."""
+"""Pages on which a user manages their own account."""
 
 from typing import Any
 
-from django.conf import settings
 from django.contrib.auth import logout
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.urls import reverse
 
 from apps.accounts import access, mailbox_trust, sessions
 from apps.accounts.actions import deletion, email_changes, passwords, users
@@ -15,21 +15,23 @@ from apps.core.pages.forms import Form
 
 
 class OverviewView(AccountFormView):
+    """Shows the account. A POST signs out every other browser."""
+
     template_name = "account/overview.html"
 
     def get_context_data(self) -> dict[str, Any]:
         user = self.caller.user
-        in_doubt = not (user.uses_single_sign_on or mailbox_trust.can_recover_by_email(user))
-        return {"factor": access.find_second_factor(user), "in_doubt": in_doubt}
+        recovery_refused = not (user.uses_single_sign_on or mailbox_trust.can_recover_by_email(user))
+        return {"factor": access.find_second_factor(user), "recovery_refused": recovery_refused}
 
     def form_valid(self, form: Form) -> HttpResponse:
         users.sign_out_everywhere(self.caller.actor, self.caller.user)
         sessions.keep_signed_in(self.request)
-        return self.redirect_to("/account", "You are signed out of every other browser.")
+        return self.redirect_to(reverse("account"), "You are signed out of every other browser.")
 
 
 class SensitiveFormView(AccountFormView):
-    """Asks for any second factor first, so that nobody types a password twice."""
+    """Asks for any second factor before showing the form, so that nobody has to type a password twice."""
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         self.caller.require_any_second_factor()
@@ -45,7 +47,7 @@ class ChangePasswordView(SensitiveFormView):
         passwords.set_password(self.caller.actor, self.caller.user, form.cleaned_data["password"])
         sessions.keep_signed_in(self.request)
         return self.redirect_to(
-            "/account", "Your password is set. You are signed out of every other browser."
+            reverse("account"), "Your password is set. You are signed out of every other browser."
         )
 
 
@@ -63,7 +65,7 @@ class ChangeEmailView(SensitiveFormView):
         email = form.cleaned_data["email"]
         email_changes.request_email_change(self.caller, email)
         return self.redirect_to(
-            "/account", f"Open the link that we have sent to {email}. It works for 2 hours."
+            reverse("account"), f"Open the link that we have sent to {email}. It works for 2 hours."
         )
 
 
@@ -77,7 +79,7 @@ class ConfirmEmailView(AccountFormView):
         email_changes.change_email(self.caller, self.request.GET.get("token", ""))
         sessions.keep_signed_in(self.request)
         sessions.record_mailbox_proof(self.request)
-        return self.redirect_to("/account", "Your email address is changed.")
+        return self.redirect_to(reverse("account"), "Your email address is changed.")
 
 
 class DeleteAccountView(SensitiveFormView):
@@ -87,4 +89,4 @@ class DeleteAccountView(SensitiveFormView):
     def form_valid(self, form: account.PasswordForm) -> HttpResponse:
         deletion.delete_account(self.caller)
         logout(self.request)
-        return self.redirect_to(str(settings.LOGIN_URL), "Your account is deleted.")
+        return self.redirect_to(reverse("account_login"), "Your account is deleted.")

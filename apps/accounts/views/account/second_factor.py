@@ -1,4 +1,4 @@
-"""Giving the second factor again, setting it up, and changing it."""
+"""Pages for entering, setting up and changing a second factor."""
 
 import secrets
 from base64 import b32encode
@@ -9,6 +9,7 @@ import segno
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
+from django.urls import reverse
 from django.utils.crypto import salted_hmac
 
 from apps.accounts import access, sessions
@@ -20,7 +21,7 @@ from apps.core.pages.forms import Form
 from apps.core.problems import require_found
 
 NEW_KEY_SEED = "new_key_seed"
-# As RFC 4226 recommends.
+# RFC 4226 recommends this length.
 KEY_BYTES = 20
 
 
@@ -37,7 +38,7 @@ class SetUpView(AccountFormView):
             "uri": uri,
             "qr": segno.make_qr(uri).svg_inline(omitsize=True, svgclass="qr", lineclass=None, light="#fff"),
             "replacing": self.caller.user.has_second_factor,
-            "interrupted": self.next_path != "/account",
+            "interrupted": self.next_path != reverse("account"),
         }
 
     def form_valid(self, form: Any) -> HttpResponse:
@@ -45,19 +46,19 @@ class SetUpView(AccountFormView):
         del self.request.session[NEW_KEY_SEED]
         sessions.keep_signed_in(self.request)
         sessions.record_second_factor(self.request)
-        return _show_codes(self, codes)
+        return _render_recovery_codes(self, codes)
 
     def get_retry_url(self) -> str:
-        return "/account/second-factor/recovery-codes"
+        return reverse("account_second_factor_recovery_codes")
 
     def _new_key(self) -> bytes:
-        """Belongs to this session, which holds only a seed, since sessions are not encrypted."""
+        """Derive the new key from a seed in the session. Sessions are not encrypted, so none holds a key."""
         seed = self.request.session.setdefault(NEW_KEY_SEED, secrets.token_hex())
         return salted_hmac("ucap.totp", seed, algorithm="sha256").digest()[:KEY_BYTES]
 
 
 class SecondFactorView(SetUpView):
-    """Where any page sends someone whose second factor it needs."""
+    """Asks for the second factor, or has the user set one up. Pages that need it redirect here."""
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         user = self.caller.user
@@ -67,7 +68,7 @@ class SecondFactorView(SetUpView):
                 return self.redirect_to(self.next_path)
             code = account.CodeForm(data, user=user, request=request)
             if not code.is_valid():
-                return self._question("account/code.html", code)
+                return self._render_form("account/code.html", code)
             # A copy of the old cookie must not gain what the code has just unlocked.
             request.session.cycle_key()
             sessions.record_second_factor(request)
@@ -80,19 +81,19 @@ class SecondFactorView(SetUpView):
         sent = data if data and "current_password" in data and user.uses_password else None
         password = account.PasswordForm(sent, user=user, request=request)
         if not password.is_valid():
-            return self._question("account/reauthenticate.html", password)
+            return self._render_form("account/reauthenticate.html", password)
         request.session.cycle_key()
         sessions.record_authentication(request)
         return self.redirect_to(request.get_full_path())
 
     post = get  # type: ignore[assignment]
 
-    def _question(self, template: str, form: Form) -> HttpResponse:
+    def _render_form(self, template: str, form: Form) -> HttpResponse:
         return render(self.request, template, {"form": form}, status=400 if form.errors else 200)
 
 
 class RequireSecondFactorView(AccountFormView):
-    """For someone who has a second factor, and has just given it."""
+    """The base of pages for a user who has a second factor and has just entered it."""
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         self._require_factor()
@@ -108,7 +109,7 @@ class RequireSecondFactorView(AccountFormView):
 
 
 class ReplaceView(RequireSecondFactorView, SetUpView):
-    pass
+    """Moves the second factor to another authenticator app."""
 
 
 class NewRecoveryCodesView(RequireSecondFactorView):
@@ -116,7 +117,7 @@ class NewRecoveryCodesView(RequireSecondFactorView):
 
     def form_valid(self, form: Form) -> HttpResponse:
         codes = second_factors.replace_recovery_codes(self.caller)
-        return _show_codes(self, codes)
+        return _render_recovery_codes(self, codes)
 
 
 class RemoveView(RequireSecondFactorView):
@@ -126,9 +127,9 @@ class RemoveView(RequireSecondFactorView):
         second_factors.remove_own_second_factor(self.caller)
         sessions.keep_signed_in(self.request)
         del self.request.session[sessions.SECOND_FACTOR_AT]
-        return self.redirect_to("/account", "Your second factor is removed.")
+        return self.redirect_to(reverse("account"), "Your second factor is removed.")
 
 
-def _show_codes(page: AccountFormView, codes: list[str]) -> HttpResponse:
+def _render_recovery_codes(page: AccountFormView, codes: list[str]) -> HttpResponse:
     context = {"codes": "\n".join(codes), "next": page.next_path}
     return render(page.request, "account/recovery_codes.html", context)

@@ -1,3 +1,5 @@
+"""Pages for staff's single sign-on."""
+
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +22,8 @@ logger = logging.getLogger(__name__)
 
 
 class StartView(PageView):
+    """Redirects to the identity provider."""
+
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         with _provider_request(self):
             response: HttpResponse = oidc.Provider(request).redirect(
@@ -29,6 +33,8 @@ class StartView(PageView):
 
 
 class CallbackView(PageView):
+    """Handles the identity provider's redirect back to the portal."""
+
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         with _provider_request(self):
             view = OAuth2CallbackView.adapter_view(oidc.Client(request, oidc.PROVIDER_ID))
@@ -50,13 +56,14 @@ class ConfirmEmailView(MailedCodeView):
             return user
         raise Forbidden("No single sign-on is waiting for a code. Start again from Sign in.")
 
-    def proved(self) -> HttpResponse:
+    def code_valid(self) -> HttpResponse:
         user, pending = self.recipient, self.request.session.pop(oidc.UNVERIFIED)
         return sign_in(self.request, user, pending["next"], method="oidc", oidc_identity=pending["identity"])
 
 
 @contextmanager
 def _provider_request(page: PageView) -> Iterator[None]:
+    """Rate-limit a call to the identity provider, and turn a failed one into a 503."""
     limits.enforce(limits.SIGN_INS_PER_IP, page.caller.rate_limit_key)
     try:
         yield

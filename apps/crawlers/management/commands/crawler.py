@@ -1,3 +1,5 @@
+"""The `ucap-portal crawler` command."""
+
 from argparse import SUPPRESS, BooleanOptionalAction
 from typing import Any
 from uuid import UUID
@@ -32,26 +34,26 @@ class Command(PortalCommand):
 
     @transaction.atomic
     def add(self, name: str, not_covered: bool, **options: Any) -> None:
-        profile = _profile(CrawlerClass(), options)
+        profile = _profile_from_options(CrawlerClass(), options)
         added = actions.add_crawler_class(COMMAND_LINE, name, covered=not not_covered, **profile)
-        self._describe(added)
+        self._print_class(added)
         self.token(added.name)
 
     @transaction.atomic
     def set(self, name: str, **options: Any) -> None:
-        crawler_class = _find(name)
-        if not (profile := _profile(crawler_class, options)):
+        crawler_class = _get_class(name)
+        if not (profile := _profile_from_options(crawler_class, options)):
             raise CommandError("Say what to change. See `ucap-portal crawler set --help`.")
-        self._describe(actions.change_crawler_class(COMMAND_LINE, crawler_class, **profile))
+        self._print_class(actions.change_crawler_class(COMMAND_LINE, crawler_class, **profile))
 
     def token(self, name: str, **options: Any) -> None:
-        crawler_class = _find(name)
+        crawler_class = _get_class(name)
         token, secret = actions.issue_fleet_token(COMMAND_LINE, crawler_class)
         self.stdout.write(f"Fleet token {token.uuid} for {crawler_class.name}, shown only now:\n{secret}")
 
     def list(self, **options: Any) -> None:
         for crawler_class in CrawlerClass.objects.order_by("name"):
-            self._describe(crawler_class)
+            self._print_class(crawler_class)
             for token in crawler_class.fleettoken_set.filter(revoked_at=None).order_by("created_at"):
                 self.stdout.write(f"  token {token.uuid}, issued {token.created_at:%Y-%m-%d}")
 
@@ -62,7 +64,7 @@ class Command(PortalCommand):
         actions.revoke_fleet_token(COMMAND_LINE, token, leaked=not keep_key)
         self.stdout.write("Revoked." if keep_key else "Revoked, and the signing key is replaced.")
 
-    def _describe(self, crawler_class: CrawlerClass) -> None:
+    def _print_class(self, crawler_class: CrawlerClass) -> None:
         coverage, conduct = "covered" if crawler_class.covered else "not covered", crawler_class.conduct
         self.stdout.write(f"{crawler_class.name}: {coverage}, {crawler_class.signature_agent} form")
         lines = [
@@ -80,15 +82,18 @@ class Command(PortalCommand):
         ]
         for label, value in lines:
             self.stdout.write(f"  {label}: {value}")
-        if twins := profiles.list_conflicting_classes(crawler_class, CrawlerClass.objects.order_by("name")):
+        if conflicts := profiles.list_conflicting_classes(
+            crawler_class, CrawlerClass.objects.order_by("name")
+        ):
             options = "--robots-token TOKEN" + (" --user-agent TEXT" if crawler_class.user_agent else "")
+            names = ", ".join(other.name for other in conflicts)
             self.stdout.write(
-                f"  warning: sites cannot tell it from {', '.join(twin.name for twin in twins)}. To give it "
+                f"  warning: sites cannot tell it from {names}. To give it "
                 f"a name of its own: ucap-portal crawler set {crawler_class.name} {options}"
             )
 
 
-def _find(name: str) -> CrawlerClass:
+def _get_class(name: str) -> CrawlerClass:
     crawler_class = CrawlerClass.objects.filter(name=name.strip().lower()).first()
     if crawler_class is None:
         raise CommandError(f"There is no class {name}. See `ucap-portal crawler list`.")
@@ -103,35 +108,43 @@ def _add_profile_options(parser: CommandParser) -> None:
         default=SUPPRESS,
         help="the form of that header. A new class sends a string, which Cloudflare needs",
     )
-    says = parser.add_argument_group("what the bot page says", argument_default=SUPPRESS).add_argument
-    says("--purpose", metavar="TEXT", help="why it crawls")
-    says("--fetches", metavar="TEXT", help="what it requests")
-    says("--use-of-results", metavar="TEXT", help="what happens to what it fetched")
-    says("--user-agent", metavar="TEXT", help="by default, its token and a link to the bot page")
-    says("--robots-token", metavar="TOKEN", help="its name in robots.txt; by default, such as SearchBot")
-    keeps = parser.add_argument_group("what it promises", argument_default=SUPPRESS).add_argument
+    add_description = parser.add_argument_group(
+        "what the bot page says", argument_default=SUPPRESS
+    ).add_argument
+    add_description("--purpose", metavar="TEXT", help="why it crawls")
+    add_description("--fetches", metavar="TEXT", help="what it requests")
+    add_description("--use-of-results", metavar="TEXT", help="what happens to what it fetched")
+    add_description("--user-agent", metavar="TEXT", help="by default, its token and a link to the bot page")
+    add_description(
+        "--robots-token", metavar="TOKEN", help="its name in robots.txt; by default, such as SearchBot"
+    )
+    add_promise = parser.add_argument_group("what it promises", argument_default=SUPPRESS).add_argument
     switch = BooleanOptionalAction
-    keeps("--robots-txt", dest="obeys_robots_txt", action=switch, help="read it first (a new class does)")
-    keeps("--backoff", dest="backs_off", action=switch, help="pause for a failing host (a new class does)")
-    keeps(
+    add_promise(
+        "--robots-txt", dest="obeys_robots_txt", action=switch, help="read it first (a new class does)"
+    )
+    add_promise(
+        "--backoff", dest="backs_off", action=switch, help="pause for a failing host (a new class does)"
+    )
+    add_promise(
         "--host-delay",
         dest="host_delay_seconds",
         type=float,
         metavar="SECONDS",
         help="between one instance's requests to a host (1 for a new class)",
     )
-    keeps(
+    add_promise(
         "--platform",
         action="append",
         nargs=3,
         metavar=("NAME", "DOMAIN,...", "SECONDS"),
         help="add or replace a platform, whose hosts share one pace",
     )
-    keeps("--drop-platform", action="append", metavar="NAME", help="remove a platform")
-    keeps("--no-platforms", action="store_true", help="remove all but those given with --platform")
+    add_promise("--drop-platform", action="append", metavar="NAME", help="remove a platform")
+    add_promise("--no-platforms", action="store_true", help="remove all but those given with --platform")
 
 
-def _profile(current: CrawlerClass, options: dict[str, Any]) -> dict[str, Any]:
+def _profile_from_options(current: CrawlerClass, options: dict[str, Any]) -> dict[str, Any]:
     profile = {name: options[name] for name in profiles.FIELD_CLEANERS if name in options}
     if options.keys().isdisjoint(("platform", "drop_platform", "no_platforms")):
         return profile

@@ -1,3 +1,5 @@
+"""The `ucap-portal key` command."""
+
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +15,17 @@ class Command(PortalCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         verbs = parser.add_subparsers(dest="verb", required=True)
-        adopt = verbs.add_parser("import", help="adopt an existing Ed25519 key, PEM or JWK")
-        adopt.set_defaults(verb="adopt")
-        adopt.add_argument("file", type=Path)
-        adopt.add_argument(
+        import_key = verbs.add_parser("import", help="adopt an existing Ed25519 key, PEM or JWK")
+        import_key.set_defaults(verb="import_key")
+        import_key.add_argument("file", type=Path)
+        import_key.add_argument(
             "--now", action="store_true", help="sites know this key already: sign with it at once"
         )
         verbs.add_parser("list", help="show the published keys")
         verbs.add_parser("rotate", help="publish a new key now, and sign with it in two days")
         verbs.add_parser("replace", help="after a leak: withdraw every key now, and sign with a new one")
 
-    def adopt(self, file: Path, now: bool, **options: Any) -> None:
+    def import_key(self, file: Path, now: bool, **options: Any) -> None:
         try:
             with file.open("rb") as stream:
                 content = stream.read(key_files.MAX_KEY_FILE_BYTES + 1)

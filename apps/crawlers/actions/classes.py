@@ -1,3 +1,5 @@
+"""Writes to crawler classes and their fleet tokens, without permission checks."""
+
 import re
 from typing import Any
 
@@ -14,7 +16,7 @@ from apps.crawlers.models import ALL_CLASSES, CrawlerClass, FleetToken
 
 @transaction.atomic
 def add_crawler_class(actor: Actor, name: str, *, covered: bool, **profile: Any) -> CrawlerClass:
-    """`profile` is as for `change_crawler_class`."""
+    """Create a class. `profile` takes the fields in `profiles.FIELD_CLEANERS`."""
     name = name.strip().lower()
     if name == ALL_CLASSES or not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,49}", name):
         raise Problem(f'A class name is up to 50 letters, digits, "-" and "_", and is not "{ALL_CLASSES}".')
@@ -43,6 +45,7 @@ def change_crawler_class(actor: Actor, crawler_class: CrawlerClass, **profile: A
 
 @transaction.atomic
 def issue_fleet_token(actor: Actor, crawler_class: CrawlerClass) -> tuple[FleetToken, str]:
+    """Create a fleet token, and return it with its secret."""
     token = FleetToken(crawler_class=crawler_class)
     secret = token.generate_secret()
     token.save()
@@ -52,7 +55,10 @@ def issue_fleet_token(actor: Actor, crawler_class: CrawlerClass) -> tuple[FleetT
 
 @transaction.atomic
 def revoke_fleet_token(actor: Actor, token: FleetToken, *, leaked: bool) -> None:
-    """Leases already granted run out by themselves. Whoever had the token also had the signing key."""
+    """Revoke a token. Leases that were granted with it run until they expire.
+
+    If it `leaked`, replace the signing keys too, because its holder could fetch the current one.
+    """
     token.revoked_at = timezone.now()
     token.save(update_fields=["revoked_at"])
     audit.record(actor, Event.FLEET_TOKEN_REVOKED, token.uuid, leaked=leaked)

@@ -1,32 +1,33 @@
-"""What staff do to classes, fleet tokens and keys. The command line calls `actions` and `keyring` itself."""
+"""Staff's actions on classes, fleet tokens and keys. Each needs an administrator's second factor."""
 
 from typing import Any
 
 from apps.accounts.authentication import StaffCaller
 from apps.accounts.roles import StaffPermission
-from apps.crawlers import actions, keyring
+from apps.crawlers import keyring
+from apps.crawlers.actions import classes
 from apps.crawlers.models import CrawlerClass, FleetToken
 from ucap.keys import PrivateKey
 
 
 def add_crawler_class(staff: StaffCaller, name: str, **options: Any) -> CrawlerClass:
     _require_administrator(staff)
-    return actions.add_crawler_class(staff.actor, name, **options)
+    return classes.add_crawler_class(staff.actor, name, **options)
 
 
 def change_crawler_class(staff: StaffCaller, crawler_class: CrawlerClass, **changes: Any) -> CrawlerClass:
     _require_administrator(staff)
-    return actions.change_crawler_class(staff.actor, crawler_class, **changes)
+    return classes.change_crawler_class(staff.actor, crawler_class, **changes)
 
 
 def issue_fleet_token(staff: StaffCaller, crawler_class: CrawlerClass) -> tuple[FleetToken, str]:
     _require_administrator(staff)
-    return actions.issue_fleet_token(staff.actor, crawler_class)
+    return classes.issue_fleet_token(staff.actor, crawler_class)
 
 
 def revoke_fleet_token(staff: StaffCaller, token: FleetToken, *, leaked: bool) -> None:
     _require_administrator(staff)
-    actions.revoke_fleet_token(staff.actor, token, leaked=leaked)
+    classes.revoke_fleet_token(staff.actor, token, leaked=leaked)
 
 
 def rotate_key(staff: StaffCaller) -> None:
