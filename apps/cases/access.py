@@ -56,7 +56,8 @@ def get_case_for_staff(caller: StaffCaller, uuid: UUID) -> Case:
     )
 
 
-def require_case(case_uuid: UUID, **_: object) -> None:
+def require_case(case_uuid: UUID) -> None:
+    """Raise Invalid unless the case exists. Creating a block calls this as `BLOCK_CASE_HOOK`."""
     if not Case.objects.filter(pk=case_uuid).exists():
         raise Invalid({"/report_uuid": "There is no such case."})
 

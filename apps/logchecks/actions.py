@@ -120,5 +120,6 @@ def _open_case(caller: SiteCaller, lines: QuerySet[Line], type: str, message: st
         evidence=build_evidence(rows, lines.count()),
         request_uuids=list(dict.fromkeys(filter(None, cited))),
         origin=origin,
+        require_subject=False,
         **lines.aggregate(since=Min("timestamp"), until=Max("timestamp")),
     )

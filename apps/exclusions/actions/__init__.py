@@ -2,7 +2,6 @@
 
 from apps.exclusions.actions.blocks import (
     block_scope,
-    case_named,
     get_block_permission,
     lift_block,
     pause_class,
@@ -12,7 +11,6 @@ from apps.exclusions.actions.policies import end_policy, finish_propagation, pub
 
 __all__ = [
     "block_scope",
-    "case_named",
     "create_policy",
     "end_policy",
     "finish_propagation",

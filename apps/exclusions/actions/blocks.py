@@ -4,12 +4,12 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.dispatch import Signal
 
 from apps.accounts.authentication import StaffCaller
 from apps.accounts.roles import StaffPermission
 from apps.core import audit
 from apps.core.audit import Event
+from apps.core.hooks import load_hook
 from apps.core.problems import Conflict, Invalid
 from apps.crawlers.models import CrawlerClass
 from apps.exclusions import access
@@ -23,9 +23,6 @@ from apps.exclusions.actions.policies import (
 from apps.exclusions.models import INDEFINITE, PAUSE, Block, Policy, Status
 from apps.tenants import sites
 from ucap.scopes import Scope, ScopeType
-
-# Sent with the `case_uuid` that a new block names. Cases lie above this app, and raise if there is none.
-case_named = Signal()
 
 
 def get_block_permission(scope_type: str) -> StaffPermission:
@@ -85,7 +82,7 @@ def _create_block(
 ) -> Block:
     staff.require_permission(get_block_permission(scope_fields["scope_type"]))
     if case_uuid:
-        case_named.send(Block, case_uuid=case_uuid)
+        load_hook("BLOCK_CASE_HOOK")(case_uuid)
     if duplicate := lock_and_find_duplicate(scope_fields | {"by_operator": True}):
         raise Conflict(
             "A block for this is already in force.", code="duplicate_block", block_uuid=duplicate.uuid
