@@ -186,7 +186,10 @@ class _Contents:
                         yield {
                             "log_check_uuid": uuid,
                             **_fields(row.line, "number", "request_uuid", "result", "method"),
-                            **_fields(row, "time", "place", "address", "mismatches"),
+                            "time": row.time,
+                            "place": row.host_and_target,
+                            "address": row.address,
+                            "mismatches": row.mismatches,
                         }
 
     def _audit_log(self, kind: Q) -> Rows:
