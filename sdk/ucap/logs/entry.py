@@ -18,7 +18,9 @@ class Entry(Struct, frozen=True, kw_only=True, gc=False):
 
     line: int
     request_uuid: str | None
-    """None for a line that was found by its User-Agent alone."""
+    """None for a line that was found by its User-Agent alone, or whose id is malformed."""
+    malformed_id: str | None = None
+    """The start of an id that is no lowercase UUIDv4. No crawler sends one, so the line is an impostor's."""
     method: str | None = None
     host: str | None = None
     """In lower case, without a port."""
@@ -38,3 +40,5 @@ class Entry(Struct, frozen=True, kw_only=True, gc=False):
     """True if the target is from a column, such as `URL`, that some exports leave the query out of."""
     proxied: bool = False
     """True if the address, and perhaps the host, seems to be a proxy's."""
+    forwarded: bool = False
+    """True if the address is from a header such as `X-Forwarded-For`. The host may then be a proxy's."""
