@@ -12,9 +12,9 @@ STAFF_MAILS = Quota("staff mails", 50)
 
 
 def notify_staff(permission: StaffPermission, template: str, **context: Any) -> None:
-    """Mail everyone who has a permission. Each has a daily quota per template and `desk` in the context."""
+    """Mail everyone who has a permission. Each has a daily quota per template and `queue` in the context."""
     for user in list_staff_with(permission).order_by("pk"):
-        over_quota_by = STAFF_MAILS.increment(f"{template} {context.get('desk')} {user.uuid}")
+        over_quota_by = STAFF_MAILS.increment(f"{template} {context.get('queue')} {user.uuid}")
         outbox.send_within_quota(over_quota_by, user.email, template, **context)
 
 

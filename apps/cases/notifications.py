@@ -49,8 +49,8 @@ def notify_case_workers(case: Case, news: str) -> None:
         notify_staff_member(case.assignee, "staff_case", case=case, news=news)
     else:
         # Counted apart, so that strangers' complaints cannot use up the mails about owners' reports.
-        desk = "complaints" if case.unverified else "cases"
-        notify_staff(StaffPermission.WORK_CASES, "staff_case", case=case, news=news, desk=desk)
+        queue = "complaints" if case.unverified else "cases"
+        notify_staff(StaffPermission.WORK_CASES, "staff_case", case=case, news=news, queue=queue)
 
 
 def notify_staff_member(user: User, template: str, **context: Any) -> None:

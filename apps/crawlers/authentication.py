@@ -1,3 +1,5 @@
+"""Authentication of crawler instances by fleet token."""
+
 from rest_framework.request import Request
 
 from apps.core.audit import Actor
@@ -11,14 +13,17 @@ _tokens_by_hash, _classes_by_id = RowsBy(FleetToken, "secret_hash"), RowsBy(Craw
 
 
 class FleetCaller(Caller):
+    """A crawler instance, which acts for its token's class."""
+
     def __init__(self, token: FleetToken, address: str | None) -> None:
         super().__init__(Actor(f"fleet:{token.uuid}", address), token.uuid)
         self.token = token
         self.crawler_class = token.crawler_class
-        self.needs_reconfirming = True
+        # An endpoint that checks the token again itself turns this off, to save a query.
+        self.rechecks_token = True
 
     def require_valid_credential(self) -> None:
-        if self.needs_reconfirming and any(
+        if self.rechecks_token and any(
             token.revoked_at for token in _tokens_by_hash([self.token.secret_hash])
         ):
             raise Unauthenticated

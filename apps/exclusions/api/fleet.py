@@ -24,7 +24,7 @@ class SyncEndpoint(FleetEndpoint):
     def _check_access(self, request: Request) -> None:
         super()._check_access(request)
         # A sync checks its token again in the query that reads the signing key.
-        self.caller.needs_reconfirming = False
+        self.caller.rechecks_token = False
 
     @extend_schema(
         request={bodies.JSON: struct_schema(SyncRequest)}, responses={200: struct_schema(SyncReply)}

@@ -48,7 +48,7 @@ def request_redaction(
     )
     audit.record(caller.actor, Event.REDACTION_REQUESTED, request.uuid)
     notify_staff(
-        StaffPermission.DECIDE, "staff_review", what="A request for redaction", desk="redaction-requests"
+        StaffPermission.DECIDE, "staff_review", what="A request for redaction", queue="redaction-requests"
     )
     return request
 

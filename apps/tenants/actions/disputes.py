@@ -161,7 +161,7 @@ def _refer_to_staff(dispute: Dispute) -> None:
         StaffPermission.DECIDE,
         "staff_review",
         what=f"The dispute over {dispute.description}",
-        desk="disputes",
+        queue="disputes",
         uuid=dispute.uuid,
     )
 

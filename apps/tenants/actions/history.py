@@ -34,7 +34,7 @@ def request_history(caller: SiteCaller, claim: Claim, since: datetime, reason: s
     audit.record(caller.actor, Event.HISTORY_REQUESTED, request.uuid)
     what = f"A request for the history of {claim.description}"
     notify_staff(
-        StaffPermission.DECIDE, "staff_review", what=what, desk="history-requests", uuid=request.uuid
+        StaffPermission.DECIDE, "staff_review", what=what, queue="history-requests", uuid=request.uuid
     )
     return request
 

@@ -149,12 +149,14 @@ def test_stored_data_opens_whole(release, tmp_path, monkeypatch, database):
             answers = {path: site.list_all(path) for path in API_LISTS}
             directory = http.get(DIRECTORY_PATH).json()
             home = sign_in(owner, "/portal", sample["site_administrator"], sample["password"]).url.path
+            send_form(owner, owner.get(f"{home}settings/notifications"), topics="ownership")
             log = {"file": sample["access_log"].encode()}
             log_check = send_form(owner, owner.get(f"{home}log-checks"), files=log).url
             eventually(lambda: "Recognised but different (1)" in owner.get(log_check).text, timeout=60)
             python = release.scripts / "python"
             spooled = run_checked(python, "-c", LEAVE_SPOOL, portal.url, fleet.token, cwd=tmp_path).split()
         before = read_tables(portal)
+        assert before["webhooks_mailchoice"]
 
         portal.program = current_program
         portal.command("migrate")
@@ -179,6 +181,8 @@ def test_stored_data_opens_whole(release, tmp_path, monkeypatch, database):
             site.report(*spooled)
             assert receiver.wait_for("case.opened").verified(webhook_secret)
 
+            choices = owner.get(f"{home}settings/notifications").text
+            assert re.findall(r'name="topics" value="(\w+)"[^>]* checked', choices) == ["ownership"]
             assert owner.get(log_check).url == log_check
             assert open_linked_pages(owner, home) > 20
             asked = sign_in(staff, "/staff/", sample["staff"], sample["password"])
