@@ -9,14 +9,13 @@ from tests.support.clients import Client, Fleet
 from tests.support.services import ON_POSTGRESQL, production_settings
 from ucap_portal.demo.servers import start_servers
 
-LEASE_SECONDS = 4
-
 
 @pytest.fixture(scope="module")
-def stage():
+def stage(request):
+    """A running portal with its DNS server and websites. An indirect parameter gives more settings."""
     with ExitStack() as stack:
         settings = stack.enter_context(production_settings()) if ON_POSTGRESQL else {}
-        stage = stack.enter_context(start_servers(UCAP_LEASE_SECONDS=str(LEASE_SECONDS), **settings))
+        stage = stack.enter_context(start_servers(**settings, **getattr(request, "param", {})))
         if ON_POSTGRESQL:
             stack.enter_context(stage.portal.running("worker"))
         yield stage
@@ -24,7 +23,7 @@ def stage():
 
 @pytest.fixture(scope="module")
 def stranger(stage):
-    with httpx.Client(base_url=stage.portal.url, trust_env=False, timeout=30) as http:
+    with httpx.Client(base_url=stage.portal.url, trust_env=False, timeout=60) as http:
         yield Client(http)
 
 

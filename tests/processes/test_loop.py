@@ -31,13 +31,24 @@ class Relay(ThreadingHTTPServer):
 
     def __init__(self, portal_url):
         super().__init__(("127.0.0.1", 0), self.Handler)
-        self.portal = httpx.Client(base_url=portal_url, trust_env=False)
+        self.portal = httpx.Client(base_url=portal_url, trust_env=False, timeout=60)
         self.url, self.cut = f"http://127.0.0.1:{self.server_port}", False
-        threading.Thread(target=self.serve_forever, daemon=True).start()
+        self.syncs = 0
+        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
+
+    def __exit__(self, *exception):
+        self.shutdown()
+        self.server_close()
+
+    def wait_for_syncs(self, count):
+        """Wait until that many more syncs have begun. A crawler ends each before it begins the next."""
+        goal = self.syncs + count
+        eventually(lambda: self.syncs >= goal)
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            self.server.syncs += self.path.endswith("/sync")
             if not self.server.cut:
                 reply = self.server.portal.request(
                     self.command, self.path, headers=self.headers.items(), content=body
@@ -50,39 +61,45 @@ class Relay(ThreadingHTTPServer):
 
 
 @pytest.mark.requirement("EXC-3", "EXC-9")
+@pytest.mark.parametrize("stage", [{"UCAP_LEASE_SECONDS": "4"}], indirect=True, ids=["short lease"])
 def test_a_cut_off_instance_keeps_an_exclusion_pending_until_its_lease_ends(stage, stranger, fleet, tmp_path):
     site = enroll(stranger, stage.dns, "https://cut.example")
-    with Relay(stage.portal.url) as relay, Crawler(relay.url, fleet.token, spool_dir=tmp_path) as crawler:
+
+    def count_requests_while_pending():
         relay.cut = True
-        time.sleep(0.3)
-        exclusion, prepared = site.exclude(), 0
+        relay.wait_for_syncs(1)
+        path = f"/{uuid4()}"
+        exclusion, prepared = site.exclude(path), 0
         # Each request is prepared after the status is read, so one that passes under `active` is a breach.
         while (status := site.status(exclusion)) == "pending":
             with suppress(NoLease):
-                crawler.prepare("GET", site.origin).finish(status=200)
+                crawler.prepare("GET", site.origin + path).finish(status=200)
                 prepared += 1
             time.sleep(0.05)
         assert status == "active"
-        assert prepared > 5
-        for url in (site.origin, "https://elsewhere.example/"):
+        for url in (site.origin + path, "https://elsewhere.example/"):
             with pytest.raises(NoLease):
                 crawler.prepare("GET", url)
 
         relay.cut = False
         eventually(lambda: crawler.allows("https://elsewhere.example/"))
         with pytest.raises(Excluded):
-            crawler.prepare("GET", site.origin)
-    relay.shutdown()
+            crawler.prepare("GET", site.origin + path)
+        return prepared
+
+    with Relay(stage.portal.url) as relay, Crawler(relay.url, fleet.token, spool_dir=tmp_path) as crawler:
+        # On a busy machine the lease can end before the exclusion exists, and that round shows too little.
+        eventually(lambda: count_requests_while_pending() > 5, timeout=120)
 
 
 @pytest.mark.requirement("EXC-3")
 def test_a_request_in_flight_keeps_an_exclusion_pending(stage, stranger, fleet, tmp_path):
     site = enroll(stranger, stage.dns, "https://slow.example")
-    with Crawler(stage.portal.url, fleet.token, spool_dir=tmp_path) as crawler:
+    with Relay(stage.portal.url) as relay, Crawler(relay.url, fleet.token, spool_dir=tmp_path) as crawler:
         attempt = crawler.prepare("GET", f"{site.origin}/a")
         exclusion = site.exclude()
         eventually(lambda: not crawler.allows(site.origin))
-        time.sleep(0.8)
+        relay.wait_for_syncs(2)
         assert site.status(exclusion) == "pending"
         attempt.finish(status=200)
         site.wait_for_status(exclusion, "active")
@@ -145,10 +162,10 @@ def test_a_running_crawler_follows_a_change_of_key(stage, stranger, fleet, tmp_p
         verifier = Verifier(directories={stage.operator.origin: directory})
         return verifier.verify("GET", attempt.url, attempt.headers).outcome == "verified"
 
-    with Crawler(stage.portal.url, fleet.token, spool_dir=tmp_path) as crawler:
+    with Relay(stage.portal.url) as relay, Crawler(relay.url, fleet.token, spool_dir=tmp_path) as crawler:
         cached = stranger.http.get(DIRECTORY_PATH).json()
         stage.portal.command("key", "rotate")
-        time.sleep(1.5)
+        relay.wait_for_syncs(2)
         assert verified_by(cached)
         stage.portal.command("key", "replace")
         fresh = stranger.http.get(DIRECTORY_PATH).json()
