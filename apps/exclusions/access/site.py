@@ -26,7 +26,8 @@ def visible_policies(caller: SiteCaller) -> QuerySet[Policy]:
     caller.require_permission(Permission.READ_EXCLUSIONS)
     reach = OwnedSites(caller)
     parent_domains = {domain for part in reach.keys for domain in sites.covering_keys(part)[1:]}
-    # Fetched apart: there are seldom any, and without them one site's list is read in its index's order.
+    # This is a separate query because it is nearly always empty. The list then needs no OR, and is read in
+    # the order of its index.
     binding = list(
         filter_by_status(all_exclusions().filter(site__in=parent_domains), LIVE).values_list("pk", flat=True)
     )

@@ -1,7 +1,8 @@
 # ruff: noqa: S608  (the only names put into SQL here come from this package and from models)
-"""Reads the records of many origins in one query, each through an index that we choose.
+"""Reads the records of many origins in one SQL query, through an index that the caller chooses.
 
-A planner goes by the average origin, and so would read all of a busy one.
+A query planner assumes that every origin has the average number of records, and so may read all of a busy
+one's. Each hint below prevents that, or another cost that grows with the table.
 """
 
 from collections.abc import Collection, Sequence
@@ -15,37 +16,40 @@ from apps.records.models import ADDRESS_KEY, PATH_KEY, SEARCH_KEY_LENGTH
 from apps.records.store.days import RECORDS
 from apps.tenants import sites
 
-# The finest step of a stored time.
+# The resolution of a stored time.
 MICROSECOND = timedelta(microseconds=1)
 _INDEX_CONDITIONS = {
     "record_by_site": "site = low",
     "record_by_path": f"{PATH_KEY} >= low AND {PATH_KEY} < high",
     "record_by_address": f"{ADDRESS_KEY} >= low AND {ADDRESS_KEY} < high",
 }
-# Sorts after anything in a site, path or address.
+# This sorts after every character of a site, path or address.
 _LAST_CHARACTER = "\x7f"
 
 
 class Span(NamedTuple):
-    """A site's records from one time until just before another."""
+    """A site and a period, which includes `since` and excludes `until`."""
 
     site: str
     since: datetime
     until: datetime
 
     def clip(self, since: datetime, until: datetime) -> "Span | None":
+        """Return the part of the span that is within the period, or None."""
         since, until = max(self.since, since), min(self.until, until)
         return Span(self.site, since, until) if since < until else None
 
 
 class IndexRange(NamedTuple):
-    """An index, and how its keys go on after the site."""
+    """The name of an index, and the prefixes to look for in its keys after the site."""
 
     name: str = "record_by_site"
-    beginnings: Sequence[str] = ("",)
+    prefixes: Sequence[str] = ("",)
 
 
 class Condition(NamedTuple):
+    """A fragment of a WHERE clause, with its parameters."""
+
     sql: str = "TRUE"
     values: Sequence[Any] = ()
 
@@ -53,51 +57,60 @@ class Condition(NamedTuple):
 def select_in_spans(
     columns: str,
     spans: Sequence[Span],
-    ending: str,
-    seek: IndexRange = IndexRange(),  # noqa: B008
+    suffix: str,
+    index: IndexRange = IndexRange(),  # noqa: B008
     condition: Condition = Condition(),  # noqa: B008
     latest: int | None = None,
 ) -> list[Any]:
-    """`SELECT columns ... ending` over the spans' records, or about the `latest` of each."""
+    """Run `SELECT columns FROM (the spans' records) suffix`, and return the rows.
+
+    With `latest`, read only that many of the newest records in each span, and on PostgreSQL any with the same
+    time as the last of them.
+    """
     if not spans:
         return []
     ranges = [
         (
-            key := (span.site + beginning)[:SEARCH_KEY_LENGTH],
+            key := (span.site + prefix)[:SEARCH_KEY_LENGTH],
             key + _LAST_CHARACTER,
             *map(to_database_time, span[1:]),
         )
         for span in spans
-        for beginning in seek.beginnings
+        for prefix in index.prefixes
     ]
-    where = (
-        f'{_INDEX_CONDITIONS[seek.name]} AND "timestamp" >= since AND "timestamp" < until AND {condition.sql}'
-    )
+    in_range = _INDEX_CONDITIONS[index.name]
+    where = f'{in_range} AND "timestamp" >= since AND "timestamp" < until AND {condition.sql}'
     values = list(condition.values)
     if connection.vendor == "postgresql":
-        # Bounds that are constants let the planner leave the other partitions out.
+        # The planner skips partitions only by constant bounds. Otherwise it plans for every stored day.
         where += ' AND "timestamp" >= %s AND "timestamp" < %s'
         values += [min(span.since for span in spans), max(span.until for span in spans)]
+        # OFFSET 0 keeps the subquery separate, so that each span is one index scan.
         limit = f'ORDER BY "timestamp" DESC FETCH FIRST {latest} ROWS WITH TIES' if latest else "OFFSET 0"
         records = f"LATERAL (SELECT * FROM {RECORDS} WHERE {where} {limit}) AS found"
     elif latest:
         limit = f'ORDER BY "timestamp" DESC, request_uuid DESC LIMIT {latest}'
-        rowids = f"SELECT rowid FROM {RECORDS} INDEXED BY {seek.name} WHERE {where} {limit}"
+        # Without INDEXED BY, SQLite may read all of the period's records to search by path or address.
+        rowids = f"SELECT rowid FROM {RECORDS} INDEXED BY {index.name} WHERE {where} {limit}"
         records = f"{RECORDS} AS found ON found.rowid IN ({rowids})"
     else:
-        records = f"{RECORDS} INDEXED BY {seek.name} ON {where}"
-    return _execute_with_ranges(ranges, f"SELECT {columns} FROM ranges CROSS JOIN {records} {ending}", values)
+        records = f"{RECORDS} INDEXED BY {index.name} ON {where}"
+    return _execute_with_ranges(ranges, f"SELECT {columns} FROM ranges CROSS JOIN {records} {suffix}", values)
 
 
 def list_distinct_sites(table: str, domains: Collection[str], condition: Condition = Condition()) -> set[str]:  # noqa: B008
-    """Hops along the index from each site to the next, however many rows each has."""
-    after = (
+    """Return the distinct sites under these domains that have a row in the table.
+
+    This is a loose index scan: it makes one index lookup for each site, where SELECT DISTINCT would read
+    every row.
+    """
+    next_site = (
         f"SELECT site FROM {table} WHERE site > low AND site < high AND {condition.sql} ORDER BY site LIMIT 1"
     )
     sql = (
-        f", hops(low, high) AS (SELECT ({after}), high FROM ranges "
-        f"UNION ALL SELECT ({after}), high FROM hops WHERE low IS NOT NULL) "
-        "SELECT low FROM hops WHERE low IS NOT NULL"
+        f", next_sites(low, high) AS (SELECT ({next_site}), high FROM ranges "
+        f"UNION ALL SELECT ({next_site}), high FROM next_sites WHERE low IS NOT NULL) "
+        "SELECT low FROM next_sites WHERE low IS NOT NULL"
     )
     return {
         site
@@ -106,31 +119,31 @@ def list_distinct_sites(table: str, domains: Collection[str], condition: Conditi
 
 
 def to_database_time(moment: datetime) -> str:
+    """Return a time as the text that the database compares stored times with."""
     return str(connection.ops.adapt_datetimefield_value(moment))
 
 
 def from_database_time(value: datetime | str) -> datetime:
-    """SQLite gives a computed time as text."""
+    """Return a time from a query's result. SQLite returns a computed time as text."""
     return datetime.fromisoformat(value).replace(tzinfo=UTC) if isinstance(value, str) else value
 
 
 def _execute_with_ranges(ranges: Sequence[Sequence[str]], sql: str, values: Sequence[Any]) -> list[Any]:
-    """`sql` follows the definition of the table `ranges`."""
+    """Run `sql` after a WITH clause that defines the table `ranges`, and return the rows."""
     head = "WITH RECURSIVE ranges(low, high, since, until) AS"
     values = [msgspec.json.encode(ranges).decode(), *values]
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
             parts = "e ->> 0, e ->> 1, (e ->> 2)::timestamptz, (e ->> 3)::timestamptz"
+            # A bitmap scan collects every match before it returns one, so a LIMIT would not stop it early.
             cursor.execute(
-                "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; "
-                f"{head} MATERIALIZED (SELECT {parts} FROM jsonb_array_elements(%s::jsonb) AS e) {sql}; "
-                "RESET enable_seqscan; RESET enable_bitmapscan",
+                "SET LOCAL enable_bitmapscan = off; "
+                f"{head} (SELECT {parts} FROM jsonb_array_elements(%s::jsonb) AS e) {sql}; "
+                "RESET enable_bitmapscan",
                 values,
             )
             cursor.nextset()
-            cursor.nextset()
         else:
             parts = ", ".join(f"json_extract(value, '$[{index}]')" for index in range(4))
-            # The limit stops SQLite from merging this in, and parsing the JSON again for each record.
-            cursor.execute(f"{head} (SELECT {parts} FROM json_each(%s) LIMIT -1 OFFSET 0) {sql}", values)
+            cursor.execute(f"{head} (SELECT {parts} FROM json_each(%s)) {sql}", values)
         return list(cursor.fetchall())

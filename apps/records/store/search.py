@@ -1,4 +1,4 @@
-"""Records by origin and time."""
+"""Searches and counts records by origin and time."""
 
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime, timedelta
@@ -25,10 +25,11 @@ from apps.records.store.scans import (
 )
 from apps.tenants import sites
 
-# With fewer matches than this, it is quickest to fetch and sort them all. With more, they are soon met.
+# With fewer matches than this, it is quickest to fetch them by the filter's index and sort them. With more,
+# reading by time soon fills a page.
 FEW_MATCHES = 1000
 _WINDOW_GROWTH = 6
-# More origins than this may well fill a page with their latest hour.
+# With more origins than this, the first window is one hour, since that may well fill a page.
 _FEW_ORIGINS = 10
 _as_records = Instances(Record)
 
@@ -44,8 +45,11 @@ def list_newest_records(
     path_prefix: str | None = None,
     job: str | None = None,
 ) -> list[Record]:
-    """Goes back through ever longer windows, so that a page of busy origins reads only their latest day."""
-    seeks, condition = _build_filters(cursor, source_ip, path_prefix, job)
+    """Return up to `count` of the spans' records that match the filters, newest first, after `cursor`.
+
+    It reads ever longer windows back in time, so that a page for busy origins reads only their latest day.
+    """
+    indexes, condition = _build_filters(cursor, source_ip, path_prefix, job)
     spans = [span for span in spans if not sites.is_domain(span.site)]
     if not spans:
         return []
@@ -54,40 +58,43 @@ def list_newest_records(
     end = min(end, until or end, min(cursor.at, end) + MICROSECOND if cursor else end).astimezone(UTC)
 
     found: list[Record] = []
-    days = 0 if len(spans) > _FEW_ORIGINS and not seeks else 1
+    days = 0 if len(spans) > _FEW_ORIGINS and not indexes else 1
     while end > oldest and len(found) < count:
         start = _get_window_start(min(end - MICROSECOND, timezone.now()), days, oldest)
         window = [part for span in spans if (part := span.clip(start, end))]
-        seek, matches = _choose_index(seeks, window)
-        if seeks and matches == FEW_MATCHES and days > 1:
+        index, matches = _choose_index(indexes, window)
+        if indexes and matches == FEW_MATCHES and days > 1:
             # The matches may all be on one day, and the other days would be read in vain.
             days = 1
             continue
         if matches:
             wanted = count - len(found)
-            ending = f'ORDER BY "timestamp" DESC, request_uuid DESC LIMIT {wanted}'
+            suffix = f'ORDER BY "timestamp" DESC, request_uuid DESC LIMIT {wanted}'
             found += _as_records(
-                select_in_spans(_as_records.columns, window, ending, seek, condition, latest=wanted)
+                select_in_spans(_as_records.columns, window, suffix, index, condition, latest=wanted)
             )
         end, days = start, days * _WINDOW_GROWTH or 1
     return found
 
 
 def count_outcomes(spans: Sequence[Span]) -> list[tuple[datetime, str, int | None, int]]:
-    """The span's start, crawler class, status and number of requests."""
+    """Count the spans' records. Each row is a span's start, a crawler class, a status and the count."""
     rows = select_in_spans("since, crawler_class, status, count(*)", spans, "GROUP BY 1, 2, 3")
     return [(from_database_time(since), name, status, requests) for since, name, status, requests in rows]
 
 
 def count_latest_paths(spans: Sequence[Span], count: int) -> list[tuple[str, str, bool, int]]:
-    """The site, path, whether redacted, and number of requests, among the latest records of each span."""
+    """Count the latest `count` records of each span by path.
+
+    Each row is a site, a path, whether it is redacted, and the count.
+    """
     return select_in_spans(
         "site, path, length(target_hash) = 0, count(*)", spans, "GROUP BY 1, 2, 3", latest=count
     )
 
 
 def count_job_requests(spans: Sequence[Span], job: str) -> list[tuple[str, int, datetime, datetime]]:
-    """The site, number of requests, and the times of the first and last."""
+    """Count a job's records in the spans. Each row is a site, the count, and the first and last times."""
     columns = 'site, count(*), min("timestamp"), max("timestamp")'
     rows = select_in_spans(columns, spans, "GROUP BY 1", condition=Condition("job = %s", [job]))
     return [
@@ -97,13 +104,13 @@ def count_job_requests(spans: Sequence[Span], job: str) -> list[tuple[str, int, 
 
 
 def list_origins_under(domains: Collection[str]) -> set[str]:
-    """Those under these domains that may have records."""
+    """Return the keys of the origins under these domains that may have records."""
     if not domains:
         return set()
     if connection.vendor == "sqlite":
         return list_distinct_sites(RECORDS, domains)
-    # Asking each partition is slow, and the rollups know all but the latest arrivals. The queue is read
-    # first, so that a batch which is counted meanwhile is not missed.
+    # Querying every partition is slow, and the rollups have all origins but those of the latest arrivals. The
+    # queue is read first, so that a batch which is counted meanwhile is not missed.
     day = Arrival.objects.filter(counted=False).aggregate(day=Min("first_day"))["day"]
     recent = (
         list_distinct_sites(RECORDS, domains, Condition('"timestamp" >= %s', [midnight(day)]))
@@ -114,7 +121,7 @@ def list_origins_under(domains: Collection[str]) -> set[str]:
 
 
 def _get_window_start(last: datetime, days: int, oldest: datetime) -> datetime:
-    """Of that many whole days. None at all stands for an hour."""
+    """Return the start of a window of that many calendar days, or of one hour if `days` is 0."""
     length = last - midnight(last.date()) + (days - 1) * DAY if days else timedelta(hours=1)
     return last - min(length, last - oldest)
 
@@ -122,17 +129,18 @@ def _get_window_start(last: datetime, days: int, oldest: datetime) -> datetime:
 def _build_filters(
     cursor: Position | None, source_ip: str | None, path_prefix: str | None, job: str | None
 ) -> tuple[list[IndexRange], Condition]:
-    seeks, terms = [], ["TRUE"]
+    """Return the indexes that could serve the filters, and the condition that applies them."""
+    indexes, terms = [], ["TRUE"]
     values: list[Any] = []
     if path_prefix:
-        seeks.append(IndexRange("record_by_path", [f"{path_prefix}/"]))
-        terms.append(_starts_with_sql("path", seeks[-1].beginnings))
-        values += seeks[-1].beginnings
+        indexes.append(IndexRange("record_by_path", [f"{path_prefix}/"]))
+        terms.append(_starts_with_sql("path", indexes[-1].prefixes))
+        values += indexes[-1].prefixes
     if source_ip:
-        beginnings = addresses.list_search_prefixes(source_ip)
-        seeks.append(IndexRange("record_by_address", [f"/{text}" for text in beginnings]))
-        terms.append(_starts_with_sql("source_ip || '/'", beginnings))
-        values += beginnings
+        prefixes = addresses.list_search_prefixes(source_ip)
+        indexes.append(IndexRange("record_by_address", [f"/{text}" for text in prefixes]))
+        terms.append(_starts_with_sql("source_ip || '/'", prefixes))
+        values += prefixes
     if cursor:
         # The last window ends just after the cursor's time.
         terms.append('"timestamp" <> %s OR request_uuid < %s')
@@ -140,16 +148,19 @@ def _build_filters(
     if job:
         terms.append("job = %s")
         values.append(job)
-    return seeks, Condition(" AND ".join(f"({term})" for term in terms), values)
+    return indexes, Condition(" AND ".join(f"({term})" for term in terms), values)
 
 
-def _starts_with_sql(text: str, beginnings: Sequence[str]) -> str:
-    return " OR ".join(f"substr({text}, 1, {len(beginning)}) = %s" for beginning in beginnings)
+def _starts_with_sql(text: str, prefixes: Sequence[str]) -> str:
+    return " OR ".join(f"substr({text}, 1, {len(prefix)}) = %s" for prefix in prefixes)
 
 
-def _choose_index(seeks: list[IndexRange], spans: Sequence[Span]) -> tuple[IndexRange, int]:
-    """A filter's index if it has few matches, or else the one by time. Counts no further than that."""
-    for seek in seeks:
-        if (matches := len(select_in_spans("1", spans, f"LIMIT {FEW_MATCHES}", seek))) < FEW_MATCHES:
-            return seek, matches
+def _choose_index(indexes: list[IndexRange], spans: Sequence[Span]) -> tuple[IndexRange, int]:
+    """Return a filter's index if it has few matches, or else the index by time.
+
+    Also return the number of matches, which is counted only up to `FEW_MATCHES`.
+    """
+    for index in indexes:
+        if (matches := len(select_in_spans("1", spans, f"LIMIT {FEW_MATCHES}", index))) < FEW_MATCHES:
+            return index, matches
     return IndexRange(), FEW_MATCHES
