@@ -8,7 +8,6 @@ from collections.abc import Collection
 from typing import Any
 from uuid import UUID
 
-from django.conf import settings
 from django.db.models import Q
 
 from apps.core.mail import outbox
@@ -65,7 +64,7 @@ def notify_challenger(challenger: Authorization, event: ChallengerDisputeChanged
 
 def get_mail_context(tenant: Tenant, event: TenantEvent) -> dict[str, Any]:
     """Return the event's template context, with the organisation that the mail's links lead to."""
-    return {"organisation": tenant, "home": settings.UCAP_BASE_URL + tenant.home, **event.get_mail_context()}
+    return {"organisation": tenant, **event.get_mail_context()}
 
 
 def owns_all_sites(tenant_id: UUID, keys: Collection[str]) -> bool:

@@ -40,4 +40,4 @@ def tour(visitor, *starts, each=1, within="/"):
 
 def sample_people(welcome):
     owner, staff = (User.objects.get(email=email) for email in (welcome.site_administrator, welcome.staff))
-    return Visitor(owner, Tenant.objects.get(membership__user=owner).home), Visitor(staff, "/staff/")
+    return Visitor(owner, f"/o/{Tenant.objects.get(membership__user=owner).uuid}/"), Visitor(staff, "/staff/")

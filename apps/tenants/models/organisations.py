@@ -29,11 +29,6 @@ class Tenant(models.Model):
         return self.name or idna_to_unicode(self.first_domain)
 
     @property
-    def home(self) -> str:
-        """Where its pages begin. It ends in a slash."""
-        return f"/o/{self.uuid}/"
-
-    @property
     def is_proven(self) -> bool:
         """Return whether it has ever proved a site. Until then, it has the limits of an anonymous caller."""
         return self.claim_set.exists()

@@ -25,20 +25,12 @@ class SiteView(PageView):
         """Return the path of one of this organisation's pages: `site_url("case", case.uuid)`."""
         return reverse(f"site:{name}", args=[self.caller.tenant_id, *args])
 
-    @property
-    def home(self) -> str:
-        return self.caller.tenant.home
-
     def get_layout_context(self) -> dict[str, Any]:
         can = {each.name.lower(): self.caller.can(each) for each in Permission}
         return {
             "organisation": self.caller.tenant,
-            "home": self.home,
             "can": can | {"manage": self.caller.can(MANAGE)},
             # These are callables, so that only the pages that show them run their queries.
             "former_sites": partial(access.list_former_sites, self.caller),
             "main_addresses_held_by_others": partial(access.list_main_addresses_held_by_others, self.caller),
         }
-
-
-SitePage = SiteView

@@ -12,13 +12,13 @@ from apps.core.pages.forms import Form
 from apps.core.pages.views import FormPageView
 from apps.tenants.actions.mail_preferences import set_mail_topics
 from apps.tenants.forms.site.mail_preferences import MailPreferencesForm
-from apps.tenants.views.base import SitePage
+from apps.tenants.views.base import SiteView
 from apps.webhooks import access, actions, pauses
 from apps.webhooks.forms.site import WebhookForm
 from apps.webhooks.models import DELIVERY_RETENTION, Delivery, Pause, Webhook
 
 
-class NotificationsView(SitePage, FormPageView):
+class NotificationsView(SiteView, FormPageView):
     """Shows the member's mail preferences and the webhooks that they may see."""
 
     template_name = "site/notifications/index.html"
@@ -38,7 +38,7 @@ class NotificationsView(SitePage, FormPageView):
         return self.redirect_to(self.request.path, "Your email choices are saved.")
 
 
-class WebhookFormView(SitePage, FormPageView):
+class WebhookFormView(SiteView, FormPageView):
     """The base of the pages about one webhook."""
 
     permission = post_permission = pauses.PERMISSION

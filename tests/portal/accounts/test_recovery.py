@@ -159,7 +159,7 @@ def test_a_buyer_who_confirms_the_sellers_address_does_not_let_the_seller_in(
     buyer.confirm(mailbox)
     buyer.publish(dns)
     assert buyer.verify()["status"] == "valid"
-    assert ada.get(world.claim_of(buyer.collect()).get().tenant.home).status == 404
+    assert ada.get(f"/o/{world.claim_of(buyer.collect()).get().tenant_id}/").status == 404
     assert mailbox.wait_for(EMAIL, "has no owner")
     desk = staff_member().get("ownership/organisations?q=example.org").follow("example.org")
     assert "changed hands" in desk.press("Make them the owner", email=EMAIL, reason="Rang").errors[0]

@@ -28,7 +28,8 @@ def test_a_newcomer_goes_from_signing_in_to_a_proven_domain(dns, mailbox):
     assert (claim.pattern, str(claim.tenant)) == ("*.xn--bcher-kva.example", "bücher.example")
     assert "Not yet proved" not in ada.get("/portal").text
     assert (
-        f"{claim.tenant.home}sites/{claim.uuid}" in mailbox.wait_for(ada.user.email, "enrolled").get_content()
+        f"/o/{claim.tenant_id}/sites/{claim.uuid}"
+        in mailbox.wait_for(ada.user.email, "enrolled").get_content()
     )
     assert not mailbox.to(ada.user.email, "Your code")
 
