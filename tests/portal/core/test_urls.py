@@ -5,6 +5,7 @@ from collections import Counter
 from uuid import UUID
 
 import pytest
+from django.conf import settings
 from django.template import Context, Engine
 from django.template.loader import render_to_string
 from django.test import RequestFactory, override_settings
@@ -56,3 +57,10 @@ def test_the_navigation_marks_the_current_section(template, path, current):
     request.resolver_match = resolve(path)
     page = render_to_string(template, {"request": request, "organisation": {"uuid": ORGANISATION}})
     assert re.findall(r'aria-current="page">([^<]+)', page) == current
+
+
+def test_no_template_writes_out_a_path():
+    written_out = re.compile(r'(?:href|action)="/|\{\{ (?:portal|request\.path) }}/')
+    templates = [path for path in settings.TEMPLATES[0]["DIRS"][0].rglob("*") if path.is_file()]
+    assert len(templates) > 100
+    assert [path.name for path in templates if written_out.search(path.read_text())] == []

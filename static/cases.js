@@ -1,4 +1,4 @@
-// Shortcuts, canned replies and drafts for the case desk. Every page works without this file.
+// Shortcuts, canned replies and drafts for the staff pages of cases. Every page works without this file.
 "use strict";
 
 (() => {
