@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from apps.accounts import mailbox_trust
 from apps.accounts.models import User
-from apps.core.problems import SecondFactorNeeded, Unauthenticated
+from apps.core.problems import MailedCodeNeeded, SecondFactorNeeded, Unauthenticated
 
 # Long enough to finish a task, and short enough that an unattended browser is of little use.
 HIGH_IMPACT_WINDOW = timedelta(minutes=10)
@@ -60,6 +60,20 @@ def record_second_factor(request: HttpRequest) -> None:
 def require_second_factor(request: HttpRequest, within: timedelta = HIGH_IMPACT_WINDOW) -> None:
     if not is_recent(request, SECOND_FACTOR_AT, within):
         raise SecondFactorNeeded
+
+
+def require_mailbox_or_second_factor(request: HttpRequest) -> None:
+    """Raise unless the user has recently entered their second factor, or confirmed a trusted mailbox.
+
+    Staff's waiver of a mailed code does not count, since it shows nothing about who is signed in.
+    """
+    if is_recent(request, SECOND_FACTOR_AT):
+        return
+    user = get_signed_in_user(request)
+    if mailbox_trust.find_distrust_reason(user):
+        raise SecondFactorNeeded
+    if not is_recent(request, MAILBOX_PROVED_AT, MAILBOX_WINDOW):
+        raise SecondFactorNeeded if user.has_second_factor else MailedCodeNeeded
 
 
 def record_authentication(request: HttpRequest) -> None:

@@ -34,6 +34,7 @@ _account = [
     path("sso/callback", single_sign_on.CallbackView.as_view(), name="account_sso_callback"),
     path("sso/confirm", single_sign_on.ConfirmEmailView.as_view(), name="account_sso_confirm"),
     path("mailbox", mailbox.ProveMailboxView.as_view(), name="account_mailbox"),
+    path("mailbox/domain", mailbox.ConfirmDomainChangeView.as_view(), name="account_confirm_domain_change"),
     path("password", profile.ChangePasswordView.as_view(), name="account_password"),
     path("email", profile.ChangeEmailView.as_view(), name="account_email"),
     path("email/confirm", profile.ConfirmEmailView.as_view(), name="account_email_confirm"),

@@ -45,6 +45,7 @@ class Event(StrEnum):
     DISPUTE_CHANGED = "dispute.changed"
     DISPUTE_OPENED = "dispute.opened"
     EXCLUSION_CREATED = "exclusion.created"
+    EXCLUSION_EXTENDED = "exclusion.extended"
     EXCLUSION_REJECTED = "exclusion.rejected"
     EXCLUSION_STATUS_CHANGED = "exclusion.status_changed"
     FLEET_TOKEN_ISSUED = "fleet_token.issued"

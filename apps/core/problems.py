@@ -51,6 +51,13 @@ class SecondFactorNeeded(Forbidden):
     """On a page, this redirects to the second-factor prompt, and then restores the form."""
 
     code = "second_factor_needed"
+    prompt_route = "account_second_factor"
+
+
+class MailedCodeNeeded(SecondFactorNeeded):
+    """A step for which a code mailed to the account serves as the second factor."""
+
+    prompt_route = "account_confirm_domain_change"
 
 
 class NotFound(Problem):

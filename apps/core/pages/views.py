@@ -67,8 +67,8 @@ class PageView(View):
                 audit.record(self.caller.actor, audit.Event.PAGE_READ, request.path)
         except problems.Unauthenticated:
             response = self._redirect_to_sign_in(resolve_url(settings.LOGIN_URL))
-        except problems.SecondFactorNeeded:
-            response = self._redirect_to_sign_in(reverse("account_second_factor"))
+        except problems.SecondFactorNeeded as needed:
+            response = self._redirect_to_sign_in(reverse(needed.prompt_route))
         except Exception as error:
             response = error_response(request, as_problem(error, getattr(self, "caller", None)))
         response.setdefault("Cache-Control", "no-store")

@@ -48,7 +48,7 @@ def create_policy(
     scope_fields: dict[str, Any] = validate_scope(scope, crawler_class) | {"by_operator": False}
     caller.require_site(scope_fields["site"])
     if scope.type is ScopeType.DOMAIN:
-        caller.require_second_factor()
+        caller.require_domain_factors(scope_fields["site"])
     covered = is_covered(crawler_class)
     quotas.EXCLUSIONS.consume(caller, [scope_fields["site"]])
 
@@ -84,7 +84,7 @@ def revoke_policy(caller: SiteCaller, policy: Policy) -> None:
     caller.require_permission(Permission.WRITE_EXCLUSIONS)
     caller.require_site(policy.site, in_good_standing=True)
     if sites.is_domain(policy.site):
-        caller.require_second_factor()
+        caller.require_domain_factors(policy.site)
     end_policy(caller.actor, policy)
 
 

@@ -49,6 +49,7 @@ _CHANGES: dict[str, Wording] = {
     Event.DISPUTE_CHANGED: Wording("Changed the status of a dispute", ("status",)),
     Event.DISPUTE_OPENED: Wording("Opened a dispute", ("site",)),
     Event.EXCLUSION_CREATED: Wording("Made an exclusion", ("scope",)),
+    Event.EXCLUSION_EXTENDED: Wording("Made an exclusion last longer", ("scope",)),
     Event.EXCLUSION_REJECTED: Wording("Rejected an exclusion"),
     Event.EXCLUSION_STATUS_CHANGED: Wording("Changed the status of an exclusion", ("status",)),
     Event.HISTORY_DECIDED: Wording("Decided a request for earlier records", ("status",)),

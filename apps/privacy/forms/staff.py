@@ -51,7 +51,9 @@ class AuditLogSearchForm(Form):
         required=False, choices=[("", "All but API calls"), *((event, event) for event in sorted(Event))]
     )
     organisation = OrganisationField(
-        SitePatternField(), required=False, widget=forms.TextInput({"placeholder": "Site or id"})
+        SitePatternField(allow_link=True),
+        required=False,
+        widget=forms.TextInput({"placeholder": "Site or id"}),
     )
     subject = forms.CharField(
         required=False, max_length=500, widget=forms.TextInput({"placeholder": "Id or email"})

@@ -14,7 +14,7 @@ class StaffSearchForm(PeriodForm):
     field_order = ["id", "origin", "job"]
     id = RequestIdField(label="Request id", required=False)
     origin = ApiField(
-        SitePatternField(),
+        SitePatternField(allow_link=True),
         label="Origin or *.domain",
         required=False,
         widget=forms.TextInput({"placeholder": "example.org"}),

@@ -90,6 +90,10 @@ class SiteCaller(Caller):
             detail = f"The proof for {sites.describe(key)} is gone. Restore it to go on."
             raise Forbidden(detail, code="origin_suspended")
 
+    def require_domain_factors(self, domain: str) -> None:
+        """Raise without the two factors that a change to an exclusion of a whole domain needs."""
+        self.require_second_factor()
+
     def require_origins(self, origins: list[str]) -> None:
         if self.filter_owned(origins) != set(origins):
             raise Forbidden("Your access no longer covers that call's origin.", code="origin_not_covered")
@@ -134,6 +138,13 @@ class MemberCaller(SiteCaller):
 
     def require_second_factor(self) -> None:
         sessions.require_second_factor(self._request)
+
+    def require_domain_factors(self, domain: str) -> None:
+        # The domain's DNS proof is one of the factors, for as long as it is published.
+        if self.owns(domain, Ownership([domain]).holder(domain), in_good_standing=True):
+            sessions.require_mailbox_or_second_factor(self._request)
+        else:
+            self.require_second_factor()
 
     def require_valid_credential(self) -> None:
         if not Membership.objects.filter(pk=self.membership.pk, role=self.membership.role).exists():

@@ -15,9 +15,9 @@ from apps.tenants.sites.keys import (
     origin_of,
     pattern,
 )
-from apps.tenants.sites.parsing import SiteAddress, parse_address
 from apps.tenants.sites.queries import any_of, within, within_any
 from apps.tenants.sites.suffixes import find_suffix_beneath, is_public_suffix, registrable_domain
+from ucap.site_addresses import SiteAddress, parse_address
 
 __all__ = [
     "MAX_PREFIX_LENGTH",

@@ -52,10 +52,9 @@ def enroll(
     """Prove that you run SITE, and save a token for the other commands.
 
     It says what to publish and, at a terminal, waits for that. If you stop it, or it exits 4, run it again
-    to go on from there. example.org and www.example.org are two sites.
+    to go on from there. SITE may be a link to any of its pages. example.org and www.example.org are two
+    sites.
     """
-    if site.request_target != "/":
-        raise click.UsageError(f"Enroll the whole site, without a path: {site.origin}.")
     service = session.discover(operator)
     name = f"{site.host} and its subdomains" if domain else site.origin
     saved = credentials.load_account(service).enrollments.get(name)

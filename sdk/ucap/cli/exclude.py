@@ -49,8 +49,9 @@ def exclude(
     """
     if sum(map(bool, (url, list_all, show, revoke))) != 1:
         raise click.UsageError("Give a URL, or one of --list, --show and --revoke.")
-    if url and ("?" in url.request_target or (domain and url.path)):
-        raise click.UsageError("An exclusion has no query, and with --domain no path.")
+    has_query = bool(url and not domain and "?" in url.request_target)
+    if url and has_query and not url.path:
+        raise click.UsageError(f"An exclusion has no query. To exclude the whole site, give {url.origin}.")
     clients = session.clients(operator)
     if list_all:
         exclusions = (found for client in clients for found in client.exclusions())
@@ -62,8 +63,9 @@ def exclude(
     def send_request(client: Client) -> Exclusion:
         if not url:
             return client.revoke_exclusion(revoke) if revoke else client.get_exclusion(str(show))
+        path = None if domain else url.path
         return client.exclude(
-            url.origin, path=url.path, domain=domain, duration=duration, crawler_class=crawler, reason=reason
+            url.origin, path=path, domain=domain, duration=duration, crawler_class=crawler, reason=reason
         )
 
     client, found = call_first_authorized(clients, lambda client: (client, send_request(client)))
@@ -73,6 +75,8 @@ def exclude(
         found = client.get_exclusion(found.exclusion_uuid)
     notes = [
         found.rejection_reason,
+        has_query and "It covers that path with any query, or none.",
+        url and _describe_www(url.host, domain=domain),
         found.not_covered and f"It does not stop these crawlers: {', '.join(found.not_covered)}.",
         found.status == "pending"
         and f"It holds once it is active: `ucap exclude --show {found.exclusion_uuid}`.",
@@ -81,6 +85,15 @@ def exclude(
     if found.status == "rejected":
         return Exit.NO
     return Exit.PENDING if wait is not None and found.status in _IN_PROGRESS else Exit.OK
+
+
+def _describe_www(host: str, *, domain: bool) -> str | None:
+    """Return a note on the other name that a site's owner may expect the exclusion to cover."""
+    if host.startswith("www."):
+        return f"It does not cover {host.removeprefix('www.')}, which needs an exclusion of its own."
+    return (
+        None if domain else f"It covers only {host}. Any other name, such as www, needs its own, or --domain."
+    )
 
 
 def _format_exclusion(found: Exclusion) -> str:

@@ -6,9 +6,9 @@ from ipaddress import ip_address, ip_network
 from urllib.parse import urlsplit
 from uuid import UUID
 
-from ucap.client.discovery import with_scheme
+from ucap import site_addresses
 from ucap.logs.times import TimeParser, read_zone
-from ucap.urls import Target, parse_target
+from ucap.urls import Target
 
 
 def parse_uuid(text: str) -> str:
@@ -19,7 +19,11 @@ def parse_uuid(text: str) -> str:
 
 
 def parse_site(text: str) -> Target:
-    return parse_target(with_scheme(text.strip()))
+    """Parse a site's name, or a link to any of its pages."""
+    address = site_addresses.parse_address(text)
+    if address.looks_like_path:
+        raise ValueError(f"{text!r} is only a path. Put the site's name before it.")
+    return address.target
 
 
 def parse_url_or_path(text: str) -> str:

@@ -129,11 +129,11 @@ def test_a_domain_needs_a_second_factor_and_is_shown_to_those_beneath(stranger, 
     domain = world.backdate_claim(enroll_domain(stranger, dns, mailbox, "https://example.com"), days=1)
     wish = {"scope": "domain", "reason": "our lawyers asked"}
     hasty = member_of(domain, second_factor=False)
-    assert "second-factor" in hasty.get("exclusions/new").press("Add the exclusion", **wish).path
+    assert "account/mailbox" in hasty.get("exclusions/new").press("Add the exclusion", **wish).path
     assert not Policy.objects.exists()
     exclusion = "exclusions/" + member_of(domain).get("exclusions/new").press("Add the", **wish).path[-36:]
     domain.wait_for_status(f"/{exclusion}", "active")
-    assert "second-factor" in hasty.get(f"{exclusion}/revoke").press("Revoke the").path
+    assert "account/mailbox" in hasty.get(f"{exclusion}/revoke").press("Revoke the").path
 
     Policy.objects.update(active_since=world.ago(hours=1))
     fleet.crawl("https://shop.example.com/theirs", world.ago(minutes=2))

@@ -89,6 +89,12 @@ def test_each_field_reads_what_people_type(typed, expected):
     assert results == dict(zip(READERS, expected, strict=True))
 
 
+@pytest.mark.parametrize(("typed", "expected"), TABLE)
+def test_a_filter_takes_a_link_for_its_site(typed, expected):
+    site = read(lambda text: sites.pattern(SitePatternField(allow_link=True).run_validation(text)), typed)
+    assert site == (expected[1] or expected[2])
+
+
 def test_a_final_quote_is_part_of_the_path_unless_it_closes_one():
     assert sites.parse_address("example.org/the-smiths'").target.path == "/the-smiths'"
     assert sites.parse_address("'example.org/the-smiths'").target.path == "/the-smiths"

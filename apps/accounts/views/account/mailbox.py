@@ -83,3 +83,15 @@ class ProveMailboxView(MailedCodeView, AccountFormView):
         self.request.session.cycle_key()
         sessions.record_mailbox_proof(self.request)
         return self.redirect_to(self.next_path)
+
+
+class ConfirmDomainChangeView(ProveMailboxView):
+    """Takes a mailed code in place of a second factor, before a change to a domain-wide exclusion."""
+
+    template_name = "account/confirm_domain_change.html"
+    purpose = "confirm that it is you who is stopping or allowing the crawling of a whole domain"
+
+    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        if sessions.is_recent(request, sessions.MAILBOX_PROVED_AT, sessions.MAILBOX_WINDOW):
+            return self.redirect_to(self.next_path)
+        return self.render_page()

@@ -39,7 +39,7 @@ class SearchForm(Form):
     type = _choice("Category", ReportType.choices)
     crawler_class = forms.CharField(label="Crawler class", required=False, widget=forms.Select)
     origin = ApiField(
-        SitePatternField(),
+        SitePatternField(allow_link=True),
         label="Origin",
         required=False,
         widget=forms.TextInput(attrs={"placeholder": "*.example.org"}),

@@ -28,10 +28,19 @@ class OriginField(serializers.CharField):
 
 
 class SitePatternField(serializers.CharField):
-    """An origin, or `*.example.org` for a domain with everything under it. Gives a site key."""
+    """An origin, or `*.example.org` for a domain with everything under it. Gives a site key.
+
+    With `allow_link`, the address of any page gives its site.
+    """
+
+    def __init__(self, *, allow_link: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.allow_link = allow_link
 
     def to_internal_value(self, data: Any) -> str:
-        address = _parse_origin(super().to_internal_value(data), allow_wildcard=True)
+        address = _parse_origin(
+            super().to_internal_value(data), allow_wildcard=True, allow_link=self.allow_link
+        )
         target = address.target
         return sites.domain_key(target.host) if address.is_whole_domain else sites.origin_key(target.origin)
 
@@ -79,13 +88,13 @@ class PathPrefixField(serializers.CharField):
         return path
 
 
-def _parse_origin(text: str, *, allow_wildcard: bool = False) -> sites.SiteAddress:
+def _parse_origin(text: str, *, allow_wildcard: bool = False, allow_link: bool = False) -> sites.SiteAddress:
     try:
         address = sites.parse_address(text, allow_wildcard=allow_wildcard)
     except InvalidURL:
         raise serializers.ValidationError("Give an origin, such as https://example.org.") from None
     # Dropping a path or a user name silently would act on another site than the one meant.
-    if address.target.request_target != "/" or address.has_user_name:
+    if (address.target.request_target != "/" and not allow_link) or address.has_user_name:
         raise serializers.ValidationError(f"Give only the scheme, host and port: {address.target.origin}")
     if "*" in address.target.host:
         raise serializers.ValidationError('Give a host name. For all its subdomains, use the "domain" scope.')

@@ -64,7 +64,7 @@ class TokenForm(Form):
         error_messages={"required": "Choose at least one thing."},
     )
     sites = MultipleValuesField(
-        SitePatternField(),
+        SitePatternField(allow_link=True),
         MAX_TOKEN_SITES,
         label="Only these sites",
         help_text="One on each line, like www.example.org or *.example.org. "
