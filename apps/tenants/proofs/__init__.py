@@ -6,13 +6,14 @@ import secrets
 from apps.tenants import sites
 from apps.tenants.models import Method
 from apps.tenants.proofs import txt_record, well_known
+from apps.tenants.proofs.differences import VALUE_PREFIX
 from apps.tenants.proofs.errors import ProofFailed
 from ucap.urls import MAX_HOST_LENGTH
 
 
 def generate_value() -> str:
     """Return a new random challenge value."""
-    return f"{txt_record.VALUE_PREFIX}{secrets.token_hex(20)}"
+    return f"{VALUE_PREFIX}{secrets.token_hex(20)}"
 
 
 def instructions(method: str, site: str, value: str) -> dict[str, str]:

@@ -4,16 +4,20 @@ import hashlib
 import time
 from http import HTTPStatus
 
+import webencodings  # type: ignore[import-untyped]
 from ada_url import join_url
 from django.conf import settings
 
 from apps.core.http import outgoing
+from apps.tenants.proofs.differences import find_difference, is_other_challenge
 from apps.tenants.proofs.errors import ProofAbsent, ProofFailed
 from ucap.fetch import Fetched, FetchError, FetchFailure
 from ucap.urls import parse_target
 
 FETCH_SECONDS = 10.0
 MAX_REDIRECTS = 3
+# IIS serves no file without an extension, and Notepad adds this one unasked.
+EXTENSION = ".txt"
 # The file is 60 bytes. The rest is room to recognise a page that was served instead.
 MAX_BYTES = 64 * 1024
 
@@ -32,6 +36,25 @@ _ADVICE = {
     FetchFailure.BAD_CERTIFICATE: "Install a valid certificate with its whole chain, or use the DNS method.",
     FetchFailure.TOO_LARGE: "That is a page, not the file. Serve only the value at that URL.",
 }
+# What a server may answer for a name that it has no file for, or will not serve.
+_MAY_NEED_EXTENSION = (
+    "no_such_file",
+    "http_error",
+    "html_page",
+    "wrong_value",
+    "too_large",
+    "firewall_challenge",
+    "bad_redirect",
+    "redirect_elsewhere",
+)
+
+
+class _NearMiss(ProofAbsent):
+    """The file is there, with a mistake in it."""
+
+
+class _Outage(ProofFailed):
+    """The server could not be reached, or failed."""
 
 
 def file_url(origin: str, value: str) -> str:
@@ -43,10 +66,33 @@ def file_url(origin: str, value: str) -> str:
 
 
 def check(origin: str, value: str) -> None:
-    """Raise ProofFailed unless the origin serves the proof file with the value."""
-    url = file_url(origin, value)
-    response = _follow(origin, url)
-    text = response.body.decode("utf-8-sig", errors="replace").strip()
+    """Raise ProofFailed unless the origin serves the proof file with the value, under either name."""
+    url, deadline = file_url(origin, value), time.monotonic() + FETCH_SECONDS
+    failure = _check_url(origin, url, value, deadline)
+    if not failure:
+        return
+    if failure.code not in _MAY_NEED_EXTENSION:
+        raise failure
+    second = _check_url(origin, url + EXTENSION, value, deadline)
+    if not second:
+        return
+    # An outage during the second try must not count as absence: the proof may be under that name.
+    is_in_doubt = failure.definite and isinstance(second, _Outage)
+    is_closer = isinstance(second, _NearMiss) and not isinstance(failure, _NearMiss)
+    raise second if is_in_doubt or is_closer else failure
+
+
+def _check_url(origin: str, url: str, value: str, deadline: float) -> ProofFailed | None:
+    try:
+        _check_response(url, _follow(origin, url, deadline), value)
+    except ProofFailed as failure:
+        return failure
+    return None
+
+
+def _check_response(url: str, response: Fetched, value: str) -> None:
+    # UTF-8, unless a byte order mark says UTF-16, which is what PowerShell writes.
+    text = webencodings.decode(response.body, "utf-8")[0].strip()
     if response.status == HTTPStatus.OK and text == value:
         return
 
@@ -56,7 +102,11 @@ def check(origin: str, value: str) -> None:
         words in text.lower() for words in _FIREWALL_WORDS
     )
     if response.status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
-        raise ProofAbsent("no_such_file", f"{url} answered {response.status}. {serve_it}")
+        raise ProofAbsent(
+            "no_such_file",
+            f"{url} was not found ({response.status}). If your server needs an extension, as IIS does, "
+            f"add {EXTENSION} to the file's name. {serve_it}",
+        )
     if challenged or (
         response.status != HTTPStatus.OK and any(name in response.headers for name in _FIREWALL_HEADERS)
     ):
@@ -66,18 +116,40 @@ def check(origin: str, value: str) -> None:
             "Let /.well-known/ucap-challenge/ through it, or use the DNS method.",
         )
     if response.status != HTTPStatus.OK:
-        raise ProofFailed(
+        is_outage = (
+            response.status >= HTTPStatus.INTERNAL_SERVER_ERROR
+            or response.status == HTTPStatus.TOO_MANY_REQUESTS
+        )
+        raise (_Outage if is_outage else ProofFailed)(
             "http_error", f"{url} answered {response.status}, not 200. Make it readable by anyone."
         )
     # What the server sent is never repeated: the caller may not be someone who can read it.
     if is_page:
         raise ProofAbsent("html_page", f"{url} is an HTML page, perhaps from a catch-all route. {serve_it}")
-    raise ProofAbsent("wrong_value", f"{url} holds something else ({len(response.body)} bytes). {serve_it}")
+    raise _explain_text(url, text, value) or ProofAbsent(
+        "wrong_value", f"{url} holds something else ({len(response.body)} bytes). {serve_it}"
+    )
 
 
-def _follow(origin: str, url: str) -> Fetched:
+def _explain_text(url: str, text: str, value: str) -> _NearMiss | None:
+    """Return the failure for a file that was meant as the proof, if it seems to be."""
+    if not text:
+        return _NearMiss("wrong_value", f"{url} is empty. Put this in it: {value}")
+    if text.startswith("{\\rtf"):
+        return _NearMiss("wrong_value", f"{url} is rich text (RTF). Save it as plain text with only {value}")
+    if difference := find_difference(text, value):
+        return _NearMiss(difference.code, f"The value at {url} {difference.description}")
+    if is_other_challenge(text):
+        return _NearMiss(
+            "wrong_value",
+            f"{url} holds the value of another attempt, perhaps an earlier one. Replace it with {value}",
+        )
+    return None
+
+
+def _follow(origin: str, url: str, deadline: float) -> Fetched:
     """Fetch the URL, following only HTTPS redirects within the origin."""
-    first, deadline = url, time.monotonic() + FETCH_SECONDS
+    first = url
     for _ in range(MAX_REDIRECTS + 1):
         response = _fetch(url, max(0.1, round(deadline - time.monotonic(), 1)))
         if response.status not in _REDIRECTS:
@@ -112,6 +184,6 @@ def _fetch(url: str, timeout: float) -> Fetched:
     except FetchError as error:
         advice = _ADVICE.get(error.reason, "Check that the site is up, and that no firewall blocks us.")
         gone = error.reason in (FetchFailure.NO_SUCH_NAME, FetchFailure.TOO_LARGE)
-        raise (ProofAbsent if gone else ProofFailed)(
+        raise (ProofAbsent if gone else _Outage)(
             error.reason.value, f"Fetching {url}: {error} {advice}"
         ) from None

@@ -19,8 +19,8 @@ def check(website):
     return proofs.check("https", sites.origin_key(website.origin), VALUE)
 
 
-def serve(website, *answer):
-    website.pages[httpx.URL(well_known.file_url(website.origin, VALUE)).path] = answer
+def serve(website, *answer, extension=""):
+    website.pages[httpx.URL(well_known.file_url(website.origin, VALUE)).path + extension] = answer
 
 
 @pytest.mark.requirement("ENR-1", "ENR-2")
@@ -39,6 +39,30 @@ def test_a_bom_trailing_space_and_a_same_origin_redirect_are_fine(website):
     assert check(website) is None
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_the_file_may_be_in_any_encoding_that_windows_saves(website, encoding):
+    serve(website, 200, {}, f"\ufeff{VALUE}\r\n".encode(encoding))
+    assert check(website) is None
+
+
+@pytest.mark.parametrize(
+    "without", [(404, {}, b""), (403, {}, b""), (200, {}, b"<html>"), (301, {"Location": "//a.example"}, b"")]
+)
+def test_the_file_may_have_an_extension(website, without):
+    serve(website, *without)
+    serve(website, 200, {}, VALUE.encode(), extension=".txt")
+    assert check(website) is None
+    serve(website, 200, {}, VALUE[:-2].encode(), extension=".txt")
+    assert ".txt is cut short" in str(check(website))
+
+
+@pytest.mark.parametrize(("status", "definite"), [(404, True), (403, True), (429, False), (502, False)])
+def test_only_an_outage_under_the_other_name_leaves_absence_in_doubt(website, status, definite):
+    serve(website, 404, {}, b"")
+    serve(website, status, {}, b"", extension=".txt")
+    assert check(website).definite == definite
+
+
 @pytest.mark.requirement("ENR-3")
 def test_a_server_that_echoes_the_path_proves_nothing(stranger, website):
     website.otherwise = lambda path: (200, {}, b"ucap-verification=" + path.rpartition("/")[2].encode())
@@ -49,6 +73,13 @@ def test_a_server_that_echoes_the_path_proves_nothing(stranger, website):
     ("answer", "code", "definite", "advice"),
     [
         ((404, {}, VALUE.encode()), "no_such_file", True, VALUE),
+        ((404, {}, b""), "no_such_file", True, "needs an extension"),
+        ((200, {}, b"\n"), "wrong_value", True, "is empty"),
+        ((200, {}, f'"{VALUE}"'.encode()), "quoted_value", True, "without them"),
+        ((200, {}, VALUE[18:].encode()), "wrong_value", True, "lacks its start"),
+        ((200, {}, f"{VALUE} private words".encode()), "wrong_value", True, "other text after it"),
+        ((200, {}, rb"{\rtf1 " + VALUE.encode()), "wrong_value", True, "plain text"),
+        ((200, {}, b"ucap-verification=99999999"), "wrong_value", True, "another attempt"),
         ((200, {}, b"private words"), "wrong_value", True, VALUE),
         ((200, {}, f"\n<!DOCTYPE html><p>{VALUE}".encode()), "html_page", True, "catch-all"),
         ((200, {}, b"x" * 100_000), "too_large", True, "Serve only the value"),
