@@ -104,7 +104,7 @@ def _check_response(url: str, response: Fetched, value: str) -> None:
     if response.status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
         raise ProofAbsent(
             "no_such_file",
-            f"{url} was not found ({response.status}). If your server needs an extension, as IIS does, "
+            f"{url} answered {response.status} (not found). If your server needs an extension, as IIS does, "
             f"add {EXTENSION} to the file's name. {serve_it}",
         )
     if challenged or (

@@ -38,7 +38,7 @@ def test_a_challenge_is_bound_to_its_authorization_and_host(stranger, dns):
 
     sibling = Applicant(stranger, "https://www.example.org")
     dns.publish("_ucap-challenge.example.org", "TXT", sibling.challenge["value"])
-    assert sibling.verify()["last_error_code"] == "no_such_name"
+    assert sibling.verify()["last_error_code"] == "misplaced_record"
 
 
 @pytest.mark.requirement("ENR-3")

@@ -44,7 +44,7 @@ def test_checks_of_someone_elses_server_are_limited(stranger, website, monkeypat
         applicant = Applicant(flooder, website.origin, method="https")
         for _ in range(3):
             applicant.post("/verify")
-    assert len(website.requested) == 5
+    assert len(website.requested) == 5 * 2  # Each check tries the name with and without .txt.
     assert ok(applicant.get(""))["last_error_code"] == "too_many_checks"
     real = Applicant(stranger, website.origin, method="https")
     real.publish(website)

@@ -111,7 +111,7 @@ def test_a_challenge_is_retried_only_until_it_expires(stranger, website, clock):
     applicant.verify()
     for _ in range(130):
         clock.advance(seconds=30)
-    assert 10 < len(website.requested) < 20
+    assert 10 < sum(not path.endswith(".txt") for path in website.requested) < 20
     applicant.publish(website)
     clock.advance(minutes=10)
     assert ok(applicant.get(""))["status"] == "expired"

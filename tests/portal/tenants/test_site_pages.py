@@ -147,7 +147,7 @@ def test_a_holder_answers_a_dispute_from_the_mail(owner, stranger, dns, mailbox)
     assert page.path in mailbox.wait_for(owner.email, "Someone else").get_content()
     assert "buyer" not in page.response.text
     page = page.press("Check now")
-    assert "has another value" in page.text
+    assert "the value of another attempt" in page.text
     publish(dns, shown_proof(page))
     assert "our staff will decide" in page.press("Check now").text
 
