@@ -56,6 +56,10 @@ async function refresh(wait) {
   setTimeout(refresh, wait, Math.min(wait * 1.05, SLOWEST_REFRESH_MS));
 }
 
+// The server shows times in this zone from the next page on, and names the zone either way.
+const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
+document.cookie = `time_zone=${timeZone}; path=/; samesite=lax${location.protocol === "https:" ? "; secure" : ""}`;
+
 document.documentElement.classList.add("scripted");
 revealButtons();
 setTimeout(refresh, REFRESH_MS / 2, REFRESH_MS);

@@ -5,6 +5,7 @@ from typing import Any
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils import timezone
 
 from apps.cases.models import ReportType
 from apps.core.pages.views import PageView
@@ -15,6 +16,9 @@ from apps.public import reference, status
 from apps.public.metadata import current_metadata, published_gaps
 
 GAPS_SHOWN = 10
+# A group that named the crawler would replace the site's `*` rules for it, while `*` groups are merged
+# (RFC 9309, 2.2.1). The empty rule ends the group: to some crawlers, a delay alone would join it to the next.
+ROBOTS_SLOW = "User-agent: *\nCrawl-delay: 10\nDisallow:"
 
 
 class HomeView(PageView):
@@ -36,10 +40,11 @@ class BotView(PageView):
         agents = "".join(dict.fromkeys(f"User-agent: {conduct.robots_token}\n" for conduct in obeying))
         return {
             "ucap": ucap,
+            "names": list(dict.fromkeys(conduct.robots_token for conduct in conducts)),
             "notices": list_current_notices(),
             "targets": {ReportType(type).label: each for type, each in ucap.service_levels.by_type.items()},
             "robots_stop": agents and f"{agents}Disallow: /",
-            "robots_slow": f"{agents}Crawl-delay: 10",
+            "robots_slow": ROBOTS_SLOW,
             "ignoring_robots": [
                 each.name for each in ucap.crawler_classes if not each.conduct.obeys_robots_txt
             ],
@@ -55,6 +60,7 @@ class StatusView(PageView):
         gaps = published_gaps()
         return {
             "services": services,
+            "checked_at": timezone.now(),
             "down": down,
             "all_on_time": not down and not any(service.late_since for service in services),
             "notices": list_current_notices(),

@@ -48,6 +48,8 @@ MIDDLEWARE = [
     "apps.core.http.routes.dispatch_api_calls",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "apps.core.http.routes.redirect_trailing_slash",
+    "apps.core.pages.time_zones.use_reader_zone",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",

@@ -12,7 +12,7 @@ from apps.cases.forms.fields import MessageField, RequestIdsField
 from apps.cases.limits import MAX_REQUEST_IDS
 from apps.cases.models import ReportType
 from apps.core.api import fields
-from apps.core.pages.forms import ApiField, EndTimeField, Form, TimeField
+from apps.core.pages.forms import ApiField, EndTimeField, Form, LocalTimesForm, TimeField
 from apps.core.problems import Expired, NotFound, Problem
 from apps.tenants.api.serializers.fields import PastedOriginField
 
@@ -54,7 +54,7 @@ class ReportForm(Form):
     )
 
 
-class NewCaseForm(ReportForm, RequestIdErrorsForm):
+class NewCaseForm(ReportForm, RequestIdErrorsForm, LocalTimesForm):
     """A whole report. Its `cleaned_data` are arguments for `open_case`."""
 
     request_uuids = RequestIdsField(
@@ -63,7 +63,7 @@ class NewCaseForm(ReportForm, RequestIdErrorsForm):
     origin = ApiField(
         PastedOriginField(), label="Site", required=False, help_text="Like example.org, or www.example.org."
     )
-    since = TimeField(label="When it began", required=False, help_text="In UTC, like 2027-01-31 09:30.")
+    since = TimeField(label="When it began", required=False, help_text="Like 2027-01-31 09:30.")
     until = EndTimeField(
         label="When it ended", exclusive=False, required=False, help_text="Leave this empty if it has not."
     )

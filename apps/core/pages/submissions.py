@@ -27,7 +27,7 @@ from apps.core.models import IdempotencyKey
 from apps.core.pages import form_tokens
 from apps.core.pages.forms import Form
 from apps.core.problems import Conflict
-from apps.core.templatetags.portal import utc_time
+from apps.core.templatetags.portal import local_time
 
 # A page that is not a redirect shows a secret. A double click must not lose it, nor a later reload show it.
 SECRET_REPLAY_WINDOW = timedelta(seconds=10)
@@ -106,7 +106,7 @@ class Submission:
             detail = format_html(
                 "You already sent this on {}, so nothing was done this time. {}"
                 "If you do want it done twice, send it again.",
-                utc_time(earlier.created_at),
+                local_time(earlier.created_at),
                 format_html('<a href="{}">See the result</a>. ', url) if url else "",
             )
             raise Conflict(detail, code="already_sent")

@@ -8,6 +8,7 @@ from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 
 from apps.core.http.urls import absolute_url
+from apps.core.pages.time_zones import format_time
 
 register = template.Library()
 register.simple_tag(absolute_url)
@@ -60,13 +61,13 @@ def tag(status: str, label: str = "", tone: str = "") -> str:
     )
 
 
+@register.filter("utc_time")
 @register.filter
-def utc_time(at: datetime | None, precision: str = "minutes") -> str:
-    """Render a UTC time in a `<time>` element. `precision` is the `timespec` of `isoformat`."""
+def local_time(at: datetime | None, precision: str = "minutes") -> str:
+    """Render a time in the reader's zone, as a `<time>`. `precision` is the `timespec` of `isoformat`."""
     if not at:
         return ""
-    clock = at.time().isoformat(precision)
-    return format_html('<time datetime="{}">{} UTC</time>', at.isoformat(), f"{at.day} {at:%b %Y}, {clock}")
+    return format_html('<time datetime="{}">{}</time>', at.isoformat(), format_time(at, precision))
 
 
 @register.inclusion_tag("parts/copy.html")

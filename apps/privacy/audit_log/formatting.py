@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
 from apps.accounts.models import User
 from apps.core.models import AuditEntry
+from apps.core.pages.time_zones import format_time
 from apps.tenants.models import SiteToken
 
 
@@ -77,6 +78,5 @@ def _format_value(value: Any, named: Mapping[UUID | None, str]) -> str:
         return str(value).removesuffix(".0")
     with suppress(ValueError, OverflowError):
         if (at := datetime.fromisoformat(value)).tzinfo:
-            at = at.astimezone(UTC)
-            return f"{at.day} {at:%b %Y, %H:%M:%S} UTC"
+            return format_time(at, "seconds")
     return named.get(parse_uuid(value), value)

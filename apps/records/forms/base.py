@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django import forms
 
-from apps.core.pages.forms import EndTimeField, Form, TimeField
+from apps.core.pages.forms import EndTimeField, LocalTimesForm, TimeField
 
 _UUID = re.compile(r"\b[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\b")
 
@@ -24,13 +24,13 @@ class RequestIdField(forms.CharField):
         return found.pop() if found else None
 
 
-class PeriodForm(Form):
+class PeriodForm(LocalTimesForm):
     """An optional period, whose end must be after its start."""
 
     since = TimeField(
-        label="From (UTC)", required=False, widget=forms.TextInput({"placeholder": "2027-01-31 09:30"})
+        label="From", required=False, widget=forms.TextInput({"placeholder": "2027-01-31 09:30"})
     )
-    until = EndTimeField(label="Until (UTC)", exclusive=True, required=False, widget=forms.TextInput)
+    until = EndTimeField(label="Until", exclusive=True, required=False, widget=forms.TextInput)
 
     def clean(self) -> None:
         since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")

@@ -25,7 +25,7 @@ def test_the_bot_page_leads_with_lines_that_stop_every_crawler_that_reads_them(f
     agents = " ".join(f"User-agent: {token}" for token in dict.fromkeys(tokens))
     assert page.path == "/bot"
     assert page.all("h2")[0] == "Slow or stop it"
-    assert page.all(".copyable code") == [f"{agents} Disallow: /", f"{agents} Crawl-delay: 10"]
+    assert page.all(".copyable code") == [f"{agents} Disallow: /", "User-agent: * Crawl-delay: 10 Disallow:"]
     assert page.text.count("This does not stop our agent crawler.") == 2
     assert MARKUP in page.text
 
@@ -125,3 +125,18 @@ def test_public_documents_may_be_cached(document):
     caching = world.http_client().get(f"/.well-known/{document}").headers["Cache-Control"]
     assert re.search("max-age=[1-9]", caching)
     assert not re.search("no-store|no-cache|private", caching)
+
+
+@pytest.mark.parametrize(
+    "path", ["/bot", "/status", "/docs", "/docs/exclusions", "/help/logging", "/complaint"]
+)
+def test_a_page_opens_with_a_trailing_slash(path):
+    page = Visitor().get(f"{path}/?from=log")
+    assert (page.status, page.path) == (200, f"{path}?from=log")
+
+
+def test_only_a_page_that_exists_gets_its_slash_corrected():
+    assert Visitor().get("/account/login").path == "/account/login/"
+    http = world.http_client(checked=False)
+    for path in ("/nothing/", "/bot//", "/.well-known/ucap/", "/ucap/v1/origins/", "/%2Fexample.org/"):
+        assert http.get(path).status_code == 404

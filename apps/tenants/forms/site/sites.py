@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 
-from apps.core.pages.forms import Form, LongTextField, TimeField
+from apps.core.pages.forms import Form, LocalTimesForm, LongTextField, TimeField
 from apps.tenants import sites
 from apps.tenants.models import Method
 from apps.tenants.models.claims import MAX_REASON_LENGTH
@@ -71,10 +71,10 @@ class CheckForm(Form):
     method = forms.ChoiceField(choices=Method.choices, widget=forms.HiddenInput)
 
 
-class HistoryForm(Form):
+class HistoryForm(LocalTimesForm):
     since = TimeField(
         label="Records since",
-        help_text="A date like 2027-01-31, with a time in UTC if you like.",
+        help_text="A date like 2027-01-31, with a time if you like.",
         error_messages={"required": "Enter the date from which you want records."},
         widget=forms.TextInput({"class": "short"}),
     )
