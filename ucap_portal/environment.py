@@ -32,10 +32,12 @@ def setting(name: str, parse: Callable[[str], T], default: str = "") -> T:
 
 
 def optional(parse: Callable[[str], T]) -> Callable[[str], T | None]:
+    """Return a parser that gives None for empty text."""
     return lambda text: parse(text) if text else None
 
 
 def list_of(parse: Callable[[str], T]) -> Callable[[str], list[T]]:
+    """Return a parser for items that are separated by commas or white space."""
     return lambda text: [parse(item) for item in text.replace(",", " ").split()]
 
 
@@ -81,6 +83,7 @@ def email_address(text: str) -> str:
 
 
 def host_and_port(text: str) -> tuple[str, int]:
+    """Parse `HOST:PORT`, where the host is an IP address or `localhost`."""
     host, _, port = text.rpartition(":")
     host = host.strip("[]")
     if not (host and port.isdecimal() and 0 < int(port) < 65536):
@@ -89,6 +92,7 @@ def host_and_port(text: str) -> tuple[str, int]:
 
 
 def name_server(text: str) -> tuple[str, int]:
+    """Parse an IP address with an optional port, which is 53 by default."""
     has_port = text.count(":") == 1 or "]:" in text
     return host_and_port(text if has_port else f"{text}:53")
 
@@ -98,11 +102,13 @@ def network(text: str) -> IPv4Network | IPv6Network:
 
 
 def ca_bundle(text: str) -> str:
+    """Check that the file at this path holds certificates, and return its absolute path."""
     ssl.create_default_context(cafile=text)
     return str(Path(text).resolve())
 
 
 def base_url(text: str) -> str:
+    """Parse an origin that is https, or http on loopback."""
     origin = _origin(text)
     if origin.startswith("http://") and not is_loopback_host(urlsplit(origin).hostname or ""):
         raise ValueError(f"give the portal's public https:// address; {origin} is plain HTTP off loopback")
@@ -117,6 +123,7 @@ def https_origin(text: str) -> str:
 
 
 def database(text: str) -> dict[str, Any]:
+    """Return Django's settings for a PostgreSQL or SQLite URL."""
     _check_service_url(
         text, ("postgres", "postgresql", "sqlite"), "postgresql://USER:PASSWORD@HOST:PORT/NAME"
     )
@@ -139,6 +146,7 @@ def redis_url(text: str, ca_bundle: str | None) -> str:
 
 
 def email_backend(text: str) -> dict[str, Any]:
+    """Return Django's `EMAIL_*` settings for a mail URL."""
     _check_service_url(
         text, environ.Env.EMAIL_SCHEMES, "smtp+tls://USER:PASSWORD@HOST:PORT or consolemail://"
     )

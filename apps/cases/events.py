@@ -31,10 +31,14 @@ class CaseOpened(CaseEvent):
 
 
 class CaseChanged(CaseEvent):
+    """Staff have changed the case's status, or its reporter has appealed."""
+
     template = "case_changed"
     webhook_type = "case.changed"
 
 
 class CaseReplied(CaseEvent):
+    """Staff have replied without changing the status."""
+
     template = "case_replied"
     webhook_type = "case.replied"

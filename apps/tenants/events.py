@@ -88,6 +88,8 @@ class SiteEnrolled(ClaimEvent):
 
 @dataclass(frozen=True)
 class ClaimLapsed(ClaimEvent):
+    """The mail for a claim that ended because its proof kept failing, or because its site was removed."""
+
     template = "claim_lapsed"
 
     # True if the organisation removed the site itself.
@@ -95,16 +97,22 @@ class ClaimLapsed(ClaimEvent):
 
 
 class ClaimFailing(ClaimEvent):
+    """Several checks of the proof in a row got no clear answer. Access is unchanged."""
+
     template = "claim_failing"
     webhook_type = "claim.failing"
 
 
 class ClaimSuspended(ClaimEvent):
+    """The proof has gone missing, so the site's records cannot be read until it is back."""
+
     template = "claim_suspended"
     webhook_type = "claim.suspended"
 
 
 class ClaimRestored(ClaimEvent):
+    """The proof of a failing or suspended claim has been seen again."""
+
     template = "claim_restored"
     webhook_type = "claim.restored"
 
@@ -187,6 +195,8 @@ class TokenExpiring(TenantEvent):
 
 @dataclass(frozen=True)
 class OwnerAppointed(TenantEvent):
+    """Staff have named an owner for an organisation that needed one."""
+
     template = "owner_appointed"
     confidential = False
 

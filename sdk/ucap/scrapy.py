@@ -229,7 +229,7 @@ class DownloadHandler(HTTP11DownloadHandler):
         return RobotsResponse(response.status, partial(_get_header, response), response.body)
 
     def _stop_if_closing(self) -> None:
-        """Raise if the spider is closing. Scrapy waits for its downloads, which could take hours."""
+        """Raise `_Closing` if the spider is closing, or Scrapy could wait hours for its downloads."""
         if self.crawler.engine.state is EngineState.SPIDER_CLOSING:
             raise _Closing
 

@@ -34,6 +34,7 @@ OUTCOMES = {
 
 
 def create_ordinary_cases(owners: list[MemberCaller], team: list[StaffCaller]) -> None:
+    """Create a month of cases in various states, with the records that they cite, and canned replies."""
     CannedReply.objects.create(title="Ask for log lines", text=OUTCOMES[Status.INSUFFICIENT_EVIDENCE])
     CannedReply.objects.create(title="Nothing found", text=OUTCOMES[Status.CLOSED_NO_FINDING])
     ages = [rng.uniform(6, 28) for _ in range(22)] + [4.5, 3.4, 2.6, 2.3, 1.2, 0.7, 0.3]
@@ -104,6 +105,7 @@ def create_incident(owners: list[MemberCaller], lead: StaffCaller) -> list[Recor
 def create_report(
     owner: MemberCaller, type: ReportType, message: str, lines: list[RecordLine], *, forged: bool = False
 ) -> Case:
+    """Open a case that cites these records. With `forged`, its last evidence differs from its record."""
     evidence: list[dict[str, Any]] = [
         {
             "request_uuid": line.request_uuid,
@@ -121,4 +123,5 @@ def create_report(
 
 
 def origin_of(owner: MemberCaller) -> str:
+    """Return the `www` origin of the organisation's first domain."""
     return f"https://www.{owner.tenant.first_domain}"

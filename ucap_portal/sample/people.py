@@ -43,6 +43,7 @@ def create_organisation(domain: str) -> MemberCaller:
 
 
 def prove_site(owner: MemberCaller, site: str) -> Authorization:
+    """Grant the site without checking any proof or, if another organisation holds it, open a dispute."""
     authorization = tenant_actions.start_or_resume_authorization(owner, site, Method.DNS)
     tenant_actions.grant_or_dispute(authorization)
     return authorization

@@ -48,6 +48,7 @@ rng = random.Random(9309)  # noqa: S311
 
 
 def add_crawlers() -> None:
+    """Create the sample's crawler classes, or overwrite the profiles of those that exist."""
     for name, profile in PROFILES.items():
         if known := CrawlerClass.objects.filter(name=name).first():
             actions.change_crawler_class(COMMAND_LINE, known, **profile)
@@ -78,6 +79,7 @@ def build_routine_records(origin: str, until: datetime, count: int, crawler: str
 
 
 def build_probe_records(origin: str, start: datetime, job: str) -> list[RecordLine]:
+    """Return a 404 record for each path in `PROBES`, from the half hour after `start`."""
     moments = (start + timedelta(seconds=rng.uniform(0, 1800)) for _ in PROBES)
     return [build_record(origin + path, at, job, 404) for path, at in zip(PROBES, moments, strict=True)]
 

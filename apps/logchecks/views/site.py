@@ -163,6 +163,7 @@ class LogCheckDetailView(SiteView):
         )
 
     def _exclude(self, form: site_forms.ExcludeForm) -> HttpResponse:
+        """Exclude the chosen line's path, and redirect to the new exclusion or to the one that exists."""
         try:
             policy = actions.exclude_path(self.caller, self.check, form.cleaned_data["position"])
         except Conflict as conflict:
