@@ -9,18 +9,16 @@ from functools import partial
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from rest_framework.serializers import ValidationError
-
+from apps.cases.evidence import read_entry
 from apps.cases.models import Case, CitedRecord
-from apps.core.api import fields
-from apps.records.targets import hash_target, hide_secrets, strip_to_origin
+from apps.records.line_sites import WITHHELD_TOLERANCE
+from apps.records.targets import has_target, strip_to_origin
 from apps.tenants import sites
-from ucap.logs.comparison import TIME_TOLERANCE, has_hidden_values
+from ucap.logs.comparison import COMPARED_FIELDS, TIME_TOLERANCE, Recorded, compare
+from ucap.logs.pairing import CandidatePool, group_by_time
 from ucap.urls import Target, parse_target
 
 EvidenceItem = dict[str, Any]
-# Returns whether the alleged value agrees with the record, or None if they cannot be compared.
-Matcher = Callable[[str, CitedRecord], bool | None]
 # These fields are shown only if the evidence has them.
 _PARTS_OF_TARGET = ("Host", "Path")
 
@@ -63,8 +61,9 @@ def compare_with_records(case: Case, records: Sequence[CitedRecord]) -> list[Req
     by_id = {record.request_uuid: record for record in records}
     cited = list(map(UUID, case.request_uuids))
     evidence: dict[UUID | None, list[EvidenceItem]] = defaultdict(list)
+    uncited = CandidatePool((_describe(record), uuid) for uuid, record in by_id.items() if uuid not in cited)
     for item in case.evidence:
-        evidence[_find_request_id(item, cited)].append(item)
+        evidence[_match_without_id(item, uncited) or _find_request_id(item, cited)].append(item)
     comparisons: list[RequestComparison] = []
     for uuid in dict.fromkeys([*cited, *evidence]):
         record = by_id.get(uuid) if uuid else None
@@ -77,6 +76,12 @@ def compare_with_records(case: Case, records: Sequence[CitedRecord]) -> list[Req
     )
 
 
+def _match_without_id(item: EvidenceItem, pool: CandidatePool[UUID]) -> UUID | None:
+    """Return the id of the withheld record that was copied into the case for this evidence, if one was."""
+    windows = [] if item.get("request_uuid") else list(group_by_time([read_entry(item)]))
+    return pool.find_match(windows[0].lines[0], WITHHELD_TOLERANCE) if windows else None
+
+
 def _find_request_id(item: EvidenceItem, cited: list[UUID]) -> UUID | None:
     """Return the id of the request that a piece of evidence is about, if that is known.
 
@@ -86,7 +91,7 @@ def _find_request_id(item: EvidenceItem, cited: list[UUID]) -> UUID | None:
         with suppress(ValueError):
             return UUID(str(item["request_uuid"]).strip())
         return None
-    describes_request = any(name in item for _, names, _, _ in _FIELDS for name in names)
+    describes_request = any(name in item for _, names, _ in _FIELDS for name in names)
     return cited[0] if len(cited) == 1 and describes_request and "log_line" not in item else None
 
 
@@ -95,11 +100,11 @@ def _compare_fields(case: Case, item: EvidenceItem, record: CitedRecord | None) 
     if _find_request_id(item, []):
         del rest["request_uuid"]
     lines = []
-    for label, names, show, matcher in _FIELDS:
+    for label, names, show in _FIELDS:
         recorded = show(record) if record else ""
-        for alleged in [rest.pop(name) for name in names if name in rest] or [""]:
+        for name, alleged in [(name, rest.pop(name)) for name in names if name in rest] or [("", "")]:
             if alleged or (recorded and label not in _PARTS_OF_TARGET):
-                agrees = _try_match(matcher, alleged, record) if record and alleged and recorded else None
+                agrees = _compare_field(name, alleged, record) if record and alleged and recorded else None
                 lines.append(FieldComparison(label, alleged, recorded, agrees))
     if record:
         lines += _compare_with_report(case, record)
@@ -120,10 +125,26 @@ def _compare_with_report(case: Case, record: CitedRecord) -> list[FieldCompariso
     return lines
 
 
-def _try_match(matcher: Matcher, alleged: str, record: CitedRecord) -> bool | None:
-    with suppress(ValueError, ValidationError):
-        return matcher(alleged.strip(), record)
-    return None
+def _compare_field(name: str, alleged: str, record: CitedRecord) -> bool | None:
+    """Return whether one value of the evidence agrees with the record, or None if they cannot be compared."""
+    if name == "status":
+        return alleged.strip() == str(record.status) if alleged.strip().isdecimal() else None
+    recorded = _describe(record)
+    if name == "path" and "?" not in alleged:
+        recorded = recorded._replace(target=parse_target(record.url.partition("?")[0]), has_target=None)
+    mismatches, not_compared = compare(read_entry({name: alleged}), recorded)
+    return None if len(not_compared) == len(COMPARED_FIELDS) else not mismatches
+
+
+def _describe(record: CitedRecord) -> Recorded:
+    return Recorded(
+        record.method,
+        _target(record),
+        record.source_ip,
+        record.timestamp,
+        record.url == strip_to_origin(record.url),
+        partial(has_target, record.request_uuid, record.target_hash),
+    )
 
 
 def _as_text(value: object) -> str:
@@ -138,46 +159,13 @@ def _target(record: CitedRecord) -> Target:
     return parse_target(record.url)
 
 
-def _same_url(alleged: str, record: CitedRecord, *, query_apart: bool = False) -> bool | None:
-    if record.url == strip_to_origin(record.url):
-        return None
-    recorded = _target(record)
-    target = parse_target(recorded.origin + alleged if alleged.startswith("/") else alleged)
-    if sites.origin_key(target.origin) != sites.origin_key(recorded.origin):
-        return False
-    if query_apart and "?" not in alleged:
-        return target.path == recorded.path
-    if has_hidden_values(alleged):
-        return hide_secrets(target.request_target) == recorded.request_target
-    return hash_target(record.request_uuid.hex, target) == bytes(record.target_hash)
-
-
-def _same_time(alleged: str, record: CitedRecord) -> bool:
-    return abs(fields.DateTimeField().to_internal_value(alleged) - record.timestamp) <= TIME_TOLERANCE
-
-
-# For each field: its label, its names in evidence, how to read it from a record, and how to compare it.
-_FIELDS: list[tuple[str, tuple[str, ...], Callable[[CitedRecord], str], Matcher]] = [
-    ("Time", ("timestamp", "time"), lambda record: _format_time(record.timestamp), _same_time),
-    ("Method", ("method",), lambda record: record.method, lambda text, record: text.upper() == record.method),
-    (
-        "Host",
-        ("host",),
-        lambda record: _target(record).host,
-        lambda text, record: parse_target(f"https://{text}").host == _target(record).host,
-    ),
-    ("Target", ("url", "target"), lambda record: record.url, _same_url),
-    ("Path", ("path",), lambda record: _target(record).path, partial(_same_url, query_apart=True)),
-    (
-        "Address",
-        ("source_ip", "ip"),
-        lambda record: record.source_ip,
-        lambda text, record: fields.canonical_address(text) == record.source_ip,
-    ),
-    (
-        "Status",
-        ("status",),
-        lambda record: str(record.status or ""),
-        lambda text, record: int(text) == record.status,
-    ),
+# For each field: its label, its names in evidence, and how to read it from a record.
+_FIELDS: list[tuple[str, tuple[str, ...], Callable[[CitedRecord], str]]] = [
+    ("Time", ("timestamp", "time"), lambda record: _format_time(record.timestamp)),
+    ("Method", ("method",), lambda record: record.method),
+    ("Host", ("host",), lambda record: _target(record).host),
+    ("Target", ("url", "target"), lambda record: record.url),
+    ("Path", ("path",), lambda record: _target(record).path),
+    ("Address", ("source_ip", "ip"), lambda record: record.source_ip),
+    ("Status", ("status",), lambda record: str(record.status or "")),
 ]

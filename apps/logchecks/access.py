@@ -10,7 +10,7 @@ from django.utils import timezone
 from apps.core.api.pagination import HTML_PAGE_SIZE, CursorPage
 from apps.core.problems import Forbidden, require_found
 from apps.logchecks import checking
-from apps.logchecks.models import SUSPICIOUS, WITH_RECORD, Line, LogCheck, Result
+from apps.logchecks.models import SUSPICIOUS, WITH_RECORD, Line, LogCheck, Note, Result
 from apps.logchecks.rows import Row
 from apps.records import disclosure
 from apps.tenants import sites
@@ -38,12 +38,20 @@ def get_check(caller: SiteCaller, uuid: UUID) -> LogCheck:
 
 
 def can_read_lines(caller: SiteCaller, check: LogCheck) -> bool:
-    """Return whether the caller still holds every claim under which the check read records."""
-    ownership = Ownership(check.claims)
+    """Return whether the caller has held, without a break, every site whose records the check read."""
+    ownership, now = Ownership(check.claims), timezone.now()
     return all(
-        (holder := ownership.holder(site))
-        and str(holder.uuid) == claim
+        claim
+        and (holder := ownership.holder(site))
         and caller.owns(site, holder, in_good_standing=True)
+        # A later proof of the same site, or of the domain above it, is another claim but no break.
+        and (
+            str(holder.uuid) == claim
+            or any(
+                since <= check.created_at and now < until
+                for since, until in ownership.periods(caller.tenant_id, site)
+            )
+        )
         for site, claim in check.claims.items()
     )
 
@@ -58,10 +66,16 @@ def visible_lines(caller: SiteCaller, check: LogCheck, results: Sequence[str] = 
 
 def list_rows(caller: SiteCaller, lines: Sequence[Line]) -> list[Row]:
     """Pair each line with its record, if the caller may see that record now."""
-    uuids = {line.request_uuid for line in lines if line.request_uuid and line.result in WITH_RECORD}
+    compared = {
+        line.pk for line in lines if line.result in WITH_RECORD and Note.UNDISCLOSED not in line.notes
+    }
+    uuids = {line.request_uuid for line in lines if line.request_uuid and line.pk in compared}
     findings = chain.from_iterable(disclosure.look_up_all(caller, uuids).values())
     records = {finding.record.pk: finding.record for finding in findings if finding.record}
-    return [Row(line, records.get((line.request_uuid, line.recorded_at))) for line in lines]
+    return [
+        Row(line, records.get((line.request_uuid, line.recorded_at)) if line.pk in compared else None)
+        for line in lines
+    ]
 
 
 def get_row_page(caller: SiteCaller, check: LogCheck, result: Result | None, start: int) -> CursorPage[Row]:
@@ -76,6 +90,7 @@ def guess_impersonated_origin(caller: SiteCaller, check: LogCheck) -> str:
     """Return the origin that the suspicious lines are probably from, or "", to prefill a form."""
     line_sites = visible_lines(caller, check, SUSPICIOUS).values_list("site", flat=True)[:HTML_PAGE_SIZE]
     site = next(filter(None, line_sites), check.site)
-    if not site and len(claims := list_claims(caller)) == 1:
-        site = claims[0].site
-    return sites.origin_of(site) if site and not sites.is_domain(site) else ""
+    keys = [claim.site for claim in list_claims(caller)]
+    if not site and len({sites.host_of(key).removeprefix("www.") for key in keys}) == 1:
+        site = min(keys, key=len)
+    return sites.origin_of(site) if site else ""

@@ -16,7 +16,7 @@ from apps.exclusions.models import INDEFINITE, Policy
 from apps.logchecks import access, checking, limits, tasks
 from apps.logchecks.evidence import build_evidence
 from apps.logchecks.filtering import CrawlerLineFilter
-from apps.logchecks.models import SENT_BY_OPERATOR, SUSPICIOUS, Batch, Line, LogCheck, Result
+from apps.logchecks.models import SENT_BY_OPERATOR, SUSPICIOUS, Batch, Line, LogCheck
 from apps.tenants import sites
 from apps.tenants.access import SiteCaller
 from apps.tenants.models import Permission
@@ -112,7 +112,7 @@ def exclude_path(caller: SiteCaller, check: LogCheck, position: int) -> Policy:
 def _open_case(caller: SiteCaller, lines: QuerySet[Line], type: str, message: str, *, origin: str) -> Case:
     """Open a case that cites the lines' records and has the lines as its evidence."""
     rows = access.list_rows(caller, list(lines[:MAX_REQUEST_IDS]))
-    cited = (row.line.request_uuid for row in rows if row.record or row.line.result == Result.WITHHELD)
+    cited = (row.line.request_uuid for row in rows if row.line.recorded_at)
     return cases.open_case(
         caller,
         type=type,

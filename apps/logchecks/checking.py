@@ -11,9 +11,9 @@ from django.db.models import Count, F, Min
 from django.utils import timezone
 
 from apps.core.audit import Actor
-from apps.logchecks import filtering
+from apps.logchecks import filtering, other_sites
 from apps.logchecks.classification import BatchClassifier
-from apps.logchecks.models import WITH_RECORD, Batch, Line, LogCheck, Result
+from apps.logchecks.models import WITH_RECORD, Batch, Line, LogCheck, Note, Result
 from apps.records import retention
 from apps.tenants.access import SiteCaller
 
@@ -44,10 +44,11 @@ def expire_lines(check: LogCheck) -> None:
         check.refresh_from_db(from_queryset=LogCheck.objects.select_for_update())
         expired = check.lines.filter(recorded_at__lte=cutoff)
         expired.filter(result=Result.MATCHED).update(request_uuid=None)
+        expired.filter(notes__contains=Note.UNDISCLOSED).update(notes="")
         expired.filter(result__in=(*WITH_RECORD, Result.WITHHELD)).update(
             result=Result.EXPIRED, recorded_at=None, mismatches="", not_compared="", site=""
         )
-        check.counts = dict(check.lines.values_list("result").annotate(Count("pk")))
+        _recount(check)
         check.oldest_record = check.lines.aggregate(at=Min("recorded_at"))["at"]
         check.save()
 
@@ -86,7 +87,17 @@ def _check_batch(batch: Batch) -> None:
         check.oldest_record = min(times, default=None)
         if not check.batches.exists():
             check.state = LogCheck.State.DONE
+            if other_sites.mark_doubtful_lines(caller, check):
+                _recount(check)
         check.save()
+
+
+def _recount(check: LogCheck) -> None:
+    """Set the check's totals from its stored lines."""
+    check.counts = dict(check.lines.values_list("result").annotate(Count("pk")))
+    check.note_counts = Counter()
+    for notes, count in check.lines.values_list("notes").annotate(Count("pk")):
+        check.note_counts.update(dict.fromkeys(notes.split(), count))
 
 
 @transaction.atomic

@@ -36,6 +36,27 @@ class Note(models.TextChoices):
     OTHER_ADDRESS = "other_address", "We did ask for this path at about this time, but from another address."
     TOO_OLD = "too_old", "It is older than the records that we keep."
     NOT_YOURS = "not_yours", "This is not one of your sites, or its proof is missing."
+    OTHER_PERIOD = "other_period", "It is from a time for which we cannot answer you about this site."
+    TOO_MANY_MISSES = (
+        "too_many_misses",
+        "Too many lines from before you proved this site were not ours today. Check it again tomorrow.",
+    )
+    UNDISCLOSED = (
+        "undisclosed",
+        "We used this id, but for another request. It is from before your proof, so we cannot say more.",
+    )
+    MALFORMED_ID = "malformed_id", "Its request id is not of the kind that we send, so someone made it up."
+    NO_HOST = "no_host", "The line does not name its site, so we compared it with those that you have proved."
+    OTHER_SITE = (
+        "other_site",
+        "It came from our crawler's address, so it is probably for a site that you have not proved.",
+    )
+    WWW_UNPROVED = (
+        "www_unproved",
+        "It may be for your site's other name, with or without www. Prove that too, or check the log again "
+        "and choose its site.",
+    )
+    # Only checks that version 0.1 stored have this one.
     BEFORE_PROOF = "before_proof", "It has no request id, and is from before you proved the site was yours."
     INCOMPLETE = "incomplete", "It has no request id, so we need its time and its path."
 
@@ -101,14 +122,14 @@ class Batch(models.Model):
 class Line(models.Model):
     """One checked line.
 
-    It stores only what its record does not hold: the record is fetched when the line is shown, under the
-    access rules of that moment.
+    It stores what the log said. Its record is fetched when the line is shown, under the access rules of that
+    moment. Version 0.1 left the target and address blank where the record had the same.
     """
 
     log_check = models.ForeignKey(LogCheck, models.CASCADE, related_name="lines", db_index=False)
     position = models.IntegerField()
     number = models.BigIntegerField()
-    # As logged or, for a line that was matched without one, the record's.
+    # As logged or, for a line that was matched without one, the record's unless that is withheld.
     request_uuid = models.UUIDField(null=True)
     method = models.TextField(blank=True)
     host = models.TextField(blank=True)

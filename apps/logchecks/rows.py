@@ -56,17 +56,13 @@ class Row:
 
     @property
     def address(self) -> str:
-        """Return the logged address if it differs or there is no record, otherwise the record's."""
-        return (
-            self.line.source_ip
-            if not self.record or "source_ip" in self.mismatches
-            else self.recorded_address
-        )
+        """Return the logged address. The record's is never shown in its place."""
+        return self.line.source_ip
 
     @property
     def host_and_target(self) -> str:
-        """Return the host and target: as logged where they differ, otherwise from the record."""
-        if not self.record:
+        """Return the host and target: as logged, or from the record if the line has none."""
+        if not self.record or (self.line.target and not self.record.redacted):
             return self.line.host + self.line.target
         host, _, target = self.record.url.partition("://")[2].partition("/")
         host = self.line.host if "host" in self.mismatches else host

@@ -81,6 +81,14 @@ def look_up_all(caller: SiteCaller, uuids: Collection[UUID]) -> dict[UUID, list[
     return {uuid: found or [NO_ACCESS] for uuid, found in findings.items()}
 
 
+def list_owned_origins(caller: SiteCaller, keys: Collection[str]) -> list[str]:
+    """Return the origins in these sites that may have records, and that the caller owns now."""
+    origins = {key for key in keys if not sites.is_domain(key)}
+    origins |= store.list_origins_under([key for key in keys if sites.is_domain(key)])
+    ownership = Ownership(origins)
+    return [key for key in sorted(origins) if caller.owns(key, ownership.holder(key), in_good_standing=True)]
+
+
 def list_readable_spans(caller: SiteCaller, keys: Collection[str]) -> list[Span]:
     """Return the periods in which the caller may see every record of these sites and their origins.
 

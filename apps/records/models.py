@@ -142,12 +142,13 @@ class JobRollup(models.Model):
     last = models.DateTimeField()
 
 
-class Guesses(models.Model):
-    """The fingerprints of the wrong attempts to unlock a withheld record."""
+class Misses(models.Model):
+    """The lines that failed to match a withheld record of an origin or domain on one day. See `misses.py`."""
 
-    request_uuid = models.UUIDField(primary_key=True)
-    timestamp = models.DateTimeField(db_index=True)
-    wrong = models.JSONField(default=list)
+    pk = models.CompositePrimaryKey("site", "day")
+    site = BytewiseTextField()
+    day = models.DateField()
+    fingerprints = models.BinaryField()
 
 
 class Unlock(models.Model):

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from apps.core import audit
 from apps.records import rollups, store
-from apps.records.models import Guesses, Record, Removal, ReusedId, Tombstone, Unlock
+from apps.records.models import Misses, Record, Removal, ReusedId, Tombstone, Unlock
 
 TOMBSTONE_PERIOD = timedelta(days=30)
 
@@ -53,8 +53,8 @@ def delete_expired_records() -> None:
     if store.has_any_before(Tombstone, first_tombstone_day):
         _record_removal(Removal.Kind.TOMBSTONES, first_tombstone_day)
     store.delete_expired_tombstones(before=first_tombstone_day)
-    for model in (Guesses, Unlock):
-        model.objects.filter(timestamp__lt=get_tombstone_cutoff()).delete()
+    Unlock.objects.filter(timestamp__lt=get_tombstone_cutoff()).delete()
+    Misses.objects.filter(day__lt=timezone.now().date()).delete()
     ReusedId.objects.filter(created_at__lt=get_tombstone_cutoff()).delete()
 
 

@@ -1,9 +1,11 @@
 """What is kept of a request's target: a redacted URL to show, and a keyed hash to match a log line."""
 
 import re
+import secrets
 from collections.abc import Set
 from functools import lru_cache
 from urllib.parse import unquote_plus
+from uuid import UUID
 
 from django.conf import settings
 
@@ -82,3 +84,8 @@ def hash_target(request_hex: str, target: Target) -> bytes:
     hashes.
     """
     return keyed_hash("target", f"{request_hex}{target.request_target}".encode())
+
+
+def has_target(request_uuid: UUID, target_hash: bytes | memoryview, target: Target) -> bool:
+    """Return whether the request with this id and hash had exactly this path and query."""
+    return secrets.compare_digest(hash_target(request_uuid.hex, target), target_hash)

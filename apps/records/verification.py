@@ -1,6 +1,5 @@
-"""Compares what a site logged with what the operator recorded. An exact match unlocks a withheld record."""
+"""Gives log lines their verdicts, for the API and the log check. An exact line unlocks a withheld record."""
 
-import secrets
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,29 +10,27 @@ from uuid import UUID
 from django.db import transaction
 
 from apps.core import audit
-from apps.core.database import locks
-from apps.core.hashing import keyed_hash
 from apps.crawlers.gaps import Gap, list_gaps
-from apps.records import disclosure, retention
-from apps.records.addresses import mask_address
+from apps.records import disclosure, matching, misses, retention
 from apps.records.disclosure import Access, Finding
-from apps.records.models import Guesses, Record, Trace, Unlock
-from apps.records.targets import hash_target
-from apps.tenants import sites
+from apps.records.line_sites import LineSites, Reason
+from apps.records.matching import FindTaken, describe_record
+from apps.records.misses import Attempt
+from apps.records.models import Record, Trace, Unlock
 from apps.tenants.access import SiteCaller
 from apps.tenants.models import Permission
-from ucap.logs.comparison import TIME_TOLERANCE
-from ucap.urls import InvalidURL, parse_target
-
-MAX_WRONG_GUESSES = 5
+from ucap.logs import Entry
+from ucap.logs.comparison import TIME_TOLERANCE, compare, has_invented_id
 
 
 class Result(StrEnum):
     VERIFIED = "verified"
+    MATCHED = "matched"
     MISMATCH = "mismatch"
     WITHHELD = "withheld"
     EXPIRED = "expired"
     NOT_FOUND = "not_found"
+    NOT_CHECKED = "not_checked"
 
 
 _WITHOUT_RECORD = {
@@ -43,59 +40,143 @@ _WITHOUT_RECORD = {
 }
 
 
-@dataclass(frozen=True)
-class LogLine:
-    """A request as a site logged it. A value that the log lacks is None, and is not compared."""
-
-    request_uuid: UUID
-    method: str | None = None
-    url: str | None = None
-    source_ip: str | None = None
-    timestamp: datetime | None = None
-
-
 @dataclass
 class Verdict:
     """The result of comparing one log line with the records."""
 
-    request_uuid: UUID
     result: Result
     mismatches: list[str] = field(default_factory=list)
+    not_compared: list[str] = field(default_factory=list)
     record: Record | None = None
+    # The record or tombstone with the line's id. It is for the portal's own use: show only `record`.
+    trace: Trace | None = None
+    reason: Reason | None = None
     records_may_be_missing: bool = False
+    from_other_address: bool = False
 
 
-def verify_lines(caller: SiteCaller, lines: Sequence[LogLine], call_id: str | None = None) -> list[Verdict]:
-    """Return a verdict for each line, unlocking the withheld records that a line matches exactly.
+def verify_lines(
+    caller: SiteCaller,
+    entries: Sequence[Entry],
+    line_sites: LineSites | None = None,
+    find_taken: FindTaken | None = None,
+) -> list[Verdict]:
+    """Return a verdict for each line, in order. No two entries may have the same line number.
 
-    Pass the same `call_id` when a call is repeated, so that its wrong guesses count once.
+    See `matching.match_lines` for `find_taken`.
     """
     caller.require_permission(Permission.READ_REQUESTS)
-    uuids = {line.request_uuid for line in lines}
-    findings = disclosure.look_up_all(caller, uuids)
-    guesses = [
-        (line, best.trace)
-        for line in lines
-        if (best := findings[line.request_uuid][0]).access is Access.WITHHELD
-        if best.trace and line.url and line.timestamp
-    ]
-    if guesses and _unlock_records(caller, guesses, call_id or secrets.token_hex()):
-        findings = disclosure.look_up_all(caller, uuids)
-
-    verdicts = [_get_best_verdict(line, findings[line.request_uuid]) for line in lines]
+    verdicts = _verify_by_id(caller, [entry for entry in entries if entry.request_uuid])
+    invented = {entry.line: Verdict(Result.NOT_FOUND) for entry in entries if has_invented_id(entry)}
     unknown = [
-        (line.timestamp, verdict)
-        for line, verdict in zip(lines, verdicts, strict=True)
-        if line.timestamp and verdict.result is Result.NOT_FOUND
+        entry
+        for entry in entries
+        if entry.line not in invented
+        if entry.line not in verdicts or verdicts[entry.line].result is Result.NOT_FOUND
     ]
-    gaps = list_gaps() if unknown else []
-    retention_gaps = _list_retention_gaps() if unknown else []
-    for moment, verdict in unknown:
-        verdict.records_may_be_missing = is_in_gap(moment, gaps) or is_in_gap(moment, retention_gaps)
-    return verdicts
+    if unknown:
+        line_sites = line_sites or LineSites(caller, unknown)
+        without_ids = [entry for entry in unknown if not entry.request_uuid]
+        verdicts |= _verify_without_id(caller, without_ids, line_sites, find_taken)
+        gaps, retention_gaps = list_gaps(), _list_retention_gaps()
+        for entry in unknown:
+            if (verdict := verdicts[entry.line]).result is Result.NOT_FOUND:
+                verdict.reason = line_sites.find_reason(entry)
+                if at := entry.timestamp:
+                    verdict.records_may_be_missing = _is_in_gap(at, gaps) or _is_in_gap(at, retention_gaps)
+    verdicts |= invented
+    return [verdicts[entry.line] for entry in entries]
 
 
-def is_in_gap(moment: datetime, gaps: Sequence[Gap]) -> bool:
+def _verify_by_id(caller: SiteCaller, entries: Sequence[Entry]) -> dict[int, Verdict]:
+    ids = {entry.line: UUID(entry.request_uuid) for entry in entries}
+    findings = disclosure.look_up_all(caller, set(ids.values())) if ids else {}
+    guesses = [
+        (entry, best.trace)
+        for entry in entries
+        if (best := findings[ids[entry.line]][0]).access is Access.WITHHELD
+        if isinstance(best.trace, Record) and entry.target and entry.timestamp
+    ]
+    failed = _unlock_records(caller, guesses) if guesses else {}
+    if len(failed) < len(guesses):
+        findings = disclosure.look_up_all(caller, set(ids.values()))
+    return {entry.line: _get_best_verdict(entry, findings[ids[entry.line]]) for entry in entries} | failed
+
+
+def _get_best_verdict(entry: Entry, findings: list[Finding]) -> Verdict:
+    """Return the verdict with the fewest mismatches, among the findings with the most access."""
+    verdicts = (
+        _compare_with_record(entry, finding.record)
+        if finding.record
+        else Verdict(_WITHOUT_RECORD[finding.access], trace=finding.trace)
+        for finding in findings
+        if finding.access is findings[0].access
+    )
+    return min(verdicts, key=lambda verdict: len(verdict.mismatches))
+
+
+def _compare_with_record(entry: Entry, record: Record) -> Verdict:
+    mismatches, not_compared = compare(entry, describe_record(record))
+    return Verdict(
+        Result.MISMATCH if mismatches else Result.VERIFIED, mismatches, not_compared, record, record
+    )
+
+
+@transaction.atomic
+def _unlock_records(caller: SiteCaller, guesses: list[tuple[Entry, Record]]) -> dict[int, Verdict]:
+    """Unlock each record whose exact target and time were given. Return the other lines' verdicts."""
+    failed = {}
+    for entry, record in guesses:
+        mismatches, not_compared = compare(entry, describe_record(record))
+        if {"url", "timestamp", "host"}.intersection(mismatches):
+            failed[entry.line] = Verdict(Result.MISMATCH, trace=record)
+        elif "url" in not_compared:
+            failed[entry.line] = Verdict(Result.WITHHELD, trace=record)
+    attempts = [Attempt(entry, [record.site], entry.line in failed) for entry, record in guesses]
+    failed |= _spend_budget(caller, attempts)
+
+    unlocked = {record.pk for entry, record in guesses if entry.line not in failed}
+    if unlocked:
+        Unlock.objects.bulk_create(
+            [Unlock(request_uuid=uuid, timestamp=at, tenant_id=caller.tenant_id) for uuid, at in unlocked],
+            ignore_conflicts=True,
+        )
+        uuids = sorted(str(uuid) for uuid, _ in unlocked)
+        audit.record(caller.actor, audit.Event.RECORD_UNLOCKED, len(uuids), requests=uuids)
+    return failed
+
+
+def _verify_without_id(
+    caller: SiteCaller, entries: Sequence[Entry], line_sites: LineSites, find_taken: FindTaken | None
+) -> dict[int, Verdict]:
+    """Match lines by their details. Of a withheld record, a verdict says only yes or no."""
+    matches = matching.match_lines(caller, entries, line_sites, find_taken)
+    verdicts, attempts = {}, []
+    for entry in entries:
+        if record := matches.visible.get(entry.line):
+            not_compared = compare(entry, describe_record(record)).not_compared
+            verdicts[entry.line] = Verdict(Result.MATCHED, [], not_compared, record, record)
+            continue
+        verdict = Verdict(Result.NOT_FOUND, from_other_address=entry.line in matches.from_other_address)
+        if entry.target and (keys := line_sites.list_withheld_keys(entry)):
+            attempts.append(Attempt(entry, keys, entry.line not in matches.withheld))
+            if entry.line in matches.withheld:
+                # What the record lacks is not told.
+                unlogged = ["source_ip"] if entry.proxied or not entry.source_ip else []
+                verdict = Verdict(Result.MATCHED, not_compared=unlogged)
+        verdicts[entry.line] = verdict
+    return verdicts | _spend_budget(caller, attempts) if attempts else verdicts
+
+
+def _spend_budget(caller: SiteCaller, attempts: Sequence[Attempt]) -> dict[int, Verdict]:
+    """Count the misses, and return a verdict for each line that came too late to be answered."""
+    return {
+        number: Verdict(Result.NOT_CHECKED, reason=Reason.TOO_MANY_MISSES)
+        for number in misses.spend(caller, attempts)
+    }
+
+
+def _is_in_gap(moment: datetime, gaps: Sequence[Gap]) -> bool:
     """Return whether the time, give or take the tolerance, is in one of these sorted gaps."""
     index = bisect_left(gaps, moment - TIME_TOLERANCE, key=lambda gap: gap.until)
     return index < len(gaps) and gaps[index].since <= moment + TIME_TOLERANCE
@@ -105,78 +186,3 @@ def _list_retention_gaps() -> list[Gap]:
     """Return the period that today's retention covers, but whose ids a shorter retention deleted."""
     until = retention.find_tombstones_deleted_before()
     return [Gap(retention.get_tombstone_cutoff(), until)] if until else []
-
-
-def _get_best_verdict(line: LogLine, findings: list[Finding]) -> Verdict:
-    """Return the verdict with the fewest mismatches, among the findings with the most access."""
-    verdicts = (_compare(line, finding) for finding in findings if finding.access is findings[0].access)
-    return min(verdicts, key=lambda verdict: len(verdict.mismatches))
-
-
-def _compare(line: LogLine, finding: Finding) -> Verdict:
-    record = finding.record
-    if record is None:
-        return Verdict(line.request_uuid, _WITHOUT_RECORD[finding.access])
-    differs = {
-        "method": line.method and line.method.upper() != record.method,
-        "url": line.url and not record.redacted and not _is_same_target(line.url, record),
-        "source_ip": line.source_ip
-        and record.source_ip
-        and mask_address(line.source_ip) != mask_address(record.source_ip),
-        "timestamp": line.timestamp and not _is_same_time(line.timestamp, record),
-    }
-    mismatches = [name for name, different in differs.items() if different]
-    return Verdict(line.request_uuid, Result.MISMATCH if mismatches else Result.VERIFIED, mismatches, record)
-
-
-@transaction.atomic
-def _unlock_records(caller: SiteCaller, guesses: list[tuple[LogLine, Trace]], call_id: str) -> bool:
-    """Unlock each record whose exact target and time were given, and store the wrong guesses.
-
-    Return whether any record was unlocked.
-    """
-    # Only an origin's owner gets this far, so a lock on the tenant serialises the guesses at a record.
-    locks.lock_until_commit(f"guesses-{caller.tenant_id}")
-    earlier = Guesses.objects.in_bulk([trace.request_uuid for _, trace in guesses])
-    missed: dict[UUID, Guesses] = {}
-    unlocks: dict[UUID, Unlock] = {}
-    for line, trace in guesses:
-        uuid = trace.request_uuid
-        tries = earlier.setdefault(uuid, Guesses(request_uuid=uuid, timestamp=trace.timestamp))
-        if len(tries.wrong) >= MAX_WRONG_GUESSES:
-            continue
-        if (
-            line.url
-            and line.timestamp
-            and _is_same_target(line.url, trace)
-            and _is_same_time(line.timestamp, trace)
-        ):
-            unlocks[uuid] = Unlock(request_uuid=uuid, timestamp=trace.timestamp, tenant_id=caller.tenant_id)
-        elif (fingerprint := keyed_hash("guess", f"{call_id} {line}".encode()).hex()) not in tries.wrong:
-            tries.wrong.append(fingerprint)
-            missed[uuid] = tries
-
-    Guesses.objects.bulk_create(
-        missed.values(), update_conflicts=True, unique_fields=["request_uuid"], update_fields=["wrong"]
-    )
-    Unlock.objects.bulk_create(unlocks.values(), ignore_conflicts=True)
-    if unlocks:
-        audit.record(
-            caller.actor, audit.Event.RECORD_UNLOCKED, len(unlocks), requests=[str(u) for u in unlocks]
-        )
-    return bool(unlocks)
-
-
-def _is_same_target(logged: str, trace: Trace) -> bool:
-    try:
-        target = parse_target(sites.origin_of(trace.site) + logged if logged.startswith("/") else logged)
-    except InvalidURL:
-        return False
-    same_site = sites.origin_key(target.origin) == trace.site
-    return same_site and secrets.compare_digest(
-        hash_target(trace.request_uuid.hex, target), trace.target_hash
-    )
-
-
-def _is_same_time(logged: datetime, trace: Trace) -> bool:
-    return abs(logged - trace.timestamp) <= TIME_TOLERANCE

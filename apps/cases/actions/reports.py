@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from apps.cases import events, notifications, service_levels
 from apps.cases.actions.revisions import lock_own_case, save_public_revision
+from apps.cases.evidence import find_withheld_records
 from apps.cases.limits import MAX_EVIDENCE_BYTES_IN_CASE, MAX_REQUESTS_IN_CASE
 from apps.cases.models import Case, CaseSite, CitedRecord, HistoryEntry, Milestone, ReportType
 from apps.cases.states import STANDARD_MESSAGES, Status
@@ -89,6 +90,11 @@ def open_case(
         until=until,
     )
     _save_new_case(caller, case, request_uuids, cited)
+    # Only their copies are added: the case's ids and sites would tell the reporter of these records.
+    fitting = find_withheld_records(caller, evidence, next(iter(named), ""))
+    _copy_records(
+        case, [(record, Access.WITHHELD) for record in fitting if record.request_uuid not in request_uuids]
+    )
     notifications.notify_reporter(events.CaseOpened(case, hours=_hours_to_respond(case)))
     return case
 
@@ -225,6 +231,10 @@ def _save_citations(case: Case, cited: list[Citation]) -> None:
     case.sites.filter(site__in=[key for key in known if listed.get(key) is False]).update(
         known_to_reporter=True
     )
+    _copy_records(case, cited)
+
+
+def _copy_records(case: Case, cited: list[Citation]) -> None:
     CitedRecord.objects.bulk_create(
         CitedRecord(
             case=case,

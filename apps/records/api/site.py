@@ -19,13 +19,18 @@ from apps.records.api.serializers import (
     RecordSerializer,
     VerdictsSerializer,
     WithheldRecordSerializer,
+    build_entry,
     serialize_record,
+    serialize_verdict,
 )
 from apps.records.disclosure import Access
 from apps.tenants import sites
 from apps.tenants.api.base import SiteEndpoint
 from apps.tenants.models import Permission
 from ucap.urls import normalise_path
+
+# Version 0.1 of the `ucap` command reports a mismatch that names no field as "verified".
+_FIRST_RELEASE_USER_AGENT = "ucap"
 
 
 class BaseRecordEndpoint(SiteEndpoint):
@@ -85,13 +90,11 @@ class BatchVerificationEndpoint(BaseRecordEndpoint):
     @extend_schema(request=LogLinesSerializer, responses=VerdictsSerializer)
     def post(self, request: Request) -> Response:
         """Compare log lines with the operator's records. An exact target and time unlock a withheld one."""
-        lines = [
-            verification.LogLine(**line) for line in self.get_validated_data(LogLinesSerializer)["requests"]
-        ]
-        key = self.idempotency_key
-        verdicts = verification.verify_lines(self.caller, lines, key.hash if key else None)
-        results = [
-            {**vars(verdict), "record": verdict.record and serialize_record(verdict.record)}
-            for verdict in verdicts
-        ]
-        return Response({"results": results})
+        lines = self.get_validated_data(LogLinesSerializer)["requests"]
+        entries = [build_entry(number, line) for number, line in enumerate(lines)]
+        verdicts = verification.verify_lines(self.caller, entries)
+        if request.headers.get("User-Agent") == _FIRST_RELEASE_USER_AGENT:
+            for verdict in verdicts:
+                if verdict.result is verification.Result.MISMATCH and not verdict.mismatches:
+                    verdict.result = verification.Result.WITHHELD
+        return Response({"results": list(map(serialize_verdict, entries, verdicts))})

@@ -17,11 +17,13 @@ MEANINGS = {
     "expired": "the operator used the id, but no longer has the record",
     "not_found": "the operator has no such request to a site of yours",
     "matched": "has no id, but the operator sent a request with this time, path and address: a weaker match",
-    "unmatched": "has no id, and is like no request that the operator lists for your sites",
+    "unmatched": "has no id, and is like no request that the operator sent to your sites",
+    "not_checked": "too many lines from before you enrolled were not the operator's today; try tomorrow",
+    "invalid_id": "has an id that no crawler sends, so it is an impostor's",
     "other_operator": "names an operator that was not asked",
 }
 MAY_BE_MISSING = "the operator may have lost records of that time"
-SUSPECT = ("mismatch", "not_found")
+SUSPECT = ("mismatch", "not_found", "invalid_id")
 
 
 @click.command(short_help="Ask an operator about request ids.")
@@ -59,8 +61,8 @@ def verify(
     verdicts = {request_id: Verdict(request_id, "not_found") for request_id in request_ids}
     for client in session.clients(operator):
         unknown = [key for key, verdict in verdicts.items() if verdict.result == "not_found"]
-        for verdict in client.verify(Observed(key, method, url, ip, timestamp) for key in unknown):
-            verdicts[verdict.request_uuid] = verdict
+        observed = (Observed(key, method, url, ip, timestamp) for key in unknown)
+        verdicts.update(zip(unknown, client.verify(observed), strict=True))
     for verdict in verdicts.values():
         differences = verdict.mismatches and f"in {', '.join(verdict.mismatches)}"
         caveat = verdict.records_may_be_missing and f"({MAY_BE_MISSING})"

@@ -10,7 +10,7 @@ import msgspec
 
 from ucap.client.cache import TTLCache
 from ucap.client.discovery import Service
-from ucap.client.errors import ClientError
+from ucap.client.errors import APIError, ClientError
 from ucap.client.models import (
     Authorization,
     Claim,
@@ -28,12 +28,16 @@ from ucap.client.sender import Reply, RetryingSender, decode, omit_none
 from ucap.fetch import Fetched
 from ucap.freshness import get_fresh_seconds
 from ucap.keys import PrivateKey
+from ucap.logs import Entry
+from ucap.logs.comparison import compare
 from ucap.origin.replay import RecentKeys
 
 MAX_BATCH = 1000
 MAX_BATCH_BYTES = 900_000  # Below what a proxy allows a body by default.
 # A record that the operator deletes or redacts is gone from the cache within this time.
 RECORD_SECONDS = 60
+# The statuses with which a service refuses a call that it does not have.
+NO_SUCH_CALL = (404, 405, 501)
 
 
 class Client:
@@ -52,6 +56,8 @@ class Client:
         sleep: Callable[[float], None] = time.sleep,
     ) -> None:
         self.service = service
+        self.compares_exactly = True
+        """False once the service is found to lack batch verification, which alone can test query values."""
         self._token, self._key, self._clock = token, key, clock
         self._sender = RetryingSender(service, sleep)
         self._records: TTLCache[Record] = TTLCache(clock)
@@ -110,18 +116,52 @@ class Client:
         return record
 
     def verify(self, requests: Iterable[Observed]) -> Iterator[Verdict]:
-        """Compare any number of requests with the operator's records, and yield their verdicts in order."""
+        """Compare any number of requests with the operator's records, and yield their verdicts in order.
+
+        If the service has no call for this, each id is looked up and its record is compared here.
+        """
         for batch in _split_into_batches(requests):
-            verdicts = decode(
-                self._send("POST", "/requests/verify", {"requests": batch}), Page[Verdict]
-            ).results
-            if [verdict.request_uuid for verdict in verdicts] != [
-                _quote_id(seen.request_uuid) for seen in batch
-            ]:
-                raise ClientError("The service answered about other requests than it was asked about.")
-            for verdict in verdicts:
-                self._records.delete(verdict.request_uuid)
-            yield from verdicts
+            try:
+                if self.compares_exactly:
+                    yield from self._verify_batch(batch)
+                    continue
+            except APIError as error:
+                if error.status not in NO_SUCH_CALL:
+                    raise
+                self.compares_exactly = False
+            yield from map(self._verify_by_lookup, batch)
+
+    def _verify_batch(self, batch: list[Observed]) -> list[Verdict]:
+        verdicts = decode(self._send("POST", "/requests/verify", {"requests": batch}), Page[Verdict]).results
+        asked = [seen.request_uuid and _quote_id(seen.request_uuid) for seen in batch]
+        if [verdict.request_uuid for verdict in verdicts] != asked:
+            raise ClientError("The service answered about other requests than it was asked about.")
+        for uuid in filter(None, asked):
+            self._records.delete(uuid)
+        return verdicts
+
+    def _verify_by_lookup(self, seen: Observed) -> Verdict:
+        if not seen.request_uuid:
+            return Verdict(None, "not_found")
+        uuid = _quote_id(seen.request_uuid)
+        try:
+            record = self.lookup(uuid)
+        except APIError as error:
+            if error.status not in (404, 410):
+                raise
+            return Verdict(uuid, "expired" if error.status == 410 else "not_found")
+        if record.withheld or not record.verified:
+            return Verdict(uuid, "withheld" if record.withheld else "not_found")
+        entry = Entry(
+            line=0,
+            request_uuid=uuid,
+            method=seen.method,
+            target=seen.url,
+            source_ip=seen.source_ip,
+            timestamp=seen.timestamp,
+        )
+        mismatches = compare(entry, record.describe()).mismatches
+        return Verdict(uuid, "mismatch" if mismatches else "verified", mismatches, record)
 
     def records(
         self,

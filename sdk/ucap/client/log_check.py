@@ -1,20 +1,22 @@
 """Checks a log's entries with the operators, revealing as little of the log as possible."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from ipaddress import ip_address, ip_network
+from contextlib import contextmanager, suppress
 from itertools import islice
 
 from msgspec import Struct, structs
 
-from ucap.client.api import MAX_BATCH, Client
+from ucap.client.api import MAX_BATCH, NO_SUCH_CALL, Client
+from ucap.client.errors import APIError
 from ucap.client.models import Observed, Record, Verdict
 from ucap.logs import Entry, comparison
-from ucap.logs.comparison import Candidate, CandidatePool, Details, LineWithoutId, TimeWindow
+from ucap.logs.comparison import Details, Recorded
+from ucap.logs.pairing import CandidatePool, TimeWindow, group_by_time
 from ucap.origin.replay import RecentKeys
 from ucap.urls import InvalidURL, parse_target
 
 OTHER_OPERATOR, MATCHED, UNMATCHED = "other_operator", "matched", "unmatched"
+NOT_CHECKED, INVALID_ID = "not_checked", "invalid_id"
 
 _HAS_DETAILS = ("verified", "mismatch", "withheld")
 
@@ -25,15 +27,17 @@ class Finding(Struct, kw_only=True):
     entry: Entry
     result: str
     """A verdict of the batch API; `other_operator` for a line that names none of those asked; or, for a
-    line without an id, `matched` or `unmatched`."""
+    line without an id, `matched`, `unmatched` or `invalid_id`."""
     operator: str | None = None
     matched_uuid: str | None = None
-    """For a line without an id, the id of the record that it matched."""
+    """For a line without an id, the id of the record that it matched, unless that is withheld."""
     mismatches: list[str] = []
     not_compared: list[str] = []
     repeated: bool = False
     """True if an earlier line has this id too, so at most one of them is the operator's request."""
     records_may_be_missing: bool = False
+    reason: str | None = None
+    """The operator's reason why the request could be its own although it found no record."""
 
 
 def check_entries(
@@ -45,12 +49,14 @@ def check_entries(
     """
     # `seen` holds the ids of earlier lines, and `used` those of records that a line has matched.
     seen, used = RecentKeys(), RecentKeys()
+    operators = {client.service.signs_as for client in clients}
+    sole_operator = operators if len(operators) == 1 else ()
     remaining = (structs.replace(entry, proxied=True) for entry in entries) if behind_proxy else iter(entries)
     while batch := list(islice(remaining, MAX_BATCH)):
         findings = [
             Finding(entry=entry, result=OTHER_OPERATOR, repeated=not seen.add(entry.request_uuid))
             if entry.request_uuid
-            else Finding(entry=entry, result=UNMATCHED)
+            else Finding(entry=entry, result=INVALID_ID if comparison.has_invented_id(entry) else UNMATCHED)
             for entry in batch
         ]
         for client in clients:
@@ -60,7 +66,18 @@ def check_entries(
             for finding in findings:
                 if finding.result == "verified" and finding.entry.request_uuid:
                     used.add(finding.entry.request_uuid)
-            _match_without_id(client, [finding for finding in findings if finding.result == UNMATCHED], used)
+            _match_listed_records(
+                client, [finding for finding in findings if finding.result == UNMATCHED], used
+            )
+        for client in clients:
+            # With several operators, a line that names none could be any one's, and is sent to none.
+            named = [
+                finding
+                for finding in findings
+                if finding.result == UNMATCHED
+                if client.service.signs_as in (finding.entry.agents or sole_operator)
+            ]
+            _match_withheld_records(client, named, used)
         yield from findings
 
 
@@ -86,52 +103,80 @@ def _verify_by_id(client: Client, findings: list[Finding]) -> None:
 
 
 def _apply_verdict(finding: Finding, sent: Details, verdict: Verdict, client: Client) -> None:
-    finding.result = verdict.result
+    finding.result, finding.reason = verdict.result, verdict.reason
     finding.records_may_be_missing |= verdict.records_may_be_missing
     if verdict.result != "not_found":
         finding.operator, finding.records_may_be_missing = client.service.signs_as, False
-    if verdict.result in ("verified", "mismatch"):
-        compared = comparison.compare(finding.entry, sent, verdict.mismatches, verdict.record)
-        finding.mismatches, finding.not_compared = compared
+    if verdict.result in ("verified", "mismatch") and verdict.record:
+        # Only the operator can test the query's values. The rest is compared here.
+        recorded = verdict.record.describe()
+        if sent.url and client.compares_exactly:
+            recorded = recorded._replace(has_target=lambda _: "url" not in verdict.mismatches)
+        finding.mismatches, finding.not_compared = comparison.compare(finding.entry, recorded)
         finding.result = "mismatch" if finding.mismatches else "verified"
+    else:
+        finding.mismatches = verdict.mismatches
 
 
-def _match_without_id(client: Client, findings: list[Finding], used: RecentKeys) -> None:
-    """Match lines without an id to the operator's records, and update their findings.
+def _match_listed_records(client: Client, findings: list[Finding], used: RecentKeys) -> None:
+    """Match lines without an id to the records that the operator lists, and update their findings.
 
     The records are downloaded and compared here, so the operator learns only the times.
     """
-    by_line = {finding.entry.line: finding for finding in findings}
-    for window in comparison.group_by_time(finding.entry for finding in findings):
-        for line, record in (
-            CandidatePool(_fetch_candidates(client, window, used))
-            .match_lines(window.lines, _is_match)
-            .items()
-        ):
+    # Lines of several files may have the same number.
+    entries = (structs.replace(finding.entry, line=index) for index, finding in enumerate(findings))
+    for window in group_by_time(entries):
+        pool = CandidatePool(_fetch_candidates(client, window, used))
+        for index, (_, recorded, record) in pool.take_matches(window.lines).items():
             used.add(record.request_uuid)
-            finding = by_line[line]
-            finding.result, finding.matched_uuid = MATCHED, record.request_uuid
+            finding = findings[index]
+            finding.result, finding.matched_uuid, finding.reason = MATCHED, record.request_uuid, None
             finding.operator = client.service.signs_as
-            sent = comparison.get_details(finding.entry)
-            finding.not_compared = comparison.compare(finding.entry, sent, (), record).not_compared
+            finding.not_compared = comparison.compare(finding.entry, recorded).not_compared
 
 
-def _fetch_candidates(client: Client, window: TimeWindow, used: RecentKeys) -> Iterator[Candidate[Record]]:
+def _fetch_candidates(
+    client: Client, window: TimeWindow, used: RecentKeys
+) -> Iterator[tuple[Recorded, Record]]:
     paths = {line.target.path for line in window.lines}
-    for record in client.records(since=window.since, until=window.until):
-        if record.url and record.timestamp and not record.redacted and record.request_uuid not in used:
-            with suppress(InvalidURL):
-                if (target := parse_target(record.url)).path in paths:
-                    yield Candidate(record.timestamp, target, record)
+    with _allow_unsupported():
+        for record in client.records(since=window.since, until=window.until):
+            recorded = record.describe()
+            if recorded.target and recorded.target.path in paths and record.request_uuid not in used:
+                yield recorded, record
 
 
-def _is_match(line: LineWithoutId, candidate: Candidate[Record]) -> bool:
-    entry, record = line.entry, candidate.record
-    if not comparison.has_same_method_and_host(entry, candidate.target, record.method):
-        return False
-    if entry.proxied or not (entry.source_ip and record.source_ip):
-        return True
-    with suppress(ValueError):
-        # An operator may give a range for an address.
-        return ip_address(entry.source_ip) in ip_network(record.source_ip, strict=False)
-    return False
+def _match_withheld_records(client: Client, findings: list[Finding], used: RecentKeys) -> None:
+    """Ask the operator, yes or no, about lines without an id that fit no listed record."""
+    asked = [(finding, seen) for finding in findings if (seen := _describe_without_id(finding.entry))]
+    with _allow_unsupported():
+        for (finding, _), verdict in zip(asked, client.verify(seen for _, seen in asked), strict=True):
+            finding.reason = verdict.reason
+            finding.records_may_be_missing |= verdict.records_may_be_missing
+            uuid = verdict.record.request_uuid if verdict.record else None
+            if verdict.result == NOT_CHECKED or (verdict.result == MATCHED and (not uuid or used.add(uuid))):
+                finding.result, finding.matched_uuid = verdict.result, uuid
+                finding.operator, finding.records_may_be_missing = client.service.signs_as, False
+
+
+def _describe_without_id(entry: Entry) -> Observed | None:
+    """Return the line as the operator is asked about it, or None if it lacks a time or a path."""
+    method, exact_target, source_ip, timestamp = comparison.get_details(entry)
+    target = exact_target or (entry.target or "").partition("?")[0]
+    if not (timestamp and target.startswith("/")):
+        return None
+    origin = f"https://{entry.host}" if entry.host and not comparison.may_have_internal_host(entry) else ""
+    with suppress(InvalidURL):
+        parse_target((origin or "https://log.invalid") + target)
+        return Observed(None, method, origin + target, source_ip, timestamp, any_origin=not origin)
+    return None
+
+
+@contextmanager
+def _allow_unsupported() -> Iterator[None]:
+    """Go on if the service lacks a call, or refuses this use of it. The draft requires neither."""
+    try:
+        yield
+    except APIError as error:
+        if error.status not in (400, *NO_SUCH_CALL):
+            raise

@@ -1,9 +1,13 @@
 """The bodies of the site API. Only what every UCAP service must send is required."""
 
+from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any, Generic, TypeVar
 
 from msgspec import Meta, Struct
+
+from ucap.logs.comparison import Recorded
+from ucap.urls import InvalidURL, parse_target
 
 Item = TypeVar("Item")
 Time = Annotated[datetime, Meta(tz=True)]
@@ -97,25 +101,35 @@ class Record(Struct, frozen=True):
     withheld: str | None = None
     redacted: bool = False
 
+    def describe(self) -> Recorded:
+        """Return the record as a log line is compared with it."""
+        target = None
+        with suppress(InvalidURL):
+            target = parse_target(self.url or "")
+        return Recorded(self.method, target, self.source_ip, self.timestamp, self.redacted)
+
 
 class Observed(Struct, frozen=True, omit_defaults=True):
     """A request as the site saw it. `url` may be just the path and query."""
 
-    request_uuid: str
+    request_uuid: str | None = None
+    """Without it, give a timestamp, and either a whole URL or `any_origin`."""
     method: str | None = None
     url: str | None = None
     source_ip: str | None = None
     timestamp: datetime | None = None
+    any_origin: bool = False
 
 
 class Verdict(Struct, frozen=True):
     """How an `Observed` request compares with the operator's record."""
 
-    request_uuid: str
+    request_uuid: str | None
     result: str
     mismatches: list[str] = []
     record: Record | None = None
     records_may_be_missing: bool = False
+    reason: str | None = None
 
 
 class Report(Struct, frozen=True):

@@ -51,7 +51,7 @@ class RetryingSender:
             content = b"" if body is None else msgspec.json.encode(body)
         except UnicodeEncodeError:
             raise ClientError("Some of the text is not UTF-8, so nothing was sent.") from None
-        headers = {"Accept": "application/json, application/problem+json"}
+        headers = {"Accept": "application/json, application/problem+json", "User-Agent": "ucap/0.2"}
         if bearer:
             headers["Authorization"] = f"Bearer {_clean_header_value(bearer, 'token')}"
         if content:

@@ -65,7 +65,7 @@ def test_from_the_bot_page_to_an_active_exclusion(scripts, chromium, dns, mailbo
     ours = fleet.crawl("https://www.example.org/admin/config", source_ip="203.0.113.9")
     log = (
         log_line("/admin/config", ours, agent)
-        + log_line("/x", uuid4(), agent)
+        + log_line("/x", uuid4(), agent).replace("203.0.113.9", "198.51.100.7")
         + log_line("/", "-", "Firefox")
     )
     tab.get_by_role("link", name="Check my log").first.click()

@@ -49,7 +49,8 @@ def test_what_counts_as_a_difference(desk, fleet):
     records = list(case.records.all())
     for item, agrees in [
         ({"target": "/a?q=1"}, True),
-        ({"url": "http://EXAMPLE.org/a?q=REDACTED"}, True),
+        ({"url": "http://EXAMPLE.org/a?q=REDACTED"}, None),
+        ({"url": "http://EXAMPLE.org/b?q=REDACTED"}, False),
         ({"path": "/a"}, True),
         ({"path": "/b"}, False),
         ({"target": "/a"}, False),

@@ -12,9 +12,10 @@ from apps.cases.models import Case
 from apps.core.audit import SYSTEM
 from apps.crawlers.gaps import Gap
 from apps.exclusions.models import Policy
-from apps.logchecks import access, classification, limits, matching
+from apps.logchecks import access, limits
 from apps.logchecks.models import Line, LogCheck
 from apps.privacy.actions import redaction
+from apps.records import matching, misses, verification
 from apps.tenants.access import SiteCaller
 from tests.portal import world
 from tests.portal.logchecks.logs import BROWSER, crawled, line, paste, results, rows, upload
@@ -24,10 +25,12 @@ from tests.support.clients import enroll, ok, record_line
 
 OURS, WEAK, DIFFERENT = "Recognised", "Probably ours", "Recognised but different"
 UNKNOWN, UNCHECKED = "Not recognised", "Not checked"
+IMPOSTOR = "203.0.113.9"
 
 
 @pytest.fixture
-def me(owner, fleet):
+def me(owner, fleet, dns):
+    world.backdate_claim(enroll(owner, dns, "https://www.example.org"), days=100)
     return member_of(owner)
 
 
@@ -40,9 +43,9 @@ def test_each_line_with_an_id_gets_its_result(me, owner, outsider, fleet, monkey
         line("/a?key=s3cret", uuid=real),
         line("/admin", uuid=real, address="203.0.113.9"),
         line("/old", ago(days=20), old),
-        line("/theirs", uuid=foreign),
-        line("/theirs", uuid=(unknown := str(uuid4()))),
-        line("/a", uuid=str(uuid4()), host="www.example.org"),
+        line("/theirs", uuid=foreign, address=IMPOSTOR),
+        line("/theirs", uuid=(unknown := str(uuid4())), address=IMPOSTOR),
+        line("/a", uuid=str(uuid4()), host="blog.example.org"),
         real.upper(),
     )
     assert results(page) == [OURS, DIFFERENT, "Expired", UNKNOWN, UNKNOWN, UNCHECKED, OURS]
@@ -71,11 +74,15 @@ def test_a_log_that_hides_queries_is_still_compared_by_path(me, fleet):
 
 def test_a_sites_own_trace_ids_do_not_make_us_disown_a_request(me, fleet):
     crawled(fleet, "/a")
-    traced = [line("/a", uuid=uuid4()), line("/b", uuid=uuid4()), line("/a", uuid=uuid4(), agent=BROWSER)]
+    traced = [
+        line("/a", uuid=uuid4()),
+        line("/b", uuid=uuid4(), address=IMPOSTOR),
+        line("/a", uuid=uuid4(), agent=BROWSER),
+    ]
     assert results(paste(me, *traced)) == [WEAK, UNKNOWN]
     # An id that is surely meant as ours gets no second chance.
     assert results(paste(me, traced[0], id_field="1")) == [UNKNOWN]
-    assert results(paste(me, traced[0], line("/c", uuid=crawled(fleet, "/c")))) == [UNKNOWN, OURS]
+    assert results(paste(me, traced[0], crawled(fleet, "/c"))) == [UNKNOWN, OURS]
 
 
 def test_odd_values_get_a_result(me, fleet):
@@ -90,24 +97,40 @@ def test_odd_values_get_a_result(me, fleet):
     assert "/cases/" in page.press("Report impersonation", origin="example.org").path
 
 
-def test_a_record_from_before_ownership_needs_its_id_exact_target_and_time(me, owner, fleet):
-    world.backdate_claim(owner, days=1)
+def test_lines_from_before_the_proof_get_an_answer_and_can_be_reported(me, owner, fleet):
     at = ago(days=2)
-    first, second = crawled(fleet, "/a?q=1", at), crawled(fleet, "/hidden", at)
-    lines = (
+    world.claim_of(owner).update(created_at=ago(days=1))
+    first, second, third = (crawled(fleet, path, at) for path in ("/a?q=1", "/hidden", "/c?secret_name=1"))
+    page = paste(
+        me,
         line("/a?q=1", at, first),
         second,
-        line("/guess", at, second),
-        line("/hidden", at),
-        line("/no", at),
+        line("/guess", at, second, address=IMPOSTOR),
+        line("/c", at + timedelta(seconds=3)),
+        line("/c", at, address=IMPOSTOR),
+        line("/no", at, address=IMPOSTOR),
     )
-    for _ in range(6):
-        page = paste(me, *lines)
-    assert results(page) == [OURS, "Withheld", "Withheld", UNCHECKED, UNCHECKED]
-    assert "/hidden" not in "".join(rows(page)[:3])
-    assert rows(page)[3].replace("/hidden", "/no")[7:] == rows(page)[4][7:]
-    # Six checks of one log were one wrong guess. Even an unlocked record is not matched without its id.
-    assert results(paste(me, line("/hidden", at, second), line("/a?q=1", at))) == [OURS, UNCHECKED]
+    assert results(page) == [OURS, "Withheld", DIFFERENT, WEAK, UNKNOWN, UNKNOWN]
+    assert rows(page)[4].replace("/c", "/no")[7:] == rows(page)[5][7:]
+
+    cases = [page.press("Send report", type="other"), me.get(page.path).press("Report impersonation")]
+    ours, forged = Case.objects.order_by("created_at")
+    assert (ours.request_uuids, forged.request_uuids) == ([first, second], [second])
+    assert [item.get("log_line") for item in ours.evidence] == [None, 1, 2, 4]
+    assert {str(copy.request_uuid) for copy in ours.records.all()} == {first, second, third}
+    shown = str([page.text, *(case.text for case in cases), owner.list_all("/abuse-reports")])
+    assert [each for each in ("/hidden", "secret_name", third) if each in shown] == []
+
+    # The true line still unlocks its record, and the forged line does not then pass for it.
+    assert results(paste(me, line("/hidden", at, second))) == [OURS]
+    assert "/guess" in rows(me.get(page.path))[2]
+
+
+def test_past_the_budget_of_misses_a_line_is_not_checked(me, owner, fleet, monkeypatch):
+    monkeypatch.setattr(misses, "MAX_MISSES_A_DAY", 2)
+    world.claim_of(owner).update(created_at=ago(minutes=1))
+    page = paste(me, *(line(f"/{number}") for number in range(3)))
+    assert (results(page), "tomorrow" in rows(page)[2]) == ([UNKNOWN, UNKNOWN, UNCHECKED], True)
 
 
 @pytest.mark.parametrize("records_a_search", [100, 0])
@@ -137,22 +160,17 @@ def test_lines_without_an_id_match_one_record_each_by_time_path_and_address(
         line("/h", at, host="other.example"): UNCHECKED,
         line("/h", ago(days=40)): UNCHECKED,
     }
-    page = paste(me, *expected, line("/once", at, agent=BROWSER))
+    # With their host, so that none is taken for another site's.
+    lines = [text if "host=" in text else f"{text} host=example.org" for text in expected]
+    page = paste(me, *lines, line("/once", at, agent=BROWSER))
     assert results(page) == list(expected.values())
     assert "Weaker match" in rows(page)[1]
     assert "from another address" in rows(page)[10]
     assert results(paste(me, line("/moved", at, address="203.0.113.9"), behind_proxy="on")) == [WEAK]
 
 
-def test_a_log_without_hosts_is_not_disowned_for_a_site_that_came_later(me, owner, fleet, dns):
-    later = enroll(owner, dns, "https://shop.example")
-    assert results(paste(me, line("/a"))) == [UNCHECKED]
-    assert results(paste(me, line("/a"), site=world.claim_of(owner).get().site)) == [UNKNOWN]
-    assert results(paste(me, line("/a"), site=world.claim_of(later).get().site)) == [UNCHECKED]
-
-
 def test_a_gap_in_the_records_is_admitted(me, monkeypatch):
-    monkeypatch.setattr(classification, "list_gaps", lambda: [Gap(ago(minutes=62), ago(minutes=58))])
+    monkeypatch.setattr(verification, "list_gaps", lambda: [Gap(ago(minutes=62), ago(minutes=58))])
     page = paste(me, line("/a", uuid=str(uuid4())), line("/a"), line("/a", ago(hours=2)))
     assert ["may be missing" in row for row in rows(page)] == [True, True, False]
 
@@ -168,7 +186,9 @@ def test_an_unclear_time_is_named_and_can_be_settled(me, fleet):
 
 def test_a_result_follows_redaction_expiry_and_ownership(me, owner, fleet, monkeypatch):
     named, old = crawled(fleet, "/people/ada"), crawled(fleet, "/old-page", ago(days=20))
-    path = paste(me, line("/people/ada", uuid=named), line("/old-page", ago(days=20)), old).path
+    path = paste(
+        me, line("/people/ada", uuid=named), line("/old-page", ago(days=20), address=IMPOSTOR), old
+    ).path
     assert results(me.get(path)) == [OURS, UNKNOWN, OURS]
 
     redaction.redact(StaffCaller(staff_member().user, None), named)
@@ -187,7 +207,7 @@ def test_a_result_follows_redaction_expiry_and_ownership(me, owner, fleet, monke
 
 def test_one_step_reports_our_requests_with_the_evidence(me, owner, fleet):
     first, second = crawled(fleet, "/a?key=s3cret"), crawled(fleet, "/b")
-    page = paste(me, line("/a?key=s3cret", uuid=first), line("/b"), line("/fake"))
+    page = paste(me, line("/a?key=s3cret", uuid=first), line("/b"), line("/fake", address=IMPOSTOR))
     refused = page.press("Send report", report_message=MARKUP)
     assert (len(refused.errors), MARKUP in refused.text) == (1, True)
     sent = page.press("Send report", type="excessive_rate", report_message="Too fast.")
@@ -212,7 +232,7 @@ def test_one_step_reports_an_impostor_by_site_and_time(me, owner):
 
 
 def test_one_step_excludes_a_path_but_never_the_whole_site(me, fleet):
-    page = paste(me, crawled(fleet, "/shop/cart?id=1"), crawled(fleet, "/"), line("/fake"))
+    page = paste(me, crawled(fleet, "/shop/cart?id=1"), crawled(fleet, "/"), line("/fake", address=IMPOSTOR))
     assert page.all("form tbody button") == ["Exclude /shop/cart"]
     assert me.post(page.path, form="ExcludeForm", position=1).status == 409
     done = page.press("Exclude")
@@ -223,7 +243,7 @@ def test_one_step_excludes_a_path_but_never_the_whole_site(me, fleet):
 
 
 def test_roles_and_other_organisations(me, owner, outsider, fleet):
-    path = paste(me, crawled(fleet, "/a"), line("/fake")).path
+    path = paste(me, crawled(fleet, "/a"), line("/fake", address=IMPOSTOR)).path
     stranger, reader = member_of(outsider), member_of(owner, "read_only")
     assert stranger.get(path).status == stranger.get(path.replace(me.home, stranger.home)).status == 404
     assert (results(reader.get(path)), reader.get(path).all("main button")) == ([OURS, UNKNOWN], [])

@@ -29,7 +29,7 @@ def me(owner, fleet):
 
 
 def many_lines(count=limits.MAX_LINES_CHECKED_INLINE + 1):
-    return "\n".join(line(f"/{number}?key=s3cret") for number in range(count)).encode()
+    return "\n".join(line(f"/{number}?key=s3cret", host="example.org") for number in range(count)).encode()
 
 
 def test_every_sample_is_read_without_being_told_its_format(me):

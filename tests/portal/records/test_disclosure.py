@@ -1,10 +1,13 @@
+from datetime import timedelta
 from uuid import UUID, uuid4
 
 import pytest
 from django.test import override_settings
 
-from apps.records import tasks
-from apps.records.models import Record, Tombstone
+from apps.cases.comparison import compare_with_records
+from apps.cases.models import CitedRecord
+from apps.records import misses, tasks
+from apps.records.models import Misses, Record, Tombstone
 from apps.records.targets import hash_target
 from tests.portal import world
 from tests.support.clients import Client, enroll, ok, record_line, refused
@@ -91,7 +94,8 @@ def test_a_log_line_unlocks_one_withheld_record(buyer, fleet):
     ]
     withheld = buyer.check({"request_uuid": uuid})
     assert (withheld[0]["result"], withheld[0]["record"]) == ("withheld", None)
-    assert buyer.check(*half_right) == withheld * 4
+    mismatch = [{**withheld[0], "result": "mismatch"}]
+    assert buyer.check(*half_right) == withheld + mismatch + withheld * 2
 
     assert buyer.check(line)[0]["result"] == "verified"
     assert "url" in ok(buyer.get(f"/requests/{uuid}"))
@@ -99,23 +103,113 @@ def test_a_log_line_unlocks_one_withheld_record(buyer, fleet):
     assert buyer.list_all("/requests") == []
 
 
-@pytest.mark.parametrize(("wrong_guesses", "result"), [(4, "verified"), (5, "withheld")])
+def results(site, *lines):
+    return [result["result"] for result in site.check(*lines)]
+
+
+def test_forged_lines_are_mismatches_that_name_nothing_and_do_not_lock_out_the_true_line(buyer, fleet):
+    at = world.ago(days=7)
+    line = {"request_uuid": fleet.crawl(URL, at), "url": URL, "timestamp": at.isoformat()}
+    forged = [{**line, "url": f"/{number}"} for number in range(50)]
+    forged.append({**line, "timestamp": world.ago(days=8).isoformat()})
+    *answers, last = buyer.check(*forged, line)
+    assert {(each["result"], tuple(each["mismatches"]), each["record"]) for each in answers} == {
+        ("mismatch", (), None)
+    }
+    assert last["result"] == "verified"
+
+
+def test_the_first_ucap_command_is_not_sent_a_mismatch_that_it_would_call_verified(buyer, fleet):
+    at = world.ago(days=7)
+    line = {"request_uuid": fleet.crawl(URL, at), "url": "/forged", "timestamp": at.isoformat()}
+    buyer.http.headers["User-Agent"] = "ucap"
+    assert results(buyer, line) == ["withheld"]
+
+
+@pytest.mark.requirement("VER-5")
+def test_a_line_without_an_id_gets_only_yes_or_no_for_a_withheld_record(buyer, fleet):
+    at = world.ago(days=7)
+    uuid = fleet.crawl(URL, at, source_ip="192.0.2.77")
+    line = {"method": "GET", "url": URL, "source_ip": "192.0.2.77", "timestamp": at.isoformat()}
+    fitting = [
+        {},
+        {},
+        {"timestamp": (at + timedelta(seconds=9)).isoformat()},
+        {"source_ip": None},
+        {"url": "https://example.org/page"},
+        {"url": "/page?q=secret", "any_origin": True},
+    ]
+    unfit = [
+        {"method": "POST"},
+        {"url": "https://example.org/page?q=other"},
+        {"url": "https://example.org/page/more"},
+        {"source_ip": "192.0.2.78"},
+        {"timestamp": (at - timedelta(seconds=11)).isoformat()},
+    ]
+    no = {"request_uuid": None, "result": "not_found", "mismatches": [], "record": None}
+    no |= {"records_may_be_missing": False, "reason": None}
+    answers = buyer.check(*(line | change for change in fitting + unfit))
+    assert answers == [no | {"result": "matched"}] * len(fitting) + [no] * len(unfit)
+    assert "withheld" in ok(buyer.get(f"/requests/{uuid}"))
+    for change in ({"url": "/page"}, {"url": "*"}, {"url": None}, {"timestamp": None}):
+        refused(buyer.post("/requests/verify", {"requests": [line | change]}), 400, "invalid")
+
+
+def test_a_line_without_an_id_learns_nothing_of_other_owners_or_sites(buyer, outsider, fleet):
+    for url, at, reason in [
+        (URL, world.ago(days=15), "other_period"),
+        (f"{outsider.origin}/page", world.ago(days=1), "not_yours"),
+        ("https://www.example.org/page", world.ago(days=1), "not_yours"),
+    ]:
+        line = {"url": url, "timestamp": at.isoformat()}
+        before = buyer.check(line)
+        fleet.crawl(url, at)
+        assert buyer.check(line) == before
+        assert (before[0]["result"], before[0]["reason"]) == ("not_found", reason)
+
+
+def test_a_reported_line_shows_its_withheld_record_to_staff_only(buyer, fleet):
+    at = world.ago(days=7)
+    uuid = fleet.crawl(URL, at, source_ip="192.0.2.77")
+    shown = []
+    for path in ("/page", "/none"):
+        evidence = [{"url": f"https://example.org{path}", "timestamp": at.isoformat()}]
+        case = buyer.report(origin=buyer.origin, since=at.isoformat(), evidence=evidence)
+        varying = ("report_uuid", "created_at", "updated_at", "evidence")
+        shown.append({name: value for name, value in ok(buyer.get(case)).items() if name not in varying})
+    assert shown[0] == shown[1]
+    (copy,) = CitedRecord.objects.all()
+    (pair,) = compare_with_records(copy.case, [copy])
+    assert (str(pair.request_uuid), copy.withheld_from_reporter, pair.compared) == (uuid, True, True)
+
+
 @pytest.mark.parametrize("together", [True, False])
-def test_a_record_allows_five_guesses(buyer, fleet, wrong_guesses, result, together):
-    at = world.ago(days=7)
-    line = {"request_uuid": fleet.crawl(URL, at), "url": URL, "timestamp": at.isoformat()}
-    wrong = [{**line, "url": f"/{number}"} for number in range(wrong_guesses)]
-    if not together:
-        world.run_concurrently(wrong_guesses, lambda index: buyer.check(wrong[index]))
-    assert buyer.check(*wrong * together, line)[-1]["result"] == result
+def test_an_origin_has_one_budget_of_misses_a_day(buyer, fleet, monkeypatch, together):
+    monkeypatch.setattr(misses, "MAX_MISSES_A_DAY", 4)
+    at, recent = world.ago(days=7), world.ago(days=1)
+    line = {"url": URL, "timestamp": at.isoformat()}
+    with_id = line | {"request_uuid": fleet.crawl(URL, at)}
+    fleet.crawl(URL, recent)
+    wrong = [line | {"url": f"https://example.org/{number}"} for number in range(6)]
+    # Hits, repeated misses and lines from the caller's own time cost nothing.
+    free = (
+        [line] * 5
+        + [with_id | {"url": "/forged"}] * 5
+        + [each | {"timestamp": recent.isoformat()} for each in wrong]
+    )
+    assert "not_checked" not in results(buyer, *free)
 
+    if together:
+        answers = results(buyer, *wrong)
+    else:
+        answers = world.run_concurrently(6, lambda index: results(buyer, wrong[index])[0])
+    assert sorted(answers) == ["not_checked"] * 3 + ["not_found"] * 3
+    late = buyer.check(line, with_id, wrong[0])
+    assert {(each["result"], each["reason"]) for each in late} == {("not_checked", "too_many_misses")}
+    assert results(buyer, line | {"timestamp": recent.isoformat()}) == ["matched"]
 
-def test_a_repeated_call_spends_one_guess(buyer, fleet):
-    at = world.ago(days=7)
-    line = {"request_uuid": fleet.crawl(URL, at), "url": URL, "timestamp": at.isoformat()}
-    for _ in range(6):
-        buyer.check({**line, "url": "/wrong"}, key="k")
-    assert buyer.check(line)[0]["result"] == "verified"
+    Misses.objects.update(day=world.ago(days=1).date())
+    assert results(buyer, line, with_id) == ["matched", "verified"]
 
 
 @pytest.mark.requirement("REC-4")

@@ -72,7 +72,7 @@ def test_a_removed_request_is_not_disowned(owner, requests):
         line("/50", long_ago, forgotten),
         line("/10", at),
         line("/10", at, expired),
-        line("/not-ours", ago(days=2)),
+        line("/not-ours", ago(days=2), host="example.org"),
     )
     assert results(page) == ["Not checked", "Not checked", "Expired", "Not recognised"]
     assert "only 90 days" not in page.text

@@ -40,6 +40,11 @@ def name_of(row):
     return ("*." if row["scope"] == "domain" else "") + row["origin"].removeprefix("https://")
 
 
+def url_of(host, at):
+    """A path of its own for each request, so that a line without an id fits only one."""
+    return f"https://{host}/{at:%j-%H%M}"
+
+
 class Rivalry(RuleBasedStateMachine):
     def __init__(self, clock, dns):
         super().__init__()
@@ -77,7 +82,7 @@ class Rivalry(RuleBasedStateMachine):
     def crawl(self):
         """After every step, so that each stretch of time has records."""
         self.tick()
-        lines = {host: record_line(f"https://{host}/", self.clock.now) for host in CRAWLED}
+        lines = {host: record_line(url_of(host, self.clock.now), self.clock.now) for host in CRAWLED}
         ok(self.fleet.ship(*lines.values()))
         for host, line in lines.items():
             self.model.crawl(line["request_uuid"], host)
@@ -173,6 +178,7 @@ class Rivalry(RuleBasedStateMachine):
         assert all(bool(result["record"]) == (result["result"] == "verified") for result in results)
         visible = {uuid for uuid, result in expected.items() if result == "verified"}
         assert {record["request_uuid"] for record in tenant.list_all("/requests", limit=15)} == visible
+        self.compare_lines(tenant, expected)
 
         self.model.seen.update(expected.values())
         # Lookups and reports cost a call each, so each step tries one record of one kind, in rotation.
@@ -184,6 +190,27 @@ class Rivalry(RuleBasedStateMachine):
         report = tenant.post("/abuse-reports", {"request_uuids": [uuid], "type": "other"})
         assert report.status_code == (201 if lookup.is_success else lookup.status_code)
         assert "example.org" not in report.text
+
+    def compare_lines(self, tenant, expected):
+        """A record's line without its id, a line that nobody sent, and a forgery with the id."""
+        lines, answers = [], []
+        # Each step takes every fifth record, in rotation.
+        for record in self.model.records[len(expected) // len(CRAWLED) % 5 :: 5]:
+            sees, url = expected[record.uuid], url_of(record.host, record.at)
+            line = {"url": url, "timestamp": record.at.isoformat()}
+            forged = line | {"url": f"{url}/forged"}
+            lines += [line, forged, forged | {"request_uuid": record.uuid}]
+            is_known, is_shown = sees in ("verified", "withheld"), sees == "verified"
+            answers += [
+                ("matched" if is_known else "not_found", [], is_shown),
+                ("not_found", [], False),
+                ("mismatch" if is_known else sees, ["url"] * is_shown, is_shown),
+            ]
+        results = tenant.check(*lines)
+        assert [(each["result"], each["mismatches"], bool(each["record"])) for each in results] == answers
+        # A real line is never simply disowned, and the reason does not depend on there being a record.
+        for real, invented in zip(results[::3], results[1::3], strict=True):
+            assert real["result"] == "matched" or (real["reason"] and real == invented)
 
 
 @pytest.fixture

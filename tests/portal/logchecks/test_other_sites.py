@@ -1,0 +1,104 @@
+"""A real line for a site that the owner has not proved is never called an impostor's."""
+
+from datetime import UTC, datetime
+from uuid import uuid4
+
+import pytest
+from msgspec import structs
+
+from apps.core.audit import SYSTEM
+from apps.logchecks import limits
+from apps.logchecks.classification import BatchClassifier
+from apps.logchecks.filtering import CrawlerLine
+from apps.logchecks.models import Line, LogCheck
+from apps.tenants.access import SiteCaller
+from tests.portal import world
+from tests.portal.logchecks.logs import ADDRESS, crawled, line, paste, rows
+from tests.portal.visitors import member_of
+from tests.support.clients import enroll
+from ucap.logs import Entry
+
+IMPOSTOR = "203.0.113.9"
+MATCHED, UNKNOWN = ("matched", ""), ("not_recognised", "no_host")
+OTHER_SITE, WWW_UNPROVED = ("unchecked", "other_site"), ("unchecked", "www_unproved")
+
+
+@pytest.fixture
+def me(owner, fleet):
+    return member_of(owner)
+
+
+def check(visitor, *lines, **fields):
+    """The result and notes that are stored for each line."""
+    uuid = paste(visitor, *lines, **fields).path[-36:]
+    stored = list(Line.objects.filter(log_check=uuid).order_by("position").values_list("result", "notes"))
+    results = [result for result, _ in stored]
+    assert LogCheck.objects.get(pk=uuid).counts == {result: results.count(result) for result in results}
+    return stored
+
+
+@pytest.mark.parametrize("proved_days_ago", [0, 5])
+def test_the_crawlers_address_marks_a_line_for_another_site(
+    me, owner, outsider, fleet, monkeypatch, proved_days_ago
+):
+    monkeypatch.setattr(limits, "BATCH_LINES", 2)
+    world.backdate_claim(owner, days=proved_days_ago)
+    crawled(fleet, "/ours")
+    www = crawled(fleet, "/www", origin="https://www.example.org")
+    crawled(fleet, "/theirs", origin=outsider.origin)
+    log = [
+        line("/www", uuid=www),
+        line("/theirs"),
+        line("/never-sent"),
+        line("/fake", address=IMPOSTOR),
+        line("/ours"),
+    ]
+    assert check(me, *log) == [OTHER_SITE] * 3 + [UNKNOWN, MATCHED]
+
+
+def test_where_addresses_tell_nothing_an_unproved_www_leaves_the_line_unchecked(me, owner, dns):
+    assert check(me, line("/a")) == [WWW_UNPROVED]
+    assert check(me, line("/a"), site=world.claim_of(owner).get().site) == [UNKNOWN]
+    enroll(owner, dns, "https://www.example.org")
+    assert check(me, line("/a")) == [UNKNOWN]
+
+
+def test_a_named_host_that_is_not_proved_is_not_checked_even_behind_a_cdn(me):
+    hosts = ("www.example.org", "example.org")
+    assert check(me, *(line("/a", uuid=uuid4(), host=host) for host in hosts), behind_proxy="on") == [
+        ("unchecked", "not_yours"),
+        ("not_recognised", ""),
+    ]
+
+
+def test_choosing_a_site_includes_its_proved_www(me, owner, fleet, dns):
+    site = world.claim_of(owner).get().site
+    enroll(owner, dns, "https://www.example.org")
+    crawled(fleet, "/www", origin="https://www.example.org")
+    assert check(me, line("/www"), site=site) == [MATCHED]
+
+
+def test_a_second_site_changes_no_result_of_the_first(me, owner, fleet, dns):
+    crawled(fleet, "/ours")
+    log = (line("/ours"), line("/fake", address=IMPOSTOR))
+    earlier = paste(me, *log)
+    enroll(owner, dns, "https://shop.example")
+    assert check(me, *log) == [MATCHED, UNKNOWN]
+    assert rows(me.get(earlier.path)) == rows(earlier)
+
+
+def test_a_row_shows_no_address_that_the_line_lacks(me, fleet):
+    real = crawled(fleet, "/a")
+    bare, proxied = rows(paste(me, real, line("/a", uuid=real, address="10.0.0.7")))
+    assert (f"from {ADDRESS}" in bare + proxied, "10.0.0.7" in proxied) == (False, True)
+
+
+def test_a_malformed_id_is_an_impostors_unless_it_may_be_a_trace_id(me, owner, fleet):
+    at = datetime.now(UTC).replace(microsecond=0)
+    crawled(fleet, "/a", at)
+    paste(me, line("/other"))
+    log_check = LogCheck.objects.get()
+    entry = Entry(line=1, request_uuid=None, malformed_id="12345", target="/a", timestamp=at)
+    batch = [CrawlerLine(0, entry, []), CrawlerLine(1, structs.replace(entry, guessed_id=True), [])]
+    lines = BatchClassifier(SiteCaller(SYSTEM, "", log_check.tenant_id), log_check, batch).classify_lines()
+    assert [(each.result, each.notes) for each in lines] == [("not_recognised", "malformed_id"), MATCHED]
