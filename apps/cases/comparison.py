@@ -42,6 +42,7 @@ class RequestComparison:
 
     @property
     def differences(self) -> list[str]:
+        """The labels, in lower case, of the fields that disagree with the record."""
         return [line.label.lower() for line in self.lines if line.agrees is False]
 
     @property
@@ -53,6 +54,7 @@ class RequestComparison:
 
     @property
     def compared(self) -> bool:
+        """Whether any field could be compared with the record. Having a record is not enough."""
         return any(line.agrees is not None for line in self.lines)
 
 
