@@ -1,10 +1,9 @@
 """`ucap logs`: reads a web server's log, and checks it with the operators."""
 
-import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from pathlib import Path
 from typing import Any, BinaryIO, TypeVar, cast
 
 import click
@@ -17,6 +16,7 @@ from ucap.cli.verify import MAY_BE_MISSING, MEANINGS, NO_PROOF, SUSPECT
 from ucap.client import Finding, check_entries
 from ucap.client.log_check import UNMATCHED
 from ucap.logs import Entry, LogReader
+from ucap.logs.files import get_file
 
 _SHOWN_FIELDS = ("request_uuid", "method", "host", "target", "source_ip", "timestamp", "status")
 _NO_ENTRIES_MESSAGE = (
@@ -25,8 +25,10 @@ _NO_ENTRIES_MESSAGE = (
     "To find lines without one, give --user-agent with the name that the crawler's User-Agent has."
 )
 
-# The command opens the file itself, so that a failure gets the right exit code and JSON output.
-file_argument = click.argument("path", metavar="FILE", type=click.Path(readable=False, allow_dash=True))
+# The command opens the files itself, so that a failure gets the right exit code and JSON output.
+files_argument = click.argument(
+    "paths", metavar="FILE...", nargs=-1, required=True, type=click.Path(readable=False, allow_dash=True)
+)
 _READING_OPTIONS = (
     click.option(
         "--id-field",
@@ -64,44 +66,43 @@ def reading_options(command: Command) -> Command:
 def logs() -> None:
     """Read an access log, and check the crawlers' requests in it.
 
-    FILE may be gzipped, or - for standard input. It comes from nginx, Apache, Caddy, Traefik, Cloudflare,
-    AWS WAF, ModSecurity or IIS, or is a CSV export or a list of ids.
+    A FILE comes from a web server, a load balancer, a CDN or a firewall, or is a CSV export or a list of
+    ids. It may be compressed (gzip, bzip2, xz, Zstandard), a zip or tar archive, or - for standard input.
     """
 
 
 @logs.command(short_help="List the requests with an id, offline.")
-@file_argument
+@files_argument
 @reading_options
 @offline_command
-def parse(out: Output, path: str, **reading: Any) -> None:
+def parse(out: Output, paths: tuple[str, ...], **reading: Any) -> None:
     """List the requests in FILE that have a Crawler-Request-ID. Nothing is sent anywhere."""
-    reader = LogReader(_open(path), **reading)
-    out.results(
-        ((_get_fields(entry), "" if out.as_json else _format_entry(entry)) for entry in reader),
-        _NO_ENTRIES_MESSAGE,
-    )
+    _measure_files(paths)
+    reader = LogReader(_open_files(paths), **reading)
+    out.results((_describe_entry(out, entry) for entry in reader), _NO_ENTRIES_MESSAGE)
     _print_skipped(out, reader)
 
 
 @logs.command(short_help="Compare those requests with the operators' records.")
-@file_argument
+@files_argument
 @click.option("--operator", "-o", envvar="UCAP_OPERATOR", metavar="URL", help="Ask only this operator.")
 @reading_options
 @click.option("--behind-proxy", is_flag=True, help="The log has a CDN's addresses, so do not compare them.")
 @online_command
-def check(session: Session, path: str, operator: str | None, behind_proxy: bool, **reading: Any) -> Exit:
+def check(
+    session: Session, paths: tuple[str, ...], operator: str | None, behind_proxy: bool, **reading: Any
+) -> Exit:
     """Ask the operators that you have enrolled with about each crawler request in FILE.
 
     An operator gets only the lines that name it or whose id it knows, and of those only the method, target,
     address and time. Prints the lines that need a look, or with --json all of them, and then a summary.
     Exits 1 if a request is unknown to the operator or differs from its record.
     """
-    file = _open(path)
-    out, reader = session.out, LogReader(file, **reading)
+    size = _measure_files(paths)
+    out, reader = session.out, LogReader(_open_files(paths), **reading)
     clients = [client for name in session.operators(operator) for client in session.clients(name)]
     results: Counter[str] = Counter()
     repeated = only_address = 0
-    size = _get_size(file)
     shows_bar = bool(size) and sys.stderr.isatty()
     with click.progressbar(length=size, label="Checking", file=sys.stderr, hidden=not shows_bar) as bar:
 
@@ -120,6 +121,8 @@ def check(session: Session, path: str, operator: str | None, behind_proxy: bool,
                 _print_finding(out, finding)
 
     summary = {"lines": reader.lines, "requests": results.total(), "results": results}
+    if unread := [{"file": file.name, "reason": file.problem} for file in reader.files if file.problem]:
+        summary["unread_files"] = unread
     out.result(
         {"summary": summary | {"repeated": repeated, "skipped": reader.skipped}},
         f"{results.total():,} of {reader.lines:,} lines are a crawler's.",
@@ -143,9 +146,21 @@ def _print_finding(out: Output, finding: Finding) -> None:
     ]
     description = finding.result + (f" ({', '.join(notes)})" if notes else "")
     out.result(
-        {"line": entry.line} | _get_fields(entry) | verdict,
-        format_row(f"line {entry.line}: {description}", _format_entry(entry)),
+        {"file": get_file(entry), "line": entry.line} | _get_fields(entry) | verdict,
+        format_row(f"{_format_place(entry)}: {description}", _format_entry(entry)),
     )
+
+
+def _describe_entry(out: Output, entry: Entry) -> tuple[dict[str, Any], str]:
+    """Return an entry as JSON and as text. It names its place if the log is not just one file."""
+    if not get_file(entry):
+        return _get_fields(entry), "" if out.as_json else _format_entry(entry)
+    text = "" if out.as_json else format_row(f"{_format_place(entry)}:", _format_entry(entry))
+    return {"file": get_file(entry), "line": entry.line} | _get_fields(entry), text
+
+
+def _format_place(entry: Entry) -> str:
+    return f"{get_file(entry)}, line {entry.line}" if get_file(entry) else f"line {entry.line}"
 
 
 def _get_fields(entry: Entry) -> dict[str, Any]:
@@ -158,22 +173,32 @@ def _format_entry(entry: Entry) -> str:
 
 
 def _print_skipped(out: Output, reader: LogReader) -> None:
-    for line, reason in reader.notes:
-        out.print_note(f"Line {line} was skipped: {reason}.")
+    for file in reader.files:
+        if file.problem:
+            out.print_note(f"{file.name} was not read. {file.problem}")
+        for line, reason in file.notes:
+            out.print_note(f"Line {line}{f' of {file.name}' if file.name else ''} was skipped: {reason}.")
     if more := reader.skipped - len(reader.notes):
         out.print_note(f"{more:,} more lines were skipped.")
-    if example := reader.times.example:
+    if example := reader.untimed_example:
         out.print_note(
             f"{reader.times.untimed:,} of the times could not be used. {example} "
             "See --time-zone, --day-first and --month-first."
         )
 
 
-def _open(path: str) -> BinaryIO:
-    return cast(BinaryIO, click.get_current_context().with_resource(click.open_file(path, "rb")))
+def _open_files(paths: tuple[str, ...]) -> Iterator[tuple[str, BinaryIO]]:
+    """Open each file in turn. Results name it only if there are several."""
+    for path in paths:
+        with click.open_file(path, "rb") as file:
+            yield path if len(paths) > 1 else "", cast(BinaryIO, file)
 
 
-def _get_size(file: BinaryIO) -> int:
-    with suppress(OSError):
-        return os.fstat(file.fileno()).st_size
-    return 0
+def _measure_files(paths: tuple[str, ...]) -> int:
+    """Return the files' total size. One that cannot be opened fails here, before any is read."""
+    files = [Path(path) for path in paths if path != "-"]
+    for file in files:
+        # Opening a pipe twice would lose what is in it.
+        if not file.is_fifo():
+            file.open("rb").close()
+    return sum(file.stat().st_size for file in files)
