@@ -31,3 +31,8 @@ def parse_duration(text: str) -> Duration:
     if not now < end <= now + MAX_DURATION:
         raise serializers.ValidationError('Give "indefinite", or an ISO 8601 duration such as P30D or PT12H.')
     return Duration(text.upper(), end)
+
+
+def ends_later(one: datetime | None, other: datetime | None) -> bool:
+    """Return whether the first end is after the second. None is never."""
+    return other is not None and (one is None or one > other)

@@ -27,6 +27,8 @@ class ExclusionActive(ExclusionEvent):
 
     # The names of the crawler classes that no exclusion stops.
     not_covered: list[str]
+    # The same host with or without `www`, if no exclusion covers it.
+    left_out: str
 
 
 class ExclusionRevoked(ExclusionEvent):

@@ -126,6 +126,10 @@ class Policy(models.Model):
         return sites.origin_of(self.site)
 
     @property
+    def host(self) -> str:
+        return sites.host_of(self.site)
+
+    @property
     def display_path(self) -> str:
         return REDACTED_PATH if self.path_redacted else self.path
 

@@ -36,7 +36,7 @@ def end_expired_policies() -> int:
     due = list(Policy.objects.filter(status__in=LIVE, expires_at__lte=Now())[:POLICIES_PER_PASS])
     for policy in due:
         # The database's clock says that it is due, and this machine's may be behind.
-        actions.end_policy(SYSTEM, policy, not_before=policy.expires_at)
+        actions.end_policy(SYSTEM, policy, due_at=policy.expires_at)
     return len(due)
 
 

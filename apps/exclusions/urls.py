@@ -13,6 +13,11 @@ routes = Routes(
     site_api=[
         path("exclusions", site_api.ExclusionListEndpoint.as_view(), name="exclusions"),
         path("exclusions/<id:exclusion_uuid>", site_api.ExclusionDetailEndpoint.as_view(), name="exclusion"),
+        path(
+            "exclusions/<id:exclusion_uuid>/extend",
+            site_api.ExclusionExtendEndpoint.as_view(),
+            name="exclusion_extend",
+        ),
     ],
     fleet_api=[
         path("sync", fleet_api.SyncEndpoint.as_view(), name="sync"),
@@ -27,6 +32,11 @@ routes = Routes(
         path("exclusions", site_views.ExclusionListView.as_view(), name="exclusions"),
         path("exclusions/new", site_views.ExclusionCreateView.as_view(), name="exclusion_new"),
         path("exclusions/<id:exclusion_uuid>", site_views.ExclusionDetailView.as_view(), name="exclusion"),
+        path(
+            "exclusions/<id:exclusion_uuid>/extend",
+            site_views.ExclusionExtendView.as_view(),
+            name="exclusion_extend",
+        ),
         path(
             "exclusions/<id:exclusion_uuid>/revoke",
             site_views.ExclusionRevokeView.as_view(),

@@ -95,7 +95,7 @@ def disputes_by_claim(tenant_id: UUID) -> dict[UUID, list[Dispute]]:
 
 def find_www_variant_kept_by_holder(dispute: Dispute) -> str | None:
     """Return the host with or without `www`, if the holder has it and the dispute leaves it out."""
-    variant, holder_id = _find_www_variant(dispute.site), dispute.claim.tenant_id
+    variant, holder_id = sites.find_www_variant(dispute.site), dispute.claim.tenant_id
     if not variant or dispute.concerns(holder_id, variant) or not _holds(holder_id, variant):
         return None
     return sites.host_of(variant)
@@ -103,15 +103,8 @@ def find_www_variant_kept_by_holder(dispute: Dispute) -> str | None:
 
 def find_missing_www_variant(claim: Claim) -> str | None:
     """Return the host with or without `www`, if the claim's tenant does not hold it too."""
-    variant = _find_www_variant(claim.site)
+    variant = sites.find_www_variant(claim.site)
     return sites.host_of(variant) if variant and not _holds(claim.tenant_id, variant) else None
-
-
-def _find_www_variant(site: str) -> str | None:
-    host = sites.host_of(site)
-    bare = sites.registrable_domain(host)
-    variant = {bare: f"www.{bare}", f"www.{bare}": bare}.get(host)
-    return sites.origin_key(f"https://{variant}") if variant and site.endswith("/") else None
 
 
 def _holds(tenant_id: UUID, site: str) -> bool:

@@ -1,7 +1,12 @@
 """Every authorised read of policies, breaches and the state of the fleet."""
 
 from apps.exclusions.access.fleet import GAPS_SHOWN, get_fleet_summary, list_leased_instances
-from apps.exclusions.access.public import get_class_coverage, list_paused_classes, list_uncovered_classes
+from apps.exclusions.access.public import (
+    get_class_coverage,
+    get_crawler_names,
+    list_paused_classes,
+    list_uncovered_classes,
+)
 from apps.exclusions.access.querysets import filter_by_status
 from apps.exclusions.access.site import (
     get_policy,
@@ -9,6 +14,7 @@ from apps.exclusions.access.site import (
     list_claims_hiding_breaches,
     list_covering_policies,
     list_last_requests,
+    list_overlapping_policies,
     list_site_keys,
     visible_breaches,
     visible_policies,
@@ -31,6 +37,7 @@ __all__ = [
     "find_site_owner",
     "get_block",
     "get_class_coverage",
+    "get_crawler_names",
     "get_fleet_summary",
     "get_policy",
     "get_policy_for_staff",
@@ -43,6 +50,7 @@ __all__ = [
     "list_exclusions_for_staff",
     "list_last_requests",
     "list_leased_instances",
+    "list_overlapping_policies",
     "list_paused_classes",
     "list_site_keys",
     "list_uncovered_classes",

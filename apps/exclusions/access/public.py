@@ -20,6 +20,11 @@ def get_class_coverage() -> dict[str, bool]:
     return dict(CrawlerClass.objects.order_by("name").values_list("name", "covered"))
 
 
+def get_crawler_names() -> dict[str, str]:
+    """Return each crawler class's name, and the name that sites see in its User-Agent."""
+    return dict(CrawlerClass.objects.order_by("name").values_list("name", "robots_token"))
+
+
 def list_uncovered_classes() -> list[str]:
     """Return the names of the crawler classes that no exclusion stops."""
     return [name for name, covered in get_class_coverage().items() if not covered]

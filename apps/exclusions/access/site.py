@@ -16,6 +16,7 @@ from apps.tenants.models import Claim, Permission
 from ucap.urls import Target
 
 MAX_BREACHES_SHOWN = 100
+MAX_OVERLAPS_SHOWN = 10
 # Under another owner's domain-wide exclusion, each of the caller's sites needs its own search, so their
 # number is limited.
 MAX_SITES_SEARCHED = 10
@@ -60,6 +61,14 @@ def list_covering_policies(caller: SiteCaller, target: Target) -> list[Policy]:
         site__in=sites.covering_keys(site), path__in=list_covering_paths(target.path)
     )
     return [policy for policy in candidates if policy.is_live and policy.scope.covers(target)]
+
+
+def list_overlapping_policies(caller: SiteCaller, policy: Policy) -> list[Policy]:
+    """Return some of the other live exclusions that cover all, or a part, of what this one does."""
+    wider = Q(site__in=sites.covering_keys(policy.site), path__in=list_covering_paths(policy.path))
+    narrower = sites.within(policy.site) & (Q(path=policy.path) | Q(path__startswith=f"{policy.path}/"))
+    others = filter_by_status(visible_policies(caller), LIVE).exclude(pk=policy.pk)
+    return list(others.filter(wider | narrower).order_by("site", "path")[:MAX_OVERLAPS_SHOWN])
 
 
 def visible_breaches(caller: SiteCaller, policy: Policy) -> list[Record]:

@@ -5,6 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
+from django.utils import timezone
 
 from apps.accounts.authentication import StaffCaller
 from apps.accounts.roles import StaffPermission
@@ -20,6 +21,7 @@ from apps.exclusions.actions.policies import (
     publish_policy,
     validate_scope,
 )
+from apps.exclusions.durations import ends_later
 from apps.exclusions.models import Policy, Status
 from apps.tenants import quotas, sites
 from apps.tenants.access import SiteCaller
@@ -38,11 +40,12 @@ def create_policy(
     expires_at: datetime | None,
     reason: str,
     related_request_uuid: UUID | None,
+    extend_duplicate: bool = False,
 ) -> Policy:
     """Create an exclusion and publish it to the fleet.
 
     It is created as `rejected` if exclusions do not cover its crawler class. Raise `Conflict` if a live one
-    has the same scope and class.
+    has the same scope and class or, with `extend_duplicate`, return that one, made to last at least as long.
     """
     caller.require_permission(Permission.WRITE_EXCLUSIONS)
     scope_fields: dict[str, Any] = validate_scope(scope, crawler_class) | {"by_operator": False}
@@ -53,8 +56,11 @@ def create_policy(
     quotas.EXCLUSIONS.consume(caller, [scope_fields["site"]])
 
     if duplicate := lock_and_find_duplicate(scope_fields):
+        if extend_duplicate:
+            _postpone_end(caller, duplicate, duration, expires_at)
+            return duplicate
         raise Conflict(
-            f"Exclusion {duplicate.uuid} already has this scope and class. Revoke it to change its duration.",
+            f"Exclusion {duplicate.uuid} already has this scope and class. You can extend it.",
             code="duplicate_exclusion",
             exclusion_uuid=duplicate.uuid,
         )
@@ -101,3 +107,16 @@ def reject_policy(staff: StaffCaller, policy: Policy, reason: str) -> None:
     policy.save(update_fields=["rejection_reason"])
     audit.record(staff.actor, Event.EXCLUSION_REJECTED, policy.uuid, tenant=policy.author_id, reason=reason)
     _notify_site_owner(events.ExclusionRejected(policy))
+
+
+def _postpone_end(caller: SiteCaller, policy: Policy, duration: str, expires_at: datetime | None) -> None:
+    """Move a live exclusion's end, if that makes it later. Call this under the feed's lock.
+
+    The feed does not change, because crawlers are never told when a policy will end.
+    """
+    if ends_later(expires_at, policy.expires_at):
+        policy.duration, policy.expires_at, policy.updated_at = duration, expires_at, timezone.now()
+        policy.save(update_fields=["duration", "expires_at", "updated_at"])
+        audit.record(
+            caller.actor, Event.EXCLUSION_EXTENDED, policy.uuid, scope=policy.description, duration=duration
+        )

@@ -10,7 +10,7 @@ from apps.core import audit
 from apps.core.audit import SYSTEM, Actor, Event
 from apps.core.problems import Invalid
 from apps.crawlers.models import ALL_CLASSES
-from apps.exclusions import events, feed
+from apps.exclusions import events, feed, www
 from apps.exclusions.access import get_class_coverage, list_uncovered_classes
 from apps.exclusions.models import LIVE, Policy, Status
 from apps.tenants import notices, ownership, sites
@@ -20,18 +20,18 @@ from ucap.scopes import Scope, ScopeType
 
 @transaction.atomic
 def end_policy(
-    actor: Actor, policy: Policy, status: Status = Status.REVOKING, *, not_before: datetime | None = None
+    actor: Actor, policy: Policy, status: Status = Status.REVOKING, *, due_at: datetime | None = None
 ) -> bool:
     """Remove a policy from the feed and set its status. Return False if it had already ended.
 
-    `not_before` is the earliest time to record as its end.
+    `due_at` is the expiry that it is being ended for. If it has since been extended, it is left alone.
     """
     feed.lock()
     policy.refresh_from_db()
-    if not policy.is_live:
+    if not policy.is_live or (due_at and due_at != policy.expires_at):
         return False
     policy.version = feed.append("remove", policy)
-    policy.active_until = max(filter(None, (timezone.now(), not_before)))
+    policy.active_until = max(filter(None, (timezone.now(), due_at)))
     _set_status(actor, policy, status)
     return True
 
@@ -44,7 +44,10 @@ def finish_propagation(policy: Policy, status: Status) -> None:
     if policy.by_operator:
         return
     if status == Status.ACTIVE:
-        _notify_site_owner(events.ExclusionActive(policy, not_covered=list_uncovered_classes()))
+        if claim := ownership.find_holder(policy.site):
+            variant = www.find_www_variant(policy, claim.tenant_id)
+            left_out = variant.host if variant and not variant.exclusion else ""
+            notices.notify(claim.tenant, events.ExclusionActive(policy, list_uncovered_classes(), left_out))
     else:
         _notify_site_owner(events.ExclusionRevoked(policy))
 

@@ -45,6 +45,25 @@ class NewExclusionSerializer(serializers.Serializer[None]):
         return parse_duration(text)
 
 
+class ExtensionSerializer(serializers.Serializer[None]):
+    duration = serializers.CharField(
+        required=False, max_length=40, help_text="`indefinite`, or ISO 8601, counted from now."
+    )
+    scope = ScopeSerializer(required=False, help_text="One that includes the present scope.")
+    origin = OriginField(required=False, help_text="With a `domain` scope, a domain above the present host.")
+    crawler_class = fields.ChoiceField([ALL_CLASSES], required=False)
+
+    def validate_duration(self, text: str) -> Duration:
+        return parse_duration(text)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if "origin" in attrs and "scope" not in attrs:
+            raise serializers.ValidationError({"scope": "An origin needs a scope."})
+        if not attrs:
+            raise serializers.ValidationError("Give a duration, a scope or a crawler_class.")
+        return attrs
+
+
 class ExclusionQuerySerializer(PageQuerySerializer):
     status = fields.ChoiceField(Status.values, required=False)
 

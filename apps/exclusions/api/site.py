@@ -15,6 +15,7 @@ from apps.exclusions.api.serializers import (
     ExclusionDetailSerializer,
     ExclusionQuerySerializer,
     ExclusionSerializer,
+    ExtensionSerializer,
     NewExclusionSerializer,
 )
 from apps.exclusions.models import Policy
@@ -86,3 +87,24 @@ class ExclusionDetailEndpoint(BaseExclusionEndpoint):
         policy = access.get_policy(self.caller, exclusion_uuid)
         actions.revoke_policy(self.caller, policy)
         return self.build_response(policy, 202)
+
+
+class ExclusionExtendEndpoint(BaseExclusionEndpoint):
+    @extend_schema(request=ExtensionSerializer, responses=ExclusionSerializer)
+    def post(self, request: Request, exclusion_uuid: UUID) -> Response:
+        """Make an exclusion last longer or cover more, with no gap. Needs `exclusions:write`.
+
+        The answer is the same exclusion if only its end has moved. Otherwise it is the wider one, and this
+        one stays in force beside it.
+        """
+        policy = access.get_policy(self.caller, exclusion_uuid)
+        data = self.get_validated_data(ExtensionSerializer)
+        origin = data["origin"].origin if "origin" in data else policy.origin
+        extended = actions.extend_policy(
+            self.caller,
+            policy,
+            scope=Scope.parse(origin=origin, **data["scope"]) if "scope" in data else None,
+            crawler_class=data.get("crawler_class"),
+            duration=data.get("duration"),
+        )
+        return self.build_response(extended, 200)

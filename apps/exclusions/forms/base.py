@@ -9,6 +9,7 @@ from django import forms
 from apps.core.pages.forms import ApiField, Form
 from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions.models import PAUSE
+from apps.records.targets import escape_wildcards
 from apps.tenants import sites
 from apps.tenants.api.serializers.fields import OriginField, PathPrefixField
 from ucap.scopes import Scope, ScopeType
@@ -32,8 +33,7 @@ def get_initial_scope(url: str) -> dict[str, str]:
     except InvalidURL:
         return {}
     target = address.target
-    # A star or a final dollar in a real path is no wildcard.
-    path = target.path.replace("*", "%2A").replace("$", "%24")
+    path = escape_wildcards(target.path)
     initial = {"site": target.origin, "path": path}
     if "?" in target.request_target:
         initial["url_with_query"] = target.url
@@ -74,6 +74,8 @@ class ScopeForm(Form):
 
     # The actions refuse a duplicate.
     may_repeat = True
+    # Whether the path came from a link with a query, which no scope can match.
+    drops_query = False
 
     scope = forms.ChoiceField(
         label="What to stop",
@@ -86,16 +88,17 @@ class ScopeForm(Form):
         error_messages={"required": "Choose what to stop"},
     )
     site = ApiField(
-        OriginField(),
+        OriginField(allow_link=True),
         label="Site",
         required=False,
-        help_text="Like example.org. www.example.org is another site.",
+        help_text="Like example.org, or a link to any of its pages.",
         widget=forms.TextInput(ADDRESS_INPUT_ATTRS),
     )
     path = forms.CharField(
         required=False,
         label="Path",
-        help_text="Only if you chose one path. /private covers /private/a, but not /privateer or /Private.",
+        help_text="Only if you chose one path. You can paste a link. "
+        "/private covers /private/a, but not /privateer or /Private.",
         widget=forms.TextInput(ADDRESS_INPUT_ATTRS),
     )
     crawler_class = forms.ChoiceField(label="Which crawlers", initial=ALL_CLASSES)
@@ -113,11 +116,17 @@ class ScopeForm(Form):
             raise forms.ValidationError(
                 "A pause stops the class on every site. Choose what to stop here, or empty the site"
             )
+        if scope == ScopeType.PATH_PREFIX and (link := self._find_link("path")):
+            return link
         if scope not in (None, PAUSE) and not site:
             raise forms.ValidationError("Enter the site's address")
         if scope == ScopeType.DOMAIN and site and site.host.startswith("www."):
-            raise forms.ValidationError(f"For the whole domain, enter {site.host.removeprefix('www.')}")
+            return self.resolve_www_domain(site)
         return site
+
+    def resolve_www_domain(self, site: Target) -> Target:
+        """Return the domain that is meant by the whole domain of a `www` name, or refuse to guess."""
+        raise forms.ValidationError(f"For the whole domain, enter {site.host.removeprefix('www.')}")
 
     def clean_path(self) -> str:
         scope, text = self.cleaned_data.get("scope"), self.cleaned_data["path"]
@@ -127,6 +136,10 @@ class ScopeForm(Form):
                     "You chose to stop more than this path. Choose “One path”, or empty the path"
                 )
             return ""
+        link = self._find_link("path" if text else "site")
+        if link and (text or link.path):
+            text = escape_wildcards(link.path) or "/"
+            self.drops_query = "?" in link.request_target
         path: str = ApiField(
             PathPrefixField(), error_messages={"required": "Enter a path, like /private"}
         ).clean(text)
@@ -141,6 +154,23 @@ class ScopeForm(Form):
         if data.keys() >= {"scope", "site", "path"} and data["scope"] != PAUSE:
             data["covers"] = Scope.parse(data["scope"], data["site"].origin, data["path"] or "/")
         return data
+
+    def _find_link(self, name: str) -> Target | None:
+        """Return the link that was pasted into a field. As a path, `index.php/a` is no link."""
+        text = self.data.get(name, "")
+        with suppress(InvalidURL):
+            address = parse_host_or_url(text)
+            is_link = name == "site" or "://" in text or self._names_site(address.target)
+            if is_link and not address.has_user_name and "*" not in address.target.host:
+                return address.target
+        return None
+
+    def _names_site(self, target: Target) -> bool:
+        """Return whether a host is in the same registered domain as the form's site."""
+        site = self._find_link("site")
+        return site is not None and sites.registrable_domain(site.host) == sites.registrable_domain(
+            target.host
+        )
 
     def set_choices(self, name: str, choices: list[tuple[str, str]]) -> None:
         field = self.fields[name]

@@ -1,6 +1,6 @@
 """An organisation's forms for exclusions."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from django import forms
@@ -8,24 +8,33 @@ from django import forms
 from apps.core.pages.forms import Form, LongTextField
 from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions.forms.base import ADDRESS_INPUT_ATTRS, AddressField, ScopeForm, parse_host_or_url
-from apps.exclusions.models import INDEFINITE, MAX_REASON_LENGTH
-from ucap.urls import MAX_URL_LENGTH, InvalidURL, Target
+from apps.exclusions.models import INDEFINITE, MAX_REASON_LENGTH, Policy, list_covering_paths
+from apps.exclusions.www import WwwVariant
+from apps.tenants import sites
+from ucap.scopes import Scope, ScopeType
+from ucap.urls import MAX_URL_LENGTH, InvalidURL, Target, parse_target
+
+MAX_FOLDERS_OFFERED = 5
+DURATIONS = [
+    (INDEFINITE, "Until I revoke it"),
+    ("PT1H", "1 hour"),
+    ("P1D", "1 day"),
+    ("P7D", "7 days"),
+    ("P30D", "30 days"),
+    ("P90D", "90 days"),
+    ("P1Y", "1 year"),
+]
 
 
 class ExclusionForm(ScopeForm):
     """A new exclusion, with an optional address to preview it against."""
 
+    with_www = forms.BooleanField(
+        label="With and without www, if I have proved both", required=False, initial=True
+    )
     duration = forms.ChoiceField(
         label="For how long",
-        choices=[
-            (INDEFINITE, "Until it is revoked"),
-            ("PT1H", "1 hour"),
-            ("P1D", "1 day"),
-            ("P7D", "7 days"),
-            ("P30D", "30 days"),
-            ("P90D", "90 days"),
-            ("P1Y", "1 year"),
-        ],
+        choices=DURATIONS,
     )
     reason = LongTextField(
         label="Note",
@@ -42,13 +51,35 @@ class ExclusionForm(ScopeForm):
         widget=forms.TextInput(ADDRESS_INPUT_ATTRS),
     )
 
-    def __init__(self, *args: Any, coverage: Mapping[str, bool], **options: Any) -> None:
+    def __init__(
+        self, *args: Any, crawler_names: Mapping[str, str], site_keys: Collection[str], **options: Any
+    ) -> None:
+        """`crawler_names` has the name of each class that exclusions cover."""
         super().__init__(*args, **options)
-        covered = [(name, f"Only {name}") for name in coverage if coverage[name]]
-        self.set_choices("crawler_class", [(ALL_CLASSES, "All that exclusions cover"), *covered])
-        self.fields["site"].required = True
-        self.fields["site"].error_messages["required"] = "Enter the site's address"
+        self._site_keys = site_keys
+        singly = [(crawler_class, f"Only {name}") for crawler_class, name in crawler_names.items()]
+        self.set_choices("crawler_class", [(ALL_CLASSES, "All that I can stop"), *singly])
         self.fields["site"].widget.attrs["list"] = "own-sites"
+
+    def resolve_www_domain(self, site: Target) -> Target:
+        if sites.domain_key(site.host) in self._site_keys:
+            return site
+        return parse_target(f"https://{site.host.removeprefix('www.')}")
+
+    def would_stop(self, target: Target) -> bool:
+        """Return whether a valid form would exclude a URL, on either of the site's names."""
+        scope: Scope = self.cleaned_data["covers"]
+        variant = self.find_www_variant()
+        return scope.covers(target) or bool(variant and Scope(scope.type, variant, scope.path).covers(target))
+
+    def find_www_variant(self) -> str | None:
+        """Return the origin with or without `www` that a valid form would also exclude."""
+        scope: Scope = self.cleaned_data["covers"]
+        if scope.type is ScopeType.DOMAIN or not self.cleaned_data["with_www"]:
+            return None
+        variant = sites.find_www_variant(sites.origin_key(scope.origin))
+        is_owned = variant and any(sites.covers(key, variant) for key in self._site_keys)
+        return sites.origin_of(variant) if variant and is_owned else None
 
     def get_preview_target(self) -> Target | None:
         """Return the URL to preview, if a valid form has one. A bare path is on the site being excluded."""
@@ -62,6 +93,70 @@ class ExclusionForm(ScopeForm):
         except InvalidURL:
             self.add_error("trial", "Enter an address or a path, like /private/page")
             return None
+
+
+class ExtensionForm(Form):
+    """Makes an exclusion longer or wider. It offers only what the organisation has proved."""
+
+    may_repeat = True
+
+    duration = forms.ChoiceField(label="For how long, from now", required=False)
+    scope = forms.ChoiceField(label="What to stop", widget=forms.RadioSelect, initial="same")
+    with_www = forms.BooleanField(required=False, initial=True)
+    all_crawlers = forms.BooleanField(label="All the crawlers that I can stop", required=False)
+
+    def __init__(
+        self,
+        *args: Any,
+        policy: Policy,
+        site_keys: Collection[str],
+        variant: WwwVariant | None,
+        **options: Any,
+    ) -> None:
+        super().__init__(*args, **options)
+        self._scopes: dict[str, Scope | None] = {"same": None}
+        choices = [("same", f"As now: {policy.description}")]
+        for scope, label in _list_wider_scopes(policy, site_keys):
+            self._scopes[scope.key] = scope
+            choices.append((scope.key, label))
+        self.fields["scope"].choices = choices  # type: ignore[attr-defined]
+        self.fields["duration"].choices = [("", "Keep the present end"), *DURATIONS]  # type: ignore[attr-defined]
+        if not policy.expires_at:
+            del self.fields["duration"]
+        if policy.crawler_class == ALL_CLASSES:
+            del self.fields["all_crawlers"]
+        if variant and variant.is_owned and not policy.path_redacted:
+            self.fields["with_www"].label = f"The same on {variant.host}"
+        else:
+            del self.fields["with_www"]
+
+    def clean_scope(self) -> Scope | None:
+        return self._scopes[self.cleaned_data["scope"]]
+
+
+def _list_wider_scopes(policy: Policy, site_keys: Collection[str]) -> Iterator[tuple[Scope, str]]:
+    """Yield each scope that includes the policy's, from the narrowest, with its label."""
+    folders = [] if policy.path_redacted else list_covering_paths(policy.path)[1:-1][:MAX_FOLDERS_OFFERED]
+    for path in reversed(folders):
+        yield Scope(ScopeType.PATH_PREFIX, policy.origin, path), f"Everything beneath {path}"
+    if policy.path:
+        yield Scope(ScopeType.ORIGIN, policy.origin), f"All of {policy.origin}"
+    for key in sites.covering_keys(policy.site)[1:]:
+        if key in site_keys:
+            yield Scope(ScopeType.DOMAIN, sites.origin_of(key)), f"The whole domain: {sites.describe(key)}"
+
+
+class RevocationForm(Form):
+    """Confirms a revocation, and asks about the same exclusion with or without `www`."""
+
+    with_www = forms.BooleanField(required=False, initial=True)
+
+    def __init__(self, *args: Any, variant: WwwVariant | None, **options: Any) -> None:
+        super().__init__(*args, **options)
+        if variant and variant.is_same:
+            self.fields["with_www"].label = f"Also revoke the same exclusion on {variant.host}"
+        else:
+            del self.fields["with_www"]
 
 
 class CheckForm(Form):

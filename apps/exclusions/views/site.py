@@ -1,15 +1,18 @@
 """An organisation's pages for exclusions."""
 
+from functools import partial
 from typing import Any
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+from django.utils.functional import cached_property
 
 from apps.core.api import pagination
 from apps.core.pages.views import FormPageView
-from apps.core.problems import Conflict, Forbidden, Invalid
+from apps.core.problems import Forbidden, Invalid
 from apps.crawlers.models import ALL_CLASSES
-from apps.exclusions import access, actions, progress
+from apps.exclusions import access, actions, progress, www
 from apps.exclusions.durations import parse_duration
 from apps.exclusions.forms import base
 from apps.exclusions.forms import site as site_forms
@@ -73,11 +76,12 @@ class ExclusionCreateView(SiteView, FormPageView):
     def get_form_kwargs(self) -> dict[str, Any]:
         query, site_keys = self.request.GET, access.list_site_keys(self.caller)
         initial = {
-            "site": sites.origin_of(site_keys[0]) if len(site_keys) == 1 else "",
             "related_request_uuid": base.parse_uuid(query.get("request", "")),
-            **base.get_initial_scope(query.get("url", "")),
+            **_get_default_scope(query.get("url", ""), site_keys),
         }
-        return {"coverage": access.get_class_coverage(), "initial": initial}
+        coverage = access.get_class_coverage()
+        names = {key: name for key, name in access.get_crawler_names().items() if coverage.get(key)}
+        return {"crawler_names": names, "site_keys": site_keys, "initial": initial}
 
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         if "preview" not in request.POST:
@@ -86,16 +90,24 @@ class ExclusionCreateView(SiteView, FormPageView):
         target = form.get_preview_target() if form.is_valid() else None
         if form.errors:
             return self.render_page(400, form=form)
-        scope = form.cleaned_data["covers"]
         return self.render_page(
-            form=form, covers=scope, tried=target, stopped=target and scope.covers(target)
+            form=form,
+            covers=form.cleaned_data["covers"],
+            also_covers=form.find_www_variant(),
+            tried=target,
+            stopped=target and form.would_stop(target),
         )
 
     def form_valid(self, form: site_forms.ExclusionForm) -> HttpResponse:
-        data = form.cleaned_data
+        data, asked_at = form.cleaned_data, timezone.now()
         duration = parse_duration(data["duration"])
+        exclude = (
+            actions.exclude_with_www
+            if data["with_www"]
+            else partial(actions.create_policy, extend_duplicate=True)
+        )
         try:
-            policy = actions.create_policy(
+            policy = exclude(
                 self.caller,
                 data["covers"],
                 requested_path=data["path"],
@@ -105,13 +117,15 @@ class ExclusionCreateView(SiteView, FormPageView):
                 reason=data["reason"],
                 related_request_uuid=data["related_request_uuid"],
             )
-        except Conflict as duplicate:
-            messages.info(self.request, "This was already excluded. To change for how long, revoke it first.")
-            return self.redirect_to(self.site_url("exclusion", duplicate.members["exclusion_uuid"]))
         except Forbidden as error:
             if error.code != "origin_not_covered":
                 raise
             raise Invalid({"/site": _describe_unowned_site(form)}) from None
+        if policy.created_at < asked_at:
+            change = "It now lasts longer." if policy.updated_at > asked_at else "Its end has not changed."
+            messages.info(self.request, f"This was already excluded. {change}")
+        if form.drops_query:
+            messages.info(self.request, "It covers that path whatever follows the “?” in your link.")
         return self.redirect_to(self.site_url("exclusion", policy.uuid))
 
 
@@ -135,27 +149,95 @@ class ExclusionDetailView(SiteView):
             "not_named": [
                 name for name, covered in coverage.items() if covered and not _applies_to_class(policy, name)
             ],
+            "variant": www.find_www_variant(policy, self.caller.tenant_id) if policy.is_live else None,
             "breaches": breaches,
             "unproved": access.list_claims_hiding_breaches(self.caller, [policy]),
             "last_requests": last,
         }
 
 
-class ExclusionRevokeView(SiteView, FormPageView):
+class BaseExclusionChangeView(SiteView, FormPageView):
+    permission = post_permission = Permission.WRITE_EXCLUSIONS
+
+    @cached_property
+    def policy(self) -> Policy:
+        return access.get_policy(self.caller, self.kwargs["exclusion_uuid"])
+
+    @cached_property
+    def variant(self) -> www.WwwVariant | None:
+        return www.find_www_variant(self.policy, self.caller.tenant_id)
+
+    def require_whole_scope(self) -> None:
+        if not self.caller.filter_owned([self.policy.site]):
+            raise Forbidden("Only the owner of the whole domain can change this exclusion.")
+
+
+class ExclusionExtendView(BaseExclusionChangeView):
+    """Makes an exclusion longer or wider."""
+
+    template_name = "site/exclusions/extend.html"
+    form_class = site_forms.ExtensionForm
+
+    def get_context_data(self) -> dict[str, Any]:
+        return {"policy": self.policy}
+
+    def get_form_kwargs(self) -> dict[str, Any]:
+        return {
+            "policy": self.policy,
+            "site_keys": access.list_site_keys(self.caller),
+            "variant": self.variant,
+        }
+
+    def form_valid(self, form: site_forms.ExtensionForm) -> HttpResponse:
+        self.require_whole_scope()
+        data = form.cleaned_data
+        extended = actions.extend_policy(
+            self.caller,
+            self.policy,
+            scope=data["scope"],
+            crawler_class=ALL_CLASSES if data.get("all_crawlers") else None,
+            duration=parse_duration(data["duration"]) if data.get("duration") else None,
+            with_www=data.get("with_www", False),
+        )
+        message = (
+            ""
+            if extended == self.policy
+            else "This is the wider exclusion. The first one stays in force too."
+        )
+        return self.redirect_to(self.site_url("exclusion", extended.uuid), message)
+
+
+class ExclusionRevokeView(BaseExclusionChangeView):
     """Asks for confirmation, and revokes an exclusion."""
 
     template_name = "site/exclusions/revoke.html"
-    permission = post_permission = Permission.WRITE_EXCLUSIONS
+    form_class = site_forms.RevocationForm
 
     def get_context_data(self) -> dict[str, Any]:
-        return {"policy": access.get_policy(self.caller, self.kwargs["exclusion_uuid"])}
+        return {"policy": self.policy, "others": access.list_overlapping_policies(self.caller, self.policy)}
 
-    def form_valid(self, form: Any) -> HttpResponse:
-        policy = access.get_policy(self.caller, self.kwargs["exclusion_uuid"])
-        if not self.caller.filter_owned([policy.site]):
-            raise Forbidden("Only the owner of the whole domain can revoke this exclusion.")
-        actions.revoke_policy(self.caller, policy)
-        return self.redirect_to(self.site_url("exclusion", policy.uuid))
+    def get_form_kwargs(self) -> dict[str, Any]:
+        return {"variant": self.variant}
+
+    def form_valid(self, form: site_forms.RevocationForm) -> HttpResponse:
+        self.require_whole_scope()
+        actions.revoke_policy(self.caller, self.policy)
+        if form.cleaned_data.get("with_www") and self.variant and self.variant.exclusion:
+            actions.revoke_policy(self.caller, self.variant.exclusion)
+        return self.redirect_to(self.site_url("exclusion", self.policy.uuid))
+
+
+def _get_default_scope(url: str, site_keys: list[str]) -> dict[str, str]:
+    """Return the form's first values: all that was proved of the site that was linked to, or the only one."""
+    if not url and len({sites.registrable_domain(sites.host_of(key)) for key in site_keys}) == 1:
+        url = sites.pattern(site_keys[0])
+    initial = base.get_initial_scope(url)
+    if initial.get("scope") == ScopeType.ORIGIN:
+        site = sites.origin_key(initial["site"])
+        for domain in site_keys:
+            if site in sites.main_addresses(domain):
+                return base.get_initial_scope(sites.pattern(domain))
+    return initial
 
 
 def _applies_to_class(policy: Policy, crawler_class: str) -> bool:

@@ -16,7 +16,12 @@ from apps.tenants.sites.keys import (
     pattern,
 )
 from apps.tenants.sites.queries import any_of, within, within_any
-from apps.tenants.sites.suffixes import find_suffix_beneath, is_public_suffix, registrable_domain
+from apps.tenants.sites.suffixes import (
+    find_suffix_beneath,
+    find_www_variant,
+    is_public_suffix,
+    registrable_domain,
+)
 from ucap.site_addresses import SiteAddress, parse_address
 
 __all__ = [
@@ -28,6 +33,7 @@ __all__ = [
     "describe",
     "domain_key",
     "find_suffix_beneath",
+    "find_www_variant",
     "host_of",
     "intersection",
     "is_domain",

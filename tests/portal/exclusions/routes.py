@@ -6,6 +6,7 @@ from ucap.scopes import Scope
 
 BLOCK = "/staff/api/blocks/{block_uuid}"
 ROUTES = {
+    "POST /ucap/v1/exclusions/{exclusion_uuid}/extend": ("site", "exclusions:write", 404),
     "GET /staff/api/blocks": ("auditor",),
     "POST /staff/api/blocks": ("triager",),
     f"GET {BLOCK}": ("auditor",),
@@ -19,3 +20,4 @@ def prepare(request, ids, bodies):
     ids["block_uuid"] = block_scope(lead, scope, crawler_class="all", reason="A bad deploy.").uuid
     bodies["blocks"] = {"origin": "https://more.example", "scope": {"type": "origin"}, "reason": "Also."}
     bodies["lift"] = {"reason": "Mended."}
+    bodies["extend"] = {"duration": "indefinite"}

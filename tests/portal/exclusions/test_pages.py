@@ -36,22 +36,22 @@ def test_from_a_logged_url_to_an_active_exclusion_and_back(owner, fleet, paused,
     assert made["scope"] == {"type": "path_prefix", "path": "/private/a%2A"}
     assert (made["duration"], made["related_request_uuid"]) == ("P7D", str(request))
     assert MARKUP in page.text
-    assert "no exclusion covers: agent" in page.text
+    assert "AgentBot, which no exclusion covers" in page.text
 
     quick.acknowledge()
     settle()
     ends = Instance.objects.get(uuid=slow.uuid).lease_expires_at + timedelta(minutes=1)
     page = visitor.get(page.path)
-    assert f"1 of 2 instances have stopped; certain by {ends:%H:%M} UTC" in page.all("[data-live]")[0]
+    assert f"1 of 2 running copies have stopped; certain by {ends:%H:%M} UTC" in page.all("[data-live]")[0]
     slow.acknowledge()
     settle()
     page = visitor.get(page.path)
-    assert "Our crawlers have stopped" in page.text
+    assert "SearchBot may not request https://example.org/private/a" in page.text
     assert not page.all("[data-live]")
     assert page.path in mailbox.wait_for(owner.email, "is active").get_content()
 
     page = page.follow("Revoke").press("Revoke the exclusion")
-    assert "0 of 2 instances have been told" in page.text
+    assert "0 of 2 running copies have been told" in page.text
     assert "Nothing is excluded" not in visitor.get("exclusions").text
     quick.acknowledge(), slow.acknowledge()
     settle()
@@ -80,12 +80,12 @@ def test_the_preview_uses_the_crawlers_matcher_and_saves_nothing(owner):
 def test_bad_input_is_explained_and_kept(owner, outsider):
     form = member_of(owner).get("exclusions/new?url=ftp://x&request=nonsense")
     for values, cause in [
-        ({}, "Choose what to stop"),
+        ({"scope": ""}, "Choose what to stop"),
         ({"scope": "origin", "site": ""}, "Enter the site's address"),
-        ({"scope": "origin", "site": "example.org/private"}, "only the scheme"),
+        ({"scope": "origin", "site": "ada@example.org"}, "only the scheme"),
         ({"scope": "origin", "site": "other.example"}, "not one of your sites"),
         ({"scope": "domain"}, "First add the whole domain"),
-        ({"scope": "domain", "site": "www.example.org"}, "enter example.org"),
+        ({"scope": "domain", "site": "www.example.org"}, "First add the whole domain example.org"),
         ({"scope": "pause"}, "valid choice"),
         ({"scope": "path_prefix"}, "Enter a path"),
         ({"scope": "path_prefix", "path": "/a/*"}, "no wildcards"),
@@ -173,7 +173,7 @@ def test_the_last_request_and_a_breach_with_its_report(owner, fleet):
     fleet.crawl("https://example.org/privateer")
     assert "None, in the records" in visitor.get(exclusion[1:]).text
     world.add_fleet("agent", covered=False).crawl("https://example.org/private/asked", world.ago(minutes=2))
-    assert "agent, which this exclusion does not cover" in visitor.get(exclusion[1:]).text
+    assert "AgentBot, which this exclusion does not cover" in visitor.get(exclusion[1:]).text
 
     breach = fleet.crawl(f"https://example.org/private/{MARKUP}", world.ago(minutes=1))
     tasks.find_breaches()

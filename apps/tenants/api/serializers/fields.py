@@ -14,12 +14,12 @@ from ucap.urls import InvalidURL, normalise_path
 class OriginField(serializers.CharField):
     """An origin as people type it: `Example.org` and `https://example.org/` are the same. Gives a Target."""
 
-    def __init__(self, *, https_only: bool = False, **kwargs: Any) -> None:
+    def __init__(self, *, https_only: bool = False, allow_link: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.https_only = https_only
+        self.https_only, self.allow_link = https_only, allow_link
 
     def to_internal_value(self, data: Any) -> Any:
-        target = _parse_origin(super().to_internal_value(data)).target
+        target = _parse_origin(super().to_internal_value(data), allow_link=self.allow_link).target
         if self.https_only and not target.url.startswith("https://"):
             raise serializers.ValidationError(
                 "Give the https:// origin. On port 443 it also covers plain HTTP."
