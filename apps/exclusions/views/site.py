@@ -229,9 +229,9 @@ class ExclusionRevokeView(BaseExclusionChangeView):
 
 def _get_default_scope(url: str, site_keys: list[str]) -> dict[str, str]:
     """Return the form's first values: all that was proved of the site that was linked to, or the only one."""
-    if not url and len({sites.registrable_domain(sites.host_of(key)) for key in site_keys}) == 1:
-        url = sites.pattern(site_keys[0])
     initial = base.get_initial_scope(url)
+    if not initial and len({sites.registrable_domain(sites.host_of(key)) for key in site_keys}) == 1:
+        initial = base.get_initial_scope(sites.pattern(site_keys[0]))
     if initial.get("scope") == ScopeType.ORIGIN:
         site = sites.origin_key(initial["site"])
         for domain in site_keys:
