@@ -100,6 +100,13 @@ def test_a_link_is_reported_and_a_name_is_made_printable():
     assert "link" in reader.files[0].problem
 
 
+def test_a_tar_of_the_oldest_format_is_not_taken_for_text():
+    data = bytearray(tar_of({"a.log": LOG}, tarfile.USTAR_FORMAT))
+    data[257:265], data[148:156] = bytes(8), b" " * 8
+    data[148:155] = b"%06o\0" % sum(data[:512])
+    assert places(bytes(data)) == [("a.log", 2)]
+
+
 def encrypted_zip():
     data = bytearray(zip_of({"a.log": LOG}))
     data[6] |= 1

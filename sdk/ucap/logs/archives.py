@@ -82,7 +82,7 @@ class Unpacker:
         start, chunks = _peek(chunks, tarfile.BLOCKSIZE)
         if find_compression(start):
             yield from self._unpack_layer(path, self._count(self._decompress(chunks), depth + 1), depth + 1)
-        elif read_members := _read_tar if _TAR.match(start) else _read_zip if _ZIP.match(start) else None:
+        elif read_members := _read_tar if _is_tar(start) else _read_zip if _ZIP.match(start) else None:
             for member in read_members(path, chunks):
                 yield from self._unpack_file(member, depth + 1)
                 self.path = path
@@ -109,6 +109,14 @@ def _peek(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
     while len(start) < size and (chunk := next(chunks, b"")):
         start += chunk
     return start, itertools.chain([start] if start else [], chunks)
+
+
+def _is_tar(start: bytes) -> bool:
+    try:
+        # The oldest format has no signature, only a header with a checksum.
+        return bool(tarfile.TarInfo.frombuf(start[: tarfile.BLOCKSIZE], "utf-8", "replace"))
+    except tarfile.HeaderError:
+        return bool(_TAR.match(start))
 
 
 def _clean_name(name: str) -> str:

@@ -1,6 +1,6 @@
 """Reads a log that may be several files or an archive, with a parser of its own for each file."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
@@ -20,6 +20,11 @@ class Readable(Protocol):
 
 class _NamedEntry(Entry, frozen=True, kw_only=True):
     file: str | None = None
+
+
+def _name_entry(entry: Entry, name: str) -> Entry:
+    fields: dict[str, Any] = structs.asdict(entry) | {"file": name}
+    return _NamedEntry(**fields)
 
 
 def get_file(entry: Entry) -> str | None:
@@ -56,7 +61,7 @@ class LogReader:
         **options: Any,
     ) -> None:
         self._streams = [("", stream)] if hasattr(stream, "read") else stream
-        self._options = options | {"user_agents": tuple(options.get("user_agents", ()))}
+        self._options: dict[str, Any] = options | {"user_agents": tuple(options.get("user_agents", ()))}
         self._unpacker = Unpacker(max_length)
         self.parser = LogParser(**self._options)
         """The parser of the file that is being read."""
@@ -77,7 +82,7 @@ class LogReader:
         for entries in self.blocks():
             yield from entries
 
-    def blocks(self) -> Iterator[list[Entry]]:
+    def blocks(self) -> Generator[list[Entry], None, None]:
         """Yield the entries as a list for each block of each file, even if that list is empty."""
         try:
             for name, stream in self._streams:
@@ -96,11 +101,7 @@ class LogReader:
             for entries in _parse(parser, member.chunks):
                 has_entries = has_entries or bool(entries)
                 self.lines = lines_before + parser.lines
-                yield (
-                    [_NamedEntry(**structs.asdict(entry) | {"file": file.name}) for entry in entries]
-                    if file.name
-                    else entries
-                )
+                yield ([_name_entry(entry, file.name) for entry in entries] if file.name else entries)
         except UnpackingError:
             raise
         except LogError as error:
