@@ -23,7 +23,7 @@ def list_search_prefixes(address: str) -> list[str]:
     """
     shown = mask_address(address)
     if shown is None:
-        raise Invalid({"/source_ip": "This operator withholds source addresses, so they cannot be searched."})
+        raise Invalid({"/source_ip": "We do not show our IP addresses, so you cannot search by one."})
     if shown == address:
         return [f"{address}/"]
     network = ip_network(shown).network_address

@@ -1,7 +1,7 @@
 """Builds charts of `Traffic`, by the status that the crawler received or by crawler class."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
 
 from apps.core.pages.charts import MAX_SERIES, Chart, Column
@@ -17,6 +17,7 @@ OUTCOMES = {
     5: "Server error (5xx)",
     NO_ANSWER: "No final answer",
 }
+ERROR_OUTCOMES = (4, 5)
 OTHER_CLASSES = "Other crawlers"
 REMOVED = "No longer kept"
 
@@ -44,7 +45,7 @@ class TrafficCharts:
         order = list(OUTCOMES)
         return self._build_chart(title, list(OUTCOMES.values()), lambda key: order.index(key.outcome))
 
-    def by_class(self, title: str) -> Chart:
+    def by_class(self, title: str, labels: Mapping[str, str]) -> Chart:
         """Return a chart with one series for each of the busiest crawler classes, and one for the rest."""
         totals: Counter[str] = Counter()
         for key, requests in self.counts.items():
@@ -52,7 +53,8 @@ class TrafficCharts:
         has_too_many = len(totals) > MAX_SERIES
         names = sorted(name for name, _ in totals.most_common(MAX_SERIES - has_too_many))
         indexes = {name: index for index, name in enumerate(names)}
-        series = [*names, OTHER_CLASSES] if has_too_many else names or ["Requests"]
+        labelled = [labels.get(name, name) for name in names]
+        series = [*labelled, OTHER_CLASSES] if has_too_many else labelled or ["Requests"]
         return self._build_chart(title, series, lambda key: indexes.get(key.crawler_class, len(names)))
 
     def _build_chart(

@@ -18,7 +18,7 @@ from apps.records.models import JobRollup, Record, Rollup
 
 # Any path with over a hundredth of an origin's requests on a day is sure to be among these.
 MAX_PATHS_PER_DAY = 100
-# A longer path is counted, but is never a top path. The two limits bound the size of a row.
+# A longer path is counted, but is not listed. The two limits bound the size of a row.
 MAX_PATH_LENGTH = 500
 NO_ANSWER = 0
 _ORIGINS_PER_DELETE = 2000
@@ -75,9 +75,10 @@ def classify_status(status: int | None) -> int:
     return status // 100 if status and 200 <= status < 600 else NO_ANSWER
 
 
-def is_ranked(path: str, *, redacted: bool) -> bool:
-    """Return whether a path may appear among the top paths."""
-    return not redacted and len(path) <= MAX_PATH_LENGTH
+def lists_every_request(paths: TopPaths, stored_counts: bytes) -> bool:
+    """Return whether a rollup's paths account for all of its requests, so that their counts are exact."""
+    requests = sum(map(sum, decode_counts(stored_counts).values()))
+    return sum(least for _, least in paths.bounds.values()) == requests
 
 
 def add_records(records: Sequence[Record]) -> None:
@@ -124,9 +125,13 @@ def _add_to_day(day: date, by_site: dict[str, list[Record]]) -> None:
         for record in records:
             hours = counts.setdefault((record.crawler_class, classify_status(record.status)), [0] * 24)
             hours[record.timestamp.hour] += 1
-        paths.add(record.path for record in records if is_ranked(record.path, redacted=record.redacted))
+        paths.add(record.path for record in records if _is_ranked(record))
         rows.append((site, day.isoformat(), _encode(counts), _encode(paths)))
     prepared.execute_many(_UPSERT_ROLLUP, rows)
+
+
+def _is_ranked(record: Record) -> bool:
+    return not record.redacted and len(record.path) <= MAX_PATH_LENGTH
 
 
 def _add_to_jobs(records: Sequence[Record]) -> None:

@@ -1,7 +1,7 @@
 """What an organisation may read of its records and traffic."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from uuid import UUID
 
 from django.conf import settings
@@ -57,20 +57,27 @@ def list_periods() -> list[int]:
     return sorted({min(days, settings.UCAP_RETENTION_DAYS) for days in PERIODS})
 
 
-def get_overview(caller: SiteCaller, key: str | None, days: int) -> Overview:
-    """Return the traffic of one site, or of all if `key` is None: by hour for one day, otherwise by day."""
+def get_overview(caller: SiteCaller, key: str | None, first_day: date, last_day: date) -> Overview:
+    """Return the traffic of one site, or of all if `key` is None: by hour for one day, otherwise by day.
+
+    The days are in UTC, and both are included.
+    """
     caller.require_permission(Permission.READ_REQUESTS)
     if key:
         caller.require_site(key)
     claims = _list_claims(caller, key)
     keys = [key] if key else [claim.site for claim in claims]
-    spans = disclosure.list_readable_spans(caller, keys)
-    now = timezone.now()
-    start = store.midnight(now.date()) - (days - 1) * DAY
-    width, columns = (HOUR, now.hour + 1) if days == 1 else (DAY, days)
-    always_readable = {span.site for span in spans if span.since <= start and now < span.until}
+    # A search refuses a suspended domain, even if a host under it has a proof of its own.
+    hidden = all(claim.suspended for claim in claims)
+    spans = [] if hidden else disclosure.list_readable_spans(caller, keys)
+    now, days = timezone.now(), (last_day - first_day).days + 1
+    hours = now.hour + 1 if first_day == now.date() else 24
+    width, columns = (HOUR, hours) if days == 1 else (DAY, days)
+    traffic = Traffic(keys, spans, store.midnight(first_day), width, columns)
+    oldest = max(traffic.start, retention.get_record_cutoff())
+    always_readable = {span.site for span in spans if span.since <= oldest and now < span.until}
     return Overview(
-        Traffic(keys, spans, start, width, columns),
+        traffic,
         [claim for claim in claims if not claim.suspended and (key or claim.site) not in always_readable],
         [claim for claim in claims if claim.suspended],
     )

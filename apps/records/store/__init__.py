@@ -21,6 +21,7 @@ from apps.records.store.search import (
     count_job_requests,
     count_latest_paths,
     count_outcomes,
+    list_most_requested_paths,
     list_newest_records,
     list_origins_under,
 )
@@ -36,6 +37,7 @@ __all__ = [
     "delete_expired_tombstones",
     "has_any_before",
     "insert_records",
+    "list_most_requested_paths",
     "list_newest_records",
     "list_origins_under",
     "list_records_by_id",

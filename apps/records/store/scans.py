@@ -25,6 +25,8 @@ _INDEX_CONDITIONS = {
 }
 # This sorts after every character of a site, path or address.
 _LAST_CHARACTER = "\x7f"
+# This sorts before every one of them.
+_FIRST_CHARACTER = " "
 
 
 class Span(NamedTuple):
@@ -45,6 +47,8 @@ class IndexRange(NamedTuple):
 
     name: str = "record_by_site"
     prefixes: Sequence[str] = ("",)
+    # If True, a key must end where the prefix does.
+    exact: bool = False
 
 
 class Condition(NamedTuple):
@@ -72,7 +76,7 @@ def select_in_spans(
     ranges = [
         (
             key := (span.site + prefix)[:SEARCH_KEY_LENGTH],
-            key + _LAST_CHARACTER,
+            key + (_FIRST_CHARACTER if index.exact else _LAST_CHARACTER),
             *map(to_database_time, span[1:]),
         )
         for span in spans

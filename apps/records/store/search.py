@@ -12,6 +12,7 @@ from apps.core.api.pagination import Position
 from apps.core.database.prepared import Instances
 from apps.records import addresses
 from apps.records.models import Arrival, Record, Rollup
+from apps.records.rollups import NO_ANSWER
 from apps.records.store.days import DAY, RECORDS, midnight
 from apps.records.store.scans import (
     MICROSECOND,
@@ -32,6 +33,9 @@ _WINDOW_GROWTH = 6
 # With more origins than this, the first window is one hour, since that may well fill a page.
 _FEW_ORIGINS = 10
 _as_records = Instances(Record)
+# A redacted record's path is stored as "/", which is not what was requested.
+_NOT_REDACTED = "length(target_hash) > 0"
+_OUTCOME = f"CASE WHEN status BETWEEN 200 AND 599 THEN status / 100 ELSE {NO_ANSWER} END"
 
 
 def list_newest_records(
@@ -43,13 +47,17 @@ def list_newest_records(
     until: datetime | None = None,
     source_ip: str | None = None,
     path_prefix: str | None = None,
+    path: str | None = None,
+    outcomes: Collection[int] = (),
     job: str | None = None,
 ) -> list[Record]:
     """Return up to `count` of the spans' records that match the filters, newest first, after `cursor`.
 
+    `path` matches one whole path, and `outcomes` are values of `rollups.classify_status`.
+
     It reads ever longer windows back in time, so that a page for busy origins reads only their latest day.
     """
-    indexes, condition = _build_filters(cursor, source_ip, path_prefix, job)
+    indexes, condition = _build_filters(cursor, source_ip, path_prefix, path, outcomes, job)
     spans = [span for span in spans if not sites.is_domain(span.site)]
     if not spans:
         return []
@@ -77,10 +85,26 @@ def list_newest_records(
     return found
 
 
-def count_outcomes(spans: Sequence[Span]) -> list[tuple[datetime, str, int | None, int]]:
-    """Count the spans' records. Each row is a span's start, a crawler class, a status and the count."""
-    rows = select_in_spans("since, crawler_class, status, count(*)", spans, "GROUP BY 1, 2, 3")
-    return [(from_database_time(since), name, status, requests) for since, name, status, requests in rows]
+def count_outcomes(spans: Sequence[Span]) -> list[tuple[str, datetime, str, int, int]]:
+    """Count the spans' records.
+
+    Each row is a site, its span's start, a crawler class, a class of status and the count.
+    """
+    rows = select_in_spans(f"site, since, crawler_class, {_OUTCOME}, count(*)", spans, "GROUP BY 1, 2, 3, 4")
+    return [
+        (site, from_database_time(since), name, outcome, requests)
+        for site, since, name, outcome, requests in rows
+    ]
+
+
+def list_most_requested_paths(spans: Sequence[Span], count: int) -> list[tuple[str, str, int]]:
+    """Return the `count` paths with the most records, each as a site, a path and that number.
+
+    It reads every record of the spans, so the caller must know that they are not too many.
+    """
+    # With the path first, sorting seldom has to compare the sites.
+    suffix = f"GROUP BY path, site ORDER BY 3 DESC, site, path LIMIT {count}"
+    return select_in_spans("site, path, count(*)", spans, suffix, condition=Condition(_NOT_REDACTED))
 
 
 def count_latest_paths(spans: Sequence[Span], count: int) -> list[tuple[str, str, bool, int]]:
@@ -127,7 +151,12 @@ def _get_window_start(last: datetime, days: int, oldest: datetime) -> datetime:
 
 
 def _build_filters(
-    cursor: Position | None, source_ip: str | None, path_prefix: str | None, job: str | None
+    cursor: Position | None,
+    source_ip: str | None,
+    path_prefix: str | None,
+    path: str | None,
+    outcomes: Collection[int],
+    job: str | None,
 ) -> tuple[list[IndexRange], Condition]:
     """Return the indexes that could serve the filters, and the condition that applies them."""
     indexes, terms = [], ["TRUE"]
@@ -136,6 +165,13 @@ def _build_filters(
         indexes.append(IndexRange("record_by_path", [f"{path_prefix}/"]))
         terms.append(_starts_with_sql("path", indexes[-1].prefixes))
         values += indexes[-1].prefixes
+    if path is not None:
+        indexes.append(IndexRange("record_by_path", [f"{path}/"], exact=True))
+        terms.append(f"path = %s AND {_NOT_REDACTED}")
+        values += indexes[-1].prefixes
+    if outcomes:
+        terms.append(f"{_OUTCOME} IN ({', '.join(['%s'] * len(outcomes))})")
+        values += outcomes
     if source_ip:
         prefixes = addresses.list_search_prefixes(source_ip)
         indexes.append(IndexRange("record_by_address", [f"/{text}" for text in prefixes]))

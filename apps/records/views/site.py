@@ -1,8 +1,7 @@
-"""An organisation's traffic pages: charts, search, export and the lookup of one request."""
+"""An organisation's pages of records: search, export and the lookup of one request."""
 
-from datetime import datetime
+from collections.abc import Sequence
 from typing import Any
-from urllib.parse import urlencode
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
@@ -13,17 +12,13 @@ from apps.core.pages.downloads import start_download
 from apps.core.problems import Forbidden, Invalid
 from apps.crawlers.gaps import list_gaps
 from apps.records import access, addresses, disclosure, export, retention
-from apps.records.charts import TrafficCharts
+from apps.records.crawler_names import get_crawler_names
 from apps.records.disclosure import Access
-from apps.records.forms.site import LookUpForm, OverviewForm, SearchForm
+from apps.records.forms.site import LookUpForm, SearchForm
 from apps.records.models import Record
-from apps.records.targets import escape_wildcards
 from apps.tenants import sites
 from apps.tenants.models import Permission
 from apps.tenants.views.base import SiteView
-
-TOP_PATHS = 15
-DEFAULT_DAYS = 30
 
 
 class BaseTrafficView(SiteView):
@@ -33,59 +28,6 @@ class BaseTrafficView(SiteView):
 
     def get_context_data(self) -> dict[str, Any]:
         return {"retention_days": settings.UCAP_RETENTION_DAYS}
-
-
-class TrafficOverviewView(BaseTrafficView):
-    """Charts the requests to one site, or to all of the organisation's."""
-
-    template_name = "site/traffic/overview.html"
-
-    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
-        keys, periods = access.list_site_keys(self.caller), access.list_periods()
-        if not keys:
-            return self.render_page()
-        together = len(keys) <= access.MAX_SITES_TOGETHER
-        filter_form = OverviewForm(request.GET)
-        filter_form.set_choices(keys, periods, together=together)
-        if not filter_form.is_valid():
-            return self.render_page(400, form=filter_form)
-        key = filter_form.cleaned_data["origin"] or (None if together and len(keys) > 1 else keys[0])
-        days = filter_form.cleaned_data["days"] or min(DEFAULT_DAYS, periods[-1])
-        try:
-            overview = access.get_overview(self.caller, key, days)
-        except Forbidden as problem:
-            filter_form.add_error("origin", problem.detail)
-            return self.render_page(problem.status, form=filter_form)
-
-        origin = sites.pattern(key) if key else ""
-        form = OverviewForm(initial={"origin": origin, "days": days})
-        offered = sorted({*keys, key}) if key else keys
-        form.set_choices(offered, periods, together=together and len(offered) > 1)
-        return self.render_page(form=form, overview=overview, **self._get_chart_context(overview, origin))
-
-    def _get_chart_context(self, overview: access.Overview, origin: str) -> dict[str, Any]:
-        def link(since: datetime, until: datetime | None = None) -> str:
-            times = {"since": since, "until": until}
-            query = {name: f"{at:%Y-%m-%d %H:%M}" for name, at in times.items() if at}
-            return f"{self.site_url('requests')}?{urlencode({'origin': origin} | query)}"
-
-        traffic = overview.traffic
-        charts = TrafficCharts(traffic, "Before you added the site", link=link)
-        by_status = charts.by_status("Requests, by how your site answered")
-        busiest = max(by_status.bars, key=lambda bar: bar.total)
-        ranking = traffic.top_paths(TOP_PATHS)
-        return {
-            "total": charts.counts.total(),
-            "failed": sum(count for key, count in charts.counts.items() if key.outcome in (4, 5)),
-            "busiest": busiest,
-            "by_status": by_status,
-            "by_class": charts.by_class("Requests, by crawler"),
-            "ranking": ranking,
-            "several_origins": len({span.site for span in traffic.spans}) > 1,
-            "requests_link": link(traffic.start),
-            "since": f"{traffic.start:%Y-%m-%d}",
-            "may_be_missing": any(gap.until > traffic.start for gap in list_gaps()),
-        }
 
 
 class RecordSearchView(BaseTrafficView):
@@ -117,8 +59,8 @@ class RecordSearchView(BaseTrafficView):
         return self.render_page(
             form=form,
             page=page,
-            rows=[(record, addresses.mask_address(record.source_ip)) for record in page.rows],
-            filtered=any(filters.values()),
+            rows=_describe_records(page.rows),
+            filtered=form.has_changed(),
             # Only the last page says so, since that is where the list could be mistaken for complete.
             added_late=not page.next_cursor
             and access.list_claims_added_after(self.caller, filters["site"], filters["since"]),
@@ -166,13 +108,19 @@ class RecordDetailView(BaseTrafficView):
             uuid=uuid,
             may_be_missing=best is Access.NONE and bool(list_gaps()),
             outcome=best.name.lower(),
-            shown=[self._describe(finding.record) for finding in findings if finding.record],
+            shown=_describe_records([finding.record for finding in findings if finding.record]),
         )
 
-    def _describe(self, record: Record) -> dict[str, Any]:
-        return {
+
+def _describe_records(records: Sequence[Record]) -> list[dict[str, Any]]:
+    names = get_crawler_names()
+    return [
+        {
             "record": record,
+            "crawler": names.get(record.crawler_class, record.crawler_class),
             "address": addresses.mask_address(record.source_ip),
             "kept_until": record.timestamp + retention.get_period(),
-            "prefix": escape_wildcards(record.path[:-1] or "/"),
+            "path": record.path[:-1] or "/",
         }
+        for record in records
+    ]

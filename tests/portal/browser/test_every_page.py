@@ -29,7 +29,9 @@ NOT_PAGES = {
     "/account/sso",
     "/account/sso/callback",
     "/o/{organisation}/settings",
+    "/o/{organisation}/traffic/paths.csv",
     "/o/{organisation}/traffic/requests.csv",
+    "/o/{organisation}/traffic/totals.csv",
 }
 # It needs a provider, so test_account_pages.py opens it.
 OPENED_ELSEWHERE = {"/account/sso/confirm"}

@@ -30,8 +30,12 @@ def count():
     arrivals.roll_up_and_check(lambda records: None)
 
 
+def get_traffic(caller):
+    return access.get_overview(caller, None, world.ago(days=29).date(), timezone.now().date()).traffic
+
+
 def shown(caller):
-    traffic = access.get_overview(caller, None, 30).traffic
+    traffic = get_traffic(caller)
     return traffic.counts().total(), {top.path: top.requests for top in traffic.top_paths(10).paths}
 
 
@@ -159,7 +163,7 @@ def test_counts_and_searches_agree_with_the_rule_whatever_the_ownership(caller, 
         visible = [finding.record for finding in disclosure.decide(caller, records) if finding.record]
         sizes.add(len(visible))
 
-        traffic = access.get_overview(caller, None, 30).traffic
+        traffic = get_traffic(caller)
         by_day = Counter()
         for tally, requests in traffic.counts().items():
             by_day[traffic.starts[tally.column].date()] += requests

@@ -43,12 +43,12 @@ def test_the_overview_counts_by_day_class_status_and_path(owner, outsider, fleet
     count()
     page = member_of(owner, "read_only").get("traffic")
     day = f"{yesterday.day} {yesterday:%b}"
-    assert page.all(".figures dd") == ["4", f"3 {day}", "2"]
+    assert page.all(".figures dd") == ["4", f"3 {day} (UTC)", "2"]
     assert {f"{day} 2 0 0 1 0", f"{day} 0 3"} <= set(page.all(".chart tbody tr"))
     assert page.all("main > * > table tbody tr, main > table tbody tr") == ["/a 3", "/b 1"]
     assert "Earlier requests" not in page.text
     assert len(listed(page.follow(day))) == len(listed(page.follow("/a"))) == 3
-    assert page.press("Show", days="1").all(".figures dd")[0] == "1"
+    assert page.follow("Today").all(".figures dd")[0] == "1"
 
 
 def test_the_time_before_enrollment_is_not_drawn_as_zero(stranger, dns, fleet):
@@ -104,7 +104,7 @@ def test_a_search_takes_values_as_people_paste_them(owner, outsider, fleet):
     assert len(wrong.errors) == 4
     assert wrong.tree.cssselect("[name=source_ip]")[0].value == MARKUP
     with override_settings(UCAP_SOURCE_ADDRESSES="withheld"):
-        assert "withholds" in page.press("Search", source_ip="192.0.2.1").errors[0]
+        assert "cannot search" in page.press("Search", source_ip="192.0.2.1").errors[0]
         assert "192.0.2" not in page.press("Search").text
 
 
@@ -137,8 +137,8 @@ def test_no_odd_value_in_a_query_crashes_a_page(owner, fleet):
     asked += [(auditor, "records", {"origin": "*.org"} | query) for query in periods]
     asked += [(auditor, "records", {"job": "j", "page": "9" * 5000} | query) for query in periods]
     for visitor, path, names in [
-        (member, "traffic/requests", ["origin", "path_prefix", "source_ip"]),
-        (member, "traffic", ["origin", "days"]),
+        (member, "traffic/requests", ["origin", "path_prefix", "source_ip", "match", "answer"]),
+        (member, "traffic", ["origin", "days", "first_day", "last_day"]),
         (auditor, "records", ["origin", "job", "id"]),
     ]:
         asked += [(visitor, path, {name: text}) for name in names for text in texts]
