@@ -82,7 +82,7 @@ class RecordExportView(RecordSearchView):
 
 
 class RecordLookUpView(BaseTrafficView):
-    """Takes a pasted request id, and redirects to its page."""
+    """Redirects a pasted request id to its page, without checking that the record exists."""
 
     template_name = "site/traffic/look_up.html"
     audited = False

@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from apps.core.database.append_only import permit_changes
 from apps.core.models import AuditEntry
-from apps.core.pages import downloads
+from apps.core.pages import downloads, time_zones
 from apps.core.rate_limits import HOUR, Limit
 from apps.crawlers.models import CrawlerClass
 from apps.records import arrivals, export, rollups, store, traffic
@@ -113,6 +113,7 @@ def test_each_link_lists_exactly_what_it_counts(owner, outsider, fleet):
     visible = crawl_a_domain(random.Random(4), owner, outsider, fleet, ODD_PATHS, 240)
     fleet.crawl(SITE + "/a", timezone.now() + timedelta(hours=23, minutes=59))
     member, yesterday = member_of(owner), world.ago(days=1).date()
+    member.http.cookies.set(time_zones.COOKIE_NAME, "Asia/Tokyo", member.http.base_url.host)
     page = member.get(f"traffic?last_day={yesterday}")
     assert not any(name in page.response.text for name in ("hidden.example", "theirs.example"))
     assert {host.split()[0] for host in page.all("#hosts tbody tr")} == {
