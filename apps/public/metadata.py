@@ -20,7 +20,7 @@ MAX_PUBLISHED_GAPS = 100
 
 MISSING_WHEN = [
     "A record arrives some seconds after its request, and later if the portal was unreachable.",
-    "A crawler instance that is lost may take its latest records with it. Our metadata lists those times.",
+    "A crawler whose machine is lost may lose its latest records. Our metadata lists those times.",
     "A record may be over a minute late, or too damaged to store. Our metadata lists those times too.",
     "A restore from backup loses the records that arrived after the backup.",
 ]

@@ -6,6 +6,7 @@ from django.http import HttpResponse
 from django.utils.functional import cached_property
 
 from apps.cases import access, actions, service_levels
+from apps.cases.evidence_labels import label_evidence
 from apps.cases.forms import site as site_forms
 from apps.cases.forms.site import get_initial_report
 from apps.cases.limits import MAX_APPEALS
@@ -67,7 +68,7 @@ class CaseDetailView(BaseCaseView):
         waiting = not self.case.history.exclude(event=HistoryEntry.Kind.OPENED).exists()
         return super().get_context_data() | {
             "history": history,
-            "evidence": [list(item.items()) for item in self.case.evidence],
+            "evidence": [label_evidence(item) for item in self.case.evidence],
             "target": service_levels.get_targets()[ReportType(self.case.type)] if waiting else None,
         }
 

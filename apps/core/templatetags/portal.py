@@ -1,10 +1,11 @@
 """Filters and tags that every template has."""
 
 from datetime import datetime
+from http import HTTPStatus
 from typing import Any
 
 from django import template
-from django.urls import reverse
+from django.urls import Resolver404, resolve, reverse
 from django.utils.html import format_html, format_html_join
 
 from apps.core.http.urls import absolute_url
@@ -27,6 +28,27 @@ _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split
 def words(code: str) -> str:
     """Turn a code such as "with_staff" into "With staff"."""
     return str(code).replace("_", " ").replace("-", " ").capitalize()
+
+
+@register.filter
+def http_status(code: int | None) -> str:
+    """Describe a website's answer, such as "Not found (404)"."""
+    if not code:
+        return ""
+    try:
+        name = "Served" if code == HTTPStatus.OK else HTTPStatus(code).phrase.capitalize()
+    except ValueError:
+        name = "Unusual answer"
+    return f"{name} ({code})"
+
+
+@register.filter
+def route_name(url: str) -> str:
+    """Return the name of the route that a local URL leads to, with its namespace, or "" if there is none."""
+    try:
+        return resolve(url.partition("?")[0]).view_name
+    except Resolver404:
+        return ""
 
 
 @register.filter

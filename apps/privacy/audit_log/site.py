@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.conf import settings
@@ -10,6 +10,7 @@ from django.db.models import Q
 from django.urls import reverse
 
 from apps.cases.access import visible_cases
+from apps.cases.models import ReportType
 from apps.core.audit import SYSTEM, Event
 from apps.core.models import API_CALLS, AuditEntry
 from apps.exclusions.access import list_breached_policy_ids, visible_policies
@@ -86,6 +87,9 @@ SHOWN = _CHANGES | _USES
 KINDS = {"changes": "Changes", "reads": "Records looked at", "calls": "API calls"}
 # Outside actors' entries with these prefixes are hidden once the organisation loses the site.
 _ABOUT_A_SITE = ("case.", "exclusion.", "breach.")
+# The details whose values are codes. Any other holds what someone typed.
+_CODED = ("change", "how", "permissions", "role", "status", "type", "was")
+_CODE_LABELS = {value: label.lower() for value, label in ReportType.choices}
 
 
 class Line(NamedTuple):
@@ -136,6 +140,7 @@ def build_lines(caller: MemberCaller, entries: Sequence[AuditEntry]) -> list[Lin
         if not who or not (own or (is_visible and entry.event not in _USES)):
             continue
         wording = SHOWN[entry.event]
+        details = {key: entry.detail[key] for key in (*wording.details, "was") if key in entry.detail}
         shown.append(
             Line(
                 entry.at,
@@ -146,12 +151,21 @@ def build_lines(caller: MemberCaller, entries: Sequence[AuditEntry]) -> list[Lin
                 entry.subject,
                 entry.subject if entry.event in _USES else named.get(subject, ""),
                 links.get(subject, ""),
-                format_details(
-                    {key: entry.detail[key] for key in (*wording.details, "was") if key in entry.detail}
-                ),
+                format_details(details if entry.event in _USES else _codes_as_words(details)),
             )
         )
     return shown
+
+
+def _codes_as_words(value: Any) -> Any:
+    """Return details with `read_only` as "read only", `reports:write` as "write reports", and so on."""
+    if isinstance(value, dict):
+        return {key: _codes_as_words(each) if key in _CODED else each for key, each in value.items()}
+    if isinstance(value, list):
+        return [_codes_as_words(each) for each in value]
+    if isinstance(value, str):
+        return _CODE_LABELS.get(value) or " ".join(reversed(value.split(":"))).replace("_", " ")
+    return value
 
 
 def _without_others_breaches(caller: MemberCaller, entries: list[AuditEntry]) -> list[AuditEntry]:

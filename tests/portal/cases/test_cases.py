@@ -43,7 +43,7 @@ def test_each_change_is_in_the_history_and_mailed(staff, owner, case, mailbox):
     mail = mailbox.wait_for(owner.email, "is now resolved")
     assert answer in mail.get_content().replace("\r\n", "\n")
     assert "Bcc" not in mail
-    assert len(mailbox.to(owner.email, "Report")) == 3
+    assert len(mailbox.to(owner.email, "Your report about example.org")) == 3
     assert len(mailbox.to("lead@bots.example.net")) == 2
     assert owner.list_all("/abuse-reports", status="resolved") == [shown]
 

@@ -46,7 +46,7 @@ def test_only_staff_see_it_and_they_are_warned(owner, fleet, staff, mailbox):
     )
     shown = ok(staff.get(f"/cases/{case.uuid}"))
     assert (shown["unverified"], shown["reporter"]) == (True, "someone@elsewhere.example")
-    assert not mailbox.to(owner.email, "omplaint") + mailbox.to(owner.email, "Report")
+    assert not mailbox.to(owner.email, "omplaint") + mailbox.to(owner.email, "Your report")
 
 
 def test_a_bystander_gets_few_mails_and_none_of_the_strangers_words(mailbox):

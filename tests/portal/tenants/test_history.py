@@ -35,7 +35,7 @@ def test_history_is_not_granted_to_a_former_holder(loss, owner, decide, stranger
 
     assert staff.list_all("/history-requests", status="pending") == []
     refused(decide(grant=True), 409, "already_decided")
-    mails = [mail.get_content() for mail in mailbox.to("admin@elsewhere.example", "Your request was")]
+    mails = [mail.get_content() for mail in mailbox.to("admin@elsewhere.example", "Your request for")]
     assert ["ended before our staff had decided" in mail for mail in mails] == [True] * (loss != "removed")
 
 

@@ -33,7 +33,8 @@ class TokenListView(BaseTokenSettingsView):
         return {
             "page": get_cursor_page(
                 self.request, access.visible_tokens(self.caller) & access.list_live_tokens()
-            )
+            ),
+            "permission_labels": PERMISSION_LABELS,
         }
 
 
