@@ -53,7 +53,7 @@ def test_each_sample_says_what_is_expected(name, saved):
 @pytest.mark.parametrize(
     ("line", "wanted"),
     [
-        (f'{START} "203.0.113.9" "{ID}"', {"proxied": True}),
+        (f'{START} "203.0.113.9" "{ID}"', {"source_ip": "203.0.113.9", "proxied": False, "forwarded": True}),
         (f'{START} "-" {ID} 0.004', {"proxied": False, "timestamp": TIME}),
         (f"example.org:443 {LINE}", {"source_ip": "192.0.2.40"}),
         (f"Oct  9 23:59:50 web nginx[7]: {LINE}", {"source_ip": "192.0.2.40", "timestamp": TIME}),
@@ -82,7 +82,7 @@ def test_each_sample_says_what_is_expected(name, saved):
         (as_json(status=200) + ",", {"status": 200}),
         (as_json(time="2026-10-09 21:59:50"), {"timestamp": None}),
         (as_json(time="09/Oct/2026:17:59:50.1 --0400"), {"timestamp": TIME}),
-        (as_json(remote_addr="192.0.2.1", http_x_forwarded_for="203.0.113.9"), {"proxied": True}),
+        (as_json(remote_addr="192.0.2.1", http_x_forwarded_for="203.0.113.9"), {"source_ip": "203.0.113.9"}),
         (as_json(request_uri="/a").replace("/a", r"/\x22\\x22"), {"target": '/"\\x22'}),
         (as_json(request={"headers": {"Status": "200", "Method": "PUT"}}), {"status": None, "method": None}),
         (
@@ -186,7 +186,6 @@ def test_traefik_common_lines_have_no_id_whatever_their_router_is_called():
             json.dumps({"httpRequest": {"headers": [{"name": "Crawler-Request-ID", "value": ID}] * 2}}),
             "repeated",
         ),
-        (LINE.replace(ID, ID.upper()), "lowercase"),
         (LINE[:-5], "cut short"),
         (LINE[:-1] + r"\"" * 400_000, "cut short"),
         (as_json()[:-1], "JSON"),

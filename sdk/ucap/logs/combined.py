@@ -1,99 +1,101 @@
-"""The combined format of nginx, Apache and Traefik, with more fields after the user agent."""
+"""The combined format of nginx, Apache and Traefik, with its columns moved and others added.
+
+The quoted request and the status are the fixed point. The time and the addresses are somewhere before
+them, and the user agent is among the first quoted values after them.
+"""
 
 import re
 
 from ucap.logs import values
-from ucap.logs.entry import BadLine, Entry, LogError
-from ucap.logs.fields import normalise_name
-from ucap.logs.matcher import CrawlerMatcher
+from ucap.logs.extras import QUOTED_TEXT, ExtrasReader, Value, split_values
+from ucap.logs.fields import Fields
+from ucap.logs.names import OTHER_ADDRESS, OTHER_TEXT
+from ucap.logs.prefixes import ISO_TIME, remove_prefix
 
-_TEXT = r'[^"\\]*+(?:\\.[^"\\]*+)*+'
-LINE = re.compile(
-    rf'(?>(?P<client>.*?)\[(?P<time>[^\[\]]*+)\]\s++")(?P<request>{_TEXT})"\s++(?P<status>[0-9]{{3}}|-)\s++\S++'
-    rf'(?:\s++"{_TEXT}"\s++"(?P<agent>{_TEXT})")?+(?P<rest>.*)'
+_LINE = re.compile(
+    rf'(?P<head>(?:[^"\\]++|\\.|"{QUOTED_TEXT}")*?)'
+    rf'(?:(?="[A-Za-z]++ )|(?<=\]\s)(?="{QUOTED_TEXT}"\s++[0-9]))'
+    rf'"(?P<request>{QUOTED_TEXT})"\s++(?P<status>[0-9]{{3}}|-)\s++(?P<tail>.++)'
 )
-_FIELD = re.compile(rf'(?:([\w-]++)=)?+(?:"({_TEXT})"|([^\s"]++)|(").*)')
+_BRACKETED_TIME = re.compile(r"\[([^\[\]]{4,40}?[:T ][0-9]{1,2}:[0-9]{2}:[0-9]{2}[^\[\]]{0,40}+)\]")
+_OTHER_TIME = re.compile(rf"({ISO_TIME})|\[([^\[\]]*+)\]\s++$")
+_STOCK_HEAD = re.compile(r"([0-9.]++) - [^ ]++ \[([^\[\]]++)\] ")
+# A list of addresses, and the quote or bracket before it. `grep -C` joins its prefix with a hyphen.
+_ADDRESS = r"\[?+[0-9a-fA-F]*+[.:][0-9a-fA-F.:]++(?:\]:[0-9]++)?+"
+_ADDRESSES = re.compile(rf'(?<![\w.:])(["(]?+)({_ADDRESS}(?:, ?+{_ADDRESS})*+)(?![\w-])')
+_LONGEST_HEAD = 2000
 # Traefik adds a count, a router and a server. Their names may hold UUIDs that are not request ids.
-_TRAEFIK_FIELDS = re.compile(r' [0-9]++ (?:"[^"]*+"|-) (?:"[^"]*+"|-) [0-9]++ms')
-_ESCAPE = re.compile(rb'\\x([0-9A-Fa-f]{2})|\\(["\\])')
+_TRAEFIK_FIELDS = re.compile(r' [0-9]++ (?:"[^"]*+"|-) (?:"[^"]*+"|-) [0-9]++ms$')
+_REFERER = re.compile(r"-?$|[a-zA-Z][\w+-]*+://")
+_NUMBER = re.compile(r"[0-9]++(?:\.[0-9]++)?+")
 
 
-class CombinedParser:
-    """Parses combined-format lines, and remembers which field holds the request id."""
-
-    def __init__(self, matcher: CrawlerMatcher) -> None:
-        """`matcher.id_field` is a label, or a position counted from the first field after the user agent."""
-        self._matcher, id_field = matcher, matcher.id_field
-        self._position = int(id_field) if id_field and id_field.isdecimal() else None
-        self._label = normalise_name(id_field) if id_field and self._position is None else "crawlerrequestid"
-        self._has_id_field = id_field is not None
-
-    def read(self, parts: re.Match[str], number: int) -> Entry | None:
-        """Return the entry for a match of `LINE`, or None if the line is not a crawler's."""
-        rest = "" if _TRAEFIK_FIELDS.fullmatch(parts["rest"]) else parts["rest"]
-        user_agent = values.parse_user_agent(parts["agent"] or "")
-        labelled: dict[str, str] = {}
-        bare: dict[int, str] = {}
-        for position, (label, quoted, word, unclosed) in enumerate(_FIELD.findall(rest), start=1):
-            if unclosed:
-                raise BadLine("it is cut short")
-            if label:
-                labelled[normalise_name(label).removeprefix("http")] = quoted or word
-            else:
-                bare[position] = quoted or word
-        logged_id = labelled.get(self._label.removeprefix("http"))
-        agent = labelled.get("signatureagent") or next((text for text in bare.values() if "\\" in text), "")
-        agents = values.parse_agents(agent) if agent else ()
-        guessed_id = logged_id is None and not self._has_id_field
-        if logged_id is None:
-            is_trace = guessed_id and not agents and self._matcher.is_visitor_agent(user_agent)
-            logged_id = "" if is_trace else self._bare_id(bare, number)
-        request_uuid = values.parse_request_id(logged_id)
-        if not (request_uuid or self._matcher.is_crawler_agent(user_agent)):
-            return None
-
-        verb, logged = values.split_request_line(_unescape(parts["request"]))
-        host, target = values.split_target(logged)
-        client = parts["client"].split() or [""]
-        source_ip, is_private = values.parse_address(client[0])
-        if source_ip is None and len(client) > 3:
-            # The address follows a prefix from syslog, or the server's name (which may not be the host).
-            source_ip, is_private = values.parse_address(client[-3])
-        others = [text for text in bare.values() if text is not request_uuid]
-        forwarded = [text for text in (*others, labelled.get("xforwardedfor")) if text]
-        return Entry(
-            line=number,
-            request_uuid=request_uuid,
-            method=values.parse_method(verb),
-            host=host or values.parse_host(labelled.get("host", "")),
-            target=target,
-            source_ip=source_ip,
-            timestamp=self._matcher.times.parse_first([parts["time"]], number),
-            status=values.parse_status(parts["status"]),
-            user_agent=user_agent,
-            agents=agents,
-            guessed_id=guessed_id and request_uuid is not None,
-            proxied=is_private
-            or any(values.parse_address(text)[0] not in (None, source_ip) for text in forwarded),
-        )
-
-    def _bare_id(self, bare: dict[int, str], number: int) -> str:
-        """Return the unlabelled field that holds the id. Unless one was chosen, it is the one with a UUID."""
-        if not self._has_id_field:
-            for position, text in bare.items():
-                if not values.UUID_MIDDLE.search(text, 13, 24):
-                    continue
-                if self._position not in (None, position):
-                    raise LogError(
-                        f"Line {number}: fields {self._position} and {position} after the user agent "
-                        "both hold UUIDs. Give the request id's number as the id field (--id-field)."
-                    )
-                self._position = position
-        return bare.get(self._position or 0, "")
+def is_stock(text: str) -> bool:
+    """Return whether the line starts as the unchanged format does, which no other known one does."""
+    return bool(_STOCK_HEAD.match(text))
 
 
-def _unescape(text: str) -> str:
-    if "\\" not in text:
-        return text
-    raw = _ESCAPE.sub(lambda escape: escape[2] or bytes.fromhex(escape[1].decode()), text.encode())
-    return raw.decode(errors="replace")
+def parse_line(text: str, number: int, extras: ExtrasReader) -> Fields | None:
+    """Return the line's values, or None if it is not in this format."""
+    if not (parts := _LINE.match(text)) or not (fields := _parse_head(parts["head"])):
+        return None
+    fields["request"] = [values.unescape(parts["request"])]
+    fields["status"] = [parts["status"]]
+    tail = _TRAEFIK_FIELDS.sub("", parts["tail"]) if text.endswith("ms") else parts["tail"]
+    after = split_values(tail)
+    user_agent, count = _find_user_agent(after)
+    fields["useragent"] = [user_agent]
+    before = after[:count] + (split_values(parts["head"]) if "=" in parts["head"] else [])
+    extras.add(fields, after[count:] + [value for value in before if value.label], number)
+    return fields
+
+
+def _parse_head(head: str) -> Fields | None:
+    """Return the time and the addresses, or None if there is no time."""
+    if stock := _STOCK_HEAD.fullmatch(head):
+        return {"remoteaddr": [stock[1]], "time": [stock[2]]}
+    head = head[-_LONGEST_HEAD:].lstrip("\0")
+    # The last one counts, since a visitor chooses the user name that comes before it.
+    times = _BRACKETED_TIME.findall(head) or [iso or other for iso, other in _OTHER_TIME.findall(head)]
+    if not times:
+        return None
+    fields: Fields = {"time": [times[-1]], OTHER_TEXT: [head]}
+    head, end = remove_prefix(head).replace(times[-1], ""), 0
+    for found in _ADDRESSES.finditer(head):
+        if end and " - " in head[end : found.start()]:
+            break  # What follows is that user name.
+        if values.parse_address(addresses := found[2].lstrip("[") if "]" not in found[2] else found[2])[0]:
+            name = "remoteaddr" if "remoteaddr" not in fields else OTHER_ADDRESS
+            if (found[1] or "," in addresses) and "xforwardedfor" not in fields:
+                name = "xforwardedfor"
+            fields.setdefault(name, []).append(addresses)
+            end = found.end()
+    if "remoteaddr" not in fields and "xforwardedfor" in fields:
+        fields["remoteaddr"] = fields["xforwardedfor"]
+    return fields
+
+
+def _find_user_agent(after: list[Value]) -> tuple[str, int]:
+    """Return the user agent among the values after the status, and how many values end with it."""
+    for index, (label, first, is_quoted) in enumerate(after):
+        if label or not is_quoted or _NUMBER.fullmatch(first):
+            continue
+        following = after[index + 1] if index + 1 < len(after) else None
+        has_referer = bool(_REFERER.match(first))
+        second = following.text if following and following.is_quoted and not following.label else None
+        if second is not None and (has_referer or _could_be_user_agent(second)):
+            return second, index + 2
+        if values.UUID.fullmatch(first):
+            break
+        return "" if has_referer else first, index + 1
+    return "", 1  # The size.
+
+
+def _could_be_user_agent(text: str) -> bool:
+    return not (
+        _REFERER.match(text)
+        or _NUMBER.fullmatch(text)
+        or values.UUID.fullmatch(text)
+        or values.parse_address(text)[0]
+        or ("." in text and values.parse_host(text))
+    )

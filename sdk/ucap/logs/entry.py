@@ -42,3 +42,5 @@ class Entry(Struct, frozen=True, kw_only=True, gc=False):
     """True if the address, and perhaps the host, seems to be a proxy's."""
     forwarded: bool = False
     """True if the address is from a header such as `X-Forwarded-For`. The host may then be a proxy's."""
+    file: str | None = None
+    """The file or archive member, if the log has several."""

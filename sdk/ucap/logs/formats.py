@@ -1,30 +1,41 @@
 """Recognises each line's format, from the line itself and any heading above it."""
 
 import re
+from collections.abc import Callable, Sequence
 
-from ucap.logs import combined, fields, indented, tables, values
+from ucap.logs import combined, indented, json_lines, layouts, prefixes, tables, values
 from ucap.logs.entry import BadLine, Entry
+from ucap.logs.extras import ExtrasReader
+from ucap.logs.fields import Fields, Record, read_entry
 from ucap.logs.matcher import CrawlerMatcher
 
 # A JSON object, perhaps behind the prefix that syslog or a container runtime gave it.
 _JSON_START = re.compile(r'[^"{]*+(?=\{\s*+")')
-# These cheap patterns check a line's shape. Most lines pass, and are never parsed.
-_COMBINED_SHAPE = r'[^\n"]*+(?<=\] )"[^\n"]*+" [0-9-]'
-_JSON_SHAPE = r'[^\n"{]*+\{ *+".*+(?:(?<=\})|(?<=\},))'
-UNUSUAL_LINE = re.compile(rf"\n(?!{_COMBINED_SHAPE}|{_JSON_SHAPE}|\n|\Z)")
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-_LIST_OF_IDS = re.compile(
-    rf"(?:crawler-request-id\s*+[:=])?+(?:[\s,;\"'`<>(){{}}\[\]*•-]*+{_UUID.pattern})++\W*+", re.IGNORECASE
+# A cheap check that a line is in the combined format or JSON, or is empty.
+_USUAL_SHAPE = re.compile(
+    r'(?:[^"]*+"[^"]*+")??[^"]*+(?<=[\])-] )"[^"]*+" [0-9-]|[^"{]*+\{ *+".*+(?:(?<=\})|(?<=\},))|\Z',
+    re.DOTALL,
 )
+_LIST_OF_IDS = re.compile(
+    rf"(?:crawler-request-id\s*+[:=])?+(?:[\s,;\"'`<>(){{}}\[\]*•-]*+{values.UUID.pattern})++\W*+",
+    re.IGNORECASE,
+)
+_ID_HEADER = re.compile(r"crawler-request-id\s*+:\s*+(\w[^\s,;]*+)", re.IGNORECASE)
 _HAS_DATA = re.compile(r"[0-9][:./-][0-9]")
+_MAX_WRAPPERS = 3
+_UNKNOWN = "it is in no known format"
+_NAME_ELSEWHERE = "it has the crawler's name, but not where a user agent is known to be"
 
 
 class LineParser:
     """Parses lines in any supported format, and remembers headings and unfinished records."""
 
-    def __init__(self, matcher: CrawlerMatcher) -> None:
+    def __init__(self, matcher: CrawlerMatcher, own_layout: layouts.Layout | None = None) -> None:
         self._matcher = matcher
-        self._combined = combined.CombinedParser(matcher)
+        self._extras = ExtrasReader(matcher)
+        self._own_layout = own_layout
+        self.layout = own_layout
+        """The format of the last line that was read, if it has fixed columns."""
         self.table: tables.W3CTable | tables.CSVTable | None = None
         self._object: indented.IndentedObject | None = None
         self.recognised = False
@@ -35,43 +46,48 @@ class LineParser:
         """Whether a record continues on the next line, which must then be parsed whatever its shape."""
         return bool(self._object or (isinstance(self.table, tables.CSVTable) and self.table.unfinished))
 
+    @property
+    def is_ordinary(self) -> Callable[[str], object]:
+        """A quick test for a well-formed line of the current format. Most pass, and are never parsed.
+
+        A line with something in its id column fails, where the format has such a column.
+        """
+        current = self.layout or self.table
+        return current.has_no_id if current else _USUAL_SHAPE.match
+
     def read(self, line: str, number: int, *, is_candidate: bool) -> list[Entry]:
         """Return a line's entries, or raise `BadLine`.
 
-        `is_candidate` is true if the line contains a UUID or a crawler's name.
+        `is_candidate` is true if the line may have an id, or contains a crawler's name.
         """
         text = line.strip().lstrip("\ufeff")
         if isinstance(self.table, tables.CSVTable) and self.table.unfinished:
-            return self._read_row(self.table, line, number, is_candidate=True)
+            return self._read_row(self.table, line, number)
         if self._object:
             return self._continue_object(self._object, line)
         if text in indented.OPENINGS:
             self._object = indented.IndentedObject(line, number)
             return []
-        if text.startswith(tables.W3C_HEADING):
-            self.table, self.recognised = tables.W3CTable(text), True
+        if tables.W3C_HEADING in text and (heading := prefixes.remove_prefix(text)).startswith(
+            tables.W3C_HEADING
+        ):
+            self._start_table(tables.W3CTable(heading, self._matcher.id_name))
             return []
-        if not (is_candidate or (self.table and _HAS_DATA.search(text))) and self._read_heading(line):
+        if isinstance(self.table, tables.CSVTable) and self._read_heading(line):
             return []
-        if text in ("", "[", "]") or text.startswith(("#", "```")):
+        if text in ("", "[", "]", "--") or (text.startswith(("#", "```")) and not is_candidate):
             return []
         if isinstance(self.table, tables.CSVTable):
-            return self._read_row(self.table, line, number, is_candidate=is_candidate)
+            return self._read_row(self.table, line, number)
+        if self.table and not _USUAL_SHAPE.match(text) and (cells := self.table.split(text)):
+            return self._read_fields(self.table.fields(cells), number)
         if (entries := self._read_server_line(text, number, is_candidate=is_candidate)) is not None:
-            self.recognised = True
             return entries
+        if self._read_heading(line):
+            return []
         if self.table:
-            cells = self.table.cells(text)
-            return _as_list(
-                fields.read_entry(self.table.fields(cells), number, self._matcher) if is_candidate else None
-            )
-        if _LIST_OF_IDS.fullmatch(text):
-            self.recognised = True
-            return [
-                Entry(line=number, request_uuid=values.parse_request_id(found.lower()))
-                for found in _UUID.findall(text)
-            ]
-        raise BadLine("it is in no known format")
+            raise BadLine(self.table.describe_mismatch(text))
+        return self._read_ids(text, number)
 
     def drop_truncated_record(self, next_line: str | None, next_number: int) -> tuple[int, str] | None:
         """Drop an unfinished record if a new one starts or the log ends (`next_line` is None).
@@ -94,38 +110,94 @@ class LineParser:
         if (whole := unfinished.add(line)) is None:
             self._object = unfinished
             return []
-        named = fields.parse_json_fields(whole)
-        self.recognised = True
-        return _as_list(fields.read_entry(named, unfinished.number, self._matcher))
+        return self._read_json(whole, unfinished.number, (), 0)
 
     def _read_heading(self, line: str) -> bool:
-        if table := tables.CSVTable.from_heading(line.lstrip("\ufeff"), self._matcher.id_field):
-            self.table, self.recognised = table, True
-        return bool(table)
+        if values.UUID_MIDDLE.search(line) or (self.table and _HAS_DATA.search(line)):
+            return False
+        table = tables.CSVTable.from_heading(line.lstrip("\ufeff"), self._matcher.id_name)
+        if not table or (self.table and self._matcher.is_crawler_agent(line)):
+            return False
+        self._start_table(table)
+        return True
 
-    def _read_row(self, table: tables.CSVTable, line: str, number: int, *, is_candidate: bool) -> list[Entry]:
-        if (cells := table.cells(line)) is None or not is_candidate:
-            return []
-        named = table.fields(cells)
-        if entry := fields.read_entry(named, number, self._matcher):
-            return [entry]
-        return self._read_server_line(named.get(tables.WHOLE_LINE, [""])[0], number, is_candidate=True) or []
+    def _start_table(self, table: tables.W3CTable | tables.CSVTable) -> None:
+        self.table, self.layout, self.recognised = table, None, True
 
-    def _read_server_line(self, text: str, number: int, *, is_candidate: bool) -> list[Entry] | None:
-        """Return the entries of a JSON or combined-format line, or None if it is neither."""
-        if "{" in text and (prefix := _JSON_START.match(text)):
+    def _read_row(self, table: tables.CSVTable, line: str, number: int) -> list[Entry]:
+        cells = table.cells(line)
+        return [] if cells is None else self._read_fields(table.fields(cells), number)
+
+    def _read_ids(self, text: str, number: int) -> list[Entry]:
+        if _LIST_OF_IDS.fullmatch(text):
+            logged = [found.lower() for found in values.UUID.findall(text)]
+        elif header := _ID_HEADER.fullmatch(text):
+            logged = [header[1]]
+        else:
+            raise BadLine(_UNKNOWN)
+        self.recognised = True
+        ids = map(values.parse_request_id, logged)
+        return [Entry(line=number, request_uuid=valid, malformed_id=malformed) for valid, malformed in ids]
+
+    def _read_server_line(
+        self, text: str, number: int, *, is_candidate: bool, times: Sequence[str] = (), depth: int = 0
+    ) -> list[Entry] | None:
+        """Return the entries of a line as a server wrote it, or None if it is in no such format.
+
+        `depth` counts the wrappers that it was in, and `times` are theirs.
+        """
+        layout, prefix = self._own_layout, _JSON_START.match(text) if "{" in text else None
+        fits = layout and (layout.is_json or not prefix)
+        fields = layout.parse_line(text, number, self._extras) if layout and fits else None
+        if fields is None and prefix:
             # It may be an item of an array, each on a line of its own.
             if not (text := text.rstrip("], ")).endswith("}"):
                 raise BadLine("it is not one whole JSON object")
-            if not (is_candidate and self._matcher.may_match(text)):
-                return []
-            return _as_list(
-                fields.read_entry(fields.parse_json_fields(text[prefix.end() :]), number, self._matcher)
-            )
-        if parts := combined.LINE.match(text):
-            return _as_list(self._combined.read(parts, number))
-        return None
+            if not depth:
+                self.layout = None
+            self.recognised = True
+            times = (*prefixes.find_times(prefix[0]), *times) if prefix.end() else times
+            return self._read_json(text[prefix.end() :], number, times, depth) if is_candidate else []
+        if fields is None:
+            layout, fields = self._parse_text(text, number)
+        if fields is None:
+            return None
+        if not depth:
+            self.layout = layout
+        self.recognised = True
+        if layout and not text.startswith("["):
+            times = (*prefixes.find_times(text[: len(text) - len(prefixes.remove_prefix(text))]), *times)
+        return self._read_fields(fields, number, times, _MAX_WRAPPERS)
 
+    def _parse_text(self, text: str, number: int) -> tuple[layouts.Layout | None, Fields | None]:
+        """Return a text line's layout and values. The combined format is the loosest, so it is last."""
+        if not combined.is_stock(text):
+            for layout in (self.layout, *layouts.get_built_in()):
+                if layout and (fields := layout.parse_line(text, number, self._extras)):
+                    return layout, fields
+        return None, combined.parse_line(text, number, self._extras)
 
-def _as_list(entry: Entry | None) -> list[Entry]:
-    return [entry] if entry else []
+    def _read_json(self, text: str, number: int, times: Sequence[str], depth: int) -> list[Entry]:
+        records = json_lines.parse_records(text)
+        self.recognised = True
+        return [entry for fields in records for entry in self._read_fields(fields, number, times, depth)]
+
+    def _read_fields(
+        self, fields: Fields, number: int, times: Sequence[str] = (), depth: int = 0
+    ) -> list[Entry]:
+        """Return the entries for a line's values, or for the server's line that is one of them."""
+        record = Record(fields)
+        if entry := read_entry(record, number, self._matcher, times):
+            return [entry]
+        for message in record.get_all("message") if depth < _MAX_WRAPPERS else ():
+            if not self._matcher.is_candidate(message):
+                continue
+            outer = (*record.get_all("time"), *times)
+            entries = self._read_server_line(message, number, is_candidate=True, times=outer, depth=depth + 1)
+            if entries is not None:
+                return entries
+            if self._matcher.has_labelled_id(message):
+                raise BadLine("the line that it wraps is in no known format")
+        if record.names_crawler(self._matcher):
+            raise BadLine(_NAME_ELSEWHERE)
+        return []

@@ -3,11 +3,19 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from ucap.logs.names import normalise_name
 from ucap.logs.times import TimeParser
 from ucap.logs.values import UUID_MIDDLE
 
 _BROWSER_OR_APP = re.compile(r"^(?:Mozilla|Opera|Dalvik|okhttp|Dart)/|CFNetwork/")
 _ROBOT = re.compile(r"bot|crawl|spider|compatible|https?://", re.IGNORECASE)
+# A UUID that is a whole JSON value has a key to say what it is, and one after a slash is part of a path.
+_UNLABELLED_UUID = re.compile(UUID_MIDDLE.pattern + r'(?<!(?:":"|: "|../).{24})')
+# What follows a label whose value is not empty, however many wrappers have escaped its quotes.
+_WITH_A_VALUE = rb"""(?!\\*+"?+(?:=|:\s*+|,\s*+"value":\s*+)(?:\\*+"-?+\\*+"|-?+(?:[\s,}]|\\n|$)|null))"""
+_ID_LABELS = [
+    re.compile(start + rb"[-_. ]?+(?:request[-_. ]?+)?+id" + _WITH_A_VALUE) for start in (b"crawler", b"ucap")
+]
 
 
 class CrawlerMatcher:
@@ -17,7 +25,12 @@ class CrawlerMatcher:
         self, id_field: str | None, user_agents: Iterable[str], times: TimeParser, *, spare_visitors: bool
     ) -> None:
         self.id_field = id_field
+        self.id_name = normalise_name(id_field or "")
         self.times = times
+        self._labels = list(_ID_LABELS)
+        if self.id_name and not self.id_name.isdecimal():
+            self._labels.append(re.compile("[-_. ]?+".join(self.id_name).encode() + _WITH_A_VALUE))
+        self._uuid = UUID_MIDDLE if id_field else _UNLABELLED_UUID
         self._spare_visitors = spare_visitors
         names = {name.strip().lower() for name in user_agents} - {""}
         self._names = [_to_ascii_lowercase(name) for name in names]
@@ -35,26 +48,34 @@ class CrawlerMatcher:
             return False
         return not (_ROBOT.search(user_agent) or self.is_crawler_agent(user_agent))
 
-    def find_candidate_positions(self, block: str) -> Iterator[int]:
-        """Yield a position in each line that has a UUID or a crawler's name.
+    def find_candidate_positions(self, block: str, *, by_uuid: bool) -> Iterator[int]:
+        """Yield a position in each line with a crawler's name, a labelled id or, if `by_uuid`, a UUID.
 
         The block must end with a line break.
         """
         position = 0
-        while match := UUID_MIDDLE.search(block, position):
-            yield match.start()
-            position = block.find("\n", match.end())
-        lowered = _to_ascii_lowercase(block) if self._names else b""
+        while by_uuid and (uuid := self._uuid.search(block, position)):
+            yield uuid.start()
+            position = block.find("\n", uuid.end())
+        lowered = _to_ascii_lowercase(block)
+        for label in self._labels:
+            position = 0
+            while match := label.search(lowered, position):
+                yield match.start()
+                position = block.find("\n", match.end())
         for name in self._names:
             position = 0
             while (found := lowered.find(name, position)) >= 0:
                 yield found
                 position = block.find("\n", found + 1)
 
-    def may_match(self, json_line: str) -> bool:
-        """Return whether a JSON line is worth parsing. Many hold only the site's own trace ids."""
-        lowered = _to_ascii_lowercase(json_line)
-        return bool(self.id_field) or any(word in lowered for word in (b"crawler", b"ucap", *self._names))
+    def is_candidate(self, line: str) -> bool:
+        """Return whether a line has a crawler's name, a labelled id or a UUID that could be an id."""
+        return next(self.find_candidate_positions(f"{line}\n", by_uuid=True), None) is not None
+
+    def has_labelled_id(self, line: str) -> bool:
+        lowered = _to_ascii_lowercase(line)
+        return any(label.search(lowered) for label in self._labels)
 
 
 def _to_ascii_lowercase(text: str) -> bytes:

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import tzinfo
+from itertools import compress, count
+from operator import not_
 from typing import Any, NamedTuple, Protocol
 
 from ucap.logs.entry import BadLine, Entry, LogError
-from ucap.logs.formats import UNUSUAL_LINE, LineParser
+from ucap.logs.formats import LineParser
+from ucap.logs.log_format import parse_log_format
 from ucap.logs.matcher import CrawlerMatcher
 from ucap.logs.text import BLOCK_BYTES, MAX_LINE_LENGTH, BlockSplitter
 from ucap.logs.times import TimeParser
@@ -15,9 +18,11 @@ SAMPLE_LENGTH = 200
 # A file that starts with so many unreadable lines is no log, and need not be read to its end.
 _MOST_LINES_BEFORE_A_LOG = 10_000
 _UNKNOWN = (
-    "This is in no known log format: the combined format of nginx, Apache or Traefik, JSON, W3C with its "
-    "#Fields line, CSV with its column names, or a list of request ids. It must be text, plain or gzipped."
+    "This is in no known log format. Those that are known include the usual ones of web servers, proxies and "
+    "CDNs, JSON, W3C with its #Fields line, CSV with its column names, and a list of request ids. "
+    "If nginx or Apache wrote it, give its log_format or LogFormat line as the log format."
 )
+_NOT_AS_DESCRIBED = "No line fits the log format that you gave. Check that it is the one that this log uses."
 
 
 class Readable(Protocol):
@@ -31,6 +36,16 @@ class Skipped(NamedTuple):
     reason: str
 
 
+def _find_line_indexes(block: str, positions: Iterable[int]) -> set[int]:
+    indexes = set()
+    index = start = 0
+    for position in sorted(positions):
+        index += block.count("\n", start, position)
+        indexes.add(index)
+        start = position
+    return indexes
+
+
 class LogParser:
     """Finds an `Entry` for each line with a request id, in bytes that are fed to it. Memory stays flat.
 
@@ -38,6 +53,7 @@ class LogParser:
     names the id's key or column if that is not one of the usual ones. `zone` and `day_first` resolve times
     that are unclear. `max_length` limits the characters after decompression. `spare_visitors` is for a
     caller that stores entries: it takes an unlabelled UUID beside a browser's name for a trace id.
+    `log_format` is nginx's `log_format` or Apache's `LogFormat` line. An unusable one raises `LogError`.
     """
 
     def __init__(
@@ -49,11 +65,14 @@ class LogParser:
         day_first: bool | None = None,
         max_length: int | None = None,
         spare_visitors: bool = False,
+        log_format: str | None = None,
     ) -> None:
         self.times = TimeParser(zone, day_first)
         self.matcher = CrawlerMatcher(id_field, user_agents, self.times, spare_visitors=spare_visitors)
         self._blocks = BlockSplitter(max_length)
-        self._line_parser = LineParser(self.matcher)
+        own_layout = parse_log_format(log_format, id_field) if log_format else None
+        self._line_parser = LineParser(self.matcher, own_layout)
+        self._unknown = _NOT_AS_DESCRIBED if own_layout else _UNKNOWN
         self.bytes_read = 0
         self.lines = 0
         self.skipped = 0
@@ -69,43 +88,38 @@ class LogParser:
         for block in self._blocks.feed(data):
             yield self._scan(block)
             if self.skipped > _MOST_LINES_BEFORE_A_LOG and not self._line_parser.recognised:
-                raise LogError(_UNKNOWN)
+                raise LogError(self._unknown)
         if not data:
             self._drop_truncated_record(None, self.lines + 1)
             if self.skipped and not self._line_parser.recognised:
-                raise LogError(_UNKNOWN)
+                raise LogError(self._unknown)
 
     def _scan(self, block: str) -> list[Entry]:
         """Return a block's entries, parsing only the candidate lines and those of an unusual shape."""
-        candidates = {
-            block.rfind("\n", 0, index) + 1 for index in self.matcher.find_candidate_positions(block)
-        }
-        starts = sorted(candidates.union(found.start() for found in UNUSUAL_LINE.finditer(f"\n{block}")))
+        parser, lines = self._line_parser, block.split("\n")[:-1]
+        # Fixed columns say where an id can be. Their other UUIDs, such as Envoy's, need no parsing.
+        by_uuid = parser.layout is None
+        candidates = _find_line_indexes(block, self.matcher.find_candidate_positions(block, by_uuid=by_uuid))
+        unusual = compress(count(), map(not_, map(parser.is_ordinary, lines)))
         entries: list[Entry] = []
         position = 0
-        for start in (*starts, len(block)):
-            while position < start and self._line_parser.has_unfinished_record:
-                position = self._read_line(block, position, entries, is_candidate=False)
-            self._count_unparsed_lines(block, position, start)
-            if start < len(block):
-                position = self._read_line(block, start, entries, is_candidate=start in candidates)
+        for index in (*sorted(candidates.union(unusual)), len(lines)):
+            while position < index and parser.has_unfinished_record:
+                entries += self._read(lines[position], is_candidate=False)
+                position += 1
+            # These lines are empty, or well-formed and not a crawler's.
+            self.lines += index - position
+            parser.recognised = parser.recognised or any(lines[position:index])
+            if index < len(lines):
+                is_candidate = index in candidates or (
+                    not by_uuid and self.matcher.is_candidate(lines[index])
+                )
+                entries += self._read(lines[index], is_candidate=is_candidate)
+            position = index + 1
         return entries
 
-    def _read_line(self, block: str, start: int, entries: list[Entry], *, is_candidate: bool) -> int:
-        """Add one line's entries to `entries`, and return where the next line starts."""
-        end = block.find("\n", start)
-        self.lines += 1
-        entries += self._read(block[start:end], is_candidate=is_candidate)
-        return end + 1
-
-    def _count_unparsed_lines(self, block: str, start: int, end: int) -> None:
-        """Count lines that need no parsing: they are empty, or well-formed and not a crawler's."""
-        count = block.count("\n", start, end)
-        self.lines += count
-        if count < end - start:
-            self._line_parser.recognised = True
-
     def _read(self, line: str, *, is_candidate: bool) -> list[Entry]:
+        self.lines += 1
         was_log = self._line_parser.recognised
         self._drop_truncated_record(line, self.lines)
         try:

@@ -4,63 +4,81 @@ import csv
 import re
 from collections.abc import Iterable
 
-from ucap.logs import fields
 from ucap.logs.entry import BadLine
-from ucap.logs.fields import Fields, normalise_name
+from ucap.logs.fields import Fields, join_date_and_time
+from ucap.logs.names import ID_HEADER, get_meaning, normalise_name
+from ucap.logs.prefixes import remove_prefix
 
 W3C_HEADING = "#Fields:"
-WHOLE_LINE = "message"
-"""The column in which a log service exports the server's line as it was."""
 
 _SEPARATORS = ",;\t|"
 _LONGEST_HEADING = 20_000
 _LONGEST_ROW = 100_000
 _MOST_LINES_IN_A_ROW = 100  # Each costs another reading of those before it.
-_WHOLE_LINE_NAMES = ("message", "raw", "log", "logline", "textpayload", "content")
+_W3C_CELL = re.compile(r'"[^"]*+"(?!\S)|\S++')
+_WHOLE_LINE_NAMES = frozenset(("message", "raw", "log", "logline", "textpayload", "content"))
 _NOTE = re.compile(r"\s+[(\[][^()\[\]]*[)\]]$")
 _UTC = re.compile(r"[\s_(\[]*(?:utc|gmt)[)\]]?$", re.IGNORECASE)
-_HAS_ZONE = re.compile(r"(?:z|utc|gmt|:\d\d(?:[.,]\d+)? ?[+-][\d:]+)$", re.IGNORECASE)
 _NO_VALUE = frozenset(("null", "none", "n/a", "#n/a", "na", "nan", "(empty)", "\\n"))
 
 
 class Table:
-    def __init__(self, columns: list[str], *, in_utc: bool) -> None:
+    def __init__(self, columns: list[str], id_name: str, *, in_utc: bool) -> None:
         self._columns = columns
         self._in_utc = in_utc
+        self._id_columns = [
+            index
+            for index, name in enumerate(columns)
+            if (name == id_name if id_name else get_meaning(name)[0] == "id")
+        ]
+
+    def _is_whole_without_id(self, cells: list[str]) -> bool:
+        if len(cells) != len(self._columns):
+            return False
+        for index in self._id_columns:  # noqa: SIM110 (this runs for every line, and `all` is slower)
+            if cells[index] not in ("", "-"):
+                return False
+        return True
 
     def _named(self, cells: Iterable[str]) -> Fields:
         """Return a row's cells by column, with separate date and time columns joined."""
         named: Fields = {}
         for name, cell in zip(self._columns, cells, strict=False):
             named.setdefault(name, []).append(cell)
-        if "date" in named and "time" in named and ":" not in named["date"][0]:
-            named["time"] = [f"{named.pop('date')[0]} {named['time'][0]}".strip()]
-        for name in fields.TIME if self._in_utc else ():
-            if name in named and ":" in (time := named[name][0]) and not _HAS_ZONE.search(time):
-                named[name] = [f"{time}Z"]
+        join_date_and_time(named, in_utc=self._in_utc)
         return named
 
 
 class W3CTable(Table):
-    def __init__(self, heading: str) -> None:
+    def __init__(self, heading: str, id_name: str) -> None:
         names = heading[:_LONGEST_HEADING].removeprefix(W3C_HEADING).split()
-        super().__init__([normalise_name(name) for name in names], in_utc=True)
+        super().__init__([normalise_name(name) for name in names], id_name, in_utc=True)
 
-    def cells(self, line: str) -> list[str]:
-        cells = line.split("\t") if "\t" in line else line.split()
-        if len(cells) != len(self._columns):
-            raise BadLine(f"it has {len(cells)} values, and #Fields names {len(self._columns)}")
-        return cells
+    def has_no_id(self, line: str) -> bool:
+        """Return whether the line is a whole row with nothing in its id column."""
+        if "#" in line:
+            return False
+        if self._id_columns or '"' in line:
+            return self._is_whole_without_id(_split_w3c(line))
+        return line.count("\t" if "\t" in line else " ") == len(self._columns) - 1
+
+    def split(self, line: str) -> list[str] | None:
+        """Return a row's cells, or None if there is not one for each column."""
+        cells = _split_w3c(remove_prefix(line) if self._columns[:1] == ["date"] else line)
+        return cells if len(cells) == len(self._columns) else None
+
+    def describe_mismatch(self, line: str) -> str:
+        return f"it has {len(_split_w3c(line))} values, and #Fields names {len(self._columns)}"
 
     def fields(self, cells: list[str]) -> Fields:
-        return self._named(cell.strip('"') for cell in cells)
+        return self._named([cell.strip('"') for cell in cells])
 
 
 class CSVTable(Table):
-    def __init__(self, names: list[str], separator: str) -> None:
+    def __init__(self, names: list[str], separator: str, id_name: str) -> None:
         columns = [_column(name) for name in names]
         in_utc = any(_UTC.search(name.strip()) for name in names)
-        super().__init__(columns, in_utc=in_utc)
+        super().__init__(columns, id_name, in_utc=in_utc)
         self._separator = separator
         self._needed = max(
             (position for position, column in enumerate(columns, start=1) if column), default=0
@@ -69,19 +87,26 @@ class CSVTable(Table):
         """The start of a row that has a line break inside quotes."""
 
     @classmethod
-    def from_heading(cls, line: str, id_field: str | None) -> "CSVTable | None":
+    def from_heading(cls, line: str, id_name: str) -> "CSVTable | None":
         """Return a table if the line names an id column or two other known ones, and otherwise None."""
         if len(line) > _LONGEST_HEADING or '":' in line:
             return None
-        ids = {normalise_name(id_field)} if id_field else set(fields.ID)
 
         def score(table: CSVTable) -> int:
-            known = fields.KNOWN_NAMES.intersection(table._columns)
-            return len(known) + 2 * len(ids.intersection(table._columns)) + (WHOLE_LINE in table._columns)
+            meanings = [get_meaning(name)[0] for name in set(table._columns)]
+            wraps_lines = not _WHOLE_LINE_NAMES.isdisjoint(table._columns)
+            known = sum(meaning not in ("", "message") for meaning in meanings)
+            return known + 2 * len(table._id_columns) + wraps_lines
 
-        tables = (cls(_split(line, each) or [], each) for each in _SEPARATORS if each in line or each == ",")
+        separators = (each for each in _SEPARATORS if each in line or each == ",")
+        tables = (cls(_split(line, each) or [], each, id_name) for each in separators)
         best = max(tables, key=score)
         return best if score(best) >= 2 else None
+
+    def has_no_id(self, line: str) -> bool:
+        """Return whether the line is a whole row of data with nothing in its id column."""
+        cells = _split(line, self._separator) or []
+        return self._is_whole_without_id(cells) and ("/" in line or ":" in line)
 
     def starts_row(self, line: str) -> bool:
         """Return whether the line is a whole row, which means that an unfinished one was truncated."""
@@ -105,9 +130,16 @@ class CSVTable(Table):
 
     def fields(self, cells: list[str]) -> Fields:
         named = self._named(map(_value, cells))
-        for name in named.keys() & fields.ID:
+        for name in named.keys() & {self._columns[index] for index in self._id_columns}:
             named[name] = [text.lower() for text in named[name]]
         return named
+
+
+def _split_w3c(line: str) -> list[str]:
+    if "\t" in line:
+        return line.split("\t")
+    # IIS's Advanced Logging puts quotes around a value that has spaces.
+    return _W3C_CELL.findall(line) if '"' in line else line.split()
 
 
 def _split(text: str, separator: str) -> list[str] | None:
@@ -125,12 +157,7 @@ def _split(text: str, separator: str) -> list[str] | None:
 def _column(heading: str) -> str:
     """Return the normalised name of a column, without any unit or note in brackets."""
     name = normalise_name(_NOTE.sub("", _UTC.sub("", heading.strip()[:200])))
-    # Log services name a header's column by its full path, which differs between them.
-    if name == "requestuuid" or (name.endswith(fields.ID[0]) and "resp" not in name):
-        return fields.ID[0]
-    if name == "start":
-        return "time"
-    return WHOLE_LINE if name in _WHOLE_LINE_NAMES else name
+    return {"requestuuid": ID_HEADER, "start": "time"}.get(name, name)
 
 
 def _value(cell: str) -> str:

@@ -8,14 +8,14 @@ from functools import cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
+from ucap.logs.months import get_month_number
+
 NO_ZONE = "has no time zone"
 UNCLEAR_ORDER = "could have the day or the month first"
 UNKNOWN_SPELLING = "is not a date with a time of day"
 
 _LONGEST = 80
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH_NUMBERS = {name: number for number, name in enumerate(_MONTHS, start=1)}
-_COMMON = re.compile(r"([0-9]{2})/(\w{3})/([0-9]{4}):([0-9:]{8}) ([+-][0-9]{4})")
+_COMMON = re.compile(r"([0-9]{2})/([^/0-9]{3,10})/([0-9]{4}):([0-9:]{8})(?:\.[0-9]+)?(?: ([+-][0-9]{4}))?")
 _EPOCH = re.compile(r"[0-9]{10}(?:[0-9]{3}){0,3}(?:[.,][0-9]*)?")
 _SPREADSHEET_DAYS = re.compile(r"[3-6][0-9]{4}[.,][0-9]+")
 _SPREADSHEET_START = datetime.fromisoformat("1899-12-30")
@@ -26,7 +26,9 @@ _CLOCK = re.compile(
     rf"\s*\(?{_ZONE}"
 )
 _NUMBER = re.compile(r"\d+")
-_WORD = re.compile(r"[a-z]{3,}")
+_WORD = re.compile(r"[^\W\d_]{3,}")
+# Chinese, Japanese and Korean number their months.
+_NUMBERED_MONTH = re.compile(r"(\d\d?) ?[月월]")
 _DOTTED = re.compile(r"\d\.\s?\d+\.")
 
 
@@ -81,10 +83,8 @@ class TimeParser:
 
     def _parse(self, text: str) -> datetime:
         if common := _COMMON.fullmatch(text):
-            day, month, year, clock, zone = common.groups()
-            return datetime.fromisoformat(
-                f"{year}-{_MONTH_NUMBERS.get(month.lower(), 0):02}-{day}T{clock}{zone}"
-            )
+            day, month, year, clock, zone = common.groups("")
+            return datetime.fromisoformat(f"{year}-{get_month_number(month):02}-{day}T{clock}{zone}")
         if _EPOCH.fullmatch(text):
             return datetime.fromtimestamp(int(text[:10]), UTC)
         if _SPREADSHEET_DAYS.fullmatch(text):
@@ -92,7 +92,7 @@ class TimeParser:
         # Anything shorter is a date alone, which this would take for midnight.
         if len(text) >= len("20270131T0930Z"):
             with suppress(ValueError):
-                return datetime.fromisoformat(text)
+                return datetime.fromisoformat(text.replace("/", "-", 2))
         return self._parse_loosely(text.lower())
 
     def _parse_loosely(self, text: str) -> datetime:
@@ -116,10 +116,13 @@ class TimeParser:
     def _parse_date(self, text: str) -> tuple[int, int, int]:
         """Return the year, month and day."""
         numbers = [int(digits) for digits in _NUMBER.findall(text)]
-        for word in _WORD.findall(text):
-            if month := _MONTH_NUMBERS.get(word[:3]):
-                one, other = numbers
-                return (one, month, other) if one > 31 else (other, month, one)
+        # A weekday comes first, and may look like a month: "mar" is Tuesday in French and Spanish.
+        month = next(filter(None, map(get_month_number, reversed(_WORD.findall(text)))), 0)
+        if numbered := _NUMBERED_MONTH.search(text):
+            numbers.remove(month := int(numbered[1]))
+        if month:
+            one, other = numbers
+            return (one, month, other) if one > 31 else (other, month, one)
         first, second, last = numbers
         if first > 31:
             return first, second, last

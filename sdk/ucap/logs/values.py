@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 from ipaddress import IPv6Address, ip_address, ip_network
+from urllib.parse import unquote
 
 from ucap.logs.entry import BadLine
 from ucap.origin.agents import AgentType, read_agent
@@ -11,6 +12,8 @@ from ucap.wire import REQUEST_ID_PATTERN
 
 # The middle of a version 4 UUID. It starts with a literal, which makes searching for it fast.
 UUID_MIDDLE = re.compile(r"-4[0-9a-fA-F]{3}-[89abAB][0-9a-fA-F]{3}-")
+UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+UUID_LENGTH = 36
 
 _REQUEST_ID = re.compile(REQUEST_ID_PATTERN)
 _METHOD = re.compile(r"[A-Za-z][A-Za-z_-]{0,31}")
@@ -27,19 +30,33 @@ _PRIVATE_NETWORKS = [
         *("::1/128", "fc00::/7", "fe80::/10"),
     )
 ]
+_ESCAPE = re.compile(rb'\\x([0-9A-Fa-f]{2})|\\(["\\])')
+_FORWARDED_FOR = re.compile(r'for=[\\"]*+([^;,\\"]++)', re.IGNORECASE)
+_PRODUCT = re.compile(r"[A-Za-z][\w .-]*+/[0-9v]")
+# Traefik logs REDACTED for a header that it is configured to hide, and Varnish and Fastly log (null).
+_NO_ID = frozenset(("", "-", "REDACTED", "null", "(null)", "None", "undefined"))
+_LONGEST_ID = 64
 _LONGEST_VALUE = 300  # Keeps long junk out of the caches below.
 
 
-def parse_request_id(text: str) -> str | None:
-    """Return the id, or None if the header was absent. An invalid id raises `BadLine`."""
-    if _REQUEST_ID.match(text := text.strip()):
-        return text
-    # Traefik logs REDACTED for a header that it is configured to hide.
-    if text in ("", "-", "REDACTED"):
-        return None
+def parse_request_id(text: str) -> tuple[str | None, str | None]:
+    """Return the id if it is valid, and its start if it is malformed. A repeated id raises `BadLine`."""
+    if (text := text.strip()) in _NO_ID:
+        return None, None
+    if _REQUEST_ID.match(text):
+        return text, None
     if len(UUID_MIDDLE.findall(text)) > 1:
         raise BadLine("its Crawler-Request-ID is repeated")
-    raise BadLine("its Crawler-Request-ID is not a lowercase UUIDv4")
+    return None, "".join(each if each.isprintable() else "?" for each in text[:_LONGEST_ID])
+
+
+def unescape(text: str) -> str:
+    """Undo the backslash escapes of nginx and Apache."""
+    if "\\" not in text:
+        return text
+    escaped = text.encode(errors="replace")
+    raw = _ESCAPE.sub(lambda escape: escape[2] or bytes.fromhex(escape[1].decode()), escaped)
+    return raw.decode(errors="replace")
 
 
 def parse_method(text: str) -> str | None:
@@ -78,6 +95,16 @@ def parse_address(text: str) -> tuple[str | None, bool]:
     return _parse_address(text[:_LONGEST_VALUE].partition(",")[0].strip())
 
 
+def find_public_address(header: str) -> str | None:
+    """Return the first public address in a header such as `X-Forwarded-For` or `Forwarded`."""
+    header = header[:_LONGEST_VALUE]
+    for text in _FORWARDED_FOR.findall(header) or header.split(","):
+        address, is_private = _parse_address(text.strip())
+        if address and not is_private:
+            return address
+    return None
+
+
 @lru_cache(maxsize=4096)
 def _parse_address(text: str) -> tuple[str | None, bool]:
     if with_port := _WITH_PORT.fullmatch(text):
@@ -92,7 +119,15 @@ def _parse_address(text: str) -> tuple[str | None, bool]:
 
 
 def parse_user_agent(text: str) -> str | None:
+    # CloudFront writes a space as %20, and in older logs as %2520.
+    if "%2" in text and " " not in text:
+        text = unquote(text.replace("%25", "%"))
     return text[: 2 * _LONGEST_VALUE] if text not in ("", "-") else None
+
+
+def is_product(text: str) -> bool:
+    """Return whether the text starts as most user agents do, with a name and a version."""
+    return bool(_PRODUCT.match(text))
 
 
 def parse_agents(text: str) -> tuple[str, ...]:
@@ -100,6 +135,11 @@ def parse_agents(text: str) -> tuple[str, ...]:
 
     It is not parsed as a structured field, because each server escapes its quotes in its own way.
     """
-    urls = _AGENT_URL.findall(text[: 10 * _LONGEST_VALUE])
+    return _parse_agents(text[: 10 * _LONGEST_VALUE])
+
+
+@lru_cache(maxsize=64)
+def _parse_agents(text: str) -> tuple[str, ...]:
+    urls = _AGENT_URL.findall(text)
     found = (read_agent(url, AgentType.DIRECTORY) or read_agent(url, AgentType.JWKS_URI) for url in urls)
     return tuple(agent.operator for agent in found if agent)
