@@ -8,10 +8,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec import structs
 
+from ucap.cli import main
 from ucap.logs import LogError, LogParser, LogReader
 
 SAMPLES = Path(__file__).with_name("logs") / "formats"
@@ -266,7 +268,8 @@ OWN_FORMATS = [
         "example.org|192.0.2.40|2026-10-09T23:59:50+02:00|GET /a?b|200|{agent}|{id}",
     ),
     (
-        "$time_local $remote_addr:$remote_port $request $http_user_agent $status ${host} $http_crawler_request_id",
+        "$time_local $remote_addr:$remote_port $request $http_user_agent $status ${host} "
+        "$http_crawler_request_id",
         "09/Oct/2026:21:59:50 +0000 192.0.2.40:5 GET /a?b HTTP/2.0 {agent} 200 example.org {id}",
     ),
     (
@@ -323,3 +326,13 @@ def test_a_damaged_format_line_is_used_or_refused(own, data):
     with suppress(LogError):
         entries, _ = read(own[1].format(agent=BOT, id=ID), log_format=damage(own[0], data))
         assert all(entry.request_uuid in (None, ID) for entry in entries)
+
+
+def test_the_command_takes_a_format_line_and_shows_a_malformed_id():
+    command = ["logs", "parse", "-", "--json", "--log-format", "$request_uri|$http_crawler_request_id"]
+    result = CliRunner().invoke(main, command, f"/a|-\n/b|{ID}\n/c|12345\n")
+    rows = [json.loads(line) for line in result.stdout.splitlines()]
+    assert [(row["target"], row["request_uuid"], row.get("malformed_id")) for row in rows] == [
+        ("/b", ID, None),
+        ("/c", None, "12345"),
+    ]

@@ -50,6 +50,11 @@ _READING_OPTIONS = (
         help="The zone of times that name none.",
     ),
     click.option("--day-first/--month-first", default=None, help="How to read a date such as 01/02/2027."),
+    click.option(
+        "--log-format",
+        metavar="LINE",
+        help="For a format of your own: the log_format line of nginx, or the LogFormat line of Apache.",
+    ),
 )
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -164,12 +169,14 @@ def _format_place(entry: Entry) -> str:
 
 
 def _get_fields(entry: Entry) -> dict[str, Any]:
-    return {name: getattr(entry, name) for name in _SHOWN_FIELDS}
+    fields = {name: getattr(entry, name) for name in _SHOWN_FIELDS}
+    return fields | {"malformed_id": entry.malformed_id} if entry.malformed_id else fields
 
 
 def _format_entry(entry: Entry) -> str:
     place = (entry.host or "") + (entry.target or "")
-    return format_row(entry.request_uuid, entry.timestamp, entry.source_ip, entry.method, place, entry.status)
+    logged_id = f"{entry.malformed_id} (malformed)" if entry.malformed_id else entry.request_uuid
+    return format_row(logged_id, entry.timestamp, entry.source_ip, entry.method, place, entry.status)
 
 
 def _print_skipped(out: Output, reader: LogReader) -> None:

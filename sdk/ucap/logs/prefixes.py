@@ -17,7 +17,9 @@ _CONTAINER = rf"{ISO_TIME} (?:std(?:out|err) [FP] )?+"
 _COMPOSE = r"[\w.@-]++ ++\| "
 _KUBECTL = r"\[pod/[^ ]++ "
 
-PREFIX = rf"(?:{_FILE})?(?:{_LINE_NUMBER})?(?:{_COMPOSE}|{_KUBECTL})?(?:{_SYSLOG}|{_RFC_5424}|{_CONTAINER})?"
+_GREP = re.compile(rf"(?:{_FILE})?(?:{_LINE_NUMBER})?")
+
+PREFIX = rf"{_GREP.pattern}(?:{_COMPOSE}|{_KUBECTL})?(?:{_SYSLOG}|{_RFC_5424}|{_CONTAINER})?"
 """A pattern that may match nothing."""
 
 _PREFIX = re.compile(PREFIX)
@@ -25,8 +27,11 @@ _ISO_TIME = re.compile(ISO_TIME)
 
 
 def remove_prefix(text: str) -> str:
-    prefix = _PREFIX.match(text)
-    return text[prefix.end() :] if prefix else text
+    return _PREFIX.sub("", text, count=1)
+
+
+def remove_grep_prefix(text: str) -> str:
+    return _GREP.sub("", text, count=1)
 
 
 def find_times(prefix: str) -> list[str]:

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 from datetime import tzinfo
 from itertools import compress, count
 from operator import not_
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple
 
 from ucap.logs.entry import BadLine, Entry, LogError
 from ucap.logs.formats import LineParser
 from ucap.logs.log_format import parse_log_format
 from ucap.logs.matcher import CrawlerMatcher
-from ucap.logs.text import BLOCK_BYTES, MAX_LINE_LENGTH, BlockSplitter
+from ucap.logs.text import MAX_LINE_LENGTH, BlockSplitter
 from ucap.logs.times import TimeParser
 
 MAX_NOTES = 20
@@ -23,10 +23,6 @@ _UNKNOWN = (
     "If nginx or Apache wrote it, give its log_format or LogFormat line as the log format."
 )
 _NOT_AS_DESCRIBED = "No line fits the log format that you gave. Check that it is the one that this log uses."
-
-
-class Readable(Protocol):
-    def read(self, size: int, /) -> bytes: ...
 
 
 class Skipped(NamedTuple):
@@ -143,21 +139,3 @@ class LogParser:
         if len(self.notes) < MAX_NOTES:
             self.notes.append(Skipped(number, reason))
             self.samples[number] = line[:SAMPLE_LENGTH]
-
-
-class LogReader(LogParser):
-    """A `LogParser` that feeds itself from a stream. Iterate over it once."""
-
-    def __init__(self, stream: Readable, **options: Any) -> None:
-        super().__init__(**options)
-        self._stream = stream
-
-    def __iter__(self) -> Iterator[Entry]:
-        for entries in self.blocks():
-            yield from entries
-
-    def blocks(self) -> Iterator[list[Entry]]:
-        """Yield the entries as a list for each block of the file, even if that list is empty."""
-        while data := self._stream.read(BLOCK_BYTES):
-            yield from self.feed(data)
-        yield from self.feed(b"")

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from ucap.logs.entry import BadLine
 from ucap.logs.fields import Fields, join_date_and_time
 from ucap.logs.names import ID_HEADER, get_meaning, normalise_name
-from ucap.logs.prefixes import remove_prefix
+from ucap.logs.prefixes import remove_grep_prefix
 
 W3C_HEADING = "#Fields:"
 
@@ -64,7 +64,7 @@ class W3CTable(Table):
 
     def split(self, line: str) -> list[str] | None:
         """Return a row's cells, or None if there is not one for each column."""
-        cells = _split_w3c(remove_prefix(line) if self._columns[:1] == ["date"] else line)
+        cells = _split_w3c(remove_grep_prefix(line) if self._columns[:1] == ["date"] else line)
         return cells if len(cells) == len(self._columns) else None
 
     def describe_mismatch(self, line: str) -> str:
