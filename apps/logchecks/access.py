@@ -15,7 +15,7 @@ from apps.logchecks.rows import Row
 from apps.records import disclosure
 from apps.tenants import sites
 from apps.tenants.access import OwnedSites, SiteCaller
-from apps.tenants.models import Claim
+from apps.tenants.models import Claim, Permission
 from apps.tenants.ownership import Ownership
 
 
@@ -56,6 +56,16 @@ def can_read_lines(caller: SiteCaller, check: LogCheck) -> bool:
     )
 
 
+def can_change(caller: SiteCaller, check: LogCheck) -> bool:
+    """Return whether the caller may correct or delete a check. Whoever started it always may."""
+    return check.actor == caller.actor.name or caller.can(Permission.WRITE_REPORTS)
+
+
+def can_recheck(caller: SiteCaller, check: LogCheck) -> bool:
+    """Return whether the check still has its lines as they were read, and the caller may correct them."""
+    return can_change(caller, check) and check.batches.exists()
+
+
 def visible_lines(caller: SiteCaller, check: LogCheck, results: Sequence[str] = ()) -> QuerySet[Line]:
     """Return the check's lines in log order, optionally only those with these results."""
     if not can_read_lines(caller, check):
@@ -89,8 +99,13 @@ def get_row_page(caller: SiteCaller, check: LogCheck, result: Result | None, sta
 def guess_impersonated_origin(caller: SiteCaller, check: LogCheck) -> str:
     """Return the origin that the suspicious lines are probably from, or "", to prefill a form."""
     line_sites = visible_lines(caller, check, SUSPICIOUS).values_list("site", flat=True)[:HTML_PAGE_SIZE]
-    site = next(filter(None, line_sites), check.site)
-    keys = [claim.site for claim in list_claims(caller)]
+    site = next(filter(None, line_sites), "")
+    return sites.origin_of(site) if site else find_only_origin(caller, check)
+
+
+def find_only_origin(caller: SiteCaller, check: LogCheck) -> str:
+    """Return the origin chosen for the check, or else of the caller's one site (with its www), or ""."""
+    site, keys = check.site, [claim.site for claim in list_claims(caller)]
     if not site and len({sites.host_of(key).removeprefix("www.") for key in keys}) == 1:
         site = min(keys, key=len)
     return sites.origin_of(site) if site else ""

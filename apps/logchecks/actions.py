@@ -14,6 +14,7 @@ from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions import actions as exclusions
 from apps.exclusions.models import INDEFINITE, Policy
 from apps.logchecks import access, checking, limits, tasks
+from apps.logchecks.corrections import Correction
 from apps.logchecks.evidence import build_evidence
 from apps.logchecks.filtering import CrawlerLineFilter
 from apps.logchecks.models import SENT_BY_OPERATOR, SUSPICIOUS, Batch, Line, LogCheck
@@ -56,17 +57,47 @@ def start_check(caller: SiteCaller, line_filter: CrawlerLineFilter, *, file_name
         for number, content in enumerate(line_filter.get_batches())
     )
     audit.record(caller.actor, Event.LOG_CHECKED, check.uuid, lines=check.lines_read, kept=check.kept)
-    if line_filter.kept > limits.MAX_LINES_CHECKED_INLINE:
+    _schedule(check)
+    return check
+
+
+@transaction.atomic
+def recheck(caller: SiteCaller, check: LogCheck, correction: Correction, *, site: str = "") -> None:
+    """Check the same lines again with a correction, and for `site` alone if one is given.
+
+    It counts as a check, and its misses count, as if the corrected log had been uploaded.
+    """
+    caller.require_permission(Permission.READ_REQUESTS)
+    if not access.can_change(caller, check):
+        caller.require_permission(Permission.WRITE_REPORTS)
+    check = require_found(access.visible_checks(caller).select_for_update().filter(pk=check.pk).first())
+    site = site or check.site
+    if (check.ignores_addresses, check.time_shift) == correction and check.site == site:
+        return
+    if check.state != LogCheck.State.DONE or not check.batches.update(is_checked=False, tries=0):
+        raise Conflict("This result has changed since you opened it.")
+    limits.CHECKS.consume(caller)
+    check.lines.all().delete()
+    check.ignores_addresses, check.time_shift = correction
+    check.site, check.state = site, LogCheck.State.CHECKING
+    check.counts, check.note_counts, check.claims, check.oldest_record = {}, {}, {}, None
+    check.save()
+    audit.record(caller.actor, Event.LOG_CHECKED, check.uuid, lines=check.lines_read, kept=check.kept)
+    _schedule(check)
+
+
+def _schedule(check: LogCheck) -> None:
+    """Have the check's batches checked: by the worker, or in this request if they are few."""
+    if check.kept > limits.MAX_LINES_CHECKED_INLINE:
         tasks.check_logs.enqueue()
     else:
         transaction.on_commit(lambda: checking.check_waiting_batches(only=check.uuid), robust=True)
-    return check
 
 
 @transaction.atomic
 def delete_check(caller: SiteCaller, check: LogCheck) -> None:
     """Delete a check. A member who may only read can still delete a check that they started."""
-    if check.actor != caller.actor.name:
+    if not access.can_change(caller, check):
         caller.require_permission(Permission.WRITE_REPORTS)
     audit.record(caller.actor, Event.LOG_CHECK_DELETED, check.uuid)
     checking.delete_check(check.uuid)
@@ -77,7 +108,7 @@ def report_requests(caller: SiteCaller, check: LogCheck, *, type: str, report_me
     lines = access.visible_lines(caller, check, SENT_BY_OPERATOR)
     if not lines.exists():
         raise Conflict("None of these requests is in our records now, so there is nothing to report.")
-    return _open_case(caller, lines, type, report_message, origin="")
+    return _open_case(caller, check, lines, type, report_message, origin="")
 
 
 def report_impersonation(caller: SiteCaller, check: LogCheck, *, origin: str, report_message: str) -> Case:
@@ -86,7 +117,7 @@ def report_impersonation(caller: SiteCaller, check: LogCheck, *, origin: str, re
     lines = access.visible_lines(caller, check, SUSPICIOUS).filter(site__in=("", site))
     if not (caller.filter_owned([site]) and lines.exists()):
         raise Invalid({"/origin": "Enter the site of yours that these lines are from."})
-    return _open_case(caller, lines, ReportType.IMPERSONATION, report_message, origin=origin)
+    return _open_case(caller, check, lines, ReportType.IMPERSONATION, report_message, origin=origin)
 
 
 def exclude_path(caller: SiteCaller, check: LogCheck, position: int) -> Policy:
@@ -109,17 +140,27 @@ def exclude_path(caller: SiteCaller, check: LogCheck, position: int) -> Policy:
     )
 
 
-def _open_case(caller: SiteCaller, lines: QuerySet[Line], type: str, message: str, *, origin: str) -> Case:
-    """Open a case that cites the lines' records and has the lines as its evidence."""
+@transaction.atomic
+def _open_case(
+    caller: SiteCaller, check: LogCheck, lines: QuerySet[Line], type: str, message: str, *, origin: str
+) -> Case:
+    """Open a case with the lines' records and the lines as evidence, and note it on the check."""
+    check = require_found(LogCheck.objects.select_for_update().filter(pk=check.pk).first())
+    total = lines.count()
     rows = access.list_rows(caller, list(lines[:MAX_REQUEST_IDS]))
     cited = (row.line.request_uuid for row in rows if row.line.recorded_at)
-    return cases.open_case(
+    case = cases.open_case(
         caller,
         type=type,
         report_message=message,
-        evidence=build_evidence(rows, lines.count()),
+        evidence=build_evidence(rows, total),
         request_uuids=list(dict.fromkeys(filter(None, cited))),
         origin=origin,
         require_subject=False,
         **lines.aggregate(since=Min("timestamp"), until=Max("timestamp")),
     )
+    check.reports.append(
+        {"case_uuid": str(case.uuid), "reference": case.reference, "lines": total, "origin": origin}
+    )
+    check.save(update_fields=["reports"])
+    return case

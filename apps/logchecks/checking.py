@@ -4,11 +4,13 @@ Each batch is one short transaction, so a crash only repeats work.
 """
 
 from collections import Counter
+from datetime import timedelta
 from uuid import UUID
 
 from django.db import transaction
 from django.db.models import Count, F, Min
 from django.utils import timezone
+from msgspec import structs
 
 from apps.core.audit import Actor
 from apps.logchecks import filtering, other_sites
@@ -26,7 +28,7 @@ def check_waiting_batches(only: UUID | None = None) -> None:
 
     The lowest batch number goes first, so that a small log never waits behind a large one.
     """
-    waiting = Batch.objects.select_related("log_check").order_by("number", "pk")
+    waiting = Batch.objects.filter(is_checked=False).select_related("log_check").order_by("number", "pk")
     while batch := (waiting.filter(log_check=only) if only else waiting).first():
         if batch.tries >= MAX_TRIES:
             _mark_failed(batch.log_check)
@@ -67,15 +69,18 @@ def delete_check(uuid: UUID) -> None:
 
 
 def _check_batch(batch: Batch) -> None:
-    """Classify a batch's lines, store them, update the check's totals and delete the batch."""
+    """Classify a batch's lines, store them, and update the check's totals."""
     tenant_id = batch.log_check.tenant_id
     caller = SiteCaller(Actor(batch.log_check.actor, tenant=tenant_id), tenant_id, tenant_id)
-    classifier = BatchClassifier(caller, batch.log_check, filtering.decode_batch(batch.content))
+    classifier = BatchClassifier(caller, batch.log_check, _read_corrected(batch))
     lines, claims = classifier.classify_lines(), classifier.get_claims_used()
     with transaction.atomic():
         check = LogCheck.objects.select_for_update().filter(pk=batch.log_check_id).first()
         # Meanwhile the check may have been deleted, or the batch checked by the upload's own request.
-        if not check or not Batch.objects.filter(pk=batch.pk).only("pk").delete()[0]:
+        # It may even have been corrected since, so that these lines are out of date.
+        if not check or _get_reading(check) != _get_reading(batch.log_check):
+            return
+        if not Batch.objects.filter(pk=batch.pk, is_checked=False).update(is_checked=True):
             return
         Line.objects.bulk_create(lines)
         check.counts = Counter(check.counts) + Counter(line.result for line in lines)
@@ -85,11 +90,30 @@ def _check_batch(batch: Batch) -> None:
         check.claims = claims | check.claims
         times = filter(None, [check.oldest_record, *(line.recorded_at for line in lines)])
         check.oldest_record = min(times, default=None)
-        if not check.batches.exists():
+        if not check.batches.filter(is_checked=False).exists():
             check.state = LogCheck.State.DONE
             if other_sites.mark_doubtful_lines(caller, check):
                 _recount(check)
+            if not check.needs_batches:
+                check.batches.all().delete()
         check.save()
+
+
+def _get_reading(check: LogCheck) -> tuple[str, bool, int]:
+    return check.site, check.ignores_addresses, check.time_shift
+
+
+def _read_corrected(batch: Batch) -> list[filtering.CrawlerLine]:
+    """Return a batch's lines, with the corrections that the member has asked for."""
+    check, lines = batch.log_check, filtering.decode_batch(batch.content)
+    shift = timedelta(minutes=check.time_shift)
+    for line in lines if check.is_corrected else ():
+        line.entry = structs.replace(
+            line.entry,
+            proxied=line.entry.proxied or check.ignores_addresses,
+            timestamp=line.entry.timestamp and line.entry.timestamp + shift,
+        )
+    return lines
 
 
 def _recount(check: LogCheck) -> None:

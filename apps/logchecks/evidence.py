@@ -10,6 +10,14 @@ from apps.logchecks.models import Result
 from apps.logchecks.rows import Row
 
 _MAX_TARGET_LENGTH = 300
+# The reporter reads these on the case's page.
+_RESULTS: dict[str, str] = {
+    Result.RECOGNISED: "matched by its id and details",
+    Result.MATCHED: "matched by time, path and address",
+    Result.DIFFERENT: "a real id, but its details differ",
+    Result.NOT_RECOGNISED: "no match",
+    Result.WITHHELD: "a real id, from before the site was proved",
+}
 
 
 def build_evidence(rows: Sequence[Row], total: int) -> list[dict[str, Any]]:
@@ -27,7 +35,7 @@ def _build_item(row: Row) -> dict[str, Any]:
     line = row.line
     item = {
         "log_line": line.number,
-        "result": "matched by time, path and address" if line.result == Result.MATCHED else line.result,
+        "result": _RESULTS[line.result],
         "request_uuid": line.request_uuid and str(line.request_uuid),
         "timestamp": line.timestamp and line.timestamp.isoformat(),
         "method": line.method,

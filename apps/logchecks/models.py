@@ -10,55 +10,66 @@ from apps.tenants.models import Tenant
 
 
 class Result(models.TextChoices):
-    """What the check found for one line."""
+    """What the check found for one line. `wording` has the labels that owners see."""
 
     RECOGNISED = "recognised"
-    MATCHED = "matched", "Probably ours"
-    DIFFERENT = "different", "Recognised but different"
-    NOT_RECOGNISED = "not_recognised", "Not recognised"
+    MATCHED = "matched"
+    DIFFERENT = "different"
+    NOT_RECOGNISED = "not_recognised"
     WITHHELD = "withheld"
     EXPIRED = "expired"
-    UNCHECKED = "unchecked", "Not checked"
+    UNCHECKED = "unchecked"
 
 
 WITH_RECORD = (Result.RECOGNISED, Result.MATCHED, Result.DIFFERENT)
 SENT_BY_OPERATOR = (Result.RECOGNISED, Result.MATCHED, Result.WITHHELD)
+CONFIRMED = (Result.RECOGNISED, Result.MATCHED)
 SUSPICIOUS = (Result.DIFFERENT, Result.NOT_RECOGNISED)
+UNMATCHED = (*SUSPICIOUS, Result.UNCHECKED)
 
 
 class Note(models.TextChoices):
     """A remark that explains a line's result."""
 
     REPEATED = "repeated", "An earlier line has this id too. Someone copied it, or a proxy tried again."
-    GAP = "gap", "Our records may be missing for this time, so it could still be ours."
-    RECENT = "recent", "It is so recent that our record may not have arrived. Check again in a few minutes."
-    OTHER_NAME = "other_name", "Its User-Agent is not ours, so it may be another company's crawler."
-    OTHER_ADDRESS = "other_address", "We did ask for this path at about this time, but from another address."
+    GAP = "gap", "Our records may be missing for this time, so it could still be real."
+    RECENT = "recent", "It is under two minutes old, so its record may not have reached us yet."
+    OTHER_NAME = "other_name", "Its User-Agent has another name, so it may be another company's crawler."
+    OTHER_ADDRESS = (
+        "other_address",
+        "The crawler asked for this path at about this time, but from another address.",
+    )
     TOO_OLD = "too_old", "It is older than the records that we keep."
     NOT_YOURS = "not_yours", "This is not one of your sites, or its proof is missing."
     OTHER_PERIOD = "other_period", "It is from a time for which we cannot answer you about this site."
     TOO_MANY_MISSES = (
         "too_many_misses",
-        "Too many lines from before you proved this site were not ours today. Check it again tomorrow.",
+        "Too many lines from before you proved this site had no match today. We can check more tomorrow.",
     )
     UNDISCLOSED = (
         "undisclosed",
-        "We used this id, but for another request. It is from before your proof, so we cannot say more.",
+        "The id is real, but its request was different. That was before your proof, so we cannot say how.",
     )
-    MALFORMED_ID = "malformed_id", "Its request id is not of the kind that we send, so someone made it up."
+    MALFORMED_ID = (
+        "malformed_id",
+        "Its request id is not of the kind that the crawler sends, so someone made it up.",
+    )
     NO_HOST = "no_host", "The line does not name its site, so we compared it with those that you have proved."
     OTHER_SITE = (
         "other_site",
-        "It came from our crawler's address, so it is probably for a site that you have not proved.",
+        "It came from the crawler's address, so it is probably for a site that you have not proved.",
     )
     WWW_UNPROVED = (
         "www_unproved",
-        "It may be for your site's other name, with or without www. Prove that too, or check the log again "
-        "and choose its site.",
+        "It may be for your site's other name, with or without www.",
     )
     # Only checks that version 0.1 stored have this one.
     BEFORE_PROOF = "before_proof", "It has no request id, and is from before you proved the site was yours."
     INCOMPLETE = "incomplete", "It has no request id, so we need its time and its path."
+
+
+# No other address or time would give these lines a match.
+_PAST_CORRECTING = (Note.NOT_YOURS, Note.INCOMPLETE, Note.TOO_OLD, Note.MALFORMED_ID)
 
 
 class LogCheck(models.Model):
@@ -96,6 +107,12 @@ class LogCheck(models.Model):
     # The time of the record that will expire first.
     oldest_record = models.DateTimeField(null=True)
 
+    # What the member has corrected since the upload. The shift is the minutes added to each time.
+    ignores_addresses = models.BooleanField(default=False)
+    time_shift = models.SmallIntegerField(default=0)
+    # For each report made from the result: its case, its number of lines and, for an impostor, the origin.
+    reports = models.JSONField(default=list)
+
     @property
     def title(self) -> str:
         return self.file_name or "Pasted text"
@@ -105,18 +122,43 @@ class LogCheck(models.Model):
         """Return how many lines have a result so far."""
         return sum(self.counts.values())
 
+    @property
+    def is_corrected(self) -> bool:
+        return self.ignores_addresses or bool(self.time_shift)
+
+    @property
+    def is_mostly_unmatched(self) -> bool:
+        """Return whether so few lines matched that the log itself may be at fault."""
+        hopeless = sum(self.note_counts.get(note, 0) for note in _PAST_CORRECTING)
+        return self.count_results(UNMATCHED) - hopeless > self.count_results(CONFIRMED)
+
+    @property
+    def needs_batches(self) -> bool:
+        """Return whether the result offers a correction, for which its lines are checked again."""
+        return self.is_corrected or self.is_mostly_unmatched or Note.WWW_UNPROVED in self.note_counts
+
+    def count_reported(self, *, as_impostor: bool) -> int:
+        """Return how many lines have been reported as an impostor's, or else as the crawler's."""
+        # A later report of the same kind and origin holds the same lines.
+        latest = {report["origin"]: report["lines"] for report in self.reports}
+        return sum(lines for origin, lines in latest.items() if bool(origin) == as_impostor)
+
     def count_results(self, results: tuple[Result, ...]) -> int:
         """Return how many lines have one of these results."""
         return sum(self.counts.get(result, 0) for result in results)
 
 
 class Batch(models.Model):
-    """Lines that wait to be checked. This is the only place where their query values are stored."""
+    """Lines as they were read. This is the only place where their query values are stored.
+
+    A checked batch is deleted when its check ends, unless `LogCheck.needs_batches`.
+    """
 
     log_check = models.ForeignKey(LogCheck, models.CASCADE, related_name="batches")
     number = models.IntegerField()
     content = EncryptedField()
     tries = models.IntegerField(default=0)
+    is_checked = models.BooleanField(default=False)
 
 
 class Line(models.Model):

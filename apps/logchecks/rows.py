@@ -48,7 +48,8 @@ class Row:
 
     @property
     def notes(self) -> list[str]:
-        return [str(Note(note).label) for note in self.line.notes.split()]
+        """Return the remarks on this line. That it names no site is said once, for the whole log."""
+        return [str(Note(note).label) for note in self.line.notes.split() if note != Note.NO_HOST]
 
     @property
     def recorded_address(self) -> str:
@@ -67,6 +68,13 @@ class Row:
         host, _, target = self.record.url.partition("://")[2].partition("/")
         host = self.line.host if "host" in self.mismatches else host
         return host + (self.line.target if "url" in self.mismatches else f"/{target}")
+
+    @property
+    def logged_path(self) -> str:
+        """Return the line's path as records have it. It is empty for the root, or if there is none."""
+        with suppress(InvalidURL):
+            return parse_target(f"https://log.invalid{self.line.target}").path
+        return ""
 
     @property
     def time(self) -> datetime | None:

@@ -36,7 +36,7 @@ def test_the_sign_ins_that_the_demo_prints_work(printed):
         traffic = html.fromstring(http.get(f"{home}traffic").text)
         assert len(traffic.cssselect(".chart")[0].cssselect("g:has(.series-0)")) >= 29
         result = send_form(http, http.get(f"{home}log-checks"), files={"file": log.read_bytes()}).url
-        eventually(lambda: "Recognised but different (1)" in http.get(result).text)
+        eventually(lambda: "Details differ (1)" in http.get(result).text)
 
     url, email, password = staff
     with httpx.Client(follow_redirects=True, trust_env=False, timeout=30) as http:

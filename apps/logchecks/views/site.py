@@ -9,24 +9,14 @@ from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
 from apps.cases.models import Case
 from apps.core.problems import Conflict, NotFound, Problem, Unauthenticated
-from apps.logchecks import access, actions, filtering, limits, uploads
+from apps.logchecks import access, actions, corrections, filtering, limits, uploads, wording
 from apps.logchecks.forms import site as site_forms
+from apps.logchecks.forms.corrections import RecheckForm
 from apps.logchecks.models import SENT_BY_OPERATOR, SUSPICIOUS, LogCheck, Result
 from apps.logchecks.views.base import LIMITS
 from apps.tenants.access import MemberCaller
 from apps.tenants.models import Claim, Permission
 from apps.tenants.views.base import SiteView
-
-# The stylesheet's class for each result's tag.
-TONES = {
-    Result.RECOGNISED: "good",
-    Result.MATCHED: "info",
-    Result.DIFFERENT: "wait",
-    Result.NOT_RECOGNISED: "bad",
-    Result.WITHHELD: "info",
-    Result.EXPIRED: "plain",
-    Result.UNCHECKED: "plain",
-}
 
 
 # The CSRF middleware would read the body before the upload handler is set, so the view does that check.
@@ -53,6 +43,7 @@ class LogCheckCreateView(SiteView):
     def get_context_data(self) -> dict[str, Any]:
         return {
             "claims": self.claims,
+            "crawler": wording.get_crawler_name(),
             "checks": access.visible_checks(self.caller).defer("claims"),
             "limits": LIMITS,
         }
@@ -94,14 +85,29 @@ class LogCheckDetailView(SiteView):
             "check": check,
             "limits": LIMITS,
             "delete_form": site_forms.DeleteForm(),
-            "can_delete": check.actor == self.caller.actor.name or self.caller.can(Permission.WRITE_REPORTS),
+            "can_delete": access.can_change(self.caller, check),
         }
         if not access.can_read_lines(self.caller, check):
             return context | {"is_access_lost": True}
         if check.state != LogCheck.State.DONE:
             return context
         self.audited = True
-        return context | self._get_result_context()
+        return context | self._get_result_context() | self._get_correction_context()
+
+    def _get_correction_context(self) -> dict[str, Any]:
+        check = self.check
+        suggestion = corrections.suggest_correction(self.caller, check)
+        shift = suggestion.time_shift if suggestion else 0
+        return {
+            "can_recheck": access.can_recheck(self.caller, check),
+            "recheck_form": RecheckForm(
+                claims=access.list_claims(self.caller), initial={"time_shift": check.time_shift}
+            ),
+            "applied_shift": wording.describe_shift(check.time_shift),
+            "suggestion": suggestion,
+            "suggested_gap": wording.describe_minutes(shift),
+            "suggested_shift": wording.describe_shift(shift),
+        }
 
     def _get_result_context(self) -> dict[str, Any]:
         check, query = self.check, site_forms.RowsQueryForm(self.request.GET)
@@ -109,13 +115,24 @@ class LogCheckDetailView(SiteView):
             raise NotFound
         shown, start = query.cleaned_data["result"], query.cleaned_data["cursor"] or 0
         page = access.get_row_page(self.caller, check, shown, start)
-        suspicious = check.count_results(SUSPICIOUS)
+        ours, suspicious = check.count_results(SENT_BY_OPERATOR), check.count_results(SUSPICIOUS)
+        can_report = self.caller.can(Permission.WRITE_REPORTS)
+        crawler = wording.get_crawler_name()
+        tags = wording.get_tags(crawler)
         return {
+            "crawler": crawler,
+            "conclusion": wording.describe_conclusion(check, crawler) if check.kept else "",
             "shown": shown,
             "page": page,
-            "rows": [(row, TONES[Result(row.line.result)]) for row in page.rows],
-            "totals": [(result, check.counts.get(result, 0), TONES[result]) for result in Result],
-            "ours": check.count_results(SENT_BY_OPERATOR),
+            "has_excludable_paths": any(
+                row.excludable_target and row.excludable_target.path for row in page.rows
+            ),
+            "only_origin": access.find_only_origin(self.caller, check),
+            "rows": [(row, *tags[row.line.result]) for row in page.rows],
+            "totals": [(result, tags[result][0], check.counts.get(result, 0)) for result in Result],
+            "ours": ours,
+            "to_report": can_report and ours > check.count_reported(as_impostor=False),
+            "impostors_to_report": can_report and suspicious > check.count_reported(as_impostor=True),
             "suspicious": suspicious,
             "unreadable": check.unreadable_lines,
             "names": [] if check.kept else filtering.list_crawler_names(),
@@ -145,9 +162,18 @@ class LogCheckDetailView(SiteView):
             case "ExcludeForm":
                 self.caller.require_permission(Permission.WRITE_EXCLUSIONS)
                 return self.submit_form(site_forms.ExcludeForm(data), self._exclude, "exclude_form")
+            case "RecheckForm":
+                recheck_form = RecheckForm(data, claims=access.list_claims(self.caller))
+                return self.submit_form(recheck_form, self._recheck, "recheck_form")
             case "DeleteForm":
                 return self.submit_form(site_forms.DeleteForm(data), self._delete, "delete_form")
         raise Problem
+
+    def _recheck(self, form: RecheckForm) -> HttpResponse:
+        data = form.cleaned_data
+        correction = corrections.Correction(data["ignores_addresses"], data["time_shift"])
+        actions.recheck(self.caller, self.check, correction, site=data["site"])
+        return self.redirect_to(self.site_url("log_check", self.check.uuid))
 
     def _report(self, form: site_forms.RequestsReportForm) -> HttpResponse:
         return self._redirect_to_case(actions.report_requests(self.caller, self.check, **form.cleaned_data))
@@ -171,7 +197,7 @@ class LogCheckDetailView(SiteView):
                 raise
             return self.redirect_to(self.site_url("exclusion", duplicate), "This path is already excluded.")
         return self.redirect_to(
-            self.site_url("exclusion", policy.uuid), "We are telling our crawlers to stop."
+            self.site_url("exclusion", policy.uuid), f"We are telling {wording.get_crawler_name()} to stop."
         )
 
     def _delete(self, form: site_forms.DeleteForm) -> HttpResponse:

@@ -28,6 +28,7 @@ class SiteView(PageView):
     def get_layout_context(self) -> dict[str, Any]:
         can = {each.name.lower(): self.caller.can(each) for each in Permission}
         return {
+            "caller": self.caller,
             "organisation": self.caller.tenant,
             "can": can | {"manage": self.caller.can(MANAGE)},
             # These are callables, so that only the pages that show them run their queries.

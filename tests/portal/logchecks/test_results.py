@@ -18,13 +18,24 @@ from apps.privacy.actions import redaction
 from apps.records import matching, misses, verification
 from apps.tenants.access import SiteCaller
 from tests.portal import world
-from tests.portal.logchecks.logs import BROWSER, crawled, line, paste, results, rows, upload
+from tests.portal.logchecks.logs import (
+    BROWSER,
+    DIFFERENT,
+    OURS,
+    UNCHECKED,
+    UNKNOWN,
+    WEAK,
+    crawled,
+    line,
+    paste,
+    results,
+    rows,
+    upload,
+)
 from tests.portal.visitors import MARKUP, member_of, staff_member
 from tests.portal.world import ago
 from tests.support.clients import enroll, ok, record_line
 
-OURS, WEAK, DIFFERENT = "Recognised", "Probably ours", "Recognised but different"
-UNKNOWN, UNCHECKED = "Not recognised", "Not checked"
 IMPOSTOR = "203.0.113.9"
 
 
@@ -51,10 +62,10 @@ def test_each_line_with_an_id_gets_its_result(me, owner, outsider, fleet, monkey
     assert results(page) == [OURS, DIFFERENT, "Expired", UNKNOWN, UNKNOWN, UNCHECKED, OURS]
     said = rows(page)
     assert "path or query differs" in said[1]
-    assert "address differs. Ours was 192.0.2.40" in said[1]
+    assert "address differs. SearchBot's was 192.0.2.40" in said[1]
     assert "An earlier line has this id" in said[1]
     assert said[3].replace(foreign, "")[7:] == said[4].replace(unknown, "")[7:]
-    assert results(page.follow("Not recognised (2)")) == [UNKNOWN] * 2
+    assert results(page.follow("No match (2)")) == [UNKNOWN] * 2
     assert "s3cret" not in page.text + world.dump_database()
 
 
@@ -110,7 +121,7 @@ def test_lines_from_before_the_proof_get_an_answer_and_can_be_reported(me, owner
         line("/c", at, address=IMPOSTOR),
         line("/no", at, address=IMPOSTOR),
     )
-    assert results(page) == [OURS, "Withheld", DIFFERENT, WEAK, UNKNOWN, UNKNOWN]
+    assert results(page) == [OURS, "Real id", DIFFERENT, WEAK, UNKNOWN, UNKNOWN]
     assert rows(page)[4].replace("/c", "/no")[7:] == rows(page)[5][7:]
 
     cases = [page.press("Send report", type="other"), me.get(page.path).press("Report impersonation")]
@@ -164,7 +175,7 @@ def test_lines_without_an_id_match_one_record_each_by_time_path_and_address(
     lines = [text if "host=" in text else f"{text} host=example.org" for text in expected]
     page = paste(me, *lines, line("/once", at, agent=BROWSER))
     assert results(page) == list(expected.values())
-    assert "Weaker match" in rows(page)[1]
+    assert "is for a line with no request id" in page.text
     assert "from another address" in rows(page)[10]
     assert results(paste(me, line("/moved", at, address="203.0.113.9"), behind_proxy="on")) == [WEAK]
 
@@ -197,7 +208,7 @@ def test_a_result_follows_redaction_expiry_and_ownership(me, owner, fleet, monke
     monkeypatch.setattr(settings, "UCAP_RETENTION_DAYS", 10)
     page = me.get(path)
     assert (results(page), "old-page" in rows(page)[2]) == ([OURS, UNKNOWN, "Expired"], False)
-    assert "Recognised (1)" in page.text
+    assert "From SearchBot (1)" in page.text
 
     world.claim_of(owner).update(ended_at=ago(seconds=1))
     assert (results(me.get(path)), "can no longer be shown" in me.get(path).text) == ([], True)
@@ -216,6 +227,33 @@ def test_one_step_reports_our_requests_with_the_evidence(me, owner, fleet):
     assert (report["type"], report["request_uuids"]) == ("excessive_rate", [first, second])
     assert [item.get("log_line") for item in report["evidence"]] == [None, 1, 2]
     assert "matched by time" in report["evidence"][2]["result"]
+
+
+def test_a_result_leads_with_its_conclusion_and_shows_its_reports(me, owner, fleet):
+    world.backdate_claim(owner, days=1)
+    real, early = crawled(fleet, "/a"), crawled(fleet, "/b", ago(days=2))
+    fake, other = line("/c", host="example.org", address="203.0.113.9"), line("/d", host="other.example")
+    page = paste(me, line("/a", uuid=real), early, fake, other)
+    assert page.all("main h2")[0] == (
+        "Of 4 requests, 1 came from SearchBot, 1 did not, 1 had an id that SearchBot used "
+        "and 1 could not be checked."
+    )
+    case = page.press("Send report", type="other")
+    assert "withheld" not in (page.text + case.text).lower()
+    page = me.get(page.path)
+    assert "You reported 2 requests by SearchBot" in page.text
+    assert page.follow("See case").path == case.path
+    assert ("Send report" in page.text, "Report impersonation" in page.text) == (False, True)
+    assert me.get("log-checks").all("tbody .tag") == ["Reported"]
+
+
+def test_pages_point_to_the_latest_result_instead_of_advising_a_check(me, owner):
+    paths = ("cases", f"sites/{owner.claim_uuid}/history")
+    assert all("check your log" in me.get(path).text for path in paths)
+    result = paste(me, line("/a"))
+    for page in map(me.get, paths):
+        assert "check your log" not in page.text
+        assert page.follow("your log check").path == result.path
 
 
 def test_one_step_reports_an_impostor_by_site_and_time(me, owner):

@@ -56,7 +56,7 @@ def test_only_the_crawlers_lines_are_stored_and_no_file_or_transaction_is_open_m
     )
     page = upload(me, log.encode())
     assert (len(in_transaction) > 50, any(in_transaction)) == (True, False)
-    assert results(page) == ["Recognised"]
+    assert results(page) == ["From SearchBot"]
     assert "30,003 lines" in page.text
     assert "1 line could not be read" in page.text
     assert "left out 1 from other" in page.text
@@ -85,7 +85,7 @@ def test_one_file_sent_twice_is_checked_once_but_another_of_its_name_and_size_is
 
 def test_a_large_log_is_checked_in_the_background(me):
     path = upload(me, many_lines()).path
-    assert eventually(lambda: results(me.get(path))) == ["Not recognised"] * 50
+    assert eventually(lambda: results(me.get(path))) == ["No match"] * 50
 
 
 def test_a_lost_task_and_a_crash_only_delay_the_result(me, paused, monkeypatch):
@@ -211,4 +211,4 @@ def test_the_script_shows_progress_errors_and_then_the_result(me, chromium):
         tab.wait_for_selector("text=checked 0 of 201")
     assert tab.evaluate("sessionStorage.sent") == "100"
     tasks.check_logs()
-    tab.wait_for_selector("text=Not recognised (201)")
+    tab.wait_for_selector("text=No match (201)")

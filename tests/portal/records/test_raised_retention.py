@@ -74,7 +74,7 @@ def test_a_removed_request_is_not_disowned(owner, requests):
         line("/10", at, expired),
         line("/not-ours", ago(days=2), host="example.org"),
     )
-    assert results(page) == ["Not checked", "Not checked", "Expired", "Not recognised"]
+    assert results(page) == ["Not checked", "Not checked", "Expired", "No match"]
     assert "only 90 days" not in page.text
     verdicts = owner.check(
         *({"request_uuid": forgotten, "timestamp": when.isoformat()} for when in (long_ago, at))

@@ -1,0 +1,19 @@
+"""Lets other apps' pages point to a log check's result, instead of advising a check that was just made."""
+
+from django import template
+from django.urls import reverse
+
+from apps.logchecks import access
+from apps.tenants.models import Permission
+
+register = template.Library()
+
+
+@register.simple_tag(takes_context=True)
+def latest_log_check_url(context: template.Context) -> str:
+    """Return the URL of the organisation's latest result, or "" if the member has none to open."""
+    caller = context["caller"]
+    if not caller.can(Permission.READ_REQUESTS):
+        return ""
+    uuid = access.visible_checks(caller).values_list("pk", flat=True).first()
+    return reverse("site:log_check", args=[caller.tenant_id, uuid]) if uuid else ""

@@ -1,0 +1,154 @@
+"""What is wrong with a whole log is noticed, and corrected without another upload."""
+
+from datetime import timedelta
+
+import pytest
+
+from apps.logchecks import limits
+from apps.logchecks.models import Batch
+from apps.records import misses
+from tests.portal import world
+from tests.portal.chromium import inspect
+from tests.portal.logchecks.logs import (
+    DIFFERENT,
+    OURS,
+    UNCHECKED,
+    UNKNOWN,
+    WEAK,
+    crawled,
+    line,
+    paste,
+    results,
+)
+from tests.portal.visitors import member_of
+from tests.portal.world import ago
+from tests.support.waiting import eventually
+
+CDN, PATHS = "198.51.100.20", ("/a?key=s3cret", "/b", "/c")
+NINE_HOURS = timedelta(hours=9)
+
+
+@pytest.fixture
+def me(owner, fleet):
+    return member_of(owner)
+
+
+@pytest.fixture
+def make_log(fleet):
+    def make(at, *, ids, off=timedelta(), **fields):
+        uuids = [crawled(fleet, path, at) for path in PATHS]
+        return [
+            line(path, at + off, uuid if ids else None, host="example.org", **fields)
+            for path, uuid in zip(PATHS, uuids, strict=True)
+        ]
+
+    return make
+
+
+def conclusion(page):
+    return page.all("#conclusion")[0]
+
+
+@pytest.mark.parametrize("ids", [True, False])
+def test_a_cdns_addresses(me, make_log, ids):
+    page = paste(me, *make_log(ago(hours=1), ids=ids, address=CDN), line("/fake", host="example.org"))
+    assert conclusion(page).endswith("suggests a CDN.")
+    assert "Report an impostor" not in page.text
+    assert "s3cret" not in page.text + world.dump_database()
+    cured = page.press("I use a CDN")
+    assert results(cured) == [OURS if ids else WEAK] * 3 + [UNKNOWN]
+    assert conclusion(cured) == "Of 4 requests, 3 came from SearchBot and 1 did not."
+    assert "addresses were not compared" in cured.text
+    assert results(page.press("I use a CDN")) == results(cured)
+    assert results(cured.press("Undo")) == results(page)
+
+
+@pytest.mark.parametrize("ids", [True, False])
+@pytest.mark.parametrize(
+    ("off", "said", "button"),
+    [
+        (NINE_HOURS, "9 hours ahead of", "9 hours earlier"),
+        (-timedelta(hours=5, minutes=45), "5 hours 45 minutes behind", "5 hours 45 minutes later"),
+    ],
+)
+def test_a_wrong_time_zone(me, make_log, ids, off, said, button):
+    page = paste(me, *make_log(ago(hours=2), ids=ids, off=off))
+    assert conclusion(page).endswith("suggests a wrong time zone.")
+    assert f"Its times are {said}" in page.text
+    assert conclusion(page.press(f"Move my times {button}")) == "These 3 requests came from SearchBot."
+
+
+def test_both_at_once_in_a_log_that_the_worker_checks(me, make_log, monkeypatch):
+    page = paste(me, *make_log(ago(hours=2), ids=True, off=NINE_HOURS, address=CDN))
+    monkeypatch.setattr(limits, "MAX_LINES_CHECKED_INLINE", 0)
+    page.press("Move my times 9 hours earlier and ignore addresses")
+    assert eventually(lambda: results(me.get(page.path))) == [OURS] * 3
+
+
+def test_copied_ids_are_not_taken_for_a_cdn_or_a_zone(me, fleet):
+    at = ago(hours=12)
+    real = crawled(fleet, "/a", at)
+    copies = [line("/a", at + timedelta(minutes=m), real, address=CDN) for m in (0, 7, 23, 540)]
+    page = paste(me, line("/a", at, real), *copies)
+    assert conclusion(page) == "Of 5 requests, 1 came from SearchBot and 4 did not."
+
+
+def test_a_correction_still_compares_the_query(me, make_log):
+    first, *rest = make_log(ago(hours=1), ids=True, address=CDN)
+    page = paste(me, first.replace("s3cret", "forged"), *rest).press("I use a CDN")
+    assert results(page) == [DIFFERENT, OURS, OURS]
+
+
+@pytest.mark.parametrize("ids", [True, False])
+def test_before_the_proof_nothing_hints_at_the_records_time_or_address(me, owner, make_log, ids):
+    world.backdate_claim(owner, days=1)
+    page = paste(me, *make_log(ago(days=3), ids=ids, off=NINE_HOURS, address=CDN))
+    assert conclusion(page) == "These 3 requests did not match a request by SearchBot."
+    assert not page.all("#suggestion")
+    assert page.all("#causes option[selected]") == ["When my log says"]
+    cured = page.press("I use a CDN").press("Move my times", time_shift="-540")
+    assert results(cured) == [OURS if ids else WEAK] * 3
+
+
+def test_corrections_spend_the_budget_of_misses(me, owner, make_log, monkeypatch):
+    monkeypatch.setattr(misses, "MAX_MISSES_A_DAY", 6)
+    world.backdate_claim(owner, days=1)
+    page = paste(me, *make_log(ago(days=3), ids=False, off=NINE_HOURS))
+    page = page.press("Move my times", time_shift="-480")
+    assert results(page) == [UNKNOWN] * 3
+    assert results(page.press("Move my times", time_shift="-540")) == [UNCHECKED] * 3
+
+
+def test_a_log_can_be_said_to_be_for_one_site(me):
+    page = paste(me, line("/fake"))
+    assert conclusion(page) == "This request could not be checked."
+    assert results(page.press("My log is only for example.org")) == [UNKNOWN]
+
+
+def test_query_values_are_kept_only_while_a_correction_is_offered(me, make_log):
+    done = paste(me, *make_log(ago(hours=1), ids=True))
+    assert not Batch.objects.exists()
+    assert me.post(done.path, form="RecheckForm", time_shift=60).status == 409
+    page = paste(me, line("/fake"))
+    assert Batch.objects.exists()
+    page.press("Delete it now")
+    assert not Batch.objects.exists()
+
+
+def test_who_may_correct_and_with_what(me, owner, outsider):
+    path = paste(me, line("/fake")).path
+    assert member_of(owner, "read_only").post(path, form="RecheckForm", time_shift=60).status == 403
+    for bad in ({"time_shift": 7}, {"time_shift": 10**9}, {"site": world.claim_of(outsider).get().site}):
+        assert me.post(path, form="RecheckForm", **bad).status == 400
+
+
+@pytest.mark.full
+def test_the_corrections_in_a_browser(chromium, me, make_log):
+    tab = chromium.tab(me)
+    tab.goto(paste(me, *make_log(ago(hours=12), ids=True, off=NINE_HOURS, address=CDN)).path)
+    inspect(tab, "log check suggestion")
+    tab.get_by_role("button", name="Move my times").click()
+    tab.wait_for_selector("text=These 3 requests came from SearchBot.")
+    inspect(tab, "log check corrected")
+    tab.goto(paste(me, line("/fake")).path)
+    inspect(tab, "log check without a match")
