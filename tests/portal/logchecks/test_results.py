@@ -301,7 +301,7 @@ def test_markup_stays_text(me, fleet):
     assert page.text.count(markup) == 2
     page.press("Report impersonation", report_message=MARKUP)
     assert Case.objects.get().evidence[1]["target"] == f"/{markup}"
-    assert me.get("log-checks").all("tbody th") == ["<b id=planted>.log"]
+    assert me.get("log-checks").all("tbody th a") == ["<b id=planted>.log"]
 
 
 def test_pages_follow_one_another_with_a_fixed_number_of_queries(me, owner, fleet):

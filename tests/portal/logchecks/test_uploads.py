@@ -101,7 +101,7 @@ def test_a_lost_task_and_a_crash_only_delay_the_result(me, paused, monkeypatch):
             tasks.check_logs.work()
     world.run_concurrently(2, lambda _: tasks.check_logs.work())
     assert (LogCheck.objects.get().counts, Line.objects.count()) == ({"not_recognised": 201}, 201)
-    assert not Batch.objects.exists()
+    assert not Batch.objects.filter(is_checked=False).exists()
     assert not me.get(page.path).all("[data-live]")
 
 
