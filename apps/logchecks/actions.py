@@ -121,14 +121,14 @@ def report_impersonation(caller: SiteCaller, check: LogCheck, *, origin: str, re
 
 
 def exclude_path(caller: SiteCaller, check: LogCheck, position: int) -> Policy:
-    """Create an indefinite exclusion of the path in the line at `position`, for all crawler classes."""
+    """Exclude the path in the line at `position`, with and without www, from all crawlers for good."""
     (row,) = access.list_rows(
         caller, [require_found(access.visible_lines(caller, check).filter(position=position).first())]
     )
     if not (target := row.excludable_target) or not target.path:
         raise Conflict("That line has no path that can be excluded.")
     scope = Scope(ScopeType.PATH_PREFIX, target.origin, target.path)
-    return exclusions.create_policy(
+    return exclusions.exclude_with_www(
         caller,
         scope,
         requested_path=scope.path,

@@ -79,8 +79,7 @@ def press(tab, name):
 
 
 def prove_site(tab, stage):
-    tab.goto("/bot")
-    tab.get_by_role("link", name="Prove a site and stop it").click()
+    tab.goto("/account/signup/")
     tab.fill("[name=email]", EMAIL)
     press(tab, "Create account")
     mailed_link = re.compile(rf"To: {EMAIL}.*?({stage.portal.url}/\S+)", re.DOTALL)

@@ -8,7 +8,7 @@ from django.utils.decorators import method_decorator
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
 from apps.cases.models import Case
-from apps.core.problems import Conflict, NotFound, Problem, Unauthenticated
+from apps.core.problems import NotFound, Problem, Unauthenticated
 from apps.logchecks import access, actions, corrections, filtering, limits, uploads, wording
 from apps.logchecks.forms import site as site_forms
 from apps.logchecks.forms.corrections import RecheckForm
@@ -190,15 +190,8 @@ class LogCheckDetailView(SiteView):
 
     def _exclude(self, form: site_forms.ExcludeForm) -> HttpResponse:
         """Exclude the chosen line's path, and redirect to the new exclusion or to the one that exists."""
-        try:
-            policy = actions.exclude_path(self.caller, self.check, form.cleaned_data["position"])
-        except Conflict as conflict:
-            if not (duplicate := conflict.members.get("exclusion_uuid")):
-                raise
-            return self.redirect_to(self.site_url("exclusion", duplicate), "This path is already excluded.")
-        return self.redirect_to(
-            self.site_url("exclusion", policy.uuid), f"We are telling {wording.get_crawler_name()} to stop."
-        )
+        policy = actions.exclude_path(self.caller, self.check, form.cleaned_data["position"])
+        return self.redirect_to(self.site_url("exclusion", policy.uuid))
 
     def _delete(self, form: site_forms.DeleteForm) -> HttpResponse:
         actions.delete_check(self.caller, self.check)

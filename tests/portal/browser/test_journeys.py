@@ -43,8 +43,7 @@ def test_from_the_bot_page_to_an_active_exclusion(scripts, chromium, dns, mailbo
         if scripts:
             inspect(tab, f"journey {text}")
 
-    tab.goto("/bot")
-    tab.get_by_role("link", name="Prove a site and stop it").click()
+    tab.goto("/account/signup/")
     tab.fill("[name=email]", "admin@example.org")
     press(tab, "Create account")
     link = link_in(mailbox.wait_for("admin@example.org", "Confirm"))

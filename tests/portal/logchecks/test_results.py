@@ -248,6 +248,7 @@ def test_a_result_leads_with_its_conclusion_and_shows_its_reports(me, owner, fle
 
 
 def test_pages_point_to_the_latest_result_instead_of_advising_a_check(me, owner):
+    world.backdate_claim(owner, days=1)
     paths = ("cases", f"sites/{owner.claim_uuid}/history")
     assert all("check your log" in me.get(path).text for path in paths)
     result = paste(me, line("/a"))
@@ -276,7 +277,7 @@ def test_one_step_excludes_a_path_but_never_the_whole_site(me, fleet):
     done = page.press("Exclude")
     policy = Policy.objects.get()
     assert (policy.path, done.path.endswith(str(policy.uuid))) == ("/shop/cart", True)
-    assert "already excluded" in me.get(page.path).press("Exclude").text
+    assert me.get(page.path).press("Exclude").path == done.path
     assert page.follow("Exclude the site").status == 200
 
 
