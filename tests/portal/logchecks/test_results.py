@@ -275,7 +275,8 @@ def test_one_step_excludes_a_path_but_never_the_whole_site(me, fleet):
     assert page.all("form tbody button") == ["Exclude /shop/cart"]
     assert me.post(page.path, form="ExcludeForm", position=1).status == 409
     done = page.press("Exclude")
-    policy = Policy.objects.get()
+    policy, with_www = Policy.objects.order_by("site")
+    assert (with_www.origin, with_www.path) == ("https://www.example.org", "/shop/cart")
     assert (policy.path, done.path.endswith(str(policy.uuid))) == ("/shop/cart", True)
     assert me.get(page.path).press("Exclude").path == done.path
     assert page.follow("Exclude the site").status == 200
