@@ -46,7 +46,7 @@ class Trickle:
 
 
 def places(data, **options):
-    return [(getattr(entry, "file", None), entry.line) for entry in LogReader(Trickle(data), **options)]
+    return [(entry.file, entry.line) for entry in LogReader(Trickle(data), **options)]
 
 
 def refusal(data, **options):

@@ -16,7 +16,6 @@ from ucap.cli.verify import MAY_BE_MISSING, MEANINGS, NO_PROOF, SUSPECT
 from ucap.client import Finding, check_entries
 from ucap.client.log_check import UNMATCHED
 from ucap.logs import Entry, LogReader
-from ucap.logs.files import get_file
 
 _SHOWN_FIELDS = ("request_uuid", "method", "host", "target", "source_ip", "timestamp", "status")
 _NO_ENTRIES_MESSAGE = (
@@ -151,21 +150,21 @@ def _print_finding(out: Output, finding: Finding) -> None:
     ]
     description = finding.result + (f" ({', '.join(notes)})" if notes else "")
     out.result(
-        {"file": get_file(entry), "line": entry.line} | _get_fields(entry) | verdict,
+        {"file": entry.file, "line": entry.line} | _get_fields(entry) | verdict,
         format_row(f"{_format_place(entry)}: {description}", _format_entry(entry)),
     )
 
 
 def _describe_entry(out: Output, entry: Entry) -> tuple[dict[str, Any], str]:
     """Return an entry as JSON and as text. It names its place if the log is not just one file."""
-    if not get_file(entry):
+    if not entry.file:
         return _get_fields(entry), "" if out.as_json else _format_entry(entry)
     text = "" if out.as_json else format_row(f"{_format_place(entry)}:", _format_entry(entry))
-    return {"file": get_file(entry), "line": entry.line} | _get_fields(entry), text
+    return {"file": entry.file, "line": entry.line} | _get_fields(entry), text
 
 
 def _format_place(entry: Entry) -> str:
-    return f"{get_file(entry)}, line {entry.line}" if get_file(entry) else f"line {entry.line}"
+    return f"{entry.file}, line {entry.line}" if entry.file else f"line {entry.line}"
 
 
 def _get_fields(entry: Entry) -> dict[str, Any]:

@@ -18,20 +18,6 @@ class Readable(Protocol):
     def read(self, size: int, /) -> bytes: ...
 
 
-class _NamedEntry(Entry, frozen=True, kw_only=True):
-    file: str | None = None
-
-
-def _name_entry(entry: Entry, name: str) -> Entry:
-    fields: dict[str, Any] = structs.asdict(entry) | {"file": name}
-    return _NamedEntry(**fields)
-
-
-def get_file(entry: Entry) -> str | None:
-    """Return the name of the file or member that an entry is from, if it has one."""
-    return getattr(entry, "file", None)
-
-
 @dataclass(slots=True)
 class LogFile:
     """What was read of one file, or of one member of an archive."""
@@ -101,7 +87,9 @@ class LogReader:
             for entries in _parse(parser, member.chunks):
                 has_entries = has_entries or bool(entries)
                 self.lines = lines_before + parser.lines
-                yield ([_name_entry(entry, file.name) for entry in entries] if file.name else entries)
+                yield (
+                    [structs.replace(entry, file=file.name) for entry in entries] if file.name else entries
+                )
         except UnpackingError:
             raise
         except LogError as error:

@@ -6,9 +6,7 @@ from collections.abc import Iterator
 import webencodings  # type: ignore[import-untyped]
 
 from ucap.logs.arrays import ArraySplitter
-from ucap.logs.compression import BLOCK_BYTES, Decompressor, SizeLimit
-
-__all__ = ["BLOCK_BYTES", "MAX_LINE_LENGTH", "BlockSplitter"]
+from ucap.logs.compression import Decompressor, SizeLimit
 
 MAX_LINE_LENGTH = 1024 * 1024  # A firewall's line may hold a request's body.
 
