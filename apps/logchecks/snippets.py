@@ -1,6 +1,6 @@
 """The configuration that makes each web server log the request id.
 
-The manual has the same text, and its tests run the servers.
+The manual has the same text for the web servers, and its tests run them.
 """
 
 SNIPPETS = {
@@ -26,5 +26,9 @@ access_log /var/log/nginx/access.log ucap;""",
         Crawler-Request-Id: keep
         Signature-Agent: keep
         User-Agent: keep""",
+    "fastly": (
+        '%h %l %u %t "%r" %>s %b "%{Referer}i" "%{User-Agent}i" '
+        'crawler_request_id="%{Crawler-Request-ID}i" host="%{Host}i"'
+    ),
     "modsecurity": "SecAuditEngine On\nSecAuditLogFormat JSON\nSecAuditLogParts ABFHZ",
 }
