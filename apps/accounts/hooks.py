@@ -4,11 +4,13 @@ A setting names each function, as for Django's own backends. The portal does not
 whatever a function raises reaches the caller, so a check is never skipped.
 """
 
+from django.http import HttpRequest
+
 from apps.accounts.models import User
 from apps.core.audit import Actor
 from apps.core.hooks import load_hook
 
-SETTINGS = ("MAILBOX_RISK_HOOK", "USER_DELETION_HOOK", "EMAIL_CHANGE_HOOK")
+SETTINGS = ("MAILBOX_RISK_HOOK", "USER_DELETION_HOOK", "EMAIL_CHANGE_HOOK", "SIGN_UP_HOOK")
 
 
 def describe_mailbox_risk(user: User) -> str:
@@ -25,6 +27,12 @@ def before_user_deletion(actor: Actor, user: User) -> None:
 def after_email_change(actor: Actor, user: User, former: str) -> None:
     """Update whatever else holds the user's `former` address, in the same transaction."""
     load_hook("EMAIL_CHANGE_HOOK")(actor, user, former)
+
+
+def after_sign_up(request: HttpRequest, next_path: str) -> str:
+    """Go on with what the new user was doing before they had an account. Return the path to send them to."""
+    path: str = load_hook("SIGN_UP_HOOK")(request, next_path)
+    return path
 
 
 def check_settings() -> None:

@@ -24,6 +24,8 @@ IDENTIFIED_AT = "identified_at"
 MAILBOX_PROVED_AT = "mailbox_proved_at"
 SIGNED_ON_AT = "signed_on_at"
 STAFF_LINK_AT = "staff_link_at"
+LINK_SENT_TO = "link_sent_to"
+LINK_ONLY_TO_AN_ACCOUNT = "link_only_to_an_account"
 
 
 def get_signed_in_user(request: HttpRequest) -> User:
@@ -41,6 +43,14 @@ def needs_sign_on(request: HttpRequest) -> bool:
     return not (
         is_recent(request, SIGNED_ON_AT, SIGN_ON_WINDOW) or is_recent(request, STAFF_LINK_AT, STAFF_WINDOW)
     )
+
+
+def record_link_request(request: HttpRequest, email: str, *, sent: bool) -> None:
+    """Record where a password link was asked for, so that the next page can say."""
+    request.session.update({LINK_SENT_TO: email, LINK_ONLY_TO_AN_ACCOUNT: not sent})
+    if not request.user.is_authenticated:
+        # The address may be a bystander's, and is of no use once the link has expired.
+        request.session.set_expiry(settings.PASSWORD_RESET_TIMEOUT)
 
 
 def record_mailbox_proof(request: HttpRequest) -> None:

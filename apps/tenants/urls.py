@@ -5,6 +5,7 @@ from django.urls import path
 from apps.core.http.routes import Routes
 from apps.tenants.api import staff as staff_api
 from apps.tenants.api.site import authorizations, disputes, members, origins, tokens
+from apps.tenants.views import public
 from apps.tenants.views import staff as staff_views
 from apps.tenants.views.site import attempts, organisations, sites
 from apps.tenants.views.site import disputes as dispute_views
@@ -76,6 +77,7 @@ routes = Routes(
         path("tenants/<id:tenant_uuid>/quota", staff_api.TenantQuotaEndpoint.as_view(), name="tenant_quota"),
     ],
     open_pages=[
+        path("stop", public.StopView.as_view(), name="stop"),
         path("portal", organisations.PortalRedirectView.as_view(), name="portal"),
         path("organisations", organisations.OrganisationListView.as_view(), name="organisations"),
         path("organisations/new", organisations.OrganisationCreateView.as_view(), name="organisation_new"),

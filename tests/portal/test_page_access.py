@@ -13,6 +13,7 @@ from tests.portal.visitors import Visitor, member_of, staff_member
 OPEN = {
     "/",
     "/bot",
+    "/stop",
     "/status",
     "/docs",
     "/docs/{topic}",

@@ -44,6 +44,7 @@ AUTH_PASSWORD_VALIDATORS = [
 # The accounts app calls these through apps.accounts.hooks, because it may not import the tenants app.
 MAILBOX_RISK_HOOK = "apps.tenants.mailbox_risk.describe_mailbox_risk"
 USER_DELETION_HOOK = "apps.tenants.actions.organisations.leave_organisations"
+SIGN_UP_HOOK = "apps.tenants.views.public.continue_after_sign_up"
 EMAIL_CHANGE_HOOK = "apps.tenants.actions.organisations.update_contact_address"
 
 ACCOUNT_ADAPTER = "apps.accounts.sign_in.AccountAdapter"

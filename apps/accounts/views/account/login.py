@@ -12,7 +12,7 @@ from django.shortcuts import render
 from django.template.response import TemplateResponse
 from django.urls import reverse
 
-from apps.accounts import sessions
+from apps.accounts import hooks, sessions
 from apps.accounts.actions import passwords, staff
 from apps.accounts.authentication import actor_for
 from apps.accounts.forms import account
@@ -20,9 +20,6 @@ from apps.accounts.sign_in import SecondFactorStage, sign_in
 from apps.core.callers import anonymous_caller
 from apps.core.pages.views import PageView
 from apps.core.problems import RateLimited
-
-SENT_TO = "link_sent_to"
-ONLY_TO_AN_ACCOUNT = "link_only_to_an_account"
 
 
 class AllauthWrapperView(PageView):
@@ -79,10 +76,7 @@ class RequestLinkView(allauth.PasswordResetView):  # type: ignore[misc]
                 context, status=problem.status, headers=problem.headers
             )
             return refusal
-        self.request.session.update({SENT_TO: email, ONLY_TO_AN_ACCOUNT: not sent})
-        if not self.request.user.is_authenticated:
-            # The address may be a bystander's, and is of no use once the link has expired.
-            self.request.session.set_expiry(settings.PASSWORD_RESET_TIMEOUT)
+        sessions.record_link_request(self.request, email, sent=sent)
         return HttpResponseRedirect(self.passthrough_next_url(reverse("account_check_email")), status=303)
 
 
@@ -91,9 +85,12 @@ class LinkSentView(PageView):
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         session = request.session
-        if SENT_TO not in session:
+        if sessions.LINK_SENT_TO not in session:
             return self.redirect_to(reverse("account_reset_password"))
-        return self.render_page(email=session[SENT_TO], only_to_an_account=session.get(ONLY_TO_AN_ACCOUNT))
+        return self.render_page(
+            email=session[sessions.LINK_SENT_TO],
+            only_to_an_account=session.get(sessions.LINK_ONLY_TO_AN_ACCOUNT),
+        )
 
 
 class ChoosePasswordView(allauth.PasswordResetFromKeyView):  # type: ignore[misc]
@@ -105,11 +102,13 @@ class ChoosePasswordView(allauth.PasswordResetFromKeyView):  # type: ignore[misc
         return account.ChoosePasswordForm(data, user=user, request=self.request) if user else None
 
     def form_valid(self, form: account.ChoosePasswordForm) -> HttpResponse:
-        user = form.user
+        user, is_new = form.user, form.user.provisional
         passwords.set_password(actor_for(user, self.request), user, form.cleaned_data["password"])
         response = sign_in(
             self.request, user, self.get_next_url(), method="email", second_factor="code" in form.fields
         )
+        if is_new:
+            response["Location"] = hooks.after_sign_up(self.request, response["Location"])
         messages.success(self.request, "Your password is set, and you are signed in.")
         return response
 

@@ -35,16 +35,26 @@ def clean_provable_address(text: str) -> sites.SiteAddress:
     return address._replace(target=target)
 
 
-class NewSiteForm(Form):
-    may_repeat = True
-
-    origin = forms.CharField(
+def make_address_field() -> forms.CharField:
+    return forms.CharField(
         label="Your site's address",
         help_text="Like example.org. You can paste the link to any of its pages.",
         max_length=MAX_PASTED_LENGTH,
         error_messages={"required": "Enter the site's address."},
         widget=forms.TextInput({"inputmode": "url", "autocapitalize": "none", "spellcheck": "false"}),
     )
+
+
+def get_whole_domain(host: str) -> str:
+    """Return the key of a host's whole domain. Nobody who names www.example.org means to omit example.org."""
+    bare = host.removeprefix("www.")
+    return sites.domain_key(host if sites.is_public_suffix(bare) else bare)
+
+
+class NewSiteForm(Form):
+    may_repeat = True
+
+    origin = make_address_field()
     scope = forms.ChoiceField(
         label="How much of it?",
         choices=[("domain", "The whole domain"), ("origin", "Only this address")],
@@ -61,10 +71,7 @@ class NewSiteForm(Form):
         address = self.cleaned_data["origin"]
         if self.cleaned_data["scope"] == "origin" and not address.is_whole_domain:
             return sites.origin_key(address.target.origin)
-        host = address.target.host
-        # Nobody who asks for the whole of www.example.org means to leave example.org out.
-        bare = host.removeprefix("www.")
-        return sites.domain_key(host if sites.is_public_suffix(bare) else bare)
+        return get_whole_domain(address.target.host)
 
 
 class CheckForm(Form):
