@@ -74,8 +74,10 @@ def redact_policies(uuid: UUID, requests: Collection[RequestDetails]) -> None:
     """Hide the path of each exclusion or block that was made from the request, or is for its very path."""
     concerned = Q(pk__in=[])
     for request in requests:
-        made_from_it = Q(site__in=sites.covering_keys(request.site), related_request_uuid=uuid)
-        concerned |= made_from_it | Q(site=request.site, path=request.path) if request.path else made_from_it
+        # The pages exclude a path both with and without www.
+        names = list(filter(None, [request.site, sites.find_www_variant(request.site)]))
+        made_from_it = Q(site__in=[*names, *sites.covering_keys(request.site)], related_request_uuid=uuid)
+        concerned |= made_from_it | Q(site__in=names, path=request.path) if request.path else made_from_it
     if not Policy.objects.filter(concerned).exists():
         return
     # Every other writer of a policy holds this, and saves all its fields.

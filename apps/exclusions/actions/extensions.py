@@ -65,14 +65,15 @@ def extend_policy(
     if ends_later(policy.expires_at, duration.expires_at):
         raise Invalid({"/duration": "That would end sooner than it does now. To end it early, revoke it."})
 
+    is_author = policy.author_id == caller.tenant_id
     fields: dict[str, Any] = {
         "requested_path": scope.path or ("/" if scope.type is ScopeType.PATH_PREFIX else ""),
         "crawler_class": crawler_class,
         "duration": duration.text,
         "expires_at": duration.expires_at,
         # A former owner's note must not become this owner's.
-        "reason": policy.reason if policy.author_id == caller.tenant_id else "",
-        "related_request_uuid": None,
+        "reason": policy.reason if is_author else "",
+        "related_request_uuid": policy.related_request_uuid if is_author else None,
     }
     if with_www:
         return exclude_with_www(caller, scope, **fields)

@@ -59,6 +59,8 @@ class ExclusionForm(ScopeForm):
         self._site_keys = site_keys
         singly = [(crawler_class, f"Only {name}") for crawler_class, name in crawler_names.items()]
         self.set_choices("crawler_class", [(ALL_CLASSES, "All that I can stop"), *singly])
+        self.fields["site"].required = not self._find_link("path")
+        self.fields["site"].error_messages["required"] = "Enter the site's address"
         self.fields["site"].widget.attrs["list"] = "own-sites"
 
     def resolve_www_domain(self, site: Target) -> Target:

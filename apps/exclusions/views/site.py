@@ -124,6 +124,8 @@ class ExclusionCreateView(SiteView, FormPageView):
         if policy.created_at < asked_at:
             change = "It now lasts longer." if policy.updated_at > asked_at else "Its end has not changed."
             messages.info(self.request, f"This was already excluded. {change}")
+        if data["site"].path and not data["path"]:
+            messages.info(self.request, "It covers the whole site, and not only the page in your link.")
         if form.drops_query:
             messages.info(self.request, "It covers that path whatever follows the “?” in your link.")
         return self.redirect_to(self.site_url("exclusion", policy.uuid))

@@ -75,7 +75,7 @@ def test_every_page_with_something_on_it(chromium, clock, mailbox, stranger, dns
     Fleet(stranger.http, fleet_token).instance()
     people.issue_staff_token(SYSTEM, staff.user)
     asked_for_code = owner.get("/account/email")
-    inspector.visit(owner, [asked_for_code])
+    inspector.visit(owner, [asked_for_code, owner.get("/account/mailbox/domain"), owner.get("/stop")])
     change = accounts.prove_mailbox(asked_for_code, mailbox, owner.user.email)
     owner.session_key = owner.http.cookies[settings.SESSION_COOKIE_NAME]
     change.press("Send", email="new@garden.example", current_password=welcome.password)

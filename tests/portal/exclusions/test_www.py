@@ -80,3 +80,10 @@ def test_a_link_with_only_a_query_does_not_exclude_the_site(domain):
     form = member_of(domain).get("exclusions/new")
     assert form.press("Add the exclusion", scope="path_prefix", path="https://example.com/?p=1").errors
     assert live_scopes() == []
+
+
+def test_a_redacted_path_is_hidden_on_both_names(domain, fleet, staff):
+    request = fleet.crawl("https://example.com/people/ada")
+    member_of(domain).get("exclusions/new?url=example.com/people/ada").press("Add the exclusion")
+    assert staff.post("/redactions", {"request_uuid": request}).is_success
+    assert [each["scope"]["path"] for each in domain.list_all("/exclusions")] == ["/REDACTED"] * 2
