@@ -42,6 +42,8 @@ def test_each_change_is_in_the_history_and_mailed(staff, owner, case, mailbox):
     assert (shown["created_at"], shown["updated_at"]) == (history[0]["created_at"], history[-1]["created_at"])
     mail = mailbox.wait_for(owner.email, "is now resolved")
     assert answer in mail.get_content().replace("\r\n", "\n")
+    assert f"{shown['report_uuid']} is now resolved" in mail.get_content()
+    assert shown["report_uuid"] not in mail["Subject"]
     assert "Bcc" not in mail
     assert len(mailbox.to(owner.email, "Your report about example.org")) == 3
     assert len(mailbox.to("lead@bots.example.net")) == 2
