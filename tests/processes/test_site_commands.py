@@ -66,8 +66,8 @@ def enroll(stage, site, operator=None):
     run(f"{command} --wait 60")
 
 
-def log_line(request_id, target, address="192.0.2.40"):
-    now = datetime.now(UTC).strftime("%d/%b/%Y:%H:%M:%S %z")
+def log_line(request_id, target, address="192.0.2.40", at=None):
+    now = (at or datetime.now(UTC)).strftime("%d/%b/%Y:%H:%M:%S %z")
     return f'{address} - - [{now}] "GET {target} HTTP/1.1" 200 1 "-" "Bot" "{request_id}"\n'
 
 
@@ -133,6 +133,27 @@ def test_a_log_with_true_changed_and_forged_lines(stage, fleet):
         while data := screen.read(4096):
             shown += data
     assert b"100%" in shown
+
+
+def test_a_log_from_before_the_proof(stage, fleet):
+    at = datetime.now(UTC)
+    a, b, _ = (
+        fleet.crawl(f"https://early.example/{name}?key=1", at, source_ip="192.0.2.40") for name in "abc"
+    )
+    www = fleet.crawl("https://www.early.example/a", source_ip="192.0.2.40")
+    lines = [
+        log_line(a, "/a?key=1"),
+        log_line(b, "/forged"),
+        log_line("-", "/c?key=1", at=at),
+        log_line("-", "/c?key=1", address="203.0.113.9", at=at),
+        log_line(www, "/a").replace("\n", " host=www.early.example\n"),
+    ]
+    Path("access.log").write_text("".join(lines))
+    enroll(stage, "early.example")
+    *findings, _ = ask("logs check access.log --user-agent bot", exits=1)
+    assert [(found["result"], found["mismatches"], found["matched_uuid"]) for found in findings] == [
+        (result, [], None) for result in ("verified", "mismatch", "matched", "unmatched", "not_checked")
+    ]
 
 
 def test_lines_without_an_id_are_matched_with_the_listed_records(stage, fleet, monkeypatch):

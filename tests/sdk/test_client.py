@@ -153,9 +153,9 @@ def test_batches_are_bounded_by_count_and_by_size(operator, connect):
     assert [len(json.loads(call.body)["requests"]) for call in operator.calls] == [1000, 90, 11]
 
 
-def check(clients, *lines, **options):
+def check(clients, *lines, names=(), **options):
     text = "\n".join(json.dumps({"method": "GET", "request_uri": "/private", **line}) for line in lines)
-    return list(check_entries(LogReader(io.BytesIO(text.encode())), clients, **options))
+    return list(check_entries(LogReader(io.BytesIO(text.encode()), user_agents=names), clients, **options))
 
 
 @pytest.mark.requirement("DIS-2", "SIG-7")
@@ -200,6 +200,32 @@ def test_what_a_log_cannot_say_is_not_compared(operator, connect, line, differs,
     )
     (finding,) = check([connect(operator)], {"crawler_request_id": ID, **line})
     assert (finding.result, set(finding.not_compared)) == (result, not_compared | {"timestamp"})
+
+
+def test_a_log_is_checked_with_only_the_drafts_calls(operator, connect):
+    at = "2026-10-09T15:00:00Z"
+    record = RECORD | {"method": "GET", "url": "https://example.org/private?q=REDACTED", "timestamp": at}
+
+    def respond(request):
+        is_lookup = (request.method, request.target) == ("GET", f"/ucap/v1/requests/{ID}")
+        return (200, {}, record) if is_lookup else (404, {}, {})
+
+    operator.replies = [respond] * 20
+    findings = check(
+        [connect(operator)],
+        {"crawler_request_id": ID, "request_uri": "/private?q=1", "time": at},
+        {"crawler_request_id": ID, "request_uri": "/copied", "time": at},
+        {"crawler_request_id": str(uuid4()), "host": "example.org"},
+        {"user_agent": "ExampleBot", "time": at},
+        names=["ExampleBot"],
+    )
+    assert [(found.result, found.mismatches) for found in findings] == [
+        ("verified", []),
+        ("mismatch", ["url"]),
+        ("not_found", []),
+        ("unmatched", []),
+    ]
+    assert "url" in findings[0].not_compared
 
 
 def test_a_saved_token_goes_only_to_the_place_that_issued_it(tmp_path, monkeypatch):

@@ -1,14 +1,16 @@
 """Checks a log's entries with the operators, revealing as little of the log as possible."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache, partial
 from itertools import islice
+from urllib.parse import urlsplit
 
 from msgspec import Struct, structs
 
 from ucap.client.api import MAX_BATCH, NO_SUCH_CALL, Client
 from ucap.client.errors import APIError
-from ucap.client.models import Observed, Record, Verdict
+from ucap.client.models import Claim, Observed, Record, Verdict
 from ucap.logs import Entry, comparison
 from ucap.logs.comparison import Details, Recorded
 from ucap.logs.pairing import CandidatePool, TimeWindow, group_by_time
@@ -51,6 +53,7 @@ def check_entries(
     seen, used = RecentKeys(), RecentKeys()
     operators = {client.service.signs_as for client in clients}
     sole_operator = operators if len(operators) == 1 else ()
+    list_claims = cache(partial(_list_claims, clients))
     remaining = (structs.replace(entry, proxied=True) for entry in entries) if behind_proxy else iter(entries)
     while batch := list(islice(remaining, MAX_BATCH)):
         findings = [
@@ -78,7 +81,39 @@ def check_entries(
                 if client.service.signs_as in (finding.entry.agents or sole_operator)
             ]
             _match_withheld_records(client, named, used)
+        for finding in findings:
+            if finding.result in ("not_found", UNMATCHED):
+                _mark_if_unchecked(finding, list_claims)
         yield from findings
+
+
+def _list_claims(clients: Sequence[Client]) -> list[Claim]:
+    """Return the sites that the tokens cover, or none if a service cannot say."""
+    with _allow_unsupported():
+        return [claim for client in clients for claim in client.claims()]
+    return []
+
+
+def _mark_if_unchecked(finding: Finding, list_claims: Callable[[], list[Claim]]) -> None:
+    """Change an unknown line's result to `not_checked` if no operator could have shown its record."""
+    host = None if comparison.may_have_internal_host(finding.entry) else finding.entry.host
+    if host and (claims := list_claims()) and not any(_covers(claim, host) for claim in claims):
+        finding.reason = "not_yours"
+    if finding.reason:
+        finding.result = NOT_CHECKED
+
+
+def _get_reason(finding: Finding, verdict: Verdict) -> str | None:
+    """Return the reason to keep. That one token does not cover the site says nothing of the others."""
+    if verdict.result != "not_found":
+        return verdict.reason
+    return finding.reason or (None if verdict.reason == "not_yours" else verdict.reason)
+
+
+def _covers(claim: Claim, host: str) -> bool:
+    own = urlsplit(claim.origin).hostname
+    is_within = host == own or (claim.scope == "domain" and host.endswith(f".{own}"))
+    return is_within and claim.health != "suspended"
 
 
 def _verify_by_id(client: Client, findings: list[Finding]) -> None:
@@ -103,7 +138,7 @@ def _verify_by_id(client: Client, findings: list[Finding]) -> None:
 
 
 def _apply_verdict(finding: Finding, sent: Details, verdict: Verdict, client: Client) -> None:
-    finding.result, finding.reason = verdict.result, verdict.reason
+    finding.result, finding.reason = verdict.result, _get_reason(finding, verdict)
     finding.records_may_be_missing |= verdict.records_may_be_missing
     if verdict.result != "not_found":
         finding.operator, finding.records_may_be_missing = client.service.signs_as, False
@@ -151,7 +186,7 @@ def _match_withheld_records(client: Client, findings: list[Finding], used: Recen
     asked = [(finding, seen) for finding in findings if (seen := _describe_without_id(finding.entry))]
     with _allow_unsupported():
         for (finding, _), verdict in zip(asked, client.verify(seen for _, seen in asked), strict=True):
-            finding.reason = verdict.reason
+            finding.reason = _get_reason(finding, verdict)
             finding.records_may_be_missing |= verdict.records_may_be_missing
             uuid = verdict.record.request_uuid if verdict.record else None
             if verdict.result == NOT_CHECKED or (verdict.result == MATCHED and (not uuid or used.add(uuid))):
@@ -178,5 +213,5 @@ def _allow_unsupported() -> Iterator[None]:
     try:
         yield
     except APIError as error:
-        if error.status not in (400, *NO_SUCH_CALL):
+        if error.status not in (400, 403, *NO_SUCH_CALL):
             raise

@@ -183,6 +183,18 @@ def test_a_reported_line_shows_its_withheld_record_to_staff_only(buyer, fleet):
     assert (str(pair.request_uuid), copy.withheld_from_reporter, pair.compared) == (uuid, True, True)
 
 
+def test_odd_lines_without_an_id_get_an_answer(buyer):
+    usual = {"url": URL, "timestamp": world.ago(days=7).isoformat()}
+    odd = [
+        {"timestamp": at} for at in ("0001-01-01T00:00:00Z", "9999-12-31T23:59:59Z", "2999-12-31T23:59:59Z")
+    ]
+    odd += [{"url": url} for url in ("http://[::1]:81/", "https://example.org/%00", "https://a/" + "é" * 900)]
+    odd += [{"url": "//", "any_origin": True}, {"url": "/" + "x" * 16_380, "any_origin": True}]
+    for line in (usual | each for each in odd):
+        assert buyer.post("/requests/verify", {"requests": [line]}).status_code in (200, 400)
+    buyer.report(origin=buyer.origin, since=usual["timestamp"], evidence=[usual | each for each in odd])
+
+
 @pytest.mark.parametrize("together", [True, False])
 def test_an_origin_has_one_budget_of_misses_a_day(buyer, fleet, monkeypatch, together):
     monkeypatch.setattr(misses, "MAX_MISSES_A_DAY", 4)

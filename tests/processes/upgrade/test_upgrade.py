@@ -57,6 +57,18 @@ from ucap_portal.demo import portal, story
 portal._COMMAND[:] = sys.argv[1:]
 sys.exit(story.run(stay_open=False))
 """
+CHECK_FORGERY = """
+import sys
+from datetime import UTC, datetime
+from ucap.client import Client, Discovery, check_entries
+from ucap.fetch import Fetcher
+from ucap.logs import Entry
+portal_url, token, uuid = sys.argv[1:]
+client = Client(Discovery(Fetcher(local=True)).discover(portal_url), token)
+for target in ("/forged", "/page"):
+    entry = Entry(line=1, request_uuid=uuid, target=target, timestamp=datetime.now(UTC))
+    print(*(finding.result for finding in check_entries([entry], [client])))
+"""
 API_LISTS = ("/origins", "/tokens", "/requests", "/abuse-reports", "/exclusions", "/webhooks")
 VOLATILE = {"last_used_at", "last_used_from"}
 
@@ -169,6 +181,12 @@ def test_stored_data_opens_whole(release, tmp_path, monkeypatch, database):
             line = {"request_uuid": record, "url": "/page?key=s3cret"}
             checked = child.check(line, line | {"url": "/page?key=other"})
             assert [each["result"] for each in checked] == ["verified", "mismatch"]
+
+            # The released client must not take a mismatch that names no field for a match.
+            early = fleet.crawl("https://early.example/page")
+            token = enroll(Client(http), dns, "https://early.example").token
+            said = run_checked(python, "-c", CHECK_FORGERY, portal.url, token, early, cwd=tmp_path)
+            assert said.split() == ["withheld", "verified"]
 
             with Crawler(portal.url, fleet.token, spool_dir=tmp_path / "spool") as crawler:
                 assert not crawler.allows(f"{site.origin}/private")
