@@ -14,7 +14,7 @@ from ucap.cli.output import Exit, Output, format_row
 from ucap.cli.session import Session, offline_command, online_command
 from ucap.cli.verify import MAY_BE_MISSING, MEANINGS, NO_PROOF, SUSPECT
 from ucap.client import Finding, check_entries
-from ucap.client.log_check import UNMATCHED
+from ucap.client.log_check import NOT_CHECKED, UNMATCHED
 from ucap.logs import Entry, LogReader
 
 _SHOWN_FIELDS = ("request_uuid", "method", "host", "target", "source_ip", "timestamp", "status")
@@ -98,8 +98,9 @@ def check(
 ) -> Exit:
     """Ask the operators that you have enrolled with about each crawler request in FILE.
 
-    An operator gets only the lines that name it or whose id it knows, and of those only the method, target,
-    address and time. Prints the lines that need a look, or with --json all of them, and then a summary.
+    An operator gets only the lines that name it or whose id it knows and, if it is the only one asked, those
+    without an id. Of these it gets only the method, target, address and time. Prints the lines that need a
+    look, or with --json all of them, and then a summary.
     Exits 1 if a request is unknown to the operator or differs from its record.
     """
     size = _measure_files(paths)
@@ -119,7 +120,7 @@ def check(
             results[finding.result] += 1
             repeated += finding.repeated
             only_address += finding.mismatches == ["source_ip"]
-            if out.as_json or finding.result in (*SUSPECT, UNMATCHED) or finding.repeated:
+            if out.as_json or finding.result in (*SUSPECT, UNMATCHED, NOT_CHECKED) or finding.repeated:
                 if shows_bar:
                     click.echo("\r\x1b[K", nl=False, err=True)
                 _print_finding(out, finding)
@@ -145,6 +146,7 @@ def _print_finding(out: Output, finding: Finding) -> None:
     del verdict["entry"]
     notes = [
         *finding.mismatches,
+        *filter(None, [finding.reason]),
         *["repeated id"] * finding.repeated,
         *[MAY_BE_MISSING] * finding.records_may_be_missing,
     ]

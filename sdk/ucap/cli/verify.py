@@ -18,7 +18,7 @@ MEANINGS = {
     "not_found": "the operator has no such request to a site of yours",
     "matched": "has no id, but the operator sent a request with this time, path and address: a weaker match",
     "unmatched": "has no id, and is like no request that the operator sent to your sites",
-    "not_checked": "could be the operator's: another site or time, or too many misses today (see --json)",
+    "not_checked": "could be the operator's: another site or time, or too many misses today",
     "invalid_id": "has an id that no crawler sends, so it is an impostor's",
     "other_operator": "names an operator that was not asked",
 }
