@@ -19,10 +19,12 @@ function summaryOf(message) {
 
 uploadForm?.addEventListener("submit", (event) => {
   const input = uploadForm.elements.file;
-  const [file] = input.files;
-  if (!file) return;
+  const files = [...input.files];
+  if (!files.length) return;
   event.preventDefault();
-  if (file.size > Number(input.dataset.mostBytes)) return showUploadError(summaryOf(input.dataset.tooLarge));
+  const bytes = files.reduce((sum, file) => sum + file.size, 0);
+  if (files.length > Number(input.dataset.mostFiles)) return showUploadError(summaryOf(input.dataset.tooMany));
+  if (bytes > Number(input.dataset.mostBytes)) return showUploadError(summaryOf(input.dataset.tooLarge));
 
   const region = uploadForm.querySelector("[data-upload-progress]");
   const [label, bar] = region.children;

@@ -12,6 +12,7 @@ from apps.core.templatetags.portal import http_status, words
 # For the names that the portal and the `ucap` command write. An API client may use any others.
 _LABELS = {
     "lines_of_this_kind_in_the_log": "Lines like these in the log",
+    "log_file": "File",
     "log_line": "Line",
     "request_uuid": "Request id",
     "source_ip": "IP address",

@@ -32,7 +32,8 @@ def start_check(caller: SiteCaller, line_filter: CrawlerLineFilter, *, file_name
     """
     caller.require_permission(Permission.READ_REQUESTS)
     limits.CHECKS.consume(caller)
-    now, parser = timezone.now(), line_filter.parser
+    now, reader = timezone.now(), line_filter.reader
+    unread_files = [(file.name, file.problem) for file in reader.files if file.problem]
     oldest = access.visible_checks(caller).values_list("pk", flat=True)[limits.MAX_CHECKS_KEPT - 1 :]
     LogCheck.objects.filter(pk__in=list(oldest)).update(expires_at=now)
     check = LogCheck.objects.create(
@@ -43,14 +44,17 @@ def start_check(caller: SiteCaller, line_filter: CrawlerLineFilter, *, file_name
         state=LogCheck.State.CHECKING if line_filter.kept else LogCheck.State.DONE,
         file_name=file_name,
         site=site,
-        lines_read=line_filter.stopped_before - 1 if line_filter.stopped_before else parser.lines,
+        lines_read=line_filter.lines_read,
         kept=line_filter.kept,
         is_cut_short=bool(line_filter.stopped_before),
+        last_place=line_filter.describe_last_place(),
+        unread_files=len(unread_files),
+        unread_file_notes=unread_files[: limits.MAX_UNREAD_FILES_NAMED],
         of_other_operators=line_filter.of_other_operators,
-        unreadable=parser.skipped,
-        unreadable_lines=parser.notes,
-        untimed=parser.times.untimed,
-        untimed_example=str(parser.times.example or ""),
+        unreadable=reader.skipped,
+        unreadable_lines=line_filter.list_unreadable_lines(),
+        untimed=reader.times.untimed,
+        untimed_example=reader.untimed_example,
     )
     Batch.objects.bulk_create(
         Batch(log_check=check, number=number, content=content)

@@ -100,6 +100,7 @@ class BatchClassifier:
         return Line(
             log_check_id=self._check.uuid,
             position=logged.position,
+            file="" if entry.file == self._check.file_name else entry.file or "",
             number=entry.line,
             request_uuid=record.request_uuid if record else own_uuid,
             method=entry.method or "",

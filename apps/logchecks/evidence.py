@@ -34,6 +34,7 @@ def _build_item(row: Row) -> dict[str, Any]:
     """Describe one line. Its target and address are included only if no record has the same values."""
     line = row.line
     item = {
+        "log_file": line.file,
         "log_line": line.number,
         "result": _RESULTS[line.result],
         "request_uuid": line.request_uuid and str(line.request_uuid),

@@ -2,7 +2,10 @@
 
 import time
 import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from datetime import tzinfo
+from functools import partial
 
 import msgspec
 from django.conf import settings
@@ -11,7 +14,8 @@ from msgspec import structs
 from apps.crawlers.models import CrawlerClass
 from apps.logchecks import limits
 from apps.logchecks.models import Note
-from ucap.logs import Entry, LogError, LogParser
+from ucap.logs import Entry, LogError, LogReader
+from ucap.logs.compression import UnpackingError
 
 _TOO_SLOW = "This log takes too long to read. Split it, or check it with the ucap command."
 
@@ -35,7 +39,7 @@ def list_crawler_names() -> list[str]:
 
 
 class CrawlerLineFilter:
-    """Parses a log in chunks and collects the crawler's lines in batches.
+    """Parses a log's files and collects the crawler's lines in batches.
 
     The lines stay in memory, so that a slow upload never holds a database transaction open.
     """
@@ -48,7 +52,8 @@ class CrawlerLineFilter:
         day_first: bool | None = None,
         behind_proxy: bool = False,
     ) -> None:
-        self.parser = LogParser(
+        self._make_reader = partial(
+            LogReader,
             id_field=id_field or None,
             user_agents=list_crawler_names(),
             zone=zone,
@@ -56,6 +61,7 @@ class CrawlerLineFilter:
             max_length=limits.MAX_UNPACKED_LENGTH,
             spare_visitors=True,
         )
+        self.reader = LogReader(())
         self.kept = self.of_other_operators = 0
         self.stopped_before: int | None = None
         """The number of the first crawler line that was past the limits, if any was."""
@@ -65,23 +71,44 @@ class CrawlerLineFilter:
         self._ids: set[str] = set()
         # Lines with an id are checked first, so that no weaker match takes one of their records.
         self._batches_with_id, self._batches_without_id = _BatchBuilder(), _BatchBuilder()
-        self._cpu_deadline = time.thread_time() + limits.MAX_CPU_SECONDS
+        self._cpu_deadline = 0.0
 
-    def feed(self, data: bytes) -> None:
-        """Parse the next chunk, where empty bytes mean the end.
-
-        Input after an error or a limit is ignored.
-        """
-        if self.error or self.stopped_before:
+    def read(self, files: Iterable[tuple[str, Iterator[bytes]]]) -> None:
+        """Parse each `(name, chunks)` in turn, up to the first error or limit. Call it once."""
+        if self.error:
             return
+        self._cpu_deadline = time.thread_time() + limits.MAX_CPU_SECONDS
+        streams = ((name, _ChunkStream(chunks, self._check_cpu_deadline)) for name, chunks in files)
+        self.reader = self._make_reader(streams)
         try:
-            self._check_cpu_deadline()
-            for entries in self.parser.feed(data):
-                if not all(map(self._keep, entries)):
-                    return
-                self._check_cpu_deadline()
+            with closing(self.reader.blocks()) as blocks:
+                for entries in blocks:
+                    if not all(map(self._keep, entries)):
+                        return
+                    self._check_cpu_deadline()
         except LogError as error:
             self.error = str(error).replace(" (--id-field)", "")
+
+    @property
+    def lines_read(self) -> int:
+        if not self.stopped_before:
+            return self.reader.lines
+        return self.reader.lines - self.reader.files[-1].lines + self.stopped_before - 1
+
+    def describe_last_place(self) -> str:
+        """Return where reading stopped, if it stopped early and a line's number does not say where."""
+        if not self.stopped_before or len(self.reader.files) == 1:
+            return ""
+        return f"line {self.stopped_before - 1:,} of {self.reader.files[-1].name}"
+
+    def list_unreadable_lines(self) -> list[tuple[int, str]]:
+        """Return the first unreadable lines, as numbers and reasons. A reason names one of several files."""
+        files = self.reader.files
+        return [
+            (number, f"{reason} (in {file.name})" if len(files) > 1 else reason)
+            for file in files
+            for number, reason in file.notes
+        ]
 
     def get_batches(self) -> list[bytes]:
         """Return the kept lines as values for `Batch.content`."""
@@ -89,15 +116,15 @@ class CrawlerLineFilter:
 
     def _check_cpu_deadline(self) -> None:
         if time.thread_time() > self._cpu_deadline:
-            raise LogError(_TOO_SLOW)
+            raise UnpackingError(_TOO_SLOW)
 
     def _keep(self, entry: Entry) -> bool:
         """Keep a line unless it is another operator's. Return False once a limit is reached."""
-        is_named = self.parser.matcher.is_crawler_agent(entry.user_agent)
+        is_named = self.reader.parser.matcher.is_crawler_agent(entry.user_agent)
         if entry.agents and settings.UCAP_OPERATOR_URL not in entry.agents and not is_named:
             self.of_other_operators += 1
             return True
-        self._length += len(entry.target or "")
+        self._length += len(entry.target or "") + len(entry.file or "")
         if self.kept >= limits.MAX_KEPT_LINES or self._length > limits.MAX_KEPT_LENGTH:
             self.stopped_before = entry.line
             return False
@@ -114,6 +141,17 @@ class CrawlerLineFilter:
         )
         self.kept += 1
         return True
+
+
+class _ChunkStream:
+    """Presents chunks as a stream. It calls `before_read`, since unpacking may read long without a result."""
+
+    def __init__(self, chunks: Iterator[bytes], before_read: Callable[[], None]) -> None:
+        self._chunks, self._before_read = chunks, before_read
+
+    def read(self, size: int) -> bytes:
+        self._before_read()
+        return next(self._chunks, b"")
 
 
 class _BatchBuilder:

@@ -93,6 +93,11 @@ class LogCheck(models.Model):
     lines_read = models.BigIntegerField()
     kept = models.IntegerField()
     is_cut_short = models.BooleanField()
+    # Where it was cut short, if the log has several files.
+    last_place = models.TextField(blank=True)
+    unread_files = models.IntegerField(default=0)
+    # The first few of them, each as its name and the reason.
+    unread_file_notes = models.JSONField(default=list)
     of_other_operators = models.IntegerField()
     unreadable = models.IntegerField()
     # Line numbers and reasons only. A line's text may be about any visitor, so it is not stored.
@@ -170,6 +175,8 @@ class Line(models.Model):
 
     log_check = models.ForeignKey(LogCheck, models.CASCADE, related_name="lines", db_index=False)
     position = models.IntegerField()
+    # The file or archive member that `number` counts in. Empty if the log is just one file.
+    file = models.TextField(blank=True)
     number = models.BigIntegerField()
     # As logged or, for a line that was matched without one, the record's unless that is withheld.
     request_uuid = models.UUIDField(null=True)

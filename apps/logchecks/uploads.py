@@ -4,12 +4,15 @@ import hashlib
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from queue import Queue
 from typing import Any
 from uuid import UUID
 
+from django.core.exceptions import TooManyFilesSent
 from django.core.files.uploadedfile import UploadedFile
-from django.core.files.uploadhandler import FileUploadHandler, SkipFile
+from django.core.files.uploadhandler import FileUploadHandler
 from django.http import HttpRequest, QueryDict
 from django.http.multipartparser import MultiPartParser
 
@@ -18,17 +21,19 @@ from apps.logchecks import limits
 from apps.logchecks.filtering import CrawlerLineFilter
 
 TOO_LARGE = (
-    f"The file is larger than {limits.MAX_FILE_BYTES // limits.MB} MB. "
-    "Compress it with gzip, or check it with the ucap command."
+    f"The log is larger than {limits.MAX_FILE_BYTES // limits.MB} MB. "
+    "Compress it, or check it with the ucap command."
 )
+TOO_MANY = f"Choose at most {limits.MAX_UPLOADED_FILES} files, or put them in one zip file."
 _MAX_OTHER_FIELDS_BYTES = 3 * limits.MB
+_MAX_WAITING_CHUNKS = 16
 
 _uploading_tenants: list[UUID] = []
 _lock = threading.Lock()
 
 
 class FilteredUpload(UploadedFile):  # type: ignore[type-arg]
-    """What a form receives instead of a file: the filter that read it, and the digest of its content."""
+    """What a form receives instead of files: the filter that read them, and the digest of their content."""
 
     def __init__(self, name: str | None, size: int, line_filter: CrawlerLineFilter, digest: str) -> None:
         super().__init__(name=name, size=size)
@@ -38,15 +43,65 @@ class FilteredUpload(UploadedFile):  # type: ignore[type-arg]
         """Do nothing, since there is no file to close."""
 
 
+class _FilterThread:
+    """Runs a line filter beside the request: Django pushes an upload's chunks, but unpacking pulls them."""
+
+    def __init__(self, line_filter: CrawlerLineFilter) -> None:
+        self.line_filter = line_filter
+        # For each file its name, its chunks and `b""`. None ends the upload.
+        self._queue: Queue[Any] = Queue(_MAX_WAITING_CHUNKS)
+        self._is_in_file = False
+        self._executor = ThreadPoolExecutor(1, "log-upload")
+        self._result = self._executor.submit(self._run)
+
+    def start_file(self, name: str) -> None:
+        self._end_file()
+        self._queue.put(name)
+        self._is_in_file = True
+
+    def write(self, chunk: bytes) -> None:
+        if chunk:
+            self._queue.put(chunk)
+
+    def finish(self) -> None:
+        """Wait until the filter has read everything, and raise whatever it raised."""
+        self._end_file()
+        self._queue.put(None)
+        self._executor.shutdown()
+        self._result.result()
+
+    def _end_file(self) -> None:
+        if self._is_in_file:
+            self._queue.put(b"")
+
+    def _run(self) -> None:
+        files = self._receive_files()
+        try:
+            self.line_filter.read(files)
+        finally:
+            # The request would wait for ever on a full queue.
+            for _ in files:
+                pass
+
+    def _receive_files(self) -> Iterator[tuple[str, Iterator[bytes]]]:
+        for name in iter(self._queue.get, None):
+            chunks = iter(self._queue.get, b"")
+            yield name, chunks
+            for _ in chunks:
+                pass
+
+
 class FilteringUploadHandler(FileUploadHandler):
-    """Feeds the first uploaded file to a line filter, within the limits of size and time."""
+    """Feeds the uploaded files to one line filter, within the limits of size and time."""
 
     def __init__(self, request: HttpRequest, make_filter: Callable[[QueryDict], CrawlerLineFilter]) -> None:
-        """`make_filter` is called with the form fields that came before the file."""
+        """`make_filter` is called with the form fields that came before the first file."""
         super().__init__(request)
         self._make_filter = make_filter
         self._parser: MultiPartParser | None = None
-        self._line_filter: CrawlerLineFilter | None = None
+        self._thread: _FilterThread | None = None
+        self._names: list[str] = []
+        self._size = 0
         self._hash = hashlib.sha256()
         self._deadline = time.monotonic() + limits.MAX_UPLOAD_SECONDS
 
@@ -57,30 +112,40 @@ class FilteringUploadHandler(FileUploadHandler):
             return None
         # Django does not give a handler the other fields, so this one runs the parser that collects them.
         self._parser = MultiPartParser(meta, input_data, [self], "utf-8")
-        return self._parser.parse()
+        try:
+            return self._parser.parse()
+        except TooManyFilesSent:
+            raise TooLarge(TOO_MANY) from None
+        finally:
+            if self._thread:
+                self._thread.finish()
 
-    def new_file(self, *arguments: Any, **options: Any) -> None:
-        if self._line_filter:
-            raise SkipFile
-        super().new_file(*arguments, **options)
-        # Django has no public way to read the fields so far. If this one goes, every upload fails.
-        fields = self._parser._post  # type: ignore[union-attr]
-        self._line_filter = self._make_filter(fields)
+    def new_file(self, field_name: str, file_name: str, *arguments: Any, **options: Any) -> None:
+        super().new_file(field_name, file_name, *arguments, **options)
+        if not self._thread:
+            # Django has no public way to read the fields so far. If this one goes, every upload fails.
+            fields = self._parser._post  # type: ignore[union-attr]
+            self._thread = _FilterThread(self._make_filter(fields))
+        self._names.append(file_name)
+        self._thread.start_file(file_name)
 
     def receive_data_chunk(self, raw_data: bytes, start: int) -> None:
         if time.monotonic() > self._deadline:
-            raise Problem("The upload took too long. Compress the file with gzip, and try again.")
-        if start + len(raw_data) > limits.MAX_FILE_BYTES:
+            raise Problem("The upload took too long. Compress the log, and try again.")
+        self._size += len(raw_data)
+        if self._size > limits.MAX_FILE_BYTES:
             raise TooLarge(TOO_LARGE)
-        if self._line_filter and raw_data:
+        if self._thread:
             self._hash.update(raw_data)
-            self._line_filter.feed(raw_data)
+            self._thread.write(raw_data)
 
     def file_complete(self, file_size: int) -> FilteredUpload | None:
-        if not self._line_filter:
+        """Return an upload that stands for all the files so far. The form takes the last one."""
+        if not self._thread:
             return None
-        self._line_filter.feed(b"")
-        return FilteredUpload(self.file_name, file_size, self._line_filter, self._hash.hexdigest())
+        first, *others = self._names
+        name = f"{first} and {len(others)} more" if others else first
+        return FilteredUpload(name, self._size, self._thread.line_filter, self._hash.hexdigest())
 
 
 @contextmanager

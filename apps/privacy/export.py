@@ -185,7 +185,7 @@ class _Contents:
                     for row in log_checks.list_rows(caller, batch):
                         yield {
                             "log_check_uuid": uuid,
-                            **_fields(row.line, "number", "request_uuid", "result", "method"),
+                            **_fields(row.line, "file", "number", "request_uuid", "result", "method"),
                             "time": row.time,
                             "place": row.host_and_target,
                             "address": row.address,

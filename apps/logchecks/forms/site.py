@@ -13,7 +13,7 @@ from apps.core.pages.forms import ApiField, Form
 from apps.logchecks import limits
 from apps.logchecks.filtering import CrawlerLineFilter
 from apps.logchecks.models import Result
-from apps.logchecks.uploads import TOO_LARGE
+from apps.logchecks.uploads import TOO_LARGE, TOO_MANY
 from apps.tenants.api.serializers.fields import PastedOriginField
 from apps.tenants.models import Claim
 from ucap.logs.times import read_zone
@@ -73,6 +73,15 @@ def make_line_filter(fields: QueryDict) -> CrawlerLineFilter:
     return failed
 
 
+class LogFilesInput(forms.FileInput):
+    """Lets the user choose several files. The upload handler's last result stands for them all."""
+
+    allow_multiple_selected = True
+
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> Any:
+        return files.get(name)
+
+
 class CheckForm(LogOptionsForm):
     """A log to check, uploaded or pasted. Cleaning puts its lines in `cleaned_data["line_filter"]`."""
 
@@ -85,8 +94,16 @@ class CheckForm(LogOptionsForm):
     file = forms.FileField(
         required=False,
         label="Upload a log",
-        help_text=f"Up to {limits.MAX_FILE_BYTES // limits.MB} MB, plain or compressed with gzip.",
-        widget=forms.FileInput(attrs={"data-most-bytes": limits.MAX_FILE_BYTES, "data-too-large": TOO_LARGE}),
+        help_text=f"One file or several, up to {limits.MAX_FILE_BYTES // limits.MB} MB in all. "
+        "There is no need to unpack .zip, .tar, .gz, .bz2, .xz or .zst files.",
+        widget=LogFilesInput(
+            attrs={
+                "data-most-bytes": limits.MAX_FILE_BYTES,
+                "data-too-large": TOO_LARGE,
+                "data-most-files": limits.MAX_UPLOADED_FILES,
+                "data-too-many": TOO_MANY,
+            }
+        ),
         error_messages={"empty": "That file is empty. Choose another."},
     )
     text = forms.CharField(
@@ -122,8 +139,7 @@ class CheckForm(LogOptionsForm):
         else:
             data["line_filter"] = line_filter = file.line_filter if file else self.make_line_filter()
             if text:
-                line_filter.feed(text.encode())
-                line_filter.feed(b"")
+                line_filter.read([("", iter([text.encode()]))])
             if line_filter.error:
                 self.add_error("file" if file else "text", line_filter.error)
         return data

@@ -10,7 +10,7 @@ from django.contrib.sessions.models import Session
 from django.db import connection
 
 from apps.core.jobs.scheduling import Job
-from apps.logchecks import checking, filtering, limits, tasks, uploads
+from apps.logchecks import checking, limits, tasks, uploads
 from apps.logchecks.models import Batch, Line, LogCheck
 from apps.logchecks.snippets import SNIPPETS
 from tests.portal import world
@@ -47,12 +47,12 @@ def test_only_the_crawlers_lines_are_stored_and_no_file_or_transaction_is_open_m
         line("/my-account", uuid=str(uuid4()), agent="Other") + r' "\x22https://other.example\x22"'
     )
     log = "\n".join([*[visitor] * 30_000, line("/a", uuid=crawled(fleet, "/a")), visitor[:70], other_crawler])
-    in_transaction, feed = [], filtering.CrawlerLineFilter.feed
+    in_transaction, receive = [], uploads.FilteringUploadHandler.receive_data_chunk
     monkeypatch.setattr(tempfile, "_mkstemp_inner", None)
     monkeypatch.setattr(
-        filtering.CrawlerLineFilter,
-        "feed",
-        lambda *given: in_transaction.append(connection.in_atomic_block) or feed(*given),
+        uploads.FilteringUploadHandler,
+        "receive_data_chunk",
+        lambda *given: in_transaction.append(connection.in_atomic_block) or receive(*given),
     )
     page = upload(me, log.encode())
     assert (len(in_transaction) > 50, any(in_transaction)) == (True, False)
