@@ -70,7 +70,7 @@ class ExtrasReader:
                 fields.setdefault("xforwardedfor" if is_quoted else OTHER_ADDRESS, []).append(text)
         elif "https://" in text and ("\\" in text or '"' in text):
             fields.setdefault("signatureagent", [text])
-        elif _HOST_OR_URL.match(text):
+        elif text == fields.get("useragent", [""])[0] or _HOST_OR_URL.match(text):
             return
         elif is_quoted and self._matcher.is_crawler_agent(text):
             fields["useragent"] = [text]

@@ -1,7 +1,9 @@
 """Makes an entry from a line's named values. Every format is first turned into those."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 
 from ucap.logs import values
 from ucap.logs.entry import Entry
@@ -12,6 +14,7 @@ Fields = dict[str, list[str]]
 """Values by normalised name. A nested name is its whole path, so no header can pose as another value."""
 
 _HAS_ZONE = re.compile(r"(?:z|utc|gmt|:\d\d(?:[.,]\d+)? ?[+-][\d:]+)$", re.IGNORECASE)
+_MOST_CACHED_NAMES = 100
 _TIME_NAMES = frozenset(NAMES["time"])
 _QUERY_NAMES = frozenset(NAMES["query"])
 # A crawler's name in one of these says nothing about who made the request.
@@ -23,18 +26,21 @@ class Record:
 
     def __init__(self, fields: Fields) -> None:
         self.fields = fields
-        self._texts: dict[str, list[tuple[int, str]]] = {}
-        for name, texts in fields.items():
-            meaning, rank = get_meaning(name)
-            if meaning and (text := ", ".join(texts).strip()) and text != "-":
-                self._texts.setdefault(meaning, []).append((rank, text))
-
-    def get(self, meaning: str) -> str:
-        """Return the value under the most preferred name, or ""."""
-        return min(found)[1] if (found := self._texts.get(meaning)) else ""
+        self.best: defaultdict[str, str] = defaultdict(str)
+        """Each value under its most preferred name, or ""."""
+        self._others: list[tuple[str, str]] = []
+        for meaning, name in _sort_known_names(tuple(fields)):
+            if (text := ", ".join(fields[name]).strip()) and text != "-":
+                if meaning in self.best:
+                    self._others.append((meaning, text))
+                else:
+                    self.best[meaning] = text
 
     def get_all(self, meaning: str) -> list[str]:
-        return [text for _, text in sorted(found)] if (found := self._texts.get(meaning)) else []
+        """Return a value under each of its names, in order of preference."""
+        if not (best := self.best.get(meaning)):
+            return []
+        return [best, *[text for other, text in self._others if other == meaning]] if self._others else [best]
 
     def names_crawler(self, matcher: CrawlerMatcher) -> bool:
         """Return whether a crawler's name is in a value other than the target, the host and the referer."""
@@ -43,6 +49,17 @@ class Record:
             for name, texts in self.fields.items()
             if get_meaning(name)[0] not in _NOT_ABOUT_THE_CLIENT and "refer" not in name
         )
+
+
+def _sort_known_names(names: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Return the meaning and the name of those that are known, in order of preference."""
+    # Most lines of a log have the same names. Long lists of them are kept out of the cache.
+    return _sort_names(names) if len(names) <= _MOST_CACHED_NAMES else _sort_names.__wrapped__(names)
+
+
+@lru_cache(maxsize=64)
+def _sort_names(names: tuple[str, ...]) -> list[tuple[str, str]]:
+    return [(meaning, name) for (meaning, _), name in sorted((get_meaning(n), n) for n in names) if meaning]
 
 
 def join_date_and_time(fields: Fields, *, in_utc: bool) -> None:
@@ -61,26 +78,23 @@ def read_entry(
 
     `outer_times` are from the line's prefix or wrapper, and serve if it has no usable time of its own.
     """
-    get, fields = record.get, record.fields
+    best, fields = record.best, record.fields
     unlabelled = fields.get(UNLABELLED_ID)
-    logged_id = (
-        ", ".join(unlabelled or fields.get(matcher.id_name, ()))
-        if unlabelled or matcher.id_name
-        else get("id")
-    )
+    chosen = unlabelled or (fields.get(matcher.id_name, []) if matcher.id_name else None)
+    logged_id = best["id"] if chosen is None else ", ".join(chosen)
     request_uuid, malformed_id = values.parse_request_id(logged_id)
-    user_agent = values.parse_user_agent(get("user_agent"))
+    user_agent = values.parse_user_agent(best["user_agent"])
     if not (request_uuid or malformed_id or matcher.is_crawler_agent(user_agent)):
         return None
     # Apache's JSON formats often give that name to the decoded path alone.
-    request = get("request_line")
+    request = best["request_line"]
     path = request if request.startswith("/") else ""
     verb, logged = values.split_request_line("" if path else request)
-    is_traefik = get("traefik") or "downstreamstatus" in fields or "startutc" in fields
-    raw = (fields.get("requestpath", [""])[0] if is_traefik else get("raw_target")) or logged
-    exact = bool(logged := raw or get("raw_path"))
-    logged = logged or get("decoded_path") or path
-    if (query := get("query").removeprefix("?")) and not (raw or (exact and "?" in logged)):
+    is_traefik = best["traefik"] or "downstreamstatus" in fields or "startutc" in fields
+    raw = (fields.get("requestpath", [""])[0] if is_traefik else best["raw_target"]) or logged
+    exact = bool(logged := raw or best["raw_path"])
+    logged = logged or best["decoded_path"] or path
+    if (query := best["query"].removeprefix("?")) and not (raw or (exact and "?" in logged)):
         logged = f"{logged.partition('?')[0]}?{query}"
     host, target = values.split_target(logged)
     source_ip, proxied, forwarded = _choose_address(record)
@@ -88,14 +102,14 @@ def read_entry(
         line=number,
         request_uuid=request_uuid,
         malformed_id=malformed_id,
-        method=values.parse_method(get("method") or verb),
-        host=host or values.parse_host(get("host")),
+        method=values.parse_method(best["method"] or verb),
+        host=host or values.parse_host(best["host"]),
         target=target,
         source_ip=source_ip,
         timestamp=matcher.times.parse_first((*record.get_all("time"), *outer_times), number),
-        status=values.parse_status(get("status")),
+        status=values.parse_status(best["status"]),
         user_agent=user_agent,
-        agents=values.parse_agents(get("signature_agent")),
+        agents=values.parse_agents(best["signature_agent"]),
         guessed_id=bool(unlabelled and not matcher.id_name and (request_uuid or malformed_id)),
         exact_target=exact,
         may_lack_query=not raw and "?" not in logged and _QUERY_NAMES.isdisjoint(fields),
@@ -109,8 +123,8 @@ def _choose_address(record: Record) -> tuple[str | None, bool, bool]:
 
     A crawler sends no forwarding header, so on its lines the first public address in one is its own.
     """
-    peer, is_private = values.parse_address(record.get("client"))
-    if record.get("edge"):
+    peer, is_private = values.parse_address(record.best["client"])
+    if record.best["edge"]:
         return peer, is_private, False
     headers = record.get_all("forwarded")
     for header in headers:
@@ -119,4 +133,6 @@ def _choose_address(record: Record) -> tuple[str | None, bool, bool]:
     if peer is None and headers:
         return values.parse_address(headers[0])[0], True, False
     others = (*headers, *record.fields.get(OTHER_ADDRESS, ()))
+    if not others:
+        return peer, is_private, False
     return peer, is_private or any(values.parse_address(text)[0] != peer for text in others), False

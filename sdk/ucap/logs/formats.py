@@ -165,16 +165,17 @@ class LineParser:
         if not depth:
             self.layout = layout
         self.recognised = True
-        if layout and not text.startswith("["):
-            times = (*prefixes.find_times(text[: len(text) - len(prefixes.remove_prefix(text))]), *times)
+        if layout and prefixes.starts_with_time(text):
+            times = (*prefixes.find_times(text.partition(" ")[0]), *times)
         return self._read_fields(fields, number, times, _MAX_WRAPPERS)
 
     def _parse_text(self, text: str, number: int) -> tuple[layouts.Layout | None, Fields | None]:
         """Return a text line's layout and values. The combined format is the loosest, so it is last."""
-        if not combined.is_stock(text):
-            for layout in (self.layout, *layouts.get_built_in()):
-                if layout and (fields := layout.parse_line(text, number, self._extras)):
-                    return layout, fields
+        if self.layout and (fields := self.layout.parse_line(text, number, self._extras)):
+            return self.layout, fields
+        for layout in () if combined.is_stock(text) else layouts.get_built_in():
+            if fields := layout.parse_line(text, number, self._extras):
+                return layout, fields
         return None, combined.parse_line(text, number, self._extras)
 
     def _read_json(self, text: str, number: int, times: Sequence[str], depth: int) -> list[Entry]:

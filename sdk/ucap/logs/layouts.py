@@ -81,6 +81,8 @@ class Layout:
         if len(variables) > _MAX_VARIABLES:
             raise LogError(f"The log format has more than {_MAX_VARIABLES} values.")
         self.is_json = first.startswith("{")
+        self.has_unlabelled_values = "captures" in variables
+        """Whether a UUID among the columns could be an id."""
         self.names = [normalise_name(variable) for variable in variables]
         line = without_id = PREFIX + re.escape(first)
         has_open_end = False
@@ -94,14 +96,15 @@ class Layout:
             line += f"({pattern}){re.escape(following)}"
             if name == id_name or get_meaning(name)[0] == "id":
                 pattern = "-?+"
-            elif name == "captures":
-                pattern = r"(?:\{(?:[^-}]*+-(?!4[0-9a-fA-F]{3}-))*+[^}-]*+\} ){0,2}+"
             without_id += f"(?:{pattern}){re.escape(following)}"
+            if not is_whole and following.endswith('"') and '"' not in "".join(pieces[2 : 3 * index : 3]):
+                # A vendor's format has no id before its first quote, so that part needs no look.
+                without_id = '[^"]*+"'
         self._line = re.compile(line + ("()" if is_whole else "((?: .*+)?+)"), re.DOTALL)
         self._without_id = re.compile(without_id + ("" if is_whole else _NO_UUID), re.DOTALL)
 
     def has_no_id(self, line: str) -> object:
-        """Return something true if the line is in this format, and has no id where one could be."""
+        """Return something true if the line is in this format, and has no id in its id column or after its end."""
         return len(line) <= _LONGEST_LINE and self._without_id.fullmatch(line)
 
     def parse_line(self, text: str, number: int, extras: ExtrasReader) -> Fields | None:
@@ -109,7 +112,9 @@ class Layout:
         if len(text) > _LONGEST_LINE or not (parts := self._line.fullmatch(text)):
             return None
         *texts, rest = parts.groups()
-        fields = {name: [values.unescape(text)] for name, text in zip(self.names, texts, strict=True)}
+        if "\\" in text:
+            texts = [values.unescape(each) for each in texts]
+        fields = {name: [each] for name, each in zip(self.names, texts, strict=True)}
         added = split_values(rest) if rest else []
         if captures := fields.pop("captures", None):
             # The first braces hold the request's headers. The log does not say which ones.

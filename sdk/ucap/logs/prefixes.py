@@ -11,15 +11,15 @@ _FILE = (
 # These few numbers also start IPv6 addresses that are in use.
 _LINE_NUMBER = r"(?!(?:0|64|200[1-3]|24[01][0-9]|26[0-3][0-9]|280[0-9]):[0-9a-f]*+:)[0-9]++:"
 _SYSLOG_TIME = r"\w{3,4}+\.?+ ++[0-9]{1,2}+ [0-9:.]{8,15}+"
-_SYSLOG = rf"(?:<[0-9]++>)?+(?:{_SYSLOG_TIME}|{ISO_TIME}) (?:[^ ]++ )??[^ :]++: "
+_SYSLOG = rf"(?:<[0-9]++>)?+(?:{_SYSLOG_TIME}|{ISO_TIME}) (?:[^ ]++(?<!:) )?+[^ ]++(?<=:) "
 _RFC_5424 = r"<[0-9]++>1 (?:[^ ]++ ){5}- "
 _CONTAINER = rf"{ISO_TIME} (?:std(?:out|err) [FP] )?+"
 _COMPOSE = r"[\w.@-]++ ++\| "
 _KUBECTL = r"\[pod/[^ ]++ "
 
-_GREP = re.compile(rf"(?:{_FILE})?(?:{_LINE_NUMBER})?")
+_GREP = re.compile(rf"(?:{_FILE}|)(?:{_LINE_NUMBER}|)")
 
-PREFIX = rf"{_GREP.pattern}(?:{_COMPOSE}|{_KUBECTL})?(?:{_SYSLOG}|{_RFC_5424}|{_CONTAINER})?"
+PREFIX = rf"{_GREP.pattern}(?:{_COMPOSE}|{_KUBECTL}|)(?:{_SYSLOG}|{_RFC_5424}|{_CONTAINER}|)"
 """A pattern that may match nothing."""
 
 _PREFIX = re.compile(PREFIX)
@@ -32,6 +32,10 @@ def remove_prefix(text: str) -> str:
 
 def remove_grep_prefix(text: str) -> str:
     return _GREP.sub("", text, count=1)
+
+
+def starts_with_time(text: str) -> bool:
+    return bool(_ISO_TIME.match(text))
 
 
 def find_times(prefix: str) -> list[str]:

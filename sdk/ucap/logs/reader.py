@@ -17,6 +17,7 @@ MAX_NOTES = 20
 SAMPLE_LENGTH = 200
 # A file that starts with so many unreadable lines is no log, and need not be read to its end.
 _MOST_LINES_BEFORE_A_LOG = 10_000
+_FIRST_LINES_LENGTH = 4000
 _UNKNOWN = (
     "This is in no known log format. Those that are known include the usual ones of web servers, proxies and "
     "CDNs, JSON, W3C with its #Fields line, CSV with its column names, and a list of request ids. "
@@ -82,7 +83,9 @@ class LogParser:
         """Yield lists of the entries that these bytes complete. Feed `b""` to end. May raise `LogError`."""
         self.bytes_read += len(data)
         for block in self._blocks.feed(data):
-            yield self._scan(block)
+            # The first lines show the format, which lets most of the others pass without being parsed.
+            end = 0 if self.lines else block.find("\n", _FIRST_LINES_LENGTH) + 1
+            yield self._scan(block[:end]) + self._scan(block[end:]) if end else self._scan(block)
             if self.skipped > _MOST_LINES_BEFORE_A_LOG and not self._line_parser.recognised:
                 raise LogError(self._unknown)
         if not data:
@@ -94,7 +97,7 @@ class LogParser:
         """Return a block's entries, parsing only the candidate lines and those of an unusual shape."""
         parser, lines = self._line_parser, block.split("\n")[:-1]
         # Fixed columns say where an id can be. Their other UUIDs, such as Envoy's, need no parsing.
-        by_uuid = parser.layout is None
+        by_uuid = parser.layout is None or parser.layout.has_unlabelled_values
         candidates = _find_line_indexes(block, self.matcher.find_candidate_positions(block, by_uuid=by_uuid))
         unusual = compress(count(), map(not_, map(parser.is_ordinary, lines)))
         entries: list[Entry] = []

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable
+from functools import cached_property
 
 from ucap.logs.entry import BadLine
 from ucap.logs.fields import Fields, join_date_and_time
@@ -13,6 +14,7 @@ W3C_HEADING = "#Fields:"
 
 _SEPARATORS = ",;\t|"
 _LONGEST_HEADING = 20_000
+_MOST_QUICK_COLUMNS = 200
 _LONGEST_ROW = 100_000
 _MOST_LINES_IN_A_ROW = 100  # Each costs another reading of those before it.
 _W3C_CELL = re.compile(r'"[^"]*+"(?!\S)|\S++')
@@ -31,14 +33,6 @@ class Table:
             for index, name in enumerate(columns)
             if (name == id_name if id_name else get_meaning(name)[0] == "id")
         ]
-
-    def _is_whole_without_id(self, cells: list[str]) -> bool:
-        if len(cells) != len(self._columns):
-            return False
-        for index in self._id_columns:  # noqa: SIM110 (this runs for every line, and `all` is slower)
-            if cells[index] not in ("", "-"):
-                return False
-        return True
 
     def _named(self, cells: Iterable[str]) -> Fields:
         """Return a row's cells by column, with separate date and time columns joined."""
@@ -61,6 +55,14 @@ class W3CTable(Table):
         if self._id_columns or '"' in line:
             return self._is_whole_without_id(_split_w3c(line))
         return line.count("\t" if "\t" in line else " ") == len(self._columns) - 1
+
+    def _is_whole_without_id(self, cells: list[str]) -> bool:
+        if len(cells) != len(self._columns):
+            return False
+        for index in self._id_columns:  # noqa: SIM110 (this runs for every line, and `all` is slower)
+            if cells[index] not in ("", "-"):
+                return False
+        return True
 
     def split(self, line: str) -> list[str] | None:
         """Return a row's cells, or None if there is not one for each column."""
@@ -105,8 +107,14 @@ class CSVTable(Table):
 
     def has_no_id(self, line: str) -> bool:
         """Return whether the line is a whole row of data with nothing in its id column."""
-        cells = _split(line, self._separator) or []
-        return self._is_whole_without_id(cells) and ("/" in line or ":" in line)
+        return ("/" in line or ":" in line) and bool(self._row_without_id.fullmatch(line))
+
+    @cached_property
+    def _row_without_id(self) -> re.Pattern[str]:
+        separator = re.escape(self._separator)
+        cell = rf'(?>"[^"]*+"(?:"[^"]*+")*+|(?! *+")[^{separator}]*+)'
+        cells = ('(?:"-?"|-?)' if index in self._id_columns else cell for index in range(len(self._columns)))
+        return re.compile(separator.join(cells) if len(self._columns) <= _MOST_QUICK_COLUMNS else "(?!)")
 
     def starts_row(self, line: str) -> bool:
         """Return whether the line is a whole row, which means that an unfinished one was truncated."""

@@ -73,13 +73,17 @@ class TimeParser:
         return None
 
     def _parse_unambiguous(self, text: str) -> datetime:
-        with suppress(ValueError, OverflowError):
+        try:
             moment = self._parse(text)
-            if 2000 <= moment.year < 3000:
-                if not (moment.tzinfo or self._zone):
-                    raise _UnusableTimeError(NO_ZONE)
-                return moment.replace(microsecond=0, tzinfo=moment.tzinfo or self._zone).astimezone(UTC)
-        raise _UnusableTimeError(UNKNOWN_SPELLING)
+        except (ValueError, OverflowError):
+            raise _UnusableTimeError(UNKNOWN_SPELLING) from None
+        if not 2000 <= moment.year < 3000:
+            raise _UnusableTimeError(UNKNOWN_SPELLING)
+        if not (moment.tzinfo or self._zone):
+            raise _UnusableTimeError(NO_ZONE)
+        if moment.microsecond or not moment.tzinfo:
+            moment = moment.replace(microsecond=0, tzinfo=moment.tzinfo or self._zone)
+        return moment.astimezone(UTC)
 
     def _parse(self, text: str) -> datetime:
         if common := _COMMON.fullmatch(text):

@@ -85,6 +85,11 @@ def split_target(text: str) -> tuple[str | None, str | None]:
 
 
 def parse_host(text: str) -> str | None:
+    return _parse_host(text) if len(text) <= _LONGEST_VALUE else None
+
+
+@lru_cache(maxsize=256)
+def _parse_host(text: str) -> str | None:
     found = _HOST.fullmatch(text.lower()) if text not in ("", "-", "_") else None
     return found[1] if found else None
 
