@@ -3,6 +3,7 @@
 import io
 import json
 import random
+import re
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -336,3 +337,10 @@ def test_the_command_takes_a_format_line_and_shows_a_malformed_id():
         ("/b", ID, None),
         ("/c", None, "12345"),
     ]
+
+
+@pytest.mark.parametrize("line", [HEAD, re.sub(r"\{.*\} ", "", get_lines("haproxy.log")[1])])
+def test_a_log_without_headers_does_not_pass_for_one_that_no_crawler_is_in(line):
+    with pytest.raises(LogError, match="neither user agents nor request ids"):
+        read(line, line)
+    assert read(line, f'{HEAD} "-" "{BROWSER}"')[0] == []

@@ -9,7 +9,7 @@ import re
 from ucap.logs import values
 from ucap.logs.extras import QUOTED_TEXT, ExtrasReader, Value, split_values
 from ucap.logs.fields import Fields
-from ucap.logs.names import OTHER_ADDRESS, OTHER_TEXT
+from ucap.logs.names import NO_HEADERS, OTHER_ADDRESS, OTHER_TEXT
 from ucap.logs.prefixes import ISO_TIME, remove_prefix
 
 _LINE = re.compile(
@@ -43,6 +43,8 @@ def parse_line(text: str, number: int, extras: ExtrasReader) -> Fields | None:
     fields["status"] = [parts["status"]]
     tail = _TRAEFIK_FIELDS.sub("", parts["tail"]) if text.endswith("ms") else parts["tail"]
     after = split_values(tail)
+    if len(after) == 1:
+        fields[NO_HEADERS] = []
     user_agent, count = _find_user_agent(after)
     fields["useragent"] = [user_agent]
     before = after[:count] + (split_values(parts["head"]) if "=" in parts["head"] else [])

@@ -8,6 +8,7 @@ from ucap.logs.entry import BadLine, Entry
 from ucap.logs.extras import ExtrasReader
 from ucap.logs.fields import Fields, Record, read_entry
 from ucap.logs.matcher import CrawlerMatcher
+from ucap.logs.names import NO_HEADERS
 
 # A JSON object, perhaps behind the prefix that syslog or a container runtime gave it.
 _JSON_START = re.compile(r'[^"{]*+(?=\{\s*+")')
@@ -40,6 +41,8 @@ class LineParser:
         self._object: indented.IndentedObject | None = None
         self.recognised = False
         """Whether any line has been a log's."""
+        self.lacks_headers: bool | None = None
+        """Whether all the lines that were parsed are in a format with no request headers at all."""
 
     @property
     def has_unfinished_record(self) -> bool:
@@ -155,7 +158,7 @@ class LineParser:
                 raise BadLine("it is not one whole JSON object")
             if not depth:
                 self.layout = None
-            self.recognised = True
+            self.recognised, self.lacks_headers = True, False
             times = (*prefixes.find_times(prefix[0]), *times) if prefix.end() else times
             return self._read_json(text[prefix.end() :], number, times, depth) if is_candidate else []
         if fields is None:
@@ -165,6 +168,7 @@ class LineParser:
         if not depth:
             self.layout = layout
         self.recognised = True
+        self.lacks_headers = self.lacks_headers is not False and NO_HEADERS in fields
         if layout and prefixes.starts_with_time(text):
             times = (*prefixes.find_times(text.partition(" ")[0]), *times)
         return self._read_fields(fields, number, times, _MAX_WRAPPERS)

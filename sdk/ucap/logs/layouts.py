@@ -7,7 +7,7 @@ from ucap.logs import values
 from ucap.logs.entry import LogError
 from ucap.logs.extras import ExtrasReader, Value, split_values
 from ucap.logs.fields import Fields
-from ucap.logs.names import get_meaning, normalise_name
+from ucap.logs.names import NO_HEADERS, get_meaning, normalise_name
 from ucap.logs.prefixes import PREFIX
 
 # A variable whose name is not in `NAMES` is skipped. `$captures` is HAProxy's, and `$more` is for the
@@ -104,7 +104,7 @@ class Layout:
         self._without_id = re.compile(without_id + ("" if is_whole else _NO_UUID), re.DOTALL)
 
     def has_no_id(self, line: str) -> object:
-        """Return something true if the line is in this format, and has no id in its id column or after its end."""
+        """Return something true if the line is in this format, with no id in its column or at its end."""
         return len(line) <= _LONGEST_LINE and self._without_id.fullmatch(line)
 
     def parse_line(self, text: str, number: int, extras: ExtrasReader) -> Fields | None:
@@ -117,6 +117,8 @@ class Layout:
         fields = {name: [each] for name, each in zip(self.names, texts, strict=True)}
         added = split_values(rest) if rest else []
         if captures := fields.pop("captures", None):
+            if not (captures[0] or added):
+                fields[NO_HEADERS] = []
             # The first braces hold the request's headers. The log does not say which ones.
             headers = captures[0][1:].partition("}")[0].split("|")
             added = [Value("", _unescape_haproxy(header), True) for header in headers] + added

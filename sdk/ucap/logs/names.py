@@ -19,6 +19,7 @@ ID_HEADER = "crawlerrequestid"
 UNLABELLED_ID = "?id"
 OTHER_ADDRESS = "?address"
 OTHER_TEXT = "?text"
+NO_HEADERS = "?noheaders"
 
 # For each value, its names in order of preference.
 NAMES: dict[str, tuple[str, ...]] = {

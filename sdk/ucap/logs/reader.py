@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import tzinfo
-from itertools import compress, count
+from itertools import chain, compress, count
 from operator import not_
 from typing import NamedTuple
 
@@ -18,6 +18,11 @@ SAMPLE_LENGTH = 200
 # A file that starts with so many unreadable lines is no log, and need not be read to its end.
 _MOST_LINES_BEFORE_A_LOG = 10_000
 _FIRST_LINES_LENGTH = 4000
+_SAMPLE_LINES = 20  # These are parsed whatever they hold, to learn what the log records.
+_NO_HEADERS = (
+    "This log records neither user agents nor request ids, so nothing in it tells a crawler from a visitor. "
+    "Have the server log the User-Agent header."
+)
 _UNKNOWN = (
     "This is in no known log format. Those that are known include the usual ones of web servers, proxies and "
     "CDNs, JSON, W3C with its #Fields line, CSV with its column names, and a list of request ids. "
@@ -70,6 +75,7 @@ class LogParser:
         own_layout = parse_log_format(log_format, id_field) if log_format else None
         self._line_parser = LineParser(self.matcher, own_layout)
         self._unknown = _NOT_AS_DESCRIBED if own_layout else _UNKNOWN
+        self._has_entries = False
         self.bytes_read = 0
         self.lines = 0
         self.skipped = 0
@@ -92,6 +98,8 @@ class LogParser:
             self._drop_truncated_record(None, self.lines + 1)
             if self.skipped and not self._line_parser.recognised:
                 raise LogError(self._unknown)
+            if self._line_parser.lacks_headers and not self._has_entries:
+                raise LogError(_NO_HEADERS)
 
     def _scan(self, block: str) -> list[Entry]:
         """Return a block's entries, parsing only the candidate lines and those of an unusual shape."""
@@ -99,7 +107,9 @@ class LogParser:
         # Fixed columns say where an id can be. Their other UUIDs, such as Envoy's, need no parsing.
         by_uuid = parser.layout is None or parser.layout.has_unlabelled_values
         candidates = _find_line_indexes(block, self.matcher.find_candidate_positions(block, by_uuid=by_uuid))
-        unusual = compress(count(), map(not_, map(parser.is_ordinary, lines)))
+        unusual: Iterable[int] = compress(count(), map(not_, map(parser.is_ordinary, lines)))
+        if self.lines < _SAMPLE_LINES:
+            unusual = chain(unusual, range(min(len(lines), _SAMPLE_LINES)))
         entries: list[Entry] = []
         position = 0
         for index in (*sorted(candidates.union(unusual)), len(lines)):
@@ -115,6 +125,7 @@ class LogParser:
                 )
                 entries += self._read(lines[index], is_candidate=is_candidate)
             position = index + 1
+        self._has_entries = self._has_entries or bool(entries)
         return entries
 
     def _read(self, line: str, *, is_candidate: bool) -> list[Entry]:

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -100,6 +101,7 @@ class CSVTable(Table):
             known = sum(meaning not in ("", "message") for meaning in meanings)
             return known + 2 * len(table._id_columns) + wraps_lines
 
+        line = unicodedata.normalize("NFKC", line)  # East Asian keyboards have their own brackets.
         separators = (each for each in _SEPARATORS if each in line or each == ",")
         tables = (cls(_split(line, each) or [], each, id_name) for each in separators)
         best = max(tables, key=score)
