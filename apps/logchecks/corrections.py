@@ -18,6 +18,8 @@ from apps.tenants.access import SiteCaller
 SHIFT_STEP_MINUTES, MAX_SHIFT_MINUTES = 15, 26 * 60
 _MAX_DRIFT = timedelta(seconds=30)
 _SAMPLE_LINES = 200
+# One line that differs is as likely to be a copy.
+_MIN_LINES = 2
 _MAX_SEARCHES, _RECORDS_PER_SEARCH = 6, 200
 
 
@@ -37,7 +39,8 @@ def suggest_correction(caller: SiteCaller, check: LogCheck) -> Correction | None
     rows = access.list_rows(caller, list(lines.filter(result__in=UNMATCHED)[:_SAMPLE_LINES]))
     # One line that has the crawler's own address shows that the log has real addresses.
     compared = lines.filter(result__in=CONFIRMED).exclude(not_compared__contains="source_ip")
-    ignores_addresses = any(map(_has_other_address, rows)) and not compared.exclude(source_ip="").exists()
+    misaddressed = sum(map(_has_other_address, rows))
+    ignores_addresses = misaddressed >= _MIN_LINES and not compared.exclude(source_ip="").exists()
     time_shift = _find_time_shift(caller, rows)
     if abs(check.time_shift + time_shift) > MAX_SHIFT_MINUTES:
         time_shift = 0
@@ -60,12 +63,12 @@ def _find_time_shift(caller: SiteCaller, rows: Sequence[Row]) -> int:
         for row in rows
         if row.record and row.line.timestamp and _is_otherwise_same(row)
     ] or _search_shifts(caller, [row for row in rows if not row.record])
-    (best, votes), (_, next_votes), *_ = [
-        *Counter(shift for each in shifts for shift in each).most_common(2),
-        (0, 0),
-        (0, 0),
-    ]
-    return best if votes > max(next_votes, len(shifts) / 2) else 0
+    votes = Counter(shift for each in shifts for shift in each)
+    # A page that is fetched every hour fits many shifts, which then tell nothing.
+    leaders = [shift for shift, count in votes.items() if count == max(votes.values())]
+    if len(leaders) == 1 and votes[leaders[0]] >= max(_MIN_LINES, len(shifts) // 2 + 1):
+        return leaders[0]
+    return 0
 
 
 def _search_shifts(caller: SiteCaller, rows: Sequence[Row]) -> list[set[int]]:

@@ -17,8 +17,6 @@ JARGON = {
 }
 # A route or a mail template, and the kind of jargon that it still has.
 EXCEPTIONS = {
-    ("/o/{organisation}/log-checks/{check_uuid}", "bare status code"),
-    ("/o/{organisation}/log-checks/{check_uuid}", "the operator's voice"),
     ("/o/{organisation}/traffic/requests", "bare status code"),
     ("/o/{organisation}/traffic/requests/{request_uuid}", "bare status code"),
 }

@@ -93,6 +93,17 @@ def test_copied_ids_are_not_taken_for_a_cdn_or_a_zone(me, fleet):
     assert conclusion(page) == "Of 5 requests, 1 came from SearchBot and 4 did not."
 
 
+def test_one_line_is_not_a_pattern(me, make_log):
+    page = paste(me, make_log(ago(hours=12), ids=True, off=NINE_HOURS, address=CDN)[0])
+    assert conclusion(page) == "This request did not match a request by SearchBot."
+
+
+def test_pages_that_are_fetched_every_hour_suggest_no_zone(me, make_log):
+    at = ago(hours=12)
+    make_log(at - timedelta(hours=1), ids=False)
+    assert not paste(me, *make_log(at, ids=False, off=NINE_HOURS)).all("#suggestion")
+
+
 def test_a_correction_still_compares_the_query(me, make_log):
     first, *rest = make_log(ago(hours=1), ids=True, address=CDN)
     page = paste(me, first.replace("s3cret", "forged"), *rest).press("I use a CDN")
