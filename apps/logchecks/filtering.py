@@ -48,6 +48,7 @@ class CrawlerLineFilter:
         self,
         *,
         id_field: str = "",
+        log_format: str = "",
         zone: tzinfo | None = None,
         day_first: bool | None = None,
         behind_proxy: bool = False,
@@ -55,6 +56,7 @@ class CrawlerLineFilter:
         self._make_reader = partial(
             LogReader,
             id_field=id_field or None,
+            log_format=log_format or None,
             user_agents=list_crawler_names(),
             zone=zone,
             day_first=day_first,

@@ -54,7 +54,22 @@ https://:{port} {{
     reverse_proxy 127.0.0.1:{backend}
 }}
 """
+HAPROXY = """
+global
+    log stdout format rfc3164 local0
+defaults
+    mode http
+    log global
+    timeout client 1m
+    timeout connect 1m
+    timeout server 1m
+frontend site
+    bind 127.0.0.1:{port} ssl crt {folder}/site.pem
+    http-request return status 200
+{snippet}
+"""
 SERVERS = {
+    "haproxy": ("haproxy", HAPROXY, ["-db", "-f"]),
     "nginx": ("nginx", NGINX, ["-e", "stderr", "-c"]),
     "apache": ("apache2", APACHE, ["-X", "-f"]),
     "caddy": ("caddy", CADDY, ["run", "--adapter", "caddyfile", "--config"]),

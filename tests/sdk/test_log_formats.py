@@ -281,7 +281,7 @@ OWN_FORMATS = [
     ),
     (
         r'LogFormat "%{Host}i\t%a\t%{%Y-%m-%d %H:%M:%S %z}t\t%m\t%U%q\t%>s\t\"%{User-agent}i\"\t' + "\\\n"
-        r'%{Crawler-Request-ID}i" mine',
+        r'%{Crawler-Request-ID}i" mine' + "\nCustomLog ${APACHE_LOG_DIR}/access.log mine",
         'example.org\t192.0.2.40\t2026-10-09 21:59:50 +0000\tGET\t/a?b\t200\t"{agent}"\t{id}',
     ),
     (

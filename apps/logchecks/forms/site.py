@@ -16,6 +16,8 @@ from apps.logchecks.models import Result
 from apps.logchecks.uploads import TOO_LARGE, TOO_MANY
 from apps.tenants.api.serializers.fields import PastedOriginField
 from apps.tenants.models import Claim
+from ucap.logs import LogError
+from ucap.logs.log_format import parse_log_format
 from ucap.logs.times import read_zone
 
 
@@ -48,6 +50,22 @@ class LogOptionsForm(Form):
         help_text="If you log our request id under a name of your own: that name, or its place after the "
         "user agent, like 2.",
     )
+    log_format = forms.CharField(
+        required=False,
+        label="Your own log format",
+        help_text="Only if we cannot read your log: paste the log_format line from nginx's configuration, or "
+        "the LogFormat line from Apache's.",
+        widget=forms.Textarea(attrs={"rows": 3, "class": "code", "spellcheck": "false"}),
+    )
+
+    def clean_log_format(self) -> str:
+        text: str = self.cleaned_data["log_format"]
+        if text:
+            try:
+                parse_log_format(text, self.cleaned_data.get("id_field"))
+            except LogError as error:
+                raise forms.ValidationError(str(error)) from None
+        return text
 
     def clean_zone(self) -> tzinfo | None:
         text = self.cleaned_data["zone"]

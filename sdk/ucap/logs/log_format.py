@@ -46,6 +46,7 @@ def _get_format_string(text: str) -> str:
     """Return the format without the directive's other words, its quotes and their escapes."""
     if len(directives := list(_DIRECTIVE.finditer(text))) > 1 and directives[1][1].lower() != "customlog":
         raise LogError("That is more than one log format. Give only the one that this log uses.")
+    text = text[: directives[1].start()] if len(directives) > 1 else text
     if not (directives or (_ONLY_STRINGS.fullmatch(text) and _is_quoted_whole(text))):
         return _unescape(text)
     arguments = [word for word in _ARGUMENT.findall(text[directives[0].end() if directives else 0 :]) if word]
@@ -61,7 +62,7 @@ def _is_quoted_whole(text: str) -> bool:
 
 def _is_name(argument: str) -> bool:
     """Return whether an argument is the format's name, an option or a file, not a part of the format."""
-    return bool(re.fullmatch(r"[\w/.-]*\w[\w/.-]*(?:=!?[\w-]+)?|CustomLog", argument))
+    return bool(re.fullmatch(r"[\w/.-]*\w[\w/.-]*(?:=!?[\w-]+)?", argument))
 
 
 def _unescape(text: str) -> str:
