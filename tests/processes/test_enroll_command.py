@@ -54,6 +54,14 @@ def test_another_method_starts_a_new_proof_and_the_site_stays_enrolled(ucap, enr
     assert "new proof has not passed yet" in ucap(f"{command} --wait 0", exits=4).stdout
 
 
+def test_a_wrong_proof_is_pointed_at(ucap, stage):
+    command = "enroll cut.example --email admin@example.org --wait 0"
+    challenge = json.loads(ucap(f"{command} --json", exits=4).stdout)["challenge"]
+    stage.dns.publish(challenge["name"], "TXT", challenge["value"][:-4])
+    advice = f'"{challenge["value"][-4:]}" is missing at the end'
+    eventually(lambda: advice in ucap(command, exits=4).stderr, timeout=60, interval=1)
+
+
 def test_a_missing_proof_is_named_and_a_new_one_is_started(ucap, enroll, stage):
     command, valid, owner = enroll("missing.example")
     unpublish(stage.dns, valid["challenge"])
