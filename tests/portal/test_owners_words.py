@@ -13,20 +13,17 @@ JARGON = {
     "protocol word": r"(?i:\b(?:withheld|uuid\w*|instances?|tenants?)\b|\bclass: )",
     "raw key": r"(?<![\w/.=-])[a-z]+(?:_[a-z]+)+(?![\w/=-])|\b[a-z]+:(?:read|write)\b",
     "bare status code": r"(?i:\b(?:status|(?<!how your site )answered|HTTP) [1-5]\d\d\b)",
-    "the operator's voice": r"Probably ours|Report our\b",
-}
-# A route or a mail template, and the kind of jargon that it still has.
-EXCEPTIONS = {
-    ("/o/{organisation}/traffic/requests", "bare status code"),
-    ("/o/{organisation}/traffic/requests/{request_uuid}", "bare status code"),
+    "the operator's voice": r"(?:Probably|was) ours|Report our\b",
 }
 MAIL = Path(__file__).parents[2] / "templates/mail"
 OWNERS_MAIL = [path for path in sorted(MAIL.rglob("*.txt")) if not path.name.startswith("staff_")]
 
 
 def find_jargon(place, text):
+    # This is nginx's word, which its users know.
+    text = text.replace("log_format", "")
     found = ((kind, re.search(pattern, text)) for kind, pattern in JARGON.items())
-    return [(place, kind, match[0]) for kind, match in found if match and (place, kind) not in EXCEPTIONS]
+    return [(place, kind, match[0]) for kind, match in found if match]
 
 
 def is_for_programmers(path):

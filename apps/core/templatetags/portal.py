@@ -83,7 +83,6 @@ def tag(status: str, label: str = "", tone: str = "") -> str:
     )
 
 
-@register.filter("utc_time")
 @register.filter
 def local_time(at: datetime | None, precision: str = "minutes") -> str:
     """Render a time in the reader's zone, as a `<time>`. `precision` is the `timespec` of `isoformat`."""

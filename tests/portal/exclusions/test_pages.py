@@ -42,7 +42,10 @@ def test_from_a_logged_url_to_an_active_exclusion_and_back(owner, fleet, paused,
     settle()
     ends = Instance.objects.get(uuid=slow.uuid).lease_expires_at + timedelta(minutes=1)
     page = visitor.get(page.path)
-    assert f"1 of 2 running copies have stopped; certain by {ends.day} {ends:%b %Y, %H:%M} UTC" in page.all("[data-live]")[0]
+    assert (
+        f"1 of 2 running copies have stopped; certain by {ends.day} {ends:%b %Y, %H:%M} UTC"
+        in page.all("[data-live]")[0]
+    )
     slow.acknowledge()
     settle()
     page = visitor.get(page.path)

@@ -17,7 +17,7 @@ def test_on_a_requests_page(stranger, dns, fleet, days_ago):
     member = member_of(world.backdate_claim(enroll(stranger, dns, "https://example.org"), days=2))
     uuid = fleet.crawl("https://example.org/", world.ago(days=days_ago))
     page = member.get(f"traffic/requests/{uuid}")
-    assert "was ours" in page.text
+    assert "made this request" in page.text
     assert CAVEAT in page.text
 
 
@@ -28,7 +28,7 @@ def test_in_a_log_check(owner, fleet):
 
 
 def test_where_the_bot_page_offers_a_log_check():
-    section = Visitor().get("/bot").text.partition("Check that it was us")[2].partition("Our crawlers")[0]
+    section = Visitor().get("/bot").text.partition("Check that it was")[2].partition("Our crawlers")[0]
     assert "Check your log" in section
     assert "Only a valid signature" in section
 
