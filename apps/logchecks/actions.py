@@ -157,7 +157,7 @@ def _open_case(
         caller,
         type=type,
         report_message=message,
-        evidence=build_evidence(rows, total),
+        evidence=build_evidence(check, rows, total),
         request_uuids=list(dict.fromkeys(filter(None, cited))),
         origin=origin,
         require_subject=False,

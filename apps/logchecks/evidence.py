@@ -6,7 +6,8 @@ from typing import Any
 import msgspec
 
 from apps.cases.limits import MAX_EVIDENCE_BYTES, MAX_EVIDENCE_ITEMS
-from apps.logchecks.models import Result
+from apps.logchecks import wording
+from apps.logchecks.models import CONFIRMED, LogCheck, Result
 from apps.logchecks.rows import Row
 
 _MAX_TARGET_LENGTH = 300
@@ -20,9 +21,11 @@ _RESULTS: dict[str, str] = {
 }
 
 
-def build_evidence(rows: Sequence[Row], total: int) -> list[dict[str, Any]]:
+def build_evidence(check: LogCheck, rows: Sequence[Row], total: int) -> list[dict[str, Any]]:
     """Return a summary item and one item for each row, as many as fit within a case's limits."""
     items: list[dict[str, Any]] = [{"source": "log check", "lines_of_this_kind_in_the_log": total}]
+    if check.time_shift:
+        items[0]["times_were_moved"] = wording.describe_shift(check.time_shift)
     for row in rows[: MAX_EVIDENCE_ITEMS - 1]:
         items.append(_build_item(row))
         if len(msgspec.json.encode(items)) > MAX_EVIDENCE_BYTES:
@@ -33,6 +36,9 @@ def build_evidence(rows: Sequence[Row], total: int) -> list[dict[str, Any]]:
 def _build_item(row: Row) -> dict[str, Any]:
     """Describe one line. Its target and address are included only if no record has the same values."""
     line = row.line
+    # A CDN's address would keep the case from finding the record of a line that matched without it.
+    is_address_ignored = line.result in CONFIRMED and "source_ip" in line.not_compared.split()
+    has_own_address = "source_ip" in row.mismatches or not (row.record or is_address_ignored)
     item = {
         "log_file": line.file,
         "log_line": line.number,
@@ -42,7 +48,7 @@ def _build_item(row: Row) -> dict[str, Any]:
         "method": line.method,
         "host": "" if "host" in line.not_compared.split() else line.host,
         "target": line.target[:_MAX_TARGET_LENGTH] if not row.record or "url" in row.mismatches else "",
-        "source_ip": line.source_ip if not row.record or "source_ip" in row.mismatches else "",
+        "source_ip": line.source_ip if has_own_address else "",
         "status": line.status,
         "differs_in": ", ".join(row.differences),
         "notes": " ".join(row.notes),

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from apps.cases.models import Case, CitedRecord
 from apps.logchecks import limits
 from apps.logchecks.models import Batch
 from apps.records import misses
@@ -119,6 +120,14 @@ def test_before_the_proof_nothing_hints_at_the_records_time_or_address(me, owner
     assert page.all("#causes option[selected]") == ["When my log says"]
     cured = page.press("I use a CDN").press("Move my times", time_shift="-540")
     assert results(cured) == [OURS if ids else WEAK] * 3
+
+
+def test_a_corrected_log_from_before_the_proof_gives_staff_its_records(me, owner, make_log):
+    world.backdate_claim(owner, days=1)
+    page = paste(me, *make_log(ago(days=3), ids=False, off=NINE_HOURS, address=CDN))
+    page.press("I use a CDN").press("Move my times", time_shift="-540").press("Send report", type="other")
+    assert CitedRecord.objects.count() == 3
+    assert Case.objects.get().evidence[0]["times_were_moved"] == "9 hours earlier"
 
 
 def test_corrections_spend_the_budget_of_misses(me, owner, make_log, monkeypatch):
