@@ -344,3 +344,12 @@ def test_a_log_without_headers_does_not_pass_for_one_that_no_crawler_is_in(line)
     with pytest.raises(LogError, match="neither user agents nor request ids"):
         read(line, line)
     assert read(line, f'{HEAD} "-" "{BROWSER}"')[0] == []
+
+
+@pytest.mark.parametrize(
+    "line", [f"{LINE} {'a' * 1_000_000}= x", "SearchBot " + "[" * 19_000], ids=["label", "["]
+)
+def test_a_long_odd_line_is_read_or_reported(line):
+    """A pattern that is tried again from each character would take many minutes over the first."""
+    entries, reader = read(LINE, line)
+    assert len(entries) + reader.skipped == 2

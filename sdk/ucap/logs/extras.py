@@ -10,7 +10,7 @@ from ucap.logs.matcher import CrawlerMatcher
 from ucap.logs.names import OTHER_ADDRESS, OTHER_TEXT, UNLABELLED_ID, get_meaning, normalise_name
 
 QUOTED_TEXT = r'[^"\\]*+(?:\\.[^"\\]*+)*+'
-_VALUE = re.compile(rf'(?:([\w-]++)=)?+(?:(")({QUOTED_TEXT})"|([^\s"]++)|(").*)')
+_VALUE = re.compile(rf'(?:([\w-]++)=)?+(?:(")({QUOTED_TEXT})"|([^\s"]++)|(").*|(?<==))')
 _LABELS = ("id", "user_agent", "signature_agent", "host", "forwarded")
 _HOST_OR_URL = re.compile(r"[a-z][a-z+-]*+://|[\w-]++(?:\.[\w-]++)++(?::[0-9]++)?+$", re.IGNORECASE)
 _WITH_PORT = re.compile(r"(?:[0-9.]++|\[[^\]]*+\]):[0-9]")

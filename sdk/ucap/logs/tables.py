@@ -80,7 +80,7 @@ class W3CTable(Table):
 class CSVTable(Table):
     def __init__(self, names: list[str], separator: str, id_name: str) -> None:
         columns = [_column(name) for name in names]
-        in_utc = any(_UTC.search(name.strip()) for name in names)
+        in_utc = any(_UTC.search(name.strip()[-20:]) for name in names)
         super().__init__(columns, id_name, in_utc=in_utc)
         self._separator = separator
         self._needed = max(
