@@ -4,6 +4,7 @@ import json
 import random
 import statistics
 import tempfile
+import time
 import tracemalloc
 from collections.abc import Callable
 from datetime import UTC
@@ -14,7 +15,7 @@ from uuid import uuid4
 
 import apachelogs
 
-from benchmarks.harness import report, seconds, sized
+from benchmarks.harness import report, sized
 from ucap.logs import LogReader
 
 LINES = 400_000
@@ -74,7 +75,7 @@ def run() -> None:
         for name, kind in FORMATS.items():
             write_log(path := Path(folder) / "access.log", kind, lines)
             ours, theirs = partial(_read, path, kind, lines), partial(_read_with_peer, peer_path, peer_lines)
-            rates = [(lines / seconds(ours), peer_lines / seconds(theirs)) for _ in range(ROUNDS)]
+            rates = [(lines / _time(ours), peer_lines / _time(theirs)) for _ in range(ROUNDS)]
             tracemalloc.start()
             ours()
             peak = tracemalloc.get_traced_memory()[1]
@@ -107,6 +108,13 @@ def write_log(path: Path, kind: Format, lines: int) -> None:
                 trace=uuid4(),
             )
             log.write(f"{kind.wrap(line)}\n")
+
+
+def _time(work: Callable[[], None]) -> float:
+    """Return the processor time that the work takes, which other programs do not add to."""
+    started = time.process_time()
+    work()
+    return time.process_time() - started
 
 
 def _read(path: Path, kind: Format, lines: int) -> None:

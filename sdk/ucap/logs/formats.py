@@ -14,7 +14,8 @@ from ucap.logs.names import NO_HEADERS
 _JSON_START = re.compile(r'[^"{]*+(?=\{\s*+")')
 # A cheap check that a line is in the combined format or JSON, or is empty.
 _USUAL_SHAPE = re.compile(
-    r'(?:[^"]*+"[^"]*+")??[^"]*+(?<=[\])-] )"[^"]*+" [0-9-]|[^"{]*+\{ *+".*+(?:(?<=\})|(?<=\},))|\Z',
+    r'\{".*+(?<=\})'  # The next line covers this too, but more slowly.
+    r'|(?:[^"]*+"[^"]*+")??[^"]*+(?<=[\])-] )"[^"]*+" [0-9-]|[^"{]*+\{ *+".*+(?:(?<=\})|(?<=\},))|\Z',
     re.DOTALL,
 )
 _LIST_OF_IDS = re.compile(

@@ -71,7 +71,10 @@ class CrawlerMatcher:
 
     def is_candidate(self, line: str) -> bool:
         """Return whether a line has a crawler's name, a labelled id or a UUID that could be an id."""
-        return next(self.find_candidate_positions(f"{line}\n", by_uuid=True), None) is not None
+        if self._uuid.search(line) or self.has_labelled_id(line):
+            return True
+        lowered = _to_ascii_lowercase(line)
+        return any(name in lowered for name in self._names)
 
     def has_labelled_id(self, line: str) -> bool:
         lowered = _to_ascii_lowercase(line)
