@@ -249,11 +249,11 @@ def test_a_result_leads_with_its_conclusion_and_shows_its_reports(me, owner, fle
 
 def test_pages_point_to_the_latest_result_instead_of_advising_a_check(me, owner):
     world.backdate_claim(owner, days=1)
-    paths = ("cases", f"sites/{owner.claim_uuid}/history")
-    assert all("check your log" in me.get(path).text for path in paths)
+    paths = ("cases", "traffic", f"sites/{owner.claim_uuid}/history")
+    assert all("check your log" in me.get(path).text.lower() for path in paths)
     result = paste(me, line("/a"))
     for page in map(me.get, paths):
-        assert "check your log" not in page.text
+        assert "check your log" not in page.text.lower()
         assert page.follow("your log check").path == result.path
 
 
