@@ -206,15 +206,17 @@ def test_sites_enrolled_together_and_later_all_stay_usable(stage, fleet):
 
 
 def test_a_domain_needs_the_mailed_code_and_can_then_be_excluded(stage):
-    command = f"enroll whole.example --domain -o {stage.operator.origin} --email owner@whole.example"
+    link = "https://whole.example/page?a=1"
+    command = f"enroll {link} --domain -o {stage.operator.origin} --email owner@whole.example"
     start(stage, command)
     assert "--code" in run(f"{command} --wait 0", exits=4).stderr
     mail = re.compile(r"To: owner@whole.example.*?Code: (\w+)", re.DOTALL)
     code = eventually(lambda: mail.search(stage.portal.log.read_text()))[1]
     assert ask(f"{command} --code 0", exits=3)[0]["code"] == "wrong_code"
     run(f"{command} --code {code} --wait 60")
-    assert ask("exclude whole.example --domain")[0]["scope"] == {"type": "domain"}
-    (brief,) = ask("exclude whole.example/sale --for PT1S")
+    assert ask("exclude https://whole.example/page --domain")[0]["scope"] == {"type": "domain"}
+    (brief,) = ask("exclude <https://whole.example/sale?utm=1> --for PT1S")
+    assert brief["scope"] == {"type": "path_prefix", "path": "/sale"}
     eventually(
         lambda: "its time ran out" in run(f"exclude --show {brief['exclusion_uuid']}").stdout, interval=0.5
     )
