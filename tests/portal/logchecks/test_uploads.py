@@ -149,7 +149,7 @@ def test_a_file_that_cannot_be_taken_says_why_and_leaves_nothing(me, monkeypatch
 def test_the_form_says_what_is_missing_and_keeps_what_was_typed(me):
     assert "Choose a file" in paste(me, " ").errors[0]
     assert "not both" in upload(me, b"x", text="y").errors[0]
-    assert paste(me, "hello there").all("textarea") == ["hello there"]
+    assert paste(me, "hello there").all("[name=text]") == ["hello there"]
     assert "SearchBot" in paste(me, line("/", agent=BROWSER)).all(".empty")[0]
 
 
