@@ -4,11 +4,11 @@ from django.conf import settings
 from django.utils.text import get_text_list
 
 from apps.logchecks import filtering
-from apps.logchecks.models import CONFIRMED, SUSPICIOUS, LogCheck, Note, Result
+from apps.logchecks.models import CONFIRMED, SUSPICIOUS, LogCheck, Result
 
 # Each result's label, and the stylesheet's class for its tag.
 _TAGS = {
-    Result.RECOGNISED: ("From {crawler}", "good"),
+    Result.RECOGNISED: ("Exact match", "good"),
     Result.MATCHED: ("Matches {crawler}", "good"),
     Result.DIFFERENT: ("Details differ", "wait"),
     Result.NOT_RECOGNISED: ("No match", "bad"),
@@ -32,12 +32,10 @@ def get_tags(crawler: str) -> dict[str, tuple[str, str]]:
 def describe_conclusion(check: LogCheck, crawler: str) -> str:
     """Return one sentence that accounts for all of a finished check's lines."""
     confirmed, suspicious = check.count_results(CONFIRMED), check.count_results(SUSPICIOUS)
-    # If nothing matched, the log's addresses or times may be at fault.
-    is_certain = confirmed and not (check.note_counts.keys() & {Note.GAP, Note.RECENT})
-    unmatched = "did not match its records" if confirmed else f"did not match a request by {crawler}"
     groups = [
-        (confirmed, f"came from {crawler}"),
-        (suspicious, "did not" if is_certain else unmatched),
+        # Not "came from": only a signature shows that a logged request was the crawler's.
+        (confirmed, f"matched what {crawler} sent"),
+        (suspicious, "did not" if confirmed else f"did not match a request by {crawler}"),
         (check.count_results((Result.WITHHELD, Result.EXPIRED)), f"had an id that {crawler} used"),
         (check.count_results((Result.UNCHECKED,)), "could not be checked"),
     ]

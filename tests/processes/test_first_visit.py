@@ -105,7 +105,7 @@ def test_a_stock_log_from_before_the_proof_gets_its_verdicts_and_is_reported(sta
         press(tab, re.compile("^Check$"))
 
         expect(tab.locator("#conclusion")).to_contain_text(
-            "Of 6 requests, 4 came from SearchBot and 2 did not"
+            "Of 6 requests, 4 matched what SearchBot sent and 2 did not"
         )
         rows = [
             re.search(r"(Matches SearchBot|No match).*GET (\S+).* from ([\d.]+)", row, re.DOTALL).groups()

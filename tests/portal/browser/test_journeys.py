@@ -71,8 +71,8 @@ def test_from_the_bot_page_to_an_active_exclusion(scripts, chromium, dns, mailbo
     upload = {"name": "access.log.gz", "mimeType": "application/gzip", "buffer": gzip.compress(log.encode())}
     tab.set_input_files("[name=file]", upload)
     press(tab, re.compile("^Check$"))
-    wait_for("Of 2 requests, 1 came from SearchBot and 1 did not")
-    expect(tab.locator("tbody .tag")).to_have_text(["From SearchBot", "No match"])
+    wait_for("Of 2 requests, 1 matched what SearchBot sent and 1 did not")
+    expect(tab.locator("tbody .tag")).to_have_text(["Exact match", "No match"])
     result = tab.url
 
     tab.locator("#report select").select_option(label="Suspected security scan")

@@ -5,7 +5,7 @@ from tests.portal.world import ago
 OUR_NAME = "SearchBot/1.0 (+https://verify.bots.example.net/bot)"
 BROWSER = "Mozilla/5.0 (X11; Linux x86_64) Firefox/140.0"
 ADDRESS = "192.0.2.40"
-OURS, WEAK, DIFFERENT = "From SearchBot", "Matches SearchBot", "Details differ"
+OURS, WEAK, DIFFERENT = "Exact match", "Matches SearchBot", "Details differ"
 UNKNOWN, UNCHECKED = "No match", "Not checked"
 
 

@@ -58,7 +58,7 @@ def test_a_cdns_addresses(me, make_log, ids):
     assert "s3cret" not in page.text + world.dump_database()
     cured = page.press("I use a CDN")
     assert results(cured) == [OURS if ids else WEAK] * 3 + [UNKNOWN]
-    assert conclusion(cured) == "Of 4 requests, 3 came from SearchBot and 1 did not."
+    assert conclusion(cured) == "Of 4 requests, 3 matched what SearchBot sent and 1 did not."
     assert "addresses were not compared" in cured.text
     assert results(page.press("I use a CDN")) == results(cured)
     assert results(cured.press("Undo")) == results(page)
@@ -76,7 +76,9 @@ def test_a_wrong_time_zone(me, make_log, ids, off, said, button):
     page = paste(me, *make_log(ago(hours=2), ids=ids, off=off))
     assert conclusion(page).endswith("suggests a wrong time zone.")
     assert f"Its times are {said}" in page.text
-    assert conclusion(page.press(f"Move my times {button}")) == "These 3 requests came from SearchBot."
+    assert (
+        conclusion(page.press(f"Move my times {button}")) == "These 3 requests matched what SearchBot sent."
+    )
 
 
 def test_both_at_once_in_a_log_that_the_worker_checks(me, make_log, monkeypatch):
@@ -91,7 +93,7 @@ def test_copied_ids_are_not_taken_for_a_cdn_or_a_zone(me, fleet):
     real = crawled(fleet, "/a", at)
     copies = [line("/a", at + timedelta(minutes=m), real, address=CDN) for m in (0, 7, 23, 540)]
     page = paste(me, line("/a", at, real), *copies)
-    assert conclusion(page) == "Of 5 requests, 1 came from SearchBot and 4 did not."
+    assert conclusion(page) == "Of 5 requests, 1 matched what SearchBot sent and 4 did not."
 
 
 def test_one_line_is_not_a_pattern(me, make_log):
@@ -168,7 +170,7 @@ def test_the_corrections_in_a_browser(chromium, me, make_log):
     tab.goto(paste(me, *make_log(ago(hours=12), ids=True, off=NINE_HOURS, address=CDN)).path)
     inspect(tab, "log check suggestion")
     tab.get_by_role("button", name="Move my times").click()
-    tab.wait_for_selector("text=These 3 requests came from SearchBot.")
+    tab.wait_for_selector("text=These 3 requests matched what SearchBot sent.")
     inspect(tab, "log check corrected")
     tab.goto(paste(me, line("/fake")).path)
     inspect(tab, "log check without a match")

@@ -208,7 +208,7 @@ def test_a_result_follows_redaction_expiry_and_ownership(me, owner, fleet, monke
     monkeypatch.setattr(settings, "UCAP_RETENTION_DAYS", 10)
     page = me.get(path)
     assert (results(page), "old-page" in rows(page)[2]) == ([OURS, UNKNOWN, "Expired"], False)
-    assert "From SearchBot (1)" in page.text
+    assert "Exact match (1)" in page.text
 
     world.claim_of(owner).update(ended_at=ago(seconds=1))
     assert (results(me.get(path)), "can no longer be shown" in me.get(path).text) == ([], True)
@@ -235,7 +235,7 @@ def test_a_result_leads_with_its_conclusion_and_shows_its_reports(me, owner, fle
     fake, other = line("/c", host="example.org", address="203.0.113.9"), line("/d", host="other.example")
     page = paste(me, line("/a", uuid=real), early, fake, other)
     assert page.all("main h2")[0] == (
-        "Of 4 requests, 1 came from SearchBot, 1 did not, 1 had an id that SearchBot used "
+        "Of 4 requests, 1 matched what SearchBot sent, 1 did not, 1 had an id that SearchBot used "
         "and 1 could not be checked."
     )
     case = page.press("Send report", type="other")

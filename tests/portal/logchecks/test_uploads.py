@@ -56,7 +56,7 @@ def test_only_the_crawlers_lines_are_stored_and_no_file_or_transaction_is_open_m
     )
     page = upload(me, log.encode())
     assert (len(in_transaction) > 50, any(in_transaction)) == (True, False)
-    assert results(page) == ["From SearchBot"]
+    assert results(page) == ["Exact match"]
     assert "30,003 lines" in page.text
     assert "1 line could not be read" in page.text
     assert "left out 1 from other" in page.text

@@ -23,7 +23,7 @@ def test_on_a_requests_page(stranger, dns, fleet, days_ago):
 
 def test_in_a_log_check(owner, fleet):
     page = logs.paste(member_of(owner), logs.line("/a", uuid=logs.crawled(fleet, "/a")))
-    assert logs.results(page) == ["From SearchBot"]
+    assert logs.results(page) == ["Exact match"]
     assert CAVEAT in page.text
 
 
