@@ -1,4 +1,5 @@
 from types import SimpleNamespace
+from uuid import uuid4
 
 import pytest
 from aiosmtpd.controller import Controller
@@ -90,7 +91,7 @@ def test_mail_that_its_worker_died_sending_goes_again_under_the_same_id(mailbox,
     "words", ["a\r\nBcc: b@example.com\r\n\r\nc", "a\rb\u2028c\x85d", "=?utf-8?q?Urgent?= " * 5, "é <b>"]
 )
 def test_words_in_a_subject_stay_words_in_that_subject(words, mailbox, paused):
-    webhook = SimpleNamespace(host=words, uuid="", paused="", lineage=None)
+    webhook = SimpleNamespace(host=words, uuid=uuid4(), tenant_id=uuid4(), paused="", lineage=None)
     outbox.send("admin@example.org", "webhook_paused", webhook=webhook)
     outbox.deliver.work()
     [mail] = mailbox.messages

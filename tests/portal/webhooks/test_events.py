@@ -110,9 +110,9 @@ def test_a_case_on_a_suspended_site_is_still_announced(clock, owner, fleet, staf
     ok(staff.post(f"/cases/{case}/status", {"status": "triaging", "message": "Their words."}))
 
     assert receiver.types() == ["case.changed"]
-    assert "Their words." in mailbox.wait_for("safe@example.net", "triaging").get_content()
+    assert "Their words." in mailbox.wait_for("safe@example.net", "new status").get_content()
     assert case not in mailbox.wait_for(owner.email, "There is news").as_string()
-    assert not mailbox.to(owner.email, "triaging")
+    assert not mailbox.to(owner.email, "new status")
 
 
 def test_a_message_shares_the_fate_of_its_change(clock, owner, fleet, receiver, monkeypatch):
