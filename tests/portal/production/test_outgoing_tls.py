@@ -18,7 +18,8 @@ from tests.support.services import Service, create_database, find_program, postg
 from ucap_portal.demo.portal import Portal, free_port
 
 TRY_EACH_CLIENT = """
-from apps.core import heartbeats, rate_limits
+from apps.core import rate_limits
+from apps.core.jobs import heartbeats
 from ucap_portal.celery import app
 def connects(attempt):
     try:
@@ -29,7 +30,7 @@ def connects(attempt):
     return True
 print(
     connects(lambda: app.connection_for_write().ensure_connection(max_retries=0)),
-    connects(lambda: rate_limits.storage().get("key")),
+    connects(lambda: rate_limits.get_storage().get("key")),
     connects(heartbeats.last_finished),
 )
 """
