@@ -132,7 +132,8 @@ def test_a_corrected_log_from_before_the_proof_gives_staff_its_records(me, owner
     assert Case.objects.get().evidence[0]["times_were_moved"] == "9 hours earlier"
 
 
-def test_corrections_spend_the_budget_of_misses(me, owner, make_log, monkeypatch):
+def test_corrections_spend_the_budget_of_misses(paused, me, owner, make_log, monkeypatch):
+    # Paused, because a worker in another process would not see this limit.
     monkeypatch.setattr(misses, "MAX_MISSES_A_DAY", 6)
     world.backdate_claim(owner, days=1)
     page = paste(me, *make_log(ago(days=3), ids=False, off=NINE_HOURS))

@@ -137,7 +137,8 @@ def test_lines_from_before_the_proof_get_an_answer_and_can_be_reported(me, owner
     assert "/guess" in rows(me.get(page.path))[2]
 
 
-def test_past_the_budget_of_misses_a_line_is_not_checked(me, owner, fleet, monkeypatch):
+def test_past_the_budget_of_misses_a_line_is_not_checked(paused, me, owner, fleet, monkeypatch):
+    # Paused, because a worker in another process would not see this limit.
     monkeypatch.setattr(misses, "MAX_MISSES_A_DAY", 2)
     world.claim_of(owner).update(created_at=ago(minutes=1))
     page = paste(me, *(line(f"/{number}") for number in range(3)))
