@@ -45,7 +45,7 @@ def me(owner, fleet, dns):
     return member_of(owner)
 
 
-def test_each_line_with_an_id_gets_its_result(me, owner, outsider, fleet, monkeypatch):
+def test_each_line_with_an_id_gets_its_result(paused, me, owner, outsider, fleet, monkeypatch):
     real, old = crawled(fleet, "/a?key=s3cret"), crawled(fleet, "/old", ago(days=20))
     foreign = crawled(fleet, "/theirs", origin=outsider.origin)
     monkeypatch.setattr(settings, "UCAP_RETENTION_DAYS", 10)
@@ -181,7 +181,7 @@ def test_lines_without_an_id_match_one_record_each_by_time_path_and_address(
     assert results(paste(me, line("/moved", at, address="203.0.113.9"), behind_proxy="on")) == [WEAK]
 
 
-def test_a_gap_in_the_records_is_admitted(me, monkeypatch):
+def test_a_gap_in_the_records_is_admitted(paused, me, monkeypatch):
     monkeypatch.setattr(verification, "list_gaps", lambda: [Gap(ago(minutes=62), ago(minutes=58))])
     page = paste(me, line("/a", uuid=str(uuid4())), line("/a"), line("/a", ago(hours=2)))
     assert ["may be missing" in row for row in rows(page)] == [True, True, False]
