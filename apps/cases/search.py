@@ -67,7 +67,7 @@ def _texts(case: Case) -> Iterator[str]:
     yield f"{case.tenant.uuid} {case.tenant.contact_email}" if case.tenant else case.complainant
     yield from (row.origin for row in case.sites.all())
     yield from case.records.values_list("job", flat=True).distinct()
-    yield case.report_message
+    yield from (case.subject, case.report_message)
     yield from case.notes.order_by("-created_at").values_list("text", flat=True)[:MAX_TEXTS]
     yield from case.history.order_by("-created_at").values_list("message", flat=True)[:MAX_TEXTS]
     for item in case.evidence:

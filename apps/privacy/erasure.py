@@ -80,7 +80,9 @@ def _anonymise_cases(tenant: Tenant) -> int:
         return 0
     cases = Case.objects.filter(pk__in=keys)
     # This update comes first, so that it waits for any transaction that is writing in these cases.
-    cases.update(tenant=PLACEHOLDER_TENANT_ID, report_message=REDACTED, message=REDACTED, evidence=[])
+    cases.update(
+        tenant=PLACEHOLDER_TENANT_ID, subject="", report_message=REDACTED, message=REDACTED, evidence=[]
+    )
     with permit_changes():
         HistoryEntry.objects.filter(case__in=keys).update(message=REDACTED)
     for case in cases.select_related("tenant"):

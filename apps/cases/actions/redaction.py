@@ -14,6 +14,7 @@ def redact_case(case: Case) -> None:
     with permit_changes():
         case = lock_case(case)
         case.report_message, case.message, case.evidence, case.complainant = REDACTED, REDACTED, [], ""
+        case.subject = ""
         case.save()
         case.history.update(message=REDACTED)
         case.notes.update(text=REDACTED)

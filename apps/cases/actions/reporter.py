@@ -8,10 +8,10 @@ from apps.cases import assignees, events, notifications, service_levels
 from apps.cases.actions.assignment import set_assignee
 from apps.cases.actions.revisions import lock_own_case, save_public_revision
 from apps.cases.limits import MAX_APPEALS
-from apps.cases.models import Case, HistoryEntry
+from apps.cases.models import Case, HistoryEntry, Turn
 from apps.cases.states import APPEAL_MESSAGE, ON_APPEAL
 from apps.core import audit
-from apps.core.audit import Event
+from apps.core.audit import Actor, Event
 from apps.core.problems import Conflict
 from apps.tenants import quotas
 from apps.tenants.access import SiteCaller
@@ -20,18 +20,27 @@ from apps.tenants.models import Permission
 
 @transaction.atomic
 def add_reporter_message(caller: SiteCaller, case: Case, message: str) -> HistoryEntry:
-    """Add the reporter's message to the case, and notify staff.
-
-    A closed case stays closed, but appears in the queue's "Reporter replied" tab.
-    """
+    """Add an organisation's message to its case, and notify staff."""
     caller.require_permission(Permission.WRITE_REPORTS)
     case = lock_own_case(caller, case)
     quotas.MESSAGES.consume(caller, case.sites.values_list("site", flat=True))
-    case.reporter_replied = True
-    entry = save_public_revision(case, HistoryEntry.Kind.REPORTER_MESSAGE, message)
-    audit.record(caller.actor, Event.CASE_MESSAGE_ADDED, case.uuid)
+    return save_reporter_message(caller.actor, case, message)
+
+
+def save_reporter_message(actor: Actor, case: Case, message: str, *, by_mail: bool = False) -> HistoryEntry:
+    """Add the reporter's message to a locked case, and notify staff. The caller checks permission."""
+    entry = save_reporter_entry(actor, case, HistoryEntry.Kind.REPORTER_MESSAGE, message, by_mail=by_mail)
+    audit.record(actor, Event.CASE_MESSAGE_ADDED, case.uuid, tenant=case.tenant_id)
     notifications.notify_case_workers(case, "has a message from its reporter")
     return entry
+
+
+def save_reporter_entry(
+    actor: Actor, case: Case, event: HistoryEntry.Kind, message: str, *, by_mail: bool = False
+) -> HistoryEntry:
+    """Save what the reporter added to a locked case, and make it the staff's turn."""
+    case.reporter_replied, case.turn = True, Turn.STAFF
+    return save_public_revision(case, event, message, by_mail=by_mail)
 
 
 @transaction.atomic
@@ -52,6 +61,7 @@ def appeal_case(caller: SiteCaller, case: Case, message: str) -> Case:
     case.status, case.message = ON_APPEAL, APPEAL_MESSAGE
     case.appeals += 1
     case.under_appeal = case.reporter_replied = True
+    case.turn = Turn.STAFF
     service_levels.set_deadlines(case, timezone.now())
     save_public_revision(case, HistoryEntry.Kind.APPEALED, message)
     audit.record(caller.actor, Event.CASE_APPEALED, case.uuid)

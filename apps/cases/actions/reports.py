@@ -11,11 +11,13 @@ from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
 from apps.cases import events, notifications, service_levels
+from apps.cases.actions.reporter import save_reporter_entry
 from apps.cases.actions.revisions import lock_own_case, save_public_revision
 from apps.cases.evidence import find_withheld_records
 from apps.cases.limits import MAX_EVIDENCE_BYTES_IN_CASE, MAX_REQUESTS_IN_CASE
 from apps.cases.models import Case, CaseSite, CitedRecord, HistoryEntry, Milestone, ReportType
 from apps.cases.states import STANDARD_MESSAGES, Status
+from apps.cases.subjects import make_subject
 from apps.core import audit
 from apps.core.audit import Event
 from apps.core.callers import Caller
@@ -163,10 +165,12 @@ def add_requests(
     cited = _look_up_citations(caller, request_uuids, already_cited=known)
     quotas.MESSAGES.consume(caller, {row.site for row in case.sites.all()})
     case.request_uuids += map(str, new)
-    case.reporter_replied = True
     _save_citations(case, cited)
-    save_public_revision(
-        case, HistoryEntry.Kind.REQUESTS_ADDED, f"Added {len(new)} request{pluralize(len(new))}."
+    save_reporter_entry(
+        caller.actor,
+        case,
+        HistoryEntry.Kind.REQUESTS_ADDED,
+        f"Added {len(new)} request{pluralize(len(new))}.",
     )
     audit.record(caller.actor, Event.CASE_RECORDS_ADDED, case.uuid, count=len(new))
     notifications.notify_case_workers(case, "has more requests from its reporter")
@@ -180,16 +184,19 @@ def _validate_period(since: datetime | None, until: datetime | None) -> None:
         raise Invalid({"/since": "Give a time in the past. One with no zone is in UTC."})
 
 
-def _save_new_case(caller: Caller, case: Case, request_uuids: Sequence[UUID], cited: list[Citation]) -> None:
+def _save_new_case(
+    caller: Caller, case: Case, request_uuids: Sequence[UUID], cited: list[Citation], *, by_mail: bool = False
+) -> None:
     """Save a new case with its deadlines, cited records and first history entry, and notify staff."""
     now = case.created_at = case.updated_at = timezone.now()
+    case.subject = make_subject(case.subject or case.report_message)
     case.request_uuids = [str(uuid) for uuid in dict.fromkeys(request_uuids)]
     case.status, case.message = Status.RECEIVED, STANDARD_MESSAGES[Status.RECEIVED]
     service_levels.set_deadlines(case, now)
     case.save(force_insert=True)
     service_levels.record_milestone(case, Milestone.Stage.OPENED, now)
     _save_citations(case, cited)
-    save_public_revision(case, HistoryEntry.Kind.OPENED, case.message)
+    save_public_revision(case, HistoryEntry.Kind.OPENED, case.message, by_mail=by_mail)
     audit.record(caller.actor, Event.CASE_OPENED, case.uuid, type=case.type)
     notifications.notify_case_workers(case, "was opened")
 

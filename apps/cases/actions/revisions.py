@@ -44,19 +44,22 @@ def lock_own_case(caller: SiteCaller, case: Case) -> Case:
 def save_revision(case: Case, kind: Activity.Kind, staff: User | None, **links: Any) -> None:
     """Save a locked case as its next revision, with an `Activity` row that has `links` as its fields."""
     case.revision += 1
+    case.last_activity_at = now = timezone.now()
     case.save()
-    case.activity.create(revision=case.revision, kind=kind, staff=staff, **links)
+    case.activity.create(revision=case.revision, kind=kind, staff=staff, created_at=now, **links)
     if links.get("entry") or links.get("note"):
         search.index_case(case)
 
 
 def save_public_revision(
-    case: Case, event: HistoryEntry.Kind, message: str, staff: User | None = None
+    case: Case, event: HistoryEntry.Kind, message: str, staff: User | None = None, *, by_mail: bool = False
 ) -> HistoryEntry:
     """Save a revision of a locked case, with a history entry that the reporter can read."""
     # History is ordered by time, and the last entry may come from a node whose clock is ahead.
     if event != HistoryEntry.Kind.OPENED:
         case.updated_at = max(timezone.now(), case.updated_at + timedelta(microseconds=1))
-    entry = case.history.create(event=event, status=case.status, message=message, created_at=case.updated_at)
+    entry = case.history.create(
+        event=event, status=case.status, message=message, by_mail=by_mail, created_at=case.updated_at
+    )
     save_revision(case, Activity.Kind.PUBLIC, staff, entry=entry)
     return entry

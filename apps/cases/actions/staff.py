@@ -10,7 +10,7 @@ from apps.accounts.authentication import StaffCaller
 from apps.accounts.roles import StaffPermission
 from apps.cases import assignees, events, notifications, service_levels
 from apps.cases.actions.revisions import lock_case, save_public_revision, save_revision
-from apps.cases.models import Activity, Case, HistoryEntry, PrivateNote
+from apps.cases.models import Activity, Case, HistoryEntry, PrivateNote, Turn
 from apps.cases.states import CLOSED, STANDARD_MESSAGES, TRANSITIONS, Status
 from apps.core import audit
 from apps.core.audit import Event
@@ -23,6 +23,7 @@ def reply_to_case(staff: StaffCaller, case: Case, message: str, *, seen: int | N
     staff.require_permission(StaffPermission.WORK_CASES)
     case = lock_case(case, seen)
     case.message, case.reporter_replied = message, False
+    case.turn = _turn_after_answer(case.status)
     service_levels.record_response(case, timezone.now())
     entry = save_public_revision(case, HistoryEntry.Kind.STAFF_REPLY, message, staff.user)
     audit.record(staff.actor, Event.CASE_REPLIED, case.uuid, tenant=case.tenant_id)
@@ -43,7 +44,9 @@ def change_status(
     # The standard "We are investigating." does not count as a response.
     if message or status in CLOSED:
         service_levels.record_response(case, now)
-        case.reporter_replied = False
+        case.reporter_replied, case.turn = False, _turn_after_answer(status)
+    else:
+        case.turn = Turn.STAFF
     if status in CLOSED:
         service_levels.record_closure(case, now)
         case.under_appeal = False
@@ -86,8 +89,13 @@ def mark_read(staff: StaffCaller, case: Case, *, seen: int | None = None) -> Cas
     case = lock_case(case, seen)
     if case.reporter_replied:
         case.reporter_replied = False
+        case.turn = _turn_after_answer(case.status) if case.is_closed else Turn.STAFF
         save_revision(case, Activity.Kind.MARKED_READ, staff.user)
         audit.record(
             staff.actor, Event.CASE_CHANGED, case.uuid, tenant=case.tenant_id, reporter_replied=False
         )
     return case
+
+
+def _turn_after_answer(status: str) -> Turn:
+    return Turn.NOBODY if status in (Status.RESOLVED, Status.CLOSED_NO_FINDING) else Turn.REPORTER

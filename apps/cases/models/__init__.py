@@ -1,15 +1,17 @@
 """Cases, with what the reporter sees and what only staff see."""
 
-from apps.cases.models.cases import OPEN, Case, CaseSite, CitedRecord, HistoryEntry, ReportType
+from apps.cases.models.cases import OPEN, QUEUED, Case, CaseSite, CitedRecord, HistoryEntry, ReportType, Turn
 from apps.cases.models.configuration import CannedReply, ServiceLevel
-from apps.cases.models.staff_only import Activity, CaseWords, Milestone, PrivateNote
+from apps.cases.models.staff_only import Activity, CaseViewer, CaseWords, Milestone, PrivateNote
 
 __all__ = [
     "OPEN",
+    "QUEUED",
     "Activity",
     "CannedReply",
     "Case",
     "CaseSite",
+    "CaseViewer",
     "CaseWords",
     "CitedRecord",
     "HistoryEntry",
@@ -17,4 +19,5 @@ __all__ = [
     "PrivateNote",
     "ReportType",
     "ServiceLevel",
+    "Turn",
 ]

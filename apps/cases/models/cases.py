@@ -15,6 +15,10 @@ from apps.tenants.models import Tenant
 
 # This tests `closed_at`, not the status, as a database cannot match a partial index to bound parameters.
 OPEN = Q(closed_at=None)
+# Staff work on a merged case through the one that it was merged into.
+QUEUED = OPEN & Q(merged_into=None)
+
+MAX_SUBJECT_LENGTH = 120
 
 
 class ReportType(models.TextChoices):
@@ -25,6 +29,14 @@ class ReportType(models.TextChoices):
     CONTENT_USE = "unauthorized_content_use", "Unauthorised use of content"
     IMPERSONATION = "impersonation", "Impersonation"
     OTHER = "other", "Something else"
+
+
+class Turn(models.TextChoices):
+    """Who should write next in a case."""
+
+    STAFF = "staff", "Our turn"
+    REPORTER = "reporter", "Reporter's turn"
+    NOBODY = "nobody", "Nobody's turn"
 
 
 class Case(models.Model):
@@ -53,7 +65,15 @@ class Case(models.Model):
     under_appeal = models.BooleanField(default=False)
 
     # The rest is for staff only.
+    subject = models.CharField(max_length=MAX_SUBJECT_LENGTH, blank=True)
     revision = models.PositiveIntegerField(default=0)
+    # The time of the last revision, private ones included.
+    last_activity_at = models.DateTimeField(default=timezone.now)
+    turn = models.CharField(max_length=10, choices=Turn, default=Turn.STAFF)
+    # A merged case keeps its own reporter and history. Its main case is never itself merged.
+    merged_into = models.ForeignKey(
+        "self", models.SET_NULL, null=True, related_name="duplicates", db_index=False
+    )
     assignee = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+", db_index=False)
     reporter_replied = models.BooleanField(default=False)
     # None once someone has responded.
@@ -72,11 +92,13 @@ class Case(models.Model):
             models.Index(fields=["assignee", "due_at"], name="case_open_by_assignee", condition=OPEN),
             # This covers every column that the dashboard's backlog query reads.
             models.Index(
-                fields=["type", "assignee", "due_at", "created_at", "closed_at"],
+                fields=["type", "assignee", "due_at", "created_at", "closed_at", "merged_into"],
                 name="case_backlog",
                 condition=OPEN,
             ),
             models.Index(fields=["due_at"], name="case_replied", condition=Q(reporter_replied=True)),
+            models.Index(fields=["last_activity_at"], name="case_by_activity"),
+            models.Index(fields=["merged_into"], name="case_merged", condition=Q(merged_into__isnull=False)),
             models.Index(fields=["remind_at"], name="case_to_remind", condition=Q(remind_at__isnull=False)),
         ]
 
@@ -84,6 +106,11 @@ class Case(models.Model):
     def reference(self) -> str:
         """Return a short form of the id, which the queue's search also finds."""
         return self.uuid.hex[:8]
+
+    @property
+    def title(self) -> str:
+        """Return what staff see as the case's heading: its subject or, without one, its type."""
+        return self.subject or self.get_type_display()
 
     @property
     def unverified(self) -> bool:
@@ -151,4 +178,6 @@ class HistoryEntry(AppendOnly):
     event = models.CharField(max_length=30, choices=Kind)
     status = models.CharField(max_length=30, choices=Status)
     message = models.TextField()
+    # True for a reporter's text that came by mail, whose sender anyone can forge.
+    by_mail = models.BooleanField(default=False)
     created_at = models.DateTimeField()

@@ -5,6 +5,7 @@ from uuid import uuid4
 from django.db import models
 
 from apps.cases.models.cases import ReportType
+from apps.cases.states import Status
 
 
 class ServiceLevel(models.Model):
@@ -19,4 +20,6 @@ class CannedReply(models.Model):
     uuid = models.UUIDField(primary_key=True, default=uuid4)
     title = models.CharField(max_length=80)
     text = models.TextField()
+    # The status that choosing it sets, if any.
+    status = models.CharField(max_length=30, choices=Status, blank=True)
     revision = models.PositiveIntegerField(default=0)

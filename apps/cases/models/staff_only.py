@@ -27,6 +27,11 @@ class Activity(AppendOnly):
         NOTE = "note"
         ASSIGNED = "assigned"
         MARKED_READ = "marked_read"
+        RENAMED = "renamed"
+        MERGED = "merged"
+        UNMERGED = "unmerged"
+        # The reporter of a case that was merged into this one wrote `entry` there.
+        IN_DUPLICATE = "in_duplicate"
 
     case = models.ForeignKey(Case, models.CASCADE, related_name="activity", db_index=False)
     revision = models.PositiveIntegerField()
@@ -36,10 +41,24 @@ class Activity(AppendOnly):
     entry = models.ForeignKey(HistoryEntry, models.CASCADE, null=True, related_name="+")
     note = models.ForeignKey(PrivateNote, models.CASCADE, null=True, related_name="+")
     assignee = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    # The other case of a merge. It is no foreign key, as that case may expire first.
+    other_case = models.UUIDField(null=True)
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["case", "revision"], name="one_activity_a_revision")]
+
+
+class CaseViewer(models.Model):
+    """A member of staff who has lately had the case's page open."""
+
+    case = models.ForeignKey(Case, models.CASCADE, related_name="viewers", db_index=False)
+    user = models.ForeignKey(User, models.CASCADE, related_name="+", db_index=False)
+    seen_at = models.DateTimeField()
+    is_writing = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["case", "user"], name="one_row_a_viewer")]
 
 
 class CaseWords(models.Model):
