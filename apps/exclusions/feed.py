@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple
 
@@ -14,7 +15,8 @@ from apps.core.database.append_only import permit_changes
 from apps.core.hashing import keyed_hash
 from apps.crawlers.models import ALL_CLASSES, CrawlerClass
 from apps.exclusions.models import FeedEntry, FeedFloor, Policy
-from ucap.wire import Change
+from ucap.scopes import Scope, ScopeType
+from ucap.wire import Action, Change, Feature
 
 START = "0"
 # This makes a reply of about a megabyte.
@@ -77,7 +79,9 @@ def append(operation: Literal["add", "remove"], policy: Policy) -> int:
     # A pause is not sent as a change. Its entry is only a version for instances to acknowledge.
     if not policy.is_pause:
         entry.crawler_class = policy.crawler_class
-        entry.change = msgspec.json.encode(Change(operation, policy.pk, policy.scope)).decode()
+        entry.change = msgspec.json.encode(_build_change(operation, policy)).decode()
+        entry.needs_feature = bool(policy.is_limit or policy.pattern or policy.job)
+        entry.blocks_job = bool(policy.job)
     if operation == "remove":
         entry.ended_at_version = version
         with permit_changes():
@@ -114,8 +118,8 @@ def find_lost_change_time(position: Position) -> datetime | None:
     )
 
 
-def read(crawler_class: CrawlerClass, position: Position, head: Position) -> Page:
-    """Return the next page of changes for a crawler class, after `position` and up to `head`."""
+def read(crawler_class: CrawlerClass, position: Position, head: Position, enforces: Collection[str]) -> Page:
+    """Return the next page of changes for an instance of a class, after `position` and up to `head`."""
     if position == head or not crawler_class.covered:
         return Page([], head.cursor, more=False)
     if position == EMPTY:
@@ -126,11 +130,16 @@ def read(crawler_class: CrawlerClass, position: Position, head: Position) -> Pag
         version__lte=head.version,
         crawler_class__in=[ALL_CLASSES, crawler_class.name],
     )
-    rows = list(entries.order_by("version").values_list("change", "version", "cursor")[: PAGE_SIZE + 1])
-    changes = [msgspec.Raw(row[0]) for row in rows[:PAGE_SIZE]]
+    columns = ("change", "needs_feature", "version", "cursor")
+    rows = list(entries.order_by("version").values_list(*columns)[: PAGE_SIZE + 1])
+    changes = [
+        msgspec.Raw(text)
+        for change, needs_feature, _, _ in rows[:PAGE_SIZE]
+        if (text := _simplify(change, enforces) if needs_feature else change)
+    ]
     if len(rows) <= PAGE_SIZE:
         return Page(changes, head.cursor, more=False)
-    _, last, cursor = rows[PAGE_SIZE - 1]
+    _, _, last, cursor = rows[PAGE_SIZE - 1]
     return Page(
         changes, position._replace(after=last).cursor if last < position.version else cursor, more=True
     )
@@ -152,6 +161,28 @@ def compact() -> None:
     while versions := list(obsolete.values_list("version", flat=True)[:ROWS_PER_STEP]):
         with permit_changes():
             FeedEntry.objects.filter(version__in=versions).delete()
+
+
+def _build_change(operation: Literal["add", "remove"], policy: Policy) -> Change:
+    if policy.job:
+        return Change(operation, policy.pk, job=policy.job)
+    return Change(operation, policy.pk, policy.scope, policy.action, policy.requests_per_minute or None)
+
+
+def _simplify(text: str, enforces: Collection[str]) -> bytes | None:
+    """Return the change as an instance can enforce it: if need be, as a plain exclusion that covers it.
+
+    No exclusion covers a job, so that gives None. `leases.sync` pauses the instance instead.
+    """
+    change = msgspec.json.decode(text, type=Change)
+    if change.scope is None:
+        return text.encode() if Feature.JOB in enforces else None
+    if change.scope.pattern and Feature.PATTERN not in enforces:
+        prefix = Scope(ScopeType.PATH_PREFIX, change.scope.origin, change.scope.path)
+        change = Change(change.op, change.policy, prefix)
+    if change.action is Action.LIMIT and Feature.LIMIT not in enforces:
+        change = Change(change.op, change.policy, change.scope)
+    return msgspec.json.encode(change)
 
 
 def _is_compacted(position: Position) -> bool:

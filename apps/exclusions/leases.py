@@ -1,5 +1,6 @@
 """The portal's side of a sync: record the acknowledgement, grant a lease, and return the changes."""
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -18,7 +19,7 @@ from apps.crawlers.models import MAX_SOFTWARE_LENGTH, CrawlerClass, Instance
 from apps.exclusions import feed, restores, sync_queries
 from apps.exclusions.sync_queries import SyncState
 from ucap.keys import b64url_encode
-from ucap.wire import AgentForm, Identity, SyncReply, SyncRequest
+from ucap.wire import AgentForm, Feature, Identity, SyncReply, SyncRequest
 
 POLL_SECONDS = 1.0
 
@@ -29,8 +30,10 @@ def sync(caller: FleetCaller, request: SyncRequest, software: str) -> SyncReply:
     # The lease is committed before the feed is read. So a new policy either finds this lease and waits
     # for it, or is in this reply. With one transaction around both, it could be neither.
     _renew_lease(caller, request, position or feed.EMPTY, software)
-    head, paused, seed = _get_sync_state(caller)
-    page, reset = _read_changes(caller.crawler_class, position, head)
+    head, class_paused, job_blocked, seed = _get_sync_state(caller)
+    page, reset = _read_changes(caller.crawler_class, position, head, request.enforces)
+    # An instance that cannot tell its jobs apart may be running the blocked one.
+    paused = class_paused or (job_blocked and Feature.JOB not in request.enforces)
 
     # A reply with `more` leaves the old lease running, so a paused class gets its pages without it.
     more = page.more and not paused
@@ -97,17 +100,20 @@ def _get_sync_state(caller: FleetCaller) -> SyncState:
 
 
 def _read_changes(
-    crawler_class: CrawlerClass, position: feed.Position | None, head: feed.Position
+    crawler_class: CrawlerClass,
+    position: feed.Position | None,
+    head: feed.Position,
+    enforces: Collection[str],
 ) -> tuple[feed.Page, bool]:
     """Return the next page of changes, and whether it restarts from the beginning of the feed."""
     if position is not None:
-        page = feed.read(crawler_class, position, head)
+        page = feed.read(crawler_class, position, head, enforces)
         # This is checked after reading, or compaction could delete a `remove` in between.
         if position == head or feed.is_known(position):
             return page, False
         if made_at := feed.find_lost_change_time(position):
             restores.declare_restore_once(made_at)
-    return feed.read(crawler_class, feed.EMPTY, head), True
+    return feed.read(crawler_class, feed.EMPTY, head, enforces), True
 
 
 def _get_identity(caller: FleetCaller, seed: bytes | None) -> Identity:

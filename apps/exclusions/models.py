@@ -1,4 +1,4 @@
-"""Policies (exclusions and blocks), the feed that publishes them, and their breaches."""
+"""Policies (exclusions, limits and blocks), the feed that publishes them, and their breaches."""
 
 from uuid import uuid4
 
@@ -12,6 +12,7 @@ from apps.tenants import sites
 from apps.tenants.models import Tenant
 from apps.tenants.sites import MAX_PREFIX_LENGTH
 from ucap.scopes import Scope, ScopeType
+from ucap.wire import Action
 
 
 class Status(models.TextChoices):
@@ -26,11 +27,16 @@ class EndReason(models.TextChoices):
     EXPIRED = "expired"
     REVOKED = "revoked"
     REJECTED = "rejected"
+    REPLACED = "replaced"
 
 
 LIVE = (Status.PENDING, Status.ACTIVE)
 # The `scope_type` of a block that pauses a crawler class. It has no site.
 PAUSE = "pause"
+# The `scope_type` of a block of one crawl job. It has no site either.
+JOB = "job"
+# A hundred requests a second. No site that can bear more needs a limit.
+MAX_REQUESTS_PER_MINUTE = 6000
 INDEFINITE = "indefinite"
 MAX_REASON_LENGTH = 2000
 REDACTED_PATH = "/REDACTED"
@@ -43,7 +49,7 @@ def list_covering_paths(path: str) -> list[str]:
 
 
 class Policy(models.Model):
-    """What the fleet must not request.
+    """What the fleet must not request or, for a limit, how often it may.
 
     An exclusion belongs to its site: whoever owns that may see and revoke it. No tenant sees the operator's
     own policies, each of which has a `Block`.
@@ -54,8 +60,16 @@ class Policy(models.Model):
     by_operator = models.BooleanField(default=False)
     site = BytewiseTextField()
     scope_type = models.CharField(max_length=20)
+    # For a pattern, the prefix that holds all of its matches.
     path = models.TextField(blank=True)
+    pattern = models.TextField(blank=True, default="", db_default="")
+    # The path or pattern as its author spelled it.
     requested_path = models.TextField(blank=True)
+    job = models.TextField(blank=True, default="", db_default="")
+    # Zero for a policy that allows no requests. Any other value makes it a limit.
+    requests_per_minute = models.PositiveIntegerField(default=0, db_default=0)
+    # The policy that takes over from this one, which stays in force until that one is active.
+    replaced_by = models.ForeignKey("self", models.SET_NULL, null=True, related_name="replaces")
     # The path came from a record that has been redacted. Only the fleet is still given it.
     path_redacted = models.BooleanField(default=False, db_default=False)
     crawler_class = models.CharField(max_length=50)
@@ -87,7 +101,16 @@ class Policy(models.Model):
         ]
         constraints = [
             models.UniqueConstraint(
-                fields=["site", "scope_type", "path", "crawler_class", "by_operator"],
+                fields=[
+                    "site",
+                    "scope_type",
+                    "path",
+                    "pattern",
+                    "job",
+                    "crawler_class",
+                    "by_operator",
+                    "requests_per_minute",
+                ],
                 condition=models.Q(status__in=LIVE),
                 name="one_live_policy_per_scope",
             )
@@ -95,7 +118,15 @@ class Policy(models.Model):
 
     @property
     def scope(self) -> Scope:
-        return Scope(ScopeType(self.scope_type), self.origin, self.path)
+        return Scope(ScopeType(self.scope_type), self.origin, self.path, self.pattern)
+
+    @property
+    def action(self) -> Action:
+        return Action.LIMIT if self.is_limit else Action.DENY
+
+    @property
+    def is_limit(self) -> bool:
+        return self.requests_per_minute > 0
 
     @property
     def is_pause(self) -> bool:
@@ -131,12 +162,14 @@ class Policy(models.Model):
 
     @property
     def display_path(self) -> str:
-        return REDACTED_PATH if self.path_redacted else self.path
+        return REDACTED_PATH if self.path_redacted else self.pattern or self.path
 
     @property
     def description(self) -> str:
         if self.is_pause:
             return f"Every request of {self.crawler_class}"
+        if self.job:
+            return f"Every request of the job {self.job}"
         return sites.describe(self.site) + self.display_path
 
 
@@ -169,6 +202,9 @@ class FeedEntry(AppendOnly):
     crawler_class = models.CharField(max_length=50)
     # A `ucap.wire.Change` in JSON, ready to send.
     change = models.TextField()
+    # Whether the change needs a `ucap.wire.Feature`, so that some instances must be sent a simpler one.
+    needs_feature = models.BooleanField(default=False, db_default=False)
+    blocks_job = models.BooleanField(default=False, db_default=False)
     # The version of the policy's `remove`, on both of its entries. A newer reader needs neither.
     ended_at_version = models.BigIntegerField(null=True)
     created_at = models.DateTimeField(default=timezone.now)
@@ -179,7 +215,10 @@ class FeedEntry(AppendOnly):
                 fields=["ended_at_version"],
                 condition=models.Q(ended_at_version__isnull=False),
                 name="ended_feed_entries",
-            )
+            ),
+            models.Index(
+                fields=["crawler_class"], condition=models.Q(blocks_job=True), name="job_feed_entries"
+            ),
         ]
 
 

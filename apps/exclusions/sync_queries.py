@@ -13,7 +13,7 @@ from django.db import connection
 from django.utils import timezone
 
 from apps.core.database import encryption, prepared
-from apps.crawlers.models import CrawlerClass, FleetToken, Instance, SigningKey
+from apps.crawlers.models import ALL_CLASSES, CrawlerClass, FleetToken, Instance, SigningKey
 from apps.exclusions import feed
 from apps.exclusions.models import FeedEntry
 
@@ -42,7 +42,10 @@ _RENEWAL_BY_VENDOR = {
 }
 
 _SYNC_STATE = f"""
-SELECT head.cursor, head.version, class.paused, signer.seed
+SELECT head.cursor, head.version, class.paused, class.covered AND EXISTS (
+    SELECT 1 FROM {_FEED}
+    WHERE blocks_job AND ended_at_version IS NULL AND crawler_class IN ('{ALL_CLASSES}', class.name)
+), signer.seed
 FROM {_TOKENS} AS token
 JOIN {_CLASSES} AS class ON class.id = token.crawler_class_id
 LEFT JOIN (SELECT cursor, version FROM {_FEED} ORDER BY version DESC LIMIT 1) AS head ON true
@@ -59,6 +62,8 @@ class SyncState(NamedTuple):
 
     head: feed.Position
     paused: bool
+    # Whether a live block of a job applies to the class.
+    job_blocked: bool
     # The seed of the current signing key. It is None until that key has been handed out.
     seed: bytes | None
 
@@ -87,6 +92,7 @@ def find_sync_state(token: FleetToken) -> SyncState | None:
     rows = prepared.fetch_all(_SYNC_STATE, [now, now, token.uuid.hex])
     if not rows:
         return None
-    [(entry, version, paused, encrypted_seed)] = rows
+    [(entry, version, paused, job_blocked, encrypted_seed)] = rows
     head = feed.Position(entry, version, version) if entry else feed.EMPTY
-    return SyncState(head, bool(paused), encryption.EncryptedField().from_db_value(encrypted_seed))
+    seed = encryption.EncryptedField().from_db_value(encrypted_seed)
+    return SyncState(head, bool(paused), bool(job_blocked), seed)

@@ -27,6 +27,21 @@ class AgentForm(StrEnum):
     STRING = "string"
 
 
+class Action(StrEnum):
+    """What a policy does to the requests that it covers."""
+
+    DENY = "deny"
+    LIMIT = "limit"
+
+
+class Feature(StrEnum):
+    """A kind of policy beyond a plain exclusion, which an instance is sent only if it says it enforces it."""
+
+    LIMIT = "limit"
+    PATTERN = "pattern"
+    JOB = "job"
+
+
 class RecordLine(Struct, omit_defaults=True, gc=False):
     """One line of `POST /fleet/v1/records`."""
 
@@ -56,14 +71,20 @@ class SyncRequest(Struct):
     cursor: str | None = None
     # The time of the oldest record in the spool. Later records may be lost if this instance disappears.
     unshipped_since: Instant | None = None
+    # Values of `Feature`, the same in each of an instance's syncs. The portal ignores any others.
+    enforces: tuple[str, ...] = ()
 
 
-class Change(Struct, gc=False):
+class Change(Struct, omit_defaults=True, gc=False):
     """A policy that was added to or removed from the feed."""
 
     op: Literal["add", "remove"]
     policy: int
-    scope: Scope
+    # A block of a job has `job` instead.
+    scope: Scope | None = None
+    action: Action = Action.DENY
+    requests_per_minute: Annotated[int, Meta(ge=1)] | None = None
+    job: str | None = None
 
 
 class Identity(Struct):
@@ -111,5 +132,6 @@ class SyncReply(Struct):
     # Comes with a lease, so it is null while `more` is true.
     identity: Identity | None = None
     conduct: Conduct = Conduct()
-    # The operator has paused the class, so `lease_seconds` is 0.
+    # The operator has paused the class, or blocked a job that this instance cannot tell apart, so
+    # `lease_seconds` is 0.
     paused: bool = False

@@ -36,7 +36,7 @@ class Attempt:
         self.url = url
         self.request_uuid = request_uuid = str(uuid4())
         self._instance = instance
-        self._permit = permit = instance.lease.issue_permit(target)
+        self._permit = permit = instance.lease.issue_permit(target, job)
         try:
             # The lease's end is rounded down, and a signature must not end before it begins.
             created = min(int(permit.issued), permit.expires)

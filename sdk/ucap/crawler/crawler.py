@@ -44,7 +44,7 @@ class Crawler:
         self._connect = partial(PortalClient, portal_url, fleet_token, ssl_context, timeout)
         self._spool_dir = Path(spool_dir).expanduser().absolute()
         self._max_spool_bytes = max_spool_bytes
-        self._job = clean_job(job)
+        self.job = clean_job(job)
         self._source_ip = clean_address(source_ip)
         self._instance: Instance | None = None
         self._locks: dict[int, threading.Lock] = {}
@@ -81,13 +81,13 @@ class Crawler:
     def allows(self, url: str) -> bool:
         """Return whether the URL may be requested now: it is not excluded, and there is a lease."""
         try:
-            return self.instance().lease.allows(parse_target(url))
+            return self.instance().lease.allows(parse_target(url), self.job)
         except NoLease:
             return False
 
     def check(self, url: str) -> None:
         """Raise `Excluded` or `NoLease` unless the URL may be requested now."""
-        self.instance().lease.require(parse_target(url))
+        self.instance().lease.require(parse_target(url), self.job)
 
     def prepare(
         self,
@@ -109,7 +109,7 @@ class Crawler:
             wire_url = (target := parse_target(url)).url
         if len(wire_url) > MAX_URL_LENGTH:
             raise InvalidURL(f"Once encoded, the URL is longer than {MAX_URL_LENGTH} characters.")
-        job = self._job if job is None else clean_job(job)
+        job = self.job if job is None else clean_job(job)
         source_ip = self._source_ip if source_ip is None else clean_address(source_ip)
         return Attempt(self.instance(), method.upper(), wire_url, target, job, source_ip)
 

@@ -154,7 +154,7 @@ class Hop:
 
     def _check_lease(self) -> None:
         lease = self._crawler.instance().lease
-        lease.require(self._target)
+        lease.require(self._target, self._crawler.job)
         if self._connect_target is not self._target:
             lease.require(self._connect_target)
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from ucap.crawler.clock import uptime
 from ucap.crawler.errors import Closed, Excluded, NoLease, StaleAttempt
 from ucap.keys import PrivateKey, b64url_decode
-from ucap.scopes import PolicySet
+from ucap.scopes import Limit, PolicySet
 from ucap.signer import SIGNATURE_SECONDS, Signer
 from ucap.urls import Target
-from ucap.wire import Conduct, Identity, SyncReply
+from ucap.wire import Change, Conduct, Identity, SyncReply
 
 
 @dataclass(slots=True, eq=False)
@@ -32,6 +32,7 @@ class Permit:
     issued: float  # on the portal's clock
     expires: int  # on the portal's clock
     deadline: float  # on the lease's clock
+    job: str | None = None
 
 
 class Lease:
@@ -50,6 +51,7 @@ class Lease:
         self._clock = clock
         self._lock = threading.Lock()
         self._policies = PolicySet()
+        self._blocked_jobs: dict[int, str] = {}
         self._in_flight: set[Permit] = set()
         self._closed = False
         self._deadline = float("-inf")
@@ -64,30 +66,35 @@ class Lease:
         """Return the seconds until the lease expires."""
         return max(0.0, self._deadline - self._clock())
 
-    def allows(self, target: Target) -> bool:
+    def allows(self, target: Target, job: str | None = None) -> bool:
         with self._lock:
-            return not self._policies.covers(target) and self._clock() < self._deadline
+            return not self._is_denied(target, job) and self._clock() < self._deadline
 
-    def require(self, target: Target) -> None:
+    def list_limits(self, target: Target) -> list[Limit]:
+        """Return the limits that cover the target now."""
+        with self._lock:
+            return self._policies.list_limits(target)
+
+    def require(self, target: Target, job: str | None = None) -> None:
         """Raise `Excluded` or `NoLease` unless the target may be requested now."""
         with self._lock:
-            self._require(target)
+            self._require(target, job)
 
-    def issue_permit(self, target: Target) -> Permit:
+    def issue_permit(self, target: Target, job: str | None = None) -> Permit:
         """Check the target, and count its request as in flight until `finish` is called."""
         with self._lock:
-            now = self._require(target)
+            now = self._require(target, job)
             issued = now + self._offset
             expires = min(int(issued) + SIGNATURE_SECONDS, self._last_expiry)
             deadline = min(now + SIGNATURE_SECONDS - issued % 1, self._deadline)
-            permit = Permit(target, self._signer, issued, expires, deadline)
+            permit = Permit(target, self._signer, issued, expires, deadline, job)
             self._in_flight.add(permit)
             return permit
 
     def recheck(self, permit: Permit) -> None:
         """Repeat the permit's check, and raise `StaleAttempt` if it has finished or expired."""
         with self._lock:
-            if self._require(permit.target) >= permit.deadline or permit not in self._in_flight:
+            if self._require(permit.target, permit.job) >= permit.deadline or permit not in self._in_flight:
                 raise StaleAttempt("This attempt has finished or its signature has expired. Prepare another.")
 
     def finish(self, permit: Permit) -> None:
@@ -121,6 +128,7 @@ class Lease:
             if reply.reset:
                 self._deadline = float("-inf")
                 self._policies, self._cursor = PolicySet(), None
+                self._blocked_jobs.clear()
                 self._unacknowledged.clear()
             self.paused = reply.paused
             self._apply_changes(reply)
@@ -146,27 +154,47 @@ class Lease:
 
     def _apply_changes(self, reply: SyncReply) -> None:
         for change in reply.changes:
-            (self._policies.add if change.op == "add" else self._policies.remove)(change.policy, change.scope)
+            self._apply_change(change)
         # A pause comes as a new cursor without a change, and concerns every attempt.
         if not (reply.changes or (reply.paused and reply.cursor != self._cursor)):
             if not self._unacknowledged:
                 self._cursor = reply.cursor
         elif not self._unacknowledged or self._unacknowledged[-1][0] != reply.cursor:
+            changed = {change.policy for change in reply.changes}
             affected = {
-                permit for permit in self._in_flight if reply.paused or self._policies.covers(permit.target)
+                permit
+                for permit in self._in_flight
+                if reply.paused
+                or self._is_denied(permit.target, permit.job)
+                or any(limit.policy in changed for limit in self._policies.list_limits(permit.target))
             }
             self._unacknowledged.append((reply.cursor, affected))
+
+    def _apply_change(self, change: Change) -> None:
+        if change.scope and change.op == "add":
+            self._policies.add(change.policy, change.scope, change.requests_per_minute)
+        elif change.scope:
+            self._policies.remove(change.policy, change.scope)
+        elif change.job and change.op == "add":
+            self._blocked_jobs[change.policy] = change.job
+        else:
+            self._blocked_jobs.pop(change.policy, None)
+
+    def _is_denied(self, target: Target, job: str | None) -> bool:
+        return job in self._blocked_jobs.values() or self._policies.covers(target)
 
     def _set_identity(self, identity: Identity) -> None:
         key = PrivateKey(b64url_decode(identity.private_key))
         self.identity, self._signer = identity, Signer(key, identity.operator, identity.signature_agent)
 
-    def _require(self, target: Target) -> float:
+    def _require(self, target: Target, job: str | None) -> float:
         if self._closed:
             raise Closed("The crawler is closed.")
         if (now := self._clock()) >= self._deadline:
             reason = self.last_sync_error or ("The operator has paused its class." if self.paused else "")
             raise NoLease(f"The crawler holds no lease. {reason}".rstrip())
+        if job in self._blocked_jobs.values():
+            raise Excluded(f"The operator has blocked the job {job!r}.")
         if self._policies.covers(target):
             raise Excluded(f"The site or the operator has excluded {target.origin}{target.path}.")
         return now

@@ -10,8 +10,9 @@ from ucap.crawler.backoff import FIRST_WAIT, Backoff
 from ucap.crawler.errors import PortalError
 from ucap.crawler.lease import Lease
 from ucap.crawler.portal import PortalClient
-from ucap.wire import SyncRequest
+from ucap.wire import Feature, SyncRequest
 
+ENFORCES = (Feature.PATTERN, Feature.JOB)
 _MIN_WAIT = 0.02  # The shortest wait between syncs that have nothing to acknowledge.
 
 
@@ -69,7 +70,7 @@ class Syncer:
     def _sync(self, unshipped_since: datetime | None) -> bool:
         """Sync once, and return whether the portal has more changes to send."""
         sync = self._lease.start_sync()
-        reply = self._portal.sync(SyncRequest(self.instance, sync.cursor, unshipped_since))
+        reply = self._portal.sync(SyncRequest(self.instance, sync.cursor, unshipped_since, ENFORCES))
         self._lease.apply(sync, reply)
         self._wait = max(_MIN_WAIT, min(reply.poll_after, self._lease.remaining() / 3 or 1))
         return reply.more
