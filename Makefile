@@ -10,7 +10,7 @@ FAULT_SECONDS ?= 600
 # Container images often set this, and then every process that a test starts compiles the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-full test-faults conformance lint bench pin
+.PHONY: demo test test-full test-slow test-postgresql test-faults conformance lint bench pin
 
 demo: $(INSTALLED)
 	$(BIN)/ucap-portal demo
@@ -19,7 +19,12 @@ test: $(INSTALLED)
 	$(PYTEST) -m "not full and not slow"
 
 test-full: test
+	$(MAKE) --jobs 2 --output-sync --no-print-directory TEST_PROCESSES=3 test-slow test-postgresql
+
+test-slow: $(INSTALLED)
 	$(PYTEST) -m "full or slow"
+
+test-postgresql: $(INSTALLED)
 	TEST_SERVICES=postgresql $(PYTEST) -m "not full" tests/portal tests/processes
 
 test-faults: $(INSTALLED)
