@@ -1,29 +1,30 @@
 """Checks that text sent to many people names no reporter. It catches slips, not paraphrases."""
 
-import re
 from collections.abc import Collection, Iterable
 
 from ada_url import idna_to_unicode
 
 from apps.cases.models import Case
+from apps.core.anonymity import find_name
 from apps.core.problems import Invalid
 from apps.tenants import sites
 
 
+def identify_reporter(case: Case) -> str:
+    """Return a key that is the same for all of one reporter's cases."""
+    return str(case.tenant_id or case.complainant.lower())
+
+
 def require_anonymous_reply(message: str, cases: Collection[Case]) -> None:
     """Raise Invalid if a reply that goes to more than one reporter names any of them."""
-    if len({case.tenant_id or case.complainant for case in cases}) > 1:
+    if len(set(map(identify_reporter, cases))) > 1:
         require_anonymous_text(message, cases, field="message")
 
 
 def require_anonymous_text(text: str, cases: Iterable[Case], *, field: str) -> None:
     """Raise Invalid, for `field`, if the text has a host, address or id from one of the cases."""
-    lowered = text.lower()
-    for name in sorted({name for case in cases for name in _list_identifiers(case)}):
-        if name in lowered and re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", lowered):
-            raise Invalid(
-                {f"/{field}": f"This names {name}, which would tell others who reported. Remove it."}
-            )
+    if name := find_name(text, (name for case in cases for name in _list_identifiers(case))):
+        raise Invalid({f"/{field}": f"This names {name}, which would tell others who reported. Remove it."})
 
 
 def _list_identifiers(case: Case) -> set[str]:

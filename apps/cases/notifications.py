@@ -1,10 +1,14 @@
 """Sends the mail about a case to its reporter and to staff."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from apps.accounts.models import User
 from apps.accounts.notices import STAFF_MAILS, notify_staff
 from apps.accounts.roles import StaffPermission
+from apps.cases.anonymity import identify_reporter
 from apps.cases.assignees import can_work_cases
 from apps.cases.events import CaseEvent
 from apps.cases.models import Case
@@ -16,6 +20,24 @@ from apps.tenants import notices
 # Anyone can type anyone's address into the complaint form.
 COMPLAINT_RECEIPTS = Quota("receipts to a complainant", 2)
 COMPLAINT_ANSWERS = Quota("answers to a complainant", 20)
+
+_mailed_reporters: ContextVar[set[str] | None] = ContextVar("mailed_reporters", default=None)
+
+
+@contextmanager
+def mail_each_reporter_once(already_mailed: Iterable[Case] = ()) -> Iterator[None]:
+    """Within the block, mail a reporter about only the first of their cases. Webhooks still hear of each.
+
+    Use it where many cases get the same words. The reporters of `already_mailed` get no mail at all.
+    """
+    if _mailed_reporters.get() is not None:
+        yield
+        return
+    token = _mailed_reporters.set(set(map(identify_reporter, already_mailed)))
+    try:
+        yield
+    finally:
+        _mailed_reporters.reset(token)
 
 
 def can_notify_reporter(case: Case) -> bool:
@@ -30,6 +52,12 @@ def notify_reporter(event: CaseEvent) -> None:
     case = event.case
     if not can_notify_reporter(case):
         return
+    if (mailed := _mailed_reporters.get()) is not None:
+        if identify_reporter(case) in mailed:
+            if case.tenant:
+                notices.notify_webhooks(case.tenant, event)
+            return
+        mailed.add(identify_reporter(case))
     if case.tenant:
         notices.notify(case.tenant, event)
     else:

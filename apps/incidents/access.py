@@ -3,15 +3,15 @@
 from datetime import timedelta
 from uuid import UUID
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Max, Prefetch, Q, QuerySet
 from django.utils import timezone
 
 from apps.accounts.authentication import StaffCaller
 from apps.accounts.roles import StaffPermission
 from apps.cases.access import list_cases_for_staff
-from apps.cases.models import OPEN, Case, CaseSite, CitedRecord
+from apps.cases.models import OPEN, Activity, Case, CaseSite, CitedRecord
 from apps.core.problems import require_found
-from apps.incidents.models import Alert, Incident, Notice
+from apps.incidents.models import Alert, Incident, Notice, SentReply
 
 PAST_NOTICES_SHOWN_FOR = timedelta(days=30)
 MAX_SUGGESTIONS = 100
@@ -28,6 +28,20 @@ def list_past_notices() -> QuerySet[Notice]:
 
 def list_open_alerts() -> QuerySet[Alert]:
     return Alert.objects.filter(dismissed_at=None).order_by("-until")
+
+
+def find_incident_for(alert: Alert) -> Incident | None:
+    """Return the incident that was opened for an alert, or an open one with a spike's job or cases."""
+    if alert.incident or alert.kind != Alert.Kind.SPIKE:
+        return alert.incident
+    still_open = Incident.objects.filter(closed_at=None).order_by("-created_at")
+    with_job = still_open.filter(job=alert.job).first() if alert.job else None
+    return with_job or (
+        still_open.filter(attachments__case__created_at__range=(alert.since, alert.until))
+        .annotate(cases=Count("attachments"))
+        .order_by("-cases", "-created_at")
+        .first()
+    )
 
 
 def list_incidents(staff: StaffCaller) -> QuerySet[Incident]:
@@ -58,6 +72,24 @@ def list_cases(staff: StaffCaller) -> QuerySet[Case]:
 
 def list_attached_cases(staff: StaffCaller, incident: Incident) -> QuerySet[Case]:
     return list_cases(staff).filter(attachment__incident=incident)
+
+
+def list_sent_replies(staff: StaffCaller, incident: Incident) -> QuerySet[SentReply]:
+    """Return the incident's replies to all, newest first."""
+    staff.require_permission(StaffPermission.READ)
+    cases = Prefetch("cases", Case.objects.only("pk").order_by("created_at"))
+    return incident.replies.select_related("author").prefetch_related(cases).order_by("-sent_at", "-pk")
+
+
+def get_last_replies(staff: StaffCaller, incident: Incident) -> dict[UUID, Activity]:
+    """Return the last message from staff in each of the incident's cases, by the case's id."""
+    staff.require_permission(StaffPermission.READ)
+    written = Activity.objects.filter(
+        case__attachment__incident=incident, kind=Activity.Kind.PUBLIC, staff__isnull=False
+    )
+    last = written.values("case").annotate(last=Max("pk")).values("last")
+    found = Activity.objects.filter(pk__in=last).select_related("staff", "entry")
+    return {each.case_id: each for each in found}
 
 
 def list_suggested_cases(staff: StaffCaller, incident: Incident, site_keys: list[str]) -> list[Case]:

@@ -11,13 +11,13 @@ from django.utils import timezone
 
 from apps.accounts.authentication import StaffCaller
 from apps.accounts.roles import StaffPermission
-from apps.cases import anonymity
+from apps.cases import anonymity, notifications
 from apps.cases.actions import bulk
 from apps.cases.models import Case
 from apps.cases.states import Status
 from apps.core import audit
 from apps.core.audit import Event
-from apps.core.problems import Conflict
+from apps.core.problems import Conflict, require_found
 from apps.incidents import access
 from apps.incidents.models import Alert, Attachment, Incident, Notice
 from apps.incidents.replies import Reply, preview_reply
@@ -32,6 +32,19 @@ def open_incident(staff: StaffCaller, **fields: Any) -> Incident:
     incident = Incident.objects.create(**fields)
     audit.record(staff.actor, Event.INCIDENT_OPENED, incident.uuid)
     return incident
+
+
+@transaction.atomic
+def open_incident_for_alert(staff: StaffCaller, alert_uuid: UUID, **fields: Any) -> Incident:
+    """Open an incident and dismiss the alert, or raise Conflict if the alert has an incident already."""
+    staff.require_permission(StaffPermission.WORK_CASES)
+    alert = require_found(Alert.objects.select_for_update().filter(pk=alert_uuid).first())
+    if existing := access.find_incident_for(alert):
+        raise Conflict(f"This alert already has the incident “{existing}”.", code="has_incident")
+    alert.incident = open_incident(staff, **fields)
+    alert.save(update_fields=["incident"])
+    dismiss_alert(staff, alert_uuid)
+    return alert.incident
 
 
 @transaction.atomic
@@ -139,13 +152,17 @@ def send_reply(staff: StaffCaller, incident: Incident, reply: Reply, previewed: 
     planned = preview_reply(staff, lock_incident(staff, incident), reply)
     if planned.fingerprint != previewed:
         raise Conflict(_STALE_PREVIEW, code="stale")
-    moved = {case.pk: case.revision for case, status in planned.deliveries if status}
-    kept = {case.pk: case.revision for case, status in planned.deliveries if not status}
+    moved = {each.case.pk: each.case.revision for each in planned.deliveries if each.status}
+    kept = {each.case.pk: each.case.revision for each in planned.deliveries if not each.status}
     bulk.lock_cases(moved | kept)
-    skipped = bulk.reply_to_cases(staff, kept, reply.message).skipped
-    if moved:
-        skipped |= bulk.close_cases(staff, moved, Status(reply.status), reply.message).skipped
+    already_mailed = [each.case for each in planned.deliveries if each.already_mailed]
+    with notifications.mail_each_reporter_once(already_mailed):
+        skipped = bulk.reply_to_cases(staff, kept, reply.message).skipped
+        if moved:
+            skipped |= bulk.close_cases(staff, moved, Status(reply.status), reply.message).skipped
     if skipped:
         raise Conflict(_STALE_PREVIEW, code="stale")
+    sent = incident.replies.create(author=staff.user, message=reply.message, status=reply.status)
+    sent.cases.set([each.case for each in planned.deliveries])
     audit.record(staff.actor, audit.Event.INCIDENT_CHANGED, incident.uuid, replied=len(planned.deliveries))
     return len(planned.deliveries)

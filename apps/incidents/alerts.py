@@ -3,13 +3,14 @@
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Count, Max, Min
+from django.db.models import Count, Max, Min, QuerySet
 from django.utils import timezone
 
 from apps.accounts.notices import notify_staff
 from apps.accounts.roles import StaffPermission
 from apps.cases.models import Case, CitedRecord
 from apps.exclusions.models import Breach
+from apps.incidents.access import find_incident_for
 from apps.incidents.models import Alert
 
 WINDOW = timedelta(hours=1)
@@ -23,13 +24,13 @@ BREACH_VISIBLE_AFTER = timedelta(seconds=5)
 
 @transaction.atomic
 def create_spike_alert() -> None:
-    """Create an alert and mail staff, if unusually many reporters wrote in the last hour."""
+    """Create an alert and mail staff, if unusually many organisations wrote in the last hour."""
     now = timezone.now()
     since = now - WINDOW
     if Alert.objects.filter(kind=Alert.Kind.SPIKE, until__gt=since).exists():
         return
-    recent = Case.objects.filter(created_at__gte=since)
-    reporters = recent.values("tenant", "complainant").distinct().count()
+    recent = _list_verified_cases().filter(created_at__gte=since)
+    reporters = recent.values("tenant").distinct().count()
     if reporters < MIN_REPORTERS or reporters < TIMES_USUAL * _average_cases_per_window(since):
         return
     jobs = CitedRecord.objects.filter(case__in=recent).exclude(job="").values_list("job")
@@ -41,7 +42,7 @@ def create_spike_alert() -> None:
         since=since,
         until=now,
     )
-    notify_staff(StaffPermission.WORK_CASES, "staff_spike", alert=alert)
+    notify_staff(StaffPermission.WORK_CASES, "staff_spike", alert=alert, incident=find_incident_for(alert))
 
 
 @transaction.atomic
@@ -64,7 +65,12 @@ def create_breach_alert() -> None:
         Alert.objects.create(kind=Alert.Kind.BREACH, **new)
 
 
+def _list_verified_cases() -> QuerySet[Case]:
+    """Return the cases that count towards a spike. Anyone can send complaints, under any addresses."""
+    return Case.objects.filter(tenant__isnull=False)
+
+
 def _average_cases_per_window(before: datetime) -> float:
     """Return the average number of cases in one `WINDOW`, over the preceding week."""
-    earlier = Case.objects.filter(created_at__gte=before - BASELINE_PERIOD, created_at__lt=before)
+    earlier = _list_verified_cases().filter(created_at__gte=before - BASELINE_PERIOD, created_at__lt=before)
     return earlier.count() * (WINDOW / BASELINE_PERIOD)

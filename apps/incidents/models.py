@@ -5,6 +5,7 @@ from uuid import uuid4
 from django.db import models
 from django.utils import timezone
 
+from apps.accounts.models import User
 from apps.cases.models import Case
 
 
@@ -34,6 +35,18 @@ class Attachment(models.Model):
     incident = models.ForeignKey(Incident, models.CASCADE, related_name="attachments")
 
 
+class SentReply(models.Model):
+    """A reply to all, and the cases that got it. Its message names no reporter."""
+
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="replies")
+    author = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    message = models.TextField()
+    # The status that the cases were moved to, if any.
+    status = models.CharField(max_length=30, blank=True)
+    cases = models.ManyToManyField(Case, related_name="+")
+    sent_at = models.DateTimeField(default=timezone.now)
+
+
 class Notice(models.Model):
     """A statement about an incident. All of it is shown to the public."""
 
@@ -52,10 +65,12 @@ class Alert(models.Model):
 
     uuid = models.UUIDField(primary_key=True, default=uuid4)
     kind = models.CharField(max_length=10, choices=Kind)
-    # The number of reporters in a spike, or of requests in a breach.
+    # The number of verified reporters in a spike, or of requests in a breach.
     count = models.PositiveIntegerField()
     # The job that most of a spike's reporters cite.
     job = models.TextField(blank=True)
     since = models.DateTimeField()
     until = models.DateTimeField()
     dismissed_at = models.DateTimeField(null=True, db_index=True)
+    # The incident that was opened for it.
+    incident = models.ForeignKey(Incident, models.SET_NULL, null=True, related_name="+")

@@ -1,12 +1,17 @@
 """Plans one reply to all of an incident's open cases. Each reporter gets it in their own case."""
 
+from collections import defaultdict
 from dataclasses import dataclass
+from datetime import datetime
 from typing import NamedTuple
+from uuid import UUID
+
+from django.db import models
 
 from apps.accounts.authentication import StaffCaller
 from apps.cases import anonymity
 from apps.cases.actions import require_transition
-from apps.cases.models import Case
+from apps.cases.models import Activity, Case
 from apps.cases.states import Status
 from apps.core.hashing import keyed_hash
 from apps.core.problems import Conflict
@@ -14,10 +19,23 @@ from apps.incidents import access
 from apps.incidents.models import Incident
 
 
+class LeftOut(models.TextChoices):
+    """The reasons for which a case does not get a reply."""
+
+    CLOSED = "closed", "closed"
+    UNVERIFIED = "unverified", "unverified"
+    ANSWERED = "answered", "already answered from this incident"
+    SAME_WORDS = "same_words", "already sent these words"
+
+
 class Delivery(NamedTuple):
     case: Case
     # None where the case keeps its status.
     status: Status | None
+    # The last thing that staff wrote to the reporter in this case.
+    last_reply: Activity | None
+    # Whether the reporter was mailed these words about another case, since opening this one.
+    already_mailed: bool
 
 
 @dataclass(frozen=True)
@@ -25,13 +43,14 @@ class Reply:
     message: str
     status: str
     include_unverified: bool
+    include_answered: bool = False
 
 
 @dataclass(frozen=True)
 class Preview:
     reply: Reply
     deliveries: list[Delivery]
-    left_out: list[Case]
+    left_out: list[tuple[LeftOut, list[Case]]]
 
     @property
     def fingerprint(self) -> str:
@@ -40,19 +59,63 @@ class Preview:
         return keyed_hash("preview", repr((self.reply, recipients)).encode()).hex()
 
 
+class _EarlierReplies:
+    """Who has had which of an incident's replies, compared with a new message."""
+
+    def __init__(self, incident: Incident, message: str) -> None:
+        cases = Case.objects.only("tenant", "complainant")
+        self.answered: set[UUID] = set()
+        self.had_same_words: set[UUID] = set()
+        self._last_mailed: dict[str, datetime] = {}
+        for sent in incident.replies.order_by("sent_at").prefetch_related(models.Prefetch("cases", cases)):
+            is_same = _normalise(sent.message) == _normalise(message)
+            for case in sent.cases.all():
+                self.answered.add(case.pk)
+                if is_same:
+                    self.had_same_words.add(case.pk)
+                    self._last_mailed[anonymity.identify_reporter(case)] = sent.sent_at
+
+    def was_mailed(self, case: Case) -> bool:
+        mailed_at = self._last_mailed.get(anonymity.identify_reporter(case))
+        return mailed_at is not None and case.created_at < mailed_at
+
+
 def preview_reply(staff: StaffCaller, incident: Incident, reply: Reply) -> Preview:
     """Return which cases would get the reply, with their new statuses, and which are left out."""
     cases = list(access.list_attached_cases(staff, incident))
-    anonymity.require_anonymous_reply(reply.message, cases)
-    deliveries, left_out = [], []
+    # Even with one reporter: the incident keeps the text, and may gain others.
+    anonymity.require_anonymous_text(reply.message, cases, field="message")
+    earlier, last_replies = _EarlierReplies(incident, reply.message), access.get_last_replies(staff, incident)
+    deliveries, left_out = [], defaultdict(list)
     for case in cases:
-        if case.is_closed or (case.unverified and not reply.include_unverified):
-            left_out.append(case)
+        if reason := _find_reason_to_leave_out(case, reply, earlier):
+            left_out[reason].append(case)
         else:
-            deliveries.append(Delivery(case, _find_new_status(staff, case, reply.status)))
-    if not deliveries:
-        raise Conflict("This incident has no open case to reply to.", code="no_cases")
-    return Preview(reply, deliveries, left_out)
+            status = _find_new_status(staff, case, reply.status)
+            deliveries.append(Delivery(case, status, last_replies.get(case.pk), earlier.was_mailed(case)))
+    if deliveries:
+        return Preview(reply, deliveries, list(left_out.items()))
+    if LeftOut.ANSWERED in left_out:
+        raise Conflict(
+            "The open cases have already had a reply from this incident, so nothing was sent. "
+            "If you have news for them, choose to send it to them too.",
+            code="already_answered",
+        )
+    if LeftOut.SAME_WORDS in left_out:
+        raise Conflict("The open cases have already had these words.", code="already_answered")
+    raise Conflict("This incident has no open case to reply to.", code="no_cases")
+
+
+def _find_reason_to_leave_out(case: Case, reply: Reply, earlier: _EarlierReplies) -> LeftOut | None:
+    if case.is_closed:
+        return LeftOut.CLOSED
+    if case.unverified and not reply.include_unverified:
+        return LeftOut.UNVERIFIED
+    if case.pk in earlier.had_same_words:
+        return LeftOut.SAME_WORDS
+    if case.pk in earlier.answered and not reply.include_answered:
+        return LeftOut.ANSWERED
+    return None
 
 
 def _find_new_status(staff: StaffCaller, case: Case, wanted: str) -> Status | None:
@@ -64,3 +127,7 @@ def _find_new_status(staff: StaffCaller, case: Case, wanted: str) -> Status | No
     except Conflict:
         return None
     return Status(wanted)
+
+
+def _normalise(message: str) -> list[str]:
+    return message.casefold().split()

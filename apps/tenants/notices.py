@@ -30,6 +30,11 @@ def notify(tenant: Tenant, event: TenantEvent) -> bool:
     return _announce(tenant, event, _increment_routine_quota(tenant))
 
 
+def notify_webhooks(tenant: Tenant, event: TenantEvent) -> None:
+    """Send an event to the organisation's webhooks, without mail."""
+    signals.event_announced.send(type(event), tenant_id=tenant.uuid, event=event)
+
+
 def notify_requester(tenant: Tenant, request_uuid: UUID, event: TenantEvent) -> bool:
     """Send staff's decision on a history or redaction request to the contact and the member who asked."""
     requester = _list_requester_addresses(tenant, request_uuid)
@@ -83,7 +88,7 @@ def _announce(
     if not tenant.contact_email:
         # Only the placeholder tenant for deleted organisations has no contact.
         return False
-    signals.event_announced.send(type(event), tenant_id=tenant.uuid, event=event)
+    notify_webhooks(tenant, event)
     context = get_mail_context(tenant, event)
     for address in _list_recipients(tenant, event.topic, extra_recipients):
         outbox.send_within_quota(over_quota_by, address, _choose_template(tenant, event, address), **context)

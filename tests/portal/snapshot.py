@@ -13,7 +13,11 @@ KEPT_MODELS = (ChangePermit, HashKey, ContentType, Permission)
 
 
 def _list_tables():
-    return [model._meta.db_table for model in apps.get_models() if model not in KEPT_MODELS]
+    return [
+        model._meta.db_table
+        for model in apps.get_models(include_auto_created=True)
+        if model not in KEPT_MODELS
+    ]
 
 
 def delete_all_rows():

@@ -87,6 +87,7 @@ def _require_anonymous(message: str, revisions: CaseRevisions) -> None:
 
 
 @transaction.atomic
+@notifications.mail_each_reporter_once()
 def _apply_to_each(
     staff: StaffCaller, revisions: CaseRevisions, act: Callable[[Case, int | None], object]
 ) -> BulkOutcome:

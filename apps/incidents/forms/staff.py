@@ -52,6 +52,10 @@ class IncidentForm(Form):
         return until
 
 
+class NewIncidentForm(IncidentForm):
+    alert = forms.UUIDField(required=False, widget=forms.HiddenInput)
+
+
 class EditIncidentForm(EditForm, IncidentForm):
     pass
 
@@ -77,6 +81,9 @@ class AttachForm(CasesForm):
 
 
 class ReplyForm(Form):
+    # The action leaves out the cases that have had the same words.
+    may_repeat = True
+
     message = LongTextField(
         max_length=MAX_MESSAGE_LENGTH,
         help_text="Every reporter reads these words, so name no site.",
@@ -92,6 +99,9 @@ class ReplyForm(Form):
     )
     include_unverified = forms.BooleanField(
         label="Also send it to complainants who have not proved their site", required=False
+    )
+    include_answered = forms.BooleanField(
+        label="Also send it to cases that have had an earlier reply from this incident", required=False
     )
 
     @property

@@ -44,7 +44,7 @@ class IncidentListView(StaffView, FormPageView):
         )
         counts = access.count_attached_cases(list(page.rows))
         return {
-            "alerts": access.list_open_alerts(),
+            "alerts": [(alert, access.find_incident_for(alert)) for alert in access.list_open_alerts()],
             "closed": closed,
             "page": page,
             "rows": [(incident, counts[incident.pk]) for incident in page.rows],
@@ -58,13 +58,18 @@ class IncidentListView(StaffView, FormPageView):
 class NewIncidentView(StaffView, FormPageView):
     template_name = "staff/incidents/edit.html"
     permission = post_permission = StaffPermission.WORK_CASES
-    form_class = staff_forms.IncidentForm
+    form_class = staff_forms.NewIncidentForm
 
     def get_form_kwargs(self) -> dict[str, Any]:
         return {"initial": self.request.GET.dict()}
 
-    def form_valid(self, form: staff_forms.IncidentForm) -> HttpResponse:
-        return self.redirect_to(_incident_url(actions.open_incident(self.caller, **form.cleaned_data)))
+    def form_valid(self, form: staff_forms.NewIncidentForm) -> HttpResponse:
+        fields = dict(form.cleaned_data)
+        if alert := fields.pop("alert"):
+            incident = actions.open_incident_for_alert(self.caller, alert, **fields)
+        else:
+            incident = actions.open_incident(self.caller, **fields)
+        return self.redirect_to(_incident_url(incident))
 
 
 class AttachCasesView(StaffView, FormPageView):
@@ -100,7 +105,12 @@ class BaseIncidentView(StaffView):
         return self.incident.notices.filter(ended_at=None).first()
 
     def get_context_data(self) -> dict[str, Any]:
-        return {"incident": self.incident, "notice": self.notice, "step_form": Form()}
+        return {
+            "incident": self.incident,
+            "notice": self.notice,
+            "sent_replies": access.list_sent_replies(self.caller, self.incident),
+            "step_form": Form(),
+        }
 
 
 class IncidentDetailView(BaseIncidentView):

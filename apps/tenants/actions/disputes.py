@@ -13,7 +13,7 @@ from apps.accounts.roles import StaffPermission
 from apps.core import audit
 from apps.core.audit import SYSTEM, Actor, Event
 from apps.core.problems import Conflict, Forbidden
-from apps.tenants import events, notices, overlaps, ownership, proofs
+from apps.tenants import anonymity, events, notices, overlaps, ownership, proofs
 from apps.tenants.access import ANY_WRITE, SiteCaller
 from apps.tenants.actions import claims, granting, locking
 from apps.tenants.models import Authorization, Claim, Dispute, DisputeStatus, Method, Permission
@@ -48,6 +48,7 @@ def decide_dispute(staff: StaffCaller, dispute: Dispute, winner: str, message: s
     """Decide a dispute as staff. `winner` is "holder" or "challenger"."""
     staff.require_permission(StaffPermission.DECIDE)
     staff.require_second_factor()
+    anonymity.require_anonymous_reason(message, dispute)
     (concede_dispute if winner == "challenger" else dismiss_dispute)(staff.actor, dispute, message)
 
 

@@ -44,6 +44,22 @@ def test_a_lead_decides_a_dispute_with_both_proofs_in_view(owner, outsider, dns,
     assert "No dispute needs a decision" in lead.get("ownership").text
 
 
+def test_a_disputes_reason_may_not_name_either_side(owner, outsider, dns, mailbox):
+    lead, holder, challenger = staff_member(), member_of(owner), member_of(outsider)
+    prove(add_site(challenger, "example.org"), dns)
+    prove(holder.get().follow("Someone else"), dns)
+    page, dispute = linked_page(lead, mailbox), Dispute.objects.get()
+    tenant = dispute.claim.tenant
+    tenant.name = "Acme Gardens"
+    tenant.save()
+    addresses = (tenant.contact_email.upper(), holder.user.email, dispute.challenger.contact_email)
+    for name in (*addresses, "ACME gardens", "https://other.example/", tenant.uuid):
+        refused = page.press("Decide", winner="holder", message=f"We spoke to {name}.")
+        assert "who the other is" in "".join(refused.errors), name
+    assert Dispute.objects.get().unresolved
+    assert not page.press("Decide", winner="holder", message="The DNS of www.example.org decides.").errors
+
+
 def test_history_is_asked_for_granted_and_its_answer_shown(owner, stranger, dns, mailbox):
     lead = staff_member()
     ok(owner.delete(f"/origins/{owner.claim_uuid}"), 204)
