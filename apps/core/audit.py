@@ -41,6 +41,7 @@ class Event(StrEnum):
     CLAIM_SUSPENDED = "claim.suspended"
     CRAWLER_CLASS_ADDED = "crawler_class.added"
     CRAWLER_CLASS_CHANGED = "crawler_class.changed"
+    CRAWLER_CLASS_RETIRED = "crawler_class.retired"
     DATABASE_RESTORED = "database.restored"
     DISPUTE_CHANGED = "dispute.changed"
     DISPUTE_OPENED = "dispute.opened"

@@ -1,9 +1,9 @@
-"""Staff's reads of crawler classes, fleet tokens and signing keys."""
+"""Reads of crawler classes, fleet tokens and signing keys. Anyone may know the classes' names."""
 
 from collections import Counter
 from uuid import UUID
 
-from django.db.models import Prefetch, QuerySet
+from django.db.models import F, Prefetch, QuerySet
 
 from apps.accounts.authentication import StaffCaller
 from apps.accounts.roles import StaffPermission
@@ -12,10 +12,30 @@ from apps.crawlers import instances, keyring
 from apps.crawlers.models import CrawlerClass, FleetToken, SigningKey
 
 
+def get_crawler_names() -> dict[str, str]:
+    """Return each class's name, and the name that sites see in its User-Agent and write in robots.txt.
+
+    Retired classes are included, because records and old logs still name them.
+    """
+    return dict(CrawlerClass.objects.order_by("name").values_list("name", "robots_token"))
+
+
+def list_crawler_names() -> list[str]:
+    """Return the names that sites see, each once."""
+    return sorted(set(get_crawler_names().values()))
+
+
+def get_crawler_labels() -> dict[str, str]:
+    """Return each class's label, such as "SearchBot (search)". Several classes may share the first part."""
+    return {name: f"{token} ({name})" for name, token in get_crawler_names().items()}
+
+
 def list_crawler_classes(staff: StaffCaller) -> QuerySet[CrawlerClass]:
     """Return every class, with its unrevoked tokens in `live_tokens`."""
     tokens = Prefetch("fleettoken_set", _live_tokens(staff).order_by("created_at"), "live_tokens")
-    return CrawlerClass.objects.order_by("name").prefetch_related(tokens)
+    return CrawlerClass.objects.order_by(F("retired_at").asc(nulls_first=True), "name").prefetch_related(
+        tokens
+    )
 
 
 def get_crawler_class(staff: StaffCaller, name: str) -> CrawlerClass:

@@ -10,6 +10,8 @@ from django.utils import timezone
 from apps.core.credentials import Credential
 from apps.core.database.encryption import EncryptedField
 from ucap.keys import PrivateKey
+from ucap.urls import MAX_HOST_LENGTH
+from ucap.usage import Use
 from ucap.wire import AgentForm, Conduct, Platform
 
 ALL_CLASSES = "all"
@@ -17,6 +19,13 @@ MAX_TEXT_LENGTH = 2000
 MAX_USER_AGENT_LENGTH = 300
 MAX_TOKEN_LENGTH = 60
 MAX_SOFTWARE_LENGTH = 100
+
+USE_LABELS = {
+    Use.SEARCH: "search results",
+    Use.AI_INPUT: "input to AI answers",
+    Use.AI_TRAIN: "training AI models",
+    Use.OTHER: "other purposes",
+}
 
 
 def default_platforms() -> list[dict[str, Any]]:
@@ -36,11 +45,16 @@ class CrawlerClass(models.Model):
 
     name = models.SlugField(unique=True)
     signature_agent = models.CharField(max_length=20, default=AgentForm.STRING.value)
-    # Fixed at creation: the guarantee of an active exclusion depends on it.
+    # The guarantee of an active exclusion depends on it, so it changes only while no policy binds the class.
     covered = models.BooleanField(default=True)
+    # A person asks for each fetch, and waits for it. Such a class is not covered.
+    user_initiated = models.BooleanField(default=False)
     # Whether a live block pauses it. It changes in one transaction with the feed.
     paused = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
+    retired_at = models.DateTimeField(null=True)
+    # The time of the newest `RobotsRefresh`. Each sync reads this row anyway, so it costs no query.
+    robots_refreshed_at = models.DateTimeField(null=True)
 
     # What the bot page says of it. Only the operator knows these three, so they start empty.
     purpose = models.TextField(blank=True, default="")
@@ -49,6 +63,10 @@ class CrawlerClass(models.Model):
     # Empty for the default, whose link follows the portal's address.
     user_agent = models.CharField(max_length=MAX_USER_AGENT_LENGTH, blank=True, default="")
     robots_token = models.CharField(max_length=MAX_TOKEN_LENGTH)
+    # The networks that it sends from, in CIDR notation.
+    addresses = models.JSONField(default=list)
+    # What it uses content for, as values of `ucap.usage.Use`.
+    uses = models.JSONField(default=list)
 
     # What the bot page promises, and the SDK's adapters keep.
     obeys_robots_txt = models.BooleanField(default=True)
@@ -61,6 +79,10 @@ class CrawlerClass(models.Model):
         return self.user_agent or f"{self.robots_token}/1.0 (+{settings.UCAP_BASE_URL}/bot)"
 
     @property
+    def use_labels(self) -> list[str]:
+        return [USE_LABELS[Use(use)] for use in self.uses]
+
+    @property
     def conduct(self) -> Conduct:
         """The class's promises, in the form that the SDK receives at each sync."""
         return Conduct(
@@ -70,6 +92,8 @@ class CrawlerClass(models.Model):
             host_delay_seconds=self.host_delay_seconds,
             platforms=msgspec.convert(self.platforms, tuple[Platform, ...]),
             backs_off=self.backs_off,
+            uses=tuple(self.uses),
+            user_initiated=self.user_initiated,
         )
 
 
@@ -125,3 +149,11 @@ class IncompletePeriod(models.Model):
     """A period, `gaps.PERIOD` long, with a request whose record the portal rejected."""
 
     starts_at = models.DateTimeField(unique=True)
+
+
+class RobotsRefresh(models.Model):
+    """An owner's request that every instance fetch a site's robots.txt again."""
+
+    host = models.CharField(max_length=MAX_HOST_LENGTH)
+    includes_subdomains = models.BooleanField()
+    requested_at = models.DateTimeField(unique=True)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from ipaddress import get_mixed_type_key, ip_interface
 from typing import Any
 
 import msgspec
@@ -9,10 +10,16 @@ import msgspec
 from apps.core.problems import Conflict, Problem
 from apps.crawlers.models import MAX_TEXT_LENGTH, MAX_TOKEN_LENGTH, MAX_USER_AGENT_LENGTH, CrawlerClass
 from ucap.urls import InvalidURL, parse_target
+from ucap.usage import LABELS, Use
 from ucap.wire import AgentForm, Platform
 
 MAX_DELAY_SECONDS = 300  # Crawlers wait no longer than this for one host, unless they are told to.
 MAX_PLATFORM_DOMAINS = 500  # They are sent with every sync.
+MAX_ADDRESS_RANGES = 2000
+# Sites let these ranges through their firewalls, and no operator holds a wider one.
+SHORTEST_PREFIXES = {4: 8, 6: 16}
+# What a class gets when it becomes user-initiated, unless other values are given with that.
+USER_INITIATED_PACE: dict[str, Any] = {"host_delay_seconds": 0, "platforms": ()}
 
 _PRODUCT = r"[A-Za-z_-]+"  # RFC 9309's product token
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
@@ -27,8 +34,12 @@ def apply_profile(
     """
     # A conflict that is already stored must not block other changes to the class.
     known_conflicts = list_conflicting_classes(crawler_class, others) if crawler_class.pk else []
+    if values.get("user_initiated") and not crawler_class.user_initiated:
+        values = USER_INITIATED_PACE | values
     checked = {name: FIELD_CLEANERS[name](value) for name, value in values.items()}
     changed = {name: value for name, value in checked.items() if getattr(crawler_class, name) != value}
+    if changed.get("user_initiated") and crawler_class.covered:
+        changed["covered"] = False
     for name, value in changed.items():
         setattr(crawler_class, name, value)
     if not crawler_class.robots_token:
@@ -140,10 +151,48 @@ def _clean_platforms(platforms: Iterable[Platform]) -> list[dict[str, Any]]:
     return list(msgspec.json.decode(msgspec.json.encode(checked)))
 
 
+def split_list(text: str) -> list[str]:
+    """Split typed values at commas, semicolons, spaces and line ends, and drop quotes around them."""
+    return re.findall(r"""[^\s,;"'\[\]\ufeff\u200b]+""", text)
+
+
+def _clean_addresses(ranges: Iterable[str]) -> list[str]:
+    networks = set()
+    for text in ranges:
+        try:
+            interface = ip_interface(text)
+        except ValueError:
+            interface = None
+        if interface is None or "%" in text:
+            raise Problem(f"{text!r} is not an IP address or a range such as 192.0.2.0/24.")
+        network = interface.network
+        if interface.ip != network.network_address:
+            raise Problem(f"{text} is ambiguous. Write {network} for the range, or {interface.ip} alone.")
+        if network.prefixlen < SHORTEST_PREFIXES[network.version]:
+            raise Problem(f"{network} is wider than any one operator's range.")
+        networks.add(network)
+    if len(networks) > MAX_ADDRESS_RANGES:
+        raise Problem(f"A class has at most {MAX_ADDRESS_RANGES:,} address ranges.")
+    return [str(network) for network in sorted(networks, key=get_mixed_type_key)]
+
+
+def _clean_uses(names: Iterable[str]) -> list[str]:
+    known = LABELS | {Use.OTHER.value: Use.OTHER}
+    chosen = set()
+    for name in names:
+        if not (use := known.get(name.lower().replace("_", "-"))):
+            raise Problem(f"{name!r} is not a use. Choose from {', '.join(Use)}.")
+        chosen.add(use)
+    return [use.value for use in Use if use in chosen]
+
+
 FIELD_CLEANERS: dict[str, Callable[[Any], Any]] = {
     "purpose": _clean_text,
     "fetches": _clean_text,
     "use_of_results": _clean_text,
+    "uses": _clean_uses,
+    "user_initiated": bool,
+    "addresses": _clean_addresses,
     "user_agent": _clean_user_agent,
     "robots_token": _clean_token,
     "obeys_robots_txt": bool,

@@ -1,7 +1,7 @@
 """Periodic jobs."""
 
 from apps.core.jobs.scheduling import periodic
-from apps.crawlers import gaps, instances, keyring
+from apps.crawlers import gaps, instances, keyring, robots_refreshes
 
 
 @periodic(seconds=30)
@@ -22,3 +22,8 @@ def delete_expired_periods() -> None:
 @periodic(seconds=300)
 def rotate_and_erase_keys() -> None:
     keyring.rotate_and_erase_keys()
+
+
+@periodic(seconds=3600)
+def delete_old_robots_refreshes() -> None:
+    robots_refreshes.delete_old_refreshes()

@@ -18,6 +18,11 @@ routes = Routes(
             name="crawler_class_token",
         ),
         path(
+            "crawlers/classes/<slug:class_name>/retire",
+            staff_views.RetireClassView.as_view(),
+            name="crawler_class_retire",
+        ),
+        path(
             "crawlers/tokens/<id:token_uuid>/revoke",
             staff_views.RevokeTokenView.as_view(),
             name="crawler_token_revoke",

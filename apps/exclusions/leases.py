@@ -13,7 +13,7 @@ from django.utils import timezone
 from apps.core import audit
 from apps.core.audit import Event
 from apps.core.problems import Conflict, NotFound, Unauthenticated
-from apps.crawlers import keyring
+from apps.crawlers import keyring, robots_refreshes
 from apps.crawlers.authentication import FleetCaller
 from apps.crawlers.models import MAX_SOFTWARE_LENGTH, CrawlerClass, Instance
 from apps.exclusions import feed, restores, sync_queries
@@ -49,6 +49,8 @@ def sync(caller: FleetCaller, request: SyncRequest, software: str) -> SyncReply:
         identity=None if more else _get_identity(caller, seed),
         conduct=caller.crawler_class.conduct,
         paused=paused,
+        refresh_robots=robots_refreshes.list_hosts(caller.crawler_class, request.robots_cursor),
+        robots_cursor=robots_refreshes.get_cursor(caller.crawler_class),
     )
 
 

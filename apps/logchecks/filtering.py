@@ -11,7 +11,7 @@ import msgspec
 from django.conf import settings
 from msgspec import structs
 
-from apps.crawlers.models import CrawlerClass
+from apps.crawlers.access import list_crawler_names
 from apps.logchecks import limits
 from apps.logchecks.models import Note
 from ucap.logs import Entry, LogError, LogReader
@@ -31,11 +31,6 @@ class CrawlerLine(msgspec.Struct, array_like=True):
 def decode_batch(content: bytes) -> list[CrawlerLine]:
     """Return the lines in a `Batch.content`."""
     return msgspec.msgpack.decode(zlib.decompress(content), type=list[CrawlerLine])
-
-
-def list_crawler_names() -> list[str]:
-    """Return the crawler classes' robots.txt tokens. Each class's User-Agent contains its token."""
-    return sorted(set(CrawlerClass.objects.values_list("robots_token", flat=True)))
 
 
 class CrawlerLineFilter:

@@ -3,7 +3,7 @@
 from django.conf import settings
 from django.utils.text import get_text_list
 
-from apps.logchecks import filtering
+from apps.crawlers.access import list_crawler_names
 from apps.logchecks.models import CONFIRMED, SUSPICIOUS, LogCheck, Result
 
 # Each result's label, and the stylesheet's class for its tag.
@@ -20,7 +20,7 @@ _TAGS = {
 
 def get_crawler_name() -> str:
     """Return the name that owners see in their logs or, if there are several, the operator's."""
-    names = filtering.list_crawler_names()
+    names = list_crawler_names()
     return names[0] if len(names) == 1 else str(settings.UCAP_OPERATOR_NAME)
 
 

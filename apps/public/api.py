@@ -13,9 +13,10 @@ from rest_framework.request import Request
 from apps.core.api.base import Endpoint
 from apps.core.api.bodies import JSON
 from apps.core.api.openapi import struct_schema
+from apps.core.problems import require_found
 from apps.core.rate_limits import MINUTE, Limit
 from apps.crawlers import keyring
-from apps.public import metadata, reference
+from apps.public import addresses, agent_cards, metadata, reference
 from ucap import documents
 from ucap.keys import PrivateKey
 
@@ -60,10 +61,49 @@ class MetadataEndpoint(PublicEndpoint):
         return _signed_response(body, keys, JSON, documents.METADATA_TAG, METADATA_MAX_AGE)
 
 
+class AddressesEndpoint(PublicEndpoint):
+    @extend_schema(
+        operation_id="addresses", tags=["discovery"], responses={200: struct_schema(addresses.AddressList)}
+    )
+    def get(self, request: Request) -> HttpResponse:
+        """The address ranges that the operator's crawlers send from, in the format of Googlebot's list."""
+        return _cacheable_response(addresses.build_address_list(metadata.list_published_classes()))
+
+
+class ClassAddressesEndpoint(PublicEndpoint):
+    @extend_schema(
+        operation_id="class_addresses",
+        tags=["discovery"],
+        responses={200: struct_schema(addresses.AddressList)},
+    )
+    def get(self, request: Request, class_name: str) -> HttpResponse:
+        """The address ranges that one crawler sends from."""
+        return _cacheable_response(addresses.build_address_list([_get_present_class(class_name)]))
+
+
+class AgentCardEndpoint(PublicEndpoint):
+    @extend_schema(
+        operation_id="agent_card", tags=["discovery"], responses={200: struct_schema(agent_cards.AgentCard)}
+    )
+    def get(self, request: Request, class_name: str) -> HttpResponse:
+        """One crawler's Signature Agent Card, for a Web Bot Auth registry."""
+        return _cacheable_response(agent_cards.build_agent_card(_get_present_class(class_name)))
+
+
 class OpenAPIEndpoint(PublicEndpoint):
     @extend_schema(exclude=True)
     def get(self, request: Request) -> HttpResponse:
         return HttpResponse(reference.openapi_json(), content_type=JSON)
+
+
+def _get_present_class(name: str) -> metadata.PublishedClass:
+    present = {each.name: each for each in metadata.list_published_classes() if not each.retired_at}
+    return require_found(present.get(name))
+
+
+def _cacheable_response(document: msgspec.Struct) -> HttpResponse:
+    headers = {"Cache-Control": f"public, max-age={int(METADATA_MAX_AGE.total_seconds())}"}
+    return HttpResponse(msgspec.json.encode(document), content_type=JSON, headers=headers)
 
 
 def _signed_response(

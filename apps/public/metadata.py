@@ -10,7 +10,7 @@ from apps.core.api.idempotency import REPLAY_WINDOW
 from apps.core.http.urls import absolute_url
 from apps.crawlers.gaps import list_gaps
 from apps.crawlers.models import CrawlerClass
-from apps.exclusions.access import list_paused_classes
+from apps.exclusions.access import list_paused_classes, list_uncovered_classes
 from apps.exclusions.leases import get_poll_seconds
 from apps.records.retention import TOMBSTONE_PERIOD, find_records_deleted_before
 from ucap.scopes import ScopeType
@@ -33,6 +33,9 @@ LIMITS = [
     "Anyone can copy a request id or a User-Agent. Only a valid signature shows that a request came from us.",
     "A signature says who sent a request, not that it was allowed.",
 ]
+UNSIGNED_CRAWLERS = (
+    "We also run crawlers that do not yet sign or record their requests. Exclusions do not stop them."
+)
 
 
 class Period(Struct):
@@ -70,6 +73,11 @@ class PublishedClass(Struct):
     use_of_results: str
     conduct: Conduct
     paused_since: datetime | None
+    # All the networks that it sends from, in CIDR notation. Empty if the operator does not publish them.
+    addresses: list[str]
+    agent_card: str
+    # A retired class sends nothing more. It stays listed, because old logs still name it.
+    retired_at: datetime | None
 
 
 class ServiceLevels(Struct):
@@ -96,6 +104,8 @@ class Metadata(Struct):
     case_retention_days: int
     audit_retention_days: int
     crawler_classes: list[PublishedClass]
+    # The operator also runs crawlers that neither sign nor record, and that exclusions do not stop.
+    has_unsigned_crawlers: bool
     records: Records
     exclusions: Exclusions
     service_levels: ServiceLevelsByType
@@ -103,10 +113,10 @@ class Metadata(Struct):
     limits: list[str]
 
 
-def current_metadata() -> Metadata:
-    """Build the metadata document from the settings and the database."""
-    api, paused = settings.SITE_API_URL, list_paused_classes()
-    classes = [
+def list_published_classes() -> list[PublishedClass]:
+    """Return every crawler class, retired ones included."""
+    paused = list_paused_classes()
+    return [
         PublishedClass(
             row.name,
             row.covered,
@@ -115,9 +125,17 @@ def current_metadata() -> Metadata:
             row.use_of_results,
             row.conduct,
             paused.get(row.name),
+            row.addresses,
+            absolute_url("agent_card", row.name),
+            row.retired_at,
         )
         for row in CrawlerClass.objects.order_by("name")
     ]
+
+
+def current_metadata() -> Metadata:
+    """Build the metadata document from the settings and the database."""
+    api, classes = settings.SITE_API_URL, list_published_classes()
     return Metadata(
         ucap_version="1",
         verification_base=api,
@@ -131,6 +149,7 @@ def current_metadata() -> Metadata:
         case_retention_days=settings.UCAP_CASE_RETENTION_DAYS,
         audit_retention_days=settings.UCAP_AUDIT_RETENTION_DAYS,
         crawler_classes=classes,
+        has_unsigned_crawlers=settings.UCAP_HAS_UNSIGNED_CRAWLERS,
         records=Records(
             kept_since=find_records_deleted_before(),
             expired_answer_days=TOMBSTONE_PERIOD.days,
@@ -141,7 +160,7 @@ def current_metadata() -> Metadata:
         ),
         exclusions=Exclusions(
             scopes=[scope_type.value for scope_type in ScopeType],
-            not_covered=[published.name for published in classes if not published.covered],
+            not_covered=list_uncovered_classes(),
             # One poll to hear of a change and, at worst, one more to acknowledge it.
             propagation_delay=Propagation(
                 2 * get_poll_seconds(), settings.UCAP_LEASE_SECONDS, QUEUED_REQUESTS
@@ -149,7 +168,7 @@ def current_metadata() -> Metadata:
         ),
         service_levels=_service_levels(),
         escalation_contact=f"mailto:{settings.UCAP_CONTACT_EMAIL}",
-        limits=LIMITS,
+        limits=[*LIMITS, UNSIGNED_CRAWLERS] if settings.UCAP_HAS_UNSIGNED_CRAWLERS else LIMITS,
     )
 
 

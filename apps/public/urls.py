@@ -9,6 +9,13 @@ routes = Routes(
     open_pages=[
         path("", views.HomeView.as_view(), name="home"),
         path("bot", views.BotView.as_view(), name="bot"),
+        path("bot/addresses.json", api.AddressesEndpoint.as_view(), name="addresses"),
+        path(
+            "bot/<slug:class_name>/addresses.json",
+            api.ClassAddressesEndpoint.as_view(),
+            name="class_addresses",
+        ),
+        path("bot/<slug:class_name>/card.json", api.AgentCardEndpoint.as_view(), name="agent_card"),
         path("status", views.StatusView.as_view(), name="status"),
         path("docs", views.DocsView.as_view(), name="docs"),
         path("docs/<slug:topic>", views.DocsView.as_view(), name="docs_topic"),

@@ -10,9 +10,10 @@ from django.utils import timezone
 from apps.cases.models import ReportType
 from apps.core.pages.views import PageView
 from apps.core.problems import require_found
+from apps.crawlers.models import USE_LABELS
 from apps.exclusions.access import list_paused_classes
 from apps.incidents.access import list_current_notices, list_past_notices
-from apps.public import reference, status
+from apps.public import addresses, reference, status
 from apps.public.metadata import current_metadata, published_gaps
 
 GAPS_SHOWN = 10
@@ -35,11 +36,22 @@ class BotView(PageView):
 
     def get_context_data(self) -> dict[str, Any]:
         ucap = current_metadata()
+        classes = ucap.crawler_classes
+        ucap.crawler_classes = [each for each in classes if not each.retired_at]
+        asked = self.request.GET.get("address", "").strip()[: addresses.MAX_TEXT_LENGTH]
         conducts = [published.conduct for published in ucap.crawler_classes]
         obeying = [conduct for conduct in conducts if conduct.obeys_robots_txt]
         agents = "".join(dict.fromkeys(f"User-agent: {conduct.robots_token}\n" for conduct in obeying))
         return {
             "ucap": ucap,
+            "retired": [each for each in classes if each.retired_at],
+            "use_labels": USE_LABELS.items(),
+            "has_addresses": any(each.addresses for each in classes),
+            "without_addresses": [
+                each.conduct.robots_token for each in ucap.crawler_classes if not each.addresses
+            ],
+            "asked_address": asked,
+            "address_checks": addresses.check_addresses(asked, classes) if asked else [],
             "names": list(dict.fromkeys(conduct.robots_token for conduct in conducts)),
             "notices": list_current_notices(),
             "targets": {ReportType(type).label: each for type, each in ucap.service_levels.by_type.items()},

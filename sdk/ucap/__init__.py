@@ -14,6 +14,7 @@ from ucap.crawler.errors import (
     SpoolError,
     StaleAttempt,
     Unsignable,
+    UseRefused,
 )
 from ucap.origin.results import Outcome, Reason, Verification
 from ucap.origin.verifier import Verifier
@@ -36,6 +37,7 @@ __all__ = [
     "SpoolError",
     "StaleAttempt",
     "Unsignable",
+    "UseRefused",
     "Verification",
     "Verifier",
 ]

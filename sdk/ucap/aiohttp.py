@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 import aiohttp
@@ -55,7 +56,9 @@ async def middleware(request: ClientRequest, handler: ClientHandlerType) -> Clie
     scheme = "https" if request.is_ssl() else "http"  # also for a WebSocket's handshake
     url = f"{scheme}://{request.url.host_port_subcomponent}{request.url.raw_path_qs}"
     try:
-        hop = Hop(request.crawler, request.method, url, request.headers.get("Host"))
+        hop = Hop(
+            request.crawler, request.method, url, request.headers.get("Host"), partial(_join_header, request)
+        )
     except InvalidURL as error:
         raise aiohttp.InvalidURL(request.url, str(error)) from error
     return await _send(hop, request, handler)
@@ -89,6 +92,7 @@ async def _send(hop: Hop, request: ClientRequest, handler: ClientHandlerType) ->
         finally:
             _checked.reset(token)
         hop.record_response(response.status, response.headers.get("Retry-After"))
+        vars(response)["usage"] = hop.get_usage(partial(_join_header, response))
         return response
 
     async def fetch_robots(robots_hop: Hop) -> RobotsResponse:
@@ -110,6 +114,10 @@ async def _send(hop: Hop, request: ClientRequest, handler: ClientHandlerType) ->
             return RobotsResponse(response.status, response.headers.get, body)
 
     return await send_async(hop, transmit, fetch_robots, _HOST_ERRORS)
+
+
+def _join_header(message: ClientRequest | ClientResponse, name: str) -> str | None:
+    return ", ".join(message.headers.getall(name)) if name in message.headers else None
 
 
 def _get_destination(request: ClientRequest) -> object:

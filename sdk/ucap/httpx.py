@@ -177,6 +177,7 @@ class _RequestTracer:
         self._hop.local_address = self._route.local_address(response)
         self._hop.record_response(response.status_code, response.headers.get("Retry-After"))
         response.extensions["request_uuid"] = self._hop.request_uuid
+        response.extensions["usage"] = self._hop.get_usage(response.headers.get)
         return response
 
     def _record_earlier_response(self) -> None:
@@ -208,7 +209,7 @@ def _create_hop(crawler: Crawler, request: httpx.Request) -> Hop:
     target = target.decode("latin-1") if isinstance(target, bytes) else target
     try:
         connect_url = f"{url.scheme}://{url.netloc.decode()}{target}"
-        return Hop(crawler, request.method, connect_url, request.headers.get("Host"))
+        return Hop(crawler, request.method, connect_url, request.headers.get("Host"), request.headers.get)
     except InvalidURL as error:
         # A redirect can lead anywhere, so this is raised as httpx would raise it.
         kind = httpx.LocalProtocolError if url.scheme in ("http", "https") else httpx.UnsupportedProtocol

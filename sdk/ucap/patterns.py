@@ -24,7 +24,7 @@ def normalise_pattern(pattern: str) -> str:
         raise InvalidURL("A site never sees the part of an address after #. Leave it out.")
     if not pattern.isprintable() or "\\" in pattern:
         raise InvalidURL("A pattern has no backslashes or control characters. Only * and $ are special.")
-    body = "*".join(map(_respell, re.split(r"\*+", pattern.removesuffix("$"))))
+    body = "*".join(map(respell, re.split(r"\*+", pattern.removesuffix("$"))))
     if re.search(r"/\.\.?[/;]", body.partition("?")[0]):
         raise InvalidURL("A pattern cannot have . or .. as a folder.")
     is_anchored = pattern.endswith("$") and not body.endswith("*")
@@ -48,8 +48,8 @@ def list_spellings(target: Target) -> set[str]:
     patterns such as `/*;jsessionid=`. The query is tried with its delimiters escaped and not.
     """
     written, mark, query = target.request_target.partition("?")
-    ends_with_slash = _respell(written.rpartition("/")[2].partition(";")[0]) in ("", ".", "..")
-    paths = {_respell(written), _respell(target.path) + "/" * ends_with_slash}
+    ends_with_slash = respell(written.rpartition("/")[2].partition(";")[0]) in ("", ".", "..")
+    paths = {respell(written), respell(target.path) + "/" * ends_with_slash}
     decoded = unquote_to_bytes(query)
     queries = {quote(decoded, _UNESCAPED), quote(decoded, _UNESCAPED + _DELIMITERS)} if query else {""}
     return {f"{path}{mark}{query}" for path in paths for query in queries}
@@ -72,7 +72,8 @@ def matches(pattern: str, spelling: str) -> bool:
     return True
 
 
-def _respell(text: str) -> str:
+def respell(text: str) -> str:
+    """Return part of a path and query with one spelling for each escape."""
     if not _NEEDS_RESPELLING.search(text):
         return text
     parts = _DELIMITER.split(text)

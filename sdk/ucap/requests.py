@@ -55,10 +55,12 @@ class Adapter(HTTPAdapter):
         super().__init__(**options)
 
     def send(self, request: requests.PreparedRequest, *arguments: Any, **options: Any) -> requests.Response:
-        host = request.headers.get("Host")
+        def get_header(name: str) -> str | None:
+            value = request.headers.get(name)
+            return value.decode("latin-1") if isinstance(value, bytes) else value
+
         try:
-            host = host.decode("latin-1") if isinstance(host, bytes) else host
-            hop = Hop(self._crawler, request.method or "", request.url or "", host)
+            hop = Hop(self._crawler, request.method or "", request.url or "", get_header("Host"), get_header)
         except InvalidURL as error:
             raise requests.exceptions.InvalidURL(str(error), request=request) from error
         names = ("stream", "timeout", "verify", "cert", "proxies")
@@ -86,7 +88,7 @@ class Adapter(HTTPAdapter):
         finally:
             _current.reset(token)
         response.request = request
-        vars(response)["request_uuid"] = hop.request_uuid
+        vars(response).update(request_uuid=hop.request_uuid, usage=hop.get_usage(response.headers.get))
         return response
 
     def _fetch_robots(self, options: dict[str, Any], hop: Hop) -> RobotsResponse:

@@ -31,6 +31,7 @@ from ucap.crawler.errors import (
     RobotsUnavailable,
     SpoolError,
     Unsignable,
+    UseRefused,
 )
 from ucap.crawler.hop import LONGEST_SLEEP, Hop
 from ucap.crawler.robots import FETCH_SECONDS, MAX_BYTES, RobotsResponse
@@ -60,6 +61,7 @@ _HOST_ERRORS = (
 )
 _STATS = {
     Excluded: "excluded",
+    UseRefused: "use_refused",
     Disallowed: "disallowed",
     RobotsUnavailable: "robots_unavailable",
     HostPaused: "host_paused",
@@ -162,7 +164,13 @@ class DownloadHandler(HTTP11DownloadHandler):
         return request.callback is not NO_CALLBACK
 
     def _create_hop(self, request: Request) -> Hop:
-        return Hop(self._ucap, request.method, request.url, _get_header(request, "Host"))
+        return Hop(
+            self._ucap,
+            request.method,
+            request.url,
+            _get_header(request, "Host"),
+            partial(_join_header, request),
+        )
 
     async def _download_scheduled(self, request: Request) -> Response:
         """Download a request, or hand it back to the scheduler if it cannot be sent for now."""
@@ -211,7 +219,9 @@ class DownloadHandler(HTTP11DownloadHandler):
             token = _current.set((hop, not request.meta.get("proxy")))
             try:
                 with require_signature(hop, "Scrapy", _is_unwritable), _duplicate_host_header(request, hop):
-                    return await download(request)
+                    response = await download(request)
+                request.meta["ucap_usage"] = hop.get_usage(partial(_join_header, response))
+                return response
             finally:
                 _current.reset(token)
                 request.meta["ucap_request_uuid"] = hop.request_uuid
@@ -290,6 +300,10 @@ def _get_stat_name(refusal: Exception) -> str:
 def _get_header(message: Request | Response, name: str) -> str | None:
     value = message.headers.get(name)
     return value.decode("latin-1") if value else None
+
+
+def _join_header(message: Request | Response, name: str) -> str | None:
+    return b", ".join(message.headers.getlist(name)).decode("latin-1") if name in message.headers else None
 
 
 def _count_and_build_ignore(crawler: scrapy.crawler.Crawler, kind: str, message: str) -> IgnoreRequest:

@@ -73,6 +73,8 @@ class SyncRequest(Struct):
     unshipped_since: Instant | None = None
     # Values of `Feature`, the same in each of an instance's syncs. The portal ignores any others.
     enforces: tuple[str, ...] = ()
+    # The `robots_cursor` of the last reply.
+    robots_cursor: Instant | None = None
 
 
 class Change(Struct, omit_defaults=True, gc=False):
@@ -119,6 +121,10 @@ class Conduct(Struct, frozen=True):
     host_delay_seconds: float = 0
     platforms: tuple[Platform, ...] = ()
     backs_off: bool = False
+    # What the class uses content for, as values of `ucap.usage.Use`.
+    uses: tuple[str, ...] = ()
+    # A person waits for each fetch, so `Crawl-delay` does not apply.
+    user_initiated: bool = False
 
 
 class SyncReply(Struct):
@@ -135,3 +141,6 @@ class SyncReply(Struct):
     # The operator has paused the class, or blocked a job that this instance cannot tell apart, so
     # `lease_seconds` is 0.
     paused: bool = False
+    # Hosts whose robots.txt must be fetched again. `*.example.org` is that host and all beneath it.
+    refresh_robots: list[str] = []
+    robots_cursor: Instant | None = None

@@ -57,7 +57,6 @@ def test_the_group_is_found_however_the_file_was_typed(text):
     ],
 )
 def test_a_rule_holds_however_it_is_spelled(rule, target):
-    """Protego misses each of these before 0.7."""
     assert not read(f"User-agent: *\n{rule}").allows(f"https://example.org{target}")
 
 

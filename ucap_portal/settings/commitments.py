@@ -12,5 +12,6 @@ UCAP_KEPT_QUERY_NAMES = frozenset(setting("UCAP_KEPT_QUERY_NAMES", env.list_of(s
 UCAP_CASE_RETENTION_DAYS = setting("UCAP_CASE_RETENTION_DAYS", env.whole_number(1, 3650), "365")
 UCAP_AUDIT_RETENTION_DAYS = setting("UCAP_AUDIT_RETENTION_DAYS", env.whole_number(1, 3650), "365")
 UCAP_SOURCE_ADDRESSES = setting("UCAP_SOURCE_ADDRESSES", env.one_of("full", "coarsened", "withheld"), "full")
+UCAP_HAS_UNSIGNED_CRAWLERS = setting("UCAP_HAS_UNSIGNED_CRAWLERS", env.one_of("yes", "no"), "no") == "yes"
 UCAP_KEY_ROTATION_DAYS = setting("UCAP_KEY_ROTATION_DAYS", env.whole_number(7, 3650), "90")
 UCAP_RATE_LIMIT_FACTOR = setting("UCAP_RATE_LIMIT_FACTOR", env.positive_number, "1")

@@ -9,6 +9,7 @@ from django.utils import timezone
 from apps.core import audit
 from apps.core.audit import Actor, Event
 from apps.core.database import locks
+from apps.core.hooks import load_hook
 from apps.core.problems import Conflict, Problem
 from apps.crawlers import keyring, profiles
 from apps.crawlers.models import ALL_CLASSES, CrawlerClass, FleetToken
@@ -21,12 +22,14 @@ def add_crawler_class(actor: Actor, name: str, *, covered: bool, **profile: Any)
     if name == ALL_CLASSES or not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,49}", name):
         raise Problem(f'A class name is up to 50 letters, digits, "-" and "_", and is not "{ALL_CLASSES}".')
     others = _lock_classes()
+    if any(other.name == name and other.retired_at for other in others):
+        raise Conflict(f"The class {name} is retired, and its records keep that name. Choose another.")
     if any(other.name == name for other in others):
         raise Conflict(f"The class {name} exists. Choose another name, or issue it another token.")
     crawler_class = CrawlerClass(name=name, covered=covered)
     chosen = profiles.apply_profile(crawler_class, profile, others)
     crawler_class.save()
-    audit.record(actor, Event.CRAWLER_CLASS_ADDED, name, covered=covered, **chosen)
+    audit.record(actor, Event.CRAWLER_CLASS_ADDED, name, **{"covered": covered} | chosen)
     return crawler_class
 
 
@@ -35,8 +38,13 @@ def change_crawler_class(actor: Actor, crawler_class: CrawlerClass, **profile: A
     """Change what a class says and promises. Its instances follow at their next sync."""
     others = [other for other in _lock_classes() if other != crawler_class]
     crawler_class = CrawlerClass.objects.select_for_update().get(pk=crawler_class.pk)
-    before = {name: getattr(crawler_class, name) for name in profile}
+    before = {name: getattr(crawler_class, name) for name in ("covered", *profiles.FIELD_CLEANERS)}
     if changed := profiles.apply_profile(crawler_class, profile, others):
+        if "covered" in changed and load_hook("CLASS_POLICIES_HOOK")(crawler_class.name):
+            raise Conflict(
+                f"Sites have been told that their exclusions stop {crawler_class.name}, and they would not "
+                "stop a user-initiated class. Add another class for fetches that a person asks for."
+            )
         crawler_class.save(update_fields=changed)
         was = {name: before[name] for name in changed}
         audit.record(actor, Event.CRAWLER_CLASS_CHANGED, crawler_class.name, **changed, was=was)
@@ -46,6 +54,8 @@ def change_crawler_class(actor: Actor, crawler_class: CrawlerClass, **profile: A
 @transaction.atomic
 def issue_fleet_token(actor: Actor, crawler_class: CrawlerClass) -> tuple[FleetToken, str]:
     """Create a fleet token, and return it with its secret."""
+    if any(each == crawler_class and each.retired_at for each in _lock_classes()):
+        raise Conflict(f"The class {crawler_class.name} is retired. Add another class.")
     token = FleetToken(crawler_class=crawler_class)
     secret = token.generate_secret()
     token.save()
@@ -64,6 +74,19 @@ def revoke_fleet_token(actor: Actor, token: FleetToken, *, leaked: bool) -> None
     audit.record(actor, Event.FLEET_TOKEN_REVOKED, token.uuid, leaked=leaked)
     if leaked:
         keyring.replace_keys(actor)
+
+
+@transaction.atomic
+def retire_crawler_class(actor: Actor, crawler_class: CrawlerClass) -> None:
+    """Revoke a class's tokens, and publish it as retired. Its records and its names stay."""
+    _lock_classes()
+    if not CrawlerClass.objects.filter(pk=crawler_class.pk, retired_at=None).update(
+        retired_at=timezone.now()
+    ):
+        raise Conflict(f"The class {crawler_class.name} is already retired.")
+    for token in FleetToken.objects.filter(crawler_class=crawler_class, revoked_at=None):
+        revoke_fleet_token(actor, token, leaked=False)
+    audit.record(actor, Event.CRAWLER_CLASS_RETIRED, crawler_class.name)
 
 
 def _lock_classes() -> list[CrawlerClass]:

@@ -20,6 +20,11 @@ def change_crawler_class(staff: StaffCaller, crawler_class: CrawlerClass, **chan
     return classes.change_crawler_class(staff.actor, crawler_class, **changes)
 
 
+def retire_crawler_class(staff: StaffCaller, crawler_class: CrawlerClass) -> None:
+    _require_administrator(staff)
+    classes.retire_crawler_class(staff.actor, crawler_class)
+
+
 def issue_fleet_token(staff: StaffCaller, crawler_class: CrawlerClass) -> tuple[FleetToken, str]:
     _require_administrator(staff)
     return classes.issue_fleet_token(staff.actor, crawler_class)

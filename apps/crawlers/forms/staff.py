@@ -4,17 +4,19 @@ import re
 from typing import Any
 
 from django import forms
+from django.utils.text import capfirst
 
 from apps.core.pages.edit_forms import EditForm
 from apps.core.pages.forms import Form, LongTextField
 from apps.core.problems import Problem
 from apps.crawlers import key_files, profiles
-from apps.crawlers.models import CrawlerClass
+from apps.crawlers.models import USE_LABELS, CrawlerClass
 from ucap.keys import PrivateKey
 from ucap.wire import AgentForm, Platform
 
 # Enough for the most domains that a class may have, each of the maximum length.
 MAX_PLATFORMS_LENGTH = 200_000
+MAX_ADDRESSES_LENGTH = 100_000
 
 _TWO_ROWS = forms.Textarea({"rows": 2})
 
@@ -25,6 +27,25 @@ class ProfileForm(EditForm):
     purpose = LongTextField(label="Why it crawls", required=False, widget=_TWO_ROWS)
     fetches = LongTextField(label="What it requests", required=False, widget=_TWO_ROWS)
     use_of_results = LongTextField(label="What happens to what it fetched", required=False, widget=_TWO_ROWS)
+    uses = forms.MultipleChoiceField(
+        label="What it uses content for",
+        required=False,
+        choices=[(use.value, capfirst(label)) for use, label in USE_LABELS.items()],
+        widget=forms.CheckboxSelectMultiple,
+        help_text="It does not fetch what a site's robots.txt refuses for all of these.",
+    )
+    user_initiated = forms.BooleanField(
+        label="A person asks for each fetch",
+        required=False,
+        help_text="Exclusions then do not stop it, it ignores Crawl-delay, and its delays below are removed.",
+    )
+    addresses = LongTextField(
+        label="Addresses that it sends from",
+        required=False,
+        max_length=MAX_ADDRESSES_LENGTH,
+        help_text="All of them, as ranges like 192.0.2.0/24. Sites are told that no other address is its.",
+        widget=forms.Textarea({"rows": 3, "class": "code", "spellcheck": "false"}),
+    )
     user_agent = forms.CharField(
         label="User-Agent",
         required=False,
@@ -63,7 +84,15 @@ class ProfileForm(EditForm):
             f"{platform.name} | {', '.join(platform.domains)} | {platform.delay_seconds:g}"
             for platform in crawler_class.conduct.platforms
         )
+        self._stored_pace = {
+            "host_delay_seconds": crawler_class.host_delay_seconds,
+            "platforms": list(crawler_class.conduct.platforms),
+        }
+        initial["addresses"] = "\n".join(crawler_class.addresses)
         super().__init__(*args, initial=initial, **options)
+
+    def clean_addresses(self) -> list[str]:
+        return profiles.split_list(self.cleaned_data["addresses"])
 
     def clean_platforms(self) -> list[Platform]:
         platforms = []
@@ -71,7 +100,9 @@ class ProfileForm(EditForm):
             try:
                 if line.strip():
                     name, domains, seconds = line.rsplit("|", 2)
-                    platforms.append(Platform(name, tuple(re.findall(r"[^\s,;]+", domains)), float(seconds)))
+                    platforms.append(
+                        Platform(name.strip(), tuple(re.findall(r"[^\s,;]+", domains)), float(seconds))
+                    )
             except ValueError:
                 raise forms.ValidationError(f"Write line {number} as name | domains | seconds") from None
         return platforms
@@ -85,8 +116,15 @@ class ProfileForm(EditForm):
 
     @property
     def profile(self) -> dict[str, Any]:
-        """The cleaned profile fields. An empty robots.txt token is left out, so that it gets a default."""
+        """The cleaned profile fields, without those that should get a default.
+
+        These are an empty robots.txt token, and the unedited pace of a class that becomes user-initiated.
+        """
         given = {name: value for name, value in self.cleaned_data.items() if name in profiles.FIELD_CLEANERS}
+        if given.get("user_initiated") and not self.initial["user_initiated"]:
+            for name in profiles.USER_INITIATED_PACE:
+                if name in given and given[name] == self._stored_pace[name]:
+                    del given[name]
         return {name: value for name, value in given.items() if value or name != "robots_token"}
 
 
@@ -100,7 +138,7 @@ class NewClassForm(ProfileForm):
     covered = forms.TypedChoiceField(
         label="Do exclusions stop it? This cannot be changed.",
         widget=forms.RadioSelect,
-        choices=[("yes", "Yes"), ("no", "No: it makes fetches that a user asks for, or is a trial")],
+        choices=[("yes", "Yes, unless a person asks for each fetch"), ("no", "No: it is a trial")],
         coerce=lambda answer: answer == "yes",
         initial="yes",
     )

@@ -105,6 +105,20 @@ class IssueTokenView(CrawlerClassView):
         return self.render_page(token=token, secret=secret)
 
 
+class RetireClassView(CrawlerClassView):
+    template_name = "staff/crawlers/retire.html"
+
+    def get_context_data(self) -> dict[str, Any]:
+        context, running = super().get_context_data(), access.count_instances_by_token(self.caller)
+        tokens = context["crawler_class"].live_tokens
+        return context | {"running": sum(running.get(token.uuid, 0) for token in tokens)}
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        crawler_class = self.get_context_data()["crawler_class"]
+        staff_actions.retire_crawler_class(self.caller, crawler_class)
+        return self.redirect_to(reverse("staff:crawlers"), f"The class {crawler_class.name} is retired.")
+
+
 class RevokeTokenView(ConfigurationView):
     template_name = "staff/crawlers/revoke.html"
     form_class = staff_forms.RevocationForm

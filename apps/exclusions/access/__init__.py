@@ -3,7 +3,6 @@
 from apps.exclusions.access.fleet import GAPS_SHOWN, get_fleet_summary, list_leased_instances
 from apps.exclusions.access.public import (
     get_class_coverage,
-    get_crawler_names,
     list_paused_classes,
     list_uncovered_classes,
 )
@@ -37,7 +36,6 @@ __all__ = [
     "find_site_owner",
     "get_block",
     "get_class_coverage",
-    "get_crawler_names",
     "get_fleet_summary",
     "get_policy",
     "get_policy_for_staff",

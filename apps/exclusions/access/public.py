@@ -2,8 +2,12 @@
 
 from datetime import datetime
 
-from apps.crawlers.models import CrawlerClass
-from apps.exclusions.models import PAUSE, Policy, Status
+from django.db.models import Q
+
+from apps.crawlers import instances
+from apps.crawlers.models import ALL_CLASSES, CrawlerClass
+from apps.exclusions import feed
+from apps.exclusions.models import LIVE, PAUSE, Policy, Status
 
 
 def list_paused_classes() -> dict[str, datetime | None]:
@@ -16,13 +20,20 @@ def list_paused_classes() -> dict[str, datetime | None]:
 
 
 def get_class_coverage() -> dict[str, bool]:
-    """Return each crawler class's name, and whether exclusions cover it."""
-    return dict(CrawlerClass.objects.order_by("name").values_list("name", "covered"))
+    """Return the name of each crawler class that may still send, and whether exclusions cover it."""
+    running = instances.list_leased().values("token__crawler_class")
+    classes = CrawlerClass.objects.filter(Q(retired_at=None) | Q(pk__in=running))
+    return dict(classes.order_by("name").values_list("name", "covered"))
 
 
-def get_crawler_names() -> dict[str, str]:
-    """Return each crawler class's name, and the name that sites see in its User-Agent."""
-    return dict(CrawlerClass.objects.order_by("name").values_list("name", "robots_token"))
+def has_current_policies(crawler_class: str) -> bool:
+    """Return whether an exclusion or block binds the class. Until commit, none is added.
+
+    Making a class user-initiated calls this as `CLASS_POLICIES_HOOK`.
+    """
+    feed.lock()
+    current = Policy.objects.filter(status__in=(*LIVE, Status.REVOKING)).exclude(scope_type=PAUSE)
+    return current.filter(crawler_class__in=(ALL_CLASSES, crawler_class)).exists()
 
 
 def list_uncovered_classes() -> list[str]:

@@ -8,6 +8,7 @@ from django.utils.text import get_text_list
 
 from apps.accounts.authentication import actor_for
 from apps.core.pages import drafts
+from apps.crawlers.access import get_crawler_names
 from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions import access
 from apps.exclusions.forms.base import get_initial_scope
@@ -24,7 +25,7 @@ MAX_NAMES_FOR_ALL = 2
 def crawler_names(context: template.Context, classes: str | Iterable[str] = ALL_CLASSES) -> str:
     """Return the names by which a crawler class, or several, appear in logs and robots.txt."""
     if "crawler_names" not in context.render_context:
-        context.render_context["crawler_names"] = access.get_crawler_names(), access.get_class_coverage()
+        context.render_context["crawler_names"] = get_crawler_names(), access.get_class_coverage()
     names, coverage = context.render_context["crawler_names"]
     if classes == ALL_CLASSES:
         classes = [name for name, covered in coverage.items() if covered]

@@ -11,6 +11,7 @@ from django.utils.functional import cached_property
 from apps.core.api import pagination
 from apps.core.pages.views import FormPageView
 from apps.core.problems import Forbidden, Invalid
+from apps.crawlers.access import get_crawler_names
 from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions import access, actions, progress, www
 from apps.exclusions.durations import parse_duration
@@ -80,7 +81,7 @@ class ExclusionCreateView(SiteView, FormPageView):
             **_get_default_scope(query.get("url", ""), site_keys),
         }
         coverage = access.get_class_coverage()
-        names = {key: name for key, name in access.get_crawler_names().items() if coverage.get(key)}
+        names = {key: name for key, name in get_crawler_names().items() if coverage.get(key)}
         return {"crawler_names": names, "site_keys": site_keys, "initial": initial}
 
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:

@@ -5,7 +5,7 @@ from typing import Any
 from django.conf import settings
 
 from apps.core.pages.views import PageView
-from apps.logchecks import filtering
+from apps.crawlers.access import list_crawler_names
 from apps.logchecks.snippets import SNIPPETS
 from apps.logchecks.views.base import LIMITS
 
@@ -16,6 +16,6 @@ class LoggingHelpView(PageView):
     template_name = "help/logging.html"
 
     def get_context_data(self) -> dict[str, Any]:
-        names = "".join(f" --user-agent {name}" for name in filtering.list_crawler_names())
+        names = "".join(f" --user-agent {name}" for name in list_crawler_names())
         command = f"ucap logs check access.log.gz --operator {settings.UCAP_OPERATOR_URL}{names}"
         return {"snippets": SNIPPETS, "limits": LIMITS, "command": command}

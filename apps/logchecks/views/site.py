@@ -9,7 +9,8 @@ from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
 from apps.cases.models import Case
 from apps.core.problems import NotFound, Problem, Unauthenticated
-from apps.logchecks import access, actions, corrections, filtering, limits, uploads, wording
+from apps.crawlers.access import list_crawler_names
+from apps.logchecks import access, actions, corrections, limits, uploads, wording
 from apps.logchecks.forms import site as site_forms
 from apps.logchecks.forms.corrections import RecheckForm
 from apps.logchecks.models import SENT_BY_OPERATOR, SUSPICIOUS, LogCheck, Result
@@ -135,7 +136,7 @@ class LogCheckDetailView(SiteView):
             "impostors_to_report": can_report and suspicious > check.count_reported(as_impostor=True),
             "suspicious": suspicious,
             "unreadable": check.unreadable_lines,
-            "names": [] if check.kept else filtering.list_crawler_names(),
+            "names": [] if check.kept else list_crawler_names(),
             "exclude_form": site_forms.ExcludeForm(),
             "report_form": self.get_form_or_draft(site_forms.RequestsReportForm, auto_id="report_%s"),
             "impersonation_form": self.get_form_or_draft(

@@ -10,10 +10,10 @@ from django.utils import timezone
 
 from apps.core.pages.downloads import start_download
 from apps.core.problems import Forbidden
+from apps.crawlers.access import get_crawler_labels
 from apps.crawlers.gaps import list_gaps
 from apps.records import access, export
 from apps.records.charts import ERROR_OUTCOMES, TrafficCharts
-from apps.records.crawler_names import get_crawler_names
 from apps.records.forms.site import ANY_ERROR, OverviewForm
 from apps.records.store import DAY
 from apps.records.traffic import MAX_REQUESTS_RANKED_EXACTLY, Traffic
@@ -86,7 +86,7 @@ class TrafficOverviewView(BaseTrafficView):
             "failed_link": self._link(origin, traffic.start, traffic.end, answer=ANY_ERROR),
             "busiest": max(by_status.bars, key=lambda bar: bar.total),
             "by_status": by_status,
-            "by_class": charts.by_class("Requests, by crawler", get_crawler_names()),
+            "by_class": charts.by_class("Requests, by crawler", get_crawler_labels()),
             "may_be_missing": any(
                 traffic.start < gap.until and gap.since < traffic.end for gap in list_gaps()
             ),

@@ -10,9 +10,9 @@ from django.utils import timezone
 from apps.core.api.pagination import HTML_PAGE_SIZE, CursorPage, parse_cursor
 from apps.core.pages.downloads import start_download
 from apps.core.problems import Forbidden, Invalid
+from apps.crawlers.access import get_crawler_labels
 from apps.crawlers.gaps import list_gaps
 from apps.records import access, addresses, disclosure, export, retention
-from apps.records.crawler_names import get_crawler_names
 from apps.records.disclosure import Access
 from apps.records.forms.site import LookUpForm, SearchForm
 from apps.records.models import Record
@@ -113,7 +113,7 @@ class RecordDetailView(BaseTrafficView):
 
 
 def _describe_records(records: Sequence[Record]) -> list[dict[str, Any]]:
-    names = get_crawler_names()
+    names = get_crawler_labels()
     return [
         {
             "record": record,

@@ -30,6 +30,7 @@ class Attempt:
         target: Target,
         job: str | None,
         source_ip: str | None,
+        headers: dict[str, str] | None = None,
     ) -> None:
         if not _METHOD.match(method):
             raise ValueError(f"{method!r} is not an HTTP method.")
@@ -40,7 +41,7 @@ class Attempt:
         try:
             # The lease's end is rounded down, and a signature must not end before it begins.
             created = min(int(permit.issued), permit.expires)
-            self.headers = permit.signer.sign(method, url, request_uuid, created, permit.expires)
+            self.headers = permit.signer.sign(method, url, request_uuid, created, permit.expires, headers)
             issued = datetime.fromtimestamp(permit.issued, UTC)
             self._record = RecordLine(request_uuid, method, url, issued, source_ip, None, job)
             instance.spool.add(self._record)

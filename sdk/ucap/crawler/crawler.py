@@ -5,6 +5,7 @@ import math
 import os
 import ssl
 import threading
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -15,6 +16,7 @@ from ucap.crawler.errors import Closed, NoLease, PortalError
 from ucap.crawler.instance import Instance
 from ucap.crawler.portal import PortalClient
 from ucap.signatures import WireURL
+from ucap.signer import clean_header_name, clean_headers
 from ucap.urls import MAX_URL_LENGTH, InvalidURL, parse_target
 from ucap.wire import Conduct
 
@@ -38,7 +40,11 @@ class Crawler:
         max_spool_bytes: int = MAX_SPOOL_BYTES,
         max_portal_wait: float = math.inf,
         max_host_wait: float = MAX_HOST_WAIT,
+        signed_headers: Iterable[str] = (),
     ) -> None:
+        # The adapters sign each of these that a request has.
+        names = signed_headers.split(",") if isinstance(signed_headers, str) else signed_headers
+        self.signed_headers = tuple(dict.fromkeys(map(clean_header_name, names)))
         self.max_portal_wait = max_portal_wait
         self.max_host_wait = max_host_wait
         self._connect = partial(PortalClient, portal_url, fleet_token, ssl_context, timeout)
@@ -97,11 +103,13 @@ class Crawler:
         job: str | None = None,
         source_ip: str | None = None,
         verbatim: bool = False,
+        headers: Mapping[str, str] | None = None,
     ) -> Attempt:
         """Check, record and sign a request. Raises `Excluded`, `NoLease` or `SpoolError`.
 
         The URL is respelled as a browser would send it. With `verbatim`, for a client that has already
-        encoded it, its path and query stay as they are.
+        encoded it, its path and query stay as they are. The signature also covers any `headers`, such as a
+        price, which are returned among the attempt's.
         """
         if verbatim:
             target = parse_target(wire_url := str(WireURL.parse(url)))
@@ -111,7 +119,8 @@ class Crawler:
             raise InvalidURL(f"Once encoded, the URL is longer than {MAX_URL_LENGTH} characters.")
         job = self.job if job is None else clean_job(job)
         source_ip = self._source_ip if source_ip is None else clean_address(source_ip)
-        return Attempt(self.instance(), method.upper(), wire_url, target, job, source_ip)
+        signed = clean_headers(headers) if headers else None
+        return Attempt(self.instance(), method.upper(), wire_url, target, job, source_ip, signed)
 
     def flush(self) -> bool:
         """Ship the records of finished attempts now, and return whether all of them were shipped."""

@@ -21,6 +21,10 @@ class Disallowed(CrawlerError):
     """The site's robots.txt does not allow this URL."""
 
 
+class UseRefused(Disallowed):
+    """The site's robots.txt refuses this URL for everything that the crawler's class uses content for."""
+
+
 class HostPaused(CrawlerError):
     """The host must not be requested for `retry_after` seconds, which is too long to wait."""
 

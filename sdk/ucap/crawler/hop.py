@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 from ada_url import join_url
 
+from ucap import usage
 from ucap.addresses import is_public
 from ucap.crawler import robots, shutdown
 from ucap.crawler.attempt import Attempt
@@ -23,10 +24,13 @@ from ucap.crawler.errors import (
     RobotsUnavailable,
     SpoolError,
     StaleAttempt,
+    Unsignable,
+    UseRefused,
 )
 from ucap.crawler.pacing import Slot
 from ucap.crawler.robots import ROBOTS_PATH, RobotsResponse, Rules
 from ucap.signatures import WireURL
+from ucap.signer import clean_headers
 from ucap.urls import InvalidURL, parse_target
 
 LONGEST_SLEEP = 0.5  # A waiting request notices an exclusion, or the crawler's end, this soon.
@@ -35,6 +39,8 @@ ROBOTS_TRIES = 2  # One dropped connection must not fail all of a site's request
 # A step is seconds to sleep, a request for robots.txt to send, or a blocking function to call.
 Step: TypeAlias = "float | Hop | Callable[[], object]"
 Steps: TypeAlias = Generator[Step, Any, Any]
+# Returns a header's value, with the lines of a repeated one joined by commas.
+GetHeader: TypeAlias = Callable[[str], str | None]
 
 _NOT_IN_A_HOST = re.compile(r"[/\\?#@]")
 
@@ -51,8 +57,18 @@ class Hop:
     For each transmission, call `wait_until_ready`, `sign`, and then `record_response` or `record_failure`.
     """
 
-    def __init__(self, crawler: Crawler, method: str, url: str, host: str | None = None) -> None:
-        """`url` is what the client connects to. `host` is the Host header, which may name another site."""
+    def __init__(
+        self,
+        crawler: Crawler,
+        method: str,
+        url: str,
+        host: str | None = None,
+        header: GetHeader | None = None,
+    ) -> None:
+        """`url` is what the client connects to. `host` is the Host header, which may name another site.
+
+        `header` reads the request's headers, for those in `Crawler.signed_headers`.
+        """
         self.request_uuid: str | None = None
         self.local_address: str | None = None  # The socket's address, unless there is a proxy.
         self.connect_url = WireURL.parse(url)
@@ -64,6 +80,9 @@ class Hop:
         is_same_url = self._signed_url == self.connect_url
         self._target = self._connect_target if is_same_url else parse_target(str(self._signed_url))
         self._needs_robots = self._signed_url.request_target != ROBOTS_PATH
+        self._rules: Rules | None = None
+        self._preferences = usage.UNSTATED
+        self._signed_headers = _read_signed_headers(crawler, header) if header else {}
         self._crawl_delay = 0.0
         self._slot: Slot | None = None
         self._attempt: Attempt | None = None
@@ -99,6 +118,9 @@ class Hop:
         client may have respelled.
         """
         self._check_lease()
+        if self._rules and self._rules.is_outdated:
+            self._rules, self._needs_robots = None, True
+            raise SlotLost
         if self._slot is None or not self._slot.try_send():
             raise SlotLost
         return self._prepare(
@@ -124,6 +146,11 @@ class Hop:
         if self._slot:
             self._slot.record_response(status, retry_after)
         self._finish(status if 100 <= status <= 999 else None)
+
+    def get_usage(self, header: GetHeader) -> dict[str, bool | str]:
+        """Return the usage preferences for the response, from robots.txt and the response's own headers."""
+        stated = usage.parse_headers(header(usage.USAGE_HEADER), header(usage.SIGNAL_HEADER))
+        return (self._preferences | stated).as_dict()
 
     def record_failure(self, *, by_host: bool) -> None:
         """Record that no response will come. Does nothing if no transmission is in progress.
@@ -159,15 +186,22 @@ class Hop:
             lease.require(self._connect_target)
 
     def _prepare(self, url: WireURL) -> dict[str, str]:
+        user_agent, headers = self._crawler.conduct.user_agent, self._signed_headers
+        if user_agent and "user-agent" in self._crawler.signed_headers:
+            headers = headers | {"user-agent": user_agent}
         try:
             self._attempt = attempt = self._crawler.prepare(
-                self._method, str(url), source_ip=_if_public(self.local_address), verbatim=True
+                self._method,
+                str(url),
+                source_ip=_if_public(self.local_address),
+                verbatim=True,
+                headers=headers,
             )
         except SpoolError:
             self._spool_failed = True
             raise
         self.request_uuid = attempt.request_uuid
-        if user_agent := self._crawler.conduct.user_agent:
+        if user_agent and "user-agent" not in headers:
             attempt.headers["User-Agent"] = user_agent
         return attempt.headers
 
@@ -206,14 +240,21 @@ class Hop:
         if rules.failure:
             raise RobotsUnavailable(f"{robots_url} {rules.failure}.", max(0, rules.expires - uptime()))
         # A server resolves dot segments, so the rules hold for that spelling too.
-        if not all(map(rules.allows, {str(self._signed_url), self._target.url})):
+        urls = {str(self._signed_url), self._target.url}
+        if not all(map(rules.allows, urls)):
             raise Disallowed(f"{robots_url} does not allow {token} to fetch {self._target.path or '/'}.")
-        self._crawl_delay = rules.crawl_delay
+        conduct, preferences = self._crawler.conduct, rules.get_preferences(*urls)
+        if preferences.refuses_all(conduct.uses):
+            raise UseRefused(
+                f"{robots_url} refuses {self._target.path or '/'} for {', '.join(conduct.uses)}."
+            )
+        self._rules, self._preferences = rules, preferences
+        self._crawl_delay = 0.0 if conduct.user_initiated else rules.crawl_delay
 
     def _get_rules(self, token: str) -> Steps:
         """Return the site's robots.txt rules from the cache, fetching them unless another request is."""
         cache, pause = self._crawler.instance().robots, 0.005
-        site = self.connect_url.scheme, self.connect_url.authority, self.host, token
+        site = robots.Site(self._target.host, self.connect_url[:2], self.host, token)
         while not (rules := cache.get(site)):
             if cache.start_fetch(site):
                 try:
@@ -250,6 +291,14 @@ class Hop:
                 break
             url = WireURL.parse(join_url(str(url), location))
         return response
+
+
+def _read_signed_headers(crawler: Crawler, header: GetHeader) -> dict[str, str]:
+    values = {name: value for name in crawler.signed_headers if (value := header(name)) is not None}
+    try:
+        return clean_headers(values)
+    except ValueError as error:
+        raise Unsignable(str(error)) from None
 
 
 @lru_cache(maxsize=8)

@@ -31,7 +31,7 @@ class Instance:
         self.pacer = Pacer()
         self.robots = RobotsCache()
         self._portal = portal
-        self._syncer = Syncer(portal, self.lease)
+        self._syncer = Syncer(portal, self.lease, self.robots)
         try:
             self._syncer.acquire()
             # A folder for each portal and class, so that records go only where they belong.

@@ -1,15 +1,19 @@
-"""Parses robots.txt (RFC 9309), and caches each site's rules. No I/O."""
+"""Applies robots.txt (RFC 9309), and caches each site's rules. No I/O."""
 
+import operator
 import re
 import threading
 import zlib
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from protego import Protego
-
+from ucap import usage
+from ucap.crawler import robots_lines, robots_paths
 from ucap.crawler.clock import uptime
+from ucap.crawler.robots_lines import Record
+from ucap.crawler.robots_paths import PatternIndex
+from ucap.usage import UNSTATED, Preferences
 
 ROBOTS_PATH = "/robots.txt"
 MAX_BYTES = 512 * 1024  # RFC 9309 asks for at least 500 KiB.
@@ -19,10 +23,20 @@ RULES_SECONDS = 3600.0
 FAILURE_SECONDS = 60.0
 FETCH_LOCK_SECONDS = 120.0  # After this, another request takes over a fetch that is stuck.
 CACHE_BYTES = 256 * 1024 * 1024
-# Parsed rules take up to thirty times the memory of their text. These estimate it.
-ENTRY_BYTES, LINE_BYTES, WILDCARD_BYTES = 1500, 350, 100
+ENTRY_BYTES = 1500  # What a site's rules take in memory, beside their patterns.
+MAX_CRAWL_DELAY = 86400.0
 
-_AGENT_LINE = re.compile(r"^[ \t]*user[- ]?agent\b[ \t]*:?[ \t]*(\*?[\w-]*).*", re.IGNORECASE | re.MULTILINE)
+_DELAY = re.compile(r"\+?(\d{1,3}(?:,\d{3})+(?!\d)|\d*[.,]?\d+)\s*(ms|milli|m|h|)", re.ASCII)
+_UNIT_SECONDS = {"ms": 0.001, "milli": 0.001, "": 1, "m": 60, "h": 3600}
+
+
+class Site(NamedTuple):
+    """What rules are cached under."""
+
+    host: str  # as in `Target.host`
+    connect_origin: tuple[str, ...]
+    host_header: str
+    token: str
 
 
 class RobotsResponse(NamedTuple):
@@ -37,19 +51,17 @@ class Rules:
     """One site's rules for one product token."""
 
     def __init__(self, token: str, text: str = "", *, failure: str = "") -> None:
-        def rewrite_agent_line(line: re.Match[str]) -> str:
-            name = line[1].lower()
-            return f"User-agent: {'*' if name == '*' else 'us' if name.strip('*') == token.lower() else 'x'}"
-
         self.failure = failure  # Why the site's rules are not known.
         self.failing_since: float | None = None  # Set only if the site's robots.txt used to work.
-        lines = text.splitlines()
-        self.size = ENTRY_BYTES + 2 * len(text) + LINE_BYTES * len(lines) + WILDCARD_BYTES * text.count("*")
         self.expires = uptime() + (FAILURE_SECONDS if failure else RULES_SECONDS)
-        # Protego would give ExampleBot the group of "Example", and not that of "ExampleBot/1.0". So the
-        # names are matched here, and rewritten to "us" for this crawler and "x" for any other.
-        self._parsed = Protego.parse(_AGENT_LINE.sub(rewrite_agent_line, "\n".join(lines)))
-        self.crawl_delay = self._parsed.crawl_delay("us") or 0.0
+        self.is_outdated = False  # The site's owner has asked for the file to be read again.
+        self.crawl_delay = 0.0
+        # A URL must pass each of these, so a group that may not be ours can forbid but never allow.
+        self._access: list[PatternIndex[bool]] = []
+        self._preferences: list[PatternIndex[Preferences]] = []
+        for records in robots_lines.select_records(text, token):
+            self._add_records(records)
+        self.size = ENTRY_BYTES + sum(index.size for index in (*self._access, *self._preferences))
 
     @classmethod
     def read(cls, token: str, response: RobotsResponse) -> "Rules":
@@ -64,12 +76,53 @@ class Rules:
                 body = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(body, MAX_BYTES + 1)
             except zlib.error:
                 return cls(token, failure=f"cannot be decoded as {coding!r}")
+        text = robots_lines.decode(body[:MAX_BYTES])
         if len(body) > MAX_BYTES:  # Half a line could allow more than the whole.
-            body = body[: max(body.rfind(b"\n", 0, MAX_BYTES), body.rfind(b"\r", 0, MAX_BYTES), 0)]
-        return cls(token, body.decode("utf-8-sig", "replace"))
+            text = text[: max(text.rfind("\n"), text.rfind("\r"), 0)]
+        return cls(token, text)
 
     def allows(self, url: str) -> bool:
-        return self._parsed.can_fetch(url, "us")
+        spellings = robots_paths.list_spellings(url) if self._access else ()
+        return ROBOTS_PATH in spellings or all(index.find(spellings, True) for index in self._access)
+
+    def get_preferences(self, *urls: str) -> Preferences:
+        """Return the usage preferences for a resource, which may have several URLs."""
+        preferences = UNSTATED
+        for index in self._preferences:
+            for url in urls:
+                preferences |= index.find(robots_paths.list_spellings(url), UNSTATED)
+        return preferences
+
+    def _add_records(self, records: list[Record]) -> None:
+        access: list[tuple[str, bool]] = []
+        stated: dict[str, list[tuple[str, Preferences]]] = {}
+        for key, value in records:
+            if key == "allow":
+                access += [(pattern, True) for pattern in robots_paths.list_allowed_patterns(value)]
+            elif key == "disallow":
+                access += [(pattern, False) for pattern in robots_paths.list_disallowed_patterns(value)]
+            elif key == "delay":
+                self.crawl_delay = max(self.crawl_delay, _parse_delay(value))
+            else:
+                stated.setdefault(key, []).append(_parse_preference(key, value))
+        if access:  # Of two rules that are equally long, Allow wins.
+            self._access.append(PatternIndex(access, operator.or_))
+        self._preferences += [PatternIndex(entries, operator.or_) for entries in stated.values()]
+
+
+def _parse_delay(value: str) -> float:
+    """Return the seconds in a Crawl-delay, which may have a unit or a decimal comma."""
+    if not (match := _DELAY.match(value.lower())):
+        return 0.0
+    number = re.sub(r",(?=\d{3}\b)", "", match[1]).replace(",", ".")
+    return min(float(number) * _UNIT_SECONDS[match[2]], MAX_CRAWL_DELAY)
+
+
+def _parse_preference(key: str, value: str) -> tuple[str, Preferences]:
+    """Return the pattern and the preferences of a Content-Usage or Content-Signal line."""
+    path = value.split(maxsplit=1)[0] if value.startswith(("/", "*")) else ""
+    parse = usage.parse_usage if key == "usage" else usage.parse_signal
+    return robots_paths.normalise_pattern(path), parse(value.removeprefix(path))
 
 
 class RobotsCache:
@@ -77,18 +130,19 @@ class RobotsCache:
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._rules: OrderedDict[Hashable, Rules] = OrderedDict()
-        self._fetch_deadlines: dict[Hashable, float] = {}
+        self._rules: OrderedDict[Site, Rules] = OrderedDict()
+        self._fetch_deadlines: dict[Site, float] = {}
+        self._outdated_fetches: set[Site] = set()
         self._size = 0
 
-    def get(self, site: Hashable) -> Rules | None:
+    def get(self, site: Site) -> Rules | None:
         with self._lock:
-            if (rules := self._rules.get(site)) is None or rules.expires <= uptime():
+            if (rules := self._rules.get(site)) is None or rules.is_outdated or rules.expires <= uptime():
                 return None
             self._rules.move_to_end(site)
             return rules
 
-    def start_fetch(self, site: Hashable) -> bool:
+    def start_fetch(self, site: Site) -> bool:
         """Return whether the caller should fetch the rules. If so, it must call `finish_fetch`."""
         with self._lock:
             if self.get(site) or self._fetch_deadlines.get(site, 0) > uptime():
@@ -96,12 +150,15 @@ class RobotsCache:
             self._fetch_deadlines[site] = uptime() + FETCH_LOCK_SECONDS
             return True
 
-    def finish_fetch(self, site: Hashable, rules: Rules | None) -> None:
+    def finish_fetch(self, site: Site, rules: Rules | None) -> None:
         """Store the rules, if there are any, and let other requests fetch again."""
         with self._lock:
             self._fetch_deadlines.pop(site, None)
+            is_outdated = site in self._outdated_fetches
+            self._outdated_fetches.discard(site)
             if rules is None:
                 return
+            rules.is_outdated = is_outdated
             if old := self._rules.pop(site, None):
                 self._size -= old.size
                 if rules.failure:
@@ -110,3 +167,18 @@ class RobotsCache:
             self._size += rules.size
             while self._size > CACHE_BYTES:
                 self._size -= self._rules.popitem(last=False)[1].size
+
+    def expire(self, hosts: Collection[str]) -> None:
+        """Make these hosts' rules be fetched again. The hosts are those of `SyncReply.refresh_robots`."""
+        if not hosts:
+            return
+        names = {host.removeprefix("*.").removeprefix("www.") for host in hosts}
+        domains = tuple(host.removeprefix("*") for host in hosts if host.startswith("*."))
+
+        def is_named(site: Site) -> bool:
+            return site.host.removeprefix("www.") in names or site.host.endswith(domains)
+
+        with self._lock:
+            self._outdated_fetches.update(filter(is_named, self._fetch_deadlines))
+            for site in filter(is_named, self._rules):
+                self._rules[site].is_outdated = True

@@ -10,6 +10,7 @@ from ucap.crawler.backoff import FIRST_WAIT, Backoff
 from ucap.crawler.errors import PortalError
 from ucap.crawler.lease import Lease
 from ucap.crawler.portal import PortalClient
+from ucap.crawler.robots import RobotsCache
 from ucap.wire import Feature, SyncRequest
 
 ENFORCES = (Feature.PATTERN, Feature.JOB)
@@ -19,10 +20,12 @@ _MIN_WAIT = 0.02  # The shortest wait between syncs that have nothing to acknowl
 class Syncer:
     """Takes and renews one instance's lease."""
 
-    def __init__(self, portal: PortalClient, lease: Lease) -> None:
+    def __init__(self, portal: PortalClient, lease: Lease, robots: RobotsCache) -> None:
         self.instance = uuid4()
         self._portal = portal
         self._lease = lease
+        self._robots = robots
+        self._robots_cursor: datetime | None = None
         self._wait = 0.0
 
     def acquire(self) -> None:
@@ -70,7 +73,11 @@ class Syncer:
     def _sync(self, unshipped_since: datetime | None) -> bool:
         """Sync once, and return whether the portal has more changes to send."""
         sync = self._lease.start_sync()
-        reply = self._portal.sync(SyncRequest(self.instance, sync.cursor, unshipped_since, ENFORCES))
+        reply = self._portal.sync(
+            SyncRequest(self.instance, sync.cursor, unshipped_since, ENFORCES, self._robots_cursor)
+        )
+        self._robots.expire(reply.refresh_robots)
+        self._robots_cursor = reply.robots_cursor
         self._lease.apply(sync, reply)
         self._wait = max(_MIN_WAIT, min(reply.poll_after, self._lease.remaining() / 3 or 1))
         return reply.more

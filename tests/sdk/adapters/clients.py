@@ -41,6 +41,7 @@ class Setup(NamedTuple):
 class Reply(NamedTuple):
     status: int
     request_uuid: str
+    usage: dict
 
 
 @cache
@@ -110,7 +111,7 @@ class Httpx(Blocking):
 
     def fetch(self, url, method="GET", body=None, **options):
         response = self.client.request(method, url, content=body, **options)
-        return Reply(response.status_code, response.extensions["request_uuid"])
+        return Reply(response.status_code, response.extensions["request_uuid"], response.extensions["usage"])
 
 
 class AsyncHttpx(Async):
@@ -126,7 +127,7 @@ class AsyncHttpx(Async):
 
     async def request(self, method, url, body=None, **options):
         response = await self.client.request(method, url, content=body, **options)
-        return Reply(response.status_code, response.extensions["request_uuid"])
+        return Reply(response.status_code, response.extensions["request_uuid"], response.extensions["usage"])
 
     async def shut(self):
         await self.client.aclose()
@@ -146,7 +147,7 @@ class Requests(Blocking):
 
     def fetch(self, url, method="GET", body=None, **options) -> Reply:
         response: requests.Response = self.client.request(method, url, data=body, timeout=30, **options)
-        return Reply(response.status_code, response.request_uuid)
+        return Reply(response.status_code, response.request_uuid, response.usage)
 
 
 class Aiohttp(Async):
@@ -169,7 +170,7 @@ class Aiohttp(Async):
     async def request(self, method, url, body=None, **options):
         async with self.client.request(method, url, data=body, **options) as response:
             await response.read()
-            return Reply(response.status, response.request_info.headers["Crawler-Request-ID"])
+            return Reply(response.status, response.request_info.headers["Crawler-Request-ID"], response.usage)
 
     async def shut(self):
         await self.client.close()
@@ -206,7 +207,7 @@ class Scrapy(Async):
             response = await self.client.engine.download_async(request)
         except IgnoreRequest as ignored:
             raise ignored.__cause__ from None
-        return Reply(response.status, response.meta["ucap_request_uuid"])
+        return Reply(response.status, response.meta["ucap_request_uuid"], response.meta["ucap_usage"])
 
     async def shut(self):
         await self.client.stop_async()

@@ -11,6 +11,7 @@ from apps.core.audit import COMMAND_LINE
 from apps.core.management.base import PortalCommand
 from apps.crawlers import actions, profiles
 from apps.crawlers.models import CrawlerClass, FleetToken
+from ucap.usage import Use
 from ucap.wire import AgentForm, Platform
 
 
@@ -28,6 +29,8 @@ class Command(PortalCommand):
         _add_profile_options(change)
         verbs.add_parser("list", help="show the classes and the ids of their tokens")
         verbs.add_parser("token", help="print another fleet token for a class").add_argument("name")
+        retire = verbs.add_parser("retire", help="revoke a class's tokens for good, and keep its records")
+        retire.add_argument("name")
         revoke = verbs.add_parser("revoke", help="revoke a fleet token, and replace the signing key")
         revoke.add_argument("token_id", type=UUID)
         revoke.add_argument("--keep-key", action="store_true", help="the token did not leak")
@@ -57,6 +60,10 @@ class Command(PortalCommand):
             for token in crawler_class.fleettoken_set.filter(revoked_at=None).order_by("created_at"):
                 self.stdout.write(f"  token {token.uuid}, issued {token.created_at:%Y-%m-%d}")
 
+    def retire(self, name: str, **options: Any) -> None:
+        actions.retire_crawler_class(COMMAND_LINE, _get_class(name))
+        self.stdout.write("Retired. Instances that are still running stop when their leases end.")
+
     def revoke(self, token_id: UUID, keep_key: bool, **options: Any) -> None:
         token = FleetToken.objects.filter(uuid=token_id, revoked_at=None).first()
         if token is None:
@@ -66,11 +73,18 @@ class Command(PortalCommand):
 
     def _print_class(self, crawler_class: CrawlerClass) -> None:
         coverage, conduct = "covered" if crawler_class.covered else "not covered", crawler_class.conduct
+        if crawler_class.retired_at:
+            self.stdout.write(f"{crawler_class.name}: retired on {crawler_class.retired_at:%Y-%m-%d}")
+            return
+        if crawler_class.user_initiated:
+            coverage += ", user-initiated"
         self.stdout.write(f"{crawler_class.name}: {coverage}, {crawler_class.signature_agent} form")
         lines = [
             ("purpose", crawler_class.purpose or "not stated"),
             ("fetches", crawler_class.fetches or "not stated"),
             ("use of results", crawler_class.use_of_results or "not stated"),
+            ("uses", ",".join(crawler_class.uses) or "not stated"),
+            ("addresses", ",".join(crawler_class.addresses) or "not published"),
             ("User-Agent", conduct.user_agent),
             ("robots.txt", f"obeyed as {conduct.robots_token}" if conduct.obeys_robots_txt else "not read"),
             ("host delay", f"{conduct.host_delay_seconds:g} s"),
@@ -114,6 +128,12 @@ def _add_profile_options(parser: CommandParser) -> None:
     add_description("--purpose", metavar="TEXT", help="why it crawls")
     add_description("--fetches", metavar="TEXT", help="what it requests")
     add_description("--use-of-results", metavar="TEXT", help="what happens to what it fetched")
+    add_description(
+        "--addresses",
+        action="append",
+        metavar="CIDR,...",
+        help='all the ranges that it sends from; "" for none',
+    )
     add_description("--user-agent", metavar="TEXT", help="by default, its token and a link to the bot page")
     add_description(
         "--robots-token", metavar="TOKEN", help="its name in robots.txt; by default, such as SearchBot"
@@ -122,6 +142,17 @@ def _add_profile_options(parser: CommandParser) -> None:
     switch = BooleanOptionalAction
     add_promise(
         "--robots-txt", dest="obeys_robots_txt", action=switch, help="read it first (a new class does)"
+    )
+    add_promise(
+        "--uses",
+        action="append",
+        metavar="USE,...",
+        help=f"what it uses content for ({', '.join(Use)}); it skips what a site refuses for all of them",
+    )
+    add_promise(
+        "--user-initiated",
+        action=switch,
+        help="a person asks for each fetch: exclusions do not stop it, and it has no delays",
     )
     add_promise(
         "--backoff", dest="backs_off", action=switch, help="pause for a failing host (a new class does)"
@@ -146,6 +177,8 @@ def _add_profile_options(parser: CommandParser) -> None:
 
 def _profile_from_options(current: CrawlerClass, options: dict[str, Any]) -> dict[str, Any]:
     profile = {name: options[name] for name in profiles.FIELD_CLEANERS if name in options}
+    for name in profile.keys() & {"addresses", "uses"}:
+        profile[name] = profiles.split_list(",".join(profile[name]))
     if options.keys().isdisjoint(("platform", "drop_platform", "no_platforms")):
         return profile
     platforms = {platform.name.lower(): platform for platform in current.conduct.platforms}
