@@ -30,6 +30,7 @@ logger = logging.getLogger(__name__)
 
 def serve(processes: int) -> None:
     """Migrate the database, then run the web server until a signal stops it."""
+    from apps.branding.overrides import check_templates
     from apps.core import startup
     from apps.core.database import locks
 
@@ -40,6 +41,7 @@ def serve(processes: int) -> None:
     _check_port_is_free(host, port)
     startup.prepare_database()
     startup.check_redis()
+    check_templates()
     with ExitStack() as stack:
         if embedded and not stack.enter_context(locks.lock("embedded-server", wait=False)):
             raise ImproperlyConfigured(
@@ -69,6 +71,7 @@ def serve(processes: int) -> None:
 
 def start_worker() -> int:
     """Migrate the database, then run a background worker. Returns its exit status."""
+    from apps.branding.overrides import check_templates
     from apps.core import startup
     from ucap_portal.celery import run_worker
 
@@ -76,6 +79,7 @@ def start_worker() -> int:
         raise ImproperlyConfigured("UCAP_REDIS_URL: not set, so `ucap-portal serve` does the background work")
     startup.prepare_database()
     startup.check_redis()
+    check_templates()
     _log_startup("UCAP worker started")
     _freeze_loaded_objects()
     return run_worker()

@@ -13,6 +13,8 @@ from tests.portal.visitors import Visitor, member_of, staff_member
 OPEN = {
     "/",
     "/bot",
+    "/branding/logo",
+    "/branding/accent.css",
     "/stop",
     "/status",
     "/docs",

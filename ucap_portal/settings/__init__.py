@@ -2,6 +2,7 @@
 
 import django_stubs_ext
 
+from ucap_portal.settings.branding import *
 from ucap_portal.settings.commitments import *
 from ucap_portal.settings.network import *
 from ucap_portal.settings.observability import *

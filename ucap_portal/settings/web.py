@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ucap_portal.settings.branding import UCAP_TEMPLATE_DIR
 from ucap_portal.settings.network import UCAP_BASE_URL
 from ucap_portal.settings.observability import OBSERVING_MIDDLEWARE
 from ucap_portal.settings.sign_in import SIGN_IN_APPS, SIGN_IN_MIDDLEWARE
@@ -22,6 +23,7 @@ INSTALLED_APPS = [
     "rest_framework",
     "drf_spectacular",
     "apps.core",
+    "apps.branding",
     "apps.accounts",
     "apps.crawlers",
     "apps.tenants",
@@ -61,10 +63,11 @@ MIDDLEWARE = [
 # A wheel carries these folders inside the package; a checkout has them beside it.
 _package = Path(__file__).resolve().parents[1]
 _assets = _package if (_package / "templates").is_dir() else _package.parent
+_overrides = [UCAP_TEMPLATE_DIR] if UCAP_TEMPLATE_DIR else []
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
-        "DIRS": [_assets / "templates"],
+        "DIRS": [*_overrides, _assets / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
             "builtins": [
@@ -87,7 +90,10 @@ MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 # Files are dropped as they arrive, except by a page that brings its own handler.
 FILE_UPLOAD_HANDLERS: list[str] = []
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [_assets / "static"]
+STATICFILES_DIRS: list[Path | tuple[str, Path]] = [
+    _assets / "static",
+    *(("operator", folder / "static") for folder in _overrides if (folder / "static").is_dir()),
+]
 STATICFILES_FINDERS = ["django.contrib.staticfiles.finders.FileSystemFinder"]
 WHITENOISE_USE_FINDERS = True
 

@@ -26,6 +26,8 @@ pytestmark = pytest.mark.full
 NOT_PAGES = {
     "/",
     "/portal",
+    "/branding/logo",
+    "/branding/accent.css",
     "/account/sso",
     "/account/sso/callback",
     "/o/{organisation}/settings",

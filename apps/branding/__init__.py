@@ -1,0 +1,1 @@
+"""The operator's logo, accent colour and legal links."""
