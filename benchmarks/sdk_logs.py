@@ -23,6 +23,14 @@ PEER_LINES = 40_000
 ROUNDS = 5
 BROWSER = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0"
 COMBINED = '{ip} - - [{local} +0000] "GET {path} HTTP/1.1" 200 2048 "-" "{agent}" "{id}"'
+ENVOY = (
+    '[{iso}.125Z] "GET {path} HTTP/1.1" 200 - 0 2048 4 3 "{ip}" "{agent}" "{trace}" '
+    '"example.org" "10.0.0.5:80"'
+)
+
+
+def wrap_as_docker(line: str) -> str:
+    return json.dumps({"log": f"{line}\n", "stream": "stdout"})
 
 
 class Format(NamedTuple):
@@ -38,7 +46,7 @@ FORMATS = {
         '{{"time":"{iso}Z","remote_addr":"{ip}","request":"GET {path} HTTP/1.1","status":200,"bytes":2048,'
         '"request_id":"{trace}","http_user_agent":"{agent}","http_crawler_request_id":"{id}"}}'
     ),
-    "Docker": Format(COMBINED, wrap=lambda line: json.dumps({"log": f"{line}\n", "stream": "stdout"})),
+    "Docker": Format(COMBINED, wrap=wrap_as_docker),
     "W3C": Format(
         "{date}\t{clock}\t{ip}\tGET\t{path}\t-\t200\t{agent}\t{id}",
         "#Fields: date time c-ip cs-method cs-uri-stem cs-uri-query sc-status "
@@ -48,10 +56,8 @@ FORMATS = {
         '{iso}Z,{ip},GET,{path},200,"{agent}",{id}',
         "Time,IP,Method,URL,Status,User agent,Crawler-Request-ID\n",
     ),
-    "Envoy": Format(
-        '[{iso}.125Z] "GET {path} HTTP/1.1" 200 - 0 2048 4 3 "{ip}" "{agent}" "{trace}" '
-        '"example.org" "10.0.0.5:80"'
-    ),
+    "Envoy": Format(ENVOY),
+    "Envoy in Docker": Format(ENVOY, wrap=wrap_as_docker),
     "HAProxy": Format(
         "Oct  9 {clock} lb haproxy[812]: {ip}:50100 [{local}.125] https~ web/web1 0/0/0/4/4 200 2048 "
         '- - ---- 1/1/0/0/0 0/0 {{{agent}|{id}}} "GET {path} HTTP/1.1"'

@@ -26,6 +26,11 @@ access_log /var/log/nginx/access.log ucap;""",
         Crawler-Request-Id: keep
         Signature-Agent: keep
         User-Agent: keep""",
+    "haproxy": """option httplog
+capture request header User-Agent len 256
+capture request header Crawler-Request-ID len 64
+capture request header Signature-Agent len 256
+capture request header X-Forwarded-For len 128""",
     "fastly": (
         '%h %l %u %t "%r" %>s %b "%{Referer}i" "%{User-Agent}i" '
         'crawler_request_id="%{Crawler-Request-ID}i" host="%{Host}i"'

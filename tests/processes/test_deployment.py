@@ -31,7 +31,7 @@ pytestmark = pytest.mark.full
 UPLOAD = f"/o/{uuid4()}/log-checks"
 OPERATORS_WEBSITES = {
     "nginx": web_servers.NGINX.replace("{snippet}", "access_log off; gzip on; gzip_types *;").replace(
-        "location / {{ proxy_pass http://127.0.0.1:{backend}; }}", "{snippet} location / {{ return 404; }}"
+        "location / {{ {answer} }}", "{snippet} location / {{ return 404; }}"
     ),
     "caddy": web_servers.CADDY.replace("reverse_proxy 127.0.0.1:{backend}", "encode gzip\n    respond 404"),
     "apache": "".join(

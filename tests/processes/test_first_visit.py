@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.portal.chromium import Chromium, inspect, launched
-from tests.processes.web_servers import configured
+from tests.processes.web_servers import NGINX, configured
 from tests.support.waiting import eventually
 from ucap import Crawler
 from ucap.httpx import Client
@@ -21,20 +21,7 @@ expect.set_options(timeout=60_000)
 SITE, EMAIL = "https://www.first.example", "owner@first.example"
 CRAWLER, IMPOSTOR, READER = "192.0.2.40", "203.0.113.9", "198.51.100.7"
 # The log's format is nginx's default. Every client is on loopback, so each states its address in a header.
-NGINX = """
-daemon off; master_process off; pid {folder}/pid; error_log stderr;
-events {{}}
-http {{
-    client_body_temp_path {folder}; proxy_temp_path {folder}; fastcgi_temp_path {folder};
-    uwsgi_temp_path {folder}; scgi_temp_path {folder};
-    access_log {folder}/access.log;
-    set_real_ip_from 127.0.0.1;
-    server {{
-        listen 127.0.0.1:{port} ssl; ssl_certificate {folder}/site.pem; ssl_certificate_key {folder}/site.pem;
-        location / {{ return 200 "A page."; }}
-    }}
-}}
-"""
+STOCK_LOG = "access_log {}; set_real_ip_from 127.0.0.1;"
 
 
 class ToNginx(LoopbackTransport):
@@ -56,7 +43,9 @@ def log(stage, tmp_path):
     pem.write_to_path(tmp_path / "site.pem")
     port, log = free_port(), tmp_path / "access.log"
     with (
-        configured("nginx", NGINX, tmp_path, port),
+        configured(
+            "nginx", NGINX, tmp_path, port, snippet=STOCK_LOG.format(log), answer='return 200 "A page.";'
+        ),
         Crawler(stage.portal.url, token, spool_dir=tmp_path / "spool", source_ip=CRAWLER) as crawler,
         Client(crawler, transport=ToNginx(stage.tls, port, CRAWLER)) as real,
         httpx.Client(transport=ToNginx(stage.tls, port, IMPOSTOR), timeout=60) as impostor,

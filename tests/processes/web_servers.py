@@ -20,11 +20,11 @@ events {{}}
 http {{
     client_body_temp_path {folder}; proxy_temp_path {folder}; fastcgi_temp_path {folder};
     uwsgi_temp_path {folder}; scgi_temp_path {folder};
-    {snippet}
     server {{
         listen 127.0.0.1:{port} ssl; ssl_certificate {folder}/site.pem; ssl_certificate_key {folder}/site.pem;
-        location / {{ proxy_pass http://127.0.0.1:{backend}; }}
+        location / {{ {answer} }}
     }}
+    {snippet}
 }}
 """
 APACHE = """
@@ -86,6 +86,7 @@ def web_server(name, folder, port, backend):
         folder,
         port,
         backend=backend,
+        answer=f"proxy_pass http://127.0.0.1:{backend};",
         snippet=re.sub(r"/var/log/\w+", str(folder), snippet),
     ):
         yield

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import struct
 import tarfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -26,6 +27,9 @@ MAX_NAME_LENGTH = 200
 # `tarfile` reads a member's name and attributes into memory, however long the header says they are.
 _MAX_TAR_HEADER_BYTES = 64 * 1024
 _ZIP = re.compile(rb"PK(\x03\x04|\x05\x06)")
+# What follows the header of an empty file in a zip that was written to a pipe: a checksum and two sizes.
+_EMPTY_ZIP_DESCRIPTOR = re.compile(rb"PK\x07\x08\0{12}(?:\0{8})?(?=PK)")
+_MAX_ZIP_HEADER_BYTES = 4096
 _TAR = re.compile(rb".{257}ustar(\x00| {2}\x00)", re.DOTALL)
 _UNSUPPORTED = {b"7z\xbc\xaf\x27\x1c": "7z", b"Rar!\x1a\x07": "RAR", b"\x04\x22\x4d\x18": "LZ4"}
 _SPREADSHEET_MEMBER = re.compile(r"xl/workbook\.xml|Configurations2/.*")
@@ -126,16 +130,54 @@ def _clean_name(name: str) -> str:
 
 
 def _read_zip(path: tuple[str, ...], chunks: Iterable[bytes]) -> Iterator[Member]:
-    # Imported here because it loads ciphers, which slows the start of every command.
-    from stream_unzip import stream_unzip
-
     with _explain_zip_errors():
-        for raw_name, _, content in stream_unzip(chunks, chunk_size=BLOCK_BYTES):
+        for raw_name, content in _list_zip_members(_ZipInput(chunks)):
             name = _clean_name(raw_name.decode(errors="replace"))
             if _SPREADSHEET_MEMBER.fullmatch(name):
                 raise UnpackingError("This is a spreadsheet. Save it as CSV, and use that.")
             if not name.endswith("/") or any(content):
                 yield Member((*path, name), _read_zip_member(content))
+
+
+class _ZipInput:
+    """Gives `stream_unzip` its chunks, and can make it start again after an empty member."""
+
+    def __init__(self, chunks: Iterable[bytes]) -> None:
+        self._chunks = iter(chunks)
+        self._recent = self._rest = b""
+
+    def __iter__(self) -> Iterator[bytes]:
+        while chunk := self._rest or next(self._chunks, b""):
+            self._recent, self._rest = self._recent[-_MAX_ZIP_HEADER_BYTES:] + chunk, b""
+            yield chunk
+
+    def skip_empty_member(self, name: bytes) -> bool:
+        """Go on after the member whose header was just read, if it is empty. Return whether it was."""
+        start = rb"PK\x03\x04.{22}" + re.escape(struct.pack("<H", len(name))) + b"(..)" + re.escape(name)
+        if not (header := re.search(start, self._recent, re.DOTALL)):
+            return False
+        end = header.end() + int.from_bytes(header[1], "little")
+        while len(self._recent) < end + _MAX_ZIP_HEADER_BYTES and (chunk := next(self._chunks, b"")):
+            self._recent += chunk
+        if descriptor := _EMPTY_ZIP_DESCRIPTOR.match(self._recent, end):
+            self._recent, self._rest = b"", self._recent[descriptor.end() :]
+        return bool(descriptor)
+
+
+def _list_zip_members(source: _ZipInput) -> Iterator[tuple[bytes, Iterable[bytes]]]:
+    # Imported here because it loads ciphers, which slows the start of every command.
+    from stream_unzip import NotStreamUnzippable, stream_unzip
+
+    while True:
+        try:
+            for name, _, content in stream_unzip(source, chunk_size=BLOCK_BYTES):
+                yield name, content
+            return
+        except NotStreamUnzippable as error:
+            # The library refuses every uncompressed member of no stated size.
+            if not source.skip_empty_member(error.args[0]):
+                raise
+            yield error.args[0], ()
 
 
 def _read_zip_member(content: Iterable[bytes]) -> Iterator[bytes]:

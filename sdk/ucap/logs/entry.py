@@ -28,6 +28,8 @@ class Entry(Struct, frozen=True, kw_only=True, gc=False):
     source_ip: str | None = None
     timestamp: datetime | None = None
     """In UTC, cut to the second."""
+    local_time: datetime | None = None
+    """The logged time, if `timestamp` is None only because nothing gives its zone."""
     status: int | None = None
     user_agent: str | None = None
     agents: tuple[str, ...] = ()

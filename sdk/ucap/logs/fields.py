@@ -14,6 +14,9 @@ Fields = dict[str, list[str]]
 """Values by normalised name. A nested name is its whole path, so no header can pose as another value."""
 
 _HAS_ZONE = re.compile(r"(?:z|utc|gmt|:\d\d(?:[.,]\d+)? ?[+-][\d:]+)$", re.IGNORECASE)
+# CloudFront escapes each value as it logs it, so the escapes in a target are escaped again.
+_CLOUDFRONT_NAMES = frozenset(("xedgelocation", "xedgerequestid", "xedgeresulttype", "xhostheader"))
+_ESCAPED_TWICE = re.compile(r"%25(?=[0-9A-Fa-f]{2})")
 _MOST_CACHED_NAMES = 100
 _TIME_NAMES = frozenset(NAMES["time"])
 _QUERY_NAMES = frozenset(NAMES["query"])
@@ -96,8 +99,12 @@ def read_entry(
     logged = logged or best["decoded_path"] or path
     if (query := best["query"].removeprefix("?")) and not (raw or (exact and "?" in logged)):
         logged = f"{logged.partition('?')[0]}?{query}"
+    if "%25" in logged and not _CLOUDFRONT_NAMES.isdisjoint(fields):
+        logged = _ESCAPED_TWICE.sub("%", logged)
     host, target = values.split_target(logged)
     source_ip, proxied, forwarded = _choose_address(record)
+    times = (*record.get_all("time"), *outer_times)
+    timestamp = matcher.times.parse_first(times, number)
     return Entry(
         line=number,
         request_uuid=request_uuid,
@@ -106,7 +113,8 @@ def read_entry(
         host=host or values.parse_host(best["host"]),
         target=target,
         source_ip=source_ip,
-        timestamp=matcher.times.parse_first((*record.get_all("time"), *outer_times), number),
+        timestamp=timestamp,
+        local_time=None if timestamp else matcher.times.parse_local(times),
         status=values.parse_status(best["status"]),
         user_agent=user_agent,
         agents=values.parse_agents(best["signature_agent"]),

@@ -1,7 +1,7 @@
 """Recognises each line's format, from the line itself and any heading above it."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 
 from ucap.logs import combined, indented, json_lines, layouts, prefixes, tables, values
 from ucap.logs.entry import BadLine, Entry
@@ -9,6 +9,7 @@ from ucap.logs.extras import ExtrasReader
 from ucap.logs.fields import Fields, Record, read_entry
 from ucap.logs.matcher import CrawlerMatcher
 from ucap.logs.names import NO_HEADERS
+from ucap.origin.replay import RecentKeys
 
 # A JSON object, perhaps behind the prefix that syslog or a container runtime gave it.
 _JSON_START = re.compile(r'[^"{]*+(?=\{\s*+")')
@@ -25,6 +26,7 @@ _LIST_OF_IDS = re.compile(
 _ID_HEADER = re.compile(r"crawler-request-id\s*+:\s*+(\w[^\s,;]*+)", re.IGNORECASE)
 _HAS_DATA = re.compile(r"[0-9][:./-][0-9]")
 _MAX_WRAPPERS = 3
+_LONGEST_KEY = 100
 _UNKNOWN = "it is in no known format"
 _NAME_ELSEWHERE = "it has the crawler's name, but not where a user agent is known to be"
 
@@ -38,8 +40,10 @@ class LineParser:
         self._own_layout = own_layout
         self.layout = own_layout
         """The format of the last line that was read, if it has fixed columns."""
+        self._wrapped_layout: layouts.Layout | None = None
         self.table: tables.W3CTable | tables.CSVTable | None = None
         self._object: indented.IndentedObject | None = None
+        self._vercel_requests = RecentKeys()
         self.recognised = False
         """Whether any line has been a log's."""
         self.lacks_headers: bool | None = None
@@ -51,13 +55,21 @@ class LineParser:
         return bool(self._object or (isinstance(self.table, tables.CSVTable) and self.table.unfinished))
 
     @property
-    def is_ordinary(self) -> Callable[[str], object]:
-        """A quick test for a well-formed line of the current format. Most pass, and are never parsed.
+    def may_have_unlabelled_ids(self) -> bool:
+        """Whether any UUID may be an id. In fixed columns the others, such as Envoy's, need no parsing."""
+        layout = self.layout or self._wrapped_layout
+        return layout is None or layout.has_unlabelled_values
+
+    def test_ordinary(self, block: str, lines: Sequence[str]) -> Iterator[object]:
+        """Test quickly whether each line is well formed in the current format. Most are, and go unparsed.
 
         A line with something in its id column fails, where the format has such a column.
         """
-        current = self.layout or self.table
-        return current.has_no_id if current else _USUAL_SHAPE.match
+        if current := self.layout or self.table:
+            return map(current.has_no_id, lines)
+        if self._wrapped_layout:
+            return map(self._wrapped_layout.has_no_id, _remove_wrapper_quotes(block).split("\n")[:-1])
+        return map(_USUAL_SHAPE.match, lines)
 
     def read(self, line: str, number: int, *, is_candidate: bool) -> list[Entry]:
         """Return a line's entries, or raise `BadLine`.
@@ -168,6 +180,8 @@ class LineParser:
             return None
         if not depth:
             self.layout = layout
+        is_vendors = layout and layout is not self._own_layout and not layout.has_unlabelled_values
+        self._wrapped_layout = layout if depth == 1 and is_vendors else None
         self.recognised = True
         self.lacks_headers = self.lacks_headers is not False and NO_HEADERS in fields
         if layout and prefixes.starts_with_time(text):
@@ -186,7 +200,18 @@ class LineParser:
     def _read_json(self, text: str, number: int, times: Sequence[str], depth: int) -> list[Entry]:
         records = json_lines.parse_records(text)
         self.recognised = True
-        return [entry for fields in records for entry in self._read_fields(fields, number, times, depth)]
+        return [
+            entry
+            for fields in records
+            for entry in self._read_fields(fields, number, times, depth)
+            if self._is_first_of_request(fields)
+        ]
+
+    def _is_first_of_request(self, fields: Fields) -> bool:
+        """Return whether no earlier record was for this request. Vercel repeats it with each message."""
+        if "deploymentid" not in fields or not (key := fields.get("requestid", [""])[0][:_LONGEST_KEY]):
+            return True
+        return self._vercel_requests.add(key)
 
     def _read_fields(
         self, fields: Fields, number: int, times: Sequence[str] = (), depth: int = 0
@@ -207,3 +232,8 @@ class LineParser:
         if record.names_crawler(self._matcher):
             raise BadLine(_NAME_ELSEWHERE)
         return []
+
+
+def _remove_wrapper_quotes(block: str) -> str:
+    """Return lines of JSON with only the quotes of the lines that they wrap, which then fit their layout."""
+    return block.replace('"', " ").replace("\\ ", '"').replace('"\\n', '" ')

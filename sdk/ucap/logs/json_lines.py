@@ -50,14 +50,15 @@ def _read_object(members: tuple[tuple[str, Any], ...], depth: int) -> Fields:
     return fields
 
 
-def _flatten(fields: Fields, path: str, node: Any, depth: int) -> None:
+def _flatten(fields: Fields, path: str, node: Any, depth: int, *, is_item: bool = False) -> None:
     if type(node) is str:
         fields.setdefault(path, []).append(node)
     elif type(node) is tuple and depth < _MAX_DEPTH:
-        if len(node) == 2 and path.endswith("headers") and (pair := dict(node)).keys() == {"name", "value"}:
+        # AWS WAF lists headers as objects.
+        if is_item and path.endswith("headers") and (pair := dict(node)).keys() >= {"name", "value"}:
             node = ((str(pair["name"]), pair["value"]),)
         for name, value in node:
             _flatten(fields, path + normalise_name(name), value, depth + 1)
     elif type(node) is list and depth < _MAX_DEPTH:
         for item in node:
-            _flatten(fields, path, item, depth + 1)
+            _flatten(fields, path, item, depth + 1, is_item=True)

@@ -44,7 +44,8 @@ def group_by_time(entries: Iterable[Entry]) -> Iterator[TimeWindow]:
     lines = [
         LineWithoutId(structs.replace(entry, may_lack_query=True), entry.timestamp, target)
         for entry in entries
-        if entry.timestamp and (target := parse_logged_target(entry))
+        if entry.timestamp
+        for target in _list_possible_targets(entry)
     ]
     lines.sort(key=lambda line: line.at)
     start = 0
@@ -52,6 +53,15 @@ def group_by_time(entries: Iterable[Entry]) -> Iterator[TimeWindow]:
         if end == len(lines) or lines[end].at - line.at > _MAX_GAP:
             yield TimeWindow(lines[start:end], lines[start].at - TIME_TOLERANCE, line.at + TIME_TOLERANCE)
             start = end
+
+
+def _list_possible_targets(entry: Entry) -> list[Target]:
+    """Return the entry's target and, as IIS logs a space as "+", that other reading of a decoded path."""
+    readings = [entry]
+    path, mark, query = (entry.target or "").partition("?")
+    if "+" in path and not entry.exact_target:
+        readings.append(structs.replace(entry, target=path.replace("+", "%20") + mark + query))
+    return [target for reading in readings if (target := parse_logged_target(reading))]
 
 
 class Candidate(NamedTuple, Generic[R]):

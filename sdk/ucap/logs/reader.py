@@ -104,10 +104,9 @@ class LogParser:
     def _scan(self, block: str) -> list[Entry]:
         """Return a block's entries, parsing only the candidate lines and those of an unusual shape."""
         parser, lines = self._line_parser, block.split("\n")[:-1]
-        # Fixed columns say where an id can be. Their other UUIDs, such as Envoy's, need no parsing.
-        by_uuid = parser.layout is None or parser.layout.has_unlabelled_values
+        by_uuid = parser.may_have_unlabelled_ids
         candidates = _find_line_indexes(block, self.matcher.find_candidate_positions(block, by_uuid=by_uuid))
-        unusual: Iterable[int] = compress(count(), map(not_, map(parser.is_ordinary, lines)))
+        unusual: Iterable[int] = compress(count(), map(not_, parser.test_ordinary(block, lines)))
         if self.lines < _SAMPLE_LINES:
             unusual = chain(unusual, range(min(len(lines), _SAMPLE_LINES)))
         entries: list[Entry] = []

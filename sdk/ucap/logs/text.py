@@ -1,6 +1,7 @@
 """Turns a log's bytes, as they arrive, into blocks of whole lines."""
 
 import io
+import re
 from collections.abc import Iterator
 
 import webencodings  # type: ignore[import-untyped]
@@ -9,6 +10,8 @@ from ucap.logs.arrays import ArraySplitter
 from ucap.logs.compression import Decompressor, SizeLimit
 
 MAX_LINE_LENGTH = 1024 * 1024  # A firewall's line may hold a request's body.
+# A server that goes on writing to a log that `copytruncate` has emptied leaves its former length in NULs.
+_NULS_AFTER_LINE = re.compile(r"\n\0+")
 
 
 class BlockSplitter:
@@ -39,7 +42,10 @@ class BlockSplitter:
                 yield f"{self._unfinished}\n"
 
     def _whole_lines(self, plain: bytes, *, final: bool) -> Iterator[str]:
-        text = self._array.feed(self._decoder.decode(plain, final), final=final)
+        text = self._decoder.decode(plain, final)
+        if "\0" in text:
+            text = _NULS_AFTER_LINE.sub("\n", text if self._unfinished else text.lstrip("\0"))
+        text = self._array.feed(text, final=final)
         if end := text.rfind("\n") + 1:
             yield self._unfinished + text[:end]
             self._unfinished = ""

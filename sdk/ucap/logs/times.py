@@ -15,6 +15,7 @@ UNCLEAR_ORDER = "could have the day or the month first"
 UNKNOWN_SPELLING = "is not a date with a time of day"
 
 _LONGEST = 80
+_YEARS = range(2000, 3000)
 _COMMON = re.compile(r"([0-9]{2})/([^/0-9]{3,10})/([0-9]{4}):([0-9:]{8})(?:\.[0-9]+)?(?: ([+-][0-9]{4}))?")
 _EPOCH = re.compile(r"[0-9]{10}(?:[0-9]{3}){0,3}(?:[.,][0-9]*)?")
 _SPREADSHEET_DAYS = re.compile(r"[3-6][0-9]{4}[.,][0-9]+")
@@ -72,12 +73,21 @@ class TimeParser:
             self.example = self.example or unusable
         return None
 
+    def parse_local(self, texts: Iterable[str]) -> datetime | None:
+        """Return the first of a line's times that lacks only a zone, cut to the second."""
+        for text in texts:
+            with suppress(ValueError, OverflowError, _UnusableTimeError):
+                moment = self._parse(text[:_LONGEST])
+                if not moment.tzinfo and moment.year in _YEARS:
+                    return moment.replace(microsecond=0)
+        return None
+
     def _parse_unambiguous(self, text: str) -> datetime:
         try:
             moment = self._parse(text)
         except (ValueError, OverflowError):
             raise _UnusableTimeError(UNKNOWN_SPELLING) from None
-        if not 2000 <= moment.year < 3000:
+        if moment.year not in _YEARS:
             raise _UnusableTimeError(UNKNOWN_SPELLING)
         if not (moment.tzinfo or self._zone):
             raise _UnusableTimeError(NO_ZONE)

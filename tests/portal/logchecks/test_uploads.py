@@ -185,7 +185,8 @@ def test_a_post_needs_its_token_its_origin_and_a_sign_in(me):
 
 def test_the_help_page_has_the_settings_that_are_tested_on_real_servers():
     shown = Visitor().get("/help/logging").tree.cssselect(".copyable code")
-    for name, language in {"nginx": "nginx", "apache": "apache", "caddy": "caddy", "traefik": "yaml"}.items():
+    for name in ("nginx", "apache", "caddy", "haproxy", "traefik"):
+        language = "yaml" if name == "traefik" else name
         assert code_blocks("api/logs.md", language) == [f"{SNIPPETS[name]}\n"]
         assert SNIPPETS[name] in [code.text for code in shown]
 

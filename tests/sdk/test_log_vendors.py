@@ -1,0 +1,160 @@
+"""What the vendors' documentation says of their formats, beyond the sample files."""
+
+import io
+import json
+import zipfile
+from datetime import UTC, datetime
+from unittest.mock import Mock
+from uuid import uuid4
+
+import pytest
+
+from ucap.logs import LogError, LogReader, json_lines
+from ucap.logs.comparison import Recorded
+from ucap.logs.pairing import CandidatePool, group_by_time
+from ucap.urls import parse_target
+
+AT = datetime(2026, 10, 9, 21, 59, 50, tzinfo=UTC)
+BOT, ADDRESS = "SearchBot/1.0", "192.0.2.40"
+COMBINED = f'{ADDRESS} - - [09/Oct/2026:21:59:50 +0000] "GET /a?b=c HTTP/1.1" 200 5 "-" "{BOT}"\n'
+WHEN = "2026-10-09T21:59:50.123456Z"
+REQUEST = '"GET https://example.org:443/a?b=c HTTP/2.0"'
+LINES = {
+    "ALB over IPv4, blocked before a target": (
+        f'h2 {WHEN} app/web/1 {ADDRESS}:50100 - -1 -1 -1 200 - 34 366 {REQUEST} "{BOT}" - - - "Root=1-5" "-"'
+    ),
+    "Classic ELB": f'{WHEN} web {ADDRESS}:1 10.0.0.1:80 0.1 0.1 0.1 200 200 0 57 {REQUEST} "{BOT}" - -',
+    "Istio": (
+        f'[{WHEN}] "GET /a?b=c HTTP/2" 200 - via_upstream - "-" 0 5 4 3 "{ADDRESS}" "{BOT}" "-" '
+        '"example.org" "10.0.0.5:80" outbound|80||web 10.0.0.2:4 10.0.0.2:8443 10.0.0.1:5 example.org -'
+    ),
+    "Nginx Proxy Manager after a retry": (
+        '[09/Oct/2026:21:59:50 +0000] - 502, 200 200 - GET https example.org "/a?b=c" '
+        f'[Client {ADDRESS}] [Length 5] [Gzip -] [Sent-to 10.0.0.5] "{BOT}" "-"'
+    ),
+    "Traefik": {
+        "StartUTC": WHEN, "ClientHost": ADDRESS, "ClientAddr": f"{ADDRESS}:1", "RequestHost": "example.org",
+        "RequestMethod": "GET", "RequestPath": "/a?b=c", "OriginStatus": 0, "DownstreamStatus": 200,
+        "request_User-Agent": BOT,
+    },
+    "Azure Application Gateway after a rewrite": {
+        "timeStamp": WHEN,
+        "properties": {
+            "clientIP": ADDRESS, "httpMethod": "GET", "originalRequestUriWithArgs": "/a?b=c",
+            "requestUri": "/new", "requestQuery": "d=e", "userAgent": BOT, "httpStatus": 200,
+            "serverStatus": "404", "originalHost": "example.org", "host": "backend.example",
+        },
+    },
+    "AWS WAF": {
+        "timestamp": 1791583190123, "responseCodeSent": 200,
+        "httpRequest": {
+            "clientIp": ADDRESS, "uri": "/a", "args": "b=c", "httpMethod": "GET",
+            "headers": [
+                {"name": "Host", "value": "example.org", "new": 1}, {"name": "user-agent", "value": BOT},
+            ],
+        },
+    },
+}  # fmt: skip
+
+
+def read(content, **options):
+    data = content if isinstance(content, bytes) else content.encode()
+    reader = LogReader(io.BytesIO(data), user_agents=["SearchBot"], **options)
+    entries = list(reader)
+    assert not reader.skipped
+    return entries
+
+
+@pytest.mark.parametrize("name", LINES)
+def test_each_value_is_taken_from_its_documented_place(name):
+    [entry] = read(LINES[name] if isinstance(LINES[name], str) else json.dumps(LINES[name]))
+    assert (entry.method, entry.host, entry.target) == ("GET", "example.org", "/a?b=c")
+    assert (entry.source_ip, entry.timestamp, entry.status) == (ADDRESS, AT, 200)
+
+
+@pytest.mark.parametrize(
+    ("column", "logged", "sent"),
+    [
+        ("x-edge-location", "/caf%25C3%25A9/50%2525", "/caf%C3%A9/50%25"),
+        ("s-sitename", "/café/menu+du+jour", "/caf%C3%A9/menu%20du%20jour"),
+        ("s-sitename", "/c++", "/c++"),
+    ],
+)
+def test_a_path_as_cloudfront_or_iis_spells_it_finds_its_record(column, logged, sent):
+    log = f"#Fields: date time {column} cs-uri-stem cs(User-Agent)\n2026-10-09 21:59:50 A1 {logged} {BOT}\n"
+    [window] = group_by_time(read(log))
+    pool = CandidatePool([(Recorded("GET", parse_target(f"https://example.org{sent}"), None, AT), "record")])
+    assert [found.record for found in pool.take_matches(window.lines).values()] == ["record"]
+
+
+def test_vercels_messages_about_one_request_are_one_request():
+    proxy = {"timestamp": 1791583190123, "method": "GET", "path": "/a?b=c", "userAgent": [BOT]}
+    records = (
+        {"deploymentId": "dpl_1", "requestId": key, "path": "/[page]", "message": "Hello", "proxy": proxy}
+        for key in ("one", "one", "two")
+    )
+    entries = read("\n".join(map(json.dumps, records)))
+    assert [(entry.line, entry.target) for entry in entries] == [(1, "/a?b=c"), (3, "/a?b=c")]
+
+
+def test_a_time_without_a_zone_is_kept_as_logged():
+    [entry] = read(COMBINED.replace(" +0000", ""))
+    assert (entry.timestamp, entry.local_time) == (None, AT.replace(tzinfo=None))
+
+
+@pytest.mark.parametrize("before", ["", COMBINED])
+def test_the_nuls_that_copytruncate_leaves_lose_no_line(before):
+    entries = read(before + "\0" * 3_000_000 + COMBINED)
+    assert [entry.source_ip for entry in entries] == [ADDRESS] * (2 if before else 1)
+
+
+def test_wrapped_envoy_lines_are_passed_over_unless_they_have_an_id(monkeypatch):
+    visitor = (
+        f'[{WHEN}] "GET / HTTP/2" 200 - 0 5 4 3 "{ADDRESS}" "curl/8" "{uuid4()}" "example.org" "10.0.0.5:80"'
+    )
+    ids = [str(uuid4()), str(uuid4())]
+    lines = [visitor] * 500 + [
+        f'{visitor} "{ids[0]}"',
+        f'{COMBINED.strip().replace(BOT, "Other")} "{ids[1]}"',
+    ]
+    parse = Mock(wraps=json_lines.parse_records)
+    monkeypatch.setattr(json_lines, "parse_records", parse)
+    entries = read("\n".join(json.dumps({"log": f"{line}\n", "stream": "stdout"}) for line in lines))
+    assert [entry.request_uuid for entry in entries] == ids
+    assert parse.call_count < 50
+
+
+class Pipe(io.BytesIO):
+    def seek(self, *args):
+        raise OSError
+
+
+class SmallReads(io.BytesIO):
+    def read(self, size):
+        return super().read(7)
+
+
+def zip_to_pipe(files, *, zip64=False):
+    pipe = Pipe()
+    with zipfile.ZipFile(pipe, "w") as archive:
+        for name, (text, compression) in files.items():
+            info = zipfile.ZipInfo(name)
+            info.compress_type = compression
+            with archive.open(info, "w", force_zip64=zip64) as member:
+                member.write(text.encode())
+    return pipe.getvalue()
+
+
+@pytest.mark.parametrize("zip64", [False, True])
+@pytest.mark.parametrize("stream", [io.BytesIO, SmallReads])
+def test_a_zip_from_a_pipe_may_hold_empty_files(stream, zip64):
+    empty, log = ("", zipfile.ZIP_STORED), (COMBINED, zipfile.ZIP_DEFLATED)
+    packed = zip_to_pipe({"a": empty, "b": empty, "c": log, "d": empty, "e": log, "f": empty}, zip64=zip64)
+    reader = LogReader(stream(packed), user_agents=["SearchBot"])
+    assert [entry.file for entry in reader] == ["c", "e"]
+    assert [file.name for file in reader.files] == list("abcdef")
+
+
+def test_a_member_of_no_stated_size_that_is_not_empty_is_not_skipped():
+    with pytest.raises(LogError, match="kind of zip file cannot be read"):
+        read(zip_to_pipe({"a": (COMBINED, zipfile.ZIP_STORED)}))
