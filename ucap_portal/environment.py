@@ -5,10 +5,11 @@ import os
 import ssl
 from collections.abc import Callable, Container
 from contextlib import suppress
+from dataclasses import dataclass, field
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured, ValidationError
@@ -20,6 +21,8 @@ from ucap.urls import parse_target
 T = TypeVar("T")
 
 MIN_SECRET_LENGTH = 32
+# The part before the "@" may have 64 characters, of which a case's "+" and tag take 30.
+MAX_INBOX_NAME_LENGTH = 34
 POSTGRESQL = "django.db.backends.postgresql"
 
 
@@ -80,6 +83,17 @@ def email_address(text: str) -> str:
     except ValidationError:
         raise ValueError(f"{text!r} is not an email address") from None
     return text
+
+
+def inbox_address(text: str) -> str:
+    """Parse an address to which a case's `+tag` can be added, and return it in lower case."""
+    name = email_address(text).rpartition("@")[0]
+    if not text.isascii() or {"+", '"'} & set(name) or len(name) > MAX_INBOX_NAME_LENGTH:
+        raise ValueError(
+            f"give an ASCII address with no + or quotes, and at most {MAX_INBOX_NAME_LENGTH} characters "
+            "before the @"
+        )
+    return text.lower()
 
 
 def host_and_port(text: str) -> tuple[str, int]:
@@ -153,6 +167,35 @@ def email_backend(text: str) -> dict[str, Any]:
     backend = "apps.core.mail.smtp.EmailBackend" if urlsplit(text).scheme.startswith("smtp") else None
     config = environ.Env.email_url_config(text, backend)
     return {name: value for name, value in config.items() if value is not None}
+
+
+@dataclass(frozen=True)
+class ImapAccount:
+    scheme: str
+    host: str
+    port: int
+    user: str
+    password: str = field(repr=False)
+    folder: str
+
+
+def imap_account(text: str) -> ImapAccount:
+    """Parse an IMAP URL. Without TLS, which would show the password, the server must be on loopback."""
+    example = "imaps://USER:PASSWORD@HOST:PORT/FOLDER"
+    _check_service_url(text, ("imaps", "imap+tls", "imap"), example)
+    parts = urlsplit(text)
+    if not (parts.hostname and parts.username and parts.password):
+        raise ValueError(f"expected {example}")
+    if parts.scheme == "imap" and not is_loopback_host(parts.hostname):
+        raise ValueError("imap:// is for loopback only; use imaps://, or imap+tls:// for STARTTLS")
+    return ImapAccount(
+        parts.scheme,
+        parts.hostname,
+        parts.port or (993 if parts.scheme == "imaps" else 143),
+        unquote(parts.username),
+        unquote(parts.password),
+        unquote(parts.path.strip("/")) or "INBOX",
+    )
 
 
 def _check_service_url(text: str, schemes: Container[str], example: str) -> None:

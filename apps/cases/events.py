@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from apps.cases.correspondence import get_reporter_mail_context
 from apps.cases.models import Case
 from apps.tenants.events import TenantEvent, WebhookSubject
 from apps.tenants.models import Topic
@@ -13,6 +14,9 @@ class CaseEvent(TenantEvent):
     confidential = True
 
     case: Case
+
+    def get_mail_headers(self) -> dict[str, str]:
+        return dict(get_reporter_mail_context(self.case)["headers"])
 
     def get_webhook_subject(self) -> WebhookSubject:
         case = self.case

@@ -10,6 +10,7 @@ from apps.accounts.notices import STAFF_MAILS, notify_staff
 from apps.accounts.roles import StaffPermission
 from apps.cases.anonymity import identify_reporter
 from apps.cases.assignees import can_work_cases
+from apps.cases.correspondence import get_complaint_url, get_reporter_mail_context
 from apps.cases.events import CaseEvent
 from apps.cases.models import Case
 from apps.core.mail import outbox
@@ -62,23 +63,37 @@ def notify_reporter(event: CaseEvent) -> None:
         notices.notify(case.tenant, event)
     else:
         over_limit_by = COMPLAINT_ANSWERS.increment(fold_mailbox(case.complainant))
-        outbox.send_within_quota(over_limit_by, case.complainant, "complaint_answered", case=case)
+        outbox.send_within_quota(
+            over_limit_by, case.complainant, "complaint_answered", case=case, **_get_complaint_context(case)
+        )
 
 
 def send_receipt(case: Case, hours: int) -> None:
-    """Mail a complainant the reference. Nothing that they typed is included, as the address is unproved."""
+    """Mail a complainant the reference and link. Their text is left out, as the address is unproved."""
     if not COMPLAINT_RECEIPTS.increment(fold_mailbox(case.complainant)):
-        outbox.send(case.complainant, "complaint_received", reference=case.reference, hours=hours)
+        outbox.send(
+            case.complainant,
+            "complaint_received",
+            reference=case.reference,
+            hours=hours,
+            **_get_complaint_context(case),
+        )
+
+
+def _get_complaint_context(case: Case) -> dict[str, Any]:
+    return get_reporter_mail_context(case) | {"link": get_complaint_url(case)}
 
 
 def notify_case_workers(case: Case, news: str) -> None:
     """Mail the case's assignee or, if it has none, everyone who works on cases."""
+    # No reply address: staff's words must never enter a case as the reporter's.
+    context = {"case": case, "news": news, "headers": outbox.make_thread_headers(case.uuid)}
     if case.assignee and can_work_cases(case.assignee):
-        notify_staff_member(case.assignee, "staff_case", case=case, news=news)
+        notify_staff_member(case.assignee, "staff_case", **context)
     else:
         # Counted apart, so that strangers' complaints cannot use up the mails about owners' reports.
         queue = "complaints" if case.unverified else "cases"
-        notify_staff(StaffPermission.WORK_CASES, "staff_case", case=case, news=news, queue=queue)
+        notify_staff(StaffPermission.WORK_CASES, "staff_case", queue=queue, **context)
 
 
 def notify_staff_member(user: User, template: str, **context: Any) -> None:

@@ -4,9 +4,10 @@ from django.urls import path
 
 from apps.cases.api import site as site_api
 from apps.cases.api import staff as staff_api
+from apps.cases.views import attachments
 from apps.cases.views import public as public_views
 from apps.cases.views import site as site_views
-from apps.cases.views.staff import bulk, case, configuration, dashboard, queue
+from apps.cases.views.staff import bulk, case, configuration, dashboard, on_behalf, queue
 from apps.core.http.routes import Routes
 
 routes = Routes(
@@ -54,11 +55,19 @@ routes = Routes(
         path("cases/<id:case>", site_views.CaseDetailView.as_view(), name="case"),
         path("cases/<id:case>/requests", site_views.AddRequestsView.as_view(), name="case_requests"),
         path("cases/<id:case>/appeal", site_views.AppealView.as_view(), name="case_appeal"),
+        path("cases/<id:case>/files/<id:file>", attachments.SiteDownloadView.as_view(), name="case_file"),
     ],
     staff_pages=[
         path("", queue.QueueView.as_view(), name="queue"),
         path("cases/bulk", bulk.BulkStepView.as_view(), name="case_bulk"),
         path("cases/<id:case>", case.CaseDetailView.as_view(), name="case"),
+        path("cases/new", on_behalf.OpenCaseView.as_view(), name="case_new"),
+        path("cases/files/<id:file>", attachments.StaffDownloadView.as_view(), name="case_file"),
+        path(
+            "cases/files/<id:file>/delete",
+            attachments.DeleteAttachmentView.as_view(),
+            name="case_file_delete",
+        ),
         path("cases/canned-replies", configuration.CannedReplyListView.as_view(), name="canned_replies"),
         path(
             "cases/canned-replies/new", configuration.EditCannedReplyView.as_view(), name="canned_reply_new"
@@ -74,5 +83,11 @@ routes = Routes(
     open_pages=[
         path("complaint", public_views.ComplaintView.as_view(), name="complaint"),
         path("complaint/sent", public_views.ComplaintSentView.as_view(), name="complaint_sent"),
+        path("complaint/case/<slug:token>", public_views.ComplaintCaseView.as_view(), name="complaint_case"),
+        path(
+            "complaint/case/<slug:token>/files/<id:file>",
+            attachments.ComplainantDownloadView.as_view(),
+            name="complaint_file",
+        ),
     ],
 )

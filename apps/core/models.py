@@ -79,6 +79,8 @@ class Mail(models.Model):
     recipient = models.EmailField()
     subject = models.TextField()
     body = EncryptedField()
+    # A JSON object of further headers, which may hold a signed address or link.
+    headers = EncryptedField(null=True)
     created_at = models.DateTimeField(default=timezone.now)
     attempts = models.PositiveIntegerField(default=0)
     # True if the server refused this message at the last attempt, as opposed to being unavailable.

@@ -9,6 +9,7 @@ from dataclasses import dataclass, fields
 from typing import Any, ClassVar, NamedTuple
 from uuid import UUID
 
+from apps.core.mail.outbox import make_thread_headers
 from apps.tenants.models import Claim, Dispute, HistoryRequest, SiteToken, Topic
 from apps.tenants.overlaps import HeldSite
 
@@ -41,6 +42,10 @@ class TenantEvent:
 
     def get_mail_context(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def get_mail_headers(self) -> dict[str, str]:
+        """Return the mail's own headers. By default they thread it with other mail about its subject."""
+        return make_thread_headers(self.get_webhook_subject().uuid) if self.webhook_type else {}
 
     def get_webhook_subject(self) -> WebhookSubject:
         """Describe what changed. An event that has a `webhook_type` must implement this."""

@@ -18,6 +18,7 @@ from apps.tenants import mailbox_risk, signals, sites
 from apps.tenants.events import ChallengerDisputeChanged, ClaimEvent, DisputeEvent, TenantEvent
 from apps.tenants.models import Authorization, Membership, Role, Tenant, Topic
 from apps.tenants.ownership import Ownership
+from apps.tenants.unsubscribing import find_unsubscribe_url
 
 CONFIRMED_MAILS = Quota("mails to a tenant", 200)
 UNCONFIRMED_MAILS = Quota("mails to an unconfirmed tenant", 50)
@@ -91,7 +92,14 @@ def _announce(
     notify_webhooks(tenant, event)
     context = get_mail_context(tenant, event)
     for address in _list_recipients(tenant, event.topic, extra_recipients):
-        outbox.send_within_quota(over_quota_by, address, _choose_template(tenant, event, address), **context)
+        template = _choose_template(tenant, event, address)
+        # A mailbox that may have a new owner must not get a case's reply address.
+        headers = event.get_mail_headers() if template == event.template else {}
+        if url := find_unsubscribe_url(tenant, address, event.topic):
+            headers |= {"List-Unsubscribe": f"<{url}>", "List-Unsubscribe-Post": "List-Unsubscribe=One-Click"}
+        outbox.send_within_quota(
+            over_quota_by, address, template, headers=headers, unsubscribe_url=url, **context
+        )
     return not over_quota_by
 
 

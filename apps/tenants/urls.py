@@ -11,6 +11,7 @@ from apps.tenants.views.site import attempts, organisations, sites
 from apps.tenants.views.site import disputes as dispute_views
 from apps.tenants.views.site import members as member_views
 from apps.tenants.views.site import tokens as token_views
+from apps.tenants.views.unsubscribe import UnsubscribeView
 
 routes = Routes(
     site_api=[
@@ -78,6 +79,7 @@ routes = Routes(
     ],
     open_pages=[
         path("stop", public.StopView.as_view(), name="stop"),
+        path("unsubscribe/<slug:topic>/<slug:token>", UnsubscribeView.as_view(), name="unsubscribe"),
         path("portal", organisations.PortalRedirectView.as_view(), name="portal"),
         path("organisations", organisations.OrganisationListView.as_view(), name="organisations"),
         path("organisations/new", organisations.OrganisationCreateView.as_view(), name="organisation_new"),

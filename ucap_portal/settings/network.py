@@ -16,8 +16,12 @@ UCAP_OPERATOR_URL = setting(
 )
 _operator_host = urlsplit(UCAP_OPERATOR_URL).hostname or ""
 UCAP_OPERATOR_NAME = setting("UCAP_OPERATOR_NAME", str, _operator_host)
+UCAP_INBOX_ADDRESS = setting("UCAP_INBOX_ADDRESS", env.optional(env.inbox_address))
+UCAP_IMAP_URL = setting("UCAP_IMAP_URL", env.optional(env.imap_account))
 UCAP_CONTACT_EMAIL = (
-    setting("UCAP_CONTACT_EMAIL", env.optional(env.email_address)) or f"abuse@{_operator_host}"
+    setting("UCAP_CONTACT_EMAIL", env.optional(env.email_address))
+    or UCAP_INBOX_ADDRESS
+    or f"abuse@{_operator_host}"
 )
 
 UCAP_DNS_RESOLVERS = setting("UCAP_DNS_RESOLVERS", env.list_of(env.name_server))

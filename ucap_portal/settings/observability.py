@@ -17,6 +17,7 @@ _secrets = [
     UCAP_METRICS_TOKEN,
     sign_in.UCAP_OIDC_CLIENT_SECRET,
     storage.DATABASES["default"].get("PASSWORD"),
+    network.UCAP_IMAP_URL.password if network.UCAP_IMAP_URL else None,
     *logs.passwords_in(network.UCAP_REDIS_URL or "", os.environ.get("UCAP_EMAIL_URL", "")),
 ]
 LOGGING = {

@@ -87,8 +87,8 @@ TEMPLATES = [
 FORM_RENDERER = "apps.core.pages.forms.Renderer"
 CSRF_FAILURE_VIEW = "apps.core.http.errors.csrf_failure"
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
-# Files are dropped as they arrive, except by a page that brings its own handler.
-FILE_UPLOAD_HANDLERS: list[str] = []
+# Files are dropped as they arrive, except by a page that takes attachments or has its own handler.
+FILE_UPLOAD_HANDLERS = ["apps.cases.attachments.AttachmentUploadHandler"]
 STATIC_URL = "/static/"
 STATICFILES_DIRS: list[Path | tuple[str, Path]] = [
     _assets / "static",

@@ -4,13 +4,13 @@ from django.db.models import QuerySet
 
 from apps.cases import search
 from apps.cases.actions.revisions import lock_case
-from apps.cases.models import Case, CitedRecord
+from apps.cases.models import Case, CitedRecord, MailThread
 from apps.core.database.append_only import permit_changes
 from apps.records.targets import REDACTED, strip_to_origin
 
 
 def redact_case(case: Case) -> None:
-    """Erase the case's text, keeping its type, its request ids, and each status with its time."""
+    """Erase the case's text and files, keeping its type, its request ids, and each status with its time."""
     with permit_changes():
         case = lock_case(case)
         case.report_message, case.message, case.evidence, case.complainant = REDACTED, REDACTED, [], ""
@@ -18,6 +18,8 @@ def redact_case(case: Case) -> None:
         case.save()
         case.history.update(message=REDACTED)
         case.notes.update(text=REDACTED)
+        case.attachments.all().delete()
+        MailThread.objects.filter(case=case).delete()
         redact_cited_records(case.records.all())
         search.index_case(case)
 

@@ -1,4 +1,4 @@
-"""Opening a case, and citing requests in it."""
+"""Opening an organisation's case, and citing requests in it."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -11,15 +11,17 @@ from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
 from apps.cases import events, notifications, service_levels
+from apps.cases.actions.attachments import save_attachments
 from apps.cases.actions.reporter import save_reporter_entry
 from apps.cases.actions.revisions import lock_own_case, save_public_revision
+from apps.cases.attachments import NewFile
 from apps.cases.evidence import find_withheld_records
 from apps.cases.limits import MAX_EVIDENCE_BYTES_IN_CASE, MAX_REQUESTS_IN_CASE
 from apps.cases.models import Case, CaseSite, CitedRecord, HistoryEntry, Milestone, ReportType
 from apps.cases.states import STANDARD_MESSAGES, Status
 from apps.cases.subjects import make_subject
 from apps.core import audit
-from apps.core.audit import Event
+from apps.core.audit import Actor, Event
 from apps.core.callers import Caller
 from apps.core.problems import Expired, Invalid, NotFound
 from apps.core.quotas import Quota
@@ -67,6 +69,7 @@ def open_case(
     origin: str = "",
     since: datetime | None = None,
     until: datetime | None = None,
+    attachments: Sequence[NewFile] = (),
     require_subject: bool = True,
 ) -> Case:
     """Open a case for a site owner's report, which cites request ids, or an origin and a period.
@@ -76,7 +79,7 @@ def open_case(
     caller.require_permission(Permission.WRITE_REPORTS)
     if require_subject and not request_uuids and not (origin and since):
         raise MissingSubject
-    _validate_period(since, until)
+    validate_period(since, until)
     named = {sites.origin_key(origin)} if origin else set()
     for key in named:
         caller.require_site(key)
@@ -91,13 +94,13 @@ def open_case(
         since=since,
         until=until,
     )
-    _save_new_case(caller, case, request_uuids, cited)
+    save_attachments(case, attachments, save_new_case(caller.actor, case, request_uuids, cited))
     # Only their copies are added: the case's ids and sites would tell the reporter of these records.
     fitting = find_withheld_records(caller, evidence, next(iter(named), ""))
     _copy_records(
         case, [(record, Access.WITHHELD) for record in fitting if record.request_uuid not in request_uuids]
     )
-    notifications.notify_reporter(events.CaseOpened(case, hours=_hours_to_respond(case)))
+    notifications.notify_reporter(events.CaseOpened(case, hours=get_hours_to_respond(case)))
     return case
 
 
@@ -117,7 +120,7 @@ def open_complaint(
 
     The response is the same whatever ids or site they give, so it discloses nothing.
     """
-    _validate_period(since, until)
+    validate_period(since, until)
     COMPLAINTS_FROM_ONE_ADDRESS.consume(caller.rate_limit_key)
     COMPLAINTS_IN_ALL.consume("everyone")
     oldest = retention.get_record_cutoff()
@@ -134,8 +137,10 @@ def open_complaint(
         since=since,
         until=until,
     )
-    _save_new_case(caller, case, request_uuids, [(record, Access.WITHHELD) for record in records.values()])
-    notifications.send_receipt(case, _hours_to_respond(case))
+    save_new_case(
+        caller.actor, case, request_uuids, [(record, Access.WITHHELD) for record in records.values()]
+    )
+    notifications.send_receipt(case, get_hours_to_respond(case))
     return case
 
 
@@ -177,16 +182,16 @@ def add_requests(
     return case
 
 
-def _validate_period(since: datetime | None, until: datetime | None) -> None:
+def validate_period(since: datetime | None, until: datetime | None) -> None:
     if since and until and until < since:
         raise Invalid({"/until": "Give a time after it began."})
     if since and not until and since > timezone.now():
         raise Invalid({"/since": "Give a time in the past. One with no zone is in UTC."})
 
 
-def _save_new_case(
-    caller: Caller, case: Case, request_uuids: Sequence[UUID], cited: list[Citation], *, by_mail: bool = False
-) -> None:
+def save_new_case(
+    actor: Actor, case: Case, request_uuids: Sequence[UUID], cited: list[Citation], *, by_mail: bool = False
+) -> HistoryEntry:
     """Save a new case with its deadlines, cited records and first history entry, and notify staff."""
     now = case.created_at = case.updated_at = timezone.now()
     case.subject = make_subject(case.subject or case.report_message)
@@ -196,9 +201,10 @@ def _save_new_case(
     case.save(force_insert=True)
     service_levels.record_milestone(case, Milestone.Stage.OPENED, now)
     _save_citations(case, cited)
-    save_public_revision(case, HistoryEntry.Kind.OPENED, case.message, by_mail=by_mail)
-    audit.record(caller.actor, Event.CASE_OPENED, case.uuid, type=case.type)
+    entry = save_public_revision(case, HistoryEntry.Kind.OPENED, case.message, by_mail=by_mail)
+    audit.record(actor, Event.CASE_OPENED, case.uuid, type=case.type)
     notifications.notify_case_workers(case, "was opened")
+    return entry
 
 
 def _look_up_citations(
@@ -252,5 +258,5 @@ def _copy_records(case: Case, cited: list[Citation]) -> None:
     )
 
 
-def _hours_to_respond(case: Case) -> int:
+def get_hours_to_respond(case: Case) -> int:
     return service_levels.get_targets()[ReportType(case.type)].first_response_hours

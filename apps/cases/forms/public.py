@@ -12,7 +12,16 @@ from apps.tenants.api.serializers.fields import PastedOriginField
 class ComplaintForm(NewCaseForm):
     """A report from someone with no account. Its `cleaned_data` are arguments for `open_complaint`."""
 
-    field_order = ["origin", "type", "report_message", "since", "until", "request_uuids", "complainant"]
+    field_order = [
+        "origin",
+        "type",
+        "report_message",
+        "since",
+        "until",
+        "request_uuids",
+        "attachments",
+        "complainant",
+    ]
 
     origin = ApiField(
         PastedOriginField(),

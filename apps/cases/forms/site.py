@@ -8,6 +8,7 @@ from django.http import HttpRequest
 from rest_framework.serializers import ValidationError
 
 from apps.cases.actions import MissingSubject
+from apps.cases.forms.attachments import AttachmentsForm
 from apps.cases.forms.fields import MessageField, RequestIdsField
 from apps.cases.limits import MAX_REQUEST_IDS
 from apps.cases.models import ReportType
@@ -54,8 +55,10 @@ class ReportForm(Form):
     )
 
 
-class NewCaseForm(ReportForm, RequestIdErrorsForm, LocalTimesForm):
+class NewCaseForm(ReportForm, RequestIdErrorsForm, LocalTimesForm, AttachmentsForm):
     """A whole report. Its `cleaned_data` are arguments for `open_case`."""
+
+    field_order = ["type", "report_message", "request_uuids", "origin", "since", "until", "attachments"]
 
     request_uuids = RequestIdsField(
         label="Request ids", required=False, help_text=f"Up to {MAX_REQUEST_IDS}, one on each line."
@@ -89,7 +92,9 @@ class NewCaseForm(ReportForm, RequestIdErrorsForm, LocalTimesForm):
         return has_ids and not self.fields["origin"].required and "origin" not in self.changed_data
 
 
-class MessageForm(Form):
+class MessageForm(AttachmentsForm):
+    field_order = ["message"]
+
     message = MessageField("Write your message.", label="Your message")
 
 

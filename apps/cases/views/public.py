@@ -1,27 +1,32 @@
-"""The public complaint form and its confirmation page."""
+"""The public complaint form, its confirmation, and the page at which a complainant follows their case."""
 
 import re
 from typing import Any
 
 from django.http import HttpResponse
 from django.urls import reverse
+from django.utils.functional import cached_property
 
-from apps.cases import actions
+from apps.cases import file_access as access
+from apps.cases.actions.complaints import add_complainant_message, open_complaint
 from apps.cases.forms import public as public_forms
-from apps.cases.forms.site import get_initial_report
-from apps.core.pages.views import FormPageView, PageView
+from apps.cases.forms.site import MessageForm, get_initial_report
+from apps.cases.models import Case
+from apps.cases.views.attachments import AttachmentsFormView
+from apps.core.api import pagination
+from apps.core.pages.views import PageView
 from apps.core.problems import NotFound
 
 
-class ComplaintView(FormPageView):
+class ComplaintView(AttachmentsFormView):
     template_name = "public/complaint.html"
     form_class = public_forms.ComplaintForm
 
     def get_form_kwargs(self) -> dict[str, Any]:
-        return {"initial": get_initial_report(self.request)}
+        return super().get_form_kwargs() | {"initial": get_initial_report(self.request)}
 
     def form_valid(self, form: public_forms.ComplaintForm) -> HttpResponse:
-        case = actions.open_complaint(self.caller, **form.cleaned_data)
+        case = open_complaint(self.caller, **form.cleaned_data)
         return self.redirect_to(reverse("complaint_sent", query={"reference": case.reference}))
 
 
@@ -35,3 +40,22 @@ class ComplaintSentView(PageView):
         if not re.fullmatch("[0-9a-f]{8}", reference):
             raise NotFound
         return {"reference": reference}
+
+
+class ComplaintCaseView(AttachmentsFormView):
+    """Shows a complaint's conversation to whoever has its link, and takes their answer."""
+
+    template_name = "public/complaint_case.html"
+    form_class = MessageForm
+
+    @cached_property
+    def case(self) -> Case:
+        return access.get_complaint(self.kwargs["token"])
+
+    def get_context_data(self) -> dict[str, Any]:
+        history = pagination.get_cursor_page(self.request, self.case.history.prefetch_related("attachments"))
+        return {"case": self.case, "history": history, "token": self.kwargs["token"]}
+
+    def form_valid(self, form: MessageForm) -> HttpResponse:
+        add_complainant_message(self.caller, self.case, **form.cleaned_data)
+        return self.redirect_to(self.request.path, "We have your message.")

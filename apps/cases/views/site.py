@@ -6,11 +6,13 @@ from django.http import HttpResponse
 from django.utils.functional import cached_property
 
 from apps.cases import access, actions, service_levels
+from apps.cases.actions.attachments import save_attachments
 from apps.cases.evidence_labels import label_evidence
 from apps.cases.forms import site as site_forms
 from apps.cases.forms.site import get_initial_report
 from apps.cases.limits import MAX_APPEALS
 from apps.cases.models import Case, HistoryEntry, ReportType
+from apps.cases.views.attachments import AttachmentsFormView
 from apps.core.api import pagination
 from apps.core.pages.views import FormPageView
 from apps.tenants.models import Permission
@@ -28,7 +30,7 @@ class CaseListView(SiteView):
         return {"page": pagination.get_cursor_page(self.request, cases), "shown": shown}
 
 
-class NewCaseView(SiteView, FormPageView):
+class NewCaseView(SiteView, AttachmentsFormView):
     template_name = "site/cases/new.html"
     form_class = site_forms.NewCaseForm
     permission = post_permission = Permission.WRITE_REPORTS
@@ -37,7 +39,7 @@ class NewCaseView(SiteView, FormPageView):
         initial = get_initial_report(self.request)
         if not initial["origin"] and not initial["request_uuids"]:
             initial["origin"] = access.find_only_origin(self.caller)
-        return {"initial": initial}
+        return super().get_form_kwargs() | {"initial": initial}
 
     def form_valid(self, form: site_forms.NewCaseForm) -> HttpResponse:
         case = actions.open_case(self.caller, evidence=[], **form.cleaned_data)
@@ -59,12 +61,12 @@ class BaseCaseView(SiteView, FormPageView):
         return self.redirect_to(self.site_url("case", self.case.uuid), message)
 
 
-class CaseDetailView(BaseCaseView):
+class CaseDetailView(BaseCaseView, AttachmentsFormView):
     template_name = "site/cases/case.html"
     form_class = site_forms.MessageForm
 
     def get_context_data(self) -> dict[str, Any]:
-        history = pagination.get_cursor_page(self.request, self.case.history.all())
+        history = pagination.get_cursor_page(self.request, self.case.history.prefetch_related("attachments"))
         waiting = not self.case.history.exclude(event=HistoryEntry.Kind.OPENED).exists()
         return super().get_context_data() | {
             "history": history,
@@ -73,7 +75,8 @@ class CaseDetailView(BaseCaseView):
         }
 
     def form_valid(self, form: site_forms.MessageForm) -> HttpResponse:
-        actions.add_reporter_message(self.caller, self.case, form.cleaned_data["message"])
+        entry = actions.add_reporter_message(self.caller, self.case, form.cleaned_data["message"])
+        save_attachments(self.case, form.cleaned_data["attachments"], entry)
         return self.redirect_to_case("We have your message.")
 
 

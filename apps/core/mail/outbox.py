@@ -1,6 +1,8 @@
 """Mail is stored in the transaction that causes it, and sent afterwards, at least once."""
 
+import json
 import logging
+from collections.abc import Mapping
 from contextlib import closing
 from datetime import timedelta
 from email.header import Header
@@ -10,11 +12,13 @@ from typing import Any
 
 from django.conf import settings
 from django.core.mail import EmailMessage, get_connection
+from django.db import transaction
+from django.dispatch import Signal
 from django.template import Context, Engine
 from django.utils import timezone
 
 from apps.core.jobs.scheduling import periodic
-from apps.core.mail.smtp import Refusal, classify_refusal
+from apps.core.mail.smtp import Refusal, classify_refusal, describe_failure
 from apps.core.models import Mail
 
 FIRST_RETRY = timedelta(seconds=5)
@@ -26,18 +30,27 @@ GIVE_UP_IN_AN_OUTAGE = timedelta(days=30)
 
 logger = logging.getLogger(__name__)
 
+# Sent with `recipient`, `headers` and `reason` when a mail is given up on.
+mail_abandoned = Signal()
 
-def send(recipient: str, template: str, **context: Any) -> None:
-    """Queue `templates/mail/<template>.txt`, whose first line is the subject."""
+
+def send(recipient: str, template: str, *, headers: Mapping[str, str] | None = None, **context: Any) -> None:
+    """Queue `templates/mail/<template>.txt`, whose first line is the subject, with any further headers."""
     operator = {
         "operator": settings.UCAP_OPERATOR_NAME,
         "contact": settings.UCAP_CONTACT_EMAIL,
+        "inbox": settings.UCAP_INBOX_ADDRESS,
         "api": settings.SITE_API_URL,
         "portal": settings.UCAP_BASE_URL,
     }
     source = Engine.get_default().get_template(f"mail/{template}.txt")
     subject, _, body = source.render(Context(operator | context, autoescape=False)).strip().partition("\n")
-    Mail.objects.create(recipient=recipient, subject=subject, body=f"{body.strip()}\n".encode())
+    Mail.objects.create(
+        recipient=recipient,
+        subject=subject,
+        body=f"{body.strip()}\n".encode(),
+        headers=json.dumps(headers).encode() if headers else None,
+    )
     deliver.enqueue()
 
 
@@ -50,6 +63,19 @@ def send_within_quota(over_quota_by: int, recipient: str, template: str, **conte
     if over_quota_by <= 1:
         send(recipient, "mail_paused" if over_quota_by else template, **context)
     return not over_quota_by
+
+
+def make_message_id(name: object) -> str:
+    return f"<{name}@{settings.DEFAULT_FROM_EMAIL.rpartition('@')[2]}>"
+
+
+def make_thread_headers(thread: object, answering: str = "") -> dict[str, str]:
+    """Return the headers by which a mail reader groups the mail of one thread.
+
+    `answering` is the Message-ID of a received mail that this one answers.
+    """
+    references = [make_message_id(f"thread.{thread}"), *filter(None, [answering])]
+    return {"References": " ".join(references), "In-Reply-To": references[-1]}
 
 
 @periodic(seconds=5)
@@ -82,12 +108,20 @@ def _build_message(mail: Mail) -> EmailMessage:
         mail.body.decode(),
         formataddr((settings.UCAP_OPERATOR_NAME, sender)),
         [mail.recipient],
-        # The same id on each try lets a mailbox drop a duplicate.
         headers={
-            "Message-ID": f"<{mail.uuid}@{sender.rpartition('@')[2]}>",
+            # The same id on each try lets a mailbox drop a duplicate.
+            "Message-ID": make_message_id(mail.uuid),
             "Auto-Submitted": "auto-generated",
+            # Exchange ignores the standard header above.
+            "X-Auto-Response-Suppress": "OOF, AutoReply",
+            **({"Reply-To": settings.UCAP_INBOX_ADDRESS} if settings.UCAP_INBOX_ADDRESS else {}),
+            **_read_headers(mail),
         },
     )
+
+
+def _read_headers(mail: Mail) -> dict[str, str]:
+    return dict(json.loads(mail.headers or "{}"))
 
 
 def _escape_subject(subject: str) -> str:
@@ -106,6 +140,9 @@ def _postpone(mail: Mail, error: Exception, *, refused: bool) -> None:
     mail.save(update_fields=["due_at", "attempts", "refused"])
 
 
+@transaction.atomic
 def _give_up(mail: Mail, error: Exception) -> None:
     logger.error("Gave up on mail %s: %r", mail.uuid, error)
+    reason = describe_failure(error)
+    mail_abandoned.send(Mail, recipient=mail.recipient, headers=_read_headers(mail), reason=reason)
     mail.delete()

@@ -39,12 +39,24 @@ class Refusal(Enum):
 
 def classify_refusal(error: SMTPRecipientsRefused | SMTPDataError, recipient: str) -> Refusal:
     """Return whether an SMTP error is about this message, for now or for good, or about the portal."""
+    code, reply = _read_reply(error)
+    # A server may quote the recipient or its domain, which a user chose and so could match the patterns.
+    text = reply.replace(recipient, "").replace(recipient.rpartition("@")[2], "")
+    if code in _SIGN_IN_CODES or (not _ABOUT_THE_RECIPIENT.match(text) and _ABOUT_THE_PORTAL.search(text)):
+        return Refusal.OUTAGE
+    return Refusal.PERMANENT if code >= 500 else Refusal.TEMPORARY
+
+
+def describe_failure(error: Exception) -> str:
+    """Return why a mail could not be sent, in the server's words if it gave any."""
+    if isinstance(error, SMTPRecipientsRefused | SMTPDataError):
+        return "{} {}".format(*_read_reply(error))
+    return "It could not be passed to the mail server."
+
+
+def _read_reply(error: SMTPRecipientsRefused | SMTPDataError) -> tuple[int, str]:
     if isinstance(error, SMTPRecipientsRefused):
         ((code, reply),) = error.recipients.values()
     else:
         code, reply = error.smtp_code, error.smtp_error  # type: ignore[assignment]
-    # A server may quote the recipient or its domain, which a user chose and so could match the patterns.
-    text = reply.decode(errors="replace").replace(recipient, "").replace(recipient.rpartition("@")[2], "")
-    if code in _SIGN_IN_CODES or (not _ABOUT_THE_RECIPIENT.match(text) and _ABOUT_THE_PORTAL.search(text)):
-        return Refusal.OUTAGE
-    return Refusal.PERMANENT if code >= 500 else Refusal.TEMPORARY
+    return code, reply.decode(errors="replace")

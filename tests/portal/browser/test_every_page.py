@@ -28,6 +28,10 @@ NOT_PAGES = {
     "/portal",
     "/branding/logo",
     "/branding/accent.css",
+    "/complaint/case/{token}/files/{file}",
+    "/o/{organisation}/cases/{case}/files/{file}",
+    "/staff/cases/files/{file}",
+    "/staff/inbox/{mail}/original",
     "/account/sso",
     "/account/sso/callback",
     "/o/{organisation}/settings",
@@ -35,8 +39,15 @@ NOT_PAGES = {
     "/o/{organisation}/traffic/requests.csv",
     "/o/{organisation}/traffic/totals.csv",
 }
-# It needs a provider, so test_account_pages.py opens it.
-OPENED_ELSEWHERE = {"/account/sso/confirm"}
+OPENED_ELSEWHERE = {
+    # It needs a provider, so test_account_pages.py opens it.
+    "/account/sso/confirm",
+    # They need mail, so test_mail_pages.py opens them.
+    "/complaint/case/{token}",
+    "/staff/cases/files/{file}/delete",
+    "/staff/inbox/{mail}",
+    "/unsubscribe/{topic}/{token}",
+}
 
 
 class Inspector:
