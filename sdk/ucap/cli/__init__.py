@@ -2,7 +2,7 @@
 
 import click
 
-from ucap.cli import enroll, exclude, logs, operators, report, tokens, verify
+from ucap.cli import enroll, exclude, logs, operators, proxy, report, tokens, verify
 
 
 @click.group(
@@ -15,6 +15,8 @@ from ucap.cli import enroll, exclude, logs, operators, report, tokens, verify
         logs.logs,
         operators.doctor,
         tokens.token,
+        proxy.proxy,
+        proxy.run,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
@@ -25,6 +27,10 @@ def main() -> None:
     Start by proving to the crawler's operator that you run your site:
       ucap enroll example.org --operator bots.example.net --email you@example.org
       ucap logs check /var/log/nginx/access.log
+
+    \b
+    If you run a crawler, sign and record its requests:
+      ucap run --portal https://bots.example.net -- wget --mirror https://example.org/
 
     \b
     Exit codes:

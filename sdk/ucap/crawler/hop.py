@@ -19,6 +19,7 @@ from ucap.crawler.crawler import Crawler
 from ucap.crawler.errors import (
     Closed,
     Disallowed,
+    Excluded,
     HostPaused,
     NoLease,
     RobotsUnavailable,
@@ -64,10 +65,13 @@ class Hop:
         url: str,
         host: str | None = None,
         header: GetHeader | None = None,
+        *,
+        job: str | None = None,
     ) -> None:
         """`url` is what the client connects to. `host` is the Host header, which may name another site.
 
-        `header` reads the request's headers, for those in `Crawler.signed_headers`.
+        `header` reads the request's headers, for those in `Crawler.signed_headers`. `job` replaces the
+        crawler's.
         """
         self.request_uuid: str | None = None
         self.local_address: str | None = None  # The socket's address, unless there is a proxy.
@@ -75,6 +79,7 @@ class Hop:
         self.max_host_wait = crawler.max_host_wait
         self._crawler = crawler
         self._method = method
+        self._job = crawler.job if job is None else job
         self._connect_target = parse_target(str(self.connect_url))
         self._signed_url = self._build_signed_url(host, None)
         is_same_url = self._signed_url == self.connect_url
@@ -95,6 +100,14 @@ class Hop:
     @property
     def has_slot(self) -> bool:
         return self._slot is not None
+
+    def is_allowed(self) -> bool:
+        """Return whether there is a lease now, and no exclusion covers the request."""
+        try:
+            self._check_lease()
+        except (Excluded, NoLease):
+            return False
+        return True
 
     def wait_until_ready(self) -> Steps:
         """Yield steps until the lease, robots.txt and pacing allow the request. Raises if it is refused."""
@@ -181,7 +194,7 @@ class Hop:
 
     def _check_lease(self) -> None:
         lease = self._crawler.instance().lease
-        lease.require(self._target, self._crawler.job)
+        lease.require(self._target, self._job)
         if self._connect_target is not self._target:
             lease.require(self._connect_target)
 
@@ -196,6 +209,7 @@ class Hop:
                 source_ip=_if_public(self.local_address),
                 verbatim=True,
                 headers=headers,
+                job=self._job,
             )
         except SpoolError:
             self._spool_failed = True
@@ -214,7 +228,8 @@ class Hop:
                     yield self._crawler.instance
                 self._check_lease()
                 if self._spool_failed:  # Test the spool before connecting to the site.
-                    self._crawler.prepare(self._method, str(self._signed_url), verbatim=True).cancel()
+                    url = str(self._signed_url)
+                    self._crawler.prepare(self._method, url, job=self._job, verbatim=True).cancel()
                     self._spool_failed = False
                 return
             except (NoLease, SpoolError) as refusal:
@@ -284,7 +299,7 @@ class Hop:
         for _ in range(1 + robots.MAX_REDIRECTS):
             same_site = url[:2] == self._signed_url[:2]
             connect_url = url._replace(authority=self.connect_url.authority) if same_site else url
-            hop = Hop(self._crawler, "GET", str(connect_url), url.authority)
+            hop = Hop(self._crawler, "GET", str(connect_url), url.authority, job=self._job)
             hop._needs_robots, hop.max_host_wait = False, self.max_host_wait
             response: RobotsResponse = yield hop
             if not (300 <= response.status < 400 and (location := response.header("Location"))):
