@@ -83,6 +83,7 @@ class Event(StrEnum):
     RECOVERY_CODES_REPLACED = "recovery_codes.replaced"
     REDACTION_DECIDED = "redaction.decided"
     REDACTION_REQUESTED = "redaction.requested"
+    ROBOTS_REFRESH_REQUESTED = "robots_refresh.requested"
     REQUEST_ID_REUSED = "request_id.reused"
     SECOND_FACTOR_ADDED = "second_factor.added"
     SECOND_FACTOR_FAILED = "second_factor.failed"

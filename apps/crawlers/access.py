@@ -30,6 +30,12 @@ def get_crawler_labels() -> dict[str, str]:
     return {name: f"{token} ({name})" for name, token in get_crawler_names().items()}
 
 
+def list_names_ignoring_robots() -> list[str]:
+    """Return the names that sites see of the classes in use that do not read robots.txt."""
+    classes = CrawlerClass.objects.filter(retired_at=None, obeys_robots_txt=False)
+    return sorted(classes.values_list("robots_token", flat=True))
+
+
 def list_crawler_classes(staff: StaffCaller) -> QuerySet[CrawlerClass]:
     """Return every class, with its unrevoked tokens in `live_tokens`."""
     tokens = Prefetch("fleettoken_set", _live_tokens(staff).order_by("created_at"), "live_tokens")

@@ -4,8 +4,10 @@ from django.urls import path
 
 from apps.core.http.routes import Routes
 from apps.exclusions.api import fleet as fleet_api
+from apps.exclusions.api import robots as robots_api
 from apps.exclusions.api import site as site_api
 from apps.exclusions.api import staff as staff_api
+from apps.exclusions.views import robots as robots_views
 from apps.exclusions.views import site as site_views
 from apps.exclusions.views import staff as staff_views
 
@@ -18,6 +20,7 @@ routes = Routes(
             site_api.ExclusionExtendEndpoint.as_view(),
             name="exclusion_extend",
         ),
+        path("robots-refreshes", robots_api.RobotsRefreshEndpoint.as_view(), name="robots_refreshes"),
     ],
     fleet_api=[
         path("sync", fleet_api.SyncEndpoint.as_view(), name="sync"),
@@ -30,6 +33,7 @@ routes = Routes(
     ],
     site_pages=[
         path("exclusions", site_views.ExclusionListView.as_view(), name="exclusions"),
+        path("exclusions/robots", robots_views.RobotsRefreshView.as_view(), name="robots_refresh"),
         path("exclusions/new", site_views.ExclusionCreateView.as_view(), name="exclusion_new"),
         path("exclusions/<id:exclusion_uuid>", site_views.ExclusionDetailView.as_view(), name="exclusion"),
         path(

@@ -76,6 +76,7 @@ class PublishedClass(Struct):
     # All the networks that it sends from, in CIDR notation. Empty if the operator does not publish them.
     addresses: list[str]
     agent_card: str
+    signature_agent: str
     # A retired class sends nothing more. It stays listed, because old logs still name it.
     retired_at: datetime | None
 
@@ -127,6 +128,7 @@ def list_published_classes() -> list[PublishedClass]:
             paused.get(row.name),
             row.addresses,
             absolute_url("agent_card", row.name),
+            row.signature_agent,
             row.retired_at,
         )
         for row in CrawlerClass.objects.order_by("name")

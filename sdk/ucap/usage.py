@@ -26,6 +26,7 @@ _SIGNAL_LABELS = {"search": Use.SEARCH, "ai-input": Use.AI_INPUT, "ai-train": Us
 LABELS = _USAGE_LABELS | _SIGNAL_LABELS
 # The values of Cloudflare's `use` signal, from the least to the most that it permits.
 _REUSE_LEVELS = ("immediate", "reference", "full")
+_REFUSALS = ("n", "no", "false", "disallow", "deny")
 _PAIR = re.compile(r"""(?<![\w-])([\w-]+)\s*[=:]\s*["']?(\w+)""")
 
 
@@ -97,7 +98,7 @@ def _parse_usage(text: str) -> Preferences:
 @lru_cache(maxsize=256)
 def _parse_signal(text: str) -> Preferences:
     pairs = _PAIR.findall(text.lower().replace("_", "-"))
-    refused = {LABELS[label] for label, value in pairs if label in LABELS and value in ("n", "no", "false")}
+    refused = {LABELS[label] for label, value in pairs if label in LABELS and value in _REFUSALS}
     allowed = {LABELS[label] for label, value in pairs if label in _SIGNAL_LABELS and value == "yes"}
     reuse = _least_reuse({value for label, value in pairs if label == "use"})
     return Preferences(frozenset(allowed - refused), frozenset(refused), reuse)

@@ -12,6 +12,7 @@ from tests.support.examples import DOCS, code_blocks
 PAGES = {page.name: page.read_text() for page in (DOCS / "crawlers").glob("*.md")}
 EXAMPLES = dict(re.findall(r"### ([\w ]+)\n\n```python\n(.*?)```", PAGES["README.md"], re.DOTALL))
 EXAMPLES["Scrapy"] = code_blocks("crawlers/scrapy.md", "python")[0]
+EXAMPLES["user-initiated"] = code_blocks("crawlers/user-initiated.md", "python")[0]
 BEFORE = {
     "Scrapy": "import scrapy.crawler\n",
     "aiohttp": "import aiohttp\naiohttp.connector.DefaultResolver = aiohttp.ThreadedResolver\n",
@@ -25,7 +26,7 @@ HTML = b'<img src="/logo.svg"><a href="/private">excluded</a>'
 
 
 def test_no_example_is_missed():
-    assert len(EXAMPLES) == sum(page.count("```python") for page in PAGES.values()) == 5
+    assert len(EXAMPLES) == sum(page.count("```python") for page in PAGES.values()) == 6
     assert EXAMPLES["httpx"] in (DOCS.parent / "README.md").read_text()
 
 
@@ -36,6 +37,8 @@ def test_an_example_runs(name, fleet, site, verifier, authority, tmp_path, monke
     for variable in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"):
         monkeypatch.setenv(variable, str(tmp_path / "ca.pem"))
     fleet.promise(obeys_robots_txt=True, host_delay_seconds=0.01, backs_off=True)
+    if name == "user-initiated":
+        fleet.promise(obeys_robots_txt=True, backs_off=True, user_initiated=True)
     fleet.exclude(site.url, "/private")
     site.respond = lambda request: (
         200,

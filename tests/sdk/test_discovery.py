@@ -172,6 +172,17 @@ def remarks(operator, fetcher):
     return [" ".join(check) for check in run_checks(operator.url, fetcher) if check.level != "ok"]
 
 
+def publish_class(conduct=(), **members):
+    conduct = {"user_agent": "SearchBot/1.0", "obeys_robots_txt": True} | dict(conduct)
+
+    def publish(operator):
+        operator.documents["/bot"] = (200, {}, b"")
+        classes = [{"name": "search", "purpose": "An index.", "conduct": conduct} | members]
+        operator.publish_metadata(documentation=f"{operator.url}/bot", crawler_classes=classes)
+
+    return publish
+
+
 def add_key(**members):
     return lambda operator: operator.publish_keys([operator.key.public_jwk | members])
 
@@ -180,7 +191,16 @@ def serve(path, *response):
     return lambda operator: operator.documents.update({path: response})
 
 
-def test_the_doctor_finds_nothing_wrong_with_a_sound_operator(operator, fetcher):
+@pytest.mark.parametrize(
+    "publish",
+    [
+        publish_class(),
+        publish_class({"obeys_robots_txt": False, "user_initiated": True}),
+        publish_class(purpose="", retired_at="2027-01-01T00:00:00Z"),
+    ],
+)
+def test_the_doctor_finds_nothing_wrong_with_a_sound_operator(operator, fetcher, publish):
+    publish(operator)
     assert remarks(operator, fetcher) == []
 
 
@@ -210,6 +230,16 @@ def test_the_doctor_finds_nothing_wrong_with_a_sound_operator(operator, fetcher)
         (lambda o: o.publish_metadata(retention_days=None), "metadata fault It has no retention_days"),
         (lambda o: o.replies.append((200, {}, {})), "api fault A lookup without a token got 200"),
         (lambda o: o.replies.append((401, {}, {})), "without problem details"),
+        (
+            lambda o: o.publish_keys([PrivateKey.generate().public_jwk]),
+            "cloudflare warning It uses only Ed25519",
+        ),
+        (lambda o: None, "cloudflare warning It needs a public page"),
+        (lambda o: o.publish_metadata(documentation=f"{o.url}/bot"), "/bot answered 401"),
+        (publish_class(signature_agent="dictionary"), "crawler set search --signature-agent string"),
+        (publish_class({"user_agent": "Bot"}), "under 5 characters"),
+        (publish_class({"obeys_robots_txt": False}), "search does not read robots.txt"),
+        (publish_class(purpose=""), "search states no purpose"),
     ],
 )
 def test_the_doctor_explains_each_fault(operator, fetcher, harm, remark):

@@ -71,6 +71,7 @@ _CHANGES: dict[str, Wording] = {
     Event.RECORD_UNLOCKED: Wording("Unlocked earlier records with log lines"),
     Event.REDACTION_DECIDED: Wording("Decided a request for redaction", ("status",)),
     Event.REDACTION_REQUESTED: Wording("Asked for a redaction"),
+    Event.ROBOTS_REFRESH_REQUESTED: Wording("Asked for robots.txt to be read again", ("site",)),
     Event.TOKEN_ISSUED: Wording("Made a token", ("permissions",)),
     Event.TOKEN_REVOKED: Wording("Revoked a token"),
     Event.TOKEN_ROTATED: Wording("Rotated a token"),

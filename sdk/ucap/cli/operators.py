@@ -38,6 +38,8 @@ def discover(session: Session, operator: str) -> None:
 def doctor(session: Session, url: str) -> Exit:
     """Check an operator's key directory, metadata and API, and explain each fault.
 
+    It also warns of what would keep Cloudflare from registering the crawlers as verified bots.
+
     URL is the operator's origin. It changes nothing, and sends no credential. Exits 1 if there is a fault.
     """
     code = Exit.OK

@@ -246,6 +246,10 @@ class Client:
         self._send("DELETE", f"/exclusions/{_quote_id(exclusion_uuid)}")
         return self.get_exclusion(exclusion_uuid)
 
+    def refresh_robots(self, origin: str) -> None:
+        """Have the crawlers read a site's robots.txt again. `*.example.org` stands for a whole domain."""
+        self._send("POST", "/robots-refreshes", {"origin": origin})
+
     def _send(
         self, method: str, path: str, body: object = None, idempotency_key: str | None = None
     ) -> Fetched:

@@ -8,7 +8,7 @@ from uuid import uuid4
 
 import msgspec
 
-from ucap.client import signed_documents
+from ucap.client import doctor_cloudflare, signed_documents
 from ucap.client.discovery import Discovery, Service
 from ucap.client.errors import DiscoveryError
 from ucap.documents import DIRECTORY_MEDIA_TYPE, DIRECTORY_PATH, DIRECTORY_TAG, METADATA_PATH, METADATA_TAG
@@ -29,7 +29,7 @@ class Level(StrEnum):
 
 
 class Check(NamedTuple):
-    """One result of `ucap doctor`. `part` is `directory`, `metadata` or `api`."""
+    """One result of `ucap doctor`. `part` is `directory`, `metadata`, `api` or `cloudflare`."""
 
     part: str
     level: Level
@@ -40,7 +40,7 @@ Result = tuple[Level, str]
 
 
 def run_checks(origin: str, fetcher: Fetcher) -> Iterator[Check]:
-    """Check an operator's key directory, metadata and API. This changes nothing and sends no token."""
+    """Check an operator's keys, metadata, API and fitness for Cloudflare. This sends no token."""
     discovery, service, metadata = Discovery(fetcher), None, None
     try:
         metadata = discovery.fetch(origin + METADATA_PATH, "application/json")
@@ -64,6 +64,13 @@ def run_checks(origin: str, fetcher: Fetcher) -> Iterator[Check]:
     if service and metadata:
         yield from (Check("metadata", *result) for result in _check_metadata(metadata, service, keys))
         yield from (Check("api", *result) for result in _check_api(service))
+        if keys:
+            obstacles = list(doctor_cloudflare.list_obstacles(service, metadata, directory, keys))
+            # These are no faults, since an operator need not register.
+            yield from (Check("cloudflare", Level.WARNING, obstacle) for obstacle in obstacles)
+            if not obstacles:
+                advice = f'choose "Request Signature" in its form, and give {origin}{DIRECTORY_PATH}'
+                yield Check("cloudflare", Level.OK, f"To register as a verified bot, {advice}.")
 
 
 def _check_directory(

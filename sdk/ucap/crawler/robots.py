@@ -26,7 +26,9 @@ CACHE_BYTES = 256 * 1024 * 1024
 ENTRY_BYTES = 1500  # What a site's rules take in memory, beside their patterns.
 MAX_CRAWL_DELAY = 86400.0
 
-_DELAY = re.compile(r"\+?(\d{1,3}(?:,\d{3})+(?!\d)|\d*[.,]?\d+)\s*(ms|milli|m|h|)", re.ASCII)
+_DELAY = re.compile(
+    r"\+?(?:(?P<thousands>[1-9]\d{0,2}(?:,\d{3})+\b)|(?P<decimal>\d*[.,]?\d+))\s*(?P<unit>ms|milli|m|h|)"
+)
 _UNIT_SECONDS = {"ms": 0.001, "milli": 0.001, "": 1, "m": 60, "h": 3600}
 
 
@@ -114,8 +116,8 @@ def _parse_delay(value: str) -> float:
     """Return the seconds in a Crawl-delay, which may have a unit or a decimal comma."""
     if not (match := _DELAY.match(value.lower())):
         return 0.0
-    number = re.sub(r",(?=\d{3}\b)", "", match[1]).replace(",", ".")
-    return min(float(number) * _UNIT_SECONDS[match[2]], MAX_CRAWL_DELAY)
+    number = match["thousands"].replace(",", "") if match["thousands"] else match["decimal"].replace(",", ".")
+    return min(float(number) * _UNIT_SECONDS[match["unit"]], MAX_CRAWL_DELAY)
 
 
 def _parse_preference(key: str, value: str) -> tuple[str, Preferences]:

@@ -7,6 +7,7 @@ from ucap.scopes import Scope
 BLOCK = "/staff/api/blocks/{block_uuid}"
 ROUTES = {
     "POST /ucap/v1/exclusions/{exclusion_uuid}/extend": ("site", "exclusions:write", 404),
+    "POST /ucap/v1/robots-refreshes": ("site", "exclusions:write", 403),
     "GET /staff/api/blocks": ("auditor",),
     "POST /staff/api/blocks": ("triager",),
     f"GET {BLOCK}": ("auditor",),
@@ -19,5 +20,6 @@ def prepare(request, ids, bodies):
     scope = Scope.parse("origin", "https://blocked.example")
     ids["block_uuid"] = block_scope(lead, scope, crawler_class="all", reason="A bad deploy.").uuid
     bodies["blocks"] = {"origin": "https://more.example", "scope": {"type": "origin"}, "reason": "Also."}
+    bodies["robots-refreshes"] = {"origin": "https://example.org"}
     bodies["lift"] = {"reason": "Mended."}
     bodies["extend"] = {"duration": "indefinite"}
