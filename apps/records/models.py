@@ -117,6 +117,19 @@ class Arrival(models.Model):
         return [UUID(bytes=packed[start : start + 16]) for start in range(0, len(packed), 16)]
 
 
+class Shipment(models.Model):
+    """A stored batch of records that is not yet in the audit log. See `shipments.py`."""
+
+    at = models.DateTimeField(default=timezone.now)
+    actor = models.CharField(max_length=80)
+    address = models.GenericIPAddressField(null=True)
+    accepted = models.IntegerField()
+    rejected = models.IntegerField()
+
+    class Meta:
+        indexes = [models.Index(fields=["actor", "address", "at"], name="shipments_by_sender")]
+
+
 class Rollup(models.Model):
     """One origin's request counts and top paths for one day, whoever owned it.
 

@@ -1,14 +1,20 @@
-"""The periodic job of records.
+"""The periodic jobs of records.
 
 New records are rolled up by `arrivals.roll_up_and_check`. Its job is `apps.exclusions.tasks.find_breaches`,
 because the same pass checks them for breaches, and this app cannot import that check.
 """
 
 from apps.core.jobs.scheduling import periodic
-from apps.records import retention
+from apps.records import retention, shipments
 
 
 @periodic(seconds=300)
 def expire_records() -> None:
     """Delete the records, tombstones and rollups that are past retention."""
     retention.delete_expired_records()
+
+
+@periodic(seconds=60)
+def audit_shipments() -> None:
+    """Write the audit entries for the batches of records that were shipped."""
+    shipments.audit_past_periods()

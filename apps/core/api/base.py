@@ -111,6 +111,10 @@ class Endpoint(APIView):
         """Return the transaction that a write shares with its idempotency key and audit row."""
         return transaction.atomic()
 
+    def audit_success(self, response: HttpResponse) -> None:
+        """Audit a call that the handler has answered."""
+        self._record_call(response.status_code)
+
     def _check_access(self, request: Request) -> None:
         """Authenticate the caller, then enforce the rate limit and the permission."""
         try:
@@ -171,7 +175,7 @@ class Endpoint(APIView):
         if isinstance(response, Response):
             # Render now, so that the bytes can be stored with the idempotency key.
             self.finalize_response(self.request, response).render()
-        self._record_call(response.status_code)
+        self.audit_success(response)
         return response
 
     def _handle_problem(self, problem: problems.Problem) -> HttpResponse:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from django.http import HttpResponse
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -11,6 +12,7 @@ from apps.core.api.openapi import struct_schema
 from apps.core.database.bulk_writes import bulk_write
 from apps.crawlers.api.base import FleetEndpoint
 from apps.records.ingest import parse_batch, store_batch
+from apps.records.shipments import create_shipment
 from ucap.wire import MAX_BATCH_BYTES, IngestReply, RecordLine
 
 NDJSON = "application/x-ndjson"
@@ -31,4 +33,8 @@ class IngestEndpoint(FleetEndpoint):
     @extend_schema(request={NDJSON: struct_schema(RecordLine)}, responses={200: struct_schema(IngestReply)})
     def post(self, request: Request) -> Response:
         """Store a batch of records, one on each line. A line that was sent before is stored once."""
-        return Response(store_batch(self.caller.crawler_class, self._batch))
+        self._reply = store_batch(self.caller.crawler_class, self._batch)
+        return Response(self._reply)
+
+    def audit_success(self, response: HttpResponse) -> None:
+        create_shipment(self.caller.actor, self._reply)
