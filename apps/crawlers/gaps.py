@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import F, Max, Q, QuerySet, RowRange, Window
+from django.db.models import Case, F, Max, Q, QuerySet, RowRange, When, Window
 from django.db.models.functions import Coalesce, Least, Now
 from django.utils import timezone
 
@@ -15,6 +15,9 @@ from apps.crawlers.models import IncompletePeriod, Instance
 # Rejected records are stored per period, so a client that sends many cannot flood the metadata.
 PERIOD = timedelta(minutes=10)
 OVERDUE = timedelta(minutes=1)  # A record usually arrives within seconds.
+SILENT = timedelta(seconds=10)  # An instance syncs every second.
+# A running instance syncs within this time of the portal becoming reachable.
+LONGEST_RETRY = timedelta(seconds=6)
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -84,12 +87,21 @@ def delete_expired_instances() -> None:
 
 def _periods(instances: QuerySet[Instance]) -> QuerySet[Any]:
     """Return the instances that may have lost records, each annotated with `since` and `until`."""
-    vanished = Q(released_at=None, lease_expires_at__lt=Now())
+    vanished = Q(released_at=None) & (Q(lease_expires_at__lt=Now()) | Q(last_sync_at__lt=Now() - SILENT))
     left_records = Q(released_at__isnull=False, unshipped_since__isnull=False)
     overdue = Q(unshipped_since__lt=timezone.now() - OVERDUE)
+    # A silent instance may only be cut off, and so may send until its lease ends. But if its replacement
+    # reached the portal from the same address, and it never did again, then it had stopped by about that time.
+    lease_end = Least("lease_expires_at", Now())
+    stopped_by = Case(
+        When(
+            present=False, replaced_at__isnull=False, then=Least(F("replaced_at") + LONGEST_RETRY, lease_end)
+        ),
+        default=lease_end,
+    )
     return instances.filter(vanished | left_records | overdue).annotate(
         since=Least(Coalesce("unshipped_since", "last_sync_at"), "last_sync_at"),
-        until=Coalesce("released_at", Least("lease_expires_at", Now())),
+        until=Coalesce("released_at", stopped_by),
     )
 
 

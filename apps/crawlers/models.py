@@ -129,6 +129,8 @@ class Instance(models.Model):
     token = models.ForeignKey(FleetToken, models.PROTECT, db_index=False)
     # The User-Agent of its first sync.
     software = models.CharField(max_length=MAX_SOFTWARE_LENGTH, blank=True)
+    # The IP address of its first sync.
+    address = models.GenericIPAddressField(null=True)
     created_at = models.DateTimeField(default=timezone.now)
     last_sync_at = models.DateTimeField()
     lease_expires_at = models.DateTimeField()
@@ -137,10 +139,13 @@ class Instance(models.Model):
     released_at = models.DateTimeField(null=True)
     # False once the lease is known to be over. It is indexed instead of the expiry, which every sync updates.
     present = models.BooleanField(default=True)
+    # Set with `present` False: when the next instance from its token and address started, if within the lease.
+    replaced_at = models.DateTimeField(null=True)
 
     class Meta:
         indexes = [
-            models.Index(fields=["created_at"], condition=models.Q(present=True), name="present_instances")
+            models.Index(fields=["created_at"], condition=models.Q(present=True), name="present_instances"),
+            models.Index(fields=["token", "address", "created_at"], name="instances_by_sender"),
         ]
         constraints = [models.UniqueConstraint(fields=["token", "uuid"], name="one_row_per_instance")]
 

@@ -80,6 +80,7 @@ def _renew_lease(caller: FleetCaller, request: SyncRequest, position: feed.Posit
                 uuid=request.instance,
                 defaults={
                     "software": "".join(filter(str.isprintable, software[:MAX_SOFTWARE_LENGTH])),
+                    "address": caller.actor.address,
                     "last_sync_at": Now(),
                     "lease_expires_at": Now(),
                     "acknowledged": 0,

@@ -11,6 +11,7 @@ import pytest
 from apps.accounts.actions import get_or_create_user
 from apps.core.api.base import Endpoint
 from apps.core.models import AuditEntry
+from apps.records.models import Shipment
 from apps.tenants.models import Membership, SiteToken
 from tests.portal import world
 from tests.portal.routing import all_routes, without_view_permissions
@@ -277,9 +278,11 @@ def test_route(route, scene, stranger):
         assert [error["pointer"] for error in refused["errors"]] == ["#/unheard_of"]
 
     logged = AuditEntry.objects.filter(event="api.call", subject=f"{method} {path}", detail__status__lt=300)
+    # A shipped batch waits as a `Shipment` for the entry that it will share.
+    Shipment.objects.all().delete()
     before = logged.count()
     response = call(rightful)
     assert response.is_success, response.text
     assert "RateLimit" in response.headers
     assert response.headers["Cache-Control"] == "no-store"
-    assert logged.count() == before + 1
+    assert logged.count() + Shipment.objects.count() == before + 1

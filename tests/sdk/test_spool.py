@@ -8,12 +8,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from textwrap import dedent
+from uuid import uuid4
 
 import pytest
 
 from tests.sdk.fleet import TOKEN, Fleet, problem
 from tests.support.waiting import eventually
 from ucap import Crawler, SpoolError
+from ucap.crawler.presence import PresenceFile, lock_dead_instances
 from ucap.crawler.segments import Segment
 
 PAGE = "https://example.org/page"
@@ -66,7 +68,7 @@ def test_a_restart_ships_what_a_killed_crawler_left(run_crawler, new_crawler, fl
     """)
     assert killed.returncode == -signal.SIGKILL
     finished, unfinished = killed.stdout.split()
-    with max(spool_dir.glob("*/*")).open("a") as segment:
+    with max(spool_dir.glob("*/*.spool")).open("a") as segment:
         segment.write(unfinished)  # torn just where it looks like a withdrawal
     fleet.before_records = up
     with new_crawler():
@@ -76,6 +78,39 @@ def test_a_restart_ships_what_a_killed_crawler_left(run_crawler, new_crawler, fl
         unfinished: None,
     }
     assert not list(spool_dir.glob("*/*"))
+
+
+def released(fleet):
+    return [instance for instance, query in fleet.releases if not query]
+
+
+def test_a_dead_instance_is_released_once_its_records_are_shipped_and_a_live_one_never(
+    quick_shipping, run_crawler, new_crawler, fleet, spool_dir
+):
+    fleet.before_records = down
+    with new_crawler():
+        run_crawler(f'crawler.prepare("GET", "{PAGE}"); os.kill(os.getpid(), 9)')
+        _, dead = dict.fromkeys(str(sync.instance) for sync in fleet.syncs)
+        with new_crawler():
+            fleet.wait_for_syncs()
+            assert released(fleet) == []
+            fleet.before_records = up
+            assert eventually(lambda: released(fleet)) == [dead]
+            assert len(fleet.records) == 1
+    assert not list(spool_dir.glob("*/*"))
+
+
+def test_an_instance_from_another_boot_is_not_released(tmp_path):
+    file = PresenceFile.create(tmp_path, uuid4())
+    assert list(lock_dead_instances(tmp_path)) == []
+    file.close()
+    boot, _, rest = file.path.name.partition("_")
+    moved = file.path.rename(tmp_path / f"{int(boot) - 3600}_{rest}")
+    assert list(lock_dead_instances(tmp_path)) == []
+    moved.rename(file.path)
+    (dead,) = lock_dead_instances(tmp_path)
+    assert dead.instance == file.instance
+    dead.close()
 
 
 def test_version_1_of_the_format_is_read_and_others_are_left_alone(crawler, fleet, spool_dir):

@@ -12,6 +12,7 @@ from ucap.crawler.errors import PortalError
 from ucap.crawler.lease import Lease
 from ucap.crawler.pacing import Pacer
 from ucap.crawler.portal import PortalClient
+from ucap.crawler.presence import PresenceFile
 from ucap.crawler.robots import RobotsCache
 from ucap.crawler.shipper import Shipper
 from ucap.crawler.spool import Spool
@@ -44,6 +45,10 @@ class Instance:
                     portal.release(self._syncer.instance, None)
             portal.close()
             raise
+        self._presence = None
+        # A full disk is reported by the first request. Without the file, a crash only leaves a wider gap.
+        with suppress(OSError):
+            self._presence = PresenceFile.create(self.spool.folder, self._syncer.instance)
         self._shipper = Shipper(portal, self.spool)
         self._stop = threading.Event()
         self._closing = threading.Lock()
@@ -84,9 +89,13 @@ class Instance:
         try:
             self.flush(LAST_TRIES)
             self._portal.release(self._syncer.instance, self.spool.unshipped_since())
+            if self._presence:
+                self._presence.delete()
         except PortalError as error:
             logger.warning("The lease was not given back, and will run out by itself. %s", error)
         finally:
+            if self._presence:
+                self._presence.close()
             for thread in self._threads:
                 thread.join(0.5)  # One that is stuck in a call can change nothing any more.
             self._portal.close()

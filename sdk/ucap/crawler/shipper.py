@@ -3,13 +3,16 @@
 import logging
 import threading
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from itertools import islice
 from pathlib import Path
 from uuid import uuid4
 
 from ucap.crawler.backoff import FIRST_WAIT, Backoff
 from ucap.crawler.errors import PortalError
 from ucap.crawler.portal import PortalClient
+from ucap.crawler.presence import lock_dead_instances
 from ucap.crawler.segments import Segment
 from ucap.crawler.spool import Spool
 
@@ -18,6 +21,7 @@ SHIP_SECONDS = 1.0
 # because a truncated body or a proxy can cause any of them.
 _REFUSALS = (400, 413, 422)
 REFUSED_SECONDS = 30.0
+_DEAD_INSTANCES_PER_PASS = 20  # Each is an open file and a call.
 
 logger = logging.getLogger("ucap")
 
@@ -38,7 +42,8 @@ class Shipper:
         while not stop.wait(wait):
             try:
                 # The backlog goes first, so an outage makes a few full segments and not one a second.
-                self._ship_closed_segments(stop)
+                with self._releasing_dead_instances(stop):
+                    self._ship_closed_segments(stop)
                 self._spool.rotate()
                 self._ship_closed_segments(stop)
             except Exception as error:
@@ -66,6 +71,27 @@ class Shipper:
             if time.monotonic() + wait >= deadline:
                 return False
             time.sleep(wait)
+
+    @contextmanager
+    def _releasing_dead_instances(self, stop: threading.Event) -> Iterator[None]:
+        """Give back the leases of the instances that were dead before the block shipped their segments.
+
+        Then the portal neither waits for those leases, nor says that their records may be missing. A segment
+        that the block did not ship counts in the `unshipped_since` of the process that tried.
+        """
+        dead = list(islice(lock_dead_instances(self._spool.folder), _DEAD_INSTANCES_PER_PASS))
+        try:
+            yield
+            for file in () if stop.is_set() else dead:
+                try:
+                    self._portal.release(file.instance, None)
+                except PortalError as error:
+                    if error.status != 404:  # It had another token, or the portal has forgotten it.
+                        raise
+                file.delete()
+        finally:
+            for file in dead:
+                file.close()
 
     def _ship_closed_segments(
         self, stop: threading.Event, deadline: float = float("inf"), *, flushing: bool = False

@@ -25,7 +25,7 @@ class Spool:
     """Writes one process's records to a folder that other processes may share. Thread-safe."""
 
     def __init__(self, folder: Path, max_bytes: int) -> None:
-        self._folder = folder
+        self.folder = folder
         self._max_bytes = max_bytes
         self._lock = threading.Lock()
         self._active: Segment | None = None
@@ -49,15 +49,13 @@ class Spool:
             if self._closed:
                 raise SpoolError("The spool is closed.")
             if self._used + len(line) > self._max_bytes:
-                raise SpoolError(
-                    f"The spool in {self._folder} is full: the portal is not taking its records."
-                )
+                raise SpoolError(f"The spool in {self.folder} is full: the portal is not taking its records.")
             try:
                 if self._active and self._active.size >= SEGMENT_BYTES:
                     self._rotate()
                 self._write(line, record.timestamp)
             except OSError as error:
-                raise SpoolError(f"The spool in {self._folder} cannot be written: {error}.") from error
+                raise SpoolError(f"The spool in {self.folder} cannot be written: {error}.") from error
             self._pending[record.request_uuid] = (uptime(), record.timestamp, line)
 
     def record_outcome(self, record: RecordLine, *, sent: bool) -> None:
@@ -83,7 +81,7 @@ class Spool:
 
     def lock_closed_segments(self) -> Iterator[Segment]:
         """Lock and yield each unlocked segment of any process, oldest first. The caller closes it."""
-        for path in list_segments(self._folder):
+        for path in list_segments(self.folder):
             if segment := Segment.open_locked(path):
                 with self._lock:
                     self._own_segments.add(path)
@@ -92,7 +90,7 @@ class Spool:
     def update_used_bytes(self) -> None:
         """Measure the folder again, since shipping and other processes change its size."""
         used = 0
-        for path in self._folder.glob("*"):
+        for path in self.folder.glob("*"):
             with suppress(FileNotFoundError):
                 used += path.stat().st_size
         self._used = used
@@ -117,7 +115,7 @@ class Spool:
 
     def _write(self, lines: bytes, oldest: datetime) -> None:
         if self._active is None:
-            self._active = Segment.create(self._folder, oldest)
+            self._active = Segment.create(self.folder, oldest)
             self._own_segments.add(self._active.path)
         self._used += len(lines)
         try:
