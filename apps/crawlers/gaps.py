@@ -91,7 +91,7 @@ def _periods(instances: QuerySet[Instance]) -> QuerySet[Any]:
     left_records = Q(released_at__isnull=False, unshipped_since__isnull=False)
     overdue = Q(unshipped_since__lt=timezone.now() - OVERDUE)
     # A silent instance may only be cut off, and so may send until its lease ends. But if its replacement
-    # reached the portal from the same address, and it never did again, then it had stopped by about that time.
+    # reached the portal from the same address, and it never did again, then it had stopped by about then.
     lease_end = Least("lease_expires_at", Now())
     stopped_by = Case(
         When(

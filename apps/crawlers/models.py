@@ -139,7 +139,7 @@ class Instance(models.Model):
     released_at = models.DateTimeField(null=True)
     # False once the lease is known to be over. It is indexed instead of the expiry, which every sync updates.
     present = models.BooleanField(default=True)
-    # Set with `present` False: when the next instance from its token and address started, if within the lease.
+    # Once not `present`: when the next instance from its token and address started, if within its lease.
     replaced_at = models.DateTimeField(null=True)
 
     class Meta:

@@ -183,7 +183,7 @@ def test_threads_and_processes_share_a_folder_and_ship_each_record_once(run_craw
     assert len(sent) == 1800
     assert sorted(ids(fleet)) == sorted(sent)
     assert {record.status for record in fleet.records} == {200}
-    assert not list(spool_dir.glob("*/*"))
+    assert not list(spool_dir.glob("*/*.spool*"))
 
 
 @pytest.mark.usefixtures("quick_shipping")
@@ -233,7 +233,7 @@ def test_a_refused_batch_is_reported_as_unshipped_and_sent_again(crawler, fleet,
     fleet.before_records = up
     assert crawler.flush()
     assert ids(fleet) == sent
-    assert not list(spool_dir.glob("*/*"))
+    assert not list(spool_dir.glob("*/*.spool*"))
 
 
 def refuse_when(fleet, answer):
@@ -288,13 +288,13 @@ def test_a_batch_that_an_earlier_release_set_aside_is_shipped(new_crawler, fleet
     fleet.before_records = down
     with new_crawler() as crawler:
         sent = crawl(crawler)
-    for path in list(spool_dir.glob("*/*")):
+    for path in list(spool_dir.glob("*/*.spool*")):
         path.rename(f"{path}.refused")
     fleet.before_records = up
     with new_crawler() as crawler:
         assert crawler.flush()
     assert ids(fleet) == sent
-    assert not list(spool_dir.glob("*/*"))
+    assert not list(spool_dir.glob("*/*.spool*"))
 
 
 def test_the_portal_learns_what_is_still_in_the_spool(new_crawler, fleet):
@@ -358,7 +358,7 @@ def test_a_folder_that_cannot_be_used_fails_on_entry_and_holds_no_lease(new_craw
 def test_the_spool_is_private(crawler, spool_dir):
     crawler.prepare("GET", PAGE)
     paths = [spool_dir, *spool_dir.rglob("*")]
-    assert [path.stat().st_mode & 0o077 for path in paths] == [0, 0, 0]
+    assert [path.stat().st_mode & 0o077 for path in paths] == [0, 0, 0, 0]
 
 
 @pytest.mark.parametrize(("ours", "theirs"), [("search", "archive"), (None, None)])

@@ -67,8 +67,9 @@ def test_a_failure_loses_no_batch(new_period, fleet, monkeypatch):
     for _ in range(3):
         ship(fleet)
     new_period.advance(minutes=5)
-    with monkeypatch.context() as broken, pytest.raises(ZeroDivisionError):
+    with monkeypatch.context() as broken:
         broken.setattr(audit, "record", lambda *arguments, **detail: 1 / 0)
-        shipments.audit_past_periods()
+        with pytest.raises(ZeroDivisionError):
+            shipments.audit_past_periods()
     shipments.audit_past_periods()
     assert [entry.detail["batches"] for entry in entries()] == [2, 1]
