@@ -85,7 +85,10 @@ def test_the_examples_of_the_docs(stage, fleet, monkeypatch, capsys):
     assert "1 verified" in said["logs check access.log"]
     assert "excessive_rate" in said["report --list"]
     assert "active  https://example.org/private" in said["exclude --list"]
-    assert {line.split()[0] for line in said[here("doctor https://bots.example.net")].splitlines()} == {"ok"}
+    assert "https://example.org again" in said["refresh-robots example.org"]
+    *checks, last = said[here("doctor https://bots.example.net")].splitlines()
+    assert {line.split()[0] for line in checks if "states no purpose" not in line} == {"ok"}
+    assert last.split()[1] == "cloudflare"
 
     discovery = partial(Discovery, Fetcher(local=True, ssl_context=stage.tls))
     (token,) = credentials.load_account(discovery().discover(stage.operator.origin)).tokens

@@ -2,7 +2,7 @@
 
 import click
 
-from ucap.cli import enroll, exclude, logs, operators, proxy, report, tokens, verify
+from ucap.cli import enroll, exclude, logs, operators, proxy, report, robots, tokens, verify
 
 
 @click.group(
@@ -12,6 +12,7 @@ from ucap.cli import enroll, exclude, logs, operators, proxy, report, tokens, ve
         verify.verify,
         report.report,
         exclude.exclude,
+        robots.refresh_robots,
         logs.logs,
         operators.doctor,
         tokens.token,
