@@ -1,5 +1,7 @@
 """Writes that a member asks for: starting and deleting a check, and acting on its result."""
 
+from collections.abc import Mapping
+
 from django.db import transaction
 from django.db.models import Max, Min, QuerySet
 from django.utils import timezone
@@ -14,7 +16,6 @@ from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions import actions as exclusions
 from apps.exclusions.models import INDEFINITE, Policy
 from apps.logchecks import access, checking, limits, tasks
-from apps.logchecks.corrections import Correction
 from apps.logchecks.evidence import build_evidence
 from apps.logchecks.filtering import CrawlerLineFilter
 from apps.logchecks.models import SENT_BY_OPERATOR, SUSPICIOUS, Batch, Line, LogCheck
@@ -66,8 +67,8 @@ def start_check(caller: SiteCaller, line_filter: CrawlerLineFilter, *, file_name
 
 
 @transaction.atomic
-def recheck(caller: SiteCaller, check: LogCheck, correction: Correction, *, site: str = "") -> None:
-    """Check the same lines again with a correction, and for `site` alone if one is given.
+def recheck(caller: SiteCaller, check: LogCheck, changes: Mapping[str, object]) -> None:
+    """Check the same lines again with these changes to `LogCheck.corrections`.
 
     It counts as a check, and its misses count, as if the corrected log had been uploaded.
     """
@@ -75,15 +76,16 @@ def recheck(caller: SiteCaller, check: LogCheck, correction: Correction, *, site
     if not access.can_change(caller, check):
         caller.require_permission(Permission.WRITE_REPORTS)
     check = require_found(access.visible_checks(caller).select_for_update().filter(pk=check.pk).first())
-    site = site or check.site
-    if (check.ignores_addresses, check.time_shift) == correction and check.site == site:
+    corrections = {name: changes.get(name, value) for name, value in check.corrections.items()}
+    if corrections == check.corrections:
         return
     if check.state != LogCheck.State.DONE or not check.batches.update(is_checked=False, tries=0):
         raise Conflict("This result has changed since you opened it.")
     limits.CHECKS.consume(caller)
     check.lines.all().delete()
-    check.ignores_addresses, check.time_shift = correction
-    check.site, check.state = site, LogCheck.State.CHECKING
+    for name, value in corrections.items():
+        setattr(check, name, value)
+    check.state, check.suggests_cdn, check.suggested_shift = LogCheck.State.CHECKING, False, 0
     check.counts, check.note_counts, check.claims, check.oldest_record = {}, {}, {}, None
     check.save()
     audit.record(caller.actor, Event.LOG_CHECKED, check.uuid, lines=check.lines_read, kept=check.kept)
@@ -144,6 +146,12 @@ def exclude_path(caller: SiteCaller, check: LogCheck, position: int) -> Policy:
     )
 
 
+def _find_shared_origin(lines: QuerySet[Line]) -> str:
+    """Return the origin that all the lines are known to be for, or ""."""
+    keys = list(lines.order_by().values_list("site", flat=True).distinct()[:2])
+    return sites.origin_of(keys[0]) if len(keys) == 1 and keys[0] else ""
+
+
 @transaction.atomic
 def _open_case(
     caller: SiteCaller, check: LogCheck, lines: QuerySet[Line], type: str, message: str, *, origin: str
@@ -159,7 +167,7 @@ def _open_case(
         report_message=message,
         evidence=build_evidence(check, rows, total),
         request_uuids=list(dict.fromkeys(filter(None, cited))),
-        origin=origin,
+        origin=origin or _find_shared_origin(lines),
         require_subject=False,
         **lines.aggregate(since=Min("timestamp"), until=Max("timestamp")),
     )

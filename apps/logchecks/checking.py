@@ -4,7 +4,7 @@ Each batch is one short transaction, so a crash only repeats work.
 """
 
 from collections import Counter
-from datetime import timedelta
+from datetime import UTC, timedelta
 from uuid import UUID
 
 from django.db import transaction
@@ -13,11 +13,12 @@ from django.utils import timezone
 from msgspec import structs
 
 from apps.core.audit import Actor
-from apps.logchecks import filtering, other_sites
+from apps.logchecks import filtering, other_sites, probing
 from apps.logchecks.classification import BatchClassifier
 from apps.logchecks.models import WITH_RECORD, Batch, Line, LogCheck, Note, Result
 from apps.records import retention
 from apps.tenants.access import SiteCaller
+from ucap.logs.times import read_zone
 
 # A check fails after this many tries at one batch, so that it does not delay other checks.
 MAX_TRIES = 5
@@ -72,13 +73,13 @@ def _check_batch(batch: Batch) -> None:
     """Classify a batch's lines, store them, and update the check's totals."""
     tenant_id = batch.log_check.tenant_id
     caller = SiteCaller(Actor(batch.log_check.actor, tenant=tenant_id), tenant_id, tenant_id)
-    classifier = BatchClassifier(caller, batch.log_check, _read_corrected(batch))
+    classifier = BatchClassifier(caller, batch.log_check, _read_corrected(batch.log_check, batch))
     lines, claims = classifier.classify_lines(), classifier.get_claims_used()
     with transaction.atomic():
         check = LogCheck.objects.select_for_update().filter(pk=batch.log_check_id).first()
         # Meanwhile the check may have been deleted, or the batch checked by the upload's own request.
         # It may even have been corrected since, so that these lines are out of date.
-        if not check or _get_reading(check) != _get_reading(batch.log_check):
+        if not check or check.corrections != batch.log_check.corrections:
             return
         if not Batch.objects.filter(pk=batch.pk, is_checked=False).update(is_checked=True):
             return
@@ -91,27 +92,34 @@ def _check_batch(batch: Batch) -> None:
         times = filter(None, [check.oldest_record, *(line.recorded_at for line in lines)])
         check.oldest_record = min(times, default=None)
         if not check.batches.filter(is_checked=False).exists():
-            check.state = LogCheck.State.DONE
-            if other_sites.mark_doubtful_lines(caller, check):
-                _recount(check)
-            if not check.needs_batches:
-                check.batches.all().delete()
+            _finish(caller, check)
         check.save()
 
 
-def _get_reading(check: LogCheck) -> tuple[str, bool, int]:
-    return check.site, check.ignores_addresses, check.time_shift
+def _finish(caller: SiteCaller, check: LogCheck) -> None:
+    """Draw the conclusions that need all of a check's lines. The caller saves the check."""
+    check.state = LogCheck.State.DONE
+    if other_sites.mark_doubtful_lines(check):
+        _recount(check)
+    if check.is_mostly_unmatched:
+        lines = (line for batch in check.batches.all() for line in _read_corrected(check, batch))
+        check.suggests_cdn, check.suggested_shift = probing.find_fault(caller, check, lines)
+    if not check.needs_batches:
+        check.batches.all().delete()
 
 
-def _read_corrected(batch: Batch) -> list[filtering.CrawlerLine]:
+def _read_corrected(check: LogCheck, batch: Batch) -> list[filtering.CrawlerLine]:
     """Return a batch's lines, with the corrections that the member has asked for."""
-    check, lines = batch.log_check, filtering.decode_batch(batch.content)
-    shift = timedelta(minutes=check.time_shift)
+    lines = filtering.decode_batch(batch.content)
+    shift, zone = timedelta(minutes=check.time_shift), read_zone(check.zone)
     for line in lines if check.is_corrected else ():
+        at, local = line.entry.timestamp, line.entry.local_time
+        if local and zone:
+            at = local.replace(tzinfo=zone).astimezone(UTC)
         line.entry = structs.replace(
             line.entry,
             proxied=line.entry.proxied or check.ignores_addresses,
-            timestamp=line.entry.timestamp and line.entry.timestamp + shift,
+            timestamp=at and at + shift,
         )
     return lines
 

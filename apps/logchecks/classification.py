@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from uuid import UUID
 
+from django.conf import settings
 from msgspec import structs
 
 from apps.logchecks.filtering import CrawlerLine
@@ -129,9 +130,13 @@ class BatchClassifier:
             Note.OTHER_ADDRESS: is_unknown and verdict.from_other_address,
             Note.OTHER_NAME: is_unknown and Note.OTHER_NAME in logged.notes,
             Note.NO_HOST: is_unknown and not verdict.from_other_address and not self._sites.names_site(entry),
+            Note.UNSIGNED: is_unknown and not entry.request_uuid and settings.UCAP_HAS_UNSIGNED_CRAWLERS,
             Note.GAP: is_unknown and verdict.records_may_be_missing,
             Note.RECENT: is_unknown and at and abs(self._check.created_at - at) < _SHIPPING_DELAY,
             Note.REPEATED: Note.REPEATED in logged.notes,
         }
         reasons = [Note(verdict.reason)] if verdict.reason else []
+        needs_time = Note.INCOMPLETE in reasons or verdict.result is verification.Result.WITHHELD
+        if needs_time and entry.target and entry.local_time and not at:
+            reasons = [Note.NO_ZONE]
         return reasons + [note for note, is_true in applies.items() if is_true]

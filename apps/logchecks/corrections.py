@@ -1,6 +1,6 @@
 """Finds what is wrong with a whole log, rather than with a line: a CDN's addresses, or its time zone.
 
-It uses only the log and the records that the caller may see, so it says nothing of a withheld record.
+It uses the records that the caller may see. For withheld ones it has only what `probing` found.
 """
 
 from collections import Counter
@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from apps.logchecks import access
-from apps.logchecks.models import CONFIRMED, UNMATCHED, LogCheck, Note
+from apps.logchecks import access, other_sites
+from apps.logchecks.models import UNMATCHED, LogCheck, Note
+from apps.logchecks.probing import MIN_LINES, find_leader
 from apps.logchecks.rows import Row
 from apps.records import disclosure
 from apps.tenants.access import SiteCaller
@@ -18,8 +19,6 @@ from apps.tenants.access import SiteCaller
 SHIFT_STEP_MINUTES, MAX_SHIFT_MINUTES = 15, 26 * 60
 _MAX_DRIFT = timedelta(seconds=30)
 _SAMPLE_LINES = 200
-# One line that differs is as likely to be a copy.
-_MIN_LINES = 2
 _MAX_SEARCHES, _RECORDS_PER_SEARCH = 6, 200
 
 
@@ -38,10 +37,10 @@ def suggest_correction(caller: SiteCaller, check: LogCheck) -> Correction | None
     lines = access.visible_lines(caller, check)
     rows = access.list_rows(caller, list(lines.filter(result__in=UNMATCHED)[:_SAMPLE_LINES]))
     # One line that has the crawler's own address shows that the log has real addresses.
-    compared = lines.filter(result__in=CONFIRMED).exclude(not_compared__contains="source_ip")
     misaddressed = sum(map(_has_other_address, rows))
-    ignores_addresses = misaddressed >= _MIN_LINES and not compared.exclude(source_ip="").exists()
-    time_shift = _find_time_shift(caller, rows)
+    ignores_addresses = misaddressed >= MIN_LINES and not other_sites.list_matched_addresses(check)
+    ignores_addresses = ignores_addresses or check.suggests_cdn
+    time_shift = _find_time_shift(caller, rows) or check.suggested_shift
     if abs(check.time_shift + time_shift) > MAX_SHIFT_MINUTES:
         time_shift = 0
     return Correction(ignores_addresses, time_shift) if ignores_addresses or time_shift else None
@@ -64,11 +63,7 @@ def _find_time_shift(caller: SiteCaller, rows: Sequence[Row]) -> int:
         if row.record and row.line.timestamp and _is_otherwise_same(row)
     ] or _search_shifts(caller, [row for row in rows if not row.record])
     votes = Counter(shift for each in shifts for shift in each)
-    # A page that is fetched every hour fits many shifts, which then tell nothing.
-    leaders = [shift for shift, count in votes.items() if count == max(votes.values())]
-    if len(leaders) == 1 and votes[leaders[0]] >= max(_MIN_LINES, len(shifts) // 2 + 1):
-        return leaders[0]
-    return 0
+    return find_leader(votes, max(MIN_LINES, len(shifts) // 2 + 1)) or 0
 
 
 def _search_shifts(caller: SiteCaller, rows: Sequence[Row]) -> list[set[int]]:

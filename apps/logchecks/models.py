@@ -59,17 +59,16 @@ class Note(models.TextChoices):
         "other_site",
         "It came from the crawler's address, so it is probably for a site that you have not proved.",
     )
-    WWW_UNPROVED = (
-        "www_unproved",
-        "It may be for your site's other name, with or without www.",
-    )
+    SITE_UNKNOWN = "site_unknown", "It has no match in your proved sites, but may be for another site."
+    NO_ZONE = "no_zone", "Its time names no zone."
+    UNSIGNED = "unsigned", "It could be from one of our crawlers that keep no records yet."
     # Only checks that version 0.1 stored have this one.
     BEFORE_PROOF = "before_proof", "It has no request id, and is from before you proved the site was yours."
     INCOMPLETE = "incomplete", "It has no request id, so we need its time and its path."
 
 
-# No other address or time would give these lines a match.
-_PAST_CORRECTING = (Note.NOT_YOURS, Note.INCOMPLETE, Note.TOO_OLD, Note.MALFORMED_ID)
+# No other address or time would give these lines a match as they stand.
+PAST_CORRECTING = (Note.NOT_YOURS, Note.INCOMPLETE, Note.NO_ZONE, Note.TOO_OLD, Note.MALFORMED_ID)
 
 
 class LogCheck(models.Model):
@@ -115,6 +114,12 @@ class LogCheck(models.Model):
     # What the member has corrected since the upload. The shift is the minutes added to each time.
     ignores_addresses = models.BooleanField(default=False)
     time_shift = models.SmallIntegerField(default=0)
+    # For times that name no zone, as the member typed it.
+    zone = models.TextField(blank=True)
+    has_only_own_sites = models.BooleanField(default=False)
+    # The further correction that made a few unmatched lines match, if one did.
+    suggests_cdn = models.BooleanField(default=False)
+    suggested_shift = models.SmallIntegerField(default=0)
     # For each report made from the result: its case, its number of lines and, for an impostor, the origin.
     reports = models.JSONField(default=list)
 
@@ -129,18 +134,24 @@ class LogCheck(models.Model):
 
     @property
     def is_corrected(self) -> bool:
-        return self.ignores_addresses or bool(self.time_shift)
+        return any(self.corrections.values())
+
+    @property
+    def corrections(self) -> dict[str, object]:
+        names = ("ignores_addresses", "time_shift", "zone", "has_only_own_sites")
+        return {name: getattr(self, name) for name in names}
 
     @property
     def is_mostly_unmatched(self) -> bool:
         """Return whether so few lines matched that the log itself may be at fault."""
-        hopeless = sum(self.note_counts.get(note, 0) for note in _PAST_CORRECTING)
+        hopeless = sum(self.note_counts.get(note, 0) for note in PAST_CORRECTING)
         return self.count_results(UNMATCHED) - hopeless > self.count_results(CONFIRMED)
 
     @property
     def needs_batches(self) -> bool:
         """Return whether the result offers a correction, for which its lines are checked again."""
-        return self.is_corrected or self.is_mostly_unmatched or Note.WWW_UNPROVED in self.note_counts
+        has_question = Note.SITE_UNKNOWN in self.note_counts or Note.NO_ZONE in self.note_counts
+        return self.is_corrected or self.is_mostly_unmatched or has_question
 
     def count_reported(self, *, as_impostor: bool) -> int:
         """Return how many lines have been reported as an impostor's, or else as the crawler's."""

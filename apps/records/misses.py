@@ -4,6 +4,7 @@ It is for a site and not for a record, so that forged lines with a real id canno
 """
 
 from collections.abc import Collection, Sequence
+from datetime import date
 from typing import NamedTuple
 
 from django.db import transaction
@@ -37,10 +38,7 @@ def spend(caller: SiteCaller, attempts: Sequence[Attempt]) -> set[int]:
     # Only a site's owner gets this far, so a lock on the tenant serialises the attempts at it.
     locks.lock_until_commit(f"misses-{caller.tenant_id}")
     today = timezone.now().date()
-    # A token that is limited to one host must still count the misses on the domain above it.
-    organisation = SiteCaller(caller.actor, caller.rate_limit_key, caller.tenant_id)
-    rows = Misses.objects.filter(OwnedSites(organisation).as_q(), day=today)
-    spent = {row.site: _unpack(row.fingerprints) for row in rows}
+    spent = _get_spent(caller, today)
     keys = {key for attempt in attempts for key in attempt.keys}
     spent |= {key: set() for key in keys.difference(spent)}
     # A line that was tried on a whole domain was a guess at each origin under it.
@@ -63,6 +61,19 @@ def spend(caller: SiteCaller, attempts: Sequence[Attempt]) -> set[int]:
         update_fields=["fingerprints"],
     )
     return refused
+
+
+def can_spare_misses(caller: SiteCaller, count: int) -> bool:
+    """Return whether so many more misses would leave half of today's budget for the owner's own lines."""
+    spent = _get_spent(caller, timezone.now().date())
+    return sum(map(len, spent.values())) + count <= MAX_MISSES_A_DAY // 2
+
+
+def _get_spent(caller: SiteCaller, day: date) -> dict[str, set[bytes]]:
+    # A token that is limited to one host must still count the misses on the domain above it.
+    organisation = SiteCaller(caller.actor, caller.rate_limit_key, caller.tenant_id)
+    rows = Misses.objects.filter(OwnedSites(organisation).as_q(), day=day)
+    return {row.site: _unpack(row.fingerprints) for row in rows}
 
 
 def _get_fingerprint(entry: Entry) -> bytes:

@@ -1,6 +1,5 @@
 """The form that corrects how a whole log is read."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from django import forms
@@ -8,18 +7,24 @@ from django import forms
 from apps.core.pages.forms import Form
 from apps.logchecks import wording
 from apps.logchecks.corrections import MAX_SHIFT_MINUTES, SHIFT_STEP_MINUTES
-from apps.tenants.models import Claim
+from ucap.logs.times import read_zone
+
+UNKNOWN_ZONE = "Enter a time zone like UTC, Europe/Paris or +02:00."
 
 
 class RecheckForm(Form):
-    """A correction to a whole log. It replaces any earlier one."""
+    """Corrections to a whole log. Those that are not posted stay as they are."""
 
     may_repeat = True
 
-    site = forms.ChoiceField(required=False, error_messages={"invalid_choice": "Choose one of your sites."})
+    has_only_own_sites = forms.BooleanField(required=False)
     ignores_addresses = forms.BooleanField(required=False)
+    zone = forms.CharField(
+        required=False, max_length=60, label="Another time zone", help_text="Like Europe/Paris or +02:00."
+    )
     time_shift = forms.TypedChoiceField(
         label="The requests really came",
+        required=False,
         choices=[
             (
                 minutes,
@@ -28,9 +33,15 @@ class RecheckForm(Form):
             for minutes in range(-MAX_SHIFT_MINUTES, MAX_SHIFT_MINUTES + 1, SHIFT_STEP_MINUTES)
         ],
         coerce=int,
+        empty_value=0,
     )
 
-    def __init__(self, *args: Any, claims: Sequence[Claim], **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        choices = [(claim.site, claim.description) for claim in claims]
-        self.fields["site"].choices = choices  # type: ignore[attr-defined]
+    def clean_zone(self) -> str:
+        text: str = self.cleaned_data["zone"]
+        if text and not read_zone(text):
+            raise forms.ValidationError(UNKNOWN_ZONE)
+        return text
+
+    def get_changes(self) -> dict[str, Any]:
+        """Return the posted corrections, by the names of `LogCheck`'s fields."""
+        return {name: self.cleaned_data[name] for name in self.base_fields if name in self.data}

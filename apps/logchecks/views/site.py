@@ -8,6 +8,7 @@ from django.utils.decorators import method_decorator
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
 from apps.cases.models import Case
+from apps.core.pages.time_zones import UTC_ZONE, describe_zone, get_reader_zone
 from apps.core.problems import NotFound, Problem, Unauthenticated
 from apps.crawlers.access import list_crawler_names
 from apps.logchecks import access, actions, corrections, limits, uploads, wording
@@ -101,9 +102,9 @@ class LogCheckDetailView(SiteView):
         shift = suggestion.time_shift if suggestion else 0
         return {
             "can_recheck": access.can_recheck(self.caller, check),
-            "recheck_form": RecheckForm(
-                claims=access.list_claims(self.caller), initial={"time_shift": check.time_shift}
-            ),
+            "recheck_form": RecheckForm(initial={"time_shift": check.time_shift}),
+            "claims": access.list_claims(self.caller),
+            "likely_zones": {zone.key: describe_zone(zone) for zone in (UTC_ZONE, get_reader_zone())},
             "applied_shift": wording.describe_shift(check.time_shift),
             "suggestion": suggestion,
             "suggested_gap": wording.describe_minutes(shift),
@@ -164,16 +165,13 @@ class LogCheckDetailView(SiteView):
                 self.caller.require_permission(Permission.WRITE_EXCLUSIONS)
                 return self.submit_form(site_forms.ExcludeForm(data), self._exclude, "exclude_form")
             case "RecheckForm":
-                recheck_form = RecheckForm(data, claims=access.list_claims(self.caller))
-                return self.submit_form(recheck_form, self._recheck, "recheck_form")
+                return self.submit_form(RecheckForm(data), self._recheck, "recheck_form")
             case "DeleteForm":
                 return self.submit_form(site_forms.DeleteForm(data), self._delete, "delete_form")
         raise Problem
 
     def _recheck(self, form: RecheckForm) -> HttpResponse:
-        data = form.cleaned_data
-        correction = corrections.Correction(data["ignores_addresses"], data["time_shift"])
-        actions.recheck(self.caller, self.check, correction, site=data["site"])
+        actions.recheck(self.caller, self.check, form.get_changes())
         return self.redirect_to(self.site_url("log_check", self.check.uuid))
 
     def _report(self, form: site_forms.RequestsReportForm) -> HttpResponse:

@@ -8,6 +8,7 @@ from apps.cases.models import Case, CitedRecord
 from apps.logchecks import limits
 from apps.logchecks.models import Batch
 from apps.records import misses
+from apps.records.models import Misses, Unlock
 from tests.portal import world
 from tests.portal.chromium import inspect
 from tests.portal.logchecks.logs import (
@@ -114,22 +115,61 @@ def test_a_correction_still_compares_the_query(me, make_log):
 
 
 @pytest.mark.parametrize("ids", [True, False])
-def test_before_the_proof_nothing_hints_at_the_records_time_or_address(me, owner, make_log, ids):
+@pytest.mark.parametrize(
+    ("fault", "button"),
+    [
+        ({"address": CDN}, "I use a CDN: ignore addresses"),
+        ({"off": NINE_HOURS}, "Move my times 9 hours earlier"),
+        ({"off": NINE_HOURS, "address": CDN}, "Move my times 9 hours earlier and ignore addresses"),
+    ],
+)
+def test_before_the_proof_the_cause_is_found_by_yes_or_no(me, owner, make_log, ids, fault, button):
     world.backdate_claim(owner, days=1)
-    page = paste(me, *make_log(ago(days=3), ids=ids, off=NINE_HOURS, address=CDN))
-    assert conclusion(page) == "These 3 requests did not match a request by SearchBot."
-    assert not page.all("#suggestion")
-    assert page.all("#causes option[selected]") == ["When my log says"]
-    cured = page.press("I use a CDN").press("Move my times", time_shift="-540")
-    assert results(cured) == [OURS if ids else WEAK] * 3
+    page = paste(me, *make_log(ago(days=3), ids=ids, **fault))
+    assert page.all("#suggestion button") == [button]
+    if "off" in fault:
+        assert not Unlock.objects.exists()
+    assert results(page.press(button)) == [OURS if ids else WEAK] * 3
+
+
+def test_looking_for_the_cause_spends_the_budget_once_and_leaves_half(paused, me, owner, monkeypatch):
+    def count_misses():
+        return len(Misses.objects.get().fingerprints) // 8
+
+    world.backdate_claim(owner, days=1)
+    monkeypatch.setattr(misses, "MAX_MISSES_A_DAY", 200)
+    page = paste(me, *(line(path, ago(days=3), host="example.org") for path in ("/a", "/b")))
+    assert not me.get(page.path).all("#suggestion")
+    assert count_misses() == 2 * 44
+    paste(me, *(line(path, ago(days=3), host="example.org") for path in ("/c", "/d")))
+    assert count_misses() == 2 * 44 + 2
 
 
 def test_a_corrected_log_from_before_the_proof_gives_staff_its_records(me, owner, make_log):
     world.backdate_claim(owner, days=1)
     page = paste(me, *make_log(ago(days=3), ids=False, off=NINE_HOURS, address=CDN))
-    page.press("I use a CDN").press("Move my times", time_shift="-540").press("Send report", type="other")
+    page.press("Move my times").press("Send report", type="other")
     assert CitedRecord.objects.count() == 3
     assert Case.objects.get().evidence[0]["times_were_moved"] == "9 hours earlier"
+
+
+def test_a_report_of_lines_without_a_host_names_the_only_possible_site(me, owner, fleet):
+    world.backdate_claim(owner, days=1)
+    crawled(fleet, "/a", at := ago(days=3))
+    paste(me, line("/a", at)).press("Send report", type="other")
+    assert [row.origin for row in Case.objects.get().sites.all()] == ["https://example.org"]
+
+
+def test_times_without_a_zone_need_no_second_upload(me, owner, make_log):
+    world.backdate_claim(owner, days=1)
+    log = make_log(ago(days=3), ids=False, off=NINE_HOURS)
+    page = paste(me, *(each.replace(" +0000", "") for each in log))
+    assert results(page) == [UNCHECKED] * 3
+    assert "Enter a time zone like" in page.press("Use this zone", zone="Mars").text
+    assert results(page.press("Use this zone", zone="asia/tokyo")) == [WEAK] * 3
+    wrong = page.press("My log is in UTC")
+    assert results(wrong.press("Move my times 9 hours earlier")) == [WEAK] * 3
+    assert results(me.get(page.path).press("Undo")) == [UNCHECKED] * 3
 
 
 def test_corrections_spend_the_budget_of_misses(paused, me, owner, make_log, monkeypatch):
@@ -158,10 +198,10 @@ def test_query_values_are_kept_only_while_a_correction_is_offered(me, make_log):
     assert not Batch.objects.exists()
 
 
-def test_who_may_correct_and_with_what(me, owner, outsider):
+def test_who_may_correct_and_with_what(me, owner):
     path = paste(me, line("/fake")).path
     assert member_of(owner, "read_only").post(path, form="RecheckForm", time_shift=60).status == 403
-    for bad in ({"time_shift": 7}, {"time_shift": 10**9}, {"site": world.claim_of(outsider).get().site}):
+    for bad in ({"time_shift": 7}, {"time_shift": 10**9}, {"zone": "Mars"}):
         assert me.post(path, form="RecheckForm", **bad).status == 400
 
 

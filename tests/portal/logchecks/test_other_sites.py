@@ -4,9 +4,11 @@ from datetime import UTC, datetime
 from uuid import uuid4
 
 import pytest
+from django.test import override_settings
 from msgspec import structs
 
 from apps.core.audit import SYSTEM
+from apps.crawlers.models import CrawlerClass
 from apps.logchecks import limits
 from apps.logchecks.classification import BatchClassifier
 from apps.logchecks.filtering import CrawlerLine
@@ -20,7 +22,7 @@ from ucap.logs import Entry
 
 IMPOSTOR = "203.0.113.9"
 MATCHED, UNKNOWN = ("matched", ""), ("not_recognised", "no_host")
-OTHER_SITE, WWW_UNPROVED = ("unchecked", "other_site"), ("unchecked", "www_unproved")
+OTHER_SITE, SITE_UNKNOWN = ("unchecked", "other_site"), ("unchecked", "site_unknown")
 
 
 @pytest.fixture
@@ -56,11 +58,32 @@ def test_the_crawlers_address_marks_a_line_for_another_site(
     assert check(me, *log) == [OTHER_SITE] * 3 + [UNKNOWN, MATCHED]
 
 
-def test_where_addresses_tell_nothing_an_unproved_www_leaves_the_line_unchecked(me, owner, dns):
-    assert check(me, line("/a")) == [WWW_UNPROVED]
+def test_where_addresses_tell_nothing_a_line_without_a_host_is_unchecked(me, owner, dns):
+    assert check(me, line("/a")) == [SITE_UNKNOWN]
     assert check(me, line("/a"), site=world.claim_of(owner).get().site) == [UNKNOWN]
     enroll(owner, dns, "https://www.example.org")
-    assert check(me, line("/a")) == [UNKNOWN]
+    assert check(me, line("/a")) == [SITE_UNKNOWN]
+
+
+def test_published_ranges_decide_without_any_match(me):
+    CrawlerClass.objects.update(addresses=["192.0.2.0/24"])
+    assert check(me, line("/a", address="192.0.2.99"), line("/a", address=IMPOSTOR)) == [OTHER_SITE, UNKNOWN]
+
+
+def test_a_crawler_seen_at_several_addresses_may_have_another(me, fleet):
+    crawled(fleet, "/a")
+    fleet.crawl("https://example.org/b", world.ago(hours=1), source_ip="192.0.2.41")
+    log = (line("/a"), line("/b", address="192.0.2.41"), line("/other-site", address="192.0.2.42"))
+    assert check(me, *log) == [MATCHED, MATCHED, SITE_UNKNOWN]
+
+
+@override_settings(UCAP_HAS_UNSIGNED_CRAWLERS=True)
+def test_an_operator_with_unsigned_crawlers_calls_no_line_an_impostors(me):
+    text = paste(me, line("/a", host="example.org")).text
+    assert "could still be ours" in text
+    assert "Report an impostor" not in text
+    assert "Someone is pretending" not in text
+    assert "Someone is pretending" in paste(me, line("/a", uuid=uuid4(), host="example.org")).text
 
 
 def test_a_named_host_that_is_not_proved_is_not_checked_even_behind_a_cdn(me):

@@ -92,8 +92,8 @@ def test_a_sites_own_trace_ids_do_not_make_us_disown_a_request(me, fleet):
     ]
     assert results(paste(me, *traced)) == [WEAK, UNKNOWN]
     # An id that is surely meant as ours gets no second chance.
-    assert results(paste(me, traced[0], id_field="1")) == [UNKNOWN]
-    assert results(paste(me, traced[0], crawled(fleet, "/c"))) == [UNKNOWN, OURS]
+    assert results(paste(me, traced[0], id_field="1").press("My log is only for")) == [UNKNOWN]
+    assert results(paste(me, traced[0], crawled(fleet, "/c")).press("My log is only for")) == [UNKNOWN, OURS]
 
 
 def test_odd_values_get_a_result(me, fleet):
@@ -141,7 +141,7 @@ def test_past_the_budget_of_misses_a_line_is_not_checked(paused, me, owner, flee
     # Paused, because a worker in another process would not see this limit.
     monkeypatch.setattr(misses, "MAX_MISSES_A_DAY", 2)
     world.claim_of(owner).update(created_at=ago(minutes=1))
-    page = paste(me, *(line(f"/{number}") for number in range(3)))
+    page = paste(me, *(line(f"/{number}", host="example.org") for number in range(3)))
     assert (results(page), "tomorrow" in rows(page)[2]) == ([UNKNOWN, UNKNOWN, UNCHECKED], True)
 
 
@@ -191,7 +191,7 @@ def test_an_unclear_time_is_named_and_can_be_settled(me, fleet):
     crawled(fleet, "/a", at := ago(hours=3))
     export = f"Time;Path;User agent\n{at + timedelta(hours=2):%Y-%m-%d %H:%M};/a;SearchBot/1.0".encode()
     page = upload(me, export)
-    assert (results(page), "has no time zone" in page.text) == ([UNCHECKED], True)
+    assert (results(page), "times name no zone" in page.text) == ([UNCHECKED], True)
     assert results(upload(me, export, zone="+02:00")) == [WEAK]
     assert upload(me, export, zone="Mars").errors[0].startswith("Time zone: Enter")
 
@@ -261,7 +261,7 @@ def test_pages_point_to_the_latest_result_instead_of_advising_a_check(me, owner)
 def test_one_step_reports_an_impostor_by_site_and_time(me, owner):
     at = ago(hours=3).replace(microsecond=0)
     lines = [line(f"/{'x' * 900}?key=s3cret", at + timedelta(seconds=n), str(uuid4())) for n in range(120)]
-    page = paste(me, *lines)
+    page = paste(me, *lines).press("My log is only for sites that I have proved")
     assert page.press("Report impersonation", origin="other.example").errors
     page.press("Report impersonation")
     case = Case.objects.get()
@@ -284,7 +284,7 @@ def test_one_step_excludes_a_path_but_never_the_whole_site(me, fleet):
 
 
 def test_roles_and_other_organisations(me, owner, outsider, fleet):
-    path = paste(me, crawled(fleet, "/a"), line("/fake", address=IMPOSTOR)).path
+    path = paste(me, crawled(fleet, "/a"), line("/fake", host="example.org")).path
     stranger, reader = member_of(outsider), member_of(owner, "read_only")
     assert stranger.get(path).status == stranger.get(path.replace(me.home, stranger.home)).status == 404
     assert (results(reader.get(path)), reader.get(path).all("main button")) == ([OURS, UNKNOWN], [])
