@@ -56,8 +56,26 @@ async function refresh(wait) {
   setTimeout(refresh, wait, Math.min(wait * 1.05, SLOWEST_REFRESH_MS));
 }
 
-// The server shows times in this zone from the next page on, and names the zone either way.
+// Rewrites the server's times, such as "2 Dec 2026, 20:30 UTC", in this browser's zone.
+function localiseTimes() {
+  for (const time of document.querySelectorAll("body:not(.console) time")) {
+    const clock = time.textContent.match(/, \d\d:\d\d(:\d\d)? /);
+    if (!clock) continue;
+    const style = { dateStyle: "medium", timeStyle: "long", hourCycle: "h23" };
+    const parts = new Intl.DateTimeFormat("en-US", style).formatToParts(new Date(time.dateTime));
+    const at = Object.fromEntries(parts.map(({ type, value }) => [type, value]));
+    // "GMT+5:30" becomes "UTC+05:30", which the portal's forms accept.
+    const zone = at.timeZoneName.replace(
+      /^GMT([+-])(\d+):?(\d*)/,
+      (_, sign, hours, minutes) => `UTC${sign}${hours.padStart(2, "0")}:${minutes || "00"}`,
+    );
+    time.textContent = `${at.day} ${at.month} ${at.year}, ${at.hour}:${at.minute}${clock[1] ? `:${at.second}` : ""} ${zone}`;
+  }
+}
+
+// The server shows times in this zone from the next page on.
 const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
+if (!document.cookie.split("; ").includes(`time_zone=${timeZone}`)) localiseTimes();
 document.cookie = `time_zone=${timeZone}; path=/; samesite=lax${location.protocol === "https:" ? "; secure" : ""}`;
 
 document.documentElement.classList.add("scripted");

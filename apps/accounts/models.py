@@ -60,6 +60,8 @@ class User(AbstractBaseUser):
     factor_needed_since = models.DateTimeField(null=True)
     # The issuer and subject that single sign-on first gave for this person.
     oidc_identity = models.TextField(blank=True)
+    # The zone of the browser that they last signed in with, for the times in their mail.
+    time_zone = models.TextField(blank=True, db_default="")
 
     objects = UserManager()
 

@@ -18,6 +18,7 @@ from apps.accounts.models import User
 from apps.core import audit
 from apps.core.audit import Event
 from apps.core.callers import anonymous_caller
+from apps.core.pages import time_zones
 
 # A link that fills in a report form can be this long.
 MAX_NEXT_LENGTH = 8000
@@ -59,6 +60,9 @@ def _record_sign_in(
     request: HttpRequest, user: User, *, method: str, second_factor: bool = False, oidc_identity: str = ""
 ) -> None:
     sessions.record_sign_in(request, method)
+    if zone := time_zones.parse_zone(request.COOKIES.get(time_zones.COOKIE_NAME, "")):
+        user.time_zone = zone.key
+        user.save(update_fields=["time_zone"])
     if second_factor:
         sessions.record_second_factor(request)
     if oidc_identity:

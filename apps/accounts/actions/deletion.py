@@ -25,6 +25,7 @@ def delete_account(caller: UserCaller) -> None:
     # This is not a valid address, so nobody can have signed up with it.
     user.email, user.is_active = f"(deleted account {user.uuid.hex[:12]})", False
     user.last_login = user.recovery_allowed_until = None
+    user.time_zone = ""
     user.set_unusable_password()
     user.save()
     audit.record(actor, Event.ACCOUNT_DELETED, user.uuid)

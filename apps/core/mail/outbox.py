@@ -11,6 +11,7 @@ from smtplib import SMTPDataError, SMTPRecipientsRefused
 from typing import Any
 
 from django.conf import settings
+from django.contrib.auth import get_user_model
 from django.core.mail import EmailMessage, get_connection
 from django.db import transaction
 from django.dispatch import Signal
@@ -20,6 +21,7 @@ from django.utils import timezone
 from apps.core.jobs.scheduling import periodic
 from apps.core.mail.smtp import Refusal, classify_refusal, describe_failure
 from apps.core.models import Mail
+from apps.core.pages.time_zones import override_reader_zone
 
 FIRST_RETRY = timedelta(seconds=5)
 LONGEST_RETRY = timedelta(hours=1)
@@ -44,7 +46,12 @@ def send(recipient: str, template: str, *, headers: Mapping[str, str] | None = N
         "portal": settings.UCAP_BASE_URL,
     }
     source = Engine.get_default().get_template(f"mail/{template}.txt")
-    subject, _, body = source.render(Context(operator | context, autoescape=False)).strip().partition("\n")
+    zone = (
+        get_user_model()._default_manager.filter(email=recipient).values_list("time_zone", flat=True).first()
+    )
+    with override_reader_zone(zone or ""):
+        text = source.render(Context(operator | context, autoescape=False))
+    subject, _, body = text.strip().partition("\n")
     Mail.objects.create(
         recipient=recipient,
         subject=subject,

@@ -1,9 +1,10 @@
 """The reader's time zone, which `site.js` puts in a cookie.
 
-It is not activated as Django's current zone, since the API's fields, downloads and mail would follow that.
+It is not activated as Django's current zone, since the API's fields and downloads would follow that.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import datetime
 from functools import cache
@@ -48,6 +49,16 @@ def format_time(at: datetime, precision: str = "minutes") -> str:
     return f"{at.day} {at:%b %Y}, {at.time().isoformat(precision)} {format_zone(at)}"
 
 
+@contextmanager
+def override_reader_zone(name: str) -> Iterator[None]:
+    """Format times in the zone with this name, or in UTC if there is none."""
+    token = _reader_zone.set(parse_zone(name) or UTC_ZONE)
+    try:
+        yield
+    finally:
+        _reader_zone.reset(token)
+
+
 def use_reader_zone(
     get_response: Callable[[HttpRequest], HttpResponse],
 ) -> Callable[[HttpRequest], HttpResponse]:
@@ -55,10 +66,7 @@ def use_reader_zone(
 
     def middleware(request: HttpRequest) -> HttpResponse:
         name = "" if request.path_info.startswith("/staff/") else request.COOKIES.get(COOKIE_NAME, "")
-        token = _reader_zone.set(parse_zone(name) or UTC_ZONE)
-        try:
+        with override_reader_zone(name):
             return get_response(request)
-        finally:
-            _reader_zone.reset(token)
 
     return middleware

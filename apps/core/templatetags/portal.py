@@ -91,6 +91,12 @@ def local_time(at: datetime | None, precision: str = "minutes") -> str:
     return format_html('<time datetime="{}">{}</time>', at.isoformat(), format_time(at, precision))
 
 
+@register.filter
+def plain_time(at: datetime | None) -> str:
+    """Format a time in the reader's zone as plain text, for mail."""
+    return format_time(at) if at else ""
+
+
 @register.inclusion_tag("parts/copy.html")
 def copyable(value: str, name: str) -> dict[str, str]:
     """Render a value with a Copy button. `name` tells a screen reader what it is."""

@@ -9,6 +9,7 @@ from ada_url import join_url
 from django.conf import settings
 
 from apps.core.http import outgoing
+from apps.core.templatetags.portal import http_status
 from apps.tenants.proofs.differences import find_difference, is_other_challenge
 from apps.tenants.proofs.errors import ProofAbsent, ProofFailed
 from ucap.fetch import Fetched, FetchError, FetchFailure
@@ -97,6 +98,7 @@ def _check_response(url: str, response: Fetched, value: str) -> None:
         return
 
     serve_it = f"Serve a file there that holds only {value}"
+    answer = http_status(response.status)
     is_page = text.startswith("<")
     challenged = response.status in (403, 429, 503) and any(
         words in text.lower() for words in _FIREWALL_WORDS
@@ -104,7 +106,7 @@ def _check_response(url: str, response: Fetched, value: str) -> None:
     if response.status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
         raise ProofAbsent(
             "no_such_file",
-            f"{url} answered {response.status} (not found). If your server needs an extension, as IIS does, "
+            f"{url} answered “{answer}”. If your server needs an extension, as IIS does, "
             f"add {EXTENSION} to the file's name. {serve_it}",
         )
     if challenged or (
@@ -112,7 +114,7 @@ def _check_response(url: str, response: Fetched, value: str) -> None:
     ):
         raise ProofFailed(
             "firewall_challenge",
-            f"A firewall answered {url} with a challenge or block page ({response.status}). "
+            f"A firewall answered {url} with a challenge or block page. "
             "Let /.well-known/ucap-challenge/ through it, or use the DNS method.",
         )
     if response.status != HTTPStatus.OK:
@@ -120,9 +122,9 @@ def _check_response(url: str, response: Fetched, value: str) -> None:
             response.status >= HTTPStatus.INTERNAL_SERVER_ERROR
             or response.status == HTTPStatus.TOO_MANY_REQUESTS
         )
-        raise (_Outage if is_outage else ProofFailed)(
-            "http_error", f"{url} answered {response.status}, not 200. Make it readable by anyone."
-        )
+        if is_outage:
+            raise _Outage("http_error", f"{url} answered “{answer}”. Check that the site is up.")
+        raise ProofFailed("http_error", f"{url} answered “{answer}”. Make the file readable by anyone.")
     # What the server sent is never repeated: the caller may not be someone who can read it.
     if is_page:
         raise ProofAbsent("html_page", f"{url} is an HTML page, perhaps from a catch-all route. {serve_it}")

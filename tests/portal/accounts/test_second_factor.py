@@ -20,7 +20,7 @@ from tests.portal.accounts.steps import (
     sign_in,
     sign_up,
 )
-from tests.portal.visitors import Visitor
+from tests.portal.visitors import Visitor, member_of
 
 
 @pytest.fixture
@@ -161,3 +161,8 @@ def test_no_secret_is_stored_in_clear_and_all_survive_a_new_key(ada):
     finally:
         with override_settings(SECRET_KEY_FALLBACKS=[new_key]):
             world.run_command("reseal")
+
+
+def test_the_setup_page_says_which_step_needs_it(owner):
+    page = member_of(owner, second_factor=False).get("settings/tokens/new")
+    assert "An API token gives access" in page.press("Make the token", name="Mine").text

@@ -3,10 +3,14 @@
 from datetime import UTC, datetime
 
 import pytest
+from django.urls import reverse
 
 from apps.cases.models import Case
+from apps.core.mail import outbox
+from apps.core.pages.time_zones import override_reader_zone
 from tests.portal import world
-from tests.portal.visitors import member_of, staff_member
+from tests.portal.accounts.steps import EMAIL, PASSWORD, sign_up
+from tests.portal.visitors import Visitor, member_of, staff_member
 
 
 def in_zone(visitor, zone):
@@ -91,3 +95,24 @@ def test_the_staff_console_stays_in_utc(owner):
     text = in_zone(staff_member(), "Asia/Tokyo").get(f"cases/{case}").text
     assert "20:30" in text
     assert "JST" not in text
+
+
+def test_mail_is_in_the_zone_of_its_recipients_last_sign_in(owner, mailbox):
+    sign_up(mailbox)
+    form = in_zone(Visitor(), "Asia/Tokyo").get(reverse("account_login"))
+    form.press("Sign in", email=EMAIL, password=PASSWORD)
+    claim = {"lapses_at": datetime(2026, 12, 2, 20, 30, tzinfo=UTC), "uuid": owner.claim_uuid}
+    context = {"claim": claim, "site": "a.example", "organisation": world.claim_of(owner).get().tenant}
+    with override_reader_zone("America/Lima"):
+        for address in (EMAIL, "nobody@a.example"):
+            outbox.send(address, "claim_failing", **context)
+    assert "3 Dec 2026, 05:30 JST" in mailbox.wait_for(EMAIL, "cannot check").get_content()
+    assert "2 Dec 2026, 20:30 UTC" in mailbox.wait_for("nobody@a.example", "cannot check").get_content()
+
+
+@pytest.mark.full
+def test_the_first_page_is_in_the_browsers_zone(chromium, owner):
+    case = owner.report(origin=owner.origin, since="2026-12-02T20:30Z")[-36:]
+    tab = chromium.tab(member_of(owner), timezone_id="Asia/Kathmandu")
+    tab.goto(f"cases/{case}")
+    assert "3 Dec 2026, 02:15 UTC+05:45" in tab.inner_text("main")

@@ -80,7 +80,7 @@ def test_an_organisation_goes_by_the_site_that_it_proves_and_not_by_a_slip(dns):
 
 def test_a_file_proves_one_address(owner, website):
     page = add_site(member_of(owner, "member"), website.origin).follow("With a file").press("Check now")
-    assert "answered 404" in page.text
+    assert "answered “Not found (404)”" in page.text
     assert "We found your file" in prove(page, website).text
     assert Claim.objects.get(site__contains="web").method == "https"
 

@@ -51,7 +51,7 @@ def test_a_grant_gives_its_period(since, owner, decide, mailbox):
     ok(decide(grant=True, **({"since": since} if since else {})))
     start, added = since or "2020-01-01", world.claim_of(owner).get().created_at
     mail = mailbox.wait_for(owner.email, "granted")
-    assert f"from {start} 00:00 to {added:%Y-%m-%d %H:%M} UTC" in mail.get_content()
+    assert f" {start[:4]}, 00:00 UTC to {added.day} {added:%b %Y, %H:%M} UTC" in mail.get_content()
     page = member_of(owner).get(f"sites/{owner.claim_uuid}/history")
     assert f" {start[:4]}" in page.all(".card dd")[1]
     assert ["in part" in text for text in (mail["Subject"], page.text)] == [bool(since)] * 2
