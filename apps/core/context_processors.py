@@ -8,4 +8,8 @@ from django.http import HttpRequest
 
 def operator(request: HttpRequest | None = None) -> dict[str, Any]:
     """Return the operator's name and contact address."""
-    return {"operator": settings.UCAP_OPERATOR_NAME, "contact": settings.UCAP_CONTACT_EMAIL}
+    return {
+        "operator": settings.UCAP_OPERATOR_NAME,
+        "contact": settings.UCAP_CONTACT_EMAIL,
+        "has_unsigned_crawlers": settings.UCAP_HAS_UNSIGNED_CRAWLERS,
+    }

@@ -44,6 +44,7 @@ class BotView(PageView):
         agents = "".join(dict.fromkeys(f"User-agent: {conduct.robots_token}\n" for conduct in obeying))
         return {
             "ucap": ucap,
+            "user_initiated": [conduct.robots_token for conduct in obeying if conduct.user_initiated],
             "retired": [each for each in classes if each.retired_at],
             "use_labels": USE_LABELS.items(),
             "has_addresses": any(each.addresses for each in classes),

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
+from typing import Any
 
 import http_sf
 
@@ -83,13 +84,13 @@ def parse_signal(text: str) -> Preferences:
 @lru_cache(maxsize=256)
 def _parse_usage(text: str) -> Preferences:
     try:
-        members = http_sf.parse(text.strip().encode("ascii"), tltype="dictionary")
+        members: Any = http_sf.parse(text.strip().encode("ascii"), tltype="dictionary")
     except ValueError:
         members = {}
     refused = _parse_signal(text).refused
     allowed = {
         _USAGE_LABELS[label]
-        for label, (value, _) in dict(members).items()  # type: ignore[arg-type]
+        for label, (value, _) in members.items()
         if label in _USAGE_LABELS and isinstance(value, http_sf.Token) and value == "y"
     }
     return Preferences(frozenset(allowed - refused), refused)

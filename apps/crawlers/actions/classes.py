@@ -29,7 +29,8 @@ def add_crawler_class(actor: Actor, name: str, *, covered: bool, **profile: Any)
     crawler_class = CrawlerClass(name=name, covered=covered)
     chosen = profiles.apply_profile(crawler_class, profile, others)
     crawler_class.save()
-    audit.record(actor, Event.CRAWLER_CLASS_ADDED, name, **{"covered": covered} | chosen)
+    chosen["covered"] = crawler_class.covered
+    audit.record(actor, Event.CRAWLER_CLASS_ADDED, name, **chosen)
     return crawler_class
 
 

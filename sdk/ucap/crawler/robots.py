@@ -63,7 +63,8 @@ class Rules:
         self._preferences: list[PatternIndex[Preferences]] = []
         for records in robots_lines.select_records(text, token):
             self._add_records(records)
-        self.size = ENTRY_BYTES + sum(index.size for index in (*self._access, *self._preferences))
+        self.size = ENTRY_BYTES + sum(index.size for index in self._access)
+        self.size += sum(index.size for index in self._preferences)
 
     @classmethod
     def read(cls, token: str, response: RobotsResponse) -> "Rules":

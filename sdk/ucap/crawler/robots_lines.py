@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-import webencodings
+import webencodings  # type: ignore[import-untyped]
 
 from ucap import patterns
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from apps.public.addresses import find_addresses
 from tests.portal import world
-from tests.portal.visitors import MARKUP, Visitor, staff_member
+from tests.portal.visitors import MARKUP, Visitor, member_of, staff_member
 from tests.support.clients import ok
 
 
@@ -114,12 +114,13 @@ def test_the_box_says_no_only_when_the_list_is_whole():
     assert "was an address of SearchBot until" in ask("192.0.2.9")[0]
 
 
-def test_an_operator_with_other_crawlers_does_not_disown_unsigned_requests(fleet):
+def test_an_operator_with_other_crawlers_does_not_disown_unsigned_requests(owner, fleet):
     assert "without a valid signature is not ours" in Visitor().get("/bot").text
     assert get("/.well-known/ucap")["has_unsigned_crawlers"] is False
     with override_settings(UCAP_HAS_UNSIGNED_CRAWLERS=True):
         text = Visitor().get("/bot").text
         assert get("/.well-known/ucap")["has_unsigned_crawlers"] is True
+        assert "crawlers that keep no records yet" in member_of(owner).get("traffic").text
     assert "is not ours" not in text
     assert "Each request of ours" not in text
     assert "may still be ours" in text
