@@ -5,10 +5,12 @@ from collections import defaultdict
 from django.db import transaction
 from django.utils import timezone
 
+from apps.accounts.events import StaffEventType
 from apps.accounts.models import User
 from apps.accounts.roles import StaffPermission, list_staff_with
 from apps.cases import assignees
 from apps.cases.models import Case
+from apps.cases.signals import announce_case
 from apps.core.mail import outbox
 
 CASES_PER_MAIL = 200
@@ -39,6 +41,9 @@ def _send_batch() -> bool:
         responsible = [workers[case.assignee_id]] if case.assignee_id in workers else workers.values()
         for user in {*responsible, *(leads if overdue else ())}:
             cases_by_user[user].append(case)
+        if overdue:
+            deadline = "first response" if case.due_at == case.respond_by else "resolution"
+            announce_case(StaffEventType.DEADLINE_MISSED, case, deadline=deadline)
         case.remind_at = None if overdue else case.due_at
     Case.objects.bulk_update(cases, ["remind_at"])
     for user, listed in cases_by_user.items():

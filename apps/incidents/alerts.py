@@ -6,9 +6,11 @@ from django.db import transaction
 from django.db.models import Count, Max, Min, QuerySet
 from django.utils import timezone
 
+from apps.accounts.events import StaffEventType, announce_to_staff
 from apps.accounts.notices import notify_staff
 from apps.accounts.roles import StaffPermission
 from apps.cases.models import Case, CitedRecord
+from apps.core.http.urls import absolute_url
 from apps.exclusions.models import Breach
 from apps.incidents.access import find_incident_for
 from apps.incidents.models import Alert
@@ -43,6 +45,10 @@ def create_spike_alert() -> None:
         until=now,
     )
     notify_staff(StaffPermission.WORK_CASES, "staff_spike", alert=alert, incident=find_incident_for(alert))
+    job = {"job": alert.job} if alert.job else {}
+    announce_to_staff(
+        StaffEventType.SPIKE, alert.uuid, absolute_url("staff:incidents"), reporters=reporters, **job
+    )
 
 
 @transaction.atomic

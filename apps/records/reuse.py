@@ -5,9 +5,11 @@ from uuid import UUID
 
 from django.db import transaction
 
+from apps.accounts.events import StaffEventType, announce_to_staff
 from apps.accounts.notices import notify_staff
 from apps.accounts.roles import StaffPermission
 from apps.core import audit
+from apps.core.http.urls import absolute_url
 from apps.records.models import ReusedId
 
 
@@ -25,3 +27,6 @@ def report_reused_ids(uses: Iterable[tuple[UUID, str]]) -> None:
         ReusedId.objects.bulk_create(new, ignore_conflicts=True)
         audit.record(audit.SYSTEM, audit.Event.REQUEST_ID_REUSED, new[0].uuid, ids=len(new))
         notify_staff(StaffPermission.WORK_CASES, "staff_reused_id", count=len(new), reused=new[:10])
+        announce_to_staff(
+            StaffEventType.ID_REUSED, new[0].uuid, absolute_url("staff:reused_ids"), ids=len(new)
+        )

@@ -9,9 +9,12 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
+from apps.accounts.authentication import StaffCaller
+from apps.accounts.roles import StaffPermission
 from apps.core import audit
 from apps.core.audit import Event
 from apps.core.database import locks
+from apps.core.http.urls import absolute_url
 from apps.core.problems import Conflict, Forbidden, require_found
 from apps.tenants.access import ANY_WRITE, MemberCaller, SiteCaller, TokenCaller
 from apps.tenants.models import Permission, Topic
@@ -67,16 +70,33 @@ def add_webhook(
 
 
 @transaction.atomic
-def remove_webhook(caller: SiteCaller, webhook: Webhook) -> None:
-    caller.require_permission(ANY_WRITE)
+def add_staff_webhook(
+    staff: StaffCaller, url: str, format: str, topics: Collection[str]
+) -> tuple[Webhook, str]:
+    """Create a webhook for the staff's events, and return it with its secret."""
+    _require_write_access(staff)
+    staff.require_second_factor()
+    locks.lock_until_commit("webhooks-staff")
+    if Webhook.objects.filter(tenant=None).count() >= MAX_WEBHOOKS:
+        raise Conflict(f"Staff can have {MAX_WEBHOOKS} webhooks. Remove one first.", code="too_many_webhooks")
+    webhook = Webhook.objects.create(
+        staff=staff.user, sealed_url=url.encode(), secret=_new_secret(), format=format, topics=list(topics)
+    )
+    audit.record(staff.actor, Event.WEBHOOK_ADDED, webhook.uuid, host=webhook.host, topics=webhook.topics)
+    return webhook, _encode_secret(webhook.secret)
+
+
+@transaction.atomic
+def remove_webhook(caller: SiteCaller | StaffCaller, webhook: Webhook) -> None:
+    _require_write_access(caller)
     _lock(webhook).delete()
     audit.record(caller.actor, Event.WEBHOOK_REMOVED, webhook.uuid, host=webhook.host)
 
 
 @transaction.atomic
-def replace_secret(caller: SiteCaller, webhook: Webhook) -> str:
+def replace_secret(caller: SiteCaller | StaffCaller, webhook: Webhook) -> str:
     """Set and return a new secret. Messages are also signed with the old one for `SECRET_OVERLAP`."""
-    caller.require_permission(ANY_WRITE)
+    _require_write_access(caller)
     caller.require_second_factor()
     secret = _new_secret()
     _update_webhook(
@@ -91,13 +111,14 @@ def replace_secret(caller: SiteCaller, webhook: Webhook) -> str:
 
 
 @transaction.atomic
-def resume_webhook(caller: SiteCaller, webhook: Webhook) -> None:
+def resume_webhook(caller: SiteCaller | StaffCaller, webhook: Webhook) -> None:
     """End the pause, and send every waiting message with its retries reset."""
-    caller.require_permission(ANY_WRITE)
-    MANUAL_SENDS.consume(caller)
+    _require_write_access(caller)
+    _count_manual_send(caller)
     _lock(webhook)
     if pauses.list_orphaned_webhooks().filter(pk=webhook.pk).exists():
-        raise Conflict(f"{Pause.ACCESS_ENDED.label}. An owner must take it over.", code="access_ended")
+        who = "An administrator" if webhook.is_for_staff else "An owner"
+        raise Conflict(f"{Pause.ACCESS_ENDED.label}. {who} must take it over.", code="access_ended")
     now = timezone.now()
     _update_webhook(caller, webhook, "resumed", paused="", failing_since=None, resting_until=now)
     webhook.deliveries.filter(due_at__isnull=False, failures__gt=0).update(due_at=now, failures=0)
@@ -105,22 +126,27 @@ def resume_webhook(caller: SiteCaller, webhook: Webhook) -> None:
 
 
 @transaction.atomic
-def take_over_webhook(caller: MemberCaller, webhook: Webhook) -> str:
-    """Move the webhook to this member's access and resume it.
+def take_over_webhook(caller: MemberCaller | StaffCaller, webhook: Webhook) -> str:
+    """Move the webhook to this person's access and resume it.
 
     Return a new secret, because whoever added the webhook knows the old one.
     """
     secret = replace_secret(caller, webhook)
-    _update_webhook(caller, webhook, "taken over", member=caller.membership, lineage=None)
+    if isinstance(caller, StaffCaller):
+        _update_webhook(caller, webhook, "taken over", staff=caller.user)
+    else:
+        _update_webhook(caller, webhook, "taken over", member=caller.membership, lineage=None)
     resume_webhook(caller, webhook)
     return secret
 
 
 @transaction.atomic
-def send_test_message(caller: SiteCaller, webhook: Webhook) -> Delivery:
+def send_test_message(caller: SiteCaller | StaffCaller, webhook: Webhook) -> Delivery:
     """Queue a `webhook.test` message, which is tried only once."""
     _start_manual_send(caller, webhook, "test sent")
     data = {"webhook_uuid": str(webhook.uuid)}
+    if webhook.is_for_staff:
+        data = {"uuid": str(webhook.uuid), "url": absolute_url("staff:webhook", webhook.uuid)}
     # Backdate `due_at`, so that it does not wait behind a backlog.
     return webhook.deliveries.create(
         type=Delivery.TEST, subject=webhook.uuid, data=data, due_at=webhook.created_at
@@ -128,23 +154,32 @@ def send_test_message(caller: SiteCaller, webhook: Webhook) -> Delivery:
 
 
 @transaction.atomic
-def redeliver(caller: SiteCaller, delivery: Delivery) -> None:
+def redeliver(caller: SiteCaller | StaffCaller, delivery: Delivery) -> None:
     """Queue a message again, under the same id and ahead of any backlog."""
     _start_manual_send(caller, delivery.webhook, "message sent again")
     delivery.outcome, delivery.due_at, delivery.failures = Outcome.PENDING, delivery.webhook.created_at, 0
     delivery.save(update_fields=["outcome", "due_at", "failures"])
 
 
-def _start_manual_send(caller: SiteCaller, webhook: Webhook, change: str) -> None:
-    caller.require_permission(ANY_WRITE)
-    MANUAL_SENDS.consume(caller)
+def _require_write_access(caller: SiteCaller | StaffCaller) -> None:
+    caller.require_permission(StaffPermission.ADMINISTER if isinstance(caller, StaffCaller) else ANY_WRITE)
+
+
+def _count_manual_send(caller: SiteCaller | StaffCaller) -> None:
+    if isinstance(caller, SiteCaller):
+        MANUAL_SENDS.consume(caller)
+
+
+def _start_manual_send(caller: SiteCaller | StaffCaller, webhook: Webhook, change: str) -> None:
+    _require_write_access(caller)
+    _count_manual_send(caller)
     if _lock(webhook).paused:
         raise Conflict("This webhook is paused. Resume it first.", code="webhook_paused")
     _update_webhook(caller, webhook, change, resting_until=timezone.now())
     tasks.enqueue_sending(webhook.uuid)
 
 
-def _update_webhook(caller: SiteCaller, webhook: Webhook, change: str, **values: Any) -> None:
+def _update_webhook(caller: SiteCaller | StaffCaller, webhook: Webhook, change: str, **values: Any) -> None:
     for name, value in values.items():
         setattr(webhook, name, value)
     webhook.save(update_fields=list(values))

@@ -8,9 +8,11 @@ from django.db import models
 from django.utils import timezone
 from django.utils.functional import cached_property
 
+from apps.accounts.models import User
 from apps.core.database.encryption import EncryptedField
 from apps.tenants import sites
 from apps.tenants.models import Membership, Tenant
+from apps.webhooks import slack
 
 # How long a message is kept, sent or not. It leaves time to repair a receiver after a holiday.
 DELIVERY_RETENTION = timedelta(days=30)
@@ -24,17 +26,26 @@ class Pause(models.TextChoices):
     ACCESS_ENDED = "access_ended", "The person or token that added it no longer has access"
 
 
+class Format(models.TextChoices):
+    JSON = "json", "Signed JSON"
+    SLACK = "slack", "Slack message"
+
+
 class Webhook(models.Model):
-    """A URL to which an organisation's events are posted."""
+    """A URL to which an organisation's events, or the staff's, are posted."""
 
     uuid = models.UUIDField(primary_key=True, default=uuid4)
-    tenant = models.ForeignKey(Tenant, models.CASCADE)
-    # It runs on one member's access, or on that of one token and its successors.
+    # None for the staff's webhook, which runs on the access of the administrator in `staff`.
+    tenant = models.ForeignKey(Tenant, models.CASCADE, null=True)
+    staff = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    # An organisation's runs on one member's access, or on that of one token and its successors.
     member = models.ForeignKey(Membership, models.SET_NULL, null=True)
     lineage = models.UUIDField(null=True)
     # Site keys, as that token has them. Null covers all.
     sites = models.JSONField(null=True)
+    # Values of `Topic` or, for the staff's, of `StaffEventType`.
     topics = models.JSONField()
+    format = models.CharField(max_length=10, choices=Format, default=Format.JSON, db_default=Format.JSON)
     created_at = models.DateTimeField(default=timezone.now)
 
     # Encrypted, because many receivers treat their URL as a password.
@@ -57,6 +68,14 @@ class Webhook(models.Model):
     @property
     def host(self) -> str:
         return urlsplit(self.url).netloc
+
+    @property
+    def is_for_staff(self) -> bool:
+        return self.tenant_id is None
+
+    @property
+    def is_for_slack(self) -> bool:
+        return self.format == Format.SLACK
 
     @property
     def origins(self) -> list[str] | None:
@@ -114,3 +133,8 @@ class Delivery(models.Model):
     @property
     def payload(self) -> dict[str, object]:
         return {"type": self.type, "timestamp": self.created_at, "data": self.data}
+
+    @property
+    def body(self) -> dict[str, object]:
+        """Return what is posted: the payload, in its webhook's format."""
+        return slack.build_message(self.type, self.data) if self.webhook.is_for_slack else self.payload

@@ -69,7 +69,7 @@ def delete_expired_deliveries_and_secrets() -> None:
 
 def _post(delivery: Delivery) -> Attempt:
     """Send a message once. The answer's body is dropped unread: the server may be anyone's."""
-    webhook, now, body = delivery.webhook, timezone.now(), msgspec.json.encode(delivery.payload)
+    webhook, now, body = delivery.webhook, timezone.now(), msgspec.json.encode(delivery.body)
     secrets = [webhook.secret]
     if webhook.former_secret_expires_at and webhook.former_secret_expires_at > now:
         secrets.append(webhook.former_secret)

@@ -3,6 +3,7 @@
 from typing import Any
 from uuid import UUID
 
+from apps.accounts.events import StaffEvent
 from apps.core.http.urls import absolute_url
 from apps.tenants import sites
 from apps.tenants.events import ClaimEnded, ClaimGranted, TenantEvent
@@ -27,6 +28,15 @@ def create_deliveries(tenant_id: UUID, event: TenantEvent, **kwargs: Any) -> Non
         earlier = webhook.deliveries.filter(subject=subject.uuid, type=event.webhook_type)
         if all(map(webhook.covers, subject.sites)) and not (event.once_per_subject and earlier.exists()):
             webhook.deliveries.create(type=event.webhook_type, subject=subject.uuid, data=data)
+            tasks.enqueue_sending(webhook.uuid)
+
+
+def create_staff_deliveries(event: StaffEvent, **kwargs: Any) -> None:
+    """Queue a message for each of the staff's webhooks that has the event's type."""
+    data = {"uuid": str(event.subject), **event.facts, "url": event.url}
+    for webhook in Webhook.objects.filter(tenant=None).only("topics"):
+        if event.type in webhook.topics:
+            webhook.deliveries.create(type=event.type, subject=event.subject, data=data)
             tasks.enqueue_sending(webhook.uuid)
 
 

@@ -5,6 +5,7 @@ from django.urls import path
 from apps.core.http.routes import Routes
 from apps.webhooks.api import site as site_api
 from apps.webhooks.views import site as site_views
+from apps.webhooks.views import staff as staff_views
 
 routes = Routes(
     site_api=[
@@ -32,6 +33,18 @@ routes = Routes(
             "webhooks/<id:webhook_uuid>/deliveries/<id:delivery_uuid>/redeliver",
             site_api.RedeliverEndpoint.as_view(),
             name="webhook_delivery_redeliver",
+        ),
+    ],
+    staff_pages=[
+        path("webhooks", staff_views.WebhookListView.as_view(), name="webhooks"),
+        path("webhooks/new", staff_views.NewWebhookView.as_view(), name="webhook_new"),
+        path("webhooks/<id:webhook>", staff_views.WebhookDetailView.as_view(), name="webhook"),
+        path("webhooks/<id:webhook>/secret", staff_views.ReplaceSecretView.as_view(), name="webhook_secret"),
+        path("webhooks/<id:webhook>/remove", staff_views.RemoveWebhookView.as_view(), name="webhook_remove"),
+        path(
+            "webhooks/<id:webhook>/deliveries/<id:delivery>",
+            staff_views.DeliveryDetailView.as_view(),
+            name="webhook_delivery",
         ),
     ],
     site_pages=[

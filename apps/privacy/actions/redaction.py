@@ -6,6 +6,7 @@ from uuid import UUID
 from django.db import transaction
 
 from apps.accounts.authentication import StaffCaller
+from apps.accounts.events import StaffEventType, announce_to_staff
 from apps.accounts.notices import notify_staff
 from apps.accounts.roles import StaffPermission
 from apps.cases import actions as cases
@@ -15,6 +16,7 @@ from apps.core import audit
 from apps.core.api import idempotency
 from apps.core.audit import Actor, Event
 from apps.core.database.append_only import permit_changes
+from apps.core.http.urls import absolute_url
 from apps.core.problems import Conflict, NotFound, require_found
 from apps.privacy import events, record_copies
 from apps.privacy.actions.deletion import PLACEHOLDER_TENANT_ID
@@ -50,6 +52,7 @@ def request_redaction(
     notify_staff(
         StaffPermission.DECIDE, "staff_review", what="A request for redaction", queue="redaction-requests"
     )
+    announce_to_staff(StaffEventType.REDACTION_REQUESTED, request.uuid, absolute_url("staff:redactions"))
     return request
 
 

@@ -8,10 +8,12 @@ from django.db import transaction
 from django.utils import timezone
 
 from apps.accounts.authentication import StaffCaller
+from apps.accounts.events import StaffEventType, announce_to_staff
 from apps.accounts.notices import notify_staff
 from apps.accounts.roles import StaffPermission
 from apps.core import audit
 from apps.core.audit import SYSTEM, Actor, Event
+from apps.core.http.urls import absolute_url
 from apps.core.problems import Conflict, Forbidden
 from apps.tenants import anonymity, events, notices, overlaps, ownership, proofs
 from apps.tenants.access import ANY_WRITE, SiteCaller
@@ -165,6 +167,8 @@ def _refer_to_staff(dispute: Dispute) -> None:
         queue="disputes",
         uuid=dispute.uuid,
     )
+    url = absolute_url("staff:dispute", dispute.uuid)
+    announce_to_staff(StaffEventType.DISPUTE_REFERRED, dispute.uuid, url, site=dispute.description)
 
 
 def _transfer(dispute: Dispute, holder: Claim, challenger: Authorization) -> None:

@@ -5,8 +5,10 @@ from datetime import datetime, timedelta
 from django.db.models import Q
 from django.utils import timezone
 
+from apps.accounts.events import StaffEventType, announce_to_staff
 from apps.core import audit
 from apps.core.audit import SYSTEM, Event
+from apps.core.http.urls import absolute_url
 from apps.core.quotas import Quota
 from apps.tenants import events, notices, overlaps, ownership, proofs
 from apps.tenants.access import ROLE_PERMISSIONS, list_live_tokens
@@ -163,6 +165,8 @@ def _open_dispute(authorization: Authorization, holder: Claim, site: str) -> Non
     audit.record(
         SYSTEM, Event.DISPUTE_OPENED, dispute.uuid, tenant=holder.tenant_id, site=dispute.description
     )
+    url = absolute_url("staff:dispute", dispute.uuid)
+    announce_to_staff(StaffEventType.DISPUTE_OPENED, dispute.uuid, url, site=dispute.description)
     send_dispute_notice(dispute)
 
 

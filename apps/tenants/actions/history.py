@@ -6,10 +6,12 @@ from django.conf import settings
 from django.db import transaction
 
 from apps.accounts.authentication import StaffCaller
+from apps.accounts.events import StaffEventType, announce_to_staff
 from apps.accounts.notices import notify_staff
 from apps.accounts.roles import StaffPermission
 from apps.core import audit
 from apps.core.audit import SYSTEM, Actor, Event
+from apps.core.http.urls import absolute_url
 from apps.core.problems import Conflict, Invalid
 from apps.tenants import events, notices, overlaps, quotas
 from apps.tenants.access import SiteCaller, get_claim
@@ -36,6 +38,8 @@ def request_history(caller: SiteCaller, claim: Claim, since: datetime, reason: s
     notify_staff(
         StaffPermission.DECIDE, "staff_review", what=what, queue="history-requests", uuid=request.uuid
     )
+    url = absolute_url("staff:history_request", request.uuid)
+    announce_to_staff(StaffEventType.HISTORY_REQUESTED, request.uuid, url, site=claim.description)
     return request
 
 

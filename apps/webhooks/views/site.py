@@ -2,20 +2,15 @@
 
 from typing import Any
 
-import msgspec
 from django.http import HttpResponse
-from django.utils.dateparse import parse_datetime
-from django.utils.functional import cached_property
 
-from apps.core.api.pagination import get_cursor_page
-from apps.core.pages.forms import Form
 from apps.core.pages.views import FormPageView
 from apps.tenants.actions.mail_preferences import set_mail_topics
 from apps.tenants.forms.site.mail_preferences import MailPreferencesForm
 from apps.tenants.views.base import SiteView
 from apps.webhooks import access, actions, pauses
 from apps.webhooks.forms.site import WebhookForm
-from apps.webhooks.models import DELIVERY_RETENTION, Delivery, Pause, Webhook
+from apps.webhooks.views import base
 
 
 class NotificationsView(SiteView, FormPageView):
@@ -38,88 +33,35 @@ class NotificationsView(SiteView, FormPageView):
         return self.redirect_to(self.request.path, "Your email choices are saved.")
 
 
-class WebhookFormView(SiteView, FormPageView):
-    """The base of the pages about one webhook."""
-
+class SiteWebhookView(SiteView, base.WebhookFormView):
     permission = post_permission = pauses.PERMISSION
+    layout = "site/settings.html"
+    list_route = "notifications"
 
-    @cached_property
-    def webhook(self) -> Webhook:
-        return access.get_webhook(self.caller, self.kwargs["webhook"])
-
-    @property
-    def detail_url(self) -> str:
-        return self.site_url("webhook", self.webhook.uuid)
-
-    def get_context_data(self) -> dict[str, Any]:
-        return {"webhook": self.webhook, "days": DELIVERY_RETENTION.days}
-
-    def render_secret(self, secret: str, *, replaced: bool) -> HttpResponse:
-        self.template_name = "site/notifications/secret.html"
-        return self.render_page(secret=secret, replaced=replaced)
+    def get_url(self, name: str, *args: object) -> str:
+        return self.site_url(name, *args)
 
 
-class NewWebhookView(WebhookFormView):
-    template_name = "site/notifications/new.html"
+class NewWebhookView(SiteWebhookView):
+    template_name = "webhooks/new.html"
     form_class = WebhookForm
-
-    def get_context_data(self) -> dict[str, Any]:
-        return super().get_context_data() if "webhook" in self.kwargs else {}
 
     def form_valid(self, form: WebhookForm) -> HttpResponse:
         webhook, secret = actions.add_webhook(self.caller, **form.cleaned_data)
-        self.kwargs["webhook"] = webhook.uuid
-        return self.render_secret(secret, replaced=False)
+        return self.respond_with_secret(webhook, secret, replaced=False)
 
 
-class WebhookDetailView(WebhookFormView):
-    template_name = "site/notifications/webhook.html"
-
-    def get_context_data(self) -> dict[str, Any]:
-        page = get_cursor_page(self.request, self.webhook.deliveries.all())
-        sending = any(row.due_at and not row.failures for row in page.rows) and not self.webhook.paused
-        return super().get_context_data() | {"page": page, "sending": sending}
-
-    def form_valid(self, form: Form) -> HttpResponse:
-        if "resume" in self.request.POST:
-            actions.resume_webhook(self.caller, self.webhook)
-            return self.redirect_to(
-                self.detail_url, "The webhook is resumed. Waiting messages are on their way."
-            )
-        actions.send_test_message(self.caller, self.webhook)
-        return self.redirect_to(self.detail_url, "A test message is on its way.")
+class WebhookDetailView(SiteWebhookView, base.WebhookDetailView):
+    pass
 
 
-class ReplaceSecretView(WebhookFormView):
-    template_name = "site/notifications/replace.html"
-
-    def form_valid(self, form: Form) -> HttpResponse:
-        action = (
-            actions.take_over_webhook if self.webhook.paused == Pause.ACCESS_ENDED else actions.replace_secret
-        )
-        return self.render_secret(action(self.caller, self.webhook), replaced=True)
+class ReplaceSecretView(SiteWebhookView, base.ReplaceSecretView):
+    pass
 
 
-class RemoveWebhookView(WebhookFormView):
-    template_name = "site/notifications/remove.html"
-
-    def form_valid(self, form: Form) -> HttpResponse:
-        actions.remove_webhook(self.caller, self.webhook)
-        return self.redirect_to(self.site_url("notifications"), "The webhook is removed.")
+class RemoveWebhookView(SiteWebhookView, base.RemoveWebhookView):
+    pass
 
 
-class DeliveryDetailView(WebhookFormView):
-    template_name = "site/notifications/delivery.html"
-
-    @cached_property
-    def delivery(self) -> Delivery:
-        return access.get_delivery(self.caller, self.kwargs["webhook"], self.kwargs["delivery"])
-
-    def get_context_data(self) -> dict[str, Any]:
-        attempts = [each | {"at": parse_datetime(each["at"])} for each in reversed(self.delivery.attempts)]
-        body = msgspec.json.format(msgspec.json.encode(self.delivery.payload)).decode()
-        return super().get_context_data() | {"delivery": self.delivery, "attempts": attempts, "body": body}
-
-    def form_valid(self, form: Form) -> HttpResponse:
-        actions.redeliver(self.caller, self.delivery)
-        return self.redirect_to(self.request.path, "The message is on its way again.")
+class DeliveryDetailView(SiteWebhookView, base.DeliveryDetailView):
+    pass

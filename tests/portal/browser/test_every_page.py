@@ -82,6 +82,8 @@ def test_every_page_with_something_on_it(chromium, clock, mailbox, stranger, dns
     owner.get("settings/tokens/new").press("Make the token", name="Reports")
     owner.get("settings/webhooks/new").press("Add", url=f"{website.origin}/ucap")
     owner.get("settings/notifications").follow("web.example").press("Send a test")
+    staff.get("webhooks/new").press("Add", url=f"{website.origin}/team", format="json")
+    staff.get("webhooks").follow("web.example").press("Send a test")
     sites.add_site(owner, "nursery.example")
     sites.challenge_by_api(stranger, dns, "https://blog.garden.example")
     _, fleet_token = crawlers.issue_fleet_token(SYSTEM, CrawlerClass.objects.get(name="search"))
