@@ -16,6 +16,7 @@ more commands (each takes --help):
   crawler     add and list crawler classes; issue and revoke fleet tokens
   key         import, list, rotate and replace signing keys
   staff       add and remove staff; issue staff API tokens
+  mail        take in one mail from a mail server's pipe
   sweep       run all periodic work once, now
   heartbeat   fail unless a worker is running
   backup      copy an embedded portal's data to a new folder
@@ -36,7 +37,9 @@ def main() -> None:
         else:
             sys.exit(_run(_parser().parse_args(sys.argv[1:] or ["--help"])))
     except ImproperlyConfigured as error:
-        sys.exit(" ".join(str(error).split()))
+        print(" ".join(str(error).split()), file=sys.stderr)
+        # After any other status, a mail server would give the mail up.
+        sys.exit(os.EX_TEMPFAIL if sys.argv[1:2] == ["mail"] else 1)
 
 
 def _parser() -> argparse.ArgumentParser:

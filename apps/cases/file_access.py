@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from apps.accounts.authentication import StaffCaller
 from apps.accounts.roles import StaffPermission
 from apps.cases import correspondence
-from apps.cases.access import get_case
+from apps.cases.access import get_case, visible_cases
 from apps.cases.models import Attachment, Case
 from apps.core.problems import require_found
 from apps.tenants.access import SiteCaller
@@ -22,6 +22,10 @@ def get_complaint(token: str) -> Case:
 def list_public_attachments(case: Case) -> QuerySet[Attachment]:
     """Return the files that a case's reporter may see. The caller has checked access to the case."""
     return case.attachments.filter(note=None)
+
+
+def list_own_attachments(caller: SiteCaller) -> QuerySet[Attachment]:
+    return Attachment.objects.filter(case__in=visible_cases(caller), note=None)
 
 
 def get_attachment(caller: SiteCaller, case_uuid: UUID, uuid: UUID) -> Attachment:

@@ -65,6 +65,8 @@ class Event(StrEnum):
     LOG_CHECKED = "log.checked"
     LOG_CHECK_DELETED = "log_check.deleted"
     MAILBOX_CONFIRMED = "mailbox.confirmed"
+    MAIL_DISCARDED = "mail.discarded"
+    MAIL_FILED = "mail.filed"
     MEMBER_REMOVED = "member.removed"
     MEMBER_ROLE_CHANGED = "member.role_changed"
     NOTICE_CHANGED = "notice.changed"

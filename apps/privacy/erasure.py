@@ -12,12 +12,13 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from apps.cases import search
-from apps.cases.models import Case, HistoryEntry
+from apps.cases.models import Attachment, Case, HistoryEntry, MailThread
 from apps.core.audit import SYSTEM
 from apps.core.database import locks
 from apps.core.database.append_only import permit_changes
 from apps.core.models import IdempotencyKey
 from apps.exclusions.models import Policy
+from apps.inbox.actions import erase_mail_in_cases
 from apps.logchecks.models import Batch, Line, LogCheck
 from apps.privacy.actions import deletion
 from apps.privacy.actions.deletion import PLACEHOLDER_TENANT_ID
@@ -74,7 +75,7 @@ def _anonymise_challenges(tenant: Tenant) -> int:
 
 
 def _anonymise_cases(tenant: Tenant) -> int:
-    """Erase the messages of its cases. The operator keeps its private notes and cited records."""
+    """Erase the messages, files and mail of its cases. The operator keeps its notes and cited records."""
     keys = _batch_keys(Case.objects.filter(tenant=tenant), SLOW_ROWS_PER_STEP)
     if not keys:
         return 0
@@ -85,6 +86,9 @@ def _anonymise_cases(tenant: Tenant) -> int:
     )
     with permit_changes():
         HistoryEntry.objects.filter(case__in=keys).update(message=REDACTED)
+    Attachment.objects.filter(case__in=keys, note=None).delete()
+    MailThread.objects.filter(case__in=keys).delete()
+    erase_mail_in_cases(keys)
     for case in cases.select_related("tenant"):
         search.index_case(case)
     _erase_stored_responses(keys)

@@ -15,13 +15,15 @@ from rest_framework.serializers import Serializer
 
 from apps.cases.access import visible_cases
 from apps.cases.api.serializers.site import HistoryEntrySerializer, ReportSerializer
-from apps.cases.models import Case
+from apps.cases.file_access import list_own_attachments
+from apps.cases.models import Attachment, Case
 from apps.core import audit
 from apps.core.audit import Event
 from apps.core.models import API_CALLS, AuditEntry
 from apps.core.quotas import Quota
 from apps.exclusions.access import list_uncovered_classes, visible_policies
 from apps.exclusions.api.serializers import ExclusionSerializer
+from apps.inbox.access import list_own_mail
 from apps.logchecks import access as log_checks
 from apps.privacy import access
 from apps.privacy.access import list_suspended_claims
@@ -66,7 +68,7 @@ def export_organisation(caller: MemberCaller) -> Iterator[bytes]:
     }
     files |= {f"{name}.jsonl": _as_lines(rows) for name, rows in contents.by_name().items()}
     audit.record(caller.actor, Event.ORGANISATION_EXPORTED, caller.tenant_id)
-    return stream_zip(chain(files.items(), _omissions_file(caller, suspended)))
+    return stream_zip(chain(files.items(), contents.case_files(), _omissions_file(caller, suspended)))
 
 
 def _omissions_file(caller: MemberCaller, at_start: list[Claim]) -> Iterator[tuple[str, Iterator[bytes]]]:
@@ -119,6 +121,16 @@ class _Contents:
             "cases": serialize(
                 lambda: visible_cases(caller).prefetch_related("history"), ReportSerializer, _history_fields
             ),
+            "case-files": (
+                {
+                    "report_uuid": file.case_id,
+                    "entry_uuid": file.entry_id,
+                    "path": _path_of(file),
+                    **_fields(file, "size", "from_staff", "created_at"),
+                }
+                for batch in self._batches(lambda: list_own_attachments(caller))
+                for file in batch
+            ),
             "exclusions": serialize(
                 lambda: visible_policies(caller),
                 ExclusionSerializer,
@@ -145,6 +157,15 @@ class _Contents:
             "audit-log": self._audit_log(CHANGES),
             "api-calls": self._audit_log(API_CALLS),
         }
+
+    def case_files(self) -> Iterator[tuple[str, Iterator[bytes]]]:
+        """Yield the files and the received mail of its cases, each read only when its turn comes."""
+        for batch in self._batches(lambda: list_own_attachments(self._caller)):
+            for file in batch:
+                yield _path_of(file), _read_column(file, "content")
+        for batch in self._batches(lambda: list_own_mail(self._caller)):
+            for mail in batch:
+                yield f"cases/{mail.case_id}/{mail.uuid}.eml", _read_column(mail, "original")
 
     def unlocked_records(self) -> Iterator[bytes]:
         """Yield more rows for records.csv: records from before a claim that a log line unlocked."""
@@ -202,6 +223,15 @@ class _Contents:
 
 def _fields(row: object, *names: str) -> dict[str, Any]:
     return {name: getattr(row, name) for name in names}
+
+
+def _path_of(file: Attachment) -> str:
+    return f"cases/{file.case_id}/{file.uuid}/{file.name}"
+
+
+def _read_column(row: Any, name: str) -> Iterator[bytes]:
+    """Yield a large value without keeping it on the row, or nothing if it has been erased meanwhile."""
+    yield from map(bytes, filter(None, type(row).objects.filter(pk=row.pk).values_list(name, flat=True)))
 
 
 def _history_fields(case: Case) -> dict[str, Any]:

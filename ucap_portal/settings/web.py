@@ -31,6 +31,7 @@ INSTALLED_APPS = [
     "apps.records",
     "apps.exclusions",
     "apps.cases",
+    "apps.inbox",
     "apps.logchecks",
     "apps.incidents",
     "apps.privacy",

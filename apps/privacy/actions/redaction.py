@@ -18,6 +18,7 @@ from apps.core.audit import Actor, Event
 from apps.core.database.append_only import permit_changes
 from apps.core.http.urls import absolute_url
 from apps.core.problems import Conflict, NotFound, require_found
+from apps.inbox.actions import erase_mail_in_cases
 from apps.privacy import events, record_copies
 from apps.privacy.actions.deletion import PLACEHOLDER_TENANT_ID
 from apps.privacy.mentions import RequestDetails
@@ -115,5 +116,6 @@ def _redact_record(actor: Actor, uuid: UUID) -> None:
 
 def _redact_case(actor: Actor, case: Case) -> None:
     cases.redact_case(case)
+    erase_mail_in_cases([case.uuid])
     idempotency.erase_replies_about(case.uuid)
     audit.record(actor, Event.CASE_REDACTED, case.uuid, tenant=case.tenant_id)

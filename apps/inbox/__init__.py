@@ -1,0 +1,1 @@
+"""Mail that the portal receives: complaints, replies to cases, and bounces."""
