@@ -2,7 +2,7 @@
 
 import click
 
-from ucap.cli import enroll, exclude, logs, operators, proxy, report, robots, tokens, verify
+from ucap.cli import enroll, exclude, logs, operators, proxy, report, robots, tokens, verify, verify_server
 
 
 @click.group(
@@ -18,6 +18,7 @@ from ucap.cli import enroll, exclude, logs, operators, proxy, report, robots, to
         tokens.token,
         proxy.proxy,
         proxy.run,
+        verify_server.verify_server,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )

@@ -68,3 +68,10 @@ def parse_networks(text: str) -> list[str]:
 def parse_resolvers(text: str) -> list[tuple[str, int]]:
     servers = [urlsplit(f"//{part}") for part in text.replace(",", " ").split()]
     return [(parse_address(server.hostname or ""), server.port or 53) for server in servers]
+
+
+def parse_listen_address(text: str) -> tuple[str, int]:
+    parts = urlsplit(f"//{text.strip().removeprefix('http://')}")
+    if not parts.hostname or parts.port is None:
+        raise ValueError(f"{text!r} is not HOST:PORT, such as 127.0.0.1:8080.")
+    return parts.hostname, parts.port

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from ipaddress import ip_network
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import click
 import httpcore
@@ -87,17 +86,14 @@ _OPTIONS: list[tuple[str, str, dict[str, Any]]] = [
 ]
 
 
-def parse_listen_address(text: str) -> tuple[str, int]:
-    parts = urlsplit(f"//{text.strip().removeprefix('http://')}")
-    if not parts.hostname or parts.port is None:
-        raise ValueError(f"{text!r} is not HOST:PORT, such as 127.0.0.1:8080.")
-    return parts.hostname, parts.port
-
-
 def _proxy_options(listen: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     def add_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option(
-            "--listen", type=parse_listen_address, default=listen, show_default=True, metavar="HOST:PORT"
+            "--listen",
+            type=parameters.parse_listen_address,
+            default=listen,
+            show_default=True,
+            metavar="HOST:PORT",
         )(command)
         for name, variable, settings in reversed(_OPTIONS):
             click.option(name, envvar=variable, show_envvar=True, **settings)(command)

@@ -35,11 +35,6 @@ operator_option = click.option(
 
 _NETWORK_OPTIONS: list[tuple[str, str, dict[str, Any]]] = [
     (
-        "--local",
-        "UCAP_LOCAL",
-        {"is_flag": True, "help": "Allow a trial portal on loopback, even over plain HTTP."},
-    ),
-    (
         "--ca-bundle",
         "UCAP_CA_BUNDLE",
         {"type": click.Path(exists=True, dir_okay=False), "help": "More TLS roots."},
@@ -152,18 +147,35 @@ def online_command(command: Command) -> Callable[..., None]:
     """Do what `offline_command` does, but add the network options too, and pass a `Session`."""
 
     @functools.wraps(command)
-    def run(out: Output, local: bool, ca_bundle: str | None, **options: Any) -> Exit | None:
-        fetcher = Fetcher(
-            nameservers=options.pop("dns_resolvers") or (),
-            trusted_networks=options.pop("trusted_networks") or (),
-            ssl_context=_create_ssl_context(ca_bundle) if ca_bundle else None,
-            local=local,
-        )
+    def run(out: Output, local: bool, **options: Any) -> Exit | None:
+        fetcher = Fetcher(**pop_fetcher_options(options), local=local)
         return command(Session(out, fetcher), **options)
 
+    add_local = click.option(
+        "--local",
+        envvar="UCAP_LOCAL",
+        show_envvar=True,
+        is_flag=True,
+        help="Allow a trial portal on loopback, even over plain HTTP.",
+    )
+    return offline_command(add_local(network_options(run)))
+
+
+def network_options(command: Command) -> Command:
+    """Add the options that `pop_fetcher_options` reads."""
     for name, variable, settings in reversed(_NETWORK_OPTIONS):
-        click.option(name, envvar=variable, show_envvar=True, **settings)(run)
-    return offline_command(run)
+        click.option(name, envvar=variable, show_envvar=True, **settings)(command)
+    return command
+
+
+def pop_fetcher_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Take the network options out, and return them as arguments for a `Fetcher` or `Verifier`."""
+    ca_bundle = options.pop("ca_bundle")
+    return {
+        "nameservers": options.pop("dns_resolvers") or (),
+        "trusted_networks": options.pop("trusted_networks") or (),
+        "ssl_context": _create_ssl_context(ca_bundle) if ca_bundle else None,
+    }
 
 
 def _create_ssl_context(path: str) -> ssl.SSLContext:
