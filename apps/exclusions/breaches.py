@@ -13,13 +13,14 @@ from apps.accounts.notices import notify_staff
 from apps.accounts.roles import StaffPermission
 from apps.core import audit
 from apps.crawlers.models import ALL_CLASSES
-from apps.exclusions import events
+from apps.exclusions import events, rates
 from apps.exclusions.access import list_uncovered_classes
 from apps.exclusions.models import Breach, BreachNotice, Policy, list_covering_paths
+from apps.exclusions.record_matching import is_in_scope
 from apps.records.models import Record
 from apps.tenants import notices, sites
 from apps.tenants.ownership import Ownership
-from ucap.scopes import PolicySet
+from ucap.scopes import PolicySet, Scope, ScopeType
 from ucap.urls import parse_target
 
 # A crawler sets its clock by ours to within a round trip, so a record this close to an edge proves nothing.
@@ -29,6 +30,8 @@ NOTICE_INTERVAL = timedelta(days=1)
 # Up to this many, reading all of a site's policies is cheaper than a query for its paths.
 FEW_POLICIES = 20
 PATHS_PER_QUERY = 1000
+# This is over three minutes at the highest rate that a limit can have.
+MAX_RECORDS_COMPARED = 20_000
 
 
 def record_breaches(records: list[Record]) -> None:
@@ -39,25 +42,44 @@ def record_breaches(records: list[Record]) -> None:
     in_force = Policy.objects.filter(active_since__isnull=False).exclude(
         active_until__lt=min((record.timestamp for record in records), default=timezone.now())
     )
-    pauses = in_force.filter(site="")
     for policy in _list_candidate_policies(in_force, records, covering):
         policies[policy.site].append(policy)
-        scopes.add(policy.pk, policy.scope)
+        # This only finds the candidates, so a pattern is added as the prefix that holds it.
+        scopes.add(policy.pk, Scope(ScopeType(policy.scope_type), policy.origin, policy.path))
     exempt = list_uncovered_classes()
 
     breaches: dict[Policy, list[Record]] = defaultdict(list)
-    for pause in pauses:
-        breaches[pause] = [record for record in records if _was_in_force(record, pause)]
+    for policy in in_force.filter(site=""):
+        breaches[policy] = [
+            record
+            for record in records
+            if _was_in_force(record, policy)
+            and (policy.is_pause or (record.job == policy.job and record.crawler_class not in exempt))
+        ]
     for record in records:
         if record.crawler_class in exempt or policies.keys().isdisjoint(covering[record.site]):
             continue
         target = parse_target(sites.origin_of(record.site))._replace(path=record.path[:-1])
         for key in covering[record.site] if scopes.covers(target) else ():
             for policy in policies.get(key, ()):
-                if _was_in_force(record, policy) and policy.scope.covers(target):
+                if _was_in_force(record, policy) and is_in_scope(record, policy):
                     breaches[policy].append(record)
     for policy, offending in breaches.items():
-        _report_breaches(policy, offending)
+        _report_breaches(policy, _find_excess_around(policy, offending) if policy.is_limit else offending)
+
+
+def _find_excess_around(policy: Policy, new: list[Record]) -> list[Record]:
+    """Return the requests that were over a limit at about the time of these, whichever batch they came in."""
+    times = [record.timestamp for record in new]
+    since, until = min(times) - rates.MINUTE, max(times) + rates.MINUTE
+    stored = rates.filter_counted(
+        policy, rates.list_stored_records(policy, since, until, MAX_RECORDS_COMPARED)
+    )
+    # Known breaches are left out, or their neighbours would be blamed for them too.
+    known = Breach.objects.filter(policy=policy, timestamp__range=(since, until))
+    blamed = set(known.values_list("request_uuid", flat=True))
+    records = {record.request_uuid: record for record in (*stored, *new) if _was_in_force(record, policy)}
+    return rates.find_excess(policy, [record for uuid, record in records.items() if uuid not in blamed])
 
 
 def _list_candidate_policies(
@@ -102,7 +124,12 @@ def _report_breaches(policy: Policy, records: list[Record]) -> None:
         Breach(policy=policy, request_uuid=record.request_uuid, timestamp=record.timestamp) for record in new
     )
     audit.record(
-        audit.SYSTEM, audit.Event.BREACH_FOUND, policy.uuid, tenant=policy.author_id, requests=len(new)
+        audit.SYSTEM,
+        audit.Event.BREACH_FOUND,
+        policy.uuid,
+        tenant=policy.author_id,
+        requests=len(new),
+        **policy.audit_details,
     )
     if _record_notice_if_due(policy, None):
         notify_staff(StaffPermission.WORK_CASES, "staff_breach", policy=policy, records=new[:10])

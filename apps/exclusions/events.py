@@ -1,4 +1,4 @@
-"""The events that the owner of an excluded site is told about."""
+"""The events that the owner of an excluded or limited site is told about."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ class ExclusionEvent(TenantEvent):
 
     def get_webhook_subject(self) -> WebhookSubject:
         policy = self.policy
-        data = {"exclusion_uuid": str(policy.uuid), "status": policy.status}
+        data = {"exclusion_uuid": str(policy.uuid), "status": policy.status, "action": policy.action.value}
         return WebhookSubject(policy.uuid, [policy.site], "site_api:exclusion", data)
 
 
@@ -29,11 +29,16 @@ class ExclusionActive(ExclusionEvent):
     not_covered: list[str]
     # The same host with or without `www`, if no exclusion covers it.
     left_out: str
+    # The same policy on that host, which has had no mail of its own.
+    twin: Policy | None
 
 
+@dataclass(frozen=True)
 class ExclusionRevoked(ExclusionEvent):
     template = "exclusion_revoked"
     webhook_type = "exclusion.revoked"
+
+    twin: Policy | None
 
 
 class ExclusionRejected(ExclusionEvent):

@@ -3,6 +3,7 @@
 from uuid import uuid4
 
 from django.db import models
+from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
 from apps.accounts.models import User
@@ -129,6 +130,21 @@ class Policy(models.Model):
         return self.requests_per_minute > 0
 
     @property
+    def noun(self) -> str:
+        """Return what pages and mail call it."""
+        return "limit" if self.is_limit else "block" if self.by_operator else "exclusion"
+
+    @property
+    def rate(self) -> str:
+        """Return a limit's rate in words."""
+        return f"{self.requests_per_minute:,} request{pluralize(self.requests_per_minute)} a minute"
+
+    @property
+    def audit_details(self) -> dict[str, int]:
+        """Return what marks an audit entry as being about a limit."""
+        return {"requests_per_minute": self.requests_per_minute} if self.is_limit else {}
+
+    @property
     def is_pause(self) -> bool:
         return self.scope_type == PAUSE
 
@@ -142,14 +158,18 @@ class Policy(models.Model):
             return None
         if self.status == Status.REJECTED:
             return EndReason.REJECTED
+        if self.replaced_by_id:
+            return EndReason.REPLACED
         ran_out = self.expires_at and self.active_until and self.expires_at <= self.active_until
         return EndReason.EXPIRED if ran_out else EndReason.REVOKED
 
     @property
     def display_status(self) -> str:
-        """Return the status to show. It adds "expiring" and "expired", which the protocol lacks."""
+        """Return the status to show. The protocol lacks "expiring", "expired" and "replaced"."""
         if self.end_reason == EndReason.EXPIRED:
             return "expiring" if self.status == Status.REVOKING else "expired"
+        if self.end_reason == EndReason.REPLACED:
+            return "replaced"
         return self.status
 
     @property
@@ -170,7 +190,9 @@ class Policy(models.Model):
             return f"Every request of {self.crawler_class}"
         if self.job:
             return f"Every request of the job {self.job}"
-        return sites.describe(self.site) + self.display_path
+        # A pattern may start with a star, which would read as part of the host.
+        gap = " " if self.display_path.startswith("*") else ""
+        return f"{sites.describe(self.site)}{gap}{self.display_path}"
 
 
 class Block(models.Model):
@@ -179,6 +201,7 @@ class Block(models.Model):
     uuid = models.UUIDField(primary_key=True)
     policy = models.OneToOneField(Policy, models.CASCADE)
     case_uuid = models.UUIDField(null=True, db_index=True)
+    incident_uuid = models.UUIDField(null=True, db_index=True)
     created_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     reason = models.TextField()
     created_at = models.DateTimeField(default=timezone.now, db_index=True)

@@ -21,6 +21,11 @@ routes = Routes(
             name="exclusion_extend",
         ),
         path("robots-refreshes", robots_api.RobotsRefreshEndpoint.as_view(), name="robots_refreshes"),
+        path(
+            "exclusions/<id:exclusion_uuid>/replace",
+            site_api.ExclusionReplaceEndpoint.as_view(),
+            name="exclusion_replace",
+        ),
     ],
     fleet_api=[
         path("sync", fleet_api.SyncEndpoint.as_view(), name="sync"),
@@ -40,6 +45,11 @@ routes = Routes(
             "exclusions/<id:exclusion_uuid>/extend",
             site_views.ExclusionExtendView.as_view(),
             name="exclusion_extend",
+        ),
+        path(
+            "exclusions/<id:exclusion_uuid>/replace",
+            site_views.ExclusionReplaceView.as_view(),
+            name="exclusion_replace",
         ),
         path(
             "exclusions/<id:exclusion_uuid>/revoke",

@@ -1,11 +1,15 @@
 """Whether an exclusion leaves out the same name with or without `www`, which its owner would not expect."""
 
+from datetime import timedelta
 from typing import NamedTuple
 from uuid import UUID
 
 from apps.crawlers.models import ALL_CLASSES
-from apps.exclusions.models import LIVE, Policy, list_covering_paths
-from apps.tenants import ownership, sites
+from apps.exclusions.models import LIVE, Policy, Status, list_covering_paths
+from apps.tenants import notices, ownership, sites
+
+# Two policies that were added or ended this close together were so by one action.
+SAME_ACTION = timedelta(seconds=10)
 
 
 class WwwVariant(NamedTuple):
@@ -13,7 +17,7 @@ class WwwVariant(NamedTuple):
 
     host: str
     is_owned: bool
-    # A live exclusion that stops at least as much there. One with the same path and crawlers comes first.
+    # A live policy that is at least as strict there. One with the same path, crawlers and rate comes first.
     exclusion: Policy | None
     # Whether that exclusion differs only in the name, so that the two are changed together.
     is_same: bool
@@ -35,12 +39,32 @@ def find_www_variant(policy: Policy, tenant_id: UUID) -> WwwVariant | None:
             status__in=LIVE,
             site__in=keys,
             path__in=list_covering_paths(policy.path),
+            pattern__in=["", policy.pattern],
+            requests_per_minute__lte=policy.requests_per_minute,
             crawler_class__in=[ALL_CLASSES, policy.crawler_class],
         )
     )
-    same = [
-        other
-        for other in covering
-        if (other.site, other.path, other.crawler_class) == (variant, policy.path, policy.crawler_class)
-    ]
+    same = [other for other in covering if other.site == variant and _get_terms(other) == _get_terms(policy)]
     return WwwVariant(sites.host_of(variant), is_owned, next(iter(same + covering), None), bool(same))
+
+
+def find_twin(policy: Policy, tenant_id: UUID) -> Policy | None:
+    """Return the same policy with or without `www`, if the two were added, or have ended, together."""
+    variant = None if sites.is_domain(policy.site) else sites.find_www_variant(policy.site)
+    if variant is None or not notices.owns_all_sites(tenant_id, [variant]):
+        return None
+    same = Policy.objects.filter(
+        site=variant, by_operator=False, expires_at=policy.expires_at, **_get_terms(policy)
+    )
+    if policy.active_until:
+        moment = (policy.active_until - SAME_ACTION, policy.active_until + SAME_ACTION)
+        ended = (Status.REVOKING, Status.REVOKED)
+        return same.filter(status__in=ended, replaced_by=None, active_until__range=moment).first()
+    moment = (policy.created_at - SAME_ACTION, policy.created_at + SAME_ACTION)
+    return same.filter(status__in=LIVE, created_at__range=moment).first()
+
+
+def _get_terms(policy: Policy) -> dict[str, object]:
+    return {
+        name: getattr(policy, name) for name in ("path", "pattern", "crawler_class", "requests_per_minute")
+    }

@@ -10,7 +10,7 @@ from apps.accounts.authentication import StaffCaller
 from apps.accounts.roles import StaffPermission
 from apps.cases.access import list_cases_for_staff
 from apps.cases.models import OPEN, Activity, Case, CaseSite, CitedRecord
-from apps.core.problems import require_found
+from apps.core.problems import Invalid, require_found
 from apps.incidents.models import Alert, Incident, Notice, SentReply
 
 PAST_NOTICES_SHOWN_FOR = timedelta(days=30)
@@ -51,6 +51,12 @@ def list_incidents(staff: StaffCaller) -> QuerySet[Incident]:
 
 def get_incident(staff: StaffCaller, uuid: UUID) -> Incident:
     return require_found(list_incidents(staff).filter(uuid=uuid).first())
+
+
+def require_incident(uuid: UUID) -> None:
+    """Raise Invalid unless the incident exists. Creating a block calls this as `BLOCK_INCIDENT_HOOK`."""
+    if not Incident.objects.filter(pk=uuid).exists():
+        raise Invalid({"/incident_uuid": "There is no such incident."})
 
 
 def count_attached_cases(incidents: list[Incident]) -> dict[UUID, int]:

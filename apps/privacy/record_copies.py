@@ -83,7 +83,9 @@ def redact_policies(uuid: UUID, requests: Collection[RequestDetails]) -> None:
     # Every other writer of a policy holds this, and saves all its fields.
     feed.lock()
     for policy in Policy.objects.filter(concerned):
-        if policy.path and any(policy.path in list_covering_paths(request.path) for request in requests):
+        if (policy.path or policy.pattern) and any(
+            policy.path in list_covering_paths(request.path) for request in requests
+        ):
             policy.path_redacted, policy.requested_path, policy.reason = True, REDACTED_PATH, ""
         policy.reason = _redact_mentions(policy.reason, requests)
         policy.rejection_reason = _redact_mentions(policy.rejection_reason, requests)
@@ -103,6 +105,7 @@ def erase_paths_of_ended_policies() -> None:
     """Erase the redacted paths of ended policies, which the fleet no longer needs."""
     ended = Policy.objects.filter(path_redacted=True, status__in=[Status.REVOKED, Status.REJECTED])
     ended.exclude(path=REDACTED_PATH).update(path=REDACTED_PATH)
+    ended.exclude(pattern__in=["", REDACTED_PATH]).update(pattern=REDACTED_PATH)
 
 
 def _redact_mentions(value: Any, requests: Collection[RequestDetails]) -> Any:

@@ -16,6 +16,11 @@ _UNESCAPED = "!&'()+,=:@"
 _NEEDS_RESPELLING = re.compile(rf"[^\w.~{_UNESCAPED}{_DELIMITERS}-]", re.ASCII)
 
 
+def has_wildcards(text: str) -> bool:
+    """Return whether a typed path uses `*` or `$` as robots.txt does."""
+    return "*" in text or text.endswith("$")
+
+
 def normalise_pattern(pattern: str) -> str:
     """Return the pattern with one spelling for its escapes and stars, or raise `InvalidURL`."""
     if not pattern.startswith(("/", "*")):

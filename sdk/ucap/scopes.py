@@ -43,6 +43,10 @@ class Scope(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
             return self.origin.removeprefix("https://")
         return self.origin + self.path
 
+    def move_to(self, origin: str) -> "Scope":
+        """Return the same scope on another normalised origin."""
+        return msgspec.structs.replace(self, origin=origin)
+
     def covers(self, target: Target) -> bool:
         key = self.key
         return key in _covering_keys(target, len(key)) and (
@@ -100,10 +104,6 @@ class PolicySet:
         if not self._limits:
             return []
         return [self._limits[rule.policy] for rule in self._match(target) if rule.requests_per_minute]
-
-    def list_policies(self, target: Target) -> list[int]:
-        """Return the numbers of the exclusions and limits that cover the target."""
-        return [rule.policy for rule in self._match(target)]
 
     def _match(self, target: Target) -> list[_Rule]:
         keys = self._rules.keys() & _covering_keys(target, self._longest_key)

@@ -41,6 +41,8 @@ INSTALLED_APPS = [
 ]
 # The exclusions app calls this before it links a block to a case, because it may not import the cases app.
 BLOCK_CASE_HOOK = "apps.cases.access.require_case"
+# Likewise for an incident.
+BLOCK_INCIDENT_HOOK = "apps.incidents.access.require_incident"
 # Says whether an exclusion or block binds a crawler class, which must then stay covered.
 CLASS_POLICIES_HOOK = "apps.exclusions.access.public.has_current_policies"
 # The tenants app calls this before it saves a new member or token, because it may not import the privacy app.

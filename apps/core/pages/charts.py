@@ -16,6 +16,13 @@ class Column(NamedTuple):
     marked: bool = False
 
 
+class Threshold(NamedTuple):
+    """A value to compare the bars with, drawn as a line across them."""
+
+    label: str
+    value: int
+
+
 class Segment(NamedTuple):
     """One series' part of a bar."""
 
@@ -39,13 +46,21 @@ class Chart:
     columns: Sequence[Column]
     unit: str = "Day"
     unknown: str = "Not known"
+    threshold: Threshold | None = None
 
     @property
     def ceiling(self) -> int:
-        """The top of the axis: a round, even number that is at least the tallest bar."""
+        """The top of the axis: a round, even number that is at least the tallest bar and the threshold."""
         tallest = max((sum(column.values or ()) for column in self.columns), default=0)
+        if self.threshold:
+            tallest = max(tallest, self.threshold.value * 5 // 4 + 1)
         step = 2 * 10 ** max(0, len(str(tallest)) - 2)
         return int(max(1, -(-tallest // step)) * step)
+
+    @property
+    def threshold_top(self) -> float:
+        """The threshold's position, as a percentage of the ceiling from the top."""
+        return round(100 - 100 * self.threshold.value / self.ceiling, 2) if self.threshold else 0
 
     @property
     def ticks(self) -> list[int]:
@@ -59,6 +74,10 @@ class Chart:
     @property
     def has_unknown(self) -> bool:
         return any(column.values is None for column in self.columns)
+
+    @property
+    def has_marked(self) -> bool:
+        return any(column.marked and column.values is not None for column in self.columns)
 
     @property
     def bars(self) -> list[Bar]:

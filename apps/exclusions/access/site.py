@@ -1,13 +1,17 @@
 """What an organisation may see of exclusions and their breaches. It never sees a block."""
 
 from collections.abc import Collection
+from datetime import datetime
 from uuid import UUID
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 
+from apps.core.pages.charts import Chart
 from apps.core.problems import require_found
+from apps.exclusions import rates
 from apps.exclusions.access.querysets import all_exclusions, filter_by_status
 from apps.exclusions.models import LIVE, Breach, Policy, list_covering_paths
+from apps.exclusions.record_matching import is_in_scope
 from apps.records import disclosure
 from apps.records.models import Record
 from apps.tenants import ownership, sites
@@ -20,6 +24,8 @@ MAX_OVERLAPS_SHOWN = 10
 # Under another owner's domain-wide exclusion, each of the caller's sites needs its own search, so their
 # number is limited.
 MAX_SITES_SEARCHED = 10
+# No index finds the requests that match a pattern, so only this many of the newest are tried.
+MAX_RECORDS_TRIED = 2000
 
 
 def visible_policies(caller: SiteCaller) -> QuerySet[Policy]:
@@ -53,7 +59,7 @@ def list_site_keys(caller: SiteCaller) -> list[str]:
 
 
 def list_covering_policies(caller: SiteCaller, target: Target) -> list[Policy]:
-    """Return the live exclusions that stop requests for a URL on one of the caller's sites."""
+    """Return the live exclusions and limits that cover a URL on one of the caller's sites."""
     caller.require_permission(Permission.READ_EXCLUSIONS)
     site = sites.origin_key(target.origin)
     caller.require_site(site)
@@ -69,6 +75,18 @@ def list_overlapping_policies(caller: SiteCaller, policy: Policy) -> list[Policy
     narrower = sites.within(policy.site) & (Q(path=policy.path) | Q(path__startswith=f"{policy.path}/"))
     others = filter_by_status(visible_policies(caller), LIVE).exclude(pk=policy.pk)
     return list(others.filter(wider | narrower).order_by("site", "path")[:MAX_OVERLAPS_SHOWN])
+
+
+def list_stricter_policies(caller: SiteCaller, limit: Policy) -> list[Policy]:
+    """Return some of the live exclusions and lower limits that cover all that a limit does."""
+    stricter = filter_by_status(visible_policies(caller), LIVE).filter(
+        site__in=sites.covering_keys(limit.site),
+        path__in=list_covering_paths(limit.path),
+        pattern__in=["", limit.pattern],
+        requests_per_minute__lt=limit.requests_per_minute,
+        replaced_by=None,
+    )
+    return list(stricter.order_by("requests_per_minute")[:MAX_OVERLAPS_SHOWN])
 
 
 def visible_breaches(caller: SiteCaller, policy: Policy) -> list[Record]:
@@ -100,6 +118,27 @@ def list_last_requests(caller: SiteCaller, policy: Policy) -> list[Record] | Non
 
     Return None if the caller cannot read all the records needed to say.
     """
+    if (keys := _list_readable_keys(caller, policy)) is None:
+        return None
+    count = MAX_RECORDS_TRIED if policy.pattern else 1
+    records = _search(caller, policy, keys, policy.active_since, count)
+    last = [record for record in records if is_in_scope(record, policy)][:1]
+    return last if last or len(records) < count else None
+
+
+def build_rate_chart(caller: SiteCaller, policy: Policy) -> Chart | None:
+    """Return the chart of a limit's real rate, or None if the caller cannot read the records for it."""
+    if (keys := _list_readable_keys(caller, policy)) is None:
+        return None
+    start = rates.get_chart_start()
+    records = _search(caller, policy, keys, start, rates.MAX_RECORDS_CHARTED)
+    spans = [span for span in disclosure.list_readable_spans(caller, keys) if span.site in keys]
+    known_since = min((span.since for span in spans if span.until > start), default=start)
+    return rates.build_chart(policy, records, start, known_since)
+
+
+def _list_readable_keys(caller: SiteCaller, policy: Policy) -> list[str] | None:
+    """Return the caller's sites that the policy applies to, or None unless all their records can be read."""
     if caller.filter_owned([policy.site]):
         keys = [policy.site]
     else:
@@ -107,16 +146,19 @@ def list_last_requests(caller: SiteCaller, policy: Policy) -> list[Record] | Non
     if len(keys) > MAX_SITES_SEARCHED:
         return None
     holders = ownership.Ownership(keys)
-    if not all(caller.owns(key, holders.holder(key), in_good_standing=True) for key in keys):
-        return None
-    records = [
-        record
+    return keys if all(caller.owns(key, holders.holder(key), in_good_standing=True) for key in keys) else None
+
+
+def _search(
+    caller: SiteCaller, policy: Policy, keys: list[str], since: datetime | None, count: int
+) -> list[Record]:
+    """Return the newest records of these sites beneath the policy's path, newest first."""
+    records = {
+        record.pk: record
         for key in keys
-        for record in disclosure.search(
-            caller, None, 1, site=key, since=policy.active_since, path_prefix=policy.path
-        )
-    ]
-    return sorted(records, key=lambda record: record.timestamp)[-1:]
+        for record in disclosure.search(caller, None, count, site=key, since=since, path_prefix=policy.path)
+    }
+    return sorted(records.values(), key=lambda record: record.timestamp, reverse=True)[:count]
 
 
 def _list_latest_breaches(policies: Collection[Policy]) -> list[tuple[int, UUID]]:

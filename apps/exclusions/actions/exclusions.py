@@ -1,7 +1,6 @@
-"""Creating, revoking and rejecting a site's exclusions."""
+"""Creating, revoking and rejecting a site's exclusions and limits."""
 
 from datetime import datetime
-from typing import Any
 from uuid import UUID
 
 from django.db import transaction
@@ -19,6 +18,7 @@ from apps.exclusions.actions.policies import (
     is_covered,
     lock_and_find_duplicate,
     publish_policy,
+    require_room,
     validate_scope,
 )
 from apps.exclusions.durations import ends_later
@@ -40,15 +40,20 @@ def create_policy(
     expires_at: datetime | None,
     reason: str,
     related_request_uuid: UUID | None,
+    requests_per_minute: int = 0,
     extend_duplicate: bool = False,
+    path_redacted: bool = False,
+    is_replacement: bool = False,
 ) -> Policy:
-    """Create an exclusion and publish it to the fleet.
+    """Create an exclusion or, with a rate, a limit, and publish it to the fleet.
 
     It is created as `rejected` if exclusions do not cover its crawler class. Raise `Conflict` if a live one
-    has the same scope and class or, with `extend_duplicate`, return that one, made to last at least as long.
+    has the same scope, class and rate or, with `extend_duplicate`, return that one, made to last at least as
+    long. A replacement does not count towards the site's number of patterns and limits.
     """
     caller.require_permission(Permission.WRITE_EXCLUSIONS)
-    scope_fields: dict[str, Any] = validate_scope(scope, crawler_class) | {"by_operator": False}
+    scope_fields = validate_scope(scope, crawler_class)
+    scope_fields |= {"by_operator": False, "requests_per_minute": requests_per_minute}
     caller.require_site(scope_fields["site"])
     if scope.type is ScopeType.DOMAIN:
         caller.require_domain_factors(scope_fields["site"])
@@ -60,14 +65,17 @@ def create_policy(
             _postpone_end(caller, duplicate, duration, expires_at)
             return duplicate
         raise Conflict(
-            f"Exclusion {duplicate.uuid} already has this scope and class. You can extend it.",
+            f"{duplicate.noun.title()} {duplicate.uuid} already has this scope and class. You can extend it.",
             code="duplicate_exclusion",
             exclusion_uuid=duplicate.uuid,
         )
+    if not is_replacement:
+        require_room(scope_fields)
     policy = Policy.objects.create(
         **scope_fields,
         author_id=caller.tenant_id,
         requested_path=requested_path,
+        path_redacted=path_redacted,
         duration=duration,
         expires_at=expires_at,
         reason=reason,
@@ -80,18 +88,28 @@ def create_policy(
     if covered:
         publish_policy(policy)
     audit.record(
-        caller.actor, Event.EXCLUSION_CREATED, policy.uuid, scope=policy.description, status=policy.status
+        caller.actor,
+        Event.EXCLUSION_CREATED,
+        policy.uuid,
+        scope=policy.description,
+        status=policy.status,
+        **policy.audit_details,
     )
     return policy
 
 
 def revoke_policy(caller: SiteCaller, policy: Policy) -> None:
-    """Start revoking an exclusion. The caller must own its whole scope."""
+    """Start revoking an exclusion or a limit. The caller must own its whole scope."""
+    require_may_loosen(caller, policy)
+    end_policy(caller.actor, policy)
+
+
+def require_may_loosen(caller: SiteCaller, policy: Policy) -> None:
+    """Raise unless the caller may let through requests that the policy now refuses."""
     caller.require_permission(Permission.WRITE_EXCLUSIONS)
     caller.require_site(policy.site, in_good_standing=True)
     if sites.is_domain(policy.site):
         caller.require_domain_factors(policy.site)
-    end_policy(caller.actor, policy)
 
 
 @transaction.atomic
@@ -102,10 +120,17 @@ def reject_policy(staff: StaffCaller, policy: Policy, reason: str) -> None:
     """
     staff.require_permission(StaffPermission.DECIDE)
     if not end_policy(staff.actor, policy, Status.REJECTED):
-        raise Conflict("This exclusion has already ended.")
+        raise Conflict(f"This {policy.noun} has already ended.")
     policy.rejection_reason = reason
     policy.save(update_fields=["rejection_reason"])
-    audit.record(staff.actor, Event.EXCLUSION_REJECTED, policy.uuid, tenant=policy.author_id, reason=reason)
+    audit.record(
+        staff.actor,
+        Event.EXCLUSION_REJECTED,
+        policy.uuid,
+        tenant=policy.author_id,
+        reason=reason,
+        **policy.audit_details,
+    )
     _notify_site_owner(events.ExclusionRejected(policy))
 
 
@@ -117,6 +142,13 @@ def _postpone_end(caller: SiteCaller, policy: Policy, duration: str, expires_at:
     if ends_later(expires_at, policy.expires_at):
         policy.duration, policy.expires_at, policy.updated_at = duration, expires_at, timezone.now()
         policy.save(update_fields=["duration", "expires_at", "updated_at"])
+        if policy.replaced_by:
+            _postpone_end(caller, policy.replaced_by, duration, expires_at)
         audit.record(
-            caller.actor, Event.EXCLUSION_EXTENDED, policy.uuid, scope=policy.description, duration=duration
+            caller.actor,
+            Event.EXCLUSION_EXTENDED,
+            policy.uuid,
+            scope=policy.description,
+            duration=duration,
+            **policy.audit_details,
         )

@@ -26,7 +26,7 @@ def exclude_with_www(caller: SiteCaller, scope: Scope, **fields: Any) -> Policy:
     policy = create_policy(caller, scope, extend_duplicate=True, **fields)
     variant = sites.find_www_variant(policy.site)
     if variant and caller.filter_owned([variant]):
-        other = Scope(scope.type, sites.origin_of(variant), scope.path)
+        other = scope.move_to(sites.origin_of(variant))
         create_policy(caller, other, extend_duplicate=True, **fields)
     return policy
 
@@ -50,24 +50,25 @@ def extend_policy(
     caller.require_site(policy.site)
     policy.refresh_from_db()
     if not policy.is_live:
-        raise Conflict("This exclusion has ended. Add a new one.", code="exclusion_ended")
+        raise Conflict(f"This {policy.noun} has ended. Add a new one.", code="exclusion_ended")
     crawler_class = crawler_class or policy.crawler_class
     if crawler_class not in (policy.crawler_class, ALL_CLASSES):
         raise Invalid({"/crawler_class": f"Use {ALL_CLASSES}, or leave it out."})
     # Another exclusion would show the hidden path, and comparing paths would let it be guessed.
     keeps_path = scope is None and (with_www or crawler_class != policy.crawler_class)
-    if policy.path_redacted and (keeps_path or (scope and scope.path)):
+    if policy.path_redacted and (keeps_path or (scope and (scope.path or scope.pattern))):
         raise Invalid({"/scope": "Its path is hidden, so it can be widened only to a whole site or domain."})
     scope = scope or policy.scope
     if not _includes(scope, policy):
-        raise Invalid({"/scope": "That does not include all that this exclusion covers."})
+        raise Invalid({"/scope": f"That does not include all that this {policy.noun} covers."})
     duration = duration or Duration(policy.duration, policy.expires_at)
     if ends_later(policy.expires_at, duration.expires_at):
         raise Invalid({"/duration": "That would end sooner than it does now. To end it early, revoke it."})
 
     is_author = policy.author_id == caller.tenant_id
     fields: dict[str, Any] = {
-        "requested_path": scope.path or ("/" if scope.type is ScopeType.PATH_PREFIX else ""),
+        "requests_per_minute": policy.requests_per_minute,
+        "requested_path": scope.pattern or scope.path or ("/" if scope.type is ScopeType.PATH_PREFIX else ""),
         "crawler_class": crawler_class,
         "duration": duration.text,
         "expires_at": duration.expires_at,
@@ -82,4 +83,8 @@ def extend_policy(
 
 def _includes(scope: Scope, policy: Policy) -> bool:
     site = validate_scope(scope, policy.crawler_class)["site"]
-    return sites.covers(site, policy.site) and scope.path in list_covering_paths(policy.path)
+    return (
+        sites.covers(site, policy.site)
+        and scope.path in list_covering_paths(policy.path)
+        and scope.pattern in ("", policy.pattern)
+    )

@@ -17,6 +17,7 @@ from apps.exclusions.api.serializers import (
     ExclusionSerializer,
     ExtensionSerializer,
     NewExclusionSerializer,
+    ReplacementSerializer,
 )
 from apps.exclusions.models import Policy
 from apps.tenants.api.base import SiteEndpoint
@@ -40,16 +41,16 @@ class BaseExclusionEndpoint(SiteEndpoint):
 class ExclusionListEndpoint(BaseExclusionEndpoint):
     @extend_schema(parameters=[ExclusionQuerySerializer], responses=page_serializer(ExclusionSerializer))
     def get(self, request: Request) -> Response:
-        """List the exclusions that apply to your sites, newest first. Needs `exclusions:read`."""
+        """List the exclusions and limits that apply to your sites, newest first. Needs `exclusions:read`."""
         query = self.get_validated_data(ExclusionQuerySerializer)
-        policies = access.visible_policies(self.caller)
+        policies = access.visible_policies(self.caller).prefetch_related("replaced_by")
         if status := query.pop("status", None):
             policies = access.filter_by_status(policies, [status])
         return paginate(request, policies, query, ExclusionSerializer, **self.get_serializer_context())
 
     @extend_schema(request=NewExclusionSerializer, responses={201: ExclusionSerializer})
     def post(self, request: Request) -> Response:
-        """Ask this operator to stop crawling. It does not stop other crawlers, or replace robots.txt.
+        """Ask this operator to stop crawling, or to slow down. It binds nobody else, so keep robots.txt.
 
         Needs `exclusions:write`.
         """
@@ -58,7 +59,8 @@ class ExclusionListEndpoint(BaseExclusionEndpoint):
         policy = actions.create_policy(
             self.caller,
             Scope.parse(origin=data["origin"].origin, **data["scope"]),
-            requested_path=data["scope"].get("path", ""),
+            requested_path=data["scope"].get("path") or data["scope"].get("pattern", ""),
+            requests_per_minute=data["requests_per_minute"],
             crawler_class=data["crawler_class"].lower(),
             duration=duration,
             expires_at=expires_at,
@@ -71,8 +73,9 @@ class ExclusionListEndpoint(BaseExclusionEndpoint):
 class ExclusionDetailEndpoint(BaseExclusionEndpoint):
     @extend_schema(responses=ExclusionDetailSerializer)
     def get(self, request: Request, exclusion_uuid: UUID) -> Response:
-        """Show an exclusion. Once it is `active`, no covered crawler starts a request within its scope.
+        """Show an exclusion or a limit.
 
+        Once it is `active`, covered crawlers start no request in its scope, or keep to its rate.
         Needs `exclusions:read`.
         """
         policy = access.get_policy(self.caller, exclusion_uuid)
@@ -83,7 +86,7 @@ class ExclusionDetailEndpoint(BaseExclusionEndpoint):
 
     @extend_schema(responses={202: ExclusionSerializer})
     def delete(self, request: Request, exclusion_uuid: UUID) -> Response:
-        """Revoke an exclusion. You must own its whole scope. Needs `exclusions:write`."""
+        """Revoke an exclusion or a limit. You must own its whole scope. Needs `exclusions:write`."""
         policy = access.get_policy(self.caller, exclusion_uuid)
         actions.revoke_policy(self.caller, policy)
         return self.build_response(policy, 202)
@@ -108,3 +111,15 @@ class ExclusionExtendEndpoint(BaseExclusionEndpoint):
             duration=data.get("duration"),
         )
         return self.build_response(extended, 200)
+
+
+class ExclusionReplaceEndpoint(BaseExclusionEndpoint):
+    @extend_schema(request=ReplacementSerializer, responses=ExclusionSerializer)
+    def post(self, request: Request, exclusion_uuid: UUID) -> Response:
+        """Change a limit's rate, or go between slowing and stopping, with no gap. Needs `exclusions:write`.
+
+        The answer is the one that takes over. This one stays in force until that is `active`, and then ends.
+        """
+        policy = access.get_policy(self.caller, exclusion_uuid)
+        rate = self.get_validated_data(ReplacementSerializer)["requests_per_minute"]
+        return self.build_response(actions.replace_policy(self.caller, policy, rate), 200)

@@ -29,21 +29,35 @@ class BlockListEndpoint(StaffEndpoint):
             blocks = blocks.filter(policy__status=status)
         if "report_uuid" in query:
             blocks = blocks.filter(case_uuid=query["report_uuid"])
+        if "incident_uuid" in query:
+            blocks = blocks.filter(incident_uuid=query["incident_uuid"])
         return paginate(request, blocks, query, BlockSerializer)
 
     @extend_schema(request=NewBlockSerializer, responses={201: BlockSerializer})
     def post(self, request: Request) -> Response:
-        """Stop crawling a path or an origin. A lead can also block a domain, or pause a crawler class."""
+        """Block or limit a path, a pattern or an origin. A domain, a job or a pause needs a lead."""
         data = self.get_validated_data(NewBlockSerializer)
         name, details = (
             data["crawler_class"].lower(),
-            {"reason": data["reason"], "case_uuid": data["report_uuid"]},
+            {
+                "reason": data["reason"],
+                "case_uuid": data["report_uuid"],
+                "incident_uuid": data["incident_uuid"],
+            },
         )
-        if data["origin"] is None:
+        if job := data["scope"].get("job"):
+            block = actions.block_job(self.caller, job, crawler_class=name, **details)
+        elif data["origin"] is None:
             block = actions.pause_class(self.caller, name, **details)
         else:
             scope = Scope.parse(origin=data["origin"].origin, **data["scope"])
-            block = actions.block_scope(self.caller, scope, crawler_class=name, **details)
+            block = actions.block_scope(
+                self.caller,
+                scope,
+                crawler_class=name,
+                requests_per_minute=data["requests_per_minute"],
+                **details,
+            )
         return Response(BlockSerializer(block).data, 201)
 
 

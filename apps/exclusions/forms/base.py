@@ -1,5 +1,6 @@
 """The scope form and fields that exclusions and blocks share."""
 
+import re
 from contextlib import suppress
 from typing import Any
 from uuid import UUID
@@ -8,14 +9,18 @@ from django import forms
 
 from apps.core.pages.forms import ApiField, Form
 from apps.crawlers.models import ALL_CLASSES
-from apps.exclusions.models import PAUSE
+from apps.exclusions.api.serializers import PatternField
+from apps.exclusions.models import JOB, MAX_REQUESTS_PER_MINUTE, PAUSE
 from apps.records.targets import escape_wildcards
 from apps.tenants import sites
 from apps.tenants.api.serializers.fields import OriginField, PathPrefixField
+from ucap.patterns import has_wildcards, normalise_pattern
 from ucap.scopes import Scope, ScopeType
 from ucap.urls import MAX_URL_LENGTH, InvalidURL, Target, normalise_path
 
 ADDRESS_INPUT_ATTRS = {"inputmode": "url", "autocapitalize": "none", "spellcheck": "false"}
+# Such a query says where a link was found, not which page it is.
+_ONLY_TRACKING = re.compile(r"(?:(?:utm\w*|fbclid|gclid|msclkid)=[^&]*(?:&|$))+")
 
 
 def parse_host_or_url(text: str, *, allow_wildcard: bool = False) -> sites.SiteAddress:
@@ -69,19 +74,42 @@ class AddressField(forms.CharField):
         return parse_host_or_url(text).target
 
 
+class RateField(forms.IntegerField):
+    widget = forms.TextInput({"inputmode": "numeric", "size": 6})
+
+    def __init__(self, **options: Any) -> None:
+        advice = f"Enter a whole number from 1 to {MAX_REQUESTS_PER_MINUTE:,}"
+        super().__init__(
+            label="Most requests a minute",
+            help_text="6 is one request every 10 seconds, and 60 is one a second.",
+            min_value=1,
+            max_value=MAX_REQUESTS_PER_MINUTE,
+            error_messages=dict.fromkeys(["required", "invalid", "min_value", "max_value"], advice),
+            **options,
+        )
+
+    def to_python(self, value: Any) -> int | None:
+        return super().to_python(value and re.sub(r"(?<=\d)[, ](?=\d{3}\b)", "", value.strip()))
+
+
 class ScopeForm(Form):
-    """Asks what to stop. Cleaning puts the `Scope` in `cleaned_data["covers"]`."""
+    """Asks what to stop or, with `is_limit`, to slow down.
+
+    Cleaning puts the `Scope` in `cleaned_data["covers"]`. A path with `*`, `$` or a query makes a pattern.
+    """
 
     # The actions refuse a duplicate.
     may_repeat = True
-    # Whether the path came from a link with a query, which no scope can match.
+    # Whether the path came from a link whose query only tracks its readers, and so was left out.
     drops_query = False
+
+    requests_per_minute = RateField()
 
     scope = forms.ChoiceField(
         label="What to stop",
         widget=forms.RadioSelect,
         choices=[
-            (ScopeType.PATH_PREFIX.value, "One path, and everything beneath it"),
+            (ScopeType.PATH_PREFIX.value, "One path and everything beneath it, or a pattern"),
             (ScopeType.ORIGIN.value, "The whole site"),
             (ScopeType.DOMAIN.value, "The whole domain: the name above and all under it, such as www"),
         ],
@@ -98,16 +126,23 @@ class ScopeForm(Form):
         required=False,
         label="Path",
         help_text="Only if you chose one path. You can paste a link. "
-        "/private covers /private/a, but not /privateer or /Private.",
+        "/private covers /private/a, but not /privateer or /Private. "
+        "As in robots.txt, * stands for anything and $ for the end: /*.pdf$ or /*?*sort=",
         widget=forms.TextInput(ADDRESS_INPUT_ATTRS),
     )
     crawler_class = forms.ChoiceField(label="Which crawlers", initial=ALL_CLASSES)
 
-    def __init__(self, data: Any = None, *args: Any, **options: Any) -> None:
+    def __init__(self, data: Any = None, *args: Any, is_limit: bool = False, **options: Any) -> None:
         if data and not data.get("scope") and data.get("path", "").strip():
             data = data.copy()
             data["scope"] = ScopeType.PATH_PREFIX.value
         super().__init__(data, *args, **options)
+        self.is_limit = is_limit
+        if is_limit:
+            self.fields["scope"].label = "What to slow down"
+            self.fields["scope"].error_messages["required"] = "Choose what to slow down"
+        else:
+            del self.fields["requests_per_minute"]
 
     def clean_site(self) -> Target | None:
         scope = self.cleaned_data.get("scope")
@@ -116,9 +151,13 @@ class ScopeForm(Form):
             raise forms.ValidationError(
                 "A pause stops the class on every site. Choose what to stop here, or empty the site"
             )
+        if scope == JOB and site:
+            raise forms.ValidationError(
+                "A job is blocked on every site. Choose what to stop here, or empty the site"
+            )
         if scope == ScopeType.PATH_PREFIX and (link := self._find_link("path")):
             return link
-        if scope not in (None, PAUSE) and not site:
+        if scope not in (None, PAUSE, JOB) and not site:
             raise forms.ValidationError("Enter the site's address")
         if scope == ScopeType.DOMAIN and site and site.host.startswith("www."):
             return self.resolve_www_domain(site)
@@ -133,26 +172,34 @@ class ScopeForm(Form):
         if scope != ScopeType.PATH_PREFIX:
             if scope and text not in ("", "/"):
                 raise forms.ValidationError(
-                    "You chose to stop more than this path. Choose “One path”, or empty the path"
+                    "You chose more than this path. Choose “One path”, or empty the path"
                 )
             return ""
         link = self._find_link("path" if text else "site")
-        if link and (text or link.path):
-            text = escape_wildcards(link.path) or "/"
-            self.drops_query = "?" in link.request_target
-        path: str = ApiField(
-            PathPrefixField(), error_messages={"required": "Enter a path, like /private"}
-        ).clean(text)
-        if not normalise_path(path):
-            raise forms.ValidationError(
-                "That is all of the site. Enter a longer path, or choose to stop all of it"
-            )
+        if link and (text or link.request_target != "/"):
+            text = self._read_path_of_link(link)
+        field = PatternField() if _is_pattern(text) else PathPrefixField()
+        path: str = ApiField(field, error_messages={"required": "Enter a path, like /private"}).clean(text)
+        if (normalise_pattern(path) if _is_pattern(path) else normalise_path(path)) in ("", "/"):
+            raise forms.ValidationError("That is all of the site. Enter a longer path, or choose all of it")
         return path
+
+    def _read_path_of_link(self, link: Target) -> str:
+        """Return the path or pattern that a pasted link means. With a query, that is just its own page."""
+        query = link.request_target.partition("?")[2]
+        if has_wildcards(link.request_target) or link.request_target.endswith("?"):
+            return link.request_target
+        if query and not _ONLY_TRACKING.fullmatch(query):
+            return f"{link.request_target}$"
+        self.drops_query = bool(query)
+        return escape_wildcards(link.path) or "/"
 
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
-        if data.keys() >= {"scope", "site", "path"} and data["scope"] != PAUSE:
-            data["covers"] = Scope.parse(data["scope"], data["site"].origin, data["path"] or "/")
+        if data.keys() >= {"scope", "site", "path"} and data["scope"] not in (PAUSE, JOB):
+            kind = ScopeType.PATTERN if _is_pattern(data["path"]) else data["scope"]
+            data["covers"] = Scope.parse(kind, data["site"].origin, data["path"] or "/", data["path"])
+        data.setdefault("requests_per_minute", 0)
         return data
 
     def _find_link(self, name: str) -> Target | None:
@@ -176,3 +223,7 @@ class ScopeForm(Form):
         field = self.fields[name]
         assert isinstance(field, forms.ChoiceField)  # noqa: S101
         field.choices = choices
+
+
+def _is_pattern(path: str) -> bool:
+    return "?" in path or has_wildcards(path)

@@ -7,12 +7,19 @@ from django import forms
 
 from apps.core.pages.forms import Form, LongTextField
 from apps.crawlers.models import ALL_CLASSES
-from apps.exclusions.forms.base import ADDRESS_INPUT_ATTRS, AddressField, ScopeForm, parse_host_or_url
+from apps.exclusions.forms.base import (
+    ADDRESS_INPUT_ATTRS,
+    AddressField,
+    RateField,
+    ScopeForm,
+    parse_host_or_url,
+)
 from apps.exclusions.models import INDEFINITE, MAX_REASON_LENGTH, Policy, list_covering_paths
 from apps.exclusions.www import WwwVariant
 from apps.tenants import sites
 from ucap.scopes import Scope, ScopeType
 from ucap.urls import MAX_URL_LENGTH, InvalidURL, Target, parse_target
+from ucap.wire import Action
 
 MAX_FOLDERS_OFFERED = 5
 DURATIONS = [
@@ -27,7 +34,7 @@ DURATIONS = [
 
 
 class ExclusionForm(ScopeForm):
-    """A new exclusion, with an optional address to preview it against."""
+    """A new exclusion or limit, with an optional address to preview it against."""
 
     with_www = forms.BooleanField(
         label="With and without www, if I have proved both", required=False, initial=True
@@ -58,7 +65,10 @@ class ExclusionForm(ScopeForm):
         super().__init__(*args, **options)
         self._site_keys = site_keys
         singly = [(crawler_class, f"Only {name}") for crawler_class, name in crawler_names.items()]
-        self.set_choices("crawler_class", [(ALL_CLASSES, "All that I can stop"), *singly])
+        self.set_choices(
+            "crawler_class",
+            [(ALL_CLASSES, f"All that I can {'slow down' if self.is_limit else 'stop'}"), *singly],
+        )
         self.fields["site"].required = not self._find_link("path")
         self.fields["site"].error_messages["required"] = "Enter the site's address"
         self.fields["site"].widget.attrs["list"] = "own-sites"
@@ -68,11 +78,11 @@ class ExclusionForm(ScopeForm):
             return site
         return parse_target(f"https://{site.host.removeprefix('www.')}")
 
-    def would_stop(self, target: Target) -> bool:
-        """Return whether a valid form would exclude a URL, on either of the site's names."""
+    def would_cover(self, target: Target) -> bool:
+        """Return whether a valid form would cover a URL, on either of the site's names."""
         scope: Scope = self.cleaned_data["covers"]
         variant = self.find_www_variant()
-        return scope.covers(target) or bool(variant and Scope(scope.type, variant, scope.path).covers(target))
+        return scope.covers(target) or bool(variant and scope.move_to(variant).covers(target))
 
     def find_www_variant(self) -> str | None:
         """Return the origin with or without `www` that a valid form would also exclude."""
@@ -103,9 +113,9 @@ class ExtensionForm(Form):
     may_repeat = True
 
     duration = forms.ChoiceField(label="For how long, from now", required=False)
-    scope = forms.ChoiceField(label="What to stop", widget=forms.RadioSelect, initial="same")
+    scope = forms.ChoiceField(label="What it covers", widget=forms.RadioSelect, initial="same")
     with_www = forms.BooleanField(required=False, initial=True)
-    all_crawlers = forms.BooleanField(label="All the crawlers that I can stop", required=False)
+    all_crawlers = forms.BooleanField(label="All the crawlers that it can cover", required=False)
 
     def __init__(
         self,
@@ -138,14 +148,49 @@ class ExtensionForm(Form):
 
 def _list_wider_scopes(policy: Policy, site_keys: Collection[str]) -> Iterator[tuple[Scope, str]]:
     """Yield each scope that includes the policy's, from the narrowest, with its label."""
-    folders = [] if policy.path_redacted else list_covering_paths(policy.path)[1:-1][:MAX_FOLDERS_OFFERED]
+    folders = (
+        []
+        if policy.path_redacted
+        else list_covering_paths(policy.path)[1 : None if policy.pattern else -1][:MAX_FOLDERS_OFFERED]
+    )
     for path in reversed(folders):
         yield Scope(ScopeType.PATH_PREFIX, policy.origin, path), f"Everything beneath {path}"
-    if policy.path:
+    if policy.path or policy.pattern:
         yield Scope(ScopeType.ORIGIN, policy.origin), f"All of {policy.origin}"
     for key in sites.covering_keys(policy.site)[1:]:
         if key in site_keys:
             yield Scope(ScopeType.DOMAIN, sites.origin_of(key)), f"The whole domain: {sites.describe(key)}"
+
+
+class ReplacementForm(Form):
+    """Chooses between stopping and a rate. Cleaning gives `requests_per_minute`, which is 0 to stop."""
+
+    may_repeat = True
+
+    action = forms.ChoiceField(
+        label="What to do",
+        widget=forms.RadioSelect,
+        choices=[(Action.LIMIT.value, "Slow down to the rate below"), (Action.DENY.value, "Stop altogether")],
+        initial=Action.LIMIT.value,
+        error_messages={"required": "Choose what to do"},
+    )
+    requests_per_minute = RateField(required=False)
+    with_www = forms.BooleanField(required=False, initial=True)
+
+    def __init__(self, *args: Any, variant: WwwVariant | None, **options: Any) -> None:
+        super().__init__(*args, **options)
+        if variant and variant.is_same:
+            self.fields["with_www"].label = f"The same on {variant.host}"
+        else:
+            del self.fields["with_www"]
+
+    def clean_requests_per_minute(self) -> int:
+        rate: int | None = self.cleaned_data["requests_per_minute"]
+        if self.cleaned_data.get("action") != Action.LIMIT:
+            return 0
+        if rate is None:
+            raise forms.ValidationError(self.fields["requests_per_minute"].error_messages["required"])
+        return rate
 
 
 class RevocationForm(Form):
@@ -155,8 +200,8 @@ class RevocationForm(Form):
 
     def __init__(self, *args: Any, variant: WwwVariant | None, **options: Any) -> None:
         super().__init__(*args, **options)
-        if variant and variant.is_same:
-            self.fields["with_www"].label = f"Also revoke the same exclusion on {variant.host}"
+        if variant and variant.exclusion and variant.is_same:
+            self.fields["with_www"].label = f"Also revoke the same {variant.exclusion.noun} on {variant.host}"
         else:
             del self.fields["with_www"]
 

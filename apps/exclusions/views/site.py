@@ -17,11 +17,13 @@ from apps.exclusions import access, actions, progress, www
 from apps.exclusions.durations import parse_duration
 from apps.exclusions.forms import base
 from apps.exclusions.forms import site as site_forms
-from apps.exclusions.models import Policy, Status
+from apps.exclusions.models import LIVE, Policy, Status
+from apps.exclusions.record_matching import BreachCheck, get_breach_check
 from apps.tenants import sites
 from apps.tenants.models import Permission
 from apps.tenants.views.base import SiteView
 from ucap.scopes import ScopeType
+from ucap.wire import Action
 
 ENDED = (Status.REVOKED, Status.REJECTED)
 CURRENT = [status for status in Status if status not in ENDED]
@@ -53,10 +55,12 @@ class ExclusionListView(SiteView):
         if form.is_valid():
             target = form.cleaned_data["url"]
             try:
+                policies = access.list_covering_policies(self.caller, target)
                 return {
                     "form": form,
                     "tried": target,
-                    "covering": access.list_covering_policies(self.caller, target),
+                    "covering": [policy for policy in policies if not policy.is_limit],
+                    "limiting": [policy for policy in policies if policy.is_limit],
                 }
             except Forbidden:
                 form.add_error("url", f"{target.origin} is not one of your sites")
@@ -64,7 +68,7 @@ class ExclusionListView(SiteView):
 
 
 class ExclusionCreateView(SiteView, FormPageView):
-    """Creates an exclusion, or previews what it would stop."""
+    """Creates an exclusion or, with `?action=limit`, a limit. It can first preview what that would cover."""
 
     template_name = "site/exclusions/new.html"
     form_class = site_forms.ExclusionForm
@@ -82,7 +86,12 @@ class ExclusionCreateView(SiteView, FormPageView):
         }
         coverage = access.get_class_coverage()
         names = {key: name for key, name in get_crawler_names().items() if coverage.get(key)}
-        return {"crawler_names": names, "site_keys": site_keys, "initial": initial}
+        return {
+            "crawler_names": names,
+            "site_keys": site_keys,
+            "initial": initial,
+            "is_limit": query.get("action") == Action.LIMIT,
+        }
 
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         if "preview" not in request.POST:
@@ -96,7 +105,7 @@ class ExclusionCreateView(SiteView, FormPageView):
             covers=form.cleaned_data["covers"],
             also_covers=form.find_www_variant(),
             tried=target,
-            stopped=target and form.would_stop(target),
+            is_covered=target and form.would_cover(target),
         )
 
     def form_valid(self, form: site_forms.ExclusionForm) -> HttpResponse:
@@ -112,6 +121,7 @@ class ExclusionCreateView(SiteView, FormPageView):
                 self.caller,
                 data["covers"],
                 requested_path=data["path"],
+                requests_per_minute=data["requests_per_minute"],
                 crawler_class=data["crawler_class"],
                 duration=duration.text,
                 expires_at=duration.expires_at,
@@ -124,7 +134,9 @@ class ExclusionCreateView(SiteView, FormPageView):
             raise Invalid({"/site": _describe_unowned_site(form)}) from None
         if policy.created_at < asked_at:
             change = "It now lasts longer." if policy.updated_at > asked_at else "Its end has not changed."
-            messages.info(self.request, f"This was already excluded. {change}")
+            messages.info(
+                self.request, f"This was already {'limited' if form.is_limit else 'excluded'}. {change}"
+            )
         if data["site"].path and not data["path"]:
             messages.info(self.request, "It covers the whole site, and not only the page in your link.")
         if form.drops_query:
@@ -133,15 +145,20 @@ class ExclusionCreateView(SiteView, FormPageView):
 
 
 class ExclusionDetailView(SiteView):
-    """Shows an exclusion with its progress, breaches and last request."""
+    """Shows an exclusion or limit with its progress, its breaches and the traffic since."""
 
     template_name = "site/exclusions/detail.html"
 
     def get_context_data(self) -> dict[str, Any]:
         policy = access.get_policy(self.caller, self.kwargs["exclusion_uuid"])
         breaches = access.visible_breaches(self.caller, policy)[:BREACHES_PER_PAGE]
-        last = access.list_last_requests(self.caller, policy) if policy.status == Status.ACTIVE else None
-        self.audited = bool(breaches or last)
+        breach_check = get_breach_check(policy)
+        shows_traffic = policy.status == Status.ACTIVE and breach_check != BreachCheck.NONE
+        chart = access.build_rate_chart(self.caller, policy) if shows_traffic and policy.is_limit else None
+        last = (
+            access.list_last_requests(self.caller, policy) if shows_traffic and not policy.is_limit else None
+        )
+        self.audited = bool(breaches or last or chart)
         coverage = access.get_class_coverage()
         return {
             "policy": policy,
@@ -155,7 +172,12 @@ class ExclusionDetailView(SiteView):
             "variant": www.find_www_variant(policy, self.caller.tenant_id) if policy.is_live else None,
             "breaches": breaches,
             "unproved": access.list_claims_hiding_breaches(self.caller, [policy]),
+            "breach_check": breach_check,
+            "shows_traffic": shows_traffic,
+            "chart": chart,
             "last_requests": last,
+            "stricter": access.list_stricter_policies(self.caller, policy) if policy.is_limit else [],
+            "replaces": access.filter_by_status(policy.replaces.all(), LIVE),
         }
 
 
@@ -172,7 +194,7 @@ class BaseExclusionChangeView(SiteView, FormPageView):
 
     def require_whole_scope(self) -> None:
         if not self.caller.filter_owned([self.policy.site]):
-            raise Forbidden("Only the owner of the whole domain can change this exclusion.")
+            raise Forbidden(f"Only the owner of the whole domain can change this {self.policy.noun}.")
 
 
 class ExclusionExtendView(BaseExclusionChangeView):
@@ -205,9 +227,31 @@ class ExclusionExtendView(BaseExclusionChangeView):
         message = (
             ""
             if extended == self.policy
-            else "This is the wider exclusion. The first one stays in force too."
+            else f"This is the wider {extended.noun}. The first one stays in force too."
         )
         return self.redirect_to(self.site_url("exclusion", extended.uuid), message)
+
+
+class ExclusionReplaceView(BaseExclusionChangeView):
+    """Changes a limit's rate, or goes between slowing and stopping."""
+
+    template_name = "site/exclusions/replace.html"
+    form_class = site_forms.ReplacementForm
+
+    def get_context_data(self) -> dict[str, Any]:
+        return {"policy": self.policy}
+
+    def get_form_kwargs(self) -> dict[str, Any]:
+        initial = {"requests_per_minute": self.policy.requests_per_minute or None}
+        return {"variant": self.variant, "initial": initial}
+
+    def form_valid(self, form: site_forms.ReplacementForm) -> HttpResponse:
+        self.require_whole_scope()
+        rate = form.cleaned_data["requests_per_minute"]
+        successor = actions.replace_policy(self.caller, self.policy, rate)
+        if form.cleaned_data.get("with_www") and self.variant and self.variant.exclusion:
+            actions.replace_policy(self.caller, self.variant.exclusion, rate)
+        return self.redirect_to(self.site_url("exclusion", successor.uuid))
 
 
 class ExclusionRevokeView(BaseExclusionChangeView):

@@ -14,7 +14,9 @@ from apps.core.problems import Conflict, Forbidden, Invalid
 from apps.exclusions import access, actions, progress
 from apps.exclusions.forms import base
 from apps.exclusions.forms import staff as staff_forms
-from apps.exclusions.models import PAUSE, Policy
+from apps.exclusions.models import JOB, PAUSE, Policy, Status
+from apps.exclusions.record_matching import BreachCheck, get_breach_check
+from ucap.wire import Action
 
 BREACHES_SHOWN = 20
 
@@ -37,7 +39,11 @@ class BasePolicyView(StaffView, FormPageView):
 
     def get_policy_context(self, policy: Policy) -> dict[str, Any]:
         breaches = access.list_breaches_for_staff(self.caller).filter(policy=policy)
+        breach_check = get_breach_check(policy)
+        has_chart = policy.is_limit and policy.status == Status.ACTIVE and breach_check != BreachCheck.NONE
         return {
+            "breach_check": breach_check,
+            "chart": access.build_rate_chart_for_staff(self.caller, policy) if has_chart else None,
             "policy": policy,
             "progress": progress.get_progress(policy),
             "counterpart": access.find_counterpart(self.caller, policy),
@@ -60,7 +66,7 @@ class StaffExclusionDetailView(BasePolicyView):
     def form_valid(self, form: staff_forms.RejectionForm) -> HttpResponse:
         policy = access.get_policy_for_staff(self.caller, self.kwargs["exclusion_uuid"])
         actions.reject_policy(self.caller, policy, form.cleaned_data["reason"])
-        return self.redirect_to(self.request.path, "The exclusion is rejected.")
+        return self.redirect_to(self.request.path, f"The {policy.noun} is rejected.")
 
 
 class BlockListView(StaffView):
@@ -77,37 +83,59 @@ class BlockListView(StaffView):
 
 
 class BlockCreateView(StaffView, FormPageView):
-    """Creates a block or pauses a crawler class."""
+    """Creates a block or a limit, or pauses a crawler class."""
 
     template_name = "staff/blocks/new.html"
     form_class = staff_forms.BlockForm
     permission = post_permission = StaffPermission.WORK_CASES
 
     def get_context_data(self) -> dict[str, Any]:
-        return {"case_uuid": base.parse_uuid(self.request.GET.get("case", ""))}
+        return {
+            f"{name}_uuid": base.parse_uuid(self.request.GET.get(name, "")) for name in ("case", "incident")
+        }
 
     def get_form_kwargs(self) -> dict[str, Any]:
         query = self.request.GET
         initial: dict[str, Any] = {
             "case": self.get_context_data()["case_uuid"],
+            "incident": self.get_context_data()["incident_uuid"],
             **base.get_initial_scope(query.get("url", "")),
         }
+        is_limit = query.get("action") == Action.LIMIT
+        if (job := query.get("job")) and not is_limit:
+            initial |= {"scope": JOB, "job": job}
         if name := query.get("crawler_class"):
             initial = {"crawler_class": name, "scope": None if "url" in query else PAUSE} | initial
-        return {"coverage": access.get_class_coverage(), "initial": initial}
+        return {"coverage": access.get_class_coverage(), "initial": initial, "is_limit": is_limit}
 
     def form_valid(self, form: staff_forms.BlockForm) -> HttpResponse:
         data = form.cleaned_data
-        name, details = data["crawler_class"], {"reason": data["reason"], "case_uuid": data["case"]}
+        name, details = (
+            data["crawler_class"],
+            {"reason": data["reason"], "case_uuid": data["case"], "incident_uuid": data["incident"]},
+        )
         try:
             if data["scope"] == PAUSE:
                 block = actions.pause_class(self.caller, name, **details)
+            elif data["scope"] == JOB:
+                block = actions.block_job(self.caller, data["job"], crawler_class=name, **details)
             else:
-                block = actions.block_scope(self.caller, data["covers"], crawler_class=name, **details)
+                block = actions.block_scope(
+                    self.caller,
+                    data["covers"],
+                    crawler_class=name,
+                    requests_per_minute=data["requests_per_minute"],
+                    **details,
+                )
         except Forbidden:
-            raise Invalid({"/scope": "Only a lead can block a whole domain or pause a class."}) from None
+            raise Invalid(
+                {"/scope": "Only a lead can act on a whole domain, block a job or pause a class."}
+            ) from None
         except Conflict as duplicate:
-            messages.info(self.request, "This block was already in force, so no other was added.")
+            messages.info(
+                self.request,
+                f"This {'limit' if form.is_limit else 'block'} was already in force, so no other was added.",
+            )
             return self.redirect_to(reverse("staff:block", args=[duplicate.members["block_uuid"]]))
         return self.redirect_to(reverse("staff:block", args=[block.uuid]))
 
@@ -131,7 +159,7 @@ class BlockDetailView(BasePolicyView):
     def form_valid(self, form: staff_forms.LiftForm) -> HttpResponse:
         block = access.get_block(self.caller, self.kwargs["block_uuid"])
         actions.lift_block(self.caller, block, form.cleaned_data["reason"])
-        return self.redirect_to(self.request.path, "The block is lifted.")
+        return self.redirect_to(self.request.path, f"The {block.policy.noun} is lifted.")
 
 
 class FleetView(StaffView):

@@ -14,6 +14,7 @@ from apps.core.api.pagination import get_cursor_page
 from apps.core.pages.forms import Form
 from apps.core.pages.views import FormPageView
 from apps.core.problems import Problem
+from apps.exclusions.access import list_blocks_for_incident
 from apps.incidents import access, actions, replies
 from apps.incidents.forms import staff as staff_forms
 from apps.incidents.models import Incident, Notice
@@ -123,11 +124,13 @@ class IncidentDetailView(BaseIncidentView):
                 self.caller, incident.job, incident.since, incident.until
             )
         searched = [each.site for each in touched[:SITES_SEARCHED]]
+        case_uuids = incident.attachments.values_list("case", flat=True)
         return super().get_context_data() | {
             "page": get_cursor_page(
                 self.request, access.list_attached_cases(self.caller, incident), oldest_first=True
             ),
             "case_count": incident.attachments.count(),
+            "blocks": list_blocks_for_incident(self.caller, incident.uuid, case_uuids, incident.job),
             "suggested": []
             if incident.closed_at
             else access.list_suggested_cases(self.caller, incident, searched),

@@ -79,6 +79,14 @@ _CHANGES: dict[str, Wording] = {
     Event.WEBHOOK_CHANGED: Wording("Changed a webhook", ("host", "change")),
     Event.WEBHOOK_REMOVED: Wording("Removed a webhook", ("host",)),
 }
+# These replace the above in an entry that has a rate.
+_LIMITS: dict[str, Wording] = {
+    Event.BREACH_FOUND: Wording("Found that a limit was broken"),
+    Event.EXCLUSION_CREATED: Wording("Made a limit", ("scope", "requests_per_minute")),
+    Event.EXCLUSION_EXTENDED: Wording("Made a limit last longer", ("scope",)),
+    Event.EXCLUSION_REJECTED: Wording("Rejected a limit"),
+    Event.EXCLUSION_STATUS_CHANGED: Wording("Changed the status of a limit", ("status",)),
+}
 # Their subject is the path that was asked for.
 _USES: dict[str, Wording] = {
     Event.API_CALL: Wording("Called the API", ("status", "code")),
@@ -140,7 +148,7 @@ def build_lines(caller: MemberCaller, entries: Sequence[AuditEntry]) -> list[Lin
         is_visible = subject in links or not entry.event.startswith(_ABOUT_A_SITE)
         if not who or not (own or (is_visible and entry.event not in _USES)):
             continue
-        wording = SHOWN[entry.event]
+        wording = (_LIMITS if "requests_per_minute" in entry.detail else SHOWN)[entry.event]
         details = {key: entry.detail[key] for key in (*wording.details, "was") if key in entry.detail}
         shown.append(
             Line(

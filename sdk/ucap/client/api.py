@@ -219,22 +219,47 @@ class Client:
         origin: str,
         *,
         path: str | None = None,
+        pattern: str | None = None,
         domain: bool = False,
+        requests_per_minute: int | None = None,
         duration: str = "indefinite",
         crawler_class: str = "all",
         reason: str = "site_owner_request",
         related_request_uuid: str | None = None,
         idempotency_key: str | None = None,
     ) -> Exclusion:
-        """Ask the operator to stop crawling an origin, a `path` on it, or its whole `domain`."""
-        if path and domain:
-            raise ValueError("An exclusion is for a path or for a domain, not both.")
-        scope = {"type": "path_prefix", "path": path} if path else {"type": "domain" if domain else "origin"}
-        body = omit_none(
-            origin=origin, scope=scope, crawler_class=crawler_class, action="deny", duration=duration
-        )
+        """Ask the operator to stop crawling an origin, a `path` or `pattern` on it, or its whole `domain`.
+
+        With `requests_per_minute`, ask it to slow down to that instead.
+        """
+        scope = _build_scope(path, pattern, domain)
+        body = omit_none(origin=origin, scope=scope, crawler_class=crawler_class, duration=duration)
+        body |= _build_action(requests_per_minute)
         body |= omit_none(reason=reason, related_request_uuid=related_request_uuid)
         return decode(self._send("POST", "/exclusions", body, idempotency_key), Exclusion)
+
+    def extend_exclusion(
+        self,
+        exclusion_uuid: str,
+        *,
+        duration: str | None = None,
+        origin: str | None = None,
+        path: str | None = None,
+        domain: bool = False,
+        crawler_class: str | None = None,
+    ) -> Exclusion:
+        """Make an exclusion or limit last longer, or cover a `path` above, its `origin` or its `domain`.
+
+        Return the same one if only its end has moved, and otherwise the wider one.
+        """
+        scope = _build_scope(path, None, domain) if origin or path or domain else None
+        body = omit_none(duration=duration, origin=origin, scope=scope, crawler_class=crawler_class)
+        return decode(self._send("POST", f"/exclusions/{_quote_id(exclusion_uuid)}/extend", body), Exclusion)
+
+    def replace_exclusion(self, exclusion_uuid: str, *, requests_per_minute: int | None) -> Exclusion:
+        """Slow down to another rate or, with None, stop. Return the one that takes over, with no gap."""
+        path = f"/exclusions/{_quote_id(exclusion_uuid)}/replace"
+        return decode(self._send("POST", path, _build_action(requests_per_minute)), Exclusion)
 
     def get_exclusion(self, exclusion_uuid: str) -> Exclusion:
         return decode(self._send("GET", f"/exclusions/{_quote_id(exclusion_uuid)}"), Exclusion)
@@ -300,3 +325,17 @@ def _split_into_batches(requests: Iterable[Observed]) -> Iterator[list[Observed]
         size += length
     if batch:
         yield batch
+
+
+def _build_scope(path: str | None, pattern: str | None, domain: bool) -> dict[str, str]:
+    if sum(map(bool, (path, pattern, domain))) > 1:
+        raise ValueError("An exclusion is for only one of a path, a pattern and a domain.")
+    if pattern:
+        return {"type": "pattern", "pattern": pattern}
+    return {"type": "path_prefix", "path": path} if path else {"type": "domain" if domain else "origin"}
+
+
+def _build_action(requests_per_minute: int | None) -> dict[str, object]:
+    if requests_per_minute is None:
+        return {"action": "deny"}
+    return {"action": "limit", "requests_per_minute": requests_per_minute}

@@ -161,6 +161,10 @@ class Exclusion(Struct, frozen=True):
     not_covered: list[str] = []
     rejection_reason: str | None = None
     end_reason: str | None = None
+    action: str = "deny"
+    requests_per_minute: int | None = None
+    replaced_by: str | None = None
+    breach_check: str | None = None
 
 
 class Page(Struct, Generic[Item]):

@@ -6,9 +6,10 @@ import pytest
 from playwright.sync_api import expect
 
 from apps.exclusions.models import Policy
+from tests.portal import world
 from tests.portal.chromium import inspect
 from tests.portal.visitors import member_of
-from tests.support.clients import enroll_domain
+from tests.support.clients import enroll_domain, record_line
 
 pytestmark = pytest.mark.full
 expect.set_options(timeout=30_000)
@@ -45,3 +46,24 @@ def test_a_path_grows_into_the_whole_domain(chromium, stranger, dns, mailbox, fl
     see("stay in force")
     tab.goto("exclusions/new")
     see("With and without www")
+
+
+def test_a_limit_on_a_pattern_is_drawn_and_then_made_a_stop(chromium, owner, fleet):
+    tab = chromium.tab(member_of(owner))
+    tab.goto("exclusions/new")
+    tab.get_by_role("link", name="Slow down").click()
+    tab.get_by_label("Most requests a minute").fill("6")
+    tab.get_by_label("One path").check()
+    tab.get_by_label("Path (optional)", exact=True).fill("/*.pdf$")
+    inspect(tab, "limit form")
+    tab.get_by_role("button", name="Add the limit").click()
+    expect(tab.get_by_role("heading", name="The real rate")).to_be_visible()
+    times = [world.ago(seconds=60 + 7 * number) for number in range(200)]
+    fleet.ship(*(record_line(f"{owner.origin}/a.pdf", at) for at in times))
+    tab.reload()
+    inspect(tab, "limit with its chart")
+    tab.get_by_role("link", name="Change or stop").click()
+    tab.get_by_label("Stop altogether").check()
+    inspect(tab, "limit change")
+    tab.get_by_role("button", name="Make the change").click()
+    expect(tab.get_by_text("may not request any address")).to_be_visible()

@@ -8,6 +8,7 @@ BLOCK = "/staff/api/blocks/{block_uuid}"
 ROUTES = {
     "POST /ucap/v1/exclusions/{exclusion_uuid}/extend": ("site", "exclusions:write", 404),
     "POST /ucap/v1/robots-refreshes": ("site", "exclusions:write", 403),
+    "POST /ucap/v1/exclusions/{exclusion_uuid}/replace": ("site", "exclusions:write", 404),
     "GET /staff/api/blocks": ("auditor",),
     "POST /staff/api/blocks": ("triager",),
     f"GET {BLOCK}": ("auditor",),
@@ -22,4 +23,5 @@ def prepare(request, ids, bodies):
     bodies["blocks"] = {"origin": "https://more.example", "scope": {"type": "origin"}, "reason": "Also."}
     bodies["robots-refreshes"] = {"origin": "https://example.org"}
     bodies["lift"] = {"reason": "Mended."}
+    bodies["replace"] = {"action": "limit", "requests_per_minute": 6}
     bodies["extend"] = {"duration": "indefinite"}

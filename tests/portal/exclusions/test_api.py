@@ -78,7 +78,7 @@ def test_a_related_request_is_only_a_reference(owner, outsider, fleet):
         ({"scope": {"type": "origin", "path": "/a"}}, "no other"),
         ({"scope": {"type": "path_prefix", "path": "private"}}, "slash"),
         ({"scope": {"type": "path_prefix", "path": "/private/*"}}, "wildcards"),
-        ({"scope": {"type": "path_prefix", "path": "/search?q="}}, "Queries"),
+        ({"scope": {"type": "path_prefix", "path": "/search?q="}}, '"pattern" scope'),
         ({"scope": {"type": "path_prefix", "path": "/" + "é" * 200}}, "at most"),
         ({"origin": "https://example.org/private"}, "only the scheme"),
         ({"crawler_class": "serch"}, "all, search"),

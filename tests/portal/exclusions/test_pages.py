@@ -91,7 +91,7 @@ def test_bad_input_is_explained_and_kept(owner, outsider):
         ({"scope": "domain", "site": "www.example.org"}, "First add the whole domain example.org"),
         ({"scope": "pause"}, "valid choice"),
         ({"scope": "path_prefix"}, "Enter a path"),
-        ({"scope": "path_prefix", "path": "/a/*"}, "no wildcards"),
+        ({"scope": "path_prefix", "path": "a/*"}, "starts with / or *"),
         ({"scope": "path_prefix", "path": "/\0"}, "Null"),
         ({"scope": "origin", "crawler_class": MARKUP}, "valid choice"),
     ]:

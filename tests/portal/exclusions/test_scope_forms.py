@@ -43,7 +43,7 @@ def test_a_typed_path_is_never_dropped(form):
 def test_a_url_with_only_a_query_presets_nothing(form):
     page, send = form("example.org/%3Fp=123")
     assert not ticked(page)
-    assert "cannot be stopped on its own" in page.text
+    assert "enter a pattern as the path" in page.text
     assert "Choose what to stop" in send().errors[0]
     send(path="/blog")
     assert Policy.objects.get().path == "/blog"

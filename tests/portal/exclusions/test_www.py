@@ -78,8 +78,9 @@ def test_a_pasted_link_serves_as_a_site_or_a_path(domain, values, path):
 
 def test_a_link_with_only_a_query_does_not_exclude_the_site(domain):
     form = member_of(domain).get("exclusions/new")
-    assert form.press("Add the exclusion", scope="path_prefix", path="https://example.com/?p=1").errors
-    assert live_scopes() == []
+    assert form.press("Add the exclusion", scope="path_prefix", path="https://example.com/?utm=1").errors
+    form.press("Add the exclusion", scope="path_prefix", path="https://example.com/?p=1")
+    assert [policy.pattern for policy in Policy.objects.all()] == ["/?p=1$"] * 2
 
 
 def test_a_redacted_path_is_hidden_on_both_names(domain, fleet, staff):

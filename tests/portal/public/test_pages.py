@@ -92,7 +92,7 @@ def test_the_api_pages_describe_every_call_and_its_fields():
         f"{method.upper()} {path}" for path, operations in paths.items() for method in operations
     )
     rows = overview.follow("Exclusions").all("tbody tr")
-    assert "scope.type string, required One of origin , path_prefix , domain ." in rows
+    assert "scope.type string, required One of origin , path_prefix , domain , pattern ." in rows
     assert any(row.startswith("results[].exclusion_uuid uuid") for row in rows)
     assert overview.visitor.get("/docs/nothing").status == 404
 

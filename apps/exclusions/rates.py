@@ -1,0 +1,81 @@
+"""Measures the real rate of requests under a limit: for its chart, and to find its breaches."""
+
+from collections import Counter, deque
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from apps.core.pages.charts import Chart, Column, Threshold
+from apps.core.pages.time_zones import get_reader_zone
+from apps.crawlers.models import ALL_CLASSES, CrawlerClass
+from apps.exclusions.models import Policy
+from apps.exclusions.record_matching import is_in_scope
+from apps.records import store
+from apps.records.models import Record
+from apps.tenants import sites
+
+MINUTE = timedelta(minutes=1)
+CHART_MINUTES = 60
+# A page reads no more than this. On a busier site, the chart's older minutes are marked as not known.
+MAX_RECORDS_CHARTED = 7000
+# Two crawlers' clocks can each be two seconds out, in opposite directions.
+JITTER = timedelta(seconds=4)
+
+
+def list_stored_records(policy: Policy, since: datetime, until: datetime, count: int) -> list[Record]:
+    """Return the newest records of the policy's site and path. It checks no permission."""
+    keys = store.list_origins_under([policy.site]) if sites.is_domain(policy.site) else [policy.site]
+    spans = [store.Span(key, since, until) for key in keys]
+    return store.list_newest_records(spans, None, count, path_prefix=policy.path)
+
+
+def filter_counted(policy: Policy, records: Iterable[Record]) -> list[Record]:
+    """Return the records that count towards the limit."""
+    exempt = set(CrawlerClass.objects.filter(covered=False).values_list("name", flat=True))
+    return [
+        record
+        for record in records
+        if policy.crawler_class in (ALL_CLASSES, record.crawler_class)
+        and record.crawler_class not in exempt
+        and is_in_scope(record, policy)
+    ]
+
+
+def find_excess(policy: Policy, records: Iterable[Record]) -> list[Record]:
+    """Return the requests that were over the limit by more than timing can explain.
+
+    A request is over if the minute before it already holds the limit, not counting others that were over.
+    Records that are missing can only hide an excess, and never make one.
+    """
+    allowed: deque[datetime] = deque(maxlen=policy.requests_per_minute)
+    excess = []
+    for record in sorted(records, key=lambda record: record.timestamp):
+        if len(allowed) == allowed.maxlen and record.timestamp - allowed[0] < MINUTE - JITTER:
+            excess.append(record)
+        else:
+            allowed.append(record.timestamp)
+    return excess
+
+
+def get_chart_start() -> datetime:
+    return timezone.now().replace(second=0, microsecond=0) - (CHART_MINUTES - 1) * MINUTE
+
+
+def build_chart(policy: Policy, records: Sequence[Record], start: datetime, known_since: datetime) -> Chart:
+    """Return the requests in each minute beside the limit. `records` are the newest, newest first."""
+    if len(records) >= MAX_RECORDS_CHARTED:
+        known_since = max(known_since, records[-1].timestamp)
+    counts = Counter((record.timestamp - start) // MINUTE for record in filter_counted(policy, records))
+    columns = []
+    for index in range(CHART_MINUTES):
+        minute = start + index * MINUTE
+        columns.append(
+            Column(
+                f"{minute.astimezone(get_reader_zone()):%H:%M}",
+                [counts[index]] if minute >= known_since else None,
+                marked=bool(policy.active_since and minute < policy.active_since),
+            )
+        )
+    limit = Threshold(f"The limit: {policy.rate}", policy.requests_per_minute)
+    return Chart("Requests a minute, in the last hour", ["Requests"], columns, "Minute", threshold=limit)
