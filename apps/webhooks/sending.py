@@ -13,6 +13,7 @@ from django.utils import timezone
 from standardwebhooks import Webhook as Signer
 
 from apps.core.http import outgoing
+from apps.core.templatetags.portal import http_status
 from apps.webhooks import pauses
 from apps.webhooks.models import DELIVERY_RETENTION, Delivery, Outcome, Pause, Webhook
 from ucap.fetch import FetchError
@@ -91,7 +92,8 @@ def _post(delivery: Delivery) -> Attempt:
         return Attempt(status)
     advice = " We do not follow redirects." if 300 <= status < 400 else ""
     asked = min(get_retry_seconds(response.headers, now.timestamp()), RETRY_DELAYS[-1].total_seconds())
-    return Attempt(status, f"{webhook.host} answered {status}.{advice}", timedelta(seconds=asked))
+    description = f"{webhook.host} answered “{http_status(status)}”.{advice}"
+    return Attempt(status, description, timedelta(seconds=asked))
 
 
 @transaction.atomic

@@ -13,8 +13,6 @@ from django.core.servers.basehttp import ThreadedWSGIServer, WSGIRequestHandler
 from django.test import override_settings
 from playwright.sync_api import sync_playwright
 
-from tests.portal import world
-
 WIDTHS = {"light": 1280, "dark": 390}
 AXE = Axe().axe_script
 VIOLATIONS = """async () => {
@@ -79,6 +77,9 @@ def launched():
 @contextmanager
 def serving():
     server = ThreadedWSGIServer(("127.0.0.1", 0), QuietHandler)
+    # Imported here because it needs Django set up, which the process tests do without.
+    from tests.portal import world
+
     server.set_app(world.application())
     threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
     plain_http = override_settings(

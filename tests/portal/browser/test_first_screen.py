@@ -28,10 +28,10 @@ def test_the_bot_pages_first_screen_says_what_it_is_and_what_to_do(chromium, nam
     inspect(tab, f"bot {len(names)}")
 
 
-def test_the_browsers_zone_is_used_from_the_second_page(chromium, owner):
+def test_the_browsers_zone_is_used_from_the_first_page(chromium, owner):
     case = owner.report(origin=owner.origin, since="2026-12-02T20:30Z")[-36:]
     tab = chromium.tab(member_of(owner), timezone_id="Asia/Tokyo")
     tab.goto(f"cases/{case}")
-    assert "2 Dec 2026, 20:30 UTC" in tab.inner_text("main")
+    assert "3 Dec 2026, 05:30 UTC+09:00" in tab.inner_text("main")
     tab.reload()
     assert "3 Dec 2026, 05:30 JST" in tab.inner_text("main")

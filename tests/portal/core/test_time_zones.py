@@ -108,11 +108,3 @@ def test_mail_is_in_the_zone_of_its_recipients_last_sign_in(owner, mailbox):
             outbox.send(address, "claim_failing", **context)
     assert "3 Dec 2026, 05:30 JST" in mailbox.wait_for(EMAIL, "cannot check").get_content()
     assert "2 Dec 2026, 20:30 UTC" in mailbox.wait_for("nobody@a.example", "cannot check").get_content()
-
-
-@pytest.mark.full
-def test_the_first_page_is_in_the_browsers_zone(chromium, owner):
-    case = owner.report(origin=owner.origin, since="2026-12-02T20:30Z")[-36:]
-    tab = chromium.tab(member_of(owner), timezone_id="Asia/Kathmandu")
-    tab.goto(f"cases/{case}")
-    assert "3 Dec 2026, 02:15 UTC+05:45" in tab.inner_text("main")
