@@ -1,11 +1,13 @@
-"""Routes of the staff console's crawler pages."""
+"""Routes of the staff console's crawler pages, and of the fleet's turns."""
 
 from django.urls import path
 
 from apps.core.http.routes import Routes
+from apps.crawlers.api import fleet as fleet_api
 from apps.crawlers.views import staff as staff_views
 
 routes = Routes(
+    fleet_api=[path("turns", fleet_api.TurnsEndpoint.as_view(), name="turns")],
     staff_pages=[
         path("crawlers", staff_views.CrawlersView.as_view(), name="crawlers"),
         path("crawlers/new", staff_views.NewClassView.as_view(), name="crawler_new"),

@@ -16,6 +16,7 @@ from apps.core.problems import Conflict, NotFound, Unauthenticated
 from apps.crawlers import keyring, robots_refreshes
 from apps.crawlers.authentication import FleetCaller
 from apps.crawlers.models import MAX_SOFTWARE_LENGTH, CrawlerClass, Instance
+from apps.crawlers.turns import sharing
 from apps.exclusions import feed, restores, sync_queries
 from apps.exclusions.sync_queries import SyncState
 from ucap.keys import b64url_encode
@@ -38,6 +39,7 @@ def sync(caller: FleetCaller, request: SyncRequest, software: str) -> SyncReply:
     # A reply with `more` leaves the old lease running, so a paused class gets its pages without it.
     more = page.more and not paused
     changes: list[Any] = page.changes
+    pauses, pause_cursor = sharing.list_pauses(caller.crawler_class, request.pause_cursor)
     return SyncReply(
         cursor=page.cursor,
         reset=reset,
@@ -49,6 +51,8 @@ def sync(caller: FleetCaller, request: SyncRequest, software: str) -> SyncReply:
         identity=None if more else _get_identity(caller, seed),
         conduct=caller.crawler_class.conduct,
         paused=paused,
+        pauses=pauses,
+        pause_cursor=pause_cursor,
         refresh_robots=robots_refreshes.list_hosts(caller.crawler_class, request.robots_cursor),
         robots_cursor=robots_refreshes.get_cursor(caller.crawler_class),
     )

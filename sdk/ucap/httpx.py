@@ -1,11 +1,13 @@
 """httpx clients and transports that check, record and sign each request."""
 
-from contextlib import aclosing, closing, suppress
+from collections.abc import Iterator
+from contextlib import aclosing, closing, contextmanager, suppress
 from typing import Any, cast
 
 import httpx
 
 from ucap.crawler.crawler import Crawler
+from ucap.crawler.errors import TurnTimeout
 from ucap.crawler.hop import Hop
 from ucap.crawler.robots import FETCH_SECONDS, RobotsResponse
 from ucap.crawler.sending import build_robots_headers, read_robots, read_robots_async, send, send_async
@@ -13,13 +15,16 @@ from ucap.crawler.unsigned import PLACEHOLDER, make_missed_hook_error, require_s
 from ucap.urls import InvalidURL
 
 _HOST_ERRORS = (httpx.NetworkError, httpx.ConnectTimeout, httpx.ReadTimeout, httpx.RemoteProtocolError)
+# The `pool` timeout bounds the wait for a turn. httpx's default, not being the caller's, bounds nothing.
+_HTTPX_TIMEOUT = httpx.Timeout(5.0).as_dict()
+_TIMEOUT = httpx.Timeout(5.0, pool=None)
 
 
 class Client(httpx.Client):
     """An `httpx.Client` that signs through every transport, those of proxies and mounts included."""
 
     def __init__(self, crawler: Crawler, **options: Any) -> None:
-        super().__init__(**options)
+        super().__init__(**{"timeout": _TIMEOUT, **options})
         _wrap_transports(self, Transport, crawler)
 
     def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
@@ -30,7 +35,7 @@ class AsyncClient(httpx.AsyncClient):
     """The asynchronous counterpart of `Client`."""
 
     def __init__(self, crawler: Crawler, **options: Any) -> None:
-        super().__init__(**options)
+        super().__init__(**{"timeout": _TIMEOUT, **options})
         _wrap_transports(self, AsyncTransport, crawler)
 
     async def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
@@ -40,13 +45,16 @@ class AsyncClient(httpx.AsyncClient):
 class Transport(httpx.BaseTransport):
     """Wraps another transport, and checks, records and signs each request that it sends."""
 
+    ignored_timeout: object = _HTTPX_TIMEOUT
+
     def __init__(self, crawler: Crawler, transport: httpx.BaseTransport | None = None) -> None:
         self._crawler = crawler
         self._inner = httpx.HTTPTransport() if transport is None else transport
         self._route = _Route(type(self._inner).handle_request is httpx.HTTPTransport.handle_request)
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
-        return self._send(_create_hop(self._crawler, request), request)
+        with _raise_pool_timeout(request):
+            return self._send(_create_hop(self._crawler, request, self.ignored_timeout), request)
 
     def close(self) -> None:
         self._inner.close()
@@ -75,6 +83,8 @@ class Transport(httpx.BaseTransport):
 class AsyncTransport(httpx.AsyncBaseTransport):
     """The asynchronous counterpart of `Transport`."""
 
+    ignored_timeout: object = _HTTPX_TIMEOUT
+
     def __init__(self, crawler: Crawler, transport: httpx.AsyncBaseTransport | None = None) -> None:
         self._crawler = crawler
         self._inner = httpx.AsyncHTTPTransport() if transport is None else transport
@@ -82,7 +92,8 @@ class AsyncTransport(httpx.AsyncBaseTransport):
         self._route = _Route(type(self._inner).handle_async_request is own_handler)
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        return await self._send(_create_hop(self._crawler, request), request)
+        with _raise_pool_timeout(request):
+            return await self._send(_create_hop(self._crawler, request, self.ignored_timeout), request)
 
     async def aclose(self) -> None:
         await self._inner.aclose()
@@ -191,7 +202,13 @@ class _RequestTracer:
 def _wrap_transports(client: Any, signing_class: type[Transport | AsyncTransport], crawler: Crawler) -> None:
     def wrap(inner: Any) -> Any:
         # A second wrapper would record a request that never leaves.
-        return inner if inner is None or isinstance(inner, signing_class) else signing_class(crawler, inner)
+        if inner is None or isinstance(inner, signing_class):
+            return inner
+        transport = signing_class(crawler, inner)
+        transport.ignored_timeout = (
+            None  # These clients have another default, so any timeout is the caller's.
+        )
+        return transport
 
     # httpx does not expose the transports that it makes for proxies. If these names change, this raises.
     client._transport = wrap(client._transport)
@@ -204,12 +221,29 @@ def _require_request_uuid(response: httpx.Response) -> httpx.Response:
     return response
 
 
-def _create_hop(crawler: Crawler, request: httpx.Request) -> Hop:
+@contextmanager
+def _raise_pool_timeout(request: httpx.Request) -> Iterator[None]:
+    try:
+        yield
+    except TurnTimeout as error:
+        raise httpx.PoolTimeout(str(error), request=request) from error
+
+
+def _create_hop(crawler: Crawler, request: httpx.Request, ignored_timeout: object) -> Hop:
+    timeouts = request.extensions.get("timeout", {})
+    timeout = None if timeouts == ignored_timeout else timeouts.get("pool")
     url, target = request.url, request.extensions.get("target", request.url.raw_path)
     target = target.decode("latin-1") if isinstance(target, bytes) else target
     try:
         connect_url = f"{url.scheme}://{url.netloc.decode()}{target}"
-        return Hop(crawler, request.method, connect_url, request.headers.get("Host"), request.headers.get)
+        return Hop(
+            crawler,
+            request.method,
+            connect_url,
+            request.headers.get("Host"),
+            request.headers.get,
+            timeout=timeout,
+        )
     except InvalidURL as error:
         # A redirect can lead anywhere, so this is raised as httpx would raise it.
         kind = httpx.LocalProtocolError if url.scheme in ("http", "https") else httpx.UnsupportedProtocol

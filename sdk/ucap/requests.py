@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import requests
 from requests.adapters import BaseAdapter, HTTPAdapter
 from requests.structures import CaseInsensitiveDict
-from urllib3 import HTTPConnectionPool
+from urllib3 import HTTPConnectionPool, Timeout
 from urllib3.connection import HTTPConnection
 from urllib3.exceptions import HTTPError
 
 from ucap.crawler.crawler import Crawler
-from ucap.crawler.errors import Unsignable
+from ucap.crawler.errors import TurnTimeout, Unsignable
 from ucap.crawler.hop import Hop
 from ucap.crawler.robots import FETCH_SECONDS, RobotsResponse
 from ucap.crawler.sending import build_robots_headers, read_robots, send
@@ -59,12 +59,24 @@ class Adapter(HTTPAdapter):
             value = request.headers.get(name)
             return value.decode("latin-1") if isinstance(value, bytes) else value
 
+        names = ("stream", "timeout", "verify", "cert", "proxies")
+        options |= dict(zip(names, arguments, strict=False))
+        timeout = _get_connect_timeout(options.get("timeout"))
         try:
-            hop = Hop(self._crawler, request.method or "", request.url or "", get_header("Host"), get_header)
+            hop = Hop(
+                self._crawler,
+                request.method or "",
+                request.url or "",
+                get_header("Host"),
+                get_header,
+                timeout=timeout,
+            )
         except InvalidURL as error:
             raise requests.exceptions.InvalidURL(str(error), request=request) from error
-        names = ("stream", "timeout", "verify", "cert", "proxies")
-        return self._send(hop, request, dict(zip(names, arguments, strict=False)) | options)
+        try:
+            return self._send(hop, request, options)
+        except TurnTimeout as error:
+            raise requests.ConnectTimeout(str(error), request=request) from error
 
     def get_connection_with_tls_context(self, *arguments: Any, **options: Any) -> Any:
         pool: Any = super().get_connection_with_tls_context(*arguments, **options)
@@ -138,6 +150,15 @@ class _Connection(HTTPConnection):
         response = super().getresponse()
         _current.get().hop.record_response(response.status, response.headers.get("Retry-After"))
         return response
+
+
+def _get_connect_timeout(timeout: Any) -> float | None:
+    """Return the seconds to connect in, from any form of timeout that requests takes."""
+    if isinstance(timeout, Timeout):
+        timeout = timeout.connect_timeout
+    elif isinstance(timeout, tuple) and timeout:
+        timeout = timeout[0]
+    return timeout if isinstance(timeout, int | float) else None
 
 
 @cache

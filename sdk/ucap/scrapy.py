@@ -33,7 +33,7 @@ from ucap.crawler.errors import (
     Unsignable,
     UseRefused,
 )
-from ucap.crawler.hop import LONGEST_SLEEP, Hop
+from ucap.crawler.hop import Hop
 from ucap.crawler.robots import FETCH_SECONDS, MAX_BYTES, RobotsResponse
 from ucap.crawler.scrapy_queue import (
     DOWNLOADER_WAIT,
@@ -44,6 +44,7 @@ from ucap.crawler.scrapy_queue import (
     get_origin,
 )
 from ucap.crawler.sending import build_robots_headers, send_async
+from ucap.crawler.sleep import LONGEST_SLEEP
 from ucap.crawler.twisted_pool import sign_requests
 from ucap.crawler.unsigned import require_signature
 from ucap.urls import InvalidURL
@@ -142,7 +143,7 @@ class DownloadHandler(HTTP11DownloadHandler):
         try:
             if self._is_scheduled(request):
                 return await self._download_scheduled(request)
-            return await self._send(self._create_hop(request), request)
+            return await self._send(self._create_hop(request, self._get_own_timeout(request)), request)
         except _Closing:
             raise _count_and_build_ignore(
                 self.crawler, "interrupted", "The spider closed while it waited."
@@ -163,13 +164,19 @@ class DownloadHandler(HTTP11DownloadHandler):
             return request in self._pauses.dequeued
         return request.callback is not NO_CALLBACK
 
-    def _create_hop(self, request: Request) -> Hop:
+    def _get_own_timeout(self, request: Request) -> float | None:
+        """Return the request's `download_timeout`, unless that is only the project's default."""
+        timeout: float | None = request.meta.get("download_timeout")
+        return None if timeout == self.crawler.settings.getfloat("DOWNLOAD_TIMEOUT") else timeout
+
+    def _create_hop(self, request: Request, timeout: float | None = None) -> Hop:
         return Hop(
             self._ucap,
             request.method,
             request.url,
             _get_header(request, "Host"),
             partial(_join_header, request),
+            timeout=timeout,
         )
 
     async def _download_scheduled(self, request: Request) -> Response:
@@ -193,7 +200,7 @@ class DownloadHandler(HTTP11DownloadHandler):
         origin = get_origin(request)
         while True:
             hop = self._create_hop(request)
-            hop.max_host_wait = DOWNLOADER_WAIT
+            hop.max_host_wait, hop.returns_later = DOWNLOADER_WAIT, True
             try:
                 response = await self._send(hop, request)
             except HostPaused as refusal:

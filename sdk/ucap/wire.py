@@ -8,6 +8,7 @@ from uuid import UUID
 from msgspec import Meta, Struct
 
 from ucap.scopes import Scope
+from ucap.turn_messages import Pause, PauseCursor
 from ucap.urls import MAX_URL_LENGTH
 
 MAX_BATCH_RECORDS = 10_000
@@ -75,6 +76,8 @@ class SyncRequest(Struct):
     enforces: tuple[str, ...] = ()
     # The `robots_cursor` of the last reply.
     robots_cursor: Instant | None = None
+    # The `pause_cursor` of the last reply. Without it, no pauses are sent.
+    pause_cursor: PauseCursor | None = None
 
 
 class Change(Struct, omit_defaults=True, gc=False):
@@ -125,6 +128,8 @@ class Conduct(Struct, frozen=True):
     uses: tuple[str, ...] = ()
     # A person waits for each fetch, so `Crawl-delay` does not apply.
     user_initiated: bool = False
+    # Delays count pages, and what a page loads follows at once.
+    renders_pages: bool = False
 
 
 class SyncReply(Struct):
@@ -144,3 +149,6 @@ class SyncReply(Struct):
     # Hosts whose robots.txt must be fetched again. `*.example.org` is that host and all beneath it.
     refresh_robots: list[str] = []
     robots_cursor: Instant | None = None
+    # Hosts and platforms that an instance of the class has begun to back off from.
+    pauses: list[Pause] = []
+    pause_cursor: str | None = None

@@ -61,6 +61,7 @@ ROUTES = {
     f"DELETE {SITE}/exclusions/{{exclusion_uuid}}": ("site", "exclusions:write", 404),
     "POST /fleet/v1/records": ("fleet",),
     "POST /fleet/v1/sync": ("fleet",),
+    "POST /fleet/v1/turns": ("fleet",),
     "DELETE /fleet/v1/instances/{instance_uuid}": ("fleet",),
     "GET /staff/api/cases": ("auditor",),
     "GET /staff/api/cases/{report_uuid}": ("auditor",),
@@ -207,6 +208,7 @@ def new_scene(request, clock, owner, outsider, fleet, stranger, dns, mailbox):
         "messages": {"message": "More."},
         "exclusions": {"origin": owner.origin, "scope": {"type": "origin"}},
         "sync": {"instance": str(uuid4())},
+        "turns": {"instance": str(uuid4())},
         "status": {"status": "triaging"},
         "notes": {"text": "A note."},
     }

@@ -1,18 +1,24 @@
-"""A scripted stand-in for the portal's fleet API."""
+"""A scripted stand-in for the portal's fleet API. Turns come from the portal's own code."""
 
 import gzip
 import json
+import time
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from urllib.parse import parse_qs, urlsplit
 
 import msgspec
 
+from apps.crawlers.turns import allocation
+from apps.crawlers.turns.memory_store import MemoryStore
 from tests.sdk.servers import Server
 from tests.support.waiting import eventually
 from ucap.keys import PrivateKey, b64url_encode
 from ucap.scopes import Scope
+from ucap.turn_messages import TurnsReply, TurnsRequest
 from ucap.wire import (
     MAX_BATCH_RECORDS,
+    Action,
     AgentForm,
     Change,
     Conduct,
@@ -40,8 +46,11 @@ class Fleet(Server):
         self.lease_seconds, self.poll_after, self.page_size = 300, 0.02, 100
         self.clock_ahead = timedelta()
         self.conduct = Conduct()
+        self._store_age = 0
         self.history, self.changes = "first", []
         self.syncs, self.releases, self.batches = [], [], []
+        self.turn_calls, self.turns, self.before_turns = [], MemoryStore(self._read_clock), lambda: None
+        self._store_age = 100  # so that limits need not wait for turns that it might have lost
         # Each may return a response to send instead. `after_records` runs once the batch is stored.
         self.before_sync = self.before_records = self.after_records = self.before_release = lambda: None
 
@@ -56,6 +65,13 @@ class Fleet(Server):
     def exclude(self, origin, path="/"):
         self.changes.append(
             change := Change("add", len(self.changes), Scope.parse("path_prefix", origin, path))
+        )
+        return change
+
+    def limit(self, origin, requests_per_minute, path="/"):
+        scope = Scope.parse("path_prefix", origin, path)
+        self.changes.append(
+            change := Change("add", len(self.changes), scope, Action.LIMIT, requests_per_minute)
         )
         return change
 
@@ -78,6 +94,8 @@ class Fleet(Server):
             return problem(401, "invalid_token")
         if request.target == "/fleet/v1/sync":
             return self.before_sync() or self._sync(request, crawler_class)
+        if request.target == "/fleet/v1/turns":
+            return self.before_turns() or self._reserve_turns(request, crawler_class)
         if request.target == "/fleet/v1/records":
             return self.before_records() or self._ingest(request, crawler_class)
         self.before_release()
@@ -94,7 +112,10 @@ class Fleet(Server):
         page = changes[start : start + self.page_size]
         more = start + len(page) < len(changes)
         identity = Identity(OPERATOR, AgentForm.DICTIONARY, b64url_encode(self.key.seed), crawler_class)
+        pauses, pause_cursor = self.turns.list_pauses(crawler_class, sync.pause_cursor or "")
         reply = SyncReply(
+            pauses=pauses,
+            pause_cursor=pause_cursor,
             cursor=f"{self.history}:{start + len(page)}",
             reset=reset,
             changes=page,
@@ -106,6 +127,15 @@ class Fleet(Server):
             conduct=self.conduct,
         )
         return 200, {}, msgspec.json.encode(reply)
+
+    def _read_clock(self):
+        return time.monotonic() + self._store_age
+
+    def _reserve_turns(self, request, crawler_class):
+        self.turn_calls.append(call := msgspec.json.decode(request.body, type=TurnsRequest))
+        self.turns.add_pauses(crawler_class, call.pauses)
+        grants, epoch = self.turns.reserve([], partial(allocation.allocate, crawler_class, call))
+        return 200, {}, msgspec.json.encode(TurnsReply(grants, epoch, allocation.VALID_SECONDS, 1))
 
     def _ingest(self, request, crawler_class):
         records = msgspec.json.Decoder(RecordLine).decode_lines(gzip.decompress(request.body))

@@ -1,33 +1,49 @@
-import random
 import time
 from email.utils import formatdate
-from itertools import pairwise
+from functools import partial
+from uuid import uuid4
 
 import pytest
 
-from ucap import HostPaused
+from apps.crawlers.turns.allocation import allocate
+from apps.crawlers.turns.memory_store import MemoryStore
+from ucap import HostPaused, TurnTimeout
 from ucap.crawler.pacing import Pacer
+from ucap.scopes import Limit
+from ucap.turn_messages import TurnsReply, TurnsRequest
 from ucap.wire import Conduct, Platform
 
 SHOPS = Platform("Shops", ("shops.test",), 2)
 
 
 class Timeline:
-    """A pacer on a clock that the test moves."""
+    """A pacer and a portal that answers at once, on a clock that the test moves."""
 
     def __init__(self, **conduct):
-        self.now, self.conduct = 0.0, Conduct(**conduct)
+        self.now, self.conduct, self.calls = -100.0, Conduct(**conduct), 0
+        self.store, self.instance = MemoryStore(lambda: self.now), uuid4()
+        self.now = 0.0
         self.pacer = Pacer(lambda: self.now)
 
-    def take(self, host="a.test", limit=1e9):
-        slot = self.pacer.create_slot(host, self.conduct)
-        for seconds in slot.wait(limit):
-            self.now += seconds
+    def answer(self):
+        """Whether there was a call for turns."""
+        call = self.pacer.turns.start_call()
+        message = TurnsRequest(self.instance, call.requests)
+        grants, epoch = self.store.reserve([], partial(allocate, "search", message))
+        self.pacer.turns.apply(call, TurnsReply(grants, epoch, 1e9, 1))
+        self.calls += bool(grants)
+        return bool(grants)
+
+    def take(self, host="a.test", limit=1e9, deadline=1e12, **options):
+        slot = self.pacer.create_slot(host, self.conduct, **options)
+        for sleep in slot.wait(limit, deadline):
+            if not self.answer():
+                self.now += sleep.seconds
         return slot
 
-    def visit(self, status=200, retry_after=None, host="a.test", limit=1e9):
+    def visit(self, status=200, retry_after=None, host="a.test", limit=1e9, **options):
         """How long the request waited."""
-        start, slot = self.now, self.take(host, limit)
+        start, slot = self.now, self.take(host, limit, **options)
         assert slot.try_send()
         self.now += 1e-6
         slot.record_response(status, retry_after)
@@ -117,7 +133,8 @@ def test_requests_that_stopped_waiting_hold_up_no_one():
     timeline = Timeline(host_delay_seconds=1)
     timeline.visit()
     waits = [timeline.pacer.create_slot("a.test", timeline.conduct).wait(300) for _ in range(50)]
-    assert round(max(map(next, waits))) == 50
+    for waiting in waits:
+        next(waiting)
     for waiting in waits:
         waiting.close()
     assert timeline.visit() == 1
@@ -133,29 +150,60 @@ def test_idle_hosts_are_forgotten_and_paused_ones_are_not():
     assert timeline.visit() == 2000
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_however_requests_interleave_all_go_and_none_goes_early(seed):
-    chance, sent = random.Random(seed), []
-    timeline = Timeline(host_delay_seconds=3, platforms=(SHOPS,), backs_off=True)
+def test_reading_robots_txt_does_not_use_up_the_first_turn():
+    timeline = Timeline(host_delay_seconds=1, platforms=(SHOPS,))
+    waits = [
+        timeline.visit(host="a.shops.test", is_robots=is_robots) for is_robots in (True, False, False, True)
+    ]
+    assert waits == [0, 0, 2, 2]
 
-    def request(host):
-        while True:
-            yield from (slot := timeline.pacer.create_slot(host, timeline.conduct)).wait(1e9)
-            yield chance.choice([0, 0.1, 1, 8])
-            if slot.try_send():
-                break
-            slot.cancel()
-        sent.append((timeline.now, host))
-        yield chance.random()
-        slot.record_response(chance.choice([200] * 8 + [429, None]))
 
-    hosts = ["a.shops.test", "b.shops.test", "c.shops.test", "alone.test"]
-    due, steps = {request(chance.choice(hosts)): chance.random() * 20 for _ in range(100)}, 0
-    while due:
-        timeline.now = due.pop(waiter := min(due, key=due.get))
-        if (seconds := next(waiter, None)) is not None:
-            due[waiter] = timeline.now + seconds + 1e-6
-        steps += 1
-    assert (len(sent), steps < 20_000) == (100, True)
-    for ending, delay in [("shops.test", 2), *((host, 3) for host in hosts)]:
-        assert all(b - a >= delay for a, b in pairwise(at for at, host in sent if host.endswith(ending)))
+def test_what_a_page_loads_follows_at_once_but_counts_towards_a_limit():
+    timeline = Timeline(host_delay_seconds=5, renders_pages=True)
+    assert [timeline.visit(is_subresource=flag) for flag in (False, True, True, False)] == [0, 0, 0, 5]
+    assert [timeline.visit(is_subresource=True, limits=[Limit(1, 21)]) for _ in range(2)] == [0, 3]
+    plain = Timeline(host_delay_seconds=5)
+    assert [plain.visit(is_subresource=True) for _ in range(2)] == [0, 5]
+
+
+def test_a_limit_on_one_path_does_not_hold_up_the_rest_of_its_host():
+    timeline, limits = Timeline(host_delay_seconds=1), [Limit(1, 1)]
+    timeline.visit(limits=limits)
+    waiting = timeline.pacer.create_slot("a.test", timeline.conduct, limits=limits).wait(300)
+    timeline.now += 1
+    next(waiting)
+    assert timeline.answer()
+    assert [timeline.visit() for _ in range(3)] == [0, 1, 1]
+    assert round(next(waiting).seconds) == 1
+
+
+def test_a_turn_after_the_timeout_is_refused_at_once_and_reserves_nothing():
+    timeline, limits = Timeline(), [Limit(1, 3)]
+    timeline.visit(limits=limits)
+    for _ in range(5):
+        with pytest.raises(TurnTimeout):
+            timeline.take(deadline=timeline.now + 0.9, limits=limits)
+        timeline.now += 3
+    assert timeline.visit(limits=limits) == 6
+
+
+def test_one_instance_gets_a_short_delays_turns_ahead():
+    timeline = Timeline(host_delay_seconds=0.02)
+    for _ in range(500):
+        timeline.visit()
+    assert (round(timeline.now), timeline.calls) == (10, 10)
+
+
+def test_a_class_with_no_delay_asks_for_nothing():
+    timeline = Timeline(backs_off=True)
+    assert (timeline.visit(), timeline.pacer.turns.get_seconds_to_next_call()) == (0, float("inf"))
+
+
+def test_a_host_that_is_slow_to_connect_to_gets_longer_turns():
+    timeline, tries = Timeline(host_delay_seconds=1), []
+    while True not in tries:
+        slot = timeline.take()
+        timeline.now += 3
+        tries.append(slot.try_send())
+        slot.cancel()
+    assert tries == [False, False, True]

@@ -2,7 +2,6 @@
 
 from uuid import UUID
 
-import msgspec
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -31,11 +30,7 @@ class SyncEndpoint(FleetEndpoint):
     )
     def post(self, request: Request) -> Response:
         """Acknowledge a cursor, fetch the changes after it, and renew the lease."""
-        try:
-            message = msgspec.convert(bodies.parse_json(self.body), SyncRequest)
-        except msgspec.ValidationError as error:
-            detail, _, field = str(error).partition(" - at `$.")
-            raise Invalid({f"/{field.rstrip('`')}" if field else "": detail}) from None
+        message = self.parse_message(SyncRequest)
         if message.unshipped_since and not fields.is_plausible(message.unshipped_since):
             raise Invalid({"/unshipped_since": "The year is out of range."})
         reply = leases.sync(self.caller, message, request.META.get("HTTP_USER_AGENT", ""))

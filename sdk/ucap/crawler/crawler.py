@@ -5,16 +5,20 @@ import math
 import os
 import ssl
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Generator, Iterable, Mapping
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from ucap.crawler import shutdown
 from ucap.crawler.attempt import Attempt, clean_address, clean_job
-from ucap.crawler.errors import Closed, NoLease, PortalError
+from ucap.crawler.clock import uptime
+from ucap.crawler.errors import Closed, NoLease, NoTurn, PortalError
 from ucap.crawler.instance import Instance
+from ucap.crawler.pacing import Slot
 from ucap.crawler.portal import PortalClient
+from ucap.crawler.sleep import Sleep
 from ucap.signatures import WireURL
 from ucap.signer import clean_header_name, clean_headers
 from ucap.urls import MAX_URL_LENGTH, InvalidURL, parse_target
@@ -104,12 +108,16 @@ class Crawler:
         source_ip: str | None = None,
         verbatim: bool = False,
         headers: Mapping[str, str] | None = None,
+        slot: Slot | None = None,
     ) -> Attempt:
         """Check, record and sign a request. Raises `Excluded`, `NoLease` or `SpoolError`.
 
         The URL is respelled as a browser would send it. With `verbatim`, for a client that has already
         encoded it, its path and query stay as they are. The signature also covers any `headers`, such as a
         price, which are returned among the attempt's.
+
+        It keeps no delay, but under a site's limit it raises `NoTurn` unless a turn is at hand. `slot` is for
+        the adapters, which have waited for one.
         """
         if verbatim:
             target = parse_target(wire_url := str(WireURL.parse(url)))
@@ -120,7 +128,27 @@ class Crawler:
         job = self.job if job is None else clean_job(job)
         source_ip = self._source_ip if source_ip is None else clean_address(source_ip)
         signed = clean_headers(headers) if headers else None
-        return Attempt(self.instance(), method.upper(), wire_url, target, job, source_ip, signed)
+        return Attempt(self.instance(), method.upper(), wire_url, target, job, source_ip, signed, slot)
+
+    def wait_and_prepare(self, method: str, url: str, **options: Any) -> Attempt:
+        """Wait for the request's turn in the fleet's pace, and `prepare` it. Send it at once.
+
+        Beside the options of `prepare`, it takes a `timeout` in seconds, the `crawl_delay` of the site's
+        robots.txt, and `subresource=True` for what a page loads. It may also raise `HostPaused`.
+        """
+        with closing(self._wait_for_attempt(method, url, **options)) as steps:
+            while isinstance(step := next(steps), Sleep):
+                step.run()
+            return step
+
+    async def wait_and_prepare_async(self, method: str, url: str, **options: Any) -> Attempt:
+        """Do what `wait_and_prepare` does, on an event loop."""
+        if self.is_inherited:
+            await asyncio.to_thread(self.instance)
+        with closing(self._wait_for_attempt(method, url, **options)) as steps:
+            while isinstance(step := next(steps), Sleep):
+                await step.run_async()
+            return step
 
     def flush(self) -> bool:
         """Ship the records of finished attempts now, and return whether all of them were shipped."""
@@ -142,6 +170,37 @@ class Crawler:
         if instance is None:
             raise Closed("The crawler is not running. Use it in a `with` block.")
         return instance
+
+    def _wait_for_attempt(
+        self,
+        method: str,
+        url: str,
+        *,
+        timeout: float | None = None,
+        crawl_delay: float = 0,
+        subresource: bool = False,
+        **options: Any,
+    ) -> Generator[Sleep | Attempt, None, None]:
+        """Yield sleeps until it is the request's turn, and then its attempt."""
+        target, instance = parse_target(url), self.instance()
+        lease, deadline = instance.lease, math.inf if timeout is None else uptime() + timeout
+        job = self.job if options.get("job") is None else options["job"]
+        while True:
+            lease.require(target, job)
+            limits = frozenset(lease.list_limits(target))
+            slot = instance.pacer.create_slot(
+                target.host, lease.conduct, crawl_delay, limits=limits, is_subresource=subresource
+            )
+            with closing(slot.wait(self.max_host_wait, deadline)) as sleeps:
+                for sleep in sleeps:
+                    yield sleep
+                    lease.require(target, job)
+                    if limits != frozenset(lease.list_limits(target)):
+                        break
+            if slot.try_send():
+                with suppress(NoTurn):
+                    yield self.prepare(method, url, slot=slot, **options)
+            slot.cancel()
 
     def _open(self) -> None:
         with self._process_lock():

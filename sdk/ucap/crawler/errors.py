@@ -17,6 +17,14 @@ class Closed(NoLease):
     """The crawler has stopped or was never started, so waiting will bring no lease."""
 
 
+class NoTurn(NoLease):
+    """The site has a limit, and `prepare` has no turn under it. Try again in `retry_after` seconds."""
+
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
 class Disallowed(CrawlerError):
     """The site's robots.txt does not allow this URL."""
 
@@ -31,6 +39,10 @@ class HostPaused(CrawlerError):
     def __init__(self, message: str, retry_after: float = 0) -> None:
         super().__init__(message)
         self.retry_after = retry_after
+
+
+class TurnTimeout(HostPaused):
+    """The request's turn would come after the caller's own timeout."""
 
 
 class RobotsUnavailable(HostPaused):

@@ -1,9 +1,10 @@
 """The logic that all adapters share for one request. It does no I/O: `sending.py` runs its steps."""
 
 import logging
+import math
 import re
 from collections.abc import Callable, Generator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import lru_cache, partial
 from ipaddress import ip_address
 from typing import Any, TypeAlias
@@ -22,23 +23,28 @@ from ucap.crawler.errors import (
     Excluded,
     HostPaused,
     NoLease,
+    NoTurn,
     RobotsUnavailable,
     SpoolError,
     StaleAttempt,
+    TurnTimeout,
     Unsignable,
     UseRefused,
 )
 from ucap.crawler.pacing import Slot
 from ucap.crawler.robots import ROBOTS_PATH, RobotsResponse, Rules
+from ucap.crawler.sleep import LONGEST_SLEEP, Sleep
+from ucap.scopes import Limit
 from ucap.signatures import WireURL
 from ucap.signer import clean_headers
 from ucap.urls import InvalidURL, parse_target
 
-LONGEST_SLEEP = 0.5  # A waiting request notices an exclusion, or the crawler's end, this soon.
 ROBOTS_TRIES = 2  # One dropped connection must not fail all of a site's requests.
+# The values of Sec-Fetch-Dest for a page. With any other, the request is for something that a page loads.
+PAGE_DESTINATIONS = ("", "document", "frame", "iframe", "fencedframe", "embed", "object")
 
-# A step is seconds to sleep, a request for robots.txt to send, or a blocking function to call.
-Step: TypeAlias = "float | Hop | Callable[[], object]"
+# A step is a sleep or its seconds, a request for robots.txt to send, or a blocking function to call.
+Step: TypeAlias = "float | Sleep | Hop | Callable[[], object]"
 Steps: TypeAlias = Generator[Step, Any, Any]
 # Returns a header's value, with the lines of a repeated one joined by commas.
 GetHeader: TypeAlias = Callable[[str], str | None]
@@ -66,17 +72,24 @@ class Hop:
         host: str | None = None,
         header: GetHeader | None = None,
         *,
+        timeout: float | None = None,
         job: str | None = None,
     ) -> None:
         """`url` is what the client connects to. `host` is the Host header, which may name another site.
 
-        `header` reads the request's headers, for those in `Crawler.signed_headers`. `job` replaces the
-        crawler's.
+        `header` reads the request's headers, for Sec-Fetch-Dest and those in `Crawler.signed_headers`.
+        `timeout` is the caller's own, and bounds the wait for a turn. `job` replaces the crawler's.
         """
         self.request_uuid: str | None = None
         self.local_address: str | None = None  # The socket's address, unless there is a proxy.
         self.connect_url = WireURL.parse(url)
         self.max_host_wait = crawler.max_host_wait
+        self.returns_later = False  # Whether the caller comes back for its turn after `HostPaused`.
+        self._deadline = math.inf if timeout is None else uptime() + timeout
+        self._is_subresource = bool(
+            header and (header("Sec-Fetch-Dest") or "").lower() not in PAGE_DESTINATIONS
+        )
+        self._is_for_rules = False
         self._crawler = crawler
         self._method = method
         self._job = crawler.job if job is None else job
@@ -117,12 +130,8 @@ class Hop:
         if self._needs_robots and instance.lease.conduct.obeys_robots_txt:
             yield from self._obey_robots()
             self._needs_robots = False
-        slot = instance.pacer.create_slot(self._target.host, instance.lease.conduct, self._crawl_delay)
-        with closing(slot.wait(self.max_host_wait)) as waits:
-            for seconds in waits:
-                yield min(seconds, LONGEST_SLEEP)
-                yield from self._wait_for_portal()
-        self._slot = slot
+        while self._slot is None:
+            self._slot = yield from self._wait_for_slot()
 
     def sign(self, target: str | None = None, host: str | None = None) -> dict[str, str]:
         """Make the final check, record the request, and return the headers to set.
@@ -134,7 +143,7 @@ class Hop:
         if self._rules and self._rules.is_outdated:
             self._rules, self._needs_robots = None, True
             raise SlotLost
-        if self._slot is None or not self._slot.try_send():
+        if self._slot is None or self._slot.limits != self._list_limits() or not self._slot.try_send():
             raise SlotLost
         return self._prepare(
             self._build_signed_url(host or self.host, target) if target or host else self._signed_url
@@ -198,6 +207,12 @@ class Hop:
         if self._connect_target is not self._target:
             lease.require(self._connect_target)
 
+    def _list_limits(self) -> frozenset[Limit]:
+        lease = self._crawler.instance().lease
+        limits = frozenset(lease.list_limits(self._target))
+        is_same_url = self._connect_target is self._target
+        return limits if is_same_url else limits.union(lease.list_limits(self._connect_target))
+
     def _prepare(self, url: WireURL) -> dict[str, str]:
         user_agent, headers = self._crawler.conduct.user_agent, self._signed_headers
         if user_agent and "user-agent" in self._crawler.signed_headers:
@@ -209,6 +224,7 @@ class Hop:
                 source_ip=_if_public(self.local_address),
                 verbatim=True,
                 headers=headers,
+                slot=self._slot,
                 job=self._job,
             )
         except SpoolError:
@@ -218,6 +234,34 @@ class Hop:
         if user_agent and "user-agent" not in headers:
             attempt.headers["User-Agent"] = user_agent
         return attempt.headers
+
+    def _wait_for_slot(self) -> Steps:
+        """Yield steps until it is the request's turn, and return its slot, or None to begin again."""
+        instance, limits, deadline = self._crawler.instance(), self._list_limits(), self._deadline
+        slot = instance.pacer.create_slot(
+            self._target.host,
+            instance.lease.conduct,
+            self._crawl_delay,
+            limits=limits,
+            is_robots=self._is_for_rules,
+            is_subresource=self._is_subresource,
+        )
+        with closing(slot.wait(self.max_host_wait, deadline, returns_later=self.returns_later)) as sleeps:
+            for sleep in sleeps:
+                yield sleep
+                yield from self._wait_for_portal()
+                if (limits, deadline) != (self._list_limits(), self._deadline):
+                    return None
+                if (
+                    limits
+                    and instance.pacer.turns.get_outage_seconds(uptime()) > self._crawler.max_portal_wait
+                ):
+                    raise NoTurn(f"{self.host} has a limit, and the portal gives no turns.")
+        return slot
+
+    def _require_time_left(self) -> None:
+        if uptime() >= self._deadline:
+            raise TurnTimeout(f"The robots.txt of {self.host} was not read before the timeout.")
 
     def _wait_for_portal(self) -> Steps:
         """Yield steps until there is a lease and, if the spool was full, room in it."""
@@ -229,8 +273,11 @@ class Hop:
                 self._check_lease()
                 if self._spool_failed:  # Test the spool before connecting to the site.
                     url = str(self._signed_url)
-                    self._crawler.prepare(self._method, url, job=self._job, verbatim=True).cancel()
+                    with suppress(NoTurn):
+                        self._crawler.prepare(self._method, url, job=self._job, verbatim=True).cancel()
                     self._spool_failed = False
+                if since:  # `max_portal_wait` bounds this wait instead, so that an outage costs no URL.
+                    self._deadline += uptime() - since
                 return
             except (NoLease, SpoolError) as refusal:
                 # After SIGTERM the process is about to exit. Raising would make it drop its queued URLs.
@@ -248,7 +295,8 @@ class Hop:
         rules: Rules = yield from self._get_rules(token)
         # In the middle of a crawl, refusing at once would empty the site's whole queue over a short outage.
         while rules.failing_since and rules.expires - rules.failing_since <= self.max_host_wait:
-            yield min(max(0, rules.expires - uptime()), LONGEST_SLEEP)
+            self._require_time_left()
+            yield min(max(0, min(rules.expires, self._deadline) - uptime()), LONGEST_SLEEP)
             yield from self._wait_for_portal()
             rules = yield from self._get_rules(token)
         robots_url = f"{self._signed_url.scheme}://{self.host}{ROBOTS_PATH}"
@@ -276,7 +324,9 @@ class Hop:
                     return (rules := (yield from self._fetch_rules(token)))
                 finally:
                     cache.finish_fetch(site, rules)
-            yield (pause := min(pause * 1.5, LONGEST_SLEEP))
+            self._require_time_left()
+            pause = min(pause * 1.5, LONGEST_SLEEP)
+            yield max(0, min(pause, self._deadline - uptime()))
             yield from self._wait_for_portal()
         return rules
 
@@ -300,7 +350,8 @@ class Hop:
             same_site = url[:2] == self._signed_url[:2]
             connect_url = url._replace(authority=self.connect_url.authority) if same_site else url
             hop = Hop(self._crawler, "GET", str(connect_url), url.authority, job=self._job)
-            hop._needs_robots, hop.max_host_wait = False, self.max_host_wait
+            hop._needs_robots, hop._is_for_rules, hop._deadline = False, True, self._deadline
+            hop.max_host_wait, hop.returns_later = self.max_host_wait, self.returns_later
             response: RobotsResponse = yield hop
             if not (300 <= response.status < 400 and (location := response.header("Location"))):
                 break

@@ -17,6 +17,7 @@ from ucap.crawler.robots import RobotsCache
 from ucap.crawler.shipper import Shipper
 from ucap.crawler.spool import Spool
 from ucap.crawler.syncer import Syncer
+from ucap.crawler.turn_requester import TurnRequester
 
 LAST_TRIES = 3  # The last flush is retried, because a container's spool is deleted with it.
 
@@ -32,7 +33,7 @@ class Instance:
         self.pacer = Pacer()
         self.robots = RobotsCache()
         self._portal = portal
-        self._syncer = Syncer(portal, self.lease, self.robots)
+        self._syncer = Syncer(portal, self.lease, self.robots, self.pacer)
         try:
             self._syncer.acquire()
             # A folder for each portal and class, so that records go only where they belong.
@@ -50,9 +51,10 @@ class Instance:
         with suppress(OSError):
             self._presence = PresenceFile.create(self.spool.folder, self._syncer.instance)
         self._shipper = Shipper(portal, self.spool)
+        self._turn_requester = TurnRequester(portal, self._syncer.instance, self.pacer.turns)
         self._stop = threading.Event()
         self._closing = threading.Lock()
-        # Two threads, so that a slow batch never delays the lease.
+        # A thread for each kind of call, so that a slow batch never delays the lease or a turn.
         self._threads = [
             threading.Thread(
                 target=self._syncer.run,
@@ -61,6 +63,9 @@ class Instance:
                 daemon=True,
             ),
             threading.Thread(target=self._shipper.run, args=(self._stop,), name="ucap-ship", daemon=True),
+            threading.Thread(
+                target=self._turn_requester.run, args=(self._stop,), name="ucap-turns", daemon=True
+            ),
         ]
         for thread in self._threads:
             thread.start()
@@ -85,9 +90,11 @@ class Instance:
         # This comes first, because the portal stops waiting for this instance once the lease is released.
         self.lease.close()
         self._stop.set()
+        self.pacer.turns.has_work.set()
         self.spool.close()
         try:
             self.flush(LAST_TRIES)
+            self._turn_requester.report_pauses()
             self._portal.release(self._syncer.instance, self.spool.unshipped_since())
             if self._presence:
                 self._presence.delete()

@@ -17,6 +17,7 @@ import msgspec
 from ucap.addresses import is_loopback_host
 from ucap.crawler.errors import PortalError
 from ucap.freshness import get_retry_seconds
+from ucap.turn_messages import TurnsReply, TurnsRequest
 from ucap.urls import InvalidURL, parse_target
 from ucap.wire import IngestReply, SyncReply, SyncRequest
 
@@ -69,6 +70,11 @@ class PortalClient:
     def sync(self, request: SyncRequest) -> SyncReply:
         return self._post(
             "/sync", msgspec.json.encode(request), {"Content-Type": "application/json"}, SyncReply
+        )
+
+    def request_turns(self, request: TurnsRequest) -> TurnsReply:
+        return self._post(
+            "/turns", msgspec.json.encode(request), {"Content-Type": "application/json"}, TurnsReply
         )
 
     def send_records(self, key: str, lines: bytes) -> IngestReply:

@@ -10,6 +10,7 @@ from ucap.crawler import robots
 from ucap.crawler.errors import NoLease, SpoolError
 from ucap.crawler.hop import Hop, SlotLost, Step, Steps
 from ucap.crawler.robots import RobotsResponse
+from ucap.crawler.sleep import Sleep
 
 Result = TypeVar("Result")
 Errors = tuple[type[BaseException], ...]
@@ -28,6 +29,8 @@ def send(
                 with runner.forward_errors():
                     if isinstance(step, Hop):
                         runner.result = fetch_robots(step)
+                    elif isinstance(step, Sleep):
+                        step.run()
                     elif callable(step):
                         runner.result = step()
                     else:
@@ -54,7 +57,7 @@ async def send_async(
                         runner.result = await asyncio.to_thread(step)
                     else:
                         before_sleep()
-                        await asyncio.sleep(step)
+                        await (step.run_async() if isinstance(step, Sleep) else asyncio.sleep(step))
         with _retry_if_not_sent(hop, host_errors):
             return await transmit()
 

@@ -9,21 +9,25 @@ from uuid import uuid4
 from ucap.crawler.backoff import FIRST_WAIT, Backoff
 from ucap.crawler.errors import PortalError
 from ucap.crawler.lease import Lease
+from ucap.crawler.pacing import Pacer
 from ucap.crawler.portal import PortalClient
 from ucap.crawler.robots import RobotsCache
+from ucap.turn_messages import FIRST_PAUSE_CURSOR
 from ucap.wire import Feature, SyncRequest
 
-ENFORCES = (Feature.PATTERN, Feature.JOB)
+ENFORCES = (Feature.LIMIT, Feature.PATTERN, Feature.JOB)
 _MIN_WAIT = 0.02  # The shortest wait between syncs that have nothing to acknowledge.
 
 
 class Syncer:
     """Takes and renews one instance's lease."""
 
-    def __init__(self, portal: PortalClient, lease: Lease, robots: RobotsCache) -> None:
+    def __init__(self, portal: PortalClient, lease: Lease, robots: RobotsCache, pacer: Pacer) -> None:
         self.instance = uuid4()
         self._portal = portal
         self._lease = lease
+        self._pacer = pacer
+        self._pause_cursor = FIRST_PAUSE_CURSOR
         self._robots = robots
         self._robots_cursor: datetime | None = None
         self._wait = 0.0
@@ -74,8 +78,12 @@ class Syncer:
         """Sync once, and return whether the portal has more changes to send."""
         sync = self._lease.start_sync()
         reply = self._portal.sync(
-            SyncRequest(self.instance, sync.cursor, unshipped_since, ENFORCES, self._robots_cursor)
+            SyncRequest(
+                self.instance, sync.cursor, unshipped_since, ENFORCES, self._robots_cursor, self._pause_cursor
+            )
         )
+        self._pacer.apply_pauses(reply.pauses)
+        self._pause_cursor = reply.pause_cursor or FIRST_PAUSE_CURSOR
         self._robots.expire(reply.refresh_robots)
         self._robots_cursor = reply.robots_cursor
         self._lease.apply(sync, reply)

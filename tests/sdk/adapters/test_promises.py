@@ -99,7 +99,7 @@ def test_crawl_delay_spaces_requests(new_client, fleet, site, threads):
     client, start = new_client(), time.monotonic()
     list(threads.map(lambda _: client.fetch(site.url), range(3)))
     assert len(site.times) == 4
-    assert_paced(site.times, start, 0.1)
+    assert_paced(site.times[1:], start, 0.1)
 
 
 def test_a_retry_keeps_the_hosts_pace(new_client, fleet, site, accounted):
@@ -123,7 +123,7 @@ def test_hosts_on_a_platform_share_a_pace(new_client, fleet, site, threads):
 
 @pytest.mark.requirement("EXC-9")
 def test_a_request_that_waits_its_turn_obeys_an_exclusion(new_client, fleet, site, threads):
-    fleet.promise(host_delay_seconds=100)
+    fleet.promise(host_delay_seconds=25)
     client = new_client()
     client.fetch(site.url)
     waiting = threads.submit(client.fetch, site.url)

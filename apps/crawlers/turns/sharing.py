@@ -1,0 +1,52 @@
+"""Answers an instance's call for turns, and passes its pauses on to the rest of its class."""
+
+import time
+from functools import cache, lru_cache, partial
+
+from django.conf import settings
+
+from apps.crawlers import instances
+from apps.crawlers.models import CrawlerClass
+from apps.crawlers.turns import allocation
+from apps.crawlers.turns.memory_store import MemoryStore
+from apps.crawlers.turns.redis_store import RedisStore
+from apps.crawlers.turns.stores import PausePage, Store
+from ucap.turn_messages import FIRST_PAUSE_CURSOR, TurnsReply, TurnsRequest
+
+RECOUNT_SECONDS = 5
+
+# Made at import, because limits get no turns for the first seconds of a store's life.
+_memory_store = MemoryStore()
+
+
+def reserve_turns(crawler_class: CrawlerClass, call: TurnsRequest) -> TurnsReply:
+    """Store the call's pauses, and reserve the turns that it asks for."""
+    store, name = get_store(), crawler_class.name
+    # Counted first: the time between a reservation and its reply is lost from the turn.
+    count = _count_instances(crawler_class.pk, int(time.monotonic() // RECOUNT_SECONDS))
+    if call.pauses:
+        store.add_pauses(name, call.pauses)
+    grants, epoch = store.reserve(allocation.list_keys(name, call), partial(allocation.allocate, name, call))
+    return TurnsReply(grants, epoch, allocation.VALID_SECONDS, count)
+
+
+def list_pauses(crawler_class: CrawlerClass, cursor: str | None) -> PausePage:
+    """Return the pauses that the class's instances have reported since the cursor."""
+    if cursor is None or not crawler_class.backs_off:
+        return PausePage([], cursor or FIRST_PAUSE_CURSOR)
+    return get_store().list_pauses(crawler_class.name, cursor)
+
+
+def get_store() -> Store:
+    return _connect(settings.UCAP_REDIS_URL) if settings.UCAP_REDIS_URL else _memory_store
+
+
+@cache
+def _connect(url: str) -> RedisStore:
+    return RedisStore(url)
+
+
+@lru_cache(maxsize=256)
+def _count_instances(class_id: int, period: int) -> int:
+    """Return how many of the class's instances hold a lease. The cache keeps it for one `period`."""
+    return max(1, instances.list_leased().filter(token__crawler_class=class_id).count())
