@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import time
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from urllib.parse import parse_qs, urlsplit
@@ -13,6 +12,7 @@ from apps.crawlers.turns import allocation
 from apps.crawlers.turns.memory_store import MemoryStore
 from tests.sdk.servers import Server
 from tests.support.waiting import eventually
+from ucap.crawler.clock import uptime
 from ucap.keys import PrivateKey, b64url_encode
 from ucap.scopes import Scope
 from ucap.turn_messages import TurnsReply, TurnsRequest
@@ -51,6 +51,7 @@ class Fleet(Server):
         self.syncs, self.releases, self.batches = [], [], []
         self.turn_calls, self.turns, self.before_turns = [], MemoryStore(self._read_clock), lambda: None
         self._store_age = 100  # so that limits need not wait for turns that it might have lost
+        self.shares_pauses = True
         # Each may return a response to send instead. `after_records` runs once the batch is stored.
         self.before_sync = self.before_records = self.after_records = self.before_release = lambda: None
 
@@ -129,11 +130,11 @@ class Fleet(Server):
         return 200, {}, msgspec.json.encode(reply)
 
     def _read_clock(self):
-        return time.monotonic() + self._store_age
+        return uptime() + self._store_age
 
     def _reserve_turns(self, request, crawler_class):
         self.turn_calls.append(call := msgspec.json.decode(request.body, type=TurnsRequest))
-        self.turns.add_pauses(crawler_class, call.pauses)
+        self.turns.add_pauses(crawler_class, call.pauses if self.shares_pauses else [])
         grants, epoch = self.turns.reserve([], partial(allocation.allocate, crawler_class, call))
         return 200, {}, msgspec.json.encode(TurnsReply(grants, epoch, allocation.VALID_SECONDS, 1))
 

@@ -95,6 +95,7 @@ def site():
 @pytest.fixture
 def start(fleet, spool_dir, tmp_path, monkeypatch):
     monkeypatch.setattr("scrapy.core.engine.ExecutionEngine._SLOT_HEARTBEAT_INTERVAL", 0.05)
+    fleet.shares_pauses = False  # One that was on its way would outlast a jump of the clock.
     crawls = []
 
     def start_crawl(urls, **settings):
