@@ -8,6 +8,7 @@ from email.message import EmailMessage, Message
 from email.parser import BytesHeaderParser
 from email.policy import EmailPolicy
 from email.utils import getaddresses
+from functools import lru_cache
 from itertools import count
 from mimetypes import guess_extension
 from typing import Any, cast
@@ -27,11 +28,16 @@ _MESSAGE_ID = re.compile(r"<[!-;=?-~]{3,250}>")
 _UNSTORABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufeff]")
 # Parts for programs, which a reader would not call attachments.
 _MACHINE_PARTS = ("message/feedback-report", "application/pgp-signature", "application/pkcs7-signature")
+# A private-use character, which stands for a line end while the HTML library joins lines.
+_LINE_END = "\ue000"
+
+# The `email` package parses a header again each time that it looks at it.
+_parse_header = lru_cache(maxsize=256)(EmailPolicy().header_fetch_parse)
 
 
 class _BoundedPolicy(EmailPolicy):
     def header_fetch_parse(self, name: str, value: str) -> Any:
-        return super().header_fetch_parse(name, value[:MAX_HEADER_LENGTH])
+        return _parse_header(name, value[:MAX_HEADER_LENGTH])
 
 
 # Without refolding, an attached mail is written out again with its headers as they came.
@@ -158,12 +164,10 @@ def _html_to_text(html: str) -> str:
     for block in list(tree.iter("pre")):
         for line_break in block.iter("br"):
             line_break.tail = f"\n{line_break.tail or ''}"
-        lines = block.text_content().splitlines()
+        text = block.text_content()
         block.clear(keep_tail=True)
-        for line in lines:
-            block.append(row := block.makeelement("div"))
-            row.text = line
-    return str(html_text.extract_text(tree))
+        block.text = text.replace("\n", _LINE_END)
+    return str(html_text.extract_text(tree)).replace(_LINE_END, "\n")
 
 
 def _read_file(part: EmailMessage) -> NewFile:

@@ -195,6 +195,7 @@ def _outside_actor_labels() -> dict[str, str]:
         SYSTEM.name: "The portal",
         "staff": staff,
         "command-line": staff,
+        "mail": "Someone with the case's reply address",
         "authorization": "Whoever proved the site",
     }
 
