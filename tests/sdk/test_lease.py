@@ -209,3 +209,17 @@ def test_a_signature_from_the_last_moment_of_a_slowly_granted_lease_verifies(lea
     keys = {IDENTITY.operator: {"keys": [PrivateKey(bytes(32)).public_jwk]}}
     verifier = Verifier(directories=keys, clock=lambda: PORTAL_TIME + lease.now)
     assert verifier.verify("GET", PAGE.url, attempt.headers).request_uuid == attempt.request_uuid
+
+
+def test_a_blocked_job_is_refused_and_its_requests_hold_back_the_acknowledgement(lease):
+    lease.sync("0")
+    blocked, other = lease.issue_permit(PAGE, "night"), lease.issue_permit(PAGE, "day")
+    lease.sync("1", Change("add", 1, job="night"))
+    with pytest.raises(Excluded, match="night"):
+        lease.recheck(blocked)
+    lease.recheck(other)
+    assert lease.allows(PAGE)
+    assert not lease.can_acknowledge()
+    lease.finish(blocked)
+    assert lease.sync("2", Change("remove", 1, job="night")) == "1"
+    assert lease.allows(PAGE, "night")

@@ -69,6 +69,18 @@ for target in ("/forged", "/page"):
     entry = Entry(line=1, request_uuid=uuid, target=target, timestamp=datetime.now(UTC))
     print(*(finding.result for finding in check_entries([entry], [client])))
 """
+SEND_WHAT_IS_ALLOWED = """
+import sys
+from ucap import Crawler, Excluded
+portal_url, fleet_token, *paths = sys.argv[1:]
+with Crawler(portal_url, fleet_token, spool_dir="spool") as crawler:
+    for path in paths:
+        try:
+            crawler.prepare("GET", f"https://example.org{path}").finish(status=200)
+            print(path)
+        except Excluded:
+            pass
+"""
 API_LISTS = ("/origins", "/tokens", "/requests", "/abuse-reports", "/exclusions", "/webhooks")
 VOLATILE = {"last_used_at", "last_used_from"}
 
@@ -181,6 +193,17 @@ def test_stored_data_opens_whole(release, tmp_path, monkeypatch, database):
             line = {"request_uuid": record, "url": "/page?key=s3cret"}
             checked = child.check(line, line | {"url": "/page?key=other"})
             assert [each["result"] for each in checked] == ["verified", "mismatch"]
+
+            # The released SDK knows neither limits nor patterns, so it must keep away from both.
+            site.exclude("/slow", action="limit", requests_per_minute=1)
+            site.exclude(scope={"type": "pattern", "pattern": "/docs/*.pdf$"})
+            paths = ["/slow/1", "/slow/2", "/docs/a.pdf", "/open"]
+            folder = tmp_path / "released crawler"
+            folder.mkdir()
+            sent = run_checked(
+                python, "-c", SEND_WHAT_IS_ALLOWED, portal.url, fleet.token, *paths, cwd=folder
+            )
+            assert sent.split() == ["/open"]
 
             # The released client must not take a mismatch that names no field for a match.
             early = fleet.crawl("https://early.example/page")
