@@ -109,7 +109,7 @@ def test_a_log_with_true_changed_and_forged_lines(stage, fleet):
         log_line(ids[0], "/a?key=s3cret"),
         log_line("-", "/a-visitor"),
         log_line(ids[1], "/admin"),
-        log_line(uuid4(), "/" + "x" * 20_000),
+        log_line(uuid4(), "/" + "x" * 20_000, address="203.0.113.9"),
         log_line(ids[2], "/c?key=s3cret", address="203.0.113.9"),
     ]
     Path("access.log").write_text("".join(lines))
@@ -178,7 +178,7 @@ def test_lines_without_an_id_are_matched_with_the_listed_records(stage, fleet, m
         ("matched", a, False),
         ("unmatched", None, False),
         ("matched", c, False),
-        ("unmatched", None, False),
+        ("not_checked", None, False),
         ("verified", None, False),
     ]
     assert "2 matched: " in run("logs check access.log --user-agent bot", exits=1).stdout

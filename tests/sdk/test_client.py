@@ -158,6 +158,23 @@ def check(clients, *lines, names=(), **options):
     return list(check_entries(LogReader(io.BytesIO(text.encode()), user_agents=names), clients, **options))
 
 
+def test_an_unknown_line_from_a_published_address_may_be_for_another_site(operator, connect):
+    operator.publish_metadata(crawler_classes=[{"addresses": ["192.0.2.0/24"]}], has_unsigned_crawlers=True)
+    operator.replies = [(404, {}, {})] * 9
+    lines = ({"user_agent": "Bot", "ip": address} for address in ("192.0.2.7", "203.0.113.9"))
+    findings = check([connect(operator)], *lines, names=["Bot"])
+    assert [(found.result, found.reason, found.records_may_be_missing) for found in findings] == [
+        ("not_checked", "other_site", False),
+        ("unmatched", None, True),
+    ]
+
+
+@pytest.mark.parametrize("classes", [["search"], [{"addresses": ["nonsense"]}], {"a": 1}])
+def test_crawler_classes_in_another_shape_publish_no_addresses(operator, connect, classes):
+    operator.publish_metadata(crawler_classes=classes)
+    assert check([connect(operator)], {"user_agent": "Bot"}, names=["Bot"])[0].result == "unmatched"
+
+
 @pytest.mark.requirement("DIS-2", "SIG-7")
 def test_each_operator_learns_only_of_its_own_lines(operators, connect):
     first, second = operators

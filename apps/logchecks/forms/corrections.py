@@ -33,7 +33,7 @@ class RecheckForm(Form):
             for minutes in range(-MAX_SHIFT_MINUTES, MAX_SHIFT_MINUTES + 1, SHIFT_STEP_MINUTES)
         ],
         coerce=int,
-        empty_value=0,
+        empty_value=0,  # type: ignore[arg-type]
     )
 
     def clean_zone(self) -> str:

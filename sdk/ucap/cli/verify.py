@@ -22,7 +22,7 @@ MEANINGS = {
     "invalid_id": "has an id that no crawler sends, so it is an impostor's",
     "other_operator": "names an operator that was not asked",
 }
-MAY_BE_MISSING = "the operator may have lost records of that time"
+MAY_BE_MISSING = "the operator may lack a record of it"
 SUSPECT = ("mismatch", "not_found", "invalid_id")
 
 

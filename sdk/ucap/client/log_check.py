@@ -12,6 +12,7 @@ from ucap.client.api import MAX_BATCH, NO_SUCH_CALL, Client
 from ucap.client.errors import APIError
 from ucap.client.models import Claim, Observed, Record, Verdict
 from ucap.logs import Entry, comparison
+from ucap.logs.addresses import CrawlerAddresses
 from ucap.logs.comparison import Details, Recorded
 from ucap.logs.pairing import CandidatePool, TimeWindow, group_by_time
 from ucap.origin.replay import RecentKeys
@@ -53,6 +54,8 @@ def check_entries(
     seen, used = RecentKeys(), RecentKeys()
     operators = {client.service.signs_as for client in clients}
     sole_operator = operators if len(operators) == 1 else ()
+    addresses = _get_published_addresses(clients)
+    has_unsigned = any(client.service.metadata.has_unsigned_crawlers for client in clients)
     list_claims = cache(partial(_list_claims, clients))
     remaining = (structs.replace(entry, proxied=True) for entry in entries) if behind_proxy else iter(entries)
     while batch := list(islice(remaining, MAX_BATCH)):
@@ -81,10 +84,21 @@ def check_entries(
                 if client.service.signs_as in (finding.entry.agents or sole_operator)
             ]
             _match_withheld_records(client, named, used)
+        addresses.matched.update(filter(None, map(_get_matched_address, findings)))
         for finding in findings:
             if finding.result in ("not_found", UNMATCHED):
-                _mark_if_unchecked(finding, list_claims)
+                _mark_if_unchecked(finding, list_claims, addresses)
+            finding.records_may_be_missing |= has_unsigned and finding.result == UNMATCHED
         yield from findings
+
+
+def _get_published_addresses(clients: Sequence[Client]) -> CrawlerAddresses:
+    """Return the operators' ranges. The draft does not define them, so another shape counts as none."""
+    with suppress(ValueError, TypeError, KeyError):
+        return CrawlerAddresses(
+            each["addresses"] for client in clients for each in client.service.metadata.crawler_classes or ()
+        )
+    return CrawlerAddresses()
 
 
 def _list_claims(clients: Sequence[Client]) -> list[Claim]:
@@ -94,11 +108,20 @@ def _list_claims(clients: Sequence[Client]) -> list[Claim]:
     return []
 
 
-def _mark_if_unchecked(finding: Finding, list_claims: Callable[[], list[Claim]]) -> None:
+def _get_matched_address(finding: Finding) -> str | None:
+    is_compared = finding.result in ("verified", MATCHED) and "source_ip" not in finding.not_compared
+    return comparison.get_details(finding.entry).source_ip if is_compared else None
+
+
+def _mark_if_unchecked(
+    finding: Finding, list_claims: Callable[[], list[Claim]], addresses: CrawlerAddresses
+) -> None:
     """Change an unknown line's result to `not_checked` if no operator could have shown its record."""
     host = None if comparison.may_have_internal_host(finding.entry) else finding.entry.host
     if host and (claims := list_claims()) and not any(_covers(claim, host) for claim in claims):
         finding.reason = "not_yours"
+    elif not host and (comparison.get_details(finding.entry).source_ip or "") in addresses:
+        finding.reason = finding.reason or "other_site"
     if finding.reason:
         finding.result = NOT_CHECKED
 

@@ -24,6 +24,9 @@ class Metadata(Struct, frozen=True):
     operator: str | None = None
     operator_name: str | None = None
     documentation: str | None = None
+    crawler_classes: Any = None
+    """The draft does not define it, so it may have any shape."""
+    has_unsigned_crawlers: bool = False
 
 
 class Challenge(Struct, frozen=True):
