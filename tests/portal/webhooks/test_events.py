@@ -51,7 +51,12 @@ def test_changes_arrive_signed_and_thin(owner, outsider, fleet, staff, receiver)
     assert changed["data"] == {"report_uuid": report[-36:], "status": "triaging", "url": api + report}
     assert set(changed) == {"type", "timestamp", "data"}
     active = receiver.wait_for("exclusion.active").verified(secret)
-    assert active["data"] == {"exclusion_uuid": exclusion[-36:], "status": "active", "url": api + exclusion}
+    assert active["data"] == {
+        "exclusion_uuid": exclusion[-36:],
+        "status": "active",
+        "action": "deny",
+        "url": api + exclusion,
+    }
     assert receiver.types() == ["case.opened", "case.changed", "exclusion.active"]
     assert Delivery.objects.count() == 3
     assert secret.removeprefix("whsec_") not in world.dump_database()
