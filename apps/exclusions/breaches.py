@@ -9,9 +9,11 @@ from django.db import transaction
 from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
+from apps.accounts.events import StaffEventType, announce_to_staff
 from apps.accounts.notices import notify_staff
 from apps.accounts.roles import StaffPermission
 from apps.core import audit
+from apps.core.http.urls import absolute_url
 from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions import events, rates
 from apps.exclusions.access import list_uncovered_classes
@@ -133,6 +135,9 @@ def _report_breaches(policy: Policy, records: list[Record]) -> None:
     )
     if _record_notice_if_due(policy, None):
         notify_staff(StaffPermission.WORK_CASES, "staff_breach", policy=policy, records=new[:10])
+        url = absolute_url("staff:block" if policy.by_operator else "staff:exclusion", policy.uuid)
+        classes = ", ".join(sorted({record.crawler_class for record in new}))
+        announce_to_staff(StaffEventType.BREACH, policy.uuid, url, requests=len(new), crawler_class=classes)
     if policy.by_operator:
         return
     ownership = Ownership(record.site for record in new)

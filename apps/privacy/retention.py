@@ -18,6 +18,7 @@ from apps.privacy import record_copies
 from apps.privacy.actions import deletion
 from apps.privacy.models import RedactionRequest
 from apps.tenants.models import Authorization, Claim, Decision, Dispute, HistoryRequest, SiteToken, Tenant
+from apps.transparency import totals
 
 # Long enough to look into why a credential stopped working.
 ENDED_CREDENTIAL_DAYS = 30
@@ -78,6 +79,10 @@ def _delete_abandoned(since: datetime) -> None:
 def _delete_in_batches(rows: QuerySet[Any]) -> None:
     while keys := list(rows.values_list("pk", flat=True)[:ROWS_PER_STEP]):
         with permit_changes():
+            # Locked, so that what is deleted is what was counted, even if a case is being reopened.
+            still_due = rows.filter(pk__in=keys).select_for_update(of=["self"]).order_by("pk")
+            keys = list(still_due.values_list("pk", flat=True))
+            totals.keep_totals_of(rows.model, keys)
             rows.filter(pk__in=keys).delete()
 
 

@@ -11,6 +11,7 @@ from datetime import datetime
 from uuid import UUID
 
 from django.db import transaction
+from django.dispatch import Signal
 
 from apps.core.database.bulk_writes import bulk_write
 from apps.records import retention, reuse, rollups, store
@@ -21,6 +22,9 @@ _BATCHES_PER_STEP = 100
 _RECORDS_PER_STEP = 2000
 
 Check = Callable[[list[Record]], None]
+
+# Sent with `records`, once for each record, in the transaction that takes it off the queue.
+records_counted = Signal()
 
 logger = logging.getLogger(__name__)
 
@@ -62,6 +66,7 @@ def _process_new_batches(check: Check) -> bool:
         )
     first_day = store.midnight(retention.get_record_cutoff().date())
     rollups.add_records([record for record in new if record.timestamp >= first_day])
+    records_counted.send(Record, records=new)
     _check_or_requeue(check, new)
     return len(batches) == _BATCHES_PER_STEP or size >= _RECORDS_PER_STEP
 

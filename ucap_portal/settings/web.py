@@ -34,6 +34,7 @@ INSTALLED_APPS = [
     "apps.inbox",
     "apps.logchecks",
     "apps.incidents",
+    "apps.transparency",
     "apps.privacy",
     "apps.public",
     "ucap_portal",

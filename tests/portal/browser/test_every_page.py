@@ -26,6 +26,7 @@ pytestmark = pytest.mark.full
 NOT_PAGES = {
     "/",
     "/portal",
+    "/transparency/{report}/report.csv",
     "/branding/logo",
     "/branding/accent.css",
     "/complaint/case/{token}/files/{file}",
@@ -84,6 +85,7 @@ def test_every_page_with_something_on_it(chromium, clock, mailbox, stranger, dns
     owner.get("settings/notifications").follow("web.example").press("Send a test")
     staff.get("webhooks/new").press("Add", url=f"{website.origin}/team", format="json")
     staff.get("webhooks").follow("web.example").press("Send a test")
+    staff.get("dashboard/transparency").press("Publish this period")
     sites.add_site(owner, "nursery.example")
     sites.challenge_by_api(stranger, dns, "https://blog.garden.example")
     _, fleet_token = crawlers.issue_fleet_token(SYSTEM, CrawlerClass.objects.get(name="search"))

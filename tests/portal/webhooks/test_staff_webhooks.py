@@ -19,8 +19,6 @@ from tests.portal.tenants.steps import add_site, prove
 from tests.portal.visitors import member_of, staff_member
 from tests.support.clients import ok
 
-EXPECTED = set(StaffEventType.values) - {"alert.breach"}
-
 
 @pytest.fixture
 def administrator(clock):
@@ -66,7 +64,7 @@ def test_every_event_reaches_the_staffs_webhook_signed_and_without_anyones_words
         send_due_reminders()
 
     sent = bodies(receiver)
-    assert sorted(body["type"] for body in sent) == sorted([*EXPECTED, "case.deadline_missed"])
+    assert sorted(body["type"] for body in sent) == sorted([*StaffEventType.values, "case.deadline_missed"])
     for message in receiver.messages:
         assert b"private" not in message.body.lower()
         if message.path == "/hook":
