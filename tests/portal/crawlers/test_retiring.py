@@ -3,17 +3,18 @@ from uuid import uuid4
 import pytest
 from django.core.management import CommandError
 
-from apps.crawlers.access import list_crawler_names
 from apps.crawlers.models import Instance
 from tests.portal import world
-from tests.portal.visitors import Visitor, staff_member
+from tests.portal.logchecks import logs
+from tests.portal.visitors import Visitor, member_of, staff_member
 from tests.support.clients import ok
 
 
 def test_a_retired_class_stops_and_its_records_stay(owner, fleet):
     world.add_fleet("news")
     world.run_command("crawler", "set", "search", "--addresses", "192.0.2.0/24")
-    request = fleet.crawl("https://example.org/a")
+    at = world.ago(hours=1)
+    request, _ = (logs.crawled(fleet, target, at) for target in ("/a", "/b"))
     fleet.instance()
     form = staff_member("administrator").get("crawlers/classes/search/retire")
     assert "1 instance is running" in form.text
@@ -22,7 +23,8 @@ def test_a_retired_class_stops_and_its_records_stay(owner, fleet):
 
     assert fleet.post("/sync", {"instance": str(uuid4())}).status_code == 401
     assert ok(owner.get(f"/requests/{request}"))["request_uuid"] == request
-    assert "SearchBot" in list_crawler_names()
+    checked = logs.paste(member_of(owner), logs.line("/a", at, request), logs.line("/b", at))
+    assert sorted(logs.results(checked)) == ["Exact match", "Matches bots.example.net"]
     page = Visitor().get("/bot")
     assert page.all("h1") == ["Seen NewsBot in your logs?"]
     assert page.text.count("SearchBot") == page.text.count("SearchBot, retired on") == 1
