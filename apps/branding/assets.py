@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from django.conf import settings
-from whitenoise.media_types import MediaTypes
 
 from apps.branding import colours
 
@@ -28,7 +27,7 @@ def get_stylesheet() -> Asset | None:
 
 @cache
 def _read_logo(path: Path) -> Asset:
-    return _build_asset(path.read_bytes(), MediaTypes().get_type(path.name))
+    return _build_asset(path.read_bytes(), settings.LOGO_TYPES[path.suffix.lower()])
 
 
 @cache

@@ -8,7 +8,9 @@ from django.template import Engine, TemplateSyntaxError
 def check_templates() -> None:
     """Raise `ImproperlyConfigured` if a template in `UCAP_TEMPLATE_DIR` cannot be compiled."""
     folder = settings.UCAP_TEMPLATE_DIR
-    for path in sorted(folder.rglob("*")) if folder else ():
+    if folder is None:
+        return
+    for path in sorted(folder.rglob("*")):
         name = path.relative_to(folder)
         if path.suffix in (".html", ".txt") and name.parts[0] != "static":
             try:

@@ -7,14 +7,20 @@ from ada_url import URL
 
 from ucap_portal.environment import optional, setting
 
-_LOGO_SUFFIXES = (".svg", ".png", ".jpg", ".jpeg", ".webp")
+LOGO_TYPES = {
+    ".svg": "image/svg+xml",
+    ".png": "image/png",
+    ".jpg": "image/jpeg",
+    ".jpeg": "image/jpeg",
+    ".webp": "image/webp",
+}
 # It is held in memory, and every new visitor downloads it.
 _MAX_LOGO_BYTES = 1_000_000
 
 
 def _logo_file(text: str) -> Path:
     path = Path(text).resolve()
-    if path.suffix.lower() not in _LOGO_SUFFIXES or "://" in text:
+    if path.suffix.lower() not in LOGO_TYPES or "://" in text:
         raise ValueError(f"expected the path of an SVG, PNG, JPEG or WebP file, not {text!r}")
     with path.open("rb") as file:
         if not 0 < len(file.read(_MAX_LOGO_BYTES + 1)) <= _MAX_LOGO_BYTES:

@@ -7,11 +7,9 @@ from django.http import HttpResponse
 from django.utils.dateparse import parse_datetime
 from django.utils.functional import cached_property
 
-from apps.accounts.authentication import StaffCaller
 from apps.core.api.pagination import get_cursor_page
 from apps.core.pages.forms import Form
 from apps.core.pages.views import FormPageView
-from apps.tenants.access import MemberCaller
 from apps.webhooks import access, actions
 from apps.webhooks.models import DELIVERY_RETENTION, Delivery, Pause, Webhook
 
@@ -19,7 +17,8 @@ from apps.webhooks.models import DELIVERY_RETENTION, Delivery, Pause, Webhook
 class WebhookFormView(FormPageView):
     """Combine it with a view that authenticates, and that says where its pages are."""
 
-    caller: MemberCaller | StaffCaller
+    # A member or an administrator: the other base class says which.
+    caller: Any
     # The template that the pages extend, and the route of the page that lists the webhooks.
     layout: str
     list_route: str
