@@ -26,7 +26,12 @@ def administrator(clock):
 
 
 def add(visitor, url, format="json", **fields):
-    return visitor.get("webhooks").follow("Add a webhook").press("Add", url=url, format=format, **fields)
+    return (
+        visitor.get("dashboard")
+        .follow("webhooks")
+        .follow("Add a webhook")
+        .press("Add", url=url, format=format, **fields)
+    )
 
 
 def bodies(receiver, path="/hook"):
