@@ -1,5 +1,6 @@
 """Policies (exclusions, limits and blocks), the feed that publishes them, and their breaches."""
 
+from typing import Any
 from uuid import uuid4
 
 from django.db import models
@@ -140,7 +141,7 @@ class Policy(models.Model):
         return f"{self.requests_per_minute:,} request{pluralize(self.requests_per_minute)} a minute"
 
     @property
-    def audit_details(self) -> dict[str, int]:
+    def audit_details(self) -> dict[str, Any]:
         """Return what marks an audit entry as being about a limit."""
         return {"requests_per_minute": self.requests_per_minute} if self.is_limit else {}
 

@@ -223,6 +223,13 @@ def test_a_domain_needs_the_mailed_code_and_can_then_be_excluded(stage):
     eventually(
         lambda: "its time ran out" in run(f"exclude --show {brief['exclusion_uuid']}").stdout, interval=0.5
     )
+    (slow,) = ask("exclude whole.example/*.pdf$ --limit 6 --for P1D")
+    assert (slow["scope"]["pattern"], slow["requests_per_minute"]) == ("/*.pdf$", 6)
+    assert ask(f"exclude --extend {slow['exclusion_uuid']} --for indefinite")[0]["expires_at"] is None
+    assert "limited to 2 a minute" in run(f"exclude --replace {slow['exclusion_uuid']} --limit 2").stdout
+    (narrow,) = ask("exclude whole.example --pattern /a/?p=")
+    (wider,) = ask(f"exclude whole.example/a --extend {narrow['exclusion_uuid']}")
+    assert (wider["scope"], wider["action"]) == ({"type": "path_prefix", "path": "/a"}, "deny")
     assert ask("report --origin whole.example --since 2026-12-02 --type other")[0]["status"] == "received"
 
 

@@ -47,7 +47,8 @@ def block_scope(
     incident_uuid: UUID | None = None,
 ) -> Block:
     """Block a path, a pattern, an origin or a domain or, with a rate, limit it."""
-    scope_fields = validate_scope(scope, crawler_class) | {"requests_per_minute": requests_per_minute}
+    scope_fields = validate_scope(scope, crawler_class)
+    scope_fields["requests_per_minute"] = requests_per_minute
     _require_covered(crawler_class)
     if scope.type is ScopeType.DOMAIN and sites.is_public_suffix(host := sites.host_of(scope_fields["site"])):
         raise Invalid(

@@ -90,3 +90,13 @@ def test_a_proof_that_has_gone_is_no_factor(domain):
     world.claim_of(domain).update(absent_since=world.ago(minutes=1))
     assert exclude(visitor).path.startswith(AUTHENTICATOR_PAGE)
     assert not Policy.objects.exists()
+
+
+def test_a_limit_and_its_change_take_the_same_factors(domain, mailbox):
+    form = sign_in(domain, confirmed=61).get("exclusions/new?action=limit&url=*.example.com")
+    asked = form.press("Add the limit", requests_per_minute="6")
+    assert asked.path.startswith(CODE_PAGE)
+    page = enter_code(asked, mailbox).press("Add the limit")
+    change = sign_in(domain, "other@example.com").get(f"{page.path}/replace")
+    assert change.press("Make the change", requests_per_minute="2").path.startswith(CODE_PAGE)
+    assert Policy.objects.get().requests_per_minute == 6
