@@ -67,6 +67,9 @@ class ApiField(forms.CharField):
     def __init__(self, serializer_field: serializers.Field[Any, Any, Any, Any], **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self._serializer_field = serializer_field
+        # This chooses a phone's keyboard, and tells `forms/field.html` to show the legal links.
+        if isinstance(serializer_field, serializers.EmailField):
+            self.widget.attrs.setdefault("inputmode", "email")
 
     def clean(self, value: Any) -> Any:
         text = super().clean(value)
