@@ -1,8 +1,9 @@
-// Shortcuts, canned replies and drafts for the staff pages of cases. Every page works without this file.
+// Shortcuts, canned replies and presence for the staff pages of cases. Every page works without this file.
 "use strict";
 
 (() => {
   const SHORTCUTS_OFF = "shortcuts-off";
+  const REPORT_EVERY_MS = 10000;
   const FIELDS = "textarea, select, input:not([type=checkbox])";
   const one = (selector, root = document) => root.querySelector(selector);
   const all = (selector, root = document) => [...root.querySelectorAll(selector)];
@@ -19,7 +20,7 @@
     if (!target) return false;
     const folded = target.closest("details");
     if (folded) folded.open = true;
-    if (target.matches(FIELDS)) target.focus();
+    if (target.matches(`${FIELDS}, [data-key-focuses]`)) target.focus();
     else target.click();
     return true;
   }
@@ -50,28 +51,67 @@
     for (const box of all("[name=case]")) box.checked = event.target.checked;
   });
 
-  one("[name=insert]")?.addEventListener("click", (event) => {
+  // Ctrl+Enter sends the form that has the focus. With Shift, it also takes the next case.
+  document.addEventListener("keydown", (event) => {
+    if (event.key === "Escape" && event.target.matches(FIELDS) && !event.isComposing) return event.target.blur();
+    const form = event.target.form;
+    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || event.repeat || !form) return;
+    const button = (event.shiftKey && one("[data-send-and-next]", form)) || one("[data-send]", form);
+    if (!button) return;
     event.preventDefault();
-    const { canned, message } = event.target.form.elements;
-    const text = canned.selectedOptions[0].dataset.text;
-    if (!text) return canned.focus();
-    message.value = [message.value.trimEnd(), text].filter(Boolean).join("\n\n");
-    message.dispatchEvent(new Event("input"));
-    canned.value = "";
-    message.focus();
+    form.requestSubmit(button);
   });
 
-  // Sending one of a page's forms reloads it, which would drop what was typed in the others.
-  // Whoever uses this tab next must not find them.
-  const writer = document.currentScript.dataset.writer;
-  if (sessionStorage.getItem("writer") !== writer) sessionStorage.clear();
-  sessionStorage.setItem("writer", writer);
-  for (const box of all("[data-draft]")) {
-    const name = `draft/${box.dataset.draft}`;
-    box.value ||= sessionStorage.getItem(name) ?? "";
-    const keep = () => (box.value ? sessionStorage.setItem(name, box.value) : sessionStorage.removeItem(name));
-    keep();
-    box.addEventListener("input", keep);
-    box.form.addEventListener("submit", () => sessionStorage.removeItem(name));
+  // Choosing a canned reply puts in its text and status. Choosing another replaces them, unless they were edited.
+  const canned = one("[data-canned]");
+  if (canned) {
+    const { message, status } = canned.form.elements;
+    let before, after;
+    // The server would add the text a second time.
+    canned.removeAttribute("name");
+    canned.addEventListener("change", () => {
+      if (message.value !== after?.text) before = { text: message.value, status: status?.value };
+      else if (status?.value !== after.status) before.status = status.value;
+      const chosen = canned.selectedOptions[0].dataset;
+      message.value = [before.text.trimEnd(), chosen.text].filter(Boolean).join("\n\n");
+      if (status) status.value = chosen.status || before.status;
+      after = { text: message.value, status: status?.value };
+      canned.form.dispatchEvent(new Event("input"));
+    });
+    message.addEventListener("input", () => (canned.value = ""));
+  }
+
+  // The conversation opens at its end. A long last message is read from its start.
+  const conversation = one("#conversation");
+  const lastMessage = conversation && (one("#missed") ?? all(".entry", conversation).at(-1)?.closest("li"));
+  if (lastMessage) {
+    conversation.scrollTop += Math.min(0, lastMessage.getBoundingClientRect().top - conversation.getBoundingClientRect().top - 8);
+  }
+
+  // Tells the server that this case is open here, and shows who else has it open and whether it has changed.
+  const presence = one("#presence");
+  if (presence) {
+    const { csrfmiddlewaretoken, seen, message } = one("#reply").elements;
+    const isWriting = () => message.value !== "";
+    let wasWriting, shownHtml, timer;
+
+    function post(fields, options) {
+      const always = { form: "ViewingForm", csrfmiddlewaretoken: csrfmiddlewaretoken.value, seen: seen.value };
+      const body = new URLSearchParams({ ...always, shown: presence.dataset.shown, ...fields });
+      return fetch(location.href, { method: "POST", body, redirect: "error", ...options });
+    }
+
+    async function report() {
+      clearTimeout(timer);
+      timer = setTimeout(report, REPORT_EVERY_MS);
+      wasWriting = isWriting();
+      const html = await post({ is_writing: wasWriting }).then((answer) => answer.ok && answer.text()).catch(() => false);
+      if (html !== false && html !== shownHtml) presence.innerHTML = shownHtml = html;
+    }
+
+    report();
+    message.form.addEventListener("input", () => isWriting() !== wasWriting && report());
+    addEventListener("focus", report);
+    addEventListener("pagehide", () => post({ has_left: true }, { keepalive: true }).catch(() => {}));
   }
 })();

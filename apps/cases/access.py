@@ -1,14 +1,18 @@
 """Authorised reads of cases, canned replies and service levels."""
 
+import re
 from collections.abc import Collection
 from uuid import UUID
 
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.conf import settings
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Lower
+from django.utils.module_loading import import_string
 
 from apps.accounts.authentication import StaffCaller
 from apps.accounts.roles import StaffPermission
 from apps.cases.models import CannedReply, Case, CaseSite, CitedRecord, ServiceLevel
+from apps.core.http.converters import AnyCaseUUID
 from apps.core.problems import Invalid, NotFound, require_found
 from apps.crawlers.models import CrawlerClass
 from apps.records.access import audit_staff_read
@@ -54,6 +58,29 @@ def get_case_for_staff(caller: StaffCaller, uuid: UUID) -> Case:
     return require_found(
         list_cases_for_staff(caller).select_related("tenant", "assignee").filter(uuid=uuid).first()
     )
+
+
+def find_case_for_staff(caller: StaffCaller, text: str) -> Case | None:
+    """Return the one case that a reference, an id or a link names."""
+    cases = list_cases_for_staff(caller)
+    if uuids := re.findall(AnyCaseUUID.regex, text):
+        return cases.filter(pk=uuids[-1]).first()
+    if not (reference := re.search(r"\b[0-9a-fA-F]{8}\b", text)):
+        return None
+    found = list(cases.filter(pk__range=[UUID(reference[0] + digit * 24) for digit in "0f"])[:2])
+    return found[0] if len(found) == 1 else None
+
+
+def list_duplicates(caller: StaffCaller, case: Case) -> list[Case]:
+    """Return the cases that are merged into this one, oldest first."""
+    merged = list_cases_for_staff(caller).filter(merged_into=case).defer("evidence", "request_uuids")
+    return list(merged.select_related("tenant").order_by("created_at"))
+
+
+def list_incident_choices(caller: StaffCaller, chosen: UUID | None) -> list[tuple[UUID, str]]:
+    """Return the id and title of each open incident, and of `chosen`."""
+    incidents = import_string(settings.QUEUE_INCIDENTS_HOOK)(caller).filter(Q(closed_at=None) | Q(pk=chosen))
+    return list(incidents.order_by("-created_at").values_list("pk", "title"))
 
 
 def require_case(case_uuid: UUID) -> None:

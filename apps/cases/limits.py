@@ -15,3 +15,5 @@ MAX_APPEALS = 2
 MAX_BULK_CASES = 200
 # They are all in one list on each case's page.
 MAX_CANNED_REPLIES = 100
+# An answer to them all is one transaction.
+MAX_DUPLICATES = 100

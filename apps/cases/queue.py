@@ -3,23 +3,25 @@
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
+from uuid import UUID
 
 from django.db import models
 from django.db.models import Exists, OuterRef, Q, QuerySet
-from django.db.models.functions import Left
 from django.utils import timezone
 
 from apps.accounts.authentication import StaffCaller
+from apps.accounts.models import User
 from apps.cases import access, full_text, search
 from apps.cases.models import Case, CaseSite, CitedRecord
-from apps.cases.models.cases import OPEN
+from apps.cases.models.cases import QUEUED
 from apps.cases.service_levels import DUE_SOON
 from apps.tenants import sites
 
 # Counting further would take longer than the rest of the page, which shows "1,000+" instead.
 MAX_COUNTED = 1000
 MAX_SEARCH_LENGTH = 500
-EXCERPT_LENGTH = 140
+# As an assignee.
+NOBODY = "nobody"
 
 
 class QueueTab(models.TextChoices):
@@ -41,6 +43,24 @@ class Age(models.TextChoices):
     OVER_MONTH = "over_30d", "Over 30 days"
 
 
+class Sort(models.TextChoices):
+    DUE = "due", "Soonest due"
+    NEWEST = "newest"
+    OLDEST = "oldest"
+    ACTIVE = "active", "Latest activity"
+    QUIET = "quiet", "Longest quiet"
+
+
+# Each is the arguments for `pagination`.
+ORDERINGS: dict[str, dict[str, Any]] = {
+    Sort.DUE: {"time": "due_at", "oldest_first": True},
+    Sort.NEWEST: {"time": "created_at"},
+    Sort.OLDEST: {"time": "created_at", "oldest_first": True},
+    Sort.ACTIVE: {"time": "last_activity_at"},
+    Sort.QUIET: {"time": "last_activity_at", "oldest_first": True},
+}
+
+
 @dataclass(frozen=True)
 class Filters:
     """A search of the queue. An empty field matches every case."""
@@ -52,6 +72,10 @@ class Filters:
     # A site key.
     origin: str = ""
     age: str = ""
+    # An email address, or `NOBODY`.
+    assignee: str = ""
+    incident: UUID | str = ""
+    turn: str = ""
 
     @classmethod
     def from_data(cls, values: dict[str, Any]) -> "Filters":
@@ -77,12 +101,25 @@ class Filters:
             cases = cases.filter(_has_related_row(CaseSite.objects.filter(sites.within(self.origin))))
         if self.age:
             cases = cases.filter(_age_condition(self.age))
+        if self.assignee:
+            cases = cases.filter(_assignee_condition(self.assignee))
+        if self.incident:
+            attached = Case.objects.filter(attachment__incident=self.incident)
+            cases = cases.filter(pk__in=list(attached.values_list("pk", flat=True)))
+        if self.turn:
+            cases = cases.filter(turn=self.turn)
         return cases
 
 
-def get_ordering(view: str) -> dict[str, Any]:
-    """Return a tab's order as arguments for `pagination`: newest first for "All", else soonest due."""
-    return {"time": "created_at"} if view == QueueTab.ALL else {"time": "due_at", "oldest_first": True}
+def list_sorts(view: str) -> list[Sort]:
+    """Return the orders that a tab has, its default first. "All" has closed cases, which are never due."""
+    return [sort for sort in Sort if (sort, view) != (Sort.DUE, QueueTab.ALL)]
+
+
+def choose_sort(view: str, wanted: str | None) -> Sort:
+    """Return the order `wanted` if the tab has it, or else the tab's default."""
+    sorts = list_sorts(view)
+    return next((sort for sort in sorts if sort == wanted), sorts[0])
 
 
 def count_cases(cases: QuerySet[Case], view: str) -> int:
@@ -102,7 +139,6 @@ def count_cases_by_tab(staff: StaffCaller) -> dict[QueueTab, int]:
 def prepare_for_listing(cases: QuerySet[Case]) -> QuerySet[Case]:
     """Load what a list of cases shows, and defer the long texts."""
     rows = cases.defer("report_message", "evidence", "request_uuids", "message")
-    rows = rows.annotate(excerpt=Left("report_message", EXCERPT_LENGTH))
     # Joins would be made for every match before the page is sliced, so these are prefetched.
     return rows.prefetch_related("sites", "assignee")
 
@@ -110,15 +146,21 @@ def prepare_for_listing(cases: QuerySet[Case]) -> QuerySet[Case]:
 def _tab_condition(staff: StaffCaller, view: str) -> Q:
     now = timezone.now()
     conditions: dict[str, Q] = {
-        QueueTab.OPEN: OPEN,
-        QueueTab.MINE: OPEN & Q(assignee=staff.user),
-        QueueTab.UNASSIGNED: OPEN & Q(assignee=None),
-        QueueTab.REPLIED: Q(reporter_replied=True),
-        QueueTab.DUE_SOON: OPEN & Q(due_at__gte=now, due_at__lt=now + DUE_SOON),
-        QueueTab.OVERDUE: OPEN & Q(due_at__lt=now),
+        QueueTab.OPEN: QUEUED,
+        QueueTab.MINE: QUEUED & Q(assignee=staff.user),
+        QueueTab.UNASSIGNED: QUEUED & Q(assignee=None),
+        QueueTab.REPLIED: Q(reporter_replied=True, merged_into=None),
+        QueueTab.DUE_SOON: QUEUED & Q(due_at__gte=now, due_at__lt=now + DUE_SOON),
+        QueueTab.OVERDUE: QUEUED & Q(due_at__lt=now),
         QueueTab.ALL: Q(),
     }
     return conditions[view]
+
+
+def _assignee_condition(email: str) -> Q:
+    if email == NOBODY:
+        return Q(assignee=None)
+    return Q(assignee__in=list(User.objects.filter(email=email.lower()).values_list("pk", flat=True)))
 
 
 def _has_related_row(rows: QuerySet[Any]) -> Q:

@@ -93,7 +93,8 @@ class RelatedActivity:
             "site": CaseSite.objects.filter(site__in=self._keys),
         }
         others = access.list_cases_for_staff(self._staff).exclude(pk=self._case.pk).order_by("-created_at")
-        others = others.only("type", "status", "tenant", "created_at")
+        others = others.only("type", "status", "tenant", "created_at", "subject", "merged_into")
+        others = others.exclude(merged_into=self._case.pk)
         related: dict[Case, RelatedCase] = {}
         for kind, rows in kinds.items():
             for case in others.filter(pk__in=rows.values("case"))[:MAX_RELATED]:

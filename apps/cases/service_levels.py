@@ -43,7 +43,7 @@ def set_deadlines(case: Case, now: datetime, *, response_owed: bool = True) -> N
     case.closed_at = None
     case.respond_by = now + timedelta(hours=target.first_response_hours) if response_owed else None
     case.resolve_by = now + timedelta(hours=target.resolution_hours)
-    _set_due_and_reminder(case, now)
+    update_due_time(case, now)
 
 
 def record_response(case: Case, now: datetime) -> None:
@@ -52,7 +52,7 @@ def record_response(case: Case, now: datetime) -> None:
         record_milestone(case, Milestone.Stage.RESPONDED, now, late=now > case.respond_by)
         case.respond_by = None
         if case.due_at != case.resolve_by:
-            _set_due_and_reminder(case, now)
+            update_due_time(case, now)
 
 
 def record_closure(case: Case, now: datetime) -> None:
@@ -69,7 +69,11 @@ def record_milestone(case: Case, stage: Milestone.Stage, now: datetime, *, late:
     Milestone.objects.bulk_create([milestone], ignore_conflicts=True)
 
 
-def _set_due_and_reminder(case: Case, now: datetime) -> None:
+def update_due_time(case: Case, now: datetime) -> None:
+    """Set `due_at` and the next reminder from the deadlines. A merged case's main case has its reminders."""
     case.due_at = min(case.respond_by or case.resolve_by, case.resolve_by)
+    if case.merged_into_id or case.closed_at:
+        case.remind_at = None
+        return
     # A short target gets its warning when half of it is left.
     case.remind_at = case.due_at - min(DUE_SOON, max(case.due_at - now, timedelta()) / 2)

@@ -1,4 +1,4 @@
-"""A case's statuses, and the changes allowed between them. Only staff and appeals change a status."""
+"""A case's statuses, and the changes allowed between them. A reporter can only reopen a case."""
 
 from django.db import models
 
@@ -22,6 +22,10 @@ TRANSITIONS: dict[str, tuple[Status, ...]] = {
     **dict.fromkeys(CLOSED, (Status.INVESTIGATING,)),
 }
 
+# A case that has had an answer is no longer just received.
+ON_FIRST_REPLY = Status.TRIAGING
+ON_EVIDENCE = Status.INVESTIGATING
+EVIDENCE_MESSAGE = "We have your new evidence, and will look at this again."
 ON_APPEAL = Status.INVESTIGATING
 APPEAL_MESSAGE = "We have your appeal, and will look at this again."
 

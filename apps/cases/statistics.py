@@ -13,14 +13,14 @@ from apps.accounts.authentication import StaffCaller
 from apps.accounts.models import User
 from apps.accounts.roles import StaffPermission
 from apps.cases.models import Case, Milestone, ReportType
-from apps.cases.models.cases import OPEN
+from apps.cases.models.cases import QUEUED
 from apps.core.pages.charts import Chart, Column
 
 Stage = Milestone.Stage
 
 HOUR, DAY = 60, 24 * 60
 # Minutes, cut to the unit in which they are shown. That leaves few groups, and changes no percentile.
-_AS_SHOWN = models.Case(
+MINUTES_AS_SHOWN = models.Case(
     When(minutes__lt=2 * HOUR, then="minutes"),
     When(minutes__lt=3 * DAY, then=F("minutes") / HOUR * HOUR),
     default=F("minutes") / DAY * DAY,
@@ -121,7 +121,7 @@ class DashboardStatistics:
 
     def _count_times(self) -> None:
         reached = Milestone.objects.filter(stage__in=[Stage.RESPONDED, Stage.CLOSED], day__gte=self._days[0])
-        groups = reached.annotate(shown=_AS_SHOWN).values_list("stage", "type", "shown", "late")
+        groups = reached.annotate(shown=MINUTES_AS_SHOWN).values_list("stage", "type", "shown", "late")
         for stage, type, minutes, late, count in groups.annotate(reached=Count("*")):
             for category in (self.all, self._categories[type]):
                 times = category.response if stage == Stage.RESPONDED else category.resolution
@@ -131,7 +131,7 @@ class DashboardStatistics:
     def _count_backlog(self) -> None:
         now = timezone.now()
         groups = (
-            Case.objects.filter(OPEN)
+            Case.objects.filter(QUEUED)
             .values("type", "assignee")
             .annotate(
                 oldest=Min("created_at"),

@@ -47,6 +47,8 @@ routes = Routes(
             "cases/<id:report_uuid>/assignee", staff_api.CaseAssigneeEndpoint.as_view(), name="case_assignee"
         ),
         path("cases/<id:report_uuid>/read", staff_api.MarkReadEndpoint.as_view(), name="case_read"),
+        path("cases/<id:report_uuid>/subject", staff_api.CaseSubjectEndpoint.as_view(), name="case_subject"),
+        path("cases/<id:report_uuid>/merge", staff_api.CaseMergeEndpoint.as_view(), name="case_merge"),
         path("canned-replies", staff_api.CannedReplyListEndpoint.as_view(), name="canned_replies"),
     ],
     site_pages=[

@@ -157,9 +157,11 @@ def send_reply(staff: StaffCaller, incident: Incident, reply: Reply, previewed: 
     bulk.lock_cases(moved | kept)
     already_mailed = [each.case for each in planned.deliveries if each.already_mailed]
     with notifications.mail_each_reporter_once(already_mailed):
-        skipped = bulk.reply_to_cases(staff, kept, reply.message).skipped
+        skipped = bulk.reply_to_cases(staff, kept, reply.message, to_merged=False).skipped
         if moved:
-            skipped |= bulk.close_cases(staff, moved, Status(reply.status), reply.message).skipped
+            skipped |= bulk.close_cases(
+                staff, moved, Status(reply.status), reply.message, to_merged=False
+            ).skipped
     if skipped:
         raise Conflict(_STALE_PREVIEW, code="stale")
     sent = incident.replies.create(author=staff.user, message=reply.message, status=reply.status)

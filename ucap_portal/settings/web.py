@@ -42,6 +42,8 @@ INSTALLED_APPS = [
 ]
 # The exclusions app calls this before it links a block to a case, because it may not import the cases app.
 BLOCK_CASE_HOOK = "apps.cases.access.require_case"
+# Lists the incidents that the queue can be filtered by.
+QUEUE_INCIDENTS_HOOK = "apps.incidents.access.list_incidents"
 # Likewise for an incident.
 BLOCK_INCIDENT_HOOK = "apps.incidents.access.require_incident"
 # Says whether an exclusion or block binds a crawler class, which must then stay covered.

@@ -9,7 +9,7 @@ from apps.accounts.roles import StaffPermission
 from apps.cases import assignees, notifications
 from apps.cases.actions.revisions import lock_case, save_revision
 from apps.cases.models import Activity, Case
-from apps.cases.models.cases import OPEN
+from apps.cases.models.cases import OPEN, QUEUED
 from apps.core import audit
 from apps.core.audit import SYSTEM, Event
 from apps.core.problems import Conflict
@@ -27,13 +27,23 @@ def assign_case(
 ) -> Case:
     """Assign the case to someone or, if `assignee` is None, return it to the queue.
 
-    `seen` is the revision that the caller last read. With `notify`, the new assignee gets a mail.
+    `seen` is the revision that the caller last read. With `notify`, the new assignee gets a mail. One who
+    loses an open case to someone else's step always does.
     """
     staff.require_permission(StaffPermission.WORK_CASES)
     case = lock_case(case, seen)
     require_eligible(case, assignee)
     if note or assignee != case.assignee:
+        former = case.assignee
         set_assignee(case, assignee, staff, note)
+        if (
+            former
+            and former not in (assignee, staff.user)
+            and not case.is_closed
+            and assignees.can_work_cases(former)
+        ):
+            news = f"was taken from you by {staff.user.email}"
+            notifications.notify_staff_member(former, "staff_case", case=case, news=news)
         if notify and assignee and assignee != staff.user:
             notifications.notify_staff_member(
                 assignee, "staff_handed_over", cases=[case], giver=staff.user.email
@@ -58,7 +68,7 @@ def take_next_case(staff: StaffCaller, cases: QuerySet[Case]) -> Case | None:
     A case that a colleague is taking at the same moment is skipped.
     """
     staff.require_permission(StaffPermission.WORK_CASES)
-    unassigned = cases.filter(OPEN, assignees.assignable_to(staff.user), assignee=None).order_by(
+    unassigned = cases.filter(QUEUED, assignees.assignable_to(staff.user), assignee=None).order_by(
         "due_at", "pk"
     )
     if case := unassigned.select_for_update(skip_locked=True, of=["self"]).first():

@@ -6,7 +6,7 @@ from django.db import transaction
 
 from apps.accounts.authentication import StaffCaller
 from apps.accounts.roles import StaffPermission
-from apps.cases import service_levels
+from apps.cases import placeholders, service_levels
 from apps.cases.actions.revisions import StaleRevision
 from apps.cases.limits import MAX_CANNED_REPLIES
 from apps.cases.models import CannedReply, ReportType, ServiceLevel
@@ -17,7 +17,9 @@ from apps.core.problems import Conflict, Invalid, require_found
 
 
 @transaction.atomic
-def save_canned_reply(staff: StaffCaller, canned: CannedReply | None, title: str, text: str) -> CannedReply:
+def save_canned_reply(
+    staff: StaffCaller, canned: CannedReply | None, title: str, text: str, status: str = ""
+) -> CannedReply:
     """Update `canned`, or create a reply if it is None. Titles must be unique."""
     staff.require_permission(StaffPermission.DECIDE)
     locks.lock_until_commit("canned-replies")
@@ -29,9 +31,12 @@ def save_canned_reply(staff: StaffCaller, canned: CannedReply | None, title: str
         raise Conflict(f"There can be at most {MAX_CANNED_REPLIES} canned replies. Delete one first.")
     if title.casefold() in {other.title.casefold() for other in existing.values()}:
         raise Invalid({"/title": "Choose a title that no other reply has."})
+    if unknown := placeholders.find_unknown(text):
+        raise Invalid({"/text": f"{unknown} is not a placeholder. Use {placeholders.describe()}."})
     was = {"title": canned.title} if canned and canned.title != title else {}
     canned = canned or CannedReply()
     canned.title, canned.text, canned.revision = title, text, canned.revision + 1
+    canned.status = status
     canned.save()
     audit.record(staff.actor, Event.CANNED_REPLY_CHANGED, canned.uuid, title=title, was=was)
     return canned

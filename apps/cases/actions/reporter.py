@@ -5,11 +5,12 @@ from django.db import transaction
 from django.utils import timezone
 
 from apps.cases import assignees, events, notifications, service_levels
+from apps.cases.actions import merging
 from apps.cases.actions.assignment import set_assignee
 from apps.cases.actions.revisions import lock_own_case, save_public_revision
 from apps.cases.limits import MAX_APPEALS
 from apps.cases.models import Case, HistoryEntry, Turn
-from apps.cases.states import APPEAL_MESSAGE, ON_APPEAL
+from apps.cases.states import APPEAL_MESSAGE, EVIDENCE_MESSAGE, ON_APPEAL, ON_EVIDENCE, Status
 from apps.core import audit
 from apps.core.audit import Actor, Event
 from apps.core.problems import Conflict
@@ -31,16 +32,36 @@ def save_reporter_message(actor: Actor, case: Case, message: str, *, by_mail: bo
     """Add the reporter's message to a locked case, and notify staff. The caller checks permission."""
     entry = save_reporter_entry(actor, case, HistoryEntry.Kind.REPORTER_MESSAGE, message, by_mail=by_mail)
     audit.record(actor, Event.CASE_MESSAGE_ADDED, case.uuid, tenant=case.tenant_id)
-    notifications.notify_case_workers(case, "has a message from its reporter")
+    notifications.notify_case_workers(case.merged_into or case, "has a message from its reporter")
     return entry
 
 
 def save_reporter_entry(
     actor: Actor, case: Case, event: HistoryEntry.Kind, message: str, *, by_mail: bool = False
 ) -> HistoryEntry:
-    """Save what the reporter added to a locked case, and make it the staff's turn."""
+    """Save what the reporter added to a locked case, and make it the staff's turn.
+
+    A case that was closed for want of evidence reopens. Any other closed case stays closed, but appears in
+    the queue's "Reporter replied" tab.
+    """
     case.reporter_replied, case.turn = True, Turn.STAFF
-    return save_public_revision(case, event, message, by_mail=by_mail)
+    entry = save_public_revision(case, event, message, by_mail=by_mail)
+    if case.status == Status.INSUFFICIENT_EVIDENCE:
+        _reopen_for_evidence(actor, case)
+    merging.show_in_main_case(case, entry)
+    return entry
+
+
+def _reopen_for_evidence(actor: Actor, case: Case) -> None:
+    was = {"status": case.status}
+    case.status, case.message = ON_EVIDENCE, EVIDENCE_MESSAGE
+    service_levels.set_deadlines(case, timezone.now())
+    save_public_revision(case, HistoryEntry.Kind.STATUS_CHANGED, case.message)
+    audit.record(
+        actor, Event.CASE_STATUS_CHANGED, case.uuid, tenant=case.tenant_id, status=case.status, was=was
+    )
+    merging.separate_if_diverged(case)
+    notifications.notify_reporter(events.CaseChanged(case))
 
 
 @transaction.atomic
@@ -65,6 +86,7 @@ def appeal_case(caller: SiteCaller, case: Case, message: str) -> Case:
     service_levels.set_deadlines(case, timezone.now())
     save_public_revision(case, HistoryEntry.Kind.APPEALED, message)
     audit.record(caller.actor, Event.CASE_APPEALED, case.uuid)
+    merging.separate_if_diverged(case)
     set_assignee(case, assignees.find_appeal_reviewer(case))
     notifications.notify_reporter(events.CaseChanged(case))
     notifications.notify_case_workers(case, "was appealed")

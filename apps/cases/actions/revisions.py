@@ -3,11 +3,13 @@
 from datetime import timedelta
 from typing import Any
 
+from django.db.models import Q
 from django.utils import timezone
 
 from apps.accounts.models import User
 from apps.cases import search
 from apps.cases.models import Activity, Case, HistoryEntry
+from apps.core.database import locks
 from apps.core.problems import Conflict, NotFound, require_found
 from apps.tenants.access import SiteCaller
 
@@ -19,11 +21,21 @@ class StaleRevision(Conflict):
     )
 
 
+def lock_for_many_cases() -> None:
+    """Wait for any other transaction that changes several cases. Call this before locking the first.
+
+    Two of them could lock cases, or their reporters' mail quotas, in opposite orders, and deadlock.
+    """
+    locks.lock_until_commit("bulk-cases")
+
+
 def lock_case(case: Case, seen: int | None = None) -> Case:
     """Lock the case's row and return it freshly read.
 
     `seen` is the revision that the writer last read. Raise StaleRevision if the case has changed since.
     """
+    if Case.objects.filter(Q(merged_into=case.pk) | Q(pk=case.pk, merged_into__isnull=False)).exists():
+        lock_for_many_cases()
     case = require_found(Case.objects.select_for_update().filter(pk=case.pk).first())
     if seen is not None and seen != case.revision:
         raise StaleRevision

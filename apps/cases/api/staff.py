@@ -32,7 +32,7 @@ class CaseListEndpoint(StaffEndpoint):
             .cases(self.caller, query["view"])
             .prefetch_related("tenant", "assignee", "sites")
         )
-        order = queue.get_ordering(query["view"])
+        order = queue.ORDERINGS[queue.choose_sort(query["view"], query.get("sort"))]
         ordered = rows_after_cursor(cases, query["cursor"], uuid="uuid", **order)
         return page_response(
             request,
@@ -73,8 +73,8 @@ class TakeNextCaseEndpoint(CaseWorkEndpoint):
     )
     def post(self, request: Request) -> Response:
         """Take the unassigned case that is due first, among those that match. 204 if there is none."""
-        filters = Filters.from_data(self.get_validated_data(serializers.CaseFiltersSerializer))
-        case = actions.take_next_case(self.caller, filters.cases(self.caller))
+        query = self.get_validated_data(serializers.CaseFiltersSerializer)
+        case = actions.take_next_case(self.caller, Filters.from_data(query).cases(self.caller, query["view"]))
         return _case_response(case) if case else Response(status=204)
 
 
@@ -85,16 +85,25 @@ class CaseStatusEndpoint(CaseWorkEndpoint):
         case, change = self.get_case(report_uuid), self.get_validated_data(serializers.StatusChangeSerializer)
         status = Status(change["status"])
         return _case_response(
-            actions.change_status(self.caller, case, status, change["message"], seen=change["revision"])
+            actions.change_status(
+                self.caller,
+                case,
+                status,
+                change["message"],
+                seen=change["revision"],
+                to_merged=change["to_merged"],
+            )
         )
 
 
 class CaseRepliesEndpoint(CaseWorkEndpoint):
     @extend_schema(request=serializers.StaffReplySerializer, responses={201: HistoryEntrySerializer})
     def post(self, request: Request, report_uuid: UUID) -> Response:
-        """Write to the reporter, and leave the status as it is."""
+        """Write to the reporter. A `received` case moves to `triaging`, and you get an unassigned one."""
         case, reply = self.get_case(report_uuid), self.get_validated_data(serializers.StaffReplySerializer)
-        entry = actions.reply_to_case(self.caller, case, reply["message"], seen=reply["revision"])
+        entry = actions.reply_to_case(
+            self.caller, case, reply["message"], seen=reply["revision"], to_merged=reply["to_merged"]
+        )
         return Response(HistoryEntrySerializer(entry).data, 201)
 
 
@@ -132,6 +141,26 @@ class MarkReadEndpoint(CaseWorkEndpoint):
             self.get_validated_data(serializers.RevisionSerializer)["revision"],
         )
         return _case_response(actions.mark_read(self.caller, case, seen=seen))
+
+
+class CaseSubjectEndpoint(CaseWorkEndpoint):
+    @extend_schema(request=serializers.CaseSubjectSerializer, responses=serializers.QueuedCaseSerializer)
+    def post(self, request: Request, report_uuid: UUID) -> Response:
+        """Change the subject, which only staff see."""
+        case, data = self.get_case(report_uuid), self.get_validated_data(serializers.CaseSubjectSerializer)
+        return _case_response(actions.rename_case(self.caller, case, data["subject"], seen=data["revision"]))
+
+
+class CaseMergeEndpoint(CaseWorkEndpoint):
+    @extend_schema(request=serializers.MergeSerializer, responses=serializers.QueuedCaseSerializer)
+    def post(self, request: Request, report_uuid: UUID) -> Response:
+        """Merge a case into another, or make it stand alone again. Neither reporter is told."""
+        case, data = self.get_case(report_uuid), self.get_validated_data(serializers.MergeSerializer)
+        if data["into"]:
+            actions.merge_case(self.caller, case, self.get_case(data["into"]), seen=data["revision"])
+        elif case.merged_into_id:
+            actions.unmerge_case(self.caller, case, seen=data["revision"])
+        return _case_response(self.get_case(report_uuid))
 
 
 class BulkStepEndpoint(CaseWorkEndpoint):

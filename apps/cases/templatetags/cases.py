@@ -1,6 +1,7 @@
 """Template filters and tags that show times and counts briefly, for lists of cases."""
 
 from datetime import datetime, timedelta
+from uuid import UUID
 
 from django import template
 from django.utils import timezone
@@ -46,6 +47,12 @@ def deadline(case: Case) -> str:
 @register.filter
 def short_name(user: User) -> str:
     return user.email.partition("@")[0]
+
+
+@register.filter
+def reference(uuid: UUID) -> str:
+    """Return the short form of a case's id."""
+    return Case(uuid=uuid).reference
 
 
 @register.filter

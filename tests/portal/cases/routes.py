@@ -9,6 +9,8 @@ ROUTES = {
     f"POST {CASE}/replies": ("triager",),
     f"POST {CASE}/assignee": ("triager",),
     f"POST {CASE}/read": ("triager",),
+    f"POST {CASE}/subject": ("triager",),
+    f"POST {CASE}/merge": ("triager",),
     "GET /staff/api/canned-replies": ("auditor",),
 }
 
@@ -21,6 +23,8 @@ def prepare(request, ids, bodies):
         "requests": {"request_uuids": [ids["request_uuid"]]},
         "appeal": {"message": "Look again."},
         "replies": {"message": "Looking."},
+        "subject": {"subject": "Too fast"},
+        "merge": {"into": None},
         "assignee": {"assignee": None},
         "bulk": {"step": "reply", "cases": [{"report_uuid": ids["report_uuid"]}], "message": "Looking."},
     }

@@ -141,7 +141,7 @@ def test_of_people_writing_at_once_one_reply_is_sent_and_every_note_kept(desk, s
         4, lambda n: ok(staff.post(f"/cases/{case.uuid}/notes", {"text": f"word{n}"}), 201)
     )
     shown = ok(staff.get(f"/cases/{case.uuid}"))
-    assert (len(shown["history"]), len(shown["notes"]), shown["revision"]) == (2, 4, 6)
+    assert (len(shown["history"]), len(shown["notes"]), shown["revision"]) == (2, 4, 7)
     assert shown["history"][1]["author"].startswith("p")
     assert len(staff.list_all("/cases", q="word0 word1 word2 word3")) == 1
     for path, body in (

@@ -6,6 +6,7 @@ from django.conf import settings
 from apps.cases import actions, full_text, queue, search, tasks
 from apps.cases.models import Case
 from apps.core.api import pagination
+from apps.incidents.models import Incident
 from tests.portal import world
 from tests.portal.cases.desk import Desk, colleague, fresh, listed, queries_in, references
 from tests.portal.visitors import MARKUP, staff_member
@@ -20,6 +21,9 @@ def test_views_and_filters_agree_on_the_page_and_in_the_api(desk, outsider, flee
     closed = desk.open()
     actions.change_status(ann, closed, "resolved", "")
     actions.add_reporter_message(desk.reporter, closed, "Thanks.")
+    actions.add_private_note(ann, soon, "Looking.")
+    incident = Incident.objects.create(title="A bad deploy")
+    incident.attachments.create(case=soon)
     for query, expected in [
         ({"view": "open"}, [late, soon, crawled]),
         ({"view": "mine"}, [soon]),
@@ -33,6 +37,16 @@ def test_views_and_filters_agree_on_the_page_and_in_the_api(desk, outsider, flee
         ({"crawler_class": "search"}, [crawled]),
         ({"origin": "OTHER.example"}, [crawled]),
         ({"origin": "*.example.org", "view": "open"}, [late, soon]),
+        ({"assignee": "ANN@bots.example.net", "view": "all"}, [closed, crawled]),
+        ({"assignee": "nobody", "view": "open"}, [late]),
+        ({"assignee": "gone@bots.example.net"}, []),
+        ({"incident": incident.uuid, "view": "all"}, [soon]),
+        ({"turn": "reporter"}, []),
+        ({"view": "open", "sort": "newest"}, [crawled, soon, late]),
+        ({"view": "all", "sort": "oldest"}, [late, soon, crawled, closed]),
+        ({"view": "all", "sort": "active"}, [soon, closed, crawled, late]),
+        ({"view": "open", "sort": "quiet"}, [late, crawled, soon]),
+        ({"view": "all", "sort": "due"}, [closed, crawled, soon, late]),
         ({"age": "over_7d"}, [late]),
         ({"age": "under_1h", "view": "open", "type": "other"}, [crawled]),
     ]:
@@ -50,13 +64,14 @@ def test_views_and_filters_agree_on_the_page_and_in_the_api(desk, outsider, flee
         "All",
     ]
     assert MARKUP in page.text
+    assert page.all("[name=incident] option") == ["Any", "A bad deploy"]
     page = page.press("Search", type="impersonation").follow("Mine").follow(soon.reference)
     assert page.tree.cssselect("a.back")[0].get("href") == "/staff/?view=mine&type=impersonation"
 
 
 def test_a_bad_filter_lists_nothing_rather_than_everything(desk):
     case, me = desk.open(), staff_member()
-    for query in ("status=done", "view=theirs", "origin=a+b", "q=%00"):
+    for query in ("status=done", "view=theirs", "origin=a+b", "q=%00", "incident=7", "sort=up"):
         page = me.get(f"?{query}")
         assert (len(page.errors), listed(page)) == (1, [])
         assert me.get(f"cases/bulk?step=close&scope=all&{query}").status == 400

@@ -6,11 +6,12 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from apps.accounts.models import User
-from apps.cases import access, assignees, queue
+from apps.cases import access, assignees, queue, viewers
 from apps.cases.actions.bulk import BulkStep
 from apps.cases.api.serializers.site import HistoryEntrySerializer, ReportSerializer
 from apps.cases.limits import MAX_BULK_CASES, MAX_MESSAGE_LENGTH
-from apps.cases.models import Case, CitedRecord, ReportType
+from apps.cases.models import Case, CitedRecord, ReportType, Turn
+from apps.cases.models.cases import MAX_SUBJECT_LENGTH
 from apps.cases.states import CLOSED, Status
 from apps.core.api import fields
 from apps.core.api.pagination import PageQuerySerializer
@@ -37,10 +38,18 @@ class CaseFiltersSerializer(serializers.Serializer[None]):
     crawler_class = serializers.CharField(max_length=100, required=False)
     origin = SitePatternField(required=False, help_text="An origin, or *.example.org.")
     age = fields.ChoiceField(queue.Age.values, required=False)
+    assignee = serializers.CharField(max_length=254, required=False, help_text="An address, or `nobody`.")
+    incident = fields.UUIDField(required=False)
+    turn = fields.ChoiceField(Turn.values, required=False)
+    view = fields.ChoiceField(queue.QueueTab.values, default=queue.QueueTab.ALL.value)
 
 
 class QueueQuerySerializer(CaseFiltersSerializer, PageQuerySerializer):
-    view = fields.ChoiceField(queue.QueueTab.values, default=queue.QueueTab.ALL.value)
+    sort = fields.ChoiceField(
+        queue.Sort.values,
+        required=False,
+        help_text="The default is `due`. The view `all` uses `newest` in its place.",
+    )
 
 
 class CitedRecordSerializer(serializers.ModelSerializer[CitedRecord]):
@@ -57,7 +66,8 @@ class PrivateNoteSerializer(serializers.Serializer[Any]):
 
 
 class StaffHistoryEntrySerializer(HistoryEntrySerializer):
-    author = serializers.SerializerMethodField(help_text="Null for the reporter.")
+    author = serializers.SerializerMethodField(help_text="Null for the reporter, and for the portal itself.")
+    by_mail = serializers.BooleanField()
 
     def get_author(self, entry: Any) -> str | None:
         author: str | None = self.context["authors"].get(entry.pk)
@@ -68,7 +78,11 @@ class QueuedCaseSerializer(ReportSerializer):
     reporter = serializers.SerializerMethodField()
     unverified = serializers.BooleanField(help_text="Its reporter proved nothing, not even the address.")
     origins = serializers.SerializerMethodField()
+    subject = serializers.CharField(allow_blank=True)
     revision = serializers.IntegerField()
+    last_activity_at = serializers.DateTimeField()
+    turn = serializers.ChoiceField(Turn.values, help_text="Who should write next.")
+    merged_into = serializers.UUIDField(source="merged_into_id", allow_null=True)
     assignee = serializers.EmailField(source="assignee.email", allow_null=True)
     reporter_replied = serializers.BooleanField()
     respond_by = serializers.DateTimeField(allow_null=True, help_text="Null once someone has responded.")
@@ -86,6 +100,14 @@ class StaffCaseSerializer(QueuedCaseSerializer):
     records = serializers.SerializerMethodField()
     history = serializers.SerializerMethodField()
     notes = serializers.SerializerMethodField()
+    duplicates = serializers.SerializerMethodField(help_text="The cases that are merged into this one.")
+    viewers = serializers.SerializerMethodField(help_text="The colleagues who have its page open.")
+
+    def get_duplicates(self, case: Case) -> list[str]:
+        return [str(each.uuid) for each in access.list_duplicates(self.context["staff"], case)]
+
+    def get_viewers(self, case: Case) -> list[str]:
+        return [each.user.email for each in viewers.list_other_viewers(self.context["staff"], case)]
 
     @extend_schema_field(CitedRecordSerializer(many=True))
     def get_records(self, case: Case) -> object:
@@ -113,14 +135,28 @@ class RevisionSerializer(serializers.Serializer[None]):
     )
 
 
-class StatusChangeSerializer(RevisionSerializer):
+class CaseSubjectSerializer(RevisionSerializer):
+    subject = serializers.CharField(max_length=MAX_SUBJECT_LENGTH)
+
+
+class MergeSerializer(RevisionSerializer):
+    into = fields.UUIDField(allow_null=True, help_text="The main case. Null undoes a merge.")
+
+
+class AnswerSerializer(RevisionSerializer):
+    to_merged = serializers.BooleanField(
+        default=True, help_text="Whether cases merged into this one get it too."
+    )
+
+
+class StatusChangeSerializer(AnswerSerializer):
     status = fields.ChoiceField(Status.choices)
     message = serializers.CharField(
         max_length=MAX_MESSAGE_LENGTH, allow_blank=True, default="", help_text="The reporter reads this."
     )
 
 
-class StaffReplySerializer(RevisionSerializer):
+class StaffReplySerializer(AnswerSerializer):
     message = serializers.CharField(max_length=MAX_MESSAGE_LENGTH, help_text="The reporter reads this.")
 
 
@@ -186,4 +222,5 @@ class BulkOutcomeSerializer(serializers.Serializer[Any]):
 class CannedReplySerializer(serializers.Serializer[Any]):
     canned_reply_uuid = serializers.UUIDField(source="uuid")
     title = serializers.CharField()
-    text = serializers.CharField()
+    text = serializers.CharField(help_text="Send it as a `message`: its placeholders are filled in then.")
+    status = fields.TextOrNullField(help_text="The status that goes with it.")

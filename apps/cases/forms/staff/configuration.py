@@ -6,9 +6,11 @@ from typing import Any
 
 from django import forms
 
+from apps.cases import placeholders
 from apps.cases.forms.fields import MessageField
 from apps.cases.models import ReportType, ServiceLevel
 from apps.cases.service_levels import MAX_TARGET_HOURS, Target, get_default_target
+from apps.cases.states import Status
 from apps.core.pages.edit_forms import EditForm
 from apps.core.pages.forms import Form
 
@@ -19,7 +21,15 @@ class CannedReplyForm(EditForm):
     title = forms.CharField(
         max_length=80, help_text="Only staff see it.", error_messages={"required": "Enter a title."}
     )
-    text = MessageField("Write the reply.", help_text="Staff can change it before they send it.")
+    text = MessageField(
+        "Write the reply.",
+        help_text=f"Staff can change it before they send it. Use {placeholders.describe()}.",
+    )
+    status = forms.ChoiceField(
+        choices=[("", "No change"), *(choice for choice in Status.choices if choice[0] != Status.RECEIVED)],
+        required=False,
+        help_text="Choosing the reply also chooses this, if the case can move to it.",
+    )
 
 
 class DeleteCannedReplyForm(Form):

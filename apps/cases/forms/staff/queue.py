@@ -6,11 +6,12 @@ from uuid import UUID
 
 from django import forms
 
+from apps.accounts.models import User
 from apps.cases import queue
 from apps.cases.forms.fields import MessageField
 from apps.cases.forms.staff.case import AssigneeForm, CannedReplyChoiceForm
 from apps.cases.limits import MAX_BULK_CASES
-from apps.cases.models import ReportType
+from apps.cases.models import ReportType, Turn
 from apps.cases.states import CLOSED, Status
 from apps.core.pages.forms import ApiField, Form
 from apps.tenants.api.serializers.fields import SitePatternField
@@ -45,10 +46,37 @@ class SearchForm(Form):
         widget=forms.TextInput(attrs={"placeholder": "*.example.org"}),
     )
     age = _choice("Age", queue.Age.choices)
+    assignee = forms.CharField(required=False, max_length=254, widget=forms.Select)
+    incident = forms.UUIDField(
+        required=False, widget=forms.Select, error_messages={"invalid": "Choose from the list."}
+    )
+    turn = _choice("Whose turn", Turn.choices)
+    sort = forms.ChoiceField(
+        choices=queue.Sort.choices, required=False, error_messages={"invalid_choice": "Choose from the list."}
+    )
 
-    def set_crawler_class_choices(self, names: Sequence[str]) -> None:
-        offered = dict.fromkeys([*names, *filter(None, [self.data.get("crawler_class")])])
-        self.fields["crawler_class"].widget.choices = [*ANY, *((name, name) for name in offered)]
+    def set_choices(
+        self, classes: Sequence[str], people: Sequence[User], incidents: Sequence[tuple[UUID, str]]
+    ) -> None:
+        """Fill the lists that depend on what is stored. A value from an old link stays in its list."""
+        lists = {
+            "crawler_class": {name: name for name in classes},
+            "assignee": {queue.NOBODY: "Nobody"} | {user.email: user.email for user in people},
+            "incident": {str(uuid): title for uuid, title in incidents},
+        }
+        for name, labels in lists.items():
+            if given := self.cleaned_data.get(name):
+                labels.setdefault(str(given), str(given))
+            self.fields[name].widget.choices = [*ANY, *labels.items()]
+        default, *others = queue.list_sorts(self.shown_view)
+        self.fields["sort"].widget.choices = [
+            ("", default.label),
+            *((each.value, each.label) for each in others),
+        ]
+
+    @property
+    def shown_sort(self) -> queue.Sort:
+        return queue.choose_sort(self.shown_view, self.cleaned_data.get("sort"))
 
     @property
     def filters(self) -> queue.Filters:
@@ -107,6 +135,9 @@ class BulkCloseForm(CannedReplyChoiceForm, BulkForm):
     message = MessageField(
         label="Message", help_text="Each reporter gets it alone. Without one, they get the standard words."
     )
+
+    def list_statuses(self) -> Sequence[Status]:
+        return CLOSED
 
 
 class TakeNextForm(Form):

@@ -30,6 +30,8 @@ ATTACH = "attach"
 MAX_ATTACHED = 100
 # The session holds the cases that the last step skipped, and the text that was typed for them.
 SKIPPED_SESSION_KEY = "cases_passed_over"
+# It also holds the text for the next batch, with that batch's URL.
+NEXT_BATCH_SESSION_KEY = "cases_next_batch"
 
 FORMS: dict[str, type[forms.BulkForm]] = {
     BulkStep.ASSIGN: forms.BulkAssignForm,
@@ -70,7 +72,8 @@ class BulkStepView(BaseQueueView):
             return self.render_page(
                 attach=link, rest=self._next_batch_url(batch.next_cursor), **self._preview_context(batch.rows)
             )
-        initial = {"rest": batch.next_cursor, **skipped.get("typed", {})}
+        carried = request.session.get(NEXT_BATCH_SESSION_KEY, {}).get(request.get_full_path(), {})
+        initial = {**carried, "rest": batch.next_cursor, **skipped.get("typed", {})}
         initial["cases"] = " ".join(f"{case.uuid.hex}:{case.revision}" for case in batch.rows)
         form = self.get_form_or_draft(FORMS[self.step], initial=initial, **self._form_options())
         if form.is_bound:
@@ -84,9 +87,7 @@ class BulkStepView(BaseQueueView):
             raise NotFound
         self.posted = form = FORMS[self.step](request.POST, **self._form_options())
         if isinstance(form, CannedReplyChoiceForm) and "insert" in request.POST:
-            return self.render_page(
-                form=type(form)(initial=form.with_canned_text(request.POST), **self._form_options())
-            )
+            return self.render_page(form=type(form)(initial=form.get_typed_values(), **self._form_options()))
         return self.submit_form(form, self._act)
 
     def get_context_data(self) -> dict[str, Any]:
@@ -98,15 +99,18 @@ class BulkStepView(BaseQueueView):
         outcome = self._run_step(form.cleaned_data)
         count = len(outcome.done)
         message = f"{PAST_TENSE[self.step]} {count} case{pluralize(count)}." if count else ""
+        typed = {name: form.data.get(name, "") for name in form.fields}
+        self.mark_draft_sent()
         if outcome.skipped:
             reasons = {str(uuid): _describe_skip(problem) for uuid, problem in outcome.skipped.items()}
-            typed = {name: form.data.get(name, "") for name in form.fields}
             self.request.session[SKIPPED_SESSION_KEY] = {"reasons": reasons, "typed": typed}
             return self.redirect_to(
                 self.request.path + self.search_query_string(step=self.step, scope="passed"), message
             )
         self.request.session.pop(SKIPPED_SESSION_KEY, None)
-        return self.redirect_to(self._next_batch_url(form.cleaned_data["rest"]) or self.queue_url(), message)
+        next_batch = self._next_batch_url(form.cleaned_data["rest"])
+        self.request.session[NEXT_BATCH_SESSION_KEY] = {next_batch: typed} if next_batch else {}
+        return self.redirect_to(next_batch or self.queue_url(), message)
 
     def _run_step(self, data: dict[str, Any]) -> BulkOutcome:
         if self.step == BulkStep.ASSIGN:
@@ -156,8 +160,13 @@ class BulkStepView(BaseQueueView):
         return self._preview_context(list(queue.prepare_for_listing(cases).order_by("-created_at")))
 
     def _preview_context(self, cases: Sequence[Case]) -> dict[str, Any]:
+        uuids = [case.pk for case in cases]
+        merged = access.list_cases_for_staff(self.caller).filter(merged_into__in=uuids).exclude(pk__in=uuids)
+        merged_tenants = list(merged.values_list("tenant", flat=True))
         return {
             "cases": cases,
+            "merged": len(merged_tenants),
+            "merged_unverified": sum(tenant is None for tenant in merged_tenants),
             "unverified": sum(case.unverified for case in cases),
             "unanswered": sum(case.reporter_replied for case in cases),
         }

@@ -50,7 +50,7 @@ class EditCannedReplyView(StaffView, FormPageView):
 
     def get_form_kwargs(self) -> dict[str, Any]:
         canned = self.canned or CannedReply()
-        return {"initial": {"title": canned.title, "text": canned.text}}
+        return {"initial": {"title": canned.title, "text": canned.text, "status": canned.status}}
 
     def get_context_data(self) -> dict[str, Any]:
         form = forms.CannedReplyForm(**self.get_form_kwargs())
