@@ -51,6 +51,12 @@ LOAD_EVERY_ROW = """
 from django.apps import apps
 print(sum(len(list(model._default_manager.all())) for model in apps.get_models()))
 """
+COUNT_REQUESTS = """
+from apps.records.models import Arrival, Record
+from apps.transparency.models import DailyTotal
+waiting = sum(batch.size for batch in Arrival.objects.filter(counted=False))
+print(sum(DailyTotal.objects.values_list("count", flat=True)), Record.objects.count() - waiting, end=" ")
+"""
 RUN_DEMO = """
 import sys
 from ucap_portal.demo import portal, story
@@ -185,7 +191,10 @@ def test_stored_data_opens_whole(release, tmp_path, monkeypatch, database):
         portal.program = current_program
         portal.command("migrate")
         assert find_changes(before, read_tables(portal)) == set()
-        assert int(portal.command("shell", "--no-imports", "--command", LOAD_EVERY_ROW)) > 5000
+        printed = portal.command("shell", "--no-imports", "--command", COUNT_REQUESTS + LOAD_EVERY_ROW)
+        in_totals, records, rows = map(int, printed.split())
+        assert rows > 5000
+        assert in_totals == records > 0
 
         with serving_and_working(portal):
             assert_includes({path: site.list_all(path) for path in API_LISTS}, answers)
