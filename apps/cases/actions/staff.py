@@ -3,8 +3,10 @@
 `seen` is the revision that the writer last read. If the case has changed since, the write is refused.
 
 A reply or a change of status has its placeholders filled in, and gives an unassigned case to its writer.
-With `to_merged`, each case that is merged into this one gets it too.
+With `to_merged`, each case that is merged into this one gets it too, without the files.
 """
+
+from collections.abc import Sequence
 
 from django.db import transaction
 from django.utils import timezone
@@ -14,7 +16,9 @@ from apps.accounts.roles import StaffPermission
 from apps.cases import anonymity, assignees, events, notifications, placeholders, search, service_levels
 from apps.cases.actions import merging
 from apps.cases.actions.assignment import set_assignee
+from apps.cases.actions.attachments import save_attachments
 from apps.cases.actions.revisions import lock_case, save_public_revision, save_revision
+from apps.cases.attachments import NewFile
 from apps.cases.models import Activity, Case, HistoryEntry, PrivateNote, Turn
 from apps.cases.states import CLOSED, ON_FIRST_REPLY, STANDARD_MESSAGES, TRANSITIONS, Status
 from apps.cases.subjects import make_subject
@@ -25,11 +29,17 @@ from apps.core.problems import Conflict
 
 @transaction.atomic
 def reply_to_case(
-    staff: StaffCaller, case: Case, message: str, *, seen: int | None = None, to_merged: bool = True
+    staff: StaffCaller,
+    case: Case,
+    message: str,
+    *,
+    seen: int | None = None,
+    to_merged: bool = True,
+    files: Sequence[NewFile] = (),
 ) -> HistoryEntry:
     """Send the reporter a reply. A case that was only received moves to triaging."""
     staff.require_permission(StaffPermission.WORK_CASES)
-    return _answer(staff, lock_case(case, seen), None, message, to_merged)
+    return _answer(staff, lock_case(case, seen), None, message, to_merged, files)
 
 
 @transaction.atomic
@@ -41,12 +51,13 @@ def change_status(
     *,
     seen: int | None = None,
     to_merged: bool = True,
+    files: Sequence[NewFile] = (),
 ) -> Case:
     """Move the case to `status` and notify the reporter. An empty message is replaced by the standard one."""
     staff.require_permission(StaffPermission.WORK_CASES)
     case = lock_case(case, seen)
     require_transition(staff, case, status)
-    _answer(staff, case, status, message, to_merged)
+    _answer(staff, case, status, message, to_merged, files)
     merging.separate_if_diverged(case)
     return case
 
@@ -63,11 +74,12 @@ def require_transition(staff: StaffCaller, case: Case, status: Status) -> None:
 
 
 @transaction.atomic
-def add_private_note(staff: StaffCaller, case: Case, text: str) -> PrivateNote:
+def add_private_note(staff: StaffCaller, case: Case, text: str, files: Sequence[NewFile] = ()) -> PrivateNote:
     """Add a note that only staff can read. It overwrites nothing, so no revision is checked."""
     staff.require_permission(StaffPermission.WORK_CASES)
     case = lock_case(case)
     note = case.notes.create(author=staff.user, text=text)
+    save_attachments(case, files, note, from_staff=True)
     save_revision(case, Activity.Kind.NOTE, staff.user, note=note)
     audit.record(staff.actor, Event.CASE_NOTE_ADDED, case.uuid, tenant=case.tenant_id)
     return note
@@ -104,7 +116,12 @@ def rename_case(staff: StaffCaller, case: Case, subject: str, *, seen: int | Non
 
 
 def _answer(
-    staff: StaffCaller, case: Case, status: Status | None, message: str, to_merged: bool
+    staff: StaffCaller,
+    case: Case,
+    status: Status | None,
+    message: str,
+    to_merged: bool,
+    files: Sequence[NewFile],
 ) -> HistoryEntry:
     """Answer a locked case and its duplicates, and return the case's own new entry."""
     duplicates = merging.lock_duplicates(case) if to_merged else []
@@ -112,7 +129,11 @@ def _answer(
     if not case.assignee_id and staff.user in assignees.list_eligible_assignees(case):
         set_assignee(case, staff.user, staff)
     with notifications.mail_each_reporter_once():
-        entry = _save_status(staff, case, status, message) if status else _save_reply(staff, case, message)
+        entry = (
+            _save_status(staff, case, status, message, files)
+            if status
+            else _save_reply(staff, case, message, files)
+        )
         for duplicate in duplicates:
             if status in TRANSITIONS[duplicate.status]:
                 _save_status(staff, duplicate, Status(status), message)
@@ -121,7 +142,7 @@ def _answer(
     return entry
 
 
-def _save_reply(staff: StaffCaller, case: Case, message: str) -> HistoryEntry:
+def _save_reply(staff: StaffCaller, case: Case, message: str, files: Sequence[NewFile] = ()) -> HistoryEntry:
     moved = (
         {"status": ON_FIRST_REPLY, "was": {"status": case.status}} if case.status == Status.RECEIVED else {}
     )
@@ -131,12 +152,15 @@ def _save_reply(staff: StaffCaller, case: Case, message: str) -> HistoryEntry:
     case.reporter_replied, case.turn = False, _get_turn_after_answer(case.status)
     service_levels.record_response(case, timezone.now())
     entry = save_public_revision(case, HistoryEntry.Kind.STAFF_REPLY, case.message, staff.user)
+    save_attachments(case, files, entry, from_staff=True)
     audit.record(staff.actor, Event.CASE_REPLIED, case.uuid, tenant=case.tenant_id, **moved)
     notifications.notify_reporter(events.CaseReplied(case))
     return entry
 
 
-def _save_status(staff: StaffCaller, case: Case, status: Status, message: str) -> HistoryEntry:
+def _save_status(
+    staff: StaffCaller, case: Case, status: Status, message: str, files: Sequence[NewFile] = ()
+) -> HistoryEntry:
     now = timezone.now()
     if case.is_closed:
         service_levels.set_deadlines(case, now, response_owed=False)
@@ -152,6 +176,7 @@ def _save_status(staff: StaffCaller, case: Case, status: Status, message: str) -
     was = {"status": case.status}
     case.status, case.message = status, placeholders.fill(message, case) or STANDARD_MESSAGES[status]
     entry = save_public_revision(case, HistoryEntry.Kind.STATUS_CHANGED, case.message, staff.user)
+    save_attachments(case, files, entry, from_staff=True)
     audit.record(
         staff.actor, Event.CASE_STATUS_CHANGED, case.uuid, tenant=case.tenant_id, status=status, was=was
     )

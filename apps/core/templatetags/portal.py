@@ -105,12 +105,18 @@ def copyable(value: str, name: str) -> dict[str, str]:
 
 @register.inclusion_tag("parts/nav_link.html", takes_context=True)
 def nav_link(
-    context: template.Context, label: str, route: str, *args: object, exact: bool = False, also: str = ""
+    context: template.Context,
+    label: str,
+    route: str,
+    *args: object,
+    exact: bool = False,
+    also: str = "",
+    waiting: int = 0,
 ) -> dict[str, Any]:
     """Render a navigation link to a named route.
 
     It is marked as current on its own page and, unless `exact`, on pages beneath its path. It is also
-    current on routes whose names begin with one of the words in `also`.
+    current on routes whose names begin with one of the words in `also`. `waiting` is shown as a count.
     """
     href = reverse(route, args=args)
     match = getattr(context.get("request"), "resolver_match", None)
@@ -119,4 +125,4 @@ def nav_link(
         or (not exact and path.startswith(f"{href}/"))
         or match.url_name.startswith(tuple(also.split()))
     )
-    return {"label": label, "href": href, "current": is_current}
+    return {"label": label, "href": href, "current": is_current, "waiting": waiting}

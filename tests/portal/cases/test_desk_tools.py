@@ -7,10 +7,12 @@ from django.apps import apps
 from apps.cases import actions, tasks
 from apps.cases.models import CannedReply, Case, CaseViewer
 from apps.cases.subjects import make_subject
+from apps.tenants.models import Dispute
 from tests.portal import world
 from tests.portal.cases.desk import colleague, fresh, listed
 from tests.portal.visitors import MARKUP, staff_member
-from tests.support.clients import ok
+from tests.support.clients import Applicant, ok
+from tests.support.waiting import eventually
 
 
 def test_a_subject_is_the_first_line_that_says_something():
@@ -95,3 +97,23 @@ def test_colleagues_see_who_has_a_case_open_until_they_leave(desk, staff):
     assert ok(staff.get(f"/{path}"))["viewers"] == []
     tasks.maintain_queue()
     assert not CaseViewer.objects.exists()
+
+
+def test_the_menu_counts_the_decisions_that_wait(desk, owner, stranger, dns, staff):
+    me = staff_member()
+    assert me.get().all(".sections li .tag") == []
+    asked = ok(
+        owner.post("/redaction-requests", {"report_uuid": str(desk.open().uuid), "reason": "Private."}), 201
+    )
+    challenger = Applicant(stranger, owner.origin, contact_email="new@buyer.example")
+    challenger.publish(dns)
+    challenger.verify()
+    eventually(lambda: Dispute.objects.update(status="with_staff"))
+    assert {"Ownership 1 waiting", "Redactions 1 waiting"} <= set(me.get().all(".sections li"))
+    ok(
+        staff.post(
+            f"/redaction-requests/{asked['redaction_request_uuid']}/decision",
+            {"grant": False, "message": "No."},
+        )
+    )
+    assert "Redactions" in me.get().all(".sections li")

@@ -8,6 +8,7 @@ from django.utils.functional import cached_property
 
 from apps.accounts.models import User
 from apps.cases import placeholders
+from apps.cases.forms.attachments import AttachmentsForm
 from apps.cases.forms.fields import MessageField
 from apps.cases.models import CannedReply, Case
 from apps.cases.models.cases import MAX_SUBJECT_LENGTH
@@ -87,7 +88,7 @@ class CannedReplyChoiceForm(CaseForm):
         return self.cleaned_data
 
 
-class ReplyForm(CannedReplyChoiceForm, RevisionForm):
+class ReplyForm(CannedReplyChoiceForm, RevisionForm, AttachmentsForm):
     message = MessageField(label="Message")
     # Any status is valid here, so that if a colleague changed it first, the error says "stale".
     status = forms.ChoiceField(label="Status", choices=Status.choices, required=False)
@@ -132,7 +133,7 @@ class ReplyForm(CannedReplyChoiceForm, RevisionForm):
         return self.cleaned_data
 
 
-class NoteForm(Form):
+class NoteForm(AttachmentsForm):
     text = MessageField("Write the note.", label="Note")
 
     def __init__(self, *args: Any, **options: Any) -> None:

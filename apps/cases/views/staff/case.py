@@ -40,6 +40,7 @@ FORMS: dict[str, type[Form]] = {
 
 class CaseDetailView(BaseQueueView):
     template_name = "staff/cases/case.html"
+    takes_attachments = True
     # The revision that a refused form had been written against.
     stale_since: int | None = None
 
@@ -76,7 +77,7 @@ class CaseDetailView(BaseQueueView):
         name = next((name for name, kind in FORMS.items() if kind.__name__ == request.POST.get("form")), None)
         if name is None:
             raise Problem("Go back, reload the page and send the form again.")
-        form = FORMS[name](request.POST, **self._form_options(name))
+        form = FORMS[name](request.POST, request.FILES or None, **self._form_options(name))
         if isinstance(form, forms.ReplyForm) and "insert" in request.POST:
             draft = forms.ReplyForm(**self._form_options(name) | {"initial": form.get_typed_values()})
             draft.fields["message"].widget.attrs["autofocus"] = True
@@ -108,7 +109,7 @@ class CaseDetailView(BaseQueueView):
         return run
 
     def _reply(self, data: dict[str, Any]) -> HttpResponse:
-        options = {"seen": data["seen"], "to_merged": not data["only_here"]}
+        options = {"seen": data["seen"], "to_merged": not data["only_here"], "files": data["attachments"]}
         takes_next = "next" in self.request.POST
         if data["status"]:
             status = Status(data["status"])
@@ -120,7 +121,7 @@ class CaseDetailView(BaseQueueView):
         return self.go_to_next_case(done, after=self.case) if takes_next else self._show_case(done)
 
     def _note(self, data: dict[str, Any]) -> HttpResponse:
-        actions.add_private_note(self.caller, self.case, data["text"])
+        actions.add_private_note(self.caller, self.case, data["text"], data["attachments"])
         return self._show_case("Your private note is in the case.")
 
     def _hand_over(self, data: dict[str, Any]) -> HttpResponse:
