@@ -73,6 +73,7 @@ class CrawlerClass(models.Model):
     host_delay_seconds = models.FloatField(default=1.0)
     platforms = models.JSONField(default=default_platforms)
     backs_off = models.BooleanField(default=True)
+    renders_pages = models.BooleanField(default=False)
 
     @property
     def effective_user_agent(self) -> str:
@@ -92,6 +93,7 @@ class CrawlerClass(models.Model):
             host_delay_seconds=self.host_delay_seconds,
             platforms=msgspec.convert(self.platforms, tuple[Platform, ...]),
             backs_off=self.backs_off,
+            renders_pages=self.renders_pages,
             uses=tuple(self.uses),
             user_initiated=self.user_initiated,
         )

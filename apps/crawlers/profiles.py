@@ -199,5 +199,6 @@ FIELD_CLEANERS: dict[str, Callable[[Any], Any]] = {
     "host_delay_seconds": _clean_delay,
     "platforms": _clean_platforms,
     "backs_off": bool,
+    "renders_pages": bool,
     "signature_agent": _clean_agent_form,
 }

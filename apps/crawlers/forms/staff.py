@@ -58,8 +58,13 @@ class ProfileForm(EditForm):
     )
     obeys_robots_txt = forms.BooleanField(label="It obeys robots.txt", required=False)
     backs_off = forms.BooleanField(label="It backs off from a host that is failing", required=False)
+    renders_pages = forms.BooleanField(
+        label="It renders pages",
+        required=False,
+        help_text="The delays below then count pages. A page's images, scripts and styles follow at once.",
+    )
     host_delay_seconds = forms.FloatField(
-        label="Seconds between one instance's requests to a host",
+        label="Seconds between requests to a host, from all its instances together",
         widget=forms.TextInput({"class": "short", "inputmode": "decimal"}),
         error_messages=dict.fromkeys(("required", "invalid"), "Enter a number of seconds, like 1.5"),
     )

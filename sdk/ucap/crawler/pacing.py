@@ -158,6 +158,8 @@ class Slot:
                     if (seconds := self._try_start(now, patience)) is None:
                         return
                     if (left := self._get_least_wait(now)) > max_wait:
+                        if returns_later and self._queue and self._queue.turns:
+                            self._queue.is_awaited = True
                         raise HostPaused(f"{self._host} is left alone for {left:.0f} s more.", left)
                     if now + left >= deadline:
                         raise TurnTimeout(f"The next turn for {self._host} comes after the timeout.", left)
@@ -190,16 +192,13 @@ class Slot:
             if self._kind is None:
                 return
             queue = self._turns.get_queue(self._kind, now)
-            was_missed = queue.turns and queue.turns[-1].end <= now and queue.was_refused
             turn = self._turns.find_turn(queue, now)
             if turn and self._turns.is_usable(turn, self._kind, now):
-                self._turn, queue.was_refused = queue.turns.pop(0), False
+                self._turn = queue.take_turn()
                 return
-            if was_missed:  # The caller retries less often than a turn lasts.
-                queue.widen_window()
             if turn is None:
                 self._turns.request(queue, now, MAX_WAIT)
-            queue.was_refused = True
+            queue.is_awaited = True
             wait = max(self._get_least_wait(now), REPLY_SECONDS)
         raise NoTurn(f"{self._host} has a limit, and it is not this request's turn.", wait)
 
@@ -252,7 +251,7 @@ class Slot:
         if turn := self._turns.find_turn(queue, now, share_left=0.5):
             if not self._turns.is_usable(turn, queue.kind, now):
                 return turn.start - now if turn.start > now else REPLY_SECONDS
-            self._turn = queue.turns.pop(0)
+            self._turn = queue.take_turn()
             return 0
         if self._turns.get_outage_seconds(now) and not self.limits:
             # Each instance keeps to its share of the pace.
@@ -270,7 +269,7 @@ class Slot:
                 queue.needed_window /= 2
             return True
         if (turn := self._turns.find_turn(queue, now)) and self._turns.is_usable(turn, self._kind, now):
-            self._turn = queue.turns.pop(0)
+            self._turn = queue.take_turn()
             return True
         if now >= self._turn.end:
             queue.widen_window()

@@ -45,7 +45,7 @@ class TurnQueue:
     turns: list[Turn] = field(default_factory=list)
     is_requested: bool = False
     # Whether a caller that cannot wait has been told to come back for the next turn.
-    was_refused: bool = False
+    is_awaited: bool = False
     max_wait: float = MAX_WAIT
     granted_window: float = 0
     needed_window: float = 0
@@ -55,6 +55,10 @@ class TurnQueue:
 
     def get_first_sleep(self) -> Sleep | None:
         return next(iter(self.waiting.values()), None)
+
+    def take_turn(self) -> Turn:
+        self.is_awaited = False
+        return self.turns.pop(0)
 
     def widen_window(self) -> None:
         """Ask for longer turns, since one ended before its request could leave."""
@@ -104,11 +108,14 @@ class Turns:
 
         Turns that have ended are dropped, and so is a last one with less than `share_left` of its window.
         """
-        turns = queue.turns
+        if not (turns := queue.turns):
+            return None
         while turns and (turns[0].end <= now or turns[0].epoch != self._epoch):
             del turns[0]
         if len(turns) == 1 and turns[0].end - now < share_left * (turns[0].end - turns[0].start):
             turns.clear()
+        if not turns and queue.is_awaited:  # Its caller comes back less often than a turn lasts.
+            queue.widen_window()
         return turns[0] if turns else None
 
     def is_usable(self, turn: Turn, kind: TurnRequest, now: float) -> bool:

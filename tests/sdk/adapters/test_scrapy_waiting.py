@@ -205,7 +205,7 @@ def test_a_site_with_a_long_crawl_delay_is_never_given_up(start, fleet, site, cl
     fleet.promise(obeys_robots_txt=True)
     site.respond = lambda request: (200, {}, b"User-agent: *\nCrawl-delay: 400")
     crawl = start(site.pages[:6], UCAP_GIVE_UP_SECONDS=1, CONCURRENT_REQUESTS_PER_DOMAIN=8)
-    for left in range(6, 0, -1):
+    for left in range(5, 0, -1):
         crawl.wait_until_only_queued(left)
         clock.ahead += 400
     assert crawl.finish_reason() == "finished"

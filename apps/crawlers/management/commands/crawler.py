@@ -87,7 +87,7 @@ class Command(PortalCommand):
             ("addresses", ",".join(crawler_class.addresses) or "not published"),
             ("User-Agent", conduct.user_agent),
             ("robots.txt", f"obeyed as {conduct.robots_token}" if conduct.obeys_robots_txt else "not read"),
-            ("host delay", f"{conduct.host_delay_seconds:g} s"),
+            ("host delay", f"{conduct.host_delay_seconds:g} s" + " between pages" * conduct.renders_pages),
             *(
                 (f"platform {shared.name}", f"{','.join(shared.domains)} {shared.delay_seconds:g} s")
                 for shared in conduct.platforms
@@ -158,11 +158,16 @@ def _add_profile_options(parser: CommandParser) -> None:
         "--backoff", dest="backs_off", action=switch, help="pause for a failing host (a new class does)"
     )
     add_promise(
+        "--renders-pages",
+        action=switch,
+        help="delays count pages; their images, scripts and styles follow at once",
+    )
+    add_promise(
         "--host-delay",
         dest="host_delay_seconds",
         type=float,
         metavar="SECONDS",
-        help="between one instance's requests to a host (1 for a new class)",
+        help="between the whole class's requests to a host (1 for a new class)",
     )
     add_promise(
         "--platform",

@@ -1,0 +1,19 @@
+"""Judges a pace by the times at which a site saw requests."""
+
+from bisect import bisect_right
+
+
+def most_within(times, seconds):
+    """The most requests in any period of this length."""
+    times = sorted(times)
+    return max((bisect_right(times, at + seconds) - index for index, at in enumerate(times)), default=0)
+
+
+def worst_excess(times, delay):
+    """The most by which any T seconds held more than T / delay requests."""
+    worst, least_lead = 0, float("inf")
+    for number, at in enumerate(sorted(times)):
+        lead = number - at / delay
+        least_lead = min(least_lead, lead)
+        worst = max(worst, lead - least_lead + 1)
+    return worst
