@@ -22,8 +22,9 @@ from tests.portal.logchecks.logs import (
     paste,
     results,
 )
-from tests.portal.visitors import member_of
+from tests.portal.visitors import member_of, staff_member
 from tests.portal.world import ago
+from tests.support.clients import enroll
 from tests.support.waiting import eventually
 
 CDN, PATHS = "198.51.100.20", ("/a?key=s3cret", "/b", "/c")
@@ -158,6 +159,14 @@ def test_a_report_of_lines_without_a_host_names_the_only_possible_site(me, owner
     crawled(fleet, "/a", at := ago(days=3))
     paste(me, line("/a", at)).press("Send report", type="other")
     assert [row.origin for row in Case.objects.get().sites.all()] == ["https://example.org"]
+
+
+def test_only_staff_learn_which_of_two_sites_a_reported_line_was_for(me, owner, fleet, dns):
+    enroll(owner, dns, "https://shop.example")
+    crawled(fleet, "/a", at := ago(days=3), origin="https://shop.example")
+    reported = paste(me, line("/a", at)).press("Send report", type="other")
+    assert "shop.example" not in reported.text
+    assert "shop.example" in staff_member().get(f"cases/{Case.objects.get().uuid}").all("aside dd a")
 
 
 def test_times_without_a_zone_need_no_second_upload(me, owner, make_log):
