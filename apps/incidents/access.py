@@ -80,6 +80,13 @@ def list_attached_cases(staff: StaffCaller, incident: Incident) -> QuerySet[Case
     return list_cases(staff).filter(attachment__incident=incident)
 
 
+def list_cases_to_answer(staff: StaffCaller, incident: Incident) -> QuerySet[Case]:
+    """Return the incident's cases, and those that are merged into them."""
+    attached = list(incident.attachments.values_list("case", flat=True))
+    merged = Case.objects.filter(merged_into__in=attached).values_list("pk", flat=True)
+    return list_cases(staff).filter(pk__in=[*attached, *merged])
+
+
 def list_sent_replies(staff: StaffCaller, incident: Incident) -> QuerySet[SentReply]:
     """Return the incident's replies to all, newest first."""
     staff.require_permission(StaffPermission.READ)
@@ -87,12 +94,10 @@ def list_sent_replies(staff: StaffCaller, incident: Incident) -> QuerySet[SentRe
     return incident.replies.select_related("author").prefetch_related(cases).order_by("-sent_at", "-pk")
 
 
-def get_last_replies(staff: StaffCaller, incident: Incident) -> dict[UUID, Activity]:
-    """Return the last message from staff in each of the incident's cases, by the case's id."""
+def get_last_replies(staff: StaffCaller, cases: list[Case]) -> dict[UUID, Activity]:
+    """Return the last message from staff in each of the cases, by the case's id."""
     staff.require_permission(StaffPermission.READ)
-    written = Activity.objects.filter(
-        case__attachment__incident=incident, kind=Activity.Kind.PUBLIC, staff__isnull=False
-    )
+    written = Activity.objects.filter(case__in=cases, kind=Activity.Kind.PUBLIC, staff__isnull=False)
     last = written.values("case").annotate(last=Max("pk")).values("last")
     found = Activity.objects.filter(pk__in=last).select_related("staff", "entry")
     return {each.case_id: each for each in found}

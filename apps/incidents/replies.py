@@ -12,7 +12,7 @@ from apps.accounts.authentication import StaffCaller
 from apps.cases import anonymity
 from apps.cases.actions import require_transition
 from apps.cases.models import Activity, Case
-from apps.cases.states import Status
+from apps.cases.states import ON_FIRST_REPLY, Status
 from apps.core.hashing import keyed_hash
 from apps.core.problems import Conflict
 from apps.incidents import access
@@ -30,12 +30,16 @@ class LeftOut(models.TextChoices):
 
 class Delivery(NamedTuple):
     case: Case
-    # None where the case keeps its status.
+    # None where the case only gets the reply.
     status: Status | None
     # The last thing that staff wrote to the reporter in this case.
     last_reply: Activity | None
     # Whether the reporter was mailed these words about another case, since opening this one.
     already_mailed: bool
+
+    @property
+    def status_afterwards(self) -> str:
+        return self.status or (ON_FIRST_REPLY if self.case.status == Status.RECEIVED else self.case.status)
 
 
 @dataclass(frozen=True)
@@ -82,10 +86,10 @@ class _EarlierReplies:
 
 def preview_reply(staff: StaffCaller, incident: Incident, reply: Reply) -> Preview:
     """Return which cases would get the reply, with their new statuses, and which are left out."""
-    cases = list(access.list_attached_cases(staff, incident))
+    cases = list(access.list_cases_to_answer(staff, incident))
     # Even with one reporter: the incident keeps the text, and may gain others.
     anonymity.require_anonymous_text(reply.message, cases, field="message")
-    earlier, last_replies = _EarlierReplies(incident, reply.message), access.get_last_replies(staff, incident)
+    earlier, last_replies = _EarlierReplies(incident, reply.message), access.get_last_replies(staff, cases)
     deliveries, left_out = [], defaultdict(list)
     for case in cases:
         if reason := _find_reason_to_leave_out(case, reply, earlier):

@@ -17,7 +17,7 @@ from django.db.models.functions import TruncDate
 
 from apps.cases.models import Case, Milestone
 from apps.cases.states import CLOSED
-from apps.cases.statistics import DAY, HOUR
+from apps.cases.statistics import MINUTES_AS_SHOWN
 from apps.core.database import prepared
 from apps.exclusions.models import Breach, Policy, Status
 from apps.records.models import Record
@@ -29,12 +29,6 @@ STILL_OPEN, ADDED, REJECTED = "open", "added", "rejected"
 Totals = Counter[tuple[str, str, str]]
 """Counts by measure, kind and detail."""
 
-MINUTES_AS_SHOWN = models.Case(
-    When(minutes__lt=2 * HOUR, then="minutes"),
-    When(minutes__lt=3 * DAY, then=F("minutes") / HOUR * HOUR),
-    default=F("minutes") / DAY * DAY,
-    output_field=models.IntegerField(),
-)
 _INCREMENT = (
     f"INSERT INTO {DailyTotal._meta.db_table} AS kept (day, measure, kind, detail, count) "
     "VALUES (%s, %s, %s, %s, %s) "

@@ -2,6 +2,7 @@
 
 import pytest
 
+from apps.cases.actions import merging
 from apps.cases.actions import staff as staff_actions
 from apps.core.mail import outbox
 from apps.incidents import actions, tasks
@@ -83,6 +84,19 @@ def test_a_reporter_with_several_cases_is_mailed_once(lead, ann, incident, owner
     attach(ann, incident, desk.open())
     preview(lead, incident).press("Send to")
     assert count_mails(mailbox) == 3
+
+
+@pytest.mark.parametrize("status", ["", "resolved"])
+def test_a_merged_case_is_answered_once_attached_or_not(lead, ann, incident, owner, outsider, status):
+    main, attached, unattached = Desk(owner).open(), Desk(outsider).open(), Desk(outsider).open()
+    for duplicate in (attached, unattached):
+        merging.merge_case(ann, duplicate, main)
+    attach(ann, incident, main, attached)
+    page = preview(lead, incident, status=status)
+    page.press("Send to 3 cases")
+    cases = [fresh(case) for case in (main, attached, unattached)]
+    assert [replies_in(case) for case in cases] == [[WORDS]] * 3
+    assert page.all("[data-label=Afterwards]") == [case.get_status_display() for case in cases]
 
 
 def test_what_was_sent_is_kept_and_shown_to_a_colleague(lead, ann, incident, owner):

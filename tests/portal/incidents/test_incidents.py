@@ -110,9 +110,9 @@ def test_a_case_that_changes_during_the_sending_stops_all_of_it(incident, report
     preview = incident.follow("Reply to all").press("Preview", message="Fixed.", status="investigating")
     close = bulk.close_cases
 
-    def overtaken(*arguments):
+    def overtaken(*arguments, **options):
         Case.objects.filter(pk=reports[1][-36:]).update(revision=F("revision") + 1)
-        return close(*arguments)
+        return close(*arguments, **options)
 
     monkeypatch.setattr(bulk, "close_cases", overtaken)
     assert "nothing was sent" in preview.press("Send to").errors[0]
@@ -254,10 +254,10 @@ def test_a_reply_to_all_and_a_reply_to_one_do_not_deadlock(owner, monkeypatch):
         bulk.close_cases,
     )
 
-    def close_once_the_other_waits(*args):
+    def close_once_the_other_waits(*args, **options):
         halfway.set()
         eventually(someone_waits)
-        return close(*args)
+        return close(*args, **options)
 
     def someone_waits():
         with connection.cursor() as cursor:
