@@ -56,3 +56,16 @@ def test_an_incident_sets_and_shows_its_blocks(fleet):
     text = page.visitor.get(page.path).text
     assert "Every request of the job night-7" in text
     assert "Our limit of 6 requests a minute" in text
+
+
+def test_a_case_shows_what_is_in_force_on_its_site_and_can_slow_it(owner, outsider, fleet):
+    owner.exclude("/private")
+    outsider.exclude("/theirs")
+    report = owner.report(fleet.crawl(f"{owner.origin}/a", job="night-7"))
+    page = staff_member().get(f"cases/{report[-36:]}")
+    assert f"{owner.origin}/private" in page.text
+    assert "/theirs" not in page.text
+    assert "Block the job night-7" in page.text
+    page.follow("Slow down on an origin").press("Slow down", requests_per_minute="6", reason="Too fast.")
+    assert Block.objects.get().policy.scope_type == "origin"
+    assert page.visitor.get(page.path).text.count("Our limit of 6 requests a minute") == 1
