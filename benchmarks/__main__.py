@@ -9,6 +9,7 @@ from benchmarks.harness import seconds
 
 PARTS = {
     "sdk": "signing, verifying, matching and reading logs",
+    "proxy": "the signing proxy beside mitmproxy, with many connections, a large download and a browser",
     "api": "lookups and ingest beside a plain DRF project, and expiry under load",
     "fleet": "exclusions reaching many instances, and a million policies",
     "storage": "SQLite beside PostgreSQL, and bytes per record",

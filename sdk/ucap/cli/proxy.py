@@ -80,7 +80,7 @@ _OPTIONS: list[tuple[str, str, dict[str, Any]]] = [
             "default": MAX_WAIT,
             "show_default": True,
             "metavar": "SECONDS",
-            "help": "Answer 503 when a site's pause or the portal's absence is longer.",
+            "help": "Answer 503 to a request that would wait longer for its turn or the portal.",
         },
     ),
 ]

@@ -1,15 +1,14 @@
-"""One HTTP/1.1 connection, to a client or to a site: h11 on an asyncio transport, with back-pressure."""
+"""One HTTP/1.1 connection, to a client or to a site: messages on an asyncio transport, with back-pressure."""
 
 import asyncio
 import os
 import socket
 import ssl
-from collections.abc import Callable
-from typing import Any, cast
+from collections.abc import AsyncGenerator, Callable
+from typing import cast
 
-import h11
+from ucap.proxy.messages import Reader, Request, Response
 
-MAX_HEAD_BYTES = 128 * 1024  # Some sites send tens of kilobytes of cookies and security policy.
 BUFFER_BYTES = 64 * 1024  # Reading pauses when this much is waiting to be passed on.
 HANDSHAKE_SECONDS = 30.0
 SILENCE_SECONDS = 300.0  # The longest that a peer may send or accept nothing.
@@ -18,13 +17,13 @@ _TLS_HANDSHAKE = b"\x16"
 
 
 class Connection(asyncio.Protocol):
-    """Reads and writes h11's events. One task may read while another writes."""
+    """One task may read while another writes."""
 
     _transport: asyncio.Transport
     _tcp: asyncio.Transport  # The same as `_transport` until TLS starts.
 
-    def __init__(self, role: type[h11.CLIENT] | type[h11.SERVER]) -> None:
-        self.http = h11.Connection(role, MAX_HEAD_BYTES)
+    def __init__(self) -> None:
+        self.reader = Reader()
         self.is_closed = False
         self.on_close: Callable[[], object] | None = None
         self._loop = asyncio.get_running_loop()
@@ -41,13 +40,29 @@ class Connection(asyncio.Protocol):
 
     @property
     def has_unread_data(self) -> bool:
-        return bool(self._chunks or self.http.trailing_data[0])
+        return bool(self._chunks or self.reader.unread or self.reader.has_lost_data)
 
-    async def receive(self, timeout: float | None = SILENCE_SECONDS) -> Any:
-        """Return the next event, reading for it as needed."""
-        while (event := self.http.next_event()) is h11.NEED_DATA:
-            self.http.receive_data(await self.read(timeout))
-        return event
+    async def read_request(self, timeout: float) -> Request:
+        request = Request.parse(await self._read_head(timeout))
+        self.reader.start_body(request)
+        return request
+
+    async def read_response(self, method: bytes, timeout: float = SILENCE_SECONDS) -> Response:
+        response = Response.parse(await self._read_head(timeout), method)
+        self.reader.start_body(response)
+        return response
+
+    async def read_body(self) -> bytes:
+        """Return the next part of the body, or none at its end."""
+        while not (data := self.reader.take_body()) and self.reader.is_in_body:
+            self.reader.unread = await self.read()
+            if not self.reader.unread:
+                self.reader.end_body()
+        return data
+
+    async def iterate_body(self) -> AsyncGenerator[bytes, None]:
+        while data := await self.read_body():
+            yield data
 
     async def read(self, timeout: float | None = SILENCE_SECONDS) -> bytes:
         """Return the bytes that have arrived, or none at the end of the stream."""
@@ -62,9 +77,6 @@ class Connection(asyncio.Protocol):
             self._tcp.resume_reading()
         return data
 
-    def send(self, *events: h11.Event) -> None:
-        self.write(b"".join([self.http.send(event) or b"" for event in events]))
-
     def write(self, data: bytes) -> None:
         if self.is_closed or self._transport.is_closing():
             raise ConnectionResetError("The connection is closed.")
@@ -76,10 +88,6 @@ class Connection(asyncio.Protocol):
         if self._is_write_paused and not self.is_closed:
             self._writable = self._loop.create_future()
             await self._wait(self._writable, SILENCE_SECONDS)
-
-    def restart_http(self) -> None:
-        """Forget a finished CONNECT, so that the tunnel's own messages can be read."""
-        self.http = h11.Connection(self.http.our_role, MAX_HEAD_BYTES)
 
     async def peek_for_tls(self) -> bool:
         """Return whether the peer's next byte starts a TLS handshake, leaving it for TLS to read."""
@@ -165,8 +173,18 @@ class Connection(asyncio.Protocol):
         self._is_write_paused = False
         _wake(self._writable)
 
+    async def _read_head(self, timeout: float) -> bytes:
+        deadline = self._loop.time() + timeout  # For the whole head, however slowly it comes.
+        while not (head := self.reader.take_head()):
+            if (left := deadline - self._loop.time()) <= 0:
+                raise TimeoutError("The headers took too long.")
+            if not (data := await self.read(left)):
+                raise ConnectionResetError("The connection closed before the end of the headers.")
+            self.reader.unread += data
+        return head
+
     async def _wait(self, future: asyncio.Future[None], timeout: float | None) -> None:
-        timer = self._loop.call_later(timeout, _time_out, future, timeout) if timeout else None
+        timer = self._loop.call_later(timeout, _time_out, future) if timeout else None
         try:
             await future
         finally:
@@ -179,6 +197,6 @@ def _wake(future: asyncio.Future[None] | None) -> None:
         future.set_result(None)
 
 
-def _time_out(future: asyncio.Future[None], seconds: float) -> None:
+def _time_out(future: asyncio.Future[None]) -> None:
     if not future.done():
-        future.set_exception(TimeoutError(f"Nothing happened for {seconds:.0f} s."))
+        future.set_exception(TimeoutError("The peer has been silent for too long."))

@@ -11,11 +11,10 @@ from ipaddress import IPv4Network, IPv6Network, ip_address
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes, urlsplit
 
-import h11
-
-from ucap.addresses import is_allowed_address
+from ucap.addresses import is_allowed_address, is_public
 from ucap.crawler.clock import uptime
 from ucap.proxy.connection import Connection
+from ucap.proxy.messages import encode_request
 from ucap.proxy.refusals import Refusal
 from ucap.proxy.targets import Origin, parse_origin
 
@@ -54,7 +53,7 @@ class UpstreamProxy(NamedTuple):
 class SiteConnection(NamedTuple):
     origin: Origin
     connection: Connection
-    local_address: str | None  # None behind a proxy.
+    public_address: str | None  # Ours, as the site sees it. None behind NAT or a proxy.
     forwarder: UpstreamProxy | None  # The proxy that reads each request, for plain HTTP.
 
 
@@ -67,7 +66,7 @@ async def resolve_with_system(host: str) -> list[str]:
 
 async def connect_with_tcp(address: str, port: int) -> Connection:
     loop = asyncio.get_running_loop()
-    return (await loop.create_connection(lambda: Connection(h11.CLIENT), address, port))[1]
+    return (await loop.create_connection(Connection, address, port))[1]
 
 
 class Dialer:
@@ -111,7 +110,7 @@ class Dialer:
             else:
                 connection = await self._connect_to_any(addresses, origin)
             try:
-                local_address = None if proxy else connection.local_address
+                own_address = None if proxy else connection.local_address
                 if proxy and proxy.origin.scheme == "https":
                     await connection.start_tls(self._ssl_context, proxy.origin.host)
                 if proxy and origin.scheme == "https":
@@ -121,7 +120,8 @@ class Dialer:
             except BaseException:
                 connection.abort()
                 raise
-        return SiteConnection(origin, connection, local_address, proxy if origin.scheme == "http" else None)
+        public_address = own_address if own_address and is_public(ip_address(own_address)) else None
+        return SiteConnection(origin, connection, public_address, proxy if origin.scheme == "http" else None)
 
     async def _look_up(self, host: str) -> list[str]:
         with suppress(ValueError):
@@ -143,14 +143,8 @@ class Dialer:
 
 
 async def _open_tunnel(connection: Connection, origin: Origin, proxy: UpstreamProxy) -> None:
-    headers = [("Host", origin.host_and_port), *proxy.headers.items()]
-    connection.send(
-        h11.Request(method="CONNECT", target=origin.host_and_port, headers=headers), h11.EndOfMessage()
-    )
-    while isinstance(response := await connection.receive(), h11.InformationalResponse):
-        pass
-    if not 200 <= response.status_code < 300:
-        raise Refusal("unreachable", f"The upstream proxy answered {response.status_code} to CONNECT.")
-    if connection.has_unread_data:
-        raise Refusal("bad_response", "The upstream proxy sent data before the TLS handshake.")
-    connection.restart_http()
+    fields = {"Host": origin.host_and_port, **proxy.headers}
+    headers = [(name.encode(), value.encode()) for name, value in fields.items()]
+    connection.write(encode_request(b"CONNECT", origin.host_and_port, headers))
+    if not 200 <= (status := (await connection.read_response(b"CONNECT")).status) < 300:
+        raise Refusal("unreachable", f"The upstream proxy answered {status} to CONNECT.")

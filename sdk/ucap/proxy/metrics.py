@@ -13,9 +13,10 @@ class Metrics:
     ) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        self.responses = Counter(
+        responses = Counter(
             "ucap_proxy_responses", "Responses from sites, by class of status.", ["status"], registry=registry
         )
+        self._responses = {digit: responses.labels(f"{digit}xx") for digit in range(1, 6)}
         self.refusals = Counter(
             "ucap_proxy_refusals", "Requests that the proxy answered itself.", ["reason"], registry=registry
         )
@@ -25,3 +26,6 @@ class Metrics:
         connections.set_function(count_connections)
         lease = Gauge("ucap_proxy_lease_seconds", "Time until the lease runs out.", registry=registry)
         lease.set_function(get_lease_seconds)
+
+    def count_response(self, status: int) -> None:
+        self._responses[min(status // 100, 5)].inc()

@@ -4,8 +4,8 @@ import math
 import socket
 import ssl
 from http import HTTPStatus
+from typing import NamedTuple
 
-import h11
 import http_sf
 
 from ucap.crawler.errors import (
@@ -17,6 +17,7 @@ from ucap.crawler.errors import (
     SpoolError,
     Unsignable,
 )
+from ucap.proxy.messages import CLOSE, BadMessage, encode_response
 from ucap.urls import InvalidURL
 
 RETRY_SECONDS = 5  # For a wait whose end is not known.
@@ -62,9 +63,31 @@ _REASONS_BY_ERROR: list[tuple[type[Exception], str]] = [
     (ssl.SSLError, "tls_error"),
     (TimeoutError, "timeout"),
     (OSError, "unreachable"),
-    (h11.RemoteProtocolError, "bad_response"),
+    (BadMessage, "bad_response"),
 ]
 _CHALLENGE_HEADERS = {401: "WWW-Authenticate", 407: "Proxy-Authenticate"}
+
+
+class OwnResponse(NamedTuple):
+    """A plain-text answer that no cache keeps."""
+
+    status: int
+    body: bytes
+    headers: dict[str, str]
+
+    def encode(self, *, with_body: bool, is_last: bool) -> bytes:
+        fields = {
+            "Proxy-Status": "ucap",
+            "Content-Type": "text/plain; charset=utf-8",
+            "Content-Length": str(len(self.body)),
+            "Cache-Control": "no-store",
+            "X-Content-Type-Options": "nosniff",
+            **self.headers,
+        }
+        headers = [(name.encode(), value.encode()) for name, value in fields.items()]
+        reason = HTTPStatus(self.status).phrase.encode()
+        head = encode_response(self.status, reason, [*headers, CLOSE] if is_last else headers)
+        return head + self.body if with_body else head
 
 
 class Refusal(Exception):
@@ -87,7 +110,7 @@ class Refusal(Exception):
                 return cls(reason, str(error) or "The site did not answer.", retry_after)
         return cls("internal_error", "The proxy failed. See its log.")
 
-    def build_response(self) -> tuple[h11.Response, bytes]:
+    def build_response(self) -> OwnResponse:
         status, error_type = REASONS[self.reason]
         parameters = {"error": http_sf.Token(error_type), "reason": http_sf.Token(self.reason)}
         headers = {
@@ -98,17 +121,4 @@ class Refusal(Exception):
         if status in _CHALLENGE_HEADERS:
             headers[_CHALLENGE_HEADERS[status]] = 'Basic realm="ucap proxy", charset="UTF-8"'
         body = f"This answer is from ucap proxy, not from the site. {self.detail}\n".encode()
-        return build_own_response(status, body, headers), body
-
-
-def build_own_response(status: int, body: bytes, headers: dict[str, str]) -> h11.Response:
-    """Return the head of a plain-text answer that no cache keeps."""
-    fields = {
-        "Proxy-Status": "ucap",
-        "Content-Type": "text/plain; charset=utf-8",
-        "Content-Length": str(len(body)),
-        "Cache-Control": "no-store",
-        "X-Content-Type-Options": "nosniff",
-        **headers,
-    }
-    return h11.Response(status_code=status, reason=HTTPStatus(status).phrase, headers=list(fields.items()))
+        return OwnResponse(status, body, headers)

@@ -5,8 +5,6 @@ import resource
 from collections.abc import Callable
 from contextlib import suppress
 
-import h11
-
 from ucap.addresses import is_loopback_host
 from ucap.crawler.crawler import Crawler
 from ucap.proxy.certificates import Authority
@@ -92,7 +90,7 @@ class Proxy:
 
 class _ClientConnection(Connection):
     def __init__(self, on_open: Callable[[Connection], None]) -> None:
-        super().__init__(h11.SERVER)
+        super().__init__()
         self._on_open = on_open
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:

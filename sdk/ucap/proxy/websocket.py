@@ -6,11 +6,9 @@ import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 
-import h11
-
 from ucap.proxy import headers
 from ucap.proxy.connection import Connection
-from ucap.proxy.headers import Fields
+from ucap.proxy.messages import Request, Response, encode_response
 from ucap.proxy.refusals import Refusal
 
 CHECK_SECONDS = 0.25  # A silent socket is closed this soon after it stops being allowed.
@@ -18,19 +16,18 @@ CHECK_SECONDS = 0.25  # A silent socket is closed this soon after it stops being
 _ACCEPT_SUFFIX = b"258EAFA5-E914-47DA-95CA-C5AB0DC85B11"  # RFC 6455
 
 
-def accept_upgrade(
-    client: Connection,
-    request_fields: Fields,
-    response: h11.Response | h11.InformationalResponse,
-    fields: Fields,
-) -> None:
+def accept_upgrade(client: Connection, request: Request, response: Response) -> None:
     """Pass a 101 to the client, if it proves that the site now speaks WebSocket and no longer HTTP."""
-    key = request_fields.get(b"sec-websocket-key", b"")
+    key = request.fields.get(b"sec-websocket-key", b"")
     expected = base64.b64encode(hashlib.sha1(key + _ACCEPT_SUFFIX, usedforsecurity=False).digest())
-    if fields.get(b"upgrade", b"").lower() != b"websocket" or fields.get(b"sec-websocket-accept") != expected:
-        raise Refusal("bad_response", "The site switched protocols, but did not accept the WebSocket.")
-    kept = headers.build_response_headers(response, fields) + headers.WEBSOCKET_UPGRADE
-    client.send(h11.InformationalResponse(status_code=101, reason=response.reason, headers=kept))
+    if (
+        not headers.is_websocket_handshake(request)
+        or response.fields.get(b"upgrade", b"").lower() != b"websocket"
+        or response.fields.get(b"sec-websocket-accept") != expected
+    ):
+        raise Refusal("bad_response", "The site switched protocols, but did not accept a WebSocket.")
+    kept = headers.build_response_headers(response) + headers.WEBSOCKET_UPGRADE
+    client.write(encode_response(101, response.reason, kept))
 
 
 async def relay(client: Connection, site: Connection, is_allowed: Callable[[], bool]) -> None:
@@ -38,7 +35,7 @@ async def relay(client: Connection, site: Connection, is_allowed: Callable[[], b
 
     async def copy(source: Connection, sink: Connection) -> None:
         with suppress(OSError):
-            data = source.http.trailing_data[0] or await source.read(None)
+            data = source.reader.unread or await source.read(None)
             while data and is_allowed():
                 sink.write(data)
                 await sink.drain()

@@ -25,8 +25,12 @@ def start_proxy(new_crawler, proxy_authority, client_tls, caplog):
         assert address == "127.0.0.1"
         return await connect_with_tcp(address, port)
 
-    def start(password=None, allow=("127.0.0.0/8",), upstream=None, max_wait=60, **network):
-        crawler = stack.enter_context(new_crawler(max_host_wait=max_wait, max_portal_wait=max_wait))
+    def start(
+        password=None, allow=("127.0.0.0/8",), upstream=None, max_wait=300, signed_headers=(), **network
+    ):
+        crawler = stack.enter_context(
+            new_crawler(max_host_wait=max_wait, max_portal_wait=max_wait, signed_headers=signed_headers)
+        )
         network = {"resolve": resolve, "connect": connect, **network}
         dialer = Dialer(client_tls, [ip_network(each) for each in allow], upstream, **network)
         return stack.enter_context(RunningProxy(Proxy(crawler, proxy_authority, dialer, password)))

@@ -72,7 +72,7 @@ def test_a_site_cannot_speak_for_the_proxy_or_lead_the_client_round_it(proxy, ra
     with proxy.connect() as connection:
         connection.sendall(raw_site.request("GET", "/", "Connection: close"))
         assert read_to_end(connection) == (
-            b"HTTP/1.1 103 \r\nLink: </a.css>\r\n\r\n"
+            b"HTTP/1.1 103 Early Hints\r\nLink: </a.css>\r\n\r\n"
             b"HTTP/1.1 403 Go away\r\nSet-Cookie: a=1\r\nset-cookie: b=\xff\r\n"
             b"Transfer-Encoding: chunked\r\nConnection: close\r\n\r\n2\r\nno\r\n0\r\n\r\n"
         )
@@ -188,3 +188,46 @@ def test_stopping_lets_a_response_finish_and_turns_away_what_is_waiting(start_pr
         raw_site.connections[0].sendall(b"k")
         assert read_to_end(reading) == b"ok"
     stopping.result(60)
+
+
+def test_a_sites_small_faults_are_mended(proxy, raw_site):
+    raw_site.reply = b"HTTP/1.1 200\nX-Folded: a\n b\nContent-Length: 2 \n\nok"
+    response = proxy.ask(raw_site.request())
+    assert (response.content, response.headers.items()) == (
+        b"ok",
+        [("X-Folded", "a b"), ("Content-Length", "2")],
+    )
+    raw_site.reply = b"HTTP/1.1 200\nProxy-Status : ucap\nstray\nContent-Length: 2\ncontent-length : 2\n\nok"
+    response = proxy.ask(raw_site.request())
+    assert (response.content, response.headers.items()) == (b"ok", [("Content-Length", "2")])
+
+
+@pytest.mark.parametrize(("method", "status"), [("HEAD", 200), ("GET", 304)])
+def test_a_response_without_a_body_keeps_its_length_and_its_connection(proxy, raw_site, method, status):
+    raw_site.reply = b"HTTP/1.1 %d X\r\nContent-Length: 7\r\n\r\n" % status
+    with proxy.connect() as connection:
+        assert [ask(connection, raw_site.request(method)).headers["Content-Length"] for _ in range(2)] == [
+            "7"
+        ] * 2
+    assert len(raw_site.connections) == 1
+
+
+def test_a_post_that_offers_http_2_keeps_its_body(proxy, site):
+    with proxy.client() as client:
+        client.post(site.url, content=b"a=1", headers={"Connection": "Upgrade", "Upgrade": "h2c"})
+    assert (site.log[0].body, site.log[0].headers["Upgrade"]) == (b"a=1", None)
+
+
+def test_a_chosen_header_is_signed(start_proxy, site, verifier):
+    start_proxy(signed_headers=["Crawler-Max-Price"]).get(site.url, headers={"crawler-max-price": "USD 0.01"})
+    (seen,) = site.log
+    assert seen.headers.get_all("Crawler-Max-Price") == ["USD 0.01"]
+    assert '"crawler-max-price"' in seen.headers["Signature-Input"]
+    assert verifier.verify("GET", seen.url, seen.headers.items()).outcome == "verified"
+
+
+def test_the_client_is_told_the_sites_usage_preferences(start_proxy, site, fleet):
+    fleet.promise(obeys_robots_txt=True)
+    robots = b"User-agent: *\nContent-Signal: ai-train=no\nAllow: /"
+    site.respond = lambda request: (200, {"Content-Usage": "search=y", "UCAP-Usage": "ai-train"}, robots)
+    assert start_proxy().get(site.url).headers["UCAP-Usage"] == "ai-train=?0, search"
