@@ -10,7 +10,7 @@ from django.dispatch import Signal
 from django.http import HttpResponse
 from django.utils.http import content_disposition_header
 
-from apps.cases.attachment_limits import MAX_ATTACHMENT_BYTES
+from apps.cases.limits import MAX_ATTACHMENT_BYTES
 from apps.cases.models.attachments import MAX_NAME_LENGTH
 from apps.core.rate_limits import MINUTE, Limit
 

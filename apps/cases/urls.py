@@ -20,6 +20,11 @@ routes = Routes(
             name="abuse_report_history",
         ),
         path(
+            "abuse-reports/<id:report_uuid>/attachments/<id:attachment_uuid>",
+            site_api.ReportAttachmentEndpoint.as_view(),
+            name="abuse_report_attachment",
+        ),
+        path(
             "abuse-reports/<id:report_uuid>/messages",
             site_api.ReportMessagesEndpoint.as_view(),
             name="abuse_report_messages",

@@ -1,6 +1,5 @@
 """Authorised reads of received mail."""
 
-import re
 from uuid import UUID
 
 from django.conf import settings
@@ -8,10 +7,8 @@ from django.db.models import QuerySet
 
 from apps.accounts.authentication import StaffCaller
 from apps.accounts.roles import StaffPermission
-from apps.cases.access import list_cases_for_staff, visible_cases
-from apps.cases.correspondence import filter_by_reference
+from apps.cases.access import find_case_for_staff, visible_cases
 from apps.cases.models import Case
-from apps.core.http.converters import AnyCaseUUID
 from apps.core.problems import Invalid, require_found
 from apps.inbox.imap import get_mailbox_name
 from apps.inbox.models import Mailbox, ReceivedMail, State
@@ -20,7 +17,7 @@ from apps.tenants.access import SiteCaller
 
 def list_mail(staff: StaffCaller, state: State) -> QuerySet[ReceivedMail]:
     staff.require_permission(StaffPermission.READ)
-    return ReceivedMail.objects.filter(state=state)
+    return ReceivedMail.objects.filter(state=state, has_original=True)
 
 
 def get_mail(staff: StaffCaller, uuid: UUID) -> ReceivedMail:
@@ -46,13 +43,6 @@ def find_mailbox() -> Mailbox | None:
 
 def get_case_by_name(staff: StaffCaller, text: str) -> Case:
     """Return the case that a reference, an id or a link names, or raise Invalid."""
-    cases = list_cases_for_staff(staff)
-    if whole := re.search(AnyCaseUUID.regex, text):
-        found = list(cases.filter(pk=whole[0]))
-    else:
-        reference = re.search(r"\b[0-9a-f]{8}\b", text.lower())
-        found = filter_by_reference(reference[0]) if reference else []
-    if len(found) != 1:
-        problem = "Two cases have this reference. Enter the whole id." if found else "There is no such case."
-        raise Invalid({"/case": problem})
-    return found[0]
+    if (case := find_case_for_staff(staff, text)) is None:
+        raise Invalid({"/case": "There is no such case."})
+    return case

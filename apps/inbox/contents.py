@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from apps.cases.attachment_limits import MAX_ATTACHMENTS
 from apps.cases.attachments import NewFile
-from apps.cases.limits import MAX_MESSAGE_LENGTH
+from apps.cases.limits import MAX_ATTACHMENTS, MAX_MESSAGE_LENGTH
 from apps.inbox import xarf
 from apps.inbox.limits import MAX_TEXT_LENGTH
 from apps.inbox.mentions import Mentions, find_mentions

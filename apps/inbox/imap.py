@@ -73,7 +73,7 @@ def _fetch(client: IMAPClient, folder_name: str, mailbox: Mailbox) -> None:
     if folder[b"UIDVALIDITY"] != mailbox.uid_validity:
         mailbox.uid_validity, mailbox.last_uid, mailbox.caught_up = folder[b"UIDVALIDITY"], 0, False
     # "*" is the newest mail, so the range includes that one even if it is not new.
-    newer = client.search(["UID", f"{mailbox.last_uid + 1}:*"])
+    newer = client.search(["UID", f"{mailbox.last_uid + 1}:*"]) if folder[b"EXISTS"] else []
     uids = sorted(uid for uid in newer if uid > mailbox.last_uid)
     wanted = uids if mailbox.caught_up else sorted(set(uids).intersection(_search_backlog(client, mailbox)))
     for uid in wanted[:MAX_MAILS_IN_A_RUN]:
@@ -94,10 +94,18 @@ def _search_backlog(client: IMAPClient, mailbox: Mailbox) -> Any:
 
 
 def _take(client: IMAPClient, uid: int) -> None:
-    """Store one mail, unless someone has deleted it meanwhile."""
-    if size := client.fetch([uid], ["RFC822.SIZE"]).get(uid, {}).get(b"RFC822.SIZE"):
-        is_cut_short = size > MAX_MAIL_BYTES
-        part = f"BODY.PEEK[]<0.{PREVIEW_BYTES}>" if is_cut_short else "BODY.PEEK[]"
-        fetched = client.fetch([uid], [part]).get(uid, {})
-        if raw := fetched.get(b"BODY[]<0>" if is_cut_short else b"BODY[]"):
-            receive_mail(raw, is_cut_short=is_cut_short)
+    """Store one mail, or raise. If someone has just deleted it, the next run will not look for it."""
+    size = _fetch_item(client, uid, "RFC822.SIZE", b"RFC822.SIZE")
+    if size > MAX_MAIL_BYTES:
+        receive_mail(
+            _fetch_item(client, uid, f"BODY.PEEK[]<0.{PREVIEW_BYTES}>", b"BODY[]<0>"), is_cut_short=True
+        )
+    else:
+        receive_mail(_fetch_item(client, uid, "BODY.PEEK[]", b"BODY[]"))
+
+
+def _fetch_item(client: IMAPClient, uid: int, item: str, answered_as: bytes) -> Any:
+    value = client.fetch([uid], [item]).get(uid, {}).get(answered_as)
+    if value is None:
+        raise IMAPClientError(f"The server did not send mail {uid}.")
+    return value

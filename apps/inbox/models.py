@@ -47,7 +47,8 @@ class ReceivedMail(models.Model):
     state = models.CharField(max_length=10, choices=State)
     reason = models.CharField(max_length=20, choices=Reason, blank=True)
     set_aside_at = models.DateTimeField(null=True)
-    case = models.ForeignKey(Case, models.CASCADE, null=True, related_name="mail")
+    # Mail in a case expires with its entry or note. Mail that is only about the case outlives it.
+    case = models.ForeignKey(Case, models.SET_NULL, null=True, related_name="mail")
     entry = models.ForeignKey(HistoryEntry, models.CASCADE, null=True, related_name="mail")
     note = models.ForeignKey(PrivateNote, models.CASCADE, null=True, related_name="mail")
     # As the mail says. Anyone can write any sender.

@@ -15,8 +15,8 @@ from typing import Any
 from django.utils import timezone
 from rest_framework.serializers import ValidationError
 
-from apps.cases.attachment_limits import MAX_ATTACHMENTS
 from apps.cases.attachments import NewFile
+from apps.cases.limits import MAX_ATTACHMENTS
 from apps.cases.models import ReportType
 from apps.core.api.fields import DateTimeField
 from apps.core.mail.addresses import canonical_email
@@ -104,7 +104,7 @@ def read_report(document: Any) -> Report | None:
 def _choose_type(document: dict[str, Any]) -> ReportType:
     if document.get("respects_robots_txt") is False:
         return ReportType.ROBOTS_TXT_VIOLATION
-    return _TYPES.get(str(document.get("type")).lower().replace("_", ""), ReportType.OTHER)
+    return _TYPES.get(str(document.get("type")).strip().lower().replace("_", ""), ReportType.OTHER)
 
 
 def _read_sample(number: int, sample: Any) -> NewFile | None:

@@ -13,10 +13,9 @@ from django.db.models import Q, QuerySet
 from django.template.loader import render_to_string
 from rest_framework.serializers import Serializer
 
-from apps.cases.access import visible_cases
+from apps.cases.access import list_own_attachments, visible_cases
 from apps.cases.api.serializers.site import HistoryEntrySerializer, ReportSerializer
-from apps.cases.file_access import list_own_attachments
-from apps.cases.models import Attachment, Case
+from apps.cases.models import Case
 from apps.core import audit
 from apps.core.audit import Event
 from apps.core.models import API_CALLS, AuditEntry
@@ -119,17 +118,9 @@ class _Contents:
                 lambda request: {"origin_uuid": request.claim_id},
             ),
             "cases": serialize(
-                lambda: visible_cases(caller).prefetch_related("history"), ReportSerializer, _history_fields
-            ),
-            "case-files": (
-                {
-                    "report_uuid": file.case_id,
-                    "entry_uuid": file.entry_id,
-                    "path": _path_of(file),
-                    **_fields(file, "size", "from_staff", "created_at"),
-                }
-                for batch in self._batches(lambda: list_own_attachments(caller))
-                for file in batch
+                lambda: visible_cases(caller).prefetch_related("history__attachments"),
+                ReportSerializer,
+                _history_fields,
             ),
             "exclusions": serialize(
                 lambda: visible_policies(caller),
@@ -162,7 +153,7 @@ class _Contents:
         """Yield the files and the received mail of its cases, each read only when its turn comes."""
         for batch in self._batches(lambda: list_own_attachments(self._caller)):
             for file in batch:
-                yield _path_of(file), _read_column(file, "content")
+                yield f"cases/{file.case_id}/{file.uuid}/{file.name}", _read_column(file, "content")
         for batch in self._batches(lambda: list_own_mail(self._caller)):
             for mail in batch:
                 yield f"cases/{mail.case_id}/{mail.uuid}.eml", _read_column(mail, "original")
@@ -223,10 +214,6 @@ class _Contents:
 
 def _fields(row: object, *names: str) -> dict[str, Any]:
     return {name: getattr(row, name) for name in names}
-
-
-def _path_of(file: Attachment) -> str:
-    return f"cases/{file.case_id}/{file.uuid}/{file.name}"
 
 
 def _read_column(row: Any, name: str) -> Iterator[bytes]:

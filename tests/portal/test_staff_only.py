@@ -2,10 +2,15 @@
 
 import io
 import zipfile
+from uuid import UUID
 
 from apps.accounts.models import User
+from apps.cases.correspondence import make_tag
+from apps.cases.models import Attachment
 from apps.records.models import Arrival
 from tests.portal import world
+from tests.portal.inbox.letters import receive
+from tests.portal.inbox.routes import attach_file
 from tests.portal.routing import all_routes
 from tests.portal.tour import tour
 from tests.portal.visitors import Visitor, member_of, staff_member
@@ -16,6 +21,7 @@ MARK = "zqmark"
 FIELDS = [
     *("job", "note", "handover", "canned", "title", "summary", "block", "lift"),
     *("staff", "colleague", "challenger", "complaint"),
+    *("file", "mailed", "waiting", "bounced"),
 ]
 STAFF_ADDRESS = "198.51.100.77"
 
@@ -69,6 +75,18 @@ def work_the_desks(lead, owner, fleet, stranger, dns):
     }
 
 
+def send_mail_and_files(lead, case):
+    """Returns the id of a file that the reporter may have."""
+    private = [("attachments", (f"{marked('file')}.txt", marked("file").encode()))]
+    lead.get(f"cases/{case}").press("Add private note", text="See.", files=private)
+    assert receive(marked("mailed") + " example.org", files=[(MARK, MARK.encode())]).case
+    waiting = receive(marked("waiting"), Subject=marked("waiting"), Precedence="bulk", files=[(MARK, b"x")])
+    lead.get(f"inbox/{waiting.uuid}").press("Add to the case", case=case)
+    thread = f"References: <thread.{make_tag(UUID(case))}@bots.example.net>"
+    receive(f"{marked('bounced')}\n{thread}", From="mailer-daemon@example.org")
+    return attach_file(case)
+
+
 def api_answers(owner, ids):
     for route, view in all_routes():
         # An authorization opens only to its applicant.
@@ -84,6 +102,12 @@ def test_no_tenant_finds_what_is_for_staff(owner, fleet, stranger, dns, mailbox,
     lead = Visitor(lead.user, lead.home, address=STAFF_ADDRESS)
     webhook, _ = receiver.subscribe(owner)
     ids = work_the_desks(lead, owner, fleet, stranger, dns) | {"webhook_uuid": webhook[-36:]}
+    ids["attachment_uuid"] = send_mail_and_files(lead, ids["report_uuid"])
+    private = Attachment.objects.filter(note__isnull=False)
+    for uuid in private.values_list("pk", flat=True):
+        assert member.get(f"cases/{ids['report_uuid']}/files/{uuid}").status == 404
+        assert owner.get(f"/abuse-reports/{ids['report_uuid']}/attachments/{uuid}").status_code == 404
+    assert len(private) == 2
     mailbox.wait_for(owner.email, "control")
     eventually(lambda: any(event.startswith("dispute") for event in receiver.types()))
     ids["delivery_uuid"] = owner.list_all(f"{webhook}/deliveries")[0]["delivery_uuid"]
@@ -93,7 +117,7 @@ def test_no_tenant_finds_what_is_for_staff(owner, fleet, stranger, dns, mailbox,
     seen = {
         "pages": {page.path: page.response.text for page in tour(member, "", "/bot", "/status", each=3)},
         "API answers": dict(api_answers(owner, ids)),
-        "export": {name: export.read(name).decode() for name in export.namelist()},
+        "export": {name: f"{name} {export.read(name).decode()}" for name in export.namelist()},
         "mail": {
             number: f"{mail.items()} {mail.get_content()}"
             for number, mail in enumerate(mailbox.messages)

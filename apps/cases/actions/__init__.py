@@ -1,11 +1,12 @@
 """Every write to a case, a canned reply or a service level. `bulk` has the steps on many cases at once."""
 
 from apps.cases.actions.assignment import assign_case, take_next_case
+from apps.cases.actions.complaints import open_complaint
 from apps.cases.actions.configuration import delete_canned_reply, save_canned_reply, set_service_levels
 from apps.cases.actions.merging import merge_case, unmerge_case
 from apps.cases.actions.redaction import redact_case, redact_cited_records
 from apps.cases.actions.reporter import add_reporter_message, appeal_case
-from apps.cases.actions.reports import MissingSubject, add_requests, open_case, open_complaint
+from apps.cases.actions.reports import MissingSubject, add_requests, open_case
 from apps.cases.actions.staff import (
     add_private_note,
     change_status,

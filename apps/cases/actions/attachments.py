@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from apps.accounts.authentication import StaffCaller
 from apps.accounts.roles import StaffPermission
-from apps.cases import attachment_limits as limits
+from apps.cases import limits
 from apps.cases.attachments import NewFile, attachment_deleted, clean_name
 from apps.cases.models import Attachment, Case, HistoryEntry, PrivateNote
 from apps.core import audit

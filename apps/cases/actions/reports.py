@@ -22,19 +22,13 @@ from apps.cases.states import STANDARD_MESSAGES, Status
 from apps.cases.subjects import make_subject
 from apps.core import audit
 from apps.core.audit import Actor, Event
-from apps.core.callers import Caller
 from apps.core.problems import Expired, Invalid, NotFound
-from apps.core.quotas import Quota
-from apps.records import disclosure, retention, store
+from apps.records import disclosure
 from apps.records.disclosure import Access
 from apps.records.models import Record
 from apps.tenants import quotas, sites
 from apps.tenants.access import SiteCaller
 from apps.tenants.models import Permission
-
-# There is no quota per site: it would reveal other people's complaints, and let one person block them.
-COMPLAINTS_FROM_ONE_ADDRESS = Quota("complaints from each address", 10)
-COMPLAINTS_IN_ALL = Quota("complaints", 2000)
 
 _COPIED_FIELDS = (
     "request_uuid",
@@ -101,46 +95,6 @@ def open_case(
         case, [(record, Access.WITHHELD) for record in fitting if record.request_uuid not in request_uuids]
     )
     notifications.notify_reporter(events.CaseOpened(case, hours=get_hours_to_respond(case)))
-    return case
-
-
-@transaction.atomic
-def open_complaint(
-    caller: Caller,
-    *,
-    complainant: str,
-    type: str,
-    report_message: str,
-    request_uuids: Sequence[UUID],
-    origin: str,
-    since: datetime | None = None,
-    until: datetime | None = None,
-) -> Case:
-    """Open a case for someone who has not proved that they own the site.
-
-    The response is the same whatever ids or site they give, so it discloses nothing.
-    """
-    validate_period(since, until)
-    COMPLAINTS_FROM_ONE_ADDRESS.consume(caller.rate_limit_key)
-    COMPLAINTS_IN_ALL.consume("everyone")
-    oldest = retention.get_record_cutoff()
-    records = {
-        trace.request_uuid: trace
-        for trace in store.list_traces_by_id(set(request_uuids))
-        if isinstance(trace, Record) and trace.timestamp > oldest
-    }
-    case = Case(
-        complainant=complainant,
-        type=type,
-        report_message=report_message,
-        origin=origin,
-        since=since,
-        until=until,
-    )
-    save_new_case(
-        caller.actor, case, request_uuids, [(record, Access.WITHHELD) for record in records.values()]
-    )
-    notifications.send_receipt(case, get_hours_to_respond(case))
     return case
 
 

@@ -8,6 +8,7 @@ from rest_framework.response import Response
 
 from apps.cases import access, actions
 from apps.cases.api.serializers.site import (
+    AttachmentContentSerializer,
     HistoryEntrySerializer,
     MoreRequestsSerializer,
     NewMessageSerializer,
@@ -15,6 +16,7 @@ from apps.cases.api.serializers.site import (
     ReportQuerySerializer,
     ReportSerializer,
 )
+from apps.cases.attachments import DOWNLOADS
 from apps.cases.models import Case
 from apps.core.api.openapi import problem_schema
 from apps.core.api.pagination import PageQuerySerializer, page_serializer, paginate
@@ -48,7 +50,7 @@ class ReportHistoryEndpoint(SiteEndpoint):
     @extend_schema(parameters=[PageQuerySerializer], responses=page_serializer(HistoryEntrySerializer))
     def get(self, request: Request, report_uuid: UUID) -> Response:
         """List what has happened to a report, oldest first. Needs `reports:read`."""
-        history = access.get_case(self.caller, report_uuid).history.all()
+        history = access.get_case(self.caller, report_uuid).history.prefetch_related("attachments")
         return paginate(
             request,
             history,
@@ -56,6 +58,16 @@ class ReportHistoryEndpoint(SiteEndpoint):
             HistoryEntrySerializer,
             oldest_first=True,
         )
+
+
+class ReportAttachmentEndpoint(SiteEndpoint):
+    rate_limit = DOWNLOADS
+
+    @extend_schema(responses=AttachmentContentSerializer)
+    def get(self, request: Request, report_uuid: UUID, attachment_uuid: UUID) -> Response:
+        """Download a file that the report's history lists. Needs `reports:read`."""
+        attachment = access.get_attachment(self.caller, report_uuid, attachment_uuid)
+        return Response(AttachmentContentSerializer(attachment).data)
 
 
 class ReportMessagesEndpoint(SiteEndpoint):

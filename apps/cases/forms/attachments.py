@@ -5,8 +5,8 @@ from typing import Any
 from django import forms
 
 from apps.cases.actions.attachments import check_message_limits
-from apps.cases.attachment_limits import MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS
 from apps.cases.attachments import NewFile
+from apps.cases.limits import MAX_ATTACHMENT_BYTES, MAX_ATTACHMENTS
 from apps.core.pages.forms import Form
 
 

@@ -8,7 +8,7 @@ from django.utils.functional import cached_property
 
 from apps.accounts.roles import StaffPermission
 from apps.accounts.views.base import StaffView
-from apps.cases import file_access as access
+from apps.cases import access
 from apps.cases.actions.attachments import delete_attachment
 from apps.cases.attachments import DOWNLOADS, send_as_download
 from apps.cases.models import Attachment

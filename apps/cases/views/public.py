@@ -7,7 +7,7 @@ from django.http import HttpResponse
 from django.urls import reverse
 from django.utils.functional import cached_property
 
-from apps.cases import file_access as access
+from apps.cases import access
 from apps.cases.actions.complaints import add_complainant_message, open_complaint
 from apps.cases.forms import public as public_forms
 from apps.cases.forms.site import MessageForm, get_initial_report

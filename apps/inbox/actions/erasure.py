@@ -16,9 +16,9 @@ ROWS_PER_STEP = 100
 def erase_mail_in_cases(case_uuids: Collection[UUID]) -> None:
     """Erase the mail and bounces of these cases. Each mail's fingerprint stays, so it is not taken again."""
     Bounce.objects.filter(case__in=case_uuids).delete()
-    ReceivedMail.objects.filter(case__in=case_uuids).update(
-        state=State.IN_CASE,
-        reason="",
+    mail = ReceivedMail.objects.filter(case__in=case_uuids)
+    mail.filter(state=State.WAITING).update(state=State.SET_ASIDE, set_aside_at=timezone.now())
+    mail.update(
         sender="",
         subject="",
         quoted="",

@@ -16,4 +16,6 @@ register.simple_tag(comparison.compare_mentions)
 
 @register.simple_tag
 def list_bounces(case: Case) -> list[Bounce]:
-    return list(case.bounces.order_by("-created_at")[:BOUNCES_SHOWN])
+    """Return the newest bounces of a case and of those merged into it, which get its replies."""
+    cases = [case.pk, *case.duplicates.values_list("pk", flat=True)]
+    return list(Bounce.objects.filter(case__in=cases).order_by("-created_at")[:BOUNCES_SHOWN])

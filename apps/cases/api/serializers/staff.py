@@ -117,7 +117,7 @@ class StaffCaseSerializer(QueuedCaseSerializer):
     def get_history(self, case: Case) -> object:
         context = {"authors": dict(case.activity.values_list("entry", "staff__email"))}
         return StaffHistoryEntrySerializer(
-            case.history.order_by("created_at"), many=True, context=context
+            case.history.order_by("created_at").prefetch_related("attachments"), many=True, context=context
         ).data
 
     @extend_schema_field(PrivateNoteSerializer(many=True))
