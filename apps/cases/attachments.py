@@ -33,7 +33,7 @@ def clean_name(name: str) -> str:
     return name if len(name) <= MAX_NAME_LENGTH else f"{name[: MAX_NAME_LENGTH - 21]}…{name[-20:]}"
 
 
-def send_as_download(name: str, content: bytes) -> HttpResponse:
+def send_as_download(name: str, content: bytes | memoryview) -> HttpResponse:
     """Return a response that a browser saves, and never shows or runs, whatever the content is."""
     headers = {
         "Content-Disposition": str(content_disposition_header(True, name)),

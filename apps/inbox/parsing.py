@@ -14,7 +14,7 @@ from mimetypes import guess_extension
 from typing import Any, cast
 
 import html_text
-import webencodings
+import webencodings  # type: ignore[import-untyped]
 
 from apps.cases.attachments import NewFile
 from apps.core.mail.addresses import canonical_email

@@ -40,6 +40,8 @@ def test_the_pages_of_mail_and_files(chromium, clock, mailbox, owner, fleet, mon
     inspect(desk, "mailed case")
     desk.get_by_role("link", name="Delete access.log").click()
     inspect(desk, "delete file")
+    desk.goto("cases/new")
+    inspect(desk, "on behalf")
     desk.goto("inbox")
     inspect(desk, "inbox")
     desk.get_by_role("link", name="No subject").click()
