@@ -24,8 +24,8 @@ SYNCS = 1000
 def run() -> None:
     with postgresql(durable=True) as create_database, deployed(create_database) as deployment:
         print(f"\nPOST /exclusions to active, {EXCLUSIONS} times")
-        _propagation(deployment, sized(100), turnover=0)
-        _propagation(deployment, sized(300), turnover=5)
+        time_propagation(deployment, sized(100), EXCLUSIONS)
+        time_propagation(deployment, sized(300), EXCLUSIONS, turnover=5)
         print(f"\nA sync with no changes, median of {SYNCS:,}")
         _empty_sync(deployment)
         _add_policies(deployment, sized(POLICIES))
@@ -42,7 +42,9 @@ def _crawler(deployment: Deployment) -> Crawler:
     return Crawler(deployment.portal.url, deployment.fleet.token, spool_dir=spool)
 
 
-def _propagation(deployment: Deployment, instances: int, turnover: int) -> None:
+def time_propagation(
+    deployment: Deployment, instances: int, policies: int, turnover: int = 0, **fields: object
+) -> None:
     """`turnover` instances a second give their leases back, and as many start."""
     fleet = deque(_crawler(deployment).__enter__() for _ in range(instances))
     asked: dict[str, float] = {}
@@ -67,10 +69,10 @@ def _propagation(deployment: Deployment, instances: int, turnover: int) -> None:
         steps = [(note_active, 0.03), *([(replace_one, 1 / turnover)] if turnover else [])]
         running = [threads.submit(until_done, *step) for step in steps]
         try:
-            for _ in range(EXCLUSIONS):
+            for _ in range(policies):
                 time.sleep(random.random() * 0.3)
                 started = time.perf_counter()
-                asked[deployment.site.exclude(f"/{uuid4().hex}")[-36:]] = started
+                asked[deployment.site.exclude(f"/{uuid4().hex}", **fields)[-36:]] = started
             while asked and not any(each.done() for each in running):
                 time.sleep(0.1)
         finally:

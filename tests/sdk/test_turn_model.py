@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from tests.sdk.turn_model import Instance, World
-from tests.support.rates import most_within, worst_excess
+from tests.support.rates import is_spread_out, most_within, worst_excess
 from ucap.scopes import Limit
 from ucap.wire import Conduct, Platform
 
@@ -30,8 +30,9 @@ def test_no_fault_takes_a_fleet_past_a_sites_limit(seed):
     world = World(seed)
     chance = world.chance
     whole, part = Limit(1, chance.choice([3, 10, 30, 90])), Limit(2, chance.choice([1, 2, 7]))
-    world.portal_latency = lambda: chance.choice([0.002] * 20 + [0.2, 4])
-    world.connect_time = lambda: chance.choice([0, 0, 0, 0.3, 1.9, 6])
+    is_slow = seed % 2  # Otherwise nearly every turn is used, so one too many shows.
+    world.portal_latency = lambda: chance.choice([0.002] * 20 + [0.2, 4] * is_slow)
+    world.connect_time = lambda: chance.choice([0, 0, 0, 0.1] + [1.9, 6] * is_slow)
     world.site_latency = lambda: chance.choice([0, 0.01, 0.99])
 
     def start_instance():
@@ -55,13 +56,14 @@ def test_no_fault_takes_a_fleet_past_a_sites_limit(seed):
             case "freeze":
                 chance.choice(alive).frozen_until = world.now + chance.uniform(0, 20)
             case fault:
-                for instance in [] if fault == "lose" else chance.sample(alive, chance.randint(1, 5)):
-                    instance.cut_off_until = world.now + chance.uniform(0, 20)
+                for instance in [] if fault == "lose" else chance.sample(alive, chance.randint(1, 3)):
+                    instance.cut_off_until = world.now + chance.uniform(0, 40)
                 if fault != "cut off":
                     world.lose_turns()
     for limit in (whole, part):
         seen = times(world, lambda visit, limit=limit: limit in visit.limits)
         assert most_within(seen, 60) <= limit.requests_per_minute
+        assert is_spread_out(seen, limit.requests_per_minute)
     assert world.visits
 
 

@@ -17,3 +17,12 @@ def worst_excess(times, delay):
         least_lead = min(least_lead, lead)
         worst = max(worst, lead - least_lead + 1)
     return worst
+
+
+def is_spread_out(times, requests_per_minute, late=0):
+    """Whether requests kept to a limit's turns: a minute's worth in 63 s, each up to 3 s late.
+
+    `late` requests may have been held up for longer.
+    """
+    period = 63 / requests_per_minute
+    return worst_excess(times, period) <= 1 + 3 / period + late

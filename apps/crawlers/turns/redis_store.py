@@ -47,8 +47,11 @@ class RedisStore:
             transaction.expire(name, int(MAX_SECONDS)).execute()
 
     def list_pauses(self, crawler_class: str, cursor: str) -> PausePage:
+        milliseconds, _, sequence = cursor.partition("-")
         with redis_breaker.attempt():
-            entries = self._redis.xrange(f"ucap:pauses:{crawler_class}", f"({cursor}")
+            entries = self._redis.xrange(
+                f"ucap:pauses:{crawler_class}", f"{milliseconds}-{int(sequence) + 1}"
+            )
             if not entries:
                 return PausePage([], cursor)
             now = _to_seconds(self._redis.time())

@@ -1,5 +1,6 @@
 """The fleet API's turns and pauses, in this process or, with PostgreSQL, in Redis."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from uuid import uuid4
@@ -12,6 +13,8 @@ from apps.core.models import AuditEntry
 from apps.crawlers.turns import allocation, sharing
 from apps.crawlers.turns.memory_store import MemoryStore
 from tests.portal import world
+from tests.portal.crawlers.test_docs import DOCS, blocks
+from tests.portal.crawlers.test_docs import call as call_as_shown
 from tests.support.clients import Fleet, ok
 from ucap.turn_messages import TurnRequest, TurnsRequest
 
@@ -104,3 +107,11 @@ def test_a_class_that_renders_pages_says_so(fleet, news):
     page = world.http_client().get("/bot").text
     assert page.count("one page every 1") == page.count("one request every 1") == 1
     assert page.count("images, scripts, styles and data follow at once") == 1
+
+
+def test_the_manuals_calls_get_the_answers_shown(fleet):
+    page = (DOCS / "crawlers/turns.md").read_text()
+    (ask, report), (shown,) = blocks("http", page), map(json.loads, blocks("json", page))
+    reply = ok(call_as_shown(fleet, ask))
+    assert reply | {"epoch": shown["epoch"], "instances": 1} == shown
+    ok(call_as_shown(fleet, report))

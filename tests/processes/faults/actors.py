@@ -17,12 +17,23 @@ from ucap_portal.demo.websites import Website
 
 
 class CrawlerProcess(Service):
-    """Started again, it goes on from the first page that it had not finished."""
+    """Started again, it goes on from the first page that it had not finished.
 
-    def __init__(self, deployment, fleet_token, origin, name, skew):
+    It reaches the portal through its own relay.
+    """
+
+    def __init__(self, deployment, fleet_token, origin, name, skew, relay):
         self.name, self.skew, self.said, self.next_page = name, skew, [], 0
         spool = deployment.folder / f"spool-{name}"
-        self._arguments = [deployment.url, fleet_token, spool, deployment.roots, origin, name]
+        self.relay = relay
+        self._arguments = [
+            f"https://localhost:{relay.port}",
+            fleet_token,
+            spool,
+            deployment.roots,
+            origin,
+            name,
+        ]
         super().__init__([], stdout=subprocess.PIPE, text=True)
 
     def start(self):

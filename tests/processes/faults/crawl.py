@@ -5,6 +5,7 @@ import json
 import random
 import ssl
 import sys
+import threading
 import time
 
 portal_url, fleet_token, spool_dir, roots, origin, name, first, skew = sys.argv[1:]
@@ -44,10 +45,22 @@ def crawl(client):
         time.sleep(0.08)
 
 
+def crawl_limited(client):
+    """As fast as the site's limit lets it."""
+    while True:
+        try:
+            client.get(f"{origin}/limited/{name}")
+        except Exception as error:
+            say("dropped", path="/limited", error=repr(error))
+            time.sleep(1)
+
+
 tls = ssl.create_default_context(cafile=roots)
 while True:
     try:
         with WatchedCrawler(portal_url, fleet_token, spool_dir=spool_dir, ssl_context=tls) as crawler:
-            crawl(Client(crawler, transport=LoopbackTransport(verify=tls), timeout=None))
+            client = Client(crawler, transport=LoopbackTransport(verify=tls), timeout=None)
+            threading.Thread(target=crawl_limited, args=[client], daemon=True).start()
+            crawl(client)
     except PortalError:
         time.sleep(0.5)

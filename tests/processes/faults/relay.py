@@ -17,6 +17,7 @@ class Relay(socketserver.ThreadingTCPServer):
         self.port, self._target_port = self.server_address[1], target_port
         self._stalls, self._closed = [], threading.Event()
         self._trigger, self.cut_off = None, threading.Event()
+        self.is_dropping = False  # While true, a connection is closed as soon as it carries anything.
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
@@ -47,7 +48,7 @@ class Relay(socketserver.ThreadingTCPServer):
             while data := source.recv(65536):
                 if self._trigger and self._trigger in data:
                     self.cut_off.set()
-                if stalled.is_set() or self.cut_off.is_set():
+                if stalled.is_set() or self.cut_off.is_set() or self.is_dropping:
                     break
                 target.sendall(data)
         if stalled.is_set() or self.cut_off.is_set():

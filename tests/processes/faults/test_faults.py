@@ -17,7 +17,9 @@ import pytest
 
 from tests.processes.deployment import PATIENCE, deployed
 from tests.processes.faults.actors import Administrator, CrawlerProcess, Receiver
+from tests.processes.faults.relay import Relay
 from tests.support.clients import Fleet, enroll, ok
+from tests.support.rates import is_spread_out, most_within
 from tests.support.waiting import eventually
 from ucap import Verifier
 from ucap.documents import DIRECTORY_PATH
@@ -30,6 +32,7 @@ SECONDS = float(os.environ.get("TEST_FAULT_SECONDS", 0))
 SEED = int(os.environ.get("TEST_FAULT_SEED", 1))
 LEASE_SECONDS = 4
 BETWEEN_FAULTS = 2
+REQUESTS_PER_MINUTE = 120
 # Each crawler's clock, against the portal's.
 SKEWS = [0, 0, 0, 3600, -3600]
 
@@ -42,7 +45,7 @@ class Faults:
 
     def run_round(self):
         """One of each, in random order. They overlap."""
-        killed, frozen, starved = self.random.sample(self.crawlers, 3)
+        killed, frozen, starved, cut_off = self.random.sample(self.crawlers, 4)
         faults = [
             (self.restart, self.random.choice(self.nodes), signal.SIGKILL),
             (self.restart, self.random.choice(self.workers), signal.SIGKILL),
@@ -52,6 +55,7 @@ class Faults:
             (self.restart, self.deployment.postgresql, signal.SIGQUIT),
             (self.freeze, frozen),
             (self.fill_disk, starved),
+            (self.cut_off, cut_off),
         ]
         self.random.shuffle(faults)
         with ThreadPoolExecutor(len(faults)) as threads:
@@ -77,6 +81,12 @@ class Faults:
             eventually(lambda: any(e.asked_at > since and e.seen_active_at for e in exclusions), PATIENCE)
         finally:
             crawler.process.send_signal(signal.SIGCONT)
+
+    def cut_off(self, crawler):
+        """From the portal, for less than its lease, so that it goes on with the turns that it holds."""
+        crawler.relay.is_dropping = True
+        time.sleep(LEASE_SECONDS - 1)
+        crawler.relay.is_dropping = False
 
     def fill_disk(self, crawler):
         """No file can grow past a part of one record."""
@@ -132,14 +142,17 @@ def aftermath():
         deployment.dns.publish(receiver.host, "A", "127.0.0.1")
         ok(site.post("/webhooks", {"url": receiver.origin}), 201)
         administrator = Administrator(site, Fleet(deployment.http, fleet_token).crawl(f"{shop.origin}/cited"))
+        limit = site.exclude("/limited", action="limit", requests_per_minute=REQUESTS_PER_MINUTE)
+        relays = [stack.enter_context(Relay(deployment.port)) for _ in SKEWS]
         crawlers = [
             stack.enter_context(
-                CrawlerProcess(deployment, fleet_token, shop.origin, f"crawler{number}", skew)
+                CrawlerProcess(deployment, fleet_token, shop.origin, f"crawler{number}", skew, relays[number])
             )
             for number, skew in enumerate(SKEWS)
         ]
         faults = Faults(deployment, nodes, workers, crawlers, administrator)
         faults.await_recovery()
+        eventually(lambda: len(list_limited_times(shop.log)) > 3, PATIENCE)
 
         with ThreadPoolExecutor() as threads:
             streams, end = administrator.run_in(threads), time.monotonic() + SECONDS
@@ -151,23 +164,31 @@ def aftermath():
             for stream in streams:
                 stream.result()
         eventually(administrator.watch, PATIENCE, interval=0.2)
+        before = len(list_limited_times(shop.log))
+        eventually(lambda: len(list_limited_times(shop.log)) > before + 3, PATIENCE)
         for crawler in crawlers:
             crawler.stop()
         eventually(lambda: deployment.gauge(nodes[0], "ucap_unreviewed_batches") == 0, PATIENCE, interval=0.5)
         print(
             f"\n{faults.rounds} rounds, {len(shop.log)} requests, {len(administrator.reports)} reports, "
+            f"{len(list_limited_times(shop.log))} under the limit, "
             f"{len(administrator.exclusions)} exclusions, {len(administrator.refusals)} refusals"
         )
         yield SimpleNamespace(
             deployment=deployment,
             node=nodes[0],
             site=site,
+            limit_uuid=limit.rpartition("/")[2],
             visits=shop.log,
             webhook_messages=receiver.messages,
             crawlers=crawlers,
             administrator=administrator,
             records=site.list_all("/requests", limit=1000),
         )
+
+
+def list_limited_times(visits):
+    return [visit.at.timestamp() for visit in list(visits) if visit.path.startswith("/limited/")]
 
 
 def section_of(url):
@@ -189,7 +210,7 @@ def test_every_acknowledged_report_and_exclusion_exists_once(aftermath):
     assert sorted(row["report_uuid"] for row in site.list_all("/abuse-reports")) == sorted(
         administrator.reports
     )
-    acknowledged = sorted(exclusion.uuid for exclusion in administrator.exclusions)
+    acknowledged = sorted([aftermath.limit_uuid, *(exclusion.uuid for exclusion in administrator.exclusions)])
     assert sorted(row["exclusion_uuid"] for row in site.list_all("/exclusions")) == acknowledged
 
 
@@ -203,6 +224,13 @@ def test_no_request_passed_the_final_check_under_an_active_exclusion(aftermath):
     checked = {event["request_uuid"] for crawler in aftermath.crawlers for event in crawler.events("passed")}
     assert {visit.headers["crawler-request-id"] for visit in aftermath.visits} <= checked
     assert aftermath.deployment.gauge(aftermath.node, "ucap_recent_breaches") == 0
+
+
+def test_the_site_never_saw_more_than_its_limit(aftermath):
+    times = list_limited_times(aftermath.visits)
+    assert most_within(times, 60) <= REQUESTS_PER_MINUTE
+    # A freeze between signing and sending makes one request late.
+    assert is_spread_out(times, REQUESTS_PER_MINUTE, late=1)
 
 
 def test_no_url_was_dropped_from_a_crawl(aftermath):
