@@ -166,7 +166,7 @@ def _load_pages(folder: Path, site_port: int, ours: Proxy) -> None:
     # Chromium's own calls home fail without a lookup, and it is given no proxy for them.
     flags += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
     through = {"server": f"http://127.0.0.1:{ours.port}", "bypass": "*,<-loopback>"}  # only loopback
-    with sync_playwright() as playwright, delayed(site_port, ROUND_TRIP) as far_port:
+    with delayed(site_port, ROUND_TRIP) as far_port, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
         for name, port in (
             (f"a round trip of {ROUND_TRIP * 1000:.0f} ms", far_port),

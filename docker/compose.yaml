@@ -79,6 +79,28 @@ services:
       timeout: 20s
       start_period: 2m
 
+  # For crawlers. It starts only when named, since its token comes from the running portal.
+  signing-proxy:
+    <<: *portal
+    profiles: [crawlers]
+    command: [ucap, proxy, --listen, "0.0.0.0:8080"]
+    # It gets none of the portal's secrets, and its clients cannot reach the database's network.
+    env_file: [{path: signing-proxy.env, required: false}]
+    environment:
+      UCAP_PORTAL_URL: ${UCAP_BASE_URL:?set it in .env}
+    networks: [crawlers]
+    depends_on:
+      fleet: {condition: service_healthy}
+      proxy: {condition: service_healthy}
+    volumes:
+      - signing-proxy:/home/ucap  # The CA and the spool.
+    stop_grace_period: 60s
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/healthz', timeout=8)"]
+      interval: 10s
+      timeout: 10s
+      start_period: 1m
+
   postgresql:
     <<: *service
     image: postgres:15
@@ -106,5 +128,9 @@ services:
       test: [CMD-SHELL, "redis-cli ping | grep PONG"]
       interval: 5s
 
+networks:
+  crawlers:
+
 volumes:
   postgresql:
+  signing-proxy:

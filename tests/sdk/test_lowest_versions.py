@@ -9,7 +9,13 @@ from packaging.utils import canonicalize_name
 
 from tests.support.installing import ROOT, install, run_checked
 
-TESTS = ["tests/sdk/adapters", "tests/sdk/test_log_archives.py", "tests/sdk/test_robots.py"]
+TESTS = [
+    "tests/sdk/adapters",
+    "tests/sdk/proxy/test_forwarding.py",
+    "tests/sdk/proxy/test_streams.py",
+    "tests/sdk/test_log_archives.py",
+    "tests/sdk/test_robots.py",
+]
 TEST_TOOLS = ["hypothesis", "pytest", "trustme"]
 # The versions in requirements.txt do not go with the lowest aiohttp and cryptography.
 OLDER_PINS = {"multidict": "6.9.1", "pyopenssl": "25.1.0", "service-identity": "24.2.0"}

@@ -14,6 +14,7 @@ from ucap.crawler.errors import (
     Excluded,
     HostPaused,
     NoLease,
+    NoTurn,
     SpoolError,
     Unsignable,
 )
@@ -106,7 +107,7 @@ class Refusal(Exception):
             return error
         for kind, reason in _REASONS_BY_ERROR:
             if isinstance(error, kind):
-                retry_after = error.retry_after if isinstance(error, HostPaused) else RETRY_SECONDS
+                retry_after = error.retry_after if isinstance(error, (HostPaused, NoTurn)) else RETRY_SECONDS
                 return cls(reason, str(error) or "The site did not answer.", retry_after)
         return cls("internal_error", "The proxy failed. See its log.")
 

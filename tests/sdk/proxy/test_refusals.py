@@ -48,15 +48,33 @@ def test_a_long_pause_gives_503_with_its_length(start_proxy, site, fleet):
 
 
 def test_a_new_client_works_while_the_portal_is_down_until_the_lease_ends(start_proxy, site, fleet):
-    proxy = start_proxy(max_wait=0)
-    fleet.before_sync = fleet.before_records = lambda: problem(503, "down")
+    fleet.promise(obeys_robots_txt=True, host_delay_seconds=0.01)
+    proxy = start_proxy()
+    fleet.before_sync = fleet.before_records = fleet.before_turns = lambda: problem(503, "down")
     eventually(lambda: proxy.proxy.crawler.instance().lease.last_sync_error)
     assert proxy.get(site.url).text == "hello"
+    proxy.proxy.crawler.max_portal_wait = 0
     fleet.lease_seconds, fleet.before_sync, fleet.before_records = 0, lambda: None, lambda: None
     eventually(lambda: not proxy.proxy.get_lease_seconds())
     assert get_refusal(proxy.get(site.url)) == (503, "no_lease")
     assert get_refusal(proxy.ask(b"GET /healthz HTTP/1.0\r\n\r\n")) == (503, "no_lease")
+    assert [each.target for each in site.log] == ["/robots.txt", "/"]
+
+
+def test_a_limit_holds_and_a_distant_turn_gives_503(start_proxy, site, fleet):
+    fleet.limit(site.url, 1)
+    with start_proxy(max_wait=30).client() as client:
+        assert client.get(site.url).text == "hello"
+        assert get_refusal(client.get(site.url)) == (503, "host_paused")
     assert len(site.log) == 1
+
+
+def test_what_a_page_loads_does_not_wait_for_the_host_delay(start_proxy, site, fleet):
+    fleet.promise(host_delay_seconds=600, renders_pages=True)
+    with start_proxy().client() as client:
+        destinations = ("document", "style", "image", "document")
+        responses = [client.get(site.url, headers={"Sec-Fetch-Dest": each}) for each in destinations]
+    assert [response.status_code for response in responses] == [200, 200, 200, 503]
 
 
 def test_a_sites_certificate_is_verified(proxy, site):
