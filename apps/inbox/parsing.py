@@ -57,11 +57,16 @@ class ParsedMail:
         """Return the undecoded values of these headers on one line. This never fails, however malformed."""
         items = list(self.message.raw_items())
         values = (value for name in names for key, value in items if key.lower() == name.lower())
-        return " ".join(clean_text(", ".join(values)[:PREVIEW_BYTES]).split())
+        raw = ", ".join(values)[:PREVIEW_BYTES].encode(errors="surrogateescape")
+        return " ".join(clean_text(raw.decode(errors="replace")).split())
 
     @property
     def subject(self) -> str:
-        return " ".join(clean_text(str(self.message.get("Subject", ""))).split())[:MAX_SUBJECT_LENGTH]
+        try:
+            subject = str(self.message.get("Subject", ""))
+        except UnicodeError:
+            subject = self.get_header("Subject")
+        return " ".join(clean_text(subject).split())[:MAX_SUBJECT_LENGTH]
 
     @property
     def sender(self) -> str:
@@ -82,9 +87,11 @@ class ParsedMail:
         return found[0] if found and "=?" not in found[0] else ""
 
     def _get_address(self, name: str) -> str:
-        for _, address in getaddresses([self.get_header(name)[:MAX_HEADER_LENGTH].replace("((", "")]):
-            with suppress(ValueError):
-                return canonical_email(address)
+        # The library recurses for each nested comment.
+        with suppress(RecursionError):
+            for _, address in getaddresses([self.get_header(name)[:MAX_HEADER_LENGTH]]):
+                with suppress(ValueError):
+                    return canonical_email(address)
         return ""
 
 

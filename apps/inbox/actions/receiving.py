@@ -37,10 +37,8 @@ class InboxFull(Exception):
 
 def receive_mail(raw: bytes, *, is_cut_short: bool = False) -> ReceivedMail | None:
     """Store a mail and act on it. Return None if it had already been taken."""
-    mail = parse_headers(raw) if is_cut_short else parse_mail(raw)
+    mail, case, contents = _read(raw, is_cut_short)
     fingerprint = _make_fingerprint(raw, mail)
-    case = _find_case(mail)
-    contents = _read_contents(mail, case)
     with transaction.atomic():
         locks.lock_until_commit(f"mail {fingerprint}")
         if ReceivedMail.objects.filter(fingerprint=fingerprint).exists():
@@ -90,12 +88,17 @@ def _find_case(mail: ParsedMail) -> Case | None:
     return case if case and reporters.is_reporter(case, mail.sender) else None
 
 
-def _read_contents(mail: ParsedMail, case: Case | None) -> Contents | None:
+def _read(raw: bytes, is_cut_short: bool) -> tuple[ParsedMail, Case | None, Contents | None]:
+    """Return the mail, its case and its contents. No mail may raise, or it would hold up those behind it."""
     try:
-        return read_contents(mail, is_reply=case is not None) if mail.readable else None
+        mail = parse_headers(raw) if is_cut_short else parse_mail(raw)
+        case = _find_case(mail)
+        return mail, case, read_contents(mail, is_reply=case is not None) if mail.readable else None
+    except (OperationalError, InterfaceError):
+        raise
     except Exception:
         logger.exception("A mail could not be read, and waits for a person.")
-        return None
+        return parse_headers(raw), None, None
 
 
 def _require_room(size: int) -> None:

@@ -218,6 +218,20 @@ def test_a_fault_leaves_the_mail_to_a_person_and_an_outage_to_the_sender(monkeyp
     assert not Case.objects.exists()
 
 
+def test_odd_headers_hold_nothing_up_and_stay_text_in_our_answer(mailbox):
+    ann = colleague("ann")
+    for subject in ("=?utf-7?q?+2AA-?=", "=?utf-8?q?a=0D=0ABcc:_b@c.example?=", "語" * 300):
+        case = receive_mail(f"From: {SENDER}\nSubject: {subject}\n\nStop.".encode()).case
+        actions.reply_to_case(ann, case, "Done.")
+    assert [mail["Subject"].strip()[:26] for mail in sent_to(mailbox)] == [
+        "Re: =?utf-7?q?+2AA-?=",
+        "Re: a Bcc: b@c.example",
+        "Re: " + "語" * 22,
+    ]
+    for sender in ("(a" * 1000, "josé@shop.example"):
+        assert receive_mail(f"From: {sender}\n\nStop.".encode()).reason == Reason.NO_SENDER
+
+
 def test_long_text_and_too_many_files_are_not_lost():
     text = "word " * 3000 + "end"
     received = receive(text, files=[(f"{number}.png", b"x") for number in range(11)])
