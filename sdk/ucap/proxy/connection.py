@@ -119,6 +119,8 @@ class Connection(asyncio.Protocol):
                 ssl_handshake_timeout=HANDSHAKE_SECONDS,
                 ssl_shutdown_timeout=SILENCE_SECONDS,
             )
+            if self._tcp.is_closing():  # uvloop takes that for a handshake that succeeded.
+                raise ConnectionResetError("The connection closed during the TLS handshake.")
         except BaseException:
             self.connection_lost(None)  # The loop does not report the end of a failed handshake.
             raise

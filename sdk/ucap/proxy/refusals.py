@@ -113,10 +113,8 @@ class Refusal(Exception):
 
     def build_response(self) -> OwnResponse:
         status, error_type = REASONS[self.reason]
-        parameters = {"error": http_sf.Token(error_type), "reason": http_sf.Token(self.reason)}
-        headers = {
-            "Proxy-Status": http_sf.ser([(http_sf.Token("ucap"), {**parameters, "details": self.detail})])
-        }
+        parameters = f"error={error_type};reason={self.reason};details={http_sf.ser(self.detail)}"
+        headers = {"Proxy-Status": f"ucap;{parameters}"}
         if status == 503:
             headers["Retry-After"] = str(max(1, math.ceil(self.retry_after)))
         if status in _CHALLENGE_HEADERS:

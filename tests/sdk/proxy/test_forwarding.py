@@ -2,11 +2,12 @@
 
 import gzip
 import socket
+import ssl
 
 import pytest
 
 from tests.sdk.fleet import USER_AGENT
-from tests.sdk.proxy.parts import ask, get_refusal, read_head, read_to_end
+from tests.sdk.proxy.parts import PATIENCE, ask, get_refusal, read_head, read_to_end
 from tests.sdk.servers import Server
 from tests.support.waiting import eventually
 from ucap.proxy.dialer import UpstreamProxy
@@ -231,3 +232,15 @@ def test_the_client_is_told_the_sites_usage_preferences(start_proxy, site, fleet
     robots = b"User-agent: *\nContent-Signal: ai-train=no\nAllow: /"
     site.respond = lambda request: (200, {"Content-Usage": "search=y", "UCAP-Usage": "ai-train"}, robots)
     assert start_proxy().get(site.url).headers["UCAP-Usage"] == "ai-train=?0, search"
+
+
+def test_stopping_does_not_wait_for_a_tunnel_that_has_no_request(proxy):
+    tunnels = [proxy.tunnel("site.test:443", name) for name in (None, None, "site.test")]
+    hello = ssl.MemoryBIO()
+    with pytest.raises(ssl.SSLWantReadError):
+        proxy.tls.wrap_bio(ssl.MemoryBIO(), hello, server_hostname="site.test").do_handshake()
+    tunnels[0].sendall(hello.read())
+    assert tunnels[0].recv(1)  # The proxy is now in the middle of a handshake.
+    proxy.start(proxy.proxy.stop(600)).result(PATIENCE)
+    for tunnel in tunnels:
+        tunnel.close()
