@@ -287,4 +287,5 @@ def test_route(route, scene, stranger):
     assert response.is_success, response.text
     assert "RateLimit" in response.headers
     assert response.headers["Cache-Control"] == "no-store"
-    assert logged.count() + Shipment.objects.count() == before + 1
+    # Turns are asked for many times a second, and change nothing that lasts.
+    assert logged.count() + Shipment.objects.count() == before + (path != "/fleet/v1/turns")

@@ -73,6 +73,8 @@ def test_no_fault_takes_a_fleet_past_a_sites_limit(seed):
 def test_a_host_gets_its_pace_and_no_more_and_no_instance_starves(instances, workers, delay):
     world = World(instances)
     world.connect_time = lambda: world.chance.uniform(0, delay / 10)
+    # A fleet that starts all at once queues at the portal.
+    world.queue_time = lambda: world.chance.uniform(0, 1) if world.now < 0.2 else 0
     on_one_host(world, instances, Conduct(host_delay_seconds=delay), workers)
     world.run(60)
     assert worst_excess(times(world), delay) <= 2

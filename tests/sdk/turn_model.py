@@ -28,6 +28,7 @@ class World:
     def __init__(self, seed):
         self.now, self.chance, self.visits, self.instances = 0.0, random.Random(seed), [], []
         self.portal_latency = self.connect_time = self.site_latency = lambda: 0.002
+        self.queue_time = lambda: 0
         self.respond = lambda host: (200, None)
         self._due, self._order = [], count()
         self.lose_turns()
@@ -125,7 +126,7 @@ class Instance:
                 yield min(seconds, 0.05)
                 continue
             call, reply = turns.start_call(), None
-            yield world.portal_latency()
+            yield world.portal_latency() + world.queue_time()
             if self.cut_off_until <= world.now:
                 allocate = partial(
                     allocation.allocate, self.crawler_class, TurnsRequest(self.uuid, call.requests)

@@ -180,7 +180,7 @@ class Slot:
             now = self._clock()
             if not self.has_started or self._get_free_time(now) > now:
                 return False
-            if self._turn and not self._keep_turn(now):
+            if self._turn and not self._check_turn(now):
                 return False
             self._mark_sent(now)
             return True
@@ -206,10 +206,10 @@ class Slot:
         """Return whether the slot has a turn under all of these limits that is still good."""
         if not self.limits.issuperset(limits):
             return False
-        if not (self.limits and self._kind):
+        if not self.limits:
             return True
         with self._turns.lock:
-            return self._turn is not None and self._turns.is_usable(self._turn, self._kind, self._clock())
+            return self._check_turn(self._clock())
 
     def cancel(self) -> None:
         """Release the slot of a request that was not sent."""
@@ -259,20 +259,21 @@ class Slot:
         self._turns.request(queue, now, patience)
         return LONGEST_SLEEP
 
-    def _keep_turn(self, now: float) -> bool:
-        """Return whether the slot's turn is still good, or could be swapped for one that is."""
+    def _check_turn(self, now: float) -> bool:
+        """Return whether the slot's turn is still good, after swapping one that has ended for the next."""
         if self._turn is None or self._kind is None:
             return False
-        queue = self._turns.get_queue(self._kind, now)
         if self._turns.is_usable(self._turn, self._kind, now):
-            if now - self._started_at < queue.needed_window / 4:
+            queue = self._turns.find_queue(self._kind)
+            if queue and now - self._started_at < queue.needed_window / 4:
                 queue.needed_window /= 2
             return True
+        queue = self._turns.get_queue(self._kind, now)
         if (turn := self._turns.find_turn(queue, now)) and self._turns.is_usable(turn, self._kind, now):
             self._turn = queue.take_turn()
             return True
         if now >= self._turn.end:
-            queue.widen_window()
+            queue.widen_window(max(queue.granted_window, self._turn.end - self._turn.start))
         return False
 
     def _get_pause_end(self, now: float) -> float:
@@ -313,6 +314,7 @@ class Slot:
             self._queue = None
             if was_first and (sleep := queue.get_first_sleep()):
                 sleep.wake()
+            self._turns.delete_if_empty(queue)
 
     def _mark_sent(self, now: float) -> None:
         self._release(now)

@@ -12,8 +12,8 @@ from ucap.crawler.turns import Turns
 from ucap.turn_messages import TurnsRequest
 
 # A batch is sent once it is this large, has stopped growing, or has been gathered for this long.
-FULL_BATCH = 64
-LONGEST_GATHERING = 0.1
+FULL_BATCH = 80
+LONGEST_GATHERING = 0.15
 # How long a batch may go without growing, for each request in the last one. So a lone request hardly waits.
 LULL_PER_REQUEST = 0.0005
 LONGEST_LULL = 0.01

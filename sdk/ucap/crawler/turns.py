@@ -60,9 +60,9 @@ class TurnQueue:
         self.is_awaited = False
         return self.turns.pop(0)
 
-    def widen_window(self) -> None:
-        """Ask for longer turns, since one ended before its request could leave."""
-        self.needed_window = min(MAX_WINDOW, 2 * self.granted_window)
+    def widen_window(self, missed: float) -> None:
+        """Ask for longer turns, since one of `missed` seconds ended before its request could leave."""
+        self.needed_window = min(MAX_WINDOW, 2 * missed)
 
 
 class PendingCall(NamedTuple):
@@ -103,6 +103,15 @@ class Turns:
         queue.used_at = now
         return queue
 
+    def find_queue(self, kind: TurnRequest) -> TurnQueue | None:
+        return self._queues.get(kind)
+
+    def delete_if_empty(self, queue: TurnQueue) -> None:
+        """Delete a queue that holds nothing worth keeping. A broad crawl makes very many."""
+        is_used = queue.waiting or queue.turns or queue.is_requested or queue.needed_window
+        if not is_used and queue.retry_at == NEVER:
+            self._queues.pop(queue.kind, None)
+
     def find_turn(self, queue: TurnQueue, now: float, *, share_left: float = 0) -> Turn | None:
         """Return the queue's next turn, which may not have begun.
 
@@ -115,7 +124,7 @@ class Turns:
         if len(turns) == 1 and turns[0].end - now < share_left * (turns[0].end - turns[0].start):
             turns.clear()
         if not turns and queue.is_awaited:  # Its caller comes back less often than a turn lasts.
-            queue.widen_window()
+            queue.widen_window(queue.granted_window)
         return turns[0] if turns else None
 
     def is_usable(self, turn: Turn, kind: TurnRequest, now: float) -> bool:
@@ -198,11 +207,13 @@ class Turns:
         if not grant.count:
             queue.free_at, queue.retry_at = now + grant.wait, now + min(grant.wait, max(1, grant.wait / 10))
             return
-        if now - asked_at > grant.window * 0.75:
-            queue.widen_window()
-        # The portal read its clock at some time during the call, so a turn starts late and ends early.
-        offsets = (grant.wait + number * grant.interval for number in range(grant.count))
-        queue.turns = [Turn(now + each, asked_at + each + grant.window, self._epoch) for each in offsets]
+        # The portal read its clock at some time during the call. A limit's turn must end in time even if
+        # that was at the call's start. For a delay, a slow reply is no worse than a slow network to the site.
+        window = grant.window - (now - asked_at if queue.kind.limits else 0)
+        if window < grant.window / 4:
+            queue.widen_window(grant.window)
+        starts = (now + grant.wait + number * grant.interval for number in range(grant.count))
+        queue.turns = [Turn(start, start + window, self._epoch) for start in starts]
         if queue.kind.limits:
             self._limit_turns_end = max(self._limit_turns_end, queue.turns[-1].end)
 
