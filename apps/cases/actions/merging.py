@@ -42,12 +42,11 @@ def merge_case(staff: StaffCaller, case: Case, main: Case, *, seen: int | None =
 
 @transaction.atomic
 def unmerge_case(staff: StaffCaller, case: Case, *, seen: int | None = None) -> Case:
-    """Make a merged case stand alone again."""
+    """Make the case stand alone again, if it is merged."""
     staff.require_permission(StaffPermission.WORK_CASES)
     case = lock_case(case, seen)
-    if not case.merged_into:
-        raise Conflict("This case is not merged into another.", code="not_merged")
-    _separate(case, lock_case(case.merged_into), staff)
+    if case.merged_into:
+        _separate(case, lock_case(case.merged_into), staff)
     return case
 
 

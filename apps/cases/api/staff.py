@@ -158,7 +158,7 @@ class CaseMergeEndpoint(CaseWorkEndpoint):
         case, data = self.get_case(report_uuid), self.get_validated_data(serializers.MergeSerializer)
         if data["into"]:
             actions.merge_case(self.caller, case, self.get_case(data["into"]), seen=data["revision"])
-        elif case.merged_into_id:
+        else:
             actions.unmerge_case(self.caller, case, seen=data["revision"])
         return _case_response(self.get_case(report_uuid))
 
