@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 from django.db import connection, models
 from django.db.models.lookups import IsNull
 
+from apps.cases import sqlite_plans
+
 # Up to this many are fetched by key. More are put in a hash table.
 FEW_MATCHES = 1000
 # From here on, looking at each row's words is cheaper than filling that table.
@@ -32,14 +34,14 @@ def join_words(words: Iterable[str]) -> str:
 
 
 def build_match_condition(rows: models.QuerySet[Any]) -> models.Q:
-    """Return a filter for the model that shares its primary key with `rows`.
+    """Return a filter for the cases whose search index is among `rows`.
 
     The SQL is chosen by counting the rows first. PostgreSQL estimates that any prefix matches one row in
     fifty, so it cannot choose a good plan itself.
     """
+    if connection.vendor == "sqlite":
+        return sqlite_plans.has_related_row(rows)
     keys = rows.values_list("pk", flat=True)
-    if connection.vendor != "postgresql":
-        return models.Q(pk__in=keys)
     with connection.cursor() as cursor:
         # Materialised, since under a plain LIMIT it would scan the table for a rare word.
         sql, parameters = keys.query.sql_with_params()

@@ -5,13 +5,13 @@ from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
-from django.db import models
+from django.db import connection, models
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from apps.accounts.authentication import StaffCaller
 from apps.accounts.models import User
-from apps.cases import access, full_text, search
+from apps.cases import access, full_text, search, sqlite_plans
 from apps.cases.models import Case, CaseSite, CitedRecord
 from apps.cases.models.cases import QUEUED
 from apps.cases.service_levels import DUE_SOON
@@ -104,8 +104,7 @@ class Filters:
         if self.assignee:
             cases = cases.filter(_assignee_condition(self.assignee))
         if self.incident:
-            attached = Case.objects.filter(attachment__incident=self.incident)
-            cases = cases.filter(pk__in=list(attached.values_list("pk", flat=True)))
+            cases = cases.filter(attachment__incident=UUID(str(self.incident)))
         if self.turn:
             cases = cases.filter(turn=self.turn)
         return cases
@@ -169,6 +168,8 @@ def _has_related_row(rows: QuerySet[Any]) -> Q:
     A few cases are fetched by key. If there are many, scanning the queue in order fills a page sooner. The
     database cannot estimate which holds, so they are counted first.
     """
+    if connection.vendor == "sqlite":
+        return sqlite_plans.has_related_row(rows)
     case_ids = list(rows.values_list("case", flat=True).distinct()[: MAX_COUNTED + 1])
     return Q(pk__in=case_ids) if len(case_ids) <= MAX_COUNTED else Q(Exists(rows.filter(case=OuterRef("pk"))))
 
@@ -176,4 +177,8 @@ def _has_related_row(rows: QuerySet[Any]) -> Q:
 def _age_condition(age: str) -> Q:
     side, _, length = age.partition("_")
     boundary = timezone.now() - timedelta(hours=int(length[:-1]) * (24 if length.endswith("d") else 1))
-    return Q(created_at__gte=boundary) if side == "under" else Q(created_at__lt=boundary)
+    return (
+        Q(created_at__gte=boundary)
+        if side == "under"
+        else sqlite_plans.mark_likely(Q(created_at__lt=boundary))
+    )

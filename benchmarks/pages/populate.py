@@ -24,6 +24,7 @@ from apps.accounts.sessions import SECOND_FACTOR_AT
 from apps.cases.models import Case
 from apps.core.models import AuditEntry
 from apps.exclusions.models import Policy
+from apps.incidents.models import Incident
 from apps.records import rollups
 from apps.records.models import Arrival, Record, Rollup
 from apps.tenants.models import Claim, Membership, Tenant
@@ -65,7 +66,10 @@ def main(tenants: int) -> dict:
         },
         "organisations": {"busy": busy.tenant_id, "wide": wide.tenant_id},
         "samples": samples,
-        "job": Record.objects.filter(site=BUSY).latest("timestamp").job,
+        "typed": {
+            "job": Record.objects.filter(site=BUSY).latest("timestamp").job,
+            "incident": Incident.objects.values_list("pk", flat=True).first(),
+        },
         "rows": {name: model.objects.count() for name, model in counted.items()},
     }
 

@@ -25,6 +25,24 @@ _RECORD_SEARCHES = [
     "source_ip=192.0.2.7",
     f"until={_LAST_WEEK}",
 ]
+_SORTS = ["newest", "oldest", "active", "quiet"]
+_QUEUE_FILTERS = [
+    *(
+        "q=requests",
+        "q=nothing",
+        "origin=example.org",
+        "crawler_class=search",
+        "type=other",
+        "status=resolved",
+    ),
+    *(
+        "age=over_30d",
+        "assignee=nobody",
+        "assignee=lead@bots.example.net",
+        "incident={incident}",
+        "turn=staff",
+    ),
+]
 # What is typed, and so is in no link.
 _TYPED = {
     "ucap/v1/requests": _RECORD_SEARCHES,
@@ -37,11 +55,12 @@ _TYPED = {
         "job={job}&origin=example.org",
     ],
     "staff/": [
-        f"view={view}&{search}"
+        f"view={view}&sort={sort}&{search}".rstrip("&")
         for view in ("open", "all")
-        for search in ("q=requests", "q=nothing", "origin=example.org", "crawler_class=search", "type=other")
+        # Each order alone, and each filter in the default order and in the one that suits it least.
+        for sort, search in (*product(_SORTS, [""]), *product(("", "quiet"), _QUEUE_FILTERS))
     ],
-    "staff/api/cases": ["q=requests", "status=resolved"],
+    "staff/api/cases": ["q=requests", "status=resolved", "sort=active", "assignee=nobody"],
     "staff/audit-log": ["event=case.opened", "subject=nothing"],
     "staff/exclusions": ["q=example.org"],
     "staff/ownership/organisations": ["q=site7.org"],
@@ -124,7 +143,7 @@ class Tour:
                 self._fitted[part[2]] = value
 
     def _queries(self, route: str, path: str, content: bytes) -> dict[str, str]:
-        queries = {query: query.format(job=self._facts["job"]) for query in _TYPED.get(route, ())}
+        queries = {query: query.format(**self._facts["typed"]) for query in _TYPED.get(route, ())}
         is_page = content.lstrip()[:9].lower() == b"<!doctype"
         for href in html.fromstring(content).xpath("//main//a/@href") if is_page else ():
             link = urlsplit(urljoin(path, href))

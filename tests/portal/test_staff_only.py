@@ -5,7 +5,7 @@ import zipfile
 from uuid import UUID
 
 from apps.accounts.models import User
-from apps.cases.correspondence import make_tag
+from apps.cases.correspondence import get_complaint_url, get_reply_address, make_tag
 from apps.cases.models import Attachment
 from apps.records.models import Arrival
 from tests.portal import world
@@ -22,6 +22,7 @@ FIELDS = [
     *("job", "note", "handover", "canned", "title", "summary", "block", "lift"),
     *("staff", "colleague", "challenger", "complaint"),
     *("file", "mailed", "waiting", "bounced"),
+    *("subject", "main", "duplicate"),
 ]
 STAFF_ADDRESS = "198.51.100.77"
 
@@ -87,6 +88,34 @@ def send_mail_and_files(lead, case):
     return attach_file(case)
 
 
+def merge_both_ways(lead, owner):
+    """Merges a stranger's case into one of the owner's, and another of the owner's into a stranger's.
+
+    Returns the stranger's reference for each of the owner's ids.
+    """
+    merged = {}
+    for role in ("duplicate", "main"):
+        text, address = marked(role), f"{marked(role)}@{MARK}.example"
+        theirs = receive(text, From=address, Subject=text, files=[(text, text.encode())]).case
+        ours = owner.report(origin=owner.origin, since="2026-01-01T00:00Z", report_message="OWNERS")[-36:]
+        duplicate, main = (theirs.uuid, ours) if role == "duplicate" else (ours, theirs.uuid)
+        page = lead.get(f"cases/{duplicate}").press("Merge this case", into=str(main))
+        page.press("Save the subject", subject=marked("subject"))
+        receive(f"{text} again", From=address, To=get_reply_address(theirs))
+        ok(owner.post(f"/abuse-reports/{ours}/messages", {"message": "OWNERS"}), 201)
+        lead.get(page.path).press(
+            "Send to the reporter", message="Done: {{reference}}, {{site}}.", status="resolved"
+        )
+        assert ok(owner.get(f"/abuse-reports/{ours}"))["message"] == f"Done: {ours[:8]}, example.org."
+        their_page = Visitor().get(get_complaint_url(theirs)).text
+        assert f"Done: {theirs.reference}" in their_page
+        assert [
+            each for each in ("OWNERS", "example.org", ours[:8], marked("subject")) if each in their_page
+        ] == []
+        merged[ours] = theirs.reference
+    return merged
+
+
 def api_answers(owner, ids):
     for route, view in all_routes():
         # An authorization opens only to its applicant.
@@ -101,6 +130,10 @@ def test_no_tenant_finds_what_is_for_staff(owner, fleet, stranger, dns, mailbox,
     lead = staff_member("administrator", email=f"{marked('staff')}@bots.example.net")
     lead = Visitor(lead.user, lead.home, address=STAFF_ADDRESS)
     webhook, _ = receiver.subscribe(owner)
+    merged = merge_both_ways(lead, owner)
+    merged_pages = [f"cases/{uuid}" for uuid in merged]
+    for uuid in merged:
+        mailbox.wait_for(owner.email, f"resolved (case {uuid[:8]})")
     ids = work_the_desks(lead, owner, fleet, stranger, dns) | {"webhook_uuid": webhook[-36:]}
     ids["attachment_uuid"] = send_mail_and_files(lead, ids["report_uuid"])
     private = Attachment.objects.filter(note__isnull=False)
@@ -115,8 +148,12 @@ def test_no_tenant_finds_what_is_for_staff(owner, fleet, stranger, dns, mailbox,
 
     export = zipfile.ZipFile(io.BytesIO(member.get("settings/data").press("Download").response.content))
     seen = {
-        "pages": {page.path: page.response.text for page in tour(member, "", "/bot", "/status", each=3)},
-        "API answers": dict(api_answers(owner, ids)),
+        "pages": {
+            page.path: page.response.text
+            for page in (*tour(member, "", "/bot", "/status", each=3), *map(member.get, merged_pages))
+        },
+        "API answers": dict(api_answers(owner, ids))
+        | {uuid: str(owner.list_all(f"/abuse-reports/{uuid}/history")) for uuid in merged},
         "export": {name: f"{name} {export.read(name).decode()}" for name in export.namelist()},
         "mail": {
             number: f"{mail.items()} {mail.get_content()}"
@@ -128,6 +165,7 @@ def test_no_tenant_finds_what_is_for_staff(owner, fleet, stranger, dns, mailbox,
     secrets = [
         MARK,
         STAFF_ADDRESS,
+        *merged.values(),
         *map(str, User.objects.exclude(staff_role="").values_list("uuid", flat=True)),
     ]
     for kind, texts in seen.items():
@@ -135,4 +173,5 @@ def test_no_tenant_finds_what_is_for_staff(owner, fleet, stranger, dns, mailbox,
         assert [(name, each) for name, text in texts.items() for each in secrets if each in text] == []
 
     for_staff = " ".join(page.text for page in tour(lead, "", "?view=all", within="/staff/", each=2))
+    for_staff += " ".join(lead.get(path).text for path in merged_pages)
     assert [field for field in FIELDS if marked(field) not in for_staff] == []

@@ -66,12 +66,15 @@ def separate_if_diverged(case: Case) -> None:
             _separate(duplicate, main)
 
 
-def show_in_main_case(case: Case, entry: HistoryEntry) -> None:
-    """If a locked case is merged, add what its reporter wrote to its main case's conversation."""
+def show_in_main_case(case: Case, entry: HistoryEntry, staff: StaffCaller | None = None) -> None:
+    """If a locked case is merged, add what its reporter, or `staff`, wrote to its main case's page."""
     if case.merged_into:
         case.merged_into = main = lock_case(case.merged_into)
-        main.reporter_replied, main.turn = True, Turn.STAFF
-        save_revision(main, Activity.Kind.IN_DUPLICATE, None, other_case=case.pk, entry=entry)
+        if not staff:
+            main.reporter_replied, main.turn = True, Turn.STAFF
+        save_revision(
+            main, Activity.Kind.IN_DUPLICATE, staff.user if staff else None, other_case=case.pk, entry=entry
+        )
 
 
 def _require_mergeable(case: Case, main: Case, count: int) -> None:

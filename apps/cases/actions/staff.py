@@ -58,7 +58,6 @@ def change_status(
     case = lock_case(case, seen)
     require_transition(staff, case, status)
     _answer(staff, case, status, message, to_merged, files)
-    merging.separate_if_diverged(case)
     return case
 
 
@@ -139,6 +138,10 @@ def _answer(
                 _save_status(staff, duplicate, Status(status), message)
             elif message:
                 _save_reply(staff, duplicate, message)
+    merging.separate_if_diverged(case)
+    if to_merged:
+        # Otherwise a colleague in the main case would answer this reporter again.
+        merging.show_in_main_case(case, entry, staff)
     return entry
 
 

@@ -20,6 +20,8 @@ QUEUED = OPEN & Q(merged_into=None)
 
 MAX_SUBJECT_LENGTH = 120
 
+_FILTERED = ("closed_at", "merged_into", "status", "type", "assignee", "turn", "reporter_replied", "due_at")
+
 
 class ReportType(models.TextChoices):
     SECURITY_SCAN = "suspected_unauthorized_security_scan", "Suspected security scan"
@@ -57,7 +59,7 @@ class Case(models.Model):
 
     status = models.CharField(max_length=30, choices=Status)
     message = models.TextField()
-    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+    created_at = models.DateTimeField(default=timezone.now)
     # The time of the last history entry, so that it reveals nothing about private work.
     updated_at = models.DateTimeField(default=timezone.now)
     closed_at = models.DateTimeField(null=True)
@@ -86,8 +88,11 @@ class Case(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["tenant", "created_at"], name="case_by_tenant"),
-            models.Index(fields=["status", "created_at"], name="case_by_status"),
-            models.Index(fields=["type", "created_at"], name="case_by_type"),
+            # The queue walks one of these in order, and tests its filters without reading the table.
+            models.Index(fields=["created_at", "uuid", "last_activity_at", *_FILTERED], name="case_by_age"),
+            models.Index(
+                fields=["last_activity_at", "uuid", "created_at", *_FILTERED], name="case_by_activity"
+            ),
             models.Index(fields=["due_at"], name="case_open", condition=OPEN),
             models.Index(fields=["assignee", "due_at"], name="case_open_by_assignee", condition=OPEN),
             # This covers every column that the dashboard's backlog query reads.
@@ -97,7 +102,6 @@ class Case(models.Model):
                 condition=OPEN,
             ),
             models.Index(fields=["due_at"], name="case_replied", condition=Q(reporter_replied=True)),
-            models.Index(fields=["last_activity_at"], name="case_by_activity"),
             models.Index(fields=["merged_into"], name="case_merged", condition=Q(merged_into__isnull=False)),
             models.Index(fields=["remind_at"], name="case_to_remind", condition=Q(remind_at__isnull=False)),
         ]

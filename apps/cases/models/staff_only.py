@@ -30,7 +30,7 @@ class Activity(AppendOnly):
         RENAMED = "renamed"
         MERGED = "merged"
         UNMERGED = "unmerged"
-        # The reporter of a case that was merged into this one wrote `entry` there.
+        # `entry` was written in a case that is merged into this one.
         IN_DUPLICATE = "in_duplicate"
 
     case = models.ForeignKey(Case, models.CASCADE, related_name="activity", db_index=False)

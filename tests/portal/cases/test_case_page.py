@@ -178,6 +178,7 @@ def test_leads_keep_canned_replies_that_anyone_inserts_without_scripts(desk):
 
 def test_a_long_case_makes_no_more_queries_and_is_paged(desk, monkeypatch, paused):
     case, me = desk.open(), staff_member()
+    actions.add_private_note(colleague("ann"), case, "First")
     few = queries_in(lambda: me.get(f"cases/{case.uuid}"))
     for number in range(3):
         actions.add_private_note(colleague(f"p{number}"), case, f"Note {number}")
@@ -185,4 +186,4 @@ def test_a_long_case_makes_no_more_queries_and_is_paged(desk, monkeypatch, pause
     monkeypatch.setattr("apps.cases.views.staff.case.REVISIONS_SHOWN", 2)
     page = me.get(f"cases/{Case.objects.get().uuid}")
     assert page.all(".timeline .written") == ["Note 1", "Note 2"]
-    assert page.follow("came earlier").all(".timeline .written") == ["Note 0"]
+    assert page.follow("came earlier").all(".timeline .written") == ["First", "Note 0"]

@@ -4,7 +4,9 @@ import pytest
 
 from apps.cases import actions
 from apps.cases.actions import bulk
+from apps.cases.models import Case
 from apps.core.mail import outbox
+from apps.privacy import retention
 from tests.portal import world
 from tests.portal.cases.desk import Desk, colleague, fresh, listed, references
 from tests.portal.visitors import staff_member
@@ -108,3 +110,21 @@ def test_two_cases_merged_into_each_other_at_once_make_one_merge(desk, staff):
         2, lambda n: staff.post(f"/cases/{uuids[n]}/merge", {"into": uuids[1 - n]})
     )
     assert sorted(result.status_code for result in results) == [200, 409]
+
+
+def test_an_answer_in_a_duplicate_is_seen_before_another_goes_from_its_main_case(merged):
+    main, duplicate = merged
+    page = staff_member().get(f"cases/{main.uuid}")
+    actions.reply_to_case(colleague("ann"), duplicate, "Only to you.")
+    assert "Only to you." in page.press(SEND, message="To all.").all("#missed")[0]
+    assert (answers(main), answers(duplicate)) == ([], ["Only to you."])
+
+
+@pytest.mark.parametrize("expires", [0, 1])
+def test_either_side_of_a_merge_can_expire_first(merged, expires):
+    actions.change_status(colleague("ann"), merged[0], "resolved", "")
+    Case.objects.filter(pk=merged[expires].pk).update(updated_at=world.ago(days=5000))
+    retention.delete_expired_data()
+    left = Case.objects.get()
+    assert (left, left.merged_into) == (merged[1 - expires], None)
+    assert staff_member().get(f"cases/{left.uuid}").all(".written")[0] == left.report_message

@@ -3,7 +3,7 @@ from uuid import UUID
 
 from django.conf import settings
 
-from apps.cases import actions, full_text, queue, search, tasks
+from apps.cases import actions, full_text, queue, search, sqlite_plans, tasks
 from apps.cases.models import Case
 from apps.core.api import pagination
 from apps.incidents.models import Incident
@@ -137,6 +137,7 @@ def test_any_text_can_be_indexed_and_found_again(desk):
 
 def test_filters_that_match_too_many_to_count_still_match_exactly(desk, outsider, fleet, monkeypatch):
     monkeypatch.setattr(queue, "MAX_COUNTED", 1)
+    monkeypatch.setattr(sqlite_plans, "FEW_CASES", 1)
     ours = {desk.open("deploy", requests=[UUID(fleet.crawl(desk.origin))]) for _ in range(3)}
     Desk(outsider).open()
     ann = colleague("ann")

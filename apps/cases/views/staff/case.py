@@ -73,13 +73,14 @@ class CaseDetailView(BaseQueueView):
 
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         if request.POST.get("form") == forms.ViewingForm.__name__:
-            return self._report_viewing(forms.ViewingForm(request.POST))
+            return self.preview_form(forms.ViewingForm(request.POST), self._report_viewing, "viewing")
         name = next((name for name, kind in FORMS.items() if kind.__name__ == request.POST.get("form")), None)
         if name is None:
             raise Problem("Go back, reload the page and send the form again.")
         form = FORMS[name](request.POST, request.FILES or None, **self._form_options(name))
         if isinstance(form, forms.ReplyForm) and "insert" in request.POST:
-            draft = forms.ReplyForm(**self._form_options(name) | {"initial": form.get_typed_values()})
+            options: dict[str, Any] = self._form_options(name) | {"initial": form.get_typed_values()}
+            draft = forms.ReplyForm(**options)
             draft.fields["message"].widget.attrs["autofocus"] = True
             return self.render_page(reply=draft)
         return self.submit_form(form, self._handle_stale_revision(getattr(self, f"_{name}")), name)
@@ -158,8 +159,6 @@ class CaseDetailView(BaseQueueView):
 
     def _report_viewing(self, form: forms.ViewingForm) -> HttpResponse:
         """Record that the caller has the case open, and render who else has, and what has changed."""
-        if not form.is_valid():
-            raise Problem("Reload the page.")
         case, staff, data = self.case, self.caller, form.cleaned_data
         if data["has_left"]:
             viewers.remove_viewer(staff, case)

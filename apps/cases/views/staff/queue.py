@@ -67,7 +67,7 @@ class BaseQueueView(StaffView):
         Every case in "Mine" is taken already, so there it is the next one in which it is our turn.
         """
         view, filters = self.search.shown_view, self.search.filters
-        cases = filters.cases(self.caller, view).exclude(pk=after.pk if after else None)
+        cases = filters.cases(self.caller, view).exclude(pk__in=[after.pk] if after else [])
         if self.search.errors:
             case, news = None, "This search has a mistake, so no case was taken."
         elif view == QueueTab.MINE:
