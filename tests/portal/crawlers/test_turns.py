@@ -12,10 +12,12 @@ from redis import Redis
 from apps.core.models import AuditEntry
 from apps.crawlers.turns import allocation, sharing
 from apps.crawlers.turns.memory_store import MemoryStore
+from apps.crawlers.turns.redis_store import RedisStore
 from tests.portal import world
 from tests.portal.crawlers.test_docs import DOCS, blocks
 from tests.portal.crawlers.test_docs import call as call_as_shown
 from tests.support.clients import Fleet, ok
+from tests.support.services import redis_server
 from ucap.turn_messages import TurnRequest, TurnsRequest
 
 SLOW = {"host": "example.org", "host_delay": 200}
@@ -70,6 +72,18 @@ def test_after_a_loss_limits_wait_for_the_turns_that_were_given(fleet, empty_sto
     after = call(fleet, {"limits": [{"policy": 7, "requests_per_minute": 1}]}, SLOW)
     assert after["epoch"] != before["epoch"]
     assert hundreds_waited(after) == [1, 0]
+
+
+@pytest.mark.full
+def test_a_redis_that_comes_back_with_old_schedules_has_a_new_epoch():
+    def read_epoch(url):
+        return RedisStore(url).reserve([], lambda snapshot: []).epoch
+
+    with redis_server() as old_url, redis_server() as new_url:
+        before = read_epoch(old_url)
+        with Redis.from_url(old_url) as old, Redis.from_url(new_url) as new:
+            new.mset({key: old.get(key) for key in old.keys()})  # noqa: SIM118
+        assert read_epoch(old_url) == before != read_epoch(new_url)
 
 
 def test_calls_at_the_same_time_get_different_turns():
