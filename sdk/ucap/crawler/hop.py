@@ -77,7 +77,7 @@ class Hop:
     ) -> None:
         """`url` is what the client connects to. `host` is the Host header, which may name another site.
 
-        `header` reads the request's headers, for Sec-Fetch-Dest and those in `Crawler.signed_headers`.
+        `header` reads the request's headers, for Sec-Fetch-* and those in `Crawler.signed_headers`.
         `timeout` is the caller's own, and bounds the wait for a turn. `job` replaces the crawler's.
         """
         self.request_uuid: str | None = None
@@ -86,9 +86,7 @@ class Hop:
         self.max_host_wait = crawler.max_host_wait
         self.returns_later = False  # Whether the caller comes back for its turn after `HostPaused`.
         self._deadline = math.inf if timeout is None else uptime() + timeout
-        self._is_subresource = bool(
-            header and (header("Sec-Fetch-Dest") or "").lower() not in PAGE_DESTINATIONS
-        )
+        self._is_subresource = header is not None and not _is_page(header)
         self._is_for_rules = False
         self._crawler = crawler
         self._method = method
@@ -357,6 +355,12 @@ class Hop:
                 break
             url = WireURL.parse(join_url(str(url), location))
         return response
+
+
+def _is_page(header: GetHeader) -> bool:
+    # When a site's service worker passes a page's request on, only the mode still shows that it is one.
+    is_navigation = (header("Sec-Fetch-Mode") or "").lower() == "navigate"
+    return is_navigation or (header("Sec-Fetch-Dest") or "").lower() in PAGE_DESTINATIONS
 
 
 def _read_signed_headers(crawler: Crawler, header: GetHeader) -> dict[str, str]:
