@@ -10,6 +10,7 @@ from tests.sdk.programs import output, program
 from tests.support.examples import DOCS, code_blocks
 
 PAGES = {page.name: page.read_text() for page in (DOCS / "crawlers").glob("*.md")}
+del PAGES["recipes.md"]  # tests/processes/proxy runs those.
 EXAMPLES = dict(re.findall(r"### ([\w ]+)\n\n```python\n(.*?)```", PAGES["README.md"], re.DOTALL))
 EXAMPLES["Scrapy"] = code_blocks("crawlers/scrapy.md", "python")[0]
 EXAMPLES["user-initiated"] = code_blocks("crawlers/user-initiated.md", "python")[0]

@@ -2,6 +2,7 @@
 
 import asyncio
 import ctypes
+import json
 import os
 import signal
 import subprocess
@@ -10,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from ucap.proxy import chromium
 from ucap.proxy.certificates import Authority
 
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "ws_proxy", "wss_proxy")
@@ -31,6 +33,7 @@ _PASSED_SIGNALS = (
 )
 _KEYBOARD_SIGNALS = (signal.SIGINT, signal.SIGQUIT)
 _PR_SET_DUMPABLE = 4
+_NODE_PRELOAD = Path(__file__).with_name("node_preload.cjs")
 
 
 def build_environment(
@@ -38,15 +41,18 @@ def build_environment(
 ) -> dict[str, str]:
     """Return the command's environment. `folder` is private, and lasts as long as the command."""
     certificate = str(authority.certificate_path)
+    preload = json.dumps(str(_NODE_PRELOAD), ensure_ascii=False)  # NODE_OPTIONS takes JSON's quoting.
     return {
         **{name: value for name, value in inherited.items() if name.lower() not in _REMOVED_VARIABLES},
         **{spelling: proxy_url for name in _PROXY_VARIABLES for spelling in (name, name.upper())},
         **dict.fromkeys(_TRUST_VARIABLES, certificate),
         "NODE_USE_ENV_PROXY": "1",
+        "NODE_OPTIONS": f"--require {preload} {inherited.get('NODE_OPTIONS', '')}".rstrip(),
         "WGETRC": str(_write_wgetrc(inherited, proxy_url, certificate, folder)),
         "UCAP_PROXY_URL": proxy_url,
         "UCAP_PROXY_CA": certificate,
         "UCAP_PROXY_CA_SPKI": authority.key_hash,
+        "UCAP_CHROMIUM_ARGS": json.dumps(chromium.build_arguments(proxy_url, authority.key_hash)),
     }
 
 

@@ -30,6 +30,7 @@ REASONS = {
     "excluded": (403, "http_request_denied"),
     "disallowed": (403, "http_request_denied"),
     "private_address": (403, "destination_ip_prohibited"),
+    "browser_background": (403, "http_request_denied"),
     "forbidden": (403, "http_request_denied"),
     "not_found": (404, "http_request_error"),
     "unauthorized": (401, "http_request_denied"),

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ucap.crawler.hop import Hop
-from ucap.proxy import endpoints, headers, targets, websocket
+from ucap.proxy import chromium, endpoints, headers, targets, websocket
 from ucap.proxy.connection import SILENCE_SECONDS, Connection
 from ucap.proxy.exchange import CutShort, Sender, SiteHungUp
 from ucap.proxy.messages import BadMessage, Request, encode_response
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 FIRST_REQUEST_SECONDS = 30.0  # A connection that has shown no password yet gets only this long.
 LINGER_SECONDS = 2.0
+# Not logged: browsers always try without a password first, and keep repeating their background requests.
+_ROUTINE_REASONS = ("wrong_password", "browser_background")
 
 logger = logging.getLogger("ucap.proxy")
 
@@ -103,6 +105,8 @@ class Session:
         self._tunnel = origin
 
     async def _forward(self, request: Request) -> None:
+        if chromium.is_background_request(request):
+            raise Refusal("browser_background", "The browser made this request for itself, not for a page.")
         self._proxy.has_had_requests = True
         method = targets.parse_method(request.method)
         origin, url = targets.parse_request_url(request.target, request.fields.get(b"host"), self._tunnel)
@@ -125,7 +129,7 @@ class Session:
         refusal = Refusal.from_error(error)
         if refusal.reason == "internal_error":
             logger.error("A request failed.", exc_info=error)
-        elif refusal.reason != "wrong_password":  # Browsers always try without one first.
+        elif refusal.reason not in _ROUTINE_REASONS:
             logger.info("Refused (%s): %s", refusal.reason, refusal.detail)
         self._proxy.metrics.refusals.labels(refusal.reason).inc()
         self._respond(request, refusal.build_response())

@@ -77,6 +77,24 @@ def test_what_a_page_loads_does_not_wait_for_the_host_delay(start_proxy, site, f
     assert [response.status_code for response in responses] == [200, 200, 200, 503]
 
 
+def test_a_page_that_a_service_worker_passes_on_waits_for_the_host_delay(start_proxy, site, fleet):
+    fleet.promise(host_delay_seconds=600, renders_pages=True)
+    headers = {"Sec-Fetch-Dest": "empty", "Sec-Fetch-Mode": "navigate"}
+    with start_proxy().client() as client:
+        assert [client.get(site.url, headers=headers).status_code for _ in range(2)] == [200, 503]
+
+
+def test_a_browsers_own_request_is_refused_and_a_pages_is_sent(proxy, site):
+    def get(cause, mode, destination):
+        headers = {"Sec-Fetch-Site": cause, "Sec-Fetch-Mode": mode, "Sec-Fetch-Dest": destination}
+        return proxy.get(site.url, headers=headers)
+
+    assert get_refusal(get("none", "no-cors", "empty")) == (403, "browser_background")
+    assert (site.log, proxy.proxy.has_had_requests) == ([], False)
+    assert get("none", "navigate", "document").text == "hello"
+    assert get("cross-site", "no-cors", "empty").text == "hello"
+
+
 def test_a_sites_certificate_is_verified(proxy, site):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     trustme.CA().issue_cert("127.0.0.1").configure_cert(context)
