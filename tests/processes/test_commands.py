@@ -108,9 +108,10 @@ def test_an_embedded_portal_is_private_single_and_survives_a_kill(tmp_path):
 @embedded
 def test_the_demo_holds_and_ignores_the_users_own_settings(tmp_path):
     """This is the end-to-end check of the loop in `make test`, so it is not marked slow."""
-    done = run(Portal(tmp_path, UCAP_DATABASE_URL="postgresql://127.0.0.1:1/real"), "demo", "--check")
+    portal = Portal(tmp_path, UCAP_DATABASE_URL="postgresql://127.0.0.1:1/real", PATH=str(tmp_path))
+    done = run(portal, "demo", "--check")
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "The loop held." in done.stdout
+    assert "neither Chromium nor Chrome is installed\n\nThe loop held." in done.stdout
     assert not (tmp_path / "data").exists()
 
 

@@ -26,7 +26,8 @@ def printed():
 
 
 @pytest.mark.full
-def test_the_sign_ins_that_the_demo_prints_work(printed):
+def test_the_demo_shows_a_browser_and_prints_sign_ins_that_work(printed):
+    assert "/private/staff.png, was refused by the proxy" in printed
     site, staff = re.findall(r"(http\S+)\n +email +(\S+)\n +password +(\S+)\n", printed)
     log = Path(re.search(r"\S+access.log", printed)[0])
 

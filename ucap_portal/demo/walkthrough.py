@@ -6,7 +6,7 @@ import sys
 import httpx
 
 from ucap.documents import METADATA_PATH
-from ucap_portal.demo import sample_loader
+from ucap_portal.demo import browser, sample_loader
 from ucap_portal.demo.helpers import Api, expect, show, step, wait_for
 from ucap_portal.demo.servers import Crawl, DemoServers, start_servers
 from ucap_portal.demo.websites import Visit
@@ -53,6 +53,7 @@ def run_steps(servers: DemoServers) -> tuple[str, str]:
         _look_up(api, visit)
         _report(servers, api, visit)
         _exclude_and_revoke(servers, api, crawl)
+    _browse(servers, api, fleet_token)
     return token, fleet_token
 
 
@@ -148,3 +149,29 @@ def _exclude_and_revoke(servers: DemoServers, api: Api, crawl: Crawl) -> None:
     show(f"revoked after {api.await_status(path, 'revoked'):.1f} s")
     for visit in wait_for("the crawler to resume", lambda: log[logged:]):
         show(f"GET {visit.path} {visit.outcome} {visit.request_uuid}")
+
+
+def _browse(servers: DemoServers, api: Api, fleet_token: str) -> None:
+    step("They exclude /private, and a browser opens a page through the signing proxy")
+    if not (program := browser.find_chromium()):
+        show("skipped: neither Chromium nor Chrome is installed")
+        return
+    scope = {"type": "path_prefix", "path": "/private"}
+    exclusion = api.call("POST", "/exclusions", {"origin": servers.shop.origin, "scope": scope})
+    path = f"/exclusions/{exclusion['exclusion_uuid']}"
+    api.await_status(path, "active")
+    logged = len(servers.shop.log)
+    try:
+        refusals = browser.open_page(program, servers, fleet_token, "/gallery")
+    except browser.BrowserError as error:
+        show(f"skipped: {error}")
+    else:
+        visits = servers.shop.log[logged:]
+        for visit in visits:
+            show(f"GET {visit.path} {visit.outcome} {visit.request_uuid}")
+        paths = {visit.path for visit in visits}
+        expect(paths >= {"/gallery", "/photos/shop.png"}, "the page and its image to be fetched")
+        expect(all(visit.outcome == "verified" for visit in visits), "the browser's requests to be signed")
+        expect(refusals and "/private/staff.png" not in paths, "the proxy to refuse the excluded image")
+        show("the page's other image, /private/staff.png, was refused by the proxy")
+    api.call("DELETE", path)

@@ -15,6 +15,8 @@ from ucap.documents import DIRECTORY_PATH, METADATA_PATH
 
 Answer = tuple[int, dict[str, str], bytes]
 
+GALLERY = b'<h1>Gallery</h1><img src="/photos/shop.png"><img src="/private/staff.png">'
+
 
 class Website(ThreadingHTTPServer):
     """Listens on loopback, with a certificate for `host`."""
@@ -67,6 +69,8 @@ class Shop(Website):
         self.log.append(
             Visit(datetime.now(UTC), path, fields, result.outcome, result.operator, str(result.request_uuid))
         )
+        if path == "/gallery":
+            return 200, {"Content-Type": "text/html"}, GALLERY
         body = b"User-agent: *\nDisallow: /basket\n" if path == "/robots.txt" else b"A page.\n"
         return 200, {"Content-Type": "text/plain"}, body
 
