@@ -8,7 +8,7 @@ from datetime import UTC, timedelta
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Count, F, Min
+from django.db.models import Count, F, Max, Min
 from django.utils import timezone
 from msgspec import structs
 
@@ -27,15 +27,19 @@ MAX_TRIES = 5
 def check_waiting_batches(only: UUID | None = None) -> None:
     """Check every waiting batch, or only those of the check `only`.
 
-    The lowest batch number goes first, so that a small log never waits behind a large one.
+    Organisations take turns, a batch at a time. Of one organisation's batches the lowest number goes first,
+    so that a small log never waits behind a large one.
     """
-    waiting = Batch.objects.filter(is_checked=False).select_related("log_check").order_by("number", "pk")
-    while batch := (waiting.filter(log_check=only) if only else waiting).first():
-        if batch.tries >= MAX_TRIES:
-            _mark_failed(batch.log_check)
-        else:
-            Batch.objects.filter(pk=batch.pk).update(tries=F("tries") + 1)
-            _check_batch(batch)
+    waiting = Batch.objects.filter(is_checked=False)
+    if only:
+        waiting = waiting.filter(log_check=only)
+    # Whoever has had the most tries goes last, so a batch that keeps failing holds up nobody else.
+    tenants = waiting.values("log_check__tenant").annotate(tried=Max("tries"), first=Min("pk"))
+    while turns := list(tenants.order_by("tried", "first").values_list("log_check__tenant", flat=True)):
+        for tenant_id in turns:
+            own = waiting.filter(log_check__tenant=tenant_id).order_by("number", "pk")
+            if batch := own.select_related("log_check").first():
+                _try_batch(batch)
 
 
 def expire_lines(check: LogCheck) -> None:
@@ -67,6 +71,15 @@ def delete_check(uuid: UUID) -> None:
     # The lock keeps a batch from adding lines between the steps of the cascade.
     if check := LogCheck.objects.select_for_update().filter(pk=uuid).first():
         check.delete()
+
+
+def _try_batch(batch: Batch) -> None:
+    """Check a batch or, if that has failed too often, mark its check as failed."""
+    if batch.tries >= MAX_TRIES:
+        _mark_failed(batch.log_check)
+    else:
+        Batch.objects.filter(pk=batch.pk).update(tries=F("tries") + 1)
+        _check_batch(batch)
 
 
 def _check_batch(batch: Batch) -> None:

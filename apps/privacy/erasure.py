@@ -33,17 +33,19 @@ from apps.webhooks.models import Delivery, Webhook
 ROWS_PER_STEP = 1000
 # For rows that are large, or take several queries each.
 SLOW_ROWS_PER_STEP = 20
-# For each organisation in one run of the job, so that a large one holds up no other.
+# For each organisation in one run of the job.
 STEPS_PER_RUN = 40
 
 
 def continue_deletions() -> None:
-    """Erase some batches of each deleted organisation, the oldest deletion first."""
-    for tenant_id in list(Deletion.objects.order_by("created_at").values_list("tenant", flat=True)):
-        for _ in range(STEPS_PER_RUN):
-            if not erase_next_batch(tenant_id):
-                break
-            locks.let_others_write()
+    """Erase some batches of each deleted organisation. They take turns, a batch at a time."""
+    for _ in range(STEPS_PER_RUN):
+        waiting = list(Deletion.objects.order_by("created_at").values_list("tenant", flat=True))
+        if not waiting:
+            return
+        for tenant_id in waiting:
+            if erase_next_batch(tenant_id):
+                locks.let_others_write()
 
 
 @transaction.atomic

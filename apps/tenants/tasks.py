@@ -8,7 +8,7 @@ from uuid import UUID
 from celery import Task, shared_task
 from django.utils import timezone
 
-from apps.core.jobs.fair_scheduler import FairScheduler
+from apps.core.jobs.fair_scheduler import FairScheduler, list_in_turns
 from apps.core.jobs.scheduling import enqueue, periodic
 from apps.tenants import actions
 from apps.tenants.models import Authorization, Claim, Dispute, UsedNonce
@@ -19,26 +19,32 @@ from ucap.possession import FRESH_SECONDS
 CHECKS_PER_SWEEP = 200
 # This limit keeps the worker's other threads free for exclusions and mail, however slowly sites answer.
 _scheduler = FairScheduler(10, per_requester=4)
+# The field that says whose turn a row's check uses.
+_REQUESTERS: dict[type[Challenged], str] = {
+    Authorization: "requester",
+    Claim: "tenant",
+    Dispute: "challenger__requester",
+}
 
 
 @shared_task
 def check_authorization(uuid: str) -> None:
-    _run_fairly(Authorization, uuid, "requester", actions.check_authorization)
+    _run_fairly(Authorization, uuid, actions.check_authorization)
 
 
 @shared_task
 def recheck_claim(uuid: str) -> None:
-    _run_fairly(Claim, uuid, "tenant", actions.recheck_claim_if_due)
+    _run_fairly(Claim, uuid, actions.recheck_claim_if_due)
 
 
 @shared_task
 def advance_dispute(uuid: str) -> None:
-    _run_fairly(Dispute, uuid, "challenger__requester", actions.advance_dispute_if_due)
+    _run_fairly(Dispute, uuid, actions.advance_dispute_if_due)
 
 
-def _run_fairly(model: type[Challenged], uuid: str, requester: str, check: Callable[[UUID], None]) -> None:
-    """Run a row's check through the scheduler, counted towards the value of its `requester` field."""
-    for who in model._default_manager.filter(pk=uuid).values_list(requester, flat=True):
+def _run_fairly(model: type[Challenged], uuid: str, check: Callable[[UUID], None]) -> None:
+    """Run a row's check through the scheduler, in its requester's turn."""
+    for who in model._default_manager.filter(pk=uuid).values_list(_REQUESTERS[model], flat=True):
         _scheduler.run(str(who), uuid, partial(check, UUID(uuid)))
 
 
@@ -62,9 +68,8 @@ def run_all_checks() -> None:
 def run_due_checks() -> None:
     """Queue the checks of authorizations, claims and disputes that are due."""
     for model, task in _CHECKED:
-        # The order is random, so that one requester's backlog cannot delay everyone else's checks.
-        due = model._default_manager.filter(next_check_at__lte=timezone.now()).order_by("?")
-        for uuid in due.values_list("pk", flat=True)[:CHECKS_PER_SWEEP]:
+        due = model._default_manager.filter(next_check_at__lte=timezone.now())
+        for uuid in list_in_turns(due, _REQUESTERS[model], CHECKS_PER_SWEEP):
             enqueue(task, str(uuid))
 
 

@@ -5,7 +5,7 @@ from uuid import UUID
 
 from celery import shared_task
 
-from apps.core.jobs.fair_scheduler import FairScheduler
+from apps.core.jobs.fair_scheduler import FairScheduler, list_in_turns
 from apps.core.jobs.scheduling import enqueue, periodic
 from apps.webhooks import pauses, sending
 from apps.webhooks.models import Pause
@@ -42,7 +42,7 @@ def send_all_due() -> None:
 @periodic(seconds=5, on_sweep=send_all_due)
 def send_due() -> None:
     """Queue a task for each ready webhook, for retries and for tasks that were lost."""
-    for uuid in sending.list_ready_webhooks().order_by("?").values_list("pk", flat=True)[:WEBHOOKS_PER_SWEEP]:
+    for uuid in list_in_turns(sending.list_ready_webhooks(), "tenant", WEBHOOKS_PER_SWEEP):
         enqueue_sending(uuid)
 
 

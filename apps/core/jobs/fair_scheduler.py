@@ -1,15 +1,27 @@
-"""Shares a few of a worker's threads fairly among tasks that wait on other people's servers."""
+"""Shares background work fairly among those who asked for it: a sweep's rows, and a worker's threads."""
 
 import logging
 import threading
 from collections import Counter
 from collections.abc import Callable
+from typing import Any
 
 from django.db import close_old_connections
+from django.db.models import QuerySet, Window
+from django.db.models.functions import Random, RowNumber
 
 Work = Callable[[], None]
 
 logger = logging.getLogger(__name__)
+
+
+def list_in_turns(rows: QuerySet[Any], requester: str, count: int) -> list[Any]:
+    """Return up to `count` primary keys: one for each value of the field `requester`, then a second.
+
+    Otherwise the order is random, so that rows which stay due cannot keep others out.
+    """
+    turn = Window(RowNumber(), partition_by=requester, order_by=Random())
+    return list(rows.order_by(turn, "?").values_list("pk", flat=True)[:count])
 
 
 class FairScheduler:
