@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,12 +14,14 @@ import httpx
 import psycopg
 
 from tests.support import clients
+from tests.support.installing import RELEASES, install_release
 from tests.support.services import redis_server, running_process
 from tests.support.waiting import eventually
 from ucap_portal.demo.name_server import NameServer
 from ucap_portal.demo.portal import Portal, free_port
 
 ORIGIN = "https://example.org"
+RELEASE = RELEASES["format-1"]
 PEER_TOKEN = "0" * 40
 _BACKDATE = "UPDATE tenants_claim SET created_at = now() - interval '100 days'"
 
@@ -72,7 +74,16 @@ class Deployment:
 
 
 @contextmanager
-def deployed(create_database: Callable[[], str] | None) -> Iterator[Deployment]:
+def released() -> Iterator[list[str]]:
+    """Install `RELEASE`, and yield the `program` that makes `deployed` run it."""
+    with tempfile.TemporaryDirectory(prefix="ucap-release-") as folder:
+        scripts = install_release(Path(folder), RELEASE).scripts
+        # It imports from the current folder first, where it would find today's code.
+        yield ["sh", "-c", 'cd "$0" && exec ./ucap-portal "$@"', str(scripts)]
+
+
+@contextmanager
+def deployed(create_database: Callable[[], str] | None, program: Sequence[str] = ()) -> Iterator[Deployment]:
     """On PostgreSQL and Redis, with a worker. Without a database, the embedded default."""
     with ExitStack() as stack:
         dns = stack.enter_context(NameServer())
@@ -83,6 +94,7 @@ def deployed(create_database: Callable[[], str] | None) -> Iterator[Deployment]:
             UCAP_RATE_LIMIT_FACTOR="100000",
             UCAP_TRUSTED_NETWORKS="127.0.0.1",
         )
+        portal.program = list(program) or portal.program
         if create_database:
             redis_url = stack.enter_context(redis_server())
             portal.settings |= {"UCAP_DATABASE_URL": create_database(), "UCAP_REDIS_URL": redis_url}
