@@ -88,6 +88,20 @@ def lines(origin: str = "") -> list[dict]:
     ]
 
 
+def scattered_lines(hosts: int) -> list[dict]:
+    """A broad crawl by several jobs and addresses, in which each host gets only a few requests."""
+    return [
+        record_line(
+            f"https://blog-{host}.publisher{host % 2000}.example/articles/{uuid4().hex[:12]}"
+            + "?page=2&ref=a" * (host % 3 == 0),
+            source_ip=f"192.0.2.{1 + random.randrange(ADDRESSES)}",
+            status=200,
+            job=f"crawl-{host % JOBS_A_DAY}",
+        )
+        for host in random.choices(range(hosts), k=BATCH)
+    ]
+
+
 def ndjson(batch: list[dict]) -> bytes:
     return "\n".join(map(json.dumps, batch)).encode()
 

@@ -1,58 +1,93 @@
-"""The SQLite default beside PostgreSQL, each filled through the API from empty."""
+"""Records stored, counted and checked, and their size: each database filled from empty, beside the release."""
 
 import sqlite3
 import time
-from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from benchmarks import crawl
 from benchmarks.api import LOOKUP, one_by_one
 from benchmarks.harness import race, seconds, sized
-from benchmarks.servers import ORIGIN, Deployment, deployed
+from benchmarks.servers import ORIGIN, RELEASE, Deployment, deployed, released
 from tests.support.services import postgresql
 from tests.support.waiting import eventually
 
-BATCHES = 150
-_SIZE = {
-    "SQLite": "SELECT sum(pgsize) FROM dbstat JOIN sqlite_master USING (name) WHERE tbl_name LIKE '{}%'",
-    "PostgreSQL": "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables WHERE relname ~ '^{}'",
-}
+BATCHES, SCATTERED_BATCHES, SCATTERED_HOSTS = 150, 100, 20_000
+_SQLITE_SIZE = "SELECT sum(pgsize) FROM dbstat JOIN sqlite_master USING (name) WHERE tbl_name LIKE '{}%'"
+_POSTGRESQL_SIZE = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables WHERE relname ~ '^{}'"
+
+
+class Result(NamedTuple):
+    """Records a second, and bytes a record."""
+
+    stored: float
+    checked: float
+    record_bytes: float
+    rollup_bytes: float
+
+    @property
+    def total_bytes(self) -> float:
+        return self.record_bytes + self.rollup_bytes
 
 
 def run() -> None:
-    with (
-        postgresql(durable=True) as create_database,
-        deployed(None) as embedded,
-        deployed(create_database) as production,
-        production.database() as database,
-        closing(sqlite3.connect(Path(embedded.portal.settings["UCAP_DATA_DIR"]) / "portal.sqlite3")) as file,
-    ):
-        own = crawl.lines(ORIGIN)
-        bodies = [crawl.ndjson(own), *(crawl.ndjson(crawl.lines()) for _ in range(sized(BATCHES) - 1))]
-        print(f"\nIngest of {len(bodies) * crawl.BATCH:,} records, spread over 5,000 origins")
-        _fill("SQLite", embedded, bodies, lambda sql: file.execute(sql).fetchone()[0])
-        _fill("PostgreSQL", production, bodies, lambda sql: database.execute(sql).fetchone()[0])
+    own = crawl.lines(ORIGIN)
+    spread = [crawl.ndjson(own), *(crawl.ndjson(crawl.lines()) for _ in range(sized(BATCHES) - 1))]
+    scattered = [
+        crawl.ndjson(crawl.scattered_lines(SCATTERED_HOSTS)) for _ in range(sized(SCATTERED_BATCHES))
+    ]
+    with postgresql(durable=True) as create_database, released() as release:
 
-        uuids = [line["request_uuid"] for line in own]
-        rivals = {
-            name: one_by_one(lambda each=each: each.connect(each.site), LOOKUP, uuids)
-            for name, each in (("SQLite", embedded), ("PostgreSQL", production))
-        }
-        race("GET /requests/{uuid}", "ids", rivals, rounds=2)
+        def compare(title: str, ours: Deployment, bodies: list[bytes]) -> None:
+            result = fill(ours, bodies, "records_queuedbatch")
+            with deployed(create_database if _is_on_postgresql(ours) else None, release) as theirs:
+                _report(f"{len(bodies) * crawl.BATCH:,} records {title}", result, fill(theirs, bodies))
+
+        with deployed(create_database) as production:
+            compare(f"over {SCATTERED_HOSTS:,} hosts, on PostgreSQL", production, scattered)
+        with ExitStack() as stack:
+            rivals, uuids = {}, [line["request_uuid"] for line in own]
+            for name, database in (("PostgreSQL", create_database), ("SQLite", None)):
+                ours = stack.enter_context(deployed(database))
+                compare(f"over 5,000 origins, on {name}", ours, spread)
+                rivals[name] = one_by_one(lambda ours=ours: ours.connect(ours.site), LOOKUP, uuids)
+            race("GET /requests/{uuid}", "ids", rivals, rounds=2)
 
 
-def _fill(name: str, deployment: Deployment, bodies: list[bytes], ask: Callable[[str], int]) -> None:
+def fill(deployment: Deployment, bodies: list[bytes], queue_table: str = "records_arrival") -> Result:
+    """Ship the batches from one client, and wait until the queue is empty."""
+    deployment.site.wait_for_status(deployment.site.exclude("/private"), "active")
     connection, records = deployment.connect(deployment.fleet), len(bodies) * crawl.BATCH
-    started = time.perf_counter()
-    stored = seconds(lambda: [crawl.ship(connection, body) for body in bodies])
-    eventually(lambda: not ask("SELECT count(*) FROM records_arrival"), 600, 0.2)
-    counted = time.perf_counter() - started
-    own, rollups = (
-        ask(_SIZE[name].format(table)) / records for table in ("records_record", "records_rollup")
-    )
-    print(
-        f"  {name:<12}{records / stored:>7,.0f}/s stored, {records / counted:>7,.0f}/s also counted; "
-        f"{own:.0f} bytes a record with indexes, and {rollups:.0f} of rollups",
-        flush=True,
-    )
+    with closing(_open_database(deployment)) as database:
+        started = time.perf_counter()
+        stored = seconds(lambda: [crawl.ship(connection, body) for body in bodies])
+        eventually(lambda: not database.execute(f"SELECT 1 FROM {queue_table} LIMIT 1").fetchall(), 600, 0.1)
+        checked = time.perf_counter() - started
+        size = _POSTGRESQL_SIZE if _is_on_postgresql(deployment) else _SQLITE_SIZE
+        own, by_origin, by_job = (
+            float(database.execute(size.format(f"records_{table}")).fetchone()[0]) / records
+            for table in ("record", "rollup", "jobrollup")
+        )
+    return Result(records / stored, records / checked, own, by_origin + by_job)
+
+
+def _is_on_postgresql(deployment: Deployment) -> bool:
+    return "UCAP_DATABASE_URL" in deployment.portal.settings
+
+
+def _open_database(deployment: Deployment) -> Any:
+    if _is_on_postgresql(deployment):
+        return deployment.database()
+    return sqlite3.connect(Path(deployment.portal.settings["UCAP_DATA_DIR"]) / "portal.sqlite3")
+
+
+def _report(title: str, ours: Result, theirs: Result) -> None:
+    print(f"\n{title}")
+    for name, result in (("ours", ours), (RELEASE, theirs)):
+        print(
+            f"  {name:<10}{result.stored:>7,.0f}/s stored, {result.checked:>7,.0f}/s also counted and checked; "
+            f"{result.total_bytes:.0f} bytes a record with indexes, of which {result.rollup_bytes:.0f} are rollups"
+        )
+    rate, size = ours.checked / theirs.checked, ours.total_bytes / theirs.total_bytes
+    print(f"  {rate:.2f}x the rate, {size:.2f}x the bytes", flush=True)

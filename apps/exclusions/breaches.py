@@ -13,6 +13,7 @@ from apps.accounts.events import StaffEventType, announce_to_staff
 from apps.accounts.notices import notify_staff
 from apps.accounts.roles import StaffPermission
 from apps.core import audit
+from apps.core.database import locks
 from apps.core.http.urls import absolute_url
 from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions import events, rates
@@ -20,6 +21,7 @@ from apps.exclusions.access import list_uncovered_classes
 from apps.exclusions.models import Breach, BreachNotice, Policy, list_covering_paths
 from apps.exclusions.record_matching import is_in_scope
 from apps.records.models import Record
+from apps.records.queue import QueuedRecord
 from apps.tenants import notices, sites
 from apps.tenants.ownership import Ownership
 from ucap.scopes import PolicySet, Scope, ScopeType
@@ -36,7 +38,7 @@ PATHS_PER_QUERY = 1000
 MAX_RECORDS_COMPARED = 20_000
 
 
-def record_breaches(records: list[Record]) -> None:
+def record_breaches(records: list[QueuedRecord]) -> None:
     """Store a `Breach` for each record and policy that it violates, and notify staff and the site's owner."""
     covering = {site: sites.covering_keys(site) for site in {record.site for record in records}}
     policies: dict[str, list[Policy]] = defaultdict(list)
@@ -53,20 +55,26 @@ def record_breaches(records: list[Record]) -> None:
     breaches: dict[Policy, list[Record]] = defaultdict(list)
     for policy in in_force.filter(site=""):
         breaches[policy] = [
-            record
+            record.to_model()
             for record in records
             if _was_in_force(record, policy)
             and (policy.is_pause or (record.job == policy.job and record.crawler_class not in exempt))
         ]
-    for record in records:
-        if record.crawler_class in exempt or policies.keys().isdisjoint(covering[record.site]):
+    concerned = {site for site, keys in covering.items() if not policies.keys().isdisjoint(keys)}
+    for queued in records:
+        if queued.site not in concerned or queued.crawler_class in exempt:
             continue
-        target = parse_target(sites.origin_of(record.site))._replace(path=record.path[:-1])
-        for key in covering[record.site] if scopes.covers(target) else ():
+        if not scopes.covers(parse_target(sites.origin_of(queued.site))._replace(path=queued.path[:-1])):
+            continue
+        record = queued.to_model()
+        for key in covering[record.site]:
             for policy in policies.get(key, ()):
                 if _was_in_force(record, policy) and is_in_scope(record, policy):
                     breaches[policy].append(record)
-    for policy, offending in breaches.items():
+    # Workers take turns to report a policy's breaches, and lock in one order so that they cannot deadlock.
+    for policy in sorted(filter(breaches.get, breaches), key=lambda policy: policy.pk):
+        locks.lock_until_commit(f"breaches-{policy.pk}")
+        offending = breaches[policy]
         _report_breaches(policy, _find_excess_around(policy, offending) if policy.is_limit else offending)
 
 
@@ -85,7 +93,7 @@ def _find_excess_around(policy: Policy, new: list[Record]) -> list[Record]:
 
 
 def _list_candidate_policies(
-    policies: QuerySet[Policy], records: list[Record], covering: dict[str, list[str]]
+    policies: QuerySet[Policy], records: list[QueuedRecord], covering: dict[str, list[str]]
 ) -> Iterator[Policy]:
     """Yield every policy that could cover one of the records, and as few others as is cheap."""
     keys = {key for chain in covering.values() for key in chain}
@@ -98,7 +106,7 @@ def _list_candidate_policies(
             yield from policies.filter(site=key, path__in=paths[start : start + PATHS_PER_QUERY])
 
 
-def _was_in_force(record: Record, policy: Policy) -> bool:
+def _was_in_force(record: Record | QueuedRecord, policy: Policy) -> bool:
     """Return whether the policy was certainly active for the record's class when the request was sent."""
     return (
         policy.crawler_class in (ALL_CLASSES, record.crawler_class)

@@ -17,7 +17,7 @@ def compact_feed() -> None:
     feed.compact()
 
 
-@periodic(seconds=5)
+@periodic(seconds=2, parallel=True)
 def find_breaches() -> None:
     """Add new records to the traffic rollups, and check them for breaches.
 

@@ -65,7 +65,7 @@ def store_batch(crawler_class: CrawlerClass, batch: Batch) -> IngestReply:
     """Store the valid records, report reused ids, and record a gap for the rejected lines."""
     (numbered, rejected, days, rejected_times), now = batch, timezone.now()
     if days and min(days) <= retention.get_record_cutoff().date():
-        store.lock_expiry()
+        store.lock_expiry(shared=True)
     conflicts = set(store.insert_records([record for _, record in numbered], days, crawler_class.name, now))
     refused = (
         [Rejection(number, _ID_CONFLICT) for number, record in numbered if record in conflicts]

@@ -97,8 +97,27 @@ class Removal(models.Model):
     before = models.DateField()
 
 
+class QueuedBatch(models.Model):
+    """One shard's part of a stored batch, which waits to be rolled up and checked. See `queue.py`."""
+
+    shard = models.SmallIntegerField()
+    received_at = models.DateTimeField()
+    # The records' distinct sites, with spaces between them.
+    sites = models.TextField()
+    size = models.IntegerField()
+    # True if its records are in the rollups already, and wait only for the check for breaches.
+    counted = models.BooleanField(default=False)
+    records = models.BinaryField()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["shard", "id"], condition=models.Q(counted=False), name="uncounted_batches"),
+            models.Index(fields=["id"], condition=models.Q(counted=True), name="unchecked_batches"),
+        ]
+
+
 class Arrival(models.Model):
-    """A stored batch of records that waits to be rolled up and checked. See `arrivals.py`."""
+    """A batch that version 0.1.0 queued, by its records' ids. The worker turns it into `QueuedBatch` rows."""
 
     request_uuids = models.BinaryField()
     # This distinguishes the batch's records from others with the same ids.

@@ -9,6 +9,7 @@ from apps.accounts.events import StaffEventType, announce_to_staff
 from apps.accounts.notices import notify_staff
 from apps.accounts.roles import StaffPermission
 from apps.core import audit
+from apps.core.database import locks
 from apps.core.http.urls import absolute_url
 from apps.records.models import ReusedId
 
@@ -20,6 +21,8 @@ def report_reused_ids(uses: Iterable[tuple[UUID, str]]) -> None:
     Each use is an id and the name of the crawler class that sent it again.
     """
     classes = dict(uses)
+    # Two workers can find the same id, and only one is to alert staff.
+    locks.lock_until_commit("reused-ids")
     known = set(ReusedId.objects.filter(uuid__in=classes).values_list("uuid", flat=True))
     if new := [
         ReusedId(uuid=uuid, crawler_class=name) for uuid, name in classes.items() if uuid not in known

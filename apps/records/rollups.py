@@ -1,8 +1,7 @@
-# ruff: noqa: S608  (the only names put into SQL here come from models)
 """Writes the daily totals of each origin and job.
 
-`arrivals.roll_up_and_check` adds new records, and `traffic.py` reads the totals. Writers must hold
-`store.lock_maintenance`.
+`arrivals.roll_up_and_check` adds new records, and `traffic.py` reads the totals. A writer must hold
+`store.lock_maintenance`, and if it shares that lock, the sites' shards of the `queue`.
 """
 
 from collections import Counter, defaultdict
@@ -13,8 +12,10 @@ import msgspec
 from django.db import connection
 from django.db.models import F
 
-from apps.core.database import locks, prepared
+from apps.core.database import locks
+from apps.core.database.bulk_inserts import insert_rows
 from apps.records.models import JobRollup, Record, Rollup
+from apps.records.queue import QueuedRecord
 
 # Any path with over a hundredth of an origin's requests on a day is sure to be among these.
 MAX_PATHS_PER_DAY = 100
@@ -57,13 +58,8 @@ class TopPaths(msgspec.Struct, array_like=True):
 decode_counts, decode_paths = msgspec.msgpack.Decoder(Counts).decode, msgspec.msgpack.Decoder(TopPaths).decode
 _encode = msgspec.msgpack.encode
 
-_UPSERT_ROLLUP = (
-    f"INSERT INTO {Rollup._meta.db_table} (site, day, counts, paths) VALUES (%s, %s, %s, %s) "
-    "ON CONFLICT (site, day) DO UPDATE SET counts = excluded.counts, paths = excluded.paths"
-)
+_REPLACE_ROLLUP = "ON CONFLICT (site, day) DO UPDATE SET counts = excluded.counts, paths = excluded.paths"
 _INCREMENT_JOB_ROLLUP = (
-    f'INSERT INTO {JobRollup._meta.db_table} AS kept (job, day, site, requests, "first", "last") '
-    "VALUES (%s, %s, %s, %s, %s, %s) "
     "ON CONFLICT (job, day, site) DO UPDATE SET requests = kept.requests + excluded.requests, "
     '"first" = CASE WHEN excluded."first" < kept."first" THEN excluded."first" ELSE kept."first" END, '
     '"last" = CASE WHEN excluded."last" > kept."last" THEN excluded."last" ELSE kept."last" END'
@@ -81,9 +77,9 @@ def lists_every_request(paths: TopPaths, stored_counts: bytes) -> bool:
     return sum(least for _, least in paths.bounds.values()) == requests
 
 
-def add_records(records: Sequence[Record]) -> None:
+def add_records(records: Sequence[QueuedRecord]) -> None:
     """Add the records to their origins' and jobs' rollups. Each record must be added only once."""
-    by_day: dict[date, dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
+    by_day: dict[date, dict[str, list[QueuedRecord]]] = defaultdict(lambda: defaultdict(list))
     for record in records:
         by_day[record.timestamp.date()][record.site].append(record)
     for day, by_site in by_day.items():
@@ -116,7 +112,7 @@ def delete_expired_rollups(before: date) -> None:
             locks.let_others_write()
 
 
-def _add_to_day(day: date, by_site: dict[str, list[Record]]) -> None:
+def _add_to_day(day: date, by_site: dict[str, list[QueuedRecord]]) -> None:
     stored = Rollup.objects.filter(day=day, site__in=by_site).values_list("site", "counts", "paths")
     earlier = {site: (decode_counts(counts), decode_paths(paths)) for site, counts, paths in stored}
     rows = []
@@ -127,20 +123,18 @@ def _add_to_day(day: date, by_site: dict[str, list[Record]]) -> None:
             hours[record.timestamp.hour] += 1
         paths.add(record.path for record in records if _is_ranked(record))
         rows.append((site, day.isoformat(), _encode(counts), _encode(paths)))
-    prepared.execute_many(_UPSERT_ROLLUP, rows)
+    insert_rows(Rollup, ("site", "day", "counts", "paths"), rows, _REPLACE_ROLLUP)
 
 
-def _is_ranked(record: Record) -> bool:
+def _is_ranked(record: QueuedRecord) -> bool:
     return not record.redacted and len(record.path) <= MAX_PATH_LENGTH
 
 
-def _add_to_jobs(records: Sequence[Record]) -> None:
+def _add_to_jobs(records: Sequence[QueuedRecord]) -> None:
     times: dict[tuple[str, str, str], list[datetime]] = defaultdict(list)
     for record in records:
         if record.job:
             times[record.job, record.timestamp.date().isoformat(), record.site].append(record.timestamp)
     adapt = connection.ops.adapt_datetimefield_value
-    prepared.execute_many(
-        _INCREMENT_JOB_ROLLUP,
-        [(*key, len(moments), adapt(min(moments)), adapt(max(moments))) for key, moments in times.items()],
-    )
+    rows = [(*key, len(moments), adapt(min(moments)), adapt(max(moments))) for key, moments in times.items()]
+    insert_rows(JobRollup, ("job", "day", "site", "requests", "first", "last"), rows, _INCREMENT_JOB_ROLLUP)

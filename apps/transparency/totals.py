@@ -20,7 +20,7 @@ from apps.cases.states import CLOSED
 from apps.cases.statistics import MINUTES_AS_SHOWN
 from apps.core.database import prepared
 from apps.exclusions.models import Breach, Policy, Status
-from apps.records.models import Record
+from apps.records.queue import QueuedRecord
 from apps.records.rollups import classify_status
 from apps.transparency.models import DailyTotal, Measure, PolicyKind
 
@@ -47,7 +47,7 @@ class _Source(NamedTuple):
     detail: Any = Value("")
 
 
-def add_requests(records: Sequence[Record], **kwargs: Any) -> None:
+def add_requests(records: Sequence[QueuedRecord], **kwargs: Any) -> None:
     """Add newly arrived records to the totals of the days on which they were sent."""
     counts = Counter(
         (record.timestamp.date(), record.crawler_class, classify_status(record.status)) for record in records
@@ -136,4 +136,5 @@ def _increment(rows: list[tuple[date, Measure, str, object, int]]) -> None:
         (day.isoformat(), measure.value, kind, str(detail), n) for day, measure, kind, detail, n in rows
     ]
     if values:
-        prepared.execute_many(_INCREMENT, values)
+        # In one order, so that workers cannot deadlock.
+        prepared.execute_many(_INCREMENT, sorted(values))

@@ -26,7 +26,7 @@ from apps.core.models import AuditEntry
 from apps.exclusions.models import Policy
 from apps.incidents.models import Incident
 from apps.records import rollups
-from apps.records.models import Arrival, Record, Rollup
+from apps.records.models import QueuedBatch, Record, Rollup
 from apps.tenants.models import Claim, Membership, Tenant
 from benchmarks import crawl
 from benchmarks.pages import copies
@@ -137,7 +137,7 @@ def _hand_over(claim: Claim, site: str, beginning: str) -> None:
 
 def _roll_up(tenants: int) -> None:
     """True for the origins whose traffic is shown. The others, which are as busy as the shops, get copies."""
-    Arrival.objects.all().delete()
+    QueuedBatch.objects.all().delete()
     Rollup.objects.all().delete()
     with connection.cursor() as cursor:
         cursor.execute("DELETE FROM records_jobrollup; SET work_mem = '128MB'")

@@ -1,5 +1,6 @@
 """Normalises URLs. Crawlers and the portal share this code, so that they cannot disagree."""
 
+import re
 from typing import NamedTuple
 from urllib.parse import quote, unquote_to_bytes
 
@@ -10,6 +11,8 @@ MAX_URL_LENGTH = 16_384
 MAX_HOST_LENGTH = 253
 
 _SEGMENT_CHARACTERS = "!$&'()*+,=:@"
+# A path that is normalised already, but for a trailing slash: it has no escape, and no empty or dot segment.
+_is_plain_path = re.compile(rf"(?:/(?!\.\.?(?:/|\Z))[\w.~{_SEGMENT_CHARACTERS}-]++)*+/?", re.ASCII).fullmatch
 
 
 class InvalidURL(ValueError):
@@ -70,6 +73,8 @@ def normalise_path(path: str) -> str:
 
 def _normalise_segments(path: str) -> str:
     """Drop `;parameters` and empty or dot segments, and give percent-escapes one spelling."""
+    if _is_plain_path(path):
+        return path.removesuffix("/")
     segments: list[str] = []
     for raw in path.split("/"):
         segment = quote(unquote_to_bytes(raw.partition(";")[0]), safe=_SEGMENT_CHARACTERS)

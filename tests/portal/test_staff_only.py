@@ -7,7 +7,7 @@ from uuid import UUID
 from apps.accounts.models import User
 from apps.cases.correspondence import get_complaint_url, get_reply_address, make_tag
 from apps.cases.models import Attachment
-from apps.records.models import Arrival
+from apps.records.models import QueuedBatch
 from tests.portal import world
 from tests.portal.inbox.letters import receive
 from tests.portal.inbox.routes import attach_file
@@ -65,7 +65,7 @@ def work_the_desks(lead, owner, fleet, stranger, dns):
     challenger = Applicant(stranger, owner.origin, contact_email=f"{marked('challenger')}@buyer.example")
     challenger.publish(dns)
     challenger.verify()
-    eventually(lambda: not Arrival.objects.exists())
+    eventually(lambda: not QueuedBatch.objects.exists())
     return asked | {
         "request_uuid": request,
         "report_uuid": case,

@@ -19,7 +19,7 @@ from apps.core.jobs.scheduling import last_heartbeat, periodic_jobs
 from apps.core.models import Mail
 from apps.crawlers import instances
 from apps.exclusions.models import Breach, Policy, Status
-from apps.records.models import Arrival
+from apps.records import queue
 from apps.webhooks.models import Delivery
 
 
@@ -50,7 +50,7 @@ def _database_gauges() -> Iterator[Gauge]:
         _age(crawling, "unshipped_since"),
     )
     yield Gauge(
-        "ucap_unreviewed_batches", "Batches of records not yet checked for breaches.", Arrival.objects.count()
+        "ucap_unreviewed_batches", "Batches of records not yet checked for breaches.", queue.count_batches()
     )
     yield Gauge(
         "ucap_oldest_pending_exclusion_seconds",

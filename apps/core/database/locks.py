@@ -17,8 +17,10 @@ def let_others_write() -> None:
 
 
 @contextmanager
-def lock(name: str, *, wait: bool, max_idle_seconds: int = 0) -> Iterator[bool]:
+def lock(name: str, *, wait: bool, shared: bool = False, max_idle_seconds: int = 0) -> Iterator[bool]:
     """Take a lock across all threads and nodes, and yield whether it was acquired.
+
+    Any number can hold it `shared`, while nobody holds it otherwise.
 
     The lock is released if its holder dies. With `max_idle_seconds`, PostgreSQL also ends the session of a
     holder that sends no statement for that long. A frozen or disconnected node then loses the lock, and
@@ -30,7 +32,9 @@ def lock(name: str, *, wait: bool, max_idle_seconds: int = 0) -> Iterator[bool]:
         with (folder / name).open("w") as file:
             acquired = False
             with suppress(BlockingIOError):
-                fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+                fcntl.flock(
+                    file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB)
+                )
                 acquired = True
             yield acquired
         return
@@ -38,14 +42,14 @@ def lock(name: str, *, wait: bool, max_idle_seconds: int = 0) -> Iterator[bool]:
     with _postgresql_setting("idle_session_timeout", f"{max_idle_seconds}s"):
         if wait:
             with no_lock_timeout():
-                _advisory("pg_advisory_lock", name)
-        acquired = wait or bool(_advisory("pg_try_advisory_lock", name))
+                _advisory("pg_advisory_lock", name, shared)
+        acquired = wait or bool(_advisory("pg_try_advisory_lock", name, shared))
         try:
             yield acquired
         finally:
             if acquired:
                 with _closing_on_error():
-                    _advisory("pg_advisory_unlock", name)
+                    _advisory("pg_advisory_unlock", name, shared)
 
 
 def no_lock_timeout() -> AbstractContextManager[None]:
@@ -53,10 +57,18 @@ def no_lock_timeout() -> AbstractContextManager[None]:
     return _postgresql_setting("lock_timeout", "0") if connection.vendor == "postgresql" else nullcontext()
 
 
-def lock_until_commit(name: str) -> None:
-    """Serialise the transactions that lock the same name. On SQLite, all transactions already are."""
+def lock_until_commit(name: str, *, shared: bool = False) -> None:
+    """Serialise the transactions that lock the same name. On SQLite, all transactions already are.
+
+    Those that lock it `shared` do not wait for each other.
+    """
     if connection.vendor == "postgresql":
-        _advisory("pg_advisory_xact_lock", name)
+        _advisory("pg_advisory_xact_lock", name, shared)
+
+
+def try_lock_until_commit(name: str) -> bool:
+    """Take the lock of `lock_until_commit` if it is free, and return whether it was."""
+    return connection.vendor != "postgresql" or bool(_advisory("pg_try_advisory_xact_lock", name))
 
 
 @contextmanager
@@ -80,8 +92,8 @@ def _closing_on_error() -> Iterator[None]:
         connection.close()
 
 
-def _advisory(function: str, name: str) -> object:
+def _advisory(function: str, name: str, shared: bool = False) -> object:
     number = int.from_bytes(hashlib.sha256(name.encode()).digest()[:8], signed=True)
     with connection.cursor() as cursor:
-        cursor.execute(f"SELECT {function}(%s::bigint)", [number])
+        cursor.execute(f"SELECT {function}{'_shared' if shared else ''}(%s::bigint)", [number])
         return cursor.fetchone()[0]

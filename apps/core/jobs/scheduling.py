@@ -4,6 +4,7 @@ All pending work is in the database. A queued task only does sooner what a perio
 """
 
 import logging
+import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from typing import Any
@@ -26,10 +27,15 @@ logger = logging.getLogger(__name__)
 
 
 class Job:
-    """Periodic work that never overlaps with itself, however many workers there are."""
+    """Periodic work that never overlaps with itself, however many workers there are, unless `parallel`."""
 
     def __init__(
-        self, work: Callable[[], None], interval: float, on_sweep: Callable[[], None] | None, urgent: bool
+        self,
+        work: Callable[[], None],
+        interval: float,
+        on_sweep: Callable[[], None] | None,
+        urgent: bool,
+        parallel: bool,
     ) -> None:
         self.name = f"{work.__module__}.{work.__name__}"
         self.interval = interval
@@ -37,12 +43,20 @@ class Job:
         self.work = work
         self.run_for_sweep: Callable[[], object] = on_sweep or self
 
+        # A second thread of one process would only compete with the first for the interpreter.
+        running_here = threading.Lock()
+
         def run_unless_running() -> None:
-            with self._lock(wait=False) as acquired:
-                if acquired:
-                    self.work()
-                    with suppress(RedisError):
-                        heartbeats.record_finished(self.name)
+            if not running_here.acquire(blocking=False):
+                return
+            try:
+                with self._lock(wait=False, shared=parallel) as acquired:
+                    if acquired:
+                        self.work()
+                        with suppress(RedisError):
+                            heartbeats.record_finished(self.name)
+            finally:
+                running_here.release()
 
         self.task: Task[[], None] = shared_task(name=self.name)(run_unless_running)
 
@@ -57,25 +71,30 @@ class Job:
         """Queue a run for when the current transaction commits, instead of waiting for the next period."""
         enqueue(self.task)
 
-    def _lock(self, *, wait: bool) -> AbstractContextManager[bool]:
+    def _lock(self, *, wait: bool, shared: bool = False) -> AbstractContextManager[bool]:
         max_idle_seconds = URGENT_MAX_IDLE_SECONDS if self.urgent else MAX_IDLE_SECONDS
-        return locks.lock(self.name, wait=wait, max_idle_seconds=max_idle_seconds)
+        return locks.lock(self.name, wait=wait, shared=shared, max_idle_seconds=max_idle_seconds)
 
 
 _jobs: list[Job] = []
 
 
 def periodic(
-    *, seconds: float, on_sweep: Callable[[], None] | None = None, urgent: bool = False
+    *,
+    seconds: float,
+    on_sweep: Callable[[], None] | None = None,
+    urgent: bool = False,
+    parallel: bool = False,
 ) -> Callable[[Callable[[], None]], Job]:
     """Register a periodic job.
 
     `on_sweep` is what `ucap-portal sweep` runs instead, for a job that does only what has fallen due.
     An `urgent` job is soon taken over from a dead worker, and the heartbeat fails while it does not run.
+    A `parallel` job runs in several workers at once, if it lasts beyond its period, and must divide its work.
     """
 
     def register(work: Callable[[], None]) -> Job:
-        _jobs.append(Job(work, seconds, on_sweep, urgent))
+        _jobs.append(Job(work, seconds, on_sweep, urgent, parallel))
         return _jobs[-1]
 
     return register

@@ -11,6 +11,7 @@ from apps.records.store.days import (
 )
 from apps.records.store.rows import (
     NewRecord,
+    find_repeated_ids,
     insert_records,
     list_records_by_id,
     list_traces_by_id,
@@ -35,6 +36,7 @@ __all__ = [
     "count_latest_paths",
     "count_outcomes",
     "delete_expired_tombstones",
+    "find_repeated_ids",
     "has_any_before",
     "insert_records",
     "list_most_requested_paths",

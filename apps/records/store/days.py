@@ -20,17 +20,17 @@ _SQLITE_EXPIRY_ROWS = 2000
 _DROP_ATTEMPTS = 40
 
 
-def lock_maintenance() -> None:
-    """Take the lock that serialises processing arrivals, redacting a record and dropping a day."""
-    locks.lock_until_commit("record-upkeep")
+def lock_maintenance(*, shared: bool = False) -> None:
+    """Take the lock that keeps counting, redacting and dropping a day apart. Workers that count share it."""
+    locks.lock_until_commit("record-upkeep", shared=shared)
 
 
-def lock_expiry() -> None:
+def lock_expiry(*, shared: bool = False) -> None:
     """Take the lock that keeps a day from being deleted until this transaction ends.
 
     Call it first in a transaction that may write to an expiring day, or the two would deadlock.
     """
-    locks.lock_until_commit("record-expiry")
+    locks.lock_until_commit("record-expiry", shared=shared)
 
 
 def has_any_before(model: type[Record | Tombstone], day: date) -> bool:
@@ -98,7 +98,8 @@ def _drop_partition(partition: str) -> None:
         try:
             with transaction.atomic(), connection.cursor() as cursor:
                 lock_maintenance()
-                cursor.execute(f"SET LOCAL lock_timeout = '100ms'; DROP TABLE {partition}")
+                cursor.execute("SET LOCAL lock_timeout = '100ms'")
+                cursor.execute(f"DROP TABLE {partition}")
             return
         except OperationalError:
             if not attempts_left:
@@ -115,8 +116,8 @@ def create_partitions(table: str, days: set[date]) -> None:
         for day in days - _list_partition_days(table):
             partition = f"{table}_{day:%Y%m%d}"
             # Unlike CREATE TABLE ... PARTITION OF, attaching blocks neither readers nor writers.
+            cursor.execute(f"CREATE TABLE {partition} (LIKE {table} INCLUDING CONSTRAINTS)")
             cursor.execute(
-                f"CREATE TABLE {partition} (LIKE {table} INCLUDING CONSTRAINTS);"
                 f"ALTER TABLE {table} ATTACH PARTITION {partition} "
                 f"FOR VALUES FROM ('{midnight(day)}') TO ('{midnight(day + DAY)}')"
             )

@@ -8,13 +8,15 @@ from operator import attrgetter
 from typing import NamedTuple
 from uuid import UUID
 
+import msgspec
 from django.db import IntegrityError, connection, transaction
 from psycopg.adapt import PyFormat
 
-from apps.core.database import prepared
+from apps.core.database.bulk_inserts import insert_rows
 from apps.core.database.prepared import RowsBy
-from apps.records import rollups
-from apps.records.models import Arrival, Record, Tombstone, Trace
+from apps.records import queue, rollups
+from apps.records.models import Record, Tombstone, Trace
+from apps.records.queue import QueuedRecord
 from apps.records.store.days import RECORDS, create_partitions, lock_expiry, lock_maintenance
 from apps.records.targets import strip_to_origin
 
@@ -36,18 +38,16 @@ class NewRecord(NamedTuple):
     job: str
 
 
-_NEW_COLUMNS = ", ".join(f'"{name}"' for name in (*NewRecord._fields, "crawler_class", "received_at"))
+_NEW_FIELDS = (*NewRecord._fields, "crawler_class", "received_at")
+_NEW_COLUMNS = ", ".join(f'"{name}"' for name in _NEW_FIELDS)
 # The column types for COPY. In the binary format a UUID is just its bytes, so it is sent as bytea.
 _WIRE_TYPES = ["bytea", "timestamptz", "text", "bytea", "int2", *["text"] * 6, "timestamptz"]
-# Rows go into one statement, because `executemany` releases the GIL at each row and then waits milliseconds
-# for it if another thread is busy.
-_SQLITE_INSERT_ROWS = 250
 
 
 def insert_records(
     batch: list[NewRecord], days: set[date], crawler_class: str, received_at: datetime
 ) -> list[NewRecord]:
-    """Insert the records that are not stored yet, and queue those as an `Arrival`.
+    """Insert the records that are not stored yet, and queue those to be counted.
 
     `days` are the records' days. Return the records whose id and time belong to a different request.
     """
@@ -55,7 +55,7 @@ def insert_records(
         return []
     create_partitions(RECORDS, days)
     with suppress(IntegrityError):
-        _insert(batch, crawler_class, received_at, min(days))
+        _insert(batch, crawler_class, received_at)
         return []
 
     # Some are duplicates. Keep the first record for each id and time, and note its site and target hash.
@@ -72,7 +72,7 @@ def insert_records(
     remove_already_stored()
     while pending:
         try:
-            _insert(pending.values(), crawler_class, received_at, min(days))
+            _insert(pending.values(), crawler_class, received_at)
             break
         except IntegrityError:
             # Another node may have stored some meanwhile.
@@ -94,6 +94,22 @@ def list_traces_by_id(uuids: Collection[UUID]) -> list[Trace]:
     return [*records, *_tombstones_by_id(missing)]
 
 
+def find_repeated_ids(uuids: Collection[UUID]) -> list[UUID]:
+    """Return those of the ids that have more than one record. It needs only the primary key's index."""
+    # In order, neighbouring ids share their pages of the index.
+    keys = sorted({uuid.hex for uuid in uuids})
+    repeated = f"SELECT request_uuid FROM {RECORDS} WHERE request_uuid {{}} GROUP BY 1 HAVING count(*) > 1"
+    with transaction.atomic(savepoint=False), connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            # The planner expects each partition to match every key, and so would read them all whole.
+            cursor.execute("SET LOCAL enable_seqscan = off")
+            cursor.execute(repeated.format("= ANY(%s::uuid[])"), [f"{{{','.join(keys)}}}"])
+        else:
+            as_json = msgspec.json.encode(keys).decode()
+            cursor.execute(repeated.format("IN (SELECT value FROM json_each(%s))"), [as_json])
+        return [UUID(str(key)) for (key,) in cursor.fetchall()]
+
+
 def redact_record(uuid: UUID) -> int:
     """Remove the path, address and job of the records with this id, and return how many rows had it.
 
@@ -103,20 +119,20 @@ def redact_record(uuid: UUID) -> int:
     lock_maintenance()
     changed = 0
     for record in list_records_by_id([uuid]):
-        waiting = Arrival.objects.filter(received_at=record.received_at, counted=False)
-        if not any(uuid in arrival.uuids for arrival in waiting):
-            rollups.remove_path_and_job(record)
-        changed += Record.objects.filter(request_uuid=uuid, timestamp=record.timestamp).update(
+        row = Record.objects.filter(request_uuid=uuid, timestamp=record.timestamp)
+        changed += row.update(
             spelling=strip_to_origin(record.url), path="/", source_ip="", job="", target_hash=b""
         )
+        if not queue.replace(row.get()):
+            rollups.remove_path_and_job(record)
     return changed + Tombstone.objects.filter(request_uuid=uuid).update(target_hash=b"")
 
 
 @transaction.atomic
-def _insert(records: Iterable[NewRecord], crawler_class: str, received_at: datetime, first_day: date) -> None:
+def _insert(records: Iterable[NewRecord], crawler_class: str, received_at: datetime) -> None:
     # Three of the four indexes begin with the site, so this order keeps their writes close together.
     records = sorted(records, key=attrgetter("site"))
-    uuids = [bytes.fromhex(record.request_uuid) for record in records]
+    rows = [(bytes.fromhex(record[0]), *record[1:], crawler_class, received_at) for record in records]
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
             statement = f"COPY {RECORDS} ({_NEW_COLUMNS}) FROM STDIN (FORMAT BINARY)"
@@ -124,19 +140,13 @@ def _insert(records: Iterable[NewRecord], crawler_class: str, received_at: datet
             cursor.adapters.register_dumper(bytes, cursor.adapters.get_dumper(bytes, PyFormat.BINARY))
             with connection.wrap_database_errors, cursor.copy(statement) as copy:
                 copy.set_types(_WIRE_TYPES)
-                for uuid, record in zip(uuids, records, strict=True):
-                    copy.write_row((uuid, *record[1:], crawler_class, received_at))
+                for row in rows:
+                    copy.write_row(row)
         else:
             adapt = connection.ops.adapt_datetimefield_value
             shared = (crawler_class, adapt(received_at))
-            rows = [
+            values = [
                 (record.request_uuid, adapt(record.timestamp), *record[2:], *shared) for record in records
             ]
-            placeholders = f"({', '.join(['%s'] * len(_WIRE_TYPES))})"
-            for start in range(0, len(rows), _SQLITE_INSERT_ROWS):
-                chunk = rows[start : start + _SQLITE_INSERT_ROWS]
-                statement = (
-                    f"INSERT INTO {RECORDS} ({_NEW_COLUMNS}) VALUES {', '.join([placeholders] * len(chunk))}"
-                )
-                cursor.execute(statement, [value for row in chunk for value in row])
-    prepared.insert(Arrival(request_uuids=b"".join(uuids), received_at=received_at, first_day=first_day))
+            insert_rows(Record, _NEW_FIELDS, values)
+    queue.add(msgspec.convert(rows, list[QueuedRecord]))

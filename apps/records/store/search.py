@@ -5,13 +5,12 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from django.db import connection
-from django.db.models import Min
 from django.utils import timezone
 
 from apps.core.api.pagination import Position
 from apps.core.database.prepared import Instances
-from apps.records import addresses
-from apps.records.models import Arrival, Record, Rollup
+from apps.records import addresses, queue
+from apps.records.models import Record, Rollup
 from apps.records.rollups import NO_ANSWER
 from apps.records.store.days import DAY, RECORDS, midnight
 from apps.records.store.scans import (
@@ -135,13 +134,7 @@ def list_origins_under(domains: Collection[str]) -> set[str]:
         return list_distinct_sites(RECORDS, domains)
     # Querying every partition is slow, and the rollups have all origins but those of the latest arrivals. The
     # queue is read first, so that a batch which is counted meanwhile is not missed.
-    day = Arrival.objects.filter(counted=False).aggregate(day=Min("first_day"))["day"]
-    recent = (
-        list_distinct_sites(RECORDS, domains, Condition('"timestamp" >= %s', [midnight(day)]))
-        if day
-        else set()
-    )
-    return recent | list_distinct_sites(Rollup._meta.db_table, domains)
+    return queue.list_uncounted_sites(domains) | list_distinct_sites(Rollup._meta.db_table, domains)
 
 
 def _get_window_start(last: datetime, days: int, oldest: datetime) -> datetime:

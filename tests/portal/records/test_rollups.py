@@ -11,7 +11,7 @@ from django.utils import timezone
 from apps.core.audit import SYSTEM
 from apps.core.database.append_only import permit_changes
 from apps.records import access, arrivals, disclosure, retention, rollups, store
-from apps.records.models import Arrival, JobRollup, Record, Rollup
+from apps.records.models import JobRollup, QueuedBatch, Record, Rollup
 from apps.records.store import search
 from apps.tenants.access import SiteCaller
 from apps.tenants.models import Claim
@@ -82,7 +82,7 @@ def test_a_record_that_cannot_be_checked_holds_nothing_else_up(caller, fleet, ca
     arrivals.roll_up_and_check(checked.extend)
     assert checked[-1].path == "/bad/"
     assert shown(caller) == (6, {"/a": 3, "/bad": 1, "/later": 1})
-    assert not Arrival.objects.exists()
+    assert not QueuedBatch.objects.exists()
 
 
 @pytest.mark.parametrize("counted_first", [True, False])
