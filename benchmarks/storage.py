@@ -1,4 +1,4 @@
-"""Records stored, counted and checked, and their size: each database filled from empty, beside the release."""
+"""Records stored, counted and checked, and their size, from an empty database, beside the release."""
 
 import sqlite3
 import time
@@ -86,8 +86,8 @@ def _report(title: str, ours: Result, theirs: Result) -> None:
     print(f"\n{title}")
     for name, result in (("ours", ours), (RELEASE, theirs)):
         print(
-            f"  {name:<10}{result.stored:>7,.0f}/s stored, {result.checked:>7,.0f}/s also counted and checked; "
-            f"{result.total_bytes:.0f} bytes a record with indexes, of which {result.rollup_bytes:.0f} are rollups"
+            f"  {name:<10}{result.stored:>7,.0f}/s stored, {result.checked:>7,.0f}/s also checked; "
+            f"{result.total_bytes:.0f} bytes a record with indexes ({result.rollup_bytes:.0f} of rollups)"
         )
     rate, size = ours.checked / theirs.checked, ours.total_bytes / theirs.total_bytes
     print(f"  {rate:.2f}x the rate, {size:.2f}x the bytes", flush=True)

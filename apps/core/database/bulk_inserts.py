@@ -30,7 +30,7 @@ def insert_rows(
             f"{head} SELECT * FROM unnest({arrays}) {on_conflict}", list(map(list, zip(*rows, strict=True)))
         )
         return
-    # `executemany` releases the GIL at each row, and then waits milliseconds for it if another thread is busy.
+    # `executemany` releases the GIL at each row, and waits milliseconds for it if another thread is busy.
     marks = f"({', '.join(['%s'] * len(names))})"
     for start in range(0, len(rows), _SQLITE_INSERT_ROWS):
         chunk = rows[start : start + _SQLITE_INSERT_ROWS]
