@@ -5,11 +5,12 @@ from rest_framework.request import Request
 from apps.core.audit import Actor
 from apps.core.authentication import BearerAuthentication
 from apps.core.callers import Caller, client_address
-from apps.core.database.prepared import RowsBy
+from apps.core.database.prepared import RowsBy, RowWithRelated
 from apps.core.problems import Unauthenticated
-from apps.crawlers.models import CrawlerClass, FleetToken
+from apps.crawlers.models import FleetToken
 
-_tokens_by_hash, _classes_by_id = RowsBy(FleetToken, "secret_hash"), RowsBy(CrawlerClass, "id")
+_tokens_by_hash = RowsBy(FleetToken, "secret_hash")
+_find_token_with_class = RowWithRelated(FleetToken, "secret_hash", "crawler_class")
 
 
 class FleetCaller(Caller):
@@ -34,8 +35,5 @@ class FleetAuthentication(BearerAuthentication):
     description = "From `ucap-portal crawler add NAME`."
 
     def find_caller(self, secret_hash: str, request: Request) -> FleetCaller | None:
-        for token in _tokens_by_hash([secret_hash]):
-            if token.revoked_at is None:
-                (token.crawler_class,) = _classes_by_id([token.crawler_class_id])
-                return FleetCaller(token, client_address(request))
-        return None
+        token = _find_token_with_class(secret_hash)
+        return FleetCaller(token, client_address(request)) if token and token.revoked_at is None else None

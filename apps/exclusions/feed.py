@@ -1,3 +1,4 @@
+# ruff: noqa: S608  (the only names put into SQL here come from models)
 """The ordered log of policy changes that the fleet follows."""
 
 import re
@@ -7,10 +8,9 @@ from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple
 
 import msgspec
-from django.db.models import Q
 from django.utils import timezone
 
-from apps.core.database import locks
+from apps.core.database import locks, prepared
 from apps.core.database.append_only import permit_changes
 from apps.core.hashing import keyed_hash
 from apps.crawlers.models import ALL_CLASSES, CrawlerClass
@@ -32,6 +32,24 @@ _CURSOR = re.compile(
     r"(?P<entry>(?P<signed>(?P<version>\d+)-[\d.]+-\w+)-(?P<signature>\w+))(?:~(?P<after>\d{1,18}))?",
     re.ASCII,
 )
+
+_ENTRIES, _FLOOR = FeedEntry._meta.db_table, FeedFloor._meta.db_table
+# Whether a position is known, and the entries after it. They are read in one snapshot, or compaction could
+# delete a `remove` in between. Every instance runs this for each change, so it is prepared.
+_NEXT_ENTRIES = f"""
+SELECT reader.is_known, page.change, page.needs_feature, page.version, page.cursor
+FROM (
+    SELECT EXISTS (SELECT 1 FROM {_ENTRIES} WHERE version = %s AND cursor = %s)
+    AND NOT EXISTS (SELECT 1 FROM {_FLOOR} WHERE version > %s) AS is_known
+) AS reader
+LEFT JOIN (
+    SELECT change, needs_feature, version, cursor FROM {_ENTRIES}
+    WHERE version > %s AND version <= %s AND (ended_at_version IS NULL OR ended_at_version > %s)
+    AND crawler_class IN ('{ALL_CLASSES}', %s)
+    ORDER BY version LIMIT %s
+) AS page ON true
+ORDER BY page.version
+"""
 
 
 class Position(NamedTuple):
@@ -59,6 +77,8 @@ class Page(NamedTuple):
     changes: list[msgspec.Raw]
     cursor: str
     more: bool
+    # False if the feed cannot continue from the reader's position, as after compaction or a restore.
+    is_continuous: bool = True
 
 
 def lock() -> None:
@@ -95,7 +115,7 @@ def get_newest_version() -> int:
 
 
 def parse_cursor(cursor: str | None) -> Position | None:
-    """Return the cursor's position, or None if this portal did not sign it. See also `is_known`."""
+    """Return the cursor's position, or None if this portal did not sign it."""
     if cursor is None or cursor == START:
         return EMPTY
     parts = _CURSOR.fullmatch(cursor)
@@ -103,12 +123,6 @@ def parse_cursor(cursor: str | None) -> Position | None:
         return None
     version = int(parts["version"])
     return Position(parts["entry"], version, min(int(parts["after"] or version), version))
-
-
-def is_known(position: Position) -> bool:
-    """Return whether the feed can continue from the position. It cannot after compaction or a restore."""
-    entry = FeedEntry.objects.filter(version=position.version, cursor=position.entry)
-    return position == EMPTY or (entry.exists() and not _is_compacted(position))
 
 
 def find_lost_change_time(position: Position) -> datetime | None:
@@ -120,26 +134,24 @@ def find_lost_change_time(position: Position) -> datetime | None:
 
 def read(crawler_class: CrawlerClass, position: Position, head: Position, enforces: Collection[str]) -> Page:
     """Return the next page of changes for an instance of a class, after `position` and up to `head`."""
-    if position == head or not crawler_class.covered:
+    if position == head:
         return Page([], head.cursor, more=False)
-    if position == EMPTY:
+    if is_new_reader := position == EMPTY:
         position = head._replace(after=0)
-    entries = FeedEntry.objects.filter(
-        Q(ended_at_version=None) | Q(ended_at_version__gt=position.version),
-        version__gt=position.after,
-        version__lte=head.version,
-        crawler_class__in=[ALL_CLASSES, crawler_class.name],
-    )
-    columns = ("change", "needs_feature", "version", "cursor")
-    rows = list(entries.order_by("version").values_list(*columns)[: PAGE_SIZE + 1])
+    identity = [position.version, position.entry, position.version]
+    wanted = [position.after, head.version, position.version, crawler_class.name]
+    limit = PAGE_SIZE + 1 if crawler_class.covered else 0
+    rows = prepared.fetch_all(_NEXT_ENTRIES, [*identity, *wanted, limit])
+    if not (is_new_reader or rows[0][0]):
+        return Page([], position.cursor, more=False, is_continuous=False)
     changes = [
         msgspec.Raw(text)
-        for change, needs_feature, _, _ in rows[:PAGE_SIZE]
+        for _, change, needs_feature, _, _ in rows[:PAGE_SIZE]
         if (text := _simplify(change, enforces) if needs_feature else change)
     ]
     if len(rows) <= PAGE_SIZE:
         return Page(changes, head.cursor, more=False)
-    _, _, last, cursor = rows[PAGE_SIZE - 1]
+    *_, last, cursor = rows[PAGE_SIZE - 1]
     return Page(
         changes, position._replace(after=last).cursor if last < position.version else cursor, more=True
     )

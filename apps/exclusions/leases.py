@@ -115,8 +115,7 @@ def _read_changes(
     """Return the next page of changes, and whether it restarts from the beginning of the feed."""
     if position is not None:
         page = feed.read(crawler_class, position, head, enforces)
-        # This is checked after reading, or compaction could delete a `remove` in between.
-        if position == head or feed.is_known(position):
+        if page.is_continuous:
             return page, False
         if made_at := feed.find_lost_change_time(position):
             restores.declare_restore_once(made_at)

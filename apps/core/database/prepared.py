@@ -78,6 +78,32 @@ class RowsBy(Generic[M]):
         return self._instances(rows)
 
 
+class RowWithRelated(Generic[M]):
+    """`RowWithRelated(Token, "hash", "owner")(key)` is a `select_related("owner")` by that unique field."""
+
+    def __init__(self, model: type[M], field: str, related: str) -> None:
+        fields: dict[str, Any] = {each.name: each for each in model._meta.concrete_fields}
+        self._key, self._foreign_key, self._width = fields[field], fields[related], len(fields)
+        other = self._foreign_key.related_model
+        self._instances, self._related_instances = Instances(model), Instances(other)
+        self._select = (
+            f"SELECT * FROM (SELECT {self._instances.columns} FROM {model._meta.db_table}) AS found "
+            f"JOIN (SELECT {self._related_instances.columns} FROM {other._meta.db_table}) AS related "
+            f'ON related."{other._meta.pk.column}" = found."{self._foreign_key.column}" '
+            f'WHERE found."{self._key.column}" = %s'
+        )
+
+    def __call__(self, value: Any) -> M | None:
+        for row in fetch_all(
+            self._select, [self._key.get_db_prep_value(value, connections[DEFAULT_DB_ALIAS])]
+        ):
+            (found,) = self._instances([row[: self._width]])
+            (related,) = self._related_instances([row[self._width :]])
+            setattr(found, self._foreign_key.name, related)
+            return found
+        return None
+
+
 def insert(row: Model) -> None:
     """Like `save` for a new row whose automatic id nobody needs."""
     connection = connections[DEFAULT_DB_ALIAS]

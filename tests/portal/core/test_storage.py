@@ -5,12 +5,14 @@ from django.apps import apps
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db import IntegrityError, connection, transaction
+from django.forms import model_to_dict
 from django.test import override_settings
 
 from apps.core import hashing, startup
 from apps.core.database import prepared
-from apps.core.database.prepared import RowsBy
+from apps.core.database.prepared import RowsBy, RowWithRelated
 from apps.core.models import AppendOnly, AuditEntry
+from apps.crawlers.models import FleetToken
 from tests.portal import world
 from tests.support.clients import ok
 
@@ -82,6 +84,16 @@ def test_prepared_queries_give_what_the_orm_does(owner, outsider, fleet, monkeyp
     expected = list(model.objects.order_by(field).values()[:count])
     rows = sorted(RowsBy(model, field)([row[field] for row in expected]), key=lambda row: getattr(row, field))
     assert [{column: getattr(row, column) for column in expected[0]} for row in rows] == expected
+
+
+def test_a_prepared_join_gives_what_the_orm_does(fleet):
+    world.add_fleet("archive")
+    find = RowWithRelated(FleetToken, "secret_hash", "crawler_class")
+    for expected in FleetToken.objects.all():
+        found = find(expected.secret_hash)
+        assert model_to_dict(found) == model_to_dict(expected)
+        assert model_to_dict(found.crawler_class) == model_to_dict(expected.crawler_class)
+    assert find("unknown") is None
 
 
 def test_migrations_match_the_models():

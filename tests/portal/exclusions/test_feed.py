@@ -148,17 +148,22 @@ def test_whoever_gets_a_lease_holds_exactly_the_live_policies(fleet, monkeypatch
     assert not Restore.objects.exists()
 
 
-def test_a_sync_with_no_changes_is_four_statements_and_reads_no_policy(fleet):
+@pytest.mark.parametrize(("changes", "most_statements"), [(0, 3), (2, 5)])
+def test_a_sync_takes_few_statements_and_reads_no_policy(fleet, changes, most_statements):
     add("/private")
-    instance, statements = fleet.instance(), []
+    follower, statements = Follower(fleet), []
+    follower.sync()
+    for number in range(changes):
+        add(f"/{number}")
 
     def note(execute, sql, *rest):
         statements.append(sql)
         return execute(sql, *rest)
 
     with connection.execute_wrapper(note):
-        assert instance.sync()["lease_seconds"] == 300
-    assert 0 < len(statements) <= 4
+        reply = follower.sync()
+    assert (len(reply["changes"]), reply["lease_seconds"]) == (changes, 300)
+    assert 0 < len(statements) <= most_statements
     assert not any(Policy._meta.db_table in sql for sql in statements)
 
 
