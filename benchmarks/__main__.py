@@ -12,6 +12,7 @@ PARTS = {
     "proxy": "the signing proxy beside mitmproxy, with many connections, a large download and a browser",
     "api": "lookups and ingest beside a plain DRF project, and expiry under load",
     "fleet": "exclusions reaching many instances, and a million policies",
+    "backlog": "a sync while a million records land, beside the release",
     "pace": "the fleet's pace as a site sees it, and what sharing it costs a broad crawl",
     "storage": "SQLite beside PostgreSQL, and bytes per record",
     "pages": "every page and list, on much data and on a tenth of it",

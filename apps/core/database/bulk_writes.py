@@ -11,39 +11,72 @@ from django.db import connection
 from apps.core.problems import Busy
 
 MAX_WAIT_SECONDS = 10
-# A gap is a third as long as the write before it. Waiting writers need that to wake, as SQLite makes them
-# sleep for up to 100 ms between tries, and then to do their work.
+# SQLite makes a waiting writer sleep for up to 100 ms between tries, so it cannot miss a gap this long.
+WAKING_SECONDS = 0.12
+# While others keep writing, a gap lasts a third as long as the write before it, up to this.
 MAX_GAP_SECONDS = 1
+# A writer that has finished is often followed by another, such as the next sync in the server's queue.
+LULL_SECONDS = 0.01
+# Writers in other processes, such as a command's, cannot be seen. They get a gap this often.
+MAX_SECONDS_WITHOUT_GAP = 2
 MAX_WAL_BYTES = 64 * 1024 * 1024
 # Writers are kept out for as long as a checkpoint waits for readers.
 CHECKPOINT_WAIT_MS = 250
 
 _lock = threading.Lock()
-_next_start = 0.0
+# The threads whose statement is waiting for SQLite's write lock, and when one last stopped waiting.
+_waiting_threads: set[int] = set()
+_last_wait_ended_at = 0.0
+_last_gap_at = _longest_gap_ends_at = 0.0
+
+
+@contextmanager
+def waiting_to_write() -> Iterator[None]:
+    """Wrap a statement that takes SQLite's write lock, so that the next bulk write lets it go first."""
+    global _last_wait_ended_at
+    _waiting_threads.add(thread := threading.get_ident())
+    try:
+        yield
+    finally:
+        _last_wait_ended_at = time.monotonic()
+        _waiting_threads.discard(thread)
 
 
 @contextmanager
 def bulk_write(*, may_refuse: bool = True) -> Iterator[None]:
-    """Wrap a large transaction and its preparation. On SQLite they run one at a time, with gaps between.
+    """Wrap a large transaction and its preparation. On SQLite they run one at a time, after other writers.
 
     The preparation is included because it would compete for the interpreter with the lock's holder.
     With `may_refuse`, a long wait for the others raises `Busy`.
     """
-    global _next_start
+    global _longest_gap_ends_at
     if connection.vendor != "sqlite":
         yield
         return
     if not _lock.acquire(timeout=MAX_WAIT_SECONDS if may_refuse else -1):
         raise Busy(retry_after=5)
     try:
-        time.sleep(max(0, _next_start - time.monotonic()))
+        _leave_gap()
         started = time.monotonic()
         yield
         _truncate_wal()
         finished = time.monotonic()
-        _next_start = finished + min((finished - started) / 3, MAX_GAP_SECONDS)
+        _longest_gap_ends_at = finished + min(WAKING_SECONDS + (finished - started) / 3, MAX_GAP_SECONDS)
     finally:
         _lock.release()
+
+
+def _leave_gap() -> None:
+    """Wait for as long as others need the write lock, but not past the longest gap."""
+    global _last_gap_at
+    started = time.monotonic()
+    earliest_end = started + WAKING_SECONDS * (started - _last_gap_at > MAX_SECONDS_WITHOUT_GAP)
+    while (now := time.monotonic()) < _longest_gap_ends_at:
+        if now >= earliest_end and not _waiting_threads and now - _last_wait_ended_at >= LULL_SECONDS:
+            break
+        time.sleep(LULL_SECONDS / 2)
+    if now - started >= WAKING_SECONDS or now >= _longest_gap_ends_at:
+        _last_gap_at = now
 
 
 def _truncate_wal() -> None:

@@ -1,8 +1,14 @@
-"""The SQLite backend, with cursors that close when their statement fails."""
+"""The SQLite backend, with cursors that close when their statement fails, and go before bulk writes."""
 
+import re
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from django.db.backends.sqlite3 import base
+
+from apps.core.database.bulk_writes import waiting_to_write
+
+_is_write = re.compile(r"\s*(BEGIN|INSERT|UPDATE|DELETE)\b").match
 
 
 class Cursor(base.SQLiteCursorWrapper):
@@ -15,17 +21,24 @@ class Cursor(base.SQLiteCursorWrapper):
 
     def execute(self, query: str, params: Any = None) -> Any:
         try:
-            return super().execute(query, params)
+            with self._announce(query):
+                return super().execute(query, params)
         except BaseException:
             self.close()
             raise
 
     def executemany(self, query: str, param_list: Any) -> Any:
         try:
-            return super().executemany(query, param_list)
+            with self._announce(query):
+                return super().executemany(query, param_list)
         except BaseException:
             self.close()
             raise
+
+    def _announce(self, query: str) -> AbstractContextManager[None]:
+        # A transaction has held the write lock since it began.
+        takes_lock = not self.connection.in_transaction and _is_write(query)
+        return waiting_to_write() if takes_lock else nullcontext()
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
