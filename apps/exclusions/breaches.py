@@ -97,8 +97,8 @@ def _list_candidate_policies(
 ) -> Iterator[Policy]:
     """Yield every policy that could cover one of the records, and as few others as is cheap."""
     keys = {key for chain in covering.values() for key in chain}
-    counts = dict(Policy.objects.filter(site__in=keys).values_list("site").annotate(Count("site")))
-    yield from policies.filter(site__in=[key for key, count in counts.items() if count <= FEW_POLICIES])
+    counts = dict(Policy.objects.filter(site__in_many=keys).values_list("site").annotate(Count("site")))
+    yield from policies.filter(site__in_many={key for key, count in counts.items() if count <= FEW_POLICIES})
     for key in (key for key, count in counts.items() if count > FEW_POLICIES):
         requested = {record.path[:-1] for record in records if key in covering[record.site]}
         paths = list({prefix for path in requested for prefix in list_covering_paths(path)})

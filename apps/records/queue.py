@@ -14,9 +14,11 @@ from functools import lru_cache
 from uuid import UUID
 
 import msgspec
+from django.db import connection
 from django.db.models import Min
 
 from apps.core.database import locks, prepared
+from apps.core.database.bulk_inserts import insert_rows
 from apps.records.models import Arrival, QueuedBatch, Record
 from apps.tenants import sites
 
@@ -66,17 +68,12 @@ def add(records: Iterable[QueuedRecord], *, counted: bool = False) -> None:
     parts: dict[tuple[int, datetime], list[QueuedRecord]] = defaultdict(list)
     for record in records:
         parts[_get_shard(record.site), record.received_at].append(record)
-    QueuedBatch.objects.bulk_create(
-        QueuedBatch(
-            shard=shard,
-            received_at=received_at,
-            sites=" ".join({record.site for record in part}),
-            size=len(part),
-            counted=counted,
-            records=_encode(part),
-        )
-        for (shard, received_at), part in parts.items()
-    )
+    adapt = connection.ops.adapt_datetimefield_value
+    rows = [
+        (shard, adapt(at), " ".join({record.site for record in part}), len(part), counted, _encode(part))
+        for (shard, at), part in parts.items()
+    ]
+    insert_rows(QueuedBatch, ("shard", "received_at", "sites", "size", "counted", "records"), rows)
 
 
 def take_uncounted(limit: int) -> tuple[list[QueuedRecord], bool]:
@@ -143,8 +140,7 @@ def list_uncounted_sites(domains: Collection[str]) -> set[str]:
 
 def _take(keys: Sequence[int]) -> list[QueuedRecord]:
     batches = QueuedBatch.objects.filter(pk__in=keys)
-    stored = batches.order_by("pk").values_list("records", flat=True)
-    records = [record for encoded in stored for record in _decode(encoded)]
+    records = [record for encoded in batches.values_list("records", flat=True) for record in _decode(encoded)]
     batches.delete()
     return records
 

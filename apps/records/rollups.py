@@ -16,6 +16,8 @@ from apps.core.database import locks
 from apps.core.database.bulk_inserts import insert_rows
 from apps.records.models import JobRollup, Record, Rollup
 from apps.records.queue import QueuedRecord
+from apps.tenants import sites
+from apps.tenants.models import Claim
 
 # Any path with over a hundredth of an origin's requests on a day is sure to be among these.
 MAX_PATHS_PER_DAY = 100
@@ -48,6 +50,12 @@ class TopPaths(msgspec.Struct, array_like=True):
             ranked = sorted(self.bounds.items(), key=lambda item: item[1], reverse=True)
             self.bounds, self.unlisted = dict(ranked[:MAX_PATHS_PER_DAY]), ranked[MAX_PATHS_PER_DAY][1][0]
 
+    def skip(self, requests: int) -> None:
+        """Allow for requests whose paths are not counted, and so may have been for any path."""
+        self.unlisted += requests
+        if self.bounds:
+            self.bounds = {path: (most + requests, least) for path, (most, least) in self.bounds.items()}
+
     def subtract(self, path: str) -> None:
         """Remove one request for the path, and the path itself unless another request for it is certain."""
         most, least = self.bounds.pop(path, (0, 0))
@@ -56,7 +64,8 @@ class TopPaths(msgspec.Struct, array_like=True):
 
 
 decode_counts, decode_paths = msgspec.msgpack.Decoder(Counts).decode, msgspec.msgpack.Decoder(TopPaths).decode
-_encode = msgspec.msgpack.encode
+_encode = msgspec.msgpack.Encoder().encode
+_EMPTY_ROLLUP = (_encode({}), _encode(TopPaths()))
 
 _REPLACE_ROLLUP = "ON CONFLICT (site, day) DO UPDATE SET counts = excluded.counts, paths = excluded.paths"
 _INCREMENT_JOB_ROLLUP = (
@@ -82,9 +91,10 @@ def add_records(records: Sequence[QueuedRecord]) -> None:
     by_day: dict[date, dict[str, list[QueuedRecord]]] = defaultdict(lambda: defaultdict(list))
     for record in records:
         by_day[record.timestamp.date()][record.site].append(record)
+    claims = _find_claims({record.site for record in records})
     for day, by_site in by_day.items():
-        _add_to_day(day, by_site)
-    _add_to_jobs(records)
+        _add_to_day(day, by_site, claims)
+        _add_to_jobs(day, by_site)
 
 
 def remove_path_and_job(record: Record) -> None:
@@ -112,17 +122,31 @@ def delete_expired_rollups(before: date) -> None:
             locks.let_others_write()
 
 
-def _add_to_day(day: date, by_site: dict[str, list[QueuedRecord]]) -> None:
-    stored = Rollup.objects.filter(day=day, site__in=by_site).values_list("site", "counts", "paths")
-    earlier = {site: (decode_counts(counts), decode_paths(paths)) for site, counts, paths in stored}
-    rows = []
+def _find_claims(origins: set[str]) -> dict[str, set[str]]:
+    """Return, for each origin that is or was ever claimed, the keys of the claims that cover it."""
+    covering = {origin: sites.covering_keys(origin) for origin in origins}
+    keys = set().union(*covering.values())
+    claimed = set(Claim.objects.filter(site__in_many=keys).values_list("site", flat=True))
+    return {origin: found for origin, chain in covering.items() if (found := claimed.intersection(chain))}
+
+
+def _add_to_day(day: date, by_site: dict[str, list[QueuedRecord]], claims: dict[str, set[str]]) -> None:
+    stored = Rollup.objects.filter(day=day, site__in_many=by_site).values_list("site", "counts", "paths")
+    earlier = {site: (counts, paths) for site, counts, paths in stored}
+    rows, day_text = [], day.isoformat()
     for site, records in by_site.items():
-        counts, paths = earlier.get(site) or ({}, TopPaths())
+        stored_counts, stored_paths = earlier.get(site, _EMPTY_ROLLUP)
+        counts, paths = decode_counts(stored_counts), decode_paths(stored_paths)
         for record in records:
-            hours = counts.setdefault((record.crawler_class, classify_status(record.status)), [0] * 24)
-            hours[record.timestamp.hour] += 1
-        paths.add(record.path for record in records if _is_ranked(record))
-        rows.append((site, day.isoformat(), _encode(counts), _encode(paths)))
+            if (key := (record.crawler_class, classify_status(record.status))) not in counts:
+                counts[key] = [0] * 24
+            counts[key][record.timestamp.hour] += 1
+        # Only a site's owner is shown its top paths, and most of the web has none.
+        if site in claims:
+            paths.add(record.path for record in records if _is_ranked(record))
+        else:
+            paths.skip(len(records))
+        rows.append((site, day_text, _encode(counts), _encode(paths)))
     insert_rows(Rollup, ("site", "day", "counts", "paths"), rows, _REPLACE_ROLLUP)
 
 
@@ -130,11 +154,12 @@ def _is_ranked(record: QueuedRecord) -> bool:
     return not record.redacted and len(record.path) <= MAX_PATH_LENGTH
 
 
-def _add_to_jobs(records: Sequence[QueuedRecord]) -> None:
-    times: dict[tuple[str, str, str], list[datetime]] = defaultdict(list)
-    for record in records:
-        if record.job:
-            times[record.job, record.timestamp.date().isoformat(), record.site].append(record.timestamp)
-    adapt = connection.ops.adapt_datetimefield_value
-    rows = [(*key, len(moments), adapt(min(moments)), adapt(max(moments))) for key, moments in times.items()]
-    insert_rows(JobRollup, ("job", "day", "site", "requests", "first", "last"), rows, _INCREMENT_JOB_ROLLUP)
+def _add_to_jobs(day: date, by_site: dict[str, list[QueuedRecord]]) -> None:
+    times: dict[tuple[str, str], list[datetime]] = defaultdict(list)
+    for site, records in by_site.items():
+        for record in records:
+            if record.job:
+                times[record.job, site].append(record.timestamp)
+    adapt, day_text = connection.ops.adapt_datetimefield_value, day.isoformat()
+    rows = [(*key, day_text, len(each), adapt(min(each)), adapt(max(each))) for key, each in times.items()]
+    insert_rows(JobRollup, ("job", "site", "day", "requests", "first", "last"), rows, _INCREMENT_JOB_ROLLUP)

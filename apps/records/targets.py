@@ -14,6 +14,8 @@ from ucap.urls import Target
 
 REDACTED = "REDACTED"
 MAX_NAME_LENGTH = 32
+# The hash is keyed, so a wrong guess matches once in 2^64. Version 0.1.0 stored 8 more bytes of it.
+TARGET_HASH_BYTES = 8
 # With nothing after its "=", anything longer may be a token with base64's padding.
 _MAX_EMPTY_PAIR_LENGTH = 7
 
@@ -83,9 +85,9 @@ def hash_target(request_hex: str, target: Target) -> bytes:
     The host is left out, since many logs lack it. The id is included, so that equal targets have different
     hashes.
     """
-    return keyed_hash("target", f"{request_hex}{target.request_target}".encode())
+    return keyed_hash("target", f"{request_hex}{target.request_target}".encode())[:TARGET_HASH_BYTES]
 
 
 def has_target(request_uuid: UUID, target_hash: bytes | memoryview, target: Target) -> bool:
     """Return whether the request with this id and hash had exactly this path and query."""
-    return secrets.compare_digest(hash_target(request_uuid.hex, target), target_hash)
+    return secrets.compare_digest(hash_target(request_uuid.hex, target), target_hash[:TARGET_HASH_BYTES])

@@ -18,7 +18,7 @@ from apps.records import queue, rollups
 from apps.records.models import Record, Tombstone, Trace
 from apps.records.queue import QueuedRecord
 from apps.records.store.days import RECORDS, create_partitions, lock_expiry, lock_maintenance
-from apps.records.targets import strip_to_origin
+from apps.records.targets import TARGET_HASH_BYTES, strip_to_origin
 
 _records_by_id, _tombstones_by_id = RowsBy(Record, "request_uuid"), RowsBy(Tombstone, "request_uuid")
 
@@ -66,7 +66,7 @@ def insert_records(
         count_before = len(pending)
         for row in list_records_by_id({UUID(uuid) for uuid, _ in pending}):
             if pending.pop(key := (row.request_uuid.hex, row.timestamp), None):
-                targets[key] = (row.site, bytes(row.target_hash))
+                targets[key] = (row.site, bytes(row.target_hash[:TARGET_HASH_BYTES]))
         return len(pending) < count_before
 
     remove_already_stored()
@@ -130,7 +130,7 @@ def redact_record(uuid: UUID) -> int:
 
 @transaction.atomic
 def _insert(records: Iterable[NewRecord], crawler_class: str, received_at: datetime) -> None:
-    # Three of the four indexes begin with the site, so this order keeps their writes close together.
+    # The search indexes begin with the site or its domain, so this order keeps their writes close together.
     records = sorted(records, key=attrgetter("site"))
     rows = [(bytes.fromhex(record[0]), *record[1:], crawler_class, received_at) for record in records]
     with connection.cursor() as cursor:

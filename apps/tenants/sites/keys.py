@@ -18,7 +18,7 @@ def domain_key(host: str) -> str:
     return ".".join(reversed(host.split("."))) + "."
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=65_536)
 def origin_key(origin: str) -> str:
     """Return the key of an origin, which must be spelled as `Target.origin` is."""
     scheme, _, authority = origin.partition("://")

@@ -6,7 +6,7 @@ from django.test import override_settings
 
 from apps.cases.comparison import compare_with_records
 from apps.cases.models import CitedRecord
-from apps.records import misses, tasks
+from apps.records import arrivals, misses, tasks
 from apps.records.models import Misses, Record, Tombstone
 from apps.records.targets import hash_target
 from tests.portal import world
@@ -241,6 +241,7 @@ def test_an_expired_record_is_gone_swept_or_not(owner, fleet, paused):
 @pytest.mark.requirement("REC-6")
 def test_a_hash_of_the_target_outlives_the_target(fleet, paused):
     uuid = UUID(fleet.crawl("https://example.org/private-path?q=secret", world.ago(days=32)))
+    arrivals.roll_up_and_check(lambda records: None)
     tasks.expire_records.work()
     assert "private-path" not in world.dump_database()
     kept = bytes(Tombstone.objects.get(request_uuid=uuid).target_hash)
