@@ -30,7 +30,10 @@ ENVOY = (
 
 
 def wrap_as_docker(line: str) -> str:
-    return json.dumps({"log": f"{line}\n", "stream": "stdout"})
+    return json.dumps(
+        {"log": f"{line}\n", "stream": "stdout", "time": "2026-10-09T21:59:50.125061273Z"},
+        separators=(",", ":"),
+    )
 
 
 class Format(NamedTuple):

@@ -10,7 +10,7 @@ from uuid import uuid4
 import pytest
 
 from ucap.logs import LogError, LogReader, json_lines
-from ucap.logs.comparison import Recorded
+from ucap.logs.comparison import Recorded, compare
 from ucap.logs.pairing import CandidatePool, group_by_time
 from ucap.urls import parse_target
 
@@ -44,6 +44,13 @@ LINES = {
             "requestUri": "/new", "requestQuery": "d=e", "userAgent": BOT, "httpStatus": 200,
             "serverStatus": "404", "originalHost": "example.org", "host": "backend.example",
         },
+    },
+    "ModSecurity 2 at an offset of minus three and a half hours": {
+        "transaction": {"time": "09/Oct/2026:18:29:50.075944 --03-30", "remote_address": ADDRESS},
+        "request": {
+            "request_line": "GET /a?b=c HTTP/1.1", "headers": {"Host": "example.org", "User-Agent": BOT},
+        },
+        "response": {"status": 200},
     },
     "AWS WAF": {
         "timestamp": 1791583190123, "responseCodeSent": 200,
@@ -95,6 +102,48 @@ def test_vercels_messages_about_one_request_are_one_request():
     )
     entries = read("\n".join(map(json.dumps, records)))
     assert [(entry.line, entry.target) for entry in entries] == [(1, "/a?b=c"), (3, "/a?b=c")]
+
+
+def test_vercels_exported_table_has_the_host_in_its_paths():
+    heading = (
+        "TimeUTC,timestampInMs,requestPath,requestMethod,requestQueryString,responseStatusCode,requestId,"
+        "requestUserAgent,host,deploymentId,message\n"
+    )
+    row = f"2026-10-09 21:59:50,1791583190123,example.org/a,GET,b=c,200,one,{BOT},example.org,dpl_1,Hello\n"
+    [entry] = read(heading + row * 2)
+    assert (entry.host, entry.target, entry.timestamp, entry.status) == ("example.org", "/a?b=c", AT, 200)
+
+
+def test_cloudflares_calls_to_serve_a_request_are_not_requests():
+    record = {"ClientRequestURI": "/a", "ClientRequestUserAgent": BOT}
+    sources = ("edgeWorkerCacheAPI", "edgeWorkerFetch", "eyeball", "earlyHintsCache")
+    entries = read("\n".join(json.dumps({**record, "ClientRequestSource": each}) for each in sources))
+    assert [entry.line for entry in entries] == [3]
+
+
+def test_the_host_of_a_line_that_vector_has_parsed_is_the_client():
+    record = {"agent": BOT, "host": ADDRESS, "message": "GET /a?b=c HTTP/1.1", "path": "/a?b=c"}
+    [entry] = read(json.dumps(record))
+    assert (entry.host, entry.source_ip, entry.target) == (None, ADDRESS, "/a?b=c")
+
+
+@pytest.mark.parametrize("indent", [None, 4])
+def test_a_message_that_journalctl_lists_as_bytes_or_leaves_out_is_not_dropped(indent):
+    coloured, latin = f"\x1b[36mweb |\x1b[0m {COMBINED}\r", COMBINED.replace('"-"', '"https://\xe9.example"')
+    messages = ["Started"] * 200 + [list(coloured.encode()), list(latin.encode("latin-1")), None]
+    log = "\n".join(json.dumps({"__CURSOR": "s=1", "MESSAGE": each}, indent=indent) for each in messages)
+    reader = LogReader(io.BytesIO(log.encode()), user_agents=["SearchBot"])
+    assert [(entry.source_ip, entry.target) for entry in reader] == [(ADDRESS, "/a?b=c")] * 2
+    assert ["--all" in note.reason for note in reader.notes] == [True]
+
+
+@pytest.mark.parametrize(
+    ("logged", "mismatches"), [("get", []), ("GET.", ["method"]), ("G\\x00T", ["method"])]
+)
+def test_a_garbled_method_is_a_mismatch(logged, mismatches):
+    [entry] = read(COMBINED.replace("GET", logged))
+    assert entry.method.isprintable()
+    assert compare(entry, Recorded("GET", None, ADDRESS, AT)).mismatches == mismatches
 
 
 def test_a_time_without_a_zone_is_kept_as_logged():
@@ -158,3 +207,16 @@ def test_a_zip_from_a_pipe_may_hold_empty_files(stream, zip64):
 def test_a_member_of_no_stated_size_that_is_not_empty_is_not_skipped():
     with pytest.raises(LogError, match="kind of zip file cannot be read"):
         read(zip_to_pipe({"a": (COMBINED, zipfile.ZIP_STORED)}))
+
+
+@pytest.mark.parametrize("name", ["ALB over IPv4, blocked before a target", "Istio"])
+@pytest.mark.parametrize("end", ["", "\n", "\r\n"])
+def test_a_wrapped_line_is_passed_over_only_if_it_is_whole(name, end, monkeypatch):
+    ours, visitor = (json.dumps({"log": LINES[name].replace(BOT, each) + end}) for each in (BOT, "curl/8"))
+    parse = Mock(wraps=json_lines.parse_records)
+    monkeypatch.setattr(json_lines, "parse_records", parse)
+    log = "\n".join([ours, *[visitor] * 200, visitor[:-1], visitor[:150], ours])
+    reader = LogReader(io.BytesIO(log.encode()), user_agents=["SearchBot"])
+    assert [entry.line for entry in reader] == [1, 204]
+    assert [note.line for note in reader.notes] == [202, 203]
+    assert parse.call_count < 50

@@ -79,8 +79,8 @@ def _parse_head(head: str) -> Fields | None:
 
 def _find_user_agent(after: list[Value]) -> tuple[str, int]:
     """Return the user agent among the values after the status, and how many values end with it."""
-    for index, (label, first, is_quoted) in enumerate(after):
-        if label or not is_quoted or _NUMBER.fullmatch(first):
+    for index, value in enumerate(after):
+        if value.label or not value.is_quoted or _NUMBER.fullmatch(first := value.text):
             continue
         following = after[index + 1] if index + 1 < len(after) else None
         has_referer = bool(_REFERER.match(first))

@@ -15,7 +15,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-BLOCK_BYTES = 256 * 1024
+BLOCK_BYTES = 32 * 1024  # A block is searched several times, so it should stay in the processor's cache.
 # Logs shrink about tenfold, and one line repeated about 300-fold. A gzip bomb shrinks 1,000-fold.
 MAX_RATIO = 400
 # An xz or Zstandard file says how much memory it needs. 64 MiB is enough for `xz -9` and `zstd -19`.

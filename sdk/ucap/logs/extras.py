@@ -1,7 +1,8 @@
 """Reads the values that administrators add to a text format, most of which have no label."""
 
 import re
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from ucap.logs import values
 from ucap.logs.entry import BadLine, LogError
@@ -16,7 +17,7 @@ _HOST_OR_URL = re.compile(r"[a-z][a-z+-]*+://|[\w-]++(?:\.[\w-]++)++(?::[0-9]++)
 _WITH_PORT = re.compile(r"(?:[0-9.]++|\[[^\]]*+\]):[0-9]")
 
 
-class Value(NamedTuple):
+class Value(Struct, gc=False):
     label: str
     text: str
     is_quoted: bool
@@ -42,12 +43,13 @@ class ExtrasReader:
         """Put the values into `fields` under the names of what they hold."""
         bare: dict[int, str] = {}
         has_labelled_id = False
-        for position, (label, text, is_quoted) in enumerate(extras, start=1):
-            if label:
-                has_labelled_id |= self._add_labelled(fields, normalise_name(label), text)
+        for position, value in enumerate(extras, start=1):
+            text = value.text
+            if value.label:
+                has_labelled_id |= self._add_labelled(fields, normalise_name(value.label), text)
             elif len(text) > 1 or text.isalnum():
                 bare[position] = text
-                self._add_unlabelled(fields, text, is_quoted=is_quoted)
+                self._add_unlabelled(fields, text, is_quoted=value.is_quoted)
         if not has_labelled_id and (logged_id := self._find_unlabelled_id(fields, bare, number)):
             fields[UNLABELLED_ID] = [logged_id]
 

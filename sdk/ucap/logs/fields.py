@@ -101,7 +101,8 @@ def read_entry(
         logged = f"{logged.partition('?')[0]}?{query}"
     if "%25" in logged and not _CLOUDFRONT_NAMES.isdisjoint(fields):
         logged = _ESCAPED_TWICE.sub("%", logged)
-    host, target = values.split_target(logged)
+    # Vercel's export starts the path with the host.
+    host, target = values.split_target(logged.removeprefix(best["host"]) if "/" in logged else logged)
     source_ip, proxied, forwarded = _choose_address(record)
     times = (*record.get_all("time"), *outer_times)
     timestamp = matcher.times.parse_first(times, number)

@@ -25,6 +25,7 @@ _LIST_OF_IDS = re.compile(
 )
 _ID_HEADER = re.compile(r"crawler-request-id\s*+:\s*+(\w[^\s,;]*+)", re.IGNORECASE)
 _HAS_DATA = re.compile(r"[0-9][:./-][0-9]")
+_CLOUDFLARE_SUBREQUESTS = ("edgeWorker", "earlyHintsCache", "imageResizing")
 _MAX_WRAPPERS = 3
 _LONGEST_KEY = 100
 _UNKNOWN = "it is in no known format"
@@ -60,15 +61,17 @@ class LineParser:
         layout = self.layout or self._wrapped_layout
         return layout is None or layout.has_unlabelled_values
 
-    def test_ordinary(self, block: str, lines: Sequence[str]) -> Iterator[object]:
+    def test_ordinary(self, lines: Sequence[str]) -> Iterator[object]:
         """Test quickly whether each line is well formed in the current format. Most are, and go unparsed.
 
         A line with something in its id column fails, where the format has such a column.
         """
-        if current := self.layout or self.table:
-            return map(current.has_no_id, lines)
+        if self.layout:
+            return self.layout.test_without_id(lines)
+        if self.table:
+            return map(self.table.has_no_id, lines)
         if self._wrapped_layout:
-            return map(self._wrapped_layout.has_no_id, _remove_wrapper_quotes(block).split("\n")[:-1])
+            return self._wrapped_layout.test_without_id(lines, wrapped=True)
         return map(_USUAL_SHAPE.match, lines)
 
     def read(self, line: str, number: int, *, is_candidate: bool) -> list[Entry]:
@@ -190,8 +193,9 @@ class LineParser:
 
     def _parse_text(self, text: str, number: int) -> tuple[layouts.Layout | None, Fields | None]:
         """Return a text line's layout and values. The combined format is the loosest, so it is last."""
-        if self.layout and (fields := self.layout.parse_line(text, number, self._extras)):
-            return self.layout, fields
+        last = self.layout or self._wrapped_layout
+        if last and (fields := last.parse_line(text, number, self._extras)):
+            return last, fields
         for layout in () if combined.is_stock(text) else layouts.get_built_in():
             if fields := layout.parse_line(text, number, self._extras):
                 return layout, fields
@@ -200,15 +204,15 @@ class LineParser:
     def _read_json(self, text: str, number: int, times: Sequence[str], depth: int) -> list[Entry]:
         records = json_lines.parse_records(text)
         self.recognised = True
-        return [
-            entry
-            for fields in records
-            for entry in self._read_fields(fields, number, times, depth)
-            if self._is_first_of_request(fields)
-        ]
+        return [entry for fields in records for entry in self._read_fields(fields, number, times, depth)]
 
     def _is_first_of_request(self, fields: Fields) -> bool:
-        """Return whether no earlier record was for this request. Vercel repeats it with each message."""
+        """Return whether the record is the request itself, and no repeat of it.
+
+        Vercel repeats a request with each message, and Cloudflare with each call that it makes to serve it.
+        """
+        if "clientrequestsource" in fields:
+            return not fields["clientrequestsource"][0].startswith(_CLOUDFLARE_SUBREQUESTS)
         if "deploymentid" not in fields or not (key := fields.get("requestid", [""])[0][:_LONGEST_KEY]):
             return True
         return self._vercel_requests.add(key)
@@ -219,7 +223,7 @@ class LineParser:
         """Return the entries for a line's values, or for the server's line that is one of them."""
         record = Record(fields)
         if entry := read_entry(record, number, self._matcher, times):
-            return [entry]
+            return [entry] if self._is_first_of_request(fields) else []
         for message in record.get_all("message") if depth < _MAX_WRAPPERS else ():
             if not self._matcher.is_candidate(message):
                 continue
@@ -232,8 +236,3 @@ class LineParser:
         if record.names_crawler(self._matcher):
             raise BadLine(_NAME_ELSEWHERE)
         return []
-
-
-def _remove_wrapper_quotes(block: str) -> str:
-    """Return lines of JSON with only the quotes of the lines that they wrap, which then fit their layout."""
-    return block.replace('"', " ").replace("\\ ", '"').replace('"\\n', '" ')

@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from ucap.logs import journald, values
 from ucap.logs.entry import BadLine
 from ucap.logs.fields import Fields, join_date_and_time
 from ucap.logs.names import normalise_name
@@ -42,9 +43,14 @@ def _read_object(members: tuple[tuple[str, Any], ...], depth: int) -> Fields:
             fields.setdefault(normalise_name(name), []).append(value)
         elif type(value) is tuple and name in _CONTAINERS and depth < _MAX_DEPTH:
             contained |= _read_object(value, depth + 1)
+        elif name == journald.MESSAGE and (message := journald.decode_message(value)):
+            fields["message"] = [message]
         else:
             _flatten(fields, normalise_name(name), value, depth + 1)
     fields |= contained
+    # Vector's and Fluent Bit's parsers of Apache's log call the client's address `host`.
+    if "agent" in fields and "host" in fields and values.parse_address(fields["host"][0])[0]:
+        fields["remotehost"] = fields.pop("host")
     # These are the W3C format's names, as in CloudFront's JSON, and that format's times are in UTC.
     join_date_and_time(fields, in_utc="csuristem" in fields)
     return fields

@@ -1,7 +1,8 @@
 """Text formats with fixed columns, each described as nginx's `log_format` would describe it."""
 
 import re
-from functools import cache
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
 
 from ucap.logs import values
 from ucap.logs.entry import LogError
@@ -69,6 +70,8 @@ _QUOTED = r'[^"]*+(?:(?<=\\)(?<!\\\\)"[^"]*+)*+'
 _ADDRESS_BEFORE_PORT = r"(?>[0-9a-fA-F:.\[\]]{1,47}(?=:))"
 _HAPROXY_ESCAPE = re.compile(r"#([0-9A-F]{2})")
 _NO_UUID = r"(?: (?:[^-]*+-(?!4[0-9a-fA-F]{3}-))*+[^-]*+$)?+"
+# What may follow a line's last column in a JSON string: a line break, or added values that have no UUID.
+_WRAPPED_END = r'(?:\\r)?+(?:\\n)?+".*+(?<=\})| (?!.*?-4[0-9a-fA-F]{3}-).*+(?<=\})'
 
 
 class Layout:
@@ -85,6 +88,7 @@ class Layout:
         """Whether a UUID among the columns could be an id."""
         self.names = [normalise_name(variable) for variable in variables]
         line = without_id = PREFIX + re.escape(first)
+        self._columns_after_quote: list[tuple[str, str]] = []
         has_open_end = False
         for index, (name, following) in enumerate(zip(self.names, pieces[2::3], strict=True)):
             pattern = _get_pattern(variables[index], following, is_last=index == len(variables) - 1)
@@ -97,15 +101,34 @@ class Layout:
             if name == id_name or get_meaning(name)[0] == "id":
                 pattern = "-?+"
             without_id += f"(?:{pattern}){re.escape(following)}"
+            self._columns_after_quote.append((pattern, following))
             if not is_whole and following.endswith('"') and '"' not in "".join(pieces[2 : 3 * index : 3]):
                 # A vendor's format has no id before its first quote, so that part needs no look.
-                without_id = '[^"]*+"'
+                without_id, self._columns_after_quote = '[^"]*+"', []
         self._line = re.compile(line + ("()" if is_whole else "((?: .*+)?+)"), re.DOTALL)
         self._without_id = re.compile(without_id + ("" if is_whole else _NO_UUID), re.DOTALL)
 
-    def has_no_id(self, line: str) -> object:
-        """Return something true if the line is in this format, with no id in its column or at its end."""
-        return len(line) <= _LONGEST_LINE and self._without_id.fullmatch(line)
+    def test_without_id(self, lines: Sequence[str], *, wrapped: bool = False) -> Iterator[object]:
+        """Yield something true for each line in this format with no id in its column or at its end.
+
+        `wrapped` lines are JSON objects that hold such a line.
+        """
+        test = (self._wrapped_without_id if wrapped else self._without_id).fullmatch
+        if max(map(len, lines), default=0) <= _LONGEST_LINE:
+            return map(test, lines)
+        return (len(line) <= _LONGEST_LINE and test(line) for line in lines)
+
+    @cached_property
+    def _wrapped_without_id(self) -> re.Pattern[str]:
+        """Return the pattern for a line in a JSON string. One with its own escapes does not fit."""
+        columns = "".join(
+            # The search for a closing quote passes the backslash before it.
+            '[^"]*+"' + _escape_as_json(following[1:])
+            if pattern == _QUOTED
+            else f"(?:{pattern}){_escape_as_json(following)}"
+            for pattern, following in self._columns_after_quote
+        )
+        return re.compile(rf'[^\\]*+\\"{columns}(?:{_WRAPPED_END})', re.DOTALL)
 
     def parse_line(self, text: str, number: int, extras: ExtrasReader) -> Fields | None:
         """Return the line's values, or None if it is not in this format."""
@@ -156,3 +179,7 @@ def _get_pattern(variable: str, following: str, *, is_last: bool) -> str:
 
 def _unescape_haproxy(text: str) -> str:
     return values.unescape(_HAPROXY_ESCAPE.sub(r"\\x\1", text)) if "#" in text else text
+
+
+def _escape_as_json(text: str) -> str:
+    return re.escape(text.replace('"', '\\"'))

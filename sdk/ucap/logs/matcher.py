@@ -71,10 +71,9 @@ class CrawlerMatcher:
 
     def is_candidate(self, line: str) -> bool:
         """Return whether a line has a crawler's name, a labelled id or a UUID that could be an id."""
-        if self._uuid.search(line) or self.has_labelled_id(line):
+        if any(map(_to_ascii_lowercase(line).__contains__, self._names)):
             return True
-        lowered = _to_ascii_lowercase(line)
-        return any(name in lowered for name in self._names)
+        return bool(self._uuid.search(line)) or self.has_labelled_id(line)
 
     def has_labelled_id(self, line: str) -> bool:
         lowered = _to_ascii_lowercase(line)

@@ -55,7 +55,7 @@ NAMES: dict[str, tuple[str, ...]] = {
     ),
     "query": (
         "httprequestargs", "csuriquery", "args", "querystring", "query", "requestquery",
-        "clientrequestquery", "urlquery", "uriquery",
+        "clientrequestquery", "urlquery", "uriquery", "requestquerystring",
     ),
     "client": (
         "requestclientip", "clientip", "httprequestclientip", "transactionclientip",
@@ -67,14 +67,15 @@ NAMES: dict[str, tuple[str, ...]] = {
     "time": (
         "edgestarttimestamp", "timeiso8601", "starttime", "timestamp", "ts", "transactiontime",
         "transactiontimestamp", "startutc", "time", "timelocal", "msec", "datetime", "dateandtime",
-        "timegenerated", "eventtime", "startlocal", "date", "when", "timestampms", "realtimetimestamp",
+        "timegenerated", "eventtime", "startlocal", "date", "when", "timestampms", "timestampinms",
+        "realtimetimestamp",
         # ModSecurity 3 gives its own time without a zone.
         "transactionresponseheadersdate",
     ),
     "status": (
         "status", "edgeresponsestatus", "responsecodesent", "responsestatus", "transactionresponsehttpcode",
         "scstatus", "statuscode", "downstreamstatus", "httpstatus", "httpstatuscode",
-        "httpresponsestatuscode", "httprequeststatus", "responsecode",
+        "httpresponsestatuscode", "httprequeststatus", "responsecode", "responsestatuscode",
     ),
     # The server's whole line, as Docker, journald, Vector, Fluent Bit, Loki, Splunk and the clouds wrap it.
     "message": (

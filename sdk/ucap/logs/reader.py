@@ -1,11 +1,14 @@
 """Streams through a log, and parses only the lines that may be a crawler's or look out of place."""
 
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import tzinfo
-from itertools import chain, compress, count
-from operator import not_
+from functools import partial
+from itertools import accumulate, chain, compress, count
+from operator import add, not_
 from typing import NamedTuple
 
+from ucap.logs import journald
 from ucap.logs.entry import BadLine, Entry, LogError
 from ucap.logs.formats import LineParser
 from ucap.logs.log_format import parse_log_format
@@ -38,14 +41,10 @@ class Skipped(NamedTuple):
     reason: str
 
 
-def _find_line_indexes(block: str, positions: Iterable[int]) -> set[int]:
-    indexes = set()
-    index = start = 0
-    for position in sorted(positions):
-        index += block.count("\n", start, position)
-        indexes.add(index)
-        start = position
-    return indexes
+def _find_line_indexes(lines: Sequence[str], positions: Iterable[int]) -> set[int]:
+    """Return the indexes of the lines that hold these positions of their block."""
+    ends = list(map(add, accumulate(map(len, lines)), count()))
+    return set(map(partial(bisect_left, ends), positions))
 
 
 class LogParser:
@@ -105,8 +104,9 @@ class LogParser:
         """Return a block's entries, parsing only the candidate lines and those of an unusual shape."""
         parser, lines = self._line_parser, block.split("\n")[:-1]
         by_uuid = parser.may_have_unlabelled_ids
-        candidates = _find_line_indexes(block, self.matcher.find_candidate_positions(block, by_uuid=by_uuid))
-        unusual: Iterable[int] = compress(count(), map(not_, parser.test_ordinary(block, lines)))
+        candidates = _find_line_indexes(lines, self.matcher.find_candidate_positions(block, by_uuid=by_uuid))
+        candidates.update(journald.find_hidden_messages(lines))
+        unusual: Iterable[int] = compress(count(), map(not_, parser.test_ordinary(lines)))
         if self.lines < _SAMPLE_LINES:
             unusual = chain(unusual, range(min(len(lines), _SAMPLE_LINES)))
         entries: list[Entry] = []

@@ -15,13 +15,17 @@ UNCLEAR_ORDER = "could have the day or the month first"
 UNKNOWN_SPELLING = "is not a date with a time of day"
 
 _LONGEST = 80
+_MICROSECOND = timedelta(microseconds=1)
 _YEARS = range(2000, 3000)
 _COMMON = re.compile(r"([0-9]{2})/([^/0-9]{3,10})/([0-9]{4}):([0-9:]{8})(?:\.[0-9]+)?(?: ([+-][0-9]{4}))?")
 _EPOCH = re.compile(r"[0-9]{10}(?:[0-9]{3}){0,3}(?:[.,][0-9]*)?")
 _SPREADSHEET_DAYS = re.compile(r"[3-6][0-9]{4}[.,][0-9]+")
 _SPREADSHEET_START = datetime.fromisoformat("1899-12-30")
-# ModSecurity 2 doubles the sign of a negative offset.
-_ZONE = r"(?P<utc>z\b|utc|gmt)?\s*(?:-?(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?(?!\d))?"
+# ModSecurity 2 repeats the sign of a negative offset, as in --0400 and --03-30.
+_ZONE = (
+    r"(?P<utc>z\b|utc|gmt)?\s*"
+    r"(?:(?P<repeated>-)?(?P<sign>[+-])(?P<hours>\d\d?)(?(repeated)[:-]?|:?)(?P<minutes>\d\d)?(?!\d))?"
+)
 _CLOCK = re.compile(
     r"(?<!\d)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?\s*(?:(?P<half>[ap])\.?m\b\.?)?"
     rf"\s*\(?{_ZONE}"
@@ -91,9 +95,9 @@ class TimeParser:
             raise _UnusableTimeError(UNKNOWN_SPELLING)
         if not (moment.tzinfo or self._zone):
             raise _UnusableTimeError(NO_ZONE)
-        if moment.microsecond or not moment.tzinfo:
-            moment = moment.replace(microsecond=0, tzinfo=moment.tzinfo or self._zone)
-        return moment.astimezone(UTC)
+        if not moment.tzinfo:
+            moment = moment.replace(tzinfo=self._zone)
+        return moment.astimezone(UTC) - moment.microsecond * _MICROSECOND
 
     def _parse(self, text: str) -> datetime:
         if common := _COMMON.fullmatch(text):

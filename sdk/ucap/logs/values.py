@@ -16,7 +16,6 @@ UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 UUID_LENGTH = 36
 
 _REQUEST_ID = re.compile(REQUEST_ID_PATTERN)
-_METHOD = re.compile(r"[A-Za-z][A-Za-z_-]{0,31}")
 _STATUS = re.compile(r"[1-5][0-9][0-9](?:[.,]0+| [A-Za-z -]+)?")
 _HOST = re.compile(r"(?:https?://)?([\w.-]{1,253}?|\[[0-9a-f:.]{2,45}\])\.?(?::[0-9]{1,5})?")
 _ABSOLUTE = re.compile(r"https?://([^/?#]*)", re.IGNORECASE)
@@ -34,20 +33,25 @@ _ESCAPE = re.compile(rb'\\x([0-9A-Fa-f]{2})|\\(["\\])')
 _FORWARDED_FOR = re.compile(r'for=[\\"]*+([^;,\\"]++)', re.IGNORECASE)
 _PRODUCT = re.compile(r"[A-Za-z][\w .-]*+/[0-9v]")
 # Traefik logs REDACTED for a header that it is configured to hide, and Varnish and Fastly log (null).
-_NO_ID = frozenset(("", "-", "REDACTED", "null", "(null)", "None", "undefined"))
+_NO_VALUE = frozenset(("", "-", "REDACTED", "null", "(null)", "None", "undefined"))
 _LONGEST_ID = 64
+_LONGEST_METHOD = 40
 _LONGEST_VALUE = 300  # Keeps long junk out of the caches below.
 
 
 def parse_request_id(text: str) -> tuple[str | None, str | None]:
     """Return the id if it is valid, and its start if it is malformed. A repeated id raises `BadLine`."""
-    if (text := text.strip()) in _NO_ID:
+    if (text := text.strip()) in _NO_VALUE:
         return None, None
     if _REQUEST_ID.match(text):
         return text, None
     if len(UUID_MIDDLE.findall(text)) > 1:
         raise BadLine("its Crawler-Request-ID is repeated")
-    return None, "".join(each if each.isprintable() else "?" for each in text[:_LONGEST_ID])
+    return None, _make_printable(text[:_LONGEST_ID])
+
+
+def _make_printable(text: str) -> str:
+    return text if text.isprintable() else "".join(each if each.isprintable() else "?" for each in text)
 
 
 def unescape(text: str) -> str:
@@ -60,7 +64,8 @@ def unescape(text: str) -> str:
 
 
 def parse_method(text: str) -> str | None:
-    return text if _METHOD.fullmatch(text) else None
+    """Return the method as it was logged. No crawler sends a garbled one, so that must not match."""
+    return None if text in _NO_VALUE else _make_printable(text[:_LONGEST_METHOD])
 
 
 def parse_status(text: str) -> int | None:
@@ -68,8 +73,10 @@ def parse_status(text: str) -> int | None:
 
 
 def split_request_line(text: str) -> tuple[str, str]:
-    """Return the method and the target."""
-    verb, _, rest = text.partition(" ")
+    """Return the method and the target. Text without a space has neither."""
+    verb, space, rest = text.partition(" ")
+    if not space:
+        return "", ""
     before, _, version = rest.rpartition(" ")
     return verb, before if version.startswith("HTTP/") else rest
 
