@@ -27,8 +27,14 @@ else:
     SECRET_KEY = setting("UCAP_SECRET_KEY", env.optional(env.secret)) or data_folder.generated_secret(_folder)
     _database = _database or {"NAME": data_folder.database_file(_folder)}
     _engine = "apps.core.database.backends.sqlite3"
-    # A deferred transaction fails at once, instead of waiting, if it must become a writer.
-    _options = {"transaction_mode": "IMMEDIATE", "timeout": 10, "init_command": "PRAGMA journal_mode=WAL"}
+    _options = {
+        # A deferred transaction fails at once, instead of waiting, if it must become a writer.
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 10,
+        # A batch of records changes thousands of index pages. By default SQLite would write them out early
+        # and often, and then checkpoint after every batch. These two limits are 32 and 40 MB.
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA cache_spill=8000; PRAGMA wal_autocheckpoint=10000",
+    }
 SECRET_KEY_FALLBACKS = setting("UCAP_OLD_SECRET_KEYS", env.list_of(env.secret))
 
 DATABASES = {

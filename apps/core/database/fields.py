@@ -26,4 +26,4 @@ class InMany(models.Lookup[bool]):
         if connection.vendor == "postgresql":
             return f"{column} = ANY(%s)", (*values, list(self.rhs))
         as_json = msgspec.json.encode(list(self.rhs)).decode()
-        return f"{column} IN (SELECT value FROM json_each(%s))", (*values, as_json)
+        return f"{column} IN (SELECT value FROM json_each(%s))", (*values, as_json)  # noqa: S608
