@@ -9,6 +9,7 @@ from django.utils import timezone
 from apps.core.pages.charts import Chart, Column, Threshold
 from apps.core.pages.time_zones import get_reader_zone
 from apps.crawlers.models import ALL_CLASSES, CrawlerClass
+from apps.exclusions.counters import list_counted_limits
 from apps.exclusions.models import Policy
 from apps.exclusions.record_matching import is_in_scope
 from apps.records import store
@@ -24,8 +25,9 @@ JITTER = timedelta(seconds=4)
 
 
 def list_stored_records(policy: Policy, since: datetime, until: datetime, count: int) -> list[Record]:
-    """Return the newest records of the policy's site and path. It checks no permission."""
-    keys = store.list_origins_under([policy.site]) if sites.is_domain(policy.site) else [policy.site]
+    """Return the newest records of the limit's path, on the sites that it counts. It checks no permission."""
+    own = [limit.site for limit in list_counted_limits(policy)]
+    keys = store.list_origins_under(own) if sites.is_domain(policy.site) else own
     spans = [store.Span(key, since, until) for key in keys]
     return store.list_newest_records(spans, None, count, path_prefix=policy.path)
 
@@ -33,12 +35,13 @@ def list_stored_records(policy: Policy, since: datetime, until: datetime, count:
 def filter_counted(policy: Policy, records: Iterable[Record]) -> list[Record]:
     """Return the records that count towards the limit."""
     exempt = set(CrawlerClass.objects.filter(covered=False).values_list("name", flat=True))
+    limits = list_counted_limits(policy)
     return [
         record
         for record in records
         if policy.crawler_class in (ALL_CLASSES, record.crawler_class)
         and record.crawler_class not in exempt
-        and is_in_scope(record, policy)
+        and any(is_in_scope(record, limit) for limit in limits)
     ]
 
 
@@ -48,13 +51,22 @@ def find_excess(policy: Policy, records: Iterable[Record]) -> list[Record]:
     A request is over if the minute before it already holds the limit, not counting others that were over.
     Records that are missing can only hide an excess, and never make one.
     """
+    # The other name's requests count once its limit is active, and are reported as that limit's breaches.
+    others_since = {
+        other.site: other.active_since + JITTER
+        for other in list_counted_limits(policy)[1:]
+        if other.active_since
+    }
     allowed: deque[datetime] = deque(maxlen=policy.requests_per_minute)
     excess = []
     for record in sorted(records, key=lambda record: record.timestamp):
-        if len(allowed) == allowed.maxlen and record.timestamp - allowed[0] < MINUTE - JITTER:
-            excess.append(record)
-        else:
+        is_own = sites.covers(policy.site, record.site)
+        if not is_own and record.timestamp <= others_since.get(record.site, record.timestamp):
+            continue
+        if len(allowed) < policy.requests_per_minute or record.timestamp - allowed[0] >= MINUTE - JITTER:
             allowed.append(record.timestamp)
+        elif is_own:
+            excess.append(record)
     return excess
 
 

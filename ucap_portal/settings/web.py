@@ -48,6 +48,8 @@ QUEUE_INCIDENTS_HOOK = "apps.incidents.access.list_incidents"
 BLOCK_INCIDENT_HOOK = "apps.incidents.access.require_incident"
 # Says whether an exclusion or block binds a crawler class, which must then stay covered.
 CLASS_POLICIES_HOOK = "apps.exclusions.access.public.has_current_policies"
+# Says which limits count their requests together, and so share their turns.
+LIMIT_COUNTERS_HOOK = "apps.exclusions.counters.get_counter_numbers"
 # The tenants app calls this before it saves a new member or token, because it may not import the privacy app.
 NEW_ACCESS_HOOK = "apps.privacy.actions.deletion.require_not_deleted"
 MIDDLEWARE = [

@@ -4,14 +4,16 @@ import time
 from functools import cache, lru_cache, partial
 
 from django.conf import settings
+from msgspec.structs import replace
 
+from apps.core.hooks import load_hook
 from apps.crawlers import instances
 from apps.crawlers.models import CrawlerClass
 from apps.crawlers.turns import allocation
 from apps.crawlers.turns.memory_store import MemoryStore
 from apps.crawlers.turns.redis_store import RedisStore
 from apps.crawlers.turns.stores import PausePage, Store
-from ucap.turn_messages import FIRST_PAUSE_CURSOR, TurnsReply, TurnsRequest
+from ucap.turn_messages import FIRST_PAUSE_CURSOR, LimitRate, TurnsReply, TurnsRequest
 
 RECOUNT_SECONDS = 5
 
@@ -24,6 +26,7 @@ def reserve_turns(crawler_class: CrawlerClass, call: TurnsRequest) -> TurnsReply
     store, name = get_store(), crawler_class.name
     # Counted first: the time between a reservation and its reply is lost from the turn.
     count = _count_instances(crawler_class.pk, int(time.monotonic() // RECOUNT_SECONDS))
+    call = _number_limits_by_counter(call)
     if call.pauses:
         store.add_pauses(name, call.pauses)
     grants, epoch = store.reserve(allocation.list_keys(name, call), partial(allocation.allocate, name, call))
@@ -39,6 +42,19 @@ def list_pauses(crawler_class: CrawlerClass, cursor: str | None) -> PausePage:
 
 def get_store() -> Store:
     return _connect(settings.UCAP_REDIS_URL) if settings.UCAP_REDIS_URL else _memory_store
+
+
+def _number_limits_by_counter(call: TurnsRequest) -> TurnsRequest:
+    """Return the call with one number, and so one schedule, for limits that count their requests together."""
+    if not (policies := {limit.policy for request in call.requests for limit in request.limits}):
+        return call
+    numbers = load_hook("LIMIT_COUNTERS_HOOK")(policies)
+
+    def renumber(limit: LimitRate) -> LimitRate:
+        return replace(limit, policy=numbers.get(limit.policy, limit.policy))
+
+    requests = [replace(request, limits=tuple(map(renumber, request.limits))) for request in call.requests]
+    return replace(call, requests=requests)
 
 
 @cache

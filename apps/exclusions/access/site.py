@@ -8,7 +8,7 @@ from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from apps.core.pages.charts import Chart
 from apps.core.problems import require_found
-from apps.exclusions import rates
+from apps.exclusions import counters, rates
 from apps.exclusions.access.querysets import all_exclusions, filter_by_status
 from apps.exclusions.models import LIVE, Breach, Policy, list_covering_paths
 from apps.exclusions.record_matching import is_in_scope
@@ -130,6 +130,8 @@ def build_rate_chart(caller: SiteCaller, policy: Policy) -> Chart | None:
     """Return the chart of a limit's real rate, or None if the caller cannot read the records for it."""
     if (keys := _list_readable_keys(caller, policy)) is None:
         return None
+    for other in counters.list_counted_limits(policy)[1:]:
+        keys += _list_readable_keys(caller, other) or []
     start = rates.get_chart_start()
     records = _search(caller, policy, keys, start, rates.MAX_RECORDS_CHARTED)
     spans = [span for span in disclosure.list_readable_spans(caller, keys) if span.site in keys]

@@ -3,6 +3,7 @@
 import random
 import re
 from datetime import timedelta
+from uuid import uuid4
 
 import pytest
 
@@ -138,6 +139,34 @@ def test_the_page_draws_the_real_rate_beside_the_limit(owner, fleet):
     counts = [cell.text for cell in page.tree.cssselect(".chart td")]
     assert (len(counts), [count for count in counts if count != "0"]) == (60, ["3", "1"])
     assert page.tree.cssselect("path.threshold")[0].get("d") == "M0 25.0h60"
+
+
+def test_both_names_share_the_turns_of_the_same_limit(domain, fleet):
+    def ask(origin, rate):
+        policy = Policy.objects.get(uuid=limit(domain, rate, origin=origin).rpartition("/")[2])
+        request = {"limits": [{"policy": policy.pk, "requests_per_minute": rate}]}
+        reply = ok(fleet.post("/turns", {"instance": str(uuid4()), "requests": [request]}))
+        return reply["grants"][0]["wait"]
+
+    first = ask("https://example.com", 1)
+    assert ask("https://www.example.com", 1) > first + 30
+    assert ask("https://shop.example.com", 1) <= first
+    assert ask("https://www.example.com", 2) <= first
+
+
+def test_both_names_count_in_the_chart_and_in_a_breach(domain, fleet):
+    world.backdate_claim(domain, days=1)
+    bare, www = (limit(domain, 4, origin=f"https://{host}") for host in ("example.com", "www.example.com"))
+    activate_all()
+    Policy.objects.filter(uuid=www.rpartition("/")[2]).update(active_since=world.ago(minutes=10))
+    for minutes_ago, breaches in ((20, 0), (5, 2)):  # At first, www had no limit.
+        minute = world.ago(minutes=minutes_ago).replace(second=0, microsecond=0)
+        crawl_at(fleet, "https://www.example.com/", [1, 2, 3], minute)
+        crawl_at(fleet, "https://example.com/", [4, 5, 6], minute)
+        assert [len(ok(domain.get(each))["breaches"]) for each in (bare, www)] == [breaches, 0]
+    page = member_of(domain).get(bare[1:])
+    assert "The two names share the 4 requests a minute" in page.text
+    assert [cell.text for cell in page.tree.cssselect(".chart td") if cell.text != "0"] == ["6", "6"]
 
 
 def test_an_owner_slows_both_names_changes_the_rate_and_is_never_told_stopped(domain, paused):
