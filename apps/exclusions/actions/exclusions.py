@@ -64,8 +64,9 @@ def create_policy(
         if extend_duplicate:
             _postpone_end(caller, duplicate, duration, expires_at)
             return duplicate
+        terms = "scope, class and rate" if duplicate.is_limit else "scope and class"
         raise Conflict(
-            f"{duplicate.noun.title()} {duplicate.uuid} already has this scope and class. You can extend it.",
+            f"{duplicate.noun.title()} {duplicate.uuid} already has this {terms}. You can extend it.",
             code="duplicate_exclusion",
             exclusion_uuid=duplicate.uuid,
         )

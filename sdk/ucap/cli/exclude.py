@@ -124,6 +124,7 @@ def exclude(
         found.breach_check == "none" and "Records have no query values, so breaches cannot be found.",
         url and _describe_www(url.host, domain=domain),
         url and limit and not domain and "The same limit with and without www counts both names together.",
+        url and limit and "Any stricter limit or exclusion still holds. To allow more, use --replace.",
         found.not_covered and f"It does not {verb} these crawlers: {', '.join(found.not_covered)}.",
         found.status == "pending"
         and f"It holds once it is active: `ucap exclude --show {found.exclusion_uuid}`.",
