@@ -39,6 +39,9 @@ def read_contents(mail: ParsedMail, *, is_reply: bool) -> Contents:
         files += report.samples
         texts += (value for name, value in report.fields.items() if name != "report_id")
     logs = [file for file in files if file.name.lower().endswith(_TEXT_FILES)][:MAX_ATTACHMENTS]
+    if report:
+        # Its fields are in already, without the schema's address.
+        logs = [file for file in logs if file.name.lower() != xarf.YAML_FILE]
     texts += (file.content[:MAX_TEXT_LENGTH].decode(errors="replace") for file in logs)
     if len(text) > MAX_MESSAGE_LENGTH:
         files.insert(0, NewFile(_WHOLE_TEXT, text.encode()))

@@ -16,6 +16,8 @@ MAX_HEADER_LENGTH = 2000
 # A longer text is read only this far. The rest is in the original.
 MAX_TEXT_LENGTH = 500_000
 MAX_XARF_BYTES = 16 * 1024**2
+# YAML is far slower to parse than JSON, and such a report's evidence is in other files.
+MAX_XARF_YAML_BYTES = 8 * 1024
 MAX_SITES = 5
 MAX_ADDRESSES = 20
 

@@ -99,7 +99,7 @@ def parse_mail(raw: bytes) -> ParsedMail:
     """Return a mail's text and files or, if it is malformed or past a limit, only its headers."""
     raw = normalise(raw)
     try:
-        message = _parse_message(raw)
+        message = parse_message(raw)
         texts, files = _read_parts(message)
         text = clean_text("\n\n".join(texts)[:MAX_TEXT_LENGTH]).strip()
     # The `email` package and lxml raise errors of many kinds for malformed input.
@@ -126,7 +126,8 @@ def clean_text(text: str) -> str:
     return _UNSTORABLE.sub("", re.sub("\r\n?", "\n", text))
 
 
-def _parse_message(raw: bytes) -> EmailMessage:
+def parse_message(raw: bytes) -> EmailMessage:
+    """Return a mail as the `email` package has it. This raises if it is malformed or has too many parts."""
     parts = count()
 
     def make_part(policy: Any) -> EmailMessage:
@@ -167,6 +168,12 @@ def _decode_text(part: EmailMessage) -> str:
 
 def _html_to_text(html: str) -> str:
     tree = html_text.parse_html(clean_text(html))
+    # Words such as "my blog" may be all that stands for the site's address.
+    for link in tree.iter("a"):
+        target = link.get("href", "").strip()
+        scheme, _, address = target.partition("://")
+        if scheme.lower() in ("http", "https") and address.rstrip("/") not in link.text_content():
+            link.tail = f" <{target}>{link.tail or ''}"
     # Log lines come in `pre`, whose line ends the library would join.
     for block in list(tree.iter("pre")):
         for line_break in block.iter("br"):

@@ -21,6 +21,7 @@ from apps.core.mail.addresses import fold_mailbox
 from apps.inbox import automatic, limits, reporters
 from apps.inbox.actions import filing
 from apps.inbox.contents import Contents, read_contents
+from apps.inbox.credentials import remove_credentials
 from apps.inbox.models import Reason, ReceivedMail, State
 from apps.inbox.parsing import ParsedMail, normalise, parse_headers, parse_mail
 from apps.tenants import sites
@@ -37,7 +38,9 @@ class InboxFull(Exception):
 
 def receive_mail(raw: bytes, *, is_cut_short: bool = False) -> ReceivedMail | None:
     """Store a mail and act on it. Return None if it had already been taken."""
-    mail, case, contents = _read(raw, is_cut_short)
+    original = remove_credentials(raw)
+    mail, case, contents = _read(original, is_cut_short)
+    # From the mail as it came, since two bounces may differ only in what was removed.
     fingerprint = _make_fingerprint(raw, mail)
     with transaction.atomic():
         locks.lock_until_commit(f"mail {fingerprint}")
@@ -50,7 +53,7 @@ def receive_mail(raw: bytes, *, is_cut_short: bool = False) -> ReceivedMail | No
             state=State.WAITING,
             sender=mail.sender,
             subject=mail.subject,
-            original=raw,
+            original=original,
         )
         # Read again without the original, so that later saves do not write it a second time.
         received = ReceivedMail.objects.get(pk=received.pk)

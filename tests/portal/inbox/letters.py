@@ -87,6 +87,18 @@ def xarf_mail(document=XARF):
     )
 
 
+def yaml_xarf_mail(date="Wed, 04 Mar 2026 09:00:00 +0100"):
+    return (
+        f"From: root@shop.example\nTo: {INBOX}\nSubject: Abuse\nAuto-Submitted: auto-generated\n"
+        "X-XARF: PLAIN\nContent-Type: multipart/mixed; boundary=b\n\n--b\n\nSee the report.\n"
+        '--b\nContent-Type: text/plain; charset=utf-8; name="report.txt";\n\n'
+        "---\nReported-From: noc@shop.example\nReport-ID: 17@host.example\nCategory: abuse\n"
+        f"Report-Type: login-attack\nVersion: 0.2\nDate: {date}\nSource: 203.0.113.9\nPort: 443\n"
+        "Schema-URL: https://schemas.example/abuse_login-attack_0.1.2.json\n"
+        '--b\nContent-Type: text/plain; name="logfile.log"\n\nPOST https://www.shop.example/login\n--b--\n'
+    ).encode()
+
+
 def sent_to(mailbox, address=SENDER):
     """The mail about cases that has reached this address."""
     outbox.deliver.work()

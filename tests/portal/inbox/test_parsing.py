@@ -3,15 +3,25 @@
 import json
 import os
 import random
+from datetime import UTC, datetime
 
 import pytest
 
 from apps.inbox import automatic, xarf
 from apps.inbox.contents import read_contents
+from apps.inbox.credentials import remove_credentials
 from apps.inbox.mentions import find_mentions
 from apps.inbox.parsing import parse_mail
 from apps.inbox.quoting import split_reply
-from tests.portal.inbox.letters import AUTHENTICATED, SENDER, XARF, bounce_of, letter, xarf_mail
+from tests.portal.inbox.letters import (
+    AUTHENTICATED,
+    SENDER,
+    XARF,
+    bounce_of,
+    letter,
+    xarf_mail,
+    yaml_xarf_mail,
+)
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "150"))
 
@@ -29,6 +39,26 @@ def _inbox():
 def test_html_becomes_text():
     html = "<style>p{}</style><p>Stop &lt;b&gt;<script>x()</script><img src=t><pre>GET /a\nGET /b</pre>"
     assert parse_mail(letter(html, subtype="html")).text == "Stop <b>\n\nGET /a\nGET /b"
+
+
+def test_a_links_address_is_kept_unless_its_words_give_it():
+    html = (
+        '<a href="https://blog.example/a">My <b>blog</b></a> and '
+        '<a href="https://shop.example/">shop.example</a> <a href="javascript:x()">too</a>'
+    )
+    text = parse_mail(letter(html, subtype="html")).text
+    assert text == "My blog <https://blog.example/a> and shop.example too"
+
+
+@pytest.mark.parametrize(
+    "date", ["Wed, 04 Mar 2026 09:00:00 +0100", "Mar  4 2026 08:00:00", "2026-03-04T08:00:00Z"]
+)
+def test_xarf_in_yaml_is_read(date):
+    contents = read_contents(parse_mail(yaml_xarf_mail(date)), is_reply=False)
+    report = contents.report
+    assert (report.type, report.contact) == ("suspected_unauthorized_security_scan", "noc@shop.example")
+    assert report.since == datetime(2026, 3, 4, 8, tzinfo=UTC)
+    assert contents.mentions[:2] == (["https://www.shop.example"], ["203.0.113.9"])
 
 
 def test_text_is_read_in_its_charset_and_from_every_inline_part():
@@ -90,6 +120,8 @@ def test_no_damage_to_a_mail_raises_or_gives_text_that_cannot_be_stored():
         letter("<p>a.example <pre>::1</pre>", subtype="html", files=[("é.log", b"1.2.3.4")], **AUTHENTICATED),
         letter("Yes\nOn Monday, A wrote:\n> No", Subject="é", Reply_To="B <b@c.example>"),
         xarf_mail(),
+        yaml_xarf_mail(),
+        letter(f"ucap_site_{'x' * 43}", files=[("a.log", b"b")]),
         bounce_of(parse_mail(letter()).message),
     ]
     scraps = [
@@ -114,7 +146,7 @@ def test_no_damage_to_a_mail_raises_or_gives_text_that_cannot_be_stored():
         for _ in range(chance.randint(1, 6)):
             at = chance.randrange(len(raw))
             raw[at : at + chance.choice([0, 0, 1, 20])] = chance.choice(scraps)
-        mail = parse_mail(bytes(raw))
+        mail = parse_mail(remove_credentials(bytes(raw)))
         contents = read_contents(mail, is_reply=True)
         automatic.classify(mail)
         automatic.is_sender_authenticated(mail)

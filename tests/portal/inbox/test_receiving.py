@@ -1,5 +1,7 @@
 import re
 from datetime import UTC, datetime
+from email import message_from_bytes
+from urllib.parse import quote
 from uuid import uuid4
 
 import pytest
@@ -16,6 +18,7 @@ from apps.inbox import limits
 from apps.inbox.actions import InboxFull, filing, receive_mail
 from apps.inbox.models import Reason, ReceivedMail, State
 from tests.portal import world
+from tests.portal.accounts.steps import PASSWORD, sign_up
 from tests.portal.cases.desk import colleague, fresh
 from tests.portal.inbox.letters import (
     AUTHENTICATED,
@@ -25,10 +28,12 @@ from tests.portal.inbox.letters import (
     bounce_of,
     letter,
     receive,
+    report,
     sent_to,
     xarf_mail,
 )
 from tests.portal.visitors import MARKUP, Visitor, staff_member
+from tests.support.clients import Applicant
 
 
 def messages_in(case):
@@ -262,3 +267,32 @@ def test_xarf_fills_in_its_fields(mailbox):
     assert (case.type, case.complainant) == ("suspected_unauthorized_security_scan", "desk@host.example")
     assert case.since == datetime(2026, 3, 4, 8, tzinfo=UTC)
     assert sent_to(mailbox, "desk@host.example") == []
+
+
+def test_a_link_code_or_token_that_comes_back_is_not_stored(owner, stranger, mailbox):
+    form = sign_up(mailbox).get("/account/email")
+    Visitor().get("/account/signup/").press("Create account", email="new@shop.example")
+    form.press("Send", email="moved@shop.example", current_password=PASSWORD)
+    code = Applicant(stranger, "https://shop.example", scope="domain").code(mailbox)
+    ours = [mailbox.wait_for(f"{name}@shop.example", "") for name in ("new", "moved", "admin")]
+    secrets = [re.search(r"https://\S+", mail.get_content())[0][-25:-1] for mail in ours[:2]] + [code]
+    for mail, secret in zip(ours, secrets, strict=True):
+        text = mail.get_content()
+        assert secret in text
+        filtered = re.sub(
+            r"https://\S+", lambda link: f"https://filter.example/?u={quote(link[0], '')}", text
+        )
+        for raw in (
+            report("delivery-status", ("text/plain", "Failed."), ("message/rfc822", mail.as_string())),
+            letter(f"Ñot me.\n{text}"),
+            letter(filtered, subtype="html"),
+            letter("See.", files=[("forwarded.eml", mail.as_bytes())]),
+            b"Content-Type: multipart/mixed; boundary=lost\n\n" + text.encode(),
+        ):
+            stored = message_from_bytes(receive_mail(raw).original)
+            readable = str([part.get_payload(decode=True) for part in stored.walk()])
+            assert (secret in readable, "REMOVED" in readable) == (False, True)
+    case = receive(f"My token {owner.token} fails.", From="bo@blog.example").case
+    assert case.report_message == "My token ucap_site_REMOVED fails."
+    harmless = letter("Error Code: 12345678")
+    assert receive_mail(harmless).original == harmless
