@@ -104,7 +104,7 @@ class Filters:
         if self.assignee:
             cases = cases.filter(_assignee_condition(self.assignee))
         if self.incident:
-            cases = cases.filter(attachment__incident=UUID(str(self.incident)))
+            cases = cases.filter(incident_link__incident=UUID(str(self.incident)))
         if self.turn:
             cases = cases.filter(turn=self.turn)
         return cases

@@ -37,8 +37,8 @@ def find_incident_for(alert: Alert) -> Incident | None:
     still_open = Incident.objects.filter(closed_at=None).order_by("-created_at")
     with_job = still_open.filter(job=alert.job).first() if alert.job else None
     return with_job or (
-        still_open.filter(attachments__case__created_at__range=(alert.since, alert.until))
-        .annotate(cases=Count("attachments"))
+        still_open.filter(case_links__case__created_at__range=(alert.since, alert.until))
+        .annotate(cases=Count("case_links"))
         .order_by("-cases", "-created_at")
         .first()
     )
@@ -62,27 +62,27 @@ def require_incident(uuid: UUID) -> None:
 def count_attached_cases(incidents: list[Incident]) -> dict[UUID, int]:
     """Return the number of cases in each incident, by its id."""
     counted = Incident.objects.filter(pk__in=[each.pk for each in incidents]).annotate(
-        cases=Count("attachments")
+        cases=Count("case_links")
     )
     return dict(counted.values_list("pk", "cases"))
 
 
 def list_cases(staff: StaffCaller) -> QuerySet[Case]:
     """Return all cases, oldest first, loaded with what an incident's tables show."""
-    cases = list_cases_for_staff(staff).select_related("tenant", "attachment__incident")
+    cases = list_cases_for_staff(staff).select_related("tenant", "incident_link__incident")
     cases = cases.defer(
-        "report_message", "evidence", "request_uuids", "message", "attachment__incident__summary"
+        "report_message", "evidence", "request_uuids", "message", "incident_link__incident__summary"
     )
     return cases.prefetch_related("sites").order_by("created_at", "pk")
 
 
 def list_attached_cases(staff: StaffCaller, incident: Incident) -> QuerySet[Case]:
-    return list_cases(staff).filter(attachment__incident=incident)
+    return list_cases(staff).filter(incident_link__incident=incident)
 
 
 def list_cases_to_answer(staff: StaffCaller, incident: Incident) -> QuerySet[Case]:
     """Return the incident's cases, and those that are merged into them."""
-    attached = list(incident.attachments.values_list("case", flat=True))
+    attached = list(incident.case_links.values_list("case", flat=True))
     merged = Case.objects.filter(merged_into__in=attached).values_list("pk", flat=True)
     return list_cases(staff).filter(pk__in=[*attached, *merged])
 
@@ -119,7 +119,7 @@ def list_suggested_cases(staff: StaffCaller, incident: Incident, site_keys: list
         at_its_sites = Q(pk__in=CaseSite.objects.filter(site__in=site_keys).values("case"))
         conditions = [Q(pk__in=citing.values("case")), recent & at_its_sites]
     # One query for each condition, ordered as the open cases' index is, avoids reading every closed case.
-    unattached = list_cases_for_staff(staff).filter(OPEN, attachment=None).order_by("due_at")
+    unattached = list_cases_for_staff(staff).filter(OPEN, incident_link=None).order_by("due_at")
     likely = [
         uuid
         for condition in conditions

@@ -19,7 +19,7 @@ from apps.core import audit
 from apps.core.audit import Event
 from apps.core.problems import Conflict, require_found
 from apps.incidents import access
-from apps.incidents.models import Alert, Attachment, Incident, Notice
+from apps.incidents.models import Alert, Incident, IncidentCase, Notice
 from apps.incidents.replies import Reply, preview_reply
 
 # A reply to all of an incident's cases is sent in one transaction.
@@ -73,10 +73,10 @@ def attach_cases(staff: StaffCaller, incident: Incident, cases: Collection[UUID]
     """Attach the cases, moving them from any other incident, and return how many exist."""
     incident = lock_incident(staff, incident)
     known = list(Case.objects.filter(pk__in=cases).order_by("pk").values_list("pk", flat=True))
-    if incident.attachments.exclude(case__in=known).count() + len(known) > MAX_CASES:
+    if incident.case_links.exclude(case__in=known).count() + len(known) > MAX_CASES:
         raise Conflict(f"An incident holds at most {MAX_CASES} cases. Open a second one.", code="too_many")
-    Attachment.objects.bulk_create(
-        [Attachment(case_id=uuid, incident=incident) for uuid in known],
+    IncidentCase.objects.bulk_create(
+        [IncidentCase(case_id=uuid, incident=incident) for uuid in known],
         update_conflicts=True,
         unique_fields=["case"],
         update_fields=["incident"],
@@ -88,7 +88,7 @@ def attach_cases(staff: StaffCaller, incident: Incident, cases: Collection[UUID]
 @transaction.atomic
 def detach_cases(staff: StaffCaller, incident: Incident, cases: Collection[UUID]) -> int:
     """Detach the cases, and return how many were attached."""
-    count, _ = lock_incident(staff, incident).attachments.filter(case__in=cases).delete()
+    count, _ = lock_incident(staff, incident).case_links.filter(case__in=cases).delete()
     audit.record(staff.actor, Event.INCIDENT_CHANGED, incident.uuid, detached=[str(uuid) for uuid in cases])
     return count
 

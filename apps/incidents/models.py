@@ -30,9 +30,11 @@ class Incident(models.Model):
         return "closed" if self.closed_at else "open"
 
 
-class Attachment(models.Model):
-    case = models.OneToOneField(Case, models.CASCADE, primary_key=True, related_name="attachment")
-    incident = models.ForeignKey(Incident, models.CASCADE, related_name="attachments")
+class IncidentCase(models.Model):
+    """Attaches a case to an incident."""
+
+    case = models.OneToOneField(Case, models.CASCADE, primary_key=True, related_name="incident_link")
+    incident = models.ForeignKey(Incident, models.CASCADE, related_name="case_links")
 
 
 class SentReply(models.Model):

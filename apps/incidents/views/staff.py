@@ -124,12 +124,12 @@ class IncidentDetailView(BaseIncidentView):
                 self.caller, incident.job, incident.since, incident.until
             )
         searched = [each.site for each in touched[:SITES_SEARCHED]]
-        case_uuids = incident.attachments.values_list("case", flat=True)
+        case_uuids = incident.case_links.values_list("case", flat=True)
         return super().get_context_data() | {
             "page": get_cursor_page(
                 self.request, access.list_attached_cases(self.caller, incident), oldest_first=True
             ),
-            "case_count": incident.attachments.count(),
+            "case_count": incident.case_links.count(),
             "blocks": list_blocks_for_incident(self.caller, incident.uuid, case_uuids, incident.job),
             "suggested": []
             if incident.closed_at

@@ -23,7 +23,7 @@ def test_views_and_filters_agree_on_the_page_and_in_the_api(desk, outsider, flee
     actions.add_reporter_message(desk.reporter, closed, "Thanks.")
     actions.add_private_note(ann, soon, "Looking.")
     incident = Incident.objects.create(title="A bad deploy")
-    incident.attachments.create(case=soon)
+    incident.case_links.create(case=soon)
     for query, expected in [
         ({"view": "open"}, [late, soon, crawled]),
         ({"view": "mine"}, [soon]),

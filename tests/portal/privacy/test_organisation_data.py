@@ -57,7 +57,7 @@ ACCOUNTED_FOR = {
     "inbox.ReceivedMail": ("(the folder `cases`)", STAYS),
     "inbox.Bounce": ("(staff only)", GOES),
     "cases.CaseViewer": ("(staff only)", STAYS),
-    "incidents.Attachment": ("(staff only)", STAYS),
+    "incidents.IncidentCase": ("(staff only)", STAYS),
     "logchecks.LogCheck": ("log-checks", GOES),
     "logchecks.Batch": ("(not yet checked)", GOES),
     "logchecks.Line": ("log-check-lines", GOES),
