@@ -81,9 +81,9 @@
     message.addEventListener("input", () => (canned.value = ""));
   }
 
-  // The conversation opens at its end. A long last message is read from its start.
+  // The conversation opens at its end. The last message that a person wrote is read from its start.
   const conversation = one("#conversation");
-  const lastMessage = conversation && (one("#missed") ?? all(".entry", conversation).at(-1)?.closest("li"));
+  const lastMessage = conversation && (one("#missed") ?? all("li:not([data-automatic]) > .entry", conversation).at(-1)?.closest("li"));
   if (lastMessage) {
     conversation.scrollTop += Math.min(0, lastMessage.getBoundingClientRect().top - conversation.getBoundingClientRect().top - 8);
   }

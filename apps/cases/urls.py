@@ -53,7 +53,13 @@ routes = Routes(
         ),
         path("cases/<id:report_uuid>/read", staff_api.MarkReadEndpoint.as_view(), name="case_read"),
         path("cases/<id:report_uuid>/subject", staff_api.CaseSubjectEndpoint.as_view(), name="case_subject"),
+        path(
+            "cases/<id:report_uuid>/category", staff_api.CaseCategoryEndpoint.as_view(), name="case_category"
+        ),
         path("cases/<id:report_uuid>/merge", staff_api.CaseMergeEndpoint.as_view(), name="case_merge"),
+        path(
+            "attachments/<id:attachment_uuid>", staff_api.CaseAttachmentEndpoint.as_view(), name="attachment"
+        ),
         path("canned-replies", staff_api.CannedReplyListEndpoint.as_view(), name="canned_replies"),
     ],
     site_pages=[

@@ -9,6 +9,7 @@ from apps.cases.actions.reporter import add_reporter_message, appeal_case
 from apps.cases.actions.reports import MissingSubject, add_requests, open_case
 from apps.cases.actions.staff import (
     add_private_note,
+    change_category,
     change_status,
     mark_read,
     rename_case,
@@ -23,6 +24,7 @@ __all__ = [
     "add_requests",
     "appeal_case",
     "assign_case",
+    "change_category",
     "change_status",
     "delete_canned_reply",
     "mark_read",

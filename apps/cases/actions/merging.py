@@ -14,6 +14,7 @@ from apps.cases import service_levels
 from apps.cases.actions.revisions import lock_case, lock_for_many_cases, save_revision
 from apps.cases.limits import MAX_DUPLICATES
 from apps.cases.models import Activity, Case, HistoryEntry, Turn
+from apps.cases.states import STANDARD_MESSAGES
 from apps.core import audit
 from apps.core.audit import SYSTEM, Event
 from apps.core.problems import Conflict
@@ -77,6 +78,28 @@ def show_in_main_case(case: Case, entry: HistoryEntry, staff: StaffCaller | None
         )
 
 
+def update_obligations(main: Case) -> None:
+    """Make a locked main case wait for staff as long as any of its reporters does, and no longer.
+
+    Call this after answering only some of them. Staff see none of the others in the queue.
+    """
+    if not _has_answered_own_reporter(main):
+        return
+    main.respond_by, main.reporter_replied, main.turn = None, False, Turn.after_answer(main.status)
+    for duplicate in lock_duplicates(main):
+        _take_on_obligations(main, duplicate)
+    if main.due_at != min(main.respond_by or main.resolve_by, main.resolve_by):
+        service_levels.update_due_time(main, timezone.now())
+    main.save()
+
+
+def _has_answered_own_reporter(case: Case) -> bool:
+    """Return whether the last entry in the case's own history is an outcome, or words that staff wrote."""
+    steps = case.activity.filter(kind=Activity.Kind.PUBLIC).order_by("revision")
+    staff_id, message = steps.values_list("staff", "entry__message").last() or (None, "")
+    return staff_id is not None and (case.is_closed or message not in STANDARD_MESSAGES.values())
+
+
 def _require_mergeable(case: Case, main: Case, count: int) -> None:
     if case == main:
         reason = "A case cannot be merged into itself."
@@ -107,5 +130,6 @@ def _separate(duplicate: Case, main: Case, staff: StaffCaller | None = None) -> 
     duplicate.merged_into = None
     service_levels.update_due_time(duplicate, timezone.now())
     save_revision(duplicate, Activity.Kind.UNMERGED, user, other_case=main.pk)
+    update_obligations(main)
     save_revision(main, Activity.Kind.UNMERGED, user, other_case=duplicate.pk)
     audit.record(staff.actor if staff else SYSTEM, Event.CASE_CHANGED, duplicate.uuid, merged_into=None)

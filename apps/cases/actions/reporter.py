@@ -1,5 +1,7 @@
 """What a reporter can write in an existing case: messages and appeals."""
 
+from collections.abc import Sequence
+
 from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
@@ -7,7 +9,9 @@ from django.utils import timezone
 from apps.cases import assignees, events, notifications, service_levels
 from apps.cases.actions import merging
 from apps.cases.actions.assignment import set_assignee
+from apps.cases.actions.attachments import save_attachments
 from apps.cases.actions.revisions import lock_own_case, save_public_revision
+from apps.cases.attachments import NewFile
 from apps.cases.limits import MAX_APPEALS
 from apps.cases.models import Case, HistoryEntry, Turn
 from apps.cases.states import APPEAL_MESSAGE, EVIDENCE_MESSAGE, ON_APPEAL, ON_EVIDENCE, Status
@@ -20,12 +24,16 @@ from apps.tenants.models import Permission
 
 
 @transaction.atomic
-def add_reporter_message(caller: SiteCaller, case: Case, message: str) -> HistoryEntry:
+def add_reporter_message(
+    caller: SiteCaller, case: Case, message: str, files: Sequence[NewFile] = ()
+) -> HistoryEntry:
     """Add an organisation's message to its case, and notify staff."""
     caller.require_permission(Permission.WRITE_REPORTS)
     case = lock_own_case(caller, case)
     quotas.MESSAGES.consume(caller, case.sites.values_list("site", flat=True))
-    return save_reporter_message(caller.actor, case, message)
+    entry = save_reporter_message(caller.actor, case, message)
+    save_attachments(case, files, entry)
+    return entry
 
 
 def save_reporter_message(actor: Actor, case: Case, message: str, *, by_mail: bool = False) -> HistoryEntry:

@@ -92,7 +92,7 @@ def mark_read(staff: StaffCaller, case: Case, *, seen: int | None = None) -> Cas
     for each in (case, *merging.lock_duplicates(case)):
         if each.reporter_replied:
             each.reporter_replied = False
-            each.turn = _get_turn_after_answer(each.status) if each.is_closed else Turn.STAFF
+            each.turn = Turn.after_answer(each.status) if each.is_closed else Turn.STAFF
             save_revision(each, Activity.Kind.MARKED_READ, staff.user)
             audit.record(
                 staff.actor, Event.CASE_CHANGED, each.uuid, tenant=each.tenant_id, reporter_replied=False
@@ -111,6 +111,21 @@ def rename_case(staff: StaffCaller, case: Case, subject: str, *, seen: int | Non
         search.index_case(case)
         # The words stay out of the audit log, where redaction could not reach them.
         audit.record(staff.actor, Event.CASE_CHANGED, case.uuid, renamed=True)
+    return case
+
+
+@transaction.atomic
+def change_category(staff: StaffCaller, case: Case, type: str, *, seen: int | None = None) -> Case:
+    """Put a complaint in another category, under which it is then counted. It keeps its deadlines."""
+    staff.require_permission(StaffPermission.WORK_CASES)
+    case = lock_case(case, seen)
+    if type != case.type:
+        if not case.unverified:
+            raise Conflict("An organisation's report keeps the category it chose.", code="not_a_complaint")
+        was, case.type = {"type": case.type}, type
+        save_revision(case, Activity.Kind.RENAMED, staff.user)
+        case.milestones.update(type=type)
+        audit.record(staff.actor, Event.CASE_CHANGED, case.uuid, type=type, was=was)
     return case
 
 
@@ -139,6 +154,10 @@ def _answer(
             elif message:
                 _save_reply(staff, duplicate, message)
     merging.separate_if_diverged(case)
+    if case.merged_into:
+        merging.update_obligations(lock_case(case.merged_into))
+    elif not to_merged and case.duplicates.exists():
+        merging.update_obligations(case)
     if to_merged:
         # Otherwise a colleague in the main case would answer this reporter again.
         merging.show_in_main_case(case, entry, staff)
@@ -152,7 +171,7 @@ def _save_reply(staff: StaffCaller, case: Case, message: str, files: Sequence[Ne
     if moved:
         case.status = ON_FIRST_REPLY
     case.message = placeholders.fill(message, case)
-    case.reporter_replied, case.turn = False, _get_turn_after_answer(case.status)
+    case.reporter_replied, case.turn = False, Turn.after_answer(case.status)
     service_levels.record_response(case, timezone.now())
     entry = save_public_revision(case, HistoryEntry.Kind.STAFF_REPLY, case.message, staff.user)
     save_attachments(case, files, entry, from_staff=True)
@@ -170,7 +189,7 @@ def _save_status(
     # The standard "We are investigating." does not count as a response.
     if message or status in CLOSED:
         service_levels.record_response(case, now)
-        case.reporter_replied, case.turn = False, _get_turn_after_answer(status)
+        case.reporter_replied, case.turn = False, Turn.after_answer(status)
     else:
         case.turn = Turn.STAFF
     if status in CLOSED:
@@ -185,7 +204,3 @@ def _save_status(
     )
     notifications.notify_reporter(events.CaseChanged(case))
     return entry
-
-
-def _get_turn_after_answer(status: str) -> Turn:
-    return Turn.NOBODY if status in (Status.RESOLVED, Status.CLOSED_NO_FINDING) else Turn.REPORTER

@@ -7,9 +7,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.cases import access, actions
+from apps.cases.api.files import TakesFilesEndpoint
+from apps.cases.api.serializers.files import AttachmentContentSerializer
 from apps.cases.api.serializers.site import (
-    AttachmentContentSerializer,
     HistoryEntrySerializer,
+    MessageWithFilesSerializer,
     MoreRequestsSerializer,
     NewMessageSerializer,
     NewReportSerializer,
@@ -70,14 +72,13 @@ class ReportAttachmentEndpoint(SiteEndpoint):
         return Response(AttachmentContentSerializer(attachment).data)
 
 
-class ReportMessagesEndpoint(SiteEndpoint):
-    @extend_schema(request=NewMessageSerializer, responses={201: HistoryEntrySerializer})
+class ReportMessagesEndpoint(TakesFilesEndpoint, SiteEndpoint):
+    @extend_schema(request=MessageWithFilesSerializer, responses={201: HistoryEntrySerializer})
     def post(self, request: Request, report_uuid: UUID) -> Response:
-        """Write to the staff about a report. Needs `reports:write`."""
+        """Write to the staff about a report, with any files. Needs `reports:write`."""
         case = access.get_case(self.caller, report_uuid)
-        entry = actions.add_reporter_message(
-            self.caller, case, self.get_validated_data(NewMessageSerializer)["message"]
-        )
+        data = self.get_validated_data(MessageWithFilesSerializer)
+        entry = actions.add_reporter_message(self.caller, case, data["message"], data["attachments"])
         return Response(
             HistoryEntrySerializer(entry).data,
             201,

@@ -11,8 +11,11 @@ from apps.accounts.roles import StaffPermission
 from apps.cases import access, actions, queue
 from apps.cases.actions import bulk
 from apps.cases.actions.bulk import BulkStep
+from apps.cases.api.files import TakesFilesEndpoint
 from apps.cases.api.serializers import staff as serializers
+from apps.cases.api.serializers.files import AttachmentContentSerializer
 from apps.cases.api.serializers.site import HistoryEntrySerializer
+from apps.cases.attachments import DOWNLOADS
 from apps.cases.models import Case
 from apps.cases.queue import Filters
 from apps.cases.states import Status
@@ -51,6 +54,16 @@ class CaseDetailEndpoint(StaffEndpoint):
         return Response(serializers.StaffCaseSerializer(case, context={"staff": self.caller}).data)
 
 
+class CaseAttachmentEndpoint(StaffEndpoint):
+    rate_limit = DOWNLOADS
+
+    @extend_schema(responses=AttachmentContentSerializer)
+    def get(self, request: Request, attachment_uuid: UUID) -> Response:
+        """Download a file that a case's history or notes list."""
+        attachment = access.get_attachment_for_staff(self.caller, attachment_uuid)
+        return Response(AttachmentContentSerializer(attachment).data)
+
+
 class CannedReplyListEndpoint(StaffEndpoint):
     @extend_schema(responses=page_serializer(serializers.CannedReplySerializer))
     def get(self, request: Request) -> Response:
@@ -78,7 +91,7 @@ class TakeNextCaseEndpoint(CaseWorkEndpoint):
         return _case_response(case) if case else Response(status=204)
 
 
-class CaseStatusEndpoint(CaseWorkEndpoint):
+class CaseStatusEndpoint(TakesFilesEndpoint, CaseWorkEndpoint):
     @extend_schema(request=serializers.StatusChangeSerializer, responses=serializers.QueuedCaseSerializer)
     def post(self, request: Request, report_uuid: UUID) -> Response:
         """Move a case, and mail the reporter."""
@@ -92,34 +105,34 @@ class CaseStatusEndpoint(CaseWorkEndpoint):
                 change["message"],
                 seen=change["revision"],
                 to_merged=change["to_merged"],
+                files=change["attachments"],
             )
         )
 
 
-class CaseRepliesEndpoint(CaseWorkEndpoint):
+class CaseRepliesEndpoint(TakesFilesEndpoint, CaseWorkEndpoint):
     @extend_schema(request=serializers.StaffReplySerializer, responses={201: HistoryEntrySerializer})
     def post(self, request: Request, report_uuid: UUID) -> Response:
         """Write to the reporter. A `received` case moves to `triaging`, and you get an unassigned one."""
         case, reply = self.get_case(report_uuid), self.get_validated_data(serializers.StaffReplySerializer)
         entry = actions.reply_to_case(
-            self.caller, case, reply["message"], seen=reply["revision"], to_merged=reply["to_merged"]
+            self.caller,
+            case,
+            reply["message"],
+            seen=reply["revision"],
+            to_merged=reply["to_merged"],
+            files=reply["attachments"],
         )
         return Response(HistoryEntrySerializer(entry).data, 201)
 
 
-class CaseNotesEndpoint(CaseWorkEndpoint):
-    @extend_schema(
-        request=serializers.PrivateNoteSerializer, responses={201: serializers.PrivateNoteSerializer}
-    )
+class CaseNotesEndpoint(TakesFilesEndpoint, CaseWorkEndpoint):
+    @extend_schema(request=serializers.NewNoteSerializer, responses={201: serializers.PrivateNoteSerializer})
     def post(self, request: Request, report_uuid: UUID) -> Response:
         """Add a note that only staff can read."""
-        case, text = (
-            self.get_case(report_uuid),
-            self.get_validated_data(serializers.PrivateNoteSerializer)["text"],
-        )
-        return Response(
-            serializers.PrivateNoteSerializer(actions.add_private_note(self.caller, case, text)).data, 201
-        )
+        case, data = self.get_case(report_uuid), self.get_validated_data(serializers.NewNoteSerializer)
+        note = actions.add_private_note(self.caller, case, data["text"], data["attachments"])
+        return Response(serializers.PrivateNoteSerializer(note).data, 201)
 
 
 class CaseAssigneeEndpoint(CaseWorkEndpoint):
@@ -149,6 +162,14 @@ class CaseSubjectEndpoint(CaseWorkEndpoint):
         """Change the subject, which only staff see."""
         case, data = self.get_case(report_uuid), self.get_validated_data(serializers.CaseSubjectSerializer)
         return _case_response(actions.rename_case(self.caller, case, data["subject"], seen=data["revision"]))
+
+
+class CaseCategoryEndpoint(CaseWorkEndpoint):
+    @extend_schema(request=serializers.CaseCategorySerializer, responses=serializers.QueuedCaseSerializer)
+    def post(self, request: Request, report_uuid: UUID) -> Response:
+        """Change an unverified case's category. An organisation's report gives 409."""
+        case, data = self.get_case(report_uuid), self.get_validated_data(serializers.CaseCategorySerializer)
+        return _case_response(actions.change_category(self.caller, case, data["type"], seen=data["revision"]))
 
 
 class CaseMergeEndpoint(CaseWorkEndpoint):

@@ -40,6 +40,10 @@ class Turn(models.TextChoices):
     REPORTER = "reporter", "Reporter's turn"
     NOBODY = "nobody", "Nobody's turn"
 
+    @classmethod
+    def after_answer(cls, status: str) -> "Turn":
+        return cls.NOBODY if status in (Status.RESOLVED, Status.CLOSED_NO_FINDING) else cls.REPORTER
+
 
 class Case(models.Model):
     """An abuse report: an allegation, for staff to assess. `ReportSerializer` has what its reporter sees."""

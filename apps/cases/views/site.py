@@ -6,7 +6,6 @@ from django.http import HttpResponse
 from django.utils.functional import cached_property
 
 from apps.cases import access, actions, service_levels
-from apps.cases.actions.attachments import save_attachments
 from apps.cases.evidence_labels import label_evidence
 from apps.cases.forms import site as site_forms
 from apps.cases.forms.site import get_initial_report
@@ -75,8 +74,8 @@ class CaseDetailView(BaseCaseView, AttachmentsFormView):
         }
 
     def form_valid(self, form: site_forms.MessageForm) -> HttpResponse:
-        entry = actions.add_reporter_message(self.caller, self.case, form.cleaned_data["message"])
-        save_attachments(self.case, form.cleaned_data["attachments"], entry)
+        data = form.cleaned_data
+        actions.add_reporter_message(self.caller, self.case, data["message"], data["attachments"])
         return self.redirect_to_case("We have your message.")
 
 

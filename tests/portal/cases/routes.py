@@ -10,6 +10,7 @@ ROUTES = {
     f"POST {CASE}/assignee": ("triager",),
     f"POST {CASE}/read": ("triager",),
     f"POST {CASE}/subject": ("triager",),
+    f"POST {CASE}/category": ("triager",),
     f"POST {CASE}/merge": ("triager",),
     "GET /staff/api/canned-replies": ("auditor",),
 }
@@ -24,6 +25,7 @@ def prepare(request, ids, bodies):
         "appeal": {"message": "Look again."},
         "replies": {"message": "Looking."},
         "subject": {"subject": "Too fast"},
+        "category": {"type": "excessive_rate"},
         "merge": {"into": None},
         "assignee": {"assignee": None},
         "bulk": {"step": "reply", "cases": [{"report_uuid": ids["report_uuid"]}], "message": "Looking."},

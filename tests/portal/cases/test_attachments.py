@@ -1,6 +1,7 @@
 """Files in cases, a complainant's link, and cases that staff open."""
 
 import re
+from base64 import b64decode, encodebytes
 
 from apps.cases import actions
 from apps.cases.attachments import clean_name
@@ -8,6 +9,7 @@ from apps.cases.correspondence import get_complaint_url, make_tag
 from apps.cases.models import Attachment, Case
 from tests.portal.cases.desk import COMPLAINT, complain, fresh
 from tests.portal.visitors import MARKUP, Visitor, member_of, staff_member
+from tests.support.clients import ok, refused
 
 PAGE = b"<script>alert(1)</script>"
 
@@ -101,3 +103,33 @@ def test_a_files_name_is_made_safe():
         "a_ b.log",
         f"{'x' * 99}…{'x' * 16}.log",
     ]
+
+
+def test_files_are_sent_and_fetched_through_the_apis(desk, owner, staff):
+    case = desk.open()
+    mine, theirs = f"/abuse-reports/{case.uuid}", f"/cases/{case.uuid}"
+
+    def with_file(content, **body):
+        return body | {"attachments": [{"name": "a.bin", "content": encodebytes(content).decode()}]}
+
+    largest = bytes(range(256)) * 40 * 1024
+    for sender, path, body, content in [
+        (owner, f"{mine}/messages", {"message": "Mine."}, largest),
+        (staff, f"{theirs}/replies", {"message": "Ours."}, b"1"),
+        (staff, f"{theirs}/notes", {"text": "Private."}, b"2"),
+    ]:
+        [file] = ok(sender.post(path, with_file(content, **body)), 201)["attachments"]
+        assert b64decode(ok(staff.get(f"/attachments/{file['attachment_uuid']}"))["content"]) == content
+        answer = owner.get(f"{mine}/attachments/{file['attachment_uuid']}")
+        assert answer.status_code == (404 if "text" in body else 200)
+    ok(staff.post(f"{theirs}/status", with_file(b"3", status="resolved")))
+
+    for body, pointer in [
+        (with_file(largest + b"x"), "#/attachments"),
+        ({"attachments": [{"name": "a", "content": "not base64!"}]}, "#/attachments/0/content"),
+        ({"attachments": [{"name": "a"}]}, "#/attachments/0/content"),
+    ]:
+        problem = ok(owner.post(f"{mine}/messages", body | {"message": "More."}), 400)
+        assert problem["errors"][0]["pointer"] == pointer
+    refused(owner.post(f"{mine}/messages", {"attachments": [[]] * 20_000}), 413, "too_large")
+    assert (case.history.count(), case.attachments.count()) == (4, 4)

@@ -9,7 +9,7 @@ from apps.cases.models import CannedReply, Case, CaseViewer
 from apps.cases.subjects import make_subject
 from apps.tenants.models import Dispute
 from tests.portal import world
-from tests.portal.cases.desk import colleague, fresh, listed
+from tests.portal.cases.desk import colleague, complain, fresh, listed
 from tests.portal.visitors import MARKUP, staff_member
 from tests.support.clients import Applicant, ok
 from tests.support.waiting import eventually
@@ -34,6 +34,15 @@ def test_staff_can_change_a_subject_and_redaction_removes_it(desk, staff):
     assert listed(me.get("?q=okapi")) == [case.reference]
     actions.redact_case(case)
     assert (me.get(page.path).all("h1"), listed(me.get("?q=okapi"))) == (["Something else"], [])
+
+
+def test_a_complaint_is_counted_under_the_category_that_staff_give_it(desk, staff):
+    complain(type="other")
+    case = Case.objects.get()
+    staff_member("triager").get(f"cases/{case.uuid}").press("Save the category", type="impersonation")
+    assert (fresh(case).type, case.milestones.get().type) == ("impersonation", "impersonation")
+    assert ok(staff.post(f"/cases/{case.uuid}/category", {"type": "other"}))["type"] == "other"
+    assert staff.post(f"/cases/{desk.open().uuid}/category", {"type": "impersonation"}).status_code == 409
 
 
 def test_whose_turn_it_is_and_the_migration_agrees(desk, paused):

@@ -44,6 +44,14 @@ def test_a_draft_remembers_what_its_writer_had_read(desk, chromium, detour):
     expect(tab.locator("[name=message]")).to_have_value("")
 
 
+def test_a_reopened_case_opens_at_its_new_evidence(desk, chromium):
+    case, tab = desk.open(), chromium.tab(staff_member())
+    actions.change_status(colleague("ann"), case, "insufficient_evidence", "")
+    actions.add_reporter_message(desk.reporter, case, "My log:" + "\nGET /" * 40)
+    tab.goto(f"cases/{case.uuid}")
+    expect(tab.locator("#conversation li", has_text="My log:").locator("strong")).to_be_in_viewport()
+
+
 def test_drafts_outlive_a_failed_send_and_any_other_save(desk, chromium):
     case, tab = desk.open(), chromium.tab(staff_member())
     typed = {"message": "Fixed.", "note": "Over to you."}

@@ -128,3 +128,19 @@ def test_either_side_of_a_merge_can_expire_first(merged, expires):
     left = Case.objects.get()
     assert (left, left.merged_into) == (merged[1 - expires], None)
     assert staff_member().get(f"cases/{left.uuid}").all(".written")[0] == left.report_message
+
+
+@pytest.mark.parametrize("own_first", [True, False])
+def test_a_main_case_waits_until_each_reporter_is_answered(other_desk, merged, own_first):
+    (main, duplicate), ann = merged, colleague("ann")
+    actions.add_reporter_message(other_desk.reporter, duplicate, "Any news?")
+    answers = [
+        lambda: actions.reply_to_case(ann, main, "For you alone.", to_merged=False),
+        lambda: actions.reply_to_case(ann, duplicate, "And for you."),
+    ]
+    answers.pop(0 if own_first else 1)()
+    main = fresh(main)
+    assert (main.turn, main.reporter_replied, main.due_at) == ("staff", True, main.respond_by)
+    answers.pop()()
+    main = fresh(main)
+    assert (main.turn, main.reporter_replied, main.due_at) == ("reporter", False, main.resolve_by)

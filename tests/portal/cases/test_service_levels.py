@@ -69,7 +69,8 @@ def test_each_deadline_brings_each_reminder_once(clock, desk, mailbox):
 def test_the_dashboard_counts_volume_backlog_and_times(clock, desk):
     ann, me = colleague("ann"), staff_member("auditor")
     assert "Median first response None yet" in me.get("dashboard").text
-    quick, middling, slow, _ = desk.open(), desk.open(), desk.open(type="impersonation"), desk.open()
+    quick, middling, slow = desk.open(assignee=ann.user), desk.open(), desk.open(type="impersonation")
+    desk.open()
     few = queries_in(lambda: me.get("dashboard"))
     for case, hours in ((quick, 2), (middling, 3), (slow, 75)):
         clock.now += hours * HOUR

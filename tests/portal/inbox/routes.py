@@ -4,6 +4,7 @@ from apps.cases.models import Case
 
 ROUTES = {
     "GET /ucap/v1/abuse-reports/{report_uuid}/attachments/{attachment_uuid}": ("site", "reports:read", 404),
+    "GET /staff/api/attachments/{attachment_uuid}": ("auditor",),
 }
 
 

@@ -1,13 +1,13 @@
 """Serializers of the site API for abuse reports."""
 
-from base64 import b64encode
 from typing import Any
 
 import msgspec
 from rest_framework import serializers
 
+from apps.cases.api.serializers.files import AttachmentSerializer, WithFilesSerializer
 from apps.cases.limits import MAX_EVIDENCE_BYTES, MAX_EVIDENCE_ITEMS, MAX_MESSAGE_LENGTH, MAX_REQUEST_IDS
-from apps.cases.models import Attachment, Case, HistoryEntry, ReportType
+from apps.cases.models import Case, HistoryEntry, ReportType
 from apps.cases.states import Status
 from apps.core.api import fields
 from apps.core.api.pagination import PageQuerySerializer
@@ -68,19 +68,6 @@ class ReportSerializer(serializers.Serializer[Any]):
         return len(case.request_uuids)
 
 
-class AttachmentSerializer(serializers.Serializer[Any]):
-    attachment_uuid = serializers.UUIDField(source="uuid")
-    name = serializers.CharField()
-    size = serializers.IntegerField(help_text="In bytes.")
-
-
-class AttachmentContentSerializer(AttachmentSerializer):
-    content = serializers.SerializerMethodField(help_text="The file, in base64.")
-
-    def get_content(self, attachment: Attachment) -> str:
-        return b64encode(attachment.content).decode()
-
-
 class HistoryEntrySerializer(serializers.Serializer[Any]):
     event_uuid = serializers.UUIDField(source="uuid")
     event = serializers.ChoiceField(HistoryEntry.Kind.choices)
@@ -95,3 +82,7 @@ class HistoryEntrySerializer(serializers.Serializer[Any]):
 
 class NewMessageSerializer(serializers.Serializer[None]):
     message = serializers.CharField(max_length=MAX_MESSAGE_LENGTH)
+
+
+class MessageWithFilesSerializer(NewMessageSerializer, WithFilesSerializer):
+    pass

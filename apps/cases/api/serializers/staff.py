@@ -8,6 +8,7 @@ from rest_framework import serializers
 from apps.accounts.models import User
 from apps.cases import access, assignees, queue, viewers
 from apps.cases.actions.bulk import BulkStep
+from apps.cases.api.serializers.files import AttachmentSerializer, WithFilesSerializer
 from apps.cases.api.serializers.site import HistoryEntrySerializer, ReportSerializer
 from apps.cases.limits import MAX_BULK_CASES, MAX_MESSAGE_LENGTH
 from apps.cases.models import Case, CitedRecord, ReportType, Turn
@@ -62,7 +63,12 @@ class PrivateNoteSerializer(serializers.Serializer[Any]):
     note_uuid = serializers.UUIDField(source="uuid", read_only=True)
     author = serializers.EmailField(source="author.email", read_only=True)
     text = serializers.CharField(max_length=MAX_MESSAGE_LENGTH)
+    attachments = AttachmentSerializer(many=True)
     created_at = serializers.DateTimeField(read_only=True)
+
+
+class NewNoteSerializer(WithFilesSerializer):
+    text = serializers.CharField(max_length=MAX_MESSAGE_LENGTH)
 
 
 class StaffHistoryEntrySerializer(HistoryEntrySerializer):
@@ -123,7 +129,8 @@ class StaffCaseSerializer(QueuedCaseSerializer):
     @extend_schema_field(PrivateNoteSerializer(many=True))
     def get_notes(self, case: Case) -> object:
         return PrivateNoteSerializer(
-            case.notes.select_related("author").order_by("created_at"), many=True
+            case.notes.select_related("author").prefetch_related("attachments").order_by("created_at"),
+            many=True,
         ).data
 
 
@@ -139,11 +146,15 @@ class CaseSubjectSerializer(RevisionSerializer):
     subject = serializers.CharField(max_length=MAX_SUBJECT_LENGTH)
 
 
+class CaseCategorySerializer(RevisionSerializer):
+    type = fields.ChoiceField(ReportType.choices)
+
+
 class MergeSerializer(RevisionSerializer):
     into = fields.UUIDField(allow_null=True, help_text="The main case. Null undoes a merge.")
 
 
-class AnswerSerializer(RevisionSerializer):
+class AnswerSerializer(RevisionSerializer, WithFilesSerializer):
     to_merged = serializers.BooleanField(
         default=True, help_text="Whether cases merged into this one get it too."
     )

@@ -10,7 +10,7 @@ from apps.accounts.models import User
 from apps.cases import placeholders
 from apps.cases.forms.attachments import AttachmentsForm
 from apps.cases.forms.fields import MessageField
-from apps.cases.models import CannedReply, Case
+from apps.cases.models import CannedReply, Case, ReportType
 from apps.cases.models.cases import MAX_SUBJECT_LENGTH
 from apps.cases.queue import MAX_SEARCH_LENGTH, NOBODY
 from apps.cases.states import ON_FIRST_REPLY, TRANSITIONS, Status
@@ -179,6 +179,10 @@ class MarkReadForm(RevisionForm):
 
 class SubjectForm(RevisionForm):
     subject = forms.CharField(max_length=MAX_SUBJECT_LENGTH, error_messages={"required": "Enter a subject."})
+
+
+class CategoryForm(RevisionForm):
+    type = forms.ChoiceField(label="Category", choices=ReportType.choices)
 
 
 class MergeForm(RevisionForm):

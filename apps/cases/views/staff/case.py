@@ -33,6 +33,7 @@ FORMS: dict[str, type[Form]] = {
     "take": forms.TakeForm,
     "mark_read": forms.MarkReadForm,
     "rename": forms.SubjectForm,
+    "category": forms.CategoryForm,
     "merge": forms.MergeForm,
     "unmerge": forms.UnmergeForm,
 }
@@ -144,6 +145,10 @@ class CaseDetailView(BaseQueueView):
         actions.rename_case(self.caller, self.case, data["subject"], seen=data["seen"])
         return self._show_case("The subject is saved.")
 
+    def _category(self, data: dict[str, Any]) -> HttpResponse:
+        actions.change_category(self.caller, self.case, data["type"], seen=data["seen"])
+        return self._show_case("The category is saved.")
+
     def _merge(self, data: dict[str, Any]) -> HttpResponse:
         if not (main := access.find_case_for_staff(self.caller, data["into"])):
             raise Invalid({"/into": "That names no single case. Paste a link to it."})
@@ -177,7 +182,9 @@ class CaseDetailView(BaseQueueView):
         case = self.case
         if name == "note":
             return {}
-        seen: dict[str, Any] = {"initial": {"seen": case.revision, "subject": case.subject}}
+        seen: dict[str, Any] = {
+            "initial": {"seen": case.revision, "subject": case.subject, "type": case.type}
+        }
         if name == "reply":
             canned = list(access.list_canned_replies(self.caller))
             prefetch_related_objects([case], "sites")
