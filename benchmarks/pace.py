@@ -20,6 +20,7 @@ from benchmarks.harness import report, sized
 from benchmarks.servers import Deployment, deployed
 from tests.support.rates import worst_excess
 from tests.support.services import postgresql, running_process
+from tests.support.waiting import eventually
 from ucap import Closed, Crawler, HostPaused
 from ucap.aiohttp import client_session
 from ucap.crawler.portal import PortalClient
@@ -29,6 +30,7 @@ DELAY = 0.25
 FLEETS = (1, 6, 50)
 SECONDS = 60
 SECONDS_AFTER_429 = 6
+PATIENCE = 120
 HOSTS = 50_000
 CONCURRENCY = 256
 ROUNDS = 5
@@ -66,6 +68,9 @@ def _one_host_each(deployment: Deployment, site: str) -> None:
             while True:
                 client.get(f"{site}/{instance}", headers={"Host": host})
 
+    def count_refusals(plain: httpx.Client) -> int:
+        return sum(status == 429 for *_, status in plain.get("/log").json())
+
     token, duration = _add_class(deployment, "steady", DELAY), max(30, sized(SECONDS))
     with ThreadPoolExecutor(sum(FLEETS)) as threads, ExitStack() as stack:
         plain = stack.enter_context(httpx.Client(base_url=site, trust_env=False))
@@ -83,6 +88,7 @@ def _one_host_each(deployment: Deployment, site: str) -> None:
         time.sleep(duration)
         for size in FLEETS:
             plain.get("/refuse-next", headers={"Host": f"{size}.test"})
+        eventually(lambda: count_refusals(plain) == len(FLEETS), PATIENCE, interval=0.5)
         time.sleep(SECONDS_AFTER_429)
         log = plain.get("/log").json()
     for each in crawls:
