@@ -81,6 +81,19 @@ def read_job(authorization: bytes | None, password: str | None) -> str | None:
         raise Refusal("bad_request", f"The proxy's user name is not a job's name. {error}") from None
 
 
+def remove_password(request: Request, password: str | None) -> None:
+    """Remove an Authorization header that holds the proxy's password.
+
+    Some clients, such as Puppeteer, answer any site's 401 with the credentials that they have for the proxy.
+    """
+    if not password or b"authorization" not in request.fields:
+        return
+    values = [value for name, value in request.headers if name.lower() == b"authorization"]
+    if any(hmac.compare_digest(_parse_basic(value)[1], password.encode()) for value in values):
+        request.headers = [header for header in request.headers if header[0].lower() != b"authorization"]
+        del request.fields[b"authorization"]
+
+
 def _parse_basic(authorization: bytes | None) -> tuple[bytes, bytes]:
     scheme, _, encoded = (authorization or b"").partition(b" ")
     try:

@@ -16,7 +16,7 @@ from ucap.proxy.refusals import OwnResponse, Refusal
 if TYPE_CHECKING:
     from ucap.proxy.server import Proxy
 
-FIRST_REQUEST_SECONDS = 30.0  # A connection that has shown no password yet gets only this long.
+STRANGER_SECONDS = 30.0  # The wait for a request on a connection that has shown no password yet.
 LINGER_SECONDS = 2.0
 # Not logged: browsers always try without a password first, and keep repeating their background requests.
 _ROUTINE_REASONS = ("wrong_password", "browser_background")
@@ -33,14 +33,15 @@ class Session:
         self._tunnel: targets.Origin | None = None
         self._job: str | None = None
         self._may_continue = True
+        self._idle_seconds = STRANGER_SECONDS
 
     async def serve(self) -> None:
         """Answer requests until the connection ends. It is cancelled if the client leaves."""
         try:
             with suppress(OSError):
-                await self._serve_request(FIRST_REQUEST_SECONDS)
+                await self._serve_request()
                 while self._may_continue and not self._proxy.is_stopping:
-                    await self._serve_request(SILENCE_SECONDS)
+                    await self._serve_request()
                 self._sender.close()
                 await self._close()
         except Exception:
@@ -49,10 +50,10 @@ class Session:
             self._sender.close()
             self.client.abort()
 
-    async def _serve_request(self, timeout: float) -> None:
+    async def _serve_request(self) -> None:
         self.is_idle = True
         try:
-            request = await self.client.read_request(timeout)
+            request = await self.client.read_request(self._idle_seconds)
         except BadMessage as error:
             self._refuse(None, Refusal("bad_request", str(error)))
             return
@@ -79,6 +80,7 @@ class Session:
                 self._respond(request, endpoints.build_page(self._proxy, request))
                 return
             self._job = headers.read_job(request.fields.get(b"proxy-authorization"), self._proxy.password)
+            self._idle_seconds = SILENCE_SECONDS
             if request.method == b"CONNECT":
                 await self._open_tunnel(request)
                 return
@@ -110,6 +112,7 @@ class Session:
         self._proxy.has_had_requests = True
         method = targets.parse_method(request.method)
         origin, url = targets.parse_request_url(request.target, request.fields.get(b"host"), self._tunnel)
+        headers.remove_password(request, self._proxy.password)
         crawler = self._proxy.crawler
         hop = Hop(crawler, method, str(url), header=request.get, timeout=crawler.max_host_wait, job=self._job)
         response = await self._sender.send(hop, origin, request)

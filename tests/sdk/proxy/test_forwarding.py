@@ -150,6 +150,22 @@ def test_the_user_name_is_the_job_and_a_password_is_checked(start_proxy, site, r
     assert raw_site.connections == []
 
 
+@pytest.mark.parametrize("signed_headers", [(), ["Authorization"]])
+def test_a_site_is_sent_its_own_password_but_never_the_proxys(start_proxy, site, signed_headers):
+    proxy = start_proxy(password="sécret", signed_headers=signed_headers)
+    with proxy.client(auth=("nightly", "sécret")) as client:
+        for credentials in (("nightly", "sécret"), ("other", "sécret"), ("nightly", "site")):
+            assert client.get(site.url, auth=credentials).text == "hello"
+    assert [each.headers["Authorization"] for each in site.log] == [None, None, "Basic bmlnaHRseTpzaXRl"]
+
+
+def test_a_wrong_password_earns_a_connection_no_more_time(start_proxy, raw_site, monkeypatch):
+    monkeypatch.setattr("ucap.proxy.session.STRANGER_SECONDS", 1)
+    with start_proxy(password="secret").connect() as connection:
+        connection.sendall(raw_site.request())
+        assert read_to_end(connection).startswith(b"HTTP/1.1 407 ")
+
+
 def test_a_request_whose_client_has_left_is_not_sent(start_proxy, raw_site, fleet):
     fleet.promise(host_delay_seconds=50)
     proxy = start_proxy()
