@@ -45,11 +45,15 @@ function openTunnel(options, isSecure, callback) {
     .request({ method: "CONNECT", path: authority, headers, createConnection })
     .on("error", callback)
     .on("connect", (response, socket) => {
-      if (response.statusCode === 200) {
-        callback(null, isSecure ? connectTls({ ...options, socket }) : socket);
-      } else {
+      if (response.statusCode !== 200) {
         socket.destroy();
         callback(new Error(`ucap proxy refused ${authority}: ${response.headers["proxy-status"]}`));
+      } else if (isSecure) {
+        // Newer Node fails a request whose socket has bytes waiting, as it may in the middle of a handshake.
+        const secured = connectTls({ ...options, socket }, () => callback(null, secured.off("error", callback)));
+        secured.once("error", callback);
+      } else {
+        callback(null, socket);
       }
     })
     .end();

@@ -8,7 +8,13 @@ import { Worker } from "node:worker_threads";
 const [site, ownService] = process.argv.slice(2);
 
 async function get(client, url, agent) {
-  const [response] = await once(client.get(url, { agent }), "response");
+  const request = client.get(url, { agent });
+  // As on a busy machine, whatever the proxy sends next arrives before the request has taken its socket.
+  request.onSocket = (...parameters) => {
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 100);
+    http.ClientRequest.prototype.onSocket.apply(request, parameters);
+  };
+  const [response] = await once(request, "response");
   await once(response.resume(), "end");
   return response.statusCode;
 }
