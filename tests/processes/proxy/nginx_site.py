@@ -1,6 +1,7 @@
 """A site on real nginx, whose pages lead to /private by every means, and whose log holds each signature."""
 
 import json
+import socket
 from contextlib import contextmanager
 
 from tests.processes.web_servers import NGINX, configured
@@ -17,6 +18,7 @@ ROUTES = """
     location = /moved {{ return 302 /arrived; }}
     location = /moved-to-private {{ return 302 /private/redirect; }}
     location /many/ {{ return 200 "one of many"; }}
+    location = /unanswered {{ proxy_pass http://127.0.0.1:{backend_port}; }}
     try_files $uri $uri/index.html /other.html =404;
 """
 # Fetches an allowed and an excluded path, and gives both statuses.
@@ -84,15 +86,18 @@ class NginxSite:
         fields |= {name: f"$http_{name.replace('-', '_')}" for name in HEADERS}
         # The format must be defined before the server that uses it.
         template = NGINX.replace("{snippet}", "").replace("server {{", "{snippet} server {{")
-        with configured(
-            "nginx",
-            template,
-            self.folder,
-            self.port,
-            answer=ROUTES.format(folder=self.folder, port=self.port),
-            snippet=f"access_log off; log_format signed escape=json '{json.dumps(fields)}';",
-        ):
-            yield self
+        snippet = f"access_log off; log_format signed escape=json '{json.dumps(fields)}';"
+        with socket.create_server(("127.0.0.1", 0)) as self._backend:
+            self._backend.settimeout(120)
+            routes = ROUTES.format(
+                folder=self.folder, port=self.port, backend_port=self._backend.getsockname()[1]
+            )
+            with configured("nginx", template, self.folder, self.port, answer=routes, snippet=snippet):
+                yield self
+
+    def hold_request(self):
+        """Wait for a request for /unanswered, and return a socket that holds it up until it is closed."""
+        return self._backend.accept()[0]
 
     def read_log(self):
         whole_lines = (self.folder / "access.log").read_text().split("\n")[:-1]

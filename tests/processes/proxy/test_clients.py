@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -89,13 +90,13 @@ class Crawl:
         return done.stdout
 
     def follow_recipe(self, words, *paths, status=0):
-        """Run the manual's command that has these words, after saving the script that it names."""
+        return self.run(self.prepare_recipe(words, *paths), status)
+
+    def prepare_recipe(self, words, *paths):
+        """Return the manual's command that has these words, after saving the script that it names."""
         command = block_with(RECIPES, words)
         for name in re.findall(r"\w+\.(?:py|mjs)", command):
             (self.folder / name).write_text(block_with(RECIPES, f" {name}\n"))
-        return self.run(self.point_at_site(command, *paths), status)
-
-    def point_at_site(self, command, *paths):
         return command.replace(
             "https://example.org/", " ".join(urljoin(self.site.origin, each) for each in paths)
         )
@@ -118,6 +119,10 @@ class Crawl:
     def list_records(self):
         earlier = {each["request_uuid"] for each in self._earlier_records}
         return [each for each in self._list_all_records() if each["request_uuid"] not in earlier]
+
+    def await_records(self):
+        logged = {line["crawler-request-id"] for line in self.read_log()}
+        eventually(lambda: logged <= {each["request_uuid"] for each in self.list_records()})
 
     def check_log(self, lost_at_most=0):
         """Assert that each request was signed, recorded once and allowed. Return the paths."""
@@ -244,10 +249,27 @@ def test_a_killed_proxy_loses_no_record_and_its_clients_do_not_go_round_it(crawl
             assert client.wait(60) != 0
     with crawl.shared_proxy() as (proxy, curl):
         subprocess.run([*curl, f"{crawl.site.origin}/about"], env=crawl.variables, check=True)
-        logged = {line["crawler-request-id"] for line in crawl.read_log()}
-        eventually(lambda: logged <= {each["request_uuid"] for each in crawl.list_records()})
+        crawl.await_records()
     # A request that was recorded as the proxy died may never have left.
     assert "/about" in crawl.check_log(lost_at_most=4)
+
+
+def test_each_clients_request_keeps_its_record_when_its_proxy_is_killed(crawl):
+    recipes = ["wget --mirror", "node fetch.mjs", "python browse.py", "python crawl.py"]
+    with tempfile.TemporaryDirectory() as leftovers:
+        options = {"cwd": crawl.folder, "env": crawl.variables | {"TMPDIR": leftovers}}
+        for words in recipes:
+            command = "exec " + crawl.prepare_recipe(words, "/unanswered")
+            with (
+                subprocess.Popen(command, shell=True, stdout=subprocess.PIPE, **options) as proxy,
+                crawl.site.hold_request(),
+            ):
+                proxy.send_signal(signal.SIGKILL)
+                proxy.communicate(timeout=120)  # The output ends when the client has given up.
+    eventually(lambda: [line["target"] for line in crawl.read_log()].count("/unanswered") == len(recipes))
+    with crawl.shared_proxy():
+        crawl.await_records()
+    assert crawl.check_log() == {"/robots.txt", "/unanswered"}
 
 
 def test_the_manuals_command_prints_the_hash_that_chromium_takes(tmp_path):
