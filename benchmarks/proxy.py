@@ -63,7 +63,7 @@ def run() -> None:
         folder = Path(name)
         fleet.poll_after, fleet.page_size = 1, EXCLUSIONS
         fleet.promise(obeys_robots_txt=True, backs_off=True)
-        with website(folder, download_bytes) as site_port:
+        with website(folder, download_bytes) as (site_port, http2_port):
             for number in range(EXCLUSIONS):
                 fleet.exclude(f"https://127.0.0.1:{site_port}", f"/private{number}")
             with _ours(folder, fleet) as ours, _peer(folder) as peer:
@@ -76,7 +76,7 @@ def run() -> None:
                 obeys_robots_txt=True, backs_off=True, host_delay_seconds=HOST_DELAY, renders_pages=True
             )
             with _ours(folder, fleet) as ours:
-                _load_pages(folder, site_port, ours)
+                _load_pages(folder, site_port, http2_port, ours)
 
 
 @contextmanager
@@ -158,7 +158,7 @@ async def _hold_connections(site_port: int, ours: Proxy, count: int) -> None:
         tunnel.close()
 
 
-def _load_pages(folder: Path, site_port: int, ours: Proxy) -> None:
+def _load_pages(folder: Path, site_port: int, http2_port: int, ours: Proxy) -> None:
     print(f"\nA page with {STYLESHEETS} stylesheets in Chromium, with a host delay of {HOST_DELAY:g} s")
     flags = [
         f"--ignore-certificate-errors-spki-list={Authority(folder / 'ca').key_hash},{hash_site_key(folder)}"
@@ -166,11 +166,16 @@ def _load_pages(folder: Path, site_port: int, ours: Proxy) -> None:
     # Chromium's own calls home fail without a lookup, and it is given no proxy for them.
     flags += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
     through = {"server": f"http://127.0.0.1:{ours.port}", "bypass": "*,<-loopback>"}  # only loopback
-    with delayed(site_port, ROUND_TRIP) as far_port, sync_playwright() as playwright:
+    with (
+        delayed(site_port, ROUND_TRIP) as far_port,
+        delayed(http2_port, ROUND_TRIP) as far_http2_port,
+        sync_playwright() as playwright,
+    ):
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
         for name, port in (
-            (f"a round trip of {ROUND_TRIP * 1000:.0f} ms", far_port),
-            ("loopback", site_port),
+            (f"HTTP/1.1, {ROUND_TRIP * 1000:.0f} ms round trip", far_port),
+            (f"HTTP/2, {ROUND_TRIP * 1000:.0f} ms round trip", far_http2_port),
+            ("HTTP/1.1, loopback", site_port),
         ):
             rounds = [
                 [_load_page(browser, port, proxy) for proxy in (None, through)]

@@ -30,7 +30,8 @@ http {
     client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
     types { text/html html; text/css css; }
     server {
-        listen 127.0.0.1:%d ssl backlog=4096; ssl_certificate site.pem; ssl_certificate_key site.pem;
+        listen 127.0.0.1:%d ssl backlog=4096; listen 127.0.0.1:%d ssl http2;
+        ssl_certificate site.pem; ssl_certificate_key site.pem;
         ssl_protocols TLSv1.3; root www; add_header Cache-Control no-cache;
         location /articles/ { try_files /article.html =404; }
         location = /signed { return 200 $http_signature; }
@@ -46,9 +47,9 @@ _articles = count()
 
 
 @contextmanager
-def website(folder: Path, download_bytes: int) -> Iterator[int]:
-    """Run nginx and yield its port. Its CA is written to `sites.pem`."""
-    authority, port, root = trustme.CA(), free_port(), folder / "www"
+def website(folder: Path, download_bytes: int) -> Iterator[tuple[int, int]]:
+    """Run nginx, and yield its port and one that also speaks HTTP/2. Its CA is written to `sites.pem`."""
+    authority, ports, root = trustme.CA(), (free_port(), free_port()), folder / "www"
     authority.cert_pem.write_to_path(folder / "sites.pem")
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "site.pem")
     root.mkdir()
@@ -62,10 +63,10 @@ def website(folder: Path, download_bytes: int) -> Iterator[int]:
         )
     with (root / "download").open("wb") as sparse:
         sparse.truncate(download_bytes)
-    (folder / "nginx.conf").write_text(NGINX % port)
+    (folder / "nginx.conf").write_text(NGINX % ports)
     with running_process([find_program("nginx"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"]):
-        await_port(port)
-        yield port
+        await_port(ports[0])
+        yield ports
 
 
 def hash_site_key(folder: Path) -> str:
