@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import ssl
 import subprocess
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
@@ -17,8 +18,8 @@ from tests.processes import web_servers
 from tests.processes.callers import callers
 from tests.processes.deployment import PATIENCE, deployed, replaced
 from tests.support.clients import Client, Fleet, enroll, ok, record_line, refused
-from tests.support.examples import code_blocks
-from tests.support.services import find_program
+from tests.support.examples import block_with, code_blocks
+from tests.support.services import Service, find_program
 from tests.support.waiting import eventually
 from ucap import Crawler, Verifier
 from ucap.client.discovery import Discovery
@@ -105,6 +106,26 @@ def test_the_health_checks_pass(deployment, service):
     else:
         environment = deployment.portal().environment
     subprocess.run(command, shell=kind == "CMD-SHELL", env=environment, check=True, capture_output=True)
+
+
+def test_the_signing_proxy_starts_with_the_manuals_settings(deployment, fleet, tmp_path):
+    service, address = deployment.services["signing-proxy"], f"127.0.0.1:{free_port()}"
+    script = block_with("crawlers/proxy.md", "cat > signing-proxy.env").partition("docker compose")[0]
+    subprocess.run(replaced(script, {"...": fleet.token}), shell=True, cwd=tmp_path, check=True)
+    settings = dict(
+        line.split("=") for line in (tmp_path / service["env_file"][0]["path"]).read_text().split()
+    )
+    machine = {"PATH": deployment.portal().environment["PATH"], "HOME": str(tmp_path)}
+    environment = machine | settings | service["environment"] | {"UCAP_PORTAL_CA": str(deployment.roots)}
+    command = [word.replace("0.0.0.0:8080", address) for word in service["command"]]
+    check = [word.replace("127.0.0.1:8080", address) for word in service["healthcheck"]["test"][1:]]
+    with Service(command, env=environment):
+        web_servers.await_port(int(address.partition(":")[2]))
+        subprocess.run(check, env=environment, check=True)
+        tls = ssl.create_default_context(cadata=httpx.get(f"http://{address}/ca.pem", trust_env=False).text)
+        proxy = f"http://job:{settings['UCAP_PROXY_PASSWORD']}@{address}"
+        answer = httpx.get(deployment.url, proxy=proxy, verify=tls, timeout=PATIENCE)
+    assert "reason=private_address" in answer.headers["Proxy-Status"]
 
 
 def test_the_deployment_check_is_clean(deployment):
