@@ -133,6 +133,8 @@ class BatchClassifier:
             Note.UNSIGNED: is_unknown and not entry.request_uuid and settings.UCAP_HAS_UNSIGNED_CRAWLERS,
             Note.GAP: is_unknown and verdict.records_may_be_missing,
             Note.RECENT: is_unknown and at and abs(self._check.created_at - at) < _SHIPPING_DELAY,
+            Note.ANY_ADDRESS: verdict.result is verification.Result.MATCHED
+            and "source_ip" in verdict.not_compared,
             Note.REPEATED: Note.REPEATED in logged.notes,
         }
         reasons = [Note(verdict.reason)] if verdict.reason else []

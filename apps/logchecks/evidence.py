@@ -7,7 +7,7 @@ import msgspec
 
 from apps.cases.limits import MAX_EVIDENCE_BYTES, MAX_EVIDENCE_ITEMS
 from apps.logchecks import wording
-from apps.logchecks.models import CONFIRMED, LogCheck, Result
+from apps.logchecks.models import CONFIRMED, LogCheck, Note, Result
 from apps.logchecks.rows import Row
 
 _MAX_TARGET_LENGTH = 300
@@ -42,7 +42,7 @@ def _build_item(row: Row) -> dict[str, Any]:
     item = {
         "log_file": line.file,
         "log_line": line.number,
-        "result": _RESULTS[line.result],
+        "result": "matched by time and path" if Note.ANY_ADDRESS in line.notes else _RESULTS[line.result],
         "request_uuid": line.request_uuid and str(line.request_uuid),
         "timestamp": line.timestamp and line.timestamp.isoformat(),
         "method": line.method,

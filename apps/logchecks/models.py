@@ -60,6 +60,7 @@ class Note(models.TextChoices):
         "It came from the crawler's address, so it is probably for a site that you have not proved.",
     )
     SITE_UNKNOWN = "site_unknown", "It has no match in your proved sites, but may be for another site."
+    ANY_ADDRESS = "any_address", "Its address was not compared."
     NO_ZONE = "no_zone", "Its time names no zone."
     UNSIGNED = "unsigned", "It could be from one of our crawlers that keep no records yet."
     # Only checks that version 0.1 stored have this one.

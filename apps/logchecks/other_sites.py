@@ -1,6 +1,7 @@
 """Keeps a check from calling a line an impostor's when it may be for a site that the owner has not proved.
 
-Only the log itself and the published addresses are consulted, so this reveals nothing about any record.
+It consults the log, the published addresses, and whether the crawlers have more addresses than the log shows.
+So it reveals nothing about any one record or address.
 """
 
 from itertools import islice
@@ -11,6 +12,7 @@ from django.db.models.functions import Replace
 from apps.crawlers.models import CrawlerClass
 from apps.logchecks import limits
 from apps.logchecks.models import CONFIRMED, Line, LogCheck, Note, Result
+from apps.records.addresses import has_only_addresses
 from ucap.logs.addresses import CrawlerAddresses
 
 _HAS_OWN_ADDRESS = ~Q(source_ip="") & ~Q(not_compared__contains="source_ip")
@@ -28,9 +30,10 @@ def mark_doubtful_lines(check: LogCheck) -> int:
     ours, changed = filter(addresses.__contains__, _list_addresses(unknown)), 0
     while some := list(islice(ours, limits.BATCH_LINES)):
         changed += _mark(unknown.filter(_HAS_OWN_ADDRESS, source_ip__in=some), Note.OTHER_SITE)
-    if check.site or check.has_only_own_sites:
+    if check.site or check.has_only_own_sites or not unknown.exists():
         return changed
-    undecided = unknown.exclude(_HAS_OWN_ADDRESS) if addresses.are_all_known else unknown
+    are_all_known = addresses.are_all_published or has_only_addresses(addresses.matched)
+    undecided = unknown.exclude(_HAS_OWN_ADDRESS) if are_all_known else unknown
     return changed + _mark(undecided, Note.SITE_UNKNOWN)
 
 

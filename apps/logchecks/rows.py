@@ -43,8 +43,9 @@ class Row:
 
     @property
     def not_compared(self) -> list[str]:
-        """Return labels for the fields that were not compared, except the host, which most logs lack."""
-        return [FIELD_LABELS[name] for name in self.line.not_compared.split() if name != "host"]
+        """Return labels for the fields that were not compared, except the host and any with a note."""
+        omitted = ("host", "source_ip") if Note.ANY_ADDRESS in self.line.notes else ("host",)
+        return [FIELD_LABELS[name] for name in self.line.not_compared.split() if name not in omitted]
 
     @property
     def notes(self) -> list[str]:

@@ -4,7 +4,7 @@ from django.conf import settings
 from django.utils.text import get_text_list
 
 from apps.crawlers.access import list_crawler_names
-from apps.logchecks.models import CONFIRMED, SUSPICIOUS, LogCheck, Result
+from apps.logchecks.models import CONFIRMED, SUSPICIOUS, LogCheck, Note, Result
 
 # Each result's label, and the stylesheet's class for its tag.
 _TAGS = {
@@ -32,9 +32,10 @@ def get_tags(crawler: str) -> dict[str, tuple[str, str]]:
 def describe_conclusion(check: LogCheck, crawler: str) -> str:
     """Return one sentence that accounts for all of a finished check's lines."""
     confirmed, suspicious = check.count_results(CONFIRMED), check.count_results(SUSPICIOUS)
+    # Never "came from": only a signature shows that a logged request was the crawler's.
+    is_weak = check.note_counts.get(Note.ANY_ADDRESS) == confirmed
     groups = [
-        # Not "came from": only a signature shows that a logged request was the crawler's.
-        (confirmed, f"matched what {crawler} sent"),
+        (confirmed, f"matched {'the page and time of ' * is_weak}what {crawler} sent"),
         (suspicious, "did not" if confirmed else f"did not match a request by {crawler}"),
         (check.count_results((Result.WITHHELD, Result.EXPIRED)), f"had an id that {crawler} used"),
         (check.count_results((Result.UNCHECKED,)), "could not be checked"),

@@ -1,10 +1,12 @@
 """How much of a source address tenants see. Showing, comparing and filtering all use the same setting."""
 
+from collections.abc import Set
 from ipaddress import ip_network
 
 from django.conf import settings
 
 from apps.core.problems import Invalid
+from apps.records.store.sampling import sample_source_addresses
 
 
 def mask_address(address: str | None) -> str | None:
@@ -14,6 +16,13 @@ def mask_address(address: str | None) -> str | None:
     if settings.UCAP_SOURCE_ADDRESSES == "coarsened":
         return str(ip_network((address, 48 if ":" in address else 24), strict=False))
     return address
+
+
+def has_only_addresses(known: Set[str]) -> bool:
+    """Return whether the crawlers seem to use only these. It is False if the operator hides addresses."""
+    if not known or any(mask_address(address) != address for address in known):
+        return False
+    return sample_source_addresses() <= known
 
 
 def list_search_prefixes(address: str) -> list[str]:

@@ -15,7 +15,7 @@ class CrawlerAddresses:
         """`published` has each crawler class's ranges, in CIDR notation."""
         by_class = [[ip_network(text, strict=False) for text in ranges] for ranges in published]
         self._networks = {network for networks in by_class for network in networks}
-        self._all_publish = bool(by_class) and all(by_class)
+        self.are_all_published = bool(by_class) and all(by_class)
         self.matched: set[str] = set()
 
     def __contains__(self, address: str) -> bool:
@@ -25,8 +25,3 @@ class CrawlerAddresses:
             parsed = ip_address(address)
             return any(parsed in network for network in self._networks)
         return False
-
-    @property
-    def are_all_known(self) -> bool:
-        """Whether any other address is someone else's. A crawler seen at several may well have more."""
-        return self._all_publish or len(self.matched) == 1

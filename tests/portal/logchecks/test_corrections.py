@@ -60,7 +60,9 @@ def test_a_cdns_addresses(me, make_log, ids):
     assert "s3cret" not in page.text + world.dump_database()
     cured = page.press("I use a CDN")
     assert results(cured) == [OURS if ids else WEAK] * 3 + [UNKNOWN]
-    assert conclusion(cured) == "Of 4 requests, 3 matched what SearchBot sent and 1 did not."
+    limit = "" if ids else "the page and time of "
+    assert conclusion(cured) == f"Of 4 requests, 3 matched {limit}what SearchBot sent and 1 did not."
+    assert bool(cured.all("#any-address")) is not ids
     assert "addresses were not compared" in cured.text
     assert results(page.press("I use a CDN")) == results(cured)
     assert results(cured.press("Undo")) == results(page)

@@ -70,11 +70,35 @@ def test_published_ranges_decide_without_any_match(me):
     assert check(me, line("/a", address="192.0.2.99"), line("/a", address=IMPOSTOR)) == [OTHER_SITE, UNKNOWN]
 
 
-def test_a_crawler_seen_at_several_addresses_may_have_another(me, fleet):
+def test_a_line_may_be_from_an_address_of_the_crawlers_that_the_log_has_not_matched(me, fleet):
     crawled(fleet, "/a")
-    fleet.crawl("https://example.org/b", world.ago(hours=1), source_ip="192.0.2.41")
-    log = (line("/a"), line("/b", address="192.0.2.41"), line("/other-site", address="192.0.2.42"))
-    assert check(me, *log) == [MATCHED, MATCHED, SITE_UNKNOWN]
+    fleet.crawl("https://shop.example/b", world.ago(hours=1), source_ip="192.0.2.41")
+    log = (line("/a"), line("/b", address="192.0.2.41"), line("/fake", address=IMPOSTOR))
+    assert check(me, *log) == [MATCHED, SITE_UNKNOWN, SITE_UNKNOWN]
+    fleet.crawl("https://example.org/c", world.ago(hours=1), source_ip="192.0.2.41")
+    assert check(me, *log, line("/c", address="192.0.2.41")) == [MATCHED, OTHER_SITE, UNKNOWN, MATCHED]
+
+
+@pytest.mark.parametrize("setting", ["coarsened", "withheld"])
+def test_hidden_addresses_cannot_be_guessed_from_the_result(me, owner, fleet, setting):
+    world.backdate_claim(owner, days=1)
+    crawled(fleet, "/a", at := world.ago(days=2))
+    with override_settings(UCAP_SOURCE_ADDRESSES=setting):
+        for guess in (ADDRESS, "192.0.2.41"):
+            log = (line("/a", at, address=guess), line("/fake", address=IMPOSTOR))
+            assert check(me, *log) == [MATCHED, SITE_UNKNOWN]
+
+
+def test_without_addresses_a_copy_from_before_the_proof_matches_and_the_page_says_so(me, owner, fleet):
+    world.backdate_claim(owner, days=1)
+    crawled(fleet, "/a", at := world.ago(days=2))
+    page = paste(me, line("/a", at), line("/a", at, address=IMPOSTOR), behind_proxy="on")
+    assert page.all("#conclusion") == ["These 2 requests matched the page and time of what SearchBot sent."]
+    assert "an impostor who did so at about the same time would match too" in page.text
+    assert all("Its address was not compared." in row for row in rows(page))
+    case = page.press("Send report", type="other")
+    assert "matched by time and path" in case.text
+    assert "path and address" not in case.text
 
 
 @override_settings(UCAP_HAS_UNSIGNED_CRAWLERS=True)
@@ -124,4 +148,7 @@ def test_a_malformed_id_is_an_impostors_unless_it_may_be_a_trace_id(me, owner, f
     entry = Entry(line=1, request_uuid=None, malformed_id="12345", target="/a", timestamp=at)
     batch = [CrawlerLine(0, entry, []), CrawlerLine(1, structs.replace(entry, guessed_id=True), [])]
     lines = BatchClassifier(SiteCaller(SYSTEM, "", log_check.tenant_id), log_check, batch).classify_lines()
-    assert [(each.result, each.notes) for each in lines] == [("not_recognised", "malformed_id"), MATCHED]
+    assert [(each.result, each.notes) for each in lines] == [
+        ("not_recognised", "malformed_id"),
+        ("matched", "any_address"),
+    ]

@@ -17,6 +17,7 @@ from apps.logchecks.models import Line, LogCheck
 from apps.privacy.actions import redaction
 from apps.records import matching, misses, verification
 from apps.tenants.access import SiteCaller
+from apps.tenants.models import Claim
 from tests.portal import world
 from tests.portal.logchecks.logs import (
     BROWSER,
@@ -246,6 +247,23 @@ def test_a_result_leads_with_its_conclusion_and_shows_its_reports(me, owner, fle
     assert page.follow("See case").path == case.path
     assert ("Send report" in page.text, "Report impersonation" in page.text) == (False, True)
     assert me.get("log-checks").all("tbody .tag") == ["Reported"]
+
+
+def test_a_site_proved_since_the_last_check_needs_another(me, owner, dns):
+    result = paste(me, line("/a"))
+    assert me.get(f"sites/{owner.claim_uuid}").follow("See my log check").path == result.path
+    enroll(owner, dns, "https://shop.example")
+    shop = Claim.objects.latest("created_at")
+    assert "Check my log" in me.get(f"sites/{shop.uuid}").all(".card h3")
+
+
+def test_a_hidden_requests_page_points_to_the_check_that_did_not_show_it(me, owner, fleet):
+    world.backdate_claim(owner, days=1)
+    path = f"traffic/requests/{crawled(fleet, '/a', ago(days=2))}"
+    assert "check the line from your log" in me.get(path).text
+    result = paste(me, line("/b"))
+    assert "check the line from your log" not in me.get(path).text
+    assert me.get(path).follow("your log check").path == result.path
 
 
 def test_pages_point_to_the_latest_result_instead_of_advising_a_check(me, owner):
