@@ -11,7 +11,7 @@ from apps.cases.states import CLOSED, Status
 from apps.core.database.fields import BytewiseTextField
 from apps.core.models import AppendOnly
 from apps.tenants import sites
-from apps.tenants.models import Tenant
+from apps.tenants.models import Claim, Tenant
 
 # This tests `closed_at`, not the status, as a database cannot match a partial index to bound parameters.
 OPEN = Q(closed_at=None)
@@ -129,6 +129,15 @@ class Case(models.Model):
     def known_origins(self) -> list[str]:
         """Return the case's origins that may be shown to its reporter."""
         return sorted(row.origin for row in self.sites.all() if row.known_to_reporter)
+
+    @property
+    def site_names(self) -> list[str]:
+        """Return the sites to name to the reporter: the known ones, or else the only one they have had."""
+        known = [origin.removeprefix("https://") for origin in self.known_origins]
+        if known or self.tenant_id is None:
+            return known
+        names = {claim.name.removeprefix("www.") for claim in Claim.objects.filter(tenant_id=self.tenant_id)}
+        return list(names) if len(names) == 1 else []
 
     @property
     def is_closed(self) -> bool:

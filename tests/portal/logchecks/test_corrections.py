@@ -171,6 +171,16 @@ def test_only_staff_learn_which_of_two_sites_a_reported_line_was_for(me, owner, 
     assert "shop.example" in staff_member().get(f"cases/{Case.objects.get().uuid}").all("aside dd a")
 
 
+def test_mail_about_lines_without_a_host_names_the_site_only_if_there_is_one(me, owner, fleet, dns, mailbox):
+    world.backdate_claim(owner, days=1)
+    crawled(fleet, "/a", at := ago(days=3))
+    paste(me, line("/a", at)).press("Send report", type="other")
+    mailbox.wait_for(owner.email, "Your report about example.org was received")
+    enroll(owner, dns, "https://shop.example")
+    paste(me, line("/a", at)).press("Send report", type="excessive_rate")
+    mailbox.wait_for(owner.email, "Your report was received")
+
+
 def test_times_without_a_zone_need_no_second_upload(me, owner, make_log):
     world.backdate_claim(owner, days=1)
     log = make_log(ago(days=3), ids=False, off=NINE_HOURS)
