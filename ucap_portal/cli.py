@@ -17,6 +17,7 @@ more commands (each takes --help):
   key         import, list, rotate and replace signing keys
   staff       add and remove staff; issue staff API tokens
   mail        take in one mail from a mail server's pipe
+  records     spread the records over a Citus cluster
   sweep       run all periodic work once, now
   heartbeat   fail unless a worker is running
   backup      copy an embedded portal's data to a new folder

@@ -15,8 +15,9 @@ import trustme
 from django.conf import settings
 from django.db.backends.signals import connection_created
 
+from tests.support import citus, services
 from tests.support.mailbox import Mailbox
-from tests.support.services import ON_POSTGRESQL, production_settings
+from tests.support.services import ON_CITUS, ON_POSTGRESQL
 from tests.support.websites import ScriptedWebsite
 from ucap_portal.demo.name_server import NameServer
 from ucap_portal.demo.portal import Portal
@@ -37,7 +38,11 @@ _portal = Portal(
     UCAP_DNS_RESOLVERS=_dns.address,
     UCAP_EMAIL_URL=_mailbox.url,
     DJANGO_SETTINGS_MODULE="ucap_portal.settings",
-    **(_servers.enter_context(production_settings()) if ON_POSTGRESQL else {}),
+    **(
+        _servers.enter_context((citus if ON_CITUS else services).production_settings())
+        if ON_POSTGRESQL
+        else {}
+    ),
 )
 with pytest.MonkeyPatch.context() as _patch:
     _patch.setattr(os, "environ", _portal.environment)

@@ -5,8 +5,9 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
+from tests.support import citus, services
 from tests.support.clients import Client, Fleet
-from tests.support.services import ON_POSTGRESQL, production_settings
+from tests.support.services import ON_CITUS, ON_POSTGRESQL
 from ucap_portal.demo.servers import start_servers
 
 
@@ -14,7 +15,8 @@ from ucap_portal.demo.servers import start_servers
 def stage(request):
     """A running portal with its DNS server and websites. An indirect parameter gives more settings."""
     with ExitStack() as stack:
-        settings = stack.enter_context(production_settings()) if ON_POSTGRESQL else {}
+        storage = citus if ON_CITUS else services
+        settings = stack.enter_context(storage.production_settings()) if ON_POSTGRESQL else {}
         stage = stack.enter_context(start_servers(**settings, **getattr(request, "param", {})))
         if ON_POSTGRESQL:
             stack.enter_context(stage.portal.running("worker"))

@@ -16,6 +16,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.processes.web_servers import await_port
+from tests.support import citus
 from tests.support.clients import Client
 from tests.support.examples import block_with
 from tests.support.mailbox import Mailbox
@@ -54,7 +55,7 @@ def samples(text):
 
 
 class Deployment:
-    def __init__(self, stack, **settings):
+    def __init__(self, stack, on_citus, **settings):
         self._stack = stack
         self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ucap-deployment-")))
         # The proxy's workers drop root.
@@ -75,14 +76,21 @@ class Deployment:
         }
         self.services = compose_services(self.settings)
 
-        options = self.services["postgresql"]["command"][1:]
-        self.postgresql = stack.enter_context(postgresql_server(*options, "-c", "fsync=off"))
+        if on_citus:
+            cluster = stack.enter_context(citus.cluster())
+            self.postgresql, self.worker_nodes = cluster.coordinator, cluster.workers
+        else:
+            options = self.services["postgresql"]["command"][1:]
+            self.postgresql = stack.enter_context(postgresql_server(*options, "-c", "fsync=off"))
+            self.worker_nodes = []
+            create_database(self.postgresql, "ucap")
         self._redis_port = free_port()
         address = ["--bind", "127.0.0.1", "--port", str(self._redis_port)]
         name, *options = self.services["redis"]["command"]
         self.redis = stack.enter_context(Service([find_program(name), *options, *address]))
-        create_database(self.postgresql, "ucap")
         await_port(self._redis_port)
+        if on_citus:
+            self.portal().command("records", "distribute", "--shards", str(citus.TEST_SHARDS))
         self.http = stack.enter_context(
             httpx.Client(base_url=self.url, verify=self.tls, trust_env=False, timeout=PATIENCE)
         )
@@ -151,7 +159,7 @@ class Deployment:
 
 
 @contextmanager
-def deployed(**settings):
+def deployed(on_citus=False, **settings):
     """With PostgreSQL and Redis running, and no node yet."""
     with ExitStack() as stack:
-        yield Deployment(stack, **settings)
+        yield Deployment(stack, on_citus, **settings)

@@ -15,14 +15,19 @@ import redis
 from tests.support.waiting import eventually
 from ucap_portal.demo.portal import free_port
 
-# `make test-full` runs the same tests again with TEST_SERVICES=postgresql.
-ON_POSTGRESQL = os.environ.get("TEST_SERVICES") == "postgresql"
+# `make test-full` runs the same tests again with TEST_SERVICES=postgresql, and some with citus.
+ON_CITUS = os.environ.get("TEST_SERVICES") == "citus"
+ON_POSTGRESQL = os.environ.get("TEST_SERVICES") == "postgresql" or ON_CITUS
 
 
 def find_program(name):
-    """Return the path of an installed program, looking also where Debian puts servers."""
-    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-    found = shutil.which(name, path=os.pathsep.join([*map(str, debian), os.environ["PATH"], "/usr/sbin"]))
+    """Return the path of an installed program, looking also where Debian puts servers.
+
+    TEST_POSTGRESQL_BIN names the folder of another PostgreSQL, such as one that has Citus.
+    """
+    debian = map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))
+    folders = [os.environ.get("TEST_POSTGRESQL_BIN"), *debian, os.environ["PATH"], "/usr/sbin"]
+    found = shutil.which(name, path=os.pathsep.join(filter(None, folders)))
     assert found, f"{name} is not installed: see docs/contributing/README.md"
     return found
 
@@ -72,7 +77,9 @@ def postgresql_server(*options):
         subprocess.run(initdb, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
         port = free_port()
         command = [find_program("postgres"), "-D", folder, "-k", folder, "-h", "127.0.0.1", "-p", str(port)]
-        with Service([*command, *options], stop=signal.SIGINT, user=user, cwd=folder) as server:
+        # A Citus node is also a client, which looks for certificates in its home.
+        process = {"user": user, "cwd": folder, "env": os.environ | {"HOME": folder}}
+        with Service([*command, *options], stop=signal.SIGINT, **process) as server:
             server.port = port
             yield server
 

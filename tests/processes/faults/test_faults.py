@@ -18,6 +18,7 @@ import pytest
 from tests.processes.deployment import PATIENCE, deployed
 from tests.processes.faults.actors import Administrator, CrawlerProcess, Receiver
 from tests.processes.faults.relay import Relay
+from tests.support import citus
 from tests.support.clients import Fleet, enroll, ok
 from tests.support.rates import is_spread_out, most_within
 from tests.support.waiting import eventually
@@ -57,6 +58,8 @@ class Faults:
             (self.fill_disk, starved),
             (self.cut_off, cut_off),
         ]
+        if self.deployment.worker_nodes:
+            faults.append((self.restart, self.random.choice(self.deployment.worker_nodes), signal.SIGQUIT))
         self.random.shuffle(faults)
         with ThreadPoolExecutor(len(faults)) as threads:
             running = []
@@ -115,14 +118,14 @@ class Faults:
         eventually(recovered, PATIENCE, interval=0.2)
 
 
-@pytest.fixture(scope="module")
-def aftermath():
+@pytest.fixture(scope="module", params=["postgresql", pytest.param("citus", marks=citus.required)])
+def aftermath(request):
     settings = {
         "UCAP_LEASE_SECONDS": str(LEASE_SECONDS),
         "UCAP_RATE_LIMIT_FACTOR": "1000",
         "UCAP_TRUSTED_NETWORKS": "127.0.0.1",
     }
-    with deployed(**settings) as deployment, ExitStack() as stack:
+    with deployed(request.param == "citus", **settings) as deployment, ExitStack() as stack:
         nodes = [deployment.start("web", "--processes", "1", UCAP_SERVES="all") for _ in range(2)]
         workers = [deployment.start("worker") for _ in range(2)]
         group = "".join(f"server {node.portal.bind} max_fails=0; " for node in nodes)

@@ -25,6 +25,11 @@ SESSION_SETTINGS = {
     "tcp_keepalives_interval": "5s",
     "tcp_keepalives_count": "4",
     "tcp_user_timeout": "30s",
+    # These exist only on Citus. Worker nodes get the planner hints and the permit that SET LOCAL gives.
+    "citus.propagate_set_commands": "local",
+    # Only one connection to each worker node is kept, and opening more costs more than they save.
+    "citus.max_adaptive_executor_pool_size": "1",
+    "citus.node_connection_timeout": "5s",
 }
 # A value that the operator has set for this connection, role or database is not overridden.
 _APPLY_SETTINGS = """

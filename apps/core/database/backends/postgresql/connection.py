@@ -19,8 +19,15 @@ from apps.core.circuit_breaker import CircuitBreaker
 # Few statements take longer, so few cost a second connection.
 SILENCE_SECONDS = 2
 
+_HAS_CITUS = "current_setting('citus.version', true) IS NOT NULL"
 # A session that waits for its client, while the client waits for it, has lost its connection.
-_IS_WORKING = "SELECT 1 FROM pg_stat_activity WHERE pid = %s AND wait_event_type IS DISTINCT FROM 'Client'"
+# But Citus reports a statement's wait for a worker node as one for the client.
+_IS_WORKING = f"""
+SELECT 1 FROM pg_stat_activity WHERE pid = %s AND (
+    wait_event_type IS DISTINCT FROM 'Client'
+    OR (state = 'active' AND wait_event = 'ClientRead' AND {_HAS_CITUS})
+)
+"""  # noqa: S608
 # psycopg classes these as faults of the program. They are outages, for which callers get 503.
 _OUTAGES = (
     errors.IdleInTransactionSessionTimeout,
@@ -38,6 +45,17 @@ _breaker = CircuitBreaker(NoAnswer, lambda: NoAnswer("PostgreSQL has stopped ans
 _one_check_at_a_time = threading.Lock()
 
 
+def _classify_citus_error(error: psycopg.Error) -> psycopg.Error:
+    """Return the right kind of error for one that Citus raised without a code.
+
+    It does that for a duplicate key in COPY, and for a shard that has just moved or a node that has gone.
+    """
+    # The constraint's name is the only part of the message that is never translated.
+    if error.diag.source_function == "ReportCopyError" and "_pkey" in (error.diag.message_primary or ""):
+        return errors.UniqueViolation(str(error))
+    return psycopg.OperationalError(str(error))
+
+
 class WatchedConnection(psycopg.Connection[Any]):
     # The server's own number for the session. A pooler gives the client another.
     server_pid: int | None = None
@@ -45,13 +63,16 @@ class WatchedConnection(psycopg.Connection[Any]):
     longest_wait: float | None = None
     _parameters: dict[str, Any]
     _answered_at = 0.0
+    _has_citus = False
 
     @classmethod
     def open(cls, parameters: dict[str, Any]) -> Self:
         with _breaker.attempt():
             connection = cls._connect(parameters)
             try:
-                [(connection.server_pid,)] = connection.execute("SELECT pg_backend_pid()")
+                [(connection.server_pid, connection._has_citus)] = connection.execute(
+                    f"SELECT pg_backend_pid(), {_HAS_CITUS}"
+                )
             except psycopg.Error:
                 connection.close()
                 raise
@@ -78,6 +99,10 @@ class WatchedConnection(psycopg.Connection[Any]):
             raise
         except _OUTAGES as error:
             raise psycopg.OperationalError(str(error)) from error
+        except errors.InternalError_ as error:
+            if self._has_citus:
+                raise _classify_citus_error(error) from error
+            raise
         self._answered_at = time.monotonic()
         return result
 
