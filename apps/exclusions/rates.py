@@ -26,9 +26,7 @@ JITTER = timedelta(seconds=4)
 
 def list_stored_records(policy: Policy, since: datetime, until: datetime, count: int) -> list[Record]:
     """Return the newest records of the limit's path, on the sites that it counts. It checks no permission."""
-    own = [limit.site for limit in list_counted_limits(policy)]
-    keys = store.list_origins_under(own) if sites.is_domain(policy.site) else own
-    spans = [store.Span(key, since, until) for key in keys]
+    spans = [store.Span(limit.site, since, until) for limit in list_counted_limits(policy)]
     return store.list_newest_records(spans, None, count, path_prefix=policy.path)
 
 

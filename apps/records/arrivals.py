@@ -11,7 +11,7 @@ from django.db import connection, transaction
 from django.dispatch import Signal
 
 from apps.core.database.bulk_writes import bulk_write
-from apps.records import queue, retention, reuse, rollups, store
+from apps.records import domain_rollups, queue, retention, reuse, rollups, store
 from apps.records.models import Arrival, QueuedBatch, Record
 from apps.records.queue import QueuedRecord
 
@@ -61,7 +61,9 @@ def _process_new_batches(check: Check) -> bool:
         reuse.report_reused_ids(
             (record.request_uuid, record.crawler_class) for record in store.list_records_by_id(reused)
         )
-    rollups.add_records(_exclude_expired(records))
+    kept = _exclude_expired(records)
+    rollups.add_records(kept)
+    domain_rollups.add_records(kept)
     _check_or_requeue(check, records)
     # This comes last, because all workers add to the operator's totals, whose rows stay locked until commit.
     records_counted.send(Record, records=records)

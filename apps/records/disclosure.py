@@ -1,7 +1,9 @@
 """Decides who may see a record. Every interface goes through `decide`, and shows only what it returns."""
 
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from enum import IntEnum
 from typing import Any
 from uuid import UUID
@@ -12,8 +14,10 @@ from apps.records.models import Record, Trace, Unlock
 from apps.records.store import Span
 from apps.tenants import sites
 from apps.tenants.access import OwnedSites, SiteCaller
-from apps.tenants.models import Permission
-from apps.tenants.ownership import Ownership
+from apps.tenants.models import Claim, Permission
+from apps.tenants.ownership import END_OF_TIME, Ownership
+
+Periods = list[tuple[datetime, datetime]]
 
 
 class Access(IntEnum):
@@ -81,28 +85,24 @@ def look_up_all(caller: SiteCaller, uuids: Collection[UUID]) -> dict[UUID, list[
     return {uuid: found or [NO_ACCESS] for uuid, found in findings.items()}
 
 
-def list_owned_origins(caller: SiteCaller, keys: Collection[str]) -> list[str]:
-    """Return the origins in these sites that may have records, and that the caller owns now."""
-    origins = {key for key in keys if not sites.is_domain(key)}
-    origins |= store.list_origins_under([key for key in keys if sites.is_domain(key)])
-    ownership = Ownership(origins)
-    return [key for key in sorted(origins) if caller.owns(key, ownership.holder(key), in_good_standing=True)]
+def list_owned_spans(caller: SiteCaller, keys: Collection[str]) -> list[Span]:
+    """Return spans of all time for the parts of these sites that the caller owns now."""
+    cutoff = retention.get_tombstone_cutoff()
+    return _list_spans(caller, keys, lambda ownership, key: [(cutoff, END_OF_TIME)])
 
 
 def list_readable_spans(caller: SiteCaller, keys: Collection[str]) -> list[Span]:
-    """Return the periods in which the caller may see every record of these sites and their origins.
+    """Return the parts of these sites, and the periods, in which the caller may see every record.
 
     Lists and counts read only these spans, so withheld records cannot affect them.
     """
-    site_keys = {*keys, *store.list_origins_under([key for key in keys if sites.is_domain(key)])}
-    ownership, cutoff = Ownership(site_keys), retention.get_record_cutoff()
-    return [
-        Span(site, max(since, cutoff), until)
-        for site in sorted(site_keys)
-        if caller.owns(site, ownership.holder(site), in_good_standing=True)
-        for since, until in ownership.periods(caller.tenant_id, site)
-        if until > cutoff
-    ]
+    cutoff = retention.get_record_cutoff()
+
+    def list_periods(ownership: Ownership, key: str) -> Periods:
+        periods = ownership.periods(caller.tenant_id, key)
+        return [(max(since, cutoff), until) for since, until in periods if until > cutoff]
+
+    return _list_spans(caller, keys, list_periods)
 
 
 def search(
@@ -133,6 +133,35 @@ def list_unlocked_records(caller: SiteCaller, unlocks: Sequence[Unlock]) -> list
         if not ownership.is_entitled(caller.tenant_id, record.site, record.timestamp)
     ]
     return [finding.record for finding in decide(caller, unlisted) if finding.record]
+
+
+def _list_spans(
+    caller: SiteCaller, keys: Collection[str], list_periods: Callable[[Ownership, str], Periods]
+) -> list[Span]:
+    """Return the spans of the sites that the caller owns now, without looking at their hosts one by one.
+
+    Under a domain, ownership differs only where there is or was another claim. If that changes the periods,
+    the claim's site is left out of the domain's spans, and gets its own.
+    """
+    inner_claims = Claim.objects.filter(sites.within_any(list(filter(sites.is_domain, keys))))
+    site_keys = {*keys, *inner_claims.values_list("site", flat=True)}
+    ownership = Ownership(site_keys)
+    periods: dict[str, Periods] = {}
+    excluded: dict[str, set[str]] = defaultdict(set)
+    # A domain sorts before everything under it.
+    for key in sorted(site_keys):
+        is_owned = caller.owns(key, ownership.holder(key), in_good_standing=True)
+        own_periods = list_periods(ownership, key) if is_owned else []
+        if outer := next(filter(periods.__contains__, sites.covering_keys(key)), None):
+            if periods[outer] == own_periods:
+                continue
+            excluded[outer].add(key)
+        periods[key] = own_periods
+    return [
+        Span(key, since, until, frozenset(excluded[key]))
+        for key, each in periods.items()
+        for since, until in each
+    ]
 
 
 def _apply_unlocks(caller: SiteCaller, findings: list[Finding]) -> list[Finding]:

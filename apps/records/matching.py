@@ -5,27 +5,27 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import partial
-from itertools import islice
 from uuid import UUID
 
 from msgspec import structs
 
 from apps.records import disclosure, store
 from apps.records.addresses import mask_address
-from apps.records.disclosure import Access
+from apps.records.disclosure import Access, Finding
 from apps.records.line_sites import WITHHELD_TOLERANCE, LineSites
 from apps.records.models import Record
 from apps.records.store import Span
 from apps.records.targets import has_target
+from apps.tenants import sites
 from apps.tenants.access import SiteCaller
 from ucap.logs import Entry
 from ucap.logs.comparison import TIME_TOLERANCE, Recorded
-from ucap.logs.pairing import CandidatePool, TimeWindow, group_by_time
+from ucap.logs.pairing import CandidatePool, LineWithoutId, TimeWindow, group_by_time
 from ucap.urls import parse_target
 
-_PAGE_SIZE = 1000
-# A search for one line's path costs about as much as reading this many records.
-_RECORDS_PER_SEARCH = 100
+_IDS_PER_QUERY = 1000
+# A search for one line's path costs about as much as passing over this many records.
+_RECORDS_PER_SEARCH = 30
 _MAX_RECORDS_PER_LINE = 5000
 
 # Given some records' ids, returns those that other lines of the log have matched already.
@@ -63,85 +63,102 @@ def match_lines(
     With `find_taken`, the lines are one log's, and a visible record is matched to one line at most. A
     withheld one always fits any number, since otherwise repeating a line would count the records.
     """
-    matches, by_sites = Matches(), defaultdict(list)
+    by_sites = defaultdict(list)
     for entry in entries:
         by_sites[tuple(line_sites.list_keys(entry))].append(entry)
-    for keys, group in by_sites.items():
-        origins = disclosure.list_owned_origins(caller, keys)
-        for window in group_by_time(group):
-            findings = disclosure.decide(caller, _list_candidates(origins, window))
-            visible = [finding.record for finding in findings if finding.record]
-            if find_taken:
-                _pair_with_visible(matches, window, _exclude_taken(matches, visible, find_taken))
-            else:
-                matches.visible |= _find_fitting(window, visible, TIME_TOLERANCE)
-            withheld = [
-                finding.trace
-                for finding in findings
-                if finding.access is Access.WITHHELD and isinstance(finding.trace, Record)
-            ]
-            matches.withheld |= _find_fitting(window, withheld, WITHHELD_TOLERANCE)
+    windows = {keys: list(group_by_time(group)) for keys, group in by_sites.items() if keys}
+    findings = disclosure.decide(caller, _list_candidates(caller, windows))
+    taken = _find_all_taken([finding.record for finding in findings if finding.record], find_taken)
+
+    under: dict[str, list[Finding]] = defaultdict(list)
+    for finding in findings:
+        for key in sites.covering_keys(finding.trace.site) if finding.trace else ():
+            under[key].append(finding)
+    matches = Matches()
+    for keys, own_windows in windows.items():
+        lines = [line for window in own_windows for line in window.lines]
+        own = [finding for key in _keep_outermost(keys) for finding in under.get(key, ())]
+        visible = [record for each in own if (record := each.record) and record.request_uuid not in taken]
+        if find_taken:
+            taken.update(_pair_with_visible(matches, lines, visible))
+        else:
+            matches.visible |= _find_fitting(lines, visible, TIME_TOLERANCE)
+        if withheld := [
+            each.trace for each in own if each.access is Access.WITHHELD and isinstance(each.trace, Record)
+        ]:
+            matches.withheld |= _find_fitting(lines, withheld, WITHHELD_TOLERANCE)
     return matches
 
 
-def _find_fitting(window: TimeWindow, records: Iterable[Record], tolerance: timedelta) -> dict[int, Record]:
+def _find_fitting(
+    lines: Sequence[LineWithoutId], records: Iterable[Record], tolerance: timedelta
+) -> dict[int, Record]:
     pool = CandidatePool((describe_record(record), record) for record in records)
-    return {line.entry.line: found for line in window.lines if (found := pool.find_match(line, tolerance))}
+    return {line.entry.line: found for line in lines if (found := pool.find_match(line, tolerance))}
 
 
-def _pair_with_visible(matches: Matches, window: TimeWindow, records: Iterable[Record]) -> None:
+def _pair_with_visible(
+    matches: Matches, lines: Sequence[LineWithoutId], records: Iterable[Record]
+) -> list[UUID]:
+    """Give each line a record of its own, and return the ids of the records that were given."""
     pool = CandidatePool((describe_record(record), record) for record in records)
-    matches.visible |= {number: found.record for number, found in pool.take_matches(window.lines).items()}
+    paired = {number: found.record for number, found in pool.take_matches(lines).items()}
+    matches.visible |= paired
     without_addresses = [
         line._replace(entry=structs.replace(line.entry, source_ip=None))
-        for line in window.lines
-        if line.entry.line not in matches.visible
+        for line in lines
+        if line.entry.line not in paired
     ]
     matches.from_other_address.update(pool.take_matches(without_addresses))
+    return [record.request_uuid for record in paired.values()]
 
 
-def _exclude_taken(matches: Matches, records: Sequence[Record], find_taken: FindTaken) -> Iterator[Record]:
-    taken: set[UUID | None] = {record.request_uuid for record in matches.visible.values()}
-    for start in range(0, len(records), _PAGE_SIZE):
-        page = records[start : start + _PAGE_SIZE]
-        taken.update(find_taken([record.request_uuid for record in page]))
-        yield from (record for record in page if record.request_uuid not in taken)
+def _find_all_taken(records: Sequence[Record], find_taken: FindTaken | None) -> set[UUID | None]:
+    uuids, taken = [record.request_uuid for record in records], set[UUID | None]()
+    for start in range(0, len(uuids), _IDS_PER_QUERY):
+        taken.update(find_taken(uuids[start : start + _IDS_PER_QUERY]) if find_taken else ())
+    return taken
 
 
-def _list_candidates(origins: Sequence[str], window: TimeWindow) -> list[Record]:
-    """Return the records in the period whose path is that of one of its lines.
+def _keep_outermost(keys: Collection[str]) -> set[str]:
+    unique = set(keys)
+    return {key for key in unique if unique.isdisjoint(sites.covering_keys(key)[1:])}
 
-    It reads the whole period, unless that has so many records that a search for each line is cheaper.
+
+def _list_candidates(caller: SiteCaller, windows: dict[tuple[str, ...], list[TimeWindow]]) -> list[Record]:
+    """Return the records in the windows, of their sites, whose path is that of a line.
+
+    It reads the whole windows, unless they have so many records that a search for each line is cheaper.
     """
-    paths = {f"{line.target.path}/" for line in window.lines}
-    budget = _RECORDS_PER_SEARCH * len(window.lines)
-    found, read = [], 0
-    for record in islice(_iterate_records(origins, window.since, window.until, budget + 1), budget + 1):
-        read += 1
-        if record.path in paths:
-            found.append(record)
-    if read <= budget:
-        return found
+    searches: list[tuple[Span, TimeWindow]] = []
+    for keys, own_windows in windows.items():
+        # `LineSites` gives only the caller's own origins, but part of a domain may be someone else's.
+        if any(map(sites.is_domain, keys)):
+            owned = disclosure.list_owned_spans(caller, keys)
+            searches += [
+                (part, window)
+                for window in own_windows
+                for span in owned
+                if (part := span.clip(window.since, window.until))
+            ]
+        else:
+            searches += [(Span(key, each.since, each.until), each) for each in own_windows for key in keys]
+    lines = [line for own_windows in windows.values() for window in own_windows for line in window.lines]
+    found = store.list_records_with_paths(
+        [span for span, _ in searches], {line.target.path for line in lines}, _RECORDS_PER_SEARCH * len(lines)
+    )
+    if found is None:
+        paths = (search for span, window in searches for search in _list_path_searches(span, window))
+        found = store.search_paths(paths, _MAX_RECORDS_PER_LINE)
+    # A record is found twice if one line names its host and another names none.
+    return list({record.pk: record for record in found}.values())
 
+
+def _list_path_searches(span: Span, window: TimeWindow) -> Iterator[tuple[Span, str]]:
+    """Yield each line's path, with the part of the span near its time that is not yet searched."""
     searched_until: dict[str, datetime] = {}
-    found = []
     for line in window.lines:
         path, since, until = line.target.path, line.at - TIME_TOLERANCE, line.at + TIME_TOLERANCE
         since, searched_until[path] = max(since, searched_until.get(path, since)), until
-        under_path = islice(_iterate_records(origins, since, until, _PAGE_SIZE, path), _MAX_RECORDS_PER_LINE)
-        found += (record for record in under_path if record.path == f"{path}/")
-    return found
-
-
-def _iterate_records(
-    origins: Sequence[str], since: datetime, until: datetime, expected_count: int, path_prefix: str = ""
-) -> Iterator[Record]:
-    """Yield the origins' records in the period, newest first, fetching a page at a time."""
-    spans = [Span(origin, since, until) for origin in origins]
-    cursor, size = None, min(expected_count, _PAGE_SIZE)
-    while since < until:
-        page = store.list_newest_records(spans, cursor, size, path_prefix=path_prefix or None)
-        yield from page
-        if len(page) < size:
-            return
-        cursor = page[-1].position
+        if part := span.clip(since, until):
+            yield part, path

@@ -8,15 +8,10 @@ from django.utils import timezone
 from apps.core.api.pagination import Position
 from apps.core.database.fields import BytewiseTextField
 from apps.core.models import AppendOnly
+from apps.records.indexes import ADDRESS_KEY, DOMAIN, IS_SUBDOMAIN, PATH_KEY, IndexExpression
 from apps.records.targets import hide_secrets
 from apps.tenants import sites
 from apps.tenants.models import Tenant
-
-# The expressions of the two search indexes. The path is truncated, since a URL can be longer than an index
-# entry may be.
-SEARCH_KEY_LENGTH = 400
-PATH_KEY = f"substr(site || path, 1, {SEARCH_KEY_LENGTH})"
-ADDRESS_KEY = "(site || '/' || source_ip || '/')"
 
 
 class Trace(AppendOnly):
@@ -56,11 +51,15 @@ class Record(Trace):
     class Meta:
         indexes = [
             models.Index(fields=["site", "timestamp"], name="record_by_site"),
+            models.Index(IndexExpression(template=PATH_KEY), name="record_by_path"),
+            models.Index(IndexExpression(template=ADDRESS_KEY), name="record_by_address"),
             models.Index(
-                models.Func(template=PATH_KEY, output_field=models.TextField()), name="record_by_path"
-            ),
-            models.Index(
-                models.Func(template=ADDRESS_KEY, output_field=models.TextField()), name="record_by_address"
+                IndexExpression(template=DOMAIN),
+                "timestamp",
+                condition=models.Q(
+                    IndexExpression(template=IS_SUBDOMAIN, output_field=models.BooleanField())
+                ),
+                name="record_by_domain",
             ),
         ]
 
@@ -160,6 +159,18 @@ class Rollup(models.Model):
     day = models.DateField(db_index=True)
     counts = models.BinaryField()
     paths = models.BinaryField()
+
+
+class DomainRollup(models.Model):
+    """The sum of one day's rollups under a claimed domain that has many hosts. See `domain_rollups.py`."""
+
+    pk = models.CompositePrimaryKey("site", "day")
+    site = BytewiseTextField()
+    day = models.DateField()
+    counts = models.BinaryField()
+    # How many rollups it sums.
+    hosts = models.IntegerField()
+    leaders = models.BinaryField()
 
 
 class JobRollup(models.Model):

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from apps.core import audit
 from apps.records import rollups, store
-from apps.records.models import Misses, Record, Removal, ReusedId, Tombstone, Unlock
+from apps.records.models import DomainRollup, Misses, Record, Removal, ReusedId, Tombstone, Unlock
 
 TOMBSTONE_PERIOD = timedelta(days=30)
 
@@ -47,6 +47,7 @@ def delete_expired_records() -> None:
     # without requests.
     if store.has_any_before(Record, first_record_day):
         _record_removal(Removal.Kind.RECORDS, first_record_day)
+    DomainRollup.objects.filter(day__lt=first_record_day).delete()
     rollups.delete_expired_rollups(before=first_record_day)
     for day in store.replace_with_tombstones(before=first_record_day):
         audit.record(audit.SYSTEM, audit.Event.RECORDS_EXPIRED, day)

@@ -5,13 +5,19 @@ because the same pass checks them for breaches, and this app cannot import that 
 """
 
 from apps.core.jobs.scheduling import periodic
-from apps.records import retention, shipments
+from apps.records import domain_rollups, retention, shipments
 
 
 @periodic(seconds=300)
 def expire_records() -> None:
     """Delete the records, tombstones and rollups that are past retention."""
     retention.delete_expired_records()
+
+
+@periodic(seconds=120)
+def sum_large_domains() -> None:
+    """Start the daily sums of the claimed domains that have grown large."""
+    domain_rollups.fill(retention.get_record_cutoff().date())
 
 
 @periodic(seconds=60)

@@ -1,18 +1,20 @@
 """Counts the requests in spans of time.
 
-It reads the rollups, and the records where a span covers only part of an hour or day.
+It reads the rollups or their sums, and the records where a span covers only part of an hour or day.
 """
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from datetime import datetime, timedelta
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date, datetime, timedelta
+from functools import cache, cached_property
+from itertools import compress, islice
 from typing import NamedTuple
 
-from apps.records import retention, rollups, store
+from apps.records import domain_rollups, retention, rollups, store
 from apps.records.models import Rollup
-from apps.records.store import DAY, Span
+from apps.records.rollups import Counts
+from apps.records.store import DAY, Span, SpansBySite
 from apps.tenants import sites
 
 HOUR = timedelta(hours=1)
@@ -52,65 +54,88 @@ class Ranking(NamedTuple):
     exact: bool
 
 
+class Busiest(NamedTuple):
+    hosts: Counter[str]
+    ranking: Ranking
+    # If False, a busier host may be missing. The numbers of those that are there are exact.
+    has_all_hosts: bool
+
+
 class Traffic:
     """The requests of `spans` over `columns` hours or days, each `width` long.
 
-    `start` must be the start of an hour or day, and `keys` must cover the spans' sites.
+    `start` must be the start of an hour or day.
     """
 
-    def __init__(
-        self, keys: Collection[str], spans: Sequence[Span], start: datetime, width: timedelta, columns: int
-    ) -> None:
+    def __init__(self, spans: Sequence[Span], start: datetime, width: timedelta, columns: int) -> None:
         self.start, self.width, self.end = start, width, start + width * columns
         self.starts = [start + width * number for number in range(columns)]
         self.kept_since = max(start, retention.find_records_deleted_before() or retention.get_record_cutoff())
         self.spans = [part for span in spans if (part := span.clip(self.kept_since, self.end))]
-        self._rows = Rollup.objects.filter(
-            sites.within_any(keys), day__gte=start.date(), day__lte=self.end.date()
-        )
+        self._days = self.kept_since.date(), (self.end - store.MICROSECOND).date()
 
     def counts(self) -> Counter[CountKey]:
         """Return the number of requests for each column, crawler class and class of status."""
-        return self._totals.by_key
+        if not self._large_domains:
+            return self._totals.by_key
+        counts = self._with_spans(self._list_small_spans())._totals.by_key
+        for _, key, requests in self._count_days(self._iterate_domain_sums(), by_site=False):
+            counts[key] += requests
+        return counts
 
     def counts_by_site(self) -> Counter[str]:
-        """Return the number of requests to each origin that had any."""
+        """Return the number of requests to each origin that had any. It reads every host's rollups."""
         return self._totals.by_site
 
     def iterate_counts(self) -> Iterator[tuple[str, CountKey, int]]:
         """Yield a site, a key and a number of requests. The numbers of a repeated site and key add up."""
-        partial_hours: list[Span] = []
-        for day, parts, whole, (stored,) in self._iterate_rollups("counts"):
-            site, by_hour = parts[0].site, rollups.decode_counts(stored)
-            if whole and self.width == DAY:
-                column = (day - self.start).days
-                for key, hours in by_hour.items():
-                    yield site, CountKey(column, *key), sum(hours)
-                continue
-            for number in range(24):
-                hour = day + number * HOUR
-                busy = [(key, hours[number]) for key, hours in by_hour.items() if hours[number]]
-                for part in filter(None, (part.clip(hour, hour + HOUR) for part in parts)) if busy else ():
-                    if part.until - part.since < HOUR:
-                        partial_hours.append(part)
-                        continue
-                    for key, requests in busy:
-                        yield site, CountKey(self._get_column(hour), *key), requests
-        for site, since, name, outcome, requests in store.count_outcomes(partial_hours):
-            yield site, CountKey(self._get_column(since), name, outcome), requests
+        days = (
+            (day, parts, rollups.decode_counts(stored))
+            for day, parts, (stored,) in self._iterate_rollups("counts")
+        )
+        return self._count_days(days, by_site=True)
+
+    def find_busiest(self, path_count: int) -> Busiest:
+        """Return the hosts by their requests, and the `path_count` most requested paths.
+
+        Of a large domain, it reads only the hosts that were busiest on single days.
+        """
+        if not self._large_domains:
+            return Busiest(self.counts_by_site(), self.top_paths(path_count), has_all_hosts=True)
+        spans = self._list_small_spans()
+        for domain in self._large_domains:
+            own, hosts = SpansBySite(span for span in self.spans if span.site == domain), set[str]()
+            for ranking in domain_rollups.list_leaders(domain, *self._days):
+                hosts.update(
+                    islice((host for host, _ in ranking.most_common() if own.find(host)), path_count)
+                )
+            spans += (span for host in hosts for span in own.find(host))
+        leaders = self._with_spans(spans)
+        paths = leaders._rank_from_rollups(path_count)._replace(exact=False)
+        return Busiest(leaders.counts_by_site(), paths, has_all_hosts=False)
 
     def top_paths(self, count: int) -> Ranking:
         """Return the `count` most requested paths. Ties are in the order of their sites and paths."""
-        ranking, by_site = self._rank_from_rollups(count), self.counts_by_site()
-        if ranking.exact or by_site.total() > MAX_REQUESTS_RANKED_EXACTLY:
+        ranking = self._rank_from_rollups(count)
+        if ranking.exact or self.counts_by_site().total() > MAX_REQUESTS_RANKED_EXACTLY:
             return ranking
-        rows = store.list_most_requested_paths([span for span in self.spans if span.site in by_site], count)
+        rows = store.list_most_requested_paths(self.spans, count)
         return Ranking([TopPath.from_stored(*row) for row in rows], exact=True)
 
     def list_covered_columns(self) -> list[bool]:
         """Return, for each column, whether any span overlaps it."""
-        periods = {span[1:] for span in self.spans}
+        periods = {(span.since, span.until) for span in self.spans}
         return [any(since < at + self.width and at < until for since, until in periods) for at in self.starts]
+
+    @cached_property
+    def _large_domains(self) -> set[str]:
+        return domain_rollups.list_large_domains({span.site for span in self.spans}, *self._days)
+
+    def _list_small_spans(self) -> list[Span]:
+        return [span for span in self.spans if span.site not in self._large_domains]
+
+    def _with_spans(self, spans: Sequence[Span]) -> "Traffic":
+        return Traffic(spans, self.start, self.width, len(self.starts))
 
     @cached_property
     def _totals(self) -> Totals:
@@ -120,15 +145,40 @@ class Traffic:
             totals.by_site[site] += requests
         return totals
 
+    def _count_days(
+        self, days: Iterable[tuple[datetime, list[Span], Counts]], *, by_site: bool
+    ) -> Iterator[tuple[str, CountKey, int]]:
+        """Yield what `iterate_counts` does. A day is its start, a site's spans in it, and its counts."""
+        partial_hours: list[Span] = []
+        for day, parts, by_hour in days:
+            site = parts[0].site
+            if self.width == DAY and _is_whole_day(parts):
+                for key, hours in by_hour.items():
+                    if requests := sum(hours):
+                        yield site, CountKey(self._get_column(day), *key), requests
+                continue
+            for number in {number for hours in by_hour.values() for number in compress(range(24), hours)}:
+                hour = day + number * HOUR
+                for part in filter(None, (part.clip(hour, hour + HOUR) for part in parts)):
+                    if part.until - part.since < HOUR:
+                        partial_hours.append(part)
+                        continue
+                    for key, hours in by_hour.items():
+                        if hours[number]:
+                            yield site, CountKey(self._get_column(hour), *key), hours[number]
+        for site, since, name, outcome, requests in store.count_outcomes(partial_hours, by_site=by_site):
+            yield site, CountKey(self._get_column(since), name, outcome), requests
+
     def _rank_from_rollups(self, count: int) -> Ranking:
         totals: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
         partial_days: list[Span] = []
         exact = True
-        for _, parts, whole, (paths, counts) in self._iterate_rollups("paths", "counts"):
-            if not whole:
+        for _, parts, (paths, counts) in self._iterate_rollups("paths", "counts"):
+            summary, site_totals = rollups.decode_paths(paths), totals[parts[0].site]
+            # No paths are kept for an origin that nobody had claimed.
+            if not _is_whole_day(parts) or (summary.unlisted and not summary.bounds):
                 partial_days += parts
                 continue
-            summary, site_totals = rollups.decode_paths(paths), totals[parts[0].site]
             exact = exact and rollups.lists_every_request(summary, counts)
             for path, (_, least) in summary.bounds.items():
                 site_totals[path] += least
@@ -146,23 +196,34 @@ class Traffic:
             exact and max(read.values(), default=0) < MAX_RECORDS_RANKED,
         )
 
-    def _iterate_rollups(self, *columns: str) -> Iterator[tuple[datetime, list[Span], bool, list[bytes]]]:
+    def _iterate_rollups(self, *columns: str) -> Iterator[tuple[datetime, list[Span], list[bytes]]]:
         """Yield each rollup that the spans overlap.
 
-        Each item is the day's start, the spans clipped to that day, whether they cover all of it, and the
-        values of `columns`.
+        Each item is the day's start, the origin's spans clipped to that day, and the values of `columns`.
         """
-        spans_by_site: dict[str, list[Span]] = defaultdict(list)
-        for span in self.spans:
-            spans_by_site[span.site].append(span)
-        for site, day, *stored in self._rows.values_list("site", "day", *columns).iterator():
-            day_start = store.midnight(day)
-            if parts := [
-                part
-                for span in spans_by_site.get(site, ())
-                if (part := span.clip(day_start, day_start + DAY))
-            ]:
-                yield day_start, parts, parts[0].until - parts[0].since == DAY, stored
+        find_spans = cache(SpansBySite(self.spans).find)
+        rows = Rollup.objects.filter(
+            sites.within_any({span.site for span in self.spans}), day__range=self._days
+        )
+        for site, day, *stored in rows.values_list("site", "day", *columns).iterator():
+            if parts := _clip_to_day(find_spans(site), day):
+                yield store.midnight(day), parts, stored
+
+    def _iterate_domain_sums(self) -> Iterator[tuple[datetime, list[Span], Counts]]:
+        for domain in self._large_domains:
+            spans = [span for span in self.spans if span.site == domain]
+            for day, counts in domain_rollups.get_counts(domain, spans[0].excluded, *self._days).items():
+                if parts := _clip_to_day(spans, day):
+                    yield store.midnight(day), parts, counts
 
     def _get_column(self, moment: datetime) -> int:
         return (moment - self.start) // self.width
+
+
+def _clip_to_day(spans: Iterable[Span], day: date) -> list[Span]:
+    start = store.midnight(day)
+    return [part for span in spans if (part := span.clip(start, start + DAY))]
+
+
+def _is_whole_day(parts: Sequence[Span]) -> bool:
+    return parts[0].until - parts[0].since == DAY

@@ -73,12 +73,12 @@ def get_overview(caller: SiteCaller, key: str | None, first_day: date, last_day:
     now, days = timezone.now(), (last_day - first_day).days + 1
     hours = now.hour + 1 if first_day == now.date() else 24
     width, columns = (HOUR, hours) if days == 1 else (DAY, days)
-    traffic = Traffic(keys, spans, store.midnight(first_day), width, columns)
+    traffic = Traffic(spans, store.midnight(first_day), width, columns)
     oldest = max(traffic.start, retention.get_record_cutoff())
-    always_readable = {span.site for span in spans if span.since <= oldest and now < span.until}
+    always_readable = store.SpansBySite(span for span in spans if span.since <= oldest and now < span.until)
     return Overview(
         traffic,
-        [claim for claim in claims if not claim.suspended and (key or claim.site) not in always_readable],
+        [claim for claim in claims if not claim.suspended and not always_readable.find(key or claim.site)],
         [claim for claim in claims if claim.suspended],
     )
 

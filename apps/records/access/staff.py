@@ -63,9 +63,7 @@ def get_traffic_chart(
     width = HOUR if until - since < (MAX_COLUMNS - 1) * HOUR else DAY
     since = max(since, until - (MAX_COLUMNS - 1) * DAY)
     start = since - (since - store.midnight(since.date())) % width
-    traffic = Traffic(
-        [site_key], _list_site_spans(site_key), start, width, max(1, -((start - until) // width))
-    )
+    traffic = Traffic(_list_site_spans(site_key), start, width, max(1, -((start - until) // width)))
     charts = TrafficCharts(traffic, "Past retention", link=link, marked=marked)
     return charts.by_status(f"Requests to {sites.describe(site_key)}")
 
@@ -134,8 +132,7 @@ def _clip_to_retention(since: datetime | None, until: datetime | None) -> tuple[
 
 
 def _list_site_spans(key: str) -> list[Span]:
-    site_keys = [key, *store.list_origins_under([key])] if sites.is_domain(key) else [key]
-    return [Span(site, *_clip_to_retention(None, None)) for site in site_keys]
+    return [Span(key, *_clip_to_retention(None, None))]
 
 
 def _list_job_rollups(job: str, since: datetime, until: datetime) -> QuerySet[JobRollup]:

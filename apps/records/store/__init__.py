@@ -17,21 +17,23 @@ from apps.records.store.rows import (
     list_traces_by_id,
     redact_record,
 )
-from apps.records.store.scans import MICROSECOND, Span
 from apps.records.store.search import (
     count_job_requests,
     count_latest_paths,
     count_outcomes,
     list_most_requested_paths,
     list_newest_records,
-    list_origins_under,
+    list_records_with_paths,
+    search_paths,
 )
+from apps.records.store.spans import MICROSECOND, Span, SpansBySite
 
 __all__ = [
     "DAY",
     "MICROSECOND",
     "NewRecord",
     "Span",
+    "SpansBySite",
     "count_job_requests",
     "count_latest_paths",
     "count_outcomes",
@@ -41,12 +43,13 @@ __all__ = [
     "insert_records",
     "list_most_requested_paths",
     "list_newest_records",
-    "list_origins_under",
     "list_records_by_id",
+    "list_records_with_paths",
     "list_traces_by_id",
     "lock_expiry",
     "lock_maintenance",
     "midnight",
     "redact_record",
     "replace_with_tombstones",
+    "search_paths",
 ]

@@ -1,51 +1,49 @@
 # ruff: noqa: S608  (the only names put into SQL here come from this package and from models)
-"""Reads the records of many origins in one SQL query, through an index that the caller chooses.
+"""Reads the records of many sites in few SQL queries, through an index that the caller chooses.
 
 A query planner assumes that every origin has the average number of records, and so may read all of a busy
 one's. Each hint below prevents that, or another cost that grows with the table.
 """
 
-from collections.abc import Collection, Sequence
-from datetime import UTC, datetime, timedelta
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import msgspec
-from django.db import connection
+from django.db import connection, transaction
+from django.utils import timezone
 
-from apps.records.models import ADDRESS_KEY, PATH_KEY, SEARCH_KEY_LENGTH
-from apps.records.store.days import RECORDS
+from apps.records import indexes
+from apps.records.indexes import ADDRESS_KEY, DOMAIN, IS_SUBDOMAIN, PATH_KEY, SEARCH_KEY_LENGTH, get_domain
+from apps.records.store.days import DAY, RECORDS
+from apps.records.store.spans import MICROSECOND, Span, split_wide_domains
 from apps.tenants import sites
 
-# The resolution of a stored time.
-MICROSECOND = timedelta(microseconds=1)
-_INDEX_CONDITIONS = {
-    "record_by_site": "site = low",
-    "record_by_path": f"{PATH_KEY} >= low AND {PATH_KEY} < high",
-    "record_by_address": f"{ADDRESS_KEY} >= low AND {ADDRESS_KEY} < high",
-}
+BY_SITE, BY_DOMAIN = "record_by_site", "record_by_domain"
+BY_PATH, BY_ADDRESS = "record_by_path", "record_by_address"
 # This sorts after every character of a site, path or address.
 _LAST_CHARACTER = "\x7f"
 # This sorts before every one of them.
 _FIRST_CHARACTER = " "
-
-
-class Span(NamedTuple):
-    """A site and a period, which includes `since` and excludes `until`."""
-
-    site: str
-    since: datetime
-    until: datetime
-
-    def clip(self, since: datetime, until: datetime) -> "Span | None":
-        """Return the part of the span that is within the period, or None."""
-        since, until = max(self.since, since), min(self.until, until)
-        return Span(self.site, since, until) if since < until else None
+_SITE_START = f"substr(site || '{_FIRST_CHARACTER}', 1, {{length}})"
+_IN_SITE = f"{_SITE_START.format(length='length(site_prefix)')} = site_prefix"
+_INDEX_CONDITIONS = {
+    BY_SITE: "site = low",
+    BY_DOMAIN: f"{DOMAIN} = low AND {IS_SUBDOMAIN} AND {_IN_SITE}",
+    BY_PATH: f"{PATH_KEY} >= low AND {PATH_KEY} < high AND {_IN_SITE}",
+    BY_ADDRESS: f"{ADDRESS_KEY} >= low AND {ADDRESS_KEY} < high AND {_IN_SITE}",
+}
+_DAYS_OF_MONTH = 31
 
 
 class IndexRange(NamedTuple):
-    """The name of an index, and the prefixes to look for in its keys after the site."""
+    """The name of an index, and the prefixes to look for in its keys after the domain.
 
-    name: str = "record_by_site"
+    The default reads by time.
+    """
+
+    name: str = BY_SITE
     prefixes: Sequence[str] = ("",)
     # If True, a key must end where the prefix does.
     exact: bool = False
@@ -56,6 +54,19 @@ class Condition(NamedTuple):
 
     sql: str = "TRUE"
     values: Sequence[Any] = ()
+
+    def __and__(self, other: "Condition") -> "Condition":
+        return Condition(f"{self.sql} AND {other.sql}", [*self.values, *other.values])
+
+
+class _Range(NamedTuple):
+    """One scan of an index, as a row of the query's table `ranges`."""
+
+    low: str
+    high: str
+    since: str
+    until: str
+    site_prefix: str
 
 
 def select_in_spans(
@@ -68,58 +79,130 @@ def select_in_spans(
 ) -> list[Any]:
     """Run `SELECT columns FROM (the spans' records) suffix`, and return the rows.
 
-    With `latest`, read only that many of the newest records in each span, and on PostgreSQL any with the same
-    time as the last of them.
+    Domains may need queries of their own, so `suffix` applies to parts of the result. A site is in one part.
+
+    With `latest`, read only that many of the newest records in each range of the index, and on PostgreSQL any
+    with the same time as the last of them.
     """
-    if not spans:
+    return select_in_ranges(
+        columns, [(span, index) for span in split_wide_domains(spans)], suffix, condition, latest
+    )
+
+
+def select_in_ranges(
+    columns: str,
+    searches: Sequence[tuple[Span, IndexRange]],
+    suffix: str,
+    condition: Condition = Condition(),  # noqa: B008
+    latest: int | None = None,
+) -> list[Any]:
+    """Like `select_in_spans`, with other prefixes for each span. Call `split_wide_domains` first."""
+    if not searches:
         return []
-    ranges = [
-        (
-            key := (span.site + prefix)[:SEARCH_KEY_LENGTH],
-            key + (_FIRST_CHARACTER if index.exact else _LAST_CHARACTER),
-            *map(to_database_time, span[1:]),
-        )
-        for span in spans
-        for prefix in index.prefixes
+    period = min(span.since for span, _ in searches), max(span.until for span, _ in searches)
+    queries: dict[tuple[str, frozenset[str]], list[_Range]] = defaultdict(list)
+    for span, index in searches:
+        for name, scan in _list_ranges(span, index):
+            queries[name, frozenset() if name == BY_SITE else span.excluded].append(scan)
+    return [
+        row
+        for (name, excluded), ranges in queries.items()
+        for row in _select(columns, ranges, period, suffix, name, condition & _exclude(excluded), latest)
     ]
-    in_range = _INDEX_CONDITIONS[index.name]
+
+
+def is_in(expression: str, texts: Collection[str]) -> Condition:
+    """Return the condition that an expression's value is one of any number of texts."""
+    if connection.vendor == "postgresql":
+        return Condition(f"{expression} = ANY(%s::text[])", [list(texts)])
+    return Condition(f"{expression} IN (SELECT value FROM json_each(%s))", [_to_json(list(texts))])
+
+
+def _list_ranges(span: Span, index: IndexRange) -> Iterator[tuple[str, _Range]]:
+    """Yield the scans that find a span's records, each with the name of its index."""
+    domain = get_domain(span.site)
+    rest = to_database_time(span.since), to_database_time(span.until), _get_site_prefix(span.site)
+    if index.name != BY_SITE:
+        end = _FIRST_CHARACTER if index.exact else _LAST_CHARACTER
+        for day in _list_day_prefixes(span):
+            for prefix in index.prefixes:
+                key = day + (domain + prefix)[:SEARCH_KEY_LENGTH]
+                yield index.name, _Range(key, key + end, *rest)
+    elif sites.is_domain(span.site):
+        yield BY_DOMAIN, _Range(domain, "", *rest)
+        for host in indexes.MAIN_HOSTS:
+            if span.covers(domain + host):
+                yield BY_SITE, _Range(domain + host, "", *rest)
+    else:
+        yield BY_SITE, _Range(span.site, "", *rest)
+
+
+def _list_day_prefixes(span: Span) -> Collection[str]:
+    """Return what the span's keys start with in the indexes by path and address."""
+    if connection.vendor == "postgresql":
+        return [""]
+    # Ingest refuses a record from over a day in the future.
+    first, last = (
+        moment.astimezone(UTC).date()
+        for moment in (span.since, min(span.until - MICROSECOND, timezone.now() + DAY))
+    )
+    if (days := (last - first).days + 1) > _DAYS_OF_MONTH:
+        return [f"{day + 1:02}" for day in range(_DAYS_OF_MONTH)]
+    return {f"{(first + number * DAY).day:02}" for number in range(days)}
+
+
+def _get_site_prefix(key: str) -> str:
+    """Return what `_SITE_START` is for the sites that the key covers, and for no others."""
+    return key if sites.is_domain(key) else key + _FIRST_CHARACTER
+
+
+def _exclude(keys: Collection[str]) -> Condition:
+    """Return the condition that a record is in none of these sites. It makes one lookup for each length."""
+    by_length: dict[int, list[str]] = defaultdict(list)
+    for prefix in map(_get_site_prefix, keys):
+        by_length[len(prefix)].append(prefix)
+    condition = Condition()
+    for length, prefixes in by_length.items():
+        sql, values = is_in(_SITE_START.format(length=length), prefixes)
+        condition &= Condition(f"NOT ({sql})", values)
+    return condition
+
+
+def _select(
+    columns: str,
+    ranges: Sequence[_Range],
+    period: tuple[datetime, datetime],
+    suffix: str,
+    index_name: str,
+    condition: Condition,
+    latest: int | None,
+) -> list[Any]:
+    in_range = indexes.translate(_INDEX_CONDITIONS[index_name], connection)
     where = f'{in_range} AND "timestamp" >= since AND "timestamp" < until AND {condition.sql}'
     values = list(condition.values)
     if connection.vendor == "postgresql":
         # The planner skips partitions only by constant bounds. Otherwise it plans for every stored day.
         where += ' AND "timestamp" >= %s AND "timestamp" < %s'
-        values += [min(span.since for span in spans), max(span.until for span in spans)]
-        # OFFSET 0 keeps the subquery separate, so that each span is one index scan.
-        limit = f'ORDER BY "timestamp" DESC FETCH FIRST {latest} ROWS WITH TIES' if latest else "OFFSET 0"
-        records = f"LATERAL (SELECT * FROM {RECORDS} WHERE {where} {limit}) AS found"
+        values += period
+        scan = f"SELECT * FROM {RECORDS} WHERE {where}"
+        if latest:
+            limit = f'ORDER BY "timestamp" DESC FETCH FIRST {latest} ROWS WITH TIES'
+            scan = f"SELECT * FROM ({scan} {limit}) AS newest"
+        # Ordering by a constant keeps the subquery separate, so that each range is one index scan. Citus
+        # refuses OFFSET 0, and a limit at this level.
+        records = f"ranges CROSS JOIN LATERAL ({scan} ORDER BY low) AS found"
+        if latest and "GROUP BY" in suffix:
+            # On Citus, each shard gives its own newest, which only a count would notice.
+            place = 'rank() OVER (PARTITION BY low, site_prefix, since ORDER BY "timestamp" DESC) AS place'
+            records = f"(SELECT *, {place} FROM {records}) AS ranked WHERE place <= {latest}"
     elif latest:
         limit = f'ORDER BY "timestamp" DESC, request_uuid DESC LIMIT {latest}'
         # Without INDEXED BY, SQLite may read all of the period's records to search by path or address.
-        rowids = f"SELECT rowid FROM {RECORDS} INDEXED BY {index.name} WHERE {where} {limit}"
-        records = f"{RECORDS} AS found ON found.rowid IN ({rowids})"
+        rowids = f"SELECT rowid FROM {RECORDS} INDEXED BY {index_name} WHERE {where} {limit}"
+        records = f"ranges CROSS JOIN {RECORDS} AS found ON found.rowid IN ({rowids})"
     else:
-        records = f"{RECORDS} INDEXED BY {index.name} ON {where}"
-    return _execute_with_ranges(ranges, f"SELECT {columns} FROM ranges CROSS JOIN {records} {suffix}", values)
-
-
-def list_distinct_sites(table: str, domains: Collection[str], condition: Condition = Condition()) -> set[str]:  # noqa: B008
-    """Return the distinct sites under these domains that have a row in the table.
-
-    This is a loose index scan: it makes one index lookup for each site, where SELECT DISTINCT would read
-    every row.
-    """
-    next_site = (
-        f"SELECT site FROM {table} WHERE site > low AND site < high AND {condition.sql} ORDER BY site LIMIT 1"
-    )
-    sql = (
-        f", next_sites(low, high) AS (SELECT ({next_site}), high FROM ranges "
-        f"UNION ALL SELECT ({next_site}), high FROM next_sites WHERE low IS NOT NULL) "
-        "SELECT low FROM next_sites WHERE low IS NOT NULL"
-    )
-    return {
-        site
-        for (site,) in _execute_with_ranges(list(map(sites.key_range, domains)), sql, [*condition.values] * 2)
-    }
+        records = f"ranges CROSS JOIN {RECORDS} INDEXED BY {index_name} ON {where}"
+    return _execute_with_ranges(ranges, f"SELECT {columns} FROM {records} {suffix}", values)
 
 
 def to_database_time(moment: datetime) -> str:
@@ -132,22 +215,28 @@ def from_database_time(value: datetime | str) -> datetime:
     return datetime.fromisoformat(value).replace(tzinfo=UTC) if isinstance(value, str) else value
 
 
-def _execute_with_ranges(ranges: Sequence[Sequence[str]], sql: str, values: Sequence[Any]) -> list[Any]:
+def _to_json(values: Sequence[Any]) -> str:
+    return msgspec.json.encode(values).decode()
+
+
+def _execute_with_ranges(ranges: Sequence[_Range], sql: str, values: Sequence[Any]) -> list[Any]:
     """Run `sql` after a WITH clause that defines the table `ranges`, and return the rows."""
-    head = "WITH RECURSIVE ranges(low, high, since, until) AS"
-    values = [msgspec.json.encode(ranges).decode(), *values]
+    head = f"WITH ranges({', '.join(_Range._fields)}) AS"
+    values = [_to_json(ranges), *values]
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
-            parts = "e ->> 0, e ->> 1, (e ->> 2)::timestamptz, (e ->> 3)::timestamptz"
+            parts = "e ->> 0, e ->> 1, (e ->> 2)::timestamptz, (e ->> 3)::timestamptz, e ->> 4"
             # A bitmap scan collects every match before it returns one, so a LIMIT would not stop it early.
-            cursor.execute(
-                "SET LOCAL enable_bitmapscan = off; "
-                f"{head} (SELECT {parts} FROM jsonb_array_elements(%s::jsonb) AS e) {sql}; "
-                "RESET enable_bitmapscan",
-                values,
-            )
-            cursor.nextset()
-        else:
-            parts = ", ".join(f"json_extract(value, '$[{index}]')" for index in range(4))
-            cursor.execute(f"{head} (SELECT {parts} FROM json_each(%s)) {sql}", values)
+            # Citus needs each statement sent alone.
+            with transaction.atomic(savepoint=False):
+                cursor.execute("SET LOCAL enable_bitmapscan = off")
+                cursor.execute(
+                    f"{head} (SELECT {parts} FROM jsonb_array_elements(%s::jsonb) AS e) {sql}", values
+                )
+                rows = list(cursor.fetchall())
+                cursor.execute("SET LOCAL enable_bitmapscan = DEFAULT")
+            return rows
+        parts = ", ".join(f"json_extract(value, '$[{index}]')" for index in range(len(_Range._fields)))
+        # Otherwise SQLite reads a value from the JSON again for each record.
+        cursor.execute(f"{head} MATERIALIZED (SELECT {parts} FROM json_each(%s)) {sql}", values)
         return list(cursor.fetchall())

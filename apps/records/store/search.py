@@ -1,28 +1,31 @@
-"""Searches and counts records by origin and time."""
+"""Searches and counts records by site and time."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
+from operator import itemgetter
 from typing import Any
 
-from django.db import connection
 from django.utils import timezone
 
 from apps.core.api.pagination import Position
 from apps.core.database.prepared import Instances
-from apps.records import addresses, queue
-from apps.records.models import Record, Rollup
+from apps.records import addresses
+from apps.records.indexes import get_domain
+from apps.records.models import Record
 from apps.records.rollups import NO_ANSWER
-from apps.records.store.days import DAY, RECORDS, midnight
+from apps.records.store.days import DAY, midnight
 from apps.records.store.scans import (
-    MICROSECOND,
+    BY_ADDRESS,
+    BY_PATH,
     Condition,
     IndexRange,
-    Span,
     from_database_time,
-    list_distinct_sites,
+    is_in,
+    select_in_ranges,
     select_in_spans,
     to_database_time,
 )
+from apps.records.store.spans import MICROSECOND, Span, split_small_subdomains, split_wide_domains
 from apps.tenants import sites
 
 # With fewer matches than this, it is quickest to fetch them by the filter's index and sort them. With more,
@@ -32,6 +35,7 @@ _WINDOW_GROWTH = 6
 # With more origins than this, the first window is one hour, since that may well fill a page.
 _FEW_ORIGINS = 10
 _as_records = Instances(Record)
+_get_position = itemgetter(*map(_as_records.columns.split(", ").index, ('"timestamp"', '"request_uuid"')))
 # A redacted record's path is stored as "/", which is not what was requested.
 _NOT_REDACTED = "length(target_hash) > 0"
 _OUTCOME = f"CASE WHEN status BETWEEN 200 AND 599 THEN status / 100 ELSE {NO_ANSWER} END"
@@ -57,7 +61,7 @@ def list_newest_records(
     It reads ever longer windows back in time, so that a page for busy origins reads only their latest day.
     """
     indexes, condition = _build_filters(cursor, source_ip, path_prefix, path, outcomes, job)
-    spans = [span for span in spans if not sites.is_domain(span.site)]
+    spans = split_small_subdomains(split_wide_domains(spans))
     if not spans:
         return []
     oldest, end = min(span.since for span in spans), max(span.until for span in spans)
@@ -77,22 +81,44 @@ def list_newest_records(
         if matches:
             wanted = count - len(found)
             suffix = f'ORDER BY "timestamp" DESC, request_uuid DESC LIMIT {wanted}'
-            found += _as_records(
-                select_in_spans(_as_records.columns, window, suffix, index, condition, latest=wanted)
-            )
+            rows = select_in_spans(_as_records.columns, window, suffix, index, condition, latest=wanted)
+            found += _as_records(sorted(rows, key=_get_position, reverse=True)[:wanted])
         end, days = start, days * _WINDOW_GROWTH or 1
     return found
 
 
-def count_outcomes(spans: Sequence[Span]) -> list[tuple[str, datetime, str, int, int]]:
+def list_records_with_paths(
+    spans: Sequence[Span], paths: Collection[str], max_read: int
+) -> list[Record] | None:
+    """Return the spans' records that have one of these paths, or None if over `max_read` have any path."""
+    spans = split_small_subdomains(split_wide_domains(spans))
+    if _count_up_to(max_read + 1, spans, IndexRange()) > max_read:
+        return None
+    condition = is_in("path", [f"{path}/" for path in paths])
+    return _as_records(select_in_spans(_as_records.columns, spans, "", condition=condition))
+
+
+def search_paths(searches: Iterable[tuple[Span, str]], count: int) -> list[Record]:
+    """Return the records of each span that have its path: the latest `count`, or that many of each day."""
+    ranges = [
+        (part, IndexRange(BY_PATH, [f"{path}/"], exact=True))
+        for span, path in searches
+        for part in split_wide_domains([span])
+    ]
+    condition = is_in("path", {index.prefixes[0] for _, index in ranges})
+    return _as_records(select_in_ranges(_as_records.columns, ranges, "", condition, latest=count))
+
+
+def count_outcomes(spans: Sequence[Span], *, by_site: bool) -> list[tuple[str, datetime, str, int, int]]:
     """Count the spans' records.
 
-    Each row is a site, its span's start, a crawler class, a class of status and the count.
+    Each row is a site (or "", unless `by_site`), its span's start, a crawler class, a class of status and the
+    count.
     """
-    rows = select_in_spans(f"site, since, crawler_class, {_OUTCOME}, count(*)", spans, "GROUP BY 1, 2, 3, 4")
+    columns = f"{'site' if by_site else repr('')}, since, crawler_class, {_OUTCOME}, count(*)"
     return [
         (site, from_database_time(since), name, outcome, requests)
-        for site, since, name, outcome, requests in rows
+        for site, since, name, outcome, requests in select_in_spans(columns, spans, "GROUP BY 1, 2, 3, 4")
     ]
 
 
@@ -103,7 +129,8 @@ def list_most_requested_paths(spans: Sequence[Span], count: int) -> list[tuple[s
     """
     # With the path first, sorting seldom has to compare the sites.
     suffix = f"GROUP BY path, site ORDER BY 3 DESC, site, path LIMIT {count}"
-    return select_in_spans("site, path, count(*)", spans, suffix, condition=Condition(_NOT_REDACTED))
+    rows = select_in_spans("site, path, count(*)", spans, suffix, condition=Condition(_NOT_REDACTED))
+    return sorted(rows, key=lambda row: (-row[2], row[0], row[1]))[:count]
 
 
 def count_latest_paths(spans: Sequence[Span], count: int) -> list[tuple[str, str, bool, int]]:
@@ -126,17 +153,6 @@ def count_job_requests(spans: Sequence[Span], job: str) -> list[tuple[str, int, 
     ]
 
 
-def list_origins_under(domains: Collection[str]) -> set[str]:
-    """Return the keys of the origins under these domains that may have records."""
-    if not domains:
-        return set()
-    if connection.vendor == "sqlite":
-        return list_distinct_sites(RECORDS, domains)
-    # Querying every partition is slow, and the rollups have all origins but those of the latest arrivals. The
-    # queue is read first, so that a batch which is counted meanwhile is not missed.
-    return queue.list_uncounted_sites(domains) | list_distinct_sites(Rollup._meta.db_table, domains)
-
-
 def _get_window_start(last: datetime, days: int, oldest: datetime) -> datetime:
     """Return the start of a window of that many calendar days, or of one hour if `days` is 0."""
     length = last - midnight(last.date()) + (days - 1) * DAY if days else timedelta(hours=1)
@@ -155,11 +171,11 @@ def _build_filters(
     indexes, terms = [], ["TRUE"]
     values: list[Any] = []
     if path_prefix:
-        indexes.append(IndexRange("record_by_path", [f"{path_prefix}/"]))
+        indexes.append(IndexRange(BY_PATH, [f"{path_prefix}/"]))
         terms.append(_starts_with_sql("path", indexes[-1].prefixes))
         values += indexes[-1].prefixes
     if path is not None:
-        indexes.append(IndexRange("record_by_path", [f"{path}/"], exact=True))
+        indexes.append(IndexRange(BY_PATH, [f"{path}/"], exact=True))
         terms.append(f"path = %s AND {_NOT_REDACTED}")
         values += indexes[-1].prefixes
     if outcomes:
@@ -167,7 +183,7 @@ def _build_filters(
         values += outcomes
     if source_ip:
         prefixes = addresses.list_search_prefixes(source_ip)
-        indexes.append(IndexRange("record_by_address", [f"/{text}" for text in prefixes]))
+        indexes.append(IndexRange(BY_ADDRESS, [f"/{text}" for text in prefixes]))
         terms.append(_starts_with_sql("source_ip || '/'", prefixes))
         values += prefixes
     if cursor:
@@ -187,9 +203,25 @@ def _starts_with_sql(text: str, prefixes: Sequence[str]) -> str:
 def _choose_index(indexes: list[IndexRange], spans: Sequence[Span]) -> tuple[IndexRange, int]:
     """Return a filter's index if it has few matches, or else the index by time.
 
-    Also return the number of matches, which is counted only up to `FEW_MATCHES`.
+    Also return the number of matches, which is counted only up to `FEW_MATCHES`. Those of a site's whole
+    domain count, since the index has to pass over them.
     """
     for index in indexes:
-        if (matches := len(select_in_spans("1", spans, f"LIMIT {FEW_MATCHES}", index))) < FEW_MATCHES:
+        if (matches := _count_up_to(FEW_MATCHES, _widen_to_domains(spans), index)) < FEW_MATCHES:
             return index, matches
     return IndexRange(), FEW_MATCHES
+
+
+def _widen_to_domains(spans: Sequence[Span]) -> list[Span]:
+    """Return one span for each indexed domain, which covers all of the spans under it."""
+    widened: dict[str, Span] = {}
+    for span in spans:
+        # The origin https://co.uk is under no domain.
+        key = domain if sites.is_domain(domain := get_domain(span.site)) else span.site
+        other = widened.get(key, span)
+        widened[key] = Span(key, min(span.since, other.since), max(span.until, other.until))
+    return list(widened.values())
+
+
+def _count_up_to(limit: int, spans: Sequence[Span], index: IndexRange) -> int:
+    return min(limit, len(select_in_ranges("1", [(span, index) for span in spans], f"LIMIT {limit}")))

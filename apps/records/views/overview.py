@@ -16,7 +16,7 @@ from apps.records import access, export
 from apps.records.charts import ERROR_OUTCOMES, TrafficCharts
 from apps.records.forms.site import ANY_ERROR, OverviewForm
 from apps.records.store import DAY
-from apps.records.traffic import MAX_REQUESTS_RANKED_EXACTLY, Traffic
+from apps.records.traffic import MAX_REQUESTS_RANKED_EXACTLY, Busiest, Traffic
 from apps.records.views.site import BaseTrafficView
 from apps.tenants import sites
 from apps.tenants.access import SiteCaller
@@ -56,7 +56,8 @@ class TrafficOverviewView(BaseTrafficView):
         overview = access.get_overview(self.caller, key, first, last)
         shown = {"origin": sites.pattern(key) if key else "", "first_day": first, "last_day": last}
         # Name only hosts with counted requests. The spans also have those with only withheld records.
-        hosts = sorted(overview.traffic.counts_by_site().items(), key=lambda host: (-host[1], host[0]))
+        busiest = overview.traffic.find_busiest(TOP_PATHS)
+        hosts = sorted(busiest.hosts.items(), key=lambda host: (-host[1], host[0]))
         offered = {*self.keys, *filter(None, [key]), *(host for host, _ in hosts[:MAX_HOSTS_OFFERED])}
         filled_form = OverviewForm(initial=shown)
         filled_form.set_sites(sorted(offered), together=self.together)
@@ -71,7 +72,7 @@ class TrafficOverviewView(BaseTrafficView):
                 (days, (first, last) == (today - (days - 1) * DAY, today)) for days in access.list_periods()
             ],
             **self._get_figures(overview.traffic, shown["origin"]),
-            **self._get_tables(overview.traffic, key, hosts),
+            **self._get_tables(overview.traffic, key, busiest, hosts),
         )
 
     def _get_figures(self, traffic: Traffic, origin: object) -> dict[str, Any]:
@@ -92,8 +93,10 @@ class TrafficOverviewView(BaseTrafficView):
             ),
         }
 
-    def _get_tables(self, traffic: Traffic, key: str | None, hosts: list[tuple[str, int]]) -> dict[str, Any]:
-        ranking, period = traffic.top_paths(TOP_PATHS), (traffic.start, traffic.end)
+    def _get_tables(
+        self, traffic: Traffic, key: str | None, busiest: Busiest, hosts: list[tuple[str, int]]
+    ) -> dict[str, Any]:
+        ranking, period = busiest.ranking, (traffic.start, traffic.end)
         origins = [(sites.origin_of(host), requests) for host, requests in hosts[:TOP_HOSTS]]
         return {
             "exact": ranking.exact,
@@ -104,6 +107,7 @@ class TrafficOverviewView(BaseTrafficView):
                 for top in ranking.paths
             ],
             "may_have_several_hosts": not key or sites.is_domain(key),
+            "has_all_hosts": busiest.has_all_hosts,
             "host_count": len(hosts),
             "hosts": [(origin, requests, self._link(origin, *period)) for origin, requests in origins],
         }
