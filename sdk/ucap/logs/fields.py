@@ -1,7 +1,6 @@
 """Makes an entry from a line's named values. Every format is first turned into those."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -18,6 +17,7 @@ _HAS_ZONE = re.compile(r"(?:z|utc|gmt|:\d\d(?:[.,]\d+)? ?[+-][\d:]+)$", re.IGNOR
 _CLOUDFRONT_NAMES = frozenset(("xedgelocation", "xedgerequestid", "xedgeresulttype", "xhostheader"))
 _ESCAPED_TWICE = re.compile(r"%25(?=[0-9A-Fa-f]{2})")
 _MOST_CACHED_NAMES = 100
+_NO_VALUES = dict.fromkeys(NAMES, "")
 _TIME_NAMES = frozenset(NAMES["time"])
 _QUERY_NAMES = frozenset(NAMES["query"])
 # A crawler's name in one of these says nothing about who made the request.
@@ -29,19 +29,19 @@ class Record:
 
     def __init__(self, fields: Fields) -> None:
         self.fields = fields
-        self.best: defaultdict[str, str] = defaultdict(str)
+        self.best = _NO_VALUES.copy()
         """Each value under its most preferred name, or ""."""
         self._others: list[tuple[str, str]] = []
         for meaning, name in _sort_known_names(tuple(fields)):
             if (text := ", ".join(fields[name]).strip()) and text != "-":
-                if meaning in self.best:
+                if self.best[meaning]:
                     self._others.append((meaning, text))
                 else:
                     self.best[meaning] = text
 
     def get_all(self, meaning: str) -> list[str]:
         """Return a value under each of its names, in order of preference."""
-        if not (best := self.best.get(meaning)):
+        if not (best := self.best[meaning]):
             return []
         return [best, *[text for other, text in self._others if other == meaning]] if self._others else [best]
 

@@ -26,9 +26,11 @@ def parse_records(text: str) -> list[Fields]:
     if "\\x" in text:
         text = _HEX_ESCAPE.sub(lambda escape: escape[1] or "\\u00", text)
     try:
-        document = _JSON.decode(text)
+        document, end = _JSON.raw_decode(text)
     except (ValueError, RecursionError):
-        raise BadLine("it is not one whole JSON object") from None
+        document, end = (), -1
+    if end != len(text):
+        raise BadLine("it is not one whole JSON object")
     for name, value in document:
         if name in _BATCHES and type(value) is list and value and type(value[0]) is tuple:
             return [_read_object(item, 0) for item in value if type(item) is tuple]

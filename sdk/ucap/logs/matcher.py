@@ -13,8 +13,10 @@ _ROBOT = re.compile(r"bot|crawl|spider|compatible|https?://", re.IGNORECASE)
 _UNLABELLED_UUID = re.compile(UUID_MIDDLE.pattern + r'(?<!(?:":"|: "|../).{24})')
 # What follows a label whose value is not empty, however many wrappers have escaped its quotes.
 _WITH_A_VALUE = rb"""(?!\\*+"?+(?:=|:\s*+|,\s*+"value":\s*+)(?:\\*+"-?+\\*+"|-?+(?:[\s,}]|\\n|$)|null))"""
+# Each label's pattern, after the text that it starts with.
 _ID_LABELS = [
-    re.compile(start + rb"[-_. ]?+(?:request[-_. ]?+)?+id" + _WITH_A_VALUE) for start in (b"crawler", b"ucap")
+    (start, re.compile(start + rb"[-_. ]?+(?:request[-_. ]?+)?+id" + _WITH_A_VALUE))
+    for start in (b"crawler", b"ucap")
 ]
 
 
@@ -29,7 +31,7 @@ class CrawlerMatcher:
         self.times = times
         self._labels = list(_ID_LABELS)
         if self.id_name and not self.id_name.isdecimal():
-            self._labels.append(re.compile("[-_. ]?+".join(self.id_name).encode() + _WITH_A_VALUE))
+            self._labels.append((b"", re.compile("[-_. ]?+".join(self.id_name).encode() + _WITH_A_VALUE)))
         self._uuid = UUID_MIDDLE if id_field else _UNLABELLED_UUID
         self._spare_visitors = spare_visitors
         names = {name.strip().lower() for name in user_agents} - {""}
@@ -58,16 +60,17 @@ class CrawlerMatcher:
             yield uuid.start()
             position = block.find("\n", uuid.end())
         lowered = _to_ascii_lowercase(block)
-        for label in self._labels:
+        # `rfind` is faster than `find` or a pattern, and most blocks have no label.
+        for label in [label for start, label in self._labels if lowered.rfind(start) >= 0]:
             position = 0
             while match := label.search(lowered, position):
                 yield match.start()
                 position = block.find("\n", match.end())
         for name in self._names:
-            position = 0
-            while (found := lowered.find(name, position)) >= 0:
+            end = len(block)
+            while (found := lowered.rfind(name, 0, end)) >= 0:
                 yield found
-                position = block.find("\n", found + 1)
+                end = block.rfind("\n", 0, found) + 1
 
     def is_candidate(self, line: str) -> bool:
         """Return whether a line has a crawler's name, a labelled id or a UUID that could be an id."""
@@ -77,7 +80,7 @@ class CrawlerMatcher:
 
     def has_labelled_id(self, line: str) -> bool:
         lowered = _to_ascii_lowercase(line)
-        return any(label.search(lowered) for label in self._labels)
+        return any(label.search(lowered) for _, label in self._labels)
 
 
 def _to_ascii_lowercase(text: str) -> bytes:

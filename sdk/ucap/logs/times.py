@@ -97,7 +97,9 @@ class TimeParser:
             raise _UnusableTimeError(NO_ZONE)
         if not moment.tzinfo:
             moment = moment.replace(tzinfo=self._zone)
-        return moment.astimezone(UTC) - moment.microsecond * _MICROSECOND
+        if moment.microsecond:
+            moment -= moment.microsecond * _MICROSECOND  # This is faster than `replace`.
+        return moment.astimezone(UTC)
 
     def _parse(self, text: str) -> datetime:
         if common := _COMMON.fullmatch(text):
@@ -109,8 +111,10 @@ class TimeParser:
             return _SPREADSHEET_START + timedelta(seconds=round(float(text.replace(",", ".")) * 86_400))
         # Anything shorter is a date alone, which this would take for midnight.
         if len(text) >= len("20270131T0930Z"):
-            with suppress(ValueError):
+            try:
                 return datetime.fromisoformat(text.replace("/", "-", 2))
+            except ValueError:
+                pass
         return self._parse_loosely(text.lower())
 
     def _parse_loosely(self, text: str) -> datetime:

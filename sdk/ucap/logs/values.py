@@ -110,7 +110,7 @@ def parse_address(text: str) -> tuple[str | None, bool]:
 def find_public_address(header: str) -> str | None:
     """Return the first public address in a header such as `X-Forwarded-For` or `Forwarded`."""
     header = header[:_LONGEST_VALUE]
-    for text in _FORWARDED_FOR.findall(header) or header.split(","):
+    for text in ("=" in header and _FORWARDED_FOR.findall(header)) or header.split(","):
         address, is_private = _parse_address(text.strip())
         if address and not is_private:
             return address
