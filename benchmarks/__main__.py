@@ -14,7 +14,7 @@ PARTS = {
     "fleet": "exclusions reaching many instances, and a million policies",
     "backlog": "a sync while a million records land, beside the release",
     "pace": "the fleet's pace as a site sees it, and what sharing it costs a broad crawl",
-    "storage": "SQLite beside PostgreSQL, and bytes per record",
+    "storage": "records stored, counted and checked, their bytes and their audit rows, beside the release",
     "citus": "how work divides between a Citus coordinator and up to three worker nodes",
     "pages": "every page and list, on much data and on a tenth of it",
 }

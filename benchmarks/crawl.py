@@ -76,11 +76,12 @@ def settle(database: psycopg.Connection) -> None:
     database.execute("CHECKPOINT")
 
 
-def lines(origin: str = "") -> list[dict]:
+def lines(origin: str = "", age: timedelta = timedelta()) -> list[dict]:
     return [
         record_line(
             f"{origin or f'https://site{random.randrange(5000)}.org'}/articles/{uuid4().hex[:12]}"
             + "?page=2&ref=a" * (number % 3 == 0),
+            datetime.now(UTC) - age,
             source_ip="192.0.2.40",
             status=200,
         )
@@ -88,12 +89,13 @@ def lines(origin: str = "") -> list[dict]:
     ]
 
 
-def scattered_lines(hosts: int) -> list[dict]:
+def scattered_lines(hosts: int, age: timedelta = timedelta()) -> list[dict]:
     """A broad crawl by several jobs and addresses, in which each host gets only a few requests."""
     return [
         record_line(
             f"https://blog-{host}.publisher{host % 2000}.example/articles/{uuid4().hex[:12]}"
             + "?page=2&ref=a" * (host % 3 == 0),
+            datetime.now(UTC) - age,
             source_ip=f"192.0.2.{1 + random.randrange(ADDRESSES)}",
             status=200,
             job=f"crawl-{host % JOBS_A_DAY}",

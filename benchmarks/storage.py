@@ -1,75 +1,177 @@
 """Records stored, counted and checked, and their size, from an empty database, beside the release."""
 
+import os
 import sqlite3
 import time
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks import crawl
-from benchmarks.api import LOOKUP, one_by_one
-from benchmarks.harness import race, seconds, sized
-from benchmarks.servers import ORIGIN, RELEASE, Deployment, deployed, released
+from benchmarks.harness import seconds, sized
+from benchmarks.servers import RELEASE, Deployment, deployed, released
 from tests.support.services import postgresql
 from tests.support.waiting import eventually
 
 BATCHES, SCATTERED_BATCHES, SCATTERED_HOSTS = 150, 100, 20_000
-_SQLITE_SIZE = "SELECT sum(pgsize) FROM dbstat JOIN sqlite_master USING (name) WHERE tbl_name LIKE '{}%'"
+# The records are this old, so that their day is measured both as it was written and after it is packed.
+AGE = timedelta(days=2)
+# A busy process ships a batch each second, so this is five minutes of it.
+SHIPMENTS = 300
+_SQLITE_SIZE = "SELECT sum(pgsize) FROM dbstat JOIN sqlite_master USING (name) WHERE tbl_name GLOB '{}'"
 _POSTGRESQL_SIZE = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables WHERE relname ~ '^{}'"
+_AUDIT_SIZE = (
+    "SELECT count(*), coalesce(sum(pg_column_size(entry.*)), 0) FROM core_auditentry AS entry "
+    "WHERE subject = 'POST /fleet/v1/records'"
+)
+_MOVE_TO_PAST_PERIOD = "UPDATE records_shipment SET at = date_trunc('hour', at) - interval '1 hour'"
+_COUNT_WHEN_TOLD = """
+import pathlib, time
+from apps.exclusions.tasks import find_breaches
+pathlib.Path("{ready}").touch()
+while not pathlib.Path("{start}").exists():
+    time.sleep(0.01)
+find_breaches.task()
+"""
 
 
 class Result(NamedTuple):
-    """Records a second, and bytes a record."""
+    """Records a second, and the CPU time and bytes of each record."""
 
     stored: float
     checked: float
-    record_bytes: float
+    cpu_seconds: float
+    written_bytes: float
+    packed_bytes: float
     rollup_bytes: float
-
-    @property
-    def total_bytes(self) -> float:
-        return self.record_bytes + self.rollup_bytes
 
 
 def run() -> None:
-    own = crawl.lines(ORIGIN)
-    spread = [crawl.ndjson(own), *(crawl.ndjson(crawl.lines()) for _ in range(sized(BATCHES) - 1))]
+    spread = [crawl.ndjson(crawl.lines(age=AGE)) for _ in range(sized(BATCHES))]
     scattered = [
-        crawl.ndjson(crawl.scattered_lines(SCATTERED_HOSTS)) for _ in range(sized(SCATTERED_BATCHES))
+        crawl.ndjson(crawl.scattered_lines(SCATTERED_HOSTS, AGE)) for _ in range(sized(SCATTERED_BATCHES))
     ]
     with postgresql(durable=True) as create_database, released() as release:
-
-        def compare(title: str, ours: Deployment, bodies: list[bytes]) -> None:
-            result = fill(ours, bodies, "records_queuedbatch")
-            with deployed(create_database if _is_on_postgresql(ours) else None, release) as theirs:
-                _report(f"{len(bodies) * crawl.BATCH:,} records {title}", result, fill(theirs, bodies))
-
-        with deployed(create_database) as production:
-            compare(f"over {SCATTERED_HOSTS:,} hosts, on PostgreSQL", production, scattered)
-        with ExitStack() as stack:
-            rivals, uuids = {}, [line["request_uuid"] for line in own]
-            for name, database in (("PostgreSQL", create_database), ("SQLite", None)):
-                ours = stack.enter_context(deployed(database))
-                compare(f"over 5,000 origins, on {name}", ours, spread)
-                rivals[name] = one_by_one(lambda ours=ours: ours.connect(ours.site), LOOKUP, uuids)
-            race("GET /requests/{uuid}", "ids", rivals, rounds=2)
+        for title, database, bodies in (
+            ("over 5,000 origins, on PostgreSQL", create_database, spread),
+            (f"over {SCATTERED_HOSTS:,} hosts, on PostgreSQL", create_database, scattered),
+            ("over 5,000 origins, on SQLite", None, spread),
+        ):
+            results = []
+            for program, queue_table in (((), "records_queuedbatch"), (release, "records_arrival")):
+                with deployed(database, program) as deployment:
+                    results.append(_fill(deployment, bodies, queue_table))
+            _report(f"{len(bodies) * crawl.BATCH:,} records {title}", *results)
+        _compare_audit_logs_and_workers(create_database, release, spread)
 
 
-def fill(deployment: Deployment, bodies: list[bytes], queue_table: str = "records_arrival") -> Result:
+def _fill(deployment: Deployment, bodies: list[bytes], queue_table: str) -> Result:
     """Ship the batches from one client, and wait until the queue is empty."""
     deployment.site.wait_for_status(deployment.site.exclude("/private"), "active")
     connection, records = deployment.connect(deployment.fleet), len(bodies) * crawl.BATCH
     with closing(_open_database(deployment)) as database:
-        started = time.perf_counter()
+
+        def measure(tables: str) -> float:
+            if _is_on_postgresql(deployment):
+                size = _POSTGRESQL_SIZE.format(f"records_{tables.replace('*', '.*')}")
+            else:
+                size = _SQLITE_SIZE.format(f"records_{tables}")
+            return float(database.execute(size).fetchone()[0]) / records
+
+        started, cpu_before = time.perf_counter(), _get_cpu_seconds(os.getpid(), own=False)
         stored = seconds(lambda: [crawl.ship(connection, body) for body in bodies])
-        eventually(lambda: not database.execute(f"SELECT 1 FROM {queue_table} LIMIT 1").fetchall(), 600, 0.1)
-        checked = time.perf_counter() - started
-        size = _POSTGRESQL_SIZE if _is_on_postgresql(deployment) else _SQLITE_SIZE
-        own, by_origin, by_job = (
-            float(database.execute(size.format(f"records_{table}")).fetchone()[0]) / records
-            for table in ("record", "rollup", "jobrollup")
-        )
-    return Result(records / stored, records / checked, own, by_origin + by_job)
+        _wait_until_empty(database, queue_table)
+        checked, cpu = time.perf_counter() - started, _get_cpu_seconds(os.getpid(), own=False) - cpu_before
+        written, rollups = measure("record*"), measure("*rollup")
+        deployment.portal.command("sweep")
+        packed = measure("record*")
+    return Result(
+        records / stored, records / checked, cpu / records, written + rollups, packed + rollups, rollups
+    )
+
+
+def _report(title: str, ours: Result, theirs: Result) -> None:
+    print(f"\n{title}")
+    print(f"  {'':<44}{'ours':>10}{RELEASE:>10}")
+    for label, scale, one, other in zip(
+        (
+            "stored, a second",
+            "stored, counted and checked, a second",
+            "µs of CPU a record, in all processes",
+            "bytes a record, with indexes and rollups",
+            "  two days later",
+            "  of which rollups",
+        ),
+        (1, 1, 1e6, 1, 1, 1),
+        ours,
+        theirs,
+        strict=True,
+    ):
+        print(f"  {label:<44}{one * scale:>10,.0f}{other * scale:>10,.0f}{one / other:>8.2f}x", flush=True)
+
+
+def _compare_audit_logs_and_workers(
+    create_database: Callable[[], str], release: Sequence[str], bodies: list[bytes]
+) -> None:
+    with deployed(create_database, release) as deployment:
+        their_rows, their_bytes = _measure_audit_log(deployment, is_folded=False)
+    with deployed(create_database) as deployment:
+        rows, size = _measure_audit_log(deployment, is_folded=True)
+        print(f"\nAudit rows for {SHIPMENTS} batches in five minutes, without their indexes")
+        print(f"  {'ours':<10}{rows:>5} rows{size:>10,} bytes, 1/{their_bytes / size:.0f} of the release's")
+        print(f"  {RELEASE:<10}{their_rows:>5} rows{their_bytes:>10,} bytes")
+
+        print("\nA backlog counted and checked, on PostgreSQL")
+        for workers in (1, 2):
+            half = bodies[workers - 1 :: 2] or bodies
+            rate = len(half) * crawl.BATCH / _time_backlog(deployment, half, workers)
+            print(f"  by {workers} worker{'s' * (workers > 1):<2}{rate:>10,.0f} records/s", flush=True)
+
+
+def _measure_audit_log(deployment: Deployment, *, is_folded: bool) -> tuple[int, int]:
+    """Return the rows and bytes that shipping leaves in the audit log. This stops the worker."""
+    deployment.worker.close()
+    connection = deployment.connect(deployment.fleet)
+    for line in crawl.lines()[:SHIPMENTS]:
+        crawl.ship(connection, crawl.ndjson([line]))
+    with deployment.database() as database:
+        if is_folded:
+            database.execute(_MOVE_TO_PAST_PERIOD)
+            deployment.portal.command("sweep")
+        return database.execute(_AUDIT_SIZE).fetchone()
+
+
+def _time_backlog(deployment: Deployment, bodies: list[bytes], workers: int) -> float:
+    """Ship the batches, and return the seconds that this many processes take to empty the queue."""
+    connection, folder = deployment.connect(deployment.fleet), deployment.portal.log.parent
+    with ExitStack() as stack, deployment.database() as database:
+        database.execute("TRUNCATE records_rollup")
+        start, ready = folder / f"start-{workers}", [folder / f"ready-{workers}-{n}" for n in range(workers)]
+        for path in ready:
+            program = _COUNT_WHEN_TOLD.format(ready=path, start=start)
+            stack.enter_context(deployment.portal.running("shell", "--no-imports", "--command", program))
+        for body in bodies:
+            crawl.ship(connection, body)
+        eventually(lambda: all(path.exists() for path in ready), 60)
+        start.touch()
+        return seconds(lambda: _wait_until_empty(database, "records_queuedbatch"))
+
+
+def _wait_until_empty(database: Any, table: str) -> None:
+    eventually(lambda: not database.execute(f"SELECT 1 FROM {table} LIMIT 1").fetchall(), 600, 0.05)
+
+
+def _get_cpu_seconds(pid: int, *, own: bool = True) -> float:
+    """Return the CPU time of a process's descendants, those that have ended included, and perhaps its own."""
+    total = 0.0
+    with suppress(FileNotFoundError, ProcessLookupError):
+        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+        total += sum(map(int, fields[11 if own else 13 : 15])) / os.sysconf("SC_CLK_TCK")
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            total += sum(_get_cpu_seconds(int(child)) for child in (thread / "children").read_text().split())
+    return total
 
 
 def _is_on_postgresql(deployment: Deployment) -> bool:
@@ -80,14 +182,3 @@ def _open_database(deployment: Deployment) -> Any:
     if _is_on_postgresql(deployment):
         return deployment.database()
     return sqlite3.connect(Path(deployment.portal.settings["UCAP_DATA_DIR"]) / "portal.sqlite3")
-
-
-def _report(title: str, ours: Result, theirs: Result) -> None:
-    print(f"\n{title}")
-    for name, result in (("ours", ours), (RELEASE, theirs)):
-        print(
-            f"  {name:<10}{result.stored:>7,.0f}/s stored, {result.checked:>7,.0f}/s also checked; "
-            f"{result.total_bytes:.0f} bytes a record with indexes ({result.rollup_bytes:.0f} of rollups)"
-        )
-    rate, size = ours.checked / theirs.checked, ours.total_bytes / theirs.total_bytes
-    print(f"  {rate:.2f}x the rate, {size:.2f}x the bytes", flush=True)

@@ -3,6 +3,8 @@
 Most begin with the site's domain, so that one range serves all of a domain's hosts. The domain is found by a
 fixed rule, since the Public Suffix List changes and an index's keys cannot. A wrong guess costs only speed.
 Changing anything here needs a migration that rebuilds the indexes.
+
+SQLite indexes these texts. PostgreSQL indexes hashes of them: see `hashed_indexes.py`.
 """
 
 from typing import Any
@@ -36,15 +38,10 @@ def get_domain(site: str) -> str:
     return site[: site.find(".", skipped) + 1 or skipped]
 
 
-def translate(sql: str, connection: Any) -> str:
-    """Return one of the expressions above in the database's dialect."""
-    return sql.replace("instr(", "strpos(").replace(_DAY, "") if connection.vendor == "postgresql" else sql
-
-
 class IndexExpression(models.Func):
     """One of the expressions above, as its `template`, for an index's definition."""
 
     output_field: "models.Field[Any, Any]" = models.TextField()
 
     def as_sql(self, compiler: Any, connection: Any, *args: Any, **kwargs: Any) -> tuple[str, Any]:
-        return translate(self.extra["template"], connection), []
+        return self.extra["template"], []

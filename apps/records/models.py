@@ -49,6 +49,7 @@ class Record(Trace):
     job = models.TextField(blank=True)
 
     class Meta:
+        # As SQLite has them. PostgreSQL's have the same names, and are defined in `hashed_indexes.py`.
         indexes = [
             models.Index(fields=["site", "timestamp"], name="record_by_site"),
             models.Index(IndexExpression(template=PATH_KEY), name="record_by_path"),

@@ -5,7 +5,7 @@ because the same pass checks them for breaches, and this app cannot import that 
 """
 
 from apps.core.jobs.scheduling import periodic
-from apps.records import domain_rollups, retention, shipments
+from apps.records import domain_rollups, retention, shipments, store
 
 
 @periodic(seconds=300)
@@ -18,6 +18,17 @@ def expire_records() -> None:
 def sum_large_domains() -> None:
     """Start the daily sums of the claimed domains that have grown large."""
     domain_rollups.fill(retention.get_record_cutoff().date())
+
+
+def _index_records_unless_running() -> None:
+    # Building an index waits for every older statement, and so would deadlock with one that waits for it.
+    index_records(wait=False)
+
+
+@periodic(seconds=300, on_sweep=_index_records_unless_running)
+def index_records() -> None:
+    """On PostgreSQL, build the indexes that stored days lack, and pack those of past days."""
+    store.build_indexes(first_day=retention.get_record_cutoff().date())
 
 
 @periodic(seconds=60)

@@ -9,6 +9,7 @@ from apps.records.store.days import (
     midnight,
     replace_with_tombstones,
 )
+from apps.records.store.reindexing import build_indexes
 from apps.records.store.rows import (
     NewRecord,
     find_repeated_ids,
@@ -34,6 +35,7 @@ __all__ = [
     "NewRecord",
     "Span",
     "SpansBySite",
+    "build_indexes",
     "count_job_requests",
     "count_latest_paths",
     "count_outcomes",

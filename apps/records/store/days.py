@@ -51,7 +51,7 @@ def delete_expired_tombstones(before: date) -> None:
 
 def _list_days(model: type[Record | Tombstone], before: date) -> list[date]:
     if connection.vendor == "postgresql":
-        return sorted(day for day in _list_partition_days(model._meta.db_table) if day < before)
+        return sorted(day for day in list_partition_days(model._meta.db_table) if day < before)
     days: list[date] = []
     rows = model.objects.filter(timestamp__lt=midnight(before))
     while oldest := rows.aggregate(oldest=Min("timestamp"))["oldest"]:
@@ -90,16 +90,20 @@ def _delete_day(table: str, day: date, *, leave_tombstones: bool) -> None:
 
 
 def _drop_partition(partition: str) -> None:
-    """Drop a partition, waiting only briefly for its lock and retrying.
+    alter_without_blocking(f"DROP TABLE {partition}")
 
-    Every query on the table queues behind a DROP that is waiting.
+
+def alter_without_blocking(statement: str) -> None:
+    """Run a statement that locks the records' table, waiting only briefly for the lock and retrying.
+
+    Every query on the table queues behind such a statement while it is waiting.
     """
     for attempts_left in reversed(range(_DROP_ATTEMPTS)):
         try:
             with transaction.atomic(), connection.cursor() as cursor:
                 lock_maintenance()
                 cursor.execute("SET LOCAL lock_timeout = '100ms'")
-                cursor.execute(f"DROP TABLE {partition}")
+                cursor.execute(statement)
             return
         except OperationalError:
             if not attempts_left:
@@ -109,11 +113,11 @@ def _drop_partition(partition: str) -> None:
 
 def create_partitions(table: str, days: set[date]) -> None:
     """Create the table's missing partitions for these days. It does nothing on SQLite."""
-    if connection.vendor != "postgresql" or days <= _list_partition_days(table):
+    if connection.vendor != "postgresql" or days <= list_partition_days(table):
         return
     with transaction.atomic(), connection.cursor() as cursor:
         locks.lock_until_commit(f"partitions-{table}")
-        for day in days - _list_partition_days(table):
+        for day in days - list_partition_days(table):
             partition = f"{table}_{day:%Y%m%d}"
             # Unlike CREATE TABLE ... PARTITION OF, attaching blocks neither readers nor writers.
             cursor.execute(f"CREATE TABLE {partition} (LIKE {table} INCLUDING CONSTRAINTS)")
@@ -123,7 +127,7 @@ def create_partitions(table: str, days: set[date]) -> None:
             )
 
 
-def _list_partition_days(table: str) -> set[date]:
+def list_partition_days(table: str) -> set[date]:
     names = (
         "SELECT relname FROM pg_inherits JOIN pg_class ON oid = inhrelid WHERE inhparent = %s::text::regclass"
     )

@@ -14,9 +14,10 @@ import msgspec
 from django.db import connection, transaction
 from django.utils import timezone
 
-from apps.records import indexes
+from apps.records import hashed_indexes, indexes
 from apps.records.indexes import ADDRESS_KEY, DOMAIN, IS_SUBDOMAIN, PATH_KEY, SEARCH_KEY_LENGTH, get_domain
 from apps.records.store.days import DAY, RECORDS
+from apps.records.store.reindexing import uses_old_indexes
 from apps.records.store.spans import MICROSECOND, Span, split_wide_domains
 from apps.tenants import sites
 
@@ -28,11 +29,17 @@ _LAST_CHARACTER = "\x7f"
 _FIRST_CHARACTER = " "
 _SITE_START = f"substr(site || '{_FIRST_CHARACTER}', 1, {{length}})"
 _IN_SITE = f"{_SITE_START.format(length='length(site_prefix)')} = site_prefix"
-_INDEX_CONDITIONS = {
+_SQLITE_CONDITIONS = {
     BY_SITE: "site = low",
-    BY_DOMAIN: f"{DOMAIN} = low AND {IS_SUBDOMAIN} AND {_IN_SITE}",
-    BY_PATH: f"{PATH_KEY} >= low AND {PATH_KEY} < high AND {_IN_SITE}",
-    BY_ADDRESS: f"{ADDRESS_KEY} >= low AND {ADDRESS_KEY} < high AND {_IN_SITE}",
+    BY_DOMAIN: f"{DOMAIN} = low AND {IS_SUBDOMAIN}",
+    BY_PATH: f"{PATH_KEY} >= low AND {PATH_KEY} < high",
+    BY_ADDRESS: f"{ADDRESS_KEY} >= low AND {ADDRESS_KEY} < high",
+}
+# PostgreSQL's indexes of version 0.1.0, whose keys begin with the site.
+_OLD_CONDITIONS = {
+    BY_SITE: "site = low",
+    BY_PATH: "substr(site || path, 1, 400) >= low AND substr(site || path, 1, 400) < high",
+    BY_ADDRESS: "(site || '/' || source_ip || '/') >= low AND (site || '/' || source_ip || '/') < high",
 }
 _DAYS_OF_MONTH = 31
 
@@ -67,6 +74,9 @@ class _Range(NamedTuple):
     since: str
     until: str
     site_prefix: str
+    # For the hashed indexes by path and address, where `low` and `high` do not include the domain.
+    domain: str = ""
+    free_bits: int = 0
 
 
 def select_in_spans(
@@ -100,15 +110,21 @@ def select_in_ranges(
     if not searches:
         return []
     period = min(span.since for span, _ in searches), max(span.until for span, _ in searches)
+    old = uses_old_indexes()
+    conditions = _SQLITE_CONDITIONS
+    if connection.vendor == "postgresql":
+        conditions = _OLD_CONDITIONS if old else hashed_indexes.CONDITIONS
     queries: dict[tuple[str, frozenset[str]], list[_Range]] = defaultdict(list)
     for span, index in searches:
-        for name, scan in _list_ranges(span, index):
+        for name, scan in _list_ranges(span, index, old):
             queries[name, frozenset() if name == BY_SITE else span.excluded].append(scan)
-    return [
-        row
-        for (name, excluded), ranges in queries.items()
-        for row in _select(columns, ranges, period, suffix, name, condition & _exclude(excluded), latest)
-    ]
+    rows = []
+    for (name, excluded), ranges in queries.items():
+        in_range = Condition(conditions[name] if name == BY_SITE else f"{conditions[name]} AND {_IN_SITE}")
+        rows += _select(
+            columns, ranges, period, suffix, name, in_range & condition & _exclude(excluded), latest
+        )
+    return rows
 
 
 def is_in(expression: str, texts: Collection[str]) -> Condition:
@@ -118,16 +134,21 @@ def is_in(expression: str, texts: Collection[str]) -> Condition:
     return Condition(f"{expression} IN (SELECT value FROM json_each(%s))", [_to_json(list(texts))])
 
 
-def _list_ranges(span: Span, index: IndexRange) -> Iterator[tuple[str, _Range]]:
+def _list_ranges(span: Span, index: IndexRange, old: bool) -> Iterator[tuple[str, _Range]]:
     """Yield the scans that find a span's records, each with the name of its index."""
     domain = get_domain(span.site)
     rest = to_database_time(span.since), to_database_time(span.until), _get_site_prefix(span.site)
     if index.name != BY_SITE:
         end = _FIRST_CHARACTER if index.exact else _LAST_CHARACTER
-        for day in _list_day_prefixes(span):
-            for prefix in index.prefixes:
-                key = day + (domain + prefix)[:SEARCH_KEY_LENGTH]
-                yield index.name, _Range(key, key + end, *rest)
+        for prefix in index.prefixes:
+            if connection.vendor == "postgresql" and not old:
+                low = prefix if index.name == BY_PATH else prefix.removeprefix("/")
+                free_bits = 0 if index.exact else hashed_indexes.get_free_bits(prefix)
+                yield index.name, _Range(low, low + end, *rest, domain, free_bits)
+                continue
+            key = ((span.site if old else domain) + prefix)[:SEARCH_KEY_LENGTH]
+            for day in _list_day_prefixes(span):
+                yield index.name, _Range(day + key, day + key + end, *rest)
     elif sites.is_domain(span.site):
         yield BY_DOMAIN, _Range(domain, "", *rest)
         for host in indexes.MAIN_HOSTS:
@@ -177,8 +198,7 @@ def _select(
     condition: Condition,
     latest: int | None,
 ) -> list[Any]:
-    in_range = indexes.translate(_INDEX_CONDITIONS[index_name], connection)
-    where = f'{in_range} AND "timestamp" >= since AND "timestamp" < until AND {condition.sql}'
+    where = f'{condition.sql} AND "timestamp" >= since AND "timestamp" < until'
     values = list(condition.values)
     if connection.vendor == "postgresql":
         # The planner skips partitions only by constant bounds. Otherwise it plans for every stored day.
@@ -225,7 +245,8 @@ def _execute_with_ranges(ranges: Sequence[_Range], sql: str, values: Sequence[An
     values = [_to_json(ranges), *values]
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
-            parts = "e ->> 0, e ->> 1, (e ->> 2)::timestamptz, (e ->> 3)::timestamptz, e ->> 4"
+            parts = "e ->> 0, e ->> 1, (e ->> 2)::timestamptz, (e ->> 3)::timestamptz, e ->> 4, "
+            parts += "e ->> 5, (e ->> 6)::bigint"
             # A bitmap scan collects every match before it returns one, so a LIMIT would not stop it early.
             # Citus needs each statement sent alone.
             with transaction.atomic(savepoint=False):

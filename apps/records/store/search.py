@@ -14,6 +14,7 @@ from apps.records.indexes import get_domain
 from apps.records.models import Record
 from apps.records.rollups import NO_ANSWER
 from apps.records.store.days import DAY, midnight
+from apps.records.store.reindexing import uses_old_indexes
 from apps.records.store.scans import (
     BY_ADDRESS,
     BY_PATH,
@@ -206,8 +207,9 @@ def _choose_index(indexes: list[IndexRange], spans: Sequence[Span]) -> tuple[Ind
     Also return the number of matches, which is counted only up to `FEW_MATCHES`. Those of a site's whole
     domain count, since the index has to pass over them.
     """
+    searched = spans if uses_old_indexes() else _widen_to_domains(spans)
     for index in indexes:
-        if (matches := _count_up_to(FEW_MATCHES, _widen_to_domains(spans), index)) < FEW_MATCHES:
+        if (matches := _count_up_to(FEW_MATCHES, searched, index)) < FEW_MATCHES:
             return index, matches
     return IndexRange(), FEW_MATCHES
 

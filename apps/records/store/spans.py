@@ -7,6 +7,7 @@ from typing import NamedTuple
 from apps.records import queue
 from apps.records.indexes import get_domain
 from apps.records.models import Rollup
+from apps.records.store.reindexing import uses_old_indexes
 from apps.tenants import sites
 
 # The resolution of a stored time.
@@ -55,6 +56,8 @@ class SpansBySite:
 
 def split_wide_domains(spans: Sequence[Span]) -> Sequence[Span]:
     """Replace the spans of domains above those that the indexes know, such as `com`, with their origins'."""
+    if uses_old_indexes():
+        return _split(spans, {span.site for span in spans if sites.is_domain(span.site)}, None)
     return _split(spans, {span.site for span in spans if len(span.site) < _get_indexed_length(span)}, None)
 
 

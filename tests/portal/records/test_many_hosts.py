@@ -17,6 +17,7 @@ from apps.records import (
     arrivals,
     disclosure,
     domain_rollups,
+    hashed_indexes,
     indexes,
     matching,
     retention,
@@ -74,7 +75,7 @@ def as_entry(number, record, *, with_host):
 def test_python_and_the_database_find_the_same_domain(origin):
     site = sites.origin_key(f"https://{origin}")
     with connection.cursor() as cursor:
-        domain = indexes.translate(indexes.DOMAIN, connection)
+        domain = (hashed_indexes if connection.vendor == "postgresql" else indexes).DOMAIN
         cursor.execute(f"SELECT {domain} FROM (SELECT CAST(%s AS text) AS site) AS one", [site])
         assert cursor.fetchone()[0] == indexes.get_domain(site)
 

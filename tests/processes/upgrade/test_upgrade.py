@@ -51,11 +51,35 @@ LOAD_EVERY_ROW = """
 from django.apps import apps
 print(sum(len(list(model._default_manager.all())) for model in apps.get_models()))
 """
+LEAVE_QUEUED = """
+import json, uuid
+from django.utils import timezone
+from apps.crawlers.models import CrawlerClass
+from apps.records.ingest import ingest_batch
+line = {"method": "GET", "url": "https://queued.example/", "timestamp": timezone.now().isoformat()}
+lines = (json.dumps(line | {"request_uuid": str(uuid.uuid4())}) for _ in range(5))
+assert ingest_batch(CrawlerClass.objects.get(name="upgrade"), "\\n".join(lines).encode()).accepted == 5
+"""
 COUNT_REQUESTS = """
 from apps.records.models import Arrival, Record
 from apps.transparency.models import DailyTotal
 waiting = sum(batch.size for batch in Arrival.objects.filter(counted=False))
 print(sum(DailyTotal.objects.values_list("count", flat=True)), Record.objects.count() - waiting, end=" ")
+"""
+FINISH_UPGRADE = """
+from datetime import UTC, datetime, timedelta
+from django.db import connection
+from apps.exclusions.tasks import find_breaches
+from apps.records import store, tasks
+from apps.records.models import Arrival, Record
+span = store.Span("org.example.", datetime.now(UTC) - timedelta(days=30), datetime.now(UTC))
+before = store.list_newest_records([span], None, 50, path_prefix="/page")
+for job in (find_breaches, tasks.expire_records, tasks.index_records, tasks.index_records):
+    job()
+assert store.list_newest_records([span], None, 50, path_prefix="/page") == before != []
+assert not Arrival.objects.exists()
+names = connection.introspection.get_constraints(connection.cursor(), Record._meta.db_table)
+print(*sorted(name for name in names if "record_by_" in name and "time" not in name), end=" ")
 """
 RUN_DEMO = """
 import sys
@@ -185,7 +209,10 @@ def test_stored_data_opens_whole(release, tmp_path, monkeypatch, database):
             eventually(lambda: "Recognised but different (1)" in owner.get(log_check).text, timeout=60)
             python = release.scripts / "python"
             spooled = run_checked(python, "-c", LEAVE_SPOOL, portal.url, fleet.token, cwd=tmp_path).split()
+        # With no worker to count them, these are still queued at the upgrade.
+        portal.command("shell", "--no-imports", "--command", LEAVE_QUEUED)
         before = read_tables(portal)
+        assert before["records_arrival"]
         assert before["webhooks_mailchoice"]
 
         portal.program = current_program
@@ -239,6 +266,14 @@ def test_stored_data_opens_whole(release, tmp_path, monkeypatch, database):
             # The next code, since setting the authenticator up may have used the current one.
             send_form(staff, asked, code=f"{totp(b32decode(sample['authenticator_key']), drift=1):06}")
             assert open_linked_pages(staff, "/staff/") > 30
+            for search in ({"path_prefix": "/page"}, {"source_ip": "192.0.2.40"}):
+                assert [row["request_uuid"] for row in site.list_all("/requests", **search)] == [record]
+
+        # The first run builds the new indexes, and the second drops the old ones.
+        printed = portal.command("shell", "--no-imports", "--command", FINISH_UPGRADE + COUNT_REQUESTS)
+        *indexes, in_totals, records = printed.split()
+        assert indexes == [f"record_by_{key}" for key in ("address", "domain", "path", "site")]
+        assert in_totals == records
 
 
 def test_the_released_sdk_holds_the_loop_with_this_portal(release, tmp_path):
