@@ -1,16 +1,25 @@
 """Authorised reads of log checks. A stored result is shown only while its records could be shown too."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from apps.core.api.pagination import HTML_PAGE_SIZE, CursorPage
 from apps.core.problems import Forbidden, require_found
 from apps.logchecks import checking
-from apps.logchecks.models import SUSPICIOUS, WITH_RECORD, Line, LogCheck, Note, Result
+from apps.logchecks.models import (
+    HOSTS_IN_LINES,
+    READ_RECORD,
+    SUSPICIOUS,
+    WITH_RECORD,
+    Line,
+    LogCheck,
+    Note,
+    Result,
+)
 from apps.logchecks.rows import Row
 from apps.records import disclosure
 from apps.tenants import sites
@@ -39,21 +48,18 @@ def get_check(caller: SiteCaller, uuid: UUID) -> LogCheck:
 
 def can_read_lines(caller: SiteCaller, check: LogCheck) -> bool:
     """Return whether the caller has held, without a break, every site whose records the check read."""
-    ownership, now = Ownership(check.claims), timezone.now()
-    return all(
-        claim
-        and (holder := ownership.holder(site))
-        and caller.owns(site, holder, in_good_standing=True)
-        # A later proof of the same site, or of the domain above it, is another claim but no break.
-        and (
-            str(holder.uuid) == claim
-            or any(
-                since <= check.created_at and now < until
-                for since, until in ownership.periods(caller.tenant_id, site)
-            )
-        )
-        for site, claim in check.claims.items()
-    )
+    claims = {key: claim for key, claim in check.claims.items() if not key.endswith(HOSTS_IN_LINES)}
+    domains = {
+        key.removesuffix(HOSTS_IN_LINES): check.claims[key] for key in check.claims.keys() - claims.keys()
+    }
+    # A host can only have been lost with its domain, or with another claim under that.
+    inner = Claim.objects.filter(sites.within_any(domains)).values_list("site", flat=True)
+    if lost := _list_lost(caller, check, _inherit_claims({*domains, *inner}, domains)):
+        lines = check.lines.filter(result__in=READ_RECORD).values_list("site", flat=True).distinct()
+        under = [Q(site__startswith=key) for key in lost if sites.is_domain(key)]
+        hosts = lines.filter(sites.any_of([Q(site__in=lost), *under]))
+        claims = _inherit_claims(hosts, domains) | claims
+    return not _list_lost(caller, check, claims)
 
 
 def can_change(caller: SiteCaller, check: LogCheck) -> bool:
@@ -109,3 +115,25 @@ def find_only_origin(caller: SiteCaller, check: LogCheck) -> str:
     if not site and len({sites.host_of(key).removeprefix("www.") for key in keys}) == 1:
         site = min(keys, key=len)
     return sites.origin_of(site) if site else ""
+
+
+def _inherit_claims(keys: Iterable[str], claims: dict[str, str]) -> dict[str, str]:
+    """Return for each site the value in `claims` of the nearest domain that covers it."""
+    return {key: next(filter(None, map(claims.get, sites.covering_keys(key)))) for key in keys}
+
+
+def _list_lost(caller: SiteCaller, check: LogCheck, claims: dict[str, str]) -> list[str]:
+    """Return the sites that the caller has not held ever since the check read them under these claims."""
+    ownership, now = Ownership(claims), timezone.now()
+
+    def is_held(site: str) -> bool:
+        holder = ownership.holder(site)
+        if not (claims[site] and holder and caller.owns(site, holder, in_good_standing=True)):
+            return False
+        # A later proof of the same site, or of the domain above it, is another claim but no break.
+        return str(holder.uuid) == claims[site] or any(
+            since <= check.created_at and now < until
+            for since, until in ownership.periods(caller.tenant_id, site)
+        )
+
+    return [site for site in claims if not is_held(site)]

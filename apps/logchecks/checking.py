@@ -15,7 +15,8 @@ from msgspec import structs
 from apps.core.audit import Actor
 from apps.logchecks import filtering, other_sites, probing
 from apps.logchecks.classification import BatchClassifier
-from apps.logchecks.models import WITH_RECORD, Batch, Line, LogCheck, Note, Result
+from apps.logchecks.models import WITH_RECORD, Batch, LogCheck, Note, Result
+from apps.logchecks.new_lines import insert_lines
 from apps.records import retention
 from apps.tenants.access import SiteCaller
 from ucap.logs.times import read_zone
@@ -96,7 +97,7 @@ def _check_batch(batch: Batch) -> None:
             return
         if not Batch.objects.filter(pk=batch.pk, is_checked=False).update(is_checked=True):
             return
-        Line.objects.bulk_create(lines)
+        insert_lines(check.pk, lines)
         check.counts = Counter(check.counts) + Counter(line.result for line in lines)
         check.note_counts = Counter(check.note_counts) + Counter(
             note for line in lines for note in line.notes.split()

@@ -8,7 +8,8 @@ from django.conf import settings
 from msgspec import structs
 
 from apps.logchecks.filtering import CrawlerLine
-from apps.logchecks.models import Line, LogCheck, Note, Result
+from apps.logchecks.models import HOSTS_IN_LINES, READ_RECORD, LogCheck, Note, Result
+from apps.logchecks.new_lines import NewLine
 from apps.records import verification
 from apps.records.line_sites import LineSites
 from apps.records.targets import hide_secrets
@@ -33,17 +34,19 @@ _RESULTS = {
 
 
 class BatchClassifier:
-    """Has one batch of a log's lines verified, and builds their `Line`s."""
+    """Has one batch of a log's lines verified, and builds what is stored of them."""
 
     def __init__(self, caller: SiteCaller, check: LogCheck, batch: Sequence[CrawlerLine]) -> None:
         self._caller, self._check, self._batch = caller, check, batch
         # Lines of several files may have the same number.
         self._entries = [structs.replace(logged.entry, line=index) for index, logged in enumerate(batch)]
         self._sites = LineSites(caller, self._entries, check.site)
-        self._sites_read: set[str] = set()
+        # The sites whose records were read: those that `Line.site` names, and any others.
+        self._sites_in_lines: set[str] = set()
+        self._other_sites: set[str] = set()
 
-    def classify_lines(self) -> list[Line]:
-        """Return an unsaved `Line` for each line."""
+    def classify_lines(self) -> list[NewLine]:
+        """Return what to store for each line."""
         verdicts = self._verify(self._entries)
         if not any(verdict.trace for verdict in verdicts.values()):
             verdicts |= self._match_despite_ids()
@@ -52,14 +55,19 @@ class BatchClassifier:
     def get_claims_used(self) -> dict[str, str]:
         """Return the id of the caller's claim to each site whose records `classify_lines` read.
 
-        The id is empty if the caller has just lost the site.
+        The id is empty if the caller has just lost the site. Hosts under a claimed domain share one entry,
+        if their lines name them.
         """
-        ownership = Ownership(self._sites_read)
-        holders = {site: ownership.holder(site) for site in self._sites_read}
-        return {
-            site: str(claim.uuid) if claim and self._caller.owns(site, claim) else ""
-            for site, claim in holders.items()
-        }
+        claims, ownership = {}, Ownership(self._sites_in_lines | self._other_sites)
+        for site in self._sites_in_lines | self._other_sites:
+            claim = ownership.holder(site)
+            if not claim or not self._caller.owns(site, claim):
+                claims[site] = ""
+            elif site in self._other_sites or site == claim.site:
+                claims[site] = str(claim.uuid)
+            elif (key := claim.site + HOSTS_IN_LINES) not in claims:
+                claims[key] = str(claim.uuid)
+        return claims
 
     def _verify(self, entries: Sequence[Entry]) -> dict[int, Verdict]:
         verdicts = verification.verify_lines(self._caller, entries, self._sites, self._find_taken)
@@ -86,20 +94,21 @@ class BatchClassifier:
             if verdict.result is not verification.Result.NOT_FOUND
         }
 
-    def _build_line(self, logged: CrawlerLine, verdict: Verdict) -> Line:
+    def _build_line(self, logged: CrawlerLine, verdict: Verdict) -> NewLine:
         entry, record, trace = logged.entry, verdict.record, verdict.trace
         result = Result.UNCHECKED if verdict.reason else _RESULTS[verdict.result]
-        if trace:
-            self._sites_read.add(trace.site)
-        elif result == Result.MATCHED:
-            # Which of them had the record is withheld.
-            self._sites_read.update(self._sites.list_keys(entry))
-        own_uuid = None if result == Result.MATCHED else entry.request_uuid
+        site = (
+            record.site if record and "host" not in verdict.mismatches else self._sites.get_origin_key(entry)
+        )
+        # Which of a withheld match's possible sites had the record is not told.
+        read = [trace.site] if trace else self._sites.list_keys(entry) if result == Result.MATCHED else []
+        (self._sites_in_lines if read == [site] and result in READ_RECORD else self._other_sites).update(read)
+        has_own_uuid = entry.request_uuid and not record and result != Result.MATCHED
+        own_uuid = UUID(entry.request_uuid) if has_own_uuid else None
         # The path and address of a redacted record must not come back with a new check.
         is_redacted = record and record.redacted
         target = hide_secrets((entry.target or "").partition("#")[0])[:_MAX_TARGET_LENGTH]
-        return Line(
-            log_check_id=self._check.uuid,
+        return NewLine(
             position=logged.position,
             file="" if entry.file == self._check.file_name else entry.file or "",
             number=entry.line,
@@ -110,10 +119,8 @@ class BatchClassifier:
             source_ip="" if is_redacted else entry.source_ip or "",
             timestamp=entry.timestamp,
             status=entry.status,
-            site=record.site
-            if record and "host" not in verdict.mismatches
-            else self._sites.get_origin_key(entry),
-            result=result,
+            site=site,
+            result=result.value,
             mismatches=" ".join(verdict.mismatches),
             not_compared="source_ip" if entry.proxied and not trace else " ".join(verdict.not_compared),
             notes=" ".join(self._list_notes(logged, verdict)),
@@ -122,6 +129,9 @@ class BatchClassifier:
 
     def _list_notes(self, logged: CrawlerLine, verdict: Verdict) -> list[Note]:
         entry, at = logged.entry, logged.entry.timestamp
+        # Most lines are exact matches, of which nothing else applies.
+        if verdict.result is verification.Result.VERIFIED and not logged.notes:
+            return []
         is_unknown = verdict.result is verification.Result.NOT_FOUND and not verdict.reason
         if has_invented_id(entry):
             return [Note.MALFORMED_ID]

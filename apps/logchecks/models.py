@@ -26,6 +26,10 @@ SENT_BY_OPERATOR = (Result.RECOGNISED, Result.MATCHED, Result.WITHHELD)
 CONFIRMED = (Result.RECOGNISED, Result.MATCHED)
 SUSPICIOUS = (Result.DIFFERENT, Result.NOT_RECOGNISED)
 UNMATCHED = (*SUSPICIOUS, Result.UNCHECKED)
+# These results tell something of a record that is still kept.
+READ_RECORD = (*WITH_RECORD, Result.WITHHELD)
+# In `LogCheck.claims`, a domain with this ending stands for the hosts of the lines with those results.
+HOSTS_IN_LINES = "*"
 
 
 class Note(models.TextChoices):

@@ -4,9 +4,10 @@ Nothing here reads a record, so its answers reveal nothing about any.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from enum import StrEnum
+from functools import cached_property
 
 from apps.records import retention
 from apps.tenants import sites
@@ -33,20 +34,12 @@ class Reason(StrEnum):
 class LineSites:
     """Maps some lines to the caller's sites. Lines with no host are from `chosen`, or from any of them."""
 
-    def __init__(self, caller: SiteCaller, entries: Iterable[Entry], chosen: str = "") -> None:
-        self._caller = caller
+    def __init__(self, caller: SiteCaller, entries: Sequence[Entry], chosen: str = "") -> None:
+        self._caller, self._entries, self._chosen = caller, entries, chosen
         self._tombstone_cutoff = (
             retention.find_tombstones_deleted_before() or retention.get_tombstone_cutoff()
         )
         self._record_cutoff = retention.find_records_deleted_before() or retention.get_record_cutoff()
-        own_keys = OwnedSites(caller).keys
-        keys: dict[str | None, list[str]] = {
-            place: _list_possible_keys(place, own_keys) for place in set(map(_get_place, entries)) if place
-        }
-        # To its owner, a site and its `www` are one.
-        keys[None] = [chosen, sites.domain_key(get_www_twin(chosen)) + "/"] if chosen else own_keys
-        self._ownership = Ownership(key for each in keys.values() for key in each)
-        self._owned = {place: list(filter(self._is_readable, each)) for place, each in keys.items()}
 
     def names_site(self, entry: Entry) -> bool:
         """Return whether the line says which site it is for. A proxy's internal name does not."""
@@ -85,6 +78,24 @@ class LineSites:
         if at and not any(self._is_entitled(key, at) or self._is_withheld(key, at) for key in keys):
             return Reason.OTHER_PERIOD
         return None
+
+    # These are lazy, since a batch whose ids are all found needs none of them.
+    @cached_property
+    def _possible(self) -> dict[str | None, list[str]]:
+        own_keys, chosen = OwnedSites(self._caller).keys, self._chosen
+        places = filter(None, set(map(_get_place, self._entries)))
+        keys: dict[str | None, list[str]] = {place: _list_possible_keys(place, own_keys) for place in places}
+        # To its owner, a site and its `www` are one.
+        keys[None] = [chosen, sites.domain_key(get_www_twin(chosen)) + "/"] if chosen else own_keys
+        return keys
+
+    @cached_property
+    def _ownership(self) -> Ownership:
+        return Ownership(key for each in self._possible.values() for key in each)
+
+    @cached_property
+    def _owned(self) -> dict[str | None, list[str]]:
+        return {place: list(filter(self._is_readable, each)) for place, each in self._possible.items()}
 
     def _is_readable(self, key: str) -> bool:
         return self._caller.owns(key, self._ownership.holder(key), in_good_standing=True)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import partial
+from typing import NamedTuple
 from uuid import UUID
 
 from msgspec import structs
@@ -32,11 +33,18 @@ _MAX_RECORDS_PER_LINE = 5000
 FindTaken = Callable[[list[UUID]], Collection[UUID | None]]
 
 
+class Match(NamedTuple):
+    """A record, and what `describe_record` made of it."""
+
+    record: Record
+    recorded: Recorded
+
+
 @dataclass
 class Matches:
     """What some lines fit, by line number."""
 
-    visible: dict[int, Record] = field(default_factory=dict)
+    visible: dict[int, Match] = field(default_factory=dict)
     from_other_address: set[int] = field(default_factory=set)
     """Lines that fit a visible record in all but their address."""
     withheld: dict[int, Record] = field(default_factory=dict)
@@ -86,14 +94,19 @@ def match_lines(
         if withheld := [
             each.trace for each in own if each.access is Access.WITHHELD and isinstance(each.trace, Record)
         ]:
-            matches.withheld |= _find_fitting(lines, withheld, WITHHELD_TOLERANCE)
+            fitting = _find_fitting(lines, withheld, WITHHELD_TOLERANCE)
+            matches.withheld |= {number: match.record for number, match in fitting.items()}
     return matches
+
+
+def _build_pool(records: Iterable[Record]) -> CandidatePool[Match]:
+    return CandidatePool((recorded := describe_record(record), Match(record, recorded)) for record in records)
 
 
 def _find_fitting(
     lines: Sequence[LineWithoutId], records: Iterable[Record], tolerance: timedelta
-) -> dict[int, Record]:
-    pool = CandidatePool((describe_record(record), record) for record in records)
+) -> dict[int, Match]:
+    pool = _build_pool(records)
     return {line.entry.line: found for line in lines if (found := pool.find_match(line, tolerance))}
 
 
@@ -101,7 +114,7 @@ def _pair_with_visible(
     matches: Matches, lines: Sequence[LineWithoutId], records: Iterable[Record]
 ) -> list[UUID]:
     """Give each line a record of its own, and return the ids of the records that were given."""
-    pool = CandidatePool((describe_record(record), record) for record in records)
+    pool = _build_pool(records)
     paired = {number: found.record for number, found in pool.take_matches(lines).items()}
     matches.visible |= paired
     without_addresses = [
@@ -109,8 +122,9 @@ def _pair_with_visible(
         for line in lines
         if line.entry.line not in paired
     ]
-    matches.from_other_address.update(pool.take_matches(without_addresses))
-    return [record.request_uuid for record in paired.values()]
+    if without_addresses:
+        matches.from_other_address.update(pool.take_matches(without_addresses))
+    return [found.record.request_uuid for found in paired.values()]
 
 
 def _find_all_taken(records: Sequence[Record], find_taken: FindTaken | None) -> set[UUID | None]:

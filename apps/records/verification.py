@@ -153,8 +153,8 @@ def _verify_without_id(
     matches = matching.match_lines(caller, entries, line_sites, find_taken)
     verdicts, attempts = {}, []
     for entry in entries:
-        if record := matches.visible.get(entry.line):
-            not_compared = compare(entry, describe_record(record)).not_compared
+        if found := matches.visible.get(entry.line):
+            record, not_compared = found.record, compare(entry, found.recorded).not_compared
             verdicts[entry.line] = Verdict(Result.MATCHED, [], not_compared, record, record)
             continue
         verdict = Verdict(Result.NOT_FOUND, from_other_address=entry.line in matches.from_other_address)

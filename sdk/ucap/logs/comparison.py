@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import lru_cache
 from ipaddress import ip_address, ip_network
 from typing import NamedTuple
 
@@ -79,12 +80,7 @@ def get_details(entry: Entry) -> Details:
 
 def parse_logged_target(entry: Entry) -> Target | None:
     """Parse the entry's target. Unless that is a whole URL, the host of the result is a placeholder."""
-    if entry.target:
-        with suppress(InvalidURL):
-            return parse_target(
-                entry.target if has_whole_url(entry) else f"https://log.invalid{entry.target}"
-            )
-    return None
+    return _parse_logged(entry.target) if entry.target else None
 
 
 def has_whole_url(entry: Entry) -> bool:
@@ -99,6 +95,15 @@ def may_have_internal_host(entry: Entry) -> bool:
 def has_invented_id(entry: Entry) -> bool:
     """Return whether the line has an id that no crawler sends, so that it needs no comparing."""
     return bool(entry.malformed_id) and not entry.guessed_id
+
+
+# A line is compared several times while its batch is checked.
+@lru_cache(maxsize=2048)
+def _parse_logged(target: str) -> Target | None:
+    try:
+        return parse_target(f"https://log.invalid{target}" if target.startswith("/") else target)
+    except InvalidURL:
+        return None
 
 
 def _compare_targets(entry: Entry, recorded: Recorded) -> bool | None:

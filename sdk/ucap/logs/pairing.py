@@ -111,6 +111,9 @@ class CandidatePool(Generic[R]):
 
 def _nearest(candidates: Sequence[Candidate[R]], at: datetime, tolerance: timedelta) -> Iterator[int]:
     """Yield the indexes of the candidates within the tolerance, nearest in time first."""
+    # Most paths are requested once.
+    if len(candidates) == 1:
+        return iter([0] if -tolerance <= candidates[0].at - at < tolerance else [])
     first, middle, end = (
         bisect_left(candidates, moment, key=lambda candidate: candidate.at)
         for moment in (at - tolerance, at, at + tolerance)

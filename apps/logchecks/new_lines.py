@@ -1,0 +1,48 @@
+"""Stores a batch's lines. Making a model instance for each would cost more than checking it."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+from uuid import UUID
+
+from django.db import connection
+
+from apps.core.database.bulk_inserts import insert_rows
+from apps.logchecks.models import Line
+
+
+class NewLine(NamedTuple):
+    """The values of a `Line` that is about to be stored."""
+
+    position: int
+    file: str
+    number: int
+    method: str
+    host: str
+    target: str
+    source_ip: str
+    status: int | None
+    site: str
+    result: str
+    mismatches: str
+    not_compared: str
+    notes: str
+    # These three come last, since they are converted for the database.
+    request_uuid: UUID | None
+    timestamp: datetime | None
+    recorded_at: datetime | None
+
+
+def insert_lines(check_id: UUID, lines: Sequence[NewLine]) -> None:
+    adapt, has_uuids = connection.ops.adapt_datetimefield_value, connection.features.has_native_uuid_field
+    rows = [
+        (
+            *line[:-3],
+            line.request_uuid if has_uuids or not line.request_uuid else line.request_uuid.hex,
+            adapt(line.timestamp),
+            adapt(line.recorded_at),
+            check_id if has_uuids else check_id.hex,
+        )
+        for line in lines
+    ]
+    insert_rows(Line, (*NewLine._fields, "log_check_id"), rows)
