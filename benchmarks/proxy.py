@@ -33,6 +33,7 @@ from ucap_portal.demo.portal import free_port
 PEER_VERSION = "11.0.2"
 ROUNDS, CLIENTS = 5, 8
 EXCLUSIONS = 1000
+OPENED_TOGETHER = 200  # On a busy machine, 4,000 TLS handshakes at once outlast the time allowed for each.
 ROUND_TRIP = 0.03
 HOST_DELAY = 1.0
 
@@ -150,8 +151,12 @@ async def _download(site_port: int, ours: Proxy, size: int) -> None:
 
 async def _hold_connections(site_port: int, ours: Proxy, count: int) -> None:
     before, started = ours.get_megabytes("VmRSS"), time.perf_counter()
-    tunnels = await ours.open_tunnels(site_port, count)
-    await asyncio.gather(*(tunnel.crawl(2) for tunnel in tunnels))
+    tunnels: list[Tunnel] = []
+    while len(tunnels) < count:
+        opened = await ours.open_tunnels(site_port, min(OPENED_TOGETHER, count - len(tunnels)))
+        await asyncio.gather(*(tunnel.crawl(1) for tunnel in opened))
+        tunnels += opened
+    await asyncio.gather(*(tunnel.crawl(1) for tunnel in tunnels))
     took, added = time.perf_counter() - started, ours.get_megabytes("VmRSS") - before
     print(f"{count:,} connections at once, two pages each: {took:.1f} s, and {added:.0f} MB more")
     for tunnel in tunnels:
