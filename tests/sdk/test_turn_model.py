@@ -139,6 +139,18 @@ def test_without_the_portal_hosts_keep_their_pace_and_limited_sites_wait():
     assert times(world, lambda visit: visit.host == "b.test")
 
 
+def test_instances_that_never_got_a_turn_keep_to_their_share_without_the_portal():
+    world = World(1)
+    instances = [Instance(world, Conduct(host_delay_seconds=0.25)) for _ in range(50)]
+    world.run(2)
+    for instance in instances:
+        instance.cut_off_until = 90
+        instance.crawl(lambda: ("a.test", ()))
+    world.run(60)
+    assert 200 <= len(world.visits) <= 240
+    assert most_within(times(world), 1) <= 12
+
+
 def test_a_program_that_retries_prepare_slowly_still_gets_turns():
     world = World(1)
     Instance(world, Conduct()).crawl_without_waiting("a.test", (Limit(1, 60),), retry_seconds=10)

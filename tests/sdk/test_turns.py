@@ -77,6 +77,7 @@ def test_without_turns_from_the_portal_only_limited_sites_wait(fleet, new_crawle
     fleet.promise(host_delay_seconds=100)
     fleet.limit("https://example.com", 6000)
     with new_crawler() as crawler:
+        crawler.instance().pacer.phase = 0  # It is the first of its class to begin.
         crawler.wait_and_prepare("GET", PAGE).finish(200)
         for url in (PAGE, "https://example.com/"):
             with pytest.raises(TurnTimeout):

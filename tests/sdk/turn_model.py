@@ -67,6 +67,7 @@ class Instance:
         self.is_alive, self.frozen_until, self.cut_off_until = True, 0, 0
         self.uuid, offset = UUID(int=world.chance.getrandbits(128)), world.chance.uniform(0, 1000)
         self.pacer = Pacer(lambda: world.now + offset)
+        self.pacer.phase = offset / 1000
         self._is_calling = False
         self.pacer.turns.has_work.set = self._start_calling
         world.instances.append(self)

@@ -4,6 +4,7 @@ No I/O.
 """
 
 import math
+import random
 import time
 from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
@@ -54,6 +55,8 @@ class Pacer:
     def __init__(self, clock: Callable[[], float] = uptime) -> None:
         self.clock = clock
         self.turns = Turns(clock)
+        # Its place among its class's instances, when each must keep the pace by itself.
+        self.phase = random.random()  # noqa: S311
         self._schedules: dict[Key, _Schedule] = {}
         self._next_sweep = clock() + IDLE_SECONDS
 
@@ -253,9 +256,11 @@ class Slot:
                 return turn.start - now if turn.start > now else REPLY_SECONDS
             self._turn = queue.take_turn()
             return 0
-        if self._turns.get_outage_seconds(now) and not self.limits:
-            # Each instance keeps to its share of the pace.
-            return max(0, min(self._get_own_wait(now, self._turns.instances, platform=True), LONGEST_SLEEP))
+        if (outage := self._turns.get_outage_seconds(now)) and not self.limits:
+            # Each instance keeps to its share of the pace, and they do not all begin at once.
+            instances = self._turns.instances
+            until_first = self._pacer.phase * (instances - 1) * max(self._delays.values()) - outage
+            return min(max(until_first, self._get_own_wait(now, instances, platform=True)), LONGEST_SLEEP)
         self._turns.request(queue, now, patience)
         return LONGEST_SLEEP
 

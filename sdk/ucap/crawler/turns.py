@@ -22,6 +22,8 @@ from ucap.turn_messages import (
 )
 
 OUTAGE_SECONDS = 3.0  # Once calls have gone unanswered for this long, delays are kept without the portal.
+# Until a reply gives the number. A large fleet that starts at once may be why the first call is slow.
+ASSUMED_INSTANCES = 50
 MAX_UNREPORTED_PAUSES = 10_000
 NEVER = -math.inf
 
@@ -80,7 +82,7 @@ class Turns:
     def __init__(self, clock: Callable[[], float]) -> None:
         self.lock = threading.RLock()  # The garbage collector may close a waiting generator at any point.
         self.has_work = threading.Event()
-        self.instances = 1
+        self.instances = ASSUMED_INSTANCES
         self._clock = clock
         self._queues: dict[TurnRequest, TurnQueue] = {}
         self._wanted: dict[TurnQueue, None] = {}
