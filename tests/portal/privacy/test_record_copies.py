@@ -113,7 +113,7 @@ def test_an_exclusion_s_hidden_path_is_erased_once_it_has_ended(paused, owner, f
 def test_a_case_s_copy_says_what_to_remove_after_the_record_has_expired(clock, owner, fleet, staff):
     uuid = crawled(fleet, PATH)
     owner.report(uuid, evidence=[{"url": SITE + PATH}])
-    find_breaches()
+    find_breaches.work()
     with world.permit_changes():
         Record.objects.all().delete()
     ok(staff.post("/redactions", {"request_uuid": uuid}), 204)
