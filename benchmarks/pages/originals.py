@@ -31,6 +31,7 @@ def make(deployment: Deployment) -> Originals:
     assert rival.verify()["status"] == "disputed"
     ordinary.wait_for_status(ordinary.exclude("/private"), "active")
     busy.wait_for_status(busy.exclude("/news"), "active")
+    busy.wait_for_status(busy.exclude(action="limit", requests_per_minute=600), "active")
     # It would try to recheck, and write to, every copy.
     deployment.worker.close()
 

@@ -5,6 +5,7 @@ import json
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from datetime import timedelta
 from uuid import uuid4
 
 import django
@@ -19,6 +20,7 @@ from django.test import Client
 from django.urls import get_resolver
 from django.utils import timezone
 
+from apps.accounts.events import StaffEventType
 from apps.accounts.models import User
 from apps.accounts.sessions import SECOND_FACTOR_AT
 from apps.cases.models import Case
@@ -28,8 +30,10 @@ from apps.incidents.models import Incident
 from apps.records import rollups
 from apps.records.models import QueuedBatch, Record, Rollup
 from apps.tenants.models import Claim, Membership, Tenant
+from apps.transparency.models import PublishedReport
+from apps.webhooks.models import Webhook
 from benchmarks import crawl
-from benchmarks.pages import copies
+from benchmarks.pages import copies, large_items
 
 BUSY = "org.example./"
 
@@ -37,8 +41,10 @@ BUSY = "org.example./"
 def main(tenants: int) -> dict:
     busy, wide, ordinary = (Claim.objects.get(site=f"org.{name}./") for name in ("example", "shop0", "site0"))
     browsers = {"busy": _browser(_owner(busy)), "wide": _browser(_owner(wide))}
-    browsers["staff"] = _browser(User.objects.get(email="lead@bots.example.net"))
+    browsers["staff"] = _browser(staff := User.objects.get(email="lead@bots.example.net"))
     _use_forms(browsers["busy"], browsers["staff"], busy)
+
+    named = large_items.make(tenants, busy, staff)
 
     everything = copies.with_dependants(
         Tenant.objects.filter(pk=ordinary.tenant_id),
@@ -51,6 +57,10 @@ def main(tenants: int) -> dict:
     _hand_over(busy, f"'{BUSY}'", "0[0-1]")
     _hand_over(wide, f"'org.shop' || abs(hashtext(site) % {crawl.MANY_DOMAINS}) || './'", "0[2-3]")
     _roll_up(tenants)
+    yesterday = timezone.now().date() - timedelta(days=1)
+    period = {"first_day": yesterday - timedelta(days=364), "last_day": yesterday}
+    browsers["staff"].post("/staff/dashboard/transparency", period)
+    samples["publishedreport"] = list(PublishedReport.objects.values_list("pk", flat=True))
 
     samples["wide"] = [
         wide.pk,
@@ -66,6 +76,7 @@ def main(tenants: int) -> dict:
         },
         "organisations": {"busy": busy.tenant_id, "wide": wide.tenant_id},
         "samples": samples,
+        "named": named,
         "typed": {
             "job": Record.objects.filter(site=BUSY).latest("timestamp").job,
             "incident": Incident.objects.values_list("pk", flat=True).first(),
@@ -99,6 +110,8 @@ def _use_forms(owner: Client, staff: Client, busy: Claim) -> None:
     staff.post("/staff/blocks/new", block | {"case": case.pk})
     staff.post("/staff/cases/canned-replies/new", {"title": "Thanks", "text": "Thank you.", "revision": 0})
     staff.post("/staff/incidents/new", {"title": "A bad deploy", "job": job})
+    hook = {"url": Webhook.objects.get().url, "format": "json", "topics": StaffEventType.values}
+    staff.post("/staff/webhooks/new", hook)
 
 
 def _samples(leave_out: copies.Rows) -> dict[str, list]:

@@ -109,6 +109,8 @@ class Tour:
                     break
             if "200" not in statuses or "500" in statuses:
                 self.missed[route] = ", ".join(sorted(statuses))
+        for name, path in self._facts["named"].items():
+            found[name] = Visit(self._get_connection(name.partition(":")[0], path[1:]), path)
         return found
 
     def _callers(self, route: str) -> list[tuple[str, Connection]]:
@@ -117,8 +119,10 @@ class Tour:
             names = ["staff"]
         elif route.startswith(("o/", "ucap/")):
             names = ["busy", "wide"]
-        connections = self._clients if route.startswith(("ucap/", "staff/api/")) else self._browsers
-        return [(name, connections[name]) for name in names]
+        return [(name, self._get_connection(name, route)) for name in names]
+
+    def _get_connection(self, who: str, route: str) -> Connection:
+        return (self._clients if route.startswith(("ucap/", "staff/api/")) else self._browsers)[who]
 
     def _paths(self, route: str, who: str) -> Iterator[str]:
         def choices(kind: str, name: str) -> list[str]:
