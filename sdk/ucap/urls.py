@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 from urllib.parse import quote, unquote_to_bytes
 
-from ada_url import URL
+from ada_url import normalize_url
 
 # Common servers refuse a request line past 8 KiB, so no real crawl needs more than this.
 MAX_URL_LENGTH = 16_384
@@ -38,7 +38,7 @@ def parse_target(url: str) -> Target:
     if len(url) > MAX_URL_LENGTH:
         raise InvalidURL(f"The URL is longer than {MAX_URL_LENGTH} characters.")
     try:
-        href = URL(url).href
+        href = normalize_url(url)
     except ValueError:
         raise InvalidURL("This is not a valid absolute URL.") from None
     scheme, _, rest = href.partition("#")[0].partition("://")

@@ -59,6 +59,9 @@ class PortalClient:
         self.url = target.url.partition("?")[0].rstrip("/")
         self.token = token
         self.timeout = timeout
+        if target.url.startswith("http://"):
+            # Loading the trusted certificates takes longer than the rest of a start, and none is needed.
+            ssl_context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self._client = httpx.Client(
             base_url=f"{self.url}/fleet/v1",
             headers={"Authorization": f"Bearer {token}", "User-Agent": _get_user_agent()},
