@@ -42,14 +42,14 @@ def run() -> None:
         _ingest(ours, to_peer)
 
 
-def one_by_one(connect: Connect, path: str, uuids: list[str]) -> Trial:
+def one_by_one(connect: Connect, path: str, uuids: list[str], clients: int = CLIENTS) -> Trial:
     def client(_: int) -> int:
         connection = connect()
         return repeat(250, lambda: connection.call(f"{path}/{random.choice(uuids)}"))()
 
     def trial() -> int:
-        with ThreadPoolExecutor(CLIENTS) as clients:
-            return sum(clients.map(client, range(CLIENTS)))
+        with ThreadPoolExecutor(clients) as threads:
+            return sum(threads.map(client, range(clients)))
 
     return trial
 
@@ -88,14 +88,11 @@ def _lookups(ours: Deployment, to_peer: Connect, uuids: list[str]) -> None:
             assert reply.count(b'"result":"verified"') == BATCH
         return BATCHES_A_ROUND * BATCH
 
-    race(
-        f"GET /requests/{{uuid}}, {sized(STORED_RECORDS):,} records over {crawl.DAYS} days",
-        "ids",
-        {
-            "ucap": one_by_one(lambda: ours.connect(ours.site), LOOKUP, uuids),
-            **(peer := {"DRF ModelViewSet, one id a call": one_by_one(to_peer, "/requests", uuids)}),
-        },
-    )
+    stored = f"{sized(STORED_RECORDS):,} records over {crawl.DAYS} days"
+    for clients in (1, CLIENTS):
+        portal = one_by_one(lambda: ours.connect(ours.site), LOOKUP, uuids, clients)
+        peer = {"DRF ModelViewSet, one id a call": one_by_one(to_peer, "/requests", uuids, clients)}
+        race(f"GET /requests/{{uuid}}, {clients} at a time, {stored}", "ids", {"ucap": portal, **peer})
     race(f"POST /requests/verify, {BATCH:,} ids", "ids", {"ucap": in_batches, **peer}, rounds=3)
 
 

@@ -6,30 +6,48 @@ import statistics
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from uuid import uuid4
 
+import msgspec
+
 from benchmarks import crawl
-from benchmarks.harness import percentile, seconds, sized
-from benchmarks.servers import Deployment, deployed
+from benchmarks.harness import Trial, percentile, race, repeat, seconds, sized
+from benchmarks.servers import RELEASE, Deployment, deployed, released
 from tests.support.services import postgresql
 from ucap import Crawler
+from ucap.crawler.syncer import ENFORCES
+from ucap.turn_messages import FIRST_PAUSE_CURSOR
+from ucap.wire import SyncRequest
 
 EXCLUSIONS = 100
 POLICIES = 1_000_000
-SYNCS = 1000
+SYNCS = 200
 
 
 def run() -> None:
-    with postgresql(durable=True) as create_database, deployed(create_database) as deployment:
-        print(f"\nPOST /exclusions to active, {EXCLUSIONS} times")
-        time_propagation(deployment, sized(100), EXCLUSIONS)
-        time_propagation(deployment, sized(300), EXCLUSIONS, turnover=5)
-        print(f"\nA sync with no changes, median of {SYNCS:,}")
-        _empty_sync(deployment)
+    with (
+        postgresql(durable=True) as create_database,
+        released() as release,
+        deployed(create_database) as deployment,
+    ):
+        with deployed(create_database, release) as theirs:
+            rivals = {"ucap": deployment, RELEASE: theirs}
+            for name, each in rivals.items():
+                print(f"\nPOST /exclusions to active, {EXCLUSIONS} times: {name}")
+                time_propagation(each, sized(100), EXCLUSIONS)
+                time_propagation(each, sized(300), EXCLUSIONS, turnover=5)
+            for title, behind in (("no changes", 0), ("two changes", 2)):
+                with ExitStack() as stack:
+                    trials = {
+                        name: stack.enter_context(_syncs(each, behind)) for name, each in rivals.items()
+                    }
+                    race(f"A sync with {title}", "syncs", trials)
         _add_policies(deployment, sized(POLICIES))
-        _empty_sync(deployment)
+        with _syncs(deployment, 0) as trial:
+            race(f"A sync with no changes, among {sized(POLICIES):,} policies", "syncs", {"ucap": trial})
         crawler = _crawler(deployment)
         took = seconds(crawler.__enter__)
         assert not crawler.allows("https://site1.org/1/page")
@@ -88,21 +106,22 @@ def time_propagation(
     )
 
 
-def _empty_sync(deployment: Deployment) -> None:
-    connection, instance = deployment.connect(deployment.fleet), str(uuid4())
+@contextmanager
+def _syncs(deployment: Deployment, behind: int) -> Iterator[Trial]:
+    """Syncs as the SDK sends them, from a cursor that is `behind` changes old."""
+    connection, instance = deployment.connect(deployment.fleet), uuid4()
+    with deployment.database() as database:
+        newest = "SELECT cursor FROM exclusions_feedentry ORDER BY version DESC LIMIT 1 OFFSET %s"
+        (cursor,) = database.execute(newest, [behind]).fetchone()
+    body = msgspec.json.encode(
+        SyncRequest(instance, cursor, enforces=ENFORCES, pause_cursor=FIRST_PAUSE_CURSOR)
+    )
 
     def sync() -> bytes:
-        body = json.dumps({"instance": instance, "cursor": cursor}).encode()
         return connection.call("/fleet/v1/sync", body, Content_Type="application/json")
 
-    with deployment.database() as database:
-        (cursor,) = database.execute(
-            "SELECT cursor FROM exclusions_feedentry ORDER BY version DESC"
-        ).fetchone()
-        (policies,) = database.execute("SELECT count(*) FROM exclusions_policy").fetchone()
-    assert json.loads(sync())["changes"] == []
-    took = statistics.median(seconds(sync) for _ in range(SYNCS))
-    print(f"  {f'{policies:,} policies':<48}{took * 1000:.2f} ms", flush=True)
+    assert len(json.loads(sync())["changes"]) == behind
+    yield repeat(SYNCS, sync)
     deployment.fleet.delete(f"/instances/{instance}")
 
 

@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import signal
 import socket
+import sys
 import tempfile
 import threading
 from contextlib import ExitStack
@@ -24,6 +25,9 @@ from granian.server import Server
 # A load balancer must be the one to close an idle connection, or a call sent at that moment gets a 502.
 # Google's keeps one for 600 seconds, Azure's for 120 and AWS's for 60.
 IDLE_CONNECTION_SECONDS = 620
+# A call gives up the interpreter at each round trip, some thirty times in all. While another thread parses a
+# batch, it waits this long to get it back each time. Python's default is 5 ms.
+THREAD_SWITCH_SECONDS = 0.001
 
 logger = logging.getLogger(__name__)
 
@@ -94,6 +98,7 @@ def load_application() -> Any:
     stop_worker = None if settings.UCAP_REDIS_URL else start_embedded_worker()
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     application = get_wsgi_application()
+    sys.setswitchinterval(THREAD_SWITCH_SECONDS)
     _freeze_loaded_objects()
     return Gateway(application, on_shutdown=stop_worker)
 

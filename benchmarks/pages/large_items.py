@@ -1,4 +1,4 @@
-"""Things that can grow large one at a time: a case, a mail, the inbox, a webhook's log, a crawler's addresses.
+"""Things that can grow large: a case, a mail, the inbox, a webhook's log, a crawler's addresses.
 
 Each grows with the number of organisations, and with 10,000 is at its stated limit or far above real use.
 """
@@ -39,7 +39,8 @@ def make(tenants: int, busy: Claim, staff: User) -> dict[str, str]:
     first = IPv4Address("198.18.0.0")
     CrawlerClass.objects.update(addresses=[f"{first + 2 * n}/32" for n in range(scaled(MAX_ADDRESS_RANGES))])
     CannedReply.objects.bulk_create(
-        CannedReply(title=f"Reply {n}", text="Thank you. " * 50) for n in range(scaled(MAX_CANNED_REPLIES - 1))
+        CannedReply(title=f"Reply {n}", text="Thank you. " * 50)
+        for n in range(scaled(MAX_CANNED_REPLIES - 1))
     )
     large_mail = _fill_inbox(scaled(MAILS), scaled(MAIL_BYTES))
     case = _lengthen_case(busy, staff, scaled(MESSAGES_IN_CASE))
@@ -53,7 +54,9 @@ def make(tenants: int, busy: Claim, staff: User) -> dict[str, str]:
         "busy: a long case": reverse("site:case", args=[busy.tenant_id, case.pk]),
         "busy: a long case's history, by the API": reverse("site_api:abuse_report_history", args=[case.pk]),
         "busy: a limit": reverse("site:exclusion", args=[busy.tenant_id, limit.uuid]),
-        "staff: a delivery": reverse("staff:webhook_delivery", args=[webhook.pk, webhook.deliveries.first().pk]),
+        "staff: a delivery": reverse(
+            "staff:webhook_delivery", args=[webhook.pk, webhook.deliveries.first().pk]
+        ),
     }
 
 

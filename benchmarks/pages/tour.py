@@ -45,6 +45,7 @@ _QUEUE_FILTERS = [
 ]
 # What is typed, and so is in no link.
 _TYPED = {
+    "bot": ["address=198.18.0.2"],
     "ucap/v1/requests": _RECORD_SEARCHES,
     "o/<id:organisation>/traffic/requests": _RECORD_SEARCHES,
     "o/<id:organisation>/traffic": ["days=1"],
