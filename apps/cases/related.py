@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from apps.accounts.authentication import StaffCaller
-from apps.cases import access
+from apps.cases import access, sqlite_plans
 from apps.cases.models import Case, CaseSite, CitedRecord
 from apps.core.pages.charts import Chart
 from apps.records import access as records_access
@@ -92,12 +92,13 @@ class RelatedActivity:
             "job": CitedRecord.objects.filter(job__in=self._jobs, timestamp__range=around),
             "site": CaseSite.objects.filter(site__in=self._keys),
         }
-        others = access.list_cases_for_staff(self._staff).exclude(pk=self._case.pk).order_by("-created_at")
+        others = access.list_cases_for_staff(self._staff).order_by("-created_at")
         others = others.only("type", "status", "tenant", "created_at", "subject", "merged_into")
         others = others.exclude(merged_into=self._case.pk)
         related: dict[Case, RelatedCase] = {}
         for kind, rows in kinds.items():
-            for case in others.filter(pk__in=rows.values("case"))[:MAX_RELATED]:
+            latest = sqlite_plans.keep_latest(rows.exclude(case=self._case).values("case"))
+            for case in others.filter(pk__in=latest)[:MAX_RELATED]:
                 related.setdefault(case, RelatedCase(case, [])).shares.append(kind)
         return list(related.values())
 

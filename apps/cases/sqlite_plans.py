@@ -1,4 +1,4 @@
-"""Conditions that lead SQLite to a good plan for the queue. It has no statistics to choose one by."""
+"""Conditions that lead SQLite to a good plan for lists of cases. It has no statistics to choose one by."""
 
 import json
 from typing import Any
@@ -9,6 +9,7 @@ from django.db.models.expressions import RawSQL
 
 # Up to this many cases are fetched by key. With more, walking the queue in order fills a page sooner.
 FEW_CASES = 5000
+LATEST_ROWS = 2000
 
 
 def has_related_row(rows: QuerySet[Any]) -> Q:
@@ -21,6 +22,11 @@ def has_related_row(rows: QuerySet[Any]) -> Q:
     if len(keys) <= FEW_CASES:
         return Q(pk__in=RawSQL("SELECT value FROM json_each(%s)", [json.dumps(keys)]))
     return Q(Exists(rows.filter(case=OuterRef("pk"))))
+
+
+def keep_latest(rows: QuerySet[Any, Any]) -> QuerySet[Any, Any]:
+    """Return enough of `rows` to find their newest cases. Given all, SQLite would read each one's case."""
+    return rows.order_by("-pk")[:LATEST_ROWS] if connection.vendor == "sqlite" else rows
 
 
 def mark_likely(condition: Q) -> Q:
