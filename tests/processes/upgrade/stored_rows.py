@@ -11,17 +11,25 @@ _POSTGRESQL_TABLES = """
     SELECT relname FROM pg_class
     WHERE relkind IN ('r', 'p') AND NOT relispartition AND relnamespace = 'public'::regnamespace
 """
+# Today's names for the released models, by app and model.
+_RENAMED = {("incidents", "attachment"): "incidentcase"}
 
 
 def read_tables(portal):
-    """Return each table's rows, as dictionaries."""
+    """Return each table's rows, as dictionaries. A model that was renamed has today's name."""
     if url := portal.settings.get("UCAP_DATABASE_URL"):
         database, tables = psycopg.connect(url), _POSTGRESQL_TABLES
     else:
         (path,) = Path(portal.settings["UCAP_DATA_DIR"]).glob("*.sqlite3")
         database, tables = sqlite3.connect(path), _SQLITE_TABLES
     with closing(database):
-        return {table: _read_rows(database, table) for (table,) in database.execute(tables).fetchall()}
+        rows = {table: _read_rows(database, table) for (table,) in database.execute(tables).fetchall()}
+    for (app, old), new in _RENAMED.items():
+        if f"{app}_{old}" in rows:
+            rows[f"{app}_{new}"] = rows.pop(f"{app}_{old}")
+    for row in rows["django_content_type"]:
+        row["model"] = _RENAMED.get((row["app_label"], row["model"]), row["model"])
+    return rows
 
 
 def find_changes(before, after):
