@@ -6,10 +6,10 @@ from django.apps import apps
 from apps.cases import search
 from apps.core.models import IdempotencyKey
 from apps.exclusions.models import FeedEntry, Policy
-from apps.exclusions.tasks import find_breaches, propagate
+from apps.exclusions.tasks import propagate
 from apps.privacy import retention
 from apps.privacy.mentions import RequestDetails
-from apps.records.models import Record
+from apps.records.models import QueuedBatch, Record
 from apps.tenants import sites
 from tests.portal import world
 from tests.portal.logchecks.logs import ADDRESS, crawled, line, paste
@@ -113,7 +113,7 @@ def test_an_exclusion_s_hidden_path_is_erased_once_it_has_ended(paused, owner, f
 def test_a_case_s_copy_says_what_to_remove_after_the_record_has_expired(clock, owner, fleet, staff):
     uuid = crawled(fleet, PATH)
     owner.report(uuid, evidence=[{"url": SITE + PATH}])
-    find_breaches.work()
+    QueuedBatch.objects.all().delete()
     with world.permit_changes():
         Record.objects.all().delete()
     ok(staff.post("/redactions", {"request_uuid": uuid}), 204)
