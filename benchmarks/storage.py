@@ -4,6 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from datetime import timedelta
 from pathlib import Path
@@ -18,6 +19,8 @@ from tests.support.waiting import eventually
 BATCHES, SCATTERED_BATCHES, SCATTERED_HOSTS = 150, 100, 20_000
 # The records are this old, so that their day is measured both as it was written and after it is packed.
 AGE = timedelta(days=2)
+# A fleet ships from many processes. SQLite has one writer, and gets one client.
+POSTGRESQL_CLIENTS = 2
 # A busy process ships a batch each second, so this is five minutes of it.
 SHIPMENTS = 300
 _SQLITE_SIZE = "SELECT sum(pgsize) FROM dbstat JOIN sqlite_master USING (name) WHERE tbl_name GLOB '{}'"
@@ -68,9 +71,9 @@ def run() -> None:
 
 
 def _fill(deployment: Deployment, bodies: list[bytes], queue_table: str) -> Result:
-    """Ship the batches from one client, and wait until the queue is empty."""
+    """Ship the batches, and wait until the queue is empty."""
     deployment.site.wait_for_status(deployment.site.exclude("/private"), "active")
-    connection, records = deployment.connect(deployment.fleet), len(bodies) * crawl.BATCH
+    records = len(bodies) * crawl.BATCH
     with closing(_open_database(deployment)) as database:
 
         def measure(tables: str) -> float:
@@ -81,7 +84,7 @@ def _fill(deployment: Deployment, bodies: list[bytes], queue_table: str) -> Resu
             return float(database.execute(size).fetchone()[0]) / records
 
         started, cpu_before = time.perf_counter(), _get_cpu_seconds(os.getpid(), own=False)
-        stored = seconds(lambda: [crawl.ship(connection, body) for body in bodies])
+        stored = seconds(lambda: _ship(deployment, bodies))
         _wait_until_empty(database, queue_table)
         checked, cpu = time.perf_counter() - started, _get_cpu_seconds(os.getpid(), own=False) - cpu_before
         written, rollups = measure("record*"), measure("*rollup")
@@ -90,6 +93,18 @@ def _fill(deployment: Deployment, bodies: list[bytes], queue_table: str) -> Resu
     return Result(
         records / stored, records / checked, cpu / records, written + rollups, packed + rollups, rollups
     )
+
+
+def _ship(deployment: Deployment, bodies: list[bytes]) -> None:
+    clients = POSTGRESQL_CLIENTS if _is_on_postgresql(deployment) else 1
+
+    def ship_share(number: int) -> None:
+        connection = deployment.connect(deployment.fleet)
+        for body in bodies[number::clients]:
+            crawl.ship(connection, body)
+
+    with ThreadPoolExecutor(clients) as threads:
+        list(threads.map(ship_share, range(clients)))
 
 
 def _report(title: str, ours: Result, theirs: Result) -> None:
@@ -145,15 +160,14 @@ def _measure_audit_log(deployment: Deployment, *, is_folded: bool) -> tuple[int,
 
 def _time_backlog(deployment: Deployment, bodies: list[bytes], workers: int) -> float:
     """Ship the batches, and return the seconds that this many processes take to empty the queue."""
-    connection, folder = deployment.connect(deployment.fleet), deployment.portal.log.parent
+    folder = deployment.portal.log.parent
     with ExitStack() as stack, deployment.database() as database:
         database.execute("TRUNCATE records_rollup")
         start, ready = folder / f"start-{workers}", [folder / f"ready-{workers}-{n}" for n in range(workers)]
         for path in ready:
             program = _COUNT_WHEN_TOLD.format(ready=path, start=start)
             stack.enter_context(deployment.portal.running("shell", "--no-imports", "--command", program))
-        for body in bodies:
-            crawl.ship(connection, body)
+        _ship(deployment, bodies)
         eventually(lambda: all(path.exists() for path in ready), 60)
         start.touch()
         return seconds(lambda: _wait_until_empty(database, "records_queuedbatch"))

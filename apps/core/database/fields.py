@@ -1,5 +1,6 @@
 """Model fields that behave the same on SQLite and PostgreSQL."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -15,7 +16,7 @@ class BytewiseTextField(models.TextField[str, str]):
 
 
 @BytewiseTextField.register_lookup
-class InMany(models.Lookup[bool]):
+class InMany(models.Lookup[Iterable[str]]):
     """`site__in_many=keys` is `site__in=keys` with one parameter, which is far quicker for thousands."""
 
     lookup_name = "in_many"
