@@ -26,8 +26,8 @@ from apps.records.rollups import Counts
 from apps.tenants import sites
 from apps.tenants.models import Claim
 
-# A page can read this many rollups in time. A domain that has more gets sums.
-MAX_ROLLUPS_READ = 2500
+# A page can read this many rollups in time. Those of one day cost more, as they may be counted by hour.
+MAX_ROLLUPS_READ, MAX_ROLLUPS_OF_ONE_DAY = 2500, 1000
 # Far more than a page shows, since some may belong to others.
 LEADERS_PER_DAY = 100
 
@@ -38,7 +38,7 @@ class Leaders(msgspec.Struct, array_like=True):
     by_requests: dict[str, int] = {}
     by_top_path: dict[str, int] = {}
 
-    def update(self, rows: Iterable[tuple[str, int, bytes]]) -> None:
+    def update(self, rows: Iterable[tuple[str, int, bytes | memoryview]]) -> None:
         """Take in some hosts, each with its day's total of requests and its rollup's paths."""
         for site, requests, paths in rows:
             self.by_requests[site] = requests
@@ -60,13 +60,15 @@ _decode_counts, _decode_leaders = (
 def list_large_domains(keys: Collection[str], first_day: date, last_day: date) -> set[str]:
     """Return those of the sites that have too many rollups on these days, and sums to read instead."""
     rows = DomainRollup.objects.filter(site__in=list(filter(sites.is_domain, keys)), day__lte=last_day)
-    complete, hosts = set(), Counter[str]()
+    complete, crowded, hosts = set(), set(), Counter[str]()
     for domain, day, count in rows.values_list("site", "day", "hosts"):
         if day <= first_day:
             complete.add(domain)
         if day >= first_day:
             hosts[domain] += count
-    return {domain for domain in complete if hosts[domain] > MAX_ROLLUPS_READ}
+            if count > MAX_ROLLUPS_OF_ONE_DAY or hosts[domain] > MAX_ROLLUPS_READ:
+                crowded.add(domain)
+    return complete & crowded
 
 
 def get_counts(domain: str, excluded: frozenset[str], first_day: date, last_day: date) -> dict[date, Counts]:
@@ -83,13 +85,13 @@ def get_counts(domain: str, excluded: frozenset[str], first_day: date, last_day:
     return by_day
 
 
-def list_leaders(domain: str, first_day: date, last_day: date) -> list[Counter[str]]:
+def list_leaders(domain: str, days: Collection[date]) -> list[Counter[str]]:
     """Return two rankings of a large domain's hosts, whoever owns them: by requests, and by their top paths.
 
     Only the days on which a host was among the leaders count towards its place.
     """
     by_requests, by_top_path = Counter[str](), Counter[str]()
-    rows = DomainRollup.objects.filter(site=domain, day__range=(first_day, last_day))
+    rows = DomainRollup.objects.filter(site=domain, day__in=days)
     for leaders in map(_decode_leaders, rows.values_list("leaders", flat=True)):
         by_requests.update(leaders.by_requests)
         by_top_path.update(leaders.by_top_path)
@@ -114,7 +116,7 @@ def fill(first_day: date) -> None:
     # A key's characters are ASCII.
     last_key = Concat(OuterRef("site"), Value("\x7f"), output_field=TextField())
     beneath = Rollup.objects.filter(site__gte=OuterRef("site"), site__lt=last_key)
-    large = Claim.objects.filter(Exists(beneath[MAX_ROLLUPS_READ:]), site__endswith=".")
+    large = Claim.objects.filter(Exists(beneath[MAX_ROLLUPS_OF_ONE_DAY:]), site__endswith=".")
     domains = set(large.values_list("site", flat=True))
     while waiting := domains - {key for key, day in _get_first_days().items() if day <= first_day}:
         for domain in waiting:
@@ -154,7 +156,7 @@ def _add_to_day(domain: str, day: date, records: Sequence[QueuedRecord]) -> None
         hours = counts.setdefault((record.crawler_class, rollups.classify_status(record.status)), [0] * 24)
         hours[record.timestamp.hour] += 1
     added = Counter(record.site for record in records)
-    changed = Rollup.objects.filter(day=day, site__in_many=added).values_list("site", "counts", "paths")
+    changed = Rollup.objects.filter(day=day, site__in=added).values_list("site", "counts", "paths")
     totals = [(site, _total(rollups.decode_counts(stored)), paths) for site, stored, paths in changed]
     leaders.update(totals)
     row.hosts += sum(requests == added[site] for site, requests, _ in totals)

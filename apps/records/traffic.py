@@ -104,12 +104,7 @@ class Traffic:
             return Busiest(self.counts_by_site(), self.top_paths(path_count), has_all_hosts=True)
         spans = self._list_small_spans()
         for domain in self._large_domains:
-            own, hosts = SpansBySite(span for span in self.spans if span.site == domain), set[str]()
-            for ranking in domain_rollups.list_leaders(domain, *self._days):
-                hosts.update(
-                    islice((host for host, _ in ranking.most_common() if own.find(host)), path_count)
-                )
-            spans += (span for host in hosts for span in own.find(host))
+            spans += self._list_leaders_spans(domain, path_count)
         leaders = self._with_spans(spans)
         paths = leaders._rank_from_rollups(path_count)._replace(exact=False)
         return Busiest(leaders.counts_by_site(), paths, has_all_hosts=False)
@@ -130,6 +125,26 @@ class Traffic:
     @cached_property
     def _large_domains(self) -> set[str]:
         return domain_rollups.list_large_domains({span.site for span in self.spans}, *self._days)
+
+    def _list_leaders_spans(self, domain: str, count: int) -> list[Span]:
+        """Return the spans of the `count` best hosts in each ranking of a large domain."""
+        spans = [span for span in self.spans if span.site == domain]
+        whole_days, partial_days = [], []
+        for day in {start.date() for start in self.starts}:
+            start, parts = store.midnight(day), _clip_to_day(spans, day)
+            if parts and parts[0].since == start and parts[0].until == min(start + DAY, self.end):
+                whole_days.append(day)
+            else:
+                partial_days += parts
+        # On the other days, the stored leaders would reflect records that are not the caller's to see.
+        rankings = domain_rollups.list_leaders(domain, whole_days)
+        for site, _, _, requests in store.count_latest_paths(partial_days, MAX_RECORDS_RANKED):
+            for ranking in rankings:
+                ranking[site] += requests
+        own, hosts = SpansBySite(spans), set[str]()
+        for ranking in rankings:
+            hosts.update(islice((host for host, _ in ranking.most_common() if own.find(host)), count))
+        return [span for host in hosts for span in own.find(host)]
 
     def _list_small_spans(self) -> list[Span]:
         return [span for span in self.spans if span.site not in self._large_domains]

@@ -8,6 +8,7 @@ one's. Each hint below prevents that, or another cost that grows with the table.
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -225,6 +226,8 @@ def _select(
     return _execute_with_ranges(ranges, f"SELECT {columns} FROM {records} {suffix}", values)
 
 
+# Many spans share their times, and are often queried twice.
+@lru_cache(maxsize=4096)
 def to_database_time(moment: datetime) -> str:
     """Return a time as the text that the database compares stored times with."""
     return str(connection.ops.adapt_datetimefield_value(moment))

@@ -39,6 +39,7 @@ from tests.support.clients import ok, record_line
 def caller(owner, paused, monkeypatch):
     monkeypatch.setattr(settings, "UCAP_RETENTION_DAYS", 4)
     monkeypatch.setattr(domain_rollups, "MAX_ROLLUPS_READ", 5)
+    monkeypatch.setattr(domain_rollups, "MAX_ROLLUPS_OF_ONE_DAY", 5)
     world.claim_of(owner).update(site="org.example.", created_at=world.ago(days=3, minutes=30))
     return SiteCaller(SYSTEM, None, world.claim_of(owner).get().tenant_id)
 
@@ -208,6 +209,19 @@ def test_the_page_of_a_large_domain_has_exact_totals_and_says_what_is_not_exact(
     assert "a busier host may be missing" in page.text
     assert "theirs" not in page.response.text
     assert len(page.follow("Download totals as CSV").response.text.splitlines()) == 1 + 41
+
+
+def test_traffic_from_before_the_claim_does_not_choose_the_busiest_hosts(caller, owner, fleet):
+    began = world.claim_of(owner).get().created_at
+    times = {"withheld": [-1] * 5 + [-3600] * 5 + [1], "busy": [1, 2]} | {f"h{n}": [1] for n in range(6)}
+    lines = [
+        record_line(f"https://{host}.example.org/", began + timedelta(seconds=offset))
+        for host, offsets in times.items()
+        for offset in offsets
+    ]
+    ship(fleet, lines)
+    sum_large_domains.work()
+    assert get_traffic(caller, 5).find_busiest(1).hosts == {"org.example.busy./": 2}
 
 
 def test_sums_expire_with_the_rollups(caller, fleet, monkeypatch):
