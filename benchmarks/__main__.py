@@ -16,6 +16,7 @@ PARTS = {
     "pace": "the fleet's pace as a site sees it, and what sharing it costs a broad crawl",
     "storage": "records stored, counted and checked, their bytes and their audit rows, beside the release",
     "citus": "how work divides between a Citus coordinator and up to three worker nodes",
+    "hosts": "lists, Traffic and log checks for a domain with 50,000 hosts, beside the release",
     "pages": "every page and list, on much data and on a tenth of it",
 }
 
