@@ -55,10 +55,10 @@ LEAVE_QUEUED = """
 import json, uuid
 from django.utils import timezone
 from apps.crawlers.models import CrawlerClass
-from apps.records.ingest import ingest_batch
+from apps.records.ingest import ingest
 line = {"method": "GET", "url": "https://queued.example/", "timestamp": timezone.now().isoformat()}
 lines = (json.dumps(line | {"request_uuid": str(uuid.uuid4())}) for _ in range(5))
-assert ingest_batch(CrawlerClass.objects.get(name="upgrade"), "\\n".join(lines).encode()).accepted == 5
+assert ingest(CrawlerClass.objects.get(name="upgrade"), "\\n".join(lines).encode()).accepted == 5
 """
 COUNT_REQUESTS = """
 from apps.records.models import Arrival, Record
