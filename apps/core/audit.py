@@ -1,5 +1,6 @@
 """The audit log. Record an entry in the same transaction as its change."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
@@ -119,7 +120,22 @@ COMMAND_LINE = Actor("command-line")
 
 def record(actor: Actor, event: Event, subject: object, *, tenant: UUID | None = None, **detail: Any) -> None:
     """Add an audit entry. `tenant` defaults to the actor's, and `detail` is stored as JSON."""
-    entry = AuditEntry(
+    prepared.insert(_build_entry(actor, event, subject, tenant, detail))
+
+
+def record_for_tenants(
+    actor: Actor, event: Event, subject: object, details: Mapping[UUID | None, dict[str, Any]]
+) -> None:
+    """Add an entry for each tenant, with its own detail, in one statement."""
+    AuditEntry.objects.bulk_create(
+        _build_entry(actor, event, subject, tenant, detail) for tenant, detail in details.items()
+    )
+
+
+def _build_entry(
+    actor: Actor, event: Event, subject: object, tenant: UUID | None, detail: dict[str, Any]
+) -> AuditEntry:
+    return AuditEntry(
         event=event,
         actor=actor.name,
         address=actor.address,
@@ -127,4 +143,3 @@ def record(actor: Actor, event: Event, subject: object, *, tenant: UUID | None =
         subject=str(subject),
         detail=detail,
     )
-    prepared.insert(entry)

@@ -39,11 +39,11 @@ def audit_staff_read(
     by_tenant = _group_sites_by_tenant(
         unique_keys[:MAX_SITES_AUDITED], since or retention.get_tombstone_cutoff(), until or END_OF_TIME
     )
-    for tenant, site_keys in (by_tenant or {None: []}).items():
-        patterns = list(map(sites.pattern, site_keys))
-        audit.record(
-            staff.actor, audit.Event.RECORDS_READ_BY_STAFF, subject, tenant=tenant, sites=patterns, **more
-        )
+    details = {
+        tenant: {"sites": list(map(sites.pattern, site_keys)), **more}
+        for tenant, site_keys in (by_tenant or {None: []}).items()
+    }
+    audit.record_for_tenants(staff.actor, audit.Event.RECORDS_READ_BY_STAFF, subject, details)
 
 
 def _group_sites_by_tenant(keys: list[str], since: datetime, until: datetime) -> dict[UUID | None, list[str]]:
