@@ -10,7 +10,6 @@ from django.urls import resolve
 
 from apps.core.models import AuditEntry
 from tests.portal import chromium, world
-from tests.portal.inbox.routes import attach_file
 from tests.portal.routing import all_routes
 from tests.portal.visitors import member_of
 from tests.support.clients import Applicant, Site, enroll, ok, publish
@@ -40,7 +39,7 @@ class Reader:
 
     def note(self, line, answer):
         assert answer.get("results") != [], f"{line} found nothing"
-        for thing in (answer, *answer.get("results", ())[:1]):
+        for thing in (answer, *answer.get("results", ())[:1], *answer.get("attachments", ())):
             self.shell |= {
                 name.upper(): value for name, value in thing.items() if name.endswith("_uuid") and value
             }
@@ -68,8 +67,6 @@ class Reader:
                     f"/cases/{self.shell['REPORT_UUID']}/status", {"status": "resolved"}
                 )
             )
-        elif "$ATTACHMENT_UUID" in line:
-            self.shell["ATTACHMENT_UUID"] = attach_file(self.shell["REPORT_UUID"])
         elif "$CODE" in line:
             mail = self.fixture("mailbox").wait_for("admin@example.org", "Your code").get_content()
             self.shell["CODE"] = mail.partition("Code: ")[2].split()[0]
