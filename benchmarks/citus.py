@@ -20,7 +20,7 @@ from tests.support.clients import record_line
 from tests.support.waiting import eventually
 
 MOST_WORKER_NODES = 3
-BATCHES, LOOKUPS, SEARCHES = 60, 1000, 100
+BATCHES, LOOKUPS, SEARCHES = 40, 500, 40
 _ROWS_BY_PORT = """
 SELECT nodeport, sum(result::bigint)::bigint
 FROM run_command_on_shards('records_record', 'SELECT count(*) FROM %s')
