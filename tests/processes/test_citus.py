@@ -155,7 +155,15 @@ class Deployment:
         assert len(self.stored) > before
 
     def distribute(self):
-        return self.portal.command("records", "distribute", "--shards", "6")
+        def run_unless_busy():
+            try:
+                return self.portal.command("records", "distribute", "--shards", "6")
+            except RuntimeError as error:
+                # The worker may be packing a day's indexes.
+                if "Try again later" not in str(error):
+                    raise
+
+        return eventually(run_unless_busy, PATIENCE)
 
     def run_script(self, script, **variables):
         environment = self.portal.environment | variables
@@ -225,10 +233,12 @@ def test_a_move_loses_nothing_and_may_be_repeated(moved):
 
 
 @citus.required
-def test_new_days_are_stored_and_expire(moved):
-    moved.ship(ago(days=5))
+def test_new_days_are_stored_packed_and_expired(moved):
+    moved.ship(day := ago(days=5))
     moved.ship(ago(days=41))
     moved.portal.command("sweep")
+    comment = f"SELECT obj_description('records_record_{day:%Y%m%d}'::regclass)"
+    eventually(lambda: moved.cluster.run(comment) == [("packed",)], PATIENCE)
     moved.assert_whole()
 
 

@@ -10,6 +10,7 @@ from django.utils import timezone
 from apps.core.database import append_only, locks
 from apps.core.problems import Problem
 from apps.records.store.days import DAY, RECORDS, TOMBSTONES, create_partitions
+from apps.records.store.reindexing import uses_old_indexes
 
 # This divides evenly among 1, 2, 3, 4, 6 or 12 nodes. A search plans its query once for each shard.
 DEFAULT_SHARDS = 12
@@ -26,6 +27,8 @@ _WORKER_NODES = "pg_dist_node WHERE groupid <> 0 AND isactive AND shouldhaveshar
 def distribute(shards: int | None = None) -> None:
     """Move the tables that are not yet distributed, and even out their shards. Ingest goes on meanwhile."""
     _check_cluster()
+    if uses_old_indexes():
+        raise Problem("A worker has yet to build the indexes that the upgrade added. Try again later.")
     with locks.lock("distribute-records", wait=False) as acquired, locks.no_lock_timeout():
         if not acquired:
             raise Problem(
