@@ -72,7 +72,7 @@ def _distribute(deployment: Deployment, cluster: citus.Cluster) -> None:
             waits.append(seconds(ship))
             time.sleep(0.2)
     print(
-        f"  {records:>9,} records to {len(cluster.workers)} nodes in {moving.result():.0f} s; "
+        f"  {records:>9,} records, with worker node {len(cluster.workers)} added: {moving.result():.0f} s; "
         f"the slowest batch took {max(waits):.1f} s",
         flush=True,
     )
@@ -115,7 +115,13 @@ def _measure(deployment: Deployment, cluster: citus.Cluster) -> Stage:
     record = cost(len(bodies) * crawl.BATCH, lambda: store(bodies))
     rows = Counter(dict(cluster.run(_ROWS_BY_PORT)) if nodes else {})
     shares = {name: 100 * rows[node.port] / rows.total() for name, node in nodes.items()}
-    return Stage(record, cost(LOOKUPS, look_up), cost(SEARCHES, search), shares or {"coordinator": 100})
+
+    # Its periodic jobs would be counted into the cost of the reads.
+    deployment.worker.close()
+    del processes["the portal's worker"]
+    stage = Stage(record, cost(LOOKUPS, look_up), cost(SEARCHES, search), shares or {"coordinator": 100})
+    deployment.worker.enter_context(deployment.portal.running("worker"))
+    return stage
 
 
 def _list_children(pid: int) -> list[int]:

@@ -12,6 +12,7 @@ from apps.records.models import Record
 from apps.records.store import days, reindexing
 from tests.portal import world
 from tests.support.clients import ok, record_line
+from tests.support.services import ON_CITUS
 
 pytestmark = [
     pytest.mark.skipif(connection.vendor != "postgresql", reason="SQLite has no partitions"),
@@ -78,6 +79,7 @@ def assert_searches_agree(records):
         assert search(site, path="") == [each for each in own if each.path == "/"]
 
 
+@pytest.mark.skipif(ON_CITUS, reason="records are distributed only after this upgrade")
 def test_searches_work_at_every_stage_of_the_upgrade_and_after_an_interruption(records, fleet, monkeypatch):
     monkeypatch.setattr(reindexing, "_has_all_indexes", False)
     for name, definition in zip(reindexing.OLD_INDEXES, RELEASED_INDEXES, strict=True):
@@ -100,6 +102,7 @@ def test_searches_work_at_every_stage_of_the_upgrade_and_after_an_interruption(r
     assert_searches_agree(records)
 
 
+@pytest.mark.skipif(ON_CITUS, reason="the coordinator has no statistics of the shards")
 def test_each_search_reads_its_own_index(records):
     def count_scans():
         names = "SELECT inhparent::regclass::text, sum(pg_stat_get_xact_numscans(inhrelid)) FROM pg_inherits"
