@@ -124,7 +124,7 @@ def test_paths_from_before_a_site_was_claimed_are_ranked_from_its_records(fleet)
     assert b"busy" not in bytes(Rollup.objects.get().paths)
 
     day, site = store.midnight(then.date()), "example.late./"
-    ranking = Traffic([site], [store.Span(site, day, day + store.DAY)], day, store.DAY, 1).top_paths(5)
+    ranking = Traffic([store.Span(site, day, day + store.DAY)], day, store.DAY, 1).top_paths(5)
     assert ([(top.path, top.requests) for top in ranking.paths], ranking.exact) == (
         [("/busy", 2), ("/quiet", 1)],
         True,
