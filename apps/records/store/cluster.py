@@ -59,11 +59,29 @@ def count_shards_by_node() -> list[tuple[str, int]]:
     return _run(f"SELECT {_NODE_ADDRESS}, ({shards}) FROM {_WORKER_NODES} ORDER BY nodeid", [RECORDS])
 
 
+def split_by_shard(uuids: str) -> list[str]:
+    """Split an array of request ids, as text, into one for each shard. Without shards, it stays whole.
+
+    Citus sends a query's whole array to every shard, which would then look for all the others' ids too.
+    """
+    if not (_has_extension() and _count_shards(RECORDS)):
+        return [uuids]
+    by_shard = (
+        "SELECT array_agg(id)::text FROM unnest(%s::uuid[]) AS id "
+        "GROUP BY get_shard_id_for_distribution_column(%s::regclass, id)"
+    )
+    return [part for (part,) in _run(by_shard, [uuids, RECORDS])]
+
+
+def _has_extension() -> bool:
+    return bool(_run("SELECT 1 FROM pg_extension WHERE extname = 'citus'"))
+
+
 def _check_cluster() -> None:
     """Raise a `Problem` that says what the database lacks, before anything is changed."""
     if connection.vendor != "postgresql":
         raise Problem(f"Records can be distributed only on PostgreSQL with Citus, not on SQLite. {_MANUAL}")
-    if not _run("SELECT 1 FROM pg_extension WHERE extname = 'citus'"):
+    if not _has_extension():
         raise Problem(
             "This database does not have the Citus extension. Install Citus on every node, "
             f"and run CREATE EXTENSION citus. {_MANUAL}"

@@ -17,6 +17,7 @@ from apps.core.database.prepared import RowsBy
 from apps.records import queue, rollups
 from apps.records.models import Record, Tombstone, Trace
 from apps.records.queue import QueuedRecord
+from apps.records.store.cluster import split_by_shard
 from apps.records.store.days import RECORDS, create_partitions, lock_expiry, lock_maintenance
 from apps.records.targets import TARGET_HASH_BYTES, strip_to_origin
 
@@ -103,11 +104,14 @@ def find_repeated_ids(uuids: Collection[UUID]) -> list[UUID]:
         if connection.vendor == "postgresql":
             # The planner expects each partition to match every key, and so would read them all whole.
             cursor.execute("SET LOCAL enable_seqscan = off")
-            cursor.execute(repeated.format("= ANY(%s::uuid[])"), [f"{{{','.join(keys)}}}"])
+            test, lists = "= ANY(%s::uuid[])", split_by_shard(f"{{{','.join(keys)}}}")
         else:
-            as_json = msgspec.json.encode(keys).decode()
-            cursor.execute(repeated.format("IN (SELECT value FROM json_each(%s))"), [as_json])
-        return [UUID(str(key)) for (key,) in cursor.fetchall()]
+            test, lists = "IN (SELECT value FROM json_each(%s))", [msgspec.json.encode(keys).decode()]
+        found: list[UUID] = []
+        for ids in lists:
+            cursor.execute(repeated.format(test), [ids])
+            found += (UUID(str(key)) for (key,) in cursor.fetchall())
+        return found
 
 
 def redact_record(uuid: UUID) -> int:
