@@ -3,17 +3,16 @@
 The nodes share this machine's cores, so it reports each one's CPU time, and no rate.
 """
 
-import os
 import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import crawl
-from benchmarks.harness import seconds, sized
+from benchmarks.harness import get_cpu_seconds, seconds, sized
 from benchmarks.servers import ORIGIN, Deployment, deployed
 from tests.support import citus
 from tests.support.clients import record_line
@@ -89,9 +88,9 @@ def _measure(deployment: Deployment, cluster: citus.Cluster) -> Stage:
     }
 
     def cost(units: int, work: Callable[[], object]) -> dict[str, float]:
-        before = {name: _cpu_seconds(pid) for name, pid in processes.items()}
+        before = {name: get_cpu_seconds(pid) for name, pid in processes.items()}
         work()
-        return {name: (_cpu_seconds(pid) - before[name]) * 1e6 / units for name, pid in processes.items()}
+        return {name: (get_cpu_seconds(pid) - before[name]) * 1e6 / units for name, pid in processes.items()}
 
     def store(bodies: list[bytes]) -> None:
         for body in bodies:
@@ -124,23 +123,11 @@ def _measure(deployment: Deployment, cluster: citus.Cluster) -> Stage:
     return stage
 
 
-def _list_children(pid: int) -> list[int]:
-    files = Path(f"/proc/{pid}/task").glob("*/children")
-    return [int(child) for file in files for child in file.read_text().split()]
-
-
 def _find_child(argument: str) -> int:
     """Return the process that this one started with the argument."""
-    children = _list_children(os.getpid())
+    files = Path("/proc/self/task").glob("*/children")
+    children = [int(child) for file in files for child in file.read_text().split()]
     return next(pid for pid in children if argument in Path(f"/proc/{pid}/cmdline").read_text().split("\0"))
-
-
-def _cpu_seconds(pid: int) -> float:
-    """Return the CPU time of a process and of its descendants, those that have ended too."""
-    with suppress(FileNotFoundError, ProcessLookupError):
-        times = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]
-        return sum(map(int, times)) / os.sysconf("SC_CLK_TCK") + sum(map(_cpu_seconds, _list_children(pid)))
-    return 0
 
 
 def _report(title: str, stages: list[dict[str, float]]) -> None:

@@ -5,6 +5,8 @@ import os
 import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 Trial = Callable[[], int]
 """Does some work, and returns how many units of it."""
@@ -19,6 +21,17 @@ def seconds(work: Callable[[], object]) -> float:
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
+
+
+def get_cpu_seconds(pid: int, *, own: bool = True) -> float:
+    """Return the CPU time of a process's descendants, those that have ended included, and perhaps its own."""
+    total = 0.0
+    with suppress(FileNotFoundError, ProcessLookupError):
+        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+        total += sum(map(int, fields[11 if own else 13 : 15])) / os.sysconf("SC_CLK_TCK")
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            total += sum(get_cpu_seconds(int(child)) for child in (thread / "children").read_text().split())
+    return total
 
 
 def percentile(values: Sequence[float], rank: float) -> float:

@@ -5,13 +5,13 @@ import sqlite3
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks import crawl
-from benchmarks.harness import seconds, sized
+from benchmarks.harness import get_cpu_seconds, seconds, sized
 from benchmarks.servers import RELEASE, Deployment, deployed, released
 from tests.support.services import postgresql
 from tests.support.waiting import eventually
@@ -83,10 +83,10 @@ def _fill(deployment: Deployment, bodies: list[bytes], queue_table: str) -> Resu
                 size = _SQLITE_SIZE.format(f"records_{tables}")
             return float(database.execute(size).fetchone()[0]) / records
 
-        started, cpu_before = time.perf_counter(), _get_cpu_seconds(os.getpid(), own=False)
+        started, cpu_before = time.perf_counter(), get_cpu_seconds(os.getpid(), own=False)
         stored = seconds(lambda: _ship(deployment, bodies))
         _wait_until_empty(database, queue_table)
-        checked, cpu = time.perf_counter() - started, _get_cpu_seconds(os.getpid(), own=False) - cpu_before
+        checked, cpu = time.perf_counter() - started, get_cpu_seconds(os.getpid(), own=False) - cpu_before
         written, rollups = measure("record*"), measure("*rollup")
         deployment.portal.command("sweep")
         packed = measure("record*")
@@ -175,17 +175,6 @@ def _time_backlog(deployment: Deployment, bodies: list[bytes], workers: int) -> 
 
 def _wait_until_empty(database: Any, table: str) -> None:
     eventually(lambda: not database.execute(f"SELECT 1 FROM {table} LIMIT 1").fetchall(), 600, 0.05)
-
-
-def _get_cpu_seconds(pid: int, *, own: bool = True) -> float:
-    """Return the CPU time of a process's descendants, those that have ended included, and perhaps its own."""
-    total = 0.0
-    with suppress(FileNotFoundError, ProcessLookupError):
-        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-        total += sum(map(int, fields[11 if own else 13 : 15])) / os.sysconf("SC_CLK_TCK")
-        for thread in Path(f"/proc/{pid}/task").iterdir():
-            total += sum(_get_cpu_seconds(int(child)) for child in (thread / "children").read_text().split())
-    return total
 
 
 def _is_on_postgresql(deployment: Deployment) -> bool:
