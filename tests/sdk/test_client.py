@@ -276,7 +276,7 @@ def test_a_saved_token_goes_only_to_the_place_that_issued_it(tmp_path, monkeypat
         (f"verify {ID}", 3, "not enrolled"),
         (f"report {ID}", 2, "needs --type"),
         ("exclude", 2, "Give a URL"),
-        ("exclude example.org/?b", 2, "no query"),
+        ("exclude example.org/?b", 2, "use --pattern"),
         ("exclude /private", 2, "only a path"),
         ("discover http://bots.invalid", 3, "--local"),
         ("discover https://bots.invalid/bot", 3, "is an origin"),

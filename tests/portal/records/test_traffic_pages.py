@@ -176,6 +176,7 @@ def test_one_request_in_each_state(stranger, dns, outsider, fleet):
     assert [link.get("href").removeprefix(member.home) for link in page.tree.cssselect("main .button")] == [
         f"cases/new?request={ours}",
         f"exclusions/new?url=https%3A%2F%2Fexample.org%2Fa%2520b%3Fq%3DREDACTED&request={ours}",
+        f"exclusions/new?action=limit&url=https%3A%2F%2Fexample.org&request={ours}",
     ]
     assert ours in page.follow("Report this request").text
     assert page.follow("Exclude this path").tree.cssselect("[name=path]")[0].value == "/a%20b"

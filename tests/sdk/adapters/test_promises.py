@@ -113,7 +113,7 @@ def test_a_retry_keeps_the_hosts_pace(new_client, fleet, site, accounted):
 
 
 def test_hosts_on_a_platform_share_a_pace(new_client, fleet, site, threads):
-    fleet.promise(host_delay_seconds=100, platforms=(Platform("Shops", ("shops.test",), 0.1),))
+    fleet.promise(host_delay_seconds=0, platforms=(Platform("Shops", ("shops.test",), 0.1),))
     serve(site)
     client, start = new_client(), time.monotonic()
     list(threads.map(lambda name: client.fetch(site.url, headers={"Host": f"{name}.shops.test"}), "abc"))
