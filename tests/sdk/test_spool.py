@@ -72,7 +72,8 @@ def test_a_restart_ships_what_a_killed_crawler_left(run_crawler, new_crawler, fl
         segment.write(unfinished)  # torn just where it looks like a withdrawal
     fleet.before_records = up
     with new_crawler():
-        eventually(lambda: len(fleet.records) == 2)
+        # The killed one's own file goes last, once its records are shipped and its lease is given back.
+        eventually(lambda: len(list(spool_dir.glob("*/*.instance"))) == 1)
     assert {record.request_uuid: record.status for record in fleet.records} == {
         finished: 200,
         unfinished: None,

@@ -96,7 +96,7 @@ def test_a_lost_task_and_a_crash_only_delay_the_result(me, paused, monkeypatch):
     assert "s3cret" not in world.dump_database()
 
     with monkeypatch.context() as crashing:
-        crashing.setattr(Line.objects, "bulk_create", None)
+        crashing.setattr(checking, "insert_lines", None)
         with pytest.raises(TypeError):
             tasks.check_logs.work()
     world.run_concurrently(2, lambda _: tasks.check_logs.work())
