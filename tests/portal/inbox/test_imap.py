@@ -96,7 +96,7 @@ def test_refusals_and_outages_are_shown_and_lose_nothing(account, server, monkey
     def assert_fails(words):
         assert fetch() == []
         assert words in lead.get("inbox").all(".notice.bad")[0]
-        assert "Mail is not being fetched" in lead.get().all(".sections")[0]
+        assert "Mail is not being fetched" in lead.get().all("header .tag.bad")
 
     account.configure(password="wrong")
     assert_fails("refused the user or password")

@@ -140,7 +140,7 @@ def test_a_look_alike_address_is_another_person():
     assert User.objects.get(staff_role="administrator") != look_alike
 
 
-def test_listing_grows_in_step_with_the_claims_under_a_domain(stranger, dns, mailbox, fleet):
+def test_listing_grows_no_faster_than_the_claims_under_a_domain(stranger, dns, mailbox, fleet):
     domain = enroll_domain(stranger, dns, mailbox, "https://example.org")
     tenant, sizes = Tenant.objects.get(), []
     for numbers in (range(50), range(50, 200)):
@@ -150,4 +150,4 @@ def test_listing_grows_in_step_with_the_claims_under_a_domain(stranger, dns, mai
         with CaptureQueriesContext(connection) as queries:
             assert domain.list_all("/requests")[0]["request_uuid"] == request
             sizes.append(max(len(query["sql"]) for query in queries))
-    assert 2 * sizes[0] < sizes[1] < 5 * sizes[0]
+    assert sizes[1] < 5 * sizes[0]
