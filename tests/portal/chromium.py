@@ -68,8 +68,10 @@ def inspect(tab, name=None):
 
 @contextmanager
 def launched():
+    # The shell is the same engine without the windows, which take longer to draw than most pages.
+    program = shutil.which("chromium-headless-shell") or shutil.which("chromium")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
+        browser = playwright.chromium.launch(executable_path=program, args=FLAGS)
         yield browser
         browser.close()
 

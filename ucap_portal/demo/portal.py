@@ -54,17 +54,21 @@ class Portal:
     @contextmanager
     def serving(self, *options: str) -> Iterator["subprocess.Popen[bytes]"]:
         """Run the server in the background, and wait until it is ready."""
-        with self.running("serve", "--bind", self.bind, *options) as process:
+        # One client for all tries: making one loads every root certificate, which slows the server's start.
+        with (
+            self.running("serve", "--bind", self.bind, *options) as process,
+            httpx.Client(trust_env=False) as client,
+        ):
             deadline = time.monotonic() + START_SECONDS
-            while not self._is_ready():
+            while not self._is_ready(client):
                 if process.poll() is not None or time.monotonic() > deadline:
                     raise RuntimeError(f"The portal did not start:\n{self.log.read_text()}")
                 time.sleep(0.1)
             yield process
 
-    def _is_ready(self) -> bool:
+    def _is_ready(self, client: httpx.Client) -> bool:
         with suppress(httpx.TransportError):
-            return httpx.get(f"{self.url}/readyz", trust_env=False).is_success
+            return client.get(f"{self.url}/readyz", headers={"Connection": "close"}).is_success
         return False
 
 
