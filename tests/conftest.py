@@ -7,6 +7,8 @@ from collections import Counter
 
 import pytest
 
+from ucap_portal.garbage_collection import collect_less_often
+
 LOOPBACK = ("127.0.0.1", b"127.0.0.1", "::1", "localhost", b"localhost", None)
 # A long file that started last would keep one process busy while the others had nothing to do.
 LONGEST_FIRST = (
@@ -35,6 +37,7 @@ def _keep_to_loopback(event, arguments):
 
 
 sys.addaudithook(_keep_to_loopback)
+collect_less_often()
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,5 @@
 """The Celery application, and the worker with its scheduler."""
 
-import gc
 import sys
 import threading
 from collections.abc import Callable
@@ -59,8 +58,6 @@ def run_worker() -> int:
     """Run a worker until a signal stops it, and return its exit status."""
     _start_scheduler()
     worker: Any = app.Worker(quiet=True, **_WORKER_OPTIONS)
-    # Counting records sets off many garbage collections, which need not go through all that is loaded.
-    gc.freeze()
     worker.start()
     return int(worker.exitcode or 0)
 

@@ -9,6 +9,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
 from ucap_portal.environment import whole_number
+from ucap_portal.garbage_collection import collect_less_often
 
 OWN_COMMANDS = ("serve", "worker", "demo", "-h", "--help")
 MANAGEMENT_COMMANDS = """\
@@ -30,6 +31,7 @@ Settings are environment variables that start with UCAP_.
 
 
 def main() -> None:
+    collect_less_often()
     os.environ["DJANGO_SETTINGS_MODULE"] = "ucap_portal.settings"
     try:
         if len(sys.argv) > 1 and sys.argv[1] not in OWN_COMMANDS:

@@ -22,6 +22,8 @@ from granian.http import HTTP1Settings
 from granian.log import LogLevels
 from granian.server import Server
 
+from ucap_portal.garbage_collection import collect_less_often
+
 # A load balancer must be the one to close an idle connection, or a call sent at that moment gets a 502.
 # Google's keeps one for 600 seconds, Azure's for 120 and AWS's for 60.
 IDLE_CONNECTION_SECONDS = 620
@@ -91,6 +93,7 @@ def start_worker() -> int:
 
 def load_application() -> Any:
     """Return the application for one server process, and start the embedded worker if there is no Redis."""
+    collect_less_often()
     django.setup()
     from ucap_portal.celery import start_embedded_worker
     from ucap_portal.gateway.application import Gateway
