@@ -1,6 +1,5 @@
 """`ucap-portal serve` and `ucap-portal worker`."""
 
-import gc
 import logging
 import multiprocessing
 import os
@@ -22,7 +21,7 @@ from granian.http import HTTP1Settings
 from granian.log import LogLevels
 from granian.server import Server
 
-from ucap_portal.garbage_collection import collect_less_often
+from ucap_portal.garbage_collection import collect_less_often, finish_loading
 
 # A load balancer must be the one to close an idle connection, or a call sent at that moment gets a 502.
 # Google's keeps one for 600 seconds, Azure's for 120 and AWS's for 60.
@@ -87,7 +86,7 @@ def start_worker() -> int:
     startup.check_redis()
     check_templates()
     _log_startup("UCAP worker started")
-    _freeze_loaded_objects()
+    _load_views()
     return run_worker()
 
 
@@ -102,14 +101,13 @@ def load_application() -> Any:
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     application = get_wsgi_application()
     sys.setswitchinterval(THREAD_SWITCH_SECONDS)
-    _freeze_loaded_objects()
+    _load_views()
     return Gateway(application, on_shutdown=stop_worker)
 
 
-def _freeze_loaded_objects() -> None:
-    """Exempt what is loaded from garbage collection, which would pause a call for tens of milliseconds."""
+def _load_views() -> None:
     import_module(settings.ROOT_URLCONF)
-    gc.freeze()
+    finish_loading()
 
 
 def _log_startup(message: str) -> None:
