@@ -86,7 +86,7 @@ def start_worker() -> int:
     startup.check_redis()
     check_templates()
     _log_startup("UCAP worker started")
-    _load_views()
+    _load_views_and_finish_loading()
     return run_worker()
 
 
@@ -101,11 +101,11 @@ def load_application() -> Any:
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     application = get_wsgi_application()
     sys.setswitchinterval(THREAD_SWITCH_SECONDS)
-    _load_views()
+    _load_views_and_finish_loading()
     return Gateway(application, on_shutdown=stop_worker)
 
 
-def _load_views() -> None:
+def _load_views_and_finish_loading() -> None:
     import_module(settings.ROOT_URLCONF)
     finish_loading()
 
