@@ -20,12 +20,7 @@ def sum_large_domains() -> None:
     domain_rollups.fill(retention.get_record_cutoff().date())
 
 
-def _index_records_unless_running() -> None:
-    # Building an index waits for every older statement, and so would deadlock with one that waits for it.
-    index_records(wait=False)
-
-
-@periodic(seconds=300, on_sweep=_index_records_unless_running)
+@periodic(seconds=300)
 def index_records() -> None:
     """On PostgreSQL, build the indexes that stored days lack, and pack those of past days."""
     store.build_indexes(first_day=retention.get_record_cutoff().date())

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from django.db import DatabaseError, InterfaceError, connection
 
+_POLL_SECONDS = 0.02
+
 
 def let_others_write() -> None:
     """Pause between the steps of long work, so that SQLite's other writers, which poll, can get the lock."""
@@ -40,10 +42,10 @@ def lock(name: str, *, wait: bool, shared: bool = False, max_idle_seconds: int =
         return
     # Set first, since the holder may freeze at any moment after it has the lock.
     with _postgresql_setting("idle_session_timeout", f"{max_idle_seconds}s"):
-        if wait:
-            with no_lock_timeout():
-                _advisory("pg_advisory_lock", name, shared)
-        acquired = wait or bool(_advisory("pg_try_advisory_lock", name, shared))
+        # A statement that waited for the lock would deadlock with a holder that builds an index concurrently,
+        # since that waits for every older statement.
+        while not (acquired := bool(_advisory("pg_try_advisory_lock", name, shared))) and wait:
+            time.sleep(_POLL_SECONDS)
         try:
             yield acquired
         finally:

@@ -41,7 +41,7 @@ class Job:
         self.interval = interval
         self.urgent = urgent
         self.work = work
-        self.run_for_sweep: Callable[[], object] = on_sweep or self
+        self.run_for_sweep: Callable[[], None] = on_sweep or self
 
         # A second thread of one process would only compete with the first for the interpreter.
         running_here = threading.Lock()
@@ -60,12 +60,10 @@ class Job:
 
         self.task: Task[[], None] = shared_task(name=self.name)(run_unless_running)
 
-    def __call__(self, *, wait: bool = True) -> bool:
-        """Run the job in this thread, and return whether it ran. Without `wait`, skip it if it is running."""
-        with self._lock(wait=wait) as acquired:
-            if acquired:
-                self.work()
-        return acquired
+    def __call__(self) -> None:
+        """Run the job in this thread, after any run that is under way."""
+        with self._lock(wait=True):
+            self.work()
 
     def enqueue(self) -> None:
         """Queue a run for when the current transaction commits, instead of waiting for the next period."""

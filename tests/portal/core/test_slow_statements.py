@@ -1,5 +1,7 @@
 """Giving up on a silent PostgreSQL must not end a statement that it is working on."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from django.db import OperationalError, connection, transaction
 
@@ -49,6 +51,22 @@ def test_a_lock_leaves_the_sessions_limits_as_they_were():
     with locks.lock("test", wait=True, max_idle_seconds=77), locks.no_lock_timeout():
         assert (value_of("SHOW idle_session_timeout"), value_of("SHOW lock_timeout")) == ("77s", "0")
     assert (value_of("SHOW idle_session_timeout"), value_of("SHOW lock_timeout")) == ("0", "10s")
+
+
+def test_the_holder_of_a_lock_can_build_an_index_while_another_waits_for_the_lock():
+    def wait_for_the_lock():
+        value_of("SELECT set_config('application_name', 'waiter', false)")
+        with locks.lock("test", wait=True) as acquired:
+            return acquired
+
+    waiting = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'waiter' AND query ~ 'advisory'"
+    with ThreadPoolExecutor(1) as pool:
+        with locks.lock("test", wait=True), locks.no_lock_timeout(), connection.cursor() as cursor:
+            waiter = pool.submit(world.run_in_another_thread, wait_for_the_lock)
+            eventually(lambda: value_of(waiting))
+            cursor.execute("REINDEX TABLE CONCURRENTLY django_migrations")
+            assert not waiter.done()
+        assert waiter.result()
 
 
 def test_a_session_that_the_server_ended_for_idling_is_an_outage():
