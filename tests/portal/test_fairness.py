@@ -55,7 +55,7 @@ def test_a_sweep_of_proofs_serves_each_organisation_before_any_twice(tenants, mo
     queued = []
     monkeypatch.setattr(tenant_tasks, "CHECKS_PER_SWEEP", 4)
     monkeypatch.setattr(tenant_tasks, "enqueue", lambda task, uuid: queued.append(uuid))
-    tenant_tasks.run_due_checks.work()
+    world.run_job(tenant_tasks.run_due_checks)
     owners = {str(claim.pk): claim.tenant_id for claim in claims}
     assert {owners[uuid] for uuid in queued[:3]} == set(tenants)
     assert len(queued) == 4
@@ -70,7 +70,7 @@ def test_a_sweep_of_webhooks_serves_each_organisation_before_any_twice(tenants, 
     queued = []
     monkeypatch.setattr(webhook_tasks, "WEBHOOKS_PER_SWEEP", 3)
     monkeypatch.setattr(webhook_tasks, "enqueue_sending", queued.append)
-    webhook_tasks.send_due.work()
+    world.run_job(webhook_tasks.send_due)
     assert {each.tenant_id for each in webhooks if each.pk in queued} == set(tenants)
 
 

@@ -144,13 +144,26 @@ def dump_database():
     return repr(rows)
 
 
+_paused = threading.Event()
+
+
 @contextmanager
 def jobs_paused():
     """Hold every periodic job's lock, so that the worker runs none of them."""
     with ExitStack() as locks:
         for job in periodic_jobs():
             locks.enter_context(database_locks.lock(job.name, wait=True))
+        _paused.set()
+        locks.callback(_paused.clear)
         yield
+
+
+def run_job(job):
+    """Run a periodic job. Unless jobs are paused, wait for the worker, which may have taken the work."""
+    if _paused.is_set():
+        job.work()
+    else:
+        job()
 
 
 class Clock:
@@ -180,8 +193,8 @@ class Clock:
     def advance(self, **period):
         """Let the time pass, then run the checks that are due and send the mail."""
         self.now += timedelta(**period)
-        tenant_tasks.run_due_checks.work()
-        outbox.deliver.work()
+        run_job(tenant_tasks.run_due_checks)
+        run_job(outbox.deliver)
 
 
 def reset_database():

@@ -6,6 +6,7 @@ from django.test import override_settings
 
 from apps.accounts import tasks
 from apps.accounts.actions import users
+from tests.portal import world
 from tests.portal.accounts.steps import EMAIL, sign_in, sign_up
 from tests.portal.visitors import Visitor, member_of
 
@@ -44,7 +45,7 @@ def test_the_next_person_at_that_browser_does_not_get_it(interrupted, owner, mai
 
 def test_it_goes_after_two_hours_with_the_session_that_it_began(interrupted, clock):
     clock.advance(hours=2, seconds=1)
-    tasks.delete_expired_sign_ins.work()
+    world.run_job(tasks.delete_expired_sign_ins)
     assert not any("draft" in each or "link_sent_to" in each for each in kept())
     assert not comes_back(interrupted)
 

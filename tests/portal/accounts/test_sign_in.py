@@ -206,7 +206,7 @@ def test_a_session_ends_after_14_days_however_busy_and_is_then_swept(mailbox, cl
     assert "signed out of every other" in visitor.get("/account").press("everywhere else").text
     clock.advance(days=1, seconds=1)
     assert not is_signed_in(visitor)
-    tasks.delete_expired_sign_ins.work()
+    world.run_job(tasks.delete_expired_sign_ins)
     assert not Session.objects.exists()
     assert [user.email for user in User.objects.all()] == [EMAIL]
 

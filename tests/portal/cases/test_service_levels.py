@@ -48,7 +48,7 @@ def test_each_deadline_brings_each_reminder_once(clock, desk, mailbox):
         clock.now += hours * HOUR
         mailbox.messages.clear()
         world.run_concurrently(2, lambda _: reminders.send_due_reminders())
-        outbox.deliver.work()
+        world.run_job(outbox.deliver)
         mails = [mail for mail in mailbox.messages if mail["Subject"].startswith("Reminder")]
         return sorted(
             f"{mail['To'].partition('@')[0]}{mail['Subject'].removeprefix('Reminder')}" for mail in mails

@@ -52,7 +52,7 @@ def test_a_permanent_refusal_ends_a_mail_unless_it_is_about_the_portal(paused, s
     try:
         with override_settings(EMAIL_PORT=server.port):
             outbox.send("sender@relay.example", "database_restored")
-            outbox.deliver.work()
+            world.run_job(outbox.deliver)
     finally:
         server.stop()
     expected = {"nothing": [], "refused": [True], "outage": [False]}[left]
@@ -64,7 +64,7 @@ def test_mail_survives_an_outage_and_a_lost_task(mailbox):
         outbox.send("admin@example.org", "database_restored")
         Mail.objects.update(created_at=world.ago(days=10))
         with override_settings(EMAIL_PORT=free_port()):
-            outbox.deliver.work()
+            world.run_job(outbox.deliver)
         assert Mail.objects.get().attempts == 1
         Mail.objects.update(due_at=world.ago())
     eventually(lambda: mailbox.to("admin@example.org"))
@@ -81,8 +81,8 @@ def test_mail_that_its_worker_died_sending_goes_again_under_the_same_id(mailbox,
     with monkeypatch.context() as dying:
         dying.setattr(EmailBackend, "send_messages", die)
         with pytest.raises(SystemExit):
-            outbox.deliver.work()
-    outbox.deliver.work()
+            world.run_job(outbox.deliver)
+    world.run_job(outbox.deliver)
     first, second = mailbox.messages
     assert first["Message-ID"] == second["Message-ID"]
 
@@ -93,7 +93,7 @@ def test_mail_that_its_worker_died_sending_goes_again_under_the_same_id(mailbox,
 def test_words_in_a_subject_stay_words_in_that_subject(words, mailbox, paused):
     webhook = SimpleNamespace(host=words, uuid=uuid4(), tenant_id=uuid4(), paused="", lineage=None)
     outbox.send("admin@example.org", "webhook_paused", webhook=webhook)
-    outbox.deliver.work()
+    world.run_job(outbox.deliver)
     [mail] = mailbox.messages
     assert mail["Subject"] == f"Your webhook to {' '.join(words.split())} is paused"
     assert "Bcc" not in mail

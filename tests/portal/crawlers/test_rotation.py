@@ -27,7 +27,7 @@ def test_no_cached_directory_rejects_a_signature_during_scheduled_rotation(clock
     clock.advance(days=86)
     for _ in range(28):
         clock.advance(hours=6)
-        tasks.rotate_and_erase_keys.work()
+        world.run_job(tasks.rotate_and_erase_keys)
         seen.append((clock.now, directory(), signing(instance)))
 
     for signed_at, _, key in seen:
@@ -44,7 +44,7 @@ def test_an_imported_key_is_rotated_only_when_asked(clock, fleet):
     imported = keyring.import_key(SYSTEM, PrivateKey.generate()).key_id
     instance = fleet.instance()
     clock.advance(days=400)
-    tasks.rotate_and_erase_keys.work()
+    world.run_job(tasks.rotate_and_erase_keys)
     assert directory() == {imported}
 
     assert "signs from" in world.run_command("key", "rotate")

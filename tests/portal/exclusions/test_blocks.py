@@ -68,7 +68,7 @@ def lift(page):
 
 
 def status(path):
-    tasks.propagate.work()
+    world.run_job(tasks.propagate)
     return Policy.objects.get(uuid=path[-36:]).status
 
 
@@ -169,8 +169,8 @@ def test_a_site_learns_nothing_of_a_block_and_cannot_end_it(owner, fleet, paused
     assert status(uuid) == status(pause(lead).path) == "active"
     Policy.objects.update(active_since=world.ago(hours=1))
     fleet.crawl(PRIVATE, world.ago(minutes=1))
-    tasks.find_breaches.work()
-    outbox.deliver.work()
+    world.run_job(tasks.find_breaches)
+    world.run_job(outbox.deliver)
 
     assert owner.list_all("/exclusions") == []
     refused(owner.get(f"/exclusions/{uuid}"), 404, "not_found")
@@ -264,7 +264,7 @@ def test_the_public_is_told_of_a_pause_only_while_it_holds_and_never_why(fleet, 
 
 def test_staff_are_told_that_a_restore_may_have_lost_blocks(staff, mailbox):
     world.run_command("restored")
-    outbox.deliver.work()
+    world.run_job(outbox.deliver)
     assert mailbox.to("lead@bots.example.net", "Check the blocks")
 
 

@@ -15,7 +15,7 @@ def activate_all():
 
 def breach(fleet, origin):
     fleet.crawl(origin, world.ago(minutes=1))
-    tasks.find_breaches.work()
+    world.run_job(tasks.find_breaches)
 
 
 def count_mails(mailbox, address, subject):

@@ -12,11 +12,11 @@ def test_one_that_ran_out_is_called_expired(owner, fleet, paused, mailbox):
     exclusion, instance = owner.exclude("/a", duration="PT1H"), fleet.instance()
     member, lead = member_of(owner), staff_member()
     Policy.objects.update(expires_at=world.ago(seconds=1))
-    tasks.propagate.work()
+    world.run_job(tasks.propagate)
     assert member.get(exclusion[1:]).all("main .tag") == ["Expiring"]
     instance.acknowledge()
-    tasks.propagate.work()
-    outbox.deliver.work()
+    world.run_job(tasks.propagate)
+    world.run_job(outbox.deliver)
 
     assert ok(owner.get(exclusion)).items() >= {"status": "revoked", "end_reason": "expired"}.items()
     for page in (
@@ -35,8 +35,8 @@ def test_one_that_was_revoked_in_time_stays_revoked(owner, paused, mailbox):
     assert ok(owner.get(exclusion))["end_reason"] is None
     ok(owner.delete(exclusion), 202)
     Policy.objects.update(expires_at=world.ago())
-    tasks.propagate.work()
-    outbox.deliver.work()
+    world.run_job(tasks.propagate)
+    world.run_job(outbox.deliver)
     assert ok(owner.get(exclusion))["end_reason"] == "revoked"
     assert member_of(owner).get(exclusion[1:]).all("main .tag") == ["Revoked"]
     assert mailbox.wait_for(owner.email, "is revoked")

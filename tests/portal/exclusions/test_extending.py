@@ -26,12 +26,12 @@ class Follower:
         return self.policies.covers(parse_target(url))
 
     def follow(self):
-        tasks.propagate.work()
+        world.run_job(tasks.propagate)
         for change in self.instance.sync()["changes"]:
             getattr(self.policies, change["op"])(change["policy"], msgspec.convert(change["scope"], Scope))
             assert self.covers(self.watched)
         self.instance.sync()
-        tasks.propagate.work()
+        world.run_job(tasks.propagate)
 
 
 @pytest.fixture

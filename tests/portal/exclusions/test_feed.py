@@ -56,7 +56,7 @@ def live():
 def compact_after(**period):
     with permit_changes():
         FeedEntry.objects.update(created_at=F("created_at") - timedelta(**period))
-    tasks.compact_feed.work()
+    world.run_job(tasks.compact_feed)
 
 
 def test_a_first_load_skips_what_has_ended_but_not_what_ends_during_it(fleet, monkeypatch):
@@ -175,13 +175,13 @@ def test_an_instance_that_was_given_up_for_gone_counts_again_when_it_syncs(fleet
     instance.sync()
     instances.mark_expired_absent()
     add("/private")
-    tasks.propagate.work()
+    world.run_job(tasks.propagate)
     assert Policy.objects.get().status == "pending"
 
 
 def test_a_backlog_settles_in_one_run_newest_first(monkeypatch):
     monkeypatch.setattr(propagation, "POLICIES_PER_PASS", 2)
     paths = [add(f"/{number}").path for number in range(5)]
-    tasks.propagate.work()
+    world.run_job(tasks.propagate)
     active = Policy.objects.filter(status="active").order_by("-active_since")
     assert list(active.values_list("path", flat=True)) == paths

@@ -24,7 +24,7 @@ pytestmark = pytest.mark.usefixtures("paused")
 
 
 def settled(site, exclusion):
-    tasks.propagate.work()
+    world.run_job(tasks.propagate)
     return site.status(exclusion)
 
 
@@ -122,8 +122,8 @@ def test_leases_use_the_databases_clock(owner, fleet, monkeypatch, hours):
     with monkeypatch.context() as patch:
         patch.setattr(timezone, "now", lambda: real_now() + timedelta(hours=hours, minutes=55))
         fleet.instance()
-        tasks.propagate.work()
-        tasks.propagate.work()
+        world.run_job(tasks.propagate)
+        world.run_job(tasks.propagate)
     assert settled(owner, exclusion) == "pending"
 
 
@@ -161,7 +161,7 @@ def test_settlement_reads_policies_before_leases(owner, fleet, monkeypatch):
         return leases
 
     monkeypatch.setattr(propagation, "_list_live_leases", read_then_lose_the_race)
-    tasks.propagate.work()
+    world.run_job(tasks.propagate)
     assert owner.status(late[0]) == "pending"
 
 
@@ -266,7 +266,7 @@ def test_after_a_restore_every_policy_is_pending_for_one_longest_lease(owner, fl
     assert (settled(owner, old), settled(owner, new)) == ("pending", "pending")
     pass_time(11)
     assert (settled(owner, old), settled(owner, new)) == ("active", "active")
-    outbox.deliver.work()
+    world.run_job(outbox.deliver)
     assert mailbox.to(owner.email, "check your exclusions")
 
 

@@ -28,7 +28,7 @@ def limit(site, rate, path=None, **fields):
 def acknowledge(instance):
     changes = instance.sync(**ALL)["changes"]
     instance.sync(**ALL)
-    tasks.propagate.work()
+    world.run_job(tasks.propagate)
     return [(change["op"], change.get("requests_per_minute")) for change in changes]
 
 
@@ -39,7 +39,7 @@ def activate_all():
 def crawl_at(fleet, url, seconds, start):
     lines = [record_line(url, start + timedelta(seconds=second)) for second in seconds]
     assert ok(fleet.ship(*lines))["accepted"] == len(lines)
-    tasks.find_breaches.work()
+    world.run_job(tasks.find_breaches)
 
 
 def test_each_instance_is_sent_what_it_can_enforce(owner, fleet):
@@ -80,7 +80,7 @@ def test_a_change_leaves_the_old_limit_in_force_until_the_new_one_is_active(owne
     for change in ({"action": "limit", "requests_per_minute": 6}, {"action": "deny"}):
         before = ok(owner.get(old))
         new = ok(owner.post(f"{old}/replace", change))
-        tasks.propagate.work()
+        world.run_job(tasks.propagate)
         assert (owner.status(old), new["status"]) == ("active", "pending")
         assert new["expires_at"] == before["expires_at"]
         assert acknowledge(instance) == [("add", new["requests_per_minute"])]
@@ -176,8 +176,8 @@ def test_an_owner_slows_both_names_changes_the_rate_and_is_never_told_stopped(do
     page = form.press("Add the limit", requests_per_minute=" 1,200 ")
     for change in ("rate", "revoke", None):
         texts.append(page.text)
-        tasks.propagate.work()
-        tasks.propagate.work()
+        world.run_job(tasks.propagate)
+        world.run_job(tasks.propagate)
         page = member.get(page.path)
         texts.append(page.text)
         if change == "rate":

@@ -22,8 +22,8 @@ def paused(owner):
 
 
 def settle():
-    tasks.propagate.work()
-    outbox.deliver.work()
+    world.run_job(tasks.propagate)
+    world.run_job(outbox.deliver)
 
 
 @pytest.mark.requirement("EXC-3", "EXC-4")
@@ -259,5 +259,5 @@ def test_many_breaches_of_one_exclusion_hide_none_of_another(owner, fleet, pause
     Policy.objects.update(status="active", active_since=world.ago(hours=1))
     fleet.crawl("https://example.org/quiet", world.ago(minutes=2))
     fleet.crawl("https://example.org/loud", world.ago(minutes=1))
-    tasks.find_breaches.work()
+    world.run_job(tasks.find_breaches)
     assert ["reach" in row for row in member_of(owner).get("exclusions").all("tbody tr")] == [True, True]

@@ -55,7 +55,7 @@ def test_only_what_a_record_proves_is_a_breach(owner, fleet, pattern, check, bre
     exclusion = exclude(owner, pattern)
     Policy.objects.update(status="active", active_since=world.ago(minutes=9))
     ids = [fleet.crawl(owner.origin + path, world.ago(minutes=1)) for path in breaching + others]
-    tasks.find_breaches.work()
+    world.run_job(tasks.find_breaches)
     shown, page = ok(owner.get(exclusion)), member_of(owner).get(exclusion[1:])
     assert [each["request_uuid"] for each in shown["breaches"]] == ids[: len(breaching)]
     assert shown["breach_check"] == check

@@ -19,16 +19,16 @@ def test_a_blocked_job_is_sent_to_those_that_enforce_it_and_pauses_the_rest(staf
     reply = new.sync(enforces=["job"])
     assert ([change["job"] for change in reply["changes"]], reply["paused"]) == (["night-7"], False)
     new.sync(enforces=["job"])
-    tasks.propagate.work()
+    world.run_job(tasks.propagate)
     assert Policy.objects.get().status == "pending"
     assert old.sync().items() >= {"changes": [], "paused": True, "lease_seconds": 0}.items()
     old.sync()
-    tasks.propagate.work()
+    world.run_job(tasks.propagate)
     assert Policy.objects.get().status == "active"
 
     Policy.objects.update(active_since=world.ago(minutes=9))
     ids = [fleet.crawl("https://a.example/", world.ago(minutes=1), job=job) for job in ("night-7", "day")]
-    tasks.find_breaches.work()
+    world.run_job(tasks.find_breaches)
     assert [str(breach.request_uuid) for breach in Breach.objects.all()] == ids[:1]
     ok(staff.post(f"/blocks/{block['block_uuid']}/lift", {"reason": "Mended."}), 202)
     assert old.sync()["lease_seconds"]

@@ -8,6 +8,7 @@ from uuid import uuid4
 
 from apps.core.mail import outbox
 from apps.inbox.actions import receive_mail
+from tests.portal import world
 
 INBOX, SENDER = "abuse@bots.example.net", "ana@shop.example"
 AUTHENTICATED = {
@@ -101,5 +102,5 @@ def yaml_xarf_mail(date="Wed, 04 Mar 2026 09:00:00 +0100"):
 
 def sent_to(mailbox, address=SENDER):
     """The mail about cases that has reached this address."""
-    outbox.deliver.work()
+    world.run_job(outbox.deliver)
     return [mail for mail in mailbox.to(address) if re.search("report|omplaint|Re:", mail["Subject"])]

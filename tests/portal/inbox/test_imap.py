@@ -11,6 +11,7 @@ from apps.cases.models import Case
 from apps.inbox import imap
 from apps.inbox.models import Reason, ReceivedMail
 from apps.inbox.tasks import fetch_mail
+from tests.portal import world
 from tests.portal.inbox.letters import letter
 from tests.portal.visitors import staff_member
 from tests.support.dovecot import dovecot
@@ -57,7 +58,7 @@ def account(server, monkeypatch):
 
 
 def fetch():
-    fetch_mail.work()
+    world.run_job(fetch_mail)
     return sorted(Case.objects.values_list("report_message", flat=True))
 
 

@@ -7,6 +7,7 @@ from apps.cases.actions import staff as staff_actions
 from apps.core.mail import outbox
 from apps.incidents import actions, tasks
 from apps.incidents.models import Alert, Incident
+from tests.portal import world
 from tests.portal.cases.desk import Desk, colleague, fresh
 from tests.portal.visitors import MARKUP, staff_member
 from tests.support.clients import enroll
@@ -43,7 +44,7 @@ def replies_in(case):
 
 
 def count_mails(mailbox):
-    outbox.deliver.work()
+    world.run_job(outbox.deliver)
     return sum(WORDS in mail.get_content() for mail in mailbox.messages)
 
 
@@ -127,7 +128,7 @@ def spike(lead, stranger, dns, clock):
     def report():
         cases = [desk.open() for desk in desks]
         clock.advance(minutes=1)
-        tasks.raise_alerts.work()
+        world.run_job(tasks.raise_alerts)
         return cases
 
     return report
@@ -165,7 +166,7 @@ def test_unverified_complaints_neither_raise_a_spike_nor_mask_one(owner, spike, 
         for number in range(5):
             Desk(owner).open(tenant=None, complainant=f"{number}@elsewhere.example")
         clock.advance(minutes=1)
-        tasks.raise_alerts.work()
+        world.run_job(tasks.raise_alerts)
         assert not Alert.objects.exists()
         clock.advance(minutes=45)
     spike()

@@ -44,13 +44,13 @@ def incident(lead, reports):
 
 def raise_alerts(clock, **period):
     clock.advance(**period)
-    tasks.raise_alerts.work()
+    world.run_job(tasks.raise_alerts)
 
 
 def test_a_job_finds_every_site_affected_and_their_cases(lead, reports, fleet, stranger, dns):
     unrelated = world.backdate_claim(enroll(stranger, dns, "https://calm.example"), days=1)
     unrelated.report(fleet.crawl("https://calm.example/", job="nightly"))
-    find_breaches.work()
+    world.run_job(find_breaches)
     page = lead.get(f"incidents/new?job={JOB}").press("Open the incident", title="Bad deploy")
     assert "3 sites affected" in page.text
     assert "https://silent.example" in page.text

@@ -98,7 +98,7 @@ def test_a_lost_task_and_a_crash_only_delay_the_result(me, paused, monkeypatch):
     with monkeypatch.context() as crashing:
         crashing.setattr(checking, "insert_lines", None)
         with pytest.raises(TypeError):
-            tasks.check_logs.work()
+            world.run_job(tasks.check_logs)
     world.run_concurrently(2, lambda _: tasks.check_logs.work())
     assert (LogCheck.objects.get().counts, Line.objects.count()) == ({"not_recognised": 201}, 201)
     assert not Batch.objects.filter(is_checked=False).exists()
@@ -108,7 +108,7 @@ def test_a_lost_task_and_a_crash_only_delay_the_result(me, paused, monkeypatch):
 def test_a_batch_that_always_fails_is_given_up(me, paused):
     path = upload(me, many_lines()).path
     Batch.objects.update(tries=checking.MAX_TRIES)
-    tasks.check_logs.work()
+    world.run_job(tasks.check_logs)
     assert ("could not finish" in me.get(path).text, Batch.objects.exists()) == (True, False)
 
 

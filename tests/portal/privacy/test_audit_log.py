@@ -158,6 +158,6 @@ def test_a_breach_on_another_organisation_s_site_is_left_out(clock, stranger, fl
     visitor = member_of(domain)
     for host, shown in (("shop.example.org", False), ("example.org", True)):
         fleet.crawl(f"https://{host}/", world.ago(minutes=1))
-        find_breaches.work()
+        world.run_job(find_breaches)
         assert AuditEntry.objects.filter(event=Event.BREACH_FOUND).exists()
         assert ("was broken" in visitor.get(LOG).text) == shown

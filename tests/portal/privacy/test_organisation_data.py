@@ -149,7 +149,7 @@ def test_deletion_leaves_exclusions_and_periods_but_no_words(busy, owner, clock,
     assert "OURS is deleted" in page.press("Delete", name=" ours ").text
     mailbox.wait_for(owner.email, "is deleted")
     erasure.continue_deletions()
-    outbox.deliver.work()
+    world.run_job(outbox.deliver)
     decision = f"/redaction-requests/{busy.asked['redaction_request_uuid']}/decision"
     ok(staff.post(decision, {"grant": False, "message": "No."}))
 

@@ -158,7 +158,7 @@ def test_everything_has_its_retention_and_what_is_live_stays(clock, owner, fleet
     staff.post(f"/cases/{closed[-36:]}/status", {"status": "resolved"})
     owner.exclude("/live")
     owner.delete(owner.exclude("/revoked"))
-    exclusion_tasks.propagate.work()
+    world.run_job(exclusion_tasks.propagate)
     Applicant(stranger, "https://never.example")
     owner.delete(f"/tokens/{owner.create_child_token().token_uuid}")
 

@@ -77,7 +77,7 @@ def test_an_exclusion_hides_the_path_and_is_still_enforced(clock, owner, fleet, 
     same_path, broader = owner.exclude(f"{PATH}/photo"), owner.exclude("/people")
     block = {"origin": SITE, "scope": scope | {"path": f"{PATH}/photo"}, "reason": f"It hit {PATH}/photo."}
     ok(staff.post("/blocks", block), 201)
-    propagate.work()
+    world.run_job(propagate)
     clock.advance(seconds=1)
     ok(staff.post("/redactions", {"request_uuid": uuid}), 204)
 
@@ -105,7 +105,7 @@ def test_an_exclusion_s_hidden_path_is_erased_once_it_has_ended(paused, owner, f
     retention.delete_expired_data()
     assert Policy.objects.get().path == PATH
     ok(owner.delete(exclusion), 202)
-    eventually(lambda: propagate.work() or owner.status(exclusion) == "revoked")
+    eventually(lambda: world.run_job(propagate) or owner.status(exclusion) == "revoked")
     retention.delete_expired_data()
     assert Policy not in models_holding("marker")
 

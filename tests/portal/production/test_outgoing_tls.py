@@ -12,6 +12,7 @@ from aiosmtpd.controller import Controller
 from django.test import override_settings
 
 from apps.core.mail import outbox
+from tests.portal import world
 from tests.processes.web_servers import await_port
 from tests.support.mailbox import Mailbox
 from tests.support.services import Service, create_database, find_program, postgresql_server
@@ -66,7 +67,7 @@ def test_mail_goes_only_to_a_server_with_a_good_certificate(paused, certificate,
         server.start()
         stack.callback(server.stop)
         outbox.send("admin@example.org", "database_restored")
-        outbox.deliver.work()
+        world.run_job(outbox.deliver)
     assert bool(inbox.messages) == certificate.is_good
 
 

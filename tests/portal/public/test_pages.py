@@ -67,7 +67,7 @@ def test_the_status_page_names_what_is_late(late, paused, owner, fleet):
 def test_a_mail_server_that_is_down_makes_mail_late_but_a_refusal_does_not(paused, mailbox):
     def status_after_trying():
         Mail.objects.update(created_at=world.ago(hours=1), due_at=world.ago())
-        outbox.deliver.work()
+        world.run_job(outbox.deliver)
         return Visitor().get("/status").text
 
     outbox.send("gone@example.org", "database_restored")

@@ -234,7 +234,7 @@ def test_an_expired_record_is_gone_swept_or_not(owner, fleet, paused):
         assert [record["request_uuid"] for record in owner.list_all("/requests", since="2020-01-01")] == [
             kept
         ]
-        tasks.expire_records.work()
+        world.run_job(tasks.expire_records)
     assert Record.objects.count() == 1
 
 
@@ -242,7 +242,7 @@ def test_an_expired_record_is_gone_swept_or_not(owner, fleet, paused):
 def test_a_hash_of_the_target_outlives_the_target(fleet, paused):
     uuid = UUID(fleet.crawl("https://example.org/private-path?q=secret", world.ago(days=32)))
     arrivals.roll_up_and_check(lambda records: None)
-    tasks.expire_records.work()
+    world.run_job(tasks.expire_records)
     assert "private-path" not in world.dump_database()
     kept = bytes(Tombstone.objects.get(request_uuid=uuid).target_hash)
     guesses = ["/private-path?q=secret", "/private-path?q=other", "/other?q=secret"]
@@ -284,11 +284,11 @@ def test_no_client_may_cache_a_record_from_this_portal(owner, fleet):
 @pytest.mark.requirement("REC-6")
 def test_a_tombstone_lasts_thirty_days(owner, fleet, paused):
     uuid = fleet.crawl(URL, world.ago(days=58))
-    tasks.expire_records.work()
+    world.run_job(tasks.expire_records)
     refused(owner.get(f"/requests/{uuid}"), 410, "expired")
     with override_settings(UCAP_RETENTION_DAYS=26):
         refused(owner.get(f"/requests/{uuid}"), 404, "not_found")
-        tasks.expire_records.work()
+        world.run_job(tasks.expire_records)
     assert not Tombstone.objects.exists()
 
 

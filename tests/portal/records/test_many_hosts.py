@@ -106,7 +106,7 @@ def test_answers_agree_with_the_rule_whatever_the_ownership(caller, outsider, fl
     Claim.objects.create(site=f"{key}a.", tenant_id=tenants[-1])
     # Half are summed afterwards, and half as they are counted.
     ship(fleet, lines[:75])
-    sum_large_domains.work()
+    world.run_job(sum_large_domains)
     ship(fleet, lines[75:])
     assert set(DomainRollup.objects.values_list("site", flat=True)) == {key, f"{key}a."}
 
@@ -182,7 +182,7 @@ def test_more_hosts_take_no_more_queries_and_load_no_more_rows(caller, owner, fl
             fleet,
             [record_line(f"https://h{number}.example.org/a", world.ago(seconds=1)) for number in numbers],
         )
-        sum_large_domains.work()
+        world.run_job(sum_large_domains)
         costs.append(measure())
     assert costs[0] == costs[1]
 
@@ -199,7 +199,7 @@ def test_the_page_of_a_large_domain_has_exact_totals_and_says_what_is_not_exact(
     ship(fleet, [record_line(f"https://{host}.example.org/page", world.ago(days=1)) for host in hosts])
     member = member_of(owner)
     assert "The 10 busiest of 41 hosts" in member.get("traffic").text
-    sum_large_domains.work()
+    world.run_job(sum_large_domains)
     ship(fleet, [record_line("https://h39.example.org/late", world.ago(days=1)) for _ in range(4)])
 
     page = member.get("traffic")
@@ -220,13 +220,13 @@ def test_traffic_from_before_the_claim_does_not_choose_the_busiest_hosts(caller,
         for offset in offsets
     ]
     ship(fleet, lines)
-    sum_large_domains.work()
+    world.run_job(sum_large_domains)
     assert get_traffic(caller, 5).find_busiest(1).hosts == {"org.example.busy./": 2}
 
 
 def test_sums_expire_with_the_rollups(caller, fleet, monkeypatch):
     ship(fleet, [record_line(f"https://h{number}.example.org/", world.ago(days=3)) for number in range(9)])
-    sum_large_domains.work()
+    world.run_job(sum_large_domains)
     monkeypatch.setattr(settings, "UCAP_RETENTION_DAYS", 1)
     retention.delete_expired_records()
     assert not DomainRollup.objects.filter(hosts__gt=0).exists()

@@ -24,7 +24,7 @@ def requests(owner, fleet, paused, monkeypatch):
     """Ids and times by age in days. Retention was 5 days for a while, and is now 90."""
     monkeypatch.setattr(settings, "UCAP_RETENTION_DAYS", 90)
     made = {days: (crawled(fleet, f"/{days}", at := ago(days=days)), at) for days in (50, 10, 2)}
-    find_breaches.work()
+    world.run_job(find_breaches)
     monkeypatch.setattr(settings, "UCAP_RETENTION_DAYS", 5)
     delete_expired_records()
     monkeypatch.setattr(settings, "UCAP_RETENTION_DAYS", 90)

@@ -94,10 +94,10 @@ def test_searches_work_at_every_stage_of_the_upgrade_and_after_an_interruption(r
     assert reindexing.uses_old_indexes()
     assert_searches_agree(records)
 
-    tasks.index_records.work()
+    world.run_job(tasks.index_records)
     assert not reindexing.uses_old_indexes()
     assert list_indexes(past) == [True] * 8
-    tasks.index_records.work()
+    world.run_job(tasks.index_records)
     assert list_indexes(past) == list_indexes(days.RECORDS) == [True] * 5
     assert_searches_agree(records)
 
@@ -128,9 +128,9 @@ def test_a_past_day_is_packed_once_and_still_takes_records(records, fleet):
 
     then, now = world.ago(days=3), timezone.now()
     past, today = list_files(then), list_files(now)
-    tasks.index_records.work()
+    world.run_job(tasks.index_records)
     packed = list_files(then)
-    tasks.index_records.work()
+    world.run_job(tasks.index_records)
     assert (len(packed - past), list_files(then), list_files(now)) == (5, packed, today)
 
     line = record_line("https://shop.example/late", then)

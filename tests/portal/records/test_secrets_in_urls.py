@@ -57,7 +57,7 @@ def test_one_that_version_1_stored_is_not_shown(paused, owner, fleet, target, st
     fleet.ship(line)
     with permit_changes():
         Record.objects.update(spelling=SITE + stored)
-    find_breaches.work()
+    world.run_job(find_breaches)
     uuid, member, lead = line["request_uuid"], member_of(owner), staff_member()
     case = owner.report(uuid, evidence=[{"url": shown}])[-36:]
     download = member.get("settings/data").press("Download").response.content
@@ -99,7 +99,7 @@ def test_the_copies_that_version_1_made_are_rewritten(paused, owner, fleet):
     assert search.find_matches(SECRET).exists()
 
     import_module("apps.privacy.migrations.0002_hide_secrets_in_copies").hide_secrets_in_copies(apps, None)
-    apply_retention.work()
+    world.run_job(apply_retention)
     assert SECRET.lower() not in world.dump_database().lower()
     assert [item["target"] for item in ok(owner.get(case))["evidence"]] == [shown, "/as?written"]
     assert (CitedRecord.objects.get().url, Line.objects.get().target) == (SITE + shown, shown)

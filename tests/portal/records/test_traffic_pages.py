@@ -166,7 +166,7 @@ def test_one_request_in_each_state(stranger, dns, outsider, fleet):
     site = world.backdate_claim(enroll(stranger, dns, SITE), days=2)
     ours = fleet.crawl(f"{SITE}/a b?q=1", job="secret-job", source_ip="192.0.2.7")
     withheld, expired = (fleet.crawl(SITE + "/hidden", world.ago(days=days)) for days in (5, 40))
-    tasks.expire_records.work()
+    world.run_job(tasks.expire_records)
     member = member_of(site)
     form = member.get("traffic/look-up")
 

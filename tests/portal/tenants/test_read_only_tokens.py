@@ -5,6 +5,7 @@ import pytest
 from apps.tenants.models import SiteToken
 from apps.webhooks import tasks
 from apps.webhooks.models import Webhook
+from tests.portal import world
 from tests.portal.visitors import member_of
 from tests.support.clients import Client, ok, refused
 
@@ -56,5 +57,5 @@ def test_a_webhook_that_a_read_only_token_added_earlier_is_paused(owner):
     for site in (owner, reader):
         ok(site.post("/webhooks", WEBHOOK), 201)
     SiteToken.objects.filter(pk=reader.token_uuid).update(permissions=["requests:read"])
-    tasks.clean_up_webhooks.work()
+    world.run_job(tasks.clean_up_webhooks)
     assert [each.paused for each in Webhook.objects.order_by("created_at")] == ["", "access_ended"]

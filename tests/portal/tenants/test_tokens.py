@@ -104,7 +104,7 @@ def test_last_use_is_kept_and_expiry_is_announced_once(clock, owner, mailbox):
     assert ok(owner.get(f"/tokens/{reader.token_uuid}"))["last_used_at"] is None
     for days in (75, 2, 1):
         clock.advance(days=days)
-        tasks.maintain_tokens.work()
+        world.run_job(tasks.maintain_tokens)
     reader.get("/origins")
     assert ok(owner.get(f"/tokens/{reader.token_uuid}"))["last_used_at"].startswith(
         f"{clock.now:%Y-%m-%dT%H:%M}"

@@ -50,7 +50,7 @@ def week(clock, owner, fleet):
     Policy.objects.update(active_since=world.ago(hours=1))
     for path, status in (("/a", 200), ("/c", 200), ("/d", 404)):
         fleet.crawl(owner.origin + path, status=status, job="secret-job")
-    find_breaches.work()
+    world.run_job(find_breaches)
     Policy.objects.filter(path="/b").update(requests_per_minute=6)
     quick, slow = desk.open(type="excessive_rate"), desk.open(type="excessive_rate")
     desk.open(tenant=None, complainant="someone@elsewhere.example")
@@ -134,7 +134,7 @@ def test_a_late_record_counts_once_on_the_day_that_it_was_sent(clock, fleet):
         raise ValueError
 
     arrivals.roll_up_and_check(fail)
-    find_breaches.work()
+    world.run_job(find_breaches)
     assert list(DailyTotal.objects.values_list("day", "count")) == [(sent.date(), 1)]
 
 

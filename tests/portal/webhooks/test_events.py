@@ -154,8 +154,8 @@ def test_a_webhook_follows_rotation_and_stops_with_its_token(ending, clock, owne
         refused(child.post("/webhooks", {"url": receiver.origin}), 403, "missing_permission")
     else:
         clock.advance(days=91)
-    tasks.clean_up_webhooks.work()
-    tasks.clean_up_webhooks.work()
+    world.run_job(tasks.clean_up_webhooks)
+    world.run_job(tasks.clean_up_webhooks)
 
     assert receiver.types() == ["webhook.test"]
     assert "no longer has access" in mailbox.wait_for(owner.email, "is paused").get_content()
@@ -166,7 +166,7 @@ def test_the_first_token_can_remove_a_webhook_that_outlived_its_token(clock, own
     child, sibling = owner.create_child_token(), owner.create_child_token(permissions=["tokens:write"])
     hook, _ = receiver.subscribe(child)
     ok(owner.delete(f"/tokens/{child.token_uuid}"), 204)
-    tasks.clean_up_webhooks.work()
+    world.run_job(tasks.clean_up_webhooks)
     assert not sibling.list_all("/webhooks")
     refused(owner.post(f"{hook}/resume"), 409, "access_ended")
     ok(owner.delete(hook), 204)

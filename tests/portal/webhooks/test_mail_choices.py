@@ -7,7 +7,7 @@ from tests.support.clients import Applicant, enroll, ok, unpublish
 
 
 def told(mailbox):
-    outbox.deliver.work()
+    world.run_job(outbox.deliver)
     recipients = sorted(mail["To"] for mail in mailbox.messages if "@bots." not in mail["To"])
     mailbox.messages.clear()
     return recipients

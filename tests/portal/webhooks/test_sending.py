@@ -8,6 +8,7 @@ from apps.core.http import outgoing
 from apps.core.mail import outbox
 from apps.webhooks import actions, sending, tasks
 from apps.webhooks.models import Delivery
+from tests.portal import world
 from tests.support.clients import ok, refused
 from tests.support.waiting import eventually
 from ucap.fetch import Fetcher
@@ -19,7 +20,7 @@ def log(site, hook):
 
 def later(clock, **period):
     clock.now += timedelta(**period)
-    tasks.send_due.work()
+    world.run_job(tasks.send_due)
 
 
 def test_a_message_is_retried_under_one_id_and_can_be_sent_again(clock, owner, fleet, receiver):
@@ -45,7 +46,7 @@ def test_a_message_is_retried_under_one_id_and_can_be_sent_again(clock, owner, f
     assert all(message.verified(secret) == entry["payload"] for message in receiver.messages)
 
     clock.now += timedelta(days=31)
-    tasks.clean_up_webhooks.work()
+    world.run_job(tasks.clean_up_webhooks)
     assert not log(owner, hook)
 
 

@@ -58,7 +58,7 @@ def test_every_event_reaches_the_staffs_webhook_signed_and_without_anyones_words
     ok(owner.post("/redaction-requests", {"request_uuid": request, "reason": "PRIVATE"}), 201)
     owner.exclude("/PRIVATE")
     Policy.objects.update(active_since=world.ago(hours=1))
-    find_breaches.work()
+    world.run_job(find_breaches)
     world.claim_of(owner).update(created_at=world.ago())
     holder = member_of(owner)
     holder.get(f"sites/{owner.claim_uuid}/history").press("Send", since="1 Jan 2020", reason="PRIVATE")
