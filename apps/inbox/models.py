@@ -34,8 +34,8 @@ class Reason(models.TextChoices):
 
 class ReceivedMailManager(models.Manager["ReceivedMail"]):
     def get_queryset(self) -> models.QuerySet["ReceivedMail"]:
-        """Leave out the original, which few pages need."""
-        return super().get_queryset().defer("original")
+        """Leave out the original and its preview, which few pages need."""
+        return super().get_queryset().defer("original", "preview")
 
 
 class ReceivedMail(models.Model):
@@ -64,6 +64,8 @@ class ReceivedMail(models.Model):
     files_left_out = models.PositiveSmallIntegerField(default=0)
     has_original = models.BooleanField(default=True)
     original = EncryptedField(null=True)
+    # Only for a large original, and erased with it. See `previews.py`.
+    preview = EncryptedField(null=True)
 
     objects = ReceivedMailManager()
 

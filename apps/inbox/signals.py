@@ -21,4 +21,4 @@ def erase_original_of_attachment(attachment: Attachment, **signal: Any) -> None:
     """Erase the original of the mail that brought a deleted file, as it holds another copy."""
     ReceivedMail.objects.filter(
         case=attachment.case_id, entry=attachment.entry_id, note=attachment.note_id
-    ).update(original=None, has_original=False, files_left_out=0)
+    ).update(original=None, preview=None, has_original=False, files_left_out=0)

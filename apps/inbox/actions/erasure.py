@@ -28,6 +28,7 @@ def erase_mail_in_cases(case_uuids: Collection[UUID]) -> None:
         files_left_out=0,
         has_original=False,
         original=None,
+        preview=None,
     )
 
 

@@ -3,6 +3,7 @@
 import logging
 import re
 from datetime import timedelta
+from typing import NamedTuple
 
 from django.conf import settings
 from django.db import InterfaceError, OperationalError, transaction
@@ -18,7 +19,7 @@ from apps.core.audit import Actor
 from apps.core.database import locks
 from apps.core.hashing import keyed_hash
 from apps.core.mail.addresses import fold_mailbox
-from apps.inbox import automatic, limits, reporters
+from apps.inbox import automatic, limits, previews, reporters
 from apps.inbox.actions import filing
 from apps.inbox.contents import Contents, read_contents
 from apps.inbox.credentials import remove_credentials
@@ -36,12 +37,21 @@ class InboxFull(Exception):
     """Today's mail has used up its room. The mail server should keep this one, and try again."""
 
 
+class _Reading(NamedTuple):
+    # As it came. It is only for finding the case and the fingerprint, since it may hold secrets.
+    delivered: ParsedMail
+    # Without those secrets, as are the contents.
+    mail: ParsedMail
+    case: Case | None = None
+    contents: Contents | None = None
+
+
 def receive_mail(raw: bytes, *, is_cut_short: bool = False) -> ReceivedMail | None:
     """Store a mail and act on it. Return None if it had already been taken."""
     original = remove_credentials(raw)
-    mail, case, contents = _read(original, is_cut_short)
+    delivered, mail, case, contents = _read(raw, original, is_cut_short)
     # From the mail as it came, since two bounces may differ only in what was removed.
-    fingerprint = _make_fingerprint(raw, mail)
+    fingerprint = _make_fingerprint(raw, delivered)
     with transaction.atomic():
         locks.lock_until_commit(f"mail {fingerprint}")
         if ReceivedMail.objects.filter(fingerprint=fingerprint).exists():
@@ -54,13 +64,15 @@ def receive_mail(raw: bytes, *, is_cut_short: bool = False) -> ReceivedMail | No
             sender=mail.sender,
             subject=mail.subject,
             original=original,
+            preview=previews.encode_if_large(original, mail),
         )
         # Read again without the original, so that later saves do not write it a second time.
         received = ReceivedMail.objects.get(pk=received.pk)
         if is_cut_short or contents is None:
             reason: Reason | None = Reason.TOO_LARGE if is_cut_short else Reason.UNREADABLE
         else:
-            reason = _try_to_file(received, contents, case)
+            is_reply = bool(case or correspondence.list_tags(delivered.recipients))
+            reason = _try_to_file(received, contents, case, is_reply=is_reply)
         if reason:
             _hold(received, reason, case)
     return received
@@ -91,17 +103,19 @@ def _find_case(mail: ParsedMail) -> Case | None:
     return case if case and reporters.is_reporter(case, mail.sender) else None
 
 
-def _read(raw: bytes, is_cut_short: bool) -> tuple[ParsedMail, Case | None, Contents | None]:
-    """Return the mail, its case and its contents. No mail may raise, or it would hold up those behind it."""
+def _read(raw: bytes, original: bytes, is_cut_short: bool) -> _Reading:
+    """Parse a mail and find its case. No mail may raise, or it would hold up those behind it."""
+    parse = parse_headers if is_cut_short else parse_mail
     try:
-        mail = parse_headers(raw) if is_cut_short else parse_mail(raw)
-        case = _find_case(mail)
-        return mail, case, read_contents(mail, is_reply=case is not None) if mail.readable else None
+        delivered = parse(raw)
+        mail, case = delivered if original == raw else parse(original), _find_case(delivered)
+        contents = read_contents(mail, is_reply=case is not None) if mail.readable else None
+        return _Reading(delivered, mail, case, contents)
     except (OperationalError, InterfaceError):
         raise
     except Exception:
         logger.exception("A mail could not be read, and waits for a person.")
-        return parse_headers(raw), None, None
+        return _Reading(parse_headers(raw), parse_headers(original))
 
 
 def _require_room(size: int) -> None:
@@ -110,11 +124,13 @@ def _require_room(size: int) -> None:
         raise InboxFull("The portal has taken all the mail that it has room for in 24 hours.")
 
 
-def _try_to_file(received: ReceivedMail, contents: Contents, case: Case | None) -> Reason | None:
+def _try_to_file(
+    received: ReceivedMail, contents: Contents, case: Case | None, *, is_reply: bool
+) -> Reason | None:
     """Call `_file`. A fault of ours leaves the mail to a person, so that it holds up no other mail."""
     try:
         with transaction.atomic():
-            return _file(received, contents, case)
+            return _file(received, contents, case, is_reply=is_reply)
     except (OperationalError, InterfaceError):
         raise
     except Exception:
@@ -123,8 +139,8 @@ def _try_to_file(received: ReceivedMail, contents: Contents, case: Case | None) 
         return Reason.UNREADABLE
 
 
-def _file(received: ReceivedMail, contents: Contents, case: Case | None) -> Reason | None:
-    """Put the mail into a case, or return why not."""
+def _file(received: ReceivedMail, contents: Contents, case: Case | None, *, is_reply: bool) -> Reason | None:
+    """Put the mail into a case, or return why not. A reply to a wrong address has no case."""
     mail = contents.mail
     kind = automatic.classify(mail)
     case = case and lock_case(case)
@@ -135,9 +151,7 @@ def _file(received: ReceivedMail, contents: Contents, case: Case | None) -> Reas
         return kind
     if User.objects.filter(email=mail.sender).exclude(staff_role="").exists():
         return Reason.FROM_STAFF
-    if case or correspondence.list_tags(mail.recipients):
-        return _add_reply(received, contents, case)
-    return _open_case(received, contents)
+    return _add_reply(received, contents, case) if is_reply else _open_case(received, contents)
 
 
 def _add_reply(received: ReceivedMail, contents: Contents, case: Case | None) -> Reason | None:

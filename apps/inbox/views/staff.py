@@ -10,7 +10,6 @@ from django.utils.functional import cached_property
 from apps.accounts.roles import StaffPermission
 from apps.accounts.views.base import StaffView
 from apps.cases.attachments import DOWNLOADS, send_as_download
-from apps.cases.limits import MAX_MESSAGE_LENGTH
 from apps.core.api import pagination
 from apps.core.pages.forms import Form
 from apps.core.pages.views import FormPageView
@@ -19,7 +18,7 @@ from apps.inbox import access, actions
 from apps.inbox.forms import staff as forms
 from apps.inbox.limits import SET_ASIDE_FOR
 from apps.inbox.models import Reason, ReceivedMail, State
-from apps.inbox.parsing import ParsedMail, clean_text, parse_mail
+from apps.inbox.previews import get_preview
 
 FORMS: dict[str, type[Form]] = {
     "open": forms.OpenFromMailForm,
@@ -58,27 +57,19 @@ class MailDetailView(StaffView):
     def received(self) -> ReceivedMail:
         return access.get_mail(self.caller, self.kwargs["mail"])
 
-    @cached_property
-    def mail(self) -> ParsedMail:
-        return parse_mail(self.received.original)
-
     def get_context_data(self) -> dict[str, Any]:
         # Read again, since a refused form may mean that a colleague has just dealt with the mail.
-        received, mail = access.get_mail(self.caller, self.kwargs["mail"]), self.mail
-        text = mail.text[:MAX_MESSAGE_LENGTH]
+        received = access.get_mail(self.caller, self.kwargs["mail"])
+        preview = get_preview(received)
         is_forwarded = received.reason in (Reason.FROM_STAFF, Reason.NO_SENDER)
         initial = {
-            "complainant": "" if is_forwarded else mail.reply_to or mail.sender,
-            "text": text,
+            "complainant": "" if is_forwarded else preview.answer_to,
+            "text": preview.text,
             "case": received.case and received.case.reference,
         }
-        source = self.received.original[:MAX_MESSAGE_LENGTH].decode(errors="replace")
         return {
             "received": received,
-            "mail": mail,
-            "text": text,
-            "is_longer": len(mail.text) > len(text),
-            "source": clean_text(source),
+            "preview": preview,
             **{name: self.get_form_or_draft(kind, initial=initial) for name, kind in FORMS.items()},
         }
 

@@ -1,6 +1,8 @@
 import re
+from base64 import b64encode
 from datetime import UTC, datetime
 from email import message_from_bytes
+from email.policy import default
 from urllib.parse import quote
 from uuid import uuid4
 
@@ -9,11 +11,13 @@ from django.conf import settings
 from django.db import OperationalError
 
 from apps.cases import actions
-from apps.cases.correspondence import get_complaint_url, get_reply_address
+from apps.cases.correspondence import get_complaint_url, get_reply_address, make_tag
 from apps.cases.models import Case
 from apps.core import hashing
 from apps.core.database.encryption import reencrypt_all_values
+from apps.core.http.urls import absolute_url
 from apps.core.models import Mail
+from apps.core.signed_ids import sign_id
 from apps.inbox import limits
 from apps.inbox.actions import InboxFull, filing, receive_mail
 from apps.inbox.models import Reason, ReceivedMail, State
@@ -296,3 +300,35 @@ def test_a_link_code_or_token_that_comes_back_is_not_stored(owner, stranger, mai
     assert case.report_message == "My token ucap_site_REMOVED fails."
     harmless = letter("Error Code: 12345678")
     assert receive_mail(harmless).original == harmless
+
+
+def test_an_auditor_finds_no_reply_address_or_link_in_a_cases_mail(mailbox):
+    case = receive(**AUTHENTICATED).case
+    (receipt,) = sent_to(mailbox)
+    address, link = get_reply_address(case), get_complaint_url(case)
+    unsubscribe = absolute_url("unsubscribe", "cases", sign_id("unsubscribe cases", uuid4()))
+    named = f"=?utf-8?b?{b64encode(address.encode()).decode()}?= <{address}>"
+    replies = [
+        letter(f"Ñow.\n> {address}\n> {link}\n> {unsubscribe}", To=address, References=receipt["References"]),
+        letter(f'<a href="{link}">{address.replace("+", "&#43;")}</a>', subtype="html", To=address.upper()),
+        letter(f"?u={quote(link, '')}&to={quote(address, '')}", To=address, Subject=f"Ñ {address}"),
+        letter("See.", To=address, files=[("ours.eml", receipt.as_bytes()), ("large", bytes(70_000))]),
+        f"From: {SENDER}\nTo: {named}\nReturn-Path: <x={address.replace('@', '=')}@a.example>\n\nHi".encode(),
+    ]
+    for raw in (
+        *replies,
+        bounce_of(receipt),
+        f"To: {address}\nContent-Type: multipart/mixed\n\n{link}".encode(),
+    ):
+        assert receive_mail(raw).case == case
+    assert (len(messages_in(case)), case.bounces.count()) == (len(replies), 1)
+
+    auditor = staff_member("auditor")
+    seen = [auditor.get(f"cases/{case.uuid}").text, *(bytes(file.content) for file in case.attachments.all())]
+    for received in case.mail.all():
+        page = auditor.get(f"inbox/{received.uuid}")
+        original = message_from_bytes(page.follow("Download the original").response.content, policy=default)
+        seen += [page.text, *((part.items(), part.get_payload(decode=True)) for part in original.walk())]
+    for secret in (make_tag(case.uuid)[9:], link[-32:], unsubscribe[-32:]):
+        assert secret not in str(seen).lower()
+    assert f"abuse+{case.reference}-REMOVED@" in str(seen)

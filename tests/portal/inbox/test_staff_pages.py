@@ -3,12 +3,14 @@ import re
 import zipfile
 from datetime import timedelta
 
-from django.db import transaction
+from django.db import connection, transaction
+from django.test.utils import CaptureQueriesContext
 
-from apps.cases.correspondence import get_reply_address
+from apps.cases.correspondence import get_reply_address, make_tag
 from apps.cases.models import Case
 from apps.core.audit import SYSTEM
 from apps.inbox.actions import delete_expired_mail, receive_mail
+from apps.inbox.limits import PREVIEW_BYTES
 from apps.inbox.models import ReceivedMail
 from apps.privacy import actions as privacy
 from apps.privacy.erasure import continue_deletions
@@ -19,6 +21,7 @@ from tests.portal.inbox.letters import SENDER, bounce_of, letter, receive, sent_
 from tests.portal.visitors import MARKUP, member_of, staff_member
 
 BROKEN = f"From: {SENDER}\nSubject: {MARKUP}\nContent-Type: multipart/mixed; boundary=b\n\nStop it.".encode()
+LARGE = bytes(PREVIEW_BYTES)
 
 
 def test_an_unreadable_mail_is_counted_and_opens_one_case():
@@ -32,6 +35,20 @@ def test_an_unreadable_mail_is_counted_and_opens_one_case():
     assert "already in a case" in stale.press("Open a case", text="Stop.").text
     assert [(case.complainant, case.report_message) for case in Case.objects.all()] == [(SENDER, "Stop it.")]
     assert "Inbox 1" not in lead.get().all(".sections")[0]
+
+
+def test_a_large_mail_is_shown_without_loading_its_original():
+    received = receive(Reply_To="desk@shop.example", Precedence="bulk", files=[("access.log.gz", LARGE)])
+    lead = staff_member()
+    with CaptureQueriesContext(connection) as queries:
+        page = lead.get(f"inbox/{received.uuid}")
+    assert sum('"preview"' in query["sql"] for query in queries) == 1
+    assert not any('"original"' in query["sql"] for query in queries)
+    for shown in ("Please slow down.", "Files access.log.gz", "Precedence: bulk"):
+        assert shown in page.text
+    page.press("Open a case")
+    case = Case.objects.get()
+    assert (case.complainant, case.report_message) == ("desk@shop.example", "Please slow down.")
 
 
 def test_only_the_reporters_own_mail_is_added_as_their_message(desk, owner):
@@ -68,7 +85,7 @@ def fill(case, owner, mailbox):
         To=get_reply_address(case),
         Subject="zqsubject",
         Message_ID="<zqid@example.org>",
-        files=[("zqfile.txt", b"zqcontent")],
+        files=[("zqfile.txt", b"zqcontent"), ("large.bin", LARGE)],
     )
     receive_mail(raw)
     receive(To=get_reply_address(case), Subject="zqaway", Auto_Submitted="auto-replied")
@@ -79,7 +96,7 @@ def fill(case, owner, mailbox):
 
 def assert_erased(case):
     assert re.findall("zq(?:word|site|quote|name|subject|id@|file|content|away)", world.dump_database()) == []
-    assert not ReceivedMail.objects.exclude(original=None).exists()
+    assert not ReceivedMail.objects.exclude(original=None, preview=None).exists()
     assert (case.attachments.count(), case.bounces.count()) == (0, 0)
 
 
@@ -92,7 +109,8 @@ def test_export_has_mail_and_files_and_redaction_erases_them(desk, owner, outsid
         )
         return [archive.read(name) for name in archive.namelist() if name.startswith("cases/")]
 
-    assert (export(owner), export(outsider)) == ([b"zqcontent", raw], [])
+    stored = raw.replace(make_tag(case.uuid)[9:].encode(), b"REMOVED")
+    assert (set(export(owner)), export(outsider)) == ({b"zqcontent", LARGE, stored}, [])
     privacy.redaction.redact(colleague("ann", "lead"), report_uuid=case.uuid)
     assert_erased(case)
     assert receive_mail(raw) is None
@@ -119,8 +137,8 @@ def test_they_expire_with_their_case_but_waiting_mail_does_not(desk, owner, mail
 
 
 def test_deleting_a_file_also_erases_the_mail_that_holds_it():
-    received = receive(files=[("passport.png", b"x")])
+    received = receive(files=[("passport.png", LARGE)])
     page = staff_member().get(f"cases/{received.case_id}").follow("Delete").press("Delete the file")
     assert "Please slow down." in page.text
     assert "passport" not in page.text
-    assert ReceivedMail.objects.get().original is None
+    assert ReceivedMail.objects.values_list("original", "preview").get() == (None, None)
