@@ -6,7 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db import connection, models
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from apps.accounts.authentication import StaffCaller
@@ -15,6 +15,7 @@ from apps.cases import access, full_text, search, sqlite_plans
 from apps.cases.models import Case, CaseSite, CitedRecord
 from apps.cases.models.cases import QUEUED
 from apps.cases.service_levels import DUE_SOON
+from apps.core.database.fields import InMany
 from apps.tenants import sites
 
 # Counting further would take longer than the rest of the page, which shows "1,000+" instead.
@@ -171,7 +172,8 @@ def _has_related_row(rows: QuerySet[Any]) -> Q:
     if connection.vendor == "sqlite":
         return sqlite_plans.has_related_row(rows)
     case_ids = list(rows.values_list("case", flat=True).distinct()[: MAX_COUNTED + 1])
-    return Q(pk__in=case_ids) if len(case_ids) <= MAX_COUNTED else Q(Exists(rows.filter(case=OuterRef("pk"))))
+    is_few = len(case_ids) <= MAX_COUNTED
+    return Q(InMany(F("pk"), case_ids) if is_few else Exists(rows.filter(case=OuterRef("pk"))))
 
 
 def _age_condition(age: str) -> Q:

@@ -1,6 +1,6 @@
 """A case's revisions, as its staff page shows them. The caller checks permission."""
 
-from django.db.models import QuerySet, prefetch_related_objects
+from django.db.models import Prefetch, QuerySet, prefetch_related_objects
 
 from apps.accounts.models import User
 from apps.cases.models import Activity, Case
@@ -18,8 +18,12 @@ def list_steps(case: Case, first: int, last: int) -> list[Activity]:
     """Return the revisions from `first` to `last`. An entry's `case` may be one that was merged into this."""
     revisions = case.activity.filter(revision__range=(first, last)).order_by("revision")
     steps = list(revisions.select_related("staff", "entry", "note", "assignee"))
-    prefetch_related_objects(steps, "entry__attachments", "note__attachments", "entry__mail", "note__mail")
     entries = [step.entry for step in steps if step.entry]
+    for written in (entries, [step.note for step in steps if step.note]):
+        # Without `to_attr`, Django builds a queryset for every row, which takes longer than the queries.
+        prefetch_related_objects(
+            written, Prefetch("attachments", to_attr="files"), Prefetch("mail", to_attr="received_mail")
+        )
     others = Case.objects.defer("evidence", "request_uuids").select_related("tenant")
     cases = others.in_bulk({entry.case_id for entry in entries} - {case.pk}) | {case.pk: case}
     for entry in entries:
