@@ -1,7 +1,7 @@
 """Measures the real rate of requests under a limit: for its chart, and to find its breaches."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
 
 from django.utils import timezone
@@ -24,22 +24,23 @@ MAX_RECORDS_CHARTED = 7000
 JITTER = timedelta(seconds=4)
 
 
+def list_spans(policy: Policy, since: datetime, until: datetime) -> list[store.Span]:
+    """Return a span for each site that the limit counts."""
+    return [store.Span(limit.site, since, until) for limit in list_counted_limits(policy)]
+
+
 def list_stored_records(policy: Policy, since: datetime, until: datetime, count: int) -> list[Record]:
     """Return the newest records of the limit's path, on the sites that it counts. It checks no permission."""
-    spans = [store.Span(limit.site, since, until) for limit in list_counted_limits(policy)]
-    return store.list_newest_records(spans, None, count, path_prefix=policy.path)
+    return store.list_newest_records(list_spans(policy, since, until), None, count, path_prefix=policy.path)
 
 
 def filter_counted(policy: Policy, records: Iterable[Record]) -> list[Record]:
     """Return the records that count towards the limit."""
-    exempt = set(CrawlerClass.objects.filter(covered=False).values_list("name", flat=True))
-    limits = list_counted_limits(policy)
+    is_counted, limits = _make_class_filter(policy), list_counted_limits(policy)
     return [
         record
         for record in records
-        if policy.crawler_class in (ALL_CLASSES, record.crawler_class)
-        and record.crawler_class not in exempt
-        and any(is_in_scope(record, limit) for limit in limits)
+        if is_counted(record.crawler_class) and any(is_in_scope(record, limit) for limit in limits)
     ]
 
 
@@ -72,11 +73,13 @@ def get_chart_start() -> datetime:
     return timezone.now().replace(second=0, microsecond=0) - (CHART_MINUTES - 1) * MINUTE
 
 
-def build_chart(policy: Policy, records: Sequence[Record], start: datetime, known_since: datetime) -> Chart:
-    """Return the requests in each minute beside the limit. `records` are the newest, newest first."""
-    if len(records) >= MAX_RECORDS_CHARTED:
-        known_since = max(known_since, records[-1].timestamp)
-    counts = Counter((record.timestamp - start) // MINUTE for record in filter_counted(policy, records))
+def build_chart(policy: Policy, spans: Sequence[store.Span], start: datetime, known_since: datetime) -> Chart:
+    """Return the spans' requests in each minute, beside the limit. The spans are of sites that it counts."""
+    charted = [part for span in spans if (part := span.clip(start, start + CHART_MINUTES * MINUTE))]
+    read, counted = _read_times(policy, charted)
+    if len(read) >= MAX_RECORDS_CHARTED:
+        known_since = max(known_since, read[-1])
+    counts = Counter((at - start) // MINUTE for at in counted)
     columns = []
     for index in range(CHART_MINUTES):
         minute = start + index * MINUTE
@@ -89,3 +92,21 @@ def build_chart(policy: Policy, records: Sequence[Record], start: datetime, know
         )
     limit = Threshold(f"The limit: {policy.rate}", policy.requests_per_minute)
     return Chart("Requests a minute, in the last hour", ["Requests"], columns, "Minute", threshold=limit)
+
+
+def _read_times(policy: Policy, spans: Sequence[store.Span]) -> tuple[list[datetime], list[datetime]]:
+    """Return the times of the newest records beneath the limit's path, and of those that it counts."""
+    if policy.pattern:
+        # Only a pattern needs the whole record, which takes several times as long to load.
+        records = store.list_newest_records(spans, None, MAX_RECORDS_CHARTED, path_prefix=policy.path)
+        counted = filter_counted(policy, records)
+        return [record.timestamp for record in records], [record.timestamp for record in counted]
+    rows = store.list_newest_times(spans, MAX_RECORDS_CHARTED, policy.path)
+    is_counted = _make_class_filter(policy)
+    return [at for at, _ in rows], [at for at, name in rows if is_counted(name)]
+
+
+def _make_class_filter(policy: Policy) -> Callable[[str], bool]:
+    """Return a function that says whether the limit counts a crawler class."""
+    exempt = set(CrawlerClass.objects.filter(covered=False).values_list("name", flat=True))
+    return lambda name: policy.crawler_class in (ALL_CLASSES, name) and name not in exempt

@@ -128,15 +128,15 @@ def list_last_requests(caller: SiteCaller, policy: Policy) -> list[Record] | Non
 
 def build_rate_chart(caller: SiteCaller, policy: Policy) -> Chart | None:
     """Return the chart of a limit's real rate, or None if the caller cannot read the records for it."""
+    caller.require_permission(Permission.READ_REQUESTS)
     if (keys := _list_readable_keys(caller, policy)) is None:
         return None
     for other in counters.list_counted_limits(policy)[1:]:
         keys += _list_readable_keys(caller, other) or []
     start = rates.get_chart_start()
-    records = _search(caller, policy, keys, start, rates.MAX_RECORDS_CHARTED)
-    spans = [span for span in disclosure.list_readable_spans(caller, keys) if span.site in keys]
-    known_since = min((span.since for span in spans if span.until > start), default=start)
-    return rates.build_chart(policy, records, start, known_since)
+    spans = [span for span in disclosure.list_readable_spans(caller, keys) if span.until > start]
+    known_since = min((span.since for span in spans if span.site in keys), default=start)
+    return rates.build_chart(policy, spans, start, known_since)
 
 
 def _list_readable_keys(caller: SiteCaller, policy: Policy) -> list[str] | None:

@@ -78,10 +78,8 @@ def build_rate_chart_for_staff(staff: StaffCaller, policy: Policy) -> Chart:
     """Return the chart of a limit's real rate."""
     staff.require_permission(StaffPermission.READ)
     start = rates.get_chart_start()
-    records = rates.list_stored_records(
-        policy, start, timezone.now() + rates.MINUTE, rates.MAX_RECORDS_CHARTED
-    )
-    return rates.build_chart(policy, records, start, start)
+    spans = rates.list_spans(policy, start, timezone.now() + rates.MINUTE)
+    return rates.build_chart(policy, spans, start, start)
 
 
 def find_counterpart(staff: StaffCaller, policy: Policy) -> Policy | None:

@@ -24,6 +24,7 @@ from apps.records.store.search import (
     count_outcomes,
     list_most_requested_paths,
     list_newest_records,
+    list_newest_times,
     list_records_with_paths,
     search_paths,
 )
@@ -45,6 +46,7 @@ __all__ = [
     "insert_records",
     "list_most_requested_paths",
     "list_newest_records",
+    "list_newest_times",
     "list_records_by_id",
     "list_records_with_paths",
     "list_traces_by_id",

@@ -234,8 +234,9 @@ def to_database_time(moment: datetime) -> str:
 
 
 def from_database_time(value: datetime | str) -> datetime:
-    """Return a time from a query's result. SQLite returns a computed time as text."""
-    return datetime.fromisoformat(value).replace(tzinfo=UTC) if isinstance(value, str) else value
+    """Return a time from a query's result. SQLite's has no zone, and is text if it was computed."""
+    moment = datetime.fromisoformat(value) if isinstance(value, str) else value
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def _to_json(values: Sequence[Any]) -> str:
@@ -244,7 +245,8 @@ def _to_json(values: Sequence[Any]) -> str:
 
 def _execute_with_ranges(ranges: Sequence[_Range], sql: str, values: Sequence[Any]) -> list[Any]:
     """Run `sql` after a WITH clause that defines the table `ranges`, and return the rows."""
-    head = f"WITH ranges({', '.join(_Range._fields)}) AS"
+    # Unless it is materialized, a value is read from the JSON again for each day's partition or each record.
+    head = f"WITH ranges({', '.join(_Range._fields)}) AS MATERIALIZED"
     values = [_to_json(ranges), *values]
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
@@ -261,6 +263,5 @@ def _execute_with_ranges(ranges: Sequence[_Range], sql: str, values: Sequence[An
                 cursor.execute("SET LOCAL enable_bitmapscan = DEFAULT")
             return rows
         parts = ", ".join(f"json_extract(value, '$[{index}]')" for index in range(len(_Range._fields)))
-        # Otherwise SQLite reads a value from the JSON again for each record.
-        cursor.execute(f"{head} MATERIALIZED (SELECT {parts} FROM json_each(%s)) {sql}", values)
+        cursor.execute(f"{head} (SELECT {parts} FROM json_each(%s)) {sql}", values)
         return list(cursor.fetchall())

@@ -88,6 +88,19 @@ def list_newest_records(
     return found
 
 
+def list_newest_times(spans: Sequence[Span], count: int, path_prefix: str) -> list[tuple[datetime, str]]:
+    """Return the time and crawler class of up to `count` records beneath a path, newest first.
+
+    It reads the spans in one pass, so they must be short.
+    """
+    indexes, condition = _build_filters(None, None, path_prefix, None, (), None)
+    spans = split_small_subdomains(split_wide_domains(spans))
+    index, _ = _choose_index(indexes, spans)
+    suffix = f'ORDER BY "timestamp" DESC LIMIT {count}'
+    rows = select_in_spans('"timestamp", crawler_class', spans, suffix, index, condition, latest=count)
+    return sorted(((from_database_time(at), name) for at, name in rows), reverse=True)[:count]
+
+
 def list_records_with_paths(
     spans: Sequence[Span], paths: Collection[str], max_read: int
 ) -> list[Record] | None:

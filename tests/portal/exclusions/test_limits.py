@@ -3,12 +3,14 @@
 import random
 import re
 from datetime import timedelta
+from unittest import mock
 from uuid import uuid4
 
 import pytest
 
-from apps.exclusions import tasks
+from apps.exclusions import rates, tasks
 from apps.exclusions.models import Breach, Policy
+from apps.records.models import Record
 from tests.portal import world
 from tests.portal.visitors import member_of
 from tests.support.clients import Instance, enroll_domain, ok, record_line
@@ -139,6 +141,30 @@ def test_the_page_draws_the_real_rate_beside_the_limit(owner, fleet):
     counts = [cell.text for cell in page.tree.cssselect(".chart td")]
     assert (len(counts), [count for count in counts if count != "0"]) == (60, ["3", "1"])
     assert page.tree.cssselect("path.threshold")[0].get("d") == "M0 25.0h60"
+
+
+@pytest.mark.parametrize(
+    ("scope", "counts", "records_loaded"),
+    [
+        ({"type": "path_prefix", "path": "/a"}, ["2", "3"], 0),
+        ({"type": "pattern", "pattern": "/a/*.pdf"}, ["3"], 6),
+    ],
+)
+def test_the_chart_reads_only_the_newest_requests(owner, fleet, monkeypatch, scope, counts, records_loaded):
+    monkeypatch.setattr(rates, "MAX_RECORDS_CHARTED", 6)
+    world.backdate_claim(owner, days=1)
+    exclusion, member = limit(owner, 60, scope=scope), member_of(owner)
+    activate_all()
+    minute = world.ago(minutes=5).replace(second=0, microsecond=0)
+    crawl_at(fleet, f"{owner.origin}/a/page", [1, 2, 61, 62], minute)
+    crawl_at(fleet, f"{owner.origin}/a/file.pdf", [121, 122, 123], minute)
+    crawl_at(fleet, f"{owner.origin}/b/file.pdf", [124], minute)
+    with mock.patch.object(Record, "from_db", wraps=Record.from_db) as load:
+        cells = member.get(exclusion[1:]).all(".chart td")
+    assert [cell for cell in cells if cell.isdecimal() and cell != "0"] == counts
+    # The minute of the oldest request that was read, and those before it, are not known.
+    assert sum(map(str.isdecimal, cells)) <= 6
+    assert load.call_count == records_loaded
 
 
 def test_both_names_share_the_turns_of_the_same_limit(domain, fleet):
