@@ -188,10 +188,11 @@ class Traffic:
         totals: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
         partial_days: list[Span] = []
         exact = True
-        for _, parts, (paths, counts) in self._iterate_rollups("paths", "counts"):
+        for day, parts, (paths, counts) in self._iterate_rollups("paths", "counts"):
             summary, site_totals = rollups.decode_paths(paths), totals[parts[0].site]
+            is_covered = _is_whole_day(parts) or self._is_day_so_far(day, parts, counts)
             # No paths are kept for an origin that nobody had claimed.
-            if not _is_whole_day(parts) or (summary.unlisted and not summary.bounds):
+            if not is_covered or (summary.unlisted and not summary.bounds):
                 partial_days += parts
                 continue
             exact = exact and rollups.lists_every_request(summary, counts)
@@ -210,6 +211,13 @@ class Traffic:
             [TopPath.from_stored(site, path, -requests) for requests, site, path in top],
             exact and max(read.values(), default=0) < MAX_RECORDS_RANKED,
         )
+
+    def _is_day_so_far(self, day: datetime, parts: Sequence[Span], stored_counts: bytes) -> bool:
+        """Return whether the parts cover a day until the last column ends, and it has no later request."""
+        if (parts[0].since, parts[0].until) != (day, self.end):
+            return False
+        first_later = (self.end - day) // HOUR
+        return not any(any(hours[first_later:]) for hours in rollups.decode_counts(stored_counts).values())
 
     def _iterate_rollups(self, *columns: str) -> Iterator[tuple[datetime, list[Span], list[bytes]]]:
         """Yield each rollup that the spans overlap.

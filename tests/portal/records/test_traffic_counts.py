@@ -152,6 +152,23 @@ def test_past_the_limit_the_page_and_file_say_that_numbers_are_minimums(owner, f
     assert read_csv(page, "Download paths")[0] == {"url": SITE + "/a", "requests_at_least": "4"}
 
 
+def test_a_days_first_hours_are_ranked_from_its_rollup_if_it_has_no_later_request(owner, fleet, monkeypatch):
+    monkeypatch.setattr(traffic, "MAX_RECORDS_RANKED", 1)
+    monkeypatch.setattr(traffic, "MAX_REQUESTS_RANKED_EXACTLY", 0)
+    world.backdate_claim(owner, days=9)
+    day = store.midnight(world.ago(days=2).date())
+
+    def rank_two_hours():
+        spans = [store.Span("org.example./", day, day + store.DAY)]
+        ranking = traffic.Traffic(spans, day, traffic.HOUR, 2).top_paths(5)
+        return [top.requests for top in ranking.paths], ranking.exact
+
+    ship(fleet, [record_line(SITE, day + timedelta(minutes=minutes)) for minutes in (0, 60, 119)])
+    assert rank_two_hours() == ([3], True)
+    ship(fleet, [record_line(SITE, day + timedelta(minutes=120))])
+    assert rank_two_hours() == ([1], False)
+
+
 def test_a_range_is_cut_to_the_days_that_are_kept_or_refused_with_the_reason(owner, fleet):
     ship(fleet, [record_line(SITE, world.ago(days=30, minutes=minutes)) for minutes in (-10, 10)])
     page = member_of(owner).get("traffic")
