@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from apps.core.problems import require_found
-from apps.tenants import overlaps, ownership
+from apps.tenants import overlaps, ownership, sites
 from apps.tenants.access.callers import MemberCaller, SiteCaller
 from apps.tenants.access.roles import (
     MANAGE,
@@ -77,7 +77,14 @@ def list_former_sites(caller: MemberCaller) -> list[Challenged]:
 
 def list_main_addresses_held_by_others(caller: MemberCaller) -> list[tuple[Claim, overlaps.HeldSite]]:
     """Return each main address that one of the organisation's domains lacks, with that domain."""
-    domains = list(list_claims(caller).filter(site__endswith="."))
+    # Every page asks, so only the domains that lack one are loaded.
+    keys = list_claims(caller).filter(site__endswith=".").values_list("site", flat=True)
+    domain_of = {address: key for key in keys for address in sites.main_addresses(key)}
+    if not domain_of:
+        return []
+    others = Claim.objects.filter(site__in_many=domain_of, ended_at=None).exclude(tenant_id=caller.tenant_id)
+    lacking = {domain_of[address] for address in others.values_list("site", flat=True)}
+    domains = list(list_claims(caller).filter(site__in=lacking))
     held = overlaps.held_by_others_by_claim(domains)
     return [(domain, row) for domain in domains for row in held[domain.uuid] if row.is_main_address]
 
