@@ -110,8 +110,14 @@ def append(operation: Literal["add", "remove"], policy: Policy) -> int:
     return version
 
 
+def get_head() -> Position:
+    """Return the position after the newest entry."""
+    newest = FeedEntry.objects.order_by("-version").values_list("cursor", "version").first()
+    return Position(newest[0], newest[1], newest[1]) if newest else EMPTY
+
+
 def get_newest_version() -> int:
-    return FeedEntry.objects.order_by("-version").values_list("version", flat=True).first() or 0
+    return get_head().version
 
 
 def parse_cursor(cursor: str | None) -> Position | None:

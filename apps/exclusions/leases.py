@@ -91,7 +91,10 @@ def _renew_lease(caller: FleetCaller, request: SyncRequest, position: feed.Posit
                 },
             )
             if created:
-                sync_queries.renew_lease(caller.token, request.instance, position, request.unshipped_since)
+                # A new instance has sent nothing, and gets no lease without the changes made so far. If
+                # they waited for it, a busy fleet that always has a new instance would hold them for good.
+                known = feed.get_head() if request.cursor is None else position
+                sync_queries.renew_lease(caller.token, request.instance, known, request.unshipped_since)
                 audit.record(caller.actor, Event.INSTANCE_STARTED, request.instance)
                 return
         # A release is permanent. Otherwise a delayed DELETE could cancel a lease that is still in use.

@@ -76,6 +76,24 @@ def test_an_instance_that_syncs_but_never_acknowledges_holds_it_for_one_lease(ow
         assert settled(owner, exclusion) == status
 
 
+def test_a_policy_does_not_wait_for_an_instance_that_started_with_it(owner, fleet):
+    running = fleet.instance()
+    earlier = owner.exclude("/earlier")
+    first_reply = clients.Instance(fleet).sync()
+    assert [change["scope"]["path"] for change in first_reply["changes"]] == ["/earlier"]
+    later = owner.exclude("/later")
+    running.acknowledge()
+    assert (settled(owner, earlier), settled(owner, later)) == ("active", "pending")
+
+
+def test_a_forgotten_instance_that_comes_back_with_a_cursor_is_waited_for(owner, fleet):
+    instance = fleet.instance()
+    Instance.objects.all().delete()
+    exclusion = owner.exclude()
+    instance.sync()
+    assert settled(owner, exclusion) == "pending"
+
+
 @pytest.mark.requirement("EXC-3", "EXC-5")
 def test_only_the_classes_concerned_count(owner, fleet):
     archive, agent = world.add_fleet("archive").instance(), world.add_fleet("agent", covered=False).instance()
@@ -117,11 +135,13 @@ def test_an_expiry_never_moves_earlier(owner, fleet):
 
 @pytest.mark.parametrize("hours", [-1, 1])
 def test_leases_use_the_databases_clock(owner, fleet, monkeypatch, hours):
-    exclusion, real_now = owner.exclude(), timezone.now
+    instance, real_now = fleet.instance(), timezone.now
+    exclusion = owner.exclude()
+    pass_time(301)
     # A web node that is behind would grant too early an expiry; a worker that is ahead would pass it early.
     with monkeypatch.context() as patch:
         patch.setattr(timezone, "now", lambda: real_now() + timedelta(hours=hours, minutes=55))
-        fleet.instance()
+        instance.peek()
         world.run_job(tasks.propagate)
         world.run_job(tasks.propagate)
     assert settled(owner, exclusion) == "pending"
