@@ -94,5 +94,4 @@ def find_sync_state(token: FleetToken) -> SyncState | None:
         return None
     [(entry, version, paused, job_blocked, encrypted_seed)] = rows
     head = feed.Position(entry, version, version) if entry else feed.EMPTY
-    seed = encryption.EncryptedField().from_db_value(encrypted_seed)
-    return SyncState(head, bool(paused), bool(job_blocked), seed)
+    return SyncState(head, bool(paused), bool(job_blocked), encryption.decrypt(encrypted_seed))

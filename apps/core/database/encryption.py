@@ -18,7 +18,12 @@ class EncryptedField(models.BinaryField[Any, Any]):
         return None if value is None else _cipher().encrypt(value)
 
     def from_db_value(self, value: bytes | None, *context: Any) -> bytes | None:
-        return None if value is None else _cipher().decrypt(bytes(value))
+        return decrypt(value)
+
+
+def decrypt(stored: bytes | None) -> bytes | None:
+    """Return the value of an `EncryptedField`'s column."""
+    return None if stored is None else _cipher().decrypt(bytes(stored))
 
 
 def reencrypt_all_values() -> int:

@@ -37,7 +37,7 @@ class Instance:
         try:
             self._syncer.acquire()
             # A folder for each portal and class, so that records go only where they belong.
-            owner = f"{portal.url} {self.lease.identity.crawler_class or portal.token}"
+            owner = f"{portal.url} {self.lease.crawler_class or portal.token}"
             self.spool = Spool(spool_dir / hashlib.sha256(owner.encode()).hexdigest()[:32], max_spool_bytes)
         except BaseException as error:
             # Calling a portal that has just failed would only make the caller wait a second time.

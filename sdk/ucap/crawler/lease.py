@@ -41,13 +41,13 @@ class Lease:
     Thread-safe: a reply is applied under one lock, so no check sees half of it.
     """
 
-    identity: Identity
     _signer: Signer
 
     def __init__(self, clock: Callable[[], float] = uptime) -> None:
         self.last_sync_error = ""
         self.conduct = Conduct()
         self.paused = False
+        self._identity: Identity | None = None
         self._clock = clock
         self._lock = threading.Lock()
         self._policies = PolicySet()
@@ -61,6 +61,11 @@ class Lease:
         self._cursor: str | None = None
         # Cursors that are applied but not yet sent, each with the attempts that must end first.
         self._unacknowledged: deque[tuple[str, set[Permit]]] = deque()
+
+    @property
+    def crawler_class(self) -> str | None:
+        """The class's name, if the portal has given it."""
+        return self._identity.crawler_class if self._identity else None
 
     def remaining(self) -> float:
         """Return the seconds until the lease expires."""
@@ -184,8 +189,9 @@ class Lease:
         return job in self._blocked_jobs.values() or self._policies.covers(target)
 
     def _set_identity(self, identity: Identity) -> None:
-        key = PrivateKey(b64url_decode(identity.private_key))
-        self.identity, self._signer = identity, Signer(key, identity.operator, identity.signature_agent)
+        if identity != self._identity:
+            key = PrivateKey(b64url_decode(identity.private_key))
+            self._identity, self._signer = identity, Signer(key, identity.operator, identity.signature_agent)
 
     def _require(self, target: Target, job: str | None) -> float:
         if self._closed:
