@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-import msgspec
 from django.db import models
+
+from apps.core.database.lists import build_in_list
 
 
 class BytewiseTextField(models.TextField[str, str]):
@@ -17,14 +18,12 @@ class BytewiseTextField(models.TextField[str, str]):
 
 @BytewiseTextField.register_lookup
 class InMany(models.Lookup[Iterable[str]]):
-    """`site__in_many=keys` is `site__in=keys` with one parameter, which is far quicker for thousands."""
+    """`site__in_many=keys` is `site__in=keys` with one parameter."""
 
     lookup_name = "in_many"
     prepare_rhs = False
 
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
         column, values = self.process_lhs(compiler, connection)
-        if connection.vendor == "postgresql":
-            return f"{column} = ANY(%s)", (*values, list(self.rhs))
-        as_json = msgspec.json.encode(list(self.rhs)).decode()
-        return f"{column} IN (SELECT value FROM json_each(%s))", (*values, as_json)  # noqa: S608
+        sql, listed = build_in_list(column, self.rhs)
+        return sql, (*values, listed)

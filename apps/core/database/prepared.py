@@ -8,9 +8,10 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cache, cached_property
 from typing import Any, Generic, TypeVar
 
-import msgspec
 from django.db import DEFAULT_DB_ALIAS, connections, transaction
 from django.db.models import Field, Model
+
+from apps.core.database.lists import build_in_list
 
 M = TypeVar("M", bound=Model)
 
@@ -66,15 +67,13 @@ class RowsBy(Generic[M]):
         keys = [self._key.get_db_prep_value(value, connection) for value in values]
         if len(keys) <= SHORT_LIST:
             return self._instances(fetch_all(self._by_length[len(keys)], keys))
+        sql, listed = build_in_list(self._select, keys)
         if connection.vendor == "sqlite":
-            as_json = msgspec.json.encode(keys).decode()
-            return self._instances(
-                fetch_all(f"{self._select} IN (SELECT value FROM json_each(%s))", [as_json])
-            )
+            return self._instances(fetch_all(sql, [listed]))
         with transaction.atomic(savepoint=False):
             # The planner expects each partition to match every key, and so would read them all whole.
             execute("SET LOCAL enable_seqscan = off")
-            rows = fetch_all(f"{self._select} = ANY(%s)", [keys])
+            rows = fetch_all(sql, [listed])
         return self._instances(rows)
 
 

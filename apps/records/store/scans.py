@@ -15,6 +15,7 @@ import msgspec
 from django.db import connection, transaction
 from django.utils import timezone
 
+from apps.core.database.lists import build_in_list
 from apps.records import hashed_indexes, indexes
 from apps.records.indexes import ADDRESS_KEY, DOMAIN, IS_SUBDOMAIN, PATH_KEY, SEARCH_KEY_LENGTH, get_domain
 from apps.records.store.days import DAY, RECORDS
@@ -130,9 +131,8 @@ def select_in_ranges(
 
 def is_in(expression: str, texts: Collection[str]) -> Condition:
     """Return the condition that an expression's value is one of any number of texts."""
-    if connection.vendor == "postgresql":
-        return Condition(f"{expression} = ANY(%s::text[])", [list(texts)])
-    return Condition(f"{expression} IN (SELECT value FROM json_each(%s))", [_to_json(list(texts))])
+    sql, listed = build_in_list(expression, texts)
+    return Condition(sql, [listed])
 
 
 def _list_ranges(span: Span, index: IndexRange, old: bool) -> Iterator[tuple[str, _Range]]:
