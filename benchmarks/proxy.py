@@ -19,7 +19,7 @@ import uvloop
 from playwright.sync_api import Browser, sync_playwright
 
 from benchmarks.harness import report, sized
-from benchmarks.proxy_load import STYLESHEETS, Tunnel, delayed, hash_site_key, website
+from benchmarks.proxy_load import STYLESHEETS, Http2Tunnel, Tunnel, delayed, hash_site_key, website
 from tests.processes.web_servers import await_port
 from tests.sdk.fleet import TOKEN, Fleet
 from tests.support.installing import ROOT, run_checked
@@ -33,7 +33,6 @@ from ucap_portal.demo.portal import free_port
 PEER_VERSION = "11.0.2"
 ROUNDS, CLIENTS = 5, 8
 EXCLUSIONS = 1000
-OPENED_TOGETHER = 200  # On a busy machine, 4,000 TLS handshakes at once outlast the time allowed for each.
 ROUND_TRIP = 0.03
 HOST_DELAY = 1.0
 
@@ -44,9 +43,10 @@ class Proxy:
     port: int
     certificate: Path
 
-    async def open_tunnels(self, site_port: int, count: int) -> list[Tunnel]:
+    async def open_tunnels(self, site_port: int, count: int, kind: type[Tunnel] = Tunnel) -> list[Tunnel]:
         tls = ssl.create_default_context(cafile=self.certificate)
-        return await asyncio.gather(*(Tunnel(site_port).open(self.port, tls) for _ in range(count)))
+        tls.set_alpn_protocols([kind.protocol])
+        return await asyncio.gather(*(kind(site_port).open(self.port, tls) for _ in range(count)))
 
     def get_cpu_seconds(self) -> float:
         """Return the CPU time of all its threads, those that sync and ship records among them."""
@@ -66,12 +66,16 @@ def run() -> None:
         fleet.promise(obeys_robots_txt=True, backs_off=True)
         with website(folder, download_bytes) as (site_port, http2_port):
             for number in range(EXCLUSIONS):
-                fleet.exclude(f"https://127.0.0.1:{site_port}", f"/private{number}")
+                port = http2_port if number % 2 else site_port
+                fleet.exclude(f"https://127.0.0.1:{port}", f"/private{number}")
+            versions = (Tunnel, site_port), (Http2Tunnel, http2_port)
             with _ours(folder, fleet) as ours, _peer(folder) as peer:
-                sent = uvloop.run(_compare_cpu(site_port, ours, peer))
-                eventually(lambda: len(fleet.records) == sent + 1)  # Each has its record, as has robots.txt.
+                sent = sum(uvloop.run(_compare_cpu(kind, port, ours, peer)) for kind, port in versions)
+                eventually(lambda: len(fleet.records) == sent + 2)  # Each has its record, as has robots.txt.
+            for kind, port in versions:
+                with _ours(folder, fleet) as ours:
+                    uvloop.run(_download(kind, port, ours, download_bytes))
             with _ours(folder, fleet) as ours:
-                uvloop.run(_download(site_port, ours, download_bytes))
                 uvloop.run(_hold_connections(site_port, ours, sized(2000)))
             fleet.promise(
                 obeys_robots_txt=True, backs_off=True, host_delay_seconds=HOST_DELAY, renders_pages=True
@@ -116,13 +120,15 @@ def _peer(folder: Path) -> Iterator[Proxy]:
         yield Proxy(process.pid, port, folder / "peer/mitmproxy-ca-cert.pem")
 
 
-async def _compare_cpu(site_port: int, ours: Proxy, peer: Proxy) -> int:
+async def _compare_cpu(kind: type[Tunnel], site_port: int, ours: Proxy, peer: Proxy) -> int:
     """Print each proxy's CPU time for a response, and return how many requests ours sent."""
     rivals = {
         "ucap proxy, with all its duties": (ours, max(50, sized(400))),
         f"mitmproxy {PEER_VERSION}, only signing": (peer, max(15, sized(120))),
     }
-    tunnels = {name: await proxy.open_tunnels(site_port, CLIENTS) for name, (proxy, _) in rivals.items()}
+    tunnels = {
+        name: await proxy.open_tunnels(site_port, CLIENTS, kind) for name, (proxy, _) in rivals.items()
+    }
     for first, *_ in tunnels.values():
         assert await first.get("/signed") > 80
     rates: dict[str, list[float]] = {name: [] for name in rivals}
@@ -135,28 +141,28 @@ async def _compare_cpu(site_port: int, ours: Proxy, peer: Proxy) -> int:
     for tunnel in (tunnel for group in tunnels.values() for tunnel in group):
         tunnel.close()
     medians = {name: statistics.median(measured[1:]) for name, measured in rates.items()}
-    report(f"A 20 KB HTTPS response to {CLIENTS} clients, by the proxy's CPU time", "responses", medians)
+    title = f"A 20 KB HTTPS response to {CLIENTS} clients in {kind.protocol}, by the proxy's CPU time"
+    report(title, "responses", medians)
     return 1 + (1 + ROUNDS) * CLIENTS * next(iter(rivals.values()))[1]
 
 
-async def _download(site_port: int, ours: Proxy, size: int) -> None:
-    (tunnel,) = await ours.open_tunnels(site_port, 1)
+async def _download(kind: type[Tunnel], site_port: int, ours: Proxy, size: int) -> None:
+    (tunnel,) = await ours.open_tunnels(site_port, 1, kind)
     await tunnel.crawl(1)
     before, started = ours.get_megabytes("VmRSS"), time.perf_counter()
     assert await tunnel.get("/download") == size
     rate, added = size / 1e6 / (time.perf_counter() - started), ours.get_megabytes("VmHWM") - before
-    print(f"\nA download of {size / 1e6:,.0f} MB: {rate:,.0f} MB/s, peak memory +{added:.0f} MB")
+    print(
+        f"\nA download of {size / 1e6:,.0f} MB in {kind.protocol}: {rate:,.0f} MB/s, peak memory +{added:.0f} MB"
+    )
     tunnel.close()
 
 
 async def _hold_connections(site_port: int, ours: Proxy, count: int) -> None:
     before, started = ours.get_megabytes("VmRSS"), time.perf_counter()
-    tunnels: list[Tunnel] = []
-    while len(tunnels) < count:
-        opened = await ours.open_tunnels(site_port, min(OPENED_TOGETHER, count - len(tunnels)))
-        await asyncio.gather(*(tunnel.crawl(1) for tunnel in opened))
-        tunnels += opened
-    await asyncio.gather(*(tunnel.crawl(1) for tunnel in tunnels))
+    tunnels = await ours.open_tunnels(site_port, count)
+    for _ in range(2):
+        await asyncio.gather(*(tunnel.crawl(1) for tunnel in tunnels))
     took, added = time.perf_counter() - started, ours.get_megabytes("VmRSS") - before
     print(f"{count:,} connections at once, two pages each: {took:.1f} s, and {added:.0f} MB more")
     for tunnel in tunnels:

@@ -15,6 +15,8 @@ from pathlib import Path
 import trustme
 import uvloop
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat, load_pem_private_key
+from h2 import events
+from h2.connection import H2Connection
 
 from tests.processes.web_servers import await_port
 from tests.support.services import find_program, running_process
@@ -79,6 +81,8 @@ def hash_site_key(folder: Path) -> str:
 class Tunnel:
     """One kept-alive HTTPS connection through a proxy."""
 
+    protocol = "http/1.1"
+
     def __init__(self, site_port: int) -> None:
         self._authority = f"127.0.0.1:{site_port}"
 
@@ -108,6 +112,36 @@ class Tunnel:
         head = await self._reader.readuntil(b"\r\n\r\n")
         assert head.startswith(b"HTTP/1.1 200"), head
         return head
+
+
+class Http2Tunnel(Tunnel):
+    """The same in HTTP/2, with one request at a time."""
+
+    protocol = "h2"
+
+    async def open(self, proxy_port: int, tls: ssl.SSLContext) -> "Tunnel":
+        self._http2 = H2Connection()
+        self._http2.initiate_connection()
+        return await super().open(proxy_port, tls)
+
+    async def get(self, path: str) -> int:
+        fields = [(":method", "GET"), (":scheme", "https"), (":authority", self._authority), (":path", path)]
+        _, _, *lines = REQUEST.format(path=path, authority=self._authority).strip().splitlines()
+        fields += [tuple(line.split(": ")) for line in lines]
+        stream_id, size, has_ended = self._http2.get_next_available_stream_id(), 0, False
+        self._http2.send_headers(stream_id, fields, end_stream=True)
+        while not has_ended:
+            self._writer.write(self._http2.data_to_send())
+            assert (data := await self._reader.read(256 * 1024))
+            for event in self._http2.receive_data(data):
+                assert not isinstance(event, events.StreamReset)
+                if isinstance(event, events.ResponseReceived):
+                    assert event.headers[0] == (b":status", b"200"), event.headers
+                elif isinstance(event, events.DataReceived):
+                    size += len(event.data)
+                    self._http2.acknowledge_received_data(len(event.data), stream_id)
+                has_ended = has_ended or isinstance(event, events.StreamEnded)
+        return size
 
 
 @contextmanager

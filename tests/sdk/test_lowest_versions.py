@@ -12,6 +12,7 @@ from tests.support.installing import ROOT, install, run_checked
 TESTS = [
     "tests/sdk/adapters",
     "tests/sdk/proxy/test_forwarding.py",
+    "tests/sdk/proxy/test_http2.py",
     "tests/sdk/proxy/test_streams.py",
     "tests/sdk/test_log_archives.py",
     "tests/sdk/test_robots.py",

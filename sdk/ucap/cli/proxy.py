@@ -148,7 +148,12 @@ def _run_and_exit(command: Sequence[str], *, listen: tuple[str, int], **options:
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--upstream-proxy") from None
     networks = [ip_network(network) for group in options["allow_network"] for network in group]
-    dialer = Dialer(_create_ssl_context(options["upstream_ca"]), networks, upstream)
+    dialer = Dialer(
+        _create_ssl_context(options["upstream_ca"]),
+        networks,
+        upstream,
+        http2_ssl_context=_create_ssl_context(options["upstream_ca"], ["h2", "http/1.1"]),
+    )
     _log_to_standard_error()
     if command and not upstream and (os.environ.get("https_proxy") or os.environ.get("HTTPS_PROXY")):
         logger.warning(
@@ -195,9 +200,9 @@ def _get_state_folder() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "ucap"
 
 
-def _create_ssl_context(more_roots: str | None) -> ssl.SSLContext:
+def _create_ssl_context(more_roots: str | None, protocols: Sequence[str] = ("http/1.1",)) -> ssl.SSLContext:
     context = httpcore.default_ssl_context()
-    context.set_alpn_protocols(["http/1.1"])
+    context.set_alpn_protocols(protocols)
     try:
         if more_roots:
             context.load_verify_locations(more_roots)

@@ -68,7 +68,7 @@ class Authority:
             return None if is_same else ssl.ALERT_DESCRIPTION_UNRECOGNIZED_NAME
 
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.set_alpn_protocols(["http/1.1"])
+        context.set_alpn_protocols(["h2", "http/1.1"])
         context.sni_callback = check_server_name
         with tempfile.NamedTemporaryFile() as chain:  # `ssl` loads certificates only from files.
             chain.write(_encode(self._site_key, self._issue(host)) + self.certificate_pem)

@@ -1,10 +1,10 @@
-"""One HTTP/1.1 connection, to a client or to a site: messages on an asyncio transport, with back-pressure."""
+"""One connection, to a client or to a site: bytes and HTTP/1.1 heads on a transport, with back-pressure."""
 
 import asyncio
 import os
 import socket
 import ssl
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import Callable
 from typing import cast
 
 from ucap.proxy.messages import Reader, Request, Response
@@ -17,7 +17,7 @@ _TLS_HANDSHAKE = b"\x16"
 
 
 class Connection(asyncio.Protocol):
-    """One task may read while another writes."""
+    """One task may read while others write."""
 
     _transport: asyncio.Transport
     _tcp: asyncio.Transport  # The same as `_transport` until TLS starts.
@@ -25,18 +25,27 @@ class Connection(asyncio.Protocol):
     def __init__(self) -> None:
         self.reader = Reader()
         self.is_closed = False
+        self.is_write_paused = False
         self.on_close: Callable[[], object] | None = None
         self._loop = asyncio.get_running_loop()
         self._error: Exception | None = None
         self._chunks: list[bytes] = []
         self._buffered = 0
         self._readable: asyncio.Future[None] | None = None
-        self._writable: asyncio.Future[None] | None = None
-        self._is_write_paused = False
+        self._writable = asyncio.Event()
 
     @property
     def local_address(self) -> str:
         return str(self._tcp.get_extra_info("sockname")[0])
+
+    @property
+    def is_http2(self) -> bool:
+        tls = self._transport.get_extra_info("ssl_object")
+        return tls is not None and tls.selected_alpn_protocol() == "h2"
+
+    @property
+    def unsent_bytes(self) -> int:
+        return self._transport.get_write_buffer_size() if self.is_write_paused and not self.is_closed else 0
 
     @property
     def has_unread_data(self) -> bool:
@@ -51,18 +60,6 @@ class Connection(asyncio.Protocol):
         response = Response.parse(await self._read_head(timeout), method)
         self.reader.start_body(response)
         return response
-
-    async def read_body(self) -> bytes:
-        """Return the next part of the body, or none at its end."""
-        while not (data := self.reader.take_body()) and self.reader.is_in_body:
-            self.reader.unread = await self.read()
-            if not self.reader.unread:
-                self.reader.end_body()
-        return data
-
-    async def iterate_body(self) -> AsyncGenerator[bytes, None]:
-        while data := await self.read_body():
-            yield data
 
     async def read(self, timeout: float | None = SILENCE_SECONDS) -> bytes:
         """Return the bytes that have arrived, or none at the end of the stream."""
@@ -85,9 +82,10 @@ class Connection(asyncio.Protocol):
 
     async def drain(self) -> None:
         """Wait until the peer has taken most of what was written."""
-        if self._is_write_paused and not self.is_closed:
-            self._writable = self._loop.create_future()
-            await self._wait(self._writable, SILENCE_SECONDS)
+        while self.is_write_paused and not self.is_closed:
+            self._writable.clear()
+            async with asyncio.timeout(SILENCE_SECONDS):
+                await self._writable.wait()
 
     async def peek_for_tls(self) -> bool:
         """Return whether the peer's next byte starts a TLS handshake, leaving it for TLS to read."""
@@ -164,16 +162,16 @@ class Connection(asyncio.Protocol):
         if not self.is_closed:
             self.is_closed, self._error = True, exc
             _wake(self._readable)
-            _wake(self._writable)
+            self._writable.set()
             if self.on_close:
                 self.on_close()
 
     def pause_writing(self) -> None:
-        self._is_write_paused = True
+        self.is_write_paused = True
 
     def resume_writing(self) -> None:
-        self._is_write_paused = False
-        _wake(self._writable)
+        self.is_write_paused = False
+        self._writable.set()
 
     async def _read_head(self, timeout: float) -> bytes:
         deadline = self._loop.time() + timeout  # For the whole head, however slowly it comes.

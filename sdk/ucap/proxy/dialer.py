@@ -26,6 +26,8 @@ DNS_CACHE_HOSTS = 4096
 Resolver = Callable[[str], Awaitable[list[str]]]
 Connector = Callable[[str, int], Awaitable[Connection]]
 
+# OpenSSL's words for the alert. Not every version of Python gives it a `reason`.
+_NO_COMMON_PROTOCOL = "alert no application protocol"
 # The loop's own few threads would let a handful of dead name servers hold up every site.
 _resolver_threads = ThreadPoolExecutor(64, "ucap-dns")
 
@@ -78,10 +80,13 @@ class Dialer:
         allowed_networks: Sequence[IPv4Network | IPv6Network] = (),
         upstream_proxy: UpstreamProxy | None = None,
         *,
+        http2_ssl_context: ssl.SSLContext | None = None,
         resolve: Resolver = resolve_with_system,
         connect: Connector = connect_with_tcp,
     ) -> None:
+        """`http2_ssl_context` also offers HTTP/2. `ssl` can set that only for a whole context."""
         self._ssl_context = ssl_context
+        self._http2_ssl_context = http2_ssl_context or ssl_context
         self._allowed_networks = allowed_networks
         self._proxy = upstream_proxy
         self._resolve, self._connect = resolve, connect
@@ -102,7 +107,17 @@ class Dialer:
             raise Refusal("private_address", detail)
         return allowed
 
-    async def open(self, origin: Origin) -> SiteConnection:
+    async def open(self, origin: Origin, *, offers_http2: bool) -> SiteConnection:
+        """Connect to a site. Without `offers_http2`, HTTP/2 is still used if the site refuses HTTP/1.1."""
+        if not offers_http2:
+            try:
+                return await self._open(origin, self._ssl_context)
+            except ssl.SSLError as error:
+                if _NO_COMMON_PROTOCOL not in str(error):
+                    raise
+        return await self._open(origin, self._http2_ssl_context)
+
+    async def _open(self, origin: Origin, ssl_context: ssl.SSLContext) -> SiteConnection:
         async with asyncio.timeout(CONNECT_SECONDS):
             addresses, proxy = await self.find_addresses(origin), self._proxy
             if proxy:
@@ -116,7 +131,7 @@ class Dialer:
                 if proxy and origin.scheme == "https":
                     await _open_tunnel(connection, origin, proxy)
                 if origin.scheme == "https":
-                    await connection.start_tls(self._ssl_context, origin.host)
+                    await connection.start_tls(ssl_context, origin.host)
             except BaseException:
                 connection.abort()
                 raise

@@ -2,33 +2,22 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, closing
 
 from ucap.crawler.hop import Hop
 from ucap.crawler.robots import FETCH_SECONDS, RobotsResponse
 from ucap.crawler.sending import build_robots_headers, read_robots_async, send_async
 from ucap.proxy import headers
 from ucap.proxy.connection import SILENCE_SECONDS, Connection
-from ucap.proxy.dialer import Dialer, SiteConnection
-from ucap.proxy.messages import (
-    CHUNKED,
-    CLOSE,
-    LAST_CHUNK,
-    BadMessage,
-    Headers,
-    Request,
-    Response,
-    encode_chunk,
-    encode_request,
-    encode_response,
-)
+from ucap.proxy.messages import BadMessage, Headers, Request, Response
+from ucap.proxy.pool import Pool, PooledConnection
 from ucap.proxy.refusals import Refusal
+from ucap.proxy.streams import NoAnswer, Stream
 from ucap.proxy.targets import Origin, parse_origin
 
 MAX_INTERIM_RESPONSES = 100
 
 _HOST_ERRORS = (OSError, BadMessage)
-_NO_ANSWER = "The site closed the connection without answering."
 
 
 class SiteHungUp(ConnectionError):
@@ -39,126 +28,113 @@ class CutShort(ConnectionError):
     """The response failed after the client had been sent its head."""
 
 
-class Sender:
-    """Sends the requests of one client connection, over one site connection at a time.
+class Exchange:
+    """One request and its response, in whichever version of HTTP each side speaks."""
 
-    Clients never share a site connection, so none can be given a response that was meant for another.
-    """
-
-    def __init__(self, dialer: Dialer, client: Connection | None, before_sleep: Callable[[], None]) -> None:
-        """Without a `client`, requests have no body and interim responses are dropped."""
-        self._dialer = dialer
+    def __init__(
+        self, pool: Pool, client: Stream | None, request: Request, before_sleep: Callable[[], None]
+    ) -> None:
+        """Without a `client`, the request has no body and interim responses are dropped."""
+        self._pool = pool
         self._client = client
+        self._request = request
         self._before_sleep = before_sleep
-        self._site: SiteConnection | None = None
+        self._acquired: tuple[PooledConnection, Stream] | None = None
         self._upload: asyncio.Task[None] | None = None
         self._upload_error: Refusal | None = None
 
     @property
     def connection(self) -> Connection:
-        """The connection that the last response came on."""
-        assert self._site  # noqa: S101
-        return self._site.connection
+        """The connection that the response came on."""
+        assert self._acquired  # noqa: S101
+        return self._acquired[0].site.connection
 
-    async def send(self, hop: Hop, origin: Origin, request: Request) -> Response:
-        """Check, pace, sign and send a request, and return the head of its response."""
-        if not self._is_connected(origin) and hop.is_allowed():
+    @property
+    def _site(self) -> Stream:
+        assert self._acquired  # noqa: S101
+        return self._acquired[1]
+
+    async def send(self, hop: Hop, origin: Origin) -> Response:
+        """Check, pace, sign and send the request, and return the head of its response."""
+        if not self._pool.is_connected(origin) and hop.is_allowed():
             # Otherwise a private or unknown host would be reported as a failure of its robots.txt.
-            await self._dialer.find_addresses(origin)
+            await self._pool.dialer.find_addresses(origin)
         return await send_async(
-            hop,
-            lambda: self._transmit(hop, origin, request),
-            self._fetch_robots,
-            _HOST_ERRORS,
-            self._before_sleep,
+            hop, lambda: self._transmit(hop, origin), self._fetch_robots, _HOST_ERRORS, self._before_sleep
         )
 
-    async def relay_response(
-        self, client: Connection, request: Request, response: Response, added: Headers
-    ) -> None:
+    async def relay_response(self, client: Stream, response: Response, added: Headers) -> None:
         """Pass a response to the client as it arrives, no faster than the client takes it."""
-        site, kept = self.connection, headers.build_response_headers(response) + added
-        if is_chunked := response.length is None and request.version == "1.1":
-            kept.append(CHUNKED)
-        if not request.keeps_alive:
-            kept.append(CLOSE)
-        encode = encode_chunk if is_chunked else bytes
-        data = encode_response(response.status, response.reason, kept) + encode(site.reader.take_body())
+        site, kept = self._site, headers.build_response_headers(response) + added
+        data = site.take_body()
+        client.write_response(self._request, response.status, response.reason, kept, response.length)
         try:
-            while site.reader.is_in_body:
-                client.write(data)
-                await client.drain()
-                data = encode(await site.read_body())
-            client.write(data + LAST_CHUNK if is_chunked else data)
+            while site.is_in_body:
+                await client.write_body(data, is_last=False)
+                data = await site.read_body()
+            await client.write_body(data, is_last=True)
         except _HOST_ERRORS as error:
             raise CutShort from error
-        if not response.keeps_alive or self._is_uploading() or headers.must_close_after(request):
-            self.close()
 
     def close(self) -> None:
-        """Drop the site connection, and any upload to it."""
-        site, upload, self._site, self._upload = self._site, self._upload, None, None
+        """End any upload, and give the site's connection back to the pool."""
+        acquired, upload, self._acquired, self._upload = self._acquired, self._upload, None, None
         if upload:
             upload.cancel()
-        if site:
-            site.connection.abort()
+        if acquired:
+            self._pool.release(*acquired)
 
-    def _is_uploading(self) -> bool:
-        return self._upload is not None and not self._upload.done()
-
-    def _is_connected(self, origin: Origin) -> bool:
-        if not (site := self._site) or site.origin != origin:
-            return False
-        # Bytes that came with no request outstanding would be taken for the next response.
-        return not site.connection.is_closed and not site.connection.has_unread_data
-
-    async def _transmit(self, hop: Hop, origin: Origin, request: Request) -> Response:
-        if not (is_reused := self._is_connected(origin)) or not (site := self._site):
-            self.close()
-            site = self._site = await self._dialer.open(origin)
+    async def _transmit(self, hop: Hop, origin: Origin) -> Response:
+        pooled, stream = self._acquired = await self._pool.acquire(origin)
+        site, request, is_reused = pooled.site, self._request, pooled.is_reused
         hop.local_address = site.public_address
         target, own_headers = hop.connect_url.request_target, {"Host": origin.authority}
         if site.forwarder:
             target, own_headers = str(hop.connect_url), own_headers | site.forwarder.headers
+        try:
+            own_headers |= hop.sign()
+        except Exception:
+            self.close()  # The request may now wait for another turn, and others need the connection.
+            raise
         # Nothing is awaited between the final check, in `sign`, and the write.
-        fields = headers.build_request_headers(request, own_headers | hop.sign())
-        site.connection.write(encode_request(request.method, target, fields))
+        stream.write_request(request, target, headers.build_request_headers(request, own_headers))
         if self._client and request.length != 0:
-            self._upload = asyncio.create_task(self._send_body(self._client, site.connection, request))
-        response = await self._receive_head(site.connection, request, is_reused)
+            self._upload = asyncio.create_task(self._send_body(self._client, stream))
+        response = await self._receive_head(stream, is_reused)
         hop.record_response(response.status, response.get("Retry-After"))
         if response.status == 407:  # A client would answer it with this proxy's password.
             raise Refusal("bad_response", "The site or the upstream proxy asked for proxy credentials.")
         return response
 
-    async def _send_body(self, client: Connection, site: Connection, request: Request) -> None:
+    async def _send_body(self, client: Stream, site: Stream) -> None:
         """Pass on a request's body. This is a task, because a site may answer before it has read it all."""
-        encode = encode_chunk if request.is_chunked else bytes
         try:
-            async with aclosing(client.iterate_body()) as parts:
-                async for data in parts:
-                    site.write(encode(data))
-                    await site.drain()
-            site.write(LAST_CHUNK if request.is_chunked else b"")
+            is_last = False
+            while not is_last:
+                data = await client.read_body()
+                await site.write_body(data, is_last=(is_last := not client.is_in_body))
         except BadMessage as error:
             self._upload_error = Refusal("bad_request", str(error))
-            site.abort()
+            site.close()
         except OSError:
-            site.abort()
+            if not site.is_closed:  # Otherwise what it has sent of its response is still to be read.
+                site.close()
 
-    async def _receive_head(self, site: Connection, request: Request, is_reused: bool) -> Response:
+    async def _receive_head(self, site: Stream, is_reused: bool) -> Response:
         """Return the final response or a 101, after passing on any other interim ones."""
-        timeout, interim_count = SILENCE_SECONDS if self._client else FETCH_SECONDS, 0
+        request, timeout = self._request, SILENCE_SECONDS if self._client else FETCH_SECONDS
+        interim_count = 0
         while True:
             try:
                 response = await site.read_response(request.method, timeout)
             except OSError as error:
-                if not site.is_closed and isinstance(error, TimeoutError) and self._is_uploading():
+                is_uploading = self._upload is not None and not self._upload.done()
+                if not site.is_closed and isinstance(error, TimeoutError) and is_uploading:
                     continue  # A site may be silent for as long as it is being sent the body.
                 if self._upload_error:
                     raise self._upload_error from None
-                if site.is_closed and not site.has_unread_data:
-                    raise (SiteHungUp if is_reused else ConnectionError)(_NO_ANSWER) from error
+                if is_reused and isinstance(error, NoAnswer):
+                    raise SiteHungUp(str(error)) from error
                 raise
             if response.status >= 200 or response.status == 101:
                 return response
@@ -166,18 +142,18 @@ class Sender:
                 raise BadMessage("The site sent too many interim responses.")
             if self._client and request.version == "1.1":
                 kept = headers.build_response_headers(response)
-                self._client.write(encode_response(response.status, response.reason, kept))
-                await self._client.drain()
+                self._client.write_response(request, response.status, response.reason, kept, 0)
+                await self._client.write_body(b"", is_last=False)
 
     async def _fetch_robots(self, hop: Hop) -> RobotsResponse:
         """Fetch robots.txt on a connection of its own, with none of the client's headers."""
         origin, request = parse_origin(hop.connect_url.scheme, hop.connect_url.authority), Request()
         for name, value in build_robots_headers(hop).items():
             request.on_header(name.encode(), value.encode())
-        sender = Sender(self._dialer, None, self._before_sleep)
-        try:
-            response = await sender.send(hop, origin, request)
-            async with asyncio.timeout(FETCH_SECONDS), aclosing(sender.connection.iterate_body()) as parts:
+        with (
+            closing(Pool(self._pool.dialer)) as pool,
+            closing(Exchange(pool, None, request, self._before_sleep)) as exchange,
+        ):
+            response = await exchange.send(hop, origin)
+            async with asyncio.timeout(FETCH_SECONDS), aclosing(exchange._site.iterate_body()) as parts:
                 return RobotsResponse(response.status, response.get, await read_robots_async(parts))
-        finally:
-            sender.close()

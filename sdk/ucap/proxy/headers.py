@@ -50,7 +50,7 @@ def build_request_headers(request: Request, own: Mapping[str, str]) -> Headers:
     """
     host, *added = [(name.encode(), value.encode()) for name, value in own.items()]
     dropped = _HOP_BY_HOP.union([b"host"], [name.lower().replace(b"_", b"-") for name, _ in added])
-    headers = [host, *_copy_headers(request, dropped), *added]
+    headers = [host, *_copy_headers(request, dropped), *_copy_length(request), *added]
     if request.is_chunked:
         headers.append(CHUNKED)
     if is_websocket_handshake(request):
@@ -62,7 +62,9 @@ def build_request_headers(request: Request, own: Mapping[str, str]) -> Headers:
 
 def build_response_headers(response: Response) -> Headers:
     """Return the headers of a site's response that go to the client."""
-    return _copy_headers(response, _NOT_FOR_CLIENTS)
+    copied = _copy_headers(response, _NOT_FOR_CLIENTS)
+    # These may not have a length, and an HTTP/2 client would refuse one that did.
+    return copied if response.status < 200 or response.status == 204 else copied + _copy_length(response)
 
 
 def build_usage_headers(usage: Mapping[str, bool | str]) -> Headers:
@@ -108,7 +110,9 @@ def _copy_headers(head: Head, dropped: set[bytes]) -> Headers:
     if connection := head.fields.get(b"connection"):
         dropped = dropped.union([name.strip() for name in connection.lower().replace(b"_", b"-").split(b",")])
     # CGI and its heirs read `Signature_Input` as `Signature-Input`.
-    copied = [header for header in head.headers if header[0].lower().replace(b"_", b"-") not in dropped]
-    if head.length is not None and (length := head.fields.get(b"content-length", b"")).isdigit():
-        copied.append((b"Content-Length", length))
-    return copied
+    return [header for header in head.headers if header[0].lower().replace(b"_", b"-") not in dropped]
+
+
+def _copy_length(head: Head) -> Headers:
+    length = head.fields.get(b"content-length", b"")
+    return [(b"Content-Length", length)] if head.length is not None and length.isdigit() else []

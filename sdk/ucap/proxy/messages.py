@@ -5,6 +5,7 @@ No message is passed on as it came: its head is written anew, and its body is fr
 
 import re
 from contextlib import suppress
+from itertools import chain
 
 import httptools
 
@@ -13,15 +14,17 @@ CHUNKED = (b"Transfer-Encoding", b"chunked")
 CLOSE = (b"Connection", b"close")
 LAST_CHUNK = b"0\r\n\r\n"  # Without trailers, which could hold a second signature or a Proxy-Status.
 
+TOKEN = rb"[!#$%&'*+.^`|~\w-]+"
+
 Headers = list[tuple[bytes, bytes]]
 
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
-_HEADER_LINE = re.compile(rb"\n([!#$%&'*+.^`|~\w-]+)[ \t]*:[ \t]*([^\r\n]*)")
+_HEADER_LINE = re.compile(rb"\n(%b)[ \t]*:[ \t]*([^\r\n]*)" % TOKEN)
 _PARSER_ERRORS = (httptools.HttpParserError, httptools.HttpParserInvalidURLError)
 
 
 class BadMessage(Exception):
-    """The peer did not send valid HTTP/1.1, or stopped in the middle of a message."""
+    """The peer did not send valid HTTP, or stopped in the middle of a message."""
 
 
 class Head:
@@ -230,6 +233,10 @@ def encode_chunk(data: bytes) -> bytes:
     return b"%x\r\n%b\r\n" % (len(data), data) if data else b""
 
 
+def check_headers(headers: Headers) -> None:
+    _check_text(b"".join(chain.from_iterable(headers)))
+
+
 def _mend_head(data: bytes) -> bytes:
     """Read a response's head as browsers do: without spaces before colons, repeats and stray lines."""
     headers = dict.fromkeys((name.lower(), value) for name, value in _HEADER_LINE.findall(data))
@@ -238,7 +245,10 @@ def _mend_head(data: bytes) -> bytes:
 
 def _encode_head(first_line: bytes, headers: Headers) -> bytes:
     lines = [first_line, *map(b": ".join, headers), b"", b""]
-    text = b"".join(lines)
+    _check_text(b"".join(lines))
+    return b"\r\n".join(lines)
+
+
+def _check_text(text: bytes) -> None:
     if any(map(text.__contains__, b"\r\n\v\f\0")):
         raise BadMessage("A header holds a line break or a NUL.")
-    return b"\r\n".join(lines)

@@ -18,7 +18,8 @@ from ucap.crawler.errors import (
     SpoolError,
     Unsignable,
 )
-from ucap.proxy.messages import CLOSE, BadMessage, encode_response
+from ucap.proxy.messages import BadMessage, Request
+from ucap.proxy.streams import Stream
 from ucap.urls import InvalidURL
 
 RETRY_SECONDS = 5  # For a wait whose end is not known.
@@ -77,7 +78,7 @@ class OwnResponse(NamedTuple):
     body: bytes
     headers: dict[str, str]
 
-    def encode(self, *, with_body: bool, is_last: bool) -> bytes:
+    async def send(self, client: Stream, request: Request) -> None:
         fields = {
             "Proxy-Status": "ucap",
             "Content-Type": "text/plain; charset=utf-8",
@@ -88,8 +89,9 @@ class OwnResponse(NamedTuple):
         }
         headers = [(name.encode(), value.encode()) for name, value in fields.items()]
         reason = HTTPStatus(self.status).phrase.encode()
-        head = encode_response(self.status, reason, [*headers, CLOSE] if is_last else headers)
-        return head + self.body if with_body else head
+        body = b"" if request.method == b"HEAD" else self.body
+        client.write_response(request, self.status, reason, headers, len(body))
+        await client.write_body(body, is_last=True)
 
 
 class Refusal(Exception):

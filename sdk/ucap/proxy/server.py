@@ -11,13 +11,14 @@ from ucap.proxy.certificates import Authority
 from ucap.proxy.connection import Connection
 from ucap.proxy.dialer import Dialer
 from ucap.proxy.metrics import Metrics
+from ucap.proxy.pool import HTTP1_CONNECTIONS
 from ucap.proxy.refusals import Refusal
 from ucap.proxy.session import Session
 
 MAX_CONNECTIONS = 10_000
 BACKLOG = 4096
 DRAIN_SECONDS = 20.0  # Leaves time to ship the records within the 30 s that Kubernetes allows.
-_FILES_PER_CONNECTION = 3  # The client's socket, the site's, and one for robots.txt.
+_FILES_PER_CONNECTION = 2 + HTTP1_CONNECTIONS  # The client's socket, one for robots.txt, and the site's.
 
 
 class Proxy:
@@ -61,8 +62,7 @@ class Proxy:
         if self._server:
             self._server.close()
         for session in self.sessions:
-            if session.is_idle:
-                session.client.start_closing()
+            session.stop()
         try:
             if self._sessions:
                 await asyncio.wait(self._sessions, timeout=seconds)

@@ -3,15 +3,19 @@
 import asyncio
 import logging
 import ssl
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
 from ucap.crawler.hop import Hop
 from ucap.proxy import chromium, endpoints, headers, targets, websocket
 from ucap.proxy.connection import SILENCE_SECONDS, Connection
-from ucap.proxy.exchange import CutShort, Sender, SiteHungUp
+from ucap.proxy.exchange import CutShort, Exchange, SiteHungUp
+from ucap.proxy.http1 import Http1Stream
+from ucap.proxy.http2_server import Http2Server
 from ucap.proxy.messages import BadMessage, Request, encode_response
+from ucap.proxy.pool import Pool
 from ucap.proxy.refusals import OwnResponse, Refusal
+from ucap.proxy.streams import Declined, Stream
 
 if TYPE_CHECKING:
     from ucap.proxy.server import Proxy
@@ -29,62 +33,68 @@ class Session:
         self.client = client
         self.is_idle = True  # Whether closing now would cut no request short.
         self._proxy = proxy
-        self._sender = Sender(proxy.dialer, client, proxy.refuse_if_stopping)
+        self._pool = Pool(proxy.dialer)
+        self._http2: Http2Server | None = None
         self._tunnel: targets.Origin | None = None
         self._job: str | None = None
-        self._may_continue = True
         self._idle_seconds = STRANGER_SECONDS
 
     async def serve(self) -> None:
         """Answer requests until the connection ends. It is cancelled if the client leaves."""
         try:
-            with suppress(OSError):
-                await self._serve_request()
-                while self._may_continue and not self._proxy.is_stopping:
-                    await self._serve_request()
-                self._sender.close()
+            with suppress(OSError, Declined):
+                while await self._serve_request() and not self._proxy.is_stopping:
+                    if self._http2:
+                        self.is_idle = False
+                        await self._http2.serve()
+                        break
+                self._pool.close()
                 await self._close()
         except Exception:
             logger.exception("A connection failed.")
         finally:
-            self._sender.close()
+            self._pool.close()
             self.client.abort()
 
-    async def _serve_request(self) -> None:
-        self.is_idle = True
+    def stop(self) -> None:
+        """Have the connection closed as soon as that would cut no request short."""
+        if self._http2:
+            self._http2.stop()
+        elif self.is_idle:
+            self.client.start_closing()
+
+    async def _serve_request(self) -> bool:
+        """Answer one HTTP/1.1 request, and return whether the connection can be used further."""
+        self.is_idle, stream = True, Http1Stream(self.client)
         try:
             request = await self.client.read_request(self._idle_seconds)
         except BadMessage as error:
-            self._refuse(None, Refusal("bad_request", str(error)))
-            return
+            await self._refuse(stream, Request(), Refusal("bad_request", str(error)))
+            return False
         self.is_idle = False
+        await self._answer(stream, request)
+        return stream.can_read_after(request)
+
+    async def _answer(self, stream: Stream, request: Request) -> None:
         try:
-            await self._dispatch(request)
-        except (SiteHungUp, CutShort):
-            raise  # The client sees its connection end, as it would have without a proxy.
+            await self._dispatch(stream, request)
+        except (SiteHungUp, CutShort, Declined):
+            raise  # The client sees its connection or stream end, as it would have without a proxy.
         except Exception as error:
-            self._sender.close()
-            self._refuse(request, error)
-        self._may_continue = self._may_continue and self._can_read_after(request)
-        await self.client.drain()
+            await self._refuse(stream, request, error)
 
-    def _can_read_after(self, request: Request) -> bool:
-        """Return whether the next bytes from the client are the start of another request."""
-        reader = self.client.reader
-        return request.keeps_alive and not reader.is_in_body and not reader.has_lost_data
-
-    async def _dispatch(self, request: Request) -> None:
+    async def _dispatch(self, stream: Stream, request: Request) -> None:
         self._proxy.refuse_if_full()
         if not self._tunnel:
             if request.target.startswith(b"/"):
-                self._respond(request, endpoints.build_page(self._proxy, request))
+                await self._respond(stream, request, endpoints.build_page(self._proxy, request))
                 return
             self._job = headers.read_job(request.fields.get(b"proxy-authorization"), self._proxy.password)
             self._idle_seconds = SILENCE_SECONDS
             if request.method == b"CONNECT":
                 await self._open_tunnel(request)
                 return
-        await self._forward(request)
+        await self._forward(stream, request)
 
     async def _open_tunnel(self, request: Request) -> None:
         """Accept a CONNECT. Nothing is sent to the site until a request has been read from the tunnel."""
@@ -105,8 +115,13 @@ class Session:
                 logger.warning(message, origin.host, error.reason, self._proxy.authority.certificate_path)
             raise CutShort from error
         self._tunnel = origin
+        if self.client.is_http2:
+            self._http2 = Http2Server(self.client, self._answer, self._refuse)
+            # For a client that sends one request at a time, HTTP/2 to the site would only cost more.
+            self._pool.offers_http2 = True
 
-    async def _forward(self, request: Request) -> None:
+    async def _forward(self, stream: Stream, request: Request) -> None:
+        self._proxy.refuse_if_stopping()
         if chromium.is_background_request(request):
             raise Refusal("browser_background", "The browser made this request for itself, not for a page.")
         self._proxy.has_had_requests = True
@@ -115,36 +130,37 @@ class Session:
         headers.remove_password(request, self._proxy.password)
         crawler = self._proxy.crawler
         hop = Hop(crawler, method, str(url), header=request.get, timeout=crawler.max_host_wait, job=self._job)
-        response = await self._sender.send(hop, origin, request)
-        self._proxy.metrics.count_response(response.status)
-        if response.status != 101:
-            request.keeps_alive = self._can_read_after(request) and not self._proxy.is_stopping
-            usage = headers.build_usage_headers(hop.get_usage(response.get))
-            await self._sender.relay_response(self.client, request, response, usage)
-            return
-        websocket.accept_upgrade(self.client, request, response)
-        self._may_continue = False
-        await websocket.relay(
-            self.client, self._sender.connection, lambda: not self._proxy.is_stopping and hop.is_allowed()
-        )
+        with closing(Exchange(self._pool, stream, request, self._proxy.refuse_if_stopping)) as exchange:
+            response = await exchange.send(hop, origin)
+            self._proxy.metrics.count_response(response.status)
+            if response.status != 101:
+                request.keeps_alive = request.keeps_alive and not self._proxy.is_stopping
+                usage = headers.build_usage_headers(hop.get_usage(response.get))
+                await exchange.relay_response(stream, response, usage)
+                return
+            # No HTTP/2 request can be a handshake, so past this check both connections are HTTP/1.1.
+            websocket.accept_upgrade(self.client, request, response)
+            request.keeps_alive = False
+            await websocket.relay(
+                self.client, exchange.connection, lambda: not self._proxy.is_stopping and hop.is_allowed()
+            )
 
-    def _refuse(self, request: Request | None, error: Exception) -> None:
+    async def _refuse(self, stream: Stream, request: Request, error: Exception) -> None:
         refusal = Refusal.from_error(error)
         if refusal.reason == "internal_error":
             logger.error("A request failed.", exc_info=error)
         elif refusal.reason not in _ROUTINE_REASONS:
             logger.info("Refused (%s): %s", refusal.reason, refusal.detail)
         self._proxy.metrics.refusals.labels(refusal.reason).inc()
-        self._respond(request, refusal.build_response())
+        await self._respond(stream, request, refusal.build_response())
 
-    def _respond(self, request: Request | None, response: OwnResponse) -> None:
-        is_busy = self._proxy.is_stopping or self._proxy.is_full
-        self._may_continue = request is not None and self._can_read_after(request) and not is_busy
-        is_head = request is not None and request.method == b"HEAD"
-        self.client.write(response.encode(with_body=not is_head, is_last=not self._may_continue))
+    async def _respond(self, stream: Stream, request: Request, response: OwnResponse) -> None:
+        if self._proxy.is_stopping or self._proxy.is_full:
+            request.keeps_alive = False
+        await response.send(stream, request)
 
     async def _close(self) -> None:
-        if self.client.reader.is_in_body or self.client.has_unread_data:
+        if self._http2 or self.client.reader.is_in_body or self.client.has_unread_data:
             # Closing while the client still sends would reset the connection, and could lose our answer.
             with suppress(TimeoutError):
                 async with asyncio.timeout(LINGER_SECONDS):

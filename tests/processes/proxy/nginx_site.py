@@ -83,9 +83,11 @@ class NginxSite:
         for name, text in PAGES.items():
             (self.folder / "pages" / name).write_text(text)
         fields = {"method": "$request_method", "target": "$request_uri", "time": "$msec"}
+        fields["protocol"] = "$server_protocol"
         fields |= {name: f"$http_{name.replace('-', '_')}" for name in HEADERS}
         # The format must be defined before the server that uses it.
         template = NGINX.replace("{snippet}", "").replace("server {{", "{snippet} server {{")
+        template = template.replace(" ssl;", " ssl http2;")
         snippet = f"access_log off; log_format signed escape=json '{json.dumps(fields)}';"
         with socket.create_server(("127.0.0.1", 0)) as self._backend:
             self._backend.settimeout(120)

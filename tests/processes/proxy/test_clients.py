@@ -145,6 +145,10 @@ class Crawl:
         assert not (lookups := self.folder / "lookups").exists(), lookups.read_text()
         return {line["target"] for line in log}
 
+    def get_protocol(self, target):
+        (protocol,) = {line["protocol"] for line in self.read_log() if line["target"] == target}
+        return protocol
+
     def _list_all_records(self):
         return self.owner.list_all("/requests", origin=self.site.origin)
 
@@ -162,11 +166,12 @@ def test_wget_mirrors_all_but_what_is_refused(crawl):
     saved = [path.read_text() for path in crawl.folder.glob("shop.example*/**/*") if path.is_file()]
     assert "<h1>Another page</h1>" in saved
     assert not any("ucap proxy" in text for text in saved)
+    assert crawl.get_protocol("/") == "HTTP/1.1"
 
 
 def test_curl_follows_a_redirect_unless_it_is_excluded(crawl):
     output = crawl.follow_recipe("-- curl", "/moved", "/moved-to-private", status=22)
-    assert output == "<h1>Another page</h1>"
+    assert (output, crawl.get_protocol("/arrived")) == ("<h1>Another page</h1>", "HTTP/2.0")
     assert crawl.check_log() == {"/robots.txt", "/moved", "/arrived", "/moved-to-private"}
 
 
@@ -208,6 +213,7 @@ def test_chromium_with_frames_workers_sockets_and_udp(crawl):
     assert "certificate" in loopback.lower()
     probes = {f"/from/{name}" for name in ("frame", "dedicated", "shared", "service")}
     assert crawl.check_log() >= probes | {"/style.css", "/service.js", "/socket", "/arrived"}
+    assert (crawl.get_protocol("/style.css"), crawl.get_protocol("/socket")) == ("HTTP/2.0", "HTTP/1.1")
 
 
 def test_playwrights_own_http_client(crawl):

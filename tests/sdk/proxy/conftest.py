@@ -1,3 +1,4 @@
+import ssl
 from contextlib import ExitStack
 from ipaddress import ip_network
 
@@ -14,8 +15,15 @@ def proxy_authority(tmp_path_factory):
     return Authority(tmp_path_factory.mktemp("ca"))
 
 
+@pytest.fixture(scope="session")
+def http2_tls(authority):
+    context = ssl.create_default_context(cadata=authority.cert_pem.bytes().decode())
+    context.set_alpn_protocols(["h2", "http/1.1"])
+    return context
+
+
 @pytest.fixture
-def start_proxy(new_crawler, proxy_authority, client_tls, caplog):
+def start_proxy(new_crawler, proxy_authority, client_tls, http2_tls, caplog):
     """Start a proxy for which every name is 127.0.0.1, and which can dial nothing else."""
 
     async def resolve(host):
@@ -31,7 +39,7 @@ def start_proxy(new_crawler, proxy_authority, client_tls, caplog):
         crawler = stack.enter_context(
             new_crawler(max_host_wait=max_wait, max_portal_wait=max_wait, signed_headers=signed_headers)
         )
-        network = {"resolve": resolve, "connect": connect, **network}
+        network = {"resolve": resolve, "connect": connect, "http2_ssl_context": http2_tls, **network}
         dialer = Dialer(client_tls, [ip_network(each) for each in allow], upstream, **network)
         return stack.enter_context(RunningProxy(Proxy(crawler, proxy_authority, dialer, password)))
 

@@ -10,8 +10,11 @@ from urllib.parse import urlsplit
 
 import h11
 import pytest
+from h2.config import H2Configuration
+from h2.connection import H2Connection
 
-from ucap.proxy import headers, targets
+from ucap.proxy import headers, http2_messages, targets
+from ucap.proxy.http2_state import Http2State
 from ucap.proxy.messages import (
     LAST_CHUNK,
     MAX_HEAD_BYTES,
@@ -58,6 +61,15 @@ RESPONSES = [
     b"HTTP/1.1 200 OK\r\nProxy-Status: forged\r\nAlt-Svc: h3\r\nContent-Length: 3\r\n\r\nabc",
     b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n3\r\nabc\r\n0\r\nProxy-Status: forged\r\n\r\n",
 ]
+
+
+# HTTP/2's header lists, with a mark between names and values that no mutation adds.
+MARK = b"|"
+HTTP2_REQUESTS = [
+    b":method|GET|:scheme|https|:authority|site.test|:path|/a?b=c|cookie|a=1|signature|x|cookie|b=2",
+    b":method|POST|:scheme|https|:path|/|host|site.test|content-length|3|proxy-authorization|x",
+]
+HTTP2_RESPONSES = [b":status|200|proxy-status|forged|alt-svc|h3|content-length|3|set-cookie|a=1"]
 
 
 def mutate(seeds):
@@ -156,13 +168,64 @@ def test_a_client_reads_exactly_one_response_and_none_of_the_proxys_headers():
     assert passed > CASES / 20
 
 
+def split_fields(data):
+    parts = data.split(MARK)
+    return list(zip(parts[::2], parts[1::2], strict=False))
+
+
+def test_an_http_2_request_is_one_request_to_the_tunnels_site_in_either_version():
+    tunnel, passed = targets.parse_origin("https", "site.test"), 0
+    for data in mutate(HTTP2_REQUESTS):
+        try:
+            request = http2_messages.parse_request(split_fields(data), has_body=b"POST" in data)
+            origin, url = targets.parse_request_url(request.target, request.fields.get(b"host"), tunnel)
+            method = targets.parse_method(request.method).encode()
+        except (BadMessage, Refusal, InvalidURL):
+            continue
+        fields = headers.build_request_headers(request, {"Host": origin.authority, "Signature": "ours"})
+        if request.length and request.length > 10_000:
+            continue
+        body = LAST_CHUNK if request.is_chunked else bytes(request.length)
+        sent = encode_request(method, url.request_target, fields) + body
+        seen, _ = read_with_h11(h11.Connection(h11.SERVER), sent)
+        assert f"https://site.test{seen.target.decode()}" == str(url), data
+        guarded = [
+            pair for pair in seen.headers if pair[0] in (b"host", b"signature", b"proxy-authorization")
+        ]
+        assert guarded == [(b"host", b"site.test"), (b"signature", b"ours")], data
+
+        client, site = Http2State(is_client=True), H2Connection(H2Configuration(client_side=False))
+        client.send_headers(1, http2_messages.build_request_fields(method, url.request_target, fields))
+        (received,) = (each for each in site.receive_data(client.data_to_send()) if hasattr(each, "headers"))
+        assert received.headers[2:4] == [(b":authority", b"site.test"), (b":path", seen.target)], data
+        passed += 1
+    assert passed > CASES / 20
+
+
+def test_an_http_2_response_is_one_response_without_the_proxys_headers():
+    passed = 0
+    for data in mutate(HTTP2_RESPONSES):
+        try:
+            response = http2_messages.parse_response(split_fields(data), b"GET")
+            sent = encode_response(response.status, b"", headers.build_response_headers(response))
+        except BadMessage:
+            continue
+        client = h11.Connection(h11.CLIENT)
+        client.send(h11.Request(method="GET", target="/", headers=[("Host", "site.test")]))
+        client.receive_data(sent)
+        assert not {b"proxy-status", b"alt-svc"} & dict(client.next_event().headers).keys(), data
+        assert client.trailing_data[0] == b"", data
+        passed += 1
+    assert passed > CASES / 20
+
+
 def test_the_host_that_is_dialled_is_the_host_that_is_checked_and_signed():
     passed = 0
     for data in mutate([b"site.test:443", b"[::1]:8443", b"0x7f.1:80", b"A_b.test.:0443"]):
         try:
             origin = targets.parse_connect_target(data)
         except Refusal as refusal:
-            assert refusal.build_response().encode(with_body=False, is_last=False).count(b"\n") == 7  # noqa: PT017
+            assert all(map(str.isprintable, refusal.build_response().headers.values()))  # noqa: PT017
             continue
         parts = urlsplit(f"https://{origin.authority}/")
         assert (parts.hostname.removesuffix("."), 443 if parts.port is None else parts.port) == origin[2:], (
