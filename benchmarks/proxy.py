@@ -152,9 +152,7 @@ async def _download(kind: type[Tunnel], site_port: int, ours: Proxy, size: int) 
     before, started = ours.get_megabytes("VmRSS"), time.perf_counter()
     assert await tunnel.get("/download") == size
     rate, added = size / 1e6 / (time.perf_counter() - started), ours.get_megabytes("VmHWM") - before
-    print(
-        f"\nA download of {size / 1e6:,.0f} MB in {kind.protocol}: {rate:,.0f} MB/s, peak memory +{added:.0f} MB"
-    )
+    print(f"\n{size / 1e6:,.0f} MB in {kind.protocol}: {rate:,.0f} MB/s, peak memory +{added:.0f} MB")
     tunnel.close()
 
 

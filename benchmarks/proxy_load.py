@@ -132,7 +132,8 @@ class Http2Tunnel(Tunnel):
         self._http2.send_headers(stream_id, fields, end_stream=True)
         while not has_ended:
             self._writer.write(self._http2.data_to_send())
-            assert (data := await self._reader.read(256 * 1024))
+            data = await self._reader.read(256 * 1024)
+            assert data
             for event in self._http2.receive_data(data):
                 assert not isinstance(event, events.StreamReset)
                 if isinstance(event, events.ResponseReceived):

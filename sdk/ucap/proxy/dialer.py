@@ -26,8 +26,6 @@ DNS_CACHE_HOSTS = 4096
 Resolver = Callable[[str], Awaitable[list[str]]]
 Connector = Callable[[str, int], Awaitable[Connection]]
 
-# OpenSSL's words for the alert. Not every version of Python gives it a `reason`.
-_NO_COMMON_PROTOCOL = "alert no application protocol"
 # The loop's own few threads would let a handful of dead name servers hold up every site.
 _resolver_threads = ThreadPoolExecutor(64, "ucap-dns")
 
@@ -108,16 +106,7 @@ class Dialer:
         return allowed
 
     async def open(self, origin: Origin, *, offers_http2: bool) -> SiteConnection:
-        """Connect to a site. Without `offers_http2`, HTTP/2 is still used if the site refuses HTTP/1.1."""
-        if not offers_http2:
-            try:
-                return await self._open(origin, self._ssl_context)
-            except ssl.SSLError as error:
-                if _NO_COMMON_PROTOCOL not in str(error):
-                    raise
-        return await self._open(origin, self._http2_ssl_context)
-
-    async def _open(self, origin: Origin, ssl_context: ssl.SSLContext) -> SiteConnection:
+        ssl_context = self._http2_ssl_context if offers_http2 else self._ssl_context
         async with asyncio.timeout(CONNECT_SECONDS):
             addresses, proxy = await self.find_addresses(origin), self._proxy
             if proxy:

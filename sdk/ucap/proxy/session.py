@@ -42,7 +42,7 @@ class Session:
     async def serve(self) -> None:
         """Answer requests until the connection ends. It is cancelled if the client leaves."""
         try:
-            with suppress(OSError, Declined):
+            with suppress(OSError):
                 while await self._serve_request() and not self._proxy.is_stopping:
                     if self._http2:
                         self.is_idle = False

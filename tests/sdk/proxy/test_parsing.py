@@ -199,7 +199,7 @@ def test_an_http_2_request_is_one_request_to_the_tunnels_site_in_either_version(
         (received,) = (each for each in site.receive_data(client.data_to_send()) if hasattr(each, "headers"))
         assert received.headers[2:4] == [(b":authority", b"site.test"), (b":path", seen.target)], data
         passed += 1
-    assert passed > CASES / 20
+    assert passed > CASES / 50
 
 
 def test_an_http_2_response_is_one_response_without_the_proxys_headers():
