@@ -4,7 +4,6 @@ import asyncio
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from typing import cast
 
 from h2 import events
 from h2.connection import ConnectionState
@@ -219,11 +218,11 @@ class Http2Stream(Stream):
             if padding := event.flow_controlled_length - len(event.data):
                 self._state.acknowledge_received_data(padding, self.id)
         elif isinstance(event, (events.RequestReceived, events.ResponseReceived)):
-            self._heads.append(cast(Headers, event.headers))
+            self._heads.append(event.headers)
             self._has_final_head = True
         elif isinstance(event, events.InformationalResponseReceived):
             if len(self._heads) < MAX_WAITING_INTERIM_RESPONSES:
-                self._heads.append(cast(Headers, event.headers))
+                self._heads.append(event.headers)
         elif isinstance(event, events.StreamEnded):
             self._has_peer_ended = True
         elif isinstance(event, events.StreamReset):
