@@ -9,6 +9,8 @@ from functools import partial
 from typing import Any, NamedTuple
 from uuid import UUID
 
+from msgspec import structs
+
 from apps.cases.evidence import read_entry
 from apps.cases.models import Case, CitedRecord
 from apps.records.line_sites import WITHHELD_TOLERANCE
@@ -81,7 +83,8 @@ def compare_with_records(case: Case, records: Sequence[CitedRecord]) -> list[Req
 def _match_without_id(item: EvidenceItem, pool: CandidatePool[UUID]) -> UUID | None:
     """Return the id of the withheld record that was copied into the case for this evidence, if one was."""
     windows = [] if item.get("request_uuid") else list(group_by_time([read_entry(item)]))
-    return pool.find_match(windows[0].lines[0], WITHHELD_TOLERANCE) if windows else None
+    match = pool.find_match(windows[0].lines[0], WITHHELD_TOLERANCE) if windows else None
+    return match.record if match else None
 
 
 def _find_request_id(item: EvidenceItem, cited: list[UUID]) -> UUID | None:
@@ -133,7 +136,9 @@ def _compare_field(name: str, alleged: str, record: CitedRecord) -> bool | None:
         return alleged.strip() == str(record.status) if alleged.strip().isdecimal() else None
     recorded = _describe(record)
     if name == "path" and "?" not in alleged:
-        recorded = recorded._replace(target=parse_target(record.url.partition("?")[0]), has_target=None)
+        recorded = structs.replace(
+            recorded, target=parse_target(record.url.partition("?")[0]), has_target=None
+        )
     mismatches, not_compared = compare(read_entry({name: alleged}), recorded)
     return None if len(not_compared) == len(COMPARED_FIELDS) else not mismatches
 

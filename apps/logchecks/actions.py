@@ -86,7 +86,8 @@ def recheck(caller: SiteCaller, check: LogCheck, changes: Mapping[str, object]) 
     for name, value in corrections.items():
         setattr(check, name, value)
     check.state, check.suggests_cdn, check.suggested_shift = LogCheck.State.CHECKING, False, 0
-    check.counts, check.note_counts, check.claims, check.oldest_record = {}, {}, {}, None
+    check.counts, check.note_counts, check.claims = {}, {}, {}
+    check.oldest_record = check.newest_record = None
     check.save()
     audit.record(caller.actor, Event.LOG_CHECKED, check.uuid, lines=check.lines_read, kept=check.kept)
     _schedule(check)

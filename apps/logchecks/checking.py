@@ -103,8 +103,9 @@ def _check_batch(batch: Batch) -> None:
             note for line in lines for note in line.notes.split()
         )
         check.claims = claims | check.claims
-        times = filter(None, [check.oldest_record, *(line.recorded_at for line in lines)])
-        check.oldest_record = min(times, default=None)
+        times = [at for at in (check.oldest_record, check.newest_record) if at]
+        times += [line.recorded_at for line in lines if line.recorded_at]
+        check.oldest_record, check.newest_record = min(times, default=None), max(times, default=None)
         if not check.batches.filter(is_checked=False).exists():
             _finish(caller, check)
         check.save()

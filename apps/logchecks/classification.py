@@ -1,6 +1,6 @@
 """Turns the verdicts on a batch of lines into the lines that a check stores."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from uuid import UUID
 
@@ -12,16 +12,17 @@ from apps.logchecks.models import HOSTS_IN_LINES, READ_RECORD, LogCheck, Note, R
 from apps.logchecks.new_lines import NewLine
 from apps.records import verification
 from apps.records.line_sites import LineSites
+from apps.records.models import Record
 from apps.records.targets import hide_secrets
 from apps.records.verification import Verdict
 from apps.tenants.access import SiteCaller
-from apps.tenants.ownership import Ownership
 from ucap.logs import Entry
 from ucap.logs.comparison import has_invented_id
 
 # A crawler ships a record within about a minute of its request.
 _SHIPPING_DELAY = timedelta(minutes=2)
 _MAX_TARGET_LENGTH = 2000
+_IDS_PER_QUERY = 1000
 _RESULTS = {
     verification.Result.VERIFIED: Result.RECOGNISED,
     verification.Result.MATCHED: Result.MATCHED,
@@ -55,13 +56,11 @@ class BatchClassifier:
     def get_claims_used(self) -> dict[str, str]:
         """Return the id of the caller's claim to each site whose records `classify_lines` read.
 
-        The id is empty if the caller has just lost the site. Hosts under a claimed domain share one entry,
-        if their lines name them.
+        Hosts under a claimed domain share one entry, if their lines name them.
         """
-        claims, ownership = {}, Ownership(self._sites_in_lines | self._other_sites)
+        claims, ownership = {}, self._sites.ownership
         for site in self._sites_in_lines | self._other_sites:
-            claim = ownership.holder(site)
-            if not claim or not self._caller.owns(site, claim):
+            if not (claim := ownership.holder(site)):
                 claims[site] = ""
             elif site in self._other_sites or site == claim.site:
                 claims[site] = str(claim.uuid)
@@ -73,10 +72,20 @@ class BatchClassifier:
         verdicts = verification.verify_lines(self._caller, entries, self._sites, self._find_taken)
         return {entry.line: verdict for entry, verdict in zip(entries, verdicts, strict=True)}
 
-    def _find_taken(self, uuids: list[UUID]) -> list[UUID | None]:
+    def _find_taken(self, records: Sequence[Record]) -> Iterator[UUID | None]:
+        oldest, newest = self._check.oldest_record, self._check.newest_record
+        if not (oldest and newest):
+            return
+        # Most logs are in order of time, so few records lie within the period of the earlier batches.
+        uuids = [record.request_uuid for record in records if oldest <= record.timestamp <= newest]
         # A line that has a record's id but differs from it is not its match.
-        lines = self._check.lines.filter(request_uuid__in=uuids).values_list("request_uuid", "result")
-        return [uuid for uuid, result in lines if result != Result.DIFFERENT]
+        for start in range(0, len(uuids), _IDS_PER_QUERY):
+            lines = self._check.lines.filter(request_uuid__in=uuids[start : start + _IDS_PER_QUERY])
+            yield from (
+                uuid
+                for uuid, result in lines.values_list("request_uuid", "result")
+                if result != Result.DIFFERENT
+            )
 
     def _match_despite_ids(self) -> dict[int, Verdict]:
         """Match lines by their details when no id in the batch is ours.
@@ -120,7 +129,7 @@ class BatchClassifier:
             timestamp=entry.timestamp,
             status=entry.status,
             site=site,
-            result=result.value,
+            result=str(result),
             mismatches=" ".join(verdict.mismatches),
             not_compared="source_ip" if entry.proxied and not trace else " ".join(verdict.not_compared),
             notes=" ".join(self._list_notes(logged, verdict)),
@@ -129,8 +138,8 @@ class BatchClassifier:
 
     def _list_notes(self, logged: CrawlerLine, verdict: Verdict) -> list[Note]:
         entry, at = logged.entry, logged.entry.timestamp
-        # Most lines are exact matches, of which nothing else applies.
-        if verdict.result is verification.Result.VERIFIED and not logged.notes:
+        # Most lines agree with a record, of which nothing else applies.
+        if verdict.record and not (logged.notes or verdict.mismatches or "source_ip" in verdict.not_compared):
             return []
         is_unknown = verdict.result is verification.Result.NOT_FOUND and not verdict.reason
         if has_invented_id(entry):

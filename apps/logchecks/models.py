@@ -113,8 +113,9 @@ class LogCheck(models.Model):
     note_counts = models.JSONField(default=dict)
     # The claim under which each site's records were read. If one has ended, no line is shown.
     claims = models.JSONField(default=dict)
-    # The time of the record that will expire first.
+    # The period of the lines' records. The oldest will expire first.
     oldest_record = models.DateTimeField(null=True)
+    newest_record = models.DateTimeField(null=True)
 
     # What the member has corrected since the upload. The shift is the minutes added to each time.
     ignores_addresses = models.BooleanField(default=False)

@@ -23,6 +23,8 @@ def mark_doubtful_lines(check: LogCheck) -> int:
 
     Call it once all lines are stored.
     """
+    if Note.NO_HOST not in check.note_counts:
+        return 0
     unknown = Line.objects.filter(log_check=check, result=Result.NOT_RECOGNISED, notes__contains=Note.NO_HOST)
     unknown = unknown.exclude(notes__contains=Note.OTHER_NAME)
     addresses = CrawlerAddresses(CrawlerClass.objects.values_list("addresses", flat=True))

@@ -11,9 +11,10 @@ from apps.records.store.sampling import sample_source_addresses
 
 def mask_address(address: str | None) -> str | None:
     """Return the address as tenants may see it: whole, as its network, or None if withheld."""
-    if not address or settings.UCAP_SOURCE_ADDRESSES == "withheld":
+    shown = settings.UCAP_SOURCE_ADDRESSES
+    if not address or shown == "withheld":
         return None
-    if settings.UCAP_SOURCE_ADDRESSES == "coarsened":
+    if shown == "coarsened":
         return str(ip_network((address, 48 if ":" in address else 24), strict=False))
     return address
 

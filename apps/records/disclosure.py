@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from enum import IntEnum
 from typing import Any
 from uuid import UUID
+
+from msgspec import Struct
 
 from apps.core.api.pagination import Position
 from apps.records import retention, store
@@ -29,8 +30,7 @@ class Access(IntEnum):
     FULL = 3
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Struct, frozen=True):
     """The caller's access to one request."""
 
     access: Access
@@ -46,10 +46,13 @@ class Finding:
 NO_ACCESS = Finding(Access.NONE)
 
 
-def decide(caller: SiteCaller, traces: Sequence[Trace]) -> list[Finding]:
-    """Return the caller's access to each record or tombstone, in the same order."""
-    ownership = Ownership(trace.site for trace in traces)
-    site_keys = {trace.site for trace in traces}
+def decide(caller: SiteCaller, traces: Sequence[Trace], ownership: Ownership | None = None) -> list[Finding]:
+    """Return the caller's access to each record or tombstone, in the same order.
+
+    The steps of one call or batch can share an `ownership`, so that they fetch each site's claims once.
+    """
+    site_keys, ownership = {trace.site for trace in traces}, ownership or Ownership()
+    ownership.load(site_keys)
     owned = {site for site in site_keys if caller.owns(site, ownership.holder(site), in_good_standing=True)}
     oldest_served, oldest_known = retention.get_record_cutoff(), retention.get_tombstone_cutoff()
 
@@ -71,14 +74,16 @@ def look_up(caller: SiteCaller, uuids: Collection[UUID]) -> dict[UUID, Finding]:
     return {uuid: findings[0] for uuid, findings in look_up_all(caller, uuids).items()}
 
 
-def look_up_all(caller: SiteCaller, uuids: Collection[UUID]) -> dict[UUID, list[Finding]]:
+def look_up_all(
+    caller: SiteCaller, uuids: Collection[UUID], ownership: Ownership | None = None
+) -> dict[UUID, list[Finding]]:
     """Return at least one finding for each id.
 
     A reused id has several: the one with the most access first, then in order of arrival.
     """
     findings: dict[UUID, list[Finding]] = {uuid: [] for uuid in uuids}
     for finding in sorted(
-        decide(caller, store.list_traces_by_id(uuids)), key=lambda finding: -finding.access
+        decide(caller, store.list_traces_by_id(uuids), ownership), key=lambda finding: -finding.access
     ):
         if finding.trace:
             findings[finding.trace.request_uuid].append(finding)

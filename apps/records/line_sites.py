@@ -4,10 +4,11 @@ Nothing here reads a record, so its answers reveal nothing about any.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from enum import StrEnum
 from functools import cached_property
+from itertools import chain
 
 from apps.records import retention
 from apps.tenants import sites
@@ -36,19 +37,16 @@ class LineSites:
 
     def __init__(self, caller: SiteCaller, entries: Sequence[Entry], chosen: str = "") -> None:
         self._caller, self._entries, self._chosen = caller, entries, chosen
-        self._tombstone_cutoff = (
-            retention.find_tombstones_deleted_before() or retention.get_tombstone_cutoff()
-        )
-        self._record_cutoff = retention.find_records_deleted_before() or retention.get_record_cutoff()
+        self.ownership = Ownership()
+        """For all that is decided about these lines."""
 
     def names_site(self, entry: Entry) -> bool:
         """Return whether the line says which site it is for. A proxy's internal name does not."""
-        place = _get_place(entry)
-        return bool(place and (self._owned[place] or not comparison.may_have_internal_host(entry)))
+        return self._get_named_place(entry) is not None
 
-    def list_keys(self, entry: Entry) -> list[str]:
+    def list_keys(self, entry: Entry) -> tuple[str, ...]:
         """Return the caller's origins and domains that the line may be from."""
-        return self._owned[_get_place(entry) if self.names_site(entry) else None]
+        return self._owned[self._get_named_place(entry)]
 
     def get_origin_key(self, entry: Entry) -> str:
         """Return the key of the line's origin, or "" unless exactly one origin is possible."""
@@ -79,32 +77,38 @@ class LineSites:
             return Reason.OTHER_PERIOD
         return None
 
+    def _get_named_place(self, entry: Entry) -> str | None:
+        place = _get_place(entry)
+        return (
+            place if place and (self._owned[place] or not comparison.may_have_internal_host(entry)) else None
+        )
+
     # These are lazy, since a batch whose ids are all found needs none of them.
     @cached_property
-    def _possible(self) -> dict[str | None, list[str]]:
+    def _owned(self) -> dict[str | None, tuple[str, ...]]:
         own_keys, chosen = OwnedSites(self._caller).keys, self._chosen
-        places = filter(None, set(map(_get_place, self._entries)))
-        keys: dict[str | None, list[str]] = {place: _list_possible_keys(place, own_keys) for place in places}
+        possible = _map_possible_keys(set(map(_get_place, self._entries)), own_keys)
         # To its owner, a site and its `www` are one.
-        keys[None] = [chosen, sites.domain_key(get_www_twin(chosen)) + "/"] if chosen else own_keys
-        return keys
+        possible[None] = [chosen, sites.domain_key(get_www_twin(chosen)) + "/"] if chosen else own_keys
+        self.ownership.load(chain.from_iterable(possible.values()))
+        return {place: tuple(filter(self._is_readable, keys)) for place, keys in possible.items()}
 
     @cached_property
-    def _ownership(self) -> Ownership:
-        return Ownership(key for each in self._possible.values() for key in each)
+    def _record_cutoff(self) -> datetime:
+        return retention.find_records_deleted_before() or retention.get_record_cutoff()
 
     @cached_property
-    def _owned(self) -> dict[str | None, list[str]]:
-        return {place: list(filter(self._is_readable, each)) for place, each in self._possible.items()}
+    def _tombstone_cutoff(self) -> datetime:
+        return retention.find_tombstones_deleted_before() or retention.get_tombstone_cutoff()
 
     def _is_readable(self, key: str) -> bool:
-        return self._caller.owns(key, self._ownership.holder(key), in_good_standing=True)
+        return self._caller.owns(key, self.ownership.holder(key), in_good_standing=True)
 
     def _is_entitled(self, key: str, moment: datetime) -> bool:
-        return self._ownership.is_entitled(self._caller.tenant_id, key, moment)
+        return self.ownership.is_entitled(self._caller.tenant_id, key, moment)
 
     def _is_withheld(self, key: str, moment: datetime) -> bool:
-        return not (self._ownership.holder_at(key, moment) or self._is_entitled(key, moment))
+        return not (self.ownership.holder_at(key, moment) or self._is_entitled(key, moment))
 
 
 def get_www_twin(key: str) -> str:
@@ -119,9 +123,16 @@ def _get_place(entry: Entry) -> str | None:
     return target.origin if target else entry.host or None
 
 
-def _list_possible_keys(place: str, own_keys: list[str]) -> list[str]:
-    if "://" in place:
-        return [sites.origin_key(place)]
+def _map_possible_keys(places: Iterable[str | None], own_keys: list[str]) -> dict[str | None, list[str]]:
+    """Return the keys that each origin or host may stand for."""
     # A logged host has no port, so it may be any of the caller's origins on that host.
-    usual = f"{sites.domain_key(place)}/"
-    return [usual, *(key for key in own_keys if key.startswith(usual) and key != usual)]
+    with_ports: dict[str, list[str]] = {}
+    for key in own_keys:
+        if key.partition("/")[2]:
+            with_ports.setdefault(sites.host_of(key), []).append(key)
+    return {
+        place: [sites.origin_key(place)]
+        if "://" in place
+        else [f"{sites.domain_key(place)}/", *with_ports.get(place, ())]
+        for place in filter(None, places)
+    }

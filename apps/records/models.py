@@ -12,6 +12,7 @@ from apps.records.indexes import ADDRESS_KEY, DOMAIN, IS_SUBDOMAIN, PATH_KEY, In
 from apps.records.targets import hide_secrets
 from apps.tenants import sites
 from apps.tenants.models import Tenant
+from ucap.urls import Target, parse_target
 
 
 class Trace(AppendOnly):
@@ -77,6 +78,15 @@ class Record(Trace):
         """Return the URL with secrets hidden by today's rules, which may be stricter than at ingest."""
         whole = self.spelling.startswith("http")
         return hide_secrets(self.spelling if whole else f"{self.origin}{self.path[:-1]}{self.spelling}")
+
+    @property
+    def target(self) -> Target:
+        """Return the parts of `url`. Most were stored apart, and need no parsing."""
+        if self.spelling.startswith("http"):
+            return parse_target(self.url)
+        origin, path = self.origin, self.path[:-1]
+        request_target = hide_secrets(path + self.spelling)
+        return Target(origin, sites.host_of(self.site), path, origin + request_target, request_target)
 
 
 class Tombstone(Trace):

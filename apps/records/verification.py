@@ -2,12 +2,12 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from uuid import UUID
 
 from django.db import transaction
+from msgspec import Struct
 
 from apps.core import audit
 from apps.crawlers.gaps import Gap, list_gaps
@@ -19,6 +19,7 @@ from apps.records.misses import Attempt
 from apps.records.models import Record, Trace, Unlock
 from apps.tenants.access import SiteCaller
 from apps.tenants.models import Permission
+from apps.tenants.ownership import Ownership
 from ucap.logs import Entry
 from ucap.logs.comparison import TIME_TOLERANCE, compare, has_invented_id
 
@@ -40,13 +41,12 @@ _WITHOUT_RECORD = {
 }
 
 
-@dataclass
-class Verdict:
+class Verdict(Struct):
     """The result of comparing one log line with the records."""
 
     result: Result
-    mismatches: list[str] = field(default_factory=list)
-    not_compared: list[str] = field(default_factory=list)
+    mismatches: list[str] = []
+    not_compared: list[str] = []
     record: Record | None = None
     # The record or tombstone with the line's id. It is for the portal's own use: show only `record`.
     trace: Trace | None = None
@@ -66,7 +66,8 @@ def verify_lines(
     See `matching.match_lines` for `find_taken`.
     """
     caller.require_permission(Permission.READ_REQUESTS)
-    verdicts = _verify_by_id(caller, [entry for entry in entries if entry.request_uuid])
+    ownership = line_sites.ownership if line_sites else Ownership()
+    verdicts = _verify_by_id(caller, [entry for entry in entries if entry.request_uuid], ownership)
     invented = {entry.line: Verdict(Result.NOT_FOUND) for entry in entries if has_invented_id(entry)}
     unknown = [
         entry
@@ -78,44 +79,40 @@ def verify_lines(
         line_sites = line_sites or LineSites(caller, unknown)
         without_ids = [entry for entry in unknown if not entry.request_uuid]
         verdicts |= _verify_without_id(caller, without_ids, line_sites, find_taken)
-        gaps, retention_gaps = list_gaps(), _list_retention_gaps()
-        for entry in unknown:
-            if (verdict := verdicts[entry.line]).result is Result.NOT_FOUND:
-                verdict.reason = line_sites.find_reason(entry)
-                if at := entry.timestamp:
-                    verdict.records_may_be_missing = _is_in_gap(at, gaps) or _is_in_gap(at, retention_gaps)
+        if not_found := [entry for entry in unknown if verdicts[entry.line].result is Result.NOT_FOUND]:
+            _explain(not_found, verdicts, line_sites)
     verdicts |= invented
     return [verdicts[entry.line] for entry in entries]
 
 
-def _verify_by_id(caller: SiteCaller, entries: Sequence[Entry]) -> dict[int, Verdict]:
-    ids = {entry.line: UUID(entry.request_uuid) for entry in entries}
-    findings = disclosure.look_up_all(caller, set(ids.values())) if ids else {}
+def _verify_by_id(caller: SiteCaller, entries: Sequence[Entry], ownership: Ownership) -> dict[int, Verdict]:
+    def look_up() -> list[tuple[Entry, list[Finding]]]:
+        findings = disclosure.look_up_all(caller, set(uuids), ownership)
+        return [(entry, findings[uuid]) for entry, uuid in zip(entries, uuids, strict=True)]
+
+    uuids = [UUID(entry.request_uuid) for entry in entries]
+    found = look_up() if entries else []
     guesses = [
         (entry, best.trace)
-        for entry in entries
-        if (best := findings[ids[entry.line]][0]).access is Access.WITHHELD
+        for entry, findings in found
+        if (best := findings[0]).access is Access.WITHHELD
         if isinstance(best.trace, Record) and entry.target and entry.timestamp
     ]
     failed = _unlock_records(caller, guesses) if guesses else {}
     if len(failed) < len(guesses):
-        findings = disclosure.look_up_all(caller, set(ids.values()))
-    return {entry.line: _get_best_verdict(entry, findings[ids[entry.line]]) for entry in entries} | failed
+        found = look_up()
+    return {entry.line: _get_best_verdict(entry, findings) for entry, findings in found} | failed
 
 
 def _get_best_verdict(entry: Entry, findings: list[Finding]) -> Verdict:
     """Return the verdict with the fewest mismatches, among the findings with the most access."""
-    verdicts = (
-        _compare_with_record(entry, finding.record)
-        if finding.record
-        else Verdict(_WITHOUT_RECORD[finding.access], trace=finding.trace)
-        for finding in findings
-        if finding.access is findings[0].access
-    )
-    return min(verdicts, key=lambda verdict: len(verdict.mismatches))
+    verdicts = [_get_verdict(entry, finding) for finding in findings if finding.access is findings[0].access]
+    return verdicts[0] if len(verdicts) == 1 else min(verdicts, key=lambda verdict: len(verdict.mismatches))
 
 
-def _compare_with_record(entry: Entry, record: Record) -> Verdict:
+def _get_verdict(entry: Entry, finding: Finding) -> Verdict:
+    if not (record := finding.record):
+        return Verdict(_WITHOUT_RECORD[finding.access], trace=finding.trace)
     mismatches, not_compared = compare(entry, describe_record(record))
     return Verdict(
         Result.MISMATCH if mismatches else Result.VERIFIED, mismatches, not_compared, record, record
@@ -154,8 +151,7 @@ def _verify_without_id(
     verdicts, attempts = {}, []
     for entry in entries:
         if found := matches.visible.get(entry.line):
-            record, not_compared = found.record, compare(entry, found.recorded).not_compared
-            verdicts[entry.line] = Verdict(Result.MATCHED, [], not_compared, record, record)
+            verdicts[entry.line] = Verdict(Result.MATCHED, [], found.not_compared, found.record, found.record)
             continue
         verdict = Verdict(Result.NOT_FOUND, from_other_address=entry.line in matches.from_other_address)
         if entry.target and (keys := line_sites.list_withheld_keys(entry)):
@@ -174,6 +170,16 @@ def _spend_budget(caller: SiteCaller, attempts: Sequence[Attempt]) -> dict[int, 
         number: Verdict(Result.NOT_CHECKED, reason=Reason.TOO_MANY_MISSES)
         for number in misses.spend(caller, attempts)
     }
+
+
+def _explain(entries: Sequence[Entry], verdicts: dict[int, Verdict], line_sites: LineSites) -> None:
+    """Add to the verdicts of lines without a record why they could still be the operator's."""
+    gaps, retention_gaps = list_gaps(), _list_retention_gaps()
+    for entry in entries:
+        verdict = verdicts[entry.line]
+        verdict.reason = line_sites.find_reason(entry)
+        if at := entry.timestamp:
+            verdict.records_may_be_missing = _is_in_gap(at, gaps) or _is_in_gap(at, retention_gaps)
 
 
 def _is_in_gap(moment: datetime, gaps: Sequence[Gap]) -> bool:

@@ -1,7 +1,6 @@
 """Who owns a site now, and who owned it at a given time. The most specific claim wins."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from itertools import pairwise
 from uuid import UUID
@@ -18,20 +17,31 @@ _claims_on = RowsBy(Claim, "site")
 class Ownership:
     """Answers who owns or owned some sites. It fetches all their past and present claims in one query."""
 
-    def __init__(self, keys: Iterable[str]) -> None:
-        self._covering = {key: sites.covering_keys(key) for key in set(keys)}
-        self._claims: dict[str, list[Claim]] = defaultdict(list)
-        for claim in _claims_on({outer for chain in self._covering.values() for outer in chain}):
-            self._claims[claim.site].append(claim)
+    def __init__(self, keys: Iterable[str] = ()) -> None:
+        # For each site, the claims on it and on each domain above it that has any, the most specific first.
+        self._levels: dict[str, list[list[Claim]]] = {}
+        self.load(keys)
+
+    def load(self, keys: Iterable[str]) -> None:
+        """Fetch the claims that cover more sites. The answers for those that it has already do not change."""
+        covering = {key: sites.covering_keys(key) for key in set(keys).difference(self._levels)}
+        by_site: dict[str, list[Claim]] = {}
+        for claim in _claims_on({outer for chain in covering.values() for outer in chain}):
+            by_site.setdefault(claim.site, []).append(claim)
+        for key, chain in covering.items():
+            self._levels[key] = [by_site[outer] for outer in chain if outer in by_site]
 
     def holder(self, key: str) -> Claim | None:
         """Return the live claim that covers the site, if there is one."""
-        return next(self._live(key), None)
+        for claims in self._levels[key]:
+            for claim in claims:
+                if claim.ended_at is None:
+                    return claim
+        return None
 
     def holder_at(self, key: str, moment: datetime) -> Claim | None:
         """Return the claim that covered the site at that time, if there was one."""
-        for outer in self._covering[key]:
-            claims = self._claims.get(outer, ())
+        for claims in self._levels[key]:
             for claim in claims:
                 if claim.created_at <= moment and (claim.ended_at is None or moment < claim.ended_at):
                     return claim
@@ -52,8 +62,8 @@ class Ownership:
         """Return the periods in which `is_entitled` is true, in order. Each excludes its end."""
         changes = {
             moment
-            for outer in self._covering[key]
-            for claim in self._claims.get(outer, ())
+            for claims in self._levels[key]
+            for claim in claims
             for moment in (claim.history_since, claim.unowned_since, claim.created_at, claim.ended_at)
             if moment
         }
@@ -67,15 +77,13 @@ class Ownership:
     def has_granted_history(self, key: str, moment: datetime, tenant_id: UUID) -> bool:
         """Return whether staff have granted that time to a live claim of the organisation's on the site."""
         return any(
-            claim.tenant_id == tenant_id
-            and claim.history_since
+            claim.history_since
             and claim.history_since <= moment < claim.created_at
-            for claim in self._live(key)
+            and claim.tenant_id == tenant_id
+            and claim.ended_at is None
+            for claims in self._levels[key]
+            for claim in claims
         )
-
-    def _live(self, key: str) -> Iterator[Claim]:
-        for outer in self._covering[key]:
-            yield from (claim for claim in self._claims.get(outer, ()) if claim.ended_at is None)
 
 
 def find_holder(key: str) -> Claim | None:

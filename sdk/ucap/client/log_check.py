@@ -169,7 +169,7 @@ def _apply_verdict(finding: Finding, sent: Details, verdict: Verdict, client: Cl
         # Only the operator can test the query's values. The rest is compared here.
         recorded = verdict.record.describe()
         if sent.url and client.compares_exactly:
-            recorded = recorded._replace(has_target=lambda _: "url" not in verdict.mismatches)
+            recorded = structs.replace(recorded, has_target=lambda _: "url" not in verdict.mismatches)
         finding.mismatches, finding.not_compared = comparison.compare(finding.entry, recorded)
         finding.result = "mismatch" if finding.mismatches else "verified"
     else:
@@ -185,12 +185,11 @@ def _match_listed_records(client: Client, findings: list[Finding], used: RecentK
     entries = (structs.replace(finding.entry, line=index) for index, finding in enumerate(findings))
     for window in group_by_time(entries):
         pool = CandidatePool(_fetch_candidates(client, window, used))
-        for index, (_, recorded, record) in pool.take_matches(window.lines).items():
-            used.add(record.request_uuid)
+        for index, match in pool.take_matches(window.lines).items():
+            used.add(match.record.request_uuid)
             finding = findings[index]
-            finding.result, finding.matched_uuid, finding.reason = MATCHED, record.request_uuid, None
-            finding.operator = client.service.signs_as
-            finding.not_compared = comparison.compare(finding.entry, recorded).not_compared
+            finding.result, finding.matched_uuid, finding.reason = MATCHED, match.record.request_uuid, None
+            finding.operator, finding.not_compared = client.service.signs_as, match.not_compared
 
 
 def _fetch_candidates(

@@ -11,6 +11,8 @@ from functools import lru_cache
 from ipaddress import ip_address, ip_network
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from ucap.logs.entry import Entry
 from ucap.urls import InvalidURL, Target, parse_target
 
@@ -22,7 +24,7 @@ _PLAIN_TARGET = re.compile(r"[A-Za-z0-9._~/-]*(?:\?[!-~]*)?")
 _HIDDEN_VALUE = re.compile(r"[=?&;]REDACTED")
 
 
-class Recorded(NamedTuple):
+class Recorded(Struct, frozen=True, gc=False):
     """What is known of a request that the operator sent."""
 
     method: str | None
@@ -64,18 +66,19 @@ def compare(entry: Entry, recorded: Recorded, tolerance: timedelta = TIME_TOLERA
         else None,
         "host": _compare_hosts(entry, recorded),
     }
-    return Comparison(
-        [name for name, agrees in agreement.items() if agrees is False],
-        [name for name, agrees in agreement.items() if agrees is None],
-    )
+    mismatches, not_compared = [], []
+    for name, agrees in agreement.items():
+        if agrees is None:
+            not_compared.append(name)
+        elif not agrees:
+            mismatches.append(name)
+    return Comparison(mismatches, not_compared)
 
 
 def get_details(entry: Entry) -> Details:
     """Return the entry's values to compare, without any that the server or a proxy may have changed."""
-    target = entry.target or ""
-    is_usable = (entry.exact_target or _PLAIN_TARGET.fullmatch(target)) and not _HIDDEN_VALUE.search(target)
-    source_ip = None if entry.proxied else entry.source_ip
-    return Details(entry.method, entry.target if is_usable else None, source_ip, entry.timestamp)
+    target = entry.target if _has_target_as_sent(entry) else None
+    return Details(entry.method, target, None if entry.proxied else entry.source_ip, entry.timestamp)
 
 
 def parse_logged_target(entry: Entry) -> Target | None:
@@ -106,13 +109,18 @@ def _parse_logged(target: str) -> Target | None:
         return None
 
 
+def _has_target_as_sent(entry: Entry) -> bool:
+    target = entry.target or ""
+    return bool(entry.exact_target or _PLAIN_TARGET.fullmatch(target)) and not _HIDDEN_VALUE.search(target)
+
+
 def _compare_targets(entry: Entry, recorded: Recorded) -> bool | None:
     if not (entry.target and recorded.target) or recorded.redacted:
         return None
     logged, kept = parse_logged_target(entry), recorded.target
     if not logged or (has_whole_url(entry) and logged.origin != kept.origin):
         return False if entry.exact_target else None
-    is_usable = bool(get_details(entry).url)
+    is_usable = _has_target_as_sent(entry)
     if is_usable and (
         recorded.has_target(logged) if recorded.has_target else logged.request_target == kept.request_target
     ):
