@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.db import connection
 
-from apps.core.database.bulk_inserts import insert_rows
+from apps.core.database.bulk_inserts import copy_rows, insert_rows
 from apps.logchecks.models import Line
 
 
@@ -27,22 +27,26 @@ class NewLine(NamedTuple):
     mismatches: str
     not_compared: str
     notes: str
-    # These three come last, since they are converted for the database.
+    # These three come last, since they are converted for SQLite.
     request_uuid: UUID | None
     timestamp: datetime | None
     recorded_at: datetime | None
 
 
 def insert_lines(check_id: UUID, lines: Sequence[NewLine]) -> None:
-    adapt, has_uuids = connection.ops.adapt_datetimefield_value, connection.features.has_native_uuid_field
+    names = (*NewLine._fields, "log_check_id")
+    if connection.vendor == "postgresql":
+        copy_rows(Line, names, ((*line, check_id) for line in lines))
+        return
+    adapt, check_hex = connection.ops.adapt_datetimefield_value, check_id.hex
     rows = [
         (
             *line[:-3],
-            line.request_uuid if has_uuids or not line.request_uuid else line.request_uuid.hex,
+            line.request_uuid and line.request_uuid.hex,
             adapt(line.timestamp),
             adapt(line.recorded_at),
-            check_id if has_uuids else check_id.hex,
+            check_hex,
         )
         for line in lines
     ]
-    insert_rows(Line, (*NewLine._fields, "log_check_id"), rows)
+    insert_rows(Line, names, rows)

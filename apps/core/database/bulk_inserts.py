@@ -1,7 +1,7 @@
 # ruff: noqa: S608  (the only names put into SQL here come from models)
 """Inserts thousands of rows in few statements, without making a model instance for each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from django.db import connection
@@ -10,6 +10,17 @@ from django.db.models import Model
 from apps.core.database import prepared
 
 _SQLITE_INSERT_ROWS = 250
+
+
+def copy_rows(model: type[Model], names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Insert rows of the named columns with PostgreSQL's COPY, which is quicker than `insert_rows`."""
+    types = {field.column: str(field.db_type(connection)) for field in model._meta.concrete_fields}
+    columns = ", ".join(f'"{name}"' for name in names)
+    statement = f"COPY {model._meta.db_table} ({columns}) FROM STDIN (FORMAT BINARY)"
+    with connection.cursor() as cursor, connection.wrap_database_errors, cursor.copy(statement) as copy:
+        copy.set_types([types[name].partition("(")[0] for name in names])
+        for row in rows:
+            copy.write_row(row)
 
 
 def insert_rows(
