@@ -1,29 +1,25 @@
 """Finds the records that lines without an id fit, by time, path and address."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from datetime import datetime, timedelta
+from collections.abc import Callable, Collection, Iterable, Sequence
+from datetime import timedelta
 from functools import partial
 from uuid import UUID
 
 from msgspec import Struct, structs
 
-from apps.records import disclosure, store
+from apps.records import disclosure
 from apps.records.addresses import mask_address
+from apps.records.candidates import list_candidates
 from apps.records.disclosure import Access, Finding
 from apps.records.line_sites import WITHHELD_TOLERANCE, LineSites
 from apps.records.models import Record
-from apps.records.store import Span
 from apps.records.targets import has_target
 from apps.tenants import sites
 from apps.tenants.access import SiteCaller
 from ucap.logs import Entry
 from ucap.logs.comparison import TIME_TOLERANCE, Recorded
 from ucap.logs.pairing import CandidatePool, LineWithoutId, Match, TimeWindow, group_by_time
-
-# A search for one line's path costs about as much as passing over this many records.
-_RECORDS_PER_SEARCH = 30
-_MAX_RECORDS_PER_LINE = 5000
 
 # Given some records, returns the ids of those that other lines of the log have matched already.
 FindTaken = Callable[[Sequence[Record]], Iterable[UUID | None]]
@@ -71,8 +67,9 @@ def match_lines(
     by_sites = defaultdict(list)
     for entry in entries:
         by_sites[line_sites.list_keys(entry)].append(entry)
-    groups = [_Group(keys, list(group_by_time(own))) for keys, own in by_sites.items() if keys]
-    records = _list_candidates(caller, groups)
+    windows = {keys: list(group_by_time(own)) for keys, own in by_sites.items() if keys}
+    groups = [_Group(keys, own) for keys, own in windows.items()]
+    records = list_candidates(caller, windows, line_sites.ownership)
     visible = _distribute(disclosure.decide(caller, records, line_sites.ownership), groups)
     taken = set(find_taken(visible)) if find_taken and visible else set()
 
@@ -141,44 +138,3 @@ def _keep_outermost(keys: Collection[str]) -> Collection[str]:
         return keys
     unique = set(keys)
     return {key for key in unique if unique.isdisjoint(sites.covering_keys(key)[1:])}
-
-
-def _list_candidates(caller: SiteCaller, groups: Sequence[_Group]) -> list[Record]:
-    """Return the records in the windows, of their sites, whose path is that of a line.
-
-    It reads the whole windows, unless they have so many records that a search for each line is cheaper.
-    """
-    searches: list[tuple[Span, TimeWindow]] = []
-    for group in groups:
-        # `LineSites` gives only the caller's own origins, but part of a domain may be someone else's.
-        if any(map(sites.is_domain, group.keys)):
-            owned = disclosure.list_owned_spans(caller, group.keys)
-            searches += [
-                (part, window)
-                for window in group.windows
-                for span in owned
-                if (part := span.clip(window.since, window.until))
-            ]
-        else:
-            searches += [
-                (Span(key, each.since, each.until), each) for each in group.windows for key in group.keys
-            ]
-    lines = [line for group in groups for window in group.windows for line in window.lines]
-    found = store.list_records_with_paths(
-        [span for span, _ in searches], {line.target.path for line in lines}, _RECORDS_PER_SEARCH * len(lines)
-    )
-    if found is None:
-        paths = (search for span, window in searches for search in _list_path_searches(span, window))
-        found = store.search_paths(paths, _MAX_RECORDS_PER_LINE)
-    # A record is found twice if one line names its host and another names none.
-    return list({(record.request_uuid, record.timestamp): record for record in found}.values())
-
-
-def _list_path_searches(span: Span, window: TimeWindow) -> Iterator[tuple[Span, str]]:
-    """Yield each line's path, with the part of the span near its time that is not yet searched."""
-    searched_until: dict[str, datetime] = {}
-    for line in window.lines:
-        path, since, until = line.target.path, line.at - TIME_TOLERANCE, line.at + TIME_TOLERANCE
-        since, searched_until[path] = max(since, searched_until.get(path, since)), until
-        if part := span.clip(since, until):
-            yield part, path

@@ -1,9 +1,11 @@
 """Who owns a site now, and who owned it at a given time. The most specific claim wins."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 from itertools import pairwise
 from uuid import UUID
+
+from django.db.models import Q
 
 from apps.core.database.prepared import RowsBy
 from apps.tenants import sites
@@ -12,10 +14,13 @@ from apps.tenants.models import Claim
 END_OF_TIME = datetime(3000, 1, 1, tzinfo=UTC)
 
 _claims_on = RowsBy(Claim, "site")
+# Looking up this many sites costs about as much as loading one claim that is not needed.
+_SITES_PER_CLAIM = 10
+_MANY_SITES = 200
 
 
 class Ownership:
-    """Answers who owns or owned some sites. It fetches all their past and present claims in one query."""
+    """Answers who owns or owned some sites. It fetches all their past and present claims at once."""
 
     def __init__(self, keys: Iterable[str] = ()) -> None:
         # For each site, the claims on it and on each domain above it that has any, the most specific first.
@@ -26,7 +31,7 @@ class Ownership:
         """Fetch the claims that cover more sites. The answers for those that it has already do not change."""
         covering = {key: sites.covering_keys(key) for key in set(keys).difference(self._levels)}
         by_site: dict[str, list[Claim]] = {}
-        for claim in _claims_on({outer for chain in covering.values() for outer in chain}):
+        for claim in _list_claims(covering.values()):
             by_site.setdefault(claim.site, []).append(claim)
         for key, chain in covering.items():
             self._levels[key] = [by_site[outer] for outer in chain if outer in by_site]
@@ -84,6 +89,18 @@ class Ownership:
             for claims in self._levels[key]
             for claim in claims
         )
+
+
+def _list_claims(chains: Collection[list[str]]) -> list[Claim]:
+    """Return the claims on these sites and the domains above them, and perhaps others."""
+    # Many sites are usually the hosts of one domain, which has few claims under it.
+    # A domain above the first and the last in order is above them all.
+    if len(chains) >= _MANY_SITES and (shared := set(min(chains)).intersection(max(chains))):
+        nearby = Claim.objects.filter(sites.within(max(shared)) | Q(site__in=shared))
+        limit = len(chains) // _SITES_PER_CLAIM
+        if len(claims := list(nearby[: limit + 1])) <= limit:
+            return claims
+    return _claims_on({outer for chain in chains for outer in chain})
 
 
 def find_holder(key: str) -> Claim | None:

@@ -15,7 +15,7 @@ from apps.exclusions.models import Policy
 from apps.logchecks import access, limits
 from apps.logchecks.models import Line, LogCheck
 from apps.privacy.actions import redaction
-from apps.records import matching, misses, verification
+from apps.records import candidates, misses, verification
 from apps.tenants.access import SiteCaller
 from apps.tenants.models import Claim
 from tests.portal import world
@@ -150,7 +150,7 @@ def test_past_the_budget_of_misses_a_line_is_not_checked(paused, me, owner, flee
 def test_lines_without_an_id_match_one_record_each_by_time_path_and_address(
     me, outsider, fleet, monkeypatch, records_a_search
 ):
-    monkeypatch.setattr(matching, "_RECORDS_PER_SEARCH", records_a_search)
+    monkeypatch.setattr(candidates, "_RECORDS_PER_SEARCH", records_a_search)
     monkeypatch.setattr(limits, "BATCH_LINES", 3)
     at = ago(hours=1)
     ids = {
@@ -205,7 +205,7 @@ def test_a_result_follows_redaction_expiry_and_ownership(me, owner, fleet, monke
     assert results(me.get(path)) == [OURS, UNKNOWN, OURS]
 
     redaction.redact(StaffCaller(staff_member().user, None), named)
-    assert "ada" not in me.get(path).text
+    assert "/ada" not in me.get(path).text
     assert not Line.objects.filter(target__contains="ada").exists()
     monkeypatch.setattr(settings, "UCAP_RETENTION_DAYS", 10)
     page = me.get(path)

@@ -15,11 +15,11 @@ from apps.core.audit import SYSTEM
 from apps.records import (
     access,
     arrivals,
+    candidates,
     disclosure,
     domain_rollups,
     hashed_indexes,
     indexes,
-    matching,
     retention,
     verification,
 )
@@ -27,7 +27,7 @@ from apps.records.api.serializers import build_entry
 from apps.records.models import DomainRollup, Record
 from apps.records.store import search, spans
 from apps.records.tasks import sum_large_domains
-from apps.tenants import sites
+from apps.tenants import ownership, sites
 from apps.tenants.access import SiteCaller
 from apps.tenants.models import Claim
 from tests.portal import world
@@ -113,7 +113,7 @@ def test_answers_agree_with_the_rule_whatever_the_ownership(caller, outsider, fl
     records, sizes = list(Record.objects.order_by("-timestamp", "-request_uuid")), set()
     for turn in range(6):
         monkeypatch.setattr(spans, "FEW_ORIGINS", [1, 500][turn % 2])
-        monkeypatch.setattr(matching, "_RECORDS_PER_SEARCH", [0, 30, 30][turn % 3])
+        monkeypatch.setattr(candidates, "_RECORDS_PER_SEARCH", [0, 30, 30][turn % 3])
         Claim.objects.filter(site__startswith=key).update(ended_at=now, created_at=now, history_since=None)
         Claim.objects.filter(site__startswith=key).update(unowned_since=None)
         for site in (
@@ -162,7 +162,31 @@ def test_answers_agree_with_the_rule_whatever_the_ownership(caller, outsider, fl
         entries = [as_entry(number, record, with_host=number % 2) for number, record in enumerate(records)]
         verdicts = verification.verify_lines(caller, entries)
         assert [verdict.record for verdict in verdicts if verdict.record] == visible
+
+        # With many hosts, claims and records are fetched for their whole domain, unless it has too many.
+        with monkeypatch.context() as patch:
+            patch.setattr(ownership, "_MANY_SITES", 2)
+            patch.setattr(ownership, "_SITES_PER_CLAIM", 1)
+            patch.setattr(candidates, "_MANY_HOSTS", 1)
+            patch.setattr(candidates, "_RECORDS_PER_HOST", [100, 0][turn % 2])
+            named = [record for record in records if record.site.startswith(key) and record.site[-1] == "/"]
+            entries = [as_entry(*each, with_host=True) for each in enumerate(named)]
+            verdicts = verification.verify_lines(caller, entries)
+        assert [each.record for each in verdicts if each.record] == [r for r in visible if r in named]
     assert len(sizes) > 3
+
+
+@pytest.mark.parametrize("claims_allowed", [0, 100])
+def test_many_sites_have_the_owners_that_each_has_alone(caller, monkeypatch, claims_allowed):
+    for site in ("org.", "org.example.a.", "org.example.a.b./", "org.example.z./", "org.examples."):
+        Claim.objects.create(site=site, tenant_id=caller.tenant_id)
+    rests = ("", "/", "a./", "a.b./", "a.b./https:8443", "a.c.", "ab./", "z./")
+    under = [f"org.example.{rest}" for rest in (*rests, *(f"h{number}./" for number in range(200)))]
+    monkeypatch.setattr(ownership, "_SITES_PER_CLAIM", len(under) // (claims_allowed + 1))
+    for keys in (under, under[1:], [*under, "org.examples.a./"], [*under, "org.other./", "com.example./"]):
+        together = ownership.Ownership(keys)
+        some = keys[:10] + keys[-2:]
+        assert list(map(together.holder, some)) == list(map(ownership.find_holder, some))
 
 
 def test_more_hosts_take_no_more_queries_and_load_no_more_rows(caller, owner, fleet, monkeypatch):
@@ -177,14 +201,15 @@ def test_more_hosts_take_no_more_queries_and_load_no_more_rows(caller, owner, fl
         return len(queries), checked
 
     costs = []
-    for numbers in (range(20), range(20, 300)):
+    for numbers in (range(200), range(200, 400)):
         ship(
             fleet,
             [record_line(f"https://h{number}.example.org/a", world.ago(seconds=1)) for number in numbers],
         )
         world.run_job(sum_large_domains)
         costs.append(measure())
-    assert costs[0] == costs[1]
+    # A process's first search also asks which indexes there are.
+    assert all(more <= fewer for fewer, more in zip(*costs, strict=True))
 
 
 def test_the_page_of_a_large_domain_has_exact_totals_and_says_what_is_not_exact(

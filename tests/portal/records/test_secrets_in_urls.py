@@ -20,6 +20,7 @@ from apps.logchecks.models import Line
 from apps.privacy.tasks import apply_retention
 from apps.records import targets
 from apps.records.models import Record
+from apps.tenants import sites
 from tests.portal import world
 from tests.portal.logchecks.logs import line as logged
 from tests.portal.visitors import member_of, staff_member
@@ -86,6 +87,18 @@ def test_one_that_version_1_stored_is_not_shown(paused, owner, fleet, target, st
         owner.get("/requests", path_prefix=guess) for guess in (target, target.replace(SECRET, "other"))
     )
     assert right.text == wrong.text
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=300)
+@given(
+    st.sampled_from([SITE, "http://example.org", "https://example.org.:8443", "https://[::1]"]),
+    st.lists(st.sampled_from([*"//;?&=#a é", "..", "%2F", "%7e", "t=1"]), max_size=8).map("".join),
+)
+def test_a_record_gives_the_parts_that_parsing_its_url_would(origin, rest):
+    sent = parse_target(f"{origin}/{rest}")
+    spelling = targets.get_spelling(sent, {"t"})
+    record = Record(site=sites.origin_key(sent.origin), path=f"{sent.path}/", spelling=spelling)
+    assert record.target == parse_target(record.url)
 
 
 def test_the_copies_that_version_1_made_are_rewritten(paused, owner, fleet):
