@@ -95,7 +95,7 @@ def _distribute(findings: Iterable[Finding], groups: Iterable[_Group]) -> list[R
             by_key[key].append(group)
     has_domains, visible = any(map(sites.is_domain, by_key)), []
     for finding in findings:
-        if not isinstance(record := finding.trace, Record) or finding.access is Access.EXPIRED:
+        if not isinstance(record := finding.trace, Record) or finding.access < Access.WITHHELD:
             continue
         if is_visible := bool(finding.record):
             visible.append(record)

@@ -63,11 +63,6 @@ class DatabaseWrapper(base.DatabaseWrapper):
         """Skip the round trip of Django's health check on a connection that has only just answered."""
         return bool(self.connection and self.connection.answered_just_now()) or super().is_usable()
 
-    def create_cursor(self, name: str | None = None) -> Any:
-        cursor = super().create_cursor(name)
-        cursor.adapters.register_loader("timestamptz", _TIME_LOADER)
-        return cursor
-
     def prepared_cursor(self, sql: str) -> AbstractContextManager[Any]:
         """Return the cursor for this statement. It stays open, to keep the adapters that it looked up."""
         self.close_if_health_check_failed()
