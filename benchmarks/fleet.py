@@ -63,11 +63,12 @@ def _crawler(deployment: Deployment) -> Crawler:
 def time_propagation(
     deployment: Deployment, instances: int, policies: int, turnover: int = 0, **fields: object
 ) -> None:
-    """`turnover` instances a second give their leases back, and as many start."""
+    """One at a time, up to `turnover` instances a second give their leases back, and as many start."""
     fleet = deque(_crawler(deployment).__enter__() for _ in range(instances))
     asked: dict[str, float] = {}
     times: list[float] = []
-    done = threading.Event()
+    done, began = threading.Event(), time.perf_counter()
+    replaced_at: list[float] = []
 
     def until_done(step: Callable[[], None], pause: float) -> None:
         while not done.wait(pause):
@@ -76,6 +77,7 @@ def time_propagation(
     def replace_one() -> None:
         fleet.popleft().__exit__(None, None, None)
         fleet.append(_crawler(deployment).__enter__())
+        replaced_at.append(time.perf_counter() - began)
 
     def note_active() -> None:
         # Asking the API about each would be more load than the fleet.
@@ -98,7 +100,9 @@ def time_propagation(
         for each in running:
             each.result()
         list(threads.map(lambda crawler: crawler.__exit__(None, None, None), fleet))
-    title = f"{instances} instances" + (f", up to {turnover} replaced a second" if turnover else "")
+    title = f"{instances} instances"
+    if replaced_at:
+        title += f", {len(replaced_at) / replaced_at[-1]:.1f} replaced a second"
     print(
         f"  {title:<48}median {statistics.median(times):.2f} s, 99% {percentile(times, 99):.2f} s, "
         f"slowest {max(times):.2f} s",
