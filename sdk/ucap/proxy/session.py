@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 STRANGER_SECONDS = 30.0  # The wait for a request on a connection that has shown no password yet.
 LINGER_SECONDS = 2.0
+# A site declines the requests that are on their way when it retires a connection, as nginx does after 1,000.
+DECLINED_RETRIES = 3
 # Not logged: browsers always try without a password first, and keep repeating their background requests.
 _ROUTINE_REASONS = ("wrong_password", "browser_background")
 
@@ -128,8 +130,20 @@ class Session:
         method = targets.parse_method(request.method)
         origin, url = targets.parse_request_url(request.target, request.fields.get(b"host"), self._tunnel)
         headers.remove_password(request, self._proxy.password)
+        for retries_left in reversed(range(1 + DECLINED_RETRIES)):
+            try:
+                await self._exchange(stream, request, method, origin, str(url))
+                return
+            except Declined as declined:
+                # A body has been passed on as it came, so only the client can send it again.
+                if not (retries_left and declined.is_temporary and request.length == 0):
+                    raise
+
+    async def _exchange(
+        self, stream: Stream, request: Request, method: str, origin: targets.Origin, url: str
+    ) -> None:
         crawler = self._proxy.crawler
-        hop = Hop(crawler, method, str(url), header=request.get, timeout=crawler.max_host_wait, job=self._job)
+        hop = Hop(crawler, method, url, header=request.get, timeout=crawler.max_host_wait, job=self._job)
         with closing(Exchange(self._pool, stream, request, self._proxy.refuse_if_stopping)) as exchange:
             response = await exchange.send(hop, origin)
             self._proxy.metrics.count_response(response.status)

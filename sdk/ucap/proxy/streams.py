@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator
 
+from h2.errors import ErrorCodes
+
 from ucap.proxy.messages import Headers, Request, Response
 
 
@@ -19,6 +21,7 @@ class Declined(Exception):
     def __init__(self, error_code: int) -> None:
         super().__init__("The site asked for the request to be sent again.")
         self.error_code = error_code
+        self.is_temporary = error_code == ErrorCodes.REFUSED_STREAM
 
 
 class Stream(ABC):

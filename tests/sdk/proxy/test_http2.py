@@ -248,9 +248,16 @@ def test_a_body_that_the_site_cuts_short_is_cut_short_for_the_client(client, htt
     assert (response.has_ended, response.reset_code) == (False, ErrorCodes.INTERNAL_ERROR)
 
 
-@pytest.mark.parametrize("code", [ErrorCodes.REFUSED_STREAM, ErrorCodes.HTTP_1_1_REQUIRED])
-def test_a_declined_request_is_the_clients_to_repeat_and_causes_no_backoff(
-    start_proxy, http2_site, fleet, code
+@pytest.mark.parametrize(
+    ("code", "body", "tries"),
+    [
+        (ErrorCodes.REFUSED_STREAM, b"", 4),
+        (ErrorCodes.REFUSED_STREAM, b"a body", 1),
+        (ErrorCodes.HTTP_1_1_REQUIRED, b"", 1),
+    ],
+)
+def test_a_request_that_stays_declined_is_the_clients_to_repeat_and_causes_no_backoff(
+    start_proxy, http2_site, fleet, code, body, tries
 ):
     def answer(peer, request):
         peer.state.reset_stream(request.id, code)
@@ -259,26 +266,28 @@ def test_a_declined_request_is_the_clients_to_repeat_and_causes_no_backoff(
     fleet.promise(backs_off=True)
     http2_site.answer = answer
     with http2_client(start_proxy(max_wait=0), http2_site) as client:
-        assert [client.ask().reset_code for _ in range(5)] == [code] * 5
-    assert len(http2_site.log) == 5
+        assert [client.ask("POST", body=body).reset_code for _ in range(5)] == [code] * 5
+    assert len(http2_site.log) == 5 * tries
 
 
-def test_after_goaway_open_streams_finish_and_new_ones_get_a_new_connection(client, http2_site):
+def test_after_goaway_open_streams_finish_and_a_declined_one_is_sent_anew(client, http2_site, fleet):
     def answer(peer, request):
-        if request.headers[":path"] == "/too-late":
+        if peer is not http2_site.peers[0]:
+            peer.send(request.id, OK)
+        elif request.headers[":path"] == "/too-late":
             first = http2_site.log[0].id
             peer.connection.sendall(GoAwayFrame(last_stream_id=first).serialize())
             peer.send(first, OK, b"finished")
-        elif request.headers[":path"] == "/again":
-            peer.send(request.id, OK)
 
     http2_site.answer = answer
     first = client.start("GET", "/first")
     eventually(lambda: http2_site.log)
-    assert client.ask("GET", "/too-late").reset_code == ErrorCodes.REFUSED_STREAM
+    assert client.ask("GET", "/too-late").status_code == 200
     assert client.finish(first).content == b"finished"
-    assert client.ask("GET", "/again").status_code == 200
-    assert (list_paths(http2_site), len(http2_site.peers)) == (["/first", "/too-late", "/again"], 2)
+    assert (list_paths(http2_site), len(http2_site.peers)) == (["/first", "/too-late", "/too-late"], 2)
+    ids = {request.headers["crawler-request-id"] for request in http2_site.log}
+    assert len(ids) == 3
+    eventually(lambda: {record.request_uuid for record in fleet.records} == ids)
 
 
 @pytest.mark.parametrize(
