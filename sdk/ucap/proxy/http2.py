@@ -173,10 +173,9 @@ class Http2Stream(Stream):
         return request
 
     async def read_response(self, method: bytes, timeout: float) -> Response:
-        if not self._heads:
-            async with asyncio.timeout(timeout):
-                while not self._heads:
-                    await self._wait(None)
+        deadline = uptime() + timeout
+        while not self._heads:
+            await self._wait(deadline - uptime())
         response = http2_messages.parse_response(self._heads.popleft(), method)
         self._left, self._expects_body = response.length, response.length != 0
         return response
@@ -252,7 +251,7 @@ class Http2Stream(Stream):
         if self._error or self._http2.connection.is_closed:
             raise _build_reset_error()
 
-    async def _wait(self, timeout: float | None) -> None:
+    async def _wait(self, timeout: float) -> None:
         if self._error:
             raise self._error
         self._changed.clear()

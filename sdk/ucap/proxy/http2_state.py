@@ -15,6 +15,8 @@ STREAM_WINDOW_BYTES = 1024 * 1024  # The most of one body that waits in memory.
 # More than all the streams' windows together, so that unread bodies never hold up another stream.
 CONNECTION_WINDOW_BYTES = 4 * MAX_STREAMS * STREAM_WINDOW_BYTES
 HEADER_TABLE_BYTES = 4096
+# Each request has its own, so in the table they would only push out the headers that repeat.
+_UNINDEXED_HEADERS = {b":path", b"signature", b"signature-input", b"crawler-request-id"}
 
 
 class Http2State(H2Connection):
@@ -63,4 +65,5 @@ class _Encoder(hpack.Encoder):
         if self.header_table_size > HEADER_TABLE_BYTES:
             self.table_size_changes = [size for size in self.table_size_changes if size < HEADER_TABLE_BYTES]
             self.header_table_size = HEADER_TABLE_BYTES
-        return super().encode(headers, huffman)
+        marked = ((*header, True) if header[0] in _UNINDEXED_HEADERS else header for header in headers)
+        return super().encode(marked, huffman)
