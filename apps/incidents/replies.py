@@ -99,6 +99,12 @@ def preview_reply(staff: StaffCaller, incident: Incident, reply: Reply) -> Previ
             deliveries.append(Delivery(case, status, last_replies.get(case.pk), earlier.was_mailed(case)))
     if deliveries:
         return Preview(reply, deliveries, list(left_out.items()))
+    if LeftOut.UNVERIFIED in left_out:
+        raise Conflict(
+            "No case would get this, as unverified ones are left out. "
+            "To include them, choose to send it to complainants who have not proved their site.",
+            code="no_cases",
+        )
     if LeftOut.ANSWERED in left_out:
         raise Conflict(
             "The open cases have already had a reply from this incident, so nothing was sent. "

@@ -185,6 +185,12 @@ class ReplyToAllView(BaseIncidentView):
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         return self.render_page(form=self.get_form_or_draft(staff_forms.ReplyForm))
 
+    def get_context_data(self) -> dict[str, Any]:
+        context = super().get_context_data()
+        # It is part of the draft's key, so a reply that was sent does not come back as a draft.
+        own_replies = sum(sent.author == self.caller.user for sent in context["sent_replies"])
+        return context | {"own_reply_count": own_replies}
+
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         form = staff_forms.ReplyForm(request.POST)
         return (

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from apps.cases import actions
+from apps.incidents.actions import attach_cases, open_incident
 from tests.portal.cases.desk import colleague, fresh
 from tests.portal.visitors import staff_member
 
@@ -73,3 +74,20 @@ def test_drafts_outlive_a_failed_send_and_any_other_save(desk, chromium):
     assert (fresh(case).status, fresh(case).message) == ("resolved", "Fixed.")
     expect(tab.locator("[name=message]")).to_have_value("")
     expect(tab.locator("[name=note]")).to_have_value("Over to you.")
+
+
+def test_a_reply_to_all_is_kept_until_it_is_sent(desk, chromium):
+    ann, case, tab = colleague("ann"), desk.open(), chromium.tab(staff_member())
+    incident = open_incident(ann, title="Deploy")
+    attach_cases(ann, incident, [case.pk])
+    page, message = f"incidents/{incident.uuid}/reply", tab.locator("[name=message]")
+    tab.goto(page)
+    message.fill("Rolled back.")
+    press(tab, "Preview")
+    tab.goto(f"cases/{case.uuid}")
+    tab.goto(page)
+    expect(message).to_have_value("Rolled back.")
+    press(tab, "Preview")
+    press(tab, "Send to 1 case")
+    tab.goto(page)
+    expect(message).to_have_value("")

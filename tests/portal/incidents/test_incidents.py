@@ -123,8 +123,10 @@ def test_closed_and_unverified_cases_are_left_out(incident, lead, reports):
     Case.objects.filter(pk=reports[0][-36:]).update(status="resolved")
     Case.objects.filter(pk=reports[1][-36:]).update(tenant=None, complainant="a@b.example")
     form = incident.follow("Reply to all")
-    assert form.press("Preview", message="Fixed.").errors == ["This incident has no open case to reply to."]
+    assert "unverified ones are left out" in form.press("Preview", message="Fixed.").errors[0]
     assert "Send to 1 case" in form.press("Preview", message="Fixed.", include_unverified="on").text
+    Case.objects.update(status="resolved")
+    assert form.press("Preview", message="Fixed.").errors == ["This incident has no open case to reply to."]
 
 
 def test_a_notice_is_public_until_a_lead_takes_it_down(incident):
