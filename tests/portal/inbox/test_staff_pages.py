@@ -142,3 +142,19 @@ def test_deleting_a_file_also_erases_the_mail_that_holds_it():
     assert "Please slow down." in page.text
     assert "passport" not in page.text
     assert ReceivedMail.objects.values_list("original", "preview").get() == (None, None)
+
+
+def test_a_reply_from_another_address_is_not_shown_as_the_complainants():
+    case, lead = receive().case, staff_member()
+    assert "Replies go only to" not in lead.get(f"cases/{case.uuid}").text
+    receive("Write to me.", From="it@shop.example", To=get_reply_address(case))
+    last = lead.get(f"cases/{case.uuid}").all("#conversation .timeline > li")[-1]
+    assert last.startswith("it@shop.example wrote")
+    assert f"Replies go only to {SENDER}." in last
+
+
+def test_a_case_that_never_had_an_address_does_not_say_that_it_was_removed():
+    received = receive(From=None)
+    page = staff_member().get(f"inbox/{received.uuid}").press("Open a case")
+    assert "No mail will be sent: this case has no address." in page.text
+    assert "removed" not in page.text.lower()
