@@ -84,7 +84,7 @@ class RelatedActivity:
         return jobs
 
     def related(self) -> list[RelatedCase]:
-        """Return the newest cases that share a request, a job or a site, in that order."""
+        """Return the newest cases that share a complainant, a request, a job or a site, in that order."""
         uuids = [record.request_uuid for record in self._records]
         around = (self._since, self._until)
         kinds = {
@@ -96,6 +96,10 @@ class RelatedActivity:
         others = others.only("type", "status", "tenant", "created_at", "subject", "merged_into")
         others = others.exclude(merged_into=self._case.pk)
         related: dict[Case, RelatedCase] = {}
+        # A second mail that answers none of ours opens a second case, and often names no site.
+        if self._case.complainant:
+            same_address = others.filter(complainant=self._case.complainant).exclude(pk=self._case.pk)
+            related = {case: RelatedCase(case, ["email address"]) for case in same_address[:MAX_RELATED]}
         for kind, rows in kinds.items():
             latest = sqlite_plans.keep_latest(rows.exclude(case=self._case).values("case"))
             for case in others.filter(pk__in=latest)[:MAX_RELATED]:

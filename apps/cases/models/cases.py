@@ -92,6 +92,7 @@ class Case(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["tenant", "created_at"], name="case_by_tenant"),
+            models.Index(fields=["complainant", "created_at"], name="case_by_complainant"),
             # The queue walks one of these in order, and tests its filters without reading the table.
             models.Index(fields=["created_at", "uuid", "last_activity_at", *_FILTERED], name="case_by_age"),
             models.Index(

@@ -158,3 +158,13 @@ def test_a_case_that_never_had_an_address_does_not_say_that_it_was_removed():
     page = staff_member().get(f"inbox/{received.uuid}").press("Open a case")
     assert "No mail will be sent: this case has no address." in page.text
     assert "removed" not in page.text.lower()
+
+
+def test_a_complainants_second_mail_is_offered_for_merging():
+    first, other = receive().case, receive(From="bo@blog.example").case
+    second = receive("I forgot the log.", From=SENDER.upper()).case
+    page = staff_member().get(f"cases/{second.uuid}")
+    assert "Same email address" in page.text
+    assert other.reference not in page.text
+    page.press(f"Merge into {first.reference}")
+    assert list(first.duplicates.all()) == [second]
