@@ -37,6 +37,7 @@ def merge_case(staff: StaffCaller, case: Case, main: Case, *, seen: int | None =
         service_levels.update_due_time(main, now)
         report = duplicate.history.filter(event=HistoryEntry.Kind.OPENED).first()
         save_revision(main, Activity.Kind.MERGED, staff.user, other_case=duplicate.pk, entry=report)
+        _show_last_message(main, duplicate)
         audit.record(staff.actor, Event.CASE_CHANGED, duplicate.uuid, merged_into=str(main.pk))
     return main
 
@@ -91,6 +92,17 @@ def update_obligations(main: Case) -> None:
     if main.due_at != min(main.respond_by or main.resolve_by, main.resolve_by):
         service_levels.update_due_time(main, timezone.now())
     main.save()
+
+
+def _show_last_message(main: Case, duplicate: Case) -> None:
+    """Add the last thing that a person wrote in the duplicate, after its report, to the main case's page."""
+    steps = (
+        duplicate.activity.filter(kind=Activity.Kind.PUBLIC)
+        .exclude(entry__event=HistoryEntry.Kind.OPENED)
+        .exclude(staff=None, entry__event=HistoryEntry.Kind.STATUS_CHANGED)
+    )
+    if last := steps.order_by("revision").last():
+        save_revision(main, Activity.Kind.IN_DUPLICATE, last.staff, other_case=duplicate.pk, entry=last.entry)
 
 
 def _has_answered_own_reporter(case: Case) -> bool:

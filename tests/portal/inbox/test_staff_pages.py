@@ -168,3 +168,11 @@ def test_a_complainants_second_mail_is_offered_for_merging():
     assert other.reference not in page.text
     page.press(f"Merge into {first.reference}")
     assert list(first.duplicates.all()) == [second]
+
+
+def test_a_main_case_shows_the_message_that_a_duplicates_reporter_is_waiting_on():
+    main, duplicate = receive().case, receive().case
+    receive("It is worse today.", To=get_reply_address(duplicate))
+    page = staff_member().get(f"cases/{duplicate.uuid}").press(f"Merge into {main.reference}")
+    assert "The reporter is waiting" in page.text
+    assert "It is worse today." in page.all("#conversation")[0]
