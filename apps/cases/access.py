@@ -74,6 +74,12 @@ def get_attachment_for_staff(caller: StaffCaller, uuid: UUID) -> Attachment:
     return require_found(Attachment.objects.filter(pk=uuid).first())
 
 
+def list_attachments_for_staff(caller: StaffCaller, cases: Collection[Case]) -> QuerySet[Attachment]:
+    """Return the cases' files, private ones included, newest first."""
+    caller.require_permission(StaffPermission.READ)
+    return Attachment.objects.filter(case__in=cases).order_by("-created_at", "name")
+
+
 def find_only_origin(caller: SiteCaller) -> str:
     """Return the caller's origin if it owns exactly one and no domain, or else an empty string."""
     keys = OwnedSites(caller).keys

@@ -176,3 +176,14 @@ def test_a_main_case_shows_the_message_that_a_duplicates_reporter_is_waiting_on(
     page = staff_member().get(f"cases/{duplicate.uuid}").press(f"Merge into {main.reference}")
     assert "The reporter is waiting" in page.text
     assert "It is worse today." in page.all("#conversation")[0]
+
+
+def test_a_case_lists_its_files_and_its_duplicates_however_far_back_they_came(monkeypatch):
+    monkeypatch.setattr("apps.cases.views.staff.case.REVISIONS_SHOWN", 1)
+    main, duplicate = (receive(files=[(name, b"x")]).case for name in ("first.log", "second.log"))
+    receive(files=[("unrelated.log", b"x")])
+    page = staff_member().get(f"cases/{duplicate.uuid}").press(f"Merge into {main.reference}")
+    assert "first.log" not in page.all("#conversation")[0]
+    assert page.all(".byline a")[-1] == "2 files"
+    assert sorted(page.all("#files a")) == ["first.log", "second.log"]
+    assert page.follow("first.log").response.content == b"x"

@@ -24,6 +24,8 @@ from apps.core.problems import Invalid, Problem
 REVISIONS_SHOWN = 100
 # Further comparisons are collapsed.
 PAIRS_SHOWN = 8
+# Older files are only in the conversation.
+FILES_SHOWN = 30
 
 # Each form's name in the template. The view's method of that name, after an underscore, acts on it.
 FORMS: dict[str, type[Form]] = {
@@ -57,8 +59,11 @@ class CaseDetailView(BaseQueueView):
     def get_context_data(self) -> dict[str, Any]:
         case, staff = self.case, self.caller
         duplicates = access.list_duplicates(staff, case)
+        files = access.list_attachments_for_staff(staff, [case, *duplicates])
         return {
             "case": case,
+            "files": files[:FILES_SHOWN],
+            "file_count": files.count(),
             "duplicates": duplicates,
             "unverified_duplicates": sum(each.unverified for each in duplicates),
             "reachable": notifications.can_notify_reporter(case),
