@@ -220,3 +220,39 @@ def test_a_wrapped_line_is_passed_over_only_if_it_is_whole(name, end, monkeypatc
     assert [entry.line for entry in reader] == [1, 204]
     assert [note.line for note in reader.notes] == [202, 203]
     assert parse.call_count < 50
+
+
+@pytest.mark.parametrize("line", [COMBINED, *(line for line in LINES.values() if isinstance(line, str))])
+@pytest.mark.parametrize("text", [" ", "GET ", " HTTP"])
+def test_no_break_spaces_are_read_as_spaces(line, text):
+    pasted = line.replace(text, text.replace(" ", "\xa0"))
+    assert read(pasted) == read(line)
+    assert read(json.dumps({"log": pasted})) == read(line)
+
+
+@pytest.mark.parametrize("status", ["0", "000", "9", "999", "-", "-1"])
+def test_a_line_with_no_real_status_keeps_its_other_values(status):
+    [entry] = read(COMBINED.replace(" 200 ", f" {status} "))
+    assert (entry.target, entry.source_ip, entry.timestamp, entry.status) == ("/a?b=c", ADDRESS, AT, None)
+
+
+@pytest.mark.parametrize("before", [0, 1])
+def test_a_damaged_line_is_never_taken_for_a_heading(before):
+    uuid = str(uuid4())
+    ours = f'{COMBINED.strip()} crawler_request_id="{uuid}"'
+    visitors = ours.replace(BOT, "Firefox/140.0").replace(uuid, "-")
+    damaged = [visitors[start:] for start in range(45, visitors.index("crawler") + 1)]
+    damaged.append(visitors.replace(" 200 ", " OK "))
+    if before:
+        damaged.append(visitors[50:].replace("Firefox", "a, host, time, b"))
+    for line in damaged:
+        log = "\n".join([*[ours] * before, line, ours, visitors, ours])
+        reader = LogReader(io.BytesIO(log.encode()), user_agents=["SearchBot"])
+        assert [(entry.request_uuid, entry.target) for entry in reader] == [(uuid, "/a?b=c")] * (before + 2)
+        assert reader.skipped == 1
+
+
+def test_a_format_of_your_own_may_be_copied_with_no_break_spaces():
+    log_format = '$remote_addr "$http_user_agent" $request_uri'.replace(" ", "\xa0")
+    [entry] = read(f'{ADDRESS} "{BOT}" /a', log_format=log_format)
+    assert (entry.source_ip, entry.target) == (ADDRESS, "/a")

@@ -15,7 +15,7 @@ from ucap.logs.prefixes import ISO_TIME, remove_prefix
 _LINE = re.compile(
     rf'(?P<head>(?:[^"\\]++|\\.|"{QUOTED_TEXT}")*?)'
     rf'(?:(?="[A-Za-z]++ )|(?<=\]\s)(?="{QUOTED_TEXT}"\s++[0-9]))'
-    rf'"(?P<request>{QUOTED_TEXT})"\s++(?P<status>[0-9]{{3}}|-)\s++(?P<tail>.++)'
+    rf'"(?P<request>{QUOTED_TEXT})"\s++(?P<status>[0-9]{{1,3}}+|-1?+)\s++(?P<tail>.++)'
 )
 _BRACKETED_TIME = re.compile(r"\[([^\[\]]{4,40}?[:T ][0-9]{1,2}:[0-9]{2}:[0-9]{2}[^\[\]]{0,40}+)\]")
 _OTHER_TIME = re.compile(rf"({ISO_TIME})|\[([^\[\]]*+)\]\s++$")

@@ -132,7 +132,7 @@ class LineParser:
         return self._read_json(whole, unfinished.number, (), 0)
 
     def _read_heading(self, line: str) -> bool:
-        if values.UUID_MIDDLE.search(line) or (self.table and _HAS_DATA.search(line)):
+        if values.UUID_MIDDLE.search(line) or (self.recognised and _HAS_DATA.search(line)):
             return False
         table = tables.CSVTable.from_heading(line.lstrip("\ufeff"), self._matcher.id_name)
         if not table or (self.table and self._matcher.is_crawler_agent(line)):
@@ -166,6 +166,9 @@ class LineParser:
         `depth` counts the wrappers that it was in, and `times` are theirs.
         """
         layout, prefix = self._own_layout, _JSON_START.match(text) if "{" in text else None
+        if not prefix:
+            # Text that is copied from a web page or a mail has no-break spaces. Servers escape a real one.
+            text = text.replace("\xa0", " ")
         fits = layout and (layout.is_json or not prefix)
         fields = layout.parse_line(text, number, self._extras) if layout and fits else None
         if fields is None and prefix:

@@ -25,7 +25,7 @@ def parse_log_format(text: str, id_field: str | None = None) -> Layout:
     """Return the layout for a whole directive or just its format string, or raise `LogError`."""
     if len(text) > MAX_LENGTH:
         raise LogError(f"The log format is longer than {MAX_LENGTH:,} characters.")
-    description = _get_format_string(re.sub(r"\\\r?\n", "", text.strip())).strip()
+    description = _get_format_string(re.sub(r"\\\r?\n", "", text.replace("\xa0", " ").strip())).strip()
     if "$" not in description:
         description = _APACHE_VALUE.sub(_translate_apache_value, description)
     id_name = normalise_name(id_field or "")

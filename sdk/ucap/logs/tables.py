@@ -22,6 +22,8 @@ _W3C_CELL = re.compile(r'"[^"]*+"(?!\S)|\S++')
 _WHOLE_LINE_NAMES = frozenset(("message", "raw", "log", "logline", "textpayload", "content"))
 _NOTE = re.compile(r"\s+[(\[][^()\[\]]*[)\]]$")
 _UTC = re.compile(r"[\s_(\[]*(?:utc|gmt)[)\]]?$", re.IGNORECASE)
+# Such as the end of a server's line, `crawler_request_id="-"`.
+_LABELLED_VALUE = re.compile(r'=|-"?$')
 _NO_VALUE = frozenset(("null", "none", "n/a", "#n/a", "na", "nan", "(empty)", "\\n"))
 
 
@@ -165,8 +167,9 @@ def _split(text: str, separator: str) -> list[str] | None:
 
 
 def _column(heading: str) -> str:
-    """Return the normalised name of a column, without any unit or note in brackets."""
-    name = normalise_name(_NOTE.sub("", _UTC.sub("", heading.strip()[:200])))
+    """Return the normalised name of a column, without any unit or note in brackets. A value has none."""
+    text = _NOTE.sub("", _UTC.sub("", heading.strip()[:200]))
+    name = "" if _LABELLED_VALUE.search(text) else normalise_name(text)
     return {"requestuuid": ID_HEADER, "start": "time"}.get(name, name)
 
 
