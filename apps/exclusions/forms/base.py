@@ -21,6 +21,7 @@ from ucap.urls import MAX_URL_LENGTH, InvalidURL, Target, normalise_path
 ADDRESS_INPUT_ATTRS = {"inputmode": "url", "autocapitalize": "none", "spellcheck": "false"}
 # Such a query says where a link was found, not which page it is.
 _ONLY_TRACKING = re.compile(r"(?:(?:utm\w*|fbclid|gclid|msclkid)=[^&]*(?:&|$))+")
+_SECOND_PATH = re.compile(r"\s(?:[/*]|https?://)")
 
 
 def parse_host_or_url(text: str, *, allow_wildcard: bool = False) -> sites.SiteAddress:
@@ -175,6 +176,8 @@ class ScopeForm(Form):
                     "You chose more than this path. Choose “One path”, or empty the path"
                 )
             return ""
+        if _SECOND_PATH.search(text):
+            raise forms.ValidationError("Enter just one path, with nothing before it. Add others afterwards")
         link = self._find_link("path" if text else "site")
         if link and (text or link.request_target != "/"):
             text = self._read_path_of_link(link)

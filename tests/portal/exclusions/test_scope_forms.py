@@ -40,6 +40,15 @@ def test_a_typed_path_is_never_dropped(form):
     assert Policy.objects.get().scope_type == "origin"
 
 
+def test_several_paths_are_not_taken_for_one(form):
+    _, send = form("example.org")
+    for paths in ("/a /b", "/a, /b", "/*.pdf$ *.zip", "https://example.org/a https://example.org/b"):
+        assert "just one path" in send(scope="path_prefix", path=paths).errors[0]
+    assert not Policy.objects.exists()
+    send(scope="path_prefix", path="/my page")
+    assert Policy.objects.get().path == "/my%20page"
+
+
 def test_a_url_with_only_a_query_presets_nothing(form):
     page, send = form("example.org/%3Fp=123")
     assert not ticked(page)
