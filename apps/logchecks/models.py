@@ -154,6 +154,11 @@ class LogCheck(models.Model):
         return self.count_results(UNMATCHED) - hopeless > self.count_results(CONFIRMED)
 
     @property
+    def site_keys(self) -> set[str]:
+        """Return the keys of the sites, or of their domains, whose records the check read."""
+        return {key.removesuffix(HOSTS_IN_LINES) for key in self.claims}
+
+    @property
     def needs_batches(self) -> bool:
         """Return whether the result offers a correction, for which its lines are checked again."""
         has_question = Note.SITE_UNKNOWN in self.note_counts or Note.NO_ZONE in self.note_counts

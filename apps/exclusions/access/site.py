@@ -8,7 +8,9 @@ from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from apps.core.pages.charts import Chart
 from apps.core.problems import require_found
+from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions import counters, rates
+from apps.exclusions.access.public import get_class_coverage
 from apps.exclusions.access.querysets import all_exclusions, filter_by_status
 from apps.exclusions.models import LIVE, Breach, Policy, list_covering_paths
 from apps.exclusions.record_matching import is_in_scope
@@ -67,6 +69,21 @@ def list_covering_policies(caller: SiteCaller, target: Target) -> list[Policy]:
         site__in=sites.covering_keys(site), path__in=list_covering_paths(target.path)
     )
     return [policy for policy in candidates if policy.is_live and policy.scope.covers(target)]
+
+
+def list_stopping_policies(caller: SiteCaller, keys: Collection[str]) -> list[Policy]:
+    """Return live exclusions that together cover all of these sites, or none if any part is left open."""
+    covered = [name for name, is_covered in get_class_coverage().items() if is_covered]
+    whole = filter_by_status(visible_policies(caller), LIVE).filter(
+        path="",
+        pattern="",
+        requests_per_minute=0,
+        replaced_by=None,
+        crawler_class__in=[ALL_CLASSES, *covered] if len(covered) == 1 else [ALL_CLASSES],
+    )
+    by_site = {policy.site: policy for policy in whole}
+    widest = [next(filter(None, map(by_site.get, reversed(sites.covering_keys(key)))), None) for key in keys]
+    return list(dict.fromkeys(filter(None, widest))) if all(widest) else []
 
 
 def list_overlapping_policies(caller: SiteCaller, policy: Policy) -> list[Policy]:

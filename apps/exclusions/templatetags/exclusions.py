@@ -13,7 +13,7 @@ from apps.crawlers.models import ALL_CLASSES
 from apps.exclusions import access
 from apps.exclusions.forms.base import get_initial_scope
 from apps.exclusions.forms.site import ExclusionForm
-from apps.exclusions.models import INDEFINITE
+from apps.exclusions.models import INDEFINITE, Policy
 from apps.tenants.models import Claim
 
 register = template.Library()
@@ -34,6 +34,13 @@ def crawler_names(context: template.Context, classes: str | Iterable[str] = ALL_
     elif isinstance(classes, str):
         classes = [classes]
     return str(get_text_list([names.get(name, name) for name in classes], "and"))
+
+
+@register.simple_tag(takes_context=True)
+def stopping_exclusions(context: template.Context, claim: Claim | None) -> list[Policy]:
+    """Return the exclusions that already cover a proved site or, without one, all of the organisation's."""
+    caller = context["caller"]
+    return access.list_stopping_policies(caller, [claim.site] if claim else access.list_site_keys(caller))
 
 
 @register.inclusion_tag("site/exclusions/stop_button.html", takes_context=True)

@@ -11,6 +11,7 @@ from apps.cases.models import Case
 from apps.core.pages.time_zones import UTC_ZONE, describe_zone, get_reader_zone
 from apps.core.problems import NotFound, Problem, Unauthenticated
 from apps.crawlers.access import list_crawler_names
+from apps.exclusions.access import list_stopping_policies
 from apps.logchecks import access, actions, corrections, limits, uploads, wording
 from apps.logchecks.forms import site as site_forms
 from apps.logchecks.forms.corrections import RecheckForm
@@ -133,6 +134,7 @@ class LogCheckDetailView(SiteView):
             "rows": [(row, *tags[row.line.result]) for row in page.rows],
             "totals": [(result, tags[result][0], check.counts.get(result, 0)) for result in Result],
             "ours": ours,
+            "stopping": list_stopping_policies(self.caller, check.site_keys) if ours else [],
             "to_report": can_report and ours > check.count_reported(as_impostor=False),
             "impostors_to_report": can_report and suspicious > check.count_reported(as_impostor=True),
             "suspicious": suspicious,

@@ -339,3 +339,31 @@ def test_pages_follow_one_another_with_a_fixed_number_of_queries(me, owner, flee
             access.get_row_page(caller, check, None, start)
         counts.append(len(queries))
     assert max(counts) <= 4
+
+
+def test_stopping_is_offered_until_the_logs_sites_are_excluded(me, fleet):
+    paste(me, line("/a", uuid=crawled(fleet, "/a")))
+    result = f"log-checks/{LogCheck.objects.get().uuid}"
+
+    def add(url, button="Add the exclusion", **values):
+        return me.get(f"exclusions/new?url={url}").press(button, with_www=False, **values)
+
+    add("example.org/a")
+    add("www.example.org")
+    add("example.org&action=limit", "Add the limit", requests_per_minute="6")
+    assert "Stop SearchBot" in me.get(result).text
+
+    exclusion = add("example.org")
+    text = me.get(result).text
+    assert "already an exclusion of https://example.org" in text
+    assert "Stop SearchBot" not in text
+    assert "already exclusions of all 2 sites" in me.get("").text
+
+    exclusion.follow("Revoke").press("Revoke the exclusion")
+    assert "Stop SearchBot" in me.get(result).text
+    assert "Stop the crawling" in me.get("").text
+
+
+def test_a_line_whose_record_may_still_come_is_not_called_an_impostors(me):
+    page = paste(me, line("/a", ago(seconds=20), address=IMPOSTOR, host="example.org"))
+    assert "Someone may be pretending" in page.text
