@@ -51,6 +51,10 @@
     for (const box of all("[name=case]")) box.checked = event.target.checked;
   });
 
+  one("#show-filters")?.addEventListener("click", ({ target }) => {
+    target.setAttribute("aria-expanded", target.getAttribute("aria-expanded") === "false");
+  });
+
   // Ctrl+Enter sends the form that has the focus. With Shift, it also takes the next case.
   document.addEventListener("keydown", (event) => {
     if (event.key === "Escape" && event.target.matches(FIELDS) && !event.isComposing) return event.target.blur();

@@ -94,3 +94,17 @@ def test_two_people_see_each_other_and_the_reply_box_on_the_first_screen(desk, c
         ann.keyboard.press("Control+Enter")
     bob_comes_to_see("ann has answered since you began")
     assert fresh(case).assignee == people[0].user
+
+
+def test_a_phone_folds_the_filters_and_reaches_the_reply_box_in_one_step(desk, chromium):
+    case = desk.open()
+    tab = chromium.tab(staff_member(), viewport={"width": 375, "height": 667})
+    tab.goto("")
+    expect(tab.get_by_label("Assignee")).to_be_hidden()
+    tab.get_by_role("button", name="Filter and sort").click()
+    expect(tab.get_by_label("Assignee")).to_be_visible()
+
+    tab.goto(f"cases/{case.uuid}")
+    tab.get_by_role("link", name="Reply", exact=True).click()
+    expect(tab.get_by_text("Public: the reporter sees this")).to_be_in_viewport()
+    expect(tab.get_by_role("button", name="Send to the reporter")).to_be_in_viewport()
