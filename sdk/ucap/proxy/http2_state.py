@@ -65,5 +65,5 @@ class _Encoder(hpack.Encoder):
         if self.header_table_size > HEADER_TABLE_BYTES:
             self.table_size_changes = [size for size in self.table_size_changes if size < HEADER_TABLE_BYTES]
             self.header_table_size = HEADER_TABLE_BYTES
-        marked = ((*header, True) if header[0] in _UNINDEXED_HEADERS else header for header in headers)
+        marked: Any = ((*header, True) if header[0] in _UNINDEXED_HEADERS else header for header in headers)
         return super().encode(marked, huffman)
