@@ -25,6 +25,8 @@ from apps.core.jobs.scheduling import Job, periodic_jobs
 from apps.core.mail import outbox
 from apps.crawlers import actions as crawlers
 from apps.crawlers import keyring
+from apps.exclusions import feed
+from apps.exclusions.models import Policy
 from apps.tenants import proofs, sites
 from apps.tenants import tasks as tenant_tasks
 from apps.tenants.actions import enrollment, granting, locking, tokens
@@ -105,6 +107,13 @@ def backdate_claim(site, **period):
     """Make the site's claim this much older, and return the site."""
     claim_of(site).update(created_at=ago(**period))
     return site
+
+
+def update_policies(**fields):
+    """Change every policy under the feed's lock. Without it, the worker could save over the change."""
+    with transaction.atomic():
+        feed.lock()
+        Policy.objects.update(**fields)
 
 
 def run_command(*arguments):

@@ -5,7 +5,6 @@ import pytest
 
 from apps.exclusions import breaches as exclusions_breaches
 from apps.exclusions import tasks
-from apps.exclusions.models import Policy
 from tests.portal import world
 from tests.portal.visitors import member_of
 from tests.support.clients import enroll, ok, refused
@@ -124,8 +123,9 @@ def test_a_breach_is_shown_to_the_site_and_to_staff(owner, fleet, staff, mailbox
     monkeypatch.setattr(exclusions_breaches, "FEW_POLICIES", few)
     agent, archive = world.add_fleet("agent", covered=False), world.add_fleet("archive")
     exclusion, every_class = owner.exclude("/private", crawler_class="search"), owner.exclude("/all")
-    owner.wait_for_status(every_class, "active")
-    Policy.objects.update(active_since=world.ago(hours=1))
+    for each in (exclusion, every_class):
+        owner.wait_for_status(each, "active")
+    world.update_policies(active_since=world.ago(hours=1))
     fleet.crawl("https://example.org/private", world.ago(hours=2))
     fleet.crawl("https://example.org/privateer")
     archive.crawl("https://example.org/private")

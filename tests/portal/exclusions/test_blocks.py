@@ -167,7 +167,7 @@ def test_a_site_learns_nothing_of_a_block_and_cannot_end_it(owner, fleet, paused
         MARKUP
     ]
     assert status(uuid) == status(pause(lead).path) == "active"
-    Policy.objects.update(active_since=world.ago(hours=1))
+    world.update_policies(active_since=world.ago(hours=1))
     fleet.crawl(PRIVATE, world.ago(minutes=1))
     world.run_job(tasks.find_breaches)
     world.run_job(outbox.deliver)

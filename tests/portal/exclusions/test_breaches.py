@@ -3,14 +3,13 @@
 import pytest
 
 from apps.exclusions import tasks
-from apps.exclusions.models import Policy
 from tests.portal import world
 from tests.portal.visitors import member_of
 from tests.support.clients import enroll, enroll_domain, ok
 
 
 def activate_all():
-    Policy.objects.update(status="active", active_since=world.ago(days=1))
+    world.update_policies(status="active", active_since=world.ago(days=1))
 
 
 def breach(fleet, origin):

@@ -2,7 +2,6 @@
 
 from apps.core.mail import outbox
 from apps.exclusions import tasks
-from apps.exclusions.models import Policy
 from tests.portal import world
 from tests.portal.visitors import member_of, staff_member
 from tests.support.clients import ok
@@ -11,7 +10,7 @@ from tests.support.clients import ok
 def test_one_that_ran_out_is_called_expired(owner, fleet, paused, mailbox):
     exclusion, instance = owner.exclude("/a", duration="PT1H"), fleet.instance()
     member, lead = member_of(owner), staff_member()
-    Policy.objects.update(expires_at=world.ago(seconds=1))
+    world.update_policies(expires_at=world.ago(seconds=1))
     world.run_job(tasks.propagate)
     assert member.get(exclusion[1:]).all("main .tag") == ["Expiring"]
     instance.acknowledge()
@@ -34,7 +33,7 @@ def test_one_that_was_revoked_in_time_stays_revoked(owner, paused, mailbox):
     exclusion = owner.exclude("/a", duration="PT1H")
     assert ok(owner.get(exclusion))["end_reason"] is None
     ok(owner.delete(exclusion), 202)
-    Policy.objects.update(expires_at=world.ago())
+    world.update_policies(expires_at=world.ago())
     world.run_job(tasks.propagate)
     world.run_job(outbox.deliver)
     assert ok(owner.get(exclusion))["end_reason"] == "revoked"

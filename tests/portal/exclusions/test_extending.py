@@ -67,7 +67,7 @@ def test_the_feed_has_no_gap_as_an_exclusion_grows(domain, fleet, paused):
 
 def test_an_expiry_that_was_already_read_spares_an_extended_exclusion(owner, paused):
     exclusion = owner.exclude(duration="PT1H")
-    Policy.objects.update(expires_at=world.ago(seconds=1))
+    world.update_policies(expires_at=world.ago(seconds=1))
     due = Policy.objects.get()
     ok(owner.post(f"{exclusion}/extend", {"duration": "P1D"}))
     assert not actions.end_policy(SYSTEM, due, due_at=due.expires_at)
@@ -92,7 +92,7 @@ def test_nothing_is_made_shorter_narrower_or_revived(owner, outsider):
 
 def test_a_hidden_path_can_be_neither_copied_nor_guessed(owner, fleet):
     exclusion = owner.exclude("/secret/name", duration="P1D", crawler_class="search")
-    Policy.objects.update(path_redacted=True, requested_path="/REDACTED")
+    world.update_policies(path_redacted=True, requested_path="/REDACTED")
     right, wrong = (
         ok(owner.post(f"{exclusion}/extend", {"scope": {"type": "path_prefix", "path": path}}), 400)["errors"]
         for path in ("/secret", "/other")

@@ -33,7 +33,7 @@ def pass_time(seconds):
     Instance.objects.update(
         lease_expires_at=F("lease_expires_at") - shift, last_sync_at=F("last_sync_at") - shift
     )
-    Policy.objects.update(settles_by=F("settles_by") - shift)
+    world.update_policies(settles_by=F("settles_by") - shift)
     Restore.objects.update(leases_end_at=F("leases_end_at") - shift)
 
 
@@ -240,7 +240,7 @@ def test_a_timed_policy_ends_by_a_change_in_the_feed(owner, fleet):
     assert added.keys() == {"op", "policy", "scope"}
     instance.sync()
     assert settled(owner, exclusion) == "active"
-    Policy.objects.update(expires_at=world.ago(seconds=1))
+    world.update_policies(expires_at=world.ago(seconds=1))
     assert settled(owner, exclusion) == "revoking"
     assert instance.sync()["changes"] == [{**added, "op": "remove"}]
 

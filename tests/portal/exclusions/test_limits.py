@@ -35,7 +35,7 @@ def acknowledge(instance):
 
 
 def activate_all():
-    Policy.objects.update(status="active", active_since=world.ago(minutes=30))
+    world.update_policies(status="active", active_since=world.ago(minutes=30))
 
 
 def crawl_at(fleet, url, seconds, start):

@@ -138,7 +138,7 @@ def test_a_domain_needs_a_second_factor_and_is_shown_to_those_beneath(stranger, 
     domain.wait_for_status(f"/{exclusion}", "active")
     assert "account/mailbox" in hasty.get(f"{exclusion}/revoke").press("Revoke the").path
 
-    Policy.objects.update(active_since=world.ago(hours=1))
+    world.update_policies(active_since=world.ago(hours=1))
     fleet.crawl("https://shop.example.com/theirs", world.ago(minutes=2))
     fleet.crawl("https://example.com/not-theirs", world.ago(minutes=1))
     tasks.find_breaches()
@@ -156,7 +156,7 @@ def test_a_domain_needs_a_second_factor_and_is_shown_to_those_beneath(stranger, 
 def test_a_buyer_sees_neither_the_sellers_words_nor_its_traffic(owner, fleet, stranger, dns):
     exclusion = owner.exclude(reason="our lawyers asked", related_request_uuid=(related := str(uuid4())))
     owner.wait_for_status(exclusion, "active")
-    Policy.objects.update(active_since=world.ago(hours=1))
+    world.update_policies(active_since=world.ago(hours=1))
     fleet.crawl("https://example.org/sold", world.ago(minutes=1))
     tasks.find_breaches()
     world.claim_of(owner).update(ended_at=world.ago())
@@ -171,7 +171,7 @@ def test_a_buyer_sees_neither_the_sellers_words_nor_its_traffic(owner, fleet, st
 def test_the_last_request_and_a_breach_with_its_report(owner, fleet):
     exclusion, visitor = owner.exclude("/private"), member_of(owner)
     owner.wait_for_status(exclusion, "active")
-    Policy.objects.update(active_since=world.ago(hours=1))
+    world.update_policies(active_since=world.ago(hours=1))
     fleet.crawl("https://example.org/private/before", world.ago(hours=2))
     fleet.crawl("https://example.org/privateer")
     assert "None, in the records" in visitor.get(exclusion[1:]).text
@@ -256,7 +256,7 @@ def test_lists_take_the_same_queries_however_long(owner, fleet, paused):
 def test_many_breaches_of_one_exclusion_hide_none_of_another(owner, fleet, paused, monkeypatch):
     monkeypatch.setattr(access.site, "MAX_BREACHES_SHOWN", 1)
     owner.exclude("/quiet"), owner.exclude("/loud")
-    Policy.objects.update(status="active", active_since=world.ago(hours=1))
+    world.update_policies(status="active", active_since=world.ago(hours=1))
     fleet.crawl("https://example.org/quiet", world.ago(minutes=2))
     fleet.crawl("https://example.org/loud", world.ago(minutes=1))
     world.run_job(tasks.find_breaches)

@@ -53,7 +53,7 @@ def test_spellings_of_one_pattern_are_duplicates_and_their_number_is_bounded(own
 )
 def test_only_what_a_record_proves_is_a_breach(owner, fleet, pattern, check, breaching, others):
     exclusion = exclude(owner, pattern)
-    Policy.objects.update(status="active", active_since=world.ago(minutes=9))
+    world.update_policies(status="active", active_since=world.ago(minutes=9))
     ids = [fleet.crawl(owner.origin + path, world.ago(minutes=1)) for path in breaching + others]
     world.run_job(tasks.find_breaches)
     shown, page = ok(owner.get(exclusion)), member_of(owner).get(exclusion[1:])

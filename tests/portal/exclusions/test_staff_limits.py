@@ -26,7 +26,7 @@ def test_a_blocked_job_is_sent_to_those_that_enforce_it_and_pauses_the_rest(staf
     world.run_job(tasks.propagate)
     assert Policy.objects.get().status == "active"
 
-    Policy.objects.update(active_since=world.ago(minutes=9))
+    world.update_policies(active_since=world.ago(minutes=9))
     ids = [fleet.crawl("https://a.example/", world.ago(minutes=1), job=job) for job in ("night-7", "day")]
     world.run_job(tasks.find_breaches)
     assert [str(breach.request_uuid) for breach in Breach.objects.all()] == ids[:1]

@@ -10,7 +10,6 @@ from apps.accounts.models import User
 from apps.core import audit
 from apps.core.audit import Actor, Event
 from apps.core.models import AuditEntry
-from apps.exclusions.models import Policy
 from apps.exclusions.tasks import find_breaches
 from apps.privacy.audit_log import search
 from apps.tenants.models import Claim, SiteToken
@@ -154,7 +153,7 @@ def test_a_breach_on_another_organisation_s_site_is_left_out(clock, stranger, fl
     domain = enroll_domain(stranger, dns, mailbox, "https://example.org")
     domain.exclude(scope={"type": "domain"})
     Claim.objects.update(created_at=world.ago(days=1))
-    Policy.objects.update(status="active", active_since=world.ago(hours=1))
+    world.update_policies(status="active", active_since=world.ago(hours=1))
     visitor = member_of(domain)
     for host, shown in (("shop.example.org", False), ("example.org", True)):
         fleet.crawl(f"https://{host}/", world.ago(minutes=1))

@@ -67,7 +67,7 @@ def test_gauges_show_what_is_stuck(node, owner, fleet, paused):
     fleet.instance().sync(unshipped_since=hour_ago.isoformat())
     owner.exclude()
     owner.report(record := fleet.crawl(owner.origin))
-    Policy.objects.update(updated_at=hour_ago)
+    world.update_policies(updated_at=hour_ago)
     Case.objects.update(due_at=hour_ago)
     webhook = Webhook.objects.create(
         tenant=world.claim_of(owner).get().tenant, topics=[], sealed_url=b"", secret=b""

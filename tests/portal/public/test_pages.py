@@ -8,7 +8,6 @@ from apps.cases.models import ServiceLevel
 from apps.core.mail import outbox
 from apps.core.models import Mail
 from apps.crawlers.models import CrawlerClass, Instance
-from apps.exclusions.models import Policy
 from tests.portal import world
 from tests.portal.visitors import MARKUP, Visitor, member_of
 from ucap_portal.demo.portal import free_port
@@ -54,7 +53,7 @@ def test_the_status_page_names_what_is_late(late, paused, owner, fleet):
     if late == "Request records":
         Instance.objects.update(unshipped_since=long_ago)
     elif late == "Exclusions":
-        Policy.objects.update(updated_at=long_ago)
+        world.update_policies(updated_at=long_ago)
     else:
         Mail.objects.create(recipient="a@example.org", subject="", body=b"", created_at=long_ago)
     page = Visitor().get("/status")

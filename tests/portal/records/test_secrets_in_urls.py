@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 from apps.cases import search
 from apps.cases.models import Case, CitedRecord
 from apps.core.database.append_only import permit_changes
-from apps.exclusions.models import Policy
 from apps.exclusions.tasks import find_breaches
 from apps.logchecks.models import Line
 from apps.privacy.tasks import apply_retention
@@ -53,7 +52,7 @@ def test_it_is_not_stored(owner, fleet, target, shown):
 @pytest.mark.parametrize(("target", "stored", "shown"), TARGETS)
 def test_one_that_version_1_stored_is_not_shown(paused, owner, fleet, target, stored, shown):
     exclusion, at = owner.exclude(scope={"type": "origin"}), world.ago(minutes=30)
-    Policy.objects.update(status="active", active_since=world.ago(hours=1))
+    world.update_policies(status="active", active_since=world.ago(hours=1))
     line = record_line(SITE + target, at)
     fleet.ship(line)
     with permit_changes():

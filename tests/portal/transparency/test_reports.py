@@ -47,7 +47,7 @@ def week(clock, owner, fleet):
     start, desk, ann = clock.now.date(), Desk(owner), colleague("ann")
     for path in ("/a", "/b"):
         owner.exclude(path)
-    Policy.objects.update(active_since=world.ago(hours=1))
+    world.update_policies(active_since=world.ago(hours=1))
     for path, status in (("/a", 200), ("/c", 200), ("/d", 404)):
         fleet.crawl(owner.origin + path, status=status, job="secret-job")
     world.run_job(find_breaches)
@@ -97,7 +97,7 @@ def test_the_figures_outlive_the_records_and_the_cases(week, clock, monkeypatch)
     assert before["reports excessive_rate total"] == 2
     assert before["requests search total"] == 3
 
-    Policy.objects.update(status="revoked")
+    world.update_policies(status="revoked")
     clock.now += 400 * DAY
     monkeypatch.setattr(retention, "ROWS_PER_STEP", 1)
     for _ in range(2):

@@ -6,7 +6,6 @@ from apps.accounts.events import StaffEventType, announce_to_staff
 from apps.accounts.models import User
 from apps.cases import actions as case_actions
 from apps.cases.reminders import send_due_reminders
-from apps.exclusions.models import Policy
 from apps.exclusions.tasks import find_breaches
 from apps.incidents import alerts
 from apps.records.reuse import report_reused_ids
@@ -57,7 +56,7 @@ def test_every_event_reaches_the_staffs_webhook_signed_and_without_anyones_words
     report_reused_ids([(case.uuid, "search")])
     ok(owner.post("/redaction-requests", {"request_uuid": request, "reason": "PRIVATE"}), 201)
     owner.exclude("/PRIVATE")
-    Policy.objects.update(active_since=world.ago(hours=1))
+    world.update_policies(active_since=world.ago(hours=1))
     world.run_job(find_breaches)
     world.claim_of(owner).update(created_at=world.ago())
     holder = member_of(owner)
