@@ -4,9 +4,10 @@ from typing import Any
 
 import hpack
 from h2.config import H2Configuration
-from h2.connection import ConnectionInputs, H2Connection, H2ConnectionStateMachine
+from h2.connection import AllowedStreamIDs, ConnectionInputs, H2Connection, H2ConnectionStateMachine
 from h2.events import Event
 from h2.settings import SettingCodes, Settings
+from h2.stream import H2Stream
 
 from ucap.proxy.messages import MAX_HEAD_BYTES
 
@@ -49,6 +50,13 @@ class Http2State(H2Connection):
 
     def clear_outbound_data_buffer(self) -> None:
         """Keep what is queued. `h2` calls this on GOAWAY, when the open streams still need it."""
+
+    def _begin_new_stream(self, stream_id: int, allowed_ids: AllowedStreamIDs) -> H2Stream:
+        stream = super()._begin_new_stream(stream_id, allowed_ids)
+        if self.config.client_side:
+            # `Http2Stream` checks a response's length. `h2` would end every stream, even for a valid 304.
+            stream._initialize_content_length = lambda headers: None  # type: ignore[method-assign]
+        return stream
 
 
 class _GracefulStateMachine(H2ConnectionStateMachine):

@@ -191,6 +191,34 @@ def test_a_response_without_a_body_keeps_its_length_where_it_may_have_one(
     assert len(http2_site.peers) == 1
 
 
+@pytest.mark.parametrize(
+    ("method", "status", "length", "body", "outcome"),
+    [
+        ("GET", "304", "5", b"", "304"),
+        ("HEAD", "200", "5", b"hello", "200"),
+        ("GET", "200", "9", b"hello", None),
+        ("GET", "200", "2", b"hello", None),
+        ("GET", "200", "five", b"hello", None),
+    ],
+)
+def test_a_response_that_differs_from_its_length_costs_no_other_stream(
+    client, http2_site, method, status, length, body, outcome
+):
+    def answer(peer, request):
+        if request.headers[":path"] == "/odd":
+            peer.state.send_headers(request.id, [(":status", status), ("content-length", length)])
+            peer.state.send_data(request.id, body, end_stream=True)
+            peer.send(http2_site.log[0].id, OK, b"whole")
+
+    http2_site.answer = answer
+    other = client.start()
+    eventually(lambda: http2_site.log)
+    odd = client.ask(method, "/odd")
+    assert client.finish(other).content == b"whole"
+    is_passed_on = odd.has_ended and "proxy-status" not in odd.headers
+    assert (odd.headers[":status"] if is_passed_on else None) == outcome
+
+
 def test_an_unread_response_holds_back_its_own_stream_and_no_other(client, http2_site):
     sent = []
 
