@@ -33,6 +33,7 @@ class Proxy:
         self.password = password
         self.is_stopping = False
         self.has_had_requests = False
+        self.has_refused_password = False
         self._sessions: dict[asyncio.Task[None], Session] = {}
         self._server: asyncio.Server | None = None
         self.metrics = Metrics(self._sessions.__len__, self.get_lease_seconds)

@@ -165,6 +165,8 @@ class Session:
             logger.error("A request failed.", exc_info=error)
         elif refusal.reason not in _ROUTINE_REASONS:
             logger.info("Refused (%s): %s", refusal.reason, refusal.detail)
+        if refusal.reason == "wrong_password":
+            self._proxy.has_refused_password = True
         self._proxy.metrics.refusals.labels(refusal.reason).inc()
         await self._respond(stream, request, refusal.build_response())
 

@@ -76,6 +76,17 @@ def test_run_warns_of_a_command_that_never_used_the_proxy(start):
     assert "sent no request through the proxy" in process.stderr.read()
 
 
+def test_run_says_when_a_command_came_without_the_password(start, environment, site):
+    environment["UCAP_PROXY_PASSWORD"] = "hidden"
+    script = (
+        "import os, sys, urllib.request\n"
+        "os.environ['https_proxy'] = os.environ['http_proxy'] = os.environ['http_proxy'].split('@')[1]\n"
+        "urllib.request.urlopen(sys.argv[1])"
+    )
+    errors = start("run", sys.executable, "-c", script, site.url).communicate(timeout=60)[1]
+    assert ("did not send the proxy's password" in errors, "ignores HTTPS_PROXY" in errors) == (True, False)
+
+
 def test_the_proxy_finishes_a_request_after_sigterm_and_ships_its_record(start, site, fleet, tmp_path):
     process = start("proxy", "--listen", "127.0.0.1:0")
     url, certificate = re.search(r"(http://\S+)\. .* (\S+)$", process.stderr.readline()).groups()
