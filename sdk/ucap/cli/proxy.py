@@ -22,8 +22,16 @@ MAX_WAIT = 60.0
 
 logger = logging.getLogger("ucap.proxy")
 
-_FOLDER = click.Path(file_okay=False, path_type=Path)
-_FILE = click.Path(exists=True, dir_okay=False)
+
+class _UserPath(click.Path):
+    """Expands `~`, which a shell leaves as it is in `--option=~/path` and in a quoted variable."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return super().convert(os.path.expanduser(value), param, ctx)  # noqa: PTH111 (Path's can raise.)
+
+
+_FOLDER = _UserPath(file_okay=False, path_type=Path)
+_FILE = _UserPath(exists=True, dir_okay=False)
 _OPTIONS: list[tuple[str, str, dict[str, Any]]] = [
     ("--portal", "UCAP_PORTAL_URL", {"required": True, "metavar": "URL", "help": "Your portal."}),
     (

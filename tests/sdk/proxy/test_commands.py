@@ -125,3 +125,12 @@ def test_a_mistake_is_named_before_anything_listens(
         main, ["proxy", *arguments], env={**environment, "XDG_STATE_HOME": None, **variables}
     )
     assert (result.exit_code, message in result.output, "hidden" in result.output) == (status, True, False)
+
+
+def test_a_tilde_that_no_shell_expanded_is_the_home_folder(start, environment, tmp_path, monkeypatch):
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    environment |= {"UCAP_SPOOL_DIR": "~/records", "UCAP_UPSTREAM_CA": "~/sites.pem"}
+    assert start("run", "--ca-dir=~/trust", "true").wait(60) == 0
+    assert list((tmp_path / "work").iterdir()) == []
+    assert ((tmp_path / "trust" / "ca.pem").is_file(), (tmp_path / "records").is_dir()) == (True, True)
