@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import ssl
 from collections.abc import Callable, Sequence
 from ipaddress import ip_network
@@ -181,6 +182,8 @@ def _run_and_exit(command: Sequence[str], *, listen: tuple[str, int], **options:
     except (AuthorityError, CrawlerError, OSError) as error:
         click.echo(f"Error: {escape_unprintable(str(error))}", err=True)
         status = Exit.FAILED
+    except KeyboardInterrupt:  # Click would exit with 1, which reads as the command's own failure.
+        status = 128 + signal.SIGINT
     except ValueError as error:
         raise click.UsageError(str(error)) from None
     click.get_current_context().exit(status)

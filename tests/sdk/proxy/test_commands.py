@@ -134,3 +134,13 @@ def test_a_tilde_that_no_shell_expanded_is_the_home_folder(start, environment, t
     assert start("run", "--ca-dir=~/trust", "true").wait(60) == 0
     assert list((tmp_path / "work").iterdir()) == []
     assert ((tmp_path / "trust" / "ca.pem").is_file(), (tmp_path / "records").is_dir()) == (True, True)
+
+
+def test_ctrl_c_before_the_command_starts_has_the_usual_status(environment, fleet, monkeypatch):
+    async def interrupt(proxy):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("ucap.cli.proxy._log_to_standard_error", lambda: None)
+    monkeypatch.setattr("ucap.proxy.commands._wait_for_lease", interrupt)
+    result = CliRunner().invoke(main, ["run", "true"], env={**environment, "XDG_STATE_HOME": None})
+    assert (result.exit_code, len(fleet.releases)) == (128 + signal.SIGINT, 1)
