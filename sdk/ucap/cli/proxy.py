@@ -152,6 +152,8 @@ def _run_and_exit(command: Sequence[str], *, listen: tuple[str, int], **options:
         raise click.UsageError(f"{error.name} is missing. Install the SDK with its `proxy` extra.") from None
 
     password = os.environ.get(PASSWORD_VARIABLE, "").strip() or None
+    if password and not password.isascii():  # requests sends Latin-1, and most other clients UTF-8.
+        raise click.UsageError(f"{PASSWORD_VARIABLE} must be ASCII. Clients differ on other letters.")
     try:
         upstream = UpstreamProxy.parse(options["upstream_proxy"]) if options["upstream_proxy"] else None
     except ValueError as error:
