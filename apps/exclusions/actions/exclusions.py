@@ -44,12 +44,14 @@ def create_policy(
     extend_duplicate: bool = False,
     path_redacted: bool = False,
     is_replacement: bool = False,
+    is_extension: bool = False,
 ) -> Policy:
     """Create an exclusion or, with a rate, a limit, and publish it to the fleet.
 
     It is created as `rejected` if exclusions do not cover its crawler class. Raise `Conflict` if a live one
     has the same scope, class and rate or, with `extend_duplicate`, return that one, made to last at least as
-    long. A replacement does not count towards the site's number of patterns and limits.
+    long. If that one was about to be replaced, it now stays, unless this only extends it.
+    A replacement does not count towards the site's number of patterns and limits.
     """
     caller.require_permission(Permission.WRITE_EXCLUSIONS)
     scope_fields = validate_scope(scope, crawler_class)
@@ -62,6 +64,9 @@ def create_policy(
 
     if duplicate := lock_and_find_duplicate(scope_fields):
         if extend_duplicate:
+            if duplicate.replaced_by and not is_extension:
+                duplicate.replaced_by = None
+                duplicate.save(update_fields=["replaced_by"])
             _postpone_end(caller, duplicate, duration, expires_at)
             return duplicate
         terms = "scope, class and rate" if duplicate.is_limit else "scope and class"

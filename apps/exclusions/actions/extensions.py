@@ -67,6 +67,7 @@ def extend_policy(
 
     is_author = policy.author_id == caller.tenant_id
     fields: dict[str, Any] = {
+        "is_extension": True,
         "requests_per_minute": policy.requests_per_minute,
         "requested_path": scope.pattern or scope.path or ("/" if scope.type is ScopeType.PATH_PREFIX else ""),
         "crawler_class": crawler_class,

@@ -238,3 +238,21 @@ def test_going_back_after_a_change_leads_to_what_took_over(owner, fleet, paused)
     acknowledge(instance)
     for form in ("replace", "extend"):
         assert "A limit of 6 requests a minute has already taken" in member.get(f"{old}/{form}").text
+
+
+@pytest.mark.parametrize(("then", "left"), [("stop", [0, 0, 6, 6]), ("extend", [6, 6])])
+def test_stopping_again_keeps_an_exclusion_that_a_limit_was_to_replace(domain, fleet, paused, then, left):
+    instance, member = fleet.instance(), member_of(domain)
+
+    def stop():
+        return member.get("exclusions/new?url=example.com/a").press("Add the exclusion", duration="P1D")
+
+    page = stop()
+    acknowledge(instance)
+    page.follow("Slow down instead").press("Make the change", requests_per_minute="6")
+    if then == "stop":
+        stop()
+    else:
+        page.follow("Extend").press("Extend the exclusion", duration="P7D")
+    acknowledge(instance)
+    assert sorted(each.requests_per_minute for each in Policy.objects.all() if each.is_live) == left
