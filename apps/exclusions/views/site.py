@@ -269,7 +269,11 @@ class ExclusionRevokeView(BaseExclusionChangeView):
     def form_valid(self, form: site_forms.RevocationForm) -> HttpResponse:
         self.require_whole_scope()
         actions.revoke_policy(self.caller, self.policy)
-        if form.cleaned_data.get("with_www") and self.variant and self.variant.exclusion:
+        if self.policy.replaced_by:
+            messages.info(
+                self.request, f"Nothing was revoked, because this {self.policy.noun} was already replaced."
+            )
+        elif form.cleaned_data.get("with_www") and self.variant and self.variant.exclusion:
             actions.revoke_policy(self.caller, self.variant.exclusion)
         return self.redirect_to(self.site_url("exclusion", self.policy.uuid))
 

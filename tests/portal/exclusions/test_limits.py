@@ -234,9 +234,11 @@ def test_one_mail_serves_both_names(domain, mailbox):
 def test_going_back_after_a_change_leads_to_what_took_over(owner, fleet, paused):
     instance, old, member = fleet.instance(), limit(owner, 60)[1:], member_of(owner)
     acknowledge(instance)
+    other_tab = member.get(f"{old}/revoke")
     member.get(f"{old}/replace").press("Make the change", requests_per_minute="6")
     acknowledge(instance)
-    for form in ("replace", "extend"):
+    assert "Nothing was revoked" in other_tab.press("Revoke the limit").text
+    for form in ("replace", "extend", "revoke"):
         assert "A limit of 6 requests a minute has already taken" in member.get(f"{old}/{form}").text
 
 
