@@ -3,6 +3,7 @@
 import pytest
 
 from apps.exclusions.models import Policy
+from apps.tenants.models import Authorization
 from tests.portal.visitors import member_of
 from tests.support.clients import Applicant, enroll, enroll_domain
 
@@ -88,3 +89,13 @@ def test_a_redacted_path_is_hidden_on_both_names(domain, fleet, staff):
     member_of(domain).get("exclusions/new?url=example.com/people/ada").press("Add the exclusion")
     assert staff.post("/redactions", {"request_uuid": request}).is_success
     assert [each["scope"]["path"] for each in domain.list_all("/exclusions")] == ["/REDACTED"] * 2
+
+
+def test_the_stop_button_names_both_names_if_it_stops_both(owner, dns):
+    member, proof = member_of(owner), f"sites/attempts/{Authorization.objects.get().uuid}"
+    assert "away from example.org, until" in member.get(proof).text
+    enroll(owner, dns, "https://www.example.org")
+    page = member.get(proof)
+    assert "away from example.org, with and without www, until" in page.text
+    page.press("Stop")
+    assert live_scopes() == ["https://example.org", "https://www.example.org"]
