@@ -357,7 +357,7 @@ def test_stopping_is_offered_until_the_logs_sites_are_excluded(me, fleet):
     text = me.get(result).text
     assert "already an exclusion of https://example.org" in text
     assert "Stop SearchBot" not in text
-    assert "already exclusions of all 2 sites" in me.get("").text
+    assert "already exclusions of both sites" in me.get("").text
 
     exclusion.follow("Revoke").press("Revoke the exclusion")
     assert "Stop SearchBot" in me.get(result).text
