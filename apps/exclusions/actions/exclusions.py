@@ -70,8 +70,11 @@ def create_policy(
             _postpone_end(caller, duplicate, duration, expires_at)
             return duplicate
         terms = "scope, class and rate" if duplicate.is_limit else "scope and class"
+        advice = "You can extend it."
+        if successor := duplicate.replaced_by:
+            advice = f"It is being replaced: to keep it, revoke {successor.noun} {successor.uuid}."
         raise Conflict(
-            f"{duplicate.noun.title()} {duplicate.uuid} already has this {terms}. You can extend it.",
+            f"{duplicate.noun.title()} {duplicate.uuid} already has this {terms}. {advice}",
             code="duplicate_exclusion",
             exclusion_uuid=duplicate.uuid,
         )

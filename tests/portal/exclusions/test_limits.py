@@ -258,3 +258,14 @@ def test_stopping_again_keeps_an_exclusion_that_a_limit_was_to_replace(domain, f
         page.follow("Extend").press("Extend the exclusion", duration="P7D")
     acknowledge(instance)
     assert sorted(each.requests_per_minute for each in Policy.objects.all() if each.is_live) == left
+
+
+def test_the_api_says_how_to_keep_an_exclusion_that_is_being_replaced(owner, fleet, paused):
+    instance, old = fleet.instance(), owner.exclude()
+    acknowledge(instance)
+    new = ok(owner.post(f"{old}/replace", {"action": "limit", "requests_per_minute": 6}))["exclusion_uuid"]
+    again = owner.post("/exclusions", {"origin": owner.origin, "scope": {"type": "origin"}})
+    assert f"to keep it, revoke limit {new}" in ok(again, 409)["detail"]
+    ok(owner.delete(f"/exclusions/{new}"), 202)
+    acknowledge(instance)
+    assert owner.status(old) == "active"
