@@ -16,6 +16,7 @@ from redis.exceptions import NoScriptError
 
 from apps.core.circuit_breaker import redis_breaker
 from apps.core.problems import RateLimited
+from apps.core.templatetags.portal import seconds
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 
@@ -75,9 +76,10 @@ class Usage:
         """Raise `RateLimited` if the limit is exceeded."""
         if self.over_limit_by:
             limit = self.limit
+            wait = self.resets_in if self.resets_in < MINUTE else math.ceil(self.resets_in / MINUTE) * MINUTE
             problem = RateLimited(
-                f"The {limit.name} limit is {limit.allowed} in {limit.seconds} seconds. "
-                f"Try again in {self.resets_in} seconds.",
+                f"The {limit.name} limit is {limit.allowed} in {seconds(limit.seconds)}. "
+                f"Try again in {seconds(wait)}.",
                 retry_after=self.resets_in,
             )
             problem.headers |= self.headers
