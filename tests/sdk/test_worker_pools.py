@@ -61,7 +61,11 @@ def test_a_celery_child_returns_its_lease_when_the_worker_stops(
     with program(code, tmp_path, fleet) as worker:
         eventually(lambda: fleet.records, timeout=60)
         worker.send_signal(stop)
-        worker.wait(60)
+        if stop == signal.SIGQUIT:
+            # Celery's parent can deadlock on a lock that its terminated child held, and then never exits.
+            eventually(lambda: dict(fleet.releases).keys() == instances(fleet), timeout=60)
+        else:
+            worker.wait(60)
     assert_all_returned(fleet, records=1)
 
 
