@@ -3,6 +3,7 @@
 import os
 import signal
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
@@ -66,6 +67,10 @@ def worker(node, **settings):
             process.kill()
 
 
+def is_stopped(pid):
+    return "State:\tT" in Path(f"/proc/{pid}/status").read_text()
+
+
 @contextmanager
 def frozen(servers, store):
     def send(pids, how):
@@ -74,9 +79,11 @@ def frozen(servers, store):
                 os.kill(pid, how)
 
     if store == "database":
-        # The parent first, so that it starts no more children.
-        servers.postgresql.process.send_signal(signal.SIGSTOP)
-        pids = process_tree(servers.postgresql.process)
+        # Until the parent has stopped, it starts and reaps children, and their list can leave some out.
+        parent = servers.postgresql.process
+        parent.send_signal(signal.SIGSTOP)
+        eventually(lambda: is_stopped(parent.pid))
+        pids = process_tree(parent)
     else:
         pids = [servers.redis.info()["process_id"]]
     send(pids, signal.SIGSTOP)
