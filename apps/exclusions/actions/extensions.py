@@ -24,8 +24,7 @@ def exclude_with_www(caller: SiteCaller, scope: Scope, **fields: Any) -> Policy:
     Return the one for `scope` itself.
     """
     policy = create_policy(caller, scope, extend_duplicate=True, **fields)
-    variant = sites.find_www_variant(policy.site)
-    if variant and caller.filter_owned([variant]):
+    if variant := caller.find_owned_www_variant(policy.site):
         other = scope.move_to(sites.origin_of(variant))
         create_policy(caller, other, extend_duplicate=True, **fields)
     return policy

@@ -47,8 +47,6 @@ def replace_policy(caller: SiteCaller, policy: Policy, requests_per_minute: int)
         related_request_uuid=policy.related_request_uuid if is_author else None,
     )
     earlier.exclude(pk=successor.pk).update(replaced_by=successor)
-    successor.replaced_by = None
-    successor.save(update_fields=["replaced_by"])
     if successor.status == Status.ACTIVE:
         end_replaced_policies(successor)
     return successor

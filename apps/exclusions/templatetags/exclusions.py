@@ -14,7 +14,6 @@ from apps.exclusions import access
 from apps.exclusions.forms.base import get_initial_scope
 from apps.exclusions.forms.site import ExclusionForm
 from apps.exclusions.models import INDEFINITE, Policy
-from apps.tenants import sites
 from apps.tenants.models import Claim
 
 register = template.Library()
@@ -50,11 +49,10 @@ def stop_button(context: template.Context, claim: Claim) -> dict[str, Any]:
     request = context["request"]
     values = {"crawler_class": ALL_CLASSES, "duration": INDEFINITE, "with_www": "on"}
     form = ExclusionForm(crawler_names={}, site_keys=[])
-    variant = sites.find_www_variant(claim.site)
     return {
         "organisation": context["organisation"],
         "claim": claim,
-        "with_www": bool(variant and context["caller"].filter_owned([variant])),
+        "with_www": bool(context["caller"].find_owned_www_variant(claim.site)),
         "form": drafts.set_author(form, actor_for(request.user, request)),
         "values": get_initial_scope(claim.pattern) | values,
         "not_covered": access.list_uncovered_classes(),

@@ -74,6 +74,11 @@ class SiteCaller(Caller):
         ownership = Ownership(wanted)
         return {key for key in wanted if self.owns(key, ownership.holder(key))}
 
+    def find_owned_www_variant(self, key: str) -> str | None:
+        """Return the same site with or without `www`, if the caller owns that."""
+        variant = sites.find_www_variant(key)
+        return variant if variant and self.filter_owned([variant]) else None
+
     def require_site(self, key: str, *, in_good_standing: bool = False) -> None:
         """Raise Forbidden unless the caller owns the site.
 

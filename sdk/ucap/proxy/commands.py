@@ -58,13 +58,15 @@ async def run(proxy: Proxy, host: str, port: int, command: Sequence[str], job: s
             status = await child.wait(process)
     finally:
         await proxy.stop(RUN_DRAIN_SECONDS)
-    if proxy.has_refused_password and not proxy.has_had_requests:
+    if proxy.has_had_requests:
+        return status
+    if proxy.has_refused_password:
         logger.warning(
             "%s did not send the proxy's password, so it was refused. "
             "Give it the one in UCAP_PROXY_URL, or unset UCAP_PROXY_PASSWORD.",
             command[0],
         )
-    elif not proxy.has_had_requests:
+    else:
         logger.warning(
             "%s sent no request through the proxy. If it did crawl, it ignores HTTPS_PROXY, "
             "and its requests were not signed or checked.",
