@@ -25,16 +25,12 @@ def get_counter_numbers(policy_ids: Collection[int]) -> dict[int, int]:
 
 def list_counted_limits(limit: Policy) -> list[Policy]:
     """Return this limit, and then any live one that shares its rate. It checks no permission."""
-    if (variant := _find_variant(limit.site)) is None:
+    if (variant := sites.find_www_variant(limit.site)) is None:
         return [limit]
     terms = {name: getattr(limit, name) for name in _TERMS}
     return [limit, *Policy.objects.filter(site=variant, status__in=LIVE, **terms)]
 
 
 def _compute_number(site: str, terms: list[Any]) -> int:
-    shared_site = min(site, _find_variant(site) or site)
+    shared_site = min(site, sites.find_www_variant(site) or site)
     return int.from_bytes(sha256(repr([shared_site, *terms]).encode()).digest()[:8])
-
-
-def _find_variant(site: str) -> str | None:
-    return None if sites.is_domain(site) else sites.find_www_variant(site)

@@ -50,7 +50,7 @@ def find_www_variant(policy: Policy, tenant_id: UUID) -> WwwVariant | None:
 
 def find_twin(policy: Policy, tenant_id: UUID) -> Policy | None:
     """Return the same policy with or without `www`, if the two were added, or have ended, together."""
-    variant = None if sites.is_domain(policy.site) else sites.find_www_variant(policy.site)
+    variant = sites.find_www_variant(policy.site)
     if variant is None or not notices.owns_all_sites(tenant_id, [variant]):
         return None
     same = Policy.objects.filter(

@@ -38,3 +38,10 @@ def test_thousands_of_conditions_fit_in_a_query(owner):
     conditions = [sites.within(sites.domain_key(domain)) for domain in domains]
     assert Claim.objects.filter(sites.any_of(conditions)).count() == 1
     assert Claim.objects.filter(~sites.any_of(conditions)).count() == 0
+
+
+def test_an_origin_has_a_www_variant_and_a_whole_domain_has_none():
+    bare, www = sites.origin_key("https://example.org"), sites.origin_key("https://www.example.org")
+    assert (sites.find_www_variant(bare), sites.find_www_variant(www)) == (www, bare)
+    assert sites.find_www_variant(sites.domain_key("example.org")) is None
+    assert sites.find_www_variant(sites.domain_key("www.example.org")) is None
